@@ -1,0 +1,83 @@
+"""What reading a plan gives: its items in file order, and an account of how they were found."""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+Leaves = Literal["fields", "table", "boxes", "headings", "bullets"]
+Order = Literal["implied", "stated"]
+
+
+class Note(NamedTuple):
+    """Something to tell the author about one line. Line 0 means the whole file."""
+
+    line: int
+    message: str
+
+
+class PlanError(ValueError):
+    """The text cannot be loaded. `problems` holds every reason, in line order."""
+
+    code = "invalid_plan"
+
+    def __init__(self, problems: list[Note]) -> None:
+        super().__init__(problems)
+        self.problems = sorted(problems)
+
+    def __str__(self) -> str:
+        return "\n".join(f"line {line}: {message}" if line else message for line, message in self.problems)
+
+
+class Dependency(NamedTuple):
+    target: int | str
+    """An index into `Plan.items`, or the id of an item that is already stored."""
+    line: int
+    """The line that gave rise to it."""
+    stated: bool
+    """False when it is only implied, by numbering."""
+
+
+@dataclass(slots=True, kw_only=True)
+class PlanItem:
+    """One epic, group or task. Markers on the headings above it have already been applied."""
+
+    title: str
+    line: int
+    kind: Literal["epic", "group", "task"] = "task"
+    parent: int | None = None
+    """An index into `Plan.items`; None directly under the plan."""
+    description: str = ""
+    key: str | None = None
+    """The author's `[id: ...]`, casefolded and unique in the file."""
+    number: str | None = None
+    """Another tool's label, such as `T003` or `1.2`. It need not be unique."""
+    priority: str = "medium"
+    skills: tuple[str, ...] = ()
+    estimate: int | None = None
+    """Minutes."""
+    files: tuple[str, ...] = ()
+    assignee: str = "any"
+    lane: str = "default"
+    optional: bool = False
+    done: bool = False
+    after: list[Dependency] = field(default_factory=list)
+    boxes: tuple[int, ...] = ()
+    """The lines of the unticked boxes to tick once this item is finished."""
+
+
+@dataclass(slots=True, kw_only=True)
+class Plan:
+    name: str | None
+    """The first heading, if there is one."""
+    items: list[PlanItem]
+    """In file order, so a parent comes before its children."""
+    description: str = ""
+    carrier: str = ""
+    """What carries the tasks, in words, such as "checkboxes"."""
+    has_boxes: bool = False
+    """Whether any task has a box, ticked or not."""
+    warnings: list[Note] = field(default_factory=list)
+    """Skipped lists, unresolved references, and anything else that was not read as work."""
+
+    @property
+    def leaves(self) -> list[PlanItem]:
+        return [item for item in self.items if item.kind == "task"]
