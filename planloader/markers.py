@@ -1,0 +1,124 @@
+"""Our own markers, such as `[after: users]`, and the values that they take."""
+
+import re
+from collections.abc import Callable
+from difflib import get_close_matches
+from fractions import Fraction
+from functools import lru_cache
+from math import ceil
+from typing import Any
+
+from .inline import excerpt, unescape, without_code
+from .limits import MAX_ESTIMATE_MINUTES
+
+PRIORITIES = {
+    **{name: name for name in ("critical", "high", "medium", "low")},
+    **{"p0": "critical", "p1": "medium", "p2": "low"},
+}
+_NUMBER = r"(?:\d{1,9}(?:\.\d{1,9})?|\.\d{1,9})"
+_UNIT = r"(?:s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?|d(?:ays?)?)"
+_DURATION_PART = re.compile(rf"({_NUMBER}) ?({_UNIT})")
+_DURATION = re.compile(rf"(?:{_NUMBER} ?{_UNIT} ?){{1,4}}")
+_UNIT_MINUTES = {"s": Fraction(1, 60), "m": Fraction(1), "h": Fraction(60), "d": Fraction(24 * 60)}
+_LIST_ENTRY = re.compile(r"(?:\\.|[^,，、])++")
+
+# Brackets may nest once, for paths such as app/[id]/page.tsx.
+_INSIDE = r"(?:[^\[\]\\]++|\\.)"
+_BRACKET = re.compile(
+    rf"\\.|\[ *+([A-Za-z_ -]{{2,20}}+)(?:[:：=]((?:{_INSIDE}|\[{_INSIDE}*+\])*+))?\](?!\()[ \t]*+"
+)
+
+
+@lru_cache(maxsize=1024)
+def minutes(value: str) -> int:
+    text = value.lower() + ("m" if value[-1:].isdigit() and value.replace(".", "").isdigit() else "")
+    if not _DURATION.fullmatch(text):
+        raise ValueError("use a duration such as 90s, 15m, 1h30m or 2d")
+    total = ceil(
+        sum(Fraction(count) * _UNIT_MINUTES[unit[0]] for count, unit in _DURATION_PART.findall(text))
+    )
+    if total > MAX_ESTIMATE_MINUTES:
+        raise ValueError(f"the limit is {MAX_ESTIMATE_MINUTES // (24 * 60)}d")
+    return total
+
+
+def split_list(value: str) -> list[str]:
+    return [entry for part in _LIST_ENTRY.findall(value) if (entry := part.strip())]
+
+
+@lru_cache(maxsize=1024)
+def _names(value: str) -> tuple[str, ...]:
+    if not (names := split_list(value)):
+        raise ValueError("name at least one")
+    return tuple(dict.fromkeys(unescape(name.strip("`") if "\\" not in name else name) for name in names))
+
+
+def _choice(choices: dict[str, Any]) -> Callable[[str], Any]:
+    def choose(value: str) -> Any:
+        if value.lower() not in choices:
+            raise ValueError(f"use one of {', '.join(choices)}")
+        return choices[value.lower()]
+
+    return choose
+
+
+_READERS: dict[str, Callable[[str], Any]] = {
+    "id": lambda value: unescape(value).casefold(),
+    "after": lambda value: (value,),
+    "skills": _names,
+    "estimate": minutes,
+    "priority": _choice(PRIORITIES),
+    "files": _names,
+    "assignee": _choice({name: name for name in ("any", "llm", "human")}),
+    "lane": unescape,
+    "optional": _choice({"yes": True, "true": True, "no": False, "false": False}),
+    "kind": _choice({name: name for name in ("epic", "group")}),
+}
+_SYNONYMS = {"depends": "after", "depends on": "after", "deps": "after", "needs": "after", "est": "estimate"}
+
+
+def peel_markers(text: str, errors: list[str], warnings: list[str]) -> tuple[str, dict[str, Any]]:
+    """Split `text` into what comes before its closing run of markers, and their values by name."""
+    brackets = [found for found in _BRACKET.finditer(without_code(text)) if found[1]]
+    run_start = len(text)
+    for bracket in reversed(brackets):
+        if bracket.end() != run_start:
+            break
+        run_start = bracket.start()
+
+    markers: dict[str, Any] = {}
+    kept = [text[:run_start]]
+    for bracket in brackets:
+        name, at_end = bracket[1].rstrip().lower(), bracket.start() >= run_start
+        if at_end and name in _READERS and (bracket[2] is not None or name == "optional"):
+            value = "yes" if bracket[2] is None else text[bracket.start(2) : bracket.end(2)].strip()
+            try:
+                _set(markers, name, value)
+            except ValueError as remedy:
+                errors.append(f"cannot read [{name}: {excerpt(value)}]; {remedy}")
+            continue
+        if at_end:
+            kept.append(text[bracket.start() : bracket.end()])
+        if bracket[2] is not None and (doubt := _doubt(name)):
+            warnings.append(f"{excerpt(bracket[0])} stays in the title: {doubt}")
+    return "".join(kept).rstrip(), markers
+
+
+def _set(markers: dict[str, Any], name: str, text: str) -> None:
+    if not text:
+        raise ValueError("give it a value")
+    value = _READERS[name](text)
+    if name in markers and isinstance(value, tuple):
+        value = tuple(dict.fromkeys(markers[name] + value))
+    elif markers.get(name, value) != value:
+        raise ValueError(f"this line already has another {name}")
+    markers[name] = value
+
+
+@lru_cache(maxsize=256)
+def _doubt(name: str) -> str | None:
+    """Why a bracket that was probably meant as a marker is not one."""
+    if name in _READERS:
+        return "markers count only at the end"
+    meant = _SYNONYMS.get(name) or next(iter(get_close_matches(name, _READERS, n=1, cutoff=0.75)), None)
+    return meant and f"did you mean [{meant}: ...]?"
