@@ -1,12 +1,14 @@
 """The little inline markdown that titles need, without the cost of an inline pass."""
 
 import re
-
-from markdown_it.common.utils import unescapeAll
+import sys
+from collections.abc import Callable
 
 _CODE = re.compile(r"\\.|(?<!`)(?:``(?:[^`]|`(?!`))++``|`[^`]++`)")
-_DECORATION = re.compile(r"\\.|\*\*(?=\S)(?![/.])((?:[^*]|\*(?!\*))++)\*\*|~~([^~]++)~~")
-_MARKUP = re.compile(r"[*~\\&]")
+# Stars before a slash or a dot are a glob.
+_DECORATION = re.compile(r"\\.|(\*\*(?![\s/.])(?:[^*]|\*(?!\*))++\*\*|~~[^~]++~~)")
+_ESCAPE = re.compile(r"\\([!-/:-@\[-`{-~])|&#([1-9][0-9]{0,6});")
+_LONGEST_EXCERPT = 60
 
 
 def without_code(text: str) -> str:
@@ -16,20 +18,20 @@ def without_code(text: str) -> str:
     return _CODE.sub(lambda found: found[0] if found[0][0] == "\\" else "`" * len(found[0]), text)
 
 
-def unescape(text: str) -> str:
-    return unescapeAll(text)
-
-
 def undecorate(text: str) -> str:
     """Drop bold and strike-through."""
     if "**" not in text and "~~" not in text:
         return text
-    parts, position = [], 0
-    for found in _DECORATION.finditer(without_code(text)):
-        if found.lastindex:
-            parts += text[position : found.start()], undecorate(text[found.start() + 2 : found.end() - 2])
-            position = found.end()
-    return "".join(parts) + text[position:]
+    spans = [found.span() for found in _DECORATION.finditer(without_code(text)) if found[1]]
+    return _rewrite(text, spans, inside=lambda span: undecorate(span[2:-2]), outside=str)
+
+
+def without_comments(text: str) -> str:
+    masked, end = without_code(text), 0
+    spans = []
+    while (start := masked.find("<!--", end)) >= 0 and (end := masked.find("-->", start)) >= 0:
+        spans.append((start, end + len("-->")))
+    return _rewrite(text, spans, inside=lambda comment: "", outside=str).strip()
 
 
 def plain_title(text: str) -> str:
@@ -37,15 +39,29 @@ def plain_title(text: str) -> str:
     text = " ".join(text.split())
     if "\\" not in text and "&" not in text:
         return text
-    parts, position = [], 0
-    for found in _CODE.finditer(text):
-        if found[0][0] == "`":
-            parts += unescape(text[position : found.start()]), found[0]
-            position = found.end()
-    return "".join(parts) + unescape(text[position:])
+    spans = [found.span() for found in _CODE.finditer(text) if found[0][0] == "`"]
+    return _rewrite(text, spans, inside=str, outside=lambda part: _ESCAPE.sub(_unescape, part))
+
+
+def _unescape(escape: re.Match[str]) -> str:
+    if escape[1]:
+        return escape[1]
+    code = int(escape[2])
+    return escape[0] if code > sys.maxunicode or 0xD800 <= code <= 0xDFFF else chr(code)
+
+
+def _rewrite(
+    text: str, spans: list[tuple[int, int]], inside: Callable[[str], str], outside: Callable[[str], str]
+) -> str:
+    parts: list[str] = []
+    position = 0
+    for start, end in spans:
+        parts += outside(text[position:start]), inside(text[start:end])
+        position = end
+    return "".join(parts) + outside(text[position:])
 
 
 def excerpt(text: str) -> str:
     """Short enough to quote in a message."""
     text = text.strip()
-    return text if len(text) <= 60 else text[:57] + "..."
+    return text if len(text) <= _LONGEST_EXCERPT else text[: _LONGEST_EXCERPT - 3] + "..."

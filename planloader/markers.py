@@ -6,9 +6,9 @@ from difflib import get_close_matches
 from fractions import Fraction
 from functools import lru_cache
 from math import ceil
-from typing import Any
+from typing import Any, NamedTuple
 
-from .inline import excerpt, unescape, without_code
+from .inline import excerpt, plain_title, without_code
 from .limits import MAX_ESTIMATE_MINUTES
 
 PRIORITIES = {
@@ -50,7 +50,7 @@ def split_list(value: str) -> list[str]:
 def _names(value: str) -> tuple[str, ...]:
     if not (names := split_list(value)):
         raise ValueError("name at least one")
-    return tuple(dict.fromkeys(unescape(name.strip("`") if "\\" not in name else name) for name in names))
+    return tuple(dict.fromkeys(plain_title(name.strip("`")) for name in names))
 
 
 def _choice(choices: dict[str, Any]) -> Callable[[str], Any]:
@@ -63,22 +63,30 @@ def _choice(choices: dict[str, Any]) -> Callable[[str], Any]:
 
 
 _READERS: dict[str, Callable[[str], Any]] = {
-    "id": lambda value: unescape(value).casefold(),
+    "id": lambda value: plain_title(value).casefold(),
     "after": lambda value: (value,),
     "skills": _names,
     "estimate": minutes,
     "priority": _choice(PRIORITIES),
     "files": _names,
     "assignee": _choice({name: name for name in ("any", "llm", "human")}),
-    "lane": unescape,
+    "lane": plain_title,
     "optional": _choice({"yes": True, "true": True, "no": False, "false": False}),
     "kind": _choice({name: name for name in ("epic", "group")}),
 }
-_SYNONYMS = {"depends": "after", "depends on": "after", "deps": "after", "needs": "after", "est": "estimate"}
+_SYNONYMS = {"needs": "after", "requires": "after", "est": "estimate", "time": "estimate", "prio": "priority"}
 
 
-def peel_markers(text: str, errors: list[str], warnings: list[str]) -> tuple[str, dict[str, Any]]:
+class Peeled(NamedTuple):
+    text: str
+    markers: dict[str, Any] | None
+    errors: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+
+def peel_markers(text: str) -> Peeled:
     """Split `text` into what comes before its closing run of markers, and their values by name."""
+    errors, warnings = [], []
     brackets = [found for found in _BRACKET.finditer(without_code(text)) if found[1]]
     run_start = len(text)
     for bracket in reversed(brackets):
@@ -101,18 +109,24 @@ def peel_markers(text: str, errors: list[str], warnings: list[str]) -> tuple[str
             kept.append(text[bracket.start() : bracket.end()])
         if bracket[2] is not None and (doubt := _doubt(name)):
             warnings.append(f"{excerpt(bracket[0])} stays in the title: {doubt}")
-    return "".join(kept).rstrip(), markers
+    return Peeled("".join(kept).rstrip(), markers or None, tuple(errors), tuple(warnings))
 
 
 def _set(markers: dict[str, Any], name: str, text: str) -> None:
     if not text:
         raise ValueError("give it a value")
     value = _READERS[name](text)
-    if name in markers and isinstance(value, tuple):
-        value = tuple(dict.fromkeys(markers[name] + value))
-    elif markers.get(name, value) != value:
+    if isinstance(value, tuple):
+        markers.setdefault(name, []).extend(value)
+    elif markers.setdefault(name, value) != value:
         raise ValueError(f"this line already has another {name}")
-    markers[name] = value
+
+
+def ends_in_marker(text: str) -> bool:
+    if not text.endswith("]"):
+        return False
+    peeled = peel_markers(text)
+    return bool(peeled.markers or peeled.errors)
 
 
 @lru_cache(maxsize=256)

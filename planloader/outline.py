@@ -1,6 +1,7 @@
 """Step one: the tree of headings, list items and table rows, each with the lines that it spans."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
@@ -9,14 +10,21 @@ from typing import Literal
 from markdown_it.token import Token
 
 from .blocks import BULLET, read_blocks
-from .limits import MAX_ITEMS, MAX_LIST_LINES
+from .labels import Label, read_label, stem
+from .limits import MAX_ITEMS, MAX_LIST_LINES, MAX_TITLE_CHARACTERS
+from .markers import ends_in_marker
 from .plan import Note, PlanError
 
+
 _FRONT_MATTER = re.compile(
-    r"\s*+---[ \t]*\n(?=[\w-]+[ \t]*:)((?:(?!##|- \[.\]).*\n)*?)(?:---|\.\.\.)[ \t]*$", re.M
+    r"\s*+---[ \t]*+\n(?=\s*+[\w-]++[ \t]*+:)((?:(?!---|\.\.\.|##|- \[.\]).*+\n)*+)(?:---|\.\.\.)[ \t]*+$",
+    re.M,
 )
+_EXACT = re.compile(r"^jetpack: *exact *$", re.M)
 _LIST_LINE = re.compile(rf"^[ \t]*+(?:{BULLET}|#++)[ \t]", re.M)
 _ODD_SPACE = re.compile("[\xa0\u2000-\u200a\u202f\u3000]")
+_OWN_LINE = re.compile(r"[*_]*+[A-Z][\w ]{0,30}+[*_]*+:")
+_WRAP_COLUMN = 60
 
 
 @dataclass(slots=True, eq=False)
@@ -25,18 +33,20 @@ class Node:
 
     kind: Literal["root", "heading", "item", "row"]
     text: str
+    label: Label
     level: int
     """A heading's level, or an item's indentation."""
     start: int
     body: int
-    """Where its first block ends."""
+    """Where its title ends."""
     end: int
-    parent: "Node | None" = None
+    parent: "Node" = field(init=False)
+    """The root is its own parent."""
     children: list["Node"] = field(default_factory=list)
-    bullet: str = ""
+    ordinal: str | None = None
+    """An item's number in an ordered list."""
     lead: int | None = None
     """The last line of the paragraph that introduces an item's list or a row's table."""
-    cells: dict[str, str] | None = None
 
     @property
     def line(self) -> int:
@@ -44,28 +54,43 @@ class Node:
 
 
 @dataclass(slots=True)
+class Table:
+    start: int
+    columns: list[str]
+    rows: dict[Node, list[str]]
+
+
+@dataclass(slots=True)
 class Outline:
     lines: list[str]
     root: Node
+    front_matter: str
+    exact: bool
+    """The front matter asks for our own syntax alone."""
     nodes: list[Node] = field(default_factory=list)
     """In file order, without the root."""
-    front_matter: str = ""
+    tables: list[Table] = field(default_factory=list)
     fences: list[range] = field(default_factory=list)
+    prose: list[range] = field(default_factory=list)
+    """Every block outside the lists, but for headings and rules."""
     literal: set[int] = field(default_factory=set)
-    """Lines of code and quotes, which say nothing about the plan."""
-    comments: set[int] = field(default_factory=set)
+    """Lines of code, which say nothing about the plan."""
+    omitted: set[int] = field(default_factory=set)
+    """Lines that belong in no description."""
     warnings: list[Note] = field(default_factory=list)
 
 
 def read_outline(text: str) -> Outline:
     _refuse_endless_lists(text)
     lines = text.split("\n")
-    front_matter = _FRONT_MATTER.match(text)
-    first = front_matter[0].count("\n") + 1 if front_matter else 0
-    outline = Outline(lines, Node("root", "", 0, first, first, len(lines)))
-    outline.front_matter = front_matter[1] if front_matter else ""
+    header = _FRONT_MATTER.match(text)
+    first, front_matter = (header[0].count("\n") + 1, header[1]) if header else (0, "")
+    root = Node("root", "", Label(), 0, first, first, len(lines))
+    root.parent = root
+    outline = Outline(lines, root, front_matter, exact=bool(_EXACT.search(front_matter)))
     tokens, indents = read_blocks(text if text.isascii() else _ODD_SPACE.sub(" ", text), first)
     _Nester(outline, indents).read(iter(tokens))
+    _settle_doubtful_numbers(outline.nodes)
     return outline
 
 
@@ -73,6 +98,20 @@ def _refuse_endless_lists(text: str) -> None:
     if text.count("\n") > MAX_LIST_LINES and any(islice(_LIST_LINE.finditer(text), MAX_LIST_LINES, None)):
         message = f"the plan has over {MAX_LIST_LINES:,} list lines, and the limit is {MAX_ITEMS:,} items"
         raise PlanError([Note(0, f"{message}; split it")])
+
+
+def _settle_doubtful_numbers(nodes: list[Node]) -> None:
+    """A doubtful number stands only if the file has another of its series."""
+    doubtful = [node for node in nodes if node.label.doubtful]
+    if not doubtful:
+        return
+    series = defaultdict(set)
+    for node in nodes:
+        if node.label.number:
+            series[stem(node.label.number)].add(node.label.number)
+    for node in doubtful:
+        if len(series[stem(node.label.number or "")]) < 2:
+            node.label = read_label(node.text, heading=node.kind == "heading", numbered=False)
 
 
 class _Nester:
@@ -90,68 +129,115 @@ class _Nester:
                 continue
             start, end = token.map
             if token.type == "comment":
-                self.outline.comments.update(range(start, end))
+                self._comment(range(start, end))
                 continue
             indent = self.indents[start]
             # One stray space does not make a child.
             while self.open.kind == "item" and indent < self.open.level + 2:
                 self._close(start)
             if token.type == "item":
-                self.open = self._add(
-                    Node("item", token.content, indent, start, end, end, bullet=token.markup)
-                )
-            elif (
-                token.type == "heading_open" and self.open.kind != "item" and indent < 4 and end - start <= 2
-            ):
-                self._heading(Node("heading", next(tokens).content, int(token.tag[1]), start, end, end))
+                self._item(token, indent, start, end)
+            elif token.type == "heading_open" and self.open.kind != "item" and end - start <= 2:
+                self._heading(next(tokens).content, int(token.tag[1]), start, end)
             elif token.type == "table_open":
-                self._table(tokens)
+                self._table(tokens, range(start, end))
             else:
                 self._prose(token.type, range(start, end))
-        while self.open.parent:
+        while self.open.kind != "root":
             self._close(len(self.outline.lines))
 
     def _add(self, node: Node) -> Node:
-        node.parent = self.open
         if self.open.kind != "item":
             node.lead = self.lead
-        self.open.children.append(node)
+        node.parent = _parent_by_number(node, self.open) if node.label.number else self.open
+        node.parent.children.append(node)
         self.outline.nodes.append(node)
         return node
 
     def _close(self, end: int) -> None:
         self.open.end = end
-        self.open = self.open.parent or self.open
+        self.open = self.open.parent
 
-    def _heading(self, heading: Node) -> None:
-        while self.open.level >= heading.level:
-            self._close(heading.start)
+    def _item(self, token: Token, indent: int, start: int, end: int) -> None:
+        text, body = token.content, start + 1
+        if end > body:
+            text, wrapped = _unwrap(text, self.outline.lines[body:end])
+            body += wrapped
+        item = Node("item", text, read_label(text, exact=self.outline.exact), indent, start, body, end)
+        if len(token.markup) > 1:
+            item.ordinal = token.markup[:-1]
+        self.open = self._add(item)
+
+    def _heading(self, text: str, level: int, start: int, end: int) -> None:
+        while self.open.level >= level:
+            self._close(start)
         self.lead = None
-        self.open = self._add(heading)
+        label = read_label(text, heading=True, exact=self.outline.exact)
+        self.open = self._add(Node("heading", text, label, level, start, end, end))
 
-    def _table(self, tokens: Iterator[Token]) -> None:
-        rows: list[tuple[int, list[str]]] = []
+    def _table(self, tokens: Iterator[Token], span: range) -> None:
+        cells: list[list[str]] = []
         while (token := next(tokens)).type != "table_close":
-            if token.type == "tr_open" and token.map:
-                rows.append((token.map[0], []))
+            if token.type == "tr_open":
+                cells.append([])
             elif token.type == "inline":
-                rows[-1][1].append(token.content)
-        for start, cells in rows[1:]:
-            self._add(
-                Node(
-                    "row", "", 0, start, start + 1, start + 1, cells=dict(zip(rows[0][1], cells, strict=True))
-                )
-            )
+                cells[-1].append(token.content)
+        if self.open.kind != "item":
+            rows = [self._add(Node("row", "", Label(), 0, line, line + 1, line + 1)) for line in span[2:]]
+            self.outline.tables.append(Table(span.start, cells[0], dict(zip(rows, cells[1:], strict=True))))
+        self._prose("table", span)
+
+    def _comment(self, span: range) -> None:
+        self.outline.literal.update(span)
+        self.outline.omitted.update(span if self.outline.lines[span[-1]].rstrip().endswith("-->") else ())
 
     def _prose(self, kind: str, span: range) -> None:
         if self.open.kind != "item":
             self.lead = span[-1] if kind == "paragraph_open" else None
-        if kind in ("fence", "unclosed_fence"):
+            if kind != "hr":
+                self.outline.prose.append(span)
+        if kind == "fence":
             self.outline.fences.append(span)
-        if kind in ("fence", "unclosed_fence", "unclosed_comment", "quote"):
+        if kind == "fence" or kind.startswith("unclosed_"):
             self.outline.literal.update(span)
         if kind.startswith("unclosed_"):
-            message = (
-                f"this {kind.removeprefix('unclosed_')} never closes, so no task is read from it up to line"
-            )
-            self.outline.warnings.append(Note(span.start + 1, f"{message} {span.stop}"))
+            what = kind.removeprefix("unclosed_")
+            message = f"this {what} never closes, so no task is read from here to line {span.stop}"
+            self.outline.warnings.append(Note(span.start + 1, message))
+
+
+def _parent_by_number(node: Node, parent: Node) -> Node:
+    """1.1 belongs to the 1 or 1.0 before it, indented or not. A 2.5 slipped in after 2 does not."""
+    number = node.label.number or ""
+    while "." in number and parent.children:
+        last = parent.children[-1]
+        prefix = (last.label.number or last.ordinal or "").removesuffix(".0") + "."
+        if last.kind != node.kind or last.level != node.level or not number.startswith(prefix):
+            break
+        has_numbered_child = bool(last.children and last.children[-1].label.number)
+        if number == last.label.number or not (has_numbered_child or number == prefix + "1"):
+            break
+        parent = last
+    return parent
+
+
+def _unwrap(first: str, following: list[str]) -> tuple[str, int]:
+    """An item's title, and how many of the following lines of its paragraph it takes up."""
+    lines = [first.strip(), *(line.strip() for line in following)]
+    count, length = 1, len(lines[0])
+    while count < len(lines) and _wraps(lines[count - 1], lines[count], boxed=first.startswith("[")):
+        length += len(lines[count]) + 1
+        count += 1
+    if length > MAX_TITLE_CHARACTERS:
+        count = 1
+    return " ".join(lines[:count]), count - 1
+
+
+def _wraps(line: str, following: str, boxed: bool) -> bool:
+    if ends_in_marker(following):
+        return following.startswith("[") or not ends_in_marker(line)
+    if ends_in_marker(line) or _OWN_LINE.match(following):
+        return False
+    if following[:1].islower():
+        return boxed or len(line) >= _WRAP_COLUMN
+    return len(line) >= _WRAP_COLUMN and (boxed or not line.endswith((".", "!", "?"))) and line[-2:] != "**"

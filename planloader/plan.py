@@ -59,6 +59,7 @@ class PlanItem:
     lane: str = "default"
     optional: bool = False
     done: bool = False
+    """Only ever true of a task."""
     after: list[Dependency] = field(default_factory=list)
     boxes: tuple[int, ...] = ()
     """The lines of the unticked boxes to tick once this item is finished."""

@@ -1,14 +1,20 @@
-"""The pipeline from text to a Plan."""
+"""The pipeline from text to a Plan: outline and labels, carrier, items, order."""
 
+import re
 from collections.abc import Callable
-from textwrap import dedent
 
-from .cycles import Edge, Strength, break_cycles
-from .inline import plain_title, undecorate
-from .markers import peel_markers, split_list
-from .outline import Node, read_outline
-from .plan import Dependency, Leaves, Note, Order, Plan, PlanError, PlanItem
+from .carriers import Survey
+from .cycles import Strength, break_cycles
+from .edges import Edges
+from .implied import imply_order, is_single_chain
+from .inline import plain_title
+from .items import Draft, draft_items
+from .outline import Outline, read_outline
+from .plan import Dependency, Leaves, Note, Order, Plan, PlanError
+from .stated import StatedOrder
 from .text import decode
+
+_NAME = re.compile(r"^name: (.+)", re.M)
 
 
 def parse_plan(
@@ -18,73 +24,59 @@ def parse_plan(
     order: Order = "implied",
     resolve: Callable[[str], str | None] | None = None,
 ) -> Plan:
-    """Read a markdown plan, or raise a PlanError that lists all that is wrong with it."""
+    """Read a markdown plan, or raise a PlanError that lists all that is wrong with it.
+
+    `leaves` says what carries the tasks, in place of the first thing that fits. With `order="stated"`,
+    numbering implies no sequence. `resolve` gives the full id of a stored item, or None; it is asked only
+    about an `[after: ...]` that names nothing in the file.
+    """
     outline = read_outline(decode(source))
-    items: list[PlanItem] = []
-    errors: list[Note] = []
-    afters: list[tuple[int, str]] = []
-
-    def boxed(node: Node) -> bool:
-        return node.text[:3].lower() in ("[ ]", "[x]")
-
-    def is_work(node: Node) -> bool:
-        if node.kind == "heading":
-            return any(map(is_work, node.children))
-        return node.kind == "item" and node.parent is not None and (node.parent.kind != "item" or boxed(node))
-
-    def add(node: Node, parent: int | None) -> None:
-        problems: list[str] = []
-        text, markers = peel_markers(node.text[3 * boxed(node) :].strip(), problems, [])
-        errors.extend(Note(node.line, problem) for problem in problems)
-        above = PlanItem(title="", line=0) if parent is None else items[parent]
-        children = [child for child in node.children if is_work(child)]
-        body = outline.lines[node.start + 1 : children[0].start if children else node.end]
-        index = len(items)
-        items.append(
-            PlanItem(
-                title=plain_title(undecorate(text)),
-                line=node.line,
-                kind="task"
-                if not children
-                else "epic"
-                if (node.kind, node.level) == ("heading", 1)
-                else "group",
-                parent=parent,
-                description=dedent("\n".join(body)).strip(),
-                key=markers.get("id"),
-                skills=tuple(dict.fromkeys(above.skills + markers.get("skills", ()))),
-                files=tuple(dict.fromkeys(above.files + markers.get("files", ()))),
-                done=node.text[:3].lower() == "[x]",
-                boxes=(node.line,) if node.text.startswith("[ ]") else (),
-                **{
-                    name: markers.get(name, getattr(above, name))
-                    for name in ("priority", "estimate", "assignee", "lane", "optional")
-                },
-            )
+    survey = Survey(outline)
+    carrier = survey.choose(leaves)
+    draft = draft_items(outline, carrier) if carrier else None
+    if draft is None or all(item.kind != "task" for item in draft.items):
+        remedy = (
+            f"nothing in it fits --leaves {leaves}" if leaves else 'write each as a list item, "- Like this"'
         )
-        afters.extend((index, name) for value in markers.get("after", ()) for name in split_list(value))
-        for child in children:
-            add(child, index)
+        raise PlanError([Note(0, f"the plan has no tasks; {remedy}"), *outline.warnings])
+    _order(draft, order, resolve)
+    if draft.errors:
+        raise PlanError(list(set(draft.errors)))
+    if len(draft.nodes) < len(outline.nodes):
+        is_task = {node: item.kind == "task" for node, item in zip(draft.nodes, draft.items, strict=True)}
+        draft.warnings += survey.skipped_lists(is_task)
+    return Plan(
+        name=_name(outline),
+        items=draft.items,
+        description=draft.description,
+        carrier=draft.carrier.name,
+        has_boxes=draft.has_boxes,
+        warnings=sorted(set(draft.warnings)),
+    )
 
-    for node in filter(is_work, outline.root.children):
-        add(node, None)
-    if not items:
-        raise PlanError([Note(0, "no tasks found; write each task as a list item")])
-    names = {item.title.casefold(): index for index, item in enumerate(items)}
-    names |= {item.key: index for index, item in enumerate(items) if item.key}
-    edges = []
-    for index, name in afters:
-        line = items[index].line
-        if name.casefold() in names:
-            edges.append(Edge(index, names[name.casefold()], line, Strength.MARKED))
-        elif stored := resolve and resolve(name):
-            items[index].after.append(Dependency(stored, line, True))
-        else:
-            errors.append(Note(line, f'unknown reference "{name}"'))
-    for edge in break_cycles(items, edges, errors, outline.warnings):
-        items[edge.waiter].after.append(Dependency(edge.target, edge.line, True))
-    if errors:
-        raise PlanError(errors)
-    name = next((item.title for item in items if item.kind != "task"), None)
-    has_boxes = any(map(boxed, outline.nodes))
-    return Plan(name=name, items=items, carrier="list items", has_boxes=has_boxes, warnings=outline.warnings)
+
+def _order(draft: Draft, order: Order, resolve: Callable[[str], str | None] | None) -> None:
+    edges = Edges(draft)
+    stated = StatedOrder(draft, edges)
+    stated.read(resolve)
+    states_all = stated.is_complete or draft.outline.exact or draft.carrier.kind in ("table", "fields")
+    if order == "implied" and not states_all:
+        imply_order(draft, edges, exempt=stated.placed)
+    for edge in break_cycles(draft.items, list(edges.found.values()), draft.errors, draft.warnings):
+        draft.items[edge.waiter].after.append(
+            Dependency(edge.target, edge.line, edge.strength > Strength.IMPLIED)
+        )
+    if is_single_chain(draft):
+        message = (
+            "the numbering makes this plan a single chain; if tasks may run together, use --order stated"
+        )
+        draft.warnings.append(Note(0, message))
+
+
+def _name(outline: Outline) -> str | None:
+    if outline.exact:
+        return plain_title(named[1]) if (named := _NAME.search(outline.front_matter)) else None
+    heading = next((node.label for node in outline.nodes if node.kind == "heading"), None)
+    if heading is None:
+        return None
+    return (plain_title(heading.text) if heading.is_labelled else heading.title) or None

@@ -6,7 +6,7 @@ from .limits import MAX_BYTES
 from .plan import Note, PlanError
 
 # NULs are valid UTF-8, but only binary and UTF-16 files hold them. Surrogates stand for undecodable bytes.
-_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
+NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 
 
 def size_in_bytes(text: str) -> int:
@@ -22,7 +22,7 @@ def decode(source: str | bytes) -> str:
         raise PlanError([Note(0, f"the plan is over the limit of {MAX_BYTES >> 20} MB; split it")])
     text = source if isinstance(source, str) else source.decode(errors="surrogateescape")
     text = unify_line_ends(text.removeprefix("\ufeff"))
-    if stray := _NOT_TEXT.search(text):
+    if stray := NOT_TEXT.search(text):
         line = text.count("\n", 0, stray.start()) + 1
         raise PlanError([Note(line, "this is not UTF-8 text; save it as UTF-8")])
     return text

@@ -1,0 +1,130 @@
+"""Other tools' fields, such as `**Priority**: High`, in a description, a subheading or a table's column."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from .blocks import BULLET
+from .inline import undecorate
+from .labels import Label
+from .markers import minutes, split_list
+from .sections import FOREIGN_PRIORITIES, name_of
+
+_NAMES = {
+    "after": "dependencies|dependency|depends(?: on)?|deps?|blocked by|after|predecessors?|prerequisites?|prereqs?",
+    "priority": "priority|prio",
+    "skills": "(?:required )?skills?",
+    "estimate": "estimated?(?: time| effort)?|est|time|effort|duration",
+    "files": r"(?:(?:new|key|target|affected) )?file(?:s|\(s\)| s)?(?: (?:to )?(?:create|modif|change|touch|edit)\w{0,3})?",
+    "assignee": "assignee|owner",
+    "status": "status|state|done",
+    "id": "id",
+    "type": "type",
+}
+_NAME = re.compile("|".join(f"(?P<{field}>{names})" for field, names in _NAMES.items()))
+_ANY_NAME = "|".join(_NAMES.values())
+_FIELD = re.compile(rf"\s*+(?:{BULLET}\s++)?([*_]*+)({_ANY_NAME})[*_]*+\s?[:：][*_]*+", re.I)
+_FIELD_HEADING = re.compile(rf"\s*+#++\s++({_ANY_NAME})(?::|\s++(?=\S++\s*+$)|\s*+$)", re.I)
+_LIST_LINE = re.compile(rf"\s*+{BULLET}\s")
+_DONE = re.compile(
+    r"\W*?(?:[✅✓✔☑]|\[x\]|(?:done|completed?|closed|merged|shipped|finished|implemented)\b)", re.I
+)
+_BEADS_PRIORITIES = {"0": "critical", "1": "high", "2": "medium", "3": "low", "4": "low"}
+
+_TOKEN = re.compile(r"[^\s`,;|*\"'<>]++")
+_PATH = re.compile(r"(?:\./)?((?:[\w@.()\[\]$+-]++/)*+)([\w@.\[\]$+-]++)(?::[\d:,–-]*+|#L[\dL-]++)?")
+_EXTENSION = re.compile(r"\.[A-Za-z]\w{0,9}$")
+# Without a folder, only these tell a file from a name such as `os.path`.
+_FILE_NAME = re.compile(
+    r"(?![A-Z][a-z]++\.js$).+\.(?:py|[cm]?[jt]sx?|json|md|ya?ml|toml|html|s?css|go|rs|rb|java|kt|swift|c|h|cpp|cs|php|"
+    r"sh|sql|vue|svelte|dart|exs?|txt|xml|ini|cfg|tf|proto|prisma)|Makefile|Dockerfile|\.gitignore|\.env(?:\.\w+)?"
+)
+_LINK_TARGET = re.compile(r"\]\([^()]*+\)")
+_ONLY_READ = re.compile(r"\W*+(?:read|reference|see)\W{0,2}:", re.I)
+
+
+class Field(NamedTuple):
+    name: str
+    """A key of `_NAMES`."""
+    value: str
+    line: int
+    aside: bool = False
+    """In italics, as in `_Depends: 1.2_`, which adds to the order of the file without replacing it."""
+
+
+def field_name(text: str) -> str | None:
+    found = _NAME.fullmatch(name_of(text))
+    return found and found.lastgroup
+
+
+def is_field(text: str) -> bool:
+    return bool(_FIELD.match(text))
+
+
+def read_fields(lines: list[tuple[int, str]]) -> Iterator[Field]:
+    """The fields in numbered lines. A name with no value of its own takes the lines or the list below it."""
+    awaiting, under_heading, indent = None, False, -1
+    for line, text in lines:
+        if heading := _FIELD_HEADING.match(text):
+            awaiting, under_heading, text = field_name(heading[1]), True, text[heading.end() :]
+        elif text.lstrip().startswith(("#", "---")):
+            awaiting = None
+        elif _FIELD.match(text) and not (awaiting and _is_listed(text, indent)):
+            fields = list(_fields_on(text, line))
+            yield from (field for field in fields if field.value)
+            awaiting, under_heading = None if fields[-1].value else fields[-1].name, False
+            indent = _indent(text) if _LIST_LINE.match(text) else -1
+            continue
+        elif text.strip() and not under_heading and not _is_listed(text, indent):
+            awaiting = None
+        if awaiting and text.strip():
+            bullet = _LIST_LINE.match(text)
+            yield Field(awaiting, text[bullet.end() if bullet else 0 :].strip(), line)
+
+
+def _indent(text: str) -> int:
+    return len(text) - len(text.lstrip())
+
+
+def _is_listed(text: str, indent: int) -> bool:
+    return bool(_LIST_LINE.match(text)) and _indent(text) > indent
+
+
+def _fields_on(text: str, line: int) -> Iterator[Field]:
+    for part in text.replace(" · ", " | ").split(" | "):
+        if found := _FIELD.match(part):
+            value = part[found.end() :].strip().removesuffix(found[1]).strip()
+            yield Field(field_name(found[2]) or "", value, line, aside=len(found[1]) == 1)
+
+
+def apply_field(label: Label, field: Field, *, beads: bool = False) -> None:
+    """Tag the label with a field's value. Other tools allow free text, so one that cannot be read is passed over."""
+    value = undecorate(field.value)
+    word = name_of(value).partition(" ")[0]
+    if field.name == "priority":
+        number = word.removeprefix("p") if beads else word
+        if priority := _BEADS_PRIORITIES.get(number) or FOREIGN_PRIORITIES.get(word):
+            label.tag("priority", priority)
+    elif field.name == "skills" and word not in ("", "none"):
+        label.tag("skills", [skill.strip("`") for skill in split_list(value)])
+    elif field.name == "estimate" and not value.isdigit():  # A bare number may be points or hours.
+        with suppress(ValueError):
+            label.tag("estimate", minutes(value.lstrip("~")))
+    elif field.name == "assignee" and word in ("human", "llm"):
+        label.tag("assignee", word)
+    elif field.name == "status":
+        label.done |= bool(_DONE.match(value[:80]))
+    elif field.name == "id" and value:
+        label.number = label.number or value.strip("`")
+
+
+def paths_in(text: str) -> Iterator[str]:
+    """The files that a title or a Files field names, without line numbers or the addresses of links."""
+    if _ONLY_READ.match(text):
+        return
+    for token in _TOKEN.findall(_LINK_TARGET.sub(" ", text)):
+        if path := _PATH.fullmatch(token.lstrip("([").rstrip(".:)]_")):
+            folder, name = path.groups()
+            if _FILE_NAME.fullmatch(name) or (folder and _EXTENSION.search(name[-11:])):
+                yield folder + name

@@ -1,0 +1,186 @@
+"""The order that a plan states: our markers, other tools' clauses, fields and sentences, and waves."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+
+from .blocks import BULLET
+from .cycles import Strength
+from .edges import Edges
+from .inline import excerpt, undecorate
+from .items import Draft
+from .outline import Node
+from .plan import Dependency, Note
+from .references import References, says_none
+
+_ABOUT_ORDER = re.compile(r"dependenc|\border\b|sequenc", re.I)
+_SENTENCE = re.compile(
+    rf"\s*+(?:{BULLET}\s++)?(?P<subject>[^:]{{1,120}}?)(?::\s|\s[-–—→]\s|\s(?=depend|require|wait|need))\s*+"
+    r"(?:(?P<free>no\sdependencies\b(?!\son))|(?:(?:all|both|each|only|can|must|start|starts|begin|run|runs)\s){0,3}"
+    r"(?:depends?\son|after|requires?|needs?|waits?\s(?:on|for)|builds?\son|blocked\sby):?\s(?:only\s)?(?P<clause>.+))",
+    re.I,
+)
+_PARENTHESIS = re.compile(r"\(((?:phase|T\d)[^()]*+)\)", re.I)
+_LONGEST_SENTENCE = 1_000
+
+
+class StatedOrder:
+    def __init__(self, draft: Draft, edges: Edges) -> None:
+        self.draft = draft
+        self.edges = edges
+        self.references = References(draft, self._keys())
+        self.is_complete = False
+        """The file states all of its order, so none is implied."""
+        self.placed: set[int] = set()
+        """Groups whose place is stated, and so not implied."""
+
+    def read(self, resolve: Callable[[str], str | None] | None) -> None:
+        for index, node in enumerate(self.draft.nodes):
+            if node.label.markers and "after" in node.label.markers:
+                self._read_markers(index, node.label.markers["after"], resolve)
+            for clause in node.label.waits:
+                self._read_clause(index, clause, node.line)
+        if not self.draft.outline.exact:
+            self._read_fields()
+            self._read_sentences()
+            self._read_waves()
+
+    def _keys(self) -> dict[str, int]:
+        keys: dict[str, int] = {}
+        for index, item in enumerate(self.draft.items):
+            if item.key is not None and keys.setdefault(item.key, index) != index:
+                first = self.draft.items[keys[item.key]].line
+                self.draft.errors.append(
+                    Note(item.line, f'the id "{excerpt(item.key)}" is already used on line {first}')
+                )
+        return keys
+
+    def _read_markers(
+        self, index: int, values: list[str], resolve: Callable[[str], str | None] | None
+    ) -> None:
+        item = self.draft.items[index]
+        stored: dict[str, None] = {}
+        for value in values:
+            for name, found in self.references.marked(value):
+                if len(found) == 1:
+                    self.edges.add(index, found, item.line, Strength.MARKED)
+                elif found:
+                    lines = excerpt(", ".join(str(self.draft.items[other].line) for other in found[:20]))
+                    message = f'"{excerpt(name)}" could mean any of lines {lines}; give one an [id: ...] and use that'
+                    self.draft.errors.append(Note(item.line, message))
+                elif resolve and (full_id := resolve(name)):
+                    stored[full_id] = None
+                else:
+                    message = f'unknown reference "{excerpt(name)}"; use an id, an exact title or a stored item\'s id'
+                    self.draft.errors.append(Note(item.line, message))
+        if stored:
+            item.after += (Dependency(full_id, item.line, stated=True) for full_id in stored)
+
+    def _read_clause(self, index: int, clause: str, line: int, *, in_prose: bool = False) -> bool:
+        """Whether the clause names any item. In prose, only what looks like an id is missed when unknown."""
+        found, missing = self.references.worded(clause, index, asides=not in_prose)
+        self.edges.add(index, (target for target in found if target != index), line, Strength.WORDED)
+        if missing := [name for name in missing if not in_prose or any(map(str.isdigit, name))]:
+            names = excerpt(", ".join(missing))
+            self.draft.warnings.append(Note(line, f'"{names}" is not in this file, so nothing waits for it'))
+        return bool(found)
+
+    def _read_fields(self) -> None:
+        for index, field in self.draft.depends:
+            # A Dependencies field that names no task may be listing libraries, which says nothing of order.
+            speaks = self._read_clause(index, field.value, field.line) or says_none(field.value)
+            if speaks and not field.aside:
+                if self.draft.items[index].kind == "task":
+                    self.is_complete = True
+                else:
+                    self.placed.add(index)
+
+    def _read_sentences(self) -> None:
+        """Lines such as "**Polish (Phase 5)**: Depends on Phase 3", in a section about order."""
+        for line, text in self._lines_about_order():
+            if not (sentence := _SENTENCE.match(undecorate(text[:_LONGEST_SENTENCE]))):
+                continue
+            for index in self._subjects(sentence["subject"]):
+                if sentence["free"]:
+                    is_placed = not self.draft.nodes[index].label.story
+                else:
+                    is_placed = self._read_clause(index, sentence["clause"], line, in_prose=True)
+                if is_placed and self.draft.items[index].kind != "task":
+                    self.placed.add(index)
+
+    def _subjects(self, text: str) -> list[int]:
+        names = [text.partition(" - ")[0], *_PARENTHESIS.findall(text)]
+        if len(names) > 1 and names[-1].lower().startswith("phase") and "+" not in names[-1]:
+            names.reverse()
+        return next((found for name in names if (found := self.references.worded(name, 0)[0])), [])
+
+    def _lines_about_order(self) -> Iterator[tuple[int, str]]:
+        outline = self.draft.outline
+        sections = [
+            node for node in outline.nodes if node.kind == "heading" and _ABOUT_ORDER.search(node.text)
+        ]
+        chosen: set[Node] = set(self.draft.nodes) if sections else set()
+        position = 0
+        for section in sections:
+            if section not in chosen and section.start >= position:
+                position = section.end
+                lines = range(section.body, section.end)
+                yield from ((line + 1, outline.lines[line]) for line in lines if line not in outline.literal)
+
+    def _read_waves(self) -> None:
+        outline = self.draft.outline
+        for fence in outline.fences:
+            text = "\n".join(outline.lines[fence.start + 1 : fence.stop - 1])
+            if (
+                '"waves"' in text
+                and text.lstrip().startswith("{")
+                and self._apply_waves(text, fence.start + 1)
+            ):
+                self.is_complete = True
+                return
+
+    def _apply_waves(self, text: str, line: int) -> bool:
+        try:
+            waves = [wave["tasks"] if isinstance(wave, dict) else wave for wave in json.loads(text)["waves"]]
+            numbers = [
+                [str(task["id"] if isinstance(task, dict) else task) for task in wave] for wave in waves
+            ]
+        except (ValueError, KeyError, TypeError, RecursionError):
+            self.draft.warnings.append(
+                Note(line, 'cannot read these waves; each needs a "tasks" list in valid JSON')
+            )
+            return False
+        steps: list[dict[int, int]] = []
+        listed: set[int] = set()
+        missing = []
+        for wave in numbers:
+            found = {number: self.references.numbered(number, 0) for number in wave}
+            missing += [number for number, index in found.items() if index is None]
+            if step := {index: line for index in found.values() if index is not None and index not in listed}:
+                steps.append(step)
+                listed.update(step)
+        if missing:
+            self.draft.warnings.append(
+                Note(line, f'the waves name "{excerpt(", ".join(missing))}", not in this file')
+            )
+        if steps:
+            self.edges.chain(steps, Strength.WORDED, exempt=set())
+            self._place_unlisted(listed, line)
+        return bool(steps)
+
+    def _place_unlisted(self, listed: set[int], line: int) -> None:
+        """A task that the waves leave out, such as a checkpoint, waits for everything above it."""
+        above: list[int] = []
+        for index, item in enumerate(self.draft.items):
+            if item.parent in listed:
+                listed.add(index)
+            if item.kind != "task":
+                continue
+            if index not in listed:
+                self.edges.add(index, above, line, Strength.WORDED)
+                # From here on it stands for those above it, as far as waiting on it holds anything up.
+                if item.optional:
+                    above = [other for other in above if self.edges.required[other]]
+                else:
+                    above = [other for other in above if item.done and self.edges.unmet[other]]
+            above.append(index)

@@ -1,0 +1,84 @@
+"""Tables whose rows are tasks."""
+
+import re
+from dataclasses import dataclass
+
+from .fields import Field, field_name
+from .inline import undecorate
+from .labels import Label, read_label
+from .outline import Node, Table
+from .sections import name_of
+
+_ID_COLUMN = re.compile(r"(?:(?:task|story|issue|item|ticket) )?(?:id|no|nr|number)|ref|key|ticket|wp|编号")
+_TASK_COLUMN = re.compile(
+    r"(?:sub-?)?tasks?(?: (?:name|title|description|summary))?|title|work(?: item)?|任务|タスク"
+)
+# Requirements and risks are tabled under these too, so they need other signs of work.
+_VAGUE_COLUMNS = ("name", "feature", "story", "item", "deliverable", "action", "summary", "description")
+_ID = re.compile(r"(?=\D*+\d)[\w.#-]{1,30}")
+_LINK = re.compile(r"\[([^\[\]]++)\]\([^()]*+\)")
+
+
+@dataclass(slots=True)
+class Row:
+    node: Node
+    label: Label
+    fields: list[Field]
+    description: str
+    table: Table
+
+
+def task_rows(table: Table) -> list[Row]:
+    """The table's rows as tasks, with numbers if it has an id column. Empty if it is not about tasks."""
+    fields = [field_name(column) for column in table.columns]
+    id_column, task_column = _find_columns(table, tracked="after" in fields or "status" in fields)
+    if task_column is None:
+        return []
+    rows = []
+    for node, cells in table.rows.items():
+        if _is_blank(cells[task_column]):
+            continue
+        row = Row(node, read_label(cells[task_column], numbered=id_column is None), [], "", table)
+        if id_column is not None:
+            number = _plain(cells[id_column])
+            row.label.number, row.label.doubtful = None if _is_blank(number) else number, False
+        boxes = (read_label(cell, exact=True).ticked for cell in cells if cell.startswith("["))
+        row.label.ticked = next((ticked for ticked in boxes if ticked is not None), None)
+        details = []
+        for index, (column, field, cell) in enumerate(zip(table.columns, fields, cells, strict=True)):
+            if index in (id_column, task_column):
+                continue
+            if field:
+                row.fields.append(Field(field, cell, node.line))
+            if (
+                field not in ("status", "after")
+                and not _is_blank(cell)
+                and read_label(cell, exact=True).ticked is None
+            ):
+                details.append(cell if name_of(column) == "description" else f"{undecorate(column)}: {cell}")
+        row.description = "\n\n".join(details)
+        rows.append(row)
+    return rows
+
+
+def _find_columns(table: Table, tracked: bool) -> tuple[int | None, int | None]:
+    names = [name_of(column.replace("#", " no ")) for column in table.columns]
+    id_column = next((index for index, name in enumerate(names) if _ID_COLUMN.fullmatch(name)), None)
+    tasks = [index for index, name in enumerate(names) if _TASK_COLUMN.fullmatch(name)]
+    if id_column is None and tasks and all(_is_id(cells[tasks[0]]) for cells in table.rows.values()):
+        id_column = tasks.pop(0)
+    if id_column is not None and (tracked or "task" in names[id_column]):
+        tasks += [names.index(name) for name in _VAGUE_COLUMNS if name in names]
+    return id_column, tasks[0] if tasks else None
+
+
+def _plain(cell: str) -> str:
+    return _LINK.sub(r"\1", undecorate(cell)).strip("`# ")
+
+
+def _is_id(cell: str) -> bool:
+    return _is_blank(cell) or bool(_ID.fullmatch(_plain(cell)))
+
+
+def _is_blank(cell: str) -> bool:
+    return not cell.strip("-–—:. ")
