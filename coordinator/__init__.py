@@ -1,0 +1,19 @@
+"""Ranks the task graph, and hands its leaves to agents."""
+
+from typing import TYPE_CHECKING, Any
+
+from coordinator.coordinator import Coordinator
+
+if TYPE_CHECKING:
+    from coordinator.graph import TaskGraph
+
+__all__ = ["Coordinator", "TaskGraph"]
+
+
+def __getattr__(name: str) -> Any:
+    # networkx takes longer to import than a whole claim takes to run.
+    if name == "TaskGraph":
+        from coordinator.graph import TaskGraph
+
+        return TaskGraph
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

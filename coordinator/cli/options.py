@@ -1,0 +1,51 @@
+"""The options that several commands share."""
+
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from typing import Annotated, Any
+
+from typer import Argument, BadParameter, Option
+
+from coordinator.durations import parse_duration
+from datalayer import Invalid
+
+
+def checked(parse: Callable[[str], Any]) -> Callable[[str], Any]:
+    """A value that cannot be read is wrong usage."""
+
+    def parser(text: str) -> Any:
+        try:
+            return parse(text)
+        except Invalid as error:
+            raise BadParameter(str(error)) from None
+
+    return parser
+
+
+def duration(*names: str, help: str) -> Any:
+    return Option(*names, parser=checked(parse_duration), metavar="D", help=help)
+
+
+def parse_time(text: str) -> datetime | timedelta:
+    try:
+        return datetime.fromisoformat(text.strip().upper())
+    except ValueError:
+        try:
+            return parse_duration(text.removeprefix("+"))
+        except Invalid:
+            raise Invalid(
+                f"{text!r:.80} is not a time. Write it like 2030-01-31T09:00Z, or as a delay like 2h"
+            ) from None
+
+
+def commas(values: list[str] | None) -> list[str]:
+    """A list may be given with commas, by repeating its option, or both."""
+    return [part.strip() for value in values or () for part in value.split(",") if part.strip()]
+
+
+Id = Annotated[str, Argument(metavar="ID", help="Such as bd-0001.2, or just 1.2.")]
+Agent = Annotated[
+    str | None,
+    Option("--agent", metavar="NAME", help="Who is acting. Default: JETPACK_AGENT, else your login."),
+]
+Plan = Annotated[str | None, Option("--plan", metavar="ID", help="Only this plan.")]

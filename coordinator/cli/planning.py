@@ -1,0 +1,165 @@
+"""`jetpack load`, and its preview."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from coordinator.cli import views
+from coordinator.cli.layout import count, echo_error, heading, paint, wrap
+from coordinator.cli.options import Agent
+from coordinator.cli.session import PlanProblems, Session, located, print_json
+from coordinator.loading import without_collection
+from coordinator.report import LoadReport
+from datalayer import Task
+from planloader import PlanError
+from planloader.plan import Leaves, Order
+
+MOST_TREE_ROWS = 400
+MOST_CHANGES = 50
+MOST_WARNINGS = 30
+
+
+def load(
+    session: Session,
+    file: Annotated[str, Argument(metavar="FILE", help="A markdown plan, or - for stdin.")],
+    name: Annotated[str | None, Option("--name", metavar="NAME", help="Default: its first heading.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Show what would happen, and write nothing.")] = False,
+    agents: Annotated[
+        int, Option("--agents", metavar="N", min=1, help="The fleet to forecast for.")
+    ] = views.DEFAULT_AGENTS,
+    into: Annotated[str | None, Option("--into", metavar="ID", help="The plan that this file continues.")] = None,
+    order: Annotated[Order | None, Option("--order", help="With stated, numbering implies no order.")] = None,
+    leaves: Annotated[Leaves | None, Option("--leaves", help="What carries the tasks.")] = None,
+    project: Annotated[str | None, Option("--project", metavar="NAME", help="The project of its tasks.")] = None,
+    yes: Annotated[bool, Option("--yes", "-y", help="Accept a reload that drops much, or goes back.")] = False,
+    agent: Agent = None,
+) -> None:
+    """Load a markdown plan, or apply its edits.
+
+    Loading the same file again keeps ids, results and live claims. --order and --leaves are remembered.
+
+    \b
+    Examples:
+      jetpack load plan.md --dry-run
+      jetpack load plan.md --name "Auth System"
+      jetpack load renamed.md --into bd-0001
+    """
+    jetpack = session.open(actor=agent)
+    with without_collection():
+        with _progress() as progress:
+            try:
+                report = jetpack.load(
+                    sys.stdin.buffer if file == "-" else file,
+                    name=name, dry_run=dry_run, into=into, project=project, order=order, leaves=leaves, yes=yes,
+                    progress=progress,
+                )  # fmt: skip
+            except PlanError as error:
+                raise PlanProblems(file, error.problems) from None
+            progress("Forecasting")
+            answer = _data(report, agents) if session.as_json else list(_lines(report, agents, dry_run))
+        if isinstance(answer, dict):
+            return print_json(answer)
+        session.answer(None, lambda: answer)
+    if report.warnings:
+        echo_error(_warnings(report, file))
+    return None
+
+
+@contextmanager
+def _progress() -> Iterator[Callable[[str], None]]:
+    if not sys.stderr.isatty():
+        yield lambda step: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
+
+    columns = SpinnerColumn(), "{task.description}", TimeElapsedColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4) as display:
+        line = display.add_task("Reading")
+        yield lambda step: display.update(line, description=step, refresh=True)
+
+
+def _data(report: LoadReport, agents: int) -> dict[str, Any]:
+    return {
+        "plan": report.plan,
+        "tasks": report.tasks,
+        "changes": report.changes,
+        "criticalPath": {"minutes": report.graph.critical_minutes(), "tasks": report.graph.critical_path()},
+        "forecast": {"agents": agents, "minutes": report.forecast.minutes(agents)},
+        "warnings": [warning._asdict() for warning in report.warnings],
+        "reading": {"carrier": report.carrier, "dependencies": [edge._asdict() for edge in report.edges]},
+    }
+
+
+def _lines(report: LoadReport, agents: int, dry_run: bool) -> Iterator[str]:
+    items = [task for task in (report.plan, *report.tasks) if task.status != "dropped"]
+    by_id = {task.id: task for task in items}
+    shown = _outermost(items)
+    yield from views.tree_lines(shown, _dependencies(report, shown))
+    if len(shown) < len(items):
+        yield paint(f"and {len(items) - len(shown):,} more; `jetpack tree` shows all once it is loaded", "dim")
+    yield ""
+    yield from views.legend(items)
+    yield from wrap((f"Tasks were read from {report.carrier}.", "dim"))
+    yield from views.critical_path(report.graph, by_id)
+    if ready := [by_id[id] for id in report.graph.ready()]:
+        yield from heading("Ready now", f"{count(len(ready), 'task')}, best first")
+        yield from views.short_list(ready)
+    yield from views.forecast_lines(report.forecast, agents, items)
+    if report.reloaded:
+        yield from _changes(report)
+    yield ""
+    yield from wrap((_summary(report, dry_run), "bold"))
+
+
+def _outermost(items: list[Task]) -> list[Task]:
+    """As many whole levels as fit, and the beginning of the next."""
+    kept = {task.id for task in sorted(items, key=lambda task: task.depth)[:MOST_TREE_ROWS]}
+    return [task for task in items if task.id in kept]
+
+
+def _dependencies(report: LoadReport, shown: list[Task]) -> dict[str, str]:
+    """Name the line behind each dependency, where that is not the item's own marker."""
+    said: dict[str, dict[str, list[str]]] = {task.id: {} for task in shown}
+    own_line = {task.id: task.line for task in shown}
+    for edge in report.edges:
+        if edge.item in said:
+            how = f" (line {edge.line})" if edge.stated else f" (implied, line {edge.line})"
+            plain = edge.stated and edge.line == own_line[edge.item]
+            said[edge.item].setdefault("" if plain else how, []).append(views.short(edge.needs))
+    return {id: ", ".join(", ".join(needs) + how for how, needs in groups.items()) for id, groups in said.items()}
+
+
+def _changes(report: LoadReport) -> Iterator[str]:
+    looks = {"added": ("+", "green"), "updated": ("~", "yellow"), "removed": ("-", "red")}
+    if report.differences:
+        yield from heading("Changes")
+    for kind, task, detail in report.differences[:MOST_CHANGES]:
+        sign, colour = looks[kind]
+        yield from wrap(
+            task.title, (f"  [{detail}]" if detail else "", "dim"), lead=((f"  {sign} {task.id}  ", colour),)
+        )
+    if len(report.differences) > MOST_CHANGES:
+        yield paint(f"  and {len(report.differences) - MOST_CHANGES:,} more", "dim")
+
+
+def _summary(report: LoadReport, dry_run: bool) -> str:
+    if report.reloaded:
+        outcome = ", ".join(f"{number:,} {change}" for change, number in report.changes.items())
+    else:
+        outcome = count(report.changes["added"], "task")
+    if dry_run:
+        return f"Dry run: {outcome}. Nothing was written."
+    if report.reloaded:
+        return f"Reloaded {report.plan.id}: {outcome}."
+    return f"Loaded {report.plan.id}: {outcome}. Claim one with: jetpack next"
+
+
+def _warnings(report: LoadReport, file: str) -> Iterator[str]:
+    for line, message in report.warnings[:MOST_WARNINGS]:
+        yield from wrap(located(file, line, f"warning: {message}"), hang="  ")
+    if len(report.warnings) > MOST_WARNINGS:
+        yield f"and {len(report.warnings) - MOST_WARNINGS:,} more warnings; --json lists all"

@@ -1,0 +1,131 @@
+"""What every command needs: the store, and the way to answer."""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from typing import Any, Self
+
+import typer
+
+from coordinator import Coordinator
+from coordinator.wire import to_json
+from datalayer import Invalid, JetpackError, NotFound, Refused, Task, fields
+
+NOTHING_TO_CLAIM = 3
+REFUSED = 4
+# Control characters, and those that reverse the direction of text, could redraw the terminal or disguise a line.
+UNSAFE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
+
+
+def printable(text: str) -> str:
+    if text.isascii() and text.replace("\n", "").isprintable():
+        return text
+    return re.sub(UNSAFE, lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def say(message: str) -> None:
+    print(printable(message), file=sys.stderr)
+
+
+def print_json(value: Any) -> None:
+    text = json.dumps(value, default=to_json, ensure_ascii=False, check_circular=False)
+    print(text if text.isascii() else re.sub(UNSAFE, lambda match: f"\\u{ord(match[0]):04x}", text))
+
+
+class Session:
+    def __init__(self, db: str | None, org: str, as_json: bool) -> None:
+        self.as_json = as_json
+        self._db = db
+        self._org = org
+        self._opened: Coordinator | None = None
+
+    def open(self, *, actor: str | None = None) -> Coordinator:
+        self._opened = Coordinator.open(self._db, org=self._org, actor=actor, create=False)
+        return self._opened
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._opened:
+            self._opened.close()
+
+    def answer(self, data: Any, lines: Callable[[], Iterable[str]]) -> None:
+        """Print `data` as JSON if that was asked for, and otherwise the lines, which must be `printable`."""
+        if self.as_json:
+            print_json(data)
+        elif text := "\n".join(lines()):
+            typer.echo(text)
+
+    def confirm(self, task: Task) -> None:
+        self.answer(task, lambda: [printable(f"{task.id} {_state(task)}: {task.title}")])
+
+
+def _state(task: Task) -> str:
+    until = task.lease_until or task.not_before
+    return f"{task.status} until {until:%F %T} UTC" if until else task.status
+
+
+def read_text(path: str) -> str:
+    """A file that holds the text of a field, or standard input for "-"."""
+    try:
+        with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file:
+            content = file.read(fields.MAX_TEXT_BYTES + 1)
+        if len(content) > fields.MAX_TEXT_BYTES:
+            raise Invalid(f"{path} is over the limit of 1 MB. Shorten it")
+        return content.decode("utf-8-sig").replace("\r\n", "\n")
+    except OSError as error:
+        raise NotFound(f"cannot read {path}: {error.strerror}. Check the path") from None
+    except UnicodeDecodeError:
+        raise Invalid(f"{path} is not UTF-8 text. Save it as UTF-8") from None
+
+
+class PlanProblems(Invalid):
+    """All that is wrong with a plan, each on a line that an editor can jump to."""
+
+    code = "invalid_plan"
+
+    def __init__(self, file: str, problems: Iterable[tuple[int, str]]) -> None:
+        self.problems = [{"line": line, "message": message} for line, message in problems]
+        super().__init__("\n".join(located(file, line, message) for line, message in problems))
+
+
+def located(file: str, line: int, message: str) -> str:
+    return f"{'<stdin>' if file == '-' else file}{f':{line}' if line else ''}: {message}"
+
+
+@contextmanager
+def exit_quietly_on_closed_pipe() -> Iterator[None]:
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+
+
+def report_error(error: Exception, *, as_json: bool) -> int:
+    """Say what went wrong in one line, and return the exit code."""
+    details = {"problems": error.problems} if isinstance(error, PlanProblems) else {}
+    if isinstance(error, JetpackError):
+        code, message, status = error.code, str(error), REFUSED if isinstance(error, Refused) else 1
+    elif context := getattr(error, "ctx", None):
+        code, message, status = "usage", error.format_message(), 2  # type: ignore[attr-defined]
+        if message.startswith("Usage:"):  # No command was given, and the "error" is the help.
+            say(message)
+            return status
+        message = f"{message.rstrip('.')}. See: {context.command_path} --help"
+    elif isinstance(error, typer.TyperException):
+        code, message, status = "usage", f"{str(error).rstrip('.')}. See: jetpack --help", 2
+    elif os.environ.get("JETPACK_DEBUG"):
+        raise error
+    else:
+        code, status = "error", 1
+        message = f"unexpected {type(error).__name__}: {error}. Run jetpack doctor; JETPACK_DEBUG=1 shows where"
+    if as_json:
+        print_json({"error": {"code": code, "message": message, **details}})
+    say(message if details else f"jetpack: {message}")
+    return status

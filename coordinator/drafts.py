@@ -1,0 +1,65 @@
+"""Turns the items of a parsed plan into records for the store."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from datalayer import Invalid, Task, fields
+from datalayer.items import in_id_order
+from datalayer.records import PRIORITIES, Rank
+from planloader import Note, Plan, PlanError, PlanItem
+
+TICKED = "ticked in the plan file"
+
+
+def fresh_ids(plan: Plan, root_id: str, first: int = 1) -> list[str]:
+    """Number each item after its siblings. Those directly under the root begin at `first`."""
+    ids: list[str] = []
+    numbers: dict[int | None, int] = {None: first - 1}
+    for item in plan.items:
+        number = numbers[item.parent] = numbers.get(item.parent, 0) + 1
+        ids.append(f"{root_id if item.parent is None else ids[item.parent]}.{number}")
+    return ids
+
+
+def draft(plan: Plan, root: Task, ids: Sequence[str], now: datetime) -> list[Task]:
+    """One record for each of the plan's items, under `root`. Their readiness is yet to be derived."""
+    tasks: list[Task] = []
+    for index, item in enumerate(plan.items):
+        parent = root if item.parent is None else tasks[item.parent]
+        needs = {ids[after.target] if isinstance(after.target, int) else after.target for after in item.after}
+        done = item.done and item.kind == "task"
+        task = Task(
+            id=ids[index],
+            parent_id=parent.id,
+            plan_id=root.plan_id,
+            depth=parent.depth + 1,
+            org=root.org,
+            repository=root.repository,
+            project=root.project,
+            item_type=item.kind,
+            title=item.title,
+            description=item.description,
+            line=item.line,
+            status="completed" if done else "ready" if item.kind == "task" else "pending",
+            result=TICKED if done else None,
+            priority=item.priority,
+            required_skills=list(item.skills),
+            dependencies=in_id_order(list(needs)),
+            estimated_minutes=item.estimate,
+            files=_files(item) if item.files else [],
+            lane=item.lane,
+            assignee=item.assignee,
+            optional=item.optional,
+            created_at=now,
+            updated_at=now,
+            rank=Rank(PRIORITIES.index(item.priority), 0, 0, 0, 0, root.rank.age + index + 1),
+        )
+        tasks.append(task)
+    return tasks
+
+
+def _files(item: PlanItem) -> list[str]:
+    try:
+        return fields.files(item.files)
+    except Invalid as error:
+        raise PlanError([Note(item.line, str(error))]) from None

@@ -1,0 +1,22 @@
+"""Durations as people write them: 90s, 15m, 1h30m, 2d."""
+
+import re
+from datetime import timedelta
+
+from datalayer import Invalid
+
+UNIT_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+PART = r"([0-9]{1,8}(?:\.[0-9]{1,6})?) ?([dhms]) ?"
+
+
+def parse_duration(text: str) -> timedelta:
+    spelt = text.strip().lower()
+    if not re.fullmatch(f"(?:{PART}){{1,4}}", spelt):
+        raise Invalid(f"{text!r:.80} is not a duration. Write it like 90s, 15m, 1h30m or 2d")
+    return timedelta(seconds=sum(float(count) * UNIT_SECONDS[unit] for count, unit in re.findall(PART, spelt)))
+
+
+def format_minutes(minutes: int) -> str:
+    """Hours are not rolled into days, which readers would take for working days."""
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours:,}h{minutes:02d}m" if hours and minutes else f"{hours:,}h" if hours else f"{minutes}m"

@@ -1,0 +1,284 @@
+"""Puts a plan file into the store, for the first time or again."""
+
+import gc
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple
+
+from coordinator import drafts
+from coordinator.forecast import Forecast
+from coordinator.graph import TaskGraph
+from coordinator.origins import Origin, checksum, origin_of
+from coordinator.reloading import WHY, Difference, Reload
+from coordinator.report import LoadReport, count_changes, edges_read
+from datalayer import (
+    Held,
+    Invalid,
+    NotFound,
+    Refused,
+    Task,
+    edits,
+    fields,
+    items,
+    location,
+    lookups,
+    readiness,
+    registries,
+    sources,
+    trees,
+)
+from datalayer.sources import Source
+from datalayer.store import Store
+from datalayer.transaction import Transaction
+from planloader import Note, Plan, PlanItem, parse_plan
+from planloader.limits import MAX_BYTES
+
+VERSIONS_KEPT = 200
+
+
+class NeedsConfirmation(Refused):
+    """The reload looks like a mistake. Nothing was changed."""
+
+    code = "needs_confirmation"
+
+
+class Options(NamedTuple):
+    name: str | None
+    into: str | None
+    project: str | None
+    reading: dict[str, Any]
+    """Arguments for `parse_plan`, which are remembered for reloads."""
+    dry_run: bool
+    yes: bool
+    progress: Callable[[str], None]
+
+
+class PlanFile(NamedTuple):
+    content: bytes
+    repository: str
+    path: str | None
+
+    @property
+    def version(self) -> str:
+        """Ticking a box or checking out with other line ends makes no new version."""
+        plain = re.sub(rb"\[[xX]\]", b"[ ]", self.content).replace(b"\r", b"").removeprefix(b"\xef\xbb\xbf")
+        return sha256(plain.strip()).hexdigest()[:16]
+
+
+def read_file(store: Store, file: str | os.PathLike[str] | BinaryIO) -> PlanFile:
+    if not isinstance(file, str | os.PathLike):
+        return PlanFile(file.read(MAX_BYTES + 1), store.repository, None)
+    try:
+        with open(file, "rb") as opened:
+            content = opened.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise NotFound(f"cannot read {os.fspath(file)}: {error.strerror}. Check the path") from None
+    path = Path(file).resolve()
+    if not path.is_file():  # A pipe has no lasting name.
+        return PlanFile(content, store.repository, None)
+    repository = location.repository(path.parent, store.driver.name)
+    named = path.relative_to(location.checkout(path.parent).top) if repository else path
+    return PlanFile(content, repository, fields.text(str(named), "file's name"))
+
+
+def parse(store: Store, content: str | bytes, reading: dict[str, Any]) -> Plan:
+    def resolve(reference: str) -> str | None:
+        with suppress(NotFound):
+            item_id = fields.item_id(reference)
+            return store.read(lambda tx: items.get(tx, item_id)).id
+        return None
+
+    return parse_plan(content, resolve=resolve, **reading)
+
+
+@contextmanager
+def without_collection() -> Iterator[None]:
+    """A large plan is millions of objects that all stay alive, and the collector would walk them over and over."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def load(store: Store, file: PlanFile, options: Options) -> LoadReport:
+    while True:
+        source = store.read(lambda tx: _source(tx, file, options.into))
+        reading = (source.settings["reading"] if source else {}) | options.reading
+        options.progress("Reading")
+        with without_collection(), suppress(trees.Outrun):
+            plan = parse(store, file.content, reading)
+            loading = _Loading(store, file, options._replace(reading=reading), plan, source)
+            return loading.again(source) if source else loading.first()
+
+
+def _source(tx: Transaction, file: PlanFile, into: str | None) -> Source | None:
+    known = sources.at(tx, file.repository, file.path)
+    if into:
+        target = items.get(tx, into)
+        if known and known.plan_id != target.id:
+            raise Invalid(f"this file is already the plan {known.plan_id}. Leave out --into")
+        for source in sources.select(tx, "plan_id = :id", id=target.id):
+            return source
+        raise Invalid(f"{target.id} is not a plan that was loaded from markdown. Leave out --into")
+    if file.path is None:
+        unnamed = sources.select(tx, "path IS NULL AND repository = :repository", repository=file.repository)
+        version = file.version
+        return next((source for source in unnamed if source.settings["versions"][-1] == version), None)
+    return known
+
+
+class _Loading(NamedTuple):
+    store: Store
+    file: PlanFile
+    options: Options
+    plan: Plan
+    source: Source | None
+
+    def first(self) -> LoadReport:
+        root = self.store.read(self._root)
+        tasks = drafts.draft(self.plan, root, drafts.fresh_ids(self.plan, root.id), root.created_at)
+        origins = [
+            self._root_origin(root).dump(),
+            *(origin.dump() for origin in map(origin_of, tasks, self.plan.items)),
+        ]
+        tree = [root, *tasks]
+        self.options.progress("Ranking")
+        readiness.derive(tree)
+        graph = TaskGraph(tree)
+        ranks = graph.ranks()
+        for task in tasks:
+            task.rank = ranks.get(task.id, task.rank)
+        added = [Difference("added", task) for task in tasks]
+        alone = all(isinstance(after.target, int) for item in self.plan.items for after in item.after)
+        if self.options.dry_run and alone:
+            return self._report(tree, [task.id for task in tasks], added, [], graph)
+
+        self.options.progress("Writing")
+        ranked_as = root.id
+        insert = self._insertion(tree, origins)
+
+        def work(tx: Transaction) -> list[Task]:
+            self._require_same_source(tx)
+            insert(tx)
+            self._save_source(tx, root.id)
+            return tree if alone else _tree(tx, root.id)
+
+        stored = self.store.write(work, keep=not self.options.dry_run)
+        still_right = graph if alone and root.id == ranked_as else None
+        return self._report(stored, [task.id for task in tasks], added, [], still_right)
+
+    def again(self, source: Source) -> LoadReport:
+        self.options.progress("Comparing")
+        reload = self.store.read(lambda tx: Reload(tx, items.get(tx, source.plan_id), self.plan))
+        self.options.progress("Writing")
+        insert = self._insertion(reload.added, reload.added_origins)
+
+        def work(tx: Transaction) -> tuple[list[Difference], list[Note], list[Task] | None]:
+            self._require_same_source(tx)
+            open_before = sum(count for _, count in lookups.census(tx, source.plan_id))
+            try:
+                insert(tx)
+                differences, warnings = reload.apply(tx)
+            except Held:  # A task that gains children was claimed after the comparison.
+                raise trees.Outrun from None
+            self._update_root(tx, source.plan_id)
+            self._save_source(tx, source.plan_id)
+            if doubt := self._doubt(source, differences, open_before):
+                if not self.options.dry_run:
+                    raise NeedsConfirmation(f"{doubt}. See the changes with --dry-run, and apply them with --yes")
+                warnings.append(Note(0, f"{doubt}, so loading it needs --yes"))
+            return differences, warnings, _tree(tx, source.plan_id) if self.options.dry_run else None
+
+        differences, warnings, tree = self.store.write(work, keep=not self.options.dry_run)
+        tree = tree or self.store.read(lambda tx: _tree(tx, source.plan_id))
+        return self._report(tree, reload.ids, differences, warnings)
+
+    def _doubt(self, source: Source, differences: list[Difference], open_before: int) -> str | None:
+        dropped = sum(difference.kind == "removed" for difference in differences)
+        if self.options.yes:
+            return None
+        if differences and self.file.version in source.settings["versions"][:-1]:
+            return f"this is an earlier version of the plan {source.plan_id}, perhaps a stale worktree's copy"
+        if dropped >= 10 or (dropped >= 4 and dropped > open_before / 2):
+            return f"this would drop {dropped:,} of the {open_before:,} open tasks of {source.plan_id}"
+        return None
+
+    def _insertion(self, tasks: list[Task], origins: list[str]) -> Callable[[Transaction], None]:
+        why = f"loaded from {self.file.path or 'standard input'}"
+        return trees.prepare(self.store, tasks, why, origins, rehearsal=self.options.dry_run)
+
+    def _root(self, tx: Transaction) -> Task:
+        registries.require_organisation(tx)
+        registries.require_project(tx, self.options.project)
+        values = {"title": self.options.name or self._own_name(), "description": self.plan.description}
+        root = trees.draft(tx, None, self.file.repository or self.store.repository, values)
+        root.item_type, root.plan_id, root.project = "plan", root.id, self.options.project
+        return root
+
+    def _own_name(self) -> str:
+        return self.plan.name or Path(self.file.path or "Plan").stem
+
+    def _root_origin(self, root: Task) -> Origin:
+        said = origin_of(root, PlanItem(title=self._own_name(), line=0))
+        return said._replace(description=checksum(self.plan.description))
+
+    def _update_root(self, tx: Transaction, plan_id: str) -> None:
+        root = items.get(tx, plan_id)
+        was, now = Origin.load(items.row_of(tx, plan_id, "origin")[0]), self._root_origin(root)
+        values = {"description": self.plan.description} if was.description != now.description else {}
+        if self.options.name or root.title == was.title:
+            values["title"] = self.options.name or now.title
+        edits.change(tx, [root], values, WHY)
+        if self.options.project:
+            edits.change(tx, items.subtree(tx, root), {"project": self.options.project})
+        sources.save_origins(tx, {plan_id: now.dump()})
+
+    def _require_same_source(self, tx: Transaction) -> None:
+        if _source(tx, self.file, self.options.into) != self.source:
+            raise trees.Outrun
+
+    def _save_source(self, tx: Transaction, plan_id: str) -> None:
+        before = self.source or Source(plan_id, self.file.repository, None, {"versions": [], "loads": 0})
+        version = self.file.version
+        versions = [*(other for other in before.settings["versions"] if other != version), version]
+        settings = {
+            "reading": self.options.reading,
+            "versions": versions[-VERSIONS_KEPT:],
+            "loads": before.settings["loads"] + 1,
+        }
+        place = (self.file.repository, self.file.path) if self.file.path else (before.repository, before.path)
+        sources.save(tx, Source(plan_id, *place, settings))
+
+    def _report(
+        self,
+        tree: list[Task],
+        ids: list[str],
+        differences: list[Difference],
+        warnings: list[Note],
+        graph: TaskGraph | None = None,
+    ) -> LoadReport:
+        ordered = tree if graph else items.in_file_order(tree)
+        now = self.store.read(lambda tx: tx.now)
+        return LoadReport(
+            plan=ordered[0],
+            tasks=ordered[1:],
+            reloaded=self.source is not None,
+            differences=differences,
+            warnings=sorted([*self.plan.warnings, *warnings]),
+            changes=count_changes(self.plan, differences),
+            carrier=self.plan.carrier,
+            edges=edges_read(self.plan, ids),
+            graph=(graph := graph or TaskGraph(tree)),
+            forecast=Forecast(graph, now),
+        )
+
+
+def _tree(tx: Transaction, plan_id: str) -> list[Task]:
+    return items.subtree(tx, items.get(tx, plan_id))

@@ -1,0 +1,70 @@
+"""How records are spelt in JSON."""
+
+from datetime import datetime
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from datalayer import Task
+from datalayer.records import PRIORITIES
+
+
+@lru_cache(maxsize=64)
+def timestamp(time: datetime | None) -> str | None:
+    return time.isoformat(timespec="milliseconds").replace("+00:00", "Z") if time else None
+
+
+def task_json(task: Task) -> dict[str, Any]:
+    return {
+        "id": task.id,
+        "parentId": task.parent_id,
+        "planId": task.plan_id,
+        "title": task.title,
+        "description": task.description,
+        "status": task.status,
+        "priority": task.priority,
+        "itemType": task.item_type,
+        "depth": task.depth,
+        "claimable": task.claimable,
+        "requiredSkills": task.required_skills,
+        "dependencies": task.dependencies,
+        "estimatedMinutes": task.estimated_minutes,
+        "assignedAgent": task.assigned_agent,
+        "createdAt": timestamp(task.created_at),
+        "updatedAt": timestamp(task.updated_at),
+        "closedAt": timestamp(task.closed_at),
+        "result": task.result,
+        "note": task.note,
+        "attempts": task.attempts,
+        "maxAttempts": task.max_attempts,
+        "lane": task.lane,
+        "leaseUntil": timestamp(task.lease_until),
+        "notBefore": timestamp(task.not_before),
+        "effectivePriority": PRIORITIES[task.rank.priority],
+        "assignee": task.assignee,
+        "files": task.files,
+        "optional": task.optional,
+        "follows": task.follows,
+        "owner": task.owner,
+        "project": task.project,
+        "org": task.org,
+        "archived": task.archived,
+        "line": task.line,
+    }
+
+
+def camel(name: str) -> str:
+    first, *rest = name.split("_")
+    return first + "".join(word.title() for word in rest)
+
+
+def record_json(record: NamedTuple) -> dict[str, Any]:
+    return {camel(name): value for name, value in record._asdict().items()}
+
+
+def to_json(value: object) -> Any:
+    """The `default` for `json.dumps`."""
+    if isinstance(value, Task):
+        return task_json(value)
+    if isinstance(value, datetime):
+        return timestamp(value)
+    raise TypeError(f"{type(value).__name__} has no JSON form")

@@ -1,0 +1,191 @@
+"""A claim from beginning to end: granting it, proving it, and the ways in which it finishes."""
+
+import os
+from collections.abc import Iterable
+from datetime import timedelta
+from typing import Any, NamedTuple
+
+from datalayer import fields, items, lifecycle, queue
+from datalayer.errors import Blocked, Held, IllegalTransition, LeaseLost
+from datalayer.lifecycle import move
+from datalayer.records import DEFAULT_LEASE, Claim, Proof, Task, Terms
+from datalayer.transaction import Transaction
+
+DEFAULT_BACKOFF = timedelta(seconds=10)
+MAX_DOUBLINGS = 6
+JITTER = 0.2
+
+# At most one write a minute for each agent.
+SEEN = """
+INSERT INTO sightings VALUES (:org, :agent, :terms, :now)
+ON CONFLICT (org, agent, terms) DO UPDATE SET seen_at = :now WHERE sightings.seen_at < :now - 60000"""
+
+
+class Hold(NamedTuple):
+    """A task that the caller has been allowed to act on."""
+
+    task: Task
+    token: str | None
+    terms: Terms
+
+
+def make_terms(
+    agent: str,
+    skills: Iterable[str] = (),
+    lane: str = "default",
+    plan: str | None = None,
+    lease: timedelta = DEFAULT_LEASE,
+    owner: str | None = None,
+    gated: bool = False,
+) -> Terms:
+    return Terms(
+        fields.line(agent, "agent's name"),
+        tuple(fields.skills(skills)),
+        fields.line(lane, "lane"),
+        plan and fields.item_id(plan),
+        fields.lease(lease).total_seconds(),
+        owner and fields.line(owner, "owner"),
+        gated,
+    )
+
+
+def note_sighting(tx: Transaction, terms: Terms) -> None:
+    tx.run(SEEN, agent=terms.agent, terms=terms.dump())
+
+
+def take_best(tx: Transaction, terms: Terms, token: str | None = None) -> Claim | None:
+    note_sighting(tx, terms)
+    task = queue.best(tx, terms)
+    return _grant(tx, task, terms, token) if task else None
+
+
+def take(tx: Transaction, task_id: str, terms: Terms) -> Claim:
+    task = items.get(tx, task_id)
+    queue.require_ready(task)
+    terms = terms._replace(lane=task.lane)
+    queue.require_suited(tx, task, terms)
+    note_sighting(tx, terms)
+    return _grant(tx, task, terms, None)
+
+
+def take_after(tx: Transaction, hold: Hold, *, repeated: bool) -> Claim | None:
+    """Ask again as the finished claim did. A token begins with the end of the one before it, so that a caller
+    who lost the reply and repeats the call gets the same task again, and does not strand it."""
+    stem = (hold.token or _new_token())[16:]
+    if repeated and hold.token:
+        mine = "lease_until IS NOT NULL AND substr(token, 1, 16) = :stem"
+        for token, *row in tx.rows(f"SELECT token, {items.TASK} FROM items WHERE {mine}", stem=stem):
+            return _claim(items.to_task(row), token)
+    return take_best(tx, hold.terms, stem + _new_token()[:16])
+
+
+def _new_token() -> str:
+    return os.urandom(16).hex()
+
+
+def _grant(tx: Transaction, task: Task, terms: Terms, token: str | None) -> Claim:
+    tx.actor = terms.agent
+    token = token or _new_token()
+    move(tx, [task], "claimed", token=token, terms=terms.dump(), claimed_at=tx.now, **_leased(tx, terms))
+    return _claim(task, token)
+
+
+def _leased(tx: Transaction, terms: Terms) -> dict[str, Any]:
+    return {"assigned_agent": terms.agent, "lease_until": tx.now + timedelta(seconds=terms.lease_seconds)}
+
+
+def _claim(task: Task, token: str) -> Claim:
+    return Claim(task, token, f"{task.title}\n\n{task.description}".strip())
+
+
+def prove(tx: Transaction, claim: Claim | Proof, *, completing: bool = False) -> Hold:
+    """The fence. It returns a task that the caller holds or may force, and when `completing` also one that
+    the caller has completed already, or that is ready and nobody's."""
+    proof = claim if isinstance(claim, Proof) else Proof(claim.task.id, claim.task.assigned_agent, claim.token)
+    token, stored_terms, *row = items.row_of(tx, proof.task_id, f"token, terms, {items.TASK}")
+    task = items.to_task(row)
+    if not (proof.token and stored_terms):  # To its former holder, a task that was split is a lost lease.
+        items.require_leaf(task)
+    tx.actor = fields.line(proof.agent, "agent's name") if proof.agent else tx.actor
+    terms = Terms.load(stored_terms) if token else None
+    is_holder = terms and (proof.token == token if proof.token else tx.actor == terms.agent)
+    if terms and is_holder and (task.held or (completing and task.closed) or _resume(tx, task, terms)):
+        tx.actor = terms.agent
+        note_sighting(tx, terms)
+        return Hold(task, token, terms)
+    if proof.force:
+        tx.log(
+            task.id,
+            "forced",
+            f"over the claim of {task.assigned_agent}" if task.held else f"while {task.status}",
+        )
+    elif proof.token or not (completing and task.status == "ready"):
+        raise _refusal(tx, task, proof)
+    return Hold(task, None, Terms(tx.actor, lane=task.lane))
+
+
+def _resume(tx: Transaction, task: Task, terms: Terms) -> bool:
+    """After mere expiry the holder gets its lease and its attempt back, if the task could be claimed now."""
+    if task.status not in ("ready", "failed") or task.blockers or queue.file_holder(tx, task):
+        return False
+    tx.actor = terms.agent
+    move(tx, [task], "resumed", attempts=max(task.attempts - 1, 0), note=None, **_leased(tx, terms))
+    return True
+
+
+def _refusal(tx: Transaction, task: Task, proof: Proof) -> Exception:
+    state = f"held by {task.assigned_agent}" if task.held else task.status if task.claimable else "a group"
+    claimed_before = "SELECT 1 FROM events WHERE item_id = :id AND kind = 'claimed' AND actor = :agent LIMIT 1"
+    if proof.token or tx.rows(claimed_before, id=task.id, agent=tx.actor):
+        return LeaseLost(f"your lease on {task.id} is lost: it is now {state}. Stop work and claim again")
+    if task.held:
+        return Held(f"{task.id} is {state}, not by {tx.actor}. Give the claim's --token, or use --force")
+    if task.status == "blocked":
+        return Blocked(f"{task.id} is blocked. See what it waits for with: jetpack why {task.id}, or use --force")
+    return IllegalTransition(f"{task.id} is {state}, and nobody holds it. Claim it first, or use --force")
+
+
+def renew(tx: Transaction, hold: Hold, lease: timedelta | None) -> None:
+    if not hold.task.held:
+        raise IllegalTransition(f"{hold.task.id} is {hold.task.status}, so it has no lease to renew. Claim it")
+    lease = lease or timedelta(seconds=hold.terms.lease_seconds)
+    items.change(tx, [hold.task], lease_until=tx.now + lease)
+    tx.log(hold.task.id, "renewed")
+
+
+def complete(tx: Transaction, claim: Claim | Proof, result: str) -> tuple[Hold, bool]:
+    """Also tells whether this only repeated an earlier completion."""
+    hold = prove(tx, claim, completing=True)
+    task = hold.task
+    if task.status == "completed":
+        return hold, True
+    if hold.terms.gated and isinstance(claim, Proof) and not claim.force:
+        items.change(tx, [task], result=result)
+        tx.log(task.id, "reported", summary(result))
+    else:
+        # An earlier holder's token must not be able to repeat this completion as its own.
+        who = {} if hold.token else {"token": None, "assigned_agent": tx.actor}
+        move(tx, [task], "completed", summary(result), result=result, **who)
+    return hold, False
+
+
+def release(tx: Transaction, task: Task, delay: timedelta | None) -> None:
+    move(tx, [task], "released")
+    if delay:
+        move(tx, [task], "postponed", f"for {delay.total_seconds():g} s", not_before=tx.now + delay)
+
+
+def fail(tx: Transaction, task: Task, reason: str, backoff: timedelta) -> None:
+    values: dict[str, Any] = {"attempts": task.attempts + 1, "note": reason, "result": None}
+    if lifecycle.out_of_attempts(task):
+        move(tx, [task], "exhausted", reason, **values)
+        return
+    # Jitter keeps tasks that failed together from coming back together.
+    jitter = 1 + JITTER * (int.from_bytes(os.urandom(2)) / 2**15 - 1)
+    delay = backoff * 2 ** min(task.attempts, MAX_DOUBLINGS) * jitter
+    move(tx, [task], "failed", reason, not_before=tx.now + delay, **values)
+
+
+def summary(text: str) -> str:
+    """The log need not hold a second copy of a long text that the item keeps."""
+    return text if len(text) <= 2000 else text[:2000] + "…"

@@ -1,0 +1,88 @@
+"""Recomputes every invariant from scratch."""
+
+from collections import Counter
+from collections.abc import Iterator
+from copy import copy
+
+from datalayer import edges, fields, items, readiness
+from datalayer.records import Task
+from datalayer.transaction import Transaction
+from datalayer.transitions import STATUSES
+
+DANGLING = """
+SELECT item_id, needs_id FROM edges
+WHERE NOT EXISTS (SELECT 1 FROM items WHERE id = item_id) OR NOT EXISTS (SELECT 1 FROM items WHERE id = needs_id)"""
+
+
+def faults(tx: Transaction) -> list[str]:
+    """Everything that is wrong with the store, in every organisation."""
+    if damage := tx.driver.damage():
+        return damage
+    rows = tx.rows(f"SELECT open_children, children_made, skill_key, root_id, {items.TASK} FROM items ORDER BY seq")
+    tasks = {task.id: task for task in (items.to_task(row[4:]) for row in rows)}
+    found = [f"the edge from {item} to {needs} names a missing item" for item, needs in tx.rows(DANGLING)]
+    fresh = [copy(task) for task in tasks.values()]
+    open_children = readiness.derive(fresh)
+    parents = {task.parent_id for task in fresh}
+    for (count, _, skill_key, root_id, *_), task, derived in zip(rows, tasks.values(), fresh, strict=True):
+        for what, stored, right in (
+            ("status", task.status, derived.status),
+            ("count of blockers", task.blockers, derived.blockers),
+            ("count of open children", count, open_children[task.id]),
+            ("set of skills", skill_key, fields.skill_key(task.required_skills)),
+            ("root", root_id, fields.root_of(task.id)),
+        ):
+            if stored != right:
+                found.append(f"{task.id}: its {what} is {stored!r} and should be {right!r}")
+        problems = (*_in_itself(task, task.id in parents), *_in_its_links(task, tasks))
+        found += [f"{task.id}: {problem}" for problem in problems]
+    if cycle := edges.find_cycle(fresh):
+        found.append(f"there is a cycle: {cycle}")
+    numbers_given = {"": tx.column("SELECT value FROM counters WHERE name = 'roots'")[0]}
+    numbers_given.update((row[4], row[1]) for row in rows)
+    return [*found, *_reusable_ids(tasks, numbers_given), *_in_files(tx, tasks), *_in_log(tx)]
+
+
+def _in_itself(task: Task, has_children: bool) -> Iterator[str]:
+    if task.status not in STATUSES:
+        yield f"{task.status!r} is not a status"
+    if task.claimable and has_children:
+        yield "it is claimable but has children"
+    if task.held != (task.lease_until is not None) or (task.held and not task.assigned_agent):
+        yield "its lease does not match its status"
+    if task.closed != (task.closed_at is not None) or (task.archived and not task.closed):
+        yield "its closing does not match its status"
+    if task.claimable and task.status == "completed" and not task.result:
+        yield "it is completed with no result"
+    if task.status != "pending" and (task.status == "pending_retry") != (task.not_before is not None):
+        yield "its not-before time does not match its status"
+
+
+def _in_its_links(task: Task, tasks: dict[str, Task]) -> Iterator[str]:
+    for other in filter(None, (task.parent_id, task.plan_id, task.follows, *task.dependencies)):
+        if other not in tasks or tasks[other].org != task.org:
+            yield f"it names {other}, which is not in its organisation"
+    parent = tasks.get(task.parent_id or "")
+    if task.depth != (parent.depth + 1 if parent else 0):
+        yield "its depth does not match its parent's"
+
+
+def _reusable_ids(tasks: dict[str, Task], numbers_given: dict[str, int]) -> Iterator[str]:
+    for item_id in tasks:
+        if fields.last_number(item_id) > numbers_given.get(item_id.rpartition(".")[0], 0):
+            yield f"{item_id}: its id could be given out again"
+
+
+def _in_files(tx: Transaction, tasks: dict[str, Task]) -> Iterator[str]:
+    named = {(task.id, path, task.held) for task in tasks.values() for path in task.files}
+    for item_id, path, _ in named.symmetric_difference(tx.rows("SELECT item_id, path, held FROM files")):
+        yield f"{item_id}: its hold on {path} does not match its status"
+    holders = Counter((task.org, task.repository, path) for task in tasks.values() if task.held for path in task.files)
+    yield from (f"{count} leased tasks name {path}" for (*_, path), count in holders.items() if count > 1)
+
+
+def _in_log(tx: Transaction) -> Iterator[str]:
+    if missing := tx.last_event - tx.column("SELECT count(*) FROM events")[0]:
+        yield f"the log lacks {missing} of its events"
+    for item_id in tx.column("SELECT id FROM items WHERE NOT EXISTS (SELECT 1 FROM events WHERE item_id = items.id)"):
+        yield f"{item_id}: it has no history"

@@ -1,0 +1,101 @@
+"""A driver connects, runs statements, waits for a change and translates errors. It holds no rule.
+
+Statements name their arguments as `:name`, test membership of a list as `IN :name`, and use `{name}` for
+the few fragments that differ between stores.
+"""
+
+import os
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from datalayer.errors import StoreError
+
+Row = tuple[Any, ...]
+Statement = tuple[str, Mapping[str, Any]]
+
+
+class Rows(NamedTuple):
+    """Rows on their way into one table."""
+
+    table: str
+    columns: Sequence[str]
+    values: Iterable[Sequence[Any]]
+
+
+class Driver(ABC):
+    name: str
+    """Where the store is, without any secret."""
+    missing = False
+    """True while there is no such file, and an empty store in memory stands in for it."""
+    poll_seconds = 0.05
+
+    @abstractmethod
+    def begin(self, *, write: bool) -> None:
+        """Start a transaction, connecting first if need be. Writers run one at a time."""
+
+    @abstractmethod
+    def send(self, statements: Sequence[Statement]) -> list[Row]:
+        """Run statements until one fails, and return the rows of the last."""
+
+    @abstractmethod
+    def insert(self, rows: Rows) -> list[Statement]:
+        """Insert the rows, or return statements that do."""
+
+    @abstractmethod
+    def commit(self, statements: Sequence[Statement], *, wake: bool) -> None:
+        """Run the last statements and commit. `wake` says that waiting agents may have something to do."""
+
+    @abstractmethod
+    def rollback(self) -> None:
+        """End the transaction if there is one. Never fails."""
+
+    @abstractmethod
+    def version(self) -> int:
+        """The format of the store, or 0 if it has no tables yet."""
+
+    @abstractmethod
+    def set_version(self, version: int) -> Statement: ...
+
+    @abstractmethod
+    def containing(self, word: str) -> str:
+        """The pattern for `{matches}` that finds `word` anywhere, in any letter case."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def find(self, *, create: bool) -> bool:
+        """Switch from a `missing` store's stand-in to the real one, if that now exists or is to be created."""
+        raise NotImplementedError
+
+    def damage(self) -> list[str]:
+        """Faults in the storage itself. A server looks after its own."""
+        return []
+
+    def stage(self, tables: Sequence[Rows]) -> list[str]:
+        """Upload rows unseen and return statements that publish them. Needed only if `stages` says so."""
+        raise NotImplementedError
+
+    def stages(self, row_count: int) -> bool:
+        """Whether so many rows are too many to upload inside one transaction."""
+        return False
+
+    def pause(self, seconds: float) -> None:
+        """Return when something may have changed, and after `seconds` at the latest."""
+        time.sleep(min(seconds, self.poll_seconds))
+
+
+def letter_cases(word: str, literal: Callable[[str], str]) -> str:
+    """Spell out both cases of each letter, because stores fold the case of ASCII at most."""
+    spellings = ({case for case in (letter, letter.lower(), letter.upper()) if len(case) == 1} for letter in word)
+    return "".join(f"[{''.join(sorted(cases))}]" if len(cases) > 1 else literal(*cases) for cases in spellings)
+
+
+def connect(location: str | os.PathLike[str]) -> Driver:
+    scheme, is_url, _ = os.fspath(location).partition("://")
+    if not is_url:
+        from datalayer.drivers.file import FileDriver
+
+        return FileDriver(os.fspath(location))
+    raise StoreError(f"{scheme}:// is not a kind of store. Give a path")

@@ -1,0 +1,92 @@
+"""Dependencies between items, and the refusal of cycles."""
+
+from collections.abc import Collection, Iterable, Sequence
+from itertools import pairwise
+
+from datalayer import items, ranks, readiness
+from datalayer.drivers import Rows
+from datalayer.errors import Cycle
+from datalayer.records import Task
+from datalayer.transaction import Transaction
+
+Edge = tuple[str, str]
+"""An item, and the item that it needs."""
+
+# Every item that cannot start or cannot finish before :ids start. A start leads to the item's own finish and
+# its children's starts; a finish leads to its parent's finish and its dependents' starts.
+DOWNSTREAM = """
+WITH RECURSIVE reach (id, finished) AS (
+    SELECT id, 0 FROM items WHERE id IN :ids
+    UNION
+    SELECT CASE WHEN step.finishes = 0 THEN coalesce(child.id, edges.item_id)
+        WHEN reach.finished = 0 THEN here.id ELSE here.parent_id END, step.finishes
+    FROM reach
+    JOIN items here ON here.id = reach.id
+    CROSS JOIN (SELECT 0 AS finishes UNION ALL SELECT 1) step
+    LEFT JOIN items child ON child.parent_id = CASE WHEN step.finishes + reach.finished = 0 THEN here.id END
+    LEFT JOIN edges ON edges.needs_id = CASE WHEN reach.finished > step.finishes THEN here.id END
+) SELECT id FROM reach"""
+
+
+def link(tx: Transaction, edges: Collection[Edge]) -> None:
+    """The caller must `refuse_cycles` once it has made all its changes."""
+    if edges:
+        _shift(tx, edges, +1)
+        tx.insert(Rows("edges", ("item_id", "needs_id"), edges))
+
+
+def unlink(tx: Transaction, edges: Collection[Edge]) -> None:
+    for item_id, needs_id in edges:
+        tx.run("DELETE FROM edges WHERE item_id = :item AND needs_id = :needs", item=item_id, needs=needs_id)
+    _shift(tx, edges, -1)
+
+
+def _shift(tx: Transaction, edges: Collection[Edge], step: int) -> None:
+    needed = items.get_all(tx, {needs for _, needs in edges})
+    readiness.shift_blockers(tx, readiness.steps_for((item for item, needs in edges if needed[needs].holds_up), step))
+    ranks.mark_stale(tx, (end for edge in edges for end in edge))
+
+
+def dependents(tx: Transaction, ids: Iterable[str]) -> list[Task]:
+    """The items with an edge of their own to any of `ids`."""
+    return items.select(tx, "id IN (SELECT item_id FROM edges WHERE needs_id IN :ids) ORDER BY seq", ids=list(ids))
+
+
+def refuse_cycles(tx: Transaction, ids: Collection[str]) -> None:
+    """Any new cycle runs through one of the changed items, so only what lies downstream of them is read."""
+    if ids and (cycle := find_cycle(items.select(tx, f"id IN ({DOWNSTREAM})", ids=list(ids)))):
+        raise Cycle(f"that would make a cycle: {cycle}. Remove one of these dependencies")
+
+
+def find_cycle(tasks: Sequence[Task]) -> str | None:
+    """Describe a cycle among these items, if there is one."""
+    from graphlib import CycleError, TopologicalSorter
+
+    order: TopologicalSorter[tuple[str, str]] = TopologicalSorter()
+    for task in tasks:
+        order.add((task.id, "finish"), (task.id, "start"))
+        order.add((task.id, "start"), *((needs, "finish") for needs in task.dependencies))
+        if task.parent_id:
+            order.add((task.id, "start"), (task.parent_id, "start"))
+            order.add((task.parent_id, "finish"), (task.id, "finish"))
+    try:
+        order.prepare()
+    except CycleError as error:
+        return _describe(error.args[1][::-1])
+    return None
+
+
+def _describe(nodes: list[tuple[str, str]]) -> str:
+    verbs = {
+        ("start", "finish"): "waits on",
+        ("start", "start"): "is inside",
+        ("finish", "finish"): "contains",
+    }
+    steps = [
+        f"{verbs[end, next_end]} {next_id}"
+        for (_, end), (next_id, next_end) in pairwise(nodes)
+        if (end, next_end) in verbs
+    ]
+    if len(steps) > 20:
+        steps[10:-9] = [f"leads in {len(steps) - 19} steps to one"]
+    return f"{nodes[0][0]} " + ", which ".join(steps)

@@ -1,0 +1,52 @@
+"""The log of who did what, when and why."""
+
+import time
+from datetime import datetime
+from typing import NamedTuple
+
+from datalayer import items
+from datalayer.records import from_millis
+from datalayer.store import Store
+from datalayer.transaction import Transaction
+
+
+class Event(NamedTuple):
+    id: int
+    item_id: str | None
+    time: datetime
+    actor: str
+    kind: str
+    detail: str
+
+
+def select(tx: Transaction, where: str, **arguments: object) -> list[Event]:
+    rows = tx.rows(f"SELECT id, item_id, happened_at, actor, kind, detail FROM events WHERE {where}", **arguments)
+    return [Event(id, item_id, from_millis(millis), *rest) for id, item_id, millis, *rest in rows]
+
+
+class Events:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def list(self, item_id: str | None = None, *, after: int = 0, last: int | None = None) -> list[Event]:
+        """Oldest first: those with an id above `after`, or only the `last` so many of them."""
+
+        def work(tx: Transaction) -> list[Event]:
+            item = items.get(tx, item_id).id if item_id else None
+            where = f"{'item_id = :item' if item else 'org = :org'} AND id > :after ORDER BY id DESC LIMIT :last"
+            return select(tx, where, item=item, after=after, last=tx.last_event if last is None else last)[::-1]
+
+        return self._store.read(work)
+
+    def latest(self) -> int:
+        """The id of the newest event."""
+        return self._store.read(lambda tx: tx.last_event)
+
+    def wait(self, after: int, timeout: float) -> bool:
+        """Block until there is an event past `after`. Looking settles what is due, so expiry counts too."""
+        deadline = time.monotonic() + timeout
+        while self.latest() <= after:
+            if (left := deadline - time.monotonic()) <= 0:
+                return False
+            self._store.pause(left)
+        return True

@@ -1,0 +1,150 @@
+"""Reads and writes the rows behind `Task`."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from functools import lru_cache
+from typing import Any
+
+from datalayer import fields
+from datalayer.drivers import Row
+from datalayer.errors import NotALeaf, NotFound
+from datalayer.records import Rank, Task, from_millis, to_millis
+from datalayer.transaction import Transaction
+
+RANK_COLUMNS = ("rank_priority", "rank_placement", "rank_minutes", "rank_fan_out", "rank_depth")
+TASK = f"""
+    id, title, description, item_type, status, parent_id, plan_id, depth, priority, placement,
+    estimated_minutes, lane, assignee, optional, org, project, repository, follows, owner, line,
+    assigned_agent, attempts, max_attempts, result, note, archived, blockers, required_skills, files,
+    (SELECT {{join}}(needs_id, ',') FROM edges WHERE edges.item_id = items.id),
+    created_at, updated_at, claimed_at, lease_until, not_before, closed_at, {", ".join(RANK_COLUMNS)}, seq"""
+
+# Everything under the items named by :ids, themselves included.
+SUBTREE = """id IN (
+    WITH RECURSIVE below (id) AS (
+        SELECT id FROM items WHERE id IN :ids
+        UNION SELECT child.id FROM below JOIN items child ON child.parent_id = below.id
+    ) SELECT id FROM below)"""
+# The item :id and everything above it.
+LINEAGE = """
+    WITH RECURSIVE lineage (id, parent_id) AS (
+        SELECT id, parent_id FROM items WHERE id = :id
+        UNION SELECT items.id, items.parent_id FROM lineage JOIN items ON items.id = lineage.parent_id
+    )"""
+# The tree whose root is :root. Its ids share a prefix, and "/" is the character after ".".
+TREE = "id >= :root AND id < :root || '/'"
+
+_time = lru_cache(maxsize=64)(from_millis)  # The items of one load share their times.
+
+
+def to_task(row: Sequence[Any]) -> Task:
+    (
+        id, title, description, item_type, status, parent_id, plan_id, depth, priority, placement,
+        minutes, lane, assignee, optional, org, project, repository, follows, owner, line,
+        agent, attempts, max_attempts, result, note, archived, blockers, skills, files, needs,
+        created, updated, claimed, lease_until, not_before, closed, *rank,
+    ) = row  # fmt: skip
+    return Task(
+        id=id, title=title, description=description, item_type=item_type, status=status, parent_id=parent_id,
+        plan_id=plan_id, depth=depth, priority=priority, placement=placement, estimated_minutes=minutes,
+        lane=lane, assignee=assignee, optional=bool(optional), org=org, project=project, repository=repository,
+        follows=follows, owner=owner, line=line, assigned_agent=agent, attempts=attempts,
+        max_attempts=max_attempts, result=result, note=note, archived=bool(archived), blockers=blockers,
+        required_skills=skills.split("\n") if skills else [],
+        files=files.split("\n") if files else [],
+        dependencies=in_id_order(needs.split(",")) if needs else [],
+        created_at=_time(created), updated_at=_time(updated), claimed_at=claimed and _time(claimed),
+        lease_until=lease_until and _time(lease_until), not_before=not_before and _time(not_before),
+        closed_at=closed and _time(closed), rank=Rank(*rank),
+    )  # fmt: skip
+
+
+def in_id_order(ids: list[str]) -> list[str]:
+    return ids if len(ids) < 2 else sorted(ids, key=lambda id: [int(part) for part in id[3:].split(".")])
+
+
+def stored(value: Any) -> Any:
+    """A field of a `Task`, as its column holds it."""
+    if isinstance(value, datetime):
+        return to_millis(value)
+    if isinstance(value, list):
+        return "\n".join(value)
+    return int(value) if isinstance(value, bool) else value
+
+
+def select(tx: Transaction, where: str, **arguments: Any) -> list[Task]:
+    return [to_task(row) for row in tx.rows(f"SELECT {TASK} FROM items WHERE {where}", **arguments)]
+
+
+def row_of(tx: Transaction, item_id: str, columns: str) -> Row:
+    item_id = fields.item_id(item_id)
+    rows = tx.rows(f"SELECT {columns} FROM items WHERE id = :id AND org = :org", id=item_id)
+    if not rows:
+        raise _missing(item_id)
+    return rows[0]
+
+
+def get(tx: Transaction, item_id: str) -> Task:
+    return to_task(row_of(tx, item_id, TASK))
+
+
+def get_all(tx: Transaction, ids: Iterable[str]) -> dict[str, Task]:
+    wanted = list(ids)
+    found = {task.id: task for task in select(tx, "id IN :ids AND org = :org", ids=wanted)} if wanted else {}
+    for item_id in wanted:
+        if item_id not in found:
+            raise _missing(item_id)
+    return found
+
+
+def subtree(tx: Transaction, item: Task) -> list[Task]:
+    """The item and everything under it, oldest first."""
+    if item.claimable:
+        return [item]
+    if item.parent_id is None:
+        return select(tx, f"{TREE} ORDER BY seq", root=item.id)
+    return select(tx, f"{SUBTREE} ORDER BY seq", ids=[item.id])
+
+
+def in_file_order(tasks: Iterable[Task]) -> list[Task]:
+    """Each item followed by what is inside it. Siblings that are not in a file come last, oldest first."""
+    by_id = {task.id: task for task in tasks}
+    children: dict[str | None, list[Task]] = {}
+    for task in sorted(by_id.values(), key=lambda task: (task.line is None, task.line, task.rank.age), reverse=True):
+        children.setdefault(task.parent_id if task.parent_id in by_id else None, []).append(task)
+    ordered, pending = [], children.get(None, [])
+    while pending:
+        ordered.append(pending.pop())
+        pending += children.get(ordered[-1].id, ())
+    return ordered
+
+
+def ancestors(tx: Transaction, item: Task) -> list[Task]:
+    """From the root down to the item's parent."""
+    if item.parent_id is None:
+        return []
+    return select(tx, f"id IN ({LINEAGE} SELECT id FROM lineage) ORDER BY depth", id=item.parent_id)
+
+
+def change(tx: Transaction, tasks: Sequence[Task], **values: Any) -> None:
+    """Give columns the same new values, in the store and in these records."""
+    values["updated_at"] = tx.now
+    assignments = ", ".join([f"{column} = :{column}" for column in values])
+    arguments = {column: stored(value) for column, value in values.items()}
+    if len(tasks) == 1:
+        tx.run(f"UPDATE items SET {assignments} WHERE id = :id", id=tasks[0].id, **arguments)
+    elif tasks:
+        tx.run(f"UPDATE items SET {assignments} WHERE id IN :ids", ids=[task.id for task in tasks], **arguments)
+    for column, value in values.items():
+        if column in Task.__dataclass_fields__:
+            for task in tasks:
+                setattr(task, column, value)
+
+
+def require_leaf(task: Task) -> None:
+    if not task.claimable:
+        raise NotALeaf(f"{task.id} is not a leaf, and finishes with its last task. See: jetpack tree {task.id}")
+
+
+def _missing(item_id: str) -> NotFound:
+    return NotFound(f"there is no item {item_id}. See: jetpack list --all")

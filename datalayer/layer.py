@@ -1,0 +1,81 @@
+"""Opens a store."""
+
+import os
+from collections.abc import Callable
+from datetime import datetime
+from typing import Self
+
+from datalayer import drivers, fields, location
+from datalayer.events import Events
+from datalayer.registries import Agents, Organisations, Projects
+from datalayer.store import Store
+from datalayer.tasks import Tasks
+
+
+class DataLayer:
+    """One organisation's view of a store. Get one from `open_datalayer`; threads may share it."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.tasks = Tasks(store)
+        self.events = Events(store)
+        self.agents = Agents(store)
+        self.projects = Projects(store)
+        self.organisations = Organisations(store)
+
+    def now(self) -> datetime:
+        """The time by the store's clock."""
+        return self._store.read(lambda tx: tx.now)
+
+    def doctor(self) -> list[str]:
+        """Every broken invariant, recomputed from scratch. A sound store has none."""
+        from datalayer.doctor import faults
+
+        return self._store.read(faults)
+
+    def close(self) -> None:
+        self._store.driver.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def open_store(
+    db: str | os.PathLike[str] | None,
+    org: str,
+    actor: str | None,
+    clock: Callable[[], datetime] | None,
+    create: bool,
+) -> Store:
+    org, actor = (
+        fields.line(org, "organisation"),
+        fields.line(actor or location.default_agent(), "agent's name"),
+    )
+    driver = drivers.connect(db or location.default_store())
+    store = Store(driver, org, actor, clock)
+    try:
+        if not store.find(create=create):
+            store.migrate()
+    except BaseException:
+        driver.close()
+        raise
+    return store
+
+
+def open_datalayer(
+    db: str | os.PathLike[str] | None = None,
+    *,
+    org: str = "default",
+    actor: str | None = None,
+    clock: Callable[[], datetime] | None = None,
+    create: bool = True,
+) -> DataLayer:
+    """Open a path or a URL, by default `JETPACK_DB` or the repository's own store.
+
+    `actor` is who the log names. `clock` replaces the store's, for tests. Without `create`, a missing file reads
+    as an empty store until the first change.
+    """
+    return DataLayer(open_store(db, org, actor, clock, create))

@@ -1,0 +1,116 @@
+"""The one writer of `blockers` and `open_children`, and of the statuses that follow from them.
+
+An item's `blockers` counts its unmet dependencies, plus one while its parent has any blockers. A group's
+`open_children` counts the children that hold it up. A change travels on only where a count leaves or reaches
+zero, so finishing a task costs the same in a group of ten and of ten thousand.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from datalayer.records import Task
+from datalayer.transaction import Transaction
+from datalayer.transitions import CLOSED, QUEUED, Status
+
+SHIFT_BLOCKERS = """
+UPDATE items SET blockers = blockers + :step, status = CASE
+    WHEN status <> 'blocked' AND status <> CASE item_type WHEN 'task' THEN 'ready' ELSE 'pending' END THEN status
+    WHEN blockers + :step > 0 THEN 'blocked'
+    WHEN item_type = 'task' THEN 'ready'
+    ELSE 'pending' END
+WHERE id IN :ids
+RETURNING id, item_type, status, blockers"""
+
+SHIFT_OPEN_CHILDREN = """
+UPDATE items SET open_children = open_children + :step WHERE id IN :ids
+RETURNING id, parent_id, optional, status, blockers, open_children"""
+
+
+def group_status(open_children: int, blockers: int) -> Status:
+    return "completed" if not open_children else "blocked" if blockers else "pending"
+
+
+def shift_blockers(tx: Transaction, steps: Mapping[str, int]) -> None:
+    while steps:
+        flipped_groups = {}
+        for step, ids in _by_step(steps):
+            for item_id, item_type, status, blockers in tx.rows(SHIFT_BLOCKERS, step=step, ids=ids):
+                if blockers not in (0, step):
+                    continue
+                if item_type != "task":
+                    flipped_groups[item_id] = 1 if blockers else -1
+                elif status in QUEUED:
+                    tx.log(item_id, "blocked" if blockers else "unblocked")
+        if not flipped_groups:
+            return
+        children = tx.rows("SELECT id, parent_id FROM items WHERE parent_id IN :ids", ids=list(flipped_groups))
+        steps = {child: flipped_groups[parent] for child, parent in children}
+
+
+def shift_open_children(tx: Transaction, steps: Mapping[str, int]) -> None:
+    """Close and reopen groups to match, and pass that on. A step of zero only checks the group's status."""
+    closed: list[tuple[str, str | None]] = []
+    reopened: list[tuple[str, str | None]] = []
+    for step, ids in _by_step(steps):
+        for group, parent, optional, status, blockers, count in tx.rows(SHIFT_OPEN_CHILDREN, step=step, ids=ids):
+            if (status in CLOSED) == (count == 0):
+                continue
+            tx.run(
+                "UPDATE items SET status = :status, closed_at = :closed, archived = 0, updated_at = :now"
+                " WHERE id = :id",
+                id=group,
+                status=group_status(count, blockers),
+                closed=None if count else tx.millis,
+            )
+            tx.log(group, "reopened" if count else "completed", "" if count else "its last task closed")
+            if not optional:
+                (reopened if count else closed).append((group, parent))
+    hold_up(tx, reopened, +1)
+    hold_up(tx, closed, -1)
+
+
+def hold_up(tx: Transaction, items: Sequence[tuple[str, str | None]], step: int) -> None:
+    """These items, each given with its parent, have begun (+1) or ceased (-1) to hold others up."""
+    if not items:
+        return
+    dependents = tx.column("SELECT item_id FROM edges WHERE needs_id IN :ids", ids=[id for id, _ in items])
+    shift_blockers(tx, steps_for(dependents, step))
+    shift_open_children(tx, steps_for((parent for _, parent in items if parent), step))
+
+
+def steps_for(ids: Iterable[str], step: int) -> dict[str, int]:
+    return {item_id: step * times for item_id, times in Counter(ids).items()}
+
+
+def _by_step(steps: Mapping[str, int]) -> Iterator[tuple[int, list[str]]]:
+    ids_by_step = defaultdict(list)
+    for item_id, step in steps.items():
+        ids_by_step[step].append(item_id)
+    return iter(ids_by_step.items())
+
+
+def derive(tasks: Sequence[Task]) -> Counter[str]:
+    """Work out the same from scratch, in these records, and return each group's open children.
+
+    Parents and dependencies that are not among `tasks` count for nothing.
+    """
+    top_down = sorted(tasks, key=lambda task: task.depth)
+    open_children: Counter[str] = Counter()
+    holding_up = set()
+    for task in reversed(top_down):
+        if not task.claimable and (task.status != "dropped" or open_children[task.id]):
+            task.status = group_status(open_children[task.id], 0)
+        if task.holds_up:
+            holding_up.add(task.id)
+            if task.parent_id:
+                open_children[task.parent_id] += 1
+    blocked: set[str | None] = set()
+    for task in top_down:
+        task.blockers = len(holding_up.intersection(task.dependencies)) + (task.parent_id in blocked)
+        if task.blockers:
+            blocked.add(task.id)
+        if task.status in QUEUED:
+            task.status = "blocked" if task.blockers else "ready"
+        elif not task.claimable and not task.closed:
+            task.status = group_status(1, task.blockers)
+    return open_children
