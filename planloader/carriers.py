@@ -1,26 +1,22 @@
 """Step three: decide what carries the tasks in this file."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from .fields import is_field
-from .inline import excerpt
 from .outline import Node, Outline
-from .plan import Leaves, Note
-from .sections import hidden_nodes, is_backdrop, is_bucket, name_of
+from .plan import Leaves
+from .sections import hidden_nodes, is_about_checks, is_backdrop, is_bucket, name_of
 from .tables import Row, task_rows
 
 _KEY_FIELD = re.compile(r"(?:priority|type|id)(?: \S+)?")
-_OTHER_FIELDS = frozenset(
-    {"description", "design", "acceptance criteria", "assignee", "labels", "dependencies"}
-)
+_OTHER_FIELDS = {"description", "design", "acceptance criteria", "assignee", "labels", "dependencies"}
 _CRITERION = re.compile(r"(?:SC|AC|FR|NFR|REQ|CHK)-?\d")
-_LONGEST_INTRODUCTION = 12
-"""In lines."""
-_MOST_SKIPS_SHOWN = 5
+_INTRODUCTION_LINES = 12
+_CHECKLIST_BOXES = 15
+_CHECKLIST_BOXES_PER_BULLET = 3
 
 
 @dataclass(slots=True)
@@ -39,63 +35,81 @@ class Survey:
         self.outline = outline
         self.hidden = hidden_nodes(outline)
         self.headings = [node for node in outline.nodes if node.kind == "heading"]
-        self.items = [node for node in outline.nodes if node.kind == "item"]
-        self.boxes = [node for node in self.items if node.label.ticked is not None]
-        self.task_headings = [node for node in self.headings if _is_task_heading(node)]
+        self.items = [node for node in outline.nodes if node.kind == "item" and not _is_placeholder(node)]
+        self.top_level = [item for item in self.items if item.parent.kind != "item"]
+        self.boxes = [item for item in self.items if item.has_box]
+        self.labelled_boxes = [box for box in self.boxes if _has_own_label(box)]
+        # The heading of the whole file is its title, even if it reads "Task 4" or "Phase 2".
+        self.numbered = [
+            node for node in self.headings if node.label.is_labelled and not self._is_title(node)
+        ]
+        self.task_headings = [heading for heading in self.numbered if heading.label.role == "task"]
 
     def choose(self, leaves: Leaves | None) -> Carrier | None:
-        """The first carrier that fits. Those that look into hidden sections come after those that do not."""
-        readings: list[tuple[Leaves, Callable[[], Carrier]]] = [
-            ("fields", self._fields),
-            ("table", self._table),
-            ("boxes", self._boxes),
-            ("headings", self._numbered_headings),
-            ("boxes", lambda: Carrier("boxes", "checkboxes", self.boxes)),
-            ("bullets", lambda: self._bullets(self._top_level(among_prose=not leaves))),
-            ("bullets", lambda: self._bullets([item for item in self.items if item.parent.kind != "item"])),
-            ("table", self._any_table),
-        ]
-        if leaves:
-            readings.append(("headings", self._any_headings))
-        elif self.outline.exact or self._is_own_syntax():
-            readings.insert(0, ("bullets", lambda: self._bullets(self._top_level(among_prose=False))))
-        carriers = (read() for kind, read in readings if leaves in (None, kind))
-        if leaves == "headings" and self.task_headings:
-            return Carrier("headings", "Task headings", self.task_headings)
+        carriers = (read() for kind, read in self._readings(leaves) if leaves in (None, kind))
         return next((carrier for carrier in carriers if carrier.nodes), None)
+
+    def _readings(self, leaves: Leaves | None) -> Iterator[tuple[Leaves, Callable[[], Carrier]]]:
+        """In order of preference. What sections hide is used only when there is nothing better."""
+        if leaves == "bullets" or self.outline.exact or self._is_own_syntax():
+            yield "bullets", lambda: self._bullets(self._visible(self.top_level))
+        yield "fields", self._fields
+        yield "table", self._table
+        yield "boxes", self._boxes
+        yield "headings", lambda: self._headings("Task headings", self.task_headings)
+        yield "headings", lambda: self._headings("numbered headings", self._visible(self.numbered))
+        yield "boxes", lambda: Carrier("boxes", "checkboxes", self.boxes)
+        yield (
+            "headings",
+            lambda: self._headings("numbered headings", [h for h in self.numbered if h.label.role]),
+        )
+        yield "bullets", lambda: self._bullets(self._bullets_among_prose())
+        yield "bullets", lambda: self._bullets(self.top_level)
+        yield "table", lambda: _carried_by_rows(self._rows)
+        if leaves:
+            yield "headings", lambda: Carrier("headings", "headings", self._visible(self.headings))
 
     def _visible(self, nodes: Iterable[Node]) -> list[Node]:
         return [node for node in nodes if node not in self.hidden]
 
+    def _is_title(self, heading: Node) -> bool:
+        return (
+            heading is self.outline.nodes[0] and heading.level == 1 and heading.end == len(self.outline.lines)
+        )
+
     def _is_own_syntax(self) -> bool:
         """Headings and lists with no sign of another tool, and either our markers or next to no prose."""
-        top_level = self._top_level(among_prose=False)
-        if any(map(_has_own_label, self.boxes)) or any(box.label.role == "step" for box in self.boxes):
+        items = self._visible(self.top_level)
+        if self.labelled_boxes or any(box.label.role == "step" for box in self.boxes):
             return False
-        if any(item.label.markers and item.label.ticked is None for item in top_level):
+        if any(item.label.markers and not item.has_box for item in items):
             return True
-        if self.task_headings or any(is_field(item.text) for item in top_level) or self._fields().nodes:
+        if self.task_headings or any(":" in item.text and is_field(item.text) for item in items):
             return False
-        if any(heading.label.markers for heading in self.headings) and not self.outline.fences:
+        if self._fields().nodes:
+            return False
+        if any(heading.label.markers for heading in self.headings):
             return True
-        second_heading = self.headings[1].start if len(self.headings) > 1 else len(self.outline.lines)
-        prose = self.outline.prose
-        is_introduction = all(span.start < second_heading for span in prose) and not self.outline.tables
-        return is_introduction and sum(map(len, prose)) <= _LONGEST_INTRODUCTION
+        return self._has_only_an_introduction() and not _is_checklist(items)
 
-    def _top_level(self, among_prose: bool) -> list[Node]:
-        items = self._visible(item for item in self.items if item.parent.kind != "item")
-        if not among_prose:
-            return items
+    def _has_only_an_introduction(self) -> bool:
+        limit = self.headings[1].start if len(self.headings) > 1 else len(self.outline.lines)
+        prose = self.outline.prose
+        is_brief = sum(map(len, prose)) <= _INTRODUCTION_LINES
+        return is_brief and not self.outline.tables and all(span.start < limit for span in prose)
+
+    def _bullets_among_prose(self) -> list[Node]:
         backdrops = {heading for heading in self.headings[1:] if is_backdrop(heading.label.title)}
+        items = self._visible(self.top_level)
         return [item for item in items if item.parent not in backdrops and not is_field(item.text)]
 
     def _bullets(self, top_level: list[Node]) -> Carrier:
         subtasks = self._visible(
             item
             for item in self.items
+            # Only numbering nests an item without indenting it.
             if item.parent.kind == "item"
-            and (item.label.ticked is not None or _is_marked(item) or item.level == item.parent.level)
+            and (item.has_box or _is_marked(item) or item.level == item.parent.level)
         )
         declared = [node for node in self.headings if "kind" in (node.label.markers or ())]
         return Carrier("bullets", "list items", top_level and top_level + subtasks + declared)
@@ -110,18 +124,10 @@ class Survey:
         }
         levels = {heading.level for heading in keyed}
         peers = [heading for heading in self.headings if heading.level in levels]
-        tasks = [
-            heading
-            for heading in peers
-            if heading in keyed
-            or any(
-                child.kind == "heading" and name_of(child.text) in _OTHER_FIELDS for child in heading.children
-            )
-        ]
+        tasks = [peer for peer in peers if peer in keyed or any(map(_is_other_field, peer.children))]
         # One "Type" subheading in a long design is not a field.
-        return Carrier(
-            "fields", "headings with fields", tasks if 2 * len(tasks) >= len(self._visible(peers)) else []
-        )
+        is_the_rule = 2 * len(tasks) >= len(self._visible(peers))
+        return Carrier("fields", "headings with fields", tasks if is_the_rule else [])
 
     @cached_property
     def _rows(self) -> list[Row]:
@@ -129,116 +135,69 @@ class Survey:
 
     @cached_property
     def _inside_task(self) -> set[Node]:
+        tasks = {*self.task_headings, *(box for box in self.labelled_boxes if box.label.role == "task")}
         inside: set[Node] = set()
         for node in self.outline.nodes:
-            if node.parent in inside or node.parent.label.role == "task":
+            if node.parent in tasks or node.parent in inside:
                 inside.add(node)
         return inside
 
     def _table(self) -> Carrier:
         """Rows with ids, unless they only sum up tasks that are set out in another form."""
-        numbered = {id(row.table) for row in self._rows if row.label.number and row.table.columns}
+        with_ids = {row.table for row in self._rows if row.label.number}
         first_seen: dict[str, Row] = {}
         rows = []
         for row in self._rows:
-            if (
-                id(row.table) in numbered
-                and row.node not in self.hidden
-                and row.node not in self._inside_task
-            ):
-                number = row.label.number or ""
+            if row.table in with_ids and row.node not in self.hidden and row.node not in self._inside_task:
+                number = row.label.number or "0"
                 # Plain numbers may start again in each table. Other ids come again only in summaries.
-                if number.isdigit() or not number or first_seen.setdefault(number, row).table is row.table:
+                if number.isdigit() or first_seen.setdefault(number, row).table is row.table:
                     rows.append(row)
-        headings = [heading for heading in self.task_headings if rows and heading.start < rows[0].node.start]
-        rivals = max(sum(map(_has_own_label, self.boxes)), len(headings), len(self.task_headings) - 1)
-        return _carried_by_rows(rows if len(rows) > rivals else [])
-
-    def _any_table(self) -> Carrier:
-        return _carried_by_rows(self._rows)
+        headings_above = (
+            sum(heading.start < rows[0].node.start for heading in self.task_headings) if rows else 0
+        )
+        leads = len(rows) > max(len(self.labelled_boxes), headings_above) and len(rows) >= len(
+            self.task_headings
+        )
+        return _carried_by_rows(rows if leads else [])
 
     def _boxes(self) -> Carrier:
-        """Boxes other than steps, and Task headings, which are groups if they hold such boxes."""
-        labelled = [box for box in self.boxes if _has_own_label(box)]
+        """Boxes other than steps, along with Task headings, which are groups if they hold such boxes."""
+        labelled = self.labelled_boxes
         plain = [
             box
             for box in self._visible(self.boxes)
-            if not _has_own_label(box)
-            and box.label.role != "step"
-            and box not in self._inside_task
-            and box.label.title
+            if not _has_own_label(box) and box.label.role != "step" and box not in self._inside_task
         ]
-        in_tasks = sum(box in self._inside_task for box in self.boxes)
-        if max(len(labelled), len(self.task_headings) + in_tasks if self.task_headings else 0) > len(plain):
+        steps = sum(box in self._inside_task for box in self.boxes) if self.task_headings else 0
+        if max(len(labelled), len(self.task_headings) + steps) > len(plain):
             plain = list(_among_labelled(plain, labelled))
+        elif self.numbered and all(_only_checks_work(box) for box in plain):
+            plain = []
         boxes = labelled + plain
-        tasks = boxes + self.task_headings
-        marked = [item for item in self.items if tasks and _is_marked(item)]
-        if boxes:
-            return Carrier("boxes", "checkboxes", tasks + marked)
-        return Carrier("headings", "Task headings", tasks + marked)
+        return Carrier("boxes", "checkboxes", boxes and boxes + self.task_headings + self._marked())
 
-    def _numbered_headings(self) -> Carrier:
-        labelled = [node for node in self.headings if node.label.is_labelled and not self._is_title(node)]
-        headings = self._visible(labelled)
-        if not headings and not self.boxes:
-            headings = [heading for heading in labelled if heading.label.role]
-        marked = [item for item in self.items if headings and _is_marked(item)]
-        return Carrier("headings", "numbered headings", headings + marked)
+    def _headings(self, name: str, headings: list[Node]) -> Carrier:
+        return Carrier("headings", name, headings and headings + self._marked())
 
-    def _any_headings(self) -> Carrier:
-        return Carrier("headings", "headings", self._visible(self.headings))
-
-    def _is_title(self, heading: Node) -> bool:
-        """Whether it heads the whole file, as "# Phase 2: Search" may."""
-        return (
-            heading is self.outline.nodes[0] and heading.end == len(self.outline.lines) and heading.level == 1
-        )
-
-    def skipped_lists(self, owners: dict[Node, bool]) -> list[Note]:
-        """A note for each list that is neither work nor part of a task. `owners` says which items are tasks."""
-        in_task: set[Node] = set()
-        lists: dict[Node, list[Node]] = {}
-        sections: dict[Node, Node] = {}
-        for node in self.outline.nodes:
-            if node in owners:
-                continue
-            sections[node] = sections.get(node.parent, node if node.kind == "heading" else node.parent)
-            if node.parent in in_task or owners.get(node.parent):
-                in_task.add(node)
-            elif node.kind == "item" and (node.parent.kind != "item" or node.label.ticked is not None):
-                lists.setdefault(sections[node], []).append(node)
-        notes = [Note(items[0].line, self._describe_skip(section, items)) for section, items in lists.items()]
-        if len(notes) <= _MOST_SKIPS_SHOWN:
-            return notes
-        # Boxes are likelier than bullets to have been meant as work.
-        boxes = Counter(
-            {items[0].line: sum(i.label.ticked is not None for i in items) for items in lists.values()}
-        )
-        notes.sort(key=lambda note: -boxes[note.line])
-        rest = sorted(note.line for note in notes[_MOST_SKIPS_SHOWN - 1 :])
-        lines = excerpt(", ".join(map(str, rest)))
-        return [
-            *notes[: _MOST_SKIPS_SHOWN - 1],
-            Note(rest[0], f"skipped {len(rest)} more lists, on lines {lines}"),
-        ]
-
-    def _describe_skip(self, section: Node, items: list[Node]) -> str:
-        name = self.hidden.get(items[0]) or section.label.title
-        count = f"{len(items)} list item{'s' * (len(items) > 1)}"
-        return (
-            f"skipped {count}"
-            + (f' under "{excerpt(name)}"' if name else "")
-            + ": read as description, not work"
-        )
+    def _marked(self) -> list[Node]:
+        return list(filter(_is_marked, self.items))
 
 
 def _carried_by_rows(rows: list[Row]) -> Carrier:
     return Carrier("table", "table rows", [row.node for row in rows], {row.node: row for row in rows})
 
 
+def _is_checklist(items: list[Node]) -> bool:
+    """Whether this is a long list of boxes, with its few plain bullets kept apart in sections of remarks."""
+    boxes = [item for item in items if item.has_box]
+    bullets = [item for item in items if not item.has_box]
+    is_long = len(boxes) >= max(_CHECKLIST_BOXES, _CHECKLIST_BOXES_PER_BULLET * len(bullets))
+    return is_long and {box.parent for box in boxes}.isdisjoint(bullet.parent for bullet in bullets)
+
+
 def _among_labelled(plain: list[Node], labelled: list[Node]) -> Iterator[Node]:
-    """Where tasks have labels, a plain box is one only beside them, or in a section that is evidently work."""
+    """Where tasks have labels, a plain box counts only beside them, or in a section of evident work."""
     work = {box.parent for box in labelled} | set(labelled)
     for box in plain:
         section = box.parent.label
@@ -248,15 +207,30 @@ def _among_labelled(plain: list[Node], labelled: list[Node]) -> Iterator[Node]:
                 yield box
 
 
-def _is_task_heading(heading: Node) -> bool:
-    return heading.label.role == "task" and (heading.level > 1 or heading.label.number is not None)
-
-
 def _has_own_label(box: Node) -> bool:
+    """Not so a step, a criterion, or a box that tracks a whole phase."""
     label = box.label
-    return label.is_labelled and label.role != "step" and not _CRITERION.match(label.text)
+    is_task = label.role == "task" or (label.role is None and label.number is not None)
+    return is_task and not _CRITERION.match(label.text)
+
+
+def _only_checks_work(box: Node) -> bool:
+    return not box.parent.label.is_labelled and is_about_checks(box.parent.label.title)
+
+
+def _is_other_field(node: Node) -> bool:
+    return node.kind == "heading" and name_of(node.text) in _OTHER_FIELDS
 
 
 def _is_marked(item: Node) -> bool:
     """A bullet with our markers was meant as a task, unless it has nothing else."""
     return bool(item.label.markers and item.label.title)
+
+
+def _is_placeholder(item: Node) -> bool:
+    """Templates leave empty boxes to be filled in."""
+    return (
+        not item.label.title
+        and item.has_box
+        and not (item.label.markers or item.label.errors or item.children)
+    )

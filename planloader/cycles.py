@@ -1,7 +1,7 @@
 """Refuse cycles in our own markers, and drop the weakest edges of any other cycle.
 
-Item `i` is two vertices, its start `2i` and its finish `2i + 1`, and an arc means "waits for". A child's start
-waits for its parent's, and a parent's finish for its children's, so cycles through the hierarchy show too.
+Item `i` is two vertices, its start `2i` and its finish `2i + 1`, and an arc means "waits for". A child's
+start waits for its parent's, and a parent's finish for its children's, so cycles through the tree show too.
 """
 
 from collections import deque
@@ -80,7 +80,7 @@ def _graph(items: list[PlanItem], edges: list[Edge]) -> _Graph:
 
 
 def _components(graph: _Graph) -> list[int]:
-    """Each vertex's strongly connected component, numbered so that what is waited for comes first (Tarjan)."""
+    """Tarjan's strongly connected components, numbered so that what is waited for comes first."""
     component = [-1] * len(graph)
     low = [-1] * len(graph)
     unassigned: list[int] = []

@@ -1,12 +1,12 @@
 """The dependencies found so far, and the rule that puts one step after another."""
 
-from collections.abc import Iterable
+from collections.abc import Callable
 from functools import cached_property
 
 from .cycles import Edge, Strength
 from .items import Draft
 from .limits import MAX_DEPENDENCIES
-from .plan import Note, PlanError
+from .plan import Note, PlanError, PlanItem
 
 _MOST_PAIRS = 2_500
 
@@ -17,10 +17,10 @@ class Edges:
         self.found: dict[tuple[int, int], Edge] = {}
         self.offered = 0
 
-    def add(self, waiter: int, targets: Iterable[int], line: int, strength: Strength) -> None:
+    def add(self, waiter: int, targets: list[int], line: int, strength: Strength) -> None:
         """The first reason for an edge stands, so add the stronger ones first."""
+        self.offered += len(targets)
         for target in targets:
-            self.offered += 1
             if (waiter, target) not in self.found:
                 self.found[waiter, target] = Edge(waiter, target, line, strength)
         if self.offered > MAX_DEPENDENCIES:
@@ -31,17 +31,20 @@ class Edges:
 
     @cached_property
     def required(self) -> list[bool]:
-        """Whether each item is, or holds, a task that is not optional."""
-        return self._rolled_up([item.kind == "task" and not item.optional for item in self.draft.items])
+        return self._holds_a_task(lambda task: not task.optional)
+
+    @cached_property
+    def unfinished(self) -> list[bool]:
+        return self._holds_a_task(lambda task: not task.done)
 
     @cached_property
     def unmet(self) -> list[bool]:
         """Whether waiting on each item holds anything up."""
-        return self._rolled_up(
-            [item.kind == "task" and not item.optional and not item.done for item in self.draft.items]
-        )
+        return self._holds_a_task(lambda task: not task.optional and not task.done)
 
-    def _rolled_up(self, flags: list[bool]) -> list[bool]:
+    def _holds_a_task(self, wanted: Callable[[PlanItem], bool]) -> list[bool]:
+        """Whether each item is, or contains, such a task."""
+        flags = [item.kind == "task" and wanted(item) for item in self.draft.items]
         for index in reversed(range(len(flags))):
             if flags[index] and (parent := self.draft.items[index].parent) is not None:
                 flags[parent] = True
@@ -59,7 +62,9 @@ class Edges:
         for step in steps:
             waiters = {index: line for index, line in step.items() if index not in exempt}
             if waiters and previous:
-                self._join(waiters, list(dict.fromkeys(previous + required + unmet)), strength)
+                needs_holding = any(self.unfinished[index] for index in waiters)
+                targets = previous + required + (unmet if needs_holding else [])
+                self._join(waiters, list(dict.fromkeys(targets)), strength)
             previous = list(step)
             required = [index for index in step if self.required[index]] or required
             unmet = [index for index in step if self.unmet[index]] or unmet
@@ -70,8 +75,8 @@ class Edges:
         ):
             gate = next((index for index in waiters if self.unmet[index]), next(iter(waiters)))
             message = (
-                f"{len(waiters):,} tasks each wait for {len(targets):,} others, so this one goes first and the rest "
-                "wait for it; put each run under a numbered heading to avoid that"
+                f"{len(waiters):,} tasks each wait for {len(targets):,} others, so this one goes first and "
+                "the rest wait for it; put each run under a numbered heading to avoid that"
             )
             self.draft.warnings.append(Note(self.draft.items[gate].line, message))
             self.add(gate, targets, waiters.pop(gate), strength)

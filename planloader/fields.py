@@ -12,33 +12,39 @@ from .markers import minutes, split_list
 from .sections import FOREIGN_PRIORITIES, name_of
 
 _NAMES = {
-    "after": "dependencies|dependency|depends(?: on)?|deps?|blocked by|after|predecessors?|prerequisites?|prereqs?",
+    "after": "dependenc(?:ies|y)|depends(?: on)?|deps?|blocked by|predecessors?|prereq(?:uisite)?s?",
     "priority": "priority|prio",
     "skills": "(?:required )?skills?",
     "estimate": "estimated?(?: time| effort)?|est|time|effort|duration",
-    "files": r"(?:(?:new|key|target|affected) )?file(?:s|\(s\)| s)?(?: (?:to )?(?:create|modif|change|touch|edit)\w{0,3})?",
+    "files": r"(?:new |key |target |affected )?file(?:s|\(s\))?"
+    r"(?: (?:to )?(?:create|modif|change|touch|edit)\w{0,3})?",
     "assignee": "assignee|owner",
-    "status": "status|state|done",
+    "status": "status",
     "id": "id",
     "type": "type",
 }
 _NAME = re.compile("|".join(f"(?P<{field}>{names})" for field, names in _NAMES.items()))
 _ANY_NAME = "|".join(_NAMES.values())
-_FIELD = re.compile(rf"\s*+(?:{BULLET}\s++)?([*_]*+)({_ANY_NAME})[*_]*+\s?[:：][*_]*+", re.I)
+# In lower case, "status: done" is likelier to describe a record than the task.
+_FIELD = re.compile(rf"\s*+(?:{BULLET}\s++)?([*_]*+)(?=[A-Z]|dep)((?i:{_ANY_NAME}))[*_]*+\s?[:：][*_]*+")
 _FIELD_HEADING = re.compile(rf"\s*+#++\s++({_ANY_NAME})(?::|\s++(?=\S++\s*+$)|\s*+$)", re.I)
 _LIST_LINE = re.compile(rf"\s*+{BULLET}\s")
 _DONE = re.compile(
-    r"\W*?(?:[✅✓✔☑]|\[x\]|(?:done|completed?|closed|merged|shipped|finished|implemented)\b)", re.I
+    r"\W*?(?:[✅✓✔☑]|\[x\]|(?:done|completed?|closed|merged|shipped|finished|implemented)\b"
+    r"(?! (?!in |on |via )[a-z]))",
+    re.I,
 )
 _BEADS_PRIORITIES = {"0": "critical", "1": "high", "2": "medium", "3": "low", "4": "low"}
 
-_TOKEN = re.compile(r"[^\s`,;|*\"'<>]++")
+_IN_WORD = r"[^\s`,;|*\"'<>]"
+_TOKEN = re.compile(rf"(?<!{_IN_WORD})(?={_IN_WORD}*?(?:\.|file)){_IN_WORD}++")
 _PATH = re.compile(r"(?:\./)?((?:[\w@.()\[\]$+-]++/)*+)([\w@.\[\]$+-]++)(?::[\d:,–-]*+|#L[\dL-]++)?")
 _EXTENSION = re.compile(r"\.[A-Za-z]\w{0,9}$")
 # Without a folder, only these tell a file from a name such as `os.path`.
 _FILE_NAME = re.compile(
-    r"(?![A-Z][a-z]++\.js$).+\.(?:py|[cm]?[jt]sx?|json|md|ya?ml|toml|html|s?css|go|rs|rb|java|kt|swift|c|h|cpp|cs|php|"
-    r"sh|sql|vue|svelte|dart|exs?|txt|xml|ini|cfg|tf|proto|prisma)|Makefile|Dockerfile|\.gitignore|\.env(?:\.\w+)?"
+    r"(?![A-Z][a-z]++\.js$).+\.(?:py|[cm]?[jt]sx?|json|md|ya?ml|toml|html|s?css|go|rs|rb|java|kt|swift|c|h"
+    r"|cpp|cs|php|sh|sql|vue|svelte|dart|exs?|txt|xml|ini|cfg|tf|proto|prisma)"
+    r"|Makefile|Dockerfile|\.gitignore|\.env(?:\.\w+)?"
 )
 _LINK_TARGET = re.compile(r"\]\([^()]*+\)")
 _ONLY_READ = re.compile(r"\W*+(?:read|reference|see)\W{0,2}:", re.I)
@@ -50,7 +56,7 @@ class Field(NamedTuple):
     value: str
     line: int
     aside: bool = False
-    """In italics, as in `_Depends: 1.2_`, which adds to the order of the file without replacing it."""
+    """Said in passing, as `_Depends: 1.2_` and `Prerequisites: ...` are, so it replaces no implied order."""
 
 
 def field_name(text: str) -> str | None:
@@ -64,23 +70,25 @@ def is_field(text: str) -> bool:
 
 def read_fields(lines: list[tuple[int, str]]) -> Iterator[Field]:
     """The fields in numbered lines. A name with no value of its own takes the lines or the list below it."""
-    awaiting, under_heading, indent = None, False, -1
+    awaiting: Field | None = None
+    under_heading, indent = False, -1
     for line, text in lines:
         if heading := _FIELD_HEADING.match(text):
-            awaiting, under_heading, text = field_name(heading[1]), True, text[heading.end() :]
+            awaiting, under_heading = _field(heading[1], "", line), True
+            text = text[heading.end() :]
         elif text.lstrip().startswith(("#", "---")):
             awaiting = None
         elif _FIELD.match(text) and not (awaiting and _is_listed(text, indent)):
             fields = list(_fields_on(text, line))
             yield from (field for field in fields if field.value)
-            awaiting, under_heading = None if fields[-1].value else fields[-1].name, False
+            awaiting, under_heading = None if fields[-1].value else fields[-1], False
             indent = _indent(text) if _LIST_LINE.match(text) else -1
             continue
         elif text.strip() and not under_heading and not _is_listed(text, indent):
             awaiting = None
         if awaiting and text.strip():
             bullet = _LIST_LINE.match(text)
-            yield Field(awaiting, text[bullet.end() if bullet else 0 :].strip(), line)
+            yield awaiting._replace(value=text[bullet.end() if bullet else 0 :].strip(), line=line)
 
 
 def _indent(text: str) -> int:
@@ -95,11 +103,16 @@ def _fields_on(text: str, line: int) -> Iterator[Field]:
     for part in text.replace(" · ", " | ").split(" | "):
         if found := _FIELD.match(part):
             value = part[found.end() :].strip().removesuffix(found[1]).strip()
-            yield Field(field_name(found[2]) or "", value, line, aside=len(found[1]) == 1)
+            yield _field(found[2], value, line, italic=len(found[1]) == 1)
+
+
+def _field(name: str, value: str, line: int, italic: bool = False) -> Field:
+    aside = italic or not name.lower().startswith(("dep", "blocked"))
+    return Field(field_name(name) or "", value, line, aside)
 
 
 def apply_field(label: Label, field: Field, *, beads: bool = False) -> None:
-    """Tag the label with a field's value. Other tools allow free text, so one that cannot be read is passed over."""
+    """Tag the label with a field's value. Other tools allow free text, which stays in the description."""
     value = undecorate(field.value)
     word = name_of(value).partition(" ")[0]
     if field.name == "priority":
@@ -115,7 +128,7 @@ def apply_field(label: Label, field: Field, *, beads: bool = False) -> None:
         label.tag("assignee", word)
     elif field.name == "status":
         label.done |= bool(_DONE.match(value[:80]))
-    elif field.name == "id" and value:
+    elif field.name == "id" and beads:
         label.number = label.number or value.strip("`")
 
 

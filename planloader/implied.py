@@ -2,7 +2,6 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -11,7 +10,6 @@ from .edges import Edges
 from .items import Draft
 from .labels import stem
 from .outline import Node
-from .plan import PlanItem
 from .sections import is_bucket
 
 _DIGITS = re.compile(r"\d+")
@@ -85,17 +83,11 @@ def is_single_chain(draft: Draft) -> bool:
         return False
     relies_on_numbering = False
     for previous, task in pairwise(tasks):
-        earlier = set(_lineage(items, previous))
+        earlier = set(draft.lineage(previous))
         links = [
-            edge for index in _lineage(items, task) for edge in items[index].after if edge.target in earlier
+            edge for index in draft.lineage(task) for edge in items[index].after if edge.target in earlier
         ]
         if not links:
             return False
         relies_on_numbering |= not any(edge.stated for edge in links)
     return relies_on_numbering
-
-
-def _lineage(items: list[PlanItem], index: int | None) -> Iterator[int]:
-    while index is not None:
-        yield index
-        index = items[index].parent

@@ -1,18 +1,16 @@
-"""Turn the carriers and their ancestors into plan items, and all other text into their descriptions."""
+"""Turn the carriers and their ancestors into plan items."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from textwrap import dedent
 from typing import Any, Literal
 
-from . import sections
-from .boxes import with_box
+from . import descriptions, sections
 from .carriers import Carrier
 from .fields import Field, apply_field, paths_in, read_fields
 from .inline import excerpt
-from .limits import MAX_DESCRIPTION_BYTES, MAX_ITEMS, MAX_LEVELS, MAX_TITLE_CHARACTERS
-from .markers import ends_in_marker
+from .labels import Label
+from .limits import MAX_DESCRIPTION_BYTES, MAX_ITEMS, MAX_LEVELS, MAX_NAMES, MAX_TITLE_CHARACTERS
 from .outline import Node, Outline
 from .plan import Note, PlanError, PlanItem
 from .text import size_in_bytes
@@ -21,7 +19,6 @@ _MANUAL = re.compile(
     r"(?:\w++ [-–—] |\w++: )?(?:user |perform |final )?manual(?:ly)? (?:verif|test|qa\b|check|smoke|validat)",
     re.I,
 )
-_RULE_OR_BLANK = re.compile(r"\s*+(?:-{3,}+\s*+)?")
 _NOTHING: dict[str, Any] = {}
 _DEFAULTS = PlanItem(title="", line=0)
 
@@ -37,10 +34,18 @@ class Draft:
     """The node behind each item."""
     depends: list[tuple[int, Field]] = field(default_factory=list)
     """The Dependencies fields, by item."""
+    repeats: dict[Node, Node] = field(default_factory=dict)
+    """The sections that say more about table rows, by row."""
     description: str = ""
     has_boxes: bool = False
     errors: list[Note] = field(default_factory=list)
     warnings: list[Note] = field(default_factory=list)
+
+    def lineage(self, index: int | None) -> Iterator[int]:
+        """An item and its ancestors."""
+        while index is not None:
+            yield index
+            index = self.items[index].parent
 
 
 def draft_items(outline: Outline, carrier: Carrier) -> Draft:
@@ -59,7 +64,6 @@ class _Drafter:
         self.chosen |= self.groups
         self.under_done_heading: set[Node] = set()
         self.under_done_mark: set[Node] = set()
-        self.repeats: dict[Node, Node] = {}
         if carrier.rows:
             self._adopt_rows()
 
@@ -74,7 +78,7 @@ class _Drafter:
             node.label = row.label
             self.outline.omitted.update((row.table.start, row.table.start + 1))
             if row.label.number and (section := by_number.pop(row.label.number, None)):
-                self.repeats[node] = section
+                self.draft.repeats[node] = section
 
     def run(self) -> Draft:
         draft = self.draft
@@ -82,7 +86,7 @@ class _Drafter:
         if len(draft.nodes) > MAX_ITEMS:
             line = draft.nodes[MAX_ITEMS].line
             raise PlanError([Note(line, f"the plan is over the limit of {MAX_ITEMS:,} items; split it")])
-        draft.description = self._description(self.outline.root, self._own_lines(self.outline.root), [])
+        draft.description, _ = self._read_body(self.outline.root, steps=[])
         places: dict[Node, tuple[int | None, int]] = {self.outline.root: (None, 0)}
         for index, node in enumerate(draft.nodes):
             parent, depth = places[node.parent]
@@ -97,14 +101,13 @@ class _Drafter:
     def _item(self, index: int, node: Node, parent: int | None) -> PlanItem:
         label = node.label
         item = PlanItem(title=label.title, line=node.line, kind=self._kind(node), parent=parent)
-        inner = self._inner_nodes(node) if node.children or node in self.repeats else []
-        steps = [step for step in inner if step.label.ticked is not None] if item.kind == "task" else []
-        lines = self._own_lines(node) if node.end > node.body else []
-        if node in self.repeats:
-            lines = self._own_lines(self.repeats[node])
-        if lines or node.kind == "row":
-            item.description = self._description(node, lines, steps)
-            self._read_body(index, node, item, lines, inner)
+        body = self.draft.repeats.get(node, node)
+        steps = descriptions.steps_of(body) if body.children and item.kind == "task" else []
+        if body.end > body.body or node.kind == "row":
+            item.description, fields = self._read_body(node, steps)
+            # Fields under a heading such as "Tasks" are about something else.
+            if fields and (item.kind == "task" or node.kind == "item" or label.is_labelled):
+                self._apply_fields(index, label, fields, is_task=item.kind == "task")
         if not self.outline.exact:
             self._read_title(node, item)
         item.number = f"{label.word} {label.number}" if label.word and label.number else label.number
@@ -119,82 +122,32 @@ class _Drafter:
             return declared or "task"
         return "epic" if node.kind == "heading" and node.level == 1 else "group"
 
-    def _inner_nodes(self, node: Node) -> list[Node]:
-        """The nodes that are part of this one's description."""
-        inner = [child for child in self.repeats.get(node, node).children if child not in self.chosen]
-        for found in inner:
-            inner += found.children
-        return inner
-
-    def _own_lines(self, node: Node) -> list[int]:
-        lines: list[int] = []
-        position = node.body
-        for child in node.children:
-            if child in self.chosen:
-                lines += range(position, child.start)
-                position = child.end
-        lines += range(position, node.end)
-        text, omitted = self.outline.lines, self.outline.omitted
-        lines = [line for line in lines if line not in omitted]
-        filled = (place for place, line in enumerate(lines) if not _RULE_OR_BLANK.fullmatch(text[line]))
-        first = next(filled, len(lines))
-        while len(lines) > first and _RULE_OR_BLANK.fullmatch(text[lines[-1]]):
-            lines.pop()
-        return lines[first:]
-
-    def _description(self, node: Node, lines: list[int], steps: list[Node]) -> str:
-        # Ticking a task's steps must not change what it says.
-        boxed = {step.start for step in steps}
-        source = self.outline.lines
-        text = dedent(
-            "\n".join(
-                with_box(source[line], ticked=False) if line in boxed else source[line] for line in lines
-            )
-        )
-        if self.outline.exact and all(source[line].lstrip().startswith(">") for line in lines):
-            text = "\n".join(source[line].lstrip()[1:].removeprefix(" ") for line in lines)
-        if row := self.draft.carrier.rows.get(node):
+    def _read_body(self, node: Node, steps: list[Node]) -> tuple[str, list[Field]]:
+        outline, draft = self.outline, self.draft
+        lines = descriptions.own_lines(outline, draft.repeats.get(node, node), self.chosen)
+        text, prose = descriptions.describe(outline, lines, steps), descriptions.prose(outline, lines)
+        fields = [] if outline.exact else list(read_fields(prose))
+        if row := draft.carrier.rows.get(node):
             text = f"{row.description}\n\n{text}".strip()
+            fields += row.fields
+        draft.warnings += descriptions.stray_markers(prose)
+        if node.kind == "item" and node in self.groups:
+            draft.warnings += descriptions.stray_bullets(node, self.chosen)
         if size_in_bytes(text) > MAX_DESCRIPTION_BYTES:
             message = f"this description is over the limit of {MAX_DESCRIPTION_BYTES >> 20} MB"
-            self.draft.errors.append(Note(node.line, message))
-        return text
+            draft.errors.append(Note(node.line, message))
+        return text, fields
 
-    def _read_body(self, index: int, node: Node, item: PlanItem, lines: list[int], inner: list[Node]) -> None:
-        source, literal = self.outline.lines, self.outline.literal
-        prose = [(line + 1, source[line]) for line in lines if line not in literal]
-        self._read_stray_markers(node, prose, inner)
-        if self.outline.exact or (item.kind == "epic" and not node.label.is_labelled):
-            return
-        files: list[str] = []
-        row = self.draft.carrier.rows.get(node)
-        for found in [*read_fields(prose), *(row.fields if row else ())]:
+    def _apply_fields(self, index: int, label: Label, fields: list[Field], is_task: bool) -> None:
+        for found in fields:
             if found.name == "after":
                 self.draft.depends.append((index, found))
-            elif found.name == "files":
-                files += paths_in(found.value)
-            elif item.kind == "task" or found.name in ("priority", "skills"):
-                apply_field(node.label, found, beads=self.draft.carrier.kind == "fields")
-        if files and item.kind == "task":
-            node.label.tag("files", files)
-
-    def _read_stray_markers(self, node: Node, prose: list[tuple[int, str]], inner: list[Node]) -> None:
-        """Markers in a description have no effect, and neither has a plain bullet among marked ones."""
-        for line, text in prose:
-            if ends_in_marker(text.rstrip()) and not text.lstrip().startswith(">"):
-                message = "these markers are in a description and have no effect; put them after a title"
-                self.draft.warnings.append(Note(line, message))
-        if node.kind == "item" and any(
-            child.label.ticked is None and child in self.chosen for child in node.children
-        ):
-            plain = next(
-                (child for child in inner if child.parent is node and child.label.ticked is None), None
-            )
-            if plain and not self.outline.exact:
-                message = (
-                    "this bullet is description, unlike those beside it; give it a box to make it a task"
-                )
-                self.draft.warnings.append(Note(plain.line, message))
+            elif is_task or found.name in ("priority", "skills"):
+                apply_field(label, found, beads=self.draft.carrier.kind == "fields")
+        named = [path for found in fields if found.name == "files" for path in paths_in(found.value)]
+        # A group's files would pass to all its tasks, and no two of them could run together.
+        if named and is_task:
+            label.tag("files", named)
 
     def _read_title(self, node: Node, item: PlanItem) -> None:
         label = node.label
@@ -202,9 +155,9 @@ class _Drafter:
             if priority := sections.priority_of(label.title):
                 label.tag("priority", priority)
             return
-        if "anual" in label.title.lower() and _MANUAL.match(label.title):
+        if _MANUAL.match(label.title):
             label.tag("assignee", "human")
-        is_plain_bullet = node.kind == "item" and label.ticked is None
+        is_plain_bullet = node.kind == "item" and not node.has_box
         if "." in label.title and not is_plain_bullet and "files" not in (label.tags or _NOTHING):
             label.tag("files", list(paths_in(label.title)))
 
@@ -214,8 +167,8 @@ class _Drafter:
         if label.tags:
             own = label.tags | own
         item.key = own.get("id")
-        item.skills = _union(above.skills, own["skills"]) if "skills" in own else above.skills
-        item.files = _union(above.files, own["files"]) if "files" in own else above.files
+        item.skills = _union(above.skills, own["skills"], item.line) if "skills" in own else above.skills
+        item.files = _union(above.files, own["files"], item.line) if "files" in own else above.files
         item.priority = own.get("priority", above.priority)
         item.estimate = own.get("estimate", above.estimate)
         item.assignee = own.get("assignee", above.assignee)
@@ -225,9 +178,7 @@ class _Drafter:
     def _read_progress(self, item: PlanItem, node: Node, steps: list[Node]) -> None:
         label = node.label
         filed_as_done = node.parent in self.under_done_heading
-        marked_done = (
-            label.done or label.ticked or (label.ticked is None and node.parent in self.under_done_mark)
-        )
+        marked_done = label.done or (label.ticked if node.has_box else node.parent in self.under_done_mark)
         if label.ticked is False:
             item.boxes = (node.line,)
         if item.kind != "task":
@@ -240,7 +191,7 @@ class _Drafter:
         if steps and not label.ticked:
             item.boxes += tuple(sorted(step.line for step in steps if not step.label.ticked))
             item.done |= all(step.label.ticked for step in steps)
-        if steps or label.ticked is not None:
+        if steps or node.has_box:
             self.draft.has_boxes = True
 
     def _check(self, item: PlanItem, node: Node) -> None:
@@ -259,5 +210,8 @@ def _problems(item: PlanItem, node: Node) -> Iterator[str]:
         yield f'the title "{excerpt(item.title)}" is over the limit of {MAX_TITLE_CHARACTERS:,} characters'
 
 
-def _union(inherited: tuple[str, ...], own: list[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys((*inherited, *own)))
+def _union(inherited: tuple[str, ...], own: list[str], line: int) -> tuple[str, ...]:
+    names = tuple(dict.fromkeys((*inherited, *own)))
+    if len(names) > MAX_NAMES:
+        raise PlanError([Note(line, f"this item is over the limit of {MAX_NAMES:,} skills or files")])
+    return names

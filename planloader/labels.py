@@ -15,14 +15,15 @@ _ROLES = {
     "task": "task|sub-?task|tarea|tâche|aufgabe|tarefa|задача|任务|任務|タスク",
     "step": "step|paso|étape|schritt|passo|шаг|步骤|步驟|ステップ",
     "story": "user story|story",
-    "phase": "phase|milestone|stage|sprint|wave|week|day|iteration|fase|etapa|этап|фаза|阶段|階段|フェーズ|단계",
-    "part": "epic|part|chunk|batch|slice|change|fix|pr|commit",
+    "phase": "phase|milestone|stage|sprint|wave|week|day|iteration"
+    "|fase|etapa|этап|фаза|阶段|階段|フェーズ|단계",
+    "part": "epic|part|section|chunk|batch|slice|change|fix|pr|commit",
 }
 WORD = "|".join(_ROLES.values())
 _ROLE = re.compile("|".join(f"(?P<{role}>{words})" for role, words in _ROLES.items()), re.I)
 _DIGITS = r"\d{1,6}+[a-z]?(?:\.\d{1,6}+[a-z]?){0,31}+"
 _CODE = rf"(?:[A-Z][A-Z0-9]{{0,11}}+-){{0,3}}[A-Z]{{0,8}}+{_DIGITS}(?:-[A-Z]?\d{{1,6}}[a-z]?)?"
-_SEPARATOR = r"(?:\s*+(?:[:：)）、]|\.(?!\d))|\s++[-–—]++(?=\s)|\s*+[–—])"
+_SEPARATOR = r"(?:\s*+(?:[:：)）、]|\\?\.(?!\d))|\s++[-–—]++(?=\s)|\s*+[–—])"
 _WORDED = re.compile(
     rf"(?i:(?:final\s)?({WORD}))(?:\s?#?({_CODE}|[IVX]{{1,4}}|[A-Z](?:\.?\d{{1,3}})?)(?![A-Za-z0-9]))?"
     rf"({_SEPARATOR})?\s*+"
@@ -54,6 +55,7 @@ _TAIL = re.compile(
     )$""",
     re.X,
 )
+_NO_TITLE = re.compile(r"(?:\([^()]*+\))?")
 _TAIL_LENGTH = 160
 _TAIL_END = re.compile(rf"(?:[)\]✅✓✔☑\ufe0f]|[0-9a-f]{{7}}`?|(?i:{_DONE}))$")
 _REFERENCE = rf"(?:(?i:{WORD})s?\s)?\#?{_CODE}"
@@ -120,7 +122,10 @@ def read_label(text: str, *, heading: bool = False, exact: bool = False, numbere
     # The margin is for what may yet be peeled. A longer title is refused whatever it holds.
     if not exact and len(text) < 2 * MAX_TITLE_CHARACTERS:
         label.done = struck and not box
-        text = _peel_tail(label, _peel_head(label, text, heading, numbered))
+        rest = _peel_tail(label, _peel_head(label, text, heading, numbered))
+        if label.is_labelled and _NO_TITLE.fullmatch(rest):
+            rest = _peel_endings(label, text)
+        text = rest if box else rest or text
     label.title = plain_title(text)
     return label
 
@@ -184,13 +189,18 @@ def _peel_number(label: Label, text: str, formal: bool) -> str:
     if _TASK_ID.match(number):
         sure = formal and (punctuated or len(number) > 2)
     else:
-        sure = formal and number[0].isdigit() and (punctuated or ("." in number and not rest[0].islower()))
+        sure = formal and number[0].isdigit() and (punctuated or ("." in number and _opens_sentence(rest)))
     if not (formal or punctuated or "." in number or _TASK_ID.match(number)):
         return text
     label.number, label.doubtful = number, not (sure or label.role)
     if _TASK_ID.match(number):
         label.role = "task"
     return rest
+
+
+def _opens_sentence(text: str) -> bool:
+    """True of "Add a form", and false of "GB uploads" and "release notes"."""
+    return not text[0].islower() and not text[:2].isupper()
 
 
 def _peel_tail(label: Label, text: str) -> str:
@@ -210,8 +220,6 @@ def _peel_tail(label: Label, text: str) -> str:
 def _peel_endings(label: Label, text: str) -> str:
     while _TAIL_END.search(text, len(text) - 9) and (tail := _TAIL.search(text, len(text) - _TAIL_LENGTH)):
         if tail["hash"] and not (label.word and label.ticked is not None):
-            break
-        if not tail.start() and not tail["commit"]:
             break
         label.done |= bool(tail["done"])
         label.parallel |= bool(tail["parallel"])

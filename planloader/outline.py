@@ -15,7 +15,6 @@ from .limits import MAX_ITEMS, MAX_LIST_LINES, MAX_TITLE_CHARACTERS
 from .markers import ends_in_marker
 from .plan import Note, PlanError
 
-
 _FRONT_MATTER = re.compile(
     r"\s*+---[ \t]*+\n(?=\s*+[\w-]++[ \t]*+:)((?:(?!---|\.\.\.|##|- \[.\]).*+\n)*+)(?:---|\.\.\.)[ \t]*+$",
     re.M,
@@ -52,8 +51,12 @@ class Node:
     def line(self) -> int:
         return self.start + 1
 
+    @property
+    def has_box(self) -> bool:
+        return self.label.ticked is not None
 
-@dataclass(slots=True)
+
+@dataclass(slots=True, eq=False)
 class Table:
     start: int
     columns: list[str]
@@ -137,7 +140,7 @@ class _Nester:
                 self._close(start)
             if token.type == "item":
                 self._item(token, indent, start, end)
-            elif token.type == "heading_open" and self.open.kind != "item" and end - start <= 2:
+            elif token.type == "heading_open" and end - start <= 2:
                 self._heading(next(tokens).content, int(token.tag[1]), start, end)
             elif token.type == "table_open":
                 self._table(tokens, range(start, end))
@@ -169,10 +172,13 @@ class _Nester:
         self.open = self._add(item)
 
     def _heading(self, text: str, level: int, start: int, end: int) -> None:
-        while self.open.level >= level:
+        label = read_label(text, heading=True, exact=self.outline.exact)
+        # A heading inside an item is its description, unless it carries on the numbering, as 2.1 does.
+        if self.open.kind == "item" and "." not in (label.number or ""):
+            return
+        while self.open.kind == "item" or self.open.level >= level:
             self._close(start)
         self.lead = None
-        label = read_label(text, heading=True, exact=self.outline.exact)
         self.open = self._add(Node("heading", text, label, level, start, end, end))
 
     def _table(self, tokens: Iterator[Token], span: range) -> None:
@@ -214,7 +220,7 @@ def _parent_by_number(node: Node, parent: Node) -> Node:
         prefix = (last.label.number or last.ordinal or "").removesuffix(".0") + "."
         if last.kind != node.kind or last.level != node.level or not number.startswith(prefix):
             break
-        has_numbered_child = bool(last.children and last.children[-1].label.number)
+        has_numbered_child = bool(last.children) and (last.children[-1].label.number or "").startswith(prefix)
         if number == last.label.number or not (has_numbered_child or number == prefix + "1"):
             break
         parent = last

@@ -1,10 +1,12 @@
 """What reading a plan gives: its items in file order, and an account of how they were found."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 Leaves = Literal["fields", "table", "boxes", "headings", "bullets"]
 Order = Literal["implied", "stated"]
+Resolver = Callable[[str], str | None]
 
 
 class Note(NamedTuple):

@@ -1,7 +1,6 @@
 """The pipeline from text to a Plan: outline and labels, carrier, items, order."""
 
 import re
-from collections.abc import Callable
 
 from .carriers import Survey
 from .cycles import Strength, break_cycles
@@ -10,7 +9,8 @@ from .implied import imply_order, is_single_chain
 from .inline import plain_title
 from .items import Draft, draft_items
 from .outline import Outline, read_outline
-from .plan import Dependency, Leaves, Note, Order, Plan, PlanError
+from .plan import Dependency, Leaves, Note, Order, Plan, PlanError, Resolver
+from .skipped import skipped_lists
 from .stated import StatedOrder
 from .text import decode
 
@@ -22,7 +22,7 @@ def parse_plan(
     *,
     leaves: Leaves | None = None,
     order: Order = "implied",
-    resolve: Callable[[str], str | None] | None = None,
+    resolve: Resolver | None = None,
 ) -> Plan:
     """Read a markdown plan, or raise a PlanError that lists all that is wrong with it.
 
@@ -42,20 +42,17 @@ def parse_plan(
     _order(draft, order, resolve)
     if draft.errors:
         raise PlanError(list(set(draft.errors)))
-    if len(draft.nodes) < len(outline.nodes):
-        is_task = {node: item.kind == "task" for node, item in zip(draft.nodes, draft.items, strict=True)}
-        draft.warnings += survey.skipped_lists(is_task)
     return Plan(
         name=_name(outline),
         items=draft.items,
         description=draft.description,
         carrier=draft.carrier.name,
         has_boxes=draft.has_boxes,
-        warnings=sorted(set(draft.warnings)),
+        warnings=sorted({*draft.warnings, *skipped_lists(draft, survey.hidden)}),
     )
 
 
-def _order(draft: Draft, order: Order, resolve: Callable[[str], str | None] | None) -> None:
+def _order(draft: Draft, order: Order, resolve: Resolver | None) -> None:
     edges = Edges(draft)
     stated = StatedOrder(draft, edges)
     stated.read(resolve)

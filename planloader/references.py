@@ -109,10 +109,10 @@ class References:
 
     def marked(self, value: str) -> Iterator[tuple[str, list[int]]]:
         """Each reference in an `[after: ...]`, with every item that it could mean."""
-        parts = split_list(value)
+        parts = [plain_title(part) for part in split_list(value)]
         position = 0
         while position < len(parts):
-            name, count = plain_title(parts[position]), 1
+            name, count = parts[position], 1
             if name.casefold() in self.keys:
                 found = [self.keys[name.casefold()]]
             else:
@@ -130,13 +130,13 @@ class References:
         return dict(by_parts)
 
     def _longest_title(self, parts: list[str]) -> tuple[str, int, list[int]]:
-        keys = tuple(_title_key(part) for part in parts)
+        keys = tuple(map(str.casefold, parts))
         for count in range(len(parts), 0, -1):
             if found := self._titles_by_parts.get(keys[:count]):
-                name = plain_title(", ".join(parts[:count]))
+                name = ", ".join(parts[:count])
                 same_case = [index for index in found[:2] if self.items[index].title == name]
                 return name, count, same_case if len(found) == 2 and same_case else found
-        return plain_title(parts[0]), 1, self._titles.get(keys[0], [])
+        return parts[0], 1, self._titles.get(keys[0], [])
 
     def worded(self, clause: str, waiter: int, *, asides: bool = False) -> tuple[list[int], list[str]]:
         """The items that another tool's clause names, and the names that fit none.

@@ -6,62 +6,72 @@ from functools import lru_cache
 from .markers import PRIORITIES
 from .outline import Node, Outline
 
-# A name is made of topics and qualifiers alone: "Implementation notes" is not work, but "Release notes" is.
-_TOPICS = frozenset(
-    """note notes context background overview summary introduction file files risk risks non-goal non-goals scope
-    verification criteria acceptance dependencies dependency legend reference references assumptions constraints
-    questions decisions learnings lessons conventions glossary appendix instructions rationale motivation format
-    self-review contents strategy opportunities
-    contexte contexto kontext notas notizen hinweise vérification verificación verificação verifikation riesgos
-    risques risiken riscos fichiers archivos arquivos dateien контекст проверка заметки риски файлы
-    背景 概要 概述 验证 驗證 検証 验收 驗收 验收标准 备注 注意事项 风险 備考 배경 개요 검증 참고""".split()  # noqa: SIM905
-)
-_QUALIFIERS = frozenset(
-    """a and of to the for in out at be additional affected architecture assessment automated change changed changes
-    checklist completion create created critical current delete design development documents done end-to-end execution
-    executive exit external final general graph implementation important involved key learned manual map matrix
-    mitigation mitigations modified modify new open order other parallel path phase plan project related relevant
-    reuse status steps story structure success table task technical touched user visual modifier modificar à""".split()  # noqa: SIM905
-)
+FOREIGN_PRIORITIES = PRIORITIES | {"urgent": "critical", "normal": "medium", "p3": "low", "p4": "low"}
+
+# The name of a section that is not work has a topic, and no other word but qualifiers.
+# So "Implementation notes" is not work, but "Release notes" is.
+_TOPICS = """
+    acceptance appendix assumptions background constraints contents context conventions criteria decisions
+    dependencies dependency file files format glossary instructions introduction learnings legend lessons
+    motivation non-goal non-goals note notes opportunities overview questions rationale reference references
+    risk risks scope self-review strategy summary verification
+    contexte contexto kontext notas notizen hinweise vérification verificación verificação verifikation
+    riesgos risques risiken riscos fichiers archivos arquivos dateien контекст проверка заметки риски файлы
+    背景 概要 概述 验证 驗證 検証 验收 驗收 验收标准 备注 注意事项 风险 備考 배경 개요 검증 참고
+"""
+_QUALIFIERS = """
+    a à and at be for in of out the to additional affected architecture assessment automated change changed
+    changes checklist completion create created critical current design development documents done
+    end-to-end execution executive exit external final general graph implementation important involved key
+    learned manual map matrix mitigation mitigations modified modifier modificar modify new open order other
+    parallel path phase plan project quality related relevant reuse status steps structure success table
+    task technical touched visual
+"""
+_TOPIC_WORDS = frozenset(_TOPICS.split())
+_KNOWN_WORDS = _TOPIC_WORDS | frozenset(_QUALIFIERS.split())
 _PHRASES = re.compile(
-    r"(?:\w+ ){0,2}criteria\b.*|definition of done|success metrics|how to .*|parallel (?:execution )?examples?\b.*"
-    r"|(?:validation|review|quality|completeness) checklist|test plan|tech(?:nology)? stack|spec coverage|execution order"
+    r"(?:\w+ ){0,2}criteria\b.*|definition of done|success metrics|how to .*|execution order|spec coverage"
+    r"|parallel (?:execution )?examples?\b.*|(?:validation|review|quality|completeness) checklist"
+    r"|test plan|tech(?:nology)? stack"
 )
-# Under these, boxes are work, and so are bullets in our own syntax. Among prose, bullets are only remarks.
 _BACKDROP = re.compile(
-    r"(?:(?:the|current|proposed|expected|key|technical|design) )?(?:goals?|objectives?|problems?|purpose|approach|"
-    r"architecture|design|principles|state|status|behaviou?r|prerequisites|requirements|root cause|edge cases|"
-    r"benefits|considerations|contributing|vision|resources|outcomes?|testing strategy)(?: statement)?"
+    r"(?:(?:the|current|proposed|expected|key|technical|design) )?(?:goals?|objectives?|problems?|purpose"
+    r"|approach|architecture|design|principles|state|status|behaviou?r|prerequisites|requirements|root cause"
+    r"|edge cases|benefits|considerations|contributing|vision|resources|outcomes?|results?|testing strategy)"
+    r"(?: statement)?"
 )
-_DONE = re.compile(
-    r"(?:recently |already )?(?:done|completed?|finished|shipped)(?: (?:tasks|items|work|features))?"
-)
-_COLUMN = re.compile(r"to-?do|to do|in progress|doing|blocked|backlog|next|later")
+_CHECKS = re.compile(r"\b(?:test|verif|validat|qa\b)")
+_DONE = re.compile(r"(?:recently |just )?(?:done|completed?|finished|shipped)(?: tasks| items| features)?")
+_BOARD_COLUMN = re.compile(r"to-?do|to do|in progress|doing|blocked|backlog|next|later")
 _LEVEL = r"(critical|urgent|high|medium|low|p[0-4])(?:e(?:r|st))?"
-_PRIORITY = re.compile(
-    rf"{_LEVEL}|(?:.* )?{_LEVEL}[ -]priority\b.*|priority (?:\d )?{_LEVEL}\b.*|(p[0-4]) .*"
-)
+_PRIORITY = re.compile(rf"^{_LEVEL}$|\b{_LEVEL}[ -]priority\b|^priority (?:\d )?{_LEVEL}\b|^(p[0-4]) ")
 _ASIDE = re.compile(r"\([^()]*+\)|（[^（）]*+）")
-_WORDS = re.compile(r"\w++(?:-\w++)*+")
+_WORD = re.compile(r"[^\W_]++(?:-[^\W_]++)*+")
 _LONGEST_NAME = 100
 
-FOREIGN_PRIORITIES = PRIORITIES | {"urgent": "critical", "normal": "medium", "p3": "low", "p4": "low"}
+
+def _words(text: str) -> str:
+    return " ".join(_WORD.findall(text[:_LONGEST_NAME].casefold()))
 
 
 def name_of(title: str) -> str:
     """A title's words in lower case, without emoji, punctuation or asides."""
-    return " ".join(_WORDS.findall(_ASIDE.sub(" ", title[:_LONGEST_NAME]).replace("_", " ").casefold()))
+    return _words(_ASIDE.sub(" ", title[:_LONGEST_NAME]))
 
 
 @lru_cache(maxsize=1024)
-def is_not_work(title: str) -> bool:
-    name = name_of(title.partition(":")[0])
+def _is_not_work(name: str) -> bool:
     words = set(name.split())
-    return bool(words & _TOPICS and words - _TOPICS <= _QUALIFIERS) or bool(_PHRASES.fullmatch(name))
+    return bool((words & _TOPIC_WORDS and words <= _KNOWN_WORDS) or _PHRASES.fullmatch(name))
 
 
 def is_backdrop(title: str) -> bool:
+    """Whether plain bullets under this heading are only remarks, in a file that is mostly prose."""
     return bool(_BACKDROP.fullmatch(name_of(title)))
+
+
+def is_about_checks(title: str) -> bool:
+    return bool(_CHECKS.search(name_of(title)))
 
 
 def is_done(title: str) -> bool:
@@ -69,13 +79,14 @@ def is_done(title: str) -> bool:
 
 
 def priority_of(title: str) -> str | None:
-    found = _PRIORITY.fullmatch(name_of(title))
+    found = _PRIORITY.search(name_of(title)) or _PRIORITY.search(_words(title))
     return FOREIGN_PRIORITIES[found[found.lastindex or 0]] if found else None
 
 
 def is_bucket(title: str) -> bool:
     """Whether a heading sorts tasks by priority or state, and so says nothing of their order."""
-    return bool(priority_of(title) or is_done(title) or _COLUMN.fullmatch(name_of(title)))
+    name = name_of(title)
+    return bool(_PRIORITY.search(name) or _DONE.fullmatch(name) or _BOARD_COLUMN.fullmatch(name))
 
 
 def hidden_nodes(outline: Outline) -> dict[Node, str]:
@@ -92,20 +103,23 @@ def hidden_nodes(outline: Outline) -> dict[Node, str]:
             continue
         if node.parent in hidden:
             hidden[node] = hidden[node.parent]
-        elif (name := _own_name(outline, node)) and is_not_work(name):
-            hidden[node] = name
+        elif (title := _section_title(outline, node)) and _is_not_work(name_of(title.partition(":")[0])):
+            hidden[node] = title
     return hidden
 
 
-def _own_name(outline: Outline, node: Node) -> str | None:
+def _section_title(outline: Outline, node: Node) -> str | None:
+    """A heading's title, the line that leads a list, or a bullet that only leads its children."""
     label = node.label
     if node.kind == "heading":
         is_plan_title = node is outline.nodes[0] and node.level == 1
         return None if label.is_labelled or is_plan_title else label.title
-    if node.lead is not None and (lead := outline.lines[node.lead].strip()).endswith((":", "：", "**", "__")):
-        name, _, remark = lead[:_LONGEST_NAME].replace("：", ":").partition(":")
-        if not remark.strip("*_ "):
-            return name.strip("*_ ")
-    if node.children and label.ticked is None and node.text.rstrip().endswith((":", "**")):
-        return label.title.rstrip(":")
-    return None
+    if node.lead is not None and (title := _leading_title(outline.lines[node.lead][:_LONGEST_NAME])):
+        return title
+    return _leading_title(node.text[:_LONGEST_NAME]) if node.children and not node.has_box else None
+
+
+def _leading_title(line: str) -> str | None:
+    title, colon, remark = line.replace("：", ":").partition(":")
+    is_lead = (colon or title.rstrip().endswith(("**", "__"))) and not remark.strip("*_ ")
+    return title.strip("*_ ") if is_lead else None

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from functools import cached_property
 
 from .blocks import BULLET
 from .cycles import Strength
@@ -10,16 +11,20 @@ from .edges import Edges
 from .inline import excerpt, undecorate
 from .items import Draft
 from .outline import Node
-from .plan import Dependency, Note
+from .plan import Dependency, Note, Resolver
 from .references import References, says_none
 
 _ABOUT_ORDER = re.compile(r"dependenc|\border\b|sequenc", re.I)
 _SENTENCE = re.compile(
-    rf"\s*+(?:{BULLET}\s++)?(?P<subject>[^:]{{1,120}}?)(?::\s|\s[-–—→]\s|\s(?=depend|require|wait|need))\s*+"
-    r"(?:(?P<free>no\sdependencies\b(?!\son))|(?:(?:all|both|each|only|can|must|start|starts|begin|run|runs)\s){0,3}"
-    r"(?:depends?\son|after|requires?|needs?|waits?\s(?:on|for)|builds?\son|blocked\sby):?\s(?:only\s)?(?P<clause>.+))",
-    re.I,
+    rf"""\s*+ (?:{BULLET}\s++)? (?P<subject> [^:]{{1,120}}? )
+    (?: :\s | \s[-–—→]\s | \s(?=depend|require|wait|need) ) \s*+
+    (?: (?P<free> no\sdependencies\b(?!\son) )
+      | (?:(?:all|both|each|only|can|must|starts?|begin|runs?)\s){{0,3}}
+        (?:depends?\son|after|requires?|needs?|waits?\s(?:on|for)|builds?\son|blocked\sby):?\s
+        (?:only\s)? (?P<clause>.+) )""",
+    re.I | re.X,
 )
+_ID = re.compile(r"\[id: *+([^\[\]]++)\]", re.I)
 _PARENTHESIS = re.compile(r"\(((?:phase|T\d)[^()]*+)\)", re.I)
 _LONGEST_SENTENCE = 1_000
 
@@ -34,12 +39,12 @@ class StatedOrder:
         self.placed: set[int] = set()
         """Groups whose place is stated, and so not implied."""
 
-    def read(self, resolve: Callable[[str], str | None] | None) -> None:
+    def read(self, resolve: Resolver | None) -> None:
         for index, node in enumerate(self.draft.nodes):
             if node.label.markers and "after" in node.label.markers:
                 self._read_markers(index, node.label.markers["after"], resolve)
             for clause in node.label.waits:
-                self._read_clause(index, clause, node.line)
+                self._read_clause([index], clause, node.line)
         if not self.draft.outline.exact:
             self._read_fields()
             self._read_sentences()
@@ -50,63 +55,72 @@ class StatedOrder:
         for index, item in enumerate(self.draft.items):
             if item.key is not None and keys.setdefault(item.key, index) != index:
                 first = self.draft.items[keys[item.key]].line
-                self.draft.errors.append(
-                    Note(item.line, f'the id "{excerpt(item.key)}" is already used on line {first}')
-                )
+                message = f'the id "{excerpt(item.key)}" is already used on line {first}'
+                self.draft.errors.append(Note(item.line, message))
         return keys
 
-    def _read_markers(
-        self, index: int, values: list[str], resolve: Callable[[str], str | None] | None
-    ) -> None:
+    def _read_markers(self, index: int, values: list[str], resolve: Resolver | None) -> None:
         item = self.draft.items[index]
-        stored: dict[str, None] = {}
+        stored: dict[str, Dependency] = {}
         for value in values:
             for name, found in self.references.marked(value):
                 if len(found) == 1:
                     self.edges.add(index, found, item.line, Strength.MARKED)
-                elif found:
-                    lines = excerpt(", ".join(str(self.draft.items[other].line) for other in found[:20]))
-                    message = f'"{excerpt(name)}" could mean any of lines {lines}; give one an [id: ...] and use that'
-                    self.draft.errors.append(Note(item.line, message))
-                elif resolve and (full_id := resolve(name)):
-                    stored[full_id] = None
+                elif not found and resolve and (full_id := resolve(name)):
+                    stored[full_id] = Dependency(full_id, item.line, stated=True)
                 else:
-                    message = f'unknown reference "{excerpt(name)}"; use an id, an exact title or a stored item\'s id'
-                    self.draft.errors.append(Note(item.line, message))
-        if stored:
-            item.after += (Dependency(full_id, item.line, stated=True) for full_id in stored)
+                    self.draft.errors.append(Note(item.line, self._why_unresolved(excerpt(name), found)))
+        item.after += stored.values()
 
-    def _read_clause(self, index: int, clause: str, line: int, *, in_prose: bool = False) -> bool:
-        """Whether the clause names any item. In prose, only what looks like an id is missed when unknown."""
-        found, missing = self.references.worded(clause, index, asides=not in_prose)
-        self.edges.add(index, (target for target in found if target != index), line, Strength.WORDED)
-        if missing := [name for name in missing if not in_prose or any(map(str.isdigit, name))]:
-            names = excerpt(", ".join(missing))
-            self.draft.warnings.append(Note(line, f'"{names}" is not in this file, so nothing waits for it'))
-        return bool(found)
+    @cached_property
+    def _misplaced_ids(self) -> dict[str, int]:
+        return {key.casefold(): item.line for item in self.draft.items for key in _ID.findall(item.title)}
+
+    def _why_unresolved(self, name: str, candidates: list[int]) -> str:
+        if not candidates and (line := self._misplaced_ids.get(name.casefold())):
+            return f'unknown reference "{name}"; the id on line {line} counts only at the end of that line'
+        if not candidates:
+            return f'unknown reference "{name}"; use an id, an exact title or the id of a stored item'
+        lines = excerpt(", ".join(str(self.draft.items[index].line) for index in candidates[:20]))
+        return f'"{name}" could mean any of lines {lines}; give one an [id: ...] and use that'
+
+    def _read_clause(self, waiters: list[int], clause: str, line: int, *, prose: bool = False) -> bool:
+        """Whether the clause gave any edge. In prose, only what looks like an id is missed when unknown."""
+        found, missing = self.references.worded(clause, waiters[0], asides=not prose)
+        if missing := [name for name in missing if not prose or any(map(str.isdigit, name))]:
+            message = f'"{excerpt(", ".join(missing))}" is not in this file, so nothing waits for it'
+            self.draft.warnings.append(Note(line, message))
+        gave_edges = False
+        for waiter in waiters if found else ():
+            # A phase's clause may go on to speak of its own tasks.
+            targets = [target for target in found if waiter not in self.draft.lineage(target)]
+            self.edges.add(waiter, targets, line, Strength.WORDED)
+            gave_edges |= bool(targets)
+        return gave_edges
 
     def _read_fields(self) -> None:
         for index, field in self.draft.depends:
             # A Dependencies field that names no task may be listing libraries, which says nothing of order.
-            speaks = self._read_clause(index, field.value, field.line) or says_none(field.value)
+            speaks = self._read_clause([index], field.value, field.line) or says_none(field.value)
             if speaks and not field.aside:
-                if self.draft.items[index].kind == "task":
-                    self.is_complete = True
-                else:
-                    self.placed.add(index)
+                self.is_complete |= self.draft.items[index].kind == "task"
+                self.placed.add(index)
 
     def _read_sentences(self) -> None:
         """Lines such as "**Polish (Phase 5)**: Depends on Phase 3", in a section about order."""
         for line, text in self._lines_about_order():
-            if not (sentence := _SENTENCE.match(undecorate(text[:_LONGEST_SENTENCE]))):
+            sentence = _SENTENCE.match(undecorate(text[:_LONGEST_SENTENCE]))
+            if not sentence or not (subjects := self._subjects(sentence["subject"])):
                 continue
-            for index in self._subjects(sentence["subject"]):
-                if sentence["free"]:
-                    is_placed = not self.draft.nodes[index].label.story
-                else:
-                    is_placed = self._read_clause(index, sentence["clause"], line, in_prose=True)
-                if is_placed and self.draft.items[index].kind != "task":
-                    self.placed.add(index)
+            if sentence["free"]:
+                # Said of a story, it means none on the other stories.
+                if len(subjects) == 1 and not self.draft.nodes[subjects[0]].label.story:
+                    self._place(subjects)
+            elif self._read_clause(subjects, sentence["clause"], line, prose=True):
+                self._place(subjects)
+
+    def _place(self, subjects: list[int]) -> None:
+        self.placed.update(index for index in subjects if self.draft.items[index].kind != "task")
 
     def _subjects(self, text: str) -> list[int]:
         names = [text.partition(" - ")[0], *_PARENTHESIS.findall(text)]

@@ -15,6 +15,8 @@ _TASK_COLUMN = re.compile(
 )
 # Requirements and risks are tabled under these too, so they need other signs of work.
 _VAGUE_COLUMNS = ("name", "feature", "story", "item", "deliverable", "action", "summary", "description")
+# In running text, these names seldom start a field.
+_ONLY_COLUMNS = {"after": "after", "needs": "after", "requires": "after", "state": "status", "done": "status"}
 _ID = re.compile(r"(?=\D*+\d)[\w.#-]{1,30}")
 _LINK = re.compile(r"\[([^\[\]]++)\]\([^()]*+\)")
 
@@ -30,7 +32,7 @@ class Row:
 
 def task_rows(table: Table) -> list[Row]:
     """The table's rows as tasks, with numbers if it has an id column. Empty if it is not about tasks."""
-    fields = [field_name(column) for column in table.columns]
+    fields = [_ONLY_COLUMNS.get(name_of(column)) or field_name(column) for column in table.columns]
     id_column, task_column = _find_columns(table, tracked="after" in fields or "status" in fields)
     if task_column is None:
         return []

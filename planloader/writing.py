@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import count, takewhile
 
@@ -47,7 +47,7 @@ class _Writer:
                     self.items[target].key = next(fresh)
 
     def section(self, parent: int | None, level: int) -> Iterator[str]:
-        """What is under a heading. A heading never closes, so whatever comes before a list item is one too."""
+        """What is under a heading. Headings never close, so whatever precedes a list item is one too."""
         children = self.children[parent]
         levels: dict[int, int] = {}
         following = level + 1
@@ -85,7 +85,7 @@ class _Writer:
             target if isinstance(target, str) else self.items[target].key for target, _, _ in item.after
         ]
         is_evident = item.kind == "task" or (self.children[index] and (as_heading or item.kind == "group"))
-        markers = {
+        markers: dict[str, Sequence[str | None]] = {
             "id": [item.key],
             "kind": [None if is_evident else item.kind],
             "after": targets,
