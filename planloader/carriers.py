@@ -11,7 +11,10 @@ from .plan import Leaves
 from .sections import hidden_nodes, is_about_checks, is_backdrop, is_bucket, name_of
 from .tables import Row, task_rows
 
-_KEY_FIELD = re.compile(r"(?:priority|type|id)(?: \S+)?")
+_KEY_FIELD = re.compile(
+    r"priority(?: p?\d| critical| high| medium| low)?|type(?: bug| feature| task| epic| chore)?"
+    r"|id(?: \S+-\S+)?"
+)
 _OTHER_FIELDS = {"description", "design", "acceptance criteria", "assignee", "labels", "dependencies"}
 _CRITERION = re.compile(r"(?:SC|AC|FR|NFR|REQ|CHK)-?\d")
 _INTRODUCTION_LINES = 12
@@ -40,9 +43,7 @@ class Survey:
         self.boxes = [item for item in self.items if item.has_box]
         self.labelled_boxes = [box for box in self.boxes if _has_own_label(box)]
         # The heading of the whole file is its title, even if it reads "Task 4" or "Phase 2".
-        self.numbered = [
-            node for node in self.headings if node.label.is_labelled and not self._is_title(node)
-        ]
+        self.numbered = [node for node in self.headings if node.label.is_labelled and not self._is_title(node)]
         self.task_headings = [heading for heading in self.numbered if heading.label.role == "task"]
 
     def choose(self, leaves: Leaves | None) -> Carrier | None:
@@ -73,9 +74,7 @@ class Survey:
         return [node for node in nodes if node not in self.hidden]
 
     def _is_title(self, heading: Node) -> bool:
-        return (
-            heading is self.outline.nodes[0] and heading.level == 1 and heading.end == len(self.outline.lines)
-        )
+        return heading is self.outline.nodes[0] and heading.level == 1 and heading.end == len(self.outline.lines)
 
     def _is_own_syntax(self) -> bool:
         """Headings and lists with no sign of another tool, and either our markers or next to no prose."""
@@ -108,20 +107,13 @@ class Survey:
             item
             for item in self.items
             # Only numbering nests an item without indenting it.
-            if item.parent.kind == "item"
-            and (item.has_box or _is_marked(item) or item.level == item.parent.level)
+            if item.parent.kind == "item" and (item.has_box or _is_marked(item) or item.level == item.parent.level)
         )
         declared = [node for node in self.headings if "kind" in (node.label.markers or ())]
         return Carrier("bullets", "list items", top_level and top_level + subtasks + declared)
 
     def _fields(self) -> Carrier:
-        keyed = {
-            heading.parent
-            for heading in self.headings
-            if heading.parent.kind == "heading"
-            and not heading.children
-            and _KEY_FIELD.fullmatch(name_of(heading.text))
-        }
+        keyed = {heading.parent for heading in self.headings if _is_key_field(heading)}
         levels = {heading.level for heading in keyed}
         peers = [heading for heading in self.headings if heading.level in levels]
         tasks = [peer for peer in peers if peer in keyed or any(map(_is_other_field, peer.children))]
@@ -153,12 +145,8 @@ class Survey:
                 # Plain numbers may start again in each table. Other ids come again only in summaries.
                 if number.isdigit() or first_seen.setdefault(number, row).table is row.table:
                     rows.append(row)
-        headings_above = (
-            sum(heading.start < rows[0].node.start for heading in self.task_headings) if rows else 0
-        )
-        leads = len(rows) > max(len(self.labelled_boxes), headings_above) and len(rows) >= len(
-            self.task_headings
-        )
+        headings_above = sum(heading.start < rows[0].node.start for heading in self.task_headings) if rows else 0
+        leads = len(rows) > max(len(self.labelled_boxes), headings_above) and len(rows) >= len(self.task_headings)
         return _carried_by_rows(rows if leads else [])
 
     def _boxes(self) -> Carrier:
@@ -218,8 +206,13 @@ def _only_checks_work(box: Node) -> bool:
     return not box.parent.label.is_labelled and is_about_checks(box.parent.label.title)
 
 
+def _is_key_field(heading: Node) -> bool:
+    is_bare = heading.parent.level > 1 and not heading.children
+    return is_bare and bool(_KEY_FIELD.fullmatch(name_of(heading.label.title)))
+
+
 def _is_other_field(node: Node) -> bool:
-    return node.kind == "heading" and name_of(node.text) in _OTHER_FIELDS
+    return node.kind == "heading" and name_of(node.label.title) in _OTHER_FIELDS
 
 
 def _is_marked(item: Node) -> bool:
@@ -229,8 +222,4 @@ def _is_marked(item: Node) -> bool:
 
 def _is_placeholder(item: Node) -> bool:
     """Templates leave empty boxes to be filled in."""
-    return (
-        not item.label.title
-        and item.has_box
-        and not (item.label.markers or item.label.errors or item.children)
-    )
+    return not item.label.title and item.has_box and not (item.label.markers or item.label.errors or item.children)

@@ -31,9 +31,7 @@ class Edge(NamedTuple):
     strength: Strength
 
 
-def break_cycles(
-    items: list[PlanItem], edges: list[Edge], errors: list[Note], warnings: list[Note]
-) -> list[Edge]:
+def break_cycles(items: list[PlanItem], edges: list[Edge], errors: list[Note], warnings: list[Note]) -> list[Edge]:
     """The edges that can stay."""
     if _all_point_backwards(items, edges) or _is_acyclic(_components(_graph(items, edges))):
         return edges
@@ -52,9 +50,7 @@ def break_cycles(
                 kept.append(edge)
             else:
                 waiter, target = _name(items[edge.waiter]), _name(items[edge.target])
-                warnings.append(
-                    Note(edge.line, f"{waiter} will not wait for {target}: that would be a cycle")
-                )
+                warnings.append(Note(edge.line, f"{waiter} will not wait for {target}: that would be a cycle"))
         rank = _components(_graph(items, kept))
     return kept
 
@@ -116,9 +112,7 @@ def _is_acyclic(component: list[int]) -> bool:
     return max(component) == len(component) - 1
 
 
-def _describe_cycles(
-    items: list[PlanItem], edges: list[Edge], graph: _Graph, component: list[int]
-) -> Iterator[Note]:
+def _describe_cycles(items: list[PlanItem], edges: list[Edge], graph: _Graph, component: list[int]) -> Iterator[Note]:
     """One cycle from each tangle."""
     described = set()
     for edge in edges:
@@ -128,9 +122,7 @@ def _describe_cycles(
             path = [start, *_shortest_path(graph, component, finish, start)]
             steps = [_step(items, *arc) for arc in pairwise(path) if arc[0] != arc[1] + 1 or arc[1] % 2]
             if len(steps) > _LONGEST_PATH_SHOWN:
-                steps[_LONGEST_PATH_SHOWN - 1 : -1] = [
-                    f"leads through {len(steps) - _LONGEST_PATH_SHOWN} more"
-                ]
+                steps[_LONGEST_PATH_SHOWN - 1 : -1] = [f"leads through {len(steps) - _LONGEST_PATH_SHOWN} more"]
             yield Note(edge.line, f"cycle: {_name(items[edge.waiter])} {', which '.join(steps)}")
 
 

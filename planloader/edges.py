@@ -24,9 +24,7 @@ class Edges:
             if (waiter, target) not in self.found:
                 self.found[waiter, target] = Edge(waiter, target, line, strength)
         if self.offered > MAX_DEPENDENCIES:
-            message = (
-                f"the plan is over the limit of {MAX_DEPENDENCIES:,} dependencies; wait on groups instead"
-            )
+            message = f"the plan is over the limit of {MAX_DEPENDENCIES:,} dependencies; wait on groups instead"
             raise PlanError([Note(line, message)])
 
     @cached_property
@@ -70,9 +68,7 @@ class Edges:
             unmet = [index for index in step if self.unmet[index]] or unmet
 
     def _join(self, waiters: dict[int, int], targets: list[int], strength: Strength) -> None:
-        if len(waiters) > 1 and len(waiters) * len(targets) > max(
-            _MOST_PAIRS, 2 * (len(waiters) + len(targets))
-        ):
+        if len(waiters) > 1 and len(waiters) * len(targets) > max(_MOST_PAIRS, 2 * (len(waiters) + len(targets))):
             gate = next((index for index in waiters if self.unmet[index]), next(iter(waiters)))
             message = (
                 f"{len(waiters):,} tasks each wait for {len(targets):,} others, so this one goes first and "

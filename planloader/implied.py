@@ -69,9 +69,7 @@ def _runs_on(node: Node, latest: dict[tuple[str | None, str], tuple[list[int], s
 
 def _go_together(previous: Node, node: Node) -> bool:
     both_parallel = previous.label.parallel and node.label.parallel
-    both_stories = (
-        bool(previous.label.story and node.label.story) and previous.label.story != node.label.story
-    )
+    both_stories = bool(previous.label.story and node.label.story) and previous.label.story != node.label.story
     return previous.parent is node.parent and (both_parallel or both_stories)
 
 
@@ -84,9 +82,7 @@ def is_single_chain(draft: Draft) -> bool:
     relies_on_numbering = False
     for previous, task in pairwise(tasks):
         earlier = set(draft.lineage(previous))
-        links = [
-            edge for index in draft.lineage(task) for edge in items[index].after if edge.target in earlier
-        ]
+        links = [edge for index in draft.lineage(task) for edge in items[index].after if edge.target in earlier]
         if not links:
             return False
         relies_on_numbering |= not any(edge.stated for edge in links)

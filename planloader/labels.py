@@ -15,8 +15,7 @@ _ROLES = {
     "task": "task|sub-?task|tarea|tâche|aufgabe|tarefa|задача|任务|任務|タスク",
     "step": "step|paso|étape|schritt|passo|шаг|步骤|步驟|ステップ",
     "story": "user story|story",
-    "phase": "phase|milestone|stage|sprint|wave|week|day|iteration"
-    "|fase|etapa|этап|фаза|阶段|階段|フェーズ|단계",
+    "phase": "phase|milestone|stage|sprint|wave|week|day|iteration|fase|etapa|этап|фаза|阶段|階段|フェーズ|단계",
     "part": "epic|part|section|chunk|batch|slice|change|fix|pr|commit",
 }
 WORD = "|".join(_ROLES.values())

@@ -24,9 +24,7 @@ _LIST_ENTRY = re.compile(r"(?:\\.|[^,，、])++")
 
 # Brackets may nest once, for paths such as app/[id]/page.tsx.
 _INSIDE = r"(?:[^\[\]\\]++|\\.)"
-_BRACKET = re.compile(
-    rf"\\.|\[ *+([A-Za-z_ -]{{2,20}}+)(?:[:：=]((?:{_INSIDE}|\[{_INSIDE}*+\])*+))?\](?!\()[ \t]*+"
-)
+_BRACKET = re.compile(rf"\\.|\[ *+([A-Za-z_ -]{{2,20}}+)(?:[:：=]((?:{_INSIDE}|\[{_INSIDE}*+\])*+))?\](?!\()[ \t]*+")
 
 
 @lru_cache(maxsize=1024)
@@ -34,9 +32,7 @@ def minutes(value: str) -> int:
     text = value.lower() + ("m" if value[-1:].isdigit() and value.replace(".", "").isdigit() else "")
     if not _DURATION.fullmatch(text):
         raise ValueError("use a duration such as 90s, 15m, 1h30m or 2d")
-    total = ceil(
-        sum(Fraction(count) * _UNIT_MINUTES[unit[0]] for count, unit in _DURATION_PART.findall(text))
-    )
+    total = ceil(sum(Fraction(count) * _UNIT_MINUTES[unit[0]] for count, unit in _DURATION_PART.findall(text)))
     if total > MAX_ESTIMATE_MINUTES:
         raise ValueError(f"the limit is {MAX_ESTIMATE_MINUTES // (24 * 60)}d")
     return total

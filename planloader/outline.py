@@ -24,6 +24,7 @@ _LIST_LINE = re.compile(rf"^[ \t]*+(?:{BULLET}|#++)[ \t]", re.M)
 _ODD_SPACE = re.compile("[\xa0\u2000-\u200a\u202f\u3000]")
 _OWN_LINE = re.compile(r"[*_]*+[A-Z][\w ]{0,30}+[*_]*+:")
 _WRAP_COLUMN = 60
+_CODE_INDENT = 4
 
 
 @dataclass(slots=True, eq=False)
@@ -125,6 +126,7 @@ class _Nester:
         self.indents = indents
         self.open = outline.root
         self.lead: int | None = None
+        self.in_code = False
 
     def read(self, tokens: Iterator[Token]) -> None:
         for token in tokens:
@@ -138,7 +140,9 @@ class _Nester:
             # One stray space does not make a child.
             while self.open.kind == "item" and indent < self.open.level + 2:
                 self._close(start)
-            if token.type == "item":
+            if indent >= _CODE_INDENT and self._is_indented_code(token, start):
+                self._prose("code", range(start, end))
+            elif token.type == "item":
                 self._item(token, indent, start, end)
             elif token.type == "heading_open" and end - start <= 2:
                 self._heading(next(tokens).content, int(token.tag[1]), start, end)
@@ -149,9 +153,21 @@ class _Nester:
         while self.open.kind != "root":
             self._close(len(self.outline.lines))
 
+    def _is_indented_code(self, token: Token, start: int) -> bool:
+        """Outside lists, deep indentation is code. But a list that follows no text is only set in."""
+        if self.open.kind == "item" or token.type == "table_open":
+            return False
+        if token.type != "item":
+            return token.type in ("heading_open", "paragraph_open")
+        if self.lead == start - 2:
+            self.outline.warnings.append(Note(start + 1, "this list is indented like code, so it is skipped"))
+            return True
+        return self.in_code
+
     def _add(self, node: Node) -> Node:
         if self.open.kind != "item":
             node.lead = self.lead
+        self.in_code = False
         node.parent = _parent_by_number(node, self.open) if node.label.number else self.open
         node.parent.children.append(node)
         self.outline.nodes.append(node)
@@ -198,13 +214,14 @@ class _Nester:
         self.outline.omitted.update(span if self.outline.lines[span[-1]].rstrip().endswith("-->") else ())
 
     def _prose(self, kind: str, span: range) -> None:
+        self.in_code = kind == "code"
         if self.open.kind != "item":
             self.lead = span[-1] if kind == "paragraph_open" else None
             if kind != "hr":
                 self.outline.prose.append(span)
         if kind == "fence":
             self.outline.fences.append(span)
-        if kind == "fence" or kind.startswith("unclosed_"):
+        if kind in ("fence", "code") or kind.startswith("unclosed_"):
             self.outline.literal.update(span)
         if kind.startswith("unclosed_"):
             what = kind.removeprefix("unclosed_")

@@ -35,9 +35,7 @@ def parse_plan(
     carrier = survey.choose(leaves)
     draft = draft_items(outline, carrier) if carrier else None
     if draft is None or all(item.kind != "task" for item in draft.items):
-        remedy = (
-            f"nothing in it fits --leaves {leaves}" if leaves else 'write each as a list item, "- Like this"'
-        )
+        remedy = f"nothing in it fits --leaves {leaves}" if leaves else 'write each as a list item, "- Like this"'
         raise PlanError([Note(0, f"the plan has no tasks; {remedy}"), *outline.warnings])
     _order(draft, order, resolve)
     if draft.errors:
@@ -60,13 +58,9 @@ def _order(draft: Draft, order: Order, resolve: Resolver | None) -> None:
     if order == "implied" and not states_all:
         imply_order(draft, edges, exempt=stated.placed)
     for edge in break_cycles(draft.items, list(edges.found.values()), draft.errors, draft.warnings):
-        draft.items[edge.waiter].after.append(
-            Dependency(edge.target, edge.line, edge.strength > Strength.IMPLIED)
-        )
+        draft.items[edge.waiter].after.append(Dependency(edge.target, edge.line, edge.strength > Strength.IMPLIED))
     if is_single_chain(draft):
-        message = (
-            "the numbering makes this plan a single chain; if tasks may run together, use --order stated"
-        )
+        message = "the numbering makes this plan a single chain; if tasks may run together, use --order stated"
         draft.warnings.append(Note(0, message))
 
 

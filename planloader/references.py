@@ -64,19 +64,21 @@ class References:
 
     @cached_property
     def _numbers(self) -> dict[str, list[int]]:
-        """By "t5" or "1.2", by "phase 3" or "task 3", and by "~5" for the short form of T005 or E1-T5."""
+        """By "t5" or "1.2", by role as in "phase 3" or "us 1", and by "~5" for short forms of T005."""
         numbers = defaultdict(list)
         for index, node in enumerate(self.nodes):
             label = node.label
-            names = {f"story {_normal(label.story)}"} if label.story else set()
+            names = set()
             if number := _normal(label.number or node.ordinal or ""):
-                names.add(f"{label.role} {number}")
+                names.add(f"{label.role or 'plain'} {number}")
                 if label.role in (None, "task", "step") or not number[0].isdigit():
                     names.add(number if label.number else f"~{number}")
                 if label.role == "task" and not number[0].isdigit():
                     names.add("~" + number.rpartition("t")[2])
             for name in names:
                 numbers[name].append(index)
+        for index in self._stories:
+            numbers[f"us {_normal(self.nodes[index].label.story or '')}"].append(index)
         return dict(numbers)
 
     @cached_property
@@ -104,6 +106,7 @@ class References:
 
     @cached_property
     def _stories(self) -> list[int]:
+        """The user stories, without subheadings such as "Tests for User Story 1"."""
         told = {index for index, node in enumerate(self.nodes) if node.label.story}
         return sorted(index for index in told if self.items[index].parent not in told)
 
@@ -116,9 +119,7 @@ class References:
             if name.casefold() in self.keys:
                 found = [self.keys[name.casefold()]]
             else:
-                name, count, found = self._longest_title(
-                    parts[position : position + _MOST_COMMAS_IN_TITLE + 1]
-                )
+                name, count, found = self._longest_title(parts[position : position + _MOST_COMMAS_IN_TITLE + 1])
             yield name, found or self._numbers.get(_normal(name), [])
             position += count
 
@@ -208,12 +209,12 @@ class References:
         number = _normal(number)
         role = word and role_of(word)
         if number.startswith("us") and number[2:].isdigit():
-            names = [number, f"story {number[2:]}"]
+            names = [number, f"us {number[2:]}"]
         elif role in (None, "task", "step"):
             short = number.removeprefix("t")
             names = [f"{role} {number}"] * bool(role) + [number, f"~{short}", f"task {short}", f"{number}.0"]
         else:
-            names = [f"{role} {number}", f"None {number}"]
+            names = [f"{role} {number}", f"us {number}" if role == "story" else f"plain {number}"]
         found = next((self._numbers[name] for name in names if name in self._numbers), None)
         return self._nearest(found, waiter) if found else None
 
@@ -221,6 +222,4 @@ class References:
         """Numbers and titles may repeat: a sibling is meant, or else the last one above."""
         place = bisect_left(candidates, waiter)
         near = [index for index in candidates[max(place - 1, 0) : place + 2] if index != waiter] or [waiter]
-        return next(
-            (index for index in near if self.items[index].parent == self.items[waiter].parent), near[0]
-        )
+        return next((index for index in near if self.items[index].parent == self.items[waiter].parent), near[0])

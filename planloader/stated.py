@@ -130,9 +130,7 @@ class StatedOrder:
 
     def _lines_about_order(self) -> Iterator[tuple[int, str]]:
         outline = self.draft.outline
-        sections = [
-            node for node in outline.nodes if node.kind == "heading" and _ABOUT_ORDER.search(node.text)
-        ]
+        sections = [node for node in outline.nodes if node.kind == "heading" and _ABOUT_ORDER.search(node.text)]
         chosen: set[Node] = set(self.draft.nodes) if sections else set()
         position = 0
         for section in sections:
@@ -145,24 +143,16 @@ class StatedOrder:
         outline = self.draft.outline
         for fence in outline.fences:
             text = "\n".join(outline.lines[fence.start + 1 : fence.stop - 1])
-            if (
-                '"waves"' in text
-                and text.lstrip().startswith("{")
-                and self._apply_waves(text, fence.start + 1)
-            ):
+            if '"waves"' in text and text.lstrip().startswith("{") and self._apply_waves(text, fence.start + 1):
                 self.is_complete = True
                 return
 
     def _apply_waves(self, text: str, line: int) -> bool:
         try:
             waves = [wave["tasks"] if isinstance(wave, dict) else wave for wave in json.loads(text)["waves"]]
-            numbers = [
-                [str(task["id"] if isinstance(task, dict) else task) for task in wave] for wave in waves
-            ]
+            numbers = [[str(task["id"] if isinstance(task, dict) else task) for task in wave] for wave in waves]
         except (ValueError, KeyError, TypeError, RecursionError):
-            self.draft.warnings.append(
-                Note(line, 'cannot read these waves; each needs a "tasks" list in valid JSON')
-            )
+            self.draft.warnings.append(Note(line, 'cannot read these waves; each needs a "tasks" list in valid JSON'))
             return False
         steps: list[dict[int, int]] = []
         listed: set[int] = set()
@@ -174,9 +164,7 @@ class StatedOrder:
                 steps.append(step)
                 listed.update(step)
         if missing:
-            self.draft.warnings.append(
-                Note(line, f'the waves name "{excerpt(", ".join(missing))}", not in this file')
-            )
+            self.draft.warnings.append(Note(line, f'the waves name "{excerpt(", ".join(missing))}", not in this file'))
         if steps:
             self.edges.chain(steps, Strength.WORDED, exempt=set())
             self._place_unlisted(listed, line)

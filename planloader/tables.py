@@ -10,9 +10,7 @@ from .outline import Node, Table
 from .sections import name_of
 
 _ID_COLUMN = re.compile(r"(?:(?:task|story|issue|item|ticket) )?(?:id|no|nr|number)|ref|key|ticket|wp|编号")
-_TASK_COLUMN = re.compile(
-    r"(?:sub-?)?tasks?(?: (?:name|title|description|summary))?|title|work(?: item)?|任务|タスク"
-)
+_TASK_COLUMN = re.compile(r"(?:sub-?)?tasks?(?: (?:name|title|description|summary))?|title|work(?: item)?|任务|タスク")
 # Requirements and risks are tabled under these too, so they need other signs of work.
 _VAGUE_COLUMNS = ("name", "feature", "story", "item", "deliverable", "action", "summary", "description")
 # In running text, these names seldom start a field.
@@ -52,11 +50,7 @@ def task_rows(table: Table) -> list[Row]:
                 continue
             if field:
                 row.fields.append(Field(field, cell, node.line))
-            if (
-                field not in ("status", "after")
-                and not _is_blank(cell)
-                and read_label(cell, exact=True).ticked is None
-            ):
+            if field not in ("status", "after") and not _is_blank(cell) and read_label(cell, exact=True).ticked is None:
                 details.append(cell if name_of(column) == "description" else f"{undecorate(column)}: {cell}")
         row.description = "\n\n".join(details)
         rows.append(row)

@@ -81,9 +81,7 @@ class _Writer:
     def _line(self, index: int, as_heading: bool) -> str:
         item = self.items[index]
         above = _DEFAULTS if item.parent is None else self.items[item.parent]
-        targets = [
-            target if isinstance(target, str) else self.items[target].key for target, _, _ in item.after
-        ]
+        targets = [target if isinstance(target, str) else self.items[target].key for target, _, _ in item.after]
         is_evident = item.kind == "task" or (self.children[index] and (as_heading or item.kind == "group"))
         markers: dict[str, Sequence[str | None]] = {
             "id": [item.key],
@@ -110,9 +108,7 @@ def _narrow(group: PlanItem, child: PlanItem) -> None:
 
 
 def _shared_start(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(
-        name for name, _ in takewhile(lambda pair: pair[0] == pair[1], zip(first, second, strict=False))
-    )
+    return tuple(name for name, _ in takewhile(lambda pair: pair[0] == pair[1], zip(first, second, strict=False)))
 
 
 def _title(title: str) -> str:

@@ -48,9 +48,7 @@ def prerequisites(plan):
     graph = graph_of(plan)
     return {
         item.title: {
-            plan.items[other].title
-            for end, other in networkx.ancestors(graph, ("start", index))
-            if end == "finish"
+            plan.items[other].title for end, other in networkx.ancestors(graph, ("start", index)) if end == "finish"
         }
         for index, item in enumerate(plan.items)
     }

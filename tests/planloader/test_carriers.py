@@ -303,9 +303,7 @@ def test_priority_headings(heading, priority):
 
 
 def test_manual_verification_goes_to_a_human():
-    plan = read(
-        "- [ ] Task: Conductor - User Manual Verification 'Phase 1'\n- [ ] Task: Write the user manual"
-    )
+    plan = read("- [ ] Task: Conductor - User Manual Verification 'Phase 1'\n- [ ] Task: Write the user manual")
     assert [task.assignee for task in plan.leaves] == ["human", "any"]
 
 

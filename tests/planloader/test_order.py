@@ -54,6 +54,7 @@ PHASES = """\
 ## Phase 1: Setup (Shared)
 - [ ] T001 A
 ## Phase 2: User Story 1 - Borrow
+### Tests for User Story 1
 - [ ] T002 B
 ## Phase 3: User Story 2 - Return
 - [ ] T003 C
@@ -81,9 +82,7 @@ IMPLIED = {BORROW: {"Setup (Shared)"}, RETURN: {"Setup (Shared)"}, POLISH: {BORR
 )
 def test_a_line_about_a_phase_replaces_its_implied_order(line, changes):
     assert waits(PHASES + line) == IMPLIED | changes
-    assert all(
-        "skipped" in warning.message or "chain" in warning.message for warning in read(PHASES + line).warnings
-    )
+    assert all("skipped" in warning.message or "chain" in warning.message for warning in read(PHASES + line).warnings)
 
 
 def test_numbering_runs_on_through_headings_without_numbers():
@@ -115,9 +114,7 @@ def test_order_looks_past_a_finished_phase():
 
 
 def test_only_our_own_markers_can_make_a_cycle_an_error():
-    plan = read(
-        "- [ ] T01 A [after: T02]\n- [ ] T02 B (depends on T01)\n- [ ] T03 C (after T04)\n- [ ] T04 D"
-    )
+    plan = read("- [ ] T01 A [after: T02]\n- [ ] T02 B (depends on T01)\n- [ ] T03 C (after T04)\n- [ ] T04 D")
     before = prerequisites(plan)
     assert ("B" in before["A"], "D" in before["C"]) == (True, True)
     assert [line for line, message in plan.warnings if "cycle" in message] == [2, 4]

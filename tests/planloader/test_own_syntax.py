@@ -255,3 +255,13 @@ def test_a_plan_needs_tasks(text):
 def test_a_reference_to_a_misplaced_id_says_so():
     [(_, message)] = problems("- One [id: one] first\n- Two [after: one]")
     assert "the id on line 1 counts only at the end" in message
+
+
+def test_an_empty_heading_is_not_taken_for_another_tools_field():
+    assert titles("## Compiler\n- Parse\n### Type checker\n### Priority queue") == ["Parse"]
+
+
+def test_indented_code_holds_no_tasks_but_an_indented_list_does():
+    plan = read("# Plan\nLike so:\n\n    - sample\n    # comment\n    - sample\n## Work\n\t- One\n\t- Two")
+    assert [item.title for item in plan.items] == ["Plan", "Work", "One", "Two"]
+    assert [warning.line for warning in plan.warnings] == [4]

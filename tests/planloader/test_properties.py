@@ -156,9 +156,7 @@ def substance(plan):
 
 
 DEEPEST = [
-    PlanItem(
-        title="Notes", line=0, kind="group" if depth < 31 else "task", parent=depth - 1 if depth else None
-    )
+    PlanItem(title="Notes", line=0, kind="group" if depth < 31 else "task", parent=depth - 1 if depth else None)
     for depth in range(32)
 ]
 

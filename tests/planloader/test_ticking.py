@@ -6,10 +6,7 @@ from planloader.ticking import tick
 
 def test_only_the_boxes_change():
     source = "\ufeff- [ ] One [ ]\r\n* [~] Two\u2028\r1. [ ] Three\n-\t[X] Four".encode()
-    assert (
-        tick(source, [1, 2, 4])
-        == "\ufeff- [x] One [ ]\r\n* [x] Two\u2028\r1. [ ] Three\n-\t[X] Four".encode()
-    )
+    assert tick(source, [1, 2, 4]) == "\ufeff- [x] One [ ]\r\n* [x] Two\u2028\r1. [ ] Three\n-\t[X] Four".encode()
 
 
 def test_steps_are_their_tasks_boxes_and_a_parents_box_is_its_own():
