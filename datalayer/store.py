@@ -18,6 +18,8 @@ from datalayer.transaction import Transaction
 T = TypeVar("T")
 Work = Callable[[Transaction], T]
 
+# A wrong address should not take a minute to report, but a restart must not stop a worker that is under way.
+FIRST_CONNECT_SECONDS = 10
 RECONNECT_SECONDS = 60
 
 
@@ -58,9 +60,9 @@ class Store:
         def upgrade() -> None:
             # Asked again under the write lock, so that of many processes only the first migrates.
             steps: list[Statement] = [(sql, {}) for migration in pending(write=True) for sql in migration]
-            self.driver.commit([*steps, self.driver.set_version(len(MIGRATIONS))], wake=False)
+            self.driver.commit([*steps, *self.driver.set_version(len(MIGRATIONS))], wake=False)
 
-        if self.persist(lambda: pending(write=False)):
+        if self.persist(lambda: pending(write=False), FIRST_CONNECT_SECONDS):
             self.persist(upgrade)
 
     def read(self, work: Work[T]) -> T:
@@ -108,7 +110,7 @@ class Store:
         self.driver.begin(write=write)
         return Transaction(self.driver, self.org, self.actor, self._clock)
 
-    def persist(self, attempt: Callable[[], T]) -> T:
+    def persist(self, attempt: Callable[[], T], seconds: float | None = None) -> T:
         """Try again while the connection is away. Whatever `attempt` leaves uncommitted is rolled back."""
         deadline = None
         delay = 0.02
@@ -117,7 +119,7 @@ class Store:
                 try:
                     return attempt()
                 except Interrupted:
-                    deadline = deadline or time.monotonic() + RECONNECT_SECONDS
+                    deadline = deadline or time.monotonic() + (RECONNECT_SECONDS if seconds is None else seconds)
                     if time.monotonic() > deadline:
                         raise
                 finally:

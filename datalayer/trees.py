@@ -153,7 +153,8 @@ def _item_rows(tasks: Sequence[Task], open_children: Mapping[str, int], origins:
             task.closed_at = task.closed_at or task.updated_at
         yield (
             *as_they_are(task), *task.rank, fields.root_of(task.id), open_children.get(task.id, 0),
-            fields.last_number(made[task.id]) if task.id in made else 0, "\n".join(task.required_skills), fields.skill_key(task.required_skills),
+            fields.last_number(made[task.id]) if task.id in made else 0,
+            "\n".join(task.required_skills), fields.skill_key(task.required_skills),
             "\n".join(task.files), int(task.optional), int(task.archived), millis[task.created_at],
             millis[task.updated_at], task.not_before and to_millis(task.not_before),
             task.closed_at and to_millis(task.closed_at), origin,

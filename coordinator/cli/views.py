@@ -131,7 +131,8 @@ def forecast_lines(forecast: "Forecast", agents: int | None, tasks: Sequence[Tas
         fleet = f"{size:>3} {'agent ' if size == 1 else 'agents'}"
         yield f"{fleet}  {format_minutes(minutes):>9}  {bar(min(minutes / slowest, 1), 20, 'cyan')}"
     if enough := forecast.enough_agents():
-        end = f"More than {count(enough, 'agent')} will not help: {format_minutes(forecast.minutes(enough))} is the least."
+        least = format_minutes(forecast.minutes(enough))
+        end = f"More than {count(enough, 'agent')} will not help: {least} is the least."
     else:
         end = "More than 64 agents would still help."
     if unestimated := sum(task.estimated_minutes is None for task in leaves):

@@ -56,7 +56,7 @@ class Driver(ABC):
         """The format of the store, or 0 if it has no tables yet."""
 
     @abstractmethod
-    def set_version(self, version: int) -> Statement: ...
+    def set_version(self, version: int) -> list[Statement]: ...
 
     @abstractmethod
     def containing(self, word: str) -> str:
@@ -93,9 +93,23 @@ def letter_cases(word: str, literal: Callable[[str], str]) -> str:
 
 
 def connect(location: str | os.PathLike[str]) -> Driver:
-    scheme, is_url, _ = os.fspath(location).partition("://")
+    """Only the driver that is needed is imported: the other two take longer to load than a command to run."""
+    location = os.fspath(location)
+    scheme, is_url, _ = location.partition("://")
     if not is_url:
         from datalayer.drivers.file import FileDriver
 
-        return FileDriver(os.fspath(location))
-    raise StoreError(f"{scheme}:// is not a kind of store. Give a path")
+        return FileDriver(location)
+    if scheme in ("libsql", "ws", "wss"):
+        from datalayer.drivers.libsql_server import LibsqlServerDriver
+
+        return LibsqlServerDriver(location)
+    if scheme not in ("postgresql", "postgres"):
+        raise StoreError(
+            f"{scheme:.20}:// is no kind of store. Give a path, or postgresql://, libsql://, ws:// or wss://"
+        )
+    try:
+        from datalayer.drivers.postgres import PostgresDriver
+    except ImportError:
+        raise StoreError("PostgreSQL needs psycopg. Install jetpack-coordinator with its [postgres] extra") from None
+    return PostgresDriver(location)

@@ -41,8 +41,8 @@ class SqliteDriver(Driver):
             raise StoreError(f"{self.name} is another program's database. Point --db at a new one")
         return version
 
-    def set_version(self, version: int) -> Statement:
-        return f"PRAGMA user_version = {version}", {}
+    def set_version(self, version: int) -> list[Statement]:
+        return [(f"PRAGMA user_version = {version}", {})]
 
     def containing(self, word: str) -> str:
         return "*" + letter_cases(word, lambda sign: f"[{sign}]" if sign in "*?[" else sign) + "*"

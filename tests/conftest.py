@@ -1,0 +1,146 @@
+"""One suite for every store. Whatever a test has done, `doctor` must find the store sound afterwards."""
+
+import contextlib
+import io
+import json
+import os
+import textwrap
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from coordinator import Coordinator
+from coordinator.cli import run
+from datalayer import drivers
+from tests.support import postgres as postgres_support
+from tests.support.sqld_stand_in import SqldStandIn
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
+settings.load_profile("seeded")
+
+REAL_LIBSQL = os.environ.get("JETPACK_TEST_LIBSQL_URL")
+REAL_LIBSQL_TOKEN = os.environ.get("JETPACK_DB_TOKEN", "")
+STORES = ["file", "postgres", "libsql-stand-in", *(["libsql-real"] if REAL_LIBSQL else [])]
+
+
+def pytest_xdist_auto_num_workers():
+    return 0 if REAL_LIBSQL else None  # The real server has one database, which each test empties.
+
+
+class Clock:
+    def __init__(self):
+        self.now = datetime(2030, 1, 1, tzinfo=UTC)
+
+    def __call__(self):
+        return self.now
+
+    def advance(self, **time):
+        self.now += timedelta(**time)
+
+
+@pytest.fixture(autouse=True)
+def scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in [name for name in os.environ if name.startswith(("JETPACK_", "GIT_"))]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("COLUMNS", "80")
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if not postgres_support.programs():
+        message = "PostgreSQL's programs (initdb, pg_ctl) are not installed, so its tests did not run"
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(message)
+    with postgres_support.Postgres(fsync=False) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def sqld(tmp_path_factory):
+    with SqldStandIn(tmp_path_factory.mktemp("sqld")) as server:
+        yield server
+
+
+def emptied_real_libsql():
+    driver = drivers.connect(REAL_LIBSQL)
+    tables = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE '%sql%'"
+    drops = [(f"DROP TABLE {name}", {}) for (name,) in driver.send([(tables, {})])]
+    driver.send([*drops, *driver.set_version(0)])
+    driver.close()
+    return REAL_LIBSQL
+
+
+@pytest.fixture(params=STORES)
+def new_store(request, tmp_path, monkeypatch):
+    """Makes the address of an empty store."""
+    if request.param == "file":
+        paths = (str(tmp_path / f"store-{number}" / "jetpack.db") for number in range(10**6))
+        return lambda: next(paths)
+    if request.param == "libsql-real":
+        monkeypatch.setenv("JETPACK_DB_TOKEN", REAL_LIBSQL_TOKEN)
+        return emptied_real_libsql
+    return request.getfixturevalue("postgres" if request.param == "postgres" else "sqld").new_store
+
+
+@pytest.fixture
+def db(new_store):
+    address = new_store()
+    yield address
+    with Coordinator.open(address, clock=Clock()) as jetpack:
+        assert jetpack.data.doctor() == []
+
+
+@pytest.fixture
+def clock():
+    return Clock()
+
+
+@pytest.fixture
+def jetpack(db, clock):
+    with Coordinator.open(db, clock=clock, actor="person") as opened:
+        yield opened
+
+
+@pytest.fixture
+def tasks(jetpack):
+    return jetpack.data.tasks
+
+
+@pytest.fixture
+def load(jetpack, tmp_path):
+    """Loads markdown as `plan.md`, and returns the ids of the plan's open or completed items by title."""
+
+    def load_text(text, **options):
+        (tmp_path / "plan.md").write_text(textwrap.dedent(text))
+        load_text.report = report = jetpack.load(tmp_path / "plan.md", **options)
+        return {task.title: task.id for task in report.tasks if task.status != "dropped"}
+
+    return load_text
+
+
+class Outcome(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(monkeypatch):
+    """Runs the command line in this process. Unless `code` is None, the exit code must be that."""
+
+    def invoke(*arguments, code=0, stdin=""):
+        monkeypatch.setenv("JETPACK_DEBUG", "1")
+        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(stdin.encode())))
+        with contextlib.redirect_stdout(io.StringIO()) as out, contextlib.redirect_stderr(io.StringIO()) as err:
+            outcome = Outcome(run([str(argument) for argument in arguments]), out.getvalue(), err.getvalue())
+        assert code in (None, outcome.code), outcome
+        return outcome
+
+    return invoke

@@ -1,0 +1,41 @@
+from datetime import timedelta
+
+from datalayer import Project
+
+
+def test_a_brief_has_context_path_task_results_and_failures_in_that_order(jetpack, load):
+    context = {field: f"the {field} text" for field in Project._fields[1:]}
+    jetpack.data.organisations.update("default", "the account text")
+    jetpack.data.projects.add("shop", **context)
+    load(
+        """
+        # Storage
+        - Make the table
+        # Login [after: Storage]
+        Why we need a login.
+        - Hash passwords [priority: high]
+        - Write the endpoint [after: Hash passwords]
+          Use the table.
+        """,
+        project="shop",
+    )
+    claim = jetpack.next("ada")
+    claim = jetpack.complete_and_next(jetpack.complete_and_next(claim, "the table's result"), "the hash's result")
+    jetpack.fail(claim, "the first failure", timedelta(0))
+    brief = jetpack.next("ada").brief
+    parts = ["the account text", *context.values(), "Why we need a login.", "Write the endpoint", "Use the table."]
+    places = [brief.index(part) for part in (*parts, "the hash's result", "the table's result", "the first failure")]
+    assert places == sorted(places)
+
+
+def test_a_brief_is_bounded_whatever_goes_into_it(jetpack, tasks):
+    long = "x" * 200_000
+    jetpack.data.projects.add("shop", stack=long, persona="short and whole")
+    needs = [tasks.update(tasks.create("t" * 2000).id, status="completed", result=long).id for _ in range(25)]
+    parent = tasks.create("parent", description=long, project="shop", max_attempts=None)
+    tasks.create("task", description=f"the start {long} the end", parent_id=parent.id, dependencies=needs)
+    for _ in range(8):
+        jetpack.fail(jetpack.next("ada"), long, timedelta(0))
+    brief = jetpack.next("ada").brief
+    assert len(brief) < 100_000
+    assert all(part in brief for part in ("short and whole", "the start", "the end", "There are more"))
