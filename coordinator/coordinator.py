@@ -19,12 +19,14 @@ from datalayer.transaction import Transaction
 
 # What a worker's loop does not need is imported where it is used: agents start a process for every step.
 if TYPE_CHECKING:
+    from coordinator.adopting import Adopted, Backlog
     from coordinator.explaining import Explanation
     from coordinator.forecast import Forecast
     from coordinator.graph import TaskGraph
     from coordinator.outlook import Outlook
     from coordinator.progress import Progress
     from coordinator.report import LoadReport
+    from coordinator.syncing import Synced
     from planloader.plan import Leaves, Order
 
 T = TypeVar("T")
@@ -90,6 +92,23 @@ class Coordinator:
         if not dry_run:
             self._rerank()
         return report
+
+    def sync(self, plan: str | None = None, *, dry_run: bool = False) -> "builtins.list[Synced]":
+        """Tick the finished tasks' boxes in the files of every plan, or of the one with this id or path."""
+        from coordinator.syncing import sync
+
+        return sync(self._store, plan, dry_run=dry_run)
+
+    def markdown(self, plan: str | None = None) -> str:
+        """A plan, or everything, as a file that `load` reads."""
+        from coordinator.markdown import as_markdown
+
+        return as_markdown(self.data.tasks.list(plan=plan))
+
+    def _adopt(self, backlogs: "builtins.list[Backlog]", *, dry_run: bool) -> "Adopted":
+        from coordinator.adopting import adopt
+
+        return adopt(self._store, backlogs, dry_run=dry_run)
 
     def next(
         self,

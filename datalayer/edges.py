@@ -1,6 +1,6 @@
 """Dependencies between items, and the refusal of cycles."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import pairwise
 
 from datalayer import items, ranks, readiness
@@ -11,6 +11,8 @@ from datalayer.transaction import Transaction
 
 Edge = tuple[str, str]
 """An item, and the item that it needs."""
+Node = tuple[str, str]
+"""An item, and "start" or "finish"."""
 
 # Every item that cannot start or cannot finish before :ids start. A start leads to the item's own finish and
 # its children's starts; a finish leads to its parent's finish and its dependents' starts.
@@ -58,17 +60,24 @@ def refuse_cycles(tx: Transaction, ids: Collection[str]) -> None:
         raise Cycle(f"that would make a cycle: {cycle}. Remove one of these dependencies")
 
 
+def arcs(tasks: Iterable[Task]) -> Iterator[tuple[Node, Node]]:
+    """Each start or finish of an item, with one that cannot come before it."""
+    for task in tasks:
+        yield (task.id, "start"), (task.id, "finish")
+        for needs in task.dependencies:
+            yield (needs, "finish"), (task.id, "start")
+        if task.parent_id:
+            yield (task.parent_id, "start"), (task.id, "start")
+            yield (task.id, "finish"), (task.parent_id, "finish")
+
+
 def find_cycle(tasks: Sequence[Task]) -> str | None:
     """Describe a cycle among these items, if there is one."""
     from graphlib import CycleError, TopologicalSorter
 
-    order: TopologicalSorter[tuple[str, str]] = TopologicalSorter()
-    for task in tasks:
-        order.add((task.id, "finish"), (task.id, "start"))
-        order.add((task.id, "start"), *((needs, "finish") for needs in task.dependencies))
-        if task.parent_id:
-            order.add((task.id, "start"), (task.parent_id, "start"))
-            order.add((task.parent_id, "finish"), (task.id, "finish"))
+    order: TopologicalSorter[Node] = TopologicalSorter()
+    for earlier, later in arcs(tasks):
+        order.add(later, earlier)
     try:
         order.prepare()
     except CycleError as error:
@@ -76,7 +85,7 @@ def find_cycle(tasks: Sequence[Task]) -> str | None:
     return None
 
 
-def _describe(nodes: list[tuple[str, str]]) -> str:
+def _describe(nodes: list[Node]) -> str:
     verbs = {
         ("start", "finish"): "waits on",
         ("start", "start"): "is inside",

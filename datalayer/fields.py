@@ -16,6 +16,7 @@ MAX_NAME = 200
 MAX_NUMBER = 10**9
 MAX_SPAN = timedelta(days=3650)
 
+NOT_TEXT = "[\0\ud800-\udfff]"
 PRIORITY_ALIASES = {"p0": "critical", "p1": "medium", "p2": "low"}
 ASSIGNEES = ("any", "llm", "human")
 
@@ -44,7 +45,7 @@ def item_ids(values: Iterable[str]) -> list[str]:
 
 
 def text(value: str, what: str = "description") -> str:
-    if not isinstance(value, str) or re.search("[\0\ud800-\udfff]", value):
+    if not isinstance(value, str) or re.search(NOT_TEXT, value):
         raise Invalid(f"the {what} is not text. Give it as UTF-8, with no NUL characters")
     if len(value.encode()) > MAX_TEXT_BYTES:
         raise Invalid(f"the {what} is over the limit of 1 MB. Put it in a file and name the file")
@@ -112,7 +113,7 @@ def moment(value: datetime | timedelta, now: datetime) -> datetime:
         return now + span(value, "delay")
     if not 1970 < value.year < 9999:
         raise Invalid(f"the year {value.year} is out of range. Give one from 1971 to 9998")
-    return value if value.tzinfo else value.replace(tzinfo=UTC)
+    return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
 
 
 def _listed(values: Iterable[str]) -> Iterable[str]:

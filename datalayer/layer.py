@@ -1,9 +1,9 @@
 """Opens a store."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
-from typing import Self
+from typing import Any, Self
 
 from datalayer import drivers, fields, location
 from datalayer.events import Events
@@ -32,6 +32,18 @@ class DataLayer:
         from datalayer.doctor import faults
 
         return self._store.read(faults)
+
+    def export(self) -> Iterator[dict[str, Any]]:
+        """The whole store, with every organisation, as records that are ready for JSON."""
+        from datalayer.dump import export
+
+        return export(self._store)
+
+    def restore(self, records: Iterable[dict[str, Any]], *, dry_run: bool = False) -> int:
+        """Put what `export` gave into a store that has no items, and return how many were added."""
+        from datalayer.dump import restore
+
+        return restore(self._store, records, dry_run=dry_run)
 
     def close(self) -> None:
         self._store.driver.close()

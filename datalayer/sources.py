@@ -64,3 +64,9 @@ def move_lines(tx: Transaction, lines: Iterable[tuple[Loaded, int | None]]) -> N
             shifted[line and line - (item.line or 0)].append(item.id)
     for by, ids in shifted.items():
         tx.run("UPDATE items SET line = coalesce(line, 0) + :by WHERE id IN :ids", by=by, ids=ids)
+
+
+def imported(tx: Transaction, repository: str) -> dict[str, str]:
+    """The ids of the items that came from other tools, by origin. Only their origins are JSON objects."""
+    where = "org = :org AND repository = :repository AND parent_id IS NOT NULL AND substr(origin, 1, 1) = :brace"
+    return dict(tx.rows(f"SELECT origin, id FROM items WHERE {where}", repository=repository, brace="{"))

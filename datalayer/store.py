@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from datalayer import lifecycle, location
-from datalayer.drivers import Driver, Statement
+from datalayer.drivers import Driver, Rows, Statement
 from datalayer.errors import Interrupted, ReadOnlyStore, StoreError
 from datalayer.schema import MIGRATIONS
 from datalayer.transaction import Transaction
@@ -46,7 +46,9 @@ class Store:
                 self.migrate()
             return found
 
-    def migrate(self) -> None:
+    def migrate(self, up_to: int | None = None) -> None:
+        wanted = MIGRATIONS[:up_to]
+
         def pending(*, write: bool) -> list[list[str]]:
             self.driver.begin(write=write)
             version = self.driver.version()
@@ -55,12 +57,12 @@ class Store:
                     f"{self.driver.name} was written by a newer jetpack (format {version}; this one reads up to "
                     f"{len(MIGRATIONS)}). Upgrade jetpack-coordinator"
                 )
-            return MIGRATIONS[version:]
+            return wanted[version:]
 
         def upgrade() -> None:
             # Asked again under the write lock, so that of many processes only the first migrates.
             steps: list[Statement] = [(sql, {}) for migration in pending(write=True) for sql in migration]
-            self.driver.commit([*steps, *self.driver.set_version(len(MIGRATIONS))], wake=False)
+            self.driver.commit([*steps, *self.driver.set_version(len(wanted))], wake=False)
 
         if self.persist(lambda: pending(write=False), FIRST_CONNECT_SECONDS):
             self.persist(upgrade)
@@ -102,6 +104,19 @@ class Store:
 
         self.find()
         return self.persist(attempt)
+
+    def upload(self, tables: Callable[[], Sequence[Rows]], size: int) -> Work[None]:
+        """The work that inserts many rows. Where a transaction must be short, they are uploaded now, unseen."""
+        self.find(create=True)
+        publishing = self.persist(lambda: self.driver.stage(tables())) if self.driver.stages(size) else None
+
+        def insert(tx: Transaction) -> None:
+            for statement in publishing or ():
+                tx.run(statement)
+            for rows in () if publishing else tables():
+                tx.insert(rows)
+
+        return insert
 
     def pause(self, seconds: float) -> None:
         self.driver.pause(seconds)

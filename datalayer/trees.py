@@ -79,14 +79,14 @@ def prepare(
 ) -> Work[None]:
     """The work of `insert`, with the rows uploaded ahead if they are too many for one short transaction."""
     store.find(create=not rehearsal)
-    if rehearsal or not store.driver.stages(len(tasks) + sum(len(task.description) for task in tasks) // 1000):
+    size = len(tasks) + sum(len(task.description) for task in tasks) // 1000
+    if rehearsal or not store.driver.stages(size):
         return lambda tx: insert(tx, tasks, why, origins) if tasks else None
     store.write(lambda tx: _reserve(tx, tasks))
-    publishing = store.persist(lambda: store.driver.stage(_tables(tasks, origins)))
+    write_rows = store.upload(lambda: _tables(tasks, origins), size)
 
     def publish(tx: Transaction) -> None:
-        for statement in publishing:
-            tx.run(statement)
+        write_rows(tx)
         _attach(tx, tasks, why)
 
     return publish
@@ -106,7 +106,7 @@ def _reserve(tx: Transaction, tasks: Sequence[Task]) -> None:
             numbers.setdefault(task.parent_id or "", []).append(fields.last_number(task.id))
     for parent_id, taken in numbers.items():
         if min(taken) < (free := next_number(tx, parent_id)):
-            if parent_id or len(taken) > 1:
+            if parent_id or any(fields.root_of(task.id) != tasks[0].id for task in tasks):
                 raise Outrun
             _renumber(tasks, fields.root_id(free))
             taken = [free]

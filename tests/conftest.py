@@ -17,7 +17,9 @@ from datalayer import drivers
 from tests.support import postgres as postgres_support
 from tests.support.sqld_stand_in import SqldStandIn
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
 settings.load_profile("seeded")
 
 REAL_LIBSQL = os.environ.get("JETPACK_TEST_LIBSQL_URL")

@@ -17,7 +17,7 @@ COMMANDS = {
     "working": ("next_", "peek", "claim", "start", "touch", "release", "done", "fail", "ask", "split"),
     "looking": ("list_", "show", "search", "log"),
     "understanding": ("tree", "status", "why", "graph", "forecast"),
-    "keeping": ("doctor",),
+    "keeping": ("sync", "import_", "export", "doctor"),
 }
 # Each has its subcommands in `registries`.
 GROUPS = {

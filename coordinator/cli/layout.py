@@ -7,7 +7,6 @@ import sys
 from collections.abc import Iterator
 from functools import cache
 
-import typer
 from rich.cells import cell_len, chop_cells, set_cell_size
 
 from coordinator.cli.session import printable
@@ -82,7 +81,3 @@ def bar(share: float, cells: int, style: str) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def echo_error(lines: Iterator[str]) -> None:
-    typer.echo("\n".join(lines), err=True)

@@ -8,18 +8,16 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from coordinator.cli import views
-from coordinator.cli.layout import count, echo_error, heading, paint, wrap
+from coordinator.cli.layout import count, heading, paint, wrap
 from coordinator.cli.options import Agent
-from coordinator.cli.session import PlanProblems, Session, located, print_json
+from coordinator.cli.session import PlanProblems, Session, print_json
 from coordinator.loading import without_collection
 from coordinator.report import LoadReport
 from datalayer import Task
 from planloader import PlanError
 from planloader.plan import Leaves, Order
 
-MOST_TREE_ROWS = 400
 MOST_CHANGES = 50
-MOST_WARNINGS = 30
 
 
 def load(
@@ -63,9 +61,7 @@ def load(
         if isinstance(answer, dict):
             return print_json(answer)
         session.answer(None, lambda: answer)
-    if report.warnings:
-        echo_error(_warnings(report, file))
-    return None
+    return views.warn(file, report.warnings)
 
 
 @contextmanager
@@ -97,12 +93,7 @@ def _data(report: LoadReport, agents: int) -> dict[str, Any]:
 def _lines(report: LoadReport, agents: int, dry_run: bool) -> Iterator[str]:
     items = [task for task in (report.plan, *report.tasks) if task.status != "dropped"]
     by_id = {task.id: task for task in items}
-    shown = _outermost(items)
-    yield from views.tree_lines(shown, _dependencies(report, shown))
-    if len(shown) < len(items):
-        yield paint(f"and {len(items) - len(shown):,} more; `jetpack tree` shows all once it is loaded", "dim")
-    yield ""
-    yield from views.legend(items)
+    yield from views.outline(items, lambda shown: _dependencies(report, shown))
     yield from wrap((f"Tasks were read from {report.carrier}.", "dim"))
     yield from views.critical_path(report.graph, by_id)
     if ready := [by_id[id] for id in report.graph.ready()]:
@@ -113,12 +104,6 @@ def _lines(report: LoadReport, agents: int, dry_run: bool) -> Iterator[str]:
         yield from _changes(report)
     yield ""
     yield from wrap((_summary(report, dry_run), "bold"))
-
-
-def _outermost(items: list[Task]) -> list[Task]:
-    """As many whole levels as fit, and the beginning of the next."""
-    kept = {task.id for task in sorted(items, key=lambda task: task.depth)[:MOST_TREE_ROWS]}
-    return [task for task in items if task.id in kept]
 
 
 def _dependencies(report: LoadReport, shown: list[Task]) -> dict[str, str]:
@@ -156,10 +141,3 @@ def _summary(report: LoadReport, dry_run: bool) -> str:
     if report.reloaded:
         return f"Reloaded {report.plan.id}: {outcome}."
     return f"Loaded {report.plan.id}: {outcome}. Claim one with: jetpack next"
-
-
-def _warnings(report: LoadReport, file: str) -> Iterator[str]:
-    for line, message in report.warnings[:MOST_WARNINGS]:
-        yield from wrap(located(file, line, f"warning: {message}"), hang="  ")
-    if len(report.warnings) > MOST_WARNINGS:
-        yield f"and {len(report.warnings) - MOST_WARNINGS:,} more warnings; --json lists all"

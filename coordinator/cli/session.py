@@ -12,7 +12,7 @@ import typer
 
 from coordinator import Coordinator
 from coordinator.wire import to_json
-from datalayer import Invalid, JetpackError, NotFound, Refused, Task, fields
+from datalayer import Invalid, JetpackError, NotFound, Refused, Task
 
 NOTHING_TO_CLAIM = 3
 REFUSED = 4
@@ -69,13 +69,13 @@ def _state(task: Task) -> str:
     return f"{task.status} until {until:%F %T} UTC" if until else task.status
 
 
-def read_text(path: str) -> str:
-    """A file that holds the text of a field, or standard input for "-"."""
+def read_text(path: str, most_mb: int = 1) -> str:
+    """A file, or standard input for "-"."""
     try:
         with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file:
-            content = file.read(fields.MAX_TEXT_BYTES + 1)
-        if len(content) > fields.MAX_TEXT_BYTES:
-            raise Invalid(f"{path} is over the limit of 1 MB. Shorten it")
+            content = file.read(most_mb * 2**20 + 1)
+        if len(content) > most_mb * 2**20:
+            raise Invalid(f"{path} is over the limit of {most_mb:,} MB. Shorten it")
         return content.decode("utf-8-sig").replace("\r\n", "\n")
     except OSError as error:
         raise NotFound(f"cannot read {path}: {error.strerror}. Check the path") from None

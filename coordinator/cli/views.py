@@ -1,10 +1,11 @@
 """How tasks, trees and forecasts look in the terminal."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from coordinator.cli.layout import Span, bar, count, heading, paint, row, wrap
+from coordinator.cli.session import located, say
 from coordinator.durations import format_minutes
 from datalayer import Task
 from datalayer.records import DEFAULT_MINUTES, PRIORITIES
@@ -28,6 +29,8 @@ LOOKS = {
 DEFAULT_AGENTS = 4
 FLEET_SIZES = (1, 2, 4, 8)
 MOST_LISTED = 12
+MOST_TREE_ROWS = 400
+MOST_WARNINGS = 200
 
 
 def short(item_id: str) -> str:
@@ -90,6 +93,26 @@ def tree_lines(tasks: Sequence[Task], dependencies: Mapping[str, str] | None = N
             lead=lead,
             hang=rails[task.id] + ("│   " if task.id in last_child else "    "),
         )
+
+
+def outline(
+    tasks: Sequence[Task], dependencies: Callable[[list[Task]], Mapping[str, str]] | None = None
+) -> Iterator[str]:
+    """A tree of bounded length, with its legend: as many whole levels as fit, and the beginning of the next."""
+    kept = {task.id for task in sorted(tasks, key=lambda task: task.depth)[:MOST_TREE_ROWS]}
+    shown = [task for task in tasks if task.id in kept]
+    yield from tree_lines(shown, dependencies(shown) if dependencies else None)
+    if len(shown) < len(tasks):
+        yield paint(f"and {len(tasks) - len(shown):,} more, which --json lists", "dim")
+    yield ""
+    yield from legend(tasks)
+
+
+def warn(file: str, warnings: Sequence[tuple[int, str]]) -> None:
+    for line, message in warnings[:MOST_WARNINGS]:
+        say(located(file, line, f"warning: {message}"))
+    if len(warnings) > MOST_WARNINGS:
+        say(f"and {len(warnings) - MOST_WARNINGS:,} more warnings, which --json lists")
 
 
 def legend(tasks: Sequence[Task]) -> Iterator[str]:

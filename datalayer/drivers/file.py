@@ -12,6 +12,7 @@ from datalayer.drivers.sqlite_dialect import SqliteDriver, translate
 from datalayer.errors import ReadOnlyStore, StoreError
 from datalayer.location import FOLDER
 
+MEMORY = ":memory:"
 # Only another program can make us wait this long: our own writers queue on the file lock.
 BUSY_SECONDS = 30
 
@@ -19,14 +20,14 @@ BUSY_SECONDS = 30
 class FileDriver(SqliteDriver):
     def __init__(self, path: str) -> None:
         self.name = path
-        self._path = os.path.realpath(os.path.expanduser(path))
+        self._path = path if path == MEMORY else os.path.realpath(os.path.expanduser(path))
         self._lock: int | None = None
-        self.missing = not os.path.exists(self._path)
+        self.missing = path != MEMORY and not os.path.exists(self._path)
         self._db = self._connect()
 
     def _connect(self) -> sqlite3.Connection:
         try:
-            location = ":memory:" if self.missing else self._path
+            location = MEMORY if self.missing else self._path
             db = sqlite3.connect(location, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
             db.execute("PRAGMA synchronous = FULL")
         except sqlite3.Error as error:
@@ -54,7 +55,7 @@ class FileDriver(SqliteDriver):
 
     def begin(self, *, write: bool) -> None:
         try:
-            if write and not self.missing:
+            if write and not self.missing and self._path != MEMORY:
                 self._wait_for_turn()
             self._db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
         except (OSError, sqlite3.Error) as error:

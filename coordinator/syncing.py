@@ -1,0 +1,115 @@
+"""Writes progress back into plan files."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+from coordinator import loading
+from coordinator.matching import match
+from coordinator.origins import Origin
+from datalayer import Invalid, NotFound, items, location, sources
+from datalayer.sources import Loaded, Source
+from datalayer.store import Store
+from datalayer.transaction import Transaction
+from planloader import Plan, PlanError
+from planloader.ticking import tick
+
+
+class Synced(NamedTuple):
+    plan_id: str
+    path: str | None
+    ticked: int = 0
+    """How many tasks had a box ticked."""
+    has_boxes: bool = True
+    problem: str | None = None
+    """Why the file was left alone."""
+
+
+def sync(store: Store, plan_id: str | None, *, dry_run: bool) -> list[Synced]:
+    file = loading.read_file(store, plan_id) if plan_id and os.path.isfile(plan_id) else None
+
+    def chosen(tx: Transaction) -> list[Source]:
+        if plan_id is None:
+            return [source for source in sources.select(tx) if _path(store, source)]
+        if file and (known := sources.at(tx, file.repository, file.path)):
+            return [known]
+        if not file and (named := sources.select(tx, "plan_id = :id", id=items.get(tx, plan_id).id)):
+            return named
+        raise Invalid(f"{plan_id} is not a plan that was loaded from markdown. See: jetpack tree")
+
+    return [_sync_one(store, source, dry_run) for source in store.read(chosen)]
+
+
+def _path(store: Store, source: Source) -> Path | None:
+    """Of a repository's worktrees, the one that the user is in."""
+    if source.path is None:
+        return None
+    if source.repository and source.repository == store.repository:
+        return location.checkout(Path.cwd()).top / source.path
+    if source.repository == location.OWN_REPOSITORY:
+        return Path(store.driver.name).resolve().parent.parent / source.path
+    path = Path(source.repository, source.path)
+    return path if path.is_absolute() else None
+
+
+def _sync_one(store: Store, source: Source, dry_run: bool) -> Synced:
+    path = _path(store, source)
+    outcome = Synced(source.plan_id, os.path.relpath(path) if path else None)
+    if path is None:
+        return outcome._replace(problem="it has no file here. Name one with: jetpack load FILE --into ID")
+    try:
+        while True:
+            content = loading.read_file(store, path).content
+            plan = loading.parse(store, content, source.settings["reading"])
+            stored = store.read(lambda tx: sources.loaded(tx, source.plan_id))[1:]
+            finished = _finished(plan, stored)
+            lines = [line for index in finished for line in plan.items[index].boxes]
+            if dry_run or not lines or _replace(path.resolve(), content, tick(content, lines)):
+                break
+    except (NotFound, PlanError) as error:
+        return outcome._replace(problem=str(error).splitlines()[0])
+    except OSError as error:
+        return outcome._replace(problem=f"cannot write it: {error.strerror}")
+    leaves = [item for index, item in finished.items() if plan.items[index].kind == "task"]
+    if leaves and not dry_run:
+        store.write(lambda tx: _remember_ticks(tx, source.plan_id, {item.id for item in leaves}))
+    return outcome._replace(ticked=len(leaves), has_boxes=plan.has_boxes)
+
+
+def _finished(plan: Plan, stored: list[Loaded]) -> dict[int, Loaded]:
+    """The items with a box to tick. The file may have been edited since it was loaded, so they are matched as
+    for a reload, and a group that has gained open work is not finished."""
+    pairs = match(stored, [Origin.load(item.origin) for item in stored], plan)
+    finished: dict[int, Loaded] = {}
+    unfinished: set[int | None] = set()
+    for index, item in reversed(list(enumerate(plan.items))):
+        status = stored[pairs[index]].status if index in pairs else None
+        if status == "completed" and index not in unfinished and item.boxes:
+            finished[index] = stored[pairs[index]]
+        if index in unfinished or not (item.done or item.optional or status in ("completed", "dropped")):
+            unfinished.add(item.parent)
+    return finished
+
+
+def _remember_ticks(tx: Transaction, plan_id: str, ids: set[str]) -> None:
+    """Or the next load would take our ticks for the author's, and complete a task that was reopened since."""
+    ticked = (item for item in sources.loaded(tx, plan_id) if item.id in ids)
+    sources.save_origins(tx, {item.id: Origin.load(item.origin)._replace(done=True).dump() for item in ticked})
+
+
+def _replace(path: Path, old: bytes, new: bytes) -> bool:
+    """Atomically, and only if nobody has saved the file since `old` was read."""
+    handle, temporary = tempfile.mkstemp(dir=path.parent, prefix=".jetpack-sync-")
+    try:
+        with open(handle, "wb") as file:
+            file.write(new)
+            file.flush()
+            os.fsync(handle)
+        shutil.copymode(path, temporary)
+        if unchanged := path.read_bytes() == old:
+            os.replace(temporary, path)
+        return unchanged
+    finally:
+        Path(temporary).unlink(missing_ok=True)
