@@ -11,6 +11,7 @@ from markdown_it.rules_block import StateBlock
 from markdown_it.token import Token
 
 BULLET = r"(?:[-*+•]|\d{1,9}[.)])"
+COLOUR_CODE = r"\x1b\[[\d;]*+[mK]"
 _ITEM = re.compile(rf"({BULLET})(?:[ \t]++|$|(?=\[[ xX]\] ))(.*)")
 _FENCE = re.compile(r"(`{3,}+(?!.*`)|~{3,}+)[ \t]*+(\S*)")
 _MARKDOWN = frozenset({"markdown", "md", "mdx"})

@@ -2,12 +2,13 @@
 
 import re
 
-from .blocks import BULLET
+from .blocks import BULLET, COLOUR_CODE
 
 # Tools mark work in progress as [~], [-] or [/]. It is not done, so those boxes are open.
 _BOX = r"(?P<box>(?P<open>\[[\s~/>!?-]?\])|\[ ?[xX✓✔✅]\ufe0f? ?\])(?![(\]]|\[\])"
 LEADING_BOX = re.compile(rf"{_BOX}(?P<star>\\?\*(?=\s))?\s*+")
-_BOX_IN_LINE = re.compile(rf"(?:^\ufeff?\s*+(?:{BULLET}|#++)?|(?<!\\)\|)\s*+{_BOX}")
+_GAP = rf"(?:\s|{COLOUR_CODE})*+"
+_BOX_IN_LINE = re.compile(rf"(?:^\ufeff?{_GAP}(?:{BULLET}|#++)?|(?<!\\)\|){_GAP}{_BOX}")
 
 
 def with_box(line: str, *, ticked: bool) -> str:

@@ -8,7 +8,16 @@ from functools import cached_property
 from .fields import is_field
 from .outline import Node, Outline
 from .plan import Leaves
-from .sections import hidden_nodes, is_about_checks, is_backdrop, is_bucket, name_of
+from .sections import (
+    hidden_nodes,
+    is_about_checks,
+    is_backdrop,
+    is_bucket,
+    is_never_work,
+    is_not_work,
+    is_remark,
+    name_of,
+)
 from .tables import Row, task_rows
 
 _KEY_FIELD = re.compile(
@@ -18,8 +27,6 @@ _KEY_FIELD = re.compile(
 _OTHER_FIELDS = {"description", "design", "acceptance criteria", "assignee", "labels", "dependencies"}
 _CRITERION = re.compile(r"(?:SC|AC|FR|NFR|REQ|CHK)-?\d")
 _INTRODUCTION_LINES = 12
-_CHECKLIST_BOXES = 15
-_CHECKLIST_BOXES_PER_BULLET = 3
 
 
 @dataclass(slots=True)
@@ -52,19 +59,19 @@ class Survey:
 
     def _readings(self, leaves: Leaves | None) -> Iterator[tuple[Leaves, Callable[[], Carrier]]]:
         """In order of preference. What sections hide is used only when there is nothing better."""
-        if leaves == "bullets" or self.outline.exact or self._is_own_syntax():
-            yield "bullets", lambda: self._bullets(self._visible(self.top_level))
+        if leaves == "bullets" or self.outline.exact or (leaves is None and self._is_own_syntax()):
+            yield "bullets", self._own_syntax
         yield "fields", self._fields
         yield "table", self._table
         yield "boxes", self._boxes
         yield "headings", lambda: self._headings("Task headings", self.task_headings)
+        yield "boxes", self._criteria_of_phases
         yield "headings", lambda: self._headings("numbered headings", self._visible(self.numbered))
+        yield "headings", lambda: self._headings("numbered headings", self._numbered_files())
         yield "boxes", lambda: Carrier("boxes", "checkboxes", self.boxes)
-        yield (
-            "headings",
-            lambda: self._headings("numbered headings", [h for h in self.numbered if h.label.role]),
-        )
-        yield "bullets", lambda: self._bullets(self._bullets_among_prose())
+        yield "headings", lambda: self._headings("numbered headings", [h for h in self.numbered if h.label.role])
+        yield "bullets", lambda: self._bullets([item for item in self._foreground() if not is_field(item.text)])
+        yield "headings", lambda: self._headings("numbered headings", self.numbered)
         yield "bullets", lambda: self._bullets(self.top_level)
         yield "table", lambda: _carried_by_rows(self._rows)
         if leaves:
@@ -77,30 +84,51 @@ class Survey:
         return heading is self.outline.nodes[0] and heading.level == 1 and heading.end == len(self.outline.lines)
 
     def _is_own_syntax(self) -> bool:
-        """Headings and lists with no sign of another tool, and either our markers or next to no prose."""
+        """Headings and lists with no sign of another tool, and either our markers or bullets and next to no prose."""
         items = self._visible(self.top_level)
         if self.labelled_boxes or any(box.label.role == "step" for box in self.boxes):
             return False
         if any(item.label.markers and not item.has_box for item in items):
             return True
-        if self.task_headings or any(":" in item.text and is_field(item.text) for item in items):
+        if any(is_field(item.text) and item.parent.label.is_labelled for item in items) or self._fields().nodes:
             return False
-        if self._fields().nodes:
+        if any(heading.label.tags for heading in self.numbered):
             return False
-        if any(heading.label.markers for heading in self.headings):
+        if any(heading.label.markers for heading in self.headings) and not self.task_headings:
             return True
-        return self._has_only_an_introduction() and not _is_checklist(items)
+        if self.boxes and all(item.has_box for item in self._foreground()):
+            return False
+        return self._has_only_an_introduction()
 
     def _has_only_an_introduction(self) -> bool:
-        limit = self.headings[1].start if len(self.headings) > 1 else len(self.outline.lines)
-        prose = self.outline.prose
+        """Text under the title is an introduction. Text under "Context" or "Step 1" is not."""
+        prose, limit = self.outline.prose, len(self.outline.lines)
+        for place, heading in enumerate(self.headings[:2]):
+            is_section = heading.level > 1 and (heading.label.is_labelled or is_not_work(name_of(heading.label.title)))
+            if place or is_section:
+                limit = min(limit, heading.start)
         is_brief = sum(map(len, prose)) <= _INTRODUCTION_LINES
         return is_brief and not self.outline.tables and all(span.start < limit for span in prose)
 
-    def _bullets_among_prose(self) -> list[Node]:
+    def _own_syntax(self) -> Carrier:
+        """Among plain bullets, few sections are not work, and among marked ones fewer still."""
+        if self.hidden and not all(item.has_box for item in self._visible(self.top_level)):
+            is_marked = any(node.label.markers for node in self.outline.nodes) and self._has_only_an_introduction()
+            self.hidden = hidden_nodes(self.outline, only=is_never_work if is_marked else is_remark)
+        return self._bullets(self._visible(self.top_level))
+
+    def _foreground(self) -> list[Node]:
+        """The top-level items, less those under headings such as "Goals" or "Current state"."""
         backdrops = {heading for heading in self.headings[1:] if is_backdrop(heading.label.title)}
-        items = self._visible(self.top_level)
-        return [item for item in items if item.parent not in backdrops and not is_field(item.text)]
+        return [item for item in self._visible(self.top_level) if item.parent not in backdrops]
+
+    def _criteria_of_phases(self) -> Carrier:
+        """Some plans track each phase by nothing but the boxes of its Success Criteria."""
+        criteria = [box for box in self.boxes if name_of(self.hidden.get(box, "")) == "success criteria"]
+        return Carrier("boxes", "checkboxes", [box for box in criteria if _is_in_a_phase(box)])
+
+    def _numbered_files(self) -> list[Node]:
+        return [heading for heading in self.numbered if "files" in name_of(self.hidden.get(heading, ""))]
 
     def _bullets(self, top_level: list[Node]) -> Carrier:
         subtasks = self._visible(
@@ -119,7 +147,7 @@ class Survey:
         tasks = [peer for peer in peers if peer in keyed or any(map(_is_other_field, peer.children))]
         # One "Type" subheading in a long design is not a field.
         is_the_rule = 2 * len(tasks) >= len(self._visible(peers))
-        return Carrier("fields", "headings with fields", tasks if is_the_rule else [])
+        return Carrier("fields", "headings with fields", tasks + self._marked() if tasks and is_the_rule else [])
 
     @cached_property
     def _rows(self) -> list[Row]:
@@ -147,7 +175,9 @@ class Survey:
                     rows.append(row)
         headings_above = sum(heading.start < rows[0].node.start for heading in self.task_headings) if rows else 0
         leads = len(rows) > max(len(self.labelled_boxes), headings_above) and len(rows) >= len(self.task_headings)
-        return _carried_by_rows(rows if leads else [])
+        carrier = _carried_by_rows(rows if leads else [])
+        carrier.nodes += self._marked() if leads else []
+        return carrier
 
     def _boxes(self) -> Carrier:
         """Boxes other than steps, along with Task headings, which are groups if they hold such boxes."""
@@ -155,11 +185,16 @@ class Survey:
         plain = [
             box
             for box in self._visible(self.boxes)
-            if not _has_own_label(box) and box.label.role != "step" and box not in self._inside_task
+            if not (_has_own_label(box) or box.label.role == "step" or box in self._inside_task)
+            and not _CRITERION.match(box.label.text)
         ]
         steps = sum(box in self._inside_task for box in self.boxes) if self.task_headings else 0
-        if max(len(labelled), len(self.task_headings) + steps) > len(plain):
+        named = sum(box.label.role == "task" for box in labelled)
+        if max(named, len(self.task_headings) + steps) > len(plain):
             plain = list(_among_labelled(plain, labelled))
+        elif len(labelled) > len(plain) or self.task_headings:
+            beside_work = set(_among_labelled(plain, labelled))
+            plain = [box for box in plain if box in beside_work or not _only_checks_work(box)]
         elif self.numbered and all(_only_checks_work(box) for box in plain):
             plain = []
         boxes = labelled + plain
@@ -176,12 +211,10 @@ def _carried_by_rows(rows: list[Row]) -> Carrier:
     return Carrier("table", "table rows", [row.node for row in rows], {row.node: row for row in rows})
 
 
-def _is_checklist(items: list[Node]) -> bool:
-    """Whether this is a long list of boxes, with its few plain bullets kept apart in sections of remarks."""
-    boxes = [item for item in items if item.has_box]
-    bullets = [item for item in items if not item.has_box]
-    is_long = len(boxes) >= max(_CHECKLIST_BOXES, _CHECKLIST_BOXES_PER_BULLET * len(bullets))
-    return is_long and {box.parent for box in boxes}.isdisjoint(bullet.parent for bullet in bullets)
+def _is_in_a_phase(node: Node) -> bool:
+    while node.kind != "root" and node.label.role != "phase":
+        node = node.parent
+    return node.kind == "heading"
 
 
 def _among_labelled(plain: list[Node], labelled: list[Node]) -> Iterator[Node]:
@@ -191,8 +224,7 @@ def _among_labelled(plain: list[Node], labelled: list[Node]) -> Iterator[Node]:
         section = box.parent.label
         if box.parent in work or (labelled and (section.is_labelled or is_bucket(section.title))):
             work.add(box)
-            if not _CRITERION.match(box.label.text):
-                yield box
+            yield box
 
 
 def _has_own_label(box: Node) -> bool:

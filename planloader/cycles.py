@@ -15,6 +15,7 @@ from .plan import Note, PlanItem
 
 _Graph = list[list[int]]
 _LONGEST_PATH_SHOWN = 20
+_REMEDY = "remove an [after: ...] to break it"
 
 
 class Strength(IntEnum):
@@ -50,7 +51,8 @@ def break_cycles(items: list[PlanItem], edges: list[Edge], errors: list[Note], w
                 kept.append(edge)
             else:
                 waiter, target = _name(items[edge.waiter]), _name(items[edge.target])
-                warnings.append(Note(edge.line, f"{waiter} will not wait for {target}: that would be a cycle"))
+                message = f"{waiter} will not wait for {target}, as that would be a cycle; reorder or reword them"
+                warnings.append(Note(edge.line, message))
         rank = _components(_graph(items, kept))
     return kept
 
@@ -123,7 +125,7 @@ def _describe_cycles(items: list[PlanItem], edges: list[Edge], graph: _Graph, co
             steps = [_step(items, *arc) for arc in pairwise(path) if arc[0] != arc[1] + 1 or arc[1] % 2]
             if len(steps) > _LONGEST_PATH_SHOWN:
                 steps[_LONGEST_PATH_SHOWN - 1 : -1] = [f"leads through {len(steps) - _LONGEST_PATH_SHOWN} more"]
-            yield Note(edge.line, f"cycle: {_name(items[edge.waiter])} {', which '.join(steps)}")
+            yield Note(edge.line, f"cycle: {_name(items[edge.waiter])} {', which '.join(steps)}; {_REMEDY}")
 
 
 def _shortest_path(graph: _Graph, component: list[int], source: int, goal: int) -> list[int]:

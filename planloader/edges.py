@@ -1,12 +1,11 @@
 """The dependencies found so far, and the rule that puts one step after another."""
 
-from collections.abc import Callable
 from functools import cached_property
 
 from .cycles import Edge, Strength
 from .items import Draft
 from .limits import MAX_DEPENDENCIES
-from .plan import Note, PlanError, PlanItem
+from .plan import Note, PlanError
 
 _MOST_PAIRS = 2_500
 
@@ -29,20 +28,8 @@ class Edges:
 
     @cached_property
     def required(self) -> list[bool]:
-        return self._holds_a_task(lambda task: not task.optional)
-
-    @cached_property
-    def unfinished(self) -> list[bool]:
-        return self._holds_a_task(lambda task: not task.done)
-
-    @cached_property
-    def unmet(self) -> list[bool]:
-        """Whether waiting on each item holds anything up."""
-        return self._holds_a_task(lambda task: not task.optional and not task.done)
-
-    def _holds_a_task(self, wanted: Callable[[PlanItem], bool]) -> list[bool]:
-        """Whether each item is, or contains, such a task."""
-        flags = [item.kind == "task" and wanted(item) for item in self.draft.items]
+        """Whether each item is, or contains, a task that is not optional."""
+        flags = [item.kind == "task" and not item.optional for item in self.draft.items]
         for index in reversed(range(len(flags))):
             if flags[index] and (parent := self.draft.items[index].parent) is not None:
                 flags[parent] = True
@@ -51,25 +38,21 @@ class Edges:
     def chain(self, steps: list[dict[int, int]], strength: Strength, exempt: set[int]) -> None:
         """Make each step wait for the one before. A step maps its items to the lines that place them there.
 
-        An edge to an optional or finished item is met at once, whatever that item waits for. So a step also
-        waits for the last one that is required, and for the last one that is still open.
+        An optional item holds nothing up, so a step also waits for the last one that is required.
         """
         previous: list[int] = []
         required: list[int] = []
-        unmet: list[int] = []
         for step in steps:
             waiters = {index: line for index, line in step.items() if index not in exempt}
             if waiters and previous:
-                needs_holding = any(self.unfinished[index] for index in waiters)
-                targets = previous + required + (unmet if needs_holding else [])
-                self._join(waiters, list(dict.fromkeys(targets)), strength)
+                self._join(waiters, list(dict.fromkeys(previous + required)), strength)
             previous = list(step)
             required = [index for index in step if self.required[index]] or required
-            unmet = [index for index in step if self.unmet[index]] or unmet
 
     def _join(self, waiters: dict[int, int], targets: list[int], strength: Strength) -> None:
         if len(waiters) > 1 and len(waiters) * len(targets) > max(_MOST_PAIRS, 2 * (len(waiters) + len(targets))):
-            gate = next((index for index in waiters if self.unmet[index]), next(iter(waiters)))
+            holding = (index for index in waiters if self.required[index] and not self.draft.items[index].done)
+            gate = next(holding, next(iter(waiters)))
             message = (
                 f"{len(waiters):,} tasks each wait for {len(targets):,} others, so this one goes first and "
                 "the rest wait for it; put each run under a numbered heading to avoid that"

@@ -65,7 +65,9 @@ def field_name(text: str) -> str | None:
 
 
 def is_field(text: str) -> bool:
-    return bool(_FIELD.match(text))
+    """Whether a bullet is a field. "Status: show a badge" could as well be a task."""
+    found = _FIELD.match(text) if ":" in text else None
+    return found is not None and (bool(found[1]) or field_name(found[2]) not in ("status", "type", "id"))
 
 
 def read_fields(lines: list[tuple[int, str]]) -> Iterator[Field]:

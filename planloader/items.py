@@ -8,7 +8,6 @@ from typing import Any, Literal
 from . import descriptions, sections
 from .carriers import Carrier
 from .fields import Field, apply_field, paths_in, read_fields
-from .inline import excerpt
 from .labels import Label
 from .limits import MAX_DESCRIPTION_BYTES, MAX_ITEMS, MAX_LEVELS, MAX_NAMES, MAX_TITLE_CHARACTERS
 from .outline import Node, Outline
@@ -91,7 +90,7 @@ class _Drafter:
         for index, node in enumerate(draft.nodes):
             parent, depth = places[node.parent]
             if depth == MAX_LEVELS:
-                message = f"this item is nested deeper than the limit of {MAX_LEVELS} levels"
+                message = f"this item is nested deeper than the limit of {MAX_LEVELS} levels; move it up"
                 raise PlanError([*draft.errors, Note(node.line, message)])
             if node in self.groups:
                 places[node] = index, depth + 1
@@ -134,7 +133,7 @@ class _Drafter:
         if node.kind == "item" and node in self.groups:
             draft.warnings += descriptions.stray_bullets(node, self.chosen)
         if size_in_bytes(text) > MAX_DESCRIPTION_BYTES:
-            message = f"this description is over the limit of {MAX_DESCRIPTION_BYTES >> 20} MB"
+            message = f"this description is over the limit of {MAX_DESCRIPTION_BYTES >> 20} MB; shorten it"
             draft.errors.append(Note(node.line, message))
         return text, fields
 
@@ -205,13 +204,13 @@ class _Drafter:
 def _problems(item: PlanItem, node: Node) -> Iterator[str]:
     yield from node.label.errors
     if not item.title:
-        yield f"this {node.kind} has no title"
+        yield f"this {node.kind} has no title; give it one or remove it"
     elif len(item.title) > MAX_TITLE_CHARACTERS:
-        yield f'the title "{excerpt(item.title)}" is over the limit of {MAX_TITLE_CHARACTERS:,} characters'
+        yield f"this title is over the limit of {MAX_TITLE_CHARACTERS:,} characters; move the rest to a paragraph below"
 
 
 def _union(inherited: tuple[str, ...], own: list[str], line: int) -> tuple[str, ...]:
     names = tuple(dict.fromkeys((*inherited, *own)))
     if len(names) > MAX_NAMES:
-        raise PlanError([Note(line, f"this item is over the limit of {MAX_NAMES:,} skills or files")])
+        raise PlanError([Note(line, f"this item is over the limit of {MAX_NAMES:,} skills or files; split it")])
     return names

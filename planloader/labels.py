@@ -21,7 +21,7 @@ _ROLES = {
 WORD = "|".join(_ROLES.values())
 _ROLE = re.compile("|".join(f"(?P<{role}>{words})" for role, words in _ROLES.items()), re.I)
 _DIGITS = r"\d{1,6}+[a-z]?(?:\.\d{1,6}+[a-z]?){0,31}+"
-_CODE = rf"(?:[A-Z][A-Z0-9]{{0,11}}+-){{0,3}}[A-Z]{{0,8}}+{_DIGITS}(?:-[A-Z]?\d{{1,6}}[a-z]?)?"
+_CODE = rf"(?:[A-Z][A-Z0-9]{{0,11}}+-){{0,3}}[A-Z]{{0,8}}+{_DIGITS}(?:-[A-Z]?{_DIGITS})?"
 _SEPARATOR = r"(?:\s*+(?:[:：)）、]|\\?\.(?!\d))|\s++[-–—]++(?=\s)|\s*+[–—])"
 _WORDED = re.compile(
     rf"(?i:(?:final\s)?({WORD}))(?:\s?#?({_CODE}|[IVX]{{1,4}}|[A-Z](?:\.?\d{{1,3}})?)(?![A-Za-z0-9]))?"
@@ -29,22 +29,26 @@ _WORDED = re.compile(
 )
 _NUMBERED = re.compile(
     rf"\[({_CODE})\]:?\s++|(?=[A-Z]|\d{{1,3}}(?![\d-]))({_CODE}|[A-Z](?=[.)]\s)|[A-Z]\.\d{{1,3}})"
-    rf"(?:({_SEPARATOR})\s*+|\s++)"
+    rf"(?P<star>\\?\*(?=\s))?(?:(?P<separator>{_SEPARATOR})\s*+|\s++)"
 )
 _TASK_ID = re.compile(r"(?:[A-Z]+\d+[-.])?(?:T|TASK)-?\d")
 _NOT_AN_ID = re.compile(r"[PQV]\d|V\d[\d.]*")
 _FROM_FIRST_DIGIT = re.compile(r"\d.*")
 _ORNAMENT = re.compile(r"[\u2190-\u2bff\U0001f000-\U0001faff\ufe0f\u200d\s]++")
+# Headings may open with their state, as in "[IN PROGRESS] Phase 2" and "NEXT: Phase 3".
+_STATE = re.compile(r"(?:\[[A-Za-z ]{3,15}\]|[A-Z][A-Z ]{2,14}:| ?(?i:current|next):)\s*+(?=(?i:phase|milestone))")
 _PRIORITY = "critical|high|medium|low"
 _LEADING_TAG = re.compile(rf"(?:[\[(](P)[\])]|\[US-?\d[\w,/+ -]{{0,20}}\]|\[(?i:({_PRIORITY}))\])(?!\()\s*+")
-_STORY = re.compile(r"\b(?:user story|US)[ -]?(\d{1,4})\b", re.I)
+# "Foundation (blocks US2)" is not a story.
+_STORY = re.compile(r"(?:^|[^\w\s] ?|\d |\bfor )(?:user story|US)[ -]?(\d{1,3})\b", re.I)
 
 _TICK = r"[✅✓✔☑]\ufe0f?"
 _DONE = r"(?:done|completed?|finished)"
 _HASH = r"(?=[a-f]*\d)[0-9a-f]{7,40}"
 _TAIL = re.compile(
     rf"""(?:
-      (?P<done> (?:[-–—]\s)? {_TICK} (?:\s?[(\[]?(?i:{_DONE})[)\]]?)? | \s[-–—]\s(?i:{_DONE})
+      (?P<done> (?:[-–—]\s)? {_TICK} (?:\s?[(\[]?(?i:{_DONE})[)\]]?)? (?:\s\(\d{{4}}-[\d-]+\))?
+              | \s[-–—]\s(?i:{_DONE}) | (?<=[^A-Z\s])(?<!\bas)(?<!\bto)\s(?:DONE|COMPLETED?)
               | [(\[] (?:{_TICK}\s?)? (?i:{_DONE}) (?:[\s:,]+[\d/-]+|\s?{_TICK})? [)\]] )
     | (?P<commit> \[(?i:checkpoint|commit)s?:[^\[\]]*+\] | \((?i:commit):?\s`?{_HASH}`?\)
                 | \s[(\[]`?{_HASH}(?:,\s?{_HASH})*+`?[)\]] )
@@ -54,6 +58,8 @@ _TAIL = re.compile(
     )$""",
     re.X,
 )
+# After these words, a hash is what the task is about.
+_TAKES_A_HASH = re.compile(r"\b(?:commit|revert|bug|issue|id|at|by|for|from|in|of|on|since|to|with)$", re.I)
 _NO_TITLE = re.compile(r"(?:\([^()]*+\))?")
 _TAIL_LENGTH = 160
 _TAIL_END = re.compile(rf"(?:[)\]✅✓✔☑\ufe0f]|[0-9a-f]{{7}}`?|(?i:{_DONE}))$")
@@ -137,6 +143,8 @@ def _peel_head(label: Label, text: str, heading: bool, numbered: bool) -> str:
     formal = heading or label.ticked is not None
     if formal:
         rest = _peel_tags(label, rest)
+    if heading and (state := _STATE.match(rest)):
+        rest = rest[state.end() :]
     rest = _peel_word(label, rest, heading)
     if numbered and label.number is None:
         rest = _peel_number(label, rest, formal)
@@ -168,13 +176,12 @@ def _peel_word(label: Label, text: str, heading: bool) -> str:
     elif not rest:
         is_label = heading and role != "part"
     else:
-        is_label = bool(separator) or (
-            (heading or label.ticked is not None) and not rest[0].islower() and not number.isalpha()
-        )
+        opens_title = not rest[0].islower() or (heading and word.lower() in ("phase", "milestone"))
+        is_label = bool(separator) or ((heading or label.ticked is not None) and opens_title and not number.isalpha())
     if not is_label:
         return text
     label.role, label.word, label.number, label.doubtful = role, word, label.number or number, False
-    if role == "story":
+    if word.lower() == "user story":
         label.story = number
     return rest
 
@@ -182,7 +189,7 @@ def _peel_word(label: Label, text: str, heading: bool) -> str:
 def _peel_number(label: Label, text: str, formal: bool) -> str:
     if not (found := _NUMBERED.match(text)) or not (rest := text[found.end() :]):
         return text
-    number, punctuated = found[1] or found[2], bool(found[3])
+    number, punctuated = found[1] or found[2], bool(found["separator"])
     if _NOT_AN_ID.fullmatch(number) or (number.isdigit() and not punctuated and not rest[0].isupper()):
         return text
     if _TASK_ID.match(number):
@@ -194,6 +201,8 @@ def _peel_number(label: Label, text: str, formal: bool) -> str:
     label.number, label.doubtful = number, not (sure or label.role)
     if _TASK_ID.match(number):
         label.role = "task"
+    if found["star"]:
+        label.tag("optional", True)
     return rest
 
 
@@ -208,8 +217,8 @@ def _peel_tail(label: Label, text: str) -> str:
         for found in reversed(list(_WAITS.finditer(without_code(text)))):
             clause = text[slice(*found.span(found.lastindex or 0))]
             label.waits = (clause, *label.waits)
-            # Without a number it may be a remark, which the title has to keep.
-            if found.start() and any(map(str.isdigit, clause)):
+            # "(deps: react)" is likelier a remark, which the title has to keep.
+            if found.start() and (any(map(str.isdigit, clause)) or "depends on" in found[0].lower()):
                 text = text[: found.start()].rstrip() + text[found.end() :]
         if label.waits:
             text = _peel_endings(label, text)
@@ -218,7 +227,7 @@ def _peel_tail(label: Label, text: str) -> str:
 
 def _peel_endings(label: Label, text: str) -> str:
     while _TAIL_END.search(text, len(text) - 9) and (tail := _TAIL.search(text, len(text) - _TAIL_LENGTH)):
-        if tail["hash"] and not (label.word and label.ticked is not None):
+        if (tail["hash"] or tail["commit"]) and not _records_a_commit(label, tail):
             break
         label.done |= bool(tail["done"])
         label.parallel |= bool(tail["parallel"])
@@ -228,6 +237,16 @@ def _peel_endings(label: Label, text: str) -> str:
             label.tag("skills", tuple(split_list(tail["skills"])))
         text = text[: tail.start()].rstrip()
     return text
+
+
+def _records_a_commit(label: Label, tail: re.Match[str]) -> bool:
+    """Tools write hashes after boxes and labels. Anywhere else, a hash is part of the title."""
+    if tail["commit"]:
+        return label.ticked is not None or label.is_labelled or ":" in tail[0]
+    if label.ticked is None:
+        return False
+    before = tail.string[max(tail.start() - 20, 0) : tail.start()]
+    return bool(label.word) or not (tail[0].strip().isdigit() or _TAKES_A_HASH.search(before))
 
 
 @lru_cache(maxsize=256)

@@ -115,7 +115,7 @@ def _set(markers: dict[str, Any], name: str, text: str) -> None:
     if isinstance(value, tuple):
         markers.setdefault(name, []).extend(value)
     elif markers.setdefault(name, value) != value:
-        raise ValueError(f"this line already has another {name}")
+        raise ValueError(f"this line already has another {name}, so remove one")
 
 
 def ends_in_marker(text: str) -> bool:
@@ -129,6 +129,6 @@ def ends_in_marker(text: str) -> bool:
 def _doubt(name: str) -> str | None:
     """Why a bracket that was probably meant as a marker is not one."""
     if name in _READERS:
-        return "markers count only at the end"
+        return "markers count only at the end, so move it there"
     meant = _SYNONYMS.get(name) or next(iter(get_close_matches(name, _READERS, n=1, cutoff=0.75)), None)
     return meant and f"did you mean [{meant}: ...]?"

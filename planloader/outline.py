@@ -1,7 +1,7 @@
 """Step one: the tree of headings, list items and table rows, each with the lines that it spans."""
 
 import re
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
@@ -9,19 +9,23 @@ from typing import Literal
 
 from markdown_it.token import Token
 
-from .blocks import BULLET, read_blocks
+from .blocks import BULLET, COLOUR_CODE, read_blocks
 from .labels import Label, read_label, stem
 from .limits import MAX_ITEMS, MAX_LIST_LINES, MAX_TITLE_CHARACTERS
 from .markers import ends_in_marker
 from .plan import Note, PlanError
 
 _FRONT_MATTER = re.compile(
-    r"\s*+---[ \t]*+\n(?=\s*+[\w-]++[ \t]*+:)((?:(?!---|\.\.\.|##|- \[.\]).*+\n)*+)(?:---|\.\.\.)[ \t]*+$",
+    r"\s*+---[ \t]*+\n(?=(?:\s*+# .*+\n)?\s*+[\w-]++[ \t]*+:)"
+    r"((?:(?!---|\.\.\.|##|- \[.\]).*+\n)*+)(?:---|\.\.\.)[ \t]*+$",
     re.M,
 )
 _EXACT = re.compile(r"^jetpack: *exact *$", re.M)
 _LIST_LINE = re.compile(rf"^[ \t]*+(?:{BULLET}|#++)[ \t]", re.M)
 _ODD_SPACE = re.compile("[\xa0\u2000-\u200a\u202f\u3000]")
+_COLOUR_CODE = re.compile(COLOUR_CODE)
+_WORD_LIKE = re.compile(r"[A-Z]{0,4}(?:\d++\.)*+([1-9]\d*+) (?![-–—])")
+_UNFINISHED = re.compile(r"(?:,|\b(?:a|an|the|and|or|of|to|in|on|for|with|from|by|via))$")
 _OWN_LINE = re.compile(r"[*_]*+[A-Z][\w ]{0,30}+[*_]*+:")
 _WRAP_COLUMN = 60
 _CODE_INDENT = 4
@@ -92,6 +96,8 @@ def read_outline(text: str) -> Outline:
     root = Node("root", "", Label(), 0, first, first, len(lines))
     root.parent = root
     outline = Outline(lines, root, front_matter, exact=bool(_EXACT.search(front_matter)))
+    if "\x1b" in text and not outline.exact:
+        text = _COLOUR_CODE.sub("", text)
     tokens, indents = read_blocks(text if text.isascii() else _ODD_SPACE.sub(" ", text), first)
     _Nester(outline, indents).read(iter(tokens))
     _settle_doubtful_numbers(outline.nodes)
@@ -105,16 +111,21 @@ def _refuse_endless_lists(text: str) -> None:
 
 
 def _settle_doubtful_numbers(nodes: list[Node]) -> None:
-    """A doubtful number stands only if the file has another of its series."""
+    """A doubtful number stands only if the file has others of its series.
+
+    One that reads like a word, as in "404 page" or "1.5 GB", must also be low enough to count that series,
+    or have a sibling, as 3.5 has in 3.4.
+    """
     doubtful = [node for node in nodes if node.label.doubtful]
     if not doubtful:
         return
-    series = defaultdict(set)
-    for node in nodes:
-        if node.label.number:
-            series[stem(node.label.number)].add(node.label.number)
+    numbers = {node.label.number for node in nodes if node.label.number}
+    series = Counter(map(stem, numbers))
+    families = Counter(number.rpartition(".")[0] for number in numbers if "." in number)
     for node in doubtful:
-        if len(series[stem(node.label.number or "")]) < 2:
+        number = node.label.number or ""
+        size, word = series[stem(number)], _WORD_LIKE.match(node.label.text)
+        if size < 2 or (word and int(word[1]) > size and families[number.rpartition(".")[0]] < 2):
             node.label = read_label(node.text, heading=node.kind == "heading", numbered=False)
 
 
@@ -125,7 +136,7 @@ class _Nester:
         self.outline = outline
         self.indents = indents
         self.open = outline.root
-        self.lead: int | None = None
+        self.leads: dict[Node, int | None] = {}
         self.in_code = False
 
     def read(self, tokens: Iterator[Token]) -> None:
@@ -159,14 +170,13 @@ class _Nester:
             return False
         if token.type != "item":
             return token.type in ("heading_open", "paragraph_open")
-        if self.lead == start - 2:
-            self.outline.warnings.append(Note(start + 1, "this list is indented like code, so it is skipped"))
+        if self.leads.get(self.open) == start - 2:
+            self.outline.warnings.append(Note(start + 1, "this list is skipped as code; indent it less to load it"))
             return True
         return self.in_code
 
     def _add(self, node: Node) -> Node:
-        if self.open.kind != "item":
-            node.lead = self.lead
+        node.lead = self.leads.get(self.open)
         self.in_code = False
         node.parent = _parent_by_number(node, self.open) if node.label.number else self.open
         node.parent.children.append(node)
@@ -186,6 +196,8 @@ class _Nester:
         if len(token.markup) > 1:
             item.ordinal = token.markup[:-1]
         self.open = self._add(item)
+        if body < end:
+            self.leads[item] = end - 1
 
     def _heading(self, text: str, level: int, start: int, end: int) -> None:
         label = read_label(text, heading=True, exact=self.outline.exact)
@@ -194,7 +206,6 @@ class _Nester:
             return
         while self.open.kind == "item" or self.open.level >= level:
             self._close(start)
-        self.lead = None
         self.open = self._add(Node("heading", text, label, level, start, end, end))
 
     def _table(self, tokens: Iterator[Token], span: range) -> None:
@@ -215,17 +226,16 @@ class _Nester:
 
     def _prose(self, kind: str, span: range) -> None:
         self.in_code = kind == "code"
-        if self.open.kind != "item":
-            self.lead = span[-1] if kind == "paragraph_open" else None
-            if kind != "hr":
-                self.outline.prose.append(span)
+        self.leads[self.open] = span[-1] if kind == "paragraph_open" else None
+        if self.open.kind != "item" and kind != "hr":
+            self.outline.prose.append(span)
         if kind == "fence":
             self.outline.fences.append(span)
         if kind in ("fence", "code") or kind.startswith("unclosed_"):
             self.outline.literal.update(span)
         if kind.startswith("unclosed_"):
             what = kind.removeprefix("unclosed_")
-            message = f"this {what} never closes, so no task is read from here to line {span.stop}"
+            message = f"this {what} never closes, so no task is read from here to line {span.stop}; close it"
             self.outline.warnings.append(Note(span.start + 1, message))
 
 
@@ -238,7 +248,8 @@ def _parent_by_number(node: Node, parent: Node) -> Node:
         if last.kind != node.kind or last.level != node.level or not number.startswith(prefix):
             break
         has_numbered_child = bool(last.children) and (last.children[-1].label.number or "").startswith(prefix)
-        if number == last.label.number or not (has_numbered_child or number == prefix + "1"):
+        is_parent = has_numbered_child or number == prefix + "1" or last.label.number == prefix + "0"
+        if number == last.label.number or not is_parent:
             break
         parent = last
     return parent
@@ -261,6 +272,8 @@ def _wraps(line: str, following: str, boxed: bool) -> bool:
         return following.startswith("[") or not ends_in_marker(line)
     if ends_in_marker(line) or _OWN_LINE.match(following):
         return False
-    if following[:1].islower():
+    if _UNFINISHED.search(line[-5:]):
+        return True
+    if following[:1].islower() or following[:1] in "`(":
         return boxed or len(line) >= _WRAP_COLUMN
-    return len(line) >= _WRAP_COLUMN and (boxed or not line.endswith((".", "!", "?"))) and line[-2:] != "**"
+    return boxed and len(line) >= _WRAP_COLUMN and not line.endswith("**")

@@ -54,7 +54,7 @@ def _order(draft: Draft, order: Order, resolve: Resolver | None) -> None:
     edges = Edges(draft)
     stated = StatedOrder(draft, edges)
     stated.read(resolve)
-    states_all = stated.is_complete or draft.outline.exact or draft.carrier.kind in ("table", "fields")
+    states_all = stated.is_complete or draft.outline.exact or draft.carrier.kind == "table"
     if order == "implied" and not states_all:
         imply_order(draft, edges, exempt=stated.placed)
     for edge in break_cycles(draft.items, list(edges.found.values()), draft.errors, draft.warnings):

@@ -22,7 +22,7 @@ _CLAUSE_END = re.compile(
 _SEPARATOR = re.compile(r"[,，、+&]|\band\b|<br ?/?>")
 _ID = r"#?(?:[A-Za-z]\w{0,11}+[-.]){0,3}[A-Za-z]{0,8}+\d\w{0,8}+(?:[.-][A-Za-z]{0,8}+\d\w{0,8}+){0,8}+"
 _MENTION = re.compile(
-    rf"(?<![\w./-])(?:({WORD})s?\s?({_ID}|(?-i:[A-Z])\b)|({_ID}))"
+    rf"(?<![\w.-])(?<![^\d]/)(?:({WORD})s?\s?({_ID}|(?-i:[A-Z])\b)|({_ID}))"
     rf"(?:(?:\s?(?:[–…~]|\.\.\.?)\s?|\s(?:-|to|through)\s)(?:(?:{WORD})\s)?({_ID}))?",
     re.I,
 )
@@ -30,6 +30,7 @@ _NO_EDGE = re.compile(r"(?:related|discovered-from|parent-child)\s?:", re.I)
 _NOTHING = re.compile(r"\W*+(?:(?:none|nothing|n/?a|nil|no\s(?:dependenc|deps)\w*+)\b(?!\son\b)|$)", re.I)
 _ALL_STORIES = re.compile(r"\b(?:all|desired|every)\b.{0,30}\bstor(?:y|ies)\b|^user stories\b")
 _ALL_ABOVE = re.compile(r"all(?: (?:of )?(?:the )?(?:previous|prior|preceding|above|earlier)\b.*)?")
+_STORIES = re.compile(r"stories(?= \d)", re.I)
 _FILLER = re.compile(r"(?:(?:the|full|completion of|completed) )*+")
 
 
@@ -61,6 +62,11 @@ class References:
             for title in {node.label.title.casefold(), _title_key(node.label.text)}:
                 titles[title].append(index)
         return dict(titles)
+
+    @cached_property
+    def _slugs(self) -> dict[str, int]:
+        """By "add-a-form" for "Add a form", as beads files do before their issues have ids."""
+        return {name_of(item.title).replace(" ", "-"): index for index, item in enumerate(self.items)}
 
     @cached_property
     def _numbers(self) -> dict[str, list[int]]:
@@ -144,7 +150,7 @@ class References:
 
         With `asides`, the clause is a list that goes on after a parenthesis: "T1 (schema), T2 (seed)".
         """
-        clause = undecorate(clause).replace("`", "")
+        clause = _STORIES.sub("story", undecorate(clause).replace("`", ""))
         if says_none(clause):
             return [], []
         if titled := self._titles.get(_title_key(clause)):
@@ -161,16 +167,21 @@ class References:
             if whole := self._numbers.get(_normal(part)) if word is None else None:
                 found.append(self._nearest(whole, waiter))
                 continue
-            mentions = [] if _title_key(part) in self._titles else list(_MENTION.finditer(part))
+            if "-" in part and part in self._slugs:
+                found.append(self._slugs[part])
+                continue
+            mentions = list(_MENTION.finditer(part))
+            if not mentions or _title_key(part) in self._titles:
+                named = self._named(part, waiter)
+                found += named
+                missing += [] if named else [part]
+                word = mentions[0][1] if mentions else word
+                continue
             for mention in mentions:
                 word = mention[1] or (word if mention[3].isdigit() else None)
                 span = self._span(word, mention[2] or mention[3], mention[4], waiter)
                 found += span
                 missing += [] if span else [mention[0]]
-            if not mentions:
-                named = self._named(part, waiter)
-                found += named
-                missing += [] if named else [part]
         return found, missing
 
     def _named(self, text: str, waiter: int) -> list[int]:

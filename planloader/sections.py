@@ -1,6 +1,7 @@
 """What a heading's name says about its content: that it is not work, is done, or has a priority."""
 
 import re
+from collections.abc import Callable
 from functools import lru_cache
 
 from .markers import PRIORITIES
@@ -32,15 +33,20 @@ _KNOWN_WORDS = _TOPIC_WORDS | frozenset(_QUALIFIERS.split())
 _PHRASES = re.compile(
     r"(?:\w+ ){0,2}criteria\b.*|definition of done|success metrics|how to .*|execution order|spec coverage"
     r"|parallel (?:execution )?examples?\b.*|(?:validation|review|quality|completeness) checklist"
-    r"|test plan|tech(?:nology)? stack"
+    r"|test plan|tech(?:nology)? stack|(?:notes|context|risks|dependencies) (?:about|and|for|from|on) .*"
+    r"|(?:dependencies|risks) blockers|(?:验证|驗證|検証|验收|검증) ?\w{1,4}"
 )
+# In our own syntax, "Files" or "Verification" may well name a part of the product. These hardly do.
+_NEVER_WORK = re.compile(r"non-goal|out of scope|legend|criteria")
+_REMARKS = re.compile(rf"{_NEVER_WORK.pattern}|notes?\b|context|background|assumptions|risk|definition of")
+_PATH_OR_ORDER = re.compile(r"`|\S+\.[a-z]{1,4}\b|.{0,120}\bdepends? on\b", re.I)
 _BACKDROP = re.compile(
     r"(?:(?:the|current|proposed|expected|key|technical|design) )?(?:goals?|objectives?|problems?|purpose"
     r"|approach|architecture|design|principles|state|status|behaviou?r|prerequisites|requirements|root cause"
     r"|edge cases|benefits|considerations|contributing|vision|resources|outcomes?|results?|testing strategy)"
     r"(?: statement)?"
 )
-_CHECKS = re.compile(r"\b(?:test|verif|validat|qa\b)")
+_CHECKS = re.compile(r"\b(?:test|verif|validat|qa\b|checklist)")
 _DONE = re.compile(r"(?:recently |just )?(?:done|completed?|finished|shipped)(?: tasks| items| features)?")
 _BOARD_COLUMN = re.compile(r"to-?do|to do|in progress|doing|blocked|backlog|next|later")
 _LEVEL = r"(critical|urgent|high|medium|low|p[0-4])(?:e(?:r|st))?"
@@ -60,7 +66,7 @@ def name_of(title: str) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _is_not_work(name: str) -> bool:
+def is_not_work(name: str) -> bool:
     words = set(name.split())
     return bool((words & _TOPIC_WORDS and words <= _KNOWN_WORDS) or _PHRASES.fullmatch(name))
 
@@ -89,8 +95,20 @@ def is_bucket(title: str) -> bool:
     return bool(_PRIORITY.search(name) or _DONE.fullmatch(name) or _BOARD_COLUMN.fullmatch(name))
 
 
-def hidden_nodes(outline: Outline) -> dict[Node, str]:
-    """Everything in a section or list that is not work, with the name that hides it.
+def is_never_work(section: Node, name: str) -> bool:
+    return bool(_NEVER_WORK.search(name))
+
+
+def is_remark(section: Node, name: str) -> bool:
+    """Whether its name, or a first line that is a path or a dependency, shows that a section holds no work."""
+    if section.kind == "heading" and section.level == 1:
+        return is_never_work(section, name)
+    first = section.children[0] if section.children and section.lead is None else section
+    return bool(_REMARKS.search(name) or _PATH_OR_ORDER.match(first.label.text))
+
+
+def hidden_nodes(outline: Outline, only: Callable[[Node, str], bool] | None = None) -> dict[Node, str]:
+    """Everything in a section or list that is not work, and that `only` agrees to, with the name that hides it.
 
     Our markers make work of their line and of the section around it.
     """
@@ -103,8 +121,10 @@ def hidden_nodes(outline: Outline) -> dict[Node, str]:
             continue
         if node.parent in hidden:
             hidden[node] = hidden[node.parent]
-        elif (title := _section_title(outline, node)) and _is_not_work(name_of(title.partition(":")[0])):
-            hidden[node] = title
+        elif title := _section_title(outline, node):
+            name = name_of(title.partition(":")[0])
+            if is_not_work(name) and (only is None or only(node, name)):
+                hidden[node] = title
     return hidden
 
 
@@ -121,5 +141,5 @@ def _section_title(outline: Outline, node: Node) -> str | None:
 
 def _leading_title(line: str) -> str | None:
     title, colon, remark = line.replace("：", ":").partition(":")
-    is_lead = (colon or title.rstrip().endswith(("**", "__"))) and not remark.strip("*_ ")
+    is_lead = (colon or title.rstrip().lower().endswith(("**", "__", "criteria", "legend"))) and not remark.strip("*_ ")
     return title.strip("*_ ") if is_lead else None

@@ -41,4 +41,4 @@ def _by_section(draft: Draft) -> dict[Node, list[Node]]:
 def _describe(items: list[Node], name: str) -> Note:
     count = f"{len(items)} list item{'s' * (len(items) > 1)}"
     place = f' under "{excerpt(name)}"' if name else ""
-    return Note(items[0].line, f"skipped {count}{place}: kept as description, not as work")
+    return Note(items[0].line, f"skipped {count}{place}; to make one a task, give it a marker such as [id: name]")

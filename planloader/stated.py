@@ -8,15 +8,15 @@ from functools import cached_property
 from .blocks import BULLET
 from .cycles import Strength
 from .edges import Edges
-from .inline import excerpt, undecorate
+from .inline import excerpt, plain_title, undecorate
 from .items import Draft
-from .outline import Node
 from .plan import Dependency, Note, Resolver
 from .references import References, says_none
 
 _ABOUT_ORDER = re.compile(r"dependenc|\border\b|sequenc", re.I)
+_BOLD_SUBJECT = re.compile(r"(?:\*\*:|:\*\*) depends on", re.I)
 _SENTENCE = re.compile(
-    rf"""\s*+ (?:{BULLET}\s++)? (?P<subject> [^:]{{1,120}}? )
+    rf"""\s*+ (?:{BULLET}\s++)? (?P<subject> [^:;]{{1,120}}? )
     (?: :\s | \s[-–—→]\s | \s(?=depend|require|wait|need) ) \s*+
     (?: (?P<free> no\sdependencies\b(?!\son) )
       | (?:(?:all|both|each|only|can|must|starts?|begin|runs?)\s){{0,3}}
@@ -26,6 +26,7 @@ _SENTENCE = re.compile(
 )
 _ID = re.compile(r"\[id: *+([^\[\]]++)\]", re.I)
 _PARENTHESIS = re.compile(r"\(((?:phase|T\d)[^()]*+)\)", re.I)
+_OPENS_WITH_ID = re.compile(r"\W*+(?:blocks:|(?i:task )|[A-Z]*+-?\d|[a-z]++-\d)")
 _LONGEST_SENTENCE = 1_000
 
 
@@ -43,8 +44,8 @@ class StatedOrder:
         for index, node in enumerate(self.draft.nodes):
             if node.label.markers and "after" in node.label.markers:
                 self._read_markers(index, node.label.markers["after"], resolve)
-            for clause in node.label.waits:
-                self._read_clause([index], clause, node.line)
+            if node.label.waits:
+                self._read_waits(index)
         if not self.draft.outline.exact:
             self._read_fields()
             self._read_sentences()
@@ -55,7 +56,7 @@ class StatedOrder:
         for index, item in enumerate(self.draft.items):
             if item.key is not None and keys.setdefault(item.key, index) != index:
                 first = self.draft.items[keys[item.key]].line
-                message = f'the id "{excerpt(item.key)}" is already used on line {first}'
+                message = f'the id "{excerpt(item.key)}" is already used on line {first}; rename one of them'
                 self.draft.errors.append(Note(item.line, message))
         return keys
 
@@ -84,11 +85,18 @@ class StatedOrder:
         lines = excerpt(", ".join(str(self.draft.items[index].line) for index in candidates[:20]))
         return f'"{name}" could mean any of lines {lines}; give one an [id: ...] and use that'
 
+    def _read_waits(self, index: int) -> None:
+        """A clause that names nothing in the file may be a remark, which an unlabelled title has to keep."""
+        node = self.draft.nodes[index]
+        gave_edges = [self._read_clause([index], clause, node.line) for clause in node.label.waits]
+        if not any(gave_edges) and not node.label.is_labelled and not node.has_box and node.kind == "item":
+            self.draft.items[index].title = plain_title(node.label.text)
+
     def _read_clause(self, waiters: list[int], clause: str, line: int, *, prose: bool = False) -> bool:
         """Whether the clause gave any edge. In prose, only what looks like an id is missed when unknown."""
         found, missing = self.references.worded(clause, waiters[0], asides=not prose)
         if missing := [name for name in missing if not prose or any(map(str.isdigit, name))]:
-            message = f'"{excerpt(", ".join(missing))}" is not in this file, so nothing waits for it'
+            message = f'"{excerpt(", ".join(missing))}" is not in this file, so nothing waits for it; check the name'
             self.draft.warnings.append(Note(line, message))
         gave_edges = False
         for waiter in waiters if found else ():
@@ -102,12 +110,12 @@ class StatedOrder:
         for index, field in self.draft.depends:
             # A Dependencies field that names no task may be listing libraries, which says nothing of order.
             speaks = self._read_clause([index], field.value, field.line) or says_none(field.value)
-            if speaks and not field.aside:
+            if (speaks or _OPENS_WITH_ID.match(field.value)) and not field.aside:
                 self.is_complete |= self.draft.items[index].kind == "task"
                 self.placed.add(index)
 
     def _read_sentences(self) -> None:
-        """Lines such as "**Polish (Phase 5)**: Depends on Phase 3", in a section about order."""
+        """Lines such as "**Polish (Phase 5)**: Depends on Phase 3"."""
         for line, text in self._lines_about_order():
             sentence = _SENTENCE.match(undecorate(text[:_LONGEST_SENTENCE]))
             if not sentence or not (subjects := self._subjects(sentence["subject"])):
@@ -129,15 +137,21 @@ class StatedOrder:
         return next((found for name in names if (found := self.references.worded(name, 0)[0])), [])
 
     def _lines_about_order(self) -> Iterator[tuple[int, str]]:
+        """From the sections that hold no work: all of those about order, and bold subjects in the others."""
         outline = self.draft.outline
-        sections = [node for node in outline.nodes if node.kind == "heading" and _ABOUT_ORDER.search(node.text)]
-        chosen: set[Node] = set(self.draft.nodes) if sections else set()
-        position = 0
-        for section in sections:
-            if section not in chosen and section.start >= position:
-                position = section.end
-                lines = range(section.body, section.end)
-                yield from ((line + 1, outline.lines[line]) for line in lines if line not in outline.literal)
+        chosen = set(self.draft.nodes)
+        about_order = set()
+        for section in outline.nodes:
+            if section.kind != "heading" or section in chosen:
+                continue
+            is_about_order = section.parent in about_order or bool(_ABOUT_ORDER.search(section.text))
+            if is_about_order:
+                about_order.add(section)
+            subheadings = (child.start for child in section.children if child.kind == "heading")
+            for line in range(section.body, next(subheadings, section.end)):
+                text = outline.lines[line]
+                if line not in outline.literal and (is_about_order or _BOLD_SUBJECT.search(text)):
+                    yield line + 1, text
 
     def _read_waves(self) -> None:
         outline = self.draft.outline
@@ -164,7 +178,8 @@ class StatedOrder:
                 steps.append(step)
                 listed.update(step)
         if missing:
-            self.draft.warnings.append(Note(line, f'the waves name "{excerpt(", ".join(missing))}", not in this file'))
+            message = f'the waves name "{excerpt(", ".join(missing))}", which is not in this file; correct or remove it'
+            self.draft.warnings.append(Note(line, message))
         if steps:
             self.edges.chain(steps, Strength.WORDED, exempt=set())
             self._place_unlisted(listed, line)
@@ -180,9 +195,6 @@ class StatedOrder:
                 continue
             if index not in listed:
                 self.edges.add(index, above, line, Strength.WORDED)
-                # From here on it stands for those above it, as far as waiting on it holds anything up.
-                if item.optional:
-                    above = [other for other in above if self.edges.required[other]]
-                else:
-                    above = [other for other in above if item.done and self.edges.unmet[other]]
+                # From here on it stands for those above it, unless it is optional and so holds nothing up.
+                above = [other for other in above if item.optional and self.edges.required[other]]
             above.append(index)

@@ -36,7 +36,9 @@ def task_rows(table: Table) -> list[Row]:
         return []
     rows = []
     for node, cells in table.rows.items():
-        if _is_blank(cells[task_column]):
+        # A lone bold cell is a caption for the rows below it.
+        is_caption = cells[task_column].startswith("**") and id_column is not None and sum(map(bool, cells)) == 1
+        if is_caption or _is_blank(cells[task_column]):
             continue
         row = Row(node, read_label(cells[task_column], numbered=id_column is None), [], "", table)
         if id_column is not None:

@@ -207,6 +207,70 @@ SHAPES = {
         ## Progress
         - [ ] Phase 1: Setup
     """,
+    "numbered files": """
+        ## Context
+        Words.
+        ## Files to change
+        ### 1. One
+        ### 2. Two
+        ### 3. Three
+        ## Details
+        - A remark
+    """,
+    "steps after a context, with no title": """
+        ## Context
+        Words.
+        ## Step 1: One
+        - detail
+        ## Step 2: Two
+        ## Step 3: Three
+    """,
+    "phases tracked by their success criteria": """
+        ## Phase 1: Start
+        Words.
+        ### Success Criteria
+        - [ ] One
+        - [ ] Two
+        ## Phase 2: End
+        ### Success Criteria
+        #### Automated
+        - [ ] Three
+    """,
+    "a few task headings and a longer closing checklist": """
+        ### Task 1: One
+        Words.
+        ### Task 2: Two
+        ### Task 3: Three
+        ## Final Checklist
+        - [ ] Linted
+        - [ ] Typed
+        - [ ] Built
+        - [ ] Pushed
+    """,
+    "plain boxes after numbered ones": """
+        - [ ] 1.0 Parent
+        - [ ] 1.2 One
+        - [ ] 1.3 Two
+        ## Follow-up
+        - [ ] Three
+        ## Notes for the agent
+        - [ ] Be brief
+    """,
+    "criteria inside a plain box": """
+        - [ ] One
+          **Acceptance Criteria**:
+          - [ ] It works
+        - [ ] Two
+        - [ ] Three
+    """,
+    "a caption among the rows": """
+        | ID | Task |
+        |---|---|
+        | | **Backend** |
+        | A1 | One |
+        | A2 | Two |
+        | A3 | Three |
+    """,
     "numbered headings with field bullets": """
         ### 1. One [high] [sql, backend]
         - Dependencies: none
@@ -335,10 +399,28 @@ def test_many_skipped_lists_make_few_warnings():
     assert "16 more lists" in warnings[-1].message
 
 
-def test_a_long_checklist_keeps_its_remarks_apart():
-    checklist = "## Work\n" + "- [ ] Task\n" * 15
-    assert "Remark" not in titles(checklist + "## What we found\n- Remark")
-    assert "Bullet" in titles(checklist + "- Bullet")
+def test_boxes_do_not_make_work_of_the_remarks_around_them():
+    assert titles("# Plan\n## Current state\n- Slow\n## Work\n- [ ] Task\n## Files\n- Many") == ["Task"]
+
+
+@pytest.mark.parametrize(
+    ("line", "title"),
+    [
+        ("- [x] Stop the leak 9d03fa1", "Stop the leak"),
+        ("- [x] T001 Stop the leak ✅ (2026-01-31)", "Stop the leak"),
+        ("- [x] T001 Stop the leak **DONE**", "Stop the leak"),
+        ("- [ ] Mark the order as DONE", "Mark the order as DONE"),
+        ("- [ ] Fix ticket 1234567", "Fix ticket 1234567"),
+        ("- [ ] Phase 3.1-3.2: Reports", "Reports"),
+    ],
+)
+def test_what_a_title_loses(line, title):
+    assert titles(line) == [title]
+
+
+@pytest.mark.parametrize("line", ["- [ ]* 1.2 Task", "- [ ] 1.2* Task", "- [ ] 1.2\\* Task"])
+def test_a_star_makes_a_task_optional(line):
+    assert [(task.title, task.optional) for task in read(line).leaves] == [("Task", True)]
 
 
 @pytest.mark.parametrize("title", ["Phase 1", "Phase 1 (two days)"])

@@ -77,6 +77,7 @@ IMPLIED = {BORROW: {"Setup (Shared)"}, RETURN: {"Setup (Shared)"}, POLISH: {BORR
         ("- **User Story 2 (P2)**: Builds on US1 by adding a form", {RETURN: {BORROW}}),
         ("- **Polish**: Depends on Phases 1 and 2. Not on 3", {POLISH: {"Setup (Shared)", BORROW}}),
         ("- **Polish**: Depends on the weather", {}),
+        ("- **Polish**: Depends on User Stories 1 and 2", {}),
         ("- T003 depends on T002", {"C": {"B"}}),
     ],
 )
@@ -101,16 +102,43 @@ def test_priority_headings_give_no_order():
     assert waits("## High Priority\n- [ ] T-01: A\n## Low Priority\n- [ ] T-02: B") == {}
 
 
-@pytest.mark.parametrize("box", ["[ ]*", "[x]"])
-def test_order_looks_past_what_holds_nothing_up(box):
-    assert waits(f"- [ ] 1. A\n- {box} 2. B\n- [ ] 3. C") == {"B": {"A"}, "C": {"A", "B"}}
+def test_order_looks_past_an_optional_task_but_not_past_a_finished_one():
+    assert waits("- [ ] 1. A\n- [ ]* 2. B\n- [ ] 3. C") == {"B": {"A"}, "C": {"A", "B"}}
+    assert waits("- [ ] 1. A\n- [x] 2. B\n- [ ] 3. C") == {"B": {"A"}, "C": {"B"}}
 
 
-def test_order_looks_past_a_finished_phase():
-    assert waits("## Phase 1\n- [ ] A\n## Phase 2\n- [x] B\n## Phase 3\n- [ ] C")["Phase 3"] == {
-        "Phase 1",
-        "Phase 2",
+@pytest.mark.parametrize("heading", ["Phase 2 build", "[IN PROGRESS] Phase 2: Build", "NEXT: Milestone 2 - Build"])
+def test_a_phase_is_found_among_status_words(heading):
+    assert list(waits(f"## Phase 1: Start\n- [ ] A\n## {heading}\n- [ ] B").values()) == [{"Start"}]
+
+
+def test_only_user_stories_run_together():
+    assert waits("Words.\n### Story 1.1: A\nWords.\n### Story 1.2: B") == {"B": {"A"}}
+
+
+def test_a_phase_that_only_mentions_a_story_is_not_one():
+    assert waits("## Phase 1: Base (blocks US2)\n- [ ] A\n## Phase 2: US1\n- [ ] B") == {"US1": {"Base (blocks US2)"}}
+
+
+def test_a_line_about_a_phase_counts_in_any_section():
+    assert waits(PHASES.replace("Dependencies & Execution Order", "Notes") + "- **US2**: Depends on US1")[RETURN] == {
+        BORROW
     }
+
+
+def test_a_field_that_names_another_documents_task_still_states_the_order():
+    assert waits("### 1. A\n- Dependencies: X-9\n### 2. B") == {}
+
+
+def test_a_clause_may_name_a_title_and_stays_in_a_bullet_if_it_names_nothing():
+    assert waits("- Ship (depends on Build)\n- Build") == {"Ship": {"Build"}}
+    assert "Ship (depends on the weather)" in by_title("- Ship (depends on the weather)")
+
+
+def test_headings_with_fields_follow_their_numbering_or_name_each_other_by_slug():
+    assert waits("## 1. A\n### Type\nbug\n## 2. B\n### Type\nbug") == {"B": {"A"}}
+    text = "## Add 3 themes\n### Type\ntask\n## B\n### Dependencies\nblocks:add-3-themes"
+    assert waits(text) == {"B": {"Add 3 themes"}}
 
 
 def test_only_our_own_markers_can_make_a_cycle_an_error():

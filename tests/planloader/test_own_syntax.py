@@ -50,6 +50,8 @@ def test_markers_set_fields():
         ("\n- ", "\n-\xa0"),
         ("\n  ", "\n\t"),
         ("## ", "##\xa0"),
+        ("## ", "\x1b[1;32m## "),
+        ("]\n", "]\x1b[0m\n"),
         (" [", "\xa0["),
         (": ", ":"),
         ("]\n", "]  \n"),
@@ -126,6 +128,50 @@ def test_what_is_not_a_label_stays_in_the_title(title, box):
 def test_a_label_with_nothing_after_it_is_a_title_and_implies_nothing():
     text = "# Epic 1\n- Task 1\n- Task 2\n# Epic 2\n- T3\n- T4"
     assert (titles(text), waits(text)) == (["Task 1", "Task 2", "T3", "T4"], {})
+
+
+@pytest.mark.parametrize("marker", ["", " [lane: web]"])
+def test_a_plain_plan_keeps_every_bullet_and_heading_whole(marker):
+    sections = {
+        "Notes feature": ["Task 1", "Step 2 of the wizard", "2FA login", "404 page", "v1.2 release"],
+        "Files": ["Verify the email", "Review manually entered data", "Status: show a badge"],
+        "Testing": ["Clean up after deploy", "Fix bug deadbeef", "Revert (4be19c2)", "Retry (after 3)"],
+        "Verification": ["1.5 GB uploads", "2.5 GB downloads"],
+        "404 Page": ["Draw it"],
+        "500 Page": ["Paint it"],
+    }
+    text, expected = f"# Context menu{marker}\n", ["Context menu"]
+    for heading, bullets in sections.items():
+        text += f"## {heading}\n" + "".join(f"- {bullet}\n" for bullet in bullets)
+        expected += heading, *bullets
+    assert [(item.title, item.after, item.assignee) for item in read(text).items] == [
+        (title, [], "any") for title in expected
+    ]
+
+
+@pytest.mark.parametrize(
+    ("section", "is_work", "is_work_among_markers"),
+    [
+        ("## Dependencies\n- Upgrade", True, True),
+        ("# Notes\n- Edit", True, True),
+        ("## Notes\n- Edit", False, True),
+        ("## Files\n- `app.py`", False, True),
+        ("## Non-goals\n- Print", False, False),
+    ],
+)
+def test_few_sections_of_a_plain_plan_are_not_work(section, is_work, is_work_among_markers):
+    assert len(titles(f"# Plan\n- Task\n{section}")) == 1 + is_work
+    assert len(titles(f"# Plan\n- Task [id: a]\n{section}")) == 1 + is_work_among_markers
+
+
+def test_bullets_are_the_tasks_under_task_headings_and_beside_many_boxes():
+    assert titles("# Plan\n## Task 1: Calendar\n- One\n## Task 2: Mail\n- Two") == ["One", "Two"]
+    assert titles("## Work\n" + "- [ ] Task\n" * 20 + "## Later\n- Bullet")[-1] == "Bullet"
+
+
+def test_a_new_sentence_under_a_long_bullet_is_its_description():
+    title = "Move every report that finance still reads out of the old warehouse"
+    assert titles(f"- {title}\n  Ask first") == [title]
 
 
 def test_an_ordered_list_is_a_sequence_of_its_own():
@@ -239,7 +285,7 @@ def test_every_error_is_reported_at_once():
     ],
 )
 def test_a_cycle_is_refused_with_its_path(text, path):
-    assert [message for _, message in problems(text)] == [f"cycle: {path}"]
+    assert [message for _, message in problems(text)] == [f"cycle: {path}; remove an [after: ...] to break it"]
 
 
 def test_a_long_cycle_is_told_briefly():

@@ -23,3 +23,7 @@ def test_headings_and_rows_may_have_boxes(text):
 def test_a_line_that_is_not_there_is_refused():
     with pytest.raises(ValueError, match="no line 2"):
         tick(b"- [ ] One", [2])
+
+
+def test_colour_codes_around_a_box_are_kept():
+    assert tick(b"\x1b[1m- [ ] Task\x1b[0m", [1]) == b"\x1b[1m- [x] Task\x1b[0m"
