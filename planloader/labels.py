@@ -31,6 +31,8 @@ _NUMBERED = re.compile(
     rf"\[({_CODE})\]:?\s++|(?=[A-Z]|\d{{1,3}}(?![\d-]))({_CODE}|[A-Z](?=[.)]\s)|[A-Z]\.\d{{1,3}})"
     rf"(?P<star>\\?\*(?=\s))?(?:(?P<separator>{_SEPARATOR})\s*+|\s++)"
 )
+# Most bullets have nothing to peel, and one match is the quickest way to know.
+_ONLY_WORDS = re.compile(r"[A-Z][a-z]++(?: (?!depends)[a-z0-9]++)*+")
 _TASK_ID = re.compile(r"(?:[A-Z]+\d+[-.])?(?:T|TASK)-?\d")
 _NOT_AN_ID = re.compile(r"[PQV]\d|V\d[\d.]*")
 _FROM_FIRST_DIGIT = re.compile(r"\d.*")
@@ -110,6 +112,8 @@ class Label:
 
 def read_label(text: str, *, heading: bool = False, exact: bool = False, numbered: bool = True) -> Label:
     """With `exact`, only the box and our markers are peeled. Without `numbered`, no bare number is."""
+    if not heading and _ONLY_WORDS.fullmatch(text):
+        return Label(text, text)
     label = Label()
     text = text.strip()
     if box := LEADING_BOX.match(text):

@@ -39,7 +39,7 @@ _PHRASES = re.compile(
 # In our own syntax, "Files" or "Verification" may well name a part of the product. These hardly do.
 _NEVER_WORK = re.compile(r"non-goal|out of scope|legend|criteria")
 _REMARKS = re.compile(rf"{_NEVER_WORK.pattern}|notes?\b|context|background|assumptions|risk|definition of")
-_PATH_OR_ORDER = re.compile(r"`|\S+\.[a-z]{1,4}\b|.{0,120}\bdepends? on\b", re.I)
+_PATH_OR_ORDER = re.compile(r"`|\S+\.[a-z]{1,4}\b|.{0,120}\b(?:depends? on|no dependencies)\b", re.I)
 _BACKDROP = re.compile(
     r"(?:(?:the|current|proposed|expected|key|technical|design) )?(?:goals?|objectives?|problems?|purpose"
     r"|approach|architecture|design|principles|state|status|behaviou?r|prerequisites|requirements|root cause"
