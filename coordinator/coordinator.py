@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, BinaryIO, Self, TypeVar
+from weakref import WeakValueDictionary
 
 from coordinator import briefs
 from datalayer import Claim, DataLayer, Proof, Task, claims, fields, items, lifecycle, queue, ranks
 from datalayer.claims import DEFAULT_BACKOFF, Hold
-from datalayer.errors import ReadOnlyStore
+from datalayer.errors import ReadOnlyStore, StoreError
 from datalayer.layer import open_store
 from datalayer.records import DEFAULT_LEASE, Rank, Terms
 from datalayer.store import Store, Work
@@ -44,6 +45,7 @@ class Coordinator:
     def __init__(self, store: Store) -> None:
         self._store = store
         self.data = DataLayer(store)
+        self._open_claims: WeakValueDictionary[str, Claim] = WeakValueDictionary()
 
     @classmethod
     def open(
@@ -59,6 +61,9 @@ class Coordinator:
         return cls(open_store(db, org, actor, clock, create))
 
     def close(self) -> None:
+        with suppress(StoreError):
+            for claim in list(self._open_claims.values()):
+                claim.brief  # noqa: B018 - it must stay readable without the store
         self.data.close()
 
     def __enter__(self) -> Self:
@@ -124,7 +129,8 @@ class Coordinator:
     ) -> Claim | None:
         """Claim the best ready leaf. With `wait`, block for as long as `outlook` says "waiting"."""
         terms = claims.make_terms(agent, skills, lane, plan, lease, owner, gated)
-        return self._briefed(self._wait_for(terms) if wait else self._take(terms))
+        claim = self._wait_for(terms) if wait else self._take(terms)
+        return claim and self._briefed(claim)
 
     def peek(
         self,
@@ -163,8 +169,7 @@ class Coordinator:
     ) -> Claim:
         """Claim one named leaf, or raise `Refused` with the reason."""
         terms = claims.make_terms(agent, skills, lease=lease, owner=owner, gated=gated)
-        claim = self._store.write(lambda tx: claims.take(tx, task_id, terms))
-        return claim._replace(brief=self._brief(claim.task))
+        return self._briefed(self._store.write(lambda tx: claims.take(tx, task_id, terms)))
 
     def start(self, claim: Claim | Proof) -> Task:
         return self._holding(claim, lambda tx, hold: lifecycle.move(tx, [hold.task], "started"))
@@ -201,7 +206,7 @@ class Coordinator:
         """Repeating it with the same claim succeeds and changes nothing. A gated claim is completed only
         by its `Claim`; a `Proof` merely records the result."""
         fields.required(result, "result")
-        return self._store.write(lambda tx: claims.complete(tx, claim, result)[0].task)
+        return self._write_locally(lambda tx: claims.complete(tx, claim, result)[0].task)
 
     def complete_and_next(self, claim: Claim | Proof, result: str) -> Claim | None:
         """Complete, and claim again on the same terms, in one transaction."""
@@ -214,8 +219,8 @@ class Coordinator:
             hold, repeated = claims.complete(tx, claim, result)
             return claims.take_after(tx, hold, repeated=repeated) if hold.task.closed else None, hold.terms
 
-        following, terms = self._ranked(self._store.write, work)
-        return self._briefed(following), terms
+        following, terms = self._ranked(self._write_locally, work)
+        return following and self._briefed(following), terms
 
     def brief(self, task_id: str) -> str:
         return self._store.read(lambda tx: briefs.brief(tx, items.get(tx, task_id)))
@@ -259,12 +264,12 @@ class Coordinator:
         return self._ranked(self._store.read, lambda tx: explain(tx, item_id))
 
     def _take(self, terms: Terms) -> Claim | None:
-        return self._ranked(self._store.write, lambda tx: claims.take_best(tx, terms))
+        return self._ranked(self._write_locally, lambda tx: claims.take_best(tx, terms))
 
     def _wait_for(self, terms: Terms) -> Claim | None:
         look_again = 0.0
         while True:
-            seen = self.data.events.latest()
+            seen = self._store.read(lambda tx: tx.last_event)
             if claim := self._take(terms):
                 return claim
             if (started := time.monotonic()) >= look_again:
@@ -287,19 +292,22 @@ class Coordinator:
 
         return self._store.write(work)
 
-    def _briefed(self, claim: Claim | None) -> Claim | None:
-        return claim and claim._replace(brief=self._brief(claim.task))
+    def _briefed(self, bare: Claim) -> Claim:
+        claim = Claim(bare.task, bare.token, lambda: self._store.read(lambda tx: briefs.brief(tx, bare.task)))
+        self._open_claims[claim.token] = claim
+        return claim
 
-    def _brief(self, task: Task) -> str:
-        return self._store.read(lambda tx: briefs.brief(tx, task))
+    def _write_locally(self, work: Work[T]) -> T:
+        return self._store.write(work, local=True)
 
     def _ranked(self, run: Callable[[Work[T]], T], work: Work[T]) -> T:
         """Ranking is done outside the lock, and only once: a rank that is stale again costs order, nothing more."""
 
         def if_fresh(tx: Transaction) -> T:
-            if tx.stale:
+            result = work(tx)
+            if tx.head.stale:
                 raise _StaleRanks
-            return work(tx)
+            return result
 
         with suppress(_StaleRanks):
             return run(if_fresh)

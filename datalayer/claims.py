@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from datetime import timedelta
 from typing import Any, NamedTuple
 
-from datalayer import fields, items, lifecycle, queue
-from datalayer.errors import Blocked, Held, IllegalTransition, LeaseLost
+from datalayer import fields, items, lifecycle, queue, readiness
+from datalayer.errors import Blocked, Contended, Held, IllegalTransition, LeaseLost
 from datalayer.lifecycle import move
 from datalayer.records import DEFAULT_LEASE, Claim, Proof, Task, Terms
 from datalayer.transaction import Transaction
@@ -15,10 +15,11 @@ DEFAULT_BACKOFF = timedelta(seconds=10)
 MAX_DOUBLINGS = 6
 JITTER = 0.2
 
-# At most one write a minute for each agent.
-SEEN = """
+SEEN_EVERY_MILLIS = 60_000
+SEEN = f"""
 INSERT INTO sightings VALUES (:org, :agent, :terms, :now)
-ON CONFLICT (org, agent, terms) DO UPDATE SET seen_at = :now WHERE sightings.seen_at < :now - 60000"""
+ON CONFLICT (org, agent, terms) DO UPDATE SET seen_at = :now WHERE sightings.seen_at <= :now - {SEEN_EVERY_MILLIS}"""
+FENCE = f"token, terms, {items.TASK}"
 
 
 class Hold(NamedTuple):
@@ -50,12 +51,15 @@ def make_terms(
 
 
 def note_sighting(tx: Transaction, terms: Terms) -> None:
-    tx.run(SEEN, agent=terms.agent, terms=terms.dump())
+    if tx.is_news(terms, SEEN_EVERY_MILLIS):
+        tx.run(SEEN, agent=terms.agent, terms=terms.dump())
 
 
 def take_best(tx: Transaction, terms: Terms, token: str | None = None) -> Claim | None:
-    note_sighting(tx, terms)
     task = queue.best(tx, terms)
+    if task is None and tx.mode == "local":
+        raise Contended  # It may have skipped a task that another claim only looked at.
+    note_sighting(tx, terms)
     return _grant(tx, task, terms, token) if task else None
 
 
@@ -102,7 +106,7 @@ def prove(tx: Transaction, claim: Claim | Proof, *, completing: bool = False) ->
     """The fence. It returns a task that the caller holds or may force, and when `completing` also one that
     the caller has completed already, or that is ready and nobody's."""
     proof = claim if isinstance(claim, Proof) else Proof(claim.task.id, claim.task.assigned_agent, claim.token)
-    token, stored_terms, *row = items.row_of(tx, proof.task_id, f"token, terms, {items.TASK}")
+    token, stored_terms, *row = items.row_of(tx, proof.task_id, FENCE, lock=True)
     task = items.to_task(row)
     if not (proof.token and stored_terms):  # To its former holder, a task that was split is a lost lease.
         items.require_leaf(task)
@@ -155,6 +159,7 @@ def renew(tx: Transaction, hold: Hold, lease: timedelta | None) -> None:
 
 def complete(tx: Transaction, claim: Claim | Proof, result: str) -> tuple[Hold, bool]:
     """Also tells whether this only repeated an earlier completion."""
+    readiness.look_ahead(tx, claim.task.id if isinstance(claim, Claim) else fields.item_id(claim.task_id))
     hold = prove(tx, claim, completing=True)
     task = hold.task
     if task.status == "completed":

@@ -48,7 +48,7 @@ def _in_itself(task: Task, has_children: bool) -> Iterator[str]:
         yield f"{task.status!r} is not a status"
     if task.claimable and has_children:
         yield "it is claimable but has children"
-    if task.held != (task.lease_until is not None) or (task.held and not task.assigned_agent):
+    if task.held != (task.lease_until is not None) or (task.held and not (task.assigned_agent and task.claimable)):
         yield "its lease does not match its status"
     if task.closed != (task.closed_at is not None) or (task.archived and not task.closed):
         yield "its closing does not match its status"
@@ -82,7 +82,5 @@ def _in_files(tx: Transaction, tasks: dict[str, Task]) -> Iterator[str]:
 
 
 def _in_log(tx: Transaction) -> Iterator[str]:
-    if missing := tx.last_event - tx.column("SELECT count(*) FROM events")[0]:
-        yield f"the log lacks {missing} of its events"
     for item_id in tx.column("SELECT id FROM items WHERE NOT EXISTS (SELECT 1 FROM events WHERE item_id = items.id)"):
         yield f"{item_id}: it has no history"

@@ -65,3 +65,7 @@ class ReadOnlyStore(StoreError):
 
 class Interrupted(StoreError):
     """The connection or the transaction ended early, and another try may succeed."""
+
+
+class Contended(Interrupted):
+    """Local work met other work, or cannot be sure of its answer while others run. It runs again, alone."""

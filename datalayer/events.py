@@ -29,23 +29,26 @@ class Events:
         self._store = store
 
     def list(self, item_id: str | None = None, *, after: int = 0, last: int | None = None) -> list[Event]:
-        """Oldest first: those with an id above `after`, or only the `last` so many of them."""
+        """Oldest first: those with an id above `after`, or only the `last` so many of them.
+        Asking again after the last id that was seen misses nothing."""
 
         def work(tx: Transaction) -> list[Event]:
             item = items.get(tx, item_id).id if item_id else None
-            where = f"{'item_id = :item' if item else 'org = :org'} AND id > :after ORDER BY id DESC LIMIT :last"
-            return select(tx, where, item=item, after=after, last=tx.last_event if last is None else last)[::-1]
+            where = f"{'item_id = :item' if item else 'org = :org'} AND id > :after AND id <= :end"
+            newest = f"{where} ORDER BY id DESC LIMIT :last"
+            return select(tx, newest, item=item, after=after, end=end, last=end if last is None else last)[::-1]
 
+        end = self.latest()
         return self._store.read(work)
 
     def latest(self) -> int:
         """The id of the newest event."""
-        return self._store.read(lambda tx: tx.last_event)
+        return self._store.end_of_log()
 
     def wait(self, after: int, timeout: float) -> bool:
         """Block until there is an event past `after`. Looking settles what is due, so expiry counts too."""
         deadline = time.monotonic() + timeout
-        while self.latest() <= after:
+        while self._store.read(lambda tx: tx.last_event) <= after:
             if (left := deadline - time.monotonic()) <= 0:
                 return False
             self._store.pause(left)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 from datalayer import fields
@@ -76,9 +76,9 @@ def select(tx: Transaction, where: str, **arguments: Any) -> list[Task]:
     return [to_task(row) for row in tx.rows(f"SELECT {TASK} FROM items WHERE {where}", **arguments)]
 
 
-def row_of(tx: Transaction, item_id: str, columns: str) -> Row:
+def row_of(tx: Transaction, item_id: str, columns: str, *, lock: bool = False) -> Row:
     item_id = fields.item_id(item_id)
-    rows = tx.rows(f"SELECT {columns} FROM items WHERE id = :id AND org = :org", id=item_id)
+    rows = tx.rows(f"SELECT {columns} FROM items WHERE id = :id AND org = :org {'{locked}' * lock}", id=item_id)
     if not rows:
         raise _missing(item_id)
     return rows[0]
@@ -129,7 +129,7 @@ def ancestors(tx: Transaction, item: Task) -> list[Task]:
 def change(tx: Transaction, tasks: Sequence[Task], **values: Any) -> None:
     """Give columns the same new values, in the store and in these records."""
     values["updated_at"] = tx.now
-    assignments = ", ".join([f"{column} = :{column}" for column in values])
+    assignments = _assignments(tuple(values))
     arguments = {column: stored(value) for column, value in values.items()}
     if len(tasks) == 1:
         tx.run(f"UPDATE items SET {assignments} WHERE id = :id", id=tasks[0].id, **arguments)
@@ -139,6 +139,11 @@ def change(tx: Transaction, tasks: Sequence[Task], **values: Any) -> None:
         if column in Task.__dataclass_fields__:
             for task in tasks:
                 setattr(task, column, value)
+
+
+@cache
+def _assignments(columns: tuple[str, ...]) -> str:
+    return ", ".join(f"{column} = :{column}" for column in columns)
 
 
 def require_leaf(task: Task) -> None:

@@ -27,6 +27,7 @@ def move(tx: Transaction, tasks: Sequence[Task], name: str, why: str = "", **val
             tx.log(task.id, name, why, org=task.org)
         if (before in HELD) != (after in HELD) and (ids := [task.id for task in moved if task.files]):
             tx.run("UPDATE files SET held = :held WHERE item_id IN :ids", held=int(after in HELD), ids=ids)
+            tx.frees_files |= before in HELD
     # Only now that every status is written may readiness change some of them again.
     for (before, after), moved in by_step.items():
         if before in CLOSED or after in CLOSED:

@@ -17,9 +17,9 @@ FILE_HOLDERS = """
 # claim costs the same however many tasks of other skills lie ahead.
 BEST_PER_SKILL_SET = f"""
 WITH RECURSIVE offered (skills) AS (
-    SELECT min(skill_key) FROM items WHERE {OFFERED}
+    SELECT (SELECT skill_key FROM items WHERE {OFFERED} ORDER BY skill_key LIMIT 1)
     UNION ALL
-    SELECT (SELECT min(skill_key) FROM items WHERE {OFFERED} AND skill_key > offered.skills)
+    SELECT (SELECT skill_key FROM items WHERE {OFFERED} AND skill_key > offered.skills ORDER BY skill_key LIMIT 1)
     FROM offered WHERE skills IS NOT NULL
 )
 SELECT ({REGISTERED_SKILLS}), {items.TASK}
@@ -28,9 +28,10 @@ FROM offered CROSS JOIN items WHERE seq = (
     WHERE {OFFERED} AND skill_key = offered.skills
         AND (:plan = '' OR root_id = :plan)
         AND (owner IS NULL OR owner = :owner)
-        AND (files = '' OR NOT EXISTS (SELECT 1 FROM {FILE_HOLDERS} WHERE mine.item_id = best.id))
-    ORDER BY {ORDER} LIMIT 1
+        AND (files = '' OR (SELECT 1 FROM {FILE_HOLDERS} WHERE mine.item_id = best.id LIMIT 1) IS NULL)
+    ORDER BY {ORDER} LIMIT 1 {{unless_locked}}
 )"""
+BEST_WHEN_ALONE = BEST_PER_SKILL_SET.replace("{unless_locked}", "")
 
 
 def with_registered_skills(tx: Transaction, terms: Terms) -> Terms:
@@ -61,7 +62,13 @@ def _folded(names: Iterable[str]) -> set[str]:
 def best(tx: Transaction, terms: Terms) -> Task | None:
     if terms.plan and items.get(tx, terms.plan).parent_id:
         raise Invalid(f"{terms.plan} is not a plan. Give the id of its plan, {fields.root_of(terms.plan)}")
-    rows = tx.rows(BEST_PER_SKILL_SET, agent=terms.agent, lane=terms.lane, plan=terms.plan or "", owner=terms.owner)
+    rows = tx.rows(
+        BEST_PER_SKILL_SET if tx.mode == "local" else BEST_WHEN_ALONE,
+        agent=terms.agent,
+        lane=terms.lane,
+        plan=terms.plan or "",
+        owner=terms.owner,
+    )
     if not rows:
         return None
     terms = _declaring(terms, rows[0][0])

@@ -74,7 +74,7 @@ def rerank(store: "Store", ranker: Ranker) -> None:
     """Rank every stale tree on a snapshot, so that the write lock is held only to store what differs."""
 
     def read(tx: Transaction) -> tuple[dict[str, int], list[Task]]:
-        stale = _marks(tx) if tx.stale else {}
+        stale = _marks(tx) if tx.head.stale else {}
         return stale, connected(tx, stale) if stale else []
 
     def write(tx: Transaction, start: int) -> None:

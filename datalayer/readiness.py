@@ -26,6 +26,19 @@ UPDATE items SET open_children = open_children + :step WHERE id IN :ids
 RETURNING id, parent_id, optional, status, blockers, open_children"""
 
 
+SET_GROUP_STATUS = """
+UPDATE items SET status = :status, closed_at = :closed_at, archived = 0, updated_at = :now WHERE id = :id"""
+
+
+# What closing :id would touch: its dependents, and its parent with the number of children that are open.
+NEIGHBOURS = """
+SELECT item_id, 0 FROM edges WHERE needs_id = :id
+UNION ALL SELECT id, open_children FROM items WHERE id = (SELECT parent_id FROM items WHERE id = :id)"""
+# If others have finished the group's other children meanwhile, the NULL is refused and the work runs again.
+ONE_CHILD_FEWER = """
+UPDATE items SET open_children = CASE WHEN open_children > 1 THEN open_children - 1 END WHERE id = :id"""
+
+
 def group_status(open_children: int, blockers: int) -> Status:
     return "completed" if not open_children else "blocked" if blockers else "pending"
 
@@ -55,13 +68,8 @@ def shift_open_children(tx: Transaction, steps: Mapping[str, int]) -> None:
         for group, parent, optional, status, blockers, count in tx.rows(SHIFT_OPEN_CHILDREN, step=step, ids=ids):
             if (status in CLOSED) == (count == 0):
                 continue
-            tx.run(
-                "UPDATE items SET status = :status, closed_at = :closed, archived = 0, updated_at = :now"
-                " WHERE id = :id",
-                id=group,
-                status=group_status(count, blockers),
-                closed=None if count else tx.millis,
-            )
+            closed_at = None if count else tx.millis
+            tx.run(SET_GROUP_STATUS, id=group, status=group_status(count, blockers), closed_at=closed_at)
             tx.log(group, "reopened" if count else "completed", "" if count else "its last task closed")
             if not optional:
                 (reopened if count else closed).append((group, parent))
@@ -73,9 +81,22 @@ def hold_up(tx: Transaction, items: Sequence[tuple[str, str | None]], step: int)
     """These items, each given with its parent, have begun (+1) or ceased (-1) to hold others up."""
     if not items:
         return
-    dependents = tx.column("SELECT item_id FROM edges WHERE needs_id IN :ids", ids=[id for id, _ in items])
+    parents = steps_for((parent for _, parent in items if parent), step)
+    if (neighbours := tx.looked_ahead.pop(items[0][0], None)) is None:
+        dependents = tx.column("SELECT item_id FROM edges WHERE needs_id IN :ids", ids=[id for id, _ in items])
+    else:
+        dependents = [id for id, _ in neighbours if id not in parents]
     shift_blockers(tx, steps_for(dependents, step))
-    shift_open_children(tx, steps_for((parent for _, parent in items if parent), step))
+    if neighbours and any(open_children > 1 for _, open_children in neighbours):
+        tx.run(ONE_CHILD_FEWER, id=items[0][1])
+    else:
+        shift_open_children(tx, parents)
+
+
+def look_ahead(tx: Transaction, task_id: str) -> None:
+    """For a task that may be about to close. What `hold_up` would ask comes back with the next query, and the
+    usual completion needs no round trip between that and its commit."""
+    tx.looked_ahead[task_id] = tx.later(NEIGHBOURS, id=task_id)
 
 
 def steps_for(ids: Iterable[str], step: int) -> dict[str, int]:

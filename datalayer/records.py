@@ -1,6 +1,7 @@
 """What the store holds, as plain values. Changing one changes nothing in the store."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Literal, NamedTuple
@@ -116,10 +117,26 @@ def plain_rank(task: Task) -> Rank:
     return Rank(PRIORITIES.index(task.priority), task.placement, task.minutes, 0, 0, task.rank.age)
 
 
-class Claim(NamedTuple):
-    task: Task
-    token: str
-    brief: str
+class Claim:
+    """A lease on `task`. Whoever has `token` may report on it."""
+
+    def __init__(self, task: Task, token: str, brief: str | Callable[[], str]) -> None:
+        self.task = task
+        self.token = token
+        self._brief = brief
+
+    @property
+    def brief(self) -> str:
+        """Put together when it is first read, so that a caller that needs none does not pay for one."""
+        if callable(self._brief):
+            self._brief = self._brief()
+        return self._brief
+
+    def __reduce__(self) -> tuple[type["Claim"], tuple[Task, str, str]]:
+        return Claim, (self.task, self.token, self.brief)
+
+    def __repr__(self) -> str:
+        return f"<Claim on {self.task.id} by {self.task.assigned_agent}>"
 
 
 class Proof(NamedTuple):

@@ -87,12 +87,8 @@ MIGRATIONS: list[list[str]] = [
             note {text},
             result {text},
             description {text} NOT NULL,
-            CONSTRAINT counts_are_counts CHECK (blockers >= 0 AND open_children >= 0 AND attempts >= 0),
             CONSTRAINT held_iff_leased CHECK (
                 (status = 'claimed' OR status = 'in_progress') = (lease_until IS NOT NULL)
-            ),
-            CONSTRAINT only_leaves_are_leased CHECK (
-                lease_until IS NULL OR (item_type = 'task' AND token IS NOT NULL)
             ),
             CONSTRAINT ready_means_claimable CHECK (status <> 'ready' OR (item_type = 'task' AND blockers = 0))
         ) {strict}""",

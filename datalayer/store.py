@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import TypeVar
 
 from datalayer import lifecycle, location
-from datalayer.drivers import Driver, Rows, Statement
-from datalayer.errors import Interrupted, ReadOnlyStore, StoreError
+from datalayer.drivers import Driver, Mode, Rows, Statement
+from datalayer.errors import Contended, Interrupted, ReadOnlyStore, StoreError
 from datalayer.schema import MIGRATIONS
-from datalayer.transaction import Transaction
+from datalayer.transaction import Context, Overdue, Transaction
 
 T = TypeVar("T")
 Work = Callable[[Transaction], T]
@@ -28,9 +28,7 @@ class Store:
 
     def __init__(self, driver: Driver, org: str, actor: str, clock: Callable[[], datetime] | None) -> None:
         self.driver = driver
-        self.org = org
-        self.actor = actor
-        self._clock = clock
+        self._context = Context(driver, org, actor, clock, {})
         self._mutex = threading.RLock()
 
     @cached_property
@@ -43,14 +41,15 @@ class Store:
         with self._mutex:
             found = self.driver.missing and self.driver.find(create=create)
             if found:
+                self._context.noted.clear()
                 self.migrate()
             return found
 
     def migrate(self, up_to: int | None = None) -> None:
         wanted = MIGRATIONS[:up_to]
 
-        def pending(*, write: bool) -> list[list[str]]:
-            self.driver.begin(write=write)
+        def pending(mode: Mode) -> list[list[str]]:
+            self.driver.begin(mode)
             version = self.driver.version()
             if version > len(MIGRATIONS):
                 raise StoreError(
@@ -61,38 +60,35 @@ class Store:
 
         def upgrade() -> None:
             # Asked again under the write lock, so that of many processes only the first migrates.
-            steps: list[Statement] = [(sql, {}) for migration in pending(write=True) for sql in migration]
+            steps: list[Statement] = [(sql, {}) for migration in pending("write") for sql in migration]
             self.driver.commit([*steps, *self.driver.set_version(len(wanted))], wake=False)
 
-        if self.persist(lambda: pending(write=False), FIRST_CONNECT_SECONDS):
-            self.persist(upgrade)
+        if self._persist(lambda: pending("read"), FIRST_CONNECT_SECONDS):
+            self._persist(upgrade, RECONNECT_SECONDS)
 
     def read(self, work: Work[T]) -> T:
         """Run `work` on one snapshot, in which expired leases and due schedules are already settled."""
 
         def attempt() -> T:
-            tx = self._begin(write=False)
-            if tx.overdue:
-                self.driver.rollback()
-                with suppress(ReadOnlyStore):
-                    self.write(lambda _: None)
-                tx = self._begin(write=False)
-            return work(tx)
+            with suppress(Overdue):
+                return work(Transaction(self._context, "read", settled=True))
+            self.driver.rollback()
+            with suppress(ReadOnlyStore):
+                self.write(lambda _: None)
+            return work(Transaction(self._context, "read", settled=False))
 
         self.find()
-        return self.persist(attempt)
+        return self._persist(attempt, RECONNECT_SECONDS)
 
-    def write(self, work: Work[T], *, keep: bool = True) -> T:
-        """Run `work` exactly once, or not at all. With `keep` false it is only a rehearsal."""
+    def write(self, work: Work[T], *, keep: bool = True, local: bool = False) -> T:
+        """Run `work` exactly once, or not at all. With `keep` false it is only a rehearsal.
+
+        Work is `local` if it claims or completes one task, and no more. See `Mode`.
+        """
         in_doubt: tuple[Transaction, T] | None = None
 
-        def attempt() -> T:
+        def finish(tx: Transaction) -> T:
             nonlocal in_doubt
-            tx = self._begin(write=True)
-            if in_doubt and _was_committed(tx, in_doubt[0]):
-                return in_doubt[1]
-            if tx.overdue:
-                lifecycle.settle(tx)
             result = work(tx)
             if keep and self.driver.missing and tx.logged:  # Only a change that succeeds creates the file.
                 self.find(create=True)
@@ -102,16 +98,39 @@ class Store:
                 tx.commit()
             return result
 
+        def attempt() -> T:
+            if local and self.driver.overlaps_local_work and not in_doubt:
+                with suppress(Overdue, Contended):
+                    return finish(Transaction(self._context, "local", settled=True))
+                self.driver.rollback()
+            tx = Transaction(self._context, "write", settled=False)
+            if in_doubt and _was_committed(tx, in_doubt[0]):
+                return in_doubt[1]
+            if tx.head.overdue:
+                lifecycle.settle(tx)
+            return finish(tx)
+
         self.find()
-        return self.persist(attempt)
+        return self._persist(attempt, RECONNECT_SECONDS)
+
+    def end_of_log(self) -> int:
+        """An event id below which no more will appear. Overlapping work may commit its ids out of order, so
+        there this waits for a moment when none is under way."""
+        if self.driver.overlaps_local_work:
+            self.read(lambda tx: tx.head)  # What is due is settled, and logged, first.
+            with suppress(ReadOnlyStore):
+                return self.write(lambda tx: tx.last_event, keep=False)
+        return self.read(lambda tx: tx.last_event)
 
     def upload(self, tables: Callable[[], Sequence[Rows]], size: int) -> Work[None]:
         """The work that inserts many rows. Where a transaction must be short, they are uploaded now, unseen."""
         self.find(create=True)
-        publishing = self.persist(lambda: self.driver.stage(tables())) if self.driver.stages(size) else None
+        publishing = []
+        if self.driver.stages(size):
+            publishing = self._persist(lambda: self.driver.stage(tables()), RECONNECT_SECONDS)
 
         def insert(tx: Transaction) -> None:
-            for statement in publishing or ():
+            for statement in publishing:
                 tx.run(statement)
             for rows in () if publishing else tables():
                 tx.insert(rows)
@@ -121,11 +140,7 @@ class Store:
     def pause(self, seconds: float) -> None:
         self.driver.pause(seconds)
 
-    def _begin(self, *, write: bool) -> Transaction:
-        self.driver.begin(write=write)
-        return Transaction(self.driver, self.org, self.actor, self._clock)
-
-    def persist(self, attempt: Callable[[], T], seconds: float | None = None) -> T:
+    def _persist(self, attempt: Callable[[], T], seconds: float) -> T:
         """Try again while the connection is away. Whatever `attempt` leaves uncommitted is rolled back."""
         deadline = None
         delay = 0.02
@@ -134,7 +149,7 @@ class Store:
                 try:
                     return attempt()
                 except Interrupted:
-                    deadline = deadline or time.monotonic() + (RECONNECT_SECONDS if seconds is None else seconds)
+                    deadline = deadline or time.monotonic() + seconds
                     if time.monotonic() > deadline:
                         raise
                 finally:
@@ -144,6 +159,6 @@ class Store:
 
 
 def _was_committed(tx: Transaction, earlier: Transaction) -> bool:
-    """The reply to a commit was lost; its first event tells. Work that logs nothing is safe to repeat."""
-    found = "SELECT 1 FROM events WHERE id = :id AND request = :request"
-    return bool(tx.rows(found, id=earlier.last_event + 1, request=earlier.request))
+    """The reply to a commit was lost; its events tell. Work that logs nothing is safe to repeat."""
+    found = "SELECT 1 FROM events WHERE id > :after AND request = :request LIMIT 1"
+    return bool(earlier.logged and tx.rows(found, after=earlier.last_event, request=earlier.request))

@@ -248,7 +248,9 @@ def _hand_over(session: Session, claim: Claim) -> None:
         "",
         "The same token serves for touch (renew), fail, ask, split and release.",
     ]
-    session.answer(claim._asdict(), lambda: [printable(claim.brief), *footer])
+    session.answer(
+        {"task": task, "token": claim.token, "brief": claim.brief}, lambda: [printable(claim.brief), *footer]
+    )
 
 
 def _nothing_to_claim(session: Session, reason: str, detail: str) -> NoReturn:

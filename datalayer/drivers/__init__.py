@@ -8,12 +8,19 @@ import os
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from itertools import pairwise
+from typing import Any, Literal, NamedTuple
 
 from datalayer.errors import StoreError
 
 Row = tuple[Any, ...]
 Statement = tuple[str, Mapping[str, Any]]
+Mode = Literal["read", "write", "local"]
+"""A "write" runs alone. A store may let "local" work, which is claiming or completing, overlap other local work.
+
+That is safe because such work locks the one task that it reads, changes no edge and no parent, only ever counts
+down, and does so with relative updates. A unique index keeps two holders off one file.
+"""
 
 
 class Rows(NamedTuple):
@@ -29,11 +36,12 @@ class Driver(ABC):
     """Where the store is, without any secret."""
     missing = False
     """True while there is no such file, and an empty store in memory stands in for it."""
+    overlaps_local_work = False
     poll_seconds = 0.05
 
     @abstractmethod
-    def begin(self, *, write: bool) -> None:
-        """Start a transaction, connecting first if need be. Writers run one at a time."""
+    def begin(self, mode: Mode) -> None:
+        """Start a transaction, connecting first if need be."""
 
     @abstractmethod
     def send(self, statements: Sequence[Statement]) -> list[Row]:
@@ -64,6 +72,10 @@ class Driver(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+    def gather(self, statements: Sequence[Statement], wanted: Sequence[int]) -> list[list[Row]]:
+        """The rows of the statements at these positions, the last of which is the last statement's."""
+        return [self.send(statements[start + 1 : end + 1]) for start, end in pairwise((-1, *wanted))]
 
     def find(self, *, create: bool) -> bool:
         """Switch from a `missing` store's stand-in to the real one, if that now exists or is to be created."""

@@ -7,7 +7,7 @@ import sqlite3
 from collections.abc import Sequence
 from contextlib import suppress
 
-from datalayer.drivers import Row, Rows, Statement
+from datalayer.drivers import Mode, Row, Rows, Statement
 from datalayer.drivers.sqlite_dialect import SqliteDriver, translate
 from datalayer.errors import ReadOnlyStore, StoreError
 from datalayer.location import FOLDER
@@ -53,7 +53,8 @@ class FileDriver(SqliteDriver):
             with open(f"{folder}/.gitignore", "w") as ignore:
                 ignore.write("*\n")
 
-    def begin(self, *, write: bool) -> None:
+    def begin(self, mode: Mode) -> None:
+        write = mode != "read"
         try:
             if write and not self.missing and self._path != MEMORY:
                 self._wait_for_turn()

@@ -21,7 +21,7 @@ from libsql_client.hrana.client import _config_to_url
 from libsql_client.hrana.conn import HranaConn
 from libsql_client.hrana.convert import _error_from_proto, _value_from_proto, _value_to_proto
 
-from datalayer.drivers import Row, Rows, Statement
+from datalayer.drivers import Mode, Row, Rows, Statement
 from datalayer.drivers.addresses import public_name, public_reason
 from datalayer.drivers.sqlite_dialect import SqliteDriver, translate
 from datalayer.errors import Interrupted, ReadOnlyStore, StoreError
@@ -92,8 +92,8 @@ class LibsqlServerDriver(SqliteDriver):
             raise _error_from_proto(error)
         return [tuple(map(_value_from_proto, row)) for row in reply["step_results"][-1]["rows"]]
 
-    def begin(self, *, write: bool) -> None:
-        self._opening = [("BEGIN IMMEDIATE" if write else "BEGIN", {})]
+    def begin(self, mode: Mode) -> None:
+        self._opening = [("BEGIN" if mode == "read" else "BEGIN IMMEDIATE", {})]
 
     def send(self, statements: Sequence[Statement]) -> list[Row]:
         opening, self._opening = self._opening, []

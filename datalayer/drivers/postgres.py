@@ -1,16 +1,16 @@
 """PostgreSQL, through psycopg.
 
-Writers take one advisory lock in turn, which gives every rule the isolation that it has on a file. All that
-matters for speed is then the time spent holding it, so statements are prepared and pipelined, through psycopg's
-libpq layer: its cursors cost more per statement than the server does.
+A writer holds one advisory lock, which gives every rule the isolation that it has on a file. Claims and
+completions share that lock among themselves, so that their commits can share a disk flush. Statements are prepared and
+pipelined through psycopg's libpq layer, because its cursors cost more per statement than the server does.
 """
 
 import re
 import select
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import count, islice
+from itertools import chain, count, islice, repeat
 from typing import Any
 
 import psycopg
@@ -18,16 +18,19 @@ from psycopg.adapt import Transformer
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from psycopg.errors import error_from_result
 from psycopg.pq import ConnStatus, ExecStatus, PGconn, Ping, TransactionStatus
+from psycopg.pq.abc import PGconn as Wire
 from psycopg.pq.abc import PGresult
 
-from datalayer.drivers import Driver, Row, Rows, Statement, letter_cases
+from datalayer.drivers import Driver, Mode, Row, Rows, Statement, letter_cases
 from datalayer.drivers.addresses import public_name, public_reason
-from datalayer.errors import Interrupted, ReadOnlyStore, StoreError
+from datalayer.errors import Contended, Interrupted, ReadOnlyStore, StoreError
 
 FRAGMENTS = {
     "now": "CAST(date_part('epoch', clock_timestamp()) * 1000 AS bigint)",
     "join": "string_agg",
     "matches": "~",
+    "locked": "FOR NO KEY UPDATE",
+    "unless_locked": "FOR NO KEY UPDATE SKIP LOCKED",
     "text": 'text COLLATE "C"',
     "int": "bigint",
     "strict": "",
@@ -46,12 +49,18 @@ CONNECTION_DEFAULTS = {
 }
 # Every query is written for an index. Without these, a plan made while a table was small would outlive that.
 SETTINGS = """
-SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;
+SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;
 SET jit = off; SET plan_cache_mode = force_generic_plan; SET client_min_messages = error;
 SET lock_timeout = '1s'; SET idle_in_transaction_session_timeout = '30s';
 SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
 SELECT coalesce(CAST(CAST(to_regnamespace(quote_ident(current_schema())) AS oid) AS int), 0)"""
-READ_ONLY = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+OPENINGS = {
+    "read": ["BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"],
+    "write": ["BEGIN ISOLATION LEVEL READ COMMITTED", f"SELECT pg_advisory_xact_lock({LOCK_KEY}, :schema)"],
+    "local": ["BEGIN ISOLATION LEVEL READ COMMITTED", f"SELECT pg_advisory_xact_lock_shared({LOCK_KEY}, :schema)"],
+}
+# A lock that did not come in time, a deadlock, a second holder for a file, and a count that others ran down.
+MET_OTHER_WORK = ("55P03", "40P01", "23505", "23502")
 END_FROZEN_WRITER = f"""
 SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
 WHERE locktype = 'advisory' AND granted AND classid = {LOCK_KEY} AND CAST(objid AS int) = :schema
@@ -67,13 +76,34 @@ def translate(sql: str) -> tuple[bytes, tuple[str, ...]]:
 
 
 def _literal(value: Any) -> bytes | None:
+    if type(value) is str:
+        return value.encode()
     if isinstance(value, list):
         quoted = (str(item).replace("\\", "\\\\").replace('"', '\\"') for item in value)
         return ("{" + ",".join(f'"{item}"' for item in quoted) + "}").encode()
     return None if value is None else str(value).encode()
 
 
+def _results(wire: Wire) -> Iterator[PGresult]:
+    """Up to the end of the pipeline. libpq would wait for them itself, but with the interpreter locked."""
+    socket = select.poll()
+    while True:
+        while (unsent := wire.flush()) or wire.is_busy():
+            socket.register(wire.socket, select.POLLIN | (select.POLLOUT if unsent else 0))
+            socket.poll()
+            wire.consume_input()
+        if (result := wire.get_result()) is None:  # It follows each statement's result.
+            if wire.status == ConnStatus.BAD:
+                raise psycopg.OperationalError(wire.get_error_message())
+        elif result.status == ExecStatus.PIPELINE_SYNC:
+            return
+        else:
+            yield result
+
+
 class PostgresDriver(Driver):
+    overlaps_local_work = True
+
     def __init__(self, url: str) -> None:
         self.name = public_name(url)
         self._url = url
@@ -85,6 +115,7 @@ class PostgresDriver(Driver):
         self._db: psycopg.Connection[Any] | None = None
         self._listener: psycopg.Connection[Any] | None = None
         self._opening: list[Statement] = []
+        self._mode: Mode = "read"
         self._names = count()
 
     def _connect(self) -> psycopg.Connection[Any]:
@@ -118,23 +149,35 @@ class PostgresDriver(Driver):
             self._prepared: dict[bytes, bytes] = {}
         return self._db
 
-    def begin(self, *, write: bool) -> None:
+    def begin(self, mode: Mode) -> None:
         self._connection()
         # Held back, to travel with the first query. That query's snapshot is taken after the lock is.
-        lock = (f"SELECT pg_advisory_xact_lock({LOCK_KEY}, :schema)", {"schema": self._schema})
-        self._opening = [("BEGIN ISOLATION LEVEL READ COMMITTED", {}), lock] if write else [(READ_ONLY, {})]
+        self._mode, self._opening = mode, [(sql, {"schema": self._schema}) for sql in OPENINGS[mode]]
 
     def send(self, statements: Sequence[Statement]) -> list[Row]:
+        return self._rows(self._results_of(statements)[-1])
+
+    def gather(self, statements: Sequence[Statement], wanted: Sequence[int]) -> list[list[Row]]:
+        results = self._results_of(statements)[-len(statements) :]
+        return [self._rows(results[position]) for position in wanted]
+
+    def _rows(self, result: PGresult) -> list[Row]:
+        if not result.ntuples:
+            return []
+        self._loader.set_pgresult(result)
+        return self._loader.load_rows(0, result.ntuples, tuple)
+
+    def _results_of(self, statements: Sequence[Statement]) -> list[PGresult]:
         opening, self._opening = self._opening, []
         while True:
             try:
                 return self._pipeline([*opening, *statements])
-            except psycopg.errors.LockNotAvailable as error:
-                if not opening:
-                    raise self._explain(error) from None
-                self._end_frozen_writer()
             except psycopg.Error as error:
-                raise self._explain(error) from None
+                if self._mode == "local" and error.sqlstate in MET_OTHER_WORK:
+                    raise Contended from None
+                if not (opening and isinstance(error, psycopg.errors.LockNotAvailable)):
+                    raise self._explain(error) from None
+            self._end_frozen_writer()
 
     def _end_frozen_writer(self) -> None:
         """A writer that is busy may take as long as it needs. One whose client has gone silent may not."""
@@ -146,47 +189,38 @@ class PostgresDriver(Driver):
         except psycopg.Error as error:
             raise self._explain(error) from None
 
-    def _pipeline(self, statements: Sequence[Statement]) -> list[Row]:
+    def _pipeline(self, statements: Sequence[Statement]) -> list[PGresult]:
+        """One round trip."""
         wire = self._connection().pgconn
+        ran: list[PGresult] = []
         try:
+            # What is new is prepared in its turn, since it may need a table that an earlier statement creates.
             wire.enter_pipeline_mode()
-            preparing = []
+            awaited: list[bytes | None] = []
             for sql, arguments in statements:
                 text, names = translate(sql)
                 if text not in self._prepared:
                     self._prepared[text] = b"s%d" % next(self._names)
-                    preparing.append(text)
                     wire.send_prepare(self._prepared[text], text)
+                    awaited.append(text)
                 wire.send_query_prepared(self._prepared[text], [_literal(arguments[name]) for name in names])
+                awaited.append(None)
             wire.pipeline_sync()
-            results = self._results()
+            failure: psycopg.Error | None = None
+            for result, preparing in zip(_results(wire), chain(awaited, repeat(None)), strict=False):
+                if result.status == ExecStatus.FATAL_ERROR:
+                    failure = failure or error_from_result(result)
+                if preparing is None:
+                    ran.append(result)
+                elif failure:
+                    del self._prepared[preparing]
             wire.exit_pipeline_mode()
         except BaseException:
             self.close()  # Nobody knows how much of the pipeline is still on its way.
             raise
-        for result in results:
-            if result.status == ExecStatus.FATAL_ERROR:
-                for text in preparing:  # Those after the failure were skipped.
-                    del self._prepared[text]
-                raise error_from_result(result)
-        self._loader.set_pgresult(results[-1])
-        return self._loader.load_rows(0, results[-1].ntuples, tuple)
-
-    def _results(self) -> list[PGresult]:
-        wire = self._connection().pgconn
-        results: list[PGresult] = []
-        while True:
-            while (unsent := wire.flush()) or wire.is_busy():
-                waiting = select.poll()
-                waiting.register(wire.socket, select.POLLIN | (select.POLLOUT if unsent else 0))
-                waiting.poll()
-                wire.consume_input()
-            if (result := wire.get_result()) is not None:
-                if result.status == ExecStatus.PIPELINE_SYNC:
-                    return results
-                results.append(result)
-            elif wire.status == ConnStatus.BAD:
-                raise psycopg.OperationalError(wire.get_error_message())
+        if failure:
+            raise failure
+        return ran
 
     def insert(self, rows: Rows) -> list[Statement]:
         columns = ", ".join(rows.columns)
@@ -239,6 +273,7 @@ class PostgresDriver(Driver):
 
     def set_version(self, version: int) -> list[Statement]:
         return [
+            ("CREATE SEQUENCE IF NOT EXISTS jetpack_sequence MINVALUE 0", {}),
             ("CREATE TABLE IF NOT EXISTS jetpack_format AS SELECT 0 AS version", {}),
             ("UPDATE jetpack_format SET version = :version", {"version": version}),
         ]

@@ -13,6 +13,8 @@ FRAGMENTS = {
     "now": "CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER)",
     "join": "group_concat",
     "matches": "GLOB",
+    "locked": "",
+    "unless_locked": "",
     "text": "TEXT",
     "int": "INTEGER",
     "strict": "STRICT",

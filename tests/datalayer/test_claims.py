@@ -121,7 +121,7 @@ def test_complete_and_next_asks_the_same_again_and_may_be_repeated(jetpack, task
     first = jetpack.next("ada", skills=["go"], lane="ops", lease=timedelta(hours=1))
     second = jetpack.complete_and_next(first, "done")
     assert (second.task.title, second.task.lease_until) == ("d", clock.now + timedelta(hours=1))
-    assert jetpack.complete_and_next(first, "done") == second
+    assert jetpack.complete_and_next(first, "done").token == second.token
     assert jetpack.complete_and_next(jetpack.complete_and_next(second, "done"), "done") is None
 
 

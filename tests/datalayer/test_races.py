@@ -47,6 +47,18 @@ def test_two_prerequisites_that_finish_together_release_their_dependent(db):
         assert [task.id for task in tasks.list(status="ready")] == dependents
 
 
+def test_a_groups_last_two_tasks_finishing_together_close_it(db):
+    with Coordinator.open(db) as jetpack:
+        tasks = jetpack.data.tasks
+        groups = [tasks.create("group").id for _ in range(20)]
+        race(2, processes.complete_together, db, [[tasks.create(t, parent_id=id).id for t in "ab"] for id in groups])
+        assert {tasks.get(id).status for id in groups} == {"completed"}
+
+
+def test_racing_claims_never_share_a_file(db):
+    assert [sum(wins) for wins in zip(*race(4, processes.claim_one_file, db, 15), strict=True)] == [1] * 15
+
+
 def test_two_new_edges_never_make_a_cycle_between_them(db):
     with Coordinator.open(db) as jetpack:
         pairs = [[jetpack.data.tasks.create(title).id for title in "ab"] for _ in range(20)]

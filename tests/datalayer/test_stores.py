@@ -106,7 +106,7 @@ def test_a_read_only_store_says_so(cli, folder_mode):
         ("INSERT INTO edges VALUES ('bd-0001.1', 'bd-0001')", "cycle"),
         ("INSERT INTO edges VALUES ('bd-0001.1', 'bd-0009')", "missing item"),
         ("UPDATE files SET held = 1", "hold on x.py"),
-        ("DELETE FROM events WHERE id = 1", "log lacks"),
+        ("DELETE FROM events WHERE id = 1", "no history"),
     ],
 )
 def test_doctor_notices(cli, damage, fault):
@@ -256,6 +256,28 @@ def test_a_frozen_writer_holds_others_up_for_a_bounded_time_and_leaves_no_half_c
         assert ([task.title for task in data.tasks.list()], data.doctor()) == (["meanwhile", "thawed"], [])
 
 
+def test_a_follower_of_the_log_waits_for_an_earlier_id_that_commits_later(postgres, monkeypatch):
+    db = postgres.new_store()
+    with Coordinator.open(db) as slow, Coordinator.open(db) as quick:
+        for title in "ab":
+            quick.data.tasks.create(title)
+        driver, seen = slow._store.driver, []
+        follower = threading.Thread(target=lambda: seen.extend(quick.data.events.list()))
+
+        def commit_late(statements, wake):
+            driver.send(statements)
+            quick.next("quick")
+            follower.start()
+            while follower.is_alive() and not driver.send([("SELECT 1 FROM pg_locks WHERE NOT granted", {})]):
+                pass
+            driver.send([("COMMIT", {})])
+
+        monkeypatch.setattr(driver, "commit", commit_late)
+        slow.next("slow")
+        follower.join(30)
+    assert [event.actor for event in seen if event.kind == "claimed"] == ["slow", "quick"]
+
+
 def test_postgres_notifies_waiters_of_work_but_not_of_claims(postgres):
     with Coordinator.open(postgres.new_store()) as jetpack:
         driver = jetpack._store.driver
@@ -263,7 +285,7 @@ def test_postgres_notifies_waiters_of_work_but_not_of_claims(postgres):
         jetpack.data.tasks.create("one")
         assert select.select([driver._listener], [], [], 30)[0]
         driver.pause(0.5)
-        jetpack.next("ada")
+        jetpack.complete(jetpack.next("ada"), "nothing waits on it")
         assert list(driver._listener.notifies(timeout=0.1)) == []
 
 

@@ -240,10 +240,10 @@ def test_every_change_is_logged_with_who_and_why(jetpack, tasks, clock):
     assert events[-1].time == clock.now
 
 
-def test_organisations_never_mix(db, jetpack, tasks):
+def test_organisations_never_mix(db, jetpack, tasks, clock):
     ours = tasks.create("our secret", files=["a.py"])
     jetpack.next("ada")
-    with Coordinator.open(db, org="acme", clock=jetpack._store._clock) as acme:
+    with Coordinator.open(db, org="acme", clock=clock) as acme:
         with pytest.raises(NotFound, match="organisation"):
             acme.data.tasks.create("too early")
         jetpack.data.organisations.add("acme", "Acme's own context")

@@ -86,3 +86,16 @@ def load_together(number, db, path):
     with Coordinator.open(db) as jetpack:
         together()
         return jetpack.load(path).plan.id
+
+
+def claim_one_file(number, db, rounds):
+    """Each round, every process adds a task on the same file and tries to claim one."""
+    wins = []
+    with Coordinator.open(db) as jetpack:
+        for _ in range(rounds):
+            jetpack.data.tasks.create("task", files=["shared.py"])
+            together()
+            claim = jetpack.next(f"agent-{number}")
+            together()
+            wins.append(bool(claim and jetpack.complete(claim, "done")))
+    return wins
