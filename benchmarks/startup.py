@@ -9,7 +9,7 @@ from statistics import median
 
 from benchmarks.common import JETPACK, environment, plan, report
 
-RUNS = 100
+RUNS = 60
 EMPTY = "import typer\n\napp = typer.Typer()\n\n@app.command()\ndef main():\n    pass\n\napp()\n"
 
 

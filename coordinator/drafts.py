@@ -26,7 +26,7 @@ def draft(plan: Plan, root: Task, ids: Sequence[str], now: datetime) -> list[Tas
     tasks: list[Task] = []
     for index, item in enumerate(plan.items):
         parent = root if item.parent is None else tasks[item.parent]
-        needs = {ids[after.target] if isinstance(after.target, int) else after.target for after in item.after}
+        needs = [ids[target] if isinstance(target, int) else target for target, _, _ in item.after]
         done = item.done and item.kind == "task"
         task = Task(
             id=ids[index],
@@ -44,7 +44,7 @@ def draft(plan: Plan, root: Task, ids: Sequence[str], now: datetime) -> list[Tas
             result=TICKED if done else None,
             priority=item.priority,
             required_skills=list(item.skills),
-            dependencies=in_id_order(list(needs)),
+            dependencies=in_id_order(list(set(needs))) if len(needs) > 1 else needs,
             estimated_minutes=item.estimate,
             files=_files(item) if item.files else [],
             lane=item.lane,

@@ -4,9 +4,10 @@ Every agent is taken to have every skill, and a person to do their own tasks, an
 """
 
 from bisect import bisect_left
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import datetime
+from functools import cached_property
 from heapq import heappop, heappush
 from math import ceil
 from typing import TYPE_CHECKING
@@ -18,116 +19,138 @@ if TYPE_CHECKING:
 
 MOST_AGENTS = 64
 
+File = tuple[str, str]
+
 
 class Forecast:
     def __init__(self, graph: "TaskGraph", now: datetime) -> None:
-        tasks, self._followers = graph._network()
-        self._takes = [_minutes_left(task, now) for task in tasks]
-        self._files = [[(task.repository, path) for path in task.files] if task.files else () for task in tasks]
-        self._for_person = {node for node, task in enumerate(tasks) if task.assignee == "human"}
-        self._held = [node for node, task in enumerate(tasks) if task.held]
-        self._waits = [0] * len(self._followers)
-        for followers in self._followers:
-            for follower in followers:
-                self._waits[follower] += 1
-        # A schedule is one more thing to wait for, and is known by the complement of its task's position.
-        self._timers = sorted(
-            ((task.not_before - now).total_seconds() / 60, ~node) for node, task in enumerate(tasks) if task.not_before
-        )
-        for _, timer in self._timers:
-            self._waits[~timer] += 1
+        self._graph, self._now = graph, now
         self._known: dict[int, int] = {}
+        self._never_short: tuple[int, int] | None = None
+        """The most agents that are ever busy at once, and how long that many or more take."""
+
+    @cached_property
+    def _work(self) -> "_Work":
+        return _Work(*self._graph._network(), self._now)
 
     def minutes(self, agents: int) -> int:
         """The time until the last task is done."""
-        if fields.number(agents, "number of agents", 1) not in self._known:
-            self._known[agents] = ceil(round(_Run(self, agents).finish(), 6))
+        fields.number(agents, "number of agents", 1)
+        if self._never_short and agents >= self._never_short[0]:
+            return self._never_short[1]
+        if agents == 1 and self._work.keeps_one_busy:
+            return ceil(self._work.total)
+        if agents not in self._known:
+            minutes, least_idle = _simulate(self._work, agents)
+            self._known[agents] = ceil(round(minutes, 6))
+            if least_idle > 0:
+                self._never_short = max(agents - least_idle, 1), self._known[agents]
         return self._known[agents]
 
     def enough_agents(self) -> int | None:
         """The number past which more agents stop helping, or None if that is more than 64."""
-        fastest = self.minutes(len(self._takes) + 1)
-        work = sum(minutes for node, minutes in enumerate(self._takes) if node not in self._for_person)
-        sizes = range(max(int(work / (fastest or 1)), 1), MOST_AGENTS + 1)
+        unhindered = self._work.keeps_one_busy and not self._work.files
+        fastest = self._graph.critical_minutes() if unhindered else self.minutes(len(self._work.takes) + 1)
+        sizes = range(max(int(self._work.total / (fastest or 1)), 1), MOST_AGENTS + 1)
         found = bisect_left(sizes, True, key=lambda agents: self.minutes(agents) <= fastest)
         return sizes[found] if found < len(sizes) else None
 
 
-def _minutes_left(task: Task, now: datetime) -> float:
-    if task.held and task.claimed_at:
-        return max(task.minutes - (now - task.claimed_at).total_seconds() / 60, min(task.minutes, 1))
-    return task.minutes
+class _Work:
+    """A leaf is known by its position in the claim order, so that the smallest goes first."""
 
+    def __init__(self, tasks: list[Task], followers: list[list[int]], now: datetime) -> None:
+        self.takes: list[float] = [task.minutes for task in tasks]
+        self.held = [node for node, task in enumerate(tasks) if task.lease_until]
+        for node in self.held:
+            spent = (now - (tasks[node].claimed_at or now)).total_seconds() / 60
+            self.takes[node] = max(self.takes[node] - spent, min(self.takes[node], 1))
+        self.for_person = {node for node, task in enumerate(tasks) if task.assignee == "human"}.difference(self.held)
+        self.total = sum(self.takes) - sum(self.takes[node] for node in self.for_person)
 
-class _Run:
-    """One simulation. A leaf is known by its position in the claim order, so the smallest goes first."""
+        namings = Counter((task.repository, path) for task in tasks for path in task.files)
+        self.files: defaultdict[int, list[File]] = defaultdict(list)
+        for node, task in enumerate(tasks if namings else ()):
+            for path in task.files:
+                if namings[task.repository, path] > 1 and node not in self.for_person:
+                    self.files[node].append((task.repository, path))
 
-    def __init__(self, plan: Forecast, agents: int) -> None:
-        self.plan = plan
-        self.free = agents
-        self.now = 0.0
-        self.waits = list(plan._waits)
-        self.ends = list(plan._timers)
-        self.ready: list[int] = []
-        self.busy_files: set[tuple[str, str]] = set()
-        self.queued_for: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
-
-    def finish(self) -> float:
-        for node in self.plan._held:
+        # A schedule is one more node for its task to wait on, which ends at a fixed time.
+        self.followers = followers
+        self.timers: list[tuple[float, int]] = []
+        for node, task in enumerate(tasks):
+            if task.not_before:
+                heappush(self.timers, ((task.not_before - now).total_seconds() / 60, len(followers)))
+                followers.append([node])
+        self.waits = [0] * len(followers)
+        for after in followers:
+            for follower in after:
+                self.waits[follower] += 1
+        for node in (*self.held, *(timer for _, timer in self.timers)):
             self.waits[node] = -1
-            self.start(node)
-        for node, waits in enumerate(list(self.waits)):
-            if waits == 0:
-                self.release(node)
-        ends = self.ends
-        while True:
-            while self.ready and self.free > 0:
-                self.offer(heappop(self.ready))
-            if not ends:
-                return self.now
-            self.now = ends[0][0]
-            while ends and ends[0][0] == self.now:
-                self.end(heappop(ends)[1])
+        self.keeps_one_busy = not (self.held or self.for_person or self.timers)
 
-    def release(self, node: int) -> None:
-        if node >= len(self.plan._takes):
-            self.count_down(self.plan._followers[node])
-        elif node in self.plan._for_person:
-            heappush(self.ends, (self.now + self.plan._takes[node], node))
+
+def _simulate(work: _Work, agents: int) -> tuple[float, int]:
+    """When the last task ends, and the fewest agents that were ever idle."""
+    takes, followers, leaves = work.takes, work.followers, len(work.takes)
+    waits, ends, files = list(work.waits), list(work.timers), _Files(work.files)
+    for node in work.held:
+        files.take(node)
+        heappush(ends, (takes[node], node))
+    released = [node for node, count in enumerate(waits) if count == 0]
+    now, idle = 0.0, agents - len(work.held)
+    least_idle = idle
+    while True:
+        for node in released:
+            if node >= leaves or node in work.for_person:
+                heappush(ends, (now + takes[node] if node < leaves else now, node))
+            else:
+                heappush(files.ready, node)
+        # Group nodes end at once, and what they release must be on offer before anyone chooses.
+        while idle > 0 and files.ready and not (ends and ends[0][0] <= now):
+            node = heappop(files.ready)
+            if node not in work.files or files.take(node):
+                idle -= 1
+                heappush(ends, (now + takes[node], node))
+        least_idle = idle if idle < least_idle else least_idle
+        if not ends:
+            return now, least_idle
+        now, node = heappop(ends)
+        idle += node < leaves and node not in work.for_person
+        if node in work.files:
+            files.give_back(node)
+        released = []
+        for follower in followers[node]:
+            waits[follower] -= 1
+            if not waits[follower]:
+                released.append(follower)
+
+
+class _Files:
+    """Keeps tasks that share a file apart, by moving them between `ready` and a queue for each file."""
+
+    def __init__(self, named: dict[int, list[File]]) -> None:
+        self.ready: list[int] = []
+        self._named = named
+        self._busy: set[File] = set()
+        self._queues: defaultdict[File, list[int]] = defaultdict(list)
+
+    def take(self, node: int) -> bool:
+        files = self._named.get(node, ())
+        if busy := next((file for file in files if file in self._busy), None):
+            heappush(self._queues[busy], node)
+            self._wake(files)
         else:
-            heappush(self.ready, node)
+            self._busy.update(files)
+        return not busy
 
-    def offer(self, node: int) -> None:
-        files = self.plan._files[node]
-        if files and (busy := next((file for file in files if file in self.busy_files), None)):
-            heappush(self.queued_for[busy], node)
-            self.wake(files)
-        else:
-            self.start(node)
+    def give_back(self, node: int) -> None:
+        self._busy.difference_update(self._named[node])
+        self._wake(self._named[node])
 
-    def start(self, node: int) -> None:
-        self.free -= 1
-        self.busy_files.update(self.plan._files[node])
-        heappush(self.ends, (self.now + self.plan._takes[node], node))
-
-    def end(self, node: int) -> None:
-        if node < 0:
-            return self.count_down([~node])
-        if node not in self.plan._for_person:
-            self.free += 1
-            if files := self.plan._files[node]:
-                self.busy_files.difference_update(files)
-                self.wake(files)
-        return self.count_down(self.plan._followers[node])
-
-    def count_down(self, nodes: list[int]) -> None:
-        for node in nodes:
-            self.waits[node] -= 1
-            if self.waits[node] == 0:
-                self.release(node)
-
-    def wake(self, files: Sequence[tuple[str, str]]) -> None:
+    def _wake(self, files: Sequence[File]) -> None:
         """Only the best waiter for each free file, or a thousand tasks on one file would cost a million steps."""
         for file in files:
-            if file not in self.busy_files and self.queued_for[file]:
-                heappush(self.ready, heappop(self.queued_for[file]))
+            if file not in self._busy and self._queues[file]:
+                heappush(self.ready, heappop(self._queues[file]))

@@ -6,12 +6,14 @@ finish node, so that an edge between two groups stays one edge however many leav
 
 from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
+from itertools import repeat
 
 import networkx as nx
 
 from datalayer import Cycle, NotFound, Task
 from datalayer.edges import find_cycle
 from datalayer.records import PRIORITIES, Rank
+from datalayer.transitions import CLOSED
 
 START = " start"
 NO_URGENCY = (len(PRIORITIES), 0)
@@ -25,16 +27,20 @@ class TaskGraph:
 
     def __init__(self, tasks: Iterable[Task]) -> None:
         self._items = {task.id: task for task in tasks}
-        self._leaves = {id: task for id, task in self._items.items() if task.claimable and not task.closed}
+        self._closed = closed = {id for id, task in self._items.items() if task.status in CLOSED}
+        self._leaves = {id: task for id, task in self._items.items() if task.claimable and id not in closed}
         graph: nx.DiGraph[str] = nx.DiGraph()
-        graph.add_nodes_from(self._leaves)
+        # Nodes and edges carry no attributes, so one empty dictionary does for all of them.
+        graph.node_attr_dict_factory = graph.edge_attr_dict_factory = repeat({}).__next__  # type: ignore
         graph.add_edges_from(self._arcs())
         try:
             self._everything = list(nx.topological_sort(graph))
         except nx.NetworkXUnfeasible:
             raise Cycle(f"these tasks form a cycle: {find_cycle(list(self._items.values()))}") from None
         self._followers: dict[str, Collection[str]] = dict(graph.adjacency())
-        closed = {id for id, task in self._items.items() if task.closed}
+        unconnected = dict.fromkeys((id for id in self._leaves if id not in self._followers), ())
+        self._everything += unconnected
+        self._followers |= unconnected
         self._open = [node for node in self._everything if node not in closed]
         self._next = self._followers
         if closed:
@@ -48,19 +54,20 @@ class TaskGraph:
         for task in sorted(items.values(), key=lambda task: task.depth):
             start = starts.get(task.parent_id)
             finish = None if task.optional else finishes.get(task.parent_id)
-            if task.claimable or task.dependencies:
-                own_start = task.id if task.claimable else task.id + START
+            leaf = task.claimable
+            if leaf or task.dependencies:
+                own_start = task.id if leaf else task.id + START
                 if start:
                     yield start, own_start
                 for needs in task.dependencies:
                     if needs in items and not items[needs].optional:
                         yield needs, own_start
                 start = own_start
-            if task.claimable or task.id in needed:
+            if leaf or task.id in needed:
                 if finish:
                     yield task.id, finish
                 finish = task.id
-            if not task.claimable:
+            if not leaf:
                 starts[task.id], finishes[task.id] = start, finish
 
     @cached_property
@@ -68,23 +75,23 @@ class TaskGraph:
         """For each open node: its longest chain, its fan-out, and the most urgent priority and placement
         among it and all that waits on it."""
         found: dict[str, tuple[int, int, tuple[int, int]]] = {}
+        leaves = self._leaves
         for node in reversed(self._open):
-            chain, fan_out, urgency = 0, 0, NO_URGENCY
+            chain, fan_out, minutes, urgency = 0, 0, 0, NO_URGENCY
+            if task := leaves.get(node):
+                minutes, urgency = task.minutes, (PRIORITIES.index(task.priority), min(task.placement, 0))
             for follower in self._next[node]:
                 its_chain, its_fan_out, its_urgency = found[follower]
-                chain = max(chain, its_chain)
-                fan_out += 1 if follower in self._leaves else its_fan_out
-                urgency = min(urgency, its_urgency)
-            if task := self._leaves.get(node):
-                chain += task.minutes
-                urgency = min(urgency, (PRIORITIES.index(task.priority), min(task.placement, 0)))
-            found[node] = chain, fan_out, urgency
+                chain = its_chain if its_chain > chain else chain
+                urgency = its_urgency if its_urgency < urgency else urgency
+                fan_out += 1 if follower in leaves else its_fan_out
+            found[node] = chain + minutes, fan_out, urgency
         return found
 
     @cached_property
     def _depths(self) -> dict[str, int]:
         # Closed prerequisites count, so that a rank does not change as the plan drains.
-        leaves = {id: 1 for id, task in self._items.items() if task.claimable}
+        leaves = dict.fromkeys(self._leaves, 1) | {id: 1 for id in self._closed if self._items[id].claimable}
         return _longest_before(self._everything, self._followers, leaves)
 
     @cached_property
@@ -98,7 +105,8 @@ class TaskGraph:
 
     @cached_property
     def _order(self) -> list[str]:
-        return sorted(self._ranks, key=lambda id: self._ranks[id].key())
+        keys = dict(zip(self._ranks, map(Rank.key, self._ranks.values()), strict=True))
+        return sorted(keys, key=keys.__getitem__)
 
     @cached_property
     def _earliest(self) -> dict[str, int]:
@@ -122,9 +130,10 @@ class TaskGraph:
 
     def critical_path(self) -> list[str]:
         """The longest chain of open leaves. No fleet finishes sooner than it does."""
+        chains = {node: chain for node, (chain, _, _) in self._downstream.items()}
 
         def longest(nodes: Iterable[str]) -> str | None:
-            return max(nodes, key=lambda node: self._downstream[node][0], default=None)
+            return max(nodes, key=chains.__getitem__, default=None)
 
         path = []
         node = longest(self._open)
@@ -171,7 +180,7 @@ class TaskGraph:
         """For simulation: the open leaves in order, and by position what follows each, then each group node."""
         nodes = self._order + [node for node in self._open if node not in self._leaves]
         position = {node: index for index, node in enumerate(nodes)}
-        followers = [[position[follower] for follower in self._next[node]] for node in nodes]
+        followers = [list(map(position.__getitem__, self._next[node])) for node in nodes]
         return [self._leaves[id] for id in self._order], followers
 
     def _known(self, task_id: str) -> str:

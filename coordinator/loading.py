@@ -103,6 +103,9 @@ def without_collection() -> Iterator[None]:
     try:
         yield
     finally:
+        if not gc.get_freeze_count():  # Straight to the oldest generation, which spares them two walks more.
+            gc.freeze()
+            gc.unfreeze()
         if was_enabled:
             gc.enable()
 

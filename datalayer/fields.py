@@ -45,7 +45,7 @@ def item_ids(values: Iterable[str]) -> list[str]:
 
 
 def text(value: str, what: str = "description") -> str:
-    if not isinstance(value, str) or re.search(NOT_TEXT, value):
+    if not isinstance(value, str) or "\0" in value or (not value.isascii() and re.search(NOT_TEXT, value)):
         raise Invalid(f"the {what} is not text. Give it as UTF-8, with no NUL characters")
     if len(value.encode()) > MAX_TEXT_BYTES:
         raise Invalid(f"the {what} is over the limit of 1 MB. Put it in a file and name the file")

@@ -1,16 +1,17 @@
 """Adds items to the tree, be it one task or a whole plan."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import repeat
+from collections.abc import Mapping, Sequence
+from functools import cache
 from operator import attrgetter
 from typing import Any
 
 from datalayer import edges, fields, items, ranks, readiness
-from datalayer.drivers import Row, Rows
+from datalayer.drivers import Rows
 from datalayer.errors import Held, Invalid
-from datalayer.records import Rank, Task, plain_rank, to_millis
+from datalayer.records import Rank, Task, plain_rank
 from datalayer.store import Store, Work
 from datalayer.transaction import EVENT_COLUMNS, Transaction
+from datalayer.transitions import CLOSED
 
 # What a new child takes from its parent unless it says otherwise, and what editing a group passes down.
 INHERITED = ("priority", "required_skills", "lane", "assignee", "project", "owner", "max_attempts", "files")
@@ -19,10 +20,6 @@ _AS_THEY_ARE = (
     "id", "org", "plan_id", "parent_id", "item_type", "depth", "status", "blockers", "priority", "placement",
     "lane", "assignee", "repository", "attempts", "estimated_minutes", "max_attempts", "line", "project",
     "follows", "owner", "title", "note", "result", "description",
-)  # fmt: skip
-_COLUMNS = (
-    *_AS_THEY_ARE, *items.RANK_COLUMNS, "seq", "root_id", "open_children", "children_made", "required_skills",
-    "skill_key", "files", "optional", "archived", "created_at", "updated_at", "not_before", "closed_at", "origin",
 )  # fmt: skip
 
 ROOT_COUNTER = "counters SET value = :last WHERE name = 'roots'"
@@ -133,7 +130,7 @@ def _tables(tasks: Sequence[Task], origins: Sequence[str] | None) -> list[Rows]:
     new = {task.id for task in tasks}
     inner_edges = ((task.id, needs) for task in tasks for needs in task.dependencies if needs in new)
     return [
-        Rows("items", _COLUMNS, _item_rows(tasks, readiness.derive(tasks), origins)),
+        _item_rows(tasks, readiness.derive(tasks), origins),
         Rows("edges", ("item_id", "needs_id"), inner_edges),
         file_rows(tasks),
     ]
@@ -144,21 +141,30 @@ def file_rows(tasks: Sequence[Task]) -> Rows:
     return Rows("files", ("item_id", "path", "org", "repository", "held"), named)
 
 
-def _item_rows(tasks: Sequence[Task], open_children: Mapping[str, int], origins: Sequence[str] | None) -> Iterator[Row]:
-    as_they_are = attrgetter(*_AS_THEY_ARE)
-    made = {task.id.rpartition(".")[0]: task.id for task in tasks}
-    millis = {time: to_millis(time) for task in tasks for time in (task.created_at, task.updated_at)}
-    for task, origin in zip(tasks, origins or repeat(None), strict=False):
-        if task.closed:
+def _item_rows(tasks: Sequence[Task], open_children: Mapping[str, int], origins: Sequence[str] | None) -> Rows:
+    """Built a column at a time, without the columns that are empty: a plan leaves most of them so."""
+
+    def each(field: str) -> list[Any]:
+        return list(map(attrgetter(field), tasks))
+
+    for task in tasks:
+        if task.status in CLOSED:
             task.closed_at = task.closed_at or task.updated_at
-        yield (
-            *as_they_are(task), *task.rank, fields.root_of(task.id), open_children.get(task.id, 0),
-            fields.last_number(made[task.id]) if task.id in made else 0,
-            "\n".join(task.required_skills), fields.skill_key(task.required_skills),
-            "\n".join(task.files), int(task.optional), int(task.archived), millis[task.created_at],
-            millis[task.updated_at], task.not_before and to_millis(task.not_before),
-            task.closed_at and to_millis(task.closed_at), origin,
-        )  # fmt: skip
+    ids = each("id")
+    last_child = {item_id.rpartition(".")[0]: item_id for item_id in ids}
+    columns: dict[str, Sequence[Any]] = {field: each(field) for field in _AS_THEY_ARE}
+    columns |= zip((*items.RANK_COLUMNS, "seq"), zip(*each("rank"), strict=True), strict=True)
+    columns |= {field: list(map(int, each(field))) for field in ("optional", "archived")}
+    columns |= {field: list(map("\n".join, each(field))) for field in ("required_skills", "files")}
+    for field in ("created_at", "updated_at", "not_before", "closed_at"):
+        columns[field] = list(map(cache(items.stored), each(field)))
+    columns["skill_key"] = list(map(cache(fields.skill_key), map(tuple, each("required_skills"))))
+    columns["root_id"] = list(map(fields.root_of, ids))
+    columns["open_children"] = [open_children.get(item_id, 0) for item_id in ids]
+    columns["children_made"] = [fields.last_number(last_child[id]) if id in last_child else 0 for id in ids]
+    columns["origin"] = origins or [None] * len(ids)
+    filled = {name: values for name, values in columns.items() if values.count(None) < len(ids)}
+    return Rows("items", list(filled), zip(*filled.values(), strict=True))
 
 
 def _attach(tx: Transaction, tasks: Sequence[Task], why: str) -> None:

@@ -1,5 +1,6 @@
 """The `jetpack` command. Only the subcommand that was called is imported and built."""
 
+import gc
 import inspect
 import sys
 from collections.abc import Callable
@@ -52,7 +53,9 @@ COMMON = [
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
-    sys.exit(run(sys.argv[1:]))
+    status = run(sys.argv[1:])
+    gc.freeze()  # Collecting garbage on the way out would take longer than a claim does.
+    sys.exit(status)
 
 
 def run(arguments: list[str]) -> int:

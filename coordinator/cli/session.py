@@ -18,6 +18,9 @@ NOTHING_TO_CLAIM = 3
 REFUSED = 4
 # Control characters, and those that reverse the direction of text, could redraw the terminal or disguise a line.
 UNSAFE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
+SLICE = 500
+
+_encode = json.JSONEncoder(default=to_json, ensure_ascii=False, check_circular=False).encode
 
 
 def printable(text: str) -> str:
@@ -31,8 +34,24 @@ def say(message: str) -> None:
 
 
 def print_json(value: Any) -> None:
-    text = json.dumps(value, default=to_json, ensure_ascii=False, check_circular=False)
-    print(text if text.isascii() else re.sub(UNSAFE, lambda match: f"\\u{ord(match[0]):04x}", text))
+    for text in _json_pieces(value):
+        sys.stdout.write(text if text.isascii() else re.sub(UNSAFE, lambda match: f"\\u{ord(match[0]):04x}", text))
+    sys.stdout.write("\n")
+
+
+def _json_pieces(value: Any) -> Iterator[str]:
+    """A long list is spelt a slice at a time, so that a large plan is never in memory twice."""
+    if isinstance(value, dict) and any(isinstance(part, list) and len(part) > SLICE for part in value.values()):
+        for index, (key, part) in enumerate(value.items()):
+            yield f"{', ' if index else '{'}{_encode(key)}: "
+            yield from _json_pieces(part)
+        yield "}"
+    elif isinstance(value, list) and value:
+        for start in range(0, len(value), SLICE):
+            yield (", " if start else "[") + _encode(value[start : start + SLICE])[1:-1]
+        yield "]"
+    else:
+        yield _encode(value)
 
 
 class Session:

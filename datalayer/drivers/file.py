@@ -30,6 +30,7 @@ class FileDriver(SqliteDriver):
             location = MEMORY if self.missing else self._path
             db = sqlite3.connect(location, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
             db.execute("PRAGMA synchronous = FULL")
+            db.execute("PRAGMA cache_size = -65536")  # KB. With less, a large load writes its pages many times.
         except sqlite3.Error as error:
             raise self._explain(error) from error
         return db
