@@ -80,8 +80,8 @@ def read_file(store: Store, file: str | os.PathLike[str] | BinaryIO) -> PlanFile
     path = Path(file).resolve()
     if not path.is_file():  # A pipe has no lasting name.
         return PlanFile(content, store.repository, None)
-    repository = location.repository(path.parent, store.driver.name)
-    named = path.relative_to(location.checkout(path.parent).top) if repository else path
+    repository, top = location.place(path.parent, store.driver.name)
+    named = path.relative_to(top) if repository else path
     return PlanFile(content, repository, fields.text(str(named), "file's name"))
 
 

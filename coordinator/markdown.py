@@ -1,20 +1,15 @@
 """Stored items as a plan that loads again."""
 
 from datalayer import NotFound, Task
-from datalayer.items import in_file_order
+from datalayer.items import in_file_order, without_dropped
 from planloader import Dependency, Plan, PlanItem
 from planloader.writing import write_plan
 
 
 def as_markdown(tasks: list[Task]) -> str:
     """What was dropped is left out, and so is any dependency on an item that is not written."""
-    kept: dict[str, Task] = {}
-    parents = set()
-    for task in reversed(in_file_order(tasks)):
-        if task.status != "dropped" and (task.claimable or task.id in parents):
-            kept[task.id] = task
-            parents.add(task.parent_id)
-    written = list(reversed(kept.values()))
+    written = without_dropped(in_file_order(tasks))
+    kept = {task.id for task in written}
     if not written:
         raise NotFound("there are no tasks to write. Add some with: jetpack load FILE")
     tops = [task for task in written if task.parent_id not in kept]

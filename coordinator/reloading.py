@@ -131,6 +131,8 @@ class Reload:
             trees.move_under(tx, wanted.id, str(wanted.parent_id))
             changes.append("moved")
         task = items.get(tx, wanted.id)
+        if not (task.claimable or wanted.claimable) and task.item_type != wanted.item_type:
+            items.change(tx, [task], item_type=wanted.item_type)
         if was.dependencies != now.dependencies:
             values["dependencies"] = _rewired(task, was.dependencies, now.dependencies)
             changes.append("dependencies")

@@ -46,11 +46,11 @@ def _path(store: Store, source: Source) -> Path | None:
     """Of a repository's worktrees, the one that the user is in."""
     if source.path is None:
         return None
-    if source.repository and source.repository == store.repository:
-        return location.checkout(Path.cwd()).top / source.path
-    if source.repository == location.OWN_REPOSITORY:
-        return Path(store.driver.name).resolve().parent.parent / source.path
-    path = Path(source.repository, source.path)
+    here = location.place(Path.cwd(), store.driver.name)
+    if source.repository == here.repository:
+        return here.top / source.path
+    own = source.repository == location.OWN_REPOSITORY and location.home(store.driver.name)
+    path = Path(own or source.repository, source.path)
     return path if path.is_absolute() else None
 
 

@@ -119,6 +119,16 @@ def in_file_order(tasks: Iterable[Task]) -> list[Task]:
     return ordered
 
 
+def without_dropped(ordered: Sequence[Task]) -> list[Task]:
+    """Of items in file order, the tasks that were not dropped, and the groups that hold them."""
+    kept, parents = [], set()
+    for task in reversed(ordered):
+        if task.status != "dropped" if task.claimable else task.id in parents:
+            kept.append(task)
+            parents.add(task.parent_id)
+    return kept[::-1]
+
+
 def ancestors(tx: Transaction, item: Task) -> list[Task]:
     """From the root down to the item's parent."""
     if item.parent_id is None:

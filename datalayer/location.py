@@ -8,21 +8,19 @@ FOLDER = ".jetpack"
 OWN_REPOSITORY = "."
 
 
-class Checkout(NamedTuple):
+class Place(NamedTuple):
+    repository: str
+    """The name by which a store knows it. Empty outside any."""
     top: Path
-    """The root of the worktree that the folder is in."""
-    main: Path
-    """The root of the main checkout, which all its worktrees have in common."""
+    """The root of the worktree, against which the paths of plan files are kept."""
 
 
-def checkout(folder: Path) -> Checkout:
-    """Outside git, the nearest folder upward that has a store stands in, or else the folder itself."""
-    upward = (folder, *folder.parents)
-    for top in upward:
+def _checkout(folder: Path) -> tuple[Path, Path] | None:
+    """The root of the worktree that `folder` is in, and that of the main checkout."""
+    for top in (folder, *folder.parents):
         if common := _common_directory(top / ".git"):
-            return Checkout(top, common.parent if common.name == ".git" else common)
-    top = next((top for top in upward if os.path.isdir(top / FOLDER)), folder)
-    return Checkout(top, top)
+            return top, common.parent if common.name == ".git" else common
+    return None
 
 
 def _common_directory(git: Path) -> Path | None:
@@ -34,21 +32,30 @@ def _common_directory(git: Path) -> Path | None:
 
 
 def default_store() -> str:
-    return os.environ.get("JETPACK_DB") or str(checkout(Path.cwd()).main / FOLDER / "jetpack.db")
+    if named := os.environ.get("JETPACK_DB"):
+        return named
+    here = Path.cwd()
+    if checkout := _checkout(here):
+        return str(checkout[1] / FOLDER / "jetpack.db")
+    return str(
+        next((top for top in (here, *here.parents) if os.path.isdir(top / FOLDER)), here) / FOLDER / "jetpack.db"
+    )
 
 
-def repository(folder: Path, store: str) -> str:
-    """The name by which a store knows the repository that `folder` is in. Empty if there is none.
+def home(store: str) -> Path | None:
+    """The folder whose own store this is."""
+    folder = Path(store).expanduser().resolve().parent
+    return folder.parent if "://" not in store and folder.name == FOLDER else None
 
-    A store inside the repository calls it ".", so that the two can be moved together. A server goes by the
-    remote, because each machine has its clone in another place.
-    """
-    main = checkout(folder).main
-    if "://" not in store and Path(store).expanduser().resolve().parent == main / FOLDER:
-        return OWN_REPOSITORY
-    if not (os.path.exists(main / ".git") or os.path.exists(main / "HEAD")):
-        return ""
-    return ("://" in store and _remote(main)) or str(main)
+
+def place(folder: Path, store: str) -> Place:
+    """A store inside a repository calls it ".", so that the two can be moved together. A server goes by the
+    remote, because each machine has its clone in another place."""
+    own = home(store)
+    if checkout := _checkout(folder):
+        top, main = checkout
+        return Place(OWN_REPOSITORY if main == own else ("://" in store and _remote(main)) or str(main), top)
+    return Place(OWN_REPOSITORY, own) if own and folder.is_relative_to(own) else Place("", Path())
 
 
 def _remote(main: Path) -> str:

@@ -12,6 +12,8 @@ from datalayer.records import Task
 from datalayer.transaction import Transaction
 from datalayer.transitions import CLOSED, QUEUED, Status
 
+IDS_PER_UPDATE = 10_000  # A server may cap its replies.
+
 SHIFT_BLOCKERS = """
 UPDATE items SET blockers = blockers + :step, status = CASE
     WHEN status <> 'blocked' AND status <> CASE item_type WHEN 'task' THEN 'ready' ELSE 'pending' END THEN status
@@ -107,7 +109,9 @@ def _by_step(steps: Mapping[str, int]) -> Iterator[tuple[int, list[str]]]:
     ids_by_step = defaultdict(list)
     for item_id, step in steps.items():
         ids_by_step[step].append(item_id)
-    return iter(ids_by_step.items())
+    for step, ids in ids_by_step.items():
+        for start in range(0, len(ids), IDS_PER_UPDATE):
+            yield step, ids[start : start + IDS_PER_UPDATE]
 
 
 def derive(tasks: Sequence[Task]) -> Counter[str]:

@@ -33,8 +33,9 @@ class Store:
 
     @cached_property
     def repository(self) -> str:
-        """The repository that this process works in."""
-        return location.repository(Path.cwd(), self.driver.name)
+        """The repository that this process works in, or failing that the store's own."""
+        here = location.place(Path.cwd(), self.driver.name).repository
+        return here or (location.OWN_REPOSITORY if location.home(self.driver.name) else "")
 
     def find(self, *, create: bool = False) -> bool:
         """Open the file of a store that was missing, if it now exists or is to be created."""

@@ -129,6 +129,7 @@ def apply_field(label: Label, field: Field, *, beads: bool = False) -> None:
     elif field.name == "assignee" and word in ("human", "llm"):
         label.tag("assignee", word)
     elif field.name == "status":
+        label.has_status = True
         label.done |= bool(_DONE.match(value[:80]))
     elif field.name == "id" and beads:
         label.number = label.number or value.strip("`")

@@ -177,7 +177,8 @@ class _Drafter:
     def _read_progress(self, item: PlanItem, node: Node, steps: list[Node]) -> None:
         label = node.label
         filed_as_done = node.parent in self.under_done_heading
-        marked_done = label.done or (label.ticked if node.has_box else node.parent in self.under_done_mark)
+        says_itself = node.has_box or label.has_status
+        marked_done = label.done or (label.ticked if says_itself else node.parent in self.under_done_mark)
         if label.ticked is False:
             item.boxes = (node.line,)
         if item.kind != "task":

@@ -95,6 +95,7 @@ class Label:
     parallel: bool = False
     done: bool = False
     """Marked as done in another way than by its box."""
+    has_status: bool = False
     markers: dict[str, Any] | None = None
     tags: dict[str, Any] | None = None
     """What another tool's wording says, by the name of our marker for it."""

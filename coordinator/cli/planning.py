@@ -14,6 +14,7 @@ from coordinator.cli.session import PlanProblems, Session, print_json
 from coordinator.loading import without_collection
 from coordinator.report import LoadReport
 from datalayer import Task
+from datalayer.items import without_dropped
 from planloader import PlanError
 from planloader.plan import Leaves, Order
 
@@ -91,7 +92,7 @@ def _data(report: LoadReport, agents: int) -> dict[str, Any]:
 
 
 def _lines(report: LoadReport, agents: int, dry_run: bool) -> Iterator[str]:
-    items = [task for task in (report.plan, *report.tasks) if task.status != "dropped"]
+    items = without_dropped([report.plan, *report.tasks]) or [report.plan]
     by_id = {task.id: task for task in items}
     yield from views.outline(items, lambda shown: _dependencies(report, shown))
     yield from wrap((f"Tasks were read from {report.carrier}.", "dim"))

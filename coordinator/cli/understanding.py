@@ -15,7 +15,7 @@ from coordinator.cli.session import Session, printable, say
 from coordinator.durations import format_minutes
 from coordinator.progress import Progress, Stuck
 from datalayer import Task
-from datalayer.items import in_file_order
+from datalayer.items import in_file_order, without_dropped
 
 Root = Annotated[str | None, Argument(metavar="[ID]", help="Only this plan or group.")]
 EMPTY = "No tasks yet. Add some with: jetpack load FILE"
@@ -24,7 +24,7 @@ MOST_SECTIONS = 60
 
 def _items(session: Session, root: str | None, *, dropped: bool = False) -> list[Task]:
     tasks = in_file_order(session.open().list(plan=root))
-    return [task for task in tasks if dropped or task.status != "dropped" or (root and task is tasks[0])]
+    return tasks if dropped else without_dropped(tasks) or tasks[: bool(root)]
 
 
 def tree(
@@ -101,12 +101,12 @@ def _progress_row(label: str, counts: Counter[str]) -> str:
 
 def _needs_person(found: list[Stuck]) -> Iterator[str]:
     if found:
-        yield from heading("Needs you", "jetpack retry ID -r ANSWER, or: jetpack done ID -r RESULT")
+        yield from heading("Needs you", "answer, or try again, with: jetpack retry ID -r TEXT")
     for task, reason, holds_back in sorted(found, key=lambda one: -one.holds_back)[: views.MOST_LISTED]:
         aside = f"  [{reason}{f'; holds back {holds_back:,}' if holds_back else ''}]"
         yield from wrap(task.title, (aside, "yellow"), lead=((f"  {task.id}  ", "dim"),))
-        if task.note:
-            yield from wrap(task.note[:400], lead=((" " * (len(task.id) + 4), ""),))
+        if note := (f"When it is done: jetpack done {task.id} -r RESULT" if task.status == "ready" else task.note):
+            yield from wrap(note[:400], lead=((" " * (len(task.id) + 4), ""),))
     if len(found) > views.MOST_LISTED:
         yield paint(f"  and {len(found) - views.MOST_LISTED:,} more", "dim")
 

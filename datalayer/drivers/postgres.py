@@ -55,7 +55,7 @@ SET lock_timeout = '1s'; SET idle_in_transaction_session_timeout = '30s';
 SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
 SELECT coalesce(CAST(CAST(to_regnamespace(quote_ident(current_schema())) AS oid) AS int), 0)"""
 OPENINGS = {
-    "read": ["BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"],
+    "read": ["BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", "SET LOCAL idle_in_transaction_session_timeout = 0"],
     "write": ["BEGIN ISOLATION LEVEL READ COMMITTED", f"SELECT pg_advisory_xact_lock({LOCK_KEY}, :schema)"],
     "local": ["BEGIN ISOLATION LEVEL READ COMMITTED", f"SELECT pg_advisory_xact_lock_shared({LOCK_KEY}, :schema)"],
 }

@@ -38,7 +38,7 @@ def translate(sql: str, arguments: Mapping[str, Any]) -> Statement:
 class SqliteDriver(Driver):
     def version(self) -> int:
         version: int = self.send([("PRAGMA user_version", {})])[0][0]
-        tables = "SELECT 1 FROM sqlite_master WHERE type = 'table' AND name NOT LIKE '%sql\\_%' ESCAPE '\\'"
+        tables = "SELECT 1 FROM sqlite_master WHERE type = 'table' AND name NOT GLOB '*sql*' AND name NOT GLOB '_*'"
         if version == 0 and self.send([(tables, {})]):
             raise StoreError(f"{self.name} is another program's database. Point --db at a new one")
         return version

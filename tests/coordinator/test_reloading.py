@@ -225,6 +225,28 @@ def test_worktrees_share_a_store_and_a_plan_and_clones_do_not(tmp_path, monkeypa
     assert load_from("moved", "docs/plan.md")
 
 
+def test_outside_git_a_plan_is_the_same_before_and_after_the_store_exists(cli, tmp_path, monkeypatch):
+    (tmp_path / "project/docs").mkdir(parents=True)
+    (tmp_path / "project/docs/plan.md").write_text("- [ ] a [files: x.py]\n")
+    monkeypatch.chdir("project")
+    assert [cli("load", "docs/plan.md", "--json").json["plan"]["id"] for _ in range(2)] == ["bd-0001"] * 2
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("JETPACK_DB", "file:project/.jetpack/jetpack.db")
+    cli("add", "on the same file", "--files", "x.py"), cli("next"), cli("next", code=3)
+    cli("done", "1.1", "-r", "done"), cli("sync")
+    assert (tmp_path / "project/docs/plan.md").read_text().startswith("- [x]")
+
+
+def test_on_a_server_every_clone_has_the_same_plan(postgres, tmp_path):
+    db = postgres.new_store()
+    for clone, remote in (("one", "git@example.com:team/app.git"), ("two", "https://user:pw@example.com/team/app")):
+        git("init", clone), git("-C", clone, "remote", "add", "origin", remote)
+        (tmp_path / clone / "plan.md").write_text("- a\n")
+    with Coordinator.open(db) as jetpack:
+        assert [jetpack.load(f"{clone}/plan.md").reloaded for clone in ("one", "two")] == [False, True]
+        assert jetpack.data.tasks.get("1").repository == "example.com/team/app"
+
+
 class Author:
     """Edits a plan at random. Titles are unique, so each must keep its id whatever happens around it."""
 
