@@ -18,7 +18,7 @@ check: .venv/installed-dev
 # PSPLIB=folder adds the benchmark of schedule quality. See docs/performance.md.
 bench: .venv/installed-bench
 	$(if $(PSPLIB),$(BIN)/python -m benchmarks.psplib $(PSPLIB))
-	for name in startup scale loading odd_lines postgres; do $(BIN)/python -m benchmarks.$$name || exit; done
+	for name in startup scale loading odd_lines postgres fleet; do $(BIN)/python -m benchmarks.$$name || exit; done
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("jetpack needs Python 3.11 or newer: make PYTHON=python3.11")'

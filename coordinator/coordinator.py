@@ -3,7 +3,7 @@
 import builtins
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, BinaryIO, Self, TypeVar
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from coordinator.explaining import Explanation
     from coordinator.forecast import Forecast
     from coordinator.graph import TaskGraph
-    from coordinator.outlook import Outlook
+    from coordinator.outlook import Left, Outlook
     from coordinator.progress import Progress
     from coordinator.report import LoadReport
     from coordinator.syncing import Synced
@@ -171,8 +171,10 @@ class Coordinator:
         terms = claims.make_terms(agent, skills, lease=lease, owner=owner, gated=gated)
         return self._briefed(self._store.write(lambda tx: claims.take(tx, task_id, terms)))
 
-    def start(self, claim: Claim | Proof) -> Task:
-        return self._holding(claim, lambda tx, hold: lifecycle.move(tx, [hold.task], "started"))
+    def start(self, claim: Claim | Proof, *, log: str = "") -> Task:
+        """`log` says where the output of this attempt goes."""
+        fields.text(log, "log's name")
+        return self._holding(claim, lambda tx, hold: lifecycle.move(tx, [hold.task], "started", log))
 
     def renew(self, claim: Claim | Proof, lease: timedelta | None = None) -> Task:
         """Extend the lease from now, by default for as long as it was first asked for."""
@@ -283,6 +285,17 @@ class Coordinator:
         from coordinator.outlook import outlook
 
         return self._store.read(lambda tx: outlook(tx, terms))
+
+    def _left_for(self, workers: Sequence[Terms]) -> "Left":
+        from coordinator.outlook import left_for
+
+        return self._store.read(lambda tx: left_for(tx, workers))
+
+    def _ended_by(self, claim: Claim) -> str | None:
+        return self._store.read(lambda tx: claims.ended_by(tx, claim))
+
+    def _refund(self, before: Task) -> None:
+        self._store.write(lambda tx: claims.refund(tx, before))
 
     def _holding(self, claim: Claim | Proof, act: Callable[[Transaction, Hold], None]) -> Task:
         def work(tx: Transaction) -> Task:

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import Literal, NamedTuple
 
-from datalayer import Task, lookups, queue, registries
+from datalayer import Task, fields, lookups, queue, registries
 from datalayer.records import Terms
 from datalayer.transaction import Transaction
 from datalayer.transitions import OPEN
 
 SEEN_LATELY = timedelta(minutes=15)
+MOST_REASONS = 20
 
 
 class Outlook(NamedTuple):
@@ -60,7 +61,7 @@ def held_back(open_items: Sequence[Task], obstacles: Sequence[Task]) -> dict[str
     frontier = [(task, "finish", task) for task in reversed(obstacles)]
     while frontier:
         item, end, cause = frontier.pop()
-        if (item.id, end) in causes or item.held:
+        if (item.id, end) in causes or (item.held and item is not cause):
             continue
         causes[item.id, end] = cause
         if end == "start":
@@ -101,6 +102,40 @@ def outlook(tx: Transaction, terms: Terms) -> Outlook:
     culprits = list({causes[task.id].id: causes[task.id] for task in hoped_for}.values())
     named = [f"{task.id} is {obstacle(task, agents)}" for task in culprits[:3]] + ["and more"] * (len(culprits) > 3)
     return Outlook("stuck", "; ".join([_tally(mine), *named]))
+
+
+class Left(NamedTuple):
+    state: Literal["drained", "moving", "for others", "stuck"]
+    reasons: list[str]
+
+
+def left_for(tx: Transaction, workers: Sequence[Terms]) -> Left:
+    """What remains in the plan and the lanes of a whole fleet, be it for these workers or not."""
+    lanes = {terms.lane for terms in workers}
+    kinds = [task for task, _ in lookups.census(tx, workers[0].plan) if task.lane in lanes]
+    if not kinds:
+        return Left("drained", [])
+    ours = {queue.with_registered_skills(tx, terms) for terms in workers}
+    if any(_under_way(task) or (task.status == "ready" and not obstacle(task, ours)) for task in kinds):
+        return Left("moving", [])
+    open_items = lookups.listing(tx, None, OPEN)
+    leaves = [task for task in open_items if task.claimable]
+    remaining = [task for task in leaves if task.lane in lanes and workers[0].plan in (None, fields.root_of(task.id))]
+    waited_on = held_back(open_items, [task for task in leaves if _under_way(task)])
+    if any(task.id in waited_on for task in remaining):
+        return Left("moving", [])
+    obstacles = [task for task in leaves if obstacle(task, ours)]
+    causes = held_back(open_items, obstacles)
+    culprits = list({cause.id: cause for cause in (causes.get(task.id, task) for task in remaining)}.values())
+    reasons = [f'{task.id} "{task.title}" is {obstacle(task, ours) or task.status}' for task in culprits[:MOST_REASONS]]
+    reasons += [f"and {len(culprits) - MOST_REASONS:,} more; see: jetpack status"] * (len(culprits) > MOST_REASONS)
+    known = fleet(tx)
+    for_others = any(task.status == "ready" and not obstacle(task, known) for task in culprits)
+    return Left("for others" if for_others else "stuck", reasons)
+
+
+def _under_way(task: Task) -> bool:
+    return task.held or task.not_before is not None
 
 
 def _state(task: Task) -> str:

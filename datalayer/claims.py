@@ -10,6 +10,7 @@ from datalayer.errors import Blocked, Contended, Held, IllegalTransition, LeaseL
 from datalayer.lifecycle import move
 from datalayer.records import DEFAULT_LEASE, Claim, Proof, Task, Terms
 from datalayer.transaction import Transaction
+from datalayer.transitions import CLOSED
 
 DEFAULT_BACKOFF = timedelta(seconds=10)
 MAX_DOUBLINGS = 6
@@ -90,6 +91,8 @@ def _new_token() -> str:
 def _grant(tx: Transaction, task: Task, terms: Terms, token: str | None) -> Claim:
     tx.actor = terms.agent
     token = token or _new_token()
+    if task.result:  # What an earlier gated claim reported must not pass for this one's.
+        items.change(tx, [task], result=None)
     move(tx, [task], "claimed", token=token, terms=terms.dump(), claimed_at=tx.now, **_leased(tx, terms))
     return _claim(task, token)
 
@@ -189,6 +192,24 @@ def fail(tx: Transaction, task: Task, reason: str, backoff: timedelta) -> None:
     jitter = 1 + JITTER * (int.from_bytes(os.urandom(2)) / 2**15 - 1)
     delay = backoff * 2 ** min(task.attempts, MAX_DOUBLINGS) * jitter
     move(tx, [task], "failed", reason, not_before=tx.now + delay, **values)
+
+
+def ended_by(tx: Transaction, claim: Claim) -> str | None:
+    """Who has ended this claim, if it can no longer be resumed."""
+    token, status = items.row_of(tx, claim.task.id, "token, status")
+    if token == claim.token and status not in CLOSED:
+        return None
+    return str(tx.column("SELECT actor FROM events WHERE item_id = :id ORDER BY id DESC LIMIT 1", id=claim.task.id)[0])
+
+
+def refund(tx: Transaction, before: Task) -> None:
+    """Give back the attempts used since the task was as `before`, because their failure was not its fault."""
+    task = items.get(tx, before.id)
+    if task.status in ("pending_retry", "failed"):
+        move(tx, [task], "retried")
+    if task.claimable and task.attempts > before.attempts:
+        items.change(tx, [task], attempts=before.attempts, note=before.note)
+        tx.log(task.id, "refunded", "the command failed on every task")
 
 
 def summary(text: str) -> str:

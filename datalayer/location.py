@@ -31,15 +31,33 @@ def _common_directory(git: Path) -> Path | None:
     return git.resolve() if os.path.exists(git / "HEAD") else None
 
 
-def default_store() -> str:
-    if named := os.environ.get("JETPACK_DB"):
-        return named
+def own_folder() -> Path:
+    """`.jetpack` in the main checkout. Outside git, the nearest one upward, or else one right here."""
     here = Path.cwd()
     if checkout := _checkout(here):
-        return str(checkout[1] / FOLDER / "jetpack.db")
-    return str(
-        next((top for top in (here, *here.parents) if os.path.isdir(top / FOLDER)), here) / FOLDER / "jetpack.db"
-    )
+        return checkout[1] / FOLDER
+    return next((top for top in (here, *here.parents) if os.path.isdir(top / FOLDER)), here) / FOLDER
+
+
+def make_folder(folder: Path) -> None:
+    """Our own folder ignores itself in git."""
+    folder.mkdir(parents=True, exist_ok=True)
+    if folder.name == FOLDER and not (folder / ".gitignore").exists():
+        (folder / ".gitignore").write_text("*\n")
+
+
+def default_store() -> str:
+    return os.environ.get("JETPACK_DB") or str(own_folder() / "jetpack.db")
+
+
+def plain(store: str) -> str:
+    """libSQL's own tools write a path as a file: URL."""
+    return store.removeprefix("file://").removeprefix("file:")
+
+
+def absolute(store: str) -> str:
+    store = plain(store)
+    return store if "://" in store else os.path.abspath(os.path.expanduser(store))
 
 
 def home(store: str) -> Path | None:

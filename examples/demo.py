@@ -1,67 +1,51 @@
-"""Previews and loads plan.md in a scratch store, then has three processes drain it through the command line.
+"""Previews and loads plan.md in a scratch repository, then puts a fleet of stand-in agents on it."""
 
-The agents are stand-ins: each sleeps in proportion to a task's estimate, and writes no code.
-"""
-
-import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-FLEET = {"ada": "database,python", "bob": "python,frontend", "cy": "frontend,python"}
-SECONDS_PER_MINUTE = 0.015
-NOTHING_TO_CLAIM = 3
+EXAMPLES = Path(__file__).resolve().parent
+CHECK = """import importlib, pathlib
+
+for path in pathlib.Path("app").glob("*.py"):
+    importlib.import_module(f"app.{path.stem}")
+"""
 
 
-def jetpack(*arguments, **options):
-    return subprocess.run([sys.executable, "-m", "coordinator", *arguments], text=True, **options)
-
-
-def show(*arguments, last_line_only=False):
-    print(f"\n$ jetpack {' '.join(arguments)}\n", flush=True)
-    outcome = jetpack(*arguments, check=True, capture_output=last_line_only)
+def jetpack(*arguments, last_line_only=False):
+    print(f"\n$ jetpack {shlex.join(arguments)}\n", flush=True)
+    command = [sys.executable, "-m", "coordinator", *arguments]
+    outcome = subprocess.run(command, text=True, stdout=subprocess.PIPE if last_line_only else None)
+    if outcome.returncode:
+        sys.exit(outcome.returncode)
     if last_line_only:
         print(f"...\n{outcome.stdout.splitlines()[-1]}", flush=True)
 
 
-def work(agent):
-    """The whole of an agent's loop."""
-    while (asked := jetpack("next", "--agent", agent, "--wait", "--json", capture_output=True)).returncode == 0:
-        claim = json.loads(asked.stdout)
-        task = claim["task"]
-        sys.stdout.write(f"  {agent:<4} takes  {task['id']}  {task['title']}\n")
-        sys.stdout.flush()
-        time.sleep(task["estimatedMinutes"] * SECONDS_PER_MINUTE)
-        result = f"{agent}, a stand-in, slept through this task"
-        jetpack("done", task["id"], "--token", claim["token"], "-r", result, check=True, capture_output=True)
-    sys.exit(0 if asked.returncode == NOTHING_TO_CLAIM else asked.stderr)
-
-
-def main():
-    with tempfile.TemporaryDirectory() as scratch:
-        shutil.copy(Path(__file__).with_name("plan.md"), scratch)
-        script = Path(__file__).resolve()
-        os.chdir(scratch)
-        for name in [name for name in os.environ if name.startswith("JETPACK_")]:
-            del os.environ[name]
-        os.environ["JETPACK_DB"] = f"{scratch}/demo.db"
-
-        show("load", "plan.md", "--dry-run")
-        show("load", "plan.md", last_line_only=True)
-        show("why", "1.1.2.4")
-        print("\nThree stand-in agents, each a process that loops on `jetpack next` and `jetpack done`:\n", flush=True)
-        for agent, skills in FLEET.items():
-            jetpack("agent", "add", agent, "--skills", skills, check=True, capture_output=True)
-        workers = [subprocess.Popen([sys.executable, script, agent]) for agent in FLEET]
-        if any([worker.wait() for worker in workers]):  # noqa: C419 - every worker is waited for
-            sys.exit("A worker failed.")
-        show("status")
-        show("doctor")
+def make_repository():
+    for name in ("plan.md", "stand_in_agent.py"):
+        shutil.copy(EXAMPLES / name, name)
+    Path("app").mkdir()
+    for name, text in {"app/__init__.py": "", "check.py": CHECK, ".gitignore": "__pycache__/\n"}.items():
+        Path(name).write_text(text)
+    author = ["-c", "user.name=demo", "-c", "user.email=demo@localhost"]
+    for step in (["init", "-q", "-b", "main"], ["add", "."], [*author, "commit", "-q", "-m", "Begin"]):
+        subprocess.run(["git", *step], check=True)
 
 
 if __name__ == "__main__":
-    work(sys.argv[1]) if sys.argv[1:] else main()
+    for name in [name for name in os.environ if name.startswith(("JETPACK_", "GIT_"))]:
+        del os.environ[name]
+    os.environ["GIT_CONFIG_GLOBAL"] = os.devnull
+    os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    with tempfile.TemporaryDirectory() as scratch:
+        os.chdir(scratch)
+        make_repository()
+        jetpack("load", "plan.md", "--dry-run")
+        jetpack("load", "plan.md", last_line_only=True)
+        print("\nThe agents are stand-ins: each writes a small module, and no model is called.")
+        jetpack("run", "-n", "3", "--worktrees", "--verify", "python3 check.py", "--", "python3", "stand_in_agent.py")

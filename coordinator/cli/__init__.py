@@ -5,6 +5,7 @@ import inspect
 import sys
 from collections.abc import Callable
 from importlib import import_module
+from itertools import takewhile
 from typing import Annotated, Any
 
 import typer
@@ -14,6 +15,7 @@ from coordinator.cli.session import Session, exit_quietly_on_closed_pipe, report
 # The module that holds each command, in the order of the help. A trailing underscore only avoids a builtin.
 COMMANDS = {
     "planning": ("load",),
+    "running": ("run",),
     "editing": ("add", "edit", "retry", "drop", "reap"),
     "working": ("next_", "peek", "claim", "start", "touch", "release", "done", "fail", "ask", "split"),
     "looking": ("list_", "show", "search", "log"),
@@ -31,11 +33,12 @@ HELP = """Turn a markdown plan into a task graph, and let a fleet of agents drai
 \b
   jetpack load plan.md --dry-run     preview a plan
   jetpack load plan.md               load it
-  jetpack next --agent ada           claim the best ready task
-  jetpack done 1.1 --agent ada -r "what I did"
+  jetpack run -n 4 --preset claude   put a fleet on it
+  jetpack next --agent ada           or claim the best ready task yourself
   jetpack status                     see how far it is
 
-Every command takes --json and --db. Exit codes: 0 success, 1 error, 2 wrong usage, 3 nothing to claim, 4 refused.
+Every command takes --json and --db. Exit codes: 0 success, 1 error, 2 wrong usage, 3 nothing to claim, 4 refused,
+5 (run) a person is needed.
 """
 
 Db = Annotated[
@@ -66,7 +69,7 @@ def run(arguments: list[str]) -> int:
             command = typer.main.get_command(app)
             return command.main(arguments, prog_name="jetpack", standalone_mode=False) or 0
     except Exception as error:
-        return report_error(error, as_json="--json" in arguments)
+        return report_error(error, as_json="--json" in takewhile("--".__ne__, arguments))
 
 
 def _command_first(arguments: list[str]) -> list[str]:

@@ -10,7 +10,7 @@ from coordinator.cli.layout import heading, row, wrap
 from coordinator.cli.options import Id, Plan, checked, commas
 from coordinator.cli.session import Session, printable, say
 from coordinator.durations import format_minutes
-from coordinator.wire import record_json
+from coordinator.wire import record_json, task_json
 from datalayer import Task, fields
 from datalayer.transitions import OPEN, STATUSES
 
@@ -81,11 +81,13 @@ def show(session: Session, id: Id) -> None:
     Example:
       jetpack show 1.2.1
     """
-    task = session.open().data.tasks.get(id)
-    session.answer(task, lambda: _details(task))
+    data = session.open().data
+    task = data.tasks.get(id)
+    logs = [event.detail for event in data.events.list(id) if event.kind == "started" and event.detail]
+    session.answer(task_json(task) | ({"logs": logs} if logs else {}), lambda: _details(task, logs))
 
 
-def _details(task: Task) -> Iterator[str]:
+def _details(task: Task, logs: list[str]) -> Iterator[str]:
     yield from wrap((task.title, "bold"), lead=((f"{task.id}  ", "dim"),))
     times = {
         "Lease until": task.lease_until,
@@ -114,7 +116,12 @@ def _details(task: Task) -> Iterator[str]:
     for label, value in facts.items():
         if value:
             yield from wrap(str(value), lead=((f"  {label:<12}", "dim"),))
-    for label, text in (("Description", task.description), ("Note", task.note), ("Result", task.result)):
+    for label, text in (
+        ("Description", task.description),
+        ("Note", task.note),
+        ("Result", task.result),
+        ("Logs", "\n".join(logs)),
+    ):
         if text:
             yield from heading(label)
             yield printable(text.rstrip())

@@ -12,7 +12,7 @@ import typer
 
 from coordinator import Coordinator
 from coordinator.wire import to_json
-from datalayer import Invalid, JetpackError, NotFound, Refused, Task
+from datalayer import Invalid, JetpackError, NotFound, Refused, Task, location
 
 NOTHING_TO_CLAIM = 3
 REFUSED = 4
@@ -58,12 +58,20 @@ class Session:
     def __init__(self, db: str | None, org: str, as_json: bool) -> None:
         self.as_json = as_json
         self._db = db
-        self._org = org
+        self.org = org
         self._opened: Coordinator | None = None
 
     def open(self, *, actor: str | None = None) -> Coordinator:
-        self._opened = Coordinator.open(self._db, org=self._org, actor=actor, create=False)
+        self._opened = Coordinator.open(self._db, org=self.org, actor=actor, create=False)
         return self._opened
+
+    def another(self) -> Coordinator:
+        """A second connection, which the caller closes."""
+        return Coordinator.open(self._db, org=self.org, create=False)
+
+    def address(self) -> str:
+        """Names the store to a process in any folder."""
+        return location.absolute(self._db or location.default_store())
 
     def __enter__(self) -> Self:
         return self

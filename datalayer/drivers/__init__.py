@@ -5,7 +5,6 @@ the few fragments that differ between stores.
 """
 
 import os
-import re
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -13,6 +12,7 @@ from itertools import pairwise
 from typing import Any, Literal, NamedTuple
 
 from datalayer.errors import StoreError
+from datalayer.location import plain
 
 Row = tuple[Any, ...]
 Statement = tuple[str, Mapping[str, Any]]
@@ -107,7 +107,7 @@ def letter_cases(word: str, literal: Callable[[str], str]) -> str:
 
 def connect(location: str | os.PathLike[str]) -> Driver:
     """Only the driver that is needed is imported: the other two take longer to load than a command to run."""
-    location = re.sub("^file:(//)?", "", os.fspath(location))
+    location = plain(os.fspath(location))
     scheme, is_url, _ = location.partition("://")
     if not is_url:
         from datalayer.drivers.file import FileDriver

@@ -6,11 +6,12 @@ import os
 import sqlite3
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from datalayer.drivers import Mode, Row, Rows, Statement
 from datalayer.drivers.sqlite_dialect import SqliteDriver, translate
 from datalayer.errors import ReadOnlyStore, StoreError
-from datalayer.location import FOLDER
+from datalayer.location import make_folder
 
 MEMORY = ":memory:"
 # Only another program can make us wait this long: our own writers queue on the file lock.
@@ -39,20 +40,13 @@ class FileDriver(SqliteDriver):
         if not (create or os.path.exists(self._path)):
             return False
         try:
-            self._make_folder()
+            make_folder(Path(self._path).parent)
         except OSError as error:
             raise self._explain(error) from error
         self._db.close()
         self.missing = False
         self._db = self._connect()
         return True
-
-    def _make_folder(self) -> None:
-        folder = os.path.dirname(self._path)
-        os.makedirs(folder, exist_ok=True)
-        if os.path.basename(folder) == FOLDER and not os.path.exists(f"{folder}/.gitignore"):
-            with open(f"{folder}/.gitignore", "w") as ignore:
-                ignore.write("*\n")
 
     def begin(self, mode: Mode) -> None:
         write = mode != "read"

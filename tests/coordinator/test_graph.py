@@ -28,7 +28,7 @@ def test_the_analyses_of_a_diamond(jetpack, load):
     assert (graph.critical_path(), graph.ready(), graph.depth(d), graph.waves()) == ([b, d], [b, c], 2, [[b, c], [d]])
 
 
-@pytest.mark.parametrize("lines", permutations(["- a", "- b [after: a]", "- c [estimate: 45m]"]))
+@pytest.mark.parametrize("lines", list(permutations(["- a", "- b [after: a]", "- c [estimate: 45m]"])))
 def test_the_longer_chain_is_first_in_any_file_order(tmp_path, lines):
     """a -> b    c"""
     (tmp_path / "plan.md").write_text("\n".join(lines))

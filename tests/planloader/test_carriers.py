@@ -2,6 +2,7 @@
 
 import pytest
 
+from planloader import parse_plan
 from tests.planloader.reading import by_title, problems, read, titles
 
 SHAPES = {
@@ -428,3 +429,8 @@ def test_a_star_makes_a_task_optional(line):
 def test_a_label_is_the_title_when_there_is_no_other(title, ending):
     group = read(f"## {title}{ending}\n- [ ] Task").items[0]
     assert (group.title, group.number) == (title, "Phase 1")
+
+
+def test_a_rows_own_status_outweighs_a_done_mark_on_its_heading():
+    table = "| ID | Task | Status |\n|-|-|-|\n| A1 | One | Done |\n| A2 | Two | Not Started |\n"
+    assert [item.done for item in parse_plan(f"# Guide ✅\n\n{table}").leaves] == [True, False]

@@ -1,0 +1,1 @@
+"""`jetpack run`: keeps workers claiming, and runs a command for each claim."""

@@ -1,0 +1,96 @@
+"""What a run is asked to do, and the TOML file that describes a mixed fleet."""
+
+import os
+import shlex
+import shutil
+import tomllib
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any, NamedTuple
+
+from coordinator.fleet.presets import PRESETS, Preset
+from datalayer import Invalid, fields
+
+MAX_WORKERS = 256
+KEYS: dict[str, tuple[type, ...]] = {
+    "command": (list, str),
+    "preset": (str,),
+    "count": (int,),
+    "skills": (list, str),
+    "lane": (str,),
+}
+
+
+class Crew(NamedTuple):
+    """Some number of like workers."""
+
+    name: str
+    command: tuple[str, ...]
+    preset: Preset | None
+    size: int
+    skills: tuple[str, ...]
+    lane: str
+
+
+class Settings(NamedTuple):
+    crews: list[Crew]
+    plan: str | None
+    lease: timedelta
+    timeout: timedelta | None
+    backoff: timedelta
+    attempts: int | None
+    verify: str | None
+    setup: str | None
+    branch: str | None
+    """The integration branch, if each attempt gets a worktree."""
+    watch: bool
+
+    @property
+    def pause(self) -> timedelta:
+        """How long a task that was handed back for later stays away. Never nothing, which would spin."""
+        return max(self.backoff, timedelta(seconds=1))
+
+
+def crew(name: str, command: Sequence[str], preset: str | None, size: int, skills: Sequence[str], lane: str) -> Crew:
+    """With a preset, `command` holds further arguments for it."""
+    known = PRESETS[fields.choice(preset, "preset", PRESETS)] if preset else None
+    words = [*known.opening, *command, *known.closing] if known else list(command)
+    if not words:
+        raise Invalid(f"{name} has no command. Give it a command or a preset")
+    if not 1 <= size <= MAX_WORKERS:
+        raise Invalid(f"{name} has a count of {size}. Give one from 1 to {MAX_WORKERS}")
+    # Found now, so that a typing mistake claims nothing, and a relative path holds in every worktree.
+    program = shutil.which(fields.text(words[0], "command"))
+    if program is None:
+        raise Invalid(f"cannot start {words[0]}: there is no such program. Check the name, the PATH and its mode")
+    name, lane = fields.line(name, "worker's name", 100), fields.line(lane, "lane")
+    return Crew(name, (os.path.abspath(program), *words[1:]), known, size, tuple(fields.skills(skills)), lane)
+
+
+def read_fleet(text: str, lane: str) -> list[Crew]:
+    try:
+        document = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise Invalid(f"it is not TOML: {error}") from None
+    workers = document.pop("workers", None)
+    if document or not workers or not isinstance(workers, dict):
+        raise Invalid("it must hold only tables such as [workers.backend], each with a command or a preset")
+    return [_crew_from(name, table, lane) for name, table in workers.items()]
+
+
+def _crew_from(name: str, table: Any, lane: str) -> Crew:
+    if not isinstance(table, dict):
+        raise Invalid(f"workers.{name} is not a table. Put its settings under [workers.{name}]")
+    for key, value in table.items():
+        if key not in KEYS:
+            raise Invalid(f"workers.{name}.{key} is not a setting. Use: {', '.join(KEYS)}")
+        if type(value) not in KEYS[key] or (isinstance(value, list) and not all(isinstance(v, str) for v in value)):
+            raise Invalid(f"workers.{name}.{key} must be {'a whole number' if key == 'count' else 'text'}")
+    command = table.get("command", [])
+    try:
+        words = shlex.split(command) if isinstance(command, str) else command
+    except ValueError as error:
+        raise Invalid(f"workers.{name}.command: {error}. Write it as a list of words") from None
+    return crew(
+        name, words, table.get("preset"), table.get("count", 1), table.get("skills", []), table.get("lane", lane)
+    )
