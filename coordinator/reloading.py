@@ -17,6 +17,7 @@ from planloader import Note, Plan
 
 WHY = "the plan file changed"
 GONE = "removed from the plan file"
+MARKER_NAMES = {"required_skills": "skills", "estimated_minutes": "estimate"}
 
 
 Change = Literal["added", "updated", "removed"]
@@ -97,82 +98,94 @@ class Reload:
         return ids, {index for index, item in enumerate(plan.items) if item.parent in holder}
 
     def apply(self, tx: Transaction) -> tuple[list[Difference], list[Note]]:
-        """The new items must have been inserted. What keeps a group open comes before what may close it."""
+        """The new items must have been inserted. Each step takes all its items together, since a server may be
+        far away, and what keeps a group open comes before what may close it."""
         self._warnings = list(self._notes)
         was_open = {id for id, task in items.get_all(tx, self._gone).items() if not task.closed}
-        before = items.get_all(tx, (edited.wanted.id for edited in self._edited))
-        details = [self._update(tx, edited) for edited in self._edited]
-        edges.link(tx, self._new_edges)
-        removed = self._remove(tx, was_open)
-        rewired = [
-            it.wanted.id
-            for it in self._edited
-            if (it.was.parent, it.was.dependencies) != (it.now.parent, it.now.dependencies)
-        ]
-        edges.refuse_cycles(tx, {*rewired, *(item_id for item_id, _ in self._new_edges)})
-        sources.save_origins(tx, {edited.wanted.id: edited.now.dump() for edited in self._edited})
-        if self.added:
+        if self.added or self._edited:
             ranks.mark_stale(tx, [self.root.id])
+        moved = [it.wanted for it in self._edited if it.was.parent != it.now.parent]
+        for wanted in moved:
+            trees.move_under(tx, wanted.id, str(wanted.parent_id))
+        restored = self._restore(tx)
+        changed = self._change_fields(tx)
+        waiting = self._rewire(tx)
+        ticked = self._tick(tx)
+        removed = self._remove(tx, was_open)
+        edges.refuse_cycles(tx, waiting | {wanted.id for wanted in moved})
+        sources.save_origins(tx, {it.wanted.id: it.now.dump() for it in self._edited})
         sources.move_lines(tx, self._lines)
 
         differences = [Difference("added", task) for task in self.added]
-        for edited, detail in zip(self._edited, details, strict=True):
-            if edited.was.removed and before[edited.wanted.id].status == "dropped":
-                differences.append(Difference("added", edited.wanted, "restored"))
-            elif detail:
-                differences.append(Difference("updated", edited.wanted, ", ".join(detail)))
+        for was, now, wanted in self._edited:
+            others = {"moved": was.parent != now.parent, "dependencies": was.dependencies != now.dependencies}
+            what = [*changed[wanted.id], *filter(others.get, others), *["ticked"] * (wanted.id in ticked)]
+            if wanted.id in restored:
+                differences.append(Difference("added", wanted, "restored"))
+            elif what:
+                differences.append(Difference("updated", wanted, ", ".join(what)))
         return differences + [Difference("removed", task) for task in removed], self._warnings
 
-    def _update(self, tx: Transaction, edited: Edited) -> list[str]:
-        was, now, wanted = edited
-        values = was.edits(now, wanted)
-        changes = [name.removeprefix("required_").replace("estimated_minutes", "estimate") for name in values]
-        if was.parent != now.parent:
-            trees.move_under(tx, wanted.id, str(wanted.parent_id))
-            changes.append("moved")
-        task = items.get(tx, wanted.id)
-        if not (task.claimable or wanted.claimable) and task.item_type != wanted.item_type:
-            items.change(tx, [task], item_type=wanted.item_type)
-        if was.dependencies != now.dependencies:
-            values["dependencies"] = _rewired(task, was.dependencies, now.dependencies)
-            changes.append("dependencies")
-        if was.removed and task.claimable and task.status == "dropped":
-            edits.retry(tx, task, None)
-        if task.held and "files" in values and (busy := edits.files_in_use(tx, task, values["files"])):
-            self._warnings.append(Note(wanted.line or 0, f"{task.id} is held, and {busy} is in use; load again later"))
-            del values["files"]
-            now.files[:] = was.files
-        edits.change(tx, [task], values, WHY)
-        if now.done and not was.done and task.claimable and now.leaf and not task.closed:
-            lifecycle.move(tx, [items.get(tx, task.id)], "completed", drafts.TICKED, result=drafts.TICKED)
-            changes.append("ticked")
-        return changes
+    def _restore(self, tx: Transaction) -> set[str]:
+        back = items.get_all(tx, (it.wanted.id for it in self._edited if it.was.removed))
+        dropped = [task for task in back.values() if task.status == "dropped"]
+        lifecycle.move(tx, [task for task in dropped if task.claimable], "retried", WHY, attempts=0)
+        return {task.id for task in dropped}
+
+    def _change_fields(self, tx: Transaction) -> dict[str, list[str]]:
+        """Returns what changed in each item, in the words of the markers."""
+        stored, changed = items.get_all(tx, (it.wanted.id for it in self._edited)), {}
+        for was, now, wanted in self._edited:
+            values = was.edits(now, wanted)
+            # Whether a group is open may have changed with the edits before this one.
+            task = items.get(tx, wanted.id) if "optional" in values else stored[wanted.id]
+            if task.held and "files" in values and (busy := edits.files_in_use(tx, task, values["files"])):
+                self._warnings.append(
+                    Note(wanted.line or 0, f"{task.id} is held and {busy} is in use; load again later")
+                )
+                del values["files"]
+                now.files[:] = was.files
+            edits.change(tx, [task], values, WHY)
+            if not (task.claimable or wanted.claimable) and task.item_type != wanted.item_type:
+                items.change(tx, [task], item_type=wanted.item_type)
+            changed[task.id] = [MARKER_NAMES.get(name, name) for name in values]
+        return changed
+
+    def _rewire(self, tx: Transaction) -> set[str]:
+        """Returns the items that gained an edge. What has left the file loses the edges that the file gave it:
+        they would tie the old order to the new one, and could close a cycle."""
+        said = {it.wanted.id: (it.was.dependencies, it.now.dependencies) for it in self._edited}
+        said |= {id: (was.dependencies, []) for id, was in self._gone.items()}
+        cut, made = [], list(self._new_edges)
+        for task in items.get_all(tx, (id for id, (was, now) in said.items() if was != now)).values():
+            old, new = ({full_id(needs, task.id) for needs in kept} for kept in said[task.id])
+            cut += [(task.id, needs) for needs in (old - new).intersection(task.dependencies)]
+            made += [(task.id, needs) for needs in (new - old).difference(task.dependencies)]
+            tx.log(task.id, "edited", f"dependencies ({WHY})")
+        edges.unlink(tx, cut)
+        edges.link(tx, made)
+        return {item_id for item_id, _ in made}
+
+    def _tick(self, tx: Transaction) -> set[str]:
+        newly = items.get_all(tx, (it.wanted.id for it in self._edited if it.now.done and not it.was.done))
+        finished = [task for task in newly.values() if task.claimable and not task.closed]
+        lifecycle.move(tx, finished, "completed", drafts.TICKED, result=drafts.TICKED)
+        return {task.id for task in finished}
 
     def _remove(self, tx: Transaction, was_open: set[str]) -> list[Task]:
         gone = items.get_all(tx, self._gone)
-        for task in gone.values():
-            # Its edges would tie the order of the old file to the new one, and could close a cycle.
-            edits.change(tx, [task], {"dependencies": _rewired(task, self._gone[task.id].dependencies, [])}, GONE)
-            if task.held or (task.status == "completed" and task.claimable):
-                state = f"held by {task.assigned_agent}" if task.held else "completed"
-                self._warnings.append(
-                    Note(0, f'"{task.title}" ({task.id}) has left the file, but is {state} and stays')
-                )
-        doomed = [
-            task for task in items.get_all(tx, gone).values() if task.claimable and not (task.closed or task.held)
-        ]
+        doomed = [task for task in gone.values() if task.claimable and not (task.closed or task.held)]
         for waiter in edges.dependents(tx, (task.id for task in doomed)):
             if not waiter.closed:
                 self._warnings.append(Note(0, f"{waiter.id} waited on a removed task, and no longer does"))
         edits.drop_all(tx, doomed, GONE)
-        groups = items.get_all(tx, (id for id in was_open if not gone[id].claimable))
-        edits.drop_all(tx, [group for group in groups.values() if group.closed], GONE)
+        groups = items.get_all(tx, (id for id in was_open if not gone[id].claimable)).values()
+        edits.drop_all(tx, [group for group in groups if group.closed], GONE)
+        staying = [task for task in gone.values() if task.claimable and task.status != "dropped"]
+        for task in (*staying, *(group for group in groups if not group.closed)):
+            state = f"held by {task.assigned_agent}" if task.held else "completed" if task.closed else "not empty"
+            self._warnings.append(Note(0, f'"{task.title}" ({task.id}) has left the file, but is {state} and stays'))
         # A held task is not marked as removed, so that a later load can still drop it.
         origins = {id: was._replace(dependencies=[], removed=not gone[id].held) for id, was in self._gone.items()}
         sources.save_origins(tx, {id: origin.dump() for id, origin in origins.items()})
         return doomed
-
-
-def _rewired(task: Task, was: list[str], now: list[str]) -> list[str]:
-    old, new = ({full_id(needs, task.id) for needs in kept} for kept in (was, now))
-    return list(set(task.dependencies) - (old - new) | (new - old))

@@ -34,7 +34,8 @@ SAVE = f"UPDATE items SET {', '.join(f'{column} = :{column}' for column in items
 
 
 def mark_stale(tx: Transaction, ids: Iterable[str]) -> None:
-    for root in {fields.root_of(item_id) for item_id in ids}:
+    for root in {fields.root_of(item_id) for item_id in ids} - tx.marked_stale:
+        tx.marked_stale.add(root)
         tx.run(
             "INSERT INTO stale_ranks VALUES (:root, :mark) ON CONFLICT (root_id) DO UPDATE SET mark = :mark",
             root=root,
@@ -50,7 +51,7 @@ def has_edges(tx: Transaction, item_id: str) -> bool:
 def refresh(tx: Transaction, task: Task) -> None:
     """Something that this leaf's rank is made of has changed."""
     rank = plain_rank(task)
-    if has_edges(tx, task.id):
+    if fields.root_of(task.id) in tx.marked_stale or has_edges(tx, task.id):
         mark_stale(tx, [task.id])
         rank = task.rank._replace(priority=rank.priority, placement=rank.placement)
     save(tx, [rank])

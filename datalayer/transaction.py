@@ -61,6 +61,7 @@ class Transaction:
         self.looked_ahead: dict[str, list[Row]] = {}
         self.frees_files = False
         self.expired: list[str] = []
+        self.marked_stale: set[str] = set()
         self._settled = settled
         self._head: Head | None = None
         self._events: list[Row] = []
@@ -117,7 +118,8 @@ class Transaction:
         return [row[0] for row in self.rows(sql, **arguments)]
 
     def insert(self, rows: Rows) -> None:
-        self.flush()
+        if self.driver.inserts_at_once:
+            self.flush()
         self._held_back += self.driver.insert(rows)
 
     def flush(self) -> None:

@@ -51,8 +51,7 @@ class Edges:
 
     def _join(self, waiters: dict[int, int], targets: list[int], strength: Strength) -> None:
         if len(waiters) > 1 and len(waiters) * len(targets) > max(_MOST_PAIRS, 2 * (len(waiters) + len(targets))):
-            holding = (index for index in waiters if self.required[index] and not self.draft.items[index].done)
-            gate = next(holding, next(iter(waiters)))
+            gate = next((index for index in waiters if self.required[index]), next(iter(waiters)))
             message = (
                 f"{len(waiters):,} tasks each wait for {len(targets):,} others, so this one goes first and "
                 "the rest wait for it; put each run under a numbered heading to avoid that"

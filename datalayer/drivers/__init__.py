@@ -38,6 +38,8 @@ class Driver(ABC):
     missing = False
     """True while there is no such file, and an empty store in memory stands in for it."""
     overlaps_local_work = False
+    inserts_at_once = True
+    """Whether `insert` may write by itself, so that earlier statements must have been sent."""
     poll_seconds = 0.05
 
     @abstractmethod

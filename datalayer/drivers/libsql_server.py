@@ -48,6 +48,7 @@ class _Sockets:
 
 
 class LibsqlServerDriver(SqliteDriver):
+    inserts_at_once = False
     poll_seconds = 0.1
 
     def __init__(self, url: str) -> None:

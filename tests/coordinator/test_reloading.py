@@ -179,6 +179,21 @@ def test_a_reload_that_fails_leaves_everything_as_it_was(jetpack, tasks, load):
     assert jetpack.list() == before
 
 
+def test_a_reload_takes_no_more_round_trips_for_more_edits(sqld, tmp_path, monkeypatch):
+    def trips(size):
+        before = "".join(f"- [ ] a{n}\n- [ ] b{n} [after: a{n}]\n- [ ] c{n}\n" for n in range(size))
+        after = "".join(f"- [x] a{n}\n- [ ] b{n} [priority: high] [files: f{n}]\n- [ ] d{n}\n" for n in range(size))
+        with Coordinator.open(sqld.new_store()) as jetpack:
+            jetpack.load(io.BytesIO(before.encode()))
+            send, sent = jetpack._store.driver.send, []
+            monkeypatch.setattr(jetpack._store.driver, "send", lambda statements: sent.append(1) or send(statements))
+            jetpack.load(io.BytesIO(after.encode()), into="1", yes=True)
+            assert jetpack.data.doctor() == []
+        return len(sent)
+
+    assert trips(50) == trips(2)
+
+
 def test_reading_options_are_remembered(jetpack, load):
     load("1. first\n2. second\n", order="stated")
     load("1. first\n2. second\n3. third\n")
