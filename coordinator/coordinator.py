@@ -86,14 +86,14 @@ class Coordinator:
         progress: Callable[[str], None] = lambda step: None,
     ) -> "LoadReport":
         """Load a markdown plan, or apply its edits if it was loaded before. All or nothing."""
-        from coordinator import loading
+        from coordinator import loading, plan_files
 
         reading = {option: value for option, value in (("order", order), ("leaves", leaves)) if value}
         name = name if name is None else fields.line(name, "name", fields.MAX_TITLE)
         options = loading.Options(
             name, into, project and fields.line(project, "project"), reading, dry_run, yes, progress
         )
-        report = loading.load(self._store, loading.read_file(self._store, file), options)
+        report = loading.load(self._store, plan_files.read_file(self._store, file), options)
         if not dry_run:
             self._rerank()
         return report

@@ -1,30 +1,25 @@
 """Puts a plan file into the store, for the first time or again."""
 
 import gc
-import os
-import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from hashlib import sha256
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 from coordinator import drafts
 from coordinator.forecast import Forecast
 from coordinator.graph import TaskGraph
 from coordinator.origins import Origin, checksum, origin_of
+from coordinator.plan_files import PlanFile, parse, source_of
 from coordinator.reloading import WHY, Difference, Reload
 from coordinator.report import LoadReport, count_changes, edges_read
 from datalayer import (
     Held,
-    Invalid,
-    NotFound,
     Refused,
     Task,
     edits,
     fields,
     items,
-    location,
     lookups,
     readiness,
     registries,
@@ -34,10 +29,11 @@ from datalayer import (
 from datalayer.sources import Source
 from datalayer.store import Store
 from datalayer.transaction import Transaction
-from planloader import Note, Plan, PlanItem, parse_plan
-from planloader.limits import MAX_BYTES
+from planloader import Note, Plan, PlanItem
+from planloader.plan import Leaves, Order
 
 VERSIONS_KEPT = 200
+READING_OPTIONS = {"order": Order, "leaves": Leaves}
 
 
 class NeedsConfirmation(Refused):
@@ -57,44 +53,6 @@ class Options(NamedTuple):
     progress: Callable[[str], None]
 
 
-class PlanFile(NamedTuple):
-    content: bytes
-    repository: str
-    path: str | None
-
-    @property
-    def version(self) -> str:
-        """Ticking a box or checking out with other line ends makes no new version."""
-        plain = re.sub(rb"\[[xX]\]", b"[ ]", self.content).replace(b"\r", b"").removeprefix(b"\xef\xbb\xbf")
-        return sha256(plain.strip()).hexdigest()[:16]
-
-
-def read_file(store: Store, file: str | os.PathLike[str] | BinaryIO) -> PlanFile:
-    if not isinstance(file, str | os.PathLike):
-        return PlanFile(file.read(MAX_BYTES + 1), store.repository, None)
-    try:
-        with open(file, "rb") as opened:
-            content = opened.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise NotFound(f"cannot read {os.fspath(file)}: {error.strerror}. Check the path") from None
-    path = Path(file).resolve()
-    if not path.is_file():  # A pipe has no lasting name.
-        return PlanFile(content, store.repository, None)
-    repository, top = location.place(path.parent, store.driver.name)
-    named = path.relative_to(top) if repository else path
-    return PlanFile(content, repository, fields.text(str(named), "file's name"))
-
-
-def parse(store: Store, content: str | bytes, reading: dict[str, Any]) -> Plan:
-    def resolve(reference: str) -> str | None:
-        with suppress(NotFound):
-            item_id = fields.item_id(reference)
-            return store.read(lambda tx: items.get(tx, item_id)).id
-        return None
-
-    return parse_plan(content, resolve=resolve, **reading)
-
-
 @contextmanager
 def without_collection() -> Iterator[None]:
     """A large plan is millions of objects that all stay alive, and the collector would walk them over and over."""
@@ -111,30 +69,16 @@ def without_collection() -> Iterator[None]:
 
 
 def load(store: Store, file: PlanFile, options: Options) -> LoadReport:
+    for option, value in options.reading.items():
+        options.reading[option] = fields.choice(value, f"value for {option}", get_args(READING_OPTIONS[option]))
     while True:
-        source = store.read(lambda tx: _source(tx, file, options.into))
+        source = store.read(lambda tx: source_of(tx, file, options.into))
         reading = (source.settings["reading"] if source else {}) | options.reading
         options.progress("Reading")
         with without_collection(), suppress(trees.Outrun):
             plan = parse(store, file.content, reading)
             loading = _Loading(store, file, options._replace(reading=reading), plan, source)
             return loading.again(source) if source else loading.first()
-
-
-def _source(tx: Transaction, file: PlanFile, into: str | None) -> Source | None:
-    known = sources.at(tx, file.repository, file.path)
-    if into:
-        target = items.get(tx, into)
-        if known and known.plan_id != target.id:
-            raise Invalid(f"this file is already the plan {known.plan_id}. Leave out --into")
-        for source in sources.select(tx, "plan_id = :id", id=target.id):
-            return source
-        raise Invalid(f"{target.id} is not a plan that was loaded from markdown. Leave out --into")
-    if file.path is None:
-        unnamed = sources.select(tx, "path IS NULL AND repository = :repository", repository=file.repository)
-        version = file.version
-        return next((source for source in unnamed if source.settings["versions"][-1] == version), None)
-    return known
 
 
 class _Loading(NamedTuple):
@@ -244,18 +188,14 @@ class _Loading(NamedTuple):
         sources.save_origins(tx, {plan_id: now.dump()})
 
     def _require_same_source(self, tx: Transaction) -> None:
-        if _source(tx, self.file, self.options.into) != self.source:
+        if source_of(tx, self.file, self.options.into) != self.source:
             raise trees.Outrun
 
     def _save_source(self, tx: Transaction, plan_id: str) -> None:
-        before = self.source or Source(plan_id, self.file.repository, None, {"versions": [], "loads": 0})
+        before = self.source or Source(plan_id, self.file.repository, None, {"versions": []})
         version = self.file.version
         versions = [*(other for other in before.settings["versions"] if other != version), version]
-        settings = {
-            "reading": self.options.reading,
-            "versions": versions[-VERSIONS_KEPT:],
-            "loads": before.settings["loads"] + 1,
-        }
+        settings = {"reading": self.options.reading, "versions": versions[-VERSIONS_KEPT:]}
         place = (self.file.repository, self.file.path) if self.file.path else (before.repository, before.path)
         sources.save(tx, Source(plan_id, *place, settings))
 

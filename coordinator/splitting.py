@@ -1,6 +1,6 @@
 """Replaces a held task by subtasks."""
 
-from coordinator import drafts, loading
+from coordinator import drafts, plan_files
 from datalayer import Task, edges, lifecycle, ranks, trees
 from datalayer.records import plain_rank
 from datalayer.store import Store
@@ -11,7 +11,7 @@ UNMARKED = PlanItem(title="", line=0)
 
 
 def parse(store: Store, markdown: str | bytes) -> Plan:
-    return loading.parse(store, markdown, {})
+    return plan_files.parse(store, markdown, {})
 
 
 def split(tx: Transaction, task: Task, plan: Plan) -> None:

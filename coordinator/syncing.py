@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from coordinator import loading
+from coordinator import plan_files
 from coordinator.matching import match
 from coordinator.origins import Origin
 from datalayer import Invalid, NotFound, items, location, sources
@@ -28,7 +28,7 @@ class Synced(NamedTuple):
 
 
 def sync(store: Store, plan_id: str | None, *, dry_run: bool) -> list[Synced]:
-    file = loading.read_file(store, plan_id) if plan_id and os.path.isfile(plan_id) else None
+    file = plan_files.read_file(store, plan_id) if plan_id and os.path.isfile(plan_id) else None
 
     def chosen(tx: Transaction) -> list[Source]:
         if plan_id is None:
@@ -61,8 +61,8 @@ def _sync_one(store: Store, source: Source, dry_run: bool) -> Synced:
         return outcome._replace(problem="it has no file here. Name one with: jetpack load FILE --into ID")
     try:
         while True:
-            content = loading.read_file(store, path).content
-            plan = loading.parse(store, content, source.settings["reading"])
+            content = plan_files.read_file(store, path).content
+            plan = plan_files.parse(store, content, source.settings["reading"])
             stored = store.read(lambda tx: sources.loaded(tx, source.plan_id))[1:]
             finished = _finished(plan, stored)
             lines = [line for index in finished for line in plan.items[index].boxes]

@@ -29,9 +29,9 @@ def warnings(load):
 
 def test_an_unchanged_file_changes_nothing(jetpack, load):
     ids = load(PLAN)
-    before = jetpack.list(), jetpack.data.events.latest()
+    before = list(jetpack.data.export())
     assert load("\ufeff" + PLAN.replace("\n", "\r\n")) == ids
-    assert (changes(load), (jetpack.list(), jetpack.data.events.latest())) == ((0, 0, 0, 4), before)
+    assert (changes(load), list(jetpack.data.export())) == ((0, 0, 0, 4), before)
 
 
 def test_inserting_reordering_moving_and_renaming_a_group_keep_ids_results_and_claims(jetpack, tasks, load):
