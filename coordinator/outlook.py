@@ -39,7 +39,7 @@ def needs_agent(task: Task) -> str:
     """What an agent must bring to be given this task."""
     needs = [f"skills {', '.join(task.required_skills)}"] if task.required_skills else []
     needs += [f"lane {task.lane}"] * (task.lane != "default") + [f"owner {task.owner}"] * bool(task.owner)
-    return f"for an agent with {' and '.join(needs)}" if needs else "for an agent in the default lane"
+    return f"for an agent with {' and '.join(needs)}" if needs else "outside the lane or the plan that was asked for"
 
 
 def obstacle(task: Task, agents: set[Terms]) -> str | None:

@@ -26,15 +26,19 @@ def jetpack(*arguments, last_line_only=False):
         print(f"...\n{outcome.stdout.splitlines()[-1]}", flush=True)
 
 
-def make_repository():
+def make_project():
+    """Returns whether it is a git repository, as it is wherever git is installed."""
     for name in ("plan.md", "stand_in_agent.py"):
         shutil.copy(EXAMPLES / name, name)
     Path("app").mkdir()
     for name, text in {"app/__init__.py": "", "check.py": CHECK, ".gitignore": "__pycache__/\n"}.items():
         Path(name).write_text(text)
+    if not shutil.which("git"):
+        return False
     author = ["-c", "user.name=demo", "-c", "user.email=demo@localhost"]
     for step in (["init", "-q", "-b", "main"], ["add", "."], [*author, "commit", "-q", "-m", "Begin"]):
         subprocess.run(["git", *step], check=True)
+    return True
 
 
 if __name__ == "__main__":
@@ -44,8 +48,8 @@ if __name__ == "__main__":
     os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
-        make_repository()
+        worktrees = ["--worktrees"] if make_project() else []
         jetpack("load", "plan.md", "--dry-run")
         jetpack("load", "plan.md", last_line_only=True)
         print("\nThe agents are stand-ins: each writes a small module, and no model is called.")
-        jetpack("run", "-n", "3", "--worktrees", "--verify", "python3 check.py", "--", "python3", "stand_in_agent.py")
+        jetpack("run", "-n", "3", *worktrees, "--verify", "python3 check.py", "--", "python3", "stand_in_agent.py")

@@ -9,7 +9,6 @@ import json
 import os
 import re
 import threading
-import time
 from collections.abc import Callable, Coroutine, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -144,7 +143,7 @@ class LibsqlServerDriver(SqliteDriver):
     def stage(self, tables: Sequence[Rows]) -> list[str]:
         """The server ends a transaction that keeps another writer waiting for 5 s. So rows go up in many short
         ones, into tables of their own, and the one that counts only copies them on the server."""
-        now = int(time.time())
+        now = self.send([("SELECT {now} / 1000", {})])[0][0]
         for (left,) in self.send([("SELECT name FROM sqlite_master WHERE name GLOB 'staged_[0-9]*'", {})]):
             if int(left.split("_")[1]) < now - STAGING_LIFETIME:
                 self.send([(f"DROP TABLE IF EXISTS {left}", {})])
