@@ -5,6 +5,7 @@ finish node, so that an edge between two groups stays one edge however many leav
 """
 
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from itertools import repeat
 
@@ -96,6 +97,8 @@ class TaskGraph:
 
     @cached_property
     def _ranks(self) -> dict[str, Rank]:
+        if any(task.gates for task in self._items.values()):
+            return TaskGraph(map(_without_gates, self._items.values()))._ranks
         ranks = {}
         for id, task in self._leaves.items():
             chain, fan_out, (priority, lent) = self._downstream[id]
@@ -187,6 +190,11 @@ class TaskGraph:
         if task_id not in self._items:
             raise NotFound(f"{task_id} is not in this graph. Give the full id of one of its items")
         return task_id
+
+
+def _without_gates(task: Task) -> Task:
+    lending = [needs for needs in task.dependencies if needs not in task.gates]
+    return replace(task, dependencies=lending, gates=()) if task.gates else task
 
 
 def _longest_before(nodes: list[str], followers: dict[str, Collection[str]], length: dict[str, int]) -> dict[str, int]:

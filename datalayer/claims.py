@@ -115,7 +115,7 @@ def prove(tx: Transaction, claim: Claim | Proof, *, completing: bool = False) ->
         items.require_leaf(task)
     tx.actor = fields.line(proof.agent, "agent's name") if proof.agent else tx.actor
     terms = Terms.load(stored_terms) if token else None
-    is_holder = terms and (proof.token == token if proof.token else tx.actor == terms.agent)
+    is_holder = terms and (proof.token == token if proof.token else _is_known_as(terms, proof.bearer, tx.actor))
     if terms and is_holder and (task.held or (completing and task.closed) or _resume(tx, task, terms)):
         tx.actor = terms.agent
         note_sighting(tx, terms)
@@ -129,6 +129,11 @@ def prove(tx: Transaction, claim: Claim | Proof, *, completing: bool = False) ->
     elif proof.token or not (completing and task.status == "ready"):
         raise _refusal(tx, task, proof)
     return Hold(task, None, Terms(tx.actor, lane=task.lane))
+
+
+def _is_known_as(terms: Terms, bearer: str | None, agent: str) -> bool:
+    """Anyone can give any name, so a caller that has shown an API token is known by that alone."""
+    return bearer == terms.bearer if bearer else agent == terms.agent
 
 
 def _resume(tx: Transaction, task: Task, terms: Terms) -> bool:

@@ -28,6 +28,8 @@ TABLES = {
     "project": ("projects", "org, name"),
     "agent": ("agents", "org, name"),
     "sighting": ("sightings", "org, agent, terms"),
+    "select list": ("select_lists", "org, name"),
+    "token": ("tokens", "name"),
     "item": ("items", "seq"),
     "edge": ("edges", "item_id, needs_id"),
     "file": ("files", "item_id, path"),
@@ -36,7 +38,7 @@ TABLES = {
     "event": ("events", "id"),
 }
 # A store with no items may already have rows in these. The restored ones replace those of the same key.
-MERGED = ("counter", "organisation", "project", "agent", "sighting")
+MERGED = ("counter", "organisation", "project", "agent", "sighting", "select list", "token")
 
 
 def _scratch(version: int | None = None) -> Store:

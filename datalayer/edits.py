@@ -12,7 +12,7 @@ from datalayer.transaction import Transaction
 
 Place = Literal["top", "bottom", "inbox"]
 Dependents = Literal["refuse", "release", "cascade"]
-RANKED_BY = frozenset({"priority", "estimated_minutes", "optional"})
+RANKED_BY = frozenset({"priority", "estimated_minutes", "optional", "gates"})
 
 
 def create(tx: Transaction, parent_id: str | None, repository: str, values: Mapping[str, Any]) -> Task:
@@ -47,6 +47,8 @@ def _same(old: Any, new: Any) -> bool:
 def _change(tx: Transaction, task: Task, values: dict[str, Any]) -> None:
     held_up = task.holds_up
     needs = values.pop("dependencies", None)
+    if needs is not None and (gates := values.get("gates", task.gates)):
+        values["gates"] = tuple(gate for gate in gates if gate in needs)
     if "required_skills" in values:
         values["skill_key"] = fields.skill_key(values["required_skills"])
     if "priority" in values:
@@ -58,6 +60,8 @@ def _change(tx: Transaction, task: Task, values: dict[str, Any]) -> None:
         readiness.hold_up(tx, [(task.id, task.parent_id)], -1 if held_up else +1)
     if not RANKED_BY.isdisjoint(values):
         ranks.refresh(tx, task)
+    if "gates" in values:
+        ranks.mark_stale(tx, task.dependencies)
     if needs is not None:
         edges.unlink(tx, [(task.id, old) for old in set(task.dependencies).difference(needs)])
         edges.link(tx, [(task.id, new) for new in set(needs).difference(task.dependencies)])

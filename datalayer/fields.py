@@ -130,6 +130,8 @@ EDITABLE: dict[str, Callable[[Any], Any]] = {
     "priority": priority,
     "required_skills": skills,
     "dependencies": item_ids,
+    "gates": lambda values: tuple(item_ids(values)),
+    "select_values": lambda chosen: {line(name, "select list"): line(chosen[name], "option") for name in chosen},
     "estimated_minutes": _or_none(lambda value: number(value, "estimate", 0)),
     "lane": lambda value: line(value, "lane"),
     "assignee": lambda value: choice(value, "assignee", ASSIGNEES),

@@ -1,5 +1,6 @@
 """Reads and writes the rows behind `Task`."""
 
+import json
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from functools import cache, lru_cache
@@ -16,6 +17,7 @@ TASK = f"""
     id, title, description, item_type, status, parent_id, plan_id, depth, priority, placement,
     estimated_minutes, lane, assignee, optional, org, project, repository, follows, owner, line,
     assigned_agent, attempts, max_attempts, result, note, archived, blockers, required_skills, files,
+    gates, select_values,
     (SELECT {{join}}(needs_id, ',') FROM edges WHERE edges.item_id = items.id),
     created_at, updated_at, claimed_at, lease_until, not_before, closed_at, {", ".join(RANK_COLUMNS)}, seq"""
 
@@ -41,7 +43,7 @@ def to_task(row: Sequence[Any]) -> Task:
     (
         id, title, description, item_type, status, parent_id, plan_id, depth, priority, placement,
         minutes, lane, assignee, optional, org, project, repository, follows, owner, line,
-        agent, attempts, max_attempts, result, note, archived, blockers, skills, files, needs,
+        agent, attempts, max_attempts, result, note, archived, blockers, skills, files, gates, selected, needs,
         created, updated, claimed, lease_until, not_before, closed, *rank,
     ) = row  # fmt: skip
     return Task(
@@ -52,6 +54,8 @@ def to_task(row: Sequence[Any]) -> Task:
         max_attempts=max_attempts, result=result, note=note, archived=bool(archived), blockers=blockers,
         required_skills=skills.split("\n") if skills else [],
         files=files.split("\n") if files else [],
+        gates=tuple(gates.split("\n")) if gates else (),
+        select_values=json.loads(selected) if selected else {},
         dependencies=in_id_order(needs.split(",")) if needs else [],
         created_at=_time(created), updated_at=_time(updated), claimed_at=claimed and _time(claimed),
         lease_until=lease_until and _time(lease_until), not_before=not_before and _time(not_before),
@@ -67,8 +71,10 @@ def stored(value: Any) -> Any:
     """A field of a `Task`, as its column holds it."""
     if isinstance(value, datetime):
         return to_millis(value)
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return "\n".join(value)
+    if isinstance(value, dict):
+        return json.dumps(value) if value else None
     return int(value) if isinstance(value, bool) else value
 
 

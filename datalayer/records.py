@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Literal, NamedTuple
 
@@ -86,6 +86,10 @@ class Task:
     note: str | None = None
     """The latest reason for failure, question or answer."""
     archived: bool = False
+    gates: tuple[str, ...] = ()
+    """Those of its dependencies that only hold it back, and change no task's rank."""
+    select_values: dict[str, str] = field(default_factory=dict)
+    """The option that it has from each of the organisation's select lists."""
     blockers: int = 0
     """Its unmet dependencies, plus one if its parent has any blockers."""
 
@@ -146,6 +150,8 @@ class Proof(NamedTuple):
     agent: str | None = None
     token: str | None = None
     force: bool = False
+    bearer: str | None = None
+    """The name of the API token that the caller showed. It takes the place of `agent` in the fence."""
 
 
 class Terms(NamedTuple):
@@ -158,6 +164,7 @@ class Terms(NamedTuple):
     lease_seconds: float = DEFAULT_LEASE.total_seconds()
     owner: str | None = None
     gated: bool = False
+    bearer: str | None = None
 
     def dump(self) -> str:
         return json.dumps(self)

@@ -86,6 +86,8 @@ MIGRATIONS: list[list[str]] = [
             origin {text},
             note {text},
             result {text},
+            gates {text},
+            select_values {text},
             description {text} NOT NULL,
             CONSTRAINT held_iff_leased CHECK (
                 (status = 'claimed' OR status = 'in_progress') = (lease_until IS NOT NULL)
@@ -138,6 +140,19 @@ MIGRATIONS: list[list[str]] = [
             path {text},
             settings {text} NOT NULL,
             UNIQUE (org, repository, path)
+        ) {strict}""",
+        """CREATE TABLE select_lists (
+            org {text} NOT NULL,
+            name {text} NOT NULL,
+            options {text} NOT NULL,
+            PRIMARY KEY (org, name)
+        ) {strict}""",
+        """CREATE TABLE tokens (
+            name {text} PRIMARY KEY,
+            hash {text} NOT NULL UNIQUE,
+            scope {text} NOT NULL,
+            org {text},
+            created_at {int} NOT NULL
         ) {strict}""",
     ],
 ]

@@ -158,6 +158,8 @@ def _item_rows(tasks: Sequence[Task], open_children: Mapping[str, int], origins:
     columns |= {field: list(map("\n".join, each(field))) for field in ("required_skills", "files")}
     for field in ("created_at", "updated_at", "not_before", "closed_at"):
         columns[field] = list(map(cache(items.stored), each(field)))
+    for field in ("gates", "select_values"):
+        columns[field] = [items.stored(value) if value else None for value in each(field)]
     columns["skill_key"] = list(map(cache(fields.skill_key), map(tuple, each("required_skills"))))
     columns["root_id"] = list(map(fields.root_of, ids))
     columns["open_children"] = [open_children.get(item_id, 0) for item_id in ids]

@@ -1,0 +1,1 @@
+"""The HTTP and MCP fronts: AceProtocol, its tools, and the board."""
