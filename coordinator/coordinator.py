@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, BinaryIO, Self, TypeVar
 from weakref import WeakValueDictionary
 
 from coordinator import briefs
-from datalayer import Claim, DataLayer, Proof, Task, claims, fields, items, lifecycle, queue, ranks
+from datalayer import Claim, DataLayer, Proof, Task, claims, fields, items, lifecycle, lookups, queue, ranks
 from datalayer.claims import DEFAULT_BACKOFF, Hold
 from datalayer.errors import ReadOnlyStore, StoreError
 from datalayer.layer import open_store
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from coordinator.progress import Progress
     from coordinator.report import LoadReport
     from coordinator.syncing import Synced
+    from datalayer.pages import Filter, Page
     from planloader.plan import Leaves, Order
 
 T = TypeVar("T")
@@ -168,8 +169,7 @@ class Coordinator:
         gated: bool = False,
     ) -> Claim:
         """Claim one named leaf, or raise `Refused` with the reason."""
-        terms = claims.make_terms(agent, skills, lease=lease, owner=owner, gated=gated)
-        return self._briefed(self._store.write(lambda tx: claims.take(tx, task_id, terms)))
+        return self._claim_named(task_id, claims.make_terms(agent, skills, lease=lease, owner=owner, gated=gated))
 
     def start(self, claim: Claim | Proof, *, log: str = "") -> Task:
         """`log` says where the output of this attempt goes."""
@@ -264,6 +264,38 @@ class Coordinator:
         from coordinator.explaining import explain
 
         return self._ranked(self._store.read, lambda tx: explain(tx, item_id))
+
+    def _acting_as(self, org: str, actor: str) -> "Coordinator":
+        """For a server, whose callers share a connection. Close only the original."""
+        return Coordinator(self._store.acting_as(org, actor))
+
+    def _jointly(self, steps: Callable[[], T]) -> T:
+        return self._store.jointly(steps)
+
+    def _page(self, wanted: "Filter", after: str | None, most: int) -> "Page":
+        from datalayer.pages import page
+
+        self._rerank()
+        return self._store.read(lambda tx: page(tx, wanted, after, most))
+
+    def _children(self, tasks: Iterable[Task]) -> dict[str, builtins.list[str]]:
+        groups = [task.id for task in tasks if not task.claimable]
+        return self._store.read(lambda tx: lookups.children(tx, groups)) if groups else {}
+
+    def _stages(self) -> dict[str, int]:
+        from datalayer.pages import count_stages
+
+        return self._store.read(count_stages)
+
+    def _declared(self, terms: Terms) -> Terms:
+        return self._store.read(lambda tx: queue.with_registered_skills(tx, terms))
+
+    def _claim_named(self, task_id: str, terms: Terms) -> Claim:
+        return self._briefed(self._store.write(lambda tx: claims.take(tx, task_id, terms)))
+
+    def _park(self, proof: Proof, question: str) -> Task:
+        fields.required(question, "question")
+        return self._store.write(lambda tx: claims.park(tx, proof, question))
 
     def _take(self, terms: Terms) -> Claim | None:
         return self._ranked(self._write_locally, lambda tx: claims.take_best(tx, terms))

@@ -39,6 +39,7 @@ def make_terms(
     lease: timedelta = DEFAULT_LEASE,
     owner: str | None = None,
     gated: bool = False,
+    bearer: str | None = None,
 ) -> Terms:
     return Terms(
         fields.line(agent, "agent's name"),
@@ -48,11 +49,12 @@ def make_terms(
         fields.lease(lease).total_seconds(),
         owner and fields.line(owner, "owner"),
         gated,
+        bearer,
     )
 
 
 def note_sighting(tx: Transaction, terms: Terms) -> None:
-    if tx.is_news(terms, SEEN_EVERY_MILLIS):
+    if tx.is_news((tx.org, terms), SEEN_EVERY_MILLIS):
         tx.run(SEEN, agent=terms.agent, terms=terms.dump())
 
 
@@ -180,6 +182,15 @@ def complete(tx: Transaction, claim: Claim | Proof, result: str) -> tuple[Hold, 
         who = {} if hold.token else {"token": None, "assigned_agent": tx.actor}
         move(tx, [task], "completed", summary(result), result=result, **who)
     return hold, False
+
+
+def park(tx: Transaction, proof: Proof, question: str) -> Task:
+    """Anyone may park a task that nobody holds."""
+    task = items.get(tx, proof.task_id)
+    if task.held or proof.token:
+        task = prove(tx, proof).task
+    move(tx, [task], "asked", question, note=question)
+    return task
 
 
 def release(tx: Transaction, task: Task, delay: timedelta | None) -> None:

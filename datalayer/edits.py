@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any, Literal
 
-from datalayer import edges, fields, items, placement, ranks, readiness, registries, transitions, trees
+from datalayer import edges, fields, items, placement, ranks, readiness, registries, select_lists, transitions, trees
 from datalayer.errors import HasDependents, Held, IllegalTransition, Invalid
 from datalayer.lifecycle import move
 from datalayer.records import Task
@@ -21,6 +21,7 @@ def create(tx: Transaction, parent_id: str | None, repository: str, values: Mapp
         items.get(tx, values["follows"])
     registries.require_organisation(tx)
     registries.require_project(tx, values.get("project"))
+    select_lists.require_options(tx, values.get("select_values", {}))
     task = trees.draft(tx, parent, repository, values)
     # A new id cannot be named as a dependency, but a caller may guess it.
     items.get_all(tx, task.dependencies)
@@ -36,6 +37,9 @@ def change(tx: Transaction, tasks: Sequence[Task], values: Mapping[str, Any], wh
     for task in tasks:
         differing = {name: value for name, value in values.items() if not _same(getattr(task, name), value)}
         if differing:
+            select_lists.require_options(
+                tx, dict(differing.get("select_values", {}).items() - task.select_values.items())
+            )
             tx.log(task.id, "edited", ", ".join(differing).replace("_", " ") + (why and f" ({why})"))
             _change(tx, task, differing)
 

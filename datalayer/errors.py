@@ -15,6 +15,10 @@ class NotFound(JetpackError, LookupError):
     code = "not_found"
 
 
+class Exists(Invalid):
+    code = "exists"
+
+
 class Cycle(Invalid):
     code = "cycle"
 

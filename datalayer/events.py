@@ -28,15 +28,19 @@ class Events:
     def __init__(self, store: Store) -> None:
         self._store = store
 
-    def list(self, item_id: str | None = None, *, after: int = 0, last: int | None = None) -> list[Event]:
-        """Oldest first: those with an id above `after`, or only the `last` so many of them.
+    def list(
+        self, item_id: str | None = None, *, after: int = 0, first: int | None = None, last: int | None = None
+    ) -> list[Event]:
+        """Oldest first: those with an id above `after`, or only the `first` or the `last` so many of them.
         Asking again after the last id that was seen misses nothing."""
 
         def work(tx: Transaction) -> list[Event]:
             item = items.get(tx, item_id).id if item_id else None
             where = f"{'item_id = :item' if item else 'org = :org'} AND id > :after AND id <= :end"
-            newest = f"{where} ORDER BY id DESC LIMIT :last"
-            return select(tx, newest, item=item, after=after, end=end, last=end if last is None else last)[::-1]
+            order, most = ("id", end if first is None else first) if last is None else ("id DESC", last)
+            return sorted(
+                select(tx, f"{where} ORDER BY {order} LIMIT :most", item=item, after=after, end=end, most=most)
+            )
 
         end = self.latest()
         return self._store.read(work)

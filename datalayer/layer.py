@@ -8,8 +8,10 @@ from typing import Any, Self
 from datalayer import drivers, fields, location
 from datalayer.events import Events
 from datalayer.registries import Agents, Organisations, Projects
+from datalayer.select_lists import SelectLists
 from datalayer.store import Store
 from datalayer.tasks import Tasks
+from datalayer.tokens import Tokens
 
 
 class DataLayer:
@@ -22,6 +24,8 @@ class DataLayer:
         self.agents = Agents(store)
         self.projects = Projects(store)
         self.organisations = Organisations(store)
+        self.select_lists = SelectLists(store)
+        self.tokens = Tokens(store)
 
     def now(self) -> datetime:
         """The time by the store's clock."""

@@ -43,6 +43,13 @@ def listing(tx: Transaction, root: str | None, statuses: Sequence[str], **equal:
     return items.select(tx, f"{where} ORDER BY {order}", statuses=list(statuses), **arguments, **equal)
 
 
+def children(tx: Transaction, ids: list[str]) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {item_id: [] for item_id in ids}
+    for parent, child in tx.rows("SELECT parent_id, id FROM items WHERE parent_id IN :ids ORDER BY seq", ids=ids):
+        found[parent].append(child)
+    return found
+
+
 def census(tx: Transaction, root: str | None) -> list[tuple[Task, int]]:
     """The open leaves, as one of each kind with how many there are like it."""
     where, arguments = scope(tx, root)
@@ -50,7 +57,8 @@ def census(tx: Transaction, root: str | None) -> list[tuple[Task, int]]:
     return [(task, counts[task.rank.age]) for task in items.select(tx, "seq IN :seqs ORDER BY seq", seqs=list(counts))]
 
 
-def search(tx: Transaction, text: str, limit: int) -> list[Task]:
+def matching(tx: Transaction, text: str) -> tuple[str, str, dict[str, str]]:
+    """The conditions that every word is in the title and that every word is anywhere, and their arguments."""
     words = fields.line(text, "search text", MAX_SEARCH).split()
     patterns = {f"word{index}": tx.driver.containing(word) for index, word in enumerate(words)}
     in_title = " AND ".join(f"title {{matches}} :{name}" for name in patterns)
@@ -58,6 +66,11 @@ def search(tx: Transaction, text: str, limit: int) -> list[Task]:
         f"(title {{matches}} :{name} OR description {{matches}} :{name} OR result {{matches}} :{name})"
         for name in patterns
     )
+    return in_title, anywhere, patterns
+
+
+def search(tx: Transaction, text: str, limit: int) -> list[Task]:
+    in_title, anywhere, patterns = matching(tx, text)
     order = f"({in_title}) DESC, closed_at IS NOT NULL, {ORDER}"
     return items.select(tx, f"org = :org AND {anywhere} ORDER BY {order} LIMIT :limit", limit=limit, **patterns)
 

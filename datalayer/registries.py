@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from datalayer import fields
-from datalayer.errors import Invalid, NotFound
+from datalayer.errors import Exists, NotFound, Refused
 from datalayer.records import Terms, from_millis
 from datalayer.store import Store
 from datalayer.transaction import Transaction
@@ -38,11 +38,16 @@ class Agent(NamedTuple):
 
 
 PROJECT = ", ".join(Project._fields)
+REGISTRY_TABLES = ("projects", "agents", "sightings", "select_lists", "tokens")
+
+
+def no_organisation(name: str) -> NotFound:
+    return NotFound(f"there is no organisation {name!r:.200}. Add it with: jetpack org add NAME")
 
 
 def require_organisation(tx: Transaction) -> None:
     if not tx.rows("SELECT 1 FROM organisations WHERE name = :org"):
-        raise NotFound(f"there is no organisation {tx.org!r}. Add it with: jetpack org add NAME")
+        raise no_organisation(tx.org)
 
 
 def require_project(tx: Transaction, name: str | None) -> Project | None:
@@ -77,16 +82,63 @@ class Organisations:
     def add(self, name: str, context: str = "") -> Organisation:
         added = Organisation(fields.line(name, "organisation"), fields.text(context, "context"))
         sql = "INSERT INTO organisations VALUES (:name, :context) ON CONFLICT DO NOTHING RETURNING name"
-        return self._write(sql, added, "added", Invalid(f"the organisation {name!r} exists. Use: jetpack org edit"))
+        return self._write(sql, added, "added", Exists(f"the organisation {name!r} exists. Use: jetpack org edit"))
 
     def update(self, name: str, context: str) -> Organisation:
         edited = Organisation(fields.line(name, "organisation"), fields.text(context, "context"))
         sql = "UPDATE organisations SET context = :context WHERE name = :name RETURNING name"
-        return self._write(sql, edited, "edited", NotFound(f"there is no organisation {name!r}. See: jetpack org list"))
+        return self._write(sql, edited, "edited", no_organisation(name))
 
     def list(self) -> list[Organisation]:
         rows = self._store.read(lambda tx: tx.rows("SELECT name, context FROM organisations ORDER BY name"))
         return [Organisation(*row) for row in rows]
+
+    def get(self, name: str) -> Organisation:
+        return self._store.read(lambda tx: _organisation(tx, name))
+
+    def rename(self, name: str, new_name: str) -> Organisation:
+        """All that it has goes with it, its tokens too."""
+        new_name = fields.line(new_name, "organisation")
+
+        def work(tx: Transaction) -> Organisation:
+            old = _other_than_default(tx, name)
+            if tx.rows("SELECT 1 FROM organisations WHERE name = :new", new=new_name):
+                raise Exists(f"the organisation {new_name!r} exists. Choose another name")
+            tx.run("UPDATE organisations SET name = :new WHERE name = :org", org=old.name, new=new_name)
+            for table in (*REGISTRY_TABLES, "items", "files", "sources", "events"):
+                tx.run(f"UPDATE {table} SET org = :new WHERE org = :org", org=old.name, new=new_name)
+            tx.log(None, "organisation renamed", f"from {old.name}", org=new_name)
+            return old._replace(name=new_name)
+
+        return self._store.write(work)
+
+    def remove(self, name: str) -> None:
+        """Only one that has never had a task. Its projects, agents, select lists and tokens go with it."""
+
+        def work(tx: Transaction) -> None:
+            org = _other_than_default(tx, name).name
+            if tx.rows("SELECT 1 FROM items WHERE org = :org LIMIT 1", org=org):
+                raise Refused(f"the organisation {org!r} has tasks, and no task is ever deleted. Revoke its tokens")
+            tx.run("DELETE FROM organisations WHERE name = :org", org=org)
+            for table in REGISTRY_TABLES:
+                tx.run(f"DELETE FROM {table} WHERE org = :org", org=org)
+            gone = f"{org}\n"  # No name can be this, so a later organisation of that name inherits no history.
+            tx.run("UPDATE events SET org = :gone WHERE org = :org", org=org, gone=gone)
+            tx.log(None, "organisation removed", org, org=gone)
+
+        self._store.write(work)
+
+    def _holding(self, item_id: str | None, project: str | None) -> str:
+        """The organisation that has this item or else this project. If none or several do, the caller's own."""
+
+        def work(tx: Transaction) -> str:
+            if item_id:
+                found = tx.column("SELECT org FROM items WHERE id = :id", id=fields.item_id(item_id))
+            else:
+                found = tx.column("SELECT org FROM projects WHERE name = :name", name=fields.text(project or ""))
+            return str(found[0]) if len(found) == 1 else tx.org
+
+        return self._store.read(work)
 
     def _write(self, sql: str, organisation: Organisation, verb: str, refusal: Exception) -> Organisation:
         def work(tx: Transaction) -> Organisation:
@@ -96,6 +148,19 @@ class Organisations:
             return organisation
 
         return self._store.write(work)
+
+
+def _organisation(tx: Transaction, name: str) -> Organisation:
+    name = fields.line(name, "organisation")
+    for row in tx.rows("SELECT name, context FROM organisations WHERE name = :name", name=name):
+        return Organisation(*row)
+    raise no_organisation(name)
+
+
+def _other_than_default(tx: Transaction, name: str) -> Organisation:
+    if (organisation := _organisation(tx, name)).name == "default":
+        raise Refused("the default organisation always stays, under that name. Add another")
+    return organisation
 
 
 class Projects:
@@ -110,7 +175,7 @@ class Projects:
             values = ", ".join(f":{column}" for column in Project._fields)
             sql = f"INSERT INTO projects (org, {PROJECT}) VALUES (:org, {values}) ON CONFLICT DO NOTHING RETURNING name"
             if not tx.rows(sql, **project._asdict()):
-                raise Invalid(f"the project {name!r} exists. Use: jetpack project edit")
+                raise Exists(f"the project {name!r} exists. Use: jetpack project edit")
             tx.log(None, "project added", project.name)
             return project
 
@@ -131,6 +196,20 @@ class Projects:
 
         self._store.write(work)
         return self.get(name)
+
+    def rename(self, name: str, new_name: str) -> Project:
+        name, new_name = fields.line(name, "project"), fields.line(new_name, "project")
+
+        def work(tx: Transaction) -> None:
+            require_project(tx, name)
+            if tx.rows("SELECT 1 FROM projects WHERE org = :org AND name = :new", new=new_name):
+                raise Exists(f"the project {new_name!r} exists. Choose another name")
+            tx.run("UPDATE projects SET name = :new WHERE org = :org AND name = :name", name=name, new=new_name)
+            tx.run("UPDATE items SET project = :new WHERE org = :org AND project = :name", name=name, new=new_name)
+            tx.log(None, "project renamed", f"from {name} to {new_name}")
+
+        self._store.write(work)
+        return self.get(new_name)
 
     def remove(self, name: str) -> None:
         """Its tasks stay, with no project."""

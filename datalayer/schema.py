@@ -103,6 +103,10 @@ MIGRATIONS: list[list[str]] = [
             org, lane, skill_key,
             rank_priority, rank_placement, rank_minutes DESC, rank_fan_out DESC, rank_depth DESC, seq
         ) WHERE status = 'ready' AND assignee <> 'human'""",
+        # A message of the Claude Code queue has its id there as its origin.
+        "CREATE INDEX messages_by_id ON items (org, repository, origin) WHERE substr(origin, 1, 2) = 'q-'",
+        """CREATE INDEX open_messages ON items (org, repository, status, owner, rank_priority, rank_placement, seq)
+        WHERE substr(origin, 1, 2) = 'q-' AND closed_at IS NULL""",
         """CREATE TABLE edges (
             item_id {text} NOT NULL,
             needs_id {text} NOT NULL,

@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from copy import copy
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -23,6 +24,17 @@ FIRST_CONNECT_SECONDS = 10
 RECONNECT_SECONDS = 60
 
 
+class Spoiled(Exception):
+    """One part of a joint transaction has failed, perhaps half-way, so none of it may be kept."""
+
+
+class _Joint(threading.local):
+    """The transaction that this thread's work joins, if it is inside `Store.jointly`."""
+
+    tx: Transaction | None = None
+    spoiled = False
+
+
 class Store:
     """Work may run more than once, so it must change nothing outside its transaction."""
 
@@ -30,6 +42,13 @@ class Store:
         self.driver = driver
         self._context = Context(driver, org, actor, clock, {})
         self._mutex = threading.RLock()
+        self._joint = _Joint()
+
+    def acting_as(self, org: str, actor: str) -> "Store":
+        """The same connection, for another caller."""
+        view = copy(self)
+        view.repository, view._context = self.repository, self._context._replace(org=org, actor=actor)
+        return view
 
     @cached_property
     def repository(self) -> str:
@@ -78,13 +97,16 @@ class Store:
                 self.write(lambda _: None)
             return work(Transaction(self._context, "read", settled=False))
 
+        if self._joint.tx:
+            return self._join(self._joint.tx, work)
         self.find()
         return self._persist(attempt, RECONNECT_SECONDS)
 
-    def write(self, work: Work[T], *, keep: bool = True, local: bool = False) -> T:
+    def write(self, work: Work[T], *, keep: bool = True, local: bool = False, settle: bool = True) -> T:
         """Run `work` exactly once, or not at all. With `keep` false it is only a rehearsal.
 
         Work is `local` if it claims or completes one task, and no more. See `Mode`.
+        Without `settle`, it sees expired leases and due schedules as they were left.
         """
         in_doubt: tuple[Transaction, T] | None = None
 
@@ -107,12 +129,38 @@ class Store:
             tx = Transaction(self._context, "write", settled=False)
             if in_doubt and _was_committed(tx, in_doubt[0]):
                 return in_doubt[1]
-            if tx.head.overdue:
+            if tx.head.overdue and settle:
                 lifecycle.settle(tx)
             return finish(tx)
 
+        if self._joint.tx:
+            assert keep, "a rehearsal cannot be part of a joint transaction"
+            return self._join(self._joint.tx, work)
         self.find()
         return self._persist(attempt, RECONNECT_SECONDS)
+
+    def jointly(self, steps: Callable[[], T]) -> T:
+        """Make one transaction of all the reads and writes that `steps` does through this connection."""
+
+        def work(tx: Transaction) -> T:
+            self._joint.tx, self._joint.spoiled = tx, False
+            try:
+                result = steps()
+                return self._join(tx, lambda _: result)
+            finally:
+                self._joint.tx = None
+
+        return steps() if self._joint.tx else self.write(work)
+
+    def _join(self, tx: Transaction, work: Work[T]) -> T:
+        if self._joint.spoiled:
+            raise Spoiled
+        tx.org, tx.actor = self._context.org, self._context.actor
+        tx.looked_ahead.clear()
+        self._joint.spoiled = True
+        result = work(tx)
+        self._joint.spoiled = False
+        return result
 
     def end_of_log(self) -> int:
         """An event id below which no more will appear. Overlapping work may commit its ids out of order, so

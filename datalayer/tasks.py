@@ -27,7 +27,7 @@ class Tasks:
         **values: Any,
     ) -> Task:
         """`values` are any of: description, priority, required_skills, dependencies, estimated_minutes, lane,
-        assignee, files, optional, project, owner and max_attempts."""
+        assignee, files, optional, project, owner, max_attempts, gates and select_values."""
         values = fields.clean({"title": title, **values}) | {"follows": follows and fields.item_id(follows)}
         place = _place(place)
 

@@ -20,6 +20,7 @@ COMMANDS = {
     "working": ("next_", "peek", "claim", "start", "touch", "release", "done", "fail", "ask", "split"),
     "looking": ("list_", "show", "search", "log"),
     "understanding": ("tree", "status", "why", "graph", "forecast"),
+    "installing": ("setup",),
     "keeping": ("sync", "import_", "export", "doctor"),
 }
 # Each has its subcommands in `registries`.
@@ -27,6 +28,12 @@ GROUPS = {
     "agent": "Register agents and their skills.",
     "project": "Keep the context that opens each brief.",
     "org": "Keep organisations, whose work never mixes.",
+}
+# Other tools' command lines. Each module has a `main` that reads the arguments as that tool does.
+OWN_PARSERS = {
+    "laneq": "laneq's commands, on this store.",
+    "queue": "claude-queue's commands: a backlog for Claude Code.",
+    "hook": "Answer a Claude Code hook.",
 }
 HELP = """Turn a markdown plan into a task graph, and let a fleet of agents drain it.
 
@@ -65,6 +72,8 @@ def run(arguments: list[str]) -> int:
     arguments = _command_first(arguments)
     try:
         with exit_quietly_on_closed_pipe():
+            if arguments and arguments[0] in OWN_PARSERS:
+                return int(import_module(f"coordinator.compat.{arguments[0]}").main(arguments[1:]))
             app = build(arguments[0] if arguments else None)
             command = typer.main.get_command(app)
             return command.main(arguments, prog_name="jetpack", standalone_mode=False) or 0
@@ -99,6 +108,8 @@ def build(called: str | None = None) -> typer.Typer:
         for name, function in import_module(f"{__name__}.registries").SUBCOMMANDS[group].items():
             _register(subcommands, name, function)
         app.add_typer(subcommands, name=group)
+    for name, summary in () if wanted else OWN_PARSERS.items():
+        app.command(name, help=summary)(_nothing)  # Only for the help: `run` has sent these elsewhere.
     return app
 
 
