@@ -1,0 +1,101 @@
+"""Which store, which project and which session a command is about."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from coordinator import Coordinator
+from datalayer import NotFound, location
+from datalayer.messages import Caller, Messages
+
+
+@dataclass
+class Scope:
+    """What the command line or a hook's event says. The environment fills in the rest."""
+
+    project: str | None = None
+    state_dir: str | None = None
+    db: str | None = None
+    org: str | None = None
+    shared: bool = False
+    session_id: str | None = None
+
+    @property
+    def folder(self) -> Path:
+        given = self.project or os.environ.get("CLAUDE_PROJECT_DIR") or "."
+        if not os.path.isdir(given):
+            raise NotFound(f"project directory does not exist: {given}")
+        return Path(given).resolve()
+
+    @property
+    def client_session(self) -> str | None:
+        return os.environ.get("CLAUDE_CODE_SESSION_ID") or self.session_id
+
+    @property
+    def session(self) -> str | None:
+        if self.shared or "CLAUDE_QUEUE_SESSION" in os.environ:
+            return None if self.shared else os.environ["CLAUDE_QUEUE_SESSION"] or None
+        named = os.environ.get("CLAUDE_SESSION_ID") or os.environ.get("CLAUDE_CODE_HOST_SESSION_ID")
+        return named or self.client_session
+
+    @property
+    def store(self) -> str | None:
+        """None for the project's own. A state folder is there to keep a queue apart, so it holds a store."""
+        for given, is_folder in (
+            (self.db, False),
+            (self.state_dir, True),
+            (os.environ.get("JETPACK_DB"), False),
+            (os.environ.get("CLAUDE_QUEUE_STATE_DIR"), True),
+        ):
+            if given:
+                return location.absolute(os.path.join(given, "jetpack.db") if is_folder else given)
+        return None
+
+
+class Backlog(NamedTuple):
+    jetpack: Coordinator
+    messages: Messages
+    caller: Caller
+    session: str | None
+    folder: Path
+
+    @property
+    def store(self) -> str:
+        return self.jetpack._store.driver.name
+
+
+def key(identity: str) -> str:
+    """What claude-queue names a project's or a session's folder."""
+    return hashlib.sha256(os.fsencode(identity)).hexdigest()[:24]
+
+
+def imported_owner(session_key: str) -> str:
+    """A state folder does not say which session it is for. That session knows its key, if it is resumed."""
+    return f"imported-{session_key}"
+
+
+def identify(folder: Path) -> tuple[str, Path]:
+    """claude-queue's identity of a project, and the root of its worktree."""
+    for top in (folder, *folder.parents):
+        if common := location._common_directory(top / ".git"):
+            return f"git:{common}", top
+    return f"dir:{folder}", folder
+
+
+def backlog_of(jetpack: Coordinator, session: str | None = None, name: str | None = None) -> Backlog:
+    """That of the current folder. Outside git, folders that share a store still have a backlog each."""
+    folder = Path.cwd()
+    owners = (session, imported_owner(key(f"session:{session}"))) if session else ()
+    caller = Caller(jetpack._store.repository or str(folder), owners, name or session or location.default_agent())
+    return Backlog(jetpack, Messages(jetpack._store, caller), caller, session, folder)
+
+
+@contextmanager
+def open_backlog(scope: Scope) -> Iterator[Backlog]:
+    store, org = scope.store, scope.org or os.environ.get("JETPACK_ORG") or "default"
+    with chdir(scope.folder), Coordinator.open(store, org=org, create=False) as jetpack:
+        yield backlog_of(jetpack, scope.session, scope.client_session)

@@ -1,0 +1,1 @@
+"""`jetpack setup`: edits to other tools' files that can be repeated, previewed and taken back."""

@@ -1,0 +1,44 @@
+"""What setup must remember in order to undo exactly, and cannot tell from the files themselves."""
+
+import json
+import os
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from datalayer import Invalid
+
+
+def state_home() -> Path:
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state")
+
+
+@dataclass
+class Receipt:
+    folders: list[str] = field(default_factory=list)
+    """Those that setup made."""
+    originals: dict[str, str] = field(default_factory=dict)
+    """Files that would not be quite the same with our part taken out again, such as one that was empty."""
+    servers: dict[str, Any] = field(default_factory=dict)
+    """The entry that setup wrote in each file. Any other is the user's."""
+    projects: dict[str, list[str]] = field(default_factory=dict)
+    """Where each tool is set up. What they share goes with the last of them."""
+
+    @staticmethod
+    def path() -> Path:
+        return (state_home() / "jetpack" / "setup.json").resolve()
+
+    @classmethod
+    def read(cls) -> Self:
+        try:
+            return cls(**json.loads(cls.path().read_bytes()))
+        except (FileNotFoundError, NotADirectoryError):
+            return cls()
+        except (ValueError, TypeError):
+            raise Invalid(f"{cls.path()} is damaged. Delete it") from None
+
+    def text(self) -> str | None:
+        """None once it would only be about its own folders."""
+        others = [folder for folder in self.folders if Path(folder) not in self.path().parents]
+        needed = others or self.originals or self.servers or self.projects
+        return json.dumps(asdict(self), indent=2) + "\n" if needed else None
