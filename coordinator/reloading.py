@@ -53,6 +53,7 @@ class Reload:
             if index in postponed:
                 continue
             if index not in pairs:
+                wanted.rank = wanted.rank._replace(age=len(self.added))  # The store shifts them as one run.
                 self.added.append(wanted)
                 self.added_origins.append(now.dump())
                 continue

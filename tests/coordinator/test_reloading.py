@@ -329,3 +329,9 @@ def test_after_random_edits_no_result_or_claim_is_lost(jetpack, tasks, load, see
         assert all(jetpack.renew(claim).held for claim in claims)
         assert jetpack.data.doctor() == []
         assert all(tasks.get(id).rank == rank for id, rank in jetpack.graph().ranks().items())
+
+
+def test_new_items_on_both_sides_of_an_old_one_each_get_their_own_age(load, jetpack):
+    load("- old")
+    load("## Group\n- old\n- new")
+    assert [task.title for task in jetpack.list(leaves_only=True)] == ["old", "new"]
