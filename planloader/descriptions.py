@@ -35,19 +35,23 @@ def steps_of(task: Node) -> list[Node]:
     return [node for node in inside if node.has_box]
 
 
-def describe(outline: Outline, lines: list[int], steps: list[Node]) -> str:
+def unticked(outline: Outline, lines: list[int], steps: list[Node]) -> dict[int, str]:
+    """The text of each line. Ticking a task's steps must not change what it says."""
     texts = {line: outline.lines[line] for line in lines}
-    if outline.exact and all(text.lstrip().startswith(">") for text in texts.values()):
-        return "\n".join(text.lstrip()[1:].removeprefix(" ") for text in texts.values())
-    # Ticking a task's steps must not change what it says.
     for step in steps:
         texts[step.start] = with_box(outline.lines[step.start], ticked=False)
+    return texts
+
+
+def describe(outline: Outline, texts: dict[int, str]) -> str:
+    if outline.exact and all(text.lstrip().startswith(">") for text in texts.values()):
+        return "\n".join(text.lstrip()[1:].removeprefix(" ") for text in texts.values())
     return dedent("\n".join(texts.values())).rstrip()
 
 
-def prose(outline: Outline, lines: list[int]) -> list[tuple[int, str]]:
+def prose(outline: Outline, texts: dict[int, str]) -> list[tuple[int, str]]:
     """The lines that are not code, with their numbers."""
-    return [(line + 1, outline.lines[line]) for line in lines if line not in outline.literal]
+    return [(line + 1, text) for line, text in texts.items() if line not in outline.literal]
 
 
 def stray_markers(lines: list[tuple[int, str]]) -> Iterator[Note]:

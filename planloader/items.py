@@ -124,7 +124,8 @@ class _Drafter:
     def _read_body(self, node: Node, steps: list[Node]) -> tuple[str, list[Field]]:
         outline, draft = self.outline, self.draft
         lines = descriptions.own_lines(outline, draft.repeats.get(node, node), self.chosen)
-        text, prose = descriptions.describe(outline, lines, steps), descriptions.prose(outline, lines)
+        texts = descriptions.unticked(outline, lines, steps)
+        text, prose = descriptions.describe(outline, texts), descriptions.prose(outline, texts)
         fields = [] if outline.exact else list(read_fields(prose))
         if row := draft.carrier.rows.get(node):
             text = f"{row.description}\n\n{text}".strip()

@@ -27,3 +27,9 @@ def test_a_line_that_is_not_there_is_refused():
 
 def test_colour_codes_around_a_box_are_kept():
     assert tick(b"\x1b[1m- [ ] Task\x1b[0m", [1]) == b"\x1b[1m- [x] Task\x1b[0m"
+
+
+def test_ticking_a_step_changes_no_field():
+    source = b"## Task 1: Measure\n### Skills\n- [ ] Learn SQL\n"
+    before, after = (parse_plan(text).leaves[0] for text in (source, tick(source, [3])))
+    assert (after.done, after.skills) == (True, before.skills)
