@@ -1,0 +1,361 @@
+"""Random work on a store and on the model, which must agree after every step.
+
+`JETPACK_TEST_EXAMPLES=2000` makes the run long, with fresh seeds, and shrinks any failure.
+"""
+
+import os
+import sys
+from dataclasses import replace
+from datetime import timedelta
+from itertools import combinations, count
+from pathlib import Path
+
+import pytest
+from hypothesis import Phase, note, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
+
+from coordinator import Coordinator
+from datalayer import JetpackError, Proof
+from planloader import PlanError
+from tests.conftest import Clock
+from tests.support.model import PLAN_FIELDS, PRIORITIES, Item, Model, Refusal, Terms
+
+LONG = int(os.environ.get("JETPACK_TEST_EXAMPLES", 0))
+MINUTE = timedelta(minutes=1)
+ANYTHING = Terms((), "default", 5)
+CHOICES = {
+    "priority": ["medium", "medium", *PRIORITIES],
+    "estimated_minutes": [None, None, 0, 30, 60],
+    "required_skills": [(), (), ("go",), ("Go", "sql")],
+    "files": [(), ("a.py",), ("a.py",), ("a.py", "b.py"), ("b.py",)],
+    "optional": [False] * 5 + [True],
+    "lane": ["default"] * 5 + ["review"],
+    "assignee": ["any"] * 7 + ["human"],
+    "max_attempts": [3, 1, 2, None],
+}
+TERMS = [ANYTHING] * 3 + [Terms(("GO",), "default", 15), Terms(("sql", "go"), "default", 5), Terms((), "review", 15)]
+# Hypothesis favours the first of any choice, and the work would stay shallow. A seeded generator has no favourites.
+dice = st.randoms(use_true_random=True)
+
+
+def markdown(file):
+    by_title = {item.title: item for item in file}
+    lines = []
+    for item in file:
+        markers = {"after": ", ".join(sorted(item.needs)), "kind": "" if item.leaf else "group"}
+        opening = "###" if item.parent in by_title else "##"
+        if item.leaf:
+            opening = "- [x]" if item.result else "- [ ]"
+            markers |= {"priority": item.priority, "optional": "yes" if item.optional else ""}
+            markers |= {"skills": ", ".join(item.required_skills), "files": ", ".join(item.files)}
+            markers["estimate"] = "" if item.estimated_minutes is None else f"{item.estimated_minutes}m"
+        lines.append(" ".join([opening, item.title, *(f"[{name}: {text}]" for name, text in markers.items() if text)]))
+    return "\n".join(lines)
+
+
+class PlanFile:
+    """A plan as its author edits it: tasks come, go and move among three groups, one of them inside another."""
+
+    def __init__(self, name, titles):
+        self.name, self.titles, self.tasks, self.deleted = name, titles, [], []
+        outer = Item(f"{name} outer", name, leaf=False)
+        self.groups = [outer, Item(f"{name} inner", outer.title, leaf=False), Item(f"{name} last", name, leaf=False)]
+
+    def items(self):
+        present = {item.title for item in self.tasks + self.groups}
+        ordered = [task for task in self.tasks if task.parent == self.name]
+        for group in self.groups:
+            ordered += [group, *(task for task in self.tasks if task.parent == group.title)]
+        return [replace(item, needs=item.needs & present) for item in ordered]
+
+    def insert(self, rng, task=None):
+        task = task or Item(next(self.titles), **{name: rng.choice(CHOICES[name]) for name in PLAN_FIELDS})
+        task.parent = rng.choice([self.name, *(group.title for group in self.groups)])
+        self.tasks.insert(rng.randint(0, len(self.tasks)), task)
+
+    def link(self, rng):
+        waiter, target = rng.sample(self.tasks + self.groups, 2)
+        waiter.needs ^= {target.title}
+        try:
+            Model().load(self.name, self.items())
+        except Refusal:
+            waiter.needs ^= {target.title}
+
+    def edit(self, rng):
+        task, edit = (
+            rng.choice(self.tasks),
+            rng.choice(["insert", "link", "move", "delete", "restore", "tick", "field"]),
+        )
+        if edit in ("insert", "link"):
+            getattr(self, edit)(rng)
+        elif edit == "move":
+            self.tasks.remove(task)
+            self.insert(rng, task)
+        elif edit == "delete" and len(self.tasks) > 1:
+            self.tasks.remove(task)
+            self.deleted.append(task)
+        elif edit == "restore" and self.deleted:
+            self.insert(rng, self.deleted.pop())
+        elif edit == "tick":
+            task.state, task.result = ("queued", None) if task.result else ("completed", "ticked in the plan file")
+        else:
+            name = rng.choice(PLAN_FIELDS)
+            setattr(task, name, rng.choice(CHOICES[name]))
+
+
+class Work(RuleBasedStateMachine):
+    def __init__(self, db):
+        super().__init__()
+        self.model, self.clock, self.epoch = Model(), Clock(), Clock().now
+        # What one connection has been told, the other must see.
+        self.jetpack, self.other = (Coordinator.open(db, clock=self.clock, actor="person") for _ in range(2))
+        self.titles = (f"job {number}" for number in count())
+        self.files, self.ids, self.claims, self.watching = [], {}, [], True
+
+    def teardown(self):
+        with self.jetpack, self.other:
+            if sys.exception() is None:
+                self.drain()
+
+    def both(self, step, act):
+        """Either both refuse, and nothing is left behind, or both go ahead."""
+        self.jetpack, self.other, trial = self.other, self.jetpack, self.model.copy()
+        note(markdown(step[2]) if step[0] == "load" else f"    {step}")
+        try:
+            expected = getattr(trial, step[0])(*step[1:])
+        except Refusal as refusal:
+            codes = refusal.args
+        else:
+            self.model = trial
+            return expected, act()
+        logged = self.watching and self.other.data.events.latest()
+        with pytest.raises((JetpackError, PlanError)) as error:
+            act()
+        assert error.value.code in codes
+        assert logged == (self.watching and self.other.data.events.latest())
+        return None, None
+
+    def granted(self, number, claim):
+        assert (claim and claim.task.title) == (None if number is None else self.model.claims[number].title)
+        if number == len(self.claims):
+            assert claim.token not in {other.token for other in self.claims}
+            self.claims.append(claim)
+        elif claim:
+            assert claim.token == self.claims[number].token
+
+    def any_item(self, rng):
+        return rng.choice(list(self.model.items))
+
+    def any_claim(self, rng):
+        """Most often one that still counts."""
+        live = [item.claim for item in self.model.open_leaves() if item.claim is not None]
+        return rng.choice(live if live and rng.random() < 0.7 else range(len(self.claims))[-4:])
+
+    @initialize(rng=dice)
+    def begin(self, rng):
+        self.load(rng)
+        self.next(rng)
+
+    @precondition(lambda self: len(self.files) < 2)
+    @rule(rng=dice)
+    def load(self, rng):
+        file = PlanFile(f"plan {len(self.files)}", self.titles)
+        for edit in [file.insert] * rng.randint(4, 8) + [file.link] * rng.randint(0, 5):
+            edit(rng)
+        self.files.append(file)
+        self.save_and_load(file)
+
+    @rule(rng=dice)
+    def reload(self, rng):
+        file = rng.choice(self.files)
+        for _ in range(rng.randint(0, 4)):
+            file.edit(rng)
+        for task in file.tasks:
+            if task.title in self.model.removed:  # Put back anywhere else, it would be a new task.
+                task.parent = self.model.items[task.title].parent
+        self.save_and_load(file)
+
+    def save_and_load(self, file):
+        path = Path(f"{file.name}.md")
+        path.write_text(markdown(file.items()))
+        self.both(("load", file.name, file.items()), lambda: self.jetpack.load(path, name=file.name, yes=True))
+        if file.name not in self.model.items:
+            self.files.remove(file)
+
+    @rule(rng=dice)
+    def add(self, rng):
+        values = {name: rng.choice(choices) for name, choices in CHOICES.items()}
+        parent, needs = rng.choice([None, self.any_item(rng)]), {self.any_item(rng) for _ in range(rng.randint(0, 2))}
+        item = Item(next(self.titles), parent, needs=frozenset(needs), **values)
+        values |= {"parent_id": self.ids.get(parent), "dependencies": sorted(map(self.ids.get, needs))}
+        self.both(("add", item), lambda: self.jetpack.data.tasks.create(item.title, **values))
+
+    @rule(rng=dice)
+    def edit(self, rng):
+        title, name = self.any_item(rng), rng.choice(list(CHOICES))
+        value = rng.choice(CHOICES[name][-2:])
+        self.both(("edit", title, name, value), lambda: self.update(title, **{name: value}))
+
+    @rule(rng=dice)
+    def link(self, rng):
+        title = self.any_item(rng)
+        needs = self.model.items[title].needs ^ {
+            rng.choice([self.any_item(rng), *sorted(self.model.items[title].needs)])
+        }
+        ids = sorted(map(self.ids.get, needs))
+        self.both(("edit", title, "needs", needs), lambda: self.update(title, dependencies=ids))
+
+    @rule(rng=dice)
+    def place(self, rng):
+        title, where = self.any_item(rng), rng.choice(["top", "top", "bottom", "inbox", 10])
+        how = {"place": where} if isinstance(where, str) else {"at": where * MINUTE}
+        self.both(("place", title, where), lambda: self.update(title, **how))
+
+    def update(self, title, **values):
+        self.jetpack.data.tasks.update(self.ids[title], **values)
+
+    @rule(rng=dice)
+    def drop(self, rng):
+        title, how = self.any_item(rng), rng.choice(["refuse", "refuse", "release", "cascade"])
+        self.both(("drop", title, how), lambda: self.jetpack.data.tasks.drop(self.ids[title], dependents=how))
+
+    @rule(rng=dice)
+    def retry(self, rng):
+        leaves = [item for item in self.model.items.values() if item.leaf]
+        self.queue_again(rng.choice([item for item in leaves if item.state != "queued"] or leaves).title)
+
+    def queue_again(self, title):
+        self.both(("retry", title), lambda: self.jetpack.data.tasks.retry(self.ids[title]))
+
+    @rule(rng=dice)
+    def finish_as_a_person(self, rng):
+        self.finish(self.any_item(rng), force=rng.random() < 0.5)
+
+    def finish(self, title, force):
+        proof = Proof(self.ids[title], "person", force=force)
+        self.both(("finish", title, "by hand", force), lambda: self.jetpack.complete(proof, "by hand"))
+
+    @rule(rng=dice)
+    def next(self, rng):
+        for _ in range(rng.randint(1, 3)):
+            self.ask_for(rng.choice(TERMS))
+
+    def ask_for(self, terms):
+        """Every worker has the same name, so only its token tells it from the others."""
+        asked = {"skills": terms.skills, "lane": terms.lane}
+        number, claim = self.both(
+            ("next", terms), lambda: self.jetpack.next("ada", lease=terms.lease * MINUTE, **asked)
+        )
+        self.granted(number, claim)
+        if not claim:
+            left = any(self.model.suits(terms, item) for item in self.model.open_leaves())
+            assert (self.jetpack.outlook("ada", **asked).reason != "drained") == left
+        return number
+
+    @rule(rng=dice)
+    def claim(self, rng):
+        title, terms = self.any_item(rng), rng.choice(TERMS)
+        asked = {"skills": terms.skills, "lease": terms.lease * MINUTE}
+        self.granted(*self.both(("claim", title, terms), lambda: self.jetpack.claim(self.ids[title], "ada", **asked)))
+
+    @precondition(lambda self: self.claims)
+    @rule(rng=dice)
+    def report(self, rng):
+        first, second, delay = next(self.titles), next(self.titles), rng.choice([0, 10])
+        verb, ours, theirs = rng.choice(
+            [
+                ("start", (), ()),
+                *[("renew", (), ())] * 2,
+                ("release", (delay,), (delay * MINUTE,)),
+                *[("fail", (), ("it broke", timedelta(milliseconds=100)))] * 2,
+                ("ask", (), ("which?",)),
+                ("split", (first, second), (f"- {first}\n- {second} [after: {first}]",)),
+            ]
+        )
+        self.as_holder(self.any_claim(rng), verb, ours, theirs)
+
+    @precondition(lambda self: self.claims)
+    @rule(rng=dice)
+    def complete(self, rng):
+        number = self.any_claim(rng)
+        # Closing a blocked task changes the ranks upstream of it, and one transaction does not rank.
+        blocked = self.model.is_blocked(self.model.items[self.model.claims[number].title])
+        verb = "complete" if blocked else rng.choice(["complete", "complete_and_next"])
+        for result in [f"result {rng.random()}", "a repeat after a lost reply"][: rng.randint(1, 2)]:
+            outcome = self.as_holder(number, verb, [result], [result])
+            if verb == "complete_and_next":
+                self.granted(*outcome)
+
+    def as_holder(self, number, verb, ours, theirs):
+        return self.both(
+            (verb, number, *ours),
+            lambda: getattr(self.jetpack, verb)(self.claims[number], *theirs),
+        )
+
+    @rule(rng=dice)
+    def wait(self, rng):
+        """Looking would settle what is due, so often the next operation is the first to meet it."""
+        self.pass_time(rng.choice([1, 4, 5, 5, 10, 60]))
+        self.watching = False
+        rng.choice([self.next, self.claim, self.add, *[self.report, self.complete] * bool(self.claims), id])(rng)
+        self.watching = True
+
+    def pass_time(self, minutes):
+        self.clock.advance(minutes=minutes)
+        self.model.wait(minutes)
+        note(f"    {minutes} minutes pass")
+
+    @invariant()
+    def store_and_model_agree(self):
+        tasks, model = self.other.data.tasks.list(), self.model
+        titles = {task.id: task.title for task in tasks}
+        assert sorted(titles.values()) == sorted(model.items)
+        for task in tasks:
+            item = model.items[task.title]
+            assert self.ids.setdefault(task.title, task.id) == task.id
+            assert (titles.get(task.parent_id), set(map(titles.get, task.dependencies))) == (item.parent, item.needs)
+            assert (task.status if task.claimable or not task.closed else "closed") == model.status(item), item
+            if item.leaf:
+                ends = task.lease_until or task.not_before
+                if task.status != "pending_retry":  # Its backoff has jitter.
+                    assert ends == (item.until and self.epoch + item.until * MINUTE), item
+                for name in (*CHOICES, "attempts", "result"):
+                    value = getattr(task, name)
+                    assert (tuple(value) if isinstance(value, list) else value) == getattr(item, name), (name, item)
+        assert not any(set(a.files) & set(b.files) for a, b in combinations((it for it in tasks if it.held), 2))
+        assert self.other.data.doctor() == []
+
+    @rule()
+    def order_is_the_models(self):
+        listed = [task.title for task in self.other.list(leaves_only=True) if not task.closed]
+        assert listed == [item.title for item in self.model.order()]
+
+    def drain(self):
+        """Nothing is stranded: once a person has done their part, workers finish all the rest."""
+        self.pass_time(60)
+        for item in self.model.open_leaves():
+            if item.assignee == "human":
+                self.finish(item.title, force=True)
+            elif item.state != "queued":
+                self.queue_again(item.title)
+        while numbers := {self.ask_for(ANYTHING._replace(lane=lane)) for lane in ("default", "review")} - {None}:
+            for number in numbers:
+                self.as_holder(number, "complete", ["drained"], ["drained"])
+        self.store_and_model_agree()
+        assert self.model.open_leaves() == []
+
+
+@pytest.mark.timeout(0 if LONG else 150)
+def test_the_store_behaves_as_the_model_does(new_store, request):
+    quick = 40 if request.node.callspec.id == "file" else 6
+    phases = [Phase.generate, *[Phase.shrink] * bool(LONG)]
+    run = settings(max_examples=LONG or quick, stateful_step_count=50, derandomize=not LONG, phases=phases)
+    run_state_machine_as_test(lambda: Work(new_store()), settings=run)
