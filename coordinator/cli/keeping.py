@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Argument, BadParameter, Exit, Option
@@ -78,25 +79,31 @@ def export(
 
 def import_(
     session: Session,
-    file: Annotated[str, Argument(metavar="FILE", help="The file, or - for stdin.")],
+    file: Annotated[str, Argument(metavar="FILE", help="The file or folder, or - for stdin.")],
     dry_run: DryRun = False,
     agent: Agent = None,
 ) -> None:
-    """Read an export of jetpack, beads or Task Master.
+    """Read an export, or the tasks of another tool.
 
-    Importing a file twice adds nothing.
+    It takes the files of jetpack, beads and Task Master, laneq's database and claude-queue's state folder.
+    Importing one twice adds nothing.
 
     \b
     Examples:
       jetpack import backup.jsonl --db postgresql://db.internal/jetpack
       jetpack import .beads/issues.jsonl --dry-run
       jetpack import .taskmaster/tasks/tasks.json
+      jetpack import ~/.claude/laneq.db
     """
-    from coordinator.compat.importing import import_text
+    from coordinator.compat.importing import import_queue, import_text, is_text
 
-    text = read_text(file, MAX_IMPORT_MB)
+    text = read_text(file, MAX_IMPORT_MB) if is_text(file) else None
     try:
-        imported = import_text(session.open(actor=agent), text, dry_run=dry_run)
+        jetpack = session.open(actor=agent)
+        if text is None:
+            imported = import_queue(jetpack, Path(file), dry_run=dry_run)
+        else:
+            imported = import_text(jetpack, text, dry_run=dry_run)
     except Invalid as error:
         raise Invalid(f"{file}: {error}") from None
 

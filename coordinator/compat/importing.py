@@ -2,11 +2,14 @@
 
 import json
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from coordinator import Coordinator
 from coordinator.compat import beads, taskmaster
-from datalayer import Invalid, Task
+from datalayer import Invalid, Task, laneq_file
+
+SQLITE_HEADER = b"SQLite format 3\0"
 
 
 class Imported(NamedTuple):
@@ -16,6 +19,26 @@ class Imported(NamedTuple):
     tasks: list[Task]
     """Another tool's tasks, as they were added."""
     warnings: list[tuple[int, str]]
+
+
+def is_text(path: str) -> bool:
+    """Anything but a folder or a database. A pipe is not looked into, since it can be read only once."""
+    with suppress(OSError):
+        if path != "-" and Path(path).is_file():
+            with open(path, "rb") as file:
+                return file.read(len(SQLITE_HEADER)) != SQLITE_HEADER
+        return path == "-" or not Path(path).is_dir()
+    return True
+
+
+def import_queue(jetpack: Coordinator, path: Path, *, dry_run: bool) -> Imported:
+    """claude-queue's state folder, or laneq's database."""
+    if path.is_dir():
+        from coordinator.compat.queue.state_folder import import_folder
+
+        return import_folder(jetpack, path, dry_run=dry_run)
+    tasks, unchanged, warnings = laneq_file.import_file(jetpack._store, str(path.absolute()), dry_run=dry_run)
+    return Imported("laneq", len(tasks), unchanged, tasks, [(0, warning) for warning in warnings])
 
 
 def import_text(jetpack: Coordinator, text: str, *, dry_run: bool) -> Imported:

@@ -1,0 +1,23 @@
+"""`jetpack laneq`: laneq's command line on jetpack's store, with the same output and exit codes."""
+
+from contextlib import ExitStack
+
+from coordinator.cli.session import REFUSED, print_json, say
+from coordinator.compat.laneq.arguments import parse
+from coordinator.compat.laneq.commands import Commands
+from datalayer import JetpackError, Refused
+
+
+def main(arguments: list[str]) -> int:
+    given = None
+    try:
+        given = parse(arguments)
+        with ExitStack() as opened:
+            return getattr(Commands(given, opened), given.cmd.replace("-", "_"))() or 0
+    except SystemExit as usage:
+        return int(usage.code or 0)
+    except JetpackError as error:
+        if given and given.json:
+            print_json({"error": {"code": error.code, "message": str(error)}})
+        say(f"laneq: {error}")
+        return REFUSED if isinstance(error, Refused) else 1

@@ -1,0 +1,206 @@
+"""laneq's commands. Each is the method of its name, and prints what laneq prints."""
+
+import os
+import sys
+from argparse import Namespace
+from contextlib import ExitStack
+from functools import cached_property
+from typing import Any
+
+from coordinator import Coordinator
+from coordinator.cli.session import NOTHING_TO_CLAIM, print_json, printable, read_text, say
+from coordinator.compat.laneq import lines, values
+from coordinator.wire import record_json
+from datalayer import Invalid, NotFound, StoreError, fields, location
+from datalayer.directives import ANONYMOUS, Directive, Directives, body_of
+
+
+class Commands:
+    def __init__(self, given: Namespace, opened: ExitStack) -> None:
+        self._opened = opened
+        self._given = given
+        self._address = location.plain(given.db or location.default_store())
+        self._org = given.org or os.environ.get("JETPACK_ORG") or "default"
+        consumer = (getattr(given, "consumer", None) or values.variable("CONSUMER") or "").strip()
+        self._consumer = fields.line(consumer or ANONYMOUS, "consumer")
+        self._actor = location.default_agent() if self._consumer == ANONYMOUS else self._consumer
+
+    @cached_property
+    def _jetpack(self) -> Coordinator:
+        def opened() -> Coordinator:
+            jetpack = Coordinator.open(self._address, org=self._org, actor=self._actor, create=False)
+            return self._opened.enter_context(jetpack)
+
+        try:
+            return opened()
+        except StoreError:
+            if "://" in self._address:
+                raise
+        from datalayer import laneq_file
+
+        if laneq_file.is_laneq(self._address):
+            # In silence: a pull loop reads the id from stderr.
+            laneq_file.take_over(self._address, self._actor, max(self._given.keep_backups, 1))
+        return opened()
+
+    @cached_property
+    def _directives(self) -> Directives:
+        return Directives(self._jetpack._store)
+
+    def _answer(self, data: Any, *text: str, end: str = "\n") -> None:
+        """A script gets a body's exact bytes, and a terminal gets them made harmless."""
+        if self._given.json:
+            print_json(data)
+        else:
+            whole = "\n".join(text) + end
+            sys.stdout.write(printable(whole) if sys.stdout.isatty() else whole)
+
+    def _moved(self, directive: Directive, to: str) -> None:
+        self._answer(directive.task, f"{lines.name(directive)} -> {to}")
+
+    def _nothing(self) -> int:
+        if self._given.json:
+            outlook = self._jetpack.outlook(self._consumer, lane=self._lane)
+            print_json({"task": None, **record_json(outlook)})
+        return NOTHING_TO_CLAIM
+
+    @property
+    def _lane(self) -> str:
+        return self._given.lane.strip() or "default"
+
+    def push(self) -> None:
+        given = self._given
+        if (body := given.body) is None:
+            body = _standard_input() if given.file is None else read_text(given.file).replace("\r", "\n")
+        if not body.strip():
+            raise Invalid("empty body")
+        directive = self._directives.push(body, given.priority, given.parent, self._lane)
+        self._answer(directive.task, lines.queued(directive))
+
+    def next(self) -> int | None:
+        lease = values.duration(self._given.lease)
+        if self._given.reap_stale_seconds is not None:
+            self._directives.reap_stale(self._given.reap_stale_seconds)
+        if not (claim := self._jetpack.next(self._consumer, lane=self._lane, lease=lease)):
+            return self._nothing()
+        if self._given.id:
+            say(lines.name(Directive(claim.task)))
+        data = self._given.json and {"task": claim.task, "token": claim.token, "brief": claim.brief}
+        self._answer(data, body_of(claim.task), end="")
+        return None
+
+    def peek(self) -> int | None:
+        if not (task := self._jetpack.peek(self._consumer, lane=self._lane)):
+            return self._nothing()
+        self._answer(task, lines.heading(Directive(task)), body_of(task))
+        return None
+
+    def show(self) -> None:
+        thread = self._directives.thread(self._given.id)
+        directive = next(member for member in thread if member.task.id == fields.item_id(self._given.id))
+        rows = ["Thread:", *map(lines.thread_row, thread)] if len(thread) > 1 else []
+        self._answer(directive.task, lines.everything(directive), body_of(directive.task), *rows)
+
+    def list(self) -> None:
+        given = self._given
+        if given.thread is None:
+            self._jetpack._rerank()
+            found = self._directives.in_order(pending_only=not given.all, lane=given.lane)
+        else:
+            try:
+                found = self._directives.thread(given.thread)
+            except NotFound:
+                found = []
+        rows = [lines.list_row(directive, detailed=given.thread is None) for directive in found]
+        self._answer([directive.task for directive in found], *rows or ["(queue empty)"])
+
+    def thread_status(self) -> None:
+        thread = self._directives.thread(self._given.id)
+        left = [member for member in thread if not member.task.closed]
+        state = f"thread {lines.name(thread[0])} {'open' if left else 'done'} total={len(thread)} open={len(left)}"
+        self._answer([member.task for member in thread], state, *map(lines.thread_row, left))
+
+    def stats(self) -> None:
+        by_status, by_consumer = self._directives.counts()
+        counts = [(*kind, count) for kind, count in sorted(by_status.items())]
+        rows = [f"{priority:<3} {status:<8} {count}" for priority, status, count in counts]
+        if by_consumer:
+            rows += ["consumers:", *(f"  {consumer}: {count}" for consumer, count in sorted(by_consumer.items()))]
+        entries = [dict(zip(("priority", "status", "count"), row, strict=True)) for row in counts]
+        self._answer({"counts": entries, "consumers": by_consumer}, *rows or ["(empty)"])
+
+    def reprioritize(self) -> None:
+        self._moved(self._directives.reprioritize(self._given.id, self._given.priority), self._given.priority)
+
+    def done(self) -> None:
+        self._moved(self._directives.done(self._given.id, self._consumer), "done")
+
+    def requeue(self) -> None:
+        self._moved(self._directives.requeue(self._given.id, self._consumer), "pending")
+
+    def drop(self) -> None:
+        self._moved(self._directives.drop(self._given.id), "dropped")
+
+    def touch(self) -> None:
+        directive = self._directives.touch(self._given.id, self._consumer, values.duration(self._given.lease))
+        self._answer(directive.task, f"{lines.name(directive)} lease_until={directive.lease_until}")
+
+    def defer(self) -> None:
+        given = self._given
+        if given.until and given.delay:
+            raise Invalid("use either --until or --for, not both")
+        until = values.moment(given.until) if given.until else values.duration(given.delay) if given.delay else None
+        blockers = values.blockers(given.blocked_by)
+        if not (until or blockers):
+            raise Invalid("defer requires --until, --for, or --blocked-by")
+        if given.id in blockers:
+            raise Invalid("an item cannot be blocked by itself")
+        directive, not_before = self._directives.defer(given.id, until, blockers)
+        self._moved(directive, "deferred" + lines.pairs(not_before=not_before, blocked_by=",".join(blockers)))
+
+    def reap(self) -> None:
+        if self._given.expired_leases:
+            none = "laneq: no expired leases"
+            reaped = {
+                directive: f"expired lease_until={directive.lease_until}, taken_by={directive.taken_by}"
+                for directive in self._directives.reap_expired()
+            }
+        else:
+            none = "laneq: no stale taken items"
+            reaped = {
+                directive: f"age_seconds={age}, taken_at={directive.taken_at}"
+                for directive, age in self._directives.reap_stale(self._given.stale_seconds)
+            }
+        rows = [f"{lines.name(directive)} -> pending ({why})" for directive, why in reaped.items()]
+        tasks = self._given.json and [self._jetpack.data.tasks.get(directive.task.id) for directive in reaped]
+        self._answer(tasks, *rows or [none])
+
+    def migrate(self) -> None:
+        """The only migration that is ever left to do by hand is that of laneq's own file."""
+        from datalayer import laneq_file
+
+        given, taken_over = self._given, None
+        if laneq_file.is_laneq(self._address):
+            if given.dry_run:
+                return self._answer({"changes": ["take_over"]}, "laneq migration plan:", "- take_over")
+            if given.keep_backups < 1:
+                raise Invalid("migration failed: --keep-backups must be at least 1")
+            taken_over = laneq_file.take_over(self._address, self._actor, given.keep_backups)
+        self._jetpack.data.now()  # Whatever else is there must be a store that works.
+        if not taken_over:
+            return self._answer(
+                {"changes": []}, f"laneq migration {'plan' if given.dry_run else 'complete'}: no changes"
+            )
+        for warning in taken_over.warnings:
+            say(f"laneq: warning: {warning}")
+        pruned = ["pruned backups:", *(f"- {path}" for path in taken_over.pruned)] if taken_over.pruned else []
+        done = f"laneq migration complete: changes=take_over backup={taken_over.backup}"
+        return self._answer({"changes": ["take_over"], "backup": str(taken_over.backup)}, done, *pruned)
+
+
+def _standard_input() -> str:
+    """Unlike a file, it keeps its line endings."""
+    content = sys.stdin.buffer.read(fields.MAX_TEXT_BYTES + 1)
+    if len(content) > fields.MAX_TEXT_BYTES:
+        raise Invalid("the body is over the limit of 1 MB. Put it in a file and name the file in a shorter body")
+    return content.decode(errors="surrogateescape")  # Refused later, as any text that is not UTF-8 is.

@@ -1,0 +1,361 @@
+"""Tasks as laneq's users know them: directives, with laneq's statuses and its looser moves.
+
+A directive is a root task with no cap on its attempts. Its parent is the task that it `follows`, and its blockers
+are `gates`. The few things that laneq shows and the model forgets are its `Memory`, which its origin holds.
+"""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple, TypedDict
+
+from datalayer import claims, edges, edits, fields, items, lifecycle, lookups
+from datalayer.errors import Held, LeaseLost, NotFound
+from datalayer.lifecycle import move
+from datalayer.records import ORDER, Proof, Task, Terms, from_millis
+from datalayer.store import Store
+from datalayer.transaction import Transaction
+from datalayer.transitions import QUEUED, Status
+
+ANONYMOUS = "-"
+ORIGIN = "laneq "
+PRIORITY_NAMES = {"critical": "P0", "high": "P0", "medium": "P1", "low": "P2"}
+STATUS_NAMES: dict[Status, str] = {
+    "ready": "pending",
+    "claimed": "taken",
+    "in_progress": "taken",
+    "pending": "deferred",
+    "pending_retry": "deferred",
+    "blocked": "deferred",
+    "needs_human": "parked",
+    "failed": "parked",
+    "completed": "done",
+    "dropped": "dropped",
+}
+COLUMNS = f"origin, (SELECT count(*) FROM events WHERE item_id = items.id AND kind = 'requeued'), {items.TASK}"
+VISIBLE = "org = :org AND item_type = 'task' AND archived = 0"
+# Whether anyone else has moved the task since this consumer last claimed it. Mere expiry does not count.
+MOVED_BY_ANOTHER = """
+SELECT 1 FROM events WHERE item_id = :id AND actor <> :consumer AND kind IN :kinds
+    AND id > (SELECT max(id) FROM events WHERE item_id = :id AND kind = 'claimed' AND actor = :consumer) LIMIT 1"""
+ENDINGS = ["claimed", "completed", "released", "requeued", "postponed", "asked", "failed", "dropped"]
+
+
+class Memory(TypedDict, total=False):
+    """Values are as laneq prints them. All but the first two are forgotten at the directive's next move."""
+
+    imported: str
+    done_at: str | None
+    taken_at: str | None
+    taken_by: str | None
+    lease_until: str | None
+    not_before: str | None
+    blocked_by: str | None
+
+
+def stamp(time: datetime | None) -> str | None:
+    return f"{time:%Y-%m-%dT%H:%M:%SZ}" if time else None
+
+
+def number(item_id: str) -> str:
+    return item_id.removeprefix("bd-").lstrip("0")
+
+
+def first_line(body: str) -> str:
+    return next(iter(body.strip().splitlines()), "")
+
+
+def as_task(body: str) -> dict[str, str]:
+    """The title and description from which `body_of` gives back every byte."""
+    title = first_line(body)[: fields.MAX_TITLE].strip()
+    return {"title": title, "description": "" if body == title else body}
+
+
+def body_of(task: Task) -> str:
+    if as_task(task.description)["title"] == task.title:
+        return task.description
+    return f"{task.title}\n\n{task.description}" if task.description else task.title
+
+
+def to_origin(memory: Memory) -> str:
+    return ORIGIN + json.dumps({name: value for name, value in memory.items() if value})
+
+
+def to_memory(origin: str | None) -> Memory:
+    memory: Memory = json.loads(origin.removeprefix(ORIGIN)) if origin and origin.startswith(ORIGIN) else {}
+    return memory
+
+
+class Directive:
+    """Any item, with the values that laneq would show for it."""
+
+    def __init__(self, task: Task, origin: str | None = None, requeued: int = 0) -> None:
+        self.task = task
+        self.origin = origin
+        self.status = STATUS_NAMES[task.status]
+        self.priority = PRIORITY_NAMES[task.priority]
+        self.requeues = task.attempts + requeued
+        memory = to_memory(origin)
+        self.done_at = stamp(task.closed_at) if self.status == "done" else memory.get("done_at")
+        done_elsewhere = self.done_at != memory.get("done_at")
+        at_rest = {} if done_elsewhere or self.status in ("pending", "taken") else memory
+        self.taken_by, self.lease_until = at_rest.get("taken_by"), at_rest.get("lease_until")
+        self.not_before = stamp(task.not_before) or at_rest.get("not_before")
+        self.blocked_by, self.taken_at = at_rest.get("blocked_by"), at_rest.get("taken_at")
+        if self.status == "taken":
+            self.taken_by, self.lease_until = task.assigned_agent, stamp(task.lease_until)
+            self.taken_at = stamp(task.claimed_at)
+        elif self.status == "deferred" and task.dependencies:
+            self.blocked_by = ",".join(map(number, task.dependencies))
+        elif self.status == "dropped":
+            self.taken_at = stamp(task.closed_at)
+        elif done_elsewhere:
+            self.taken_at = stamp(task.claimed_at)
+
+
+class Stale(NamedTuple):
+    directive: Directive
+    seconds: int
+
+
+class Directives:
+    """Each operation is one transaction. A `consumer` of `ANONYMOUS` is never fenced."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def push(self, body: str, priority: str, parent: str | None, lane: str) -> Directive:
+        text = as_task(fields.text(body, "body"))
+        values = fields.clean({**text, "priority": priority, "lane": lane, "max_attempts": None})
+
+        def work(tx: Transaction) -> Directive:
+            follows = parent and _get(tx, parent, "parent").task.id
+            return Directive(edits.create(tx, None, self._store.repository, {**values, "follows": follows}))
+
+        return self._store.write(work)
+
+    def in_order(self, *, pending_only: bool, lane: str | None) -> list[Directive]:
+        where = VISIBLE + " AND status = 'ready'" * pending_only + " AND lane = :lane" * (lane is not None)
+        return self._store.read(lambda tx: _select(tx, f"{where} ORDER BY {ORDER}", lane=lane))
+
+    def thread(self, wanted: str) -> list[Directive]:
+        """From its root, each directive's children together, by priority and then age."""
+        members = self._store.read(lambda tx: _select(tx, lookups.THREAD, id=_get(tx, wanted).task.id))
+        children = defaultdict(list)
+        for member in sorted(members, key=lambda member: member.priority):
+            children[member.task.follows].append(member)
+        ordered, pending = list(children[None]), list(children[None])
+        while pending:
+            below = children[pending.pop().task.id]
+            ordered += below
+            pending += reversed(below)
+        return ordered
+
+    def counts(self) -> tuple[Counter[tuple[str, str]], Counter[str]]:
+        """By priority and status, and those that are taken by consumer."""
+        groups = "priority, status, CASE WHEN lease_until IS NOT NULL THEN assigned_agent END"
+        sql = f"SELECT {groups}, count(*) FROM items WHERE {VISIBLE} GROUP BY {groups}"
+        by_status: Counter[tuple[str, str]] = Counter()
+        by_consumer: Counter[str] = Counter()
+        for priority, status, consumer, count in self._store.read(lambda tx: tx.rows(sql)):
+            by_status[PRIORITY_NAMES[priority], STATUS_NAMES[status]] += count
+            if consumer:
+                by_consumer[consumer] += count
+        return by_status, by_consumer
+
+    def reprioritize(self, wanted: str, priority: str) -> Directive:
+        values = fields.clean({"priority": priority})
+        return self._change(wanted, lambda tx, directive: edits.change_tree(tx, directive.task, values), settle=False)
+
+    def done(self, wanted: str, consumer: str) -> Directive:
+        def complete(tx: Transaction, directive: Directive) -> None:
+            task = directive.task
+            _fence(tx, task, consumer)
+            if _prepare_to_close(tx, directive, "completed"):
+                # A token outlives its own completion, so that it can be repeated. This one was made without it.
+                who = task.assigned_agent or tx.actor
+                move(tx, [task], "completed", result="marked as done with laneq", token=None, assigned_agent=who)
+
+        return self._change(wanted, complete)
+
+    def drop(self, wanted: str) -> Directive:
+        def drop(tx: Transaction, directive: Directive) -> None:
+            if _prepare_to_close(tx, directive, "dropped"):
+                edits.drop(tx, directive.task, "release", "with laneq")
+
+        return self._change(wanted, drop)
+
+    def requeue(self, wanted: str, consumer: str) -> Directive:
+        def requeue(tx: Transaction, directive: Directive) -> None:
+            _fence(tx, directive.task, consumer)
+            _requeue(tx, directive)
+
+        return self._change(wanted, requeue)
+
+    def defer(
+        self, wanted: str, until: datetime | timedelta | None, blockers: Collection[str]
+    ) -> tuple[Directive, str | None]:
+        """Replaces any earlier deferral. Also returns its end, which may have passed already."""
+
+        def work(tx: Transaction) -> tuple[Directive, str | None]:
+            gates = [_get(tx, blocker, "dependency").task.id for blocker in blockers]
+            directive = _get(tx, wanted)
+            time = fields.moment(until, tx.now) if isinstance(until, timedelta) else until
+            _reopen(tx, directive, gates)
+            edges.refuse_cycles(tx, [directive.task.id] if gates else [])
+            if time and time > tx.now:
+                move(tx, [directive.task], "postponed", f"until {time:%F %T %Z}", not_before=time)
+            _remember(tx, directive, {"done_at": directive.done_at, "not_before": stamp(time)})
+            return _get(tx, wanted), stamp(time)
+
+        return self._store.write(work)
+
+    def touch(self, wanted: str, consumer: str, lease: timedelta) -> Directive:
+        fields.lease(lease)
+
+        def work(tx: Transaction) -> Directive:
+            task = _get(tx, wanted, "taken item").task
+            if not task.held and consumer != ANONYMOUS and _holder(tx, task) == consumer and not task.closed:
+                task = claims.prove(tx, Proof(task.id, consumer)).task  # Its lease had merely expired.
+            if not task.held:
+                raise NotFound(f"no taken item #{wanted}")
+            _fence(tx, task, consumer)
+            claims.renew(tx, claims.Hold(task, None, Terms(consumer)), lease)
+            return _get(tx, wanted)
+
+        return self._store.write(work)
+
+    def reap_expired(self) -> list[Directive]:
+        """Returns them as they were while taken."""
+
+        def work(tx: Transaction) -> list[Directive]:
+            expired = _select(tx, f"org = :org AND lease_until <= :now ORDER BY {ORDER}")
+            lifecycle.settle(tx)
+            return expired
+
+        return self._store.write(work, settle=False)
+
+    def reap_stale(self, seconds: int) -> list[Stale]:
+        """Requeues what was taken that long ago, whatever its lease. A fleet or a session looks after its own."""
+
+        def work(tx: Transaction) -> list[Stale]:
+            reaped = []
+            for terms, taken, *row in tx.rows(
+                f"SELECT terms, claimed_at, {COLUMNS} FROM items"
+                f" WHERE lease_until IS NOT NULL AND org = :org ORDER BY {ORDER}"
+            ):
+                age = int((tx.now - from_millis(taken).replace(microsecond=0)).total_seconds())
+                if age >= seconds and not ((asked := Terms.load(terms)).gated or asked.owner):
+                    reaped.append(Stale(_directive(row), age))
+                    _requeue(tx, reaped[-1].directive, f"it was taken {age:,} s ago")
+            return reaped
+
+        return self._store.write(work, settle=False)
+
+    def _change(self, wanted: str, act: Callable[[Transaction, Directive], None], *, settle: bool = True) -> Directive:
+        def work(tx: Transaction) -> Directive:
+            act(tx, _get(tx, wanted))
+            return _get(tx, wanted)
+
+        return self._store.write(work, settle=settle)
+
+
+def _directive(row: Any) -> Directive:
+    origin, requeued, *task = row
+    return Directive(items.to_task(task), origin, requeued)
+
+
+def _select(tx: Transaction, where: str, **arguments: Any) -> list[Directive]:
+    return [_directive(row) for row in tx.rows(f"SELECT {COLUMNS} FROM items WHERE {where}", **arguments)]
+
+
+def _get(tx: Transaction, wanted: str, role: str = "item") -> Directive:
+    try:
+        return _directive(items.row_of(tx, wanted, COLUMNS))
+    except NotFound:
+        raise NotFound(f"no {role} #{wanted}") from None
+
+
+def _holder(tx: Transaction, task: Task) -> str | None:
+    """Whose token is alive."""
+    token, terms = items.row_of(tx, task.id, "token, terms")
+    return Terms.load(terms).agent if token else None
+
+
+def _fence(tx: Transaction, task: Task, consumer: str) -> None:
+    items.require_leaf(task)
+    if task.assigned_agent == consumer and task.held:
+        return
+    if consumer == ANONYMOUS:
+        if task.held:
+            tx.log(task.id, "forced", f"over the claim of {task.assigned_agent}")
+        return
+    state = f"taken by {task.assigned_agent}" if task.held else STATUS_NAMES[task.status]
+    override = f"To act on it anyway, add: --consumer {ANONYMOUS}"
+    if tx.rows(MOVED_BY_ANOTHER, id=task.id, consumer=consumer, kinds=ENDINGS):
+        raise LeaseLost(f"{consumer} has lost #{number(task.id)}, which is now {state}. {override}")
+    if task.held:
+        raise Held(f"#{number(task.id)} is {state}, not by {consumer}. {override}")
+
+
+def _remember(tx: Transaction, directive: Directive, memory: Memory) -> None:
+    """The origin of a plan's item or of another tool's is in use, so they do without."""
+    if (
+        directive.task.parent_id is None
+        and (directive.origin or ORIGIN).startswith(ORIGIN)
+        and directive.task.claimable
+    ):
+        if imported := to_memory(directive.origin).get("imported"):
+            memory["imported"] = imported
+        items.change(tx, [directive.task], origin=to_origin(memory))
+
+
+def _prepare_to_close(tx: Transaction, directive: Directive, status: Status) -> bool:
+    """False if it is so already, and only its time is new."""
+    task = directive.task
+    done_at = stamp(tx.now) if status == "completed" else directive.done_at
+    # laneq goes on showing a deferral that was cut short, though it no longer gates anything.
+    deferral: Memory = {"not_before": directive.not_before, "blocked_by": directive.blocked_by}
+    _remember(tx, directive, {"done_at": done_at, "taken_at": directive.taken_at, **deferral})
+    _set_gates(tx, task, ())
+    if task.status == status:
+        items.change(tx, [task], closed_at=tx.now)
+        tx.log(task.id, "repeated", f"it was {status} already")
+        return False
+    if task.closed:
+        move(tx, [task], "retried")
+    return True
+
+
+def _requeue(tx: Transaction, directive: Directive, why: str = "") -> None:
+    """It counts, but uses no attempt."""
+    _reopen(tx, directive, ())
+    _remember(tx, directive, {"done_at": directive.done_at})
+    tx.log(directive.task.id, "requeued", why)
+
+
+def _reopen(tx: Transaction, directive: Directive, gates: Collection[str]) -> None:
+    """From any status back into the queue, behind these gates alone."""
+    task = directive.task
+    items.require_leaf(task)
+    if task.closed:
+        # What it has let through stays through.
+        for dependent in edges.dependents(tx, [task.id]):
+            if task.id in dependent.gates and STATUS_NAMES[dependent.status] != "deferred":
+                _set_gates(tx, dependent, ())
+    if task.status in QUEUED:
+        items.change(tx, [task], token=None)
+    else:
+        move(tx, [task], "released" if task.held else "retried")
+    _set_gates(tx, task, gates)
+
+
+def _set_gates(tx: Transaction, task: Task, gates: Collection[str]) -> None:
+    """A plan's own dependencies stay. The record is brought up to date, since its status may have changed."""
+    if gates or task.gates:
+        own = [needs for needs in task.dependencies if needs not in task.gates]
+        added = [gate for gate in dict.fromkeys(gates) if gate not in own]
+        edits.change(tx, [task], {"dependencies": own + added, "gates": tuple(added)})
+        fresh = items.get(tx, task.id)
+        task.status, task.blockers, task.dependencies = fresh.status, fresh.blockers, fresh.dependencies
