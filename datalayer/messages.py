@@ -9,8 +9,8 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
-from datalayer import claims, fields, items, registries, trees
-from datalayer.errors import Held, LeaseLost, NotFound
+from datalayer import claims, edges, fields, items, registries, trees
+from datalayer.errors import HasDependents, Held, LeaseLost, NotFound
 from datalayer.lifecycle import move
 from datalayer.records import Proof, Task, Terms
 from datalayer.store import Store
@@ -141,7 +141,12 @@ class Messages:
 
         def work(tx: Transaction) -> list[Message]:
             messages = [self._get(tx, message_id)] if message_id else self._select(tx, self._visible)
-            move(tx, [message.task for message in messages], "dropped", "removed from the Claude Code queue")
+            doomed = {message.task.id: message.task for message in messages}
+            for task in edges.dependents(tx, doomed):
+                if not task.closed and task.id not in doomed:
+                    needed = next(needs for needs in task.dependencies if needs in doomed)
+                    raise HasDependents(f"{task.id} waits for a message. Drop that with: jetpack drop {needed}")
+            move(tx, list(doomed.values()), "dropped", "removed from the Claude Code queue")
             return messages
 
         return self._store.write(work)

@@ -1,7 +1,10 @@
 """Connecting coding agents, and other tools' scripts, to jetpack."""
 
+import os
 import re
 from collections.abc import Iterator
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -50,15 +53,9 @@ def setup(
     changes, notes, refusals = set_up(tool, options, Path(bin_dir).expanduser().absolute(), undo=undo, dry_run=dry_run)
     changes = [change for change in changes if not undo or change.before != change.after]
 
-    def lines() -> Iterator[str]:
-        for change in changes:
-            action = f"{WOULD[_action(change)]:<12}" if dry_run else f"{_action(change):<9}"
-            yield printable(f"{action}  {_short(change.path)}  ({change.what})")
-            if dry_run and change.what != "the plugin":
-                yield from (printable(f"    {line}") for line in _difference(change))
-
     files = [{"path": str(change.path), "action": _action(change), "what": change.what} for change in changes]
-    session.answer({"tool": tool, "dryRun": dry_run, "files": files, "notes": notes, "refusals": refusals}, lines)
+    report = {"tool": tool, "dryRun": dry_run, "files": files, "notes": notes, "refusals": refusals}
+    session.answer(report, lambda: map(printable, _lines(changes, dry_run)))
     if not session.as_json:
         for note in notes:
             say(note)
@@ -79,6 +76,18 @@ def _server_options(session: Session) -> list[str]:
     if options and re.search(r"://[^/]*:[^/]*@|[?&](password|authToken|auth_token|jwt)=", store):
         raise Invalid("--db holds a secret, which does not belong in a settings file. Set JETPACK_DB for the agent")
     return options + ["--org", session.org] * (session.org != "default")
+
+
+def _lines(changes: "list[Change]", dry_run: bool) -> Iterator[str]:
+    """The plugin's many files share a line."""
+    for what, group in groupby(changes, attrgetter("what")):
+        alike = list(group)
+        actions = set(map(_action, alike))
+        action = actions.pop() if len(actions) == 1 else "updated"
+        path = Path(os.path.commonpath([change.path for change in alike]))
+        yield f"{WOULD[action].ljust(12) if dry_run else action.ljust(9)}  {_short(path)}  ({what})"
+        if dry_run and len(alike) == 1:
+            yield from (f"    {line}" for line in _difference(alike[0]))
 
 
 def _action(change: "Change") -> str:

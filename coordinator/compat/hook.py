@@ -70,7 +70,7 @@ def main(arguments: list[str]) -> int:
     return 0
 
 
-def _block(reason: str) -> Reply:
+def _block(reason: str) -> dict[str, Any]:
     return {"decision": "block", "reason": reason}
 
 
@@ -91,7 +91,7 @@ def stop(scope: Scope, event: Event) -> Reply:
             backlog.messages.end_turn()
             pending = pending and backlog.messages.count(MOST_COUNTED)
         steps = [_drain(backlog, scope, event, pending)] if pending else []
-        if not (event.get("stop_hook_active") or working):
+        if pending or not (event.get("stop_hook_active") or working):
             steps += _go_on(backlog, scope, "When the queue is empty, go on:" if pending else "Your turn is over, and")
     return _block("\n\n".join(steps)) if steps else None
 
@@ -133,14 +133,18 @@ def command(scope: Scope, event: Event) -> Reply:
             if not text.strip():
                 raise Invalid("add requires a message: /queue:add MESSAGE")
             # The turn goes ahead, because it is the end of a turn that starts the queue.
-            context = f"The message is queued as {backlog.messages.add(text).id}."
-            return {"hookSpecificOutput": {"hookEventName": "UserPromptExpansion", "additionalContext": context}}
+            return _expansion(additionalContext=f"The message is queued as {backlog.messages.add(text).id}.")
         # These are answered without a turn, so that looking at the queue does not start it.
         from coordinator.cli.session import printable
         from coordinator.compat.queue.commands import answer
 
         verb, *words = _listing(text.split()) if name == "queue:list" else _managing(text.split())
-        return _block(printable(answer(backlog, verb, words).text.rstrip()) or "Nothing is pending.")
+        shown = printable(answer(backlog, verb, words).text.rstrip()) or "Nothing is pending."
+        return _block(shown) | _expansion(suppressOriginalPrompt=True)
+
+
+def _expansion(**output: Any) -> dict[str, Any]:
+    return {"hookSpecificOutput": {"hookEventName": "UserPromptExpansion", **output}}
 
 
 def _listing(words: list[str]) -> list[str]:

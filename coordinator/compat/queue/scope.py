@@ -33,7 +33,7 @@ class Scope:
 
     @property
     def client_session(self) -> str | None:
-        return os.environ.get("CLAUDE_CODE_SESSION_ID") or self.session_id
+        return self.session_id or os.environ.get("CLAUDE_CODE_SESSION_ID")
 
     @property
     def session(self) -> str | None:

@@ -14,9 +14,12 @@ from datalayer.messages import ID, Incoming
 PLACES = ("pending", "active", "sessions/*/pending", "sessions/*/active")
 
 
+def state_home() -> Path:
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state")
+
+
 def default_root() -> Path:
-    state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state")
-    return Path(os.environ.get("CLAUDE_QUEUE_STATE_DIR") or state / "claude-message-queue")
+    return Path(os.environ.get("CLAUDE_QUEUE_STATE_DIR") or state_home() / "claude-message-queue")
 
 
 def has_messages(root: Path) -> bool:

@@ -1,16 +1,12 @@
 """What setup must remember in order to undo exactly, and cannot tell from the files themselves."""
 
 import json
-import os
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
+from coordinator.compat.queue.state_folder import state_home
 from datalayer import Invalid
-
-
-def state_home() -> Path:
-    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state")
 
 
 @dataclass

@@ -1,22 +1,20 @@
 """One MCP server in Codex's config.toml."""
 
+import re
 import tomllib
 from contextlib import suppress
 from typing import Any
 
 import tomlkit
 
-from coordinator.compat.setup.text import appended, cut, newline
+from coordinator.compat.setup.text import appended, cut
 from datalayer import Invalid
 
 SERVERS = "mcp_servers"
 
 
 def get(text: str, name: str) -> Any:
-    try:
-        servers = tomllib.loads(text).get(SERVERS, {})
-    except (ValueError, RecursionError) as error:
-        raise Invalid(f"it is not TOML: {error}. Mend it") from None
+    servers = _parse(text).get(SERVERS, {})
     if not isinstance(servers, dict):
         raise Invalid(f"its {SERVERS} is not a table. Mend or remove it")
     return servers.get(name)
@@ -24,7 +22,7 @@ def get(text: str, name: str) -> Any:
 
 def put(text: str, name: str, entry: dict[str, Any]) -> str:
     text = text if get(text, name) is None else remove(text, name)
-    longer = appended(text, _table(name, entry))
+    longer = appended(text, tomlkit.dumps({SERVERS: {name: entry}}))
     with suppress(Invalid):
         if get(longer, name) == entry:
             return longer
@@ -37,17 +35,25 @@ def put(text: str, name: str, entry: dict[str, Any]) -> str:
 
 
 def remove(text: str, name: str) -> str:
-    table = _table(name, get(text, name)).replace("\n", newline(text))
-    if (start := text.find(table)) >= 0 and get(shorter := cut(text, start, start + len(table)), name) is None:
-        return shorter
+    """A table is cut out as text, because tomlkit would take the comments above the next one with it."""
+    table = re.search(rf"^[ \t]*\[{SERVERS}\.{name}\].*\n?(?:\s*[^\s\[#].*\n?)*", text, re.MULTILINE)
+    with suppress(Invalid):
+        if table and _others(shorter := cut(text, *table.span()), None) == _others(text, name):
+            return shorter
     document: Any = tomlkit.parse(text)
-    # To tomlkit, the comments that open the next table are the end of this one.
-    written = document[SERVERS][name].as_string().splitlines(keepends=True)
-    comments = "".join(line for line in written if line.lstrip().startswith("#"))
     del document[SERVERS][name]
-    shorter = tomlkit.dumps(document)
-    return appended(shorter, comments.replace("\r\n", "\n")) if comments else shorter
+    return tomlkit.dumps(document)
 
 
-def _table(name: str, entry: dict[str, Any]) -> str:
-    return tomlkit.dumps({SERVERS: {name: entry}})
+def _others(text: str, name: str | None) -> str:
+    """All the settings but one server's, in a form that can be compared."""
+    settings = _parse(text)
+    servers = settings.pop(SERVERS, {})
+    return repr((settings, {other: entry for other, entry in servers.items() if other != name}))
+
+
+def _parse(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise Invalid(f"it is not TOML: {error}. Mend it") from None

@@ -84,7 +84,10 @@ class _Setup:
             self.outcome.refusals.append(f"{path} is another program. Uninstall it, or give --bin-dir, and run again")
 
     def _edit(self, edit: Edit) -> None:
-        self.outcome.changes.append(changes.work_out(edit, self.receipt, undo=self._undo))
+        change = changes.work_out(edit, self.receipt, undo=self._undo)
+        self.outcome.changes.append(change)
+        if self._undo and guide.BEGIN not in (change.after or ""):  # Another agent's guide has yet to be undone.
+            self.receipt.originals.pop(os.path.realpath(edit.path), None)
 
     def _advise(self, note: str | None) -> None:
         if note and not self._undo:
