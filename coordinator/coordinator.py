@@ -265,6 +265,10 @@ class Coordinator:
 
         return self._ranked(self._store.read, lambda tx: explain(tx, item_id))
 
+    @property
+    def _org(self) -> str:
+        return self._store.org
+
     def _acting_as(self, org: str, actor: str) -> "Coordinator":
         """For a server, whose callers share a connection. Close only the original."""
         return Coordinator(self._store.acting_as(org, actor))

@@ -1,7 +1,7 @@
-"""Durations as people write them: 90s, 15m, 1h30m, 2d."""
+"""Durations and times as people write them: 90s, 15m, 1h30m, 2d, 2030-01-31T09:00Z."""
 
 import re
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from datalayer import Invalid
 
@@ -14,6 +14,18 @@ def parse_duration(text: str) -> timedelta:
     if not re.fullmatch(f"(?:{PART}){{1,4}}", spelt):
         raise Invalid(f"{text!r:.80} is not a duration. Write it like 90s, 15m, 1h30m or 2d")
     return timedelta(seconds=sum(float(count) * UNIT_SECONDS[unit] for count, unit in re.findall(PART, spelt)))
+
+
+def parse_time(text: str) -> datetime | timedelta:
+    try:
+        return datetime.fromisoformat(text.strip().upper())
+    except ValueError:
+        try:
+            return parse_duration(text.removeprefix("+"))
+        except Invalid:
+            raise Invalid(
+                f"{text!r:.80} is not a time. Write it like 2030-01-31T09:00Z, or as a delay like 2h"
+            ) from None
 
 
 def format_minutes(minutes: int) -> str:

@@ -2,10 +2,15 @@
 
 from datetime import datetime
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from datalayer import Task
 from datalayer.records import PRIORITIES
+
+if TYPE_CHECKING:
+    from coordinator.forecast import Forecast
+    from coordinator.graph import TaskGraph
+    from coordinator.report import LoadReport
 
 
 @lru_cache(maxsize=64)
@@ -42,6 +47,7 @@ def task_json(task: Task) -> dict[str, Any]:
         "effectivePriority": PRIORITIES[task.rank.priority],
         "assignee": task.assignee,
         "files": task.files,
+        "selectValues": task.select_values,
         "optional": task.optional,
         "follows": task.follows,
         "owner": task.owner,
@@ -49,6 +55,31 @@ def task_json(task: Task) -> dict[str, Any]:
         "org": task.org,
         "archived": task.archived,
         "line": task.line,
+    }
+
+
+def critical_path_json(graph: "TaskGraph") -> dict[str, Any]:
+    return {"minutes": graph.critical_minutes(), "tasks": graph.critical_path()}
+
+
+def report_json(report: "LoadReport", agents: int) -> dict[str, Any]:
+    return {
+        "plan": report.plan,
+        "tasks": report.tasks,
+        "changes": report.changes,
+        "criticalPath": critical_path_json(report.graph),
+        "forecast": {"agents": agents, "minutes": report.forecast.minutes(agents)},
+        "warnings": [warning._asdict() for warning in report.warnings],
+        "reading": {"carrier": report.carrier, "dependencies": [edge._asdict() for edge in report.edges]},
+    }
+
+
+def forecast_json(forecast: "Forecast", agents: int) -> dict[str, Any]:
+    return {
+        "agents": agents,
+        "minutes": forecast.minutes(agents),
+        "enoughAgents": forecast.enough_agents(),
+        "criticalPath": critical_path_json(forecast._graph),
     }
 
 

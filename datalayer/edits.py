@@ -106,6 +106,8 @@ def place(
 ) -> None:
     """Put a leaf at an end of the order, in the inbox, or on a schedule."""
     items.require_leaf(task)
+    if task.closed:
+        raise IllegalTransition(f"{task.id} is {task.status}, so it has no place. First: jetpack retry {task.id}")
     if task.held and (where == "inbox" or at is not None):
         raise Held(f"{task.id} is held by {task.assigned_agent}. Release it first: jetpack release {task.id} --force")
     if where == "inbox" and at is not None:

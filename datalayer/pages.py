@@ -42,7 +42,10 @@ class Filter(NamedTuple):
     text: str | None = None
     assignee: str | None = None
     project: str | None = None
+    """The empty text stands for no project."""
     lane: str | None = None
+    headings: bool = True
+    """Whether the plans, epics and groups of loaded plans count."""
 
 
 class Page(NamedTuple):
@@ -58,6 +61,10 @@ def page(tx: Transaction, wanted: Filter, after: str | None, most: int) -> Page:
         if value := getattr(wanted, column):
             conditions.append(f"{column} = :{column}")
             arguments[column] = fields.EDITABLE[column](value)
+    if wanted.project == "":
+        conditions.append("project IS NULL")
+    if not wanted.headings:
+        conditions.append("(item_type = 'task' OR (item_type <> 'plan' AND plan_id IS NULL))")
     if wanted.text is not None:
         _, anywhere, patterns = lookups.matching(tx, wanted.text)
         conditions.append(anywhere)

@@ -22,8 +22,8 @@ def next_to(tx: Transaction, task: Task, neighbour: Task, *, before: bool) -> No
     their order."""
     items.require_leaf(task)
     items.require_leaf(neighbour)
-    if neighbour.closed or neighbour.id == task.id:
-        raise Invalid(f"{task.id} cannot be placed next to {neighbour.id}. Name another open task")
+    if task.closed or neighbour.closed or neighbour.id == task.id:
+        raise Invalid(f"{task.id} cannot be placed next to {neighbour.id}. Name two open tasks")
     at_bottom = neighbour.rank.placement > 0
     side = "rank_placement > 0" if at_bottom else "rank_placement <= 0"
     where = f"{OPEN_LEAVES} AND rank_priority = :priority AND {side} AND id <> :id ORDER BY {ORDER}"

@@ -50,6 +50,10 @@ class Store:
         view.repository, view._context = self.repository, self._context._replace(org=org, actor=actor)
         return view
 
+    @property
+    def org(self) -> str:
+        return self._context.org
+
     @cached_property
     def repository(self) -> str:
         """The repository that this process works in, or failing that the store's own."""

@@ -20,6 +20,7 @@ COMMANDS = {
     "working": ("next_", "peek", "claim", "start", "touch", "release", "done", "fail", "ask", "split"),
     "looking": ("list_", "show", "search", "log"),
     "understanding": ("tree", "status", "why", "graph", "forecast"),
+    "serving": ("serve", "mcp"),
     "installing": ("setup",),
     "keeping": ("sync", "import_", "export", "doctor"),
 }
@@ -28,6 +29,7 @@ GROUPS = {
     "agent": "Register agents and their skills.",
     "project": "Keep the context that opens each brief.",
     "org": "Keep organisations, whose work never mixes.",
+    "token": "Keep the bearer tokens of the server.",
 }
 # Other tools' command lines. Each module has a `main` that reads the arguments as that tool does.
 OWN_PARSERS = {
@@ -52,11 +54,11 @@ Db = Annotated[
     str | None,
     typer.Option("--db", metavar="PATH|URL", help="The store. Default: JETPACK_DB, else the repository's own."),
 ]
-Org = Annotated[str, typer.Option("--org", metavar="NAME", envvar="JETPACK_ORG", help="The organisation.")]
+Org = Annotated[str | None, typer.Option("--org", metavar="NAME", envvar="JETPACK_ORG", help="The organisation.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 COMMON = [
     inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=annotation, default=default)
-    for name, annotation, default in (("as_json", Json, False), ("db", Db, None), ("org", Org, "default"))
+    for name, annotation, default in (("as_json", Json, False), ("db", Db, None), ("org", Org, None))
 ]
 
 
@@ -133,7 +135,7 @@ def _root(
 def _register(app: typer.Typer, name: str, function: Callable[..., None]) -> None:
     """Commands take a `Session` first. Typer sees the common options in its place."""
 
-    def command(as_json: bool, db: str | None, org: str, **arguments: Any) -> None:
+    def command(as_json: bool, db: str | None, org: str | None, **arguments: Any) -> None:
         with Session(db, org, as_json) as session:
             function(session, **arguments)
 

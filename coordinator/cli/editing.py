@@ -6,8 +6,9 @@ from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
-from coordinator.cli.options import Agent, Id, checked, commas, duration, parse_time
+from coordinator.cli.options import Agent, Id, checked, commas, duration
 from coordinator.cli.session import Session, printable, read_text, say
+from coordinator.durations import parse_time
 from datalayer import fields
 
 Priority = Annotated[

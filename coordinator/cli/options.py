@@ -1,7 +1,6 @@
 """The options that several commands share."""
 
 from collections.abc import Callable
-from datetime import datetime, timedelta
 from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
@@ -24,18 +23,6 @@ def checked(parse: Callable[[str], Any]) -> Callable[[str], Any]:
 
 def duration(*names: str, help: str) -> Any:
     return Option(*names, parser=checked(parse_duration), metavar="D", help=help)
-
-
-def parse_time(text: str) -> datetime | timedelta:
-    try:
-        return datetime.fromisoformat(text.strip().upper())
-    except ValueError:
-        try:
-            return parse_duration(text.removeprefix("+"))
-        except Invalid:
-            raise Invalid(
-                f"{text!r:.80} is not a time. Write it like 2030-01-31T09:00Z, or as a delay like 2h"
-            ) from None
 
 
 def commas(values: list[str] | None) -> list[str]:

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -13,6 +13,7 @@ from coordinator.cli.options import Agent
 from coordinator.cli.session import PlanProblems, Session, print_json
 from coordinator.loading import without_collection
 from coordinator.report import LoadReport
+from coordinator.wire import report_json
 from datalayer import Task
 from datalayer.items import without_dropped
 from planloader import PlanError
@@ -58,7 +59,7 @@ def load(
             except PlanError as error:
                 raise PlanProblems(file, error.problems) from None
             progress("Forecasting")
-            answer = _data(report, agents) if session.as_json else list(_lines(report, agents, dry_run))
+            answer = report_json(report, agents) if session.as_json else list(_lines(report, agents, dry_run))
         if isinstance(answer, dict):
             return print_json(answer)
         session.answer(None, lambda: answer)
@@ -77,18 +78,6 @@ def _progress() -> Iterator[Callable[[str], None]]:
     with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4) as display:
         line = display.add_task("Reading")
         yield lambda step: display.update(line, description=step, refresh=True)
-
-
-def _data(report: LoadReport, agents: int) -> dict[str, Any]:
-    return {
-        "plan": report.plan,
-        "tasks": report.tasks,
-        "changes": report.changes,
-        "criticalPath": {"minutes": report.graph.critical_minutes(), "tasks": report.graph.critical_path()},
-        "forecast": {"agents": agents, "minutes": report.forecast.minutes(agents)},
-        "warnings": [warning._asdict() for warning in report.warnings],
-        "reading": {"carrier": report.carrier, "dependencies": [edge._asdict() for edge in report.edges]},
-    }
 
 
 def _lines(report: LoadReport, agents: int, dry_run: bool) -> Iterator[str]:

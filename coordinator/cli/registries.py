@@ -1,4 +1,4 @@
-"""The `agent`, `project` and `org` commands."""
+"""The `agent`, `project`, `org` and `token` commands."""
 
 from collections.abc import Callable, Iterator
 from typing import Annotated
@@ -11,6 +11,7 @@ from coordinator.cli.options import commas
 from coordinator.cli.session import Session, printable
 from coordinator.wire import record_json
 from datalayer import Agent, Organisation, Project
+from datalayer.tokens import Scope
 
 Name = Annotated[str, Argument(metavar="NAME")]
 Context = Annotated[str, Option("--context", metavar="TEXT", help="What every brief of the organisation opens with.")]
@@ -167,6 +168,50 @@ def _org_row(organisation: Organisation) -> str:
     return row((organisation.name, "bold"), last=organisation.context)
 
 
+def create_token(
+    session: Session,
+    name: Name,
+    scope: Annotated[Scope, Option("--scope", help="Claiming needs write.")] = "write",
+) -> None:
+    """Make a token and print it. It is never shown again.
+
+    With --org, it sees that organisation alone.
+
+    \b
+    Example:
+      jetpack token create ci --scope write
+    """
+    secret = session.open().data.tokens.create(name, scope, session.named_org)
+    session.answer({"name": name, "scope": scope, "org": session.named_org, "token": secret}, lambda: [secret])
+
+
+def list_tokens(session: Session) -> None:
+    """List the tokens, without their secrets.
+
+    \b
+    Example:
+      jetpack token list
+    """
+    tokens = [token for token in session.open().data.tokens.list() if session.named_org in (None, token.org)]
+    widest = max((len(token.name) for token in tokens), default=0)
+    lines = (
+        row((name.ljust(widest), "bold"), (scope.ljust(5), ""), (f"{made:%F}", "dim"), last=org or "(any organisation)")
+        for name, scope, org, made in tokens
+    )
+    session.answer([record_json(token) for token in tokens], lambda: lines)
+
+
+def revoke_token(session: Session, name: Name) -> None:
+    """Revoke a token. A running server refuses it at once.
+
+    \b
+    Example:
+      jetpack token revoke ci
+    """
+    session.open().data.tokens.revoke(name)
+    session.answer({"revoked": name}, lambda: [printable(f"Revoked {name}.")])
+
+
 SUBCOMMANDS: dict[str, dict[str, Callable[..., None]]] = {
     "agent": {"add": add_agent, "list": list_agents, "remove": remove_agent},
     "project": {
@@ -179,4 +224,5 @@ SUBCOMMANDS: dict[str, dict[str, Callable[..., None]]] = {
         "remove": remove_project,
     },
     "org": {"add": add_org, "edit": edit_org, "list": list_orgs},
+    "token": {"create": create_token, "list": list_tokens, "revoke": revoke_token},
 }

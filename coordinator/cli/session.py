@@ -55,10 +55,11 @@ def _json_pieces(value: Any) -> Iterator[str]:
 
 
 class Session:
-    def __init__(self, db: str | None, org: str, as_json: bool) -> None:
+    def __init__(self, db: str | None, org: str | None, as_json: bool) -> None:
         self.as_json = as_json
         self._db = db
-        self.org = org
+        self.named_org = org
+        self.org = "default" if org is None else org
         self._opened: Coordinator | None = None
 
     def open(self, *, actor: str | None = None) -> Coordinator:

@@ -1,0 +1,160 @@
+"""What an operation is, what it is given, and how it reaches the store."""
+
+import re
+from collections.abc import Awaitable, Callable
+from datetime import timedelta
+from typing import Annotated, Any, NamedTuple, Self, TypeVar, get_type_hints
+
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
+from typing_extensions import TypedDict
+
+from coordinator import Coordinator
+from coordinator.durations import parse_duration
+from coordinator.server import problems, words
+from coordinator.server.access import Caller
+from coordinator.server.desk import Desk, Work
+from coordinator.wire import camel
+from datalayer import Organisation, Proof, Task, fields
+from datalayer.tokens import Scope
+
+T = TypeVar("T")
+Run = TypeVar("Run", bound=Callable[..., Awaitable[Any]])
+
+Names = Annotated[list[str] | str, Field(description="A list, or one text with commas.")]
+Span = Annotated[float | str, Field(description="Seconds, or a duration such as 15m.")]
+When = Annotated[str, Field(description="A time in ISO 8601, or a delay such as 2h.")]
+
+
+def also(*names: str, **options: Any) -> Any:
+    """A field that answers to several names. The first is the documented one."""
+    return Field(validation_alias=AliasChoices(*names), **options)
+
+
+def span(value: float | str) -> timedelta:
+    if isinstance(value, str) and not re.fullmatch(r"[0-9]{1,12}(\.[0-9]{1,9})?", value):
+        return parse_duration(value)
+    longest = 2 * fields.MAX_SPAN.total_seconds()  # Still refused by whoever takes it, and no overflow.
+    return timedelta(seconds=min(max(float(value), -longest), longest))
+
+
+def listed(names: list[str] | str) -> list[str]:
+    return [name.strip() for name in names.split(",") if name.strip()] if isinstance(names, str) else names
+
+
+class Given(BaseModel):
+    model_config = ConfigDict(
+        alias_generator=camel, populate_by_name=True, strict=True, allow_inf_nan=False, defer_build=True
+    )
+
+    organisation_id: str | None = Field(None, description="Default: the token's, or that of the task or project.")
+
+    @classmethod
+    def checked(cls, arguments: dict[str, Any]) -> Self:
+        try:
+            return cls.model_validate(arguments)
+        except ValidationError as error:
+            raise problems.misshapen(error) from None
+
+    def home(self) -> tuple[str | None, str | None]:
+        """An item and a project, from either of which the organisation can be told."""
+        return None, None
+
+
+class OfTask(Given):
+    id: str = also("id", "taskId", "task_id", description="Such as bd-0001.2.")
+
+    def home(self) -> tuple[str | None, str | None]:
+        return self.id, None
+
+
+class Fenced(OfTask):
+    token: str | None = Field(None, description="The token that came with the claim.")
+    force: bool = Field(False, description="Act over another's claim. Needs the admin scope, and is logged.")
+
+
+class OneTask(TypedDict):
+    task: words.TaskJson
+
+
+def one(jetpack: Coordinator, task: Task) -> OneTask:
+    return {"task": words.tasks_json(jetpack, [task])[0]}
+
+
+class Call(NamedTuple):
+    desk: Desk
+    caller: Caller
+    given: Given
+    gone: Callable[[], Awaitable[bool]]
+    """Whether the client has hung up."""
+
+    def read(self, work: Work[T]) -> Awaitable[T]:
+        return self.desk.read(self.caller, self._at_home(work))
+
+    def write(self, work: Work[T]) -> Awaitable[T]:
+        return self.desk.write(self.caller, self._at_home(work))
+
+    def write_briefly(self, work: Work[T]) -> Awaitable[T]:
+        return self.desk.write_briefly(self.caller, self._at_home(work))
+
+    @property
+    def bearer(self) -> str | None:
+        return self.caller.name if self.caller.secret else None
+
+    def proof(self, given: Fenced) -> Proof:
+        if given.force:
+            self.caller.require("admin")
+        return Proof(given.id, self.caller.name, given.token, given.force, self.bearer)
+
+    def organisations(self, jetpack: Coordinator) -> list[Organisation]:
+        """Those that the caller may see, and has asked for."""
+        every = jetpack.data.organisations
+        return [every.get(jetpack._org)] if self.caller.bound or self.given.organisation_id else every.list()
+
+    def _at_home(self, work: Work[T]) -> Work[T]:
+        named, home = self.given.organisation_id, self.given.home()
+
+        def there(jetpack: Coordinator) -> T:
+            organisations = jetpack.data.organisations
+            org = organisations.get(named).name if named else organisations._holding(*home)
+            return work(jetpack if org == jetpack._org else jetpack._acting_as(org, self.caller.name))
+
+        return work if self.caller.bound or not (named or any(home)) else there
+
+
+class Operation(NamedTuple):
+    run: Callable[[Call, Any], Awaitable[Any]]
+    scope: Scope
+    routes: tuple[str, ...]
+    """Each a method and a path."""
+    status: int
+    takes: type[Given]
+    gives: Any
+
+    @property
+    def name(self) -> str:
+        return self.run.__name__
+
+    @property
+    def description(self) -> str:
+        return " ".join((self.run.__doc__ or "").split())
+
+    def perform(
+        self, desk: Desk, caller: Caller, arguments: dict[str, Any], gone: Callable[[], Awaitable[bool]]
+    ) -> Awaitable[Any]:
+        caller.require(self.scope)
+        given = self.takes.checked(arguments)
+        return self.run(Call(desk, caller.within(given.organisation_id), given, gone), given)
+
+
+OPERATIONS: dict[str, Operation] = {}
+
+
+def operation(scope: Scope, *routes: str, status: int = 200) -> Callable[[Run], Run]:
+    """Its docstring and annotations become its description, in OpenAPI and as a tool."""
+
+    def register(run: Run) -> Run:
+        types = get_type_hints(run)
+        OPERATIONS[run.__name__] = Operation(run, scope, routes, status, types["given"], types["return"])
+        return run
+
+    return register

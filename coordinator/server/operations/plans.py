@@ -1,0 +1,131 @@
+"""Loading a plan, and seeing its graph and its forecast."""
+
+import io
+from typing import Any, cast
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from coordinator import Coordinator, TaskGraph, diagrams
+from coordinator.server import words
+from coordinator.server.operations.base import Call, Given, also, operation
+from coordinator.wire import critical_path_json, forecast_json, report_json
+from datalayer import Invalid, fields
+from datalayer.items import in_file_order, without_dropped
+from planloader.plan import Leaves, Order
+
+DEFAULT_AGENTS = 4
+
+
+class Loading(Given):
+    name: str | None = Field(None, description="Default: its first heading.")
+    dry_run: bool = also("dryRun", "dry_run", "dry-run", default=False, description="Write nothing.")
+    into: str | None = Field(None, description="The id of the plan of which this is an edited version.")
+    project_id: str | None = None
+    order: Order | None = None
+    leaves: Leaves | None = None
+    yes: bool = Field(False, description="Accept a reload that drops many tasks.")
+    agents: int = Field(DEFAULT_AGENTS, ge=1, le=fields.MAX_NUMBER, description="The fleet to forecast for.")
+
+    def home(self) -> tuple[str | None, str | None]:
+        return self.into, self.project_id
+
+
+class Upload(Loading):
+    markdown: str | bytes = also("markdown", "text", "content", description="The plan.")
+
+
+class UploadOrFile(Loading):
+    markdown: str | None = also("markdown", "text", "content", default=None, description="The plan, or else:")
+    path: str | None = also("path", "file", default=None, description="Its file. Loading it again applies its edits.")
+
+
+class Part(Given):
+    plan: str | None = Field(None, description="The id of a plan or of a group. Default: everything.")
+
+    def home(self) -> tuple[str | None, str | None]:
+        return self.plan, None
+
+
+class Fleet(Part):
+    agents: int = Field(DEFAULT_AGENTS, ge=1, le=fields.MAX_NUMBER)
+
+
+class CriticalPath(TypedDict):
+    minutes: int
+    tasks: list[str]
+
+
+class Report(TypedDict):
+    plan: words.TaskJson
+    tasks: list[words.TaskJson]
+    changes: dict[str, int]
+    criticalPath: CriticalPath
+    forecast: dict[str, int]
+    warnings: list[dict[str, Any]]
+
+
+class Graph(TypedDict):
+    tasks: list[words.TaskJson]
+    edges: list[dict[str, str]]
+    criticalPath: CriticalPath
+
+
+class Expected(TypedDict):
+    agents: int
+    minutes: int
+    enoughAgents: int | None
+    criticalPath: CriticalPath
+
+
+async def _load(call: Call, given: Loading, source: str | bytes, *, is_path: bool = False) -> Report:
+    options = given.model_dump(include={"name", "dry_run", "into", "order", "leaves", "yes"})
+
+    def work(jetpack: Coordinator) -> Report:
+        content = source if isinstance(source, bytes) else source.encode(errors="surrogatepass")
+        report = jetpack.load(str(source) if is_path else io.BytesIO(content), project=given.project_id, **options)
+        plan, *tasks = words.tree_json([report.plan, *report.tasks])
+        return cast(Report, report_json(report, given.agents) | {"plan": plan, "tasks": tasks})
+
+    return await call.write(work)
+
+
+@operation("write", "POST /api/plans")
+async def load_plan(call: Call, given: Upload) -> Report:
+    """Turn a markdown plan into tasks, all or none. With `into`, apply its edits to a plan that was loaded before."""
+    return await _load(call, given, given.markdown)
+
+
+@operation("write")
+async def load_local_plan(call: Call, given: UploadOrFile) -> Report:
+    """Turn a markdown plan into tasks, all or none. Give its `path` or its text."""
+    if (given.markdown is None) == (given.path is None):
+        raise Invalid("say what to load. Send either path or markdown")
+    if given.path is not None:
+        return await _load(call, given, fields.required(given.path, "path"), is_path=True)
+    return await _load(call, given, given.markdown or "")
+
+
+@operation("read", "GET /api/graph")
+async def get_graph(call: Call, given: Part) -> Graph:
+    """Every item, the dependencies between them, and the critical path."""
+
+    def work(jetpack: Coordinator) -> Graph:
+        tasks = without_dropped(in_file_order(jetpack.list(plan=given.plan)))
+        return {
+            "tasks": words.tree_json(tasks),
+            "edges": [{"from": needs, "to": item} for needs, item in diagrams.edges(tasks)],
+            "criticalPath": cast(CriticalPath, critical_path_json(TaskGraph(tasks))),
+        }
+
+    return await call.read(work)
+
+
+@operation("read", "GET /api/forecast")
+async def get_forecast(call: Call, given: Fleet) -> Expected:
+    """How long the open tasks would take a fleet of this size, and the size past which more agents stop helping."""
+
+    def work(jetpack: Coordinator) -> Expected:
+        return cast(Expected, forecast_json(jetpack.forecast(given.plan), given.agents))
+
+    return await call.read(work)

@@ -1,0 +1,28 @@
+"""What an operation takes, as JSON Schema."""
+
+from typing import Any
+
+from coordinator.server.operations.base import Given
+
+Schema = dict[str, Any]
+
+
+def schema_of(takes: type[Given]) -> Schema:
+    """Whole in itself and without titles, since a model pays for every word of a tool."""
+    schema = takes.model_json_schema()
+    definitions = schema.pop("$defs", {})
+
+    def plain(part: Any) -> Any:
+        if isinstance(part, list):
+            return [plain(each) for each in part]
+        if not isinstance(part, dict):
+            return part
+        if "$ref" in part:
+            return plain(definitions[part["$ref"].rpartition("/")[2]])
+        return {key: plain(value) for key, value in part.items() if not _is_noise(key, value)}
+
+    return {"required": [], **plain(schema)}
+
+
+def _is_noise(key: str, value: Any) -> bool:
+    return (key == "title" and isinstance(value, str)) or (key == "default" and value is None)
