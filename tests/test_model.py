@@ -26,7 +26,7 @@ from coordinator import Coordinator
 from datalayer import JetpackError, Proof
 from planloader import PlanError
 from tests.conftest import Clock
-from tests.support.model import PLAN_FIELDS, PRIORITIES, Item, Model, Refusal, Terms
+from tests.support.model import HELD, PLAN_FIELDS, PRIORITIES, Item, Model, Refusal, Terms
 
 LONG = int(os.environ.get("JETPACK_TEST_EXAMPLES", 0))
 MINUTE = timedelta(minutes=1)
@@ -155,9 +155,12 @@ class Work(RuleBasedStateMachine):
         return rng.choice(list(self.model.items))
 
     def any_claim(self, rng):
-        """Most often one that still counts."""
-        live = [item.claim for item in self.model.open_leaves() if item.claim is not None]
-        return rng.choice(live if live and rng.random() < 0.7 else range(len(self.claims))[-4:])
+        """Most often one that still counts, or the last one of a task that has come back."""
+        leaves, last = self.model.open_leaves(), {claim.title: n for n, claim in enumerate(self.model.claims)}
+        live = [item.claim for item in leaves if item.claim is not None]
+        ended = [last[item.title] for item in leaves if item.title in last and item.state not in HELD]
+        recent = range(len(self.claims))[-4:]
+        return rng.choice(rng.choice([live, live, live, ended, recent]) or recent)
 
     @initialize(rng=dice)
     def begin(self, rng):

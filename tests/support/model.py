@@ -279,6 +279,7 @@ class Model:
     def place(self, title, where):
         item = self.items[title]
         require(item.leaf, "not_a_leaf")
+        require(self.is_open(item), "illegal_transition")
         if where in ("top", "bottom"):
             end, step = (min, -1) if where == "top" else (max, +1)
             item.priority = end((it.priority for it in (item, *self.open_leaves())), key=PRIORITIES.index)
@@ -287,7 +288,6 @@ class Model:
                 item.enter("queued")
         else:
             require(item.state not in HELD, "held")
-            require(self.is_open(item), "illegal_transition")
             item.enter("pending", None if where == "inbox" else self.now + where)
 
     def finish(self, title, result, force):
