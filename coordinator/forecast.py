@@ -17,6 +17,7 @@ from datalayer import Task, fields
 if TYPE_CHECKING:
     from coordinator.graph import TaskGraph
 
+DEFAULT_AGENTS = 4
 MOST_AGENTS = 64
 
 File = tuple[str, str]
@@ -41,11 +42,19 @@ class Forecast:
         if agents == 1 and self._work.keeps_one_busy:
             return ceil(self._work.total)
         if agents not in self._known:
-            minutes, least_idle = _simulate(self._work, agents)
+            minutes, least_idle = _simulate(self._work, agents, {})
             self._known[agents] = ceil(round(minutes, 6))
             if least_idle > 0:
                 self._never_short = max(agents - least_idle, 1), self._known[agents]
         return self._known[agents]
+
+    def schedule(self, agents: int) -> list[tuple[Task, float, float]]:
+        """Each open task with the minutes from now at which it begins and ends, in order of beginning."""
+        work = self._work
+        ends: dict[int, float] = {}
+        _simulate(work, fields.number(agents, "number of agents", 1), ends)
+        spans = [(task, max(ends[node] - work.takes[node], 0), ends[node]) for node, task in enumerate(work.tasks)]
+        return sorted(spans, key=lambda span: (round(span[1], 6), not span[0].held, span[2]))
 
     def enough_agents(self) -> int | None:
         """The number past which more agents stop helping, or None if that is more than 64."""
@@ -60,6 +69,7 @@ class _Work:
     """A leaf is known by its position in the claim order, so that the smallest goes first."""
 
     def __init__(self, tasks: list[Task], followers: list[list[int]], now: datetime) -> None:
+        self.tasks = tasks
         self.takes: list[float] = [task.minutes for task in tasks]
         self.held = [node for node, task in enumerate(tasks) if task.lease_until]
         for node in self.held:
@@ -91,8 +101,8 @@ class _Work:
         self.keeps_one_busy = not (self.held or self.for_person or self.timers)
 
 
-def _simulate(work: _Work, agents: int) -> tuple[float, int]:
-    """When the last task ends, and the fewest agents that were ever idle."""
+def _simulate(work: _Work, agents: int, ended: dict[int, float]) -> tuple[float, int]:
+    """When the last task ends, and the fewest agents that were ever idle. `ended` is told when each node does."""
     takes, followers, leaves = work.takes, work.followers, len(work.takes)
     waits, ends, files = list(work.waits), list(work.timers), _Files(work.files)
     for node in work.held:
@@ -117,6 +127,7 @@ def _simulate(work: _Work, agents: int) -> tuple[float, int]:
         if not ends:
             return now, least_idle
         now, node = heappop(ends)
+        ended[node] = now
         idle += node < leaves and node not in work.for_person
         if node in work.files:
             files.give_back(node)

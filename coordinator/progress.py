@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from coordinator import outlook
 from datalayer import Task, items, lookups
+from datalayer.records import Terms
 from datalayer.transaction import Transaction
 from datalayer.transitions import STATUSES
 
@@ -30,6 +31,17 @@ class Progress(NamedTuple):
     """Open leaves that no known agent asks for."""
 
 
+def why_stuck(task: Task, agents: set[Terms]) -> str | None:
+    """Before any agent has shown up, only a task with special needs is worth a warning."""
+    special = task.required_skills or task.lane != "default" or outlook.needs_person(task)
+    return outlook.obstacle(task, agents) if agents or special else None
+
+
+def awaits_person(task: Task) -> bool:
+    """Whether a person could move it on now."""
+    return not task.held and task.status != "blocked" and outlook.needs_person(task) is not None
+
+
 def progress(tx: Transaction, root: str | None) -> Progress:
     tree = items.in_file_order(lookups.listing(tx, root, STATUSES, archived=0))
     counts: defaultdict[str | None, Counter[str]] = defaultdict(Counter)
@@ -45,15 +57,9 @@ def progress(tx: Transaction, root: str | None) -> Progress:
         task for task in tree if not task.claimable and tops & {task.id, task.parent_id} and task.status != "dropped"
     ]
 
-    # Before any agent has shown up, only a task with special needs is worth a warning.
     agents = outlook.fleet(tx, within=None)
     open_items = [task for task in tree if not task.closed]
-    reasons = {
-        task.id: reason
-        for task in open_items
-        if task.claimable and (reason := outlook.obstacle(task, agents))
-        if agents or task.required_skills or task.lane != "default" or outlook.needs_person(task)
-    }
+    reasons = {task.id: reason for task in open_items if task.claimable and (reason := why_stuck(task, agents))}
     obstacles = [task for task in open_items if task.id in reasons]
     leaves = {task.id for task in open_items if task.claimable}
     causes = Counter(cause.id for id, cause in outlook.held_back(open_items, obstacles).items() if id in leaves)
@@ -64,6 +70,6 @@ def progress(tx: Transaction, root: str | None) -> Progress:
         sections=[(task, counts[task.id]) for task in sections],
         loose=Counter(task.status for task in tree if task.claimable and task.parent_id is None),
         held=[task for task in tree if task.held],
-        needs_person=[one for one in stuck if outlook.needs_person(one.task) and one.task.status != "blocked"],
+        needs_person=[one for one in stuck if awaits_person(one.task)],
         needs_agent=[one for one in stuck if not outlook.needs_person(one.task)],
     )

@@ -136,21 +136,27 @@ def graph(
     session: Session,
     id: Root = None,
     plan: Plan = None,
-    format: Annotated[Literal["mermaid", "dot"], Option("--format", help="The language to print.")] = "mermaid",
+    format: Annotated[Literal["mermaid", "dot", "svg"], Option("--format", help="The language to print.")] = "mermaid",
 ) -> None:
     """Print the dependency graph.
 
     The critical path is drawn thick.
 
     \b
-    Example:
-      jetpack graph --format dot | dot -Tsvg > plan.svg
+    Examples:
+      jetpack graph --format svg > plan.svg
+      jetpack graph 1.2 --format dot | dot -Tpdf > api.pdf
     """
     from coordinator import TaskGraph
 
     tasks = _items(session, id or plan)
     critical = TaskGraph(tasks).critical_path()
-    diagram = printable("\n".join(getattr(diagrams, format)(tasks, critical)))
+    if format == "svg":
+        from coordinator.pictures import dependencies, svg
+
+        diagram = svg.document(dependencies.draw(tasks, critical))
+    else:
+        diagram = printable("\n".join(getattr(diagrams, format)(tasks, critical)))
     edges = [{"from": needs, "to": item} for needs, item in diagrams.edges(tasks)]
     data = {"format": format, "diagram": diagram, "tasks": tasks, "edges": edges, "criticalPath": critical}
     session.answer(data, lambda: [diagram])
@@ -163,12 +169,14 @@ def forecast(
     agents: Annotated[
         int, Option("--agents", metavar="N", min=1, help="The size of the fleet.")
     ] = views.DEFAULT_AGENTS,
+    format: Annotated[Literal["text", "svg"], Option("--format", help="With svg, draw a timeline.")] = "text",
 ) -> None:
     """Forecast how long the open tasks will take.
 
     \b
-    Example:
+    Examples:
       jetpack forecast --agents 6
+      jetpack forecast --format svg > timeline.svg
     """
     from coordinator import TaskGraph
     from coordinator.forecast import Forecast
@@ -177,16 +185,22 @@ def forecast(
     tasks = jetpack.list(plan=id or plan)
     analysis = TaskGraph(tasks)
     expected = Forecast(analysis, jetpack.data.now())
-    data = {
+    data: dict[str, Any] = {
         "agents": agents,
         "minutes": expected.minutes(agents),
         "enoughAgents": expected.enough_agents(),
         "criticalPath": {"minutes": analysis.critical_minutes(), "tasks": analysis.critical_path()},
     }
 
+    if format == "svg":
+        from coordinator.pictures import svg, timeline
+
+        data["diagram"] = diagram = svg.document(timeline.draw(jetpack, id or plan, agents))
+        return session.answer(data, lambda: [diagram])
+
     def lines() -> Iterator[str]:
         yield f"{format_minutes(expected.minutes(agents))} of work is left for {count(agents, 'agent')}."
         yield from views.critical_path(analysis, {task.id: task for task in tasks})
         yield from views.forecast_lines(expected, agents, tasks)
 
-    session.answer(data, lines)
+    return session.answer(data, lines)

@@ -1,0 +1,226 @@
+"""What each agent did, and what the forecast has it do next."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
+from heapq import heappop, heappush
+from itertools import count as numbers
+from typing import NamedTuple
+
+from markupsafe import Markup
+
+from coordinator import Coordinator, TaskGraph
+from coordinator.attempts import Attempt, history
+from coordinator.durations import format_minutes
+from coordinator.forecast import Forecast
+from coordinator.pictures import svg
+from coordinator.pictures.svg import Picture, tag
+from coordinator.states import STATES, count
+from datalayer import Task
+
+WIDTH, NAMES, AXIS = 1340, 100, 34
+MOST_ROWS = 72
+FLEET_SIZES = (1, 2, 4, 8, 16)
+THINNEST = 5
+"""Narrower bars are drawn together as one."""
+TICKS = (1 / 60, 1 / 12, 0.25, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440)
+PERSON = "a person"
+
+
+class Bar(NamedTuple):
+    start: float
+    """In minutes from now."""
+    end: float
+    state: str
+    task: Task
+
+
+class Row(NamedTuple):
+    name: str
+    bars: list[Bar]
+
+
+class Scale(NamedTuple):
+    """Past and future each get a fair part of the width, so they may differ in scale."""
+
+    past: float
+    future: float
+
+    @property
+    def now(self) -> float:
+        share = min(max(self.past / (self.past + self.future), 0.25), 0.6) if self.past and self.future else 0
+        return NAMES + (WIDTH - NAMES) * (share if self.future else 1)
+
+    def x(self, minutes: float) -> float:
+        per_minute = (self.now - NAMES) / (self.past or 1) if minutes < 0 else (WIDTH - self.now) / (self.future or 1)
+        return self.now + minutes * per_minute
+
+
+def draw(
+    jetpack: Coordinator, root: str | None, agents: int, link: Callable[[Task], str | None] = lambda task: None
+) -> Picture:
+    now, tasks, attempts = history(jetpack, root)
+    title = min(tasks, key=lambda task: task.depth).title if root and tasks else "Timeline"
+    graph = TaskGraph(tasks)
+    forecast, critical = Forecast(graph, now), graph.critical_path()
+    past = _past(attempts, now)
+    rows = _with_future(past, forecast.schedule(agents), agents)
+    minutes = forecast.minutes(agents)
+    caption = f"{format_minutes(minutes)} left with {count(agents, 'agent')}" if minutes else "No work is left"
+    if minutes and (enough := forecast.enough_agents()):
+        caption += f" · more than {enough} will not help"
+    if len(rows) > MOST_ROWS:
+        caption += f" · {count(len(rows) - MOST_ROWS, 'row')} not drawn"
+    if not (rows := rows[:MOST_ROWS]):
+        return Picture(title, caption, 0, 0, Markup())
+    scale = Scale(max(-min(row.bars[0].start for row in rows), 0), minutes)
+    pitch = 56 if len(rows) <= 12 else 30
+    height = AXIS + pitch * len(rows)
+    on_path = set(critical)
+    drawn = (
+        tag("g", *_row(row, scale, pitch - 8, on_path, link), transform=f"translate(0 {AXIS + index * pitch + 4})")
+        for index, row in enumerate(rows)
+    )
+    present = {kind for row in rows for bar in row.bars for kind in _kinds(bar, on_path)}
+    body: tuple[Markup, ...] = (
+        tag("g", *_axis(scale, height)),
+        tag("g", _mark("now", scale.now, height)),
+        tag("g", *drawn),
+    )
+    if minutes:
+        sizes = sorted({*FLEET_SIZES, agents})
+        body += (tag("g", *_fleets(forecast, sizes, agents), transform=f"translate(0 {height + 30})"),)
+        height += 30 + 24 * len(sizes)
+    return Picture(title, caption, WIDTH, height, svg.joined(body), frozenset(present))
+
+
+def _fleets(forecast: Forecast, sizes: list[int], chosen: int) -> Iterator[Markup]:
+    """What more agents, or fewer, would make of it."""
+    longest = max(map(forecast.minutes, sizes))
+    for index, size in enumerate(sizes):
+        minutes, y, kind = forecast.minutes(size), 24 * index, "strong" if size == chosen else "caption"
+        width = max((WIDTH - NAMES - 110) * minutes / longest, 2)
+        yield tag("text", count(size, "agent"), class_=kind, x=0, y=y + 12)
+        shape = "share working" if size == chosen else "track"
+        yield tag("rect", class_=shape, x=NAMES, y=y + 2, width=width, height=12, rx=3)
+        yield tag("text", format_minutes(minutes), class_=kind, x=NAMES + width + 8, y=y + 12)
+
+
+def _past(attempts: Sequence[Attempt], now: datetime) -> list[Row]:
+    """Workers may share a name, and then it has a row for each that was busy at once."""
+    rows: defaultdict[str, list[list[Bar]]] = defaultdict(list)
+    for attempt in attempts:
+        start, end = (min((time - now).total_seconds() / 60, 0) for time in (attempt.start, attempt.end or now))
+        own = rows[attempt.agent]
+        free = next((bars for bars in own if bars[-1].end <= start and bars[-1].state != "working"), None)
+        if free is None:
+            own.append(free := [])
+        free.append(Bar(start, end, attempt.outcome, attempt.task))
+    return [Row(name, bars) for name in sorted(rows) for bars in rows[name]]
+
+
+def _with_future(past: list[Row], schedule: Sequence[tuple[Task, float, float]], agents: int) -> list[Row]:
+    """The fleet is those who are working, then those who worked last, then as many new agents as it takes."""
+    holders = {row.bars[-1].task.id: row for row in past if row.bars[-1].state == "working"}
+    resting = sorted((row for row in past if row.bars[-1].state != "working"), key=lambda row: -row.bars[-1].end)
+    fleet = [*holders.values(), *resting][: max(agents, len(holders))]
+    names = {row.name for row in past}
+    new_names = (name for number in numbers(1) if (name := f"agent {number}") not in names)
+    hired: list[Row] = []
+    people: list[Row] = []
+    free = list(range(len(holders), len(fleet)))
+    busy: list[tuple[float, int]] = []
+    seat = {id: index for index, id in enumerate(holders)}
+    for task, start, end in schedule:
+        while busy and busy[0][0] <= start + 1e-6:
+            heappush(free, heappop(busy)[1])
+        if task.id in holders:
+            bars = holders[task.id].bars
+            bars[-1] = bars[-1]._replace(end=end)
+            heappush(busy, (end, seat[task.id]))
+        elif task.assignee == "human":
+            row = next((row for row in people[:MOST_ROWS] if row.bars[-1].end <= start + 1e-6), None)
+            if row is None:
+                people.append(row := Row(PERSON, []))
+            row.bars.append(Bar(start, end, "forecast", task))
+        else:
+            if not free:
+                free.append(len(fleet))
+                hired.append(Row(next(new_names), []))
+                fleet.append(hired[-1])
+            heappush(busy, (end, index := heappop(free)))
+            fleet[index].bars.append(Bar(start, end, "forecast", task))
+    return past + hired + people
+
+
+def _axis(scale: Scale, height: float) -> Iterator[Markup]:
+    for sign, minutes, room in ((-1, scale.past, scale.now - NAMES), (1, scale.future, WIDTH - scale.now)):
+        steps = (*TICKS, *(1440 * 10**power * digit for power in range(12) for digit in (2, 5, 10)))
+        step = next((step for step in steps if room * step >= 80 * minutes), minutes)
+        for index in range(1, int(minutes / step) + 1):
+            x, time = scale.x(sign * index * step), index * step
+            if x < WIDTH - 60:
+                said = format_minutes(round(time)) if step >= 1 else f"{round(time * 60)}s"
+                yield tag("path", class_="grid", d=f"M{x:.0f} {AXIS - 8}V{height}")
+                yield tag("text", f"+{said}" if sign > 0 else f"{said} ago", class_="small middle", x=x, y=AXIS - 15)
+    if scale.future:
+        yield tag("path", class_="grid", d=f"M{WIDTH} {AXIS - 8}V{height}")
+        yield tag("text", f"+{format_minutes(round(scale.future))}", class_="strong end", x=WIDTH, y=AXIS - 15)
+
+
+def _mark(word: str, x: float, height: float) -> Markup:
+    said = tag("text", word, class_=f"strong {'end' if x >= WIDTH else 'middle'}", x=x, y=AXIS - 15)
+    return said + tag("path", class_="mark", d=f"M{x:.0f} {AXIS - 10}V{height + 4}")
+
+
+def _kinds(bar: Bar, critical: set[str]) -> list[str]:
+    return [bar.state] + ["critical"] * (bar.end > 0 and bar.task.id in critical)
+
+
+def _row(
+    row: Row, scale: Scale, height: float, critical: set[str], link: Callable[[Task], str | None]
+) -> Iterator[Markup]:
+    name = svg.shorten(row.name, NAMES - 14, 14)
+    yield tag("text", tag("title", row.name), name, class_="strong", x=0, y=height / 2 + 4.5)
+    for bars in _clumps(row.bars, scale):
+        bar, left = bars[0], scale.x(bars[0].start)
+        width = max(scale.x(bars[-1].end) - left - 2, 2)
+        place = f"translate({left + 1:.1f} 0)"
+        if len(bars) > 1:
+            shape = tag("rect", class_="tint", width=width, height=height, rx=3)
+            said = count(len(bars), "task")
+            label = [tag("text", said, x=8, y=height / 2 + 4.5)] * (width > 90)
+            yield tag("g", tag("title", said), shape, *label, class_=f"dense {bar.state}", transform=place)
+            continue
+        took = format_minutes(round(bar.end - bar.start))
+        said = f"{bar.task.id} {bar.task.title[:300]} ({(STATES | svg.SAMPLES)[bar.state].lower()}, {took})"
+        href, kinds = link(bar.task), " ".join(_kinds(bar, critical))
+        inside = tag("title", said), *_bar(bar, width, height)
+        yield tag("a" if href else "g", *inside, class_=f"span {kinds}", href=href, transform=place)
+
+
+def _clumps(bars: list[Bar], scale: Scale) -> list[list[Bar]]:
+    clumps: list[list[Bar]] = []
+    was_thin, right = False, 0.0
+    for bar in bars:
+        left = scale.x(bar.start)
+        thin = scale.x(bar.end) - left < THINNEST
+        if thin and was_thin and clumps[-1][0].state == bar.state and left - right < THINNEST:
+            clumps[-1].append(bar)
+        else:
+            clumps.append([bar])
+        was_thin, right = thin, scale.x(bar.end)
+    return clumps
+
+
+def _bar(bar: Bar, width: float, height: float) -> Iterator[Markup]:
+    yield tag("rect", class_="face", width=width, height=height, rx=6)
+    yield tag("rect", class_="tint", width=width, height=height, rx=6)
+    left = 7.0
+    if bar.state in STATES and width >= 20:
+        yield svg.icon(bar.state, min(6, width / 2 - 8), height / 2 - 8)
+        left = 27
+    if (room := width - left - 4) >= 36:
+        lines = list(svg.wrap(bar.task.title, room, 12)) if height > 30 else [svg.shorten(bar.task.title, room, 12)]
+        for index, line in enumerate(lines):
+            yield tag("text", line, class_="name", x=left, y=height / 2 + 11.5 - 7 * len(lines) + 14 * index)

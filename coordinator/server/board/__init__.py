@@ -1,0 +1,30 @@
+"""The board: the plan, the fleet and what needs a person, live in a browser."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from fastapi import APIRouter, FastAPI
+
+from coordinator.server.board import actions, entrance, pages
+from coordinator.server.board.site import Site
+from coordinator.server.desk import Desk
+
+
+def router(desk: Desk) -> APIRouter:
+    site = Site(desk)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        await site.prepare()
+        yield
+
+    routes = APIRouter(include_in_schema=False, lifespan=lifespan)
+    for path, page in pages.PAGES.items():
+        routes.add_api_route(path, site.showing(page), methods=["GET"])
+    for path, action in actions.ACTIONS.items():
+        routes.add_api_route(path, site.doing(action), methods=["POST"])
+    routes.add_api_route("/board/changes", site.guarded(site.changes), methods=["GET"])
+    routes.add_api_route("/board/sign-in", site.guarded(site.sign_in), methods=["POST"])
+    routes.add_api_route("/board/sign-out", site.guarded(entrance.sign_out), methods=["POST"])
+    routes.add_api_route("/board/static/{name}", site.guarded(pages.static), methods=["GET"])
+    return routes

@@ -1,0 +1,87 @@
+"""What a person does from the board. Each is one form, and one call of the core."""
+
+import io
+from collections.abc import Callable
+from typing import Any
+
+from fastapi import Response
+from fastapi.responses import RedirectResponse
+
+from coordinator.pictures import dependencies
+from coordinator.server.board import forms
+from coordinator.server.board.rendering import task_page
+from coordinator.server.board.visit import Visit
+from datalayer import Proof, Refused
+from datalayer.items import without_dropped
+from planloader import PlanError
+
+
+def add(visit: Visit) -> Response:
+    place: Any = visit.get("place")
+    values = {"title": ""} | forms.changed(visit.given)
+    task = visit.jetpack.data.tasks.create(parent_id=visit.get("parent"), place=place, follows=None, at=None, **values)
+    return RedirectResponse(task_page(task.id), 303)
+
+
+def edit(visit: Visit) -> Response:
+    visit.jetpack.data.tasks.update(visit.id, **forms.changed(visit.given))
+    return visit.back()
+
+
+def move(visit: Visit) -> Response:
+    place: Any = visit.get("place")
+    visit.jetpack.data.tasks.update(visit.id, place=place, before=visit.get("before"), behind=visit.get("behind"))
+    return visit.back()
+
+
+def retry(visit: Visit) -> Response:
+    tasks = visit.jetpack.data.tasks
+
+    def unless_outdated() -> None:
+        # Or a late answer would reopen a task that was answered, and done, while it was being typed.
+        task = tasks.get(visit.id)
+        if visit.get("status") not in (None, task.status):
+            raise Refused(f"{task.id} has moved on, and is now {task.status}. Nothing was changed")
+        tasks.retry(task.id, visit.get("answer"))
+
+    visit.jetpack._jointly(unless_outdated)
+    return visit.back()
+
+
+def complete(visit: Visit) -> Response:
+    name = visit.caller.name
+    visit.jetpack.complete(Proof(visit.id, name, bearer=name), visit.get("result") or f"marked as done by {name}")
+    return visit.back()
+
+
+def drop(visit: Visit) -> Response:
+    dependents: Any = visit.get("dependents") or "refuse"
+    visit.jetpack.data.tasks.drop(visit.id, dependents=dependents, reason=visit.get("reason") or "")
+    return visit.back()
+
+
+def load(visit: Visit) -> Response:
+    preview = visit.get("step") != "load"
+    text = io.BytesIO(visit.given.get("text", "").encode())
+    try:
+        # A preview is where a person sees what a reload would drop, so loading after one is their yes.
+        report = visit.jetpack.load(
+            text, name=visit.get("name"), into=visit.get("into"), dry_run=preview, yes=not preview
+        )
+    except PlanError as error:
+        return visit.page("load.html", 422, report=None, problems=error.problems)
+    if not preview:
+        return RedirectResponse(f"/board/graph?plan={report.plan.id}", 303)
+    picture = dependencies.draw(without_dropped([report.plan, *report.tasks]), report.graph.critical_path())
+    return visit.page("load.html", report=report, problems=report.warnings, picture=picture)
+
+
+ACTIONS: dict[str, Callable[[Visit], Response]] = {
+    "/board/tasks": add,
+    "/board/tasks/{id}/edit": edit,
+    "/board/tasks/{id}/move": move,
+    "/board/tasks/{id}/retry": retry,
+    "/board/tasks/{id}/complete": complete,
+    "/board/tasks/{id}/drop": drop,
+    "/board/plans": load,
+}

@@ -1,0 +1,166 @@
+"""What the board shows."""
+
+from collections.abc import Callable
+from functools import cache
+from importlib.resources import files
+
+from fastapi import Request, Response
+from fastapi.responses import RedirectResponse
+
+from coordinator import TaskGraph, attempts, overview
+from coordinator.forecast import MOST_AGENTS
+from coordinator.pictures import dependencies, svg, timeline
+from coordinator.server.board import entrance, forms, logs
+from coordinator.server.board.rendering import task_page
+from coordinator.server.board.visit import Visit
+from coordinator.states import STATES
+from datalayer import Invalid, NotFound, Task, fields
+from datalayer.items import in_file_order, without_dropped
+from datalayer.pages import Filter, cursor_after
+from datalayer.transitions import CLOSED, HELD
+
+IN_A_LIST, IN_A_COLUMN = 100, 25
+MOST_EVENTS = 200
+COLUMNS = {
+    "Waiting": ("blocked", "scheduled", "pending_retry"),
+    "Ready": ("ready",),
+    "Working": ("working",),
+    "Needs you": ("needs_human", "failed", "inbox"),
+    "Done": ("completed",),
+}
+STATIC = {
+    "board.css": (__package__, "static/board.css", "text/css"),
+    "board.js": (__package__, "static/board.js", "text/javascript"),
+    "live.js": (__package__, "static/live.js", "text/javascript"),
+    "canvas.js": (__package__, "static/canvas.js", "text/javascript"),
+    "reorder.js": (__package__, "static/reorder.js", "text/javascript"),
+    "icon.svg": (__package__, "static/icon.svg", "image/svg+xml"),
+    "picture.css": (svg.__package__, "picture.css", "text/css"),
+}
+
+
+def first(visit: Visit) -> Response:
+    agents = visit.summary.agents
+    seen = visit.tallies.read(visit.jetpack, lambda tx: overview.overview(tx, visit.tallies, agents))
+    return visit.page("overview.html", seen=seen)
+
+
+def graph(visit: Visit) -> Response:
+    plan = visit.get("plan") or next((plan.id for plan in visit.summary.plans), "all")
+    tasks = without_dropped(in_file_order(visit.jetpack.data.tasks.list(plan=None if plan == "all" else plan)))
+    opened, folded = (set(visit.given.get(name, "").split(",")) - {""} for name in ("open", "fold"))
+    critical = TaskGraph(tasks).critical_path()
+    if visit.get("format") == "svg":
+        return _download(dependencies.draw(tasks, critical, opened=opened, folded=folded), "graph")
+
+    def link(task: Task, is_open: bool) -> str:
+        if task.claimable:
+            return task_page(task.id)
+        to_open, to_fold = (
+            (opened - {task.id}, folded | {task.id}) if is_open else (opened | {task.id}, folded - {task.id})
+        )
+        return visit.link(open=",".join(sorted(to_open)), fold=",".join(sorted(to_fold)))
+
+    picture = dependencies.draw(tasks, critical, opened=opened, folded=folded, link=link)
+    return visit.page("graph.html", picture=picture, plan=plan)
+
+
+def schedule(visit: Visit) -> Response:
+    asked = visit.get("agents") or str(min(visit.summary.agents, MOST_AGENTS))
+    if asked not in map(str, range(1, MOST_AGENTS + 1)):
+        raise Invalid(f"the number of agents must be from 1 to {MOST_AGENTS}, not {asked!r:.20}")
+    plan, agents = visit.get("plan"), int(asked)
+    if visit.get("format") == "svg":
+        return _download(timeline.draw(visit.jetpack, plan, agents), "timeline")
+    picture = timeline.draw(visit.jetpack, plan, agents, lambda task: task_page(task.id))
+    return visit.page("timeline.html", picture=picture, plan=plan, agents=agents, most_agents=MOST_AGENTS)
+
+
+def _download(picture: svg.Picture, name: str) -> Response:
+    headers = {"Content-Disposition": f'attachment; filename="{name}.svg"'}
+    return Response(svg.document(picture), media_type="image/svg+xml", headers=headers)
+
+
+def queue(visit: Visit) -> Response:
+    chosen = visit.get("state")
+    in_columns = visit.get("view") == "columns"
+    # A search looks in what is closed too, since results are searched.
+    default = [state for state in STATES if in_columns or visit.get("q") or state not in CLOSED]
+    states = [fields.choice(chosen, "state", STATES)] if chosen else default
+
+    def page(states: list[str], after: str | None, most: int) -> tuple[list[Task], str | None]:
+        stages = [stage for state in states for stage in (HELD if state == "working" else (state,))]
+        wanted = Filter(
+            stages, visit.get("plan"), visit.get("q"), visit.get("assignee"), lane=visit.get("lane"), leaves_only=True
+        )
+        tasks, more = visit.jetpack._page(wanted, after, most) if stages else ([], False)
+        return tasks, cursor_after(tasks[-1]) if more else None
+
+    if not in_columns:
+        tasks, after = page(states, visit.get("after"), IN_A_LIST)
+        return visit.page("queue.html", columns=None, tasks=tasks, after=after)
+    filtered = any(map(visit.get, ("q", "plan", "state", "assignee", "lane")))
+    columns = []
+    for name, own in COLUMNS.items():
+        total = None if filtered else sum(visit.summary.counts[state] for state in own)
+        columns.append((name, own, total, *page([state for state in own if state in states], None, IN_A_COLUMN)))
+    return visit.page("queue.html", columns=columns)
+
+
+def item(visit: Visit) -> Response:
+    jetpack = visit.jetpack
+    task, waits_for, reasons = jetpack.why(visit.id)
+    events = jetpack.data.events.list(task.id)
+    tries = attempts.from_events(events, {task.id: task})
+    logged = next((attempt for attempt in reversed(tries) if attempt.log), None)
+    around = visit.tallies.read(jetpack, lambda tx: overview.around(tx, visit.tallies, task))
+    return visit.page(
+        "task.html",
+        task=task,
+        around=around,
+        waits_for=waits_for,
+        reasons=[] if task.closed else reasons,
+        brief=jetpack.brief(task.id) if task.claimable else None,
+        attempts=tries[-MOST_EVENTS:],
+        log=logged and (logged.log, logs.tail(logged)),
+        events=[event for event in reversed(events) if event.kind != "renewed"][:MOST_EVENTS],
+        values=forms.spelt(task),
+    )
+
+
+def new_task(visit: Visit) -> Response:
+    return visit.page("add.html", values=dict.fromkeys(forms.READERS, ""))
+
+
+def new_plan(visit: Visit) -> Response:
+    return visit.page("load.html", report=None, problems=[])
+
+
+def organisation(visit: Visit) -> Response:
+    name = visit.jetpack.data.organisations.get(visit.caller.within(visit.get("name")).org).name
+    entrance.remember(visit.request, response := RedirectResponse("/", 303), "org", name)
+    return response
+
+
+@cache
+def _content(package: str, path: str) -> bytes:
+    return files(package).joinpath(path).read_bytes()
+
+
+async def static(request: Request) -> Response:
+    if request.path_params["name"] not in STATIC:
+        raise NotFound("the board has no such file")
+    package, path, kind = STATIC[request.path_params["name"]]
+    return Response(_content(package, path), media_type=kind)
+
+
+PAGES: dict[str, Callable[[Visit], Response]] = {
+    "/": first,
+    "/board/graph": graph,
+    "/board/timeline": schedule,
+    "/board/queue": queue,
+    "/board/tasks": new_task,
+    "/board/tasks/{id}": item,
+    "/board/plans": new_plan,
+    "/board/organisation": organisation,
+}

@@ -1,0 +1,61 @@
+"""The templates. Whatever they print is escaped, but for the markup that `pictures.svg` has made."""
+
+from datetime import datetime
+from math import ceil
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from coordinator import states
+from coordinator.durations import format_minutes
+from coordinator.pictures import svg
+from coordinator.server.board import forms
+from datalayer.fields import ASSIGNEES
+from datalayer.records import PRIORITIES
+
+
+def task_page(item_id: str) -> str:
+    return f"/board/tasks/{item_id}"
+
+
+def _cut(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def _between(start: datetime, end: datetime) -> str:
+    seconds = max((end - start).total_seconds(), 0)
+    if seconds < 60:
+        return f"{seconds:.0f}s"
+    return format_minutes(int(seconds / 60)) if seconds < 2 * 86400 else f"{seconds // 86400:,.0f} days"
+
+
+def _showable(value: object) -> object:
+    return svg.showable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+_templates = Environment(
+    loader=PackageLoader(__package__),
+    autoescape=True,
+    undefined=StrictUndefined,
+    finalize=_showable,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.filters.update(
+    cut=_cut,
+    short=states.short,
+    state=states.state_of,
+    count=states.count,
+    minutes=lambda minutes: format_minutes(ceil(minutes)),
+    number="{:,}".format,
+    page=task_page,
+    digest=forms.digest,
+    sentence=lambda text: text[:1].upper() + text[1:],
+)
+_templates.globals.update(svg=svg, between=_between, STATES=states.STATES, PRIORITIES=PRIORITIES, ASSIGNEES=ASSIGNEES)
+
+
+def render(template: str, **values: Any) -> str:
+    return _templates.get_template(template).render(values)

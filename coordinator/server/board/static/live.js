@@ -1,0 +1,120 @@
+// Keeps the page in step with the store: it fetches itself again, and changes only what differs.
+
+// What the person, or a script, has done to an element. The server knows nothing of it.
+const OWN = new Set(["open", "style", "data-dirty", "data-lit", "data-drop"]);
+const LEAST_PAUSE = 150;
+
+let fetching = false, wanted = false, version = 0, holds = 0, timer, source;
+
+export function toast(message) {
+  const box = document.getElementById("toast");
+  box.textContent = message;
+  box.hidden = !message;
+}
+
+export async function read(response) {
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  const problem = page.getElementById("problem")?.textContent;
+  const whole = page.getElementById("main") ? page : null;
+  if (whole) return { page };
+  if (response.status === 401) return { problem: "You are signed out. Load the page again to sign in." };
+  return { problem: problem ?? `The server refused that (${response.status} ${response.statusText}).` };
+}
+
+export function show(page) {
+  version++; // A fetch that is under way would now be older than what is shown.
+  const focused = document.activeElement;
+  document.title = page.title;
+  morph(document.getElementById("page"), page.getElementById("page"));
+  if (focused?.isConnected && focused !== document.activeElement) focused.focus({ preventScroll: true });
+  document.dispatchEvent(new Event("shown"));
+}
+
+export async function refresh() {
+  const seconds = document.querySelector("main").dataset.refresh;
+  wanted = true;
+  if (fetching || holds || !seconds) return;
+  clearTimeout(timer);
+  wanted = false;
+  fetching = true;
+  const started = performance.now(), before = version, address = location.href;
+  try {
+    const { page, problem } = await read(await fetch(address));
+    if (before !== version || address !== location.href || holds) wanted = true;
+    else if (page) show(page);
+    else toast(problem);
+  } catch {
+    // The server is away. The stream says so, and refreshes when it is back.
+  }
+  // A page that is slow to make must leave the server time for the agents.
+  const took = performance.now() - started;
+  await new Promise((resolve) => setTimeout(resolve, took > 500 ? 2 * took : LEAST_PAUSE));
+  fetching = false;
+  if (wanted) refresh();
+  else wait();
+}
+
+// While something is dragged, nothing may move under it.
+export function hold() {
+  holds++;
+  return () => --holds || (wanted && refresh());
+}
+
+function wait() {
+  const seconds = document.querySelector("main").dataset.refresh;
+  if (seconds && !document.hidden) timer = setTimeout(refresh, seconds * 1000);
+}
+
+// A browser allows a host only a few connections, so a hidden tab gives its own up.
+export function watch() {
+  source?.close();
+  if (!document.querySelector("main").dataset.refresh) return;
+  if (document.hidden) return;
+  const own = (source = new EventSource("/board/changes"));
+  own.onmessage = refresh;
+  own.onopen = () => {
+    document.body.dataset.link = "online";
+    refresh();
+  };
+  own.onerror = () => {
+    document.body.dataset.link = "offline";
+    if (own.readyState !== EventSource.CLOSED) return;
+    refresh();
+    setTimeout(() => source === own && watch(), 5000);
+  };
+}
+
+function morph(old, fresh) {
+  if (old.nodeType !== Node.ELEMENT_NODE) {
+    if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
+    return;
+  }
+  if (old.hasAttribute("data-dirty") || old.isEqualNode(fresh)) return;
+  for (const { name } of [...old.attributes]) {
+    if (!OWN.has(name) && !fresh.hasAttribute(name)) old.removeAttribute(name);
+  }
+  for (const { name, value } of fresh.attributes) {
+    if (!OWN.has(name) && old.getAttribute(name) !== value) old.setAttribute(name, value);
+  }
+  morphChildren(old, fresh);
+}
+
+const key = (node) => `${node.nodeName}#${node.getAttribute?.("id") ?? ""}`;
+const hasDraft = (node) => node.matches?.("[data-dirty], :has([data-dirty])");
+
+function morphChildren(old, fresh) {
+  const unmatched = Map.groupBy(old.childNodes, key);
+  const pairs = [...fresh.childNodes].map((node) => [unmatched.get(key(node))?.shift(), node]);
+  const kept = new Set();
+  for (const node of [...unmatched.values()].flat()) {
+    if (!hasDraft(node)) node.remove();
+    else kept.add(node), node.setAttribute("data-gone", "");
+  }
+  let next = old.firstChild;
+  for (const [match, node] of pairs) {
+    while (kept.has(next)) next = next.nextSibling;
+    if (match && match === next) next = next.nextSibling;
+    else old.insertBefore(match ?? node, next);
+    if (match) morph(match, node);
+  }
+}

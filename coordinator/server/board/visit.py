@@ -1,0 +1,49 @@
+"""One request, as a page or an action sees it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+from urllib.parse import urlencode
+
+from fastapi import Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+
+from coordinator import Coordinator, overview
+from coordinator.server.access import Caller
+from coordinator.server.board import entrance
+from coordinator.server.board.rendering import render
+from coordinator.tallies import Tallies
+
+
+@dataclass
+class Visit:
+    jetpack: Coordinator
+    tallies: Tallies
+    caller: Caller
+    request: Request
+    given: dict[str, str]
+    """The query, or the form."""
+
+    @property
+    def id(self) -> str:
+        return str(self.request.path_params["id"])
+
+    def get(self, name: str) -> str | None:
+        return self.given.get(name, "").strip() or None
+
+    def link(self, path: str = "", **changes: object) -> str:
+        """This page, or another, with the query changed."""
+        query = urlencode({name: value for name, value in (self.given | changes).items() if value}, safe=",")
+        return (path or self.request.url.path) + (query and f"?{query}")
+
+    @cached_property
+    def summary(self) -> overview.Summary:
+        return self.tallies.read(self.jetpack, lambda tx: overview.summary(tx, self.tallies))
+
+    def page(self, template: str, status: int = 200, **values: Any) -> Response:
+        organisations = [] if self.caller.bound else [org.name for org in self.jetpack.data.organisations.list()]
+        shared = {"visit": self, "summary": self.summary, "may_write": self.caller.scope != "read"}
+        return HTMLResponse(render(template, organisations=organisations, **shared, **values), status)
+
+    def back(self) -> Response:
+        return RedirectResponse(entrance.own_page(self.request.headers.get("referer")), 303)

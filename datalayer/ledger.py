@@ -1,0 +1,74 @@
+"""What a watcher reads to keep count without reading everything again: a few columns, of what the log names."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from datalayer import events, items, lookups
+from datalayer.events import Event
+from datalayer.records import DEFAULT_MINUTES, Task
+from datalayer.transaction import Transaction
+
+ROWS_PER_REPLY = 20_000  # A server may cap its replies.
+ENTRY = f"""seq, id, parent_id, CASE item_type WHEN 'task' THEN 1 ELSE 0 END, archived,
+    coalesce(estimated_minutes, {DEFAULT_MINUTES}), status, CASE WHEN not_before IS NULL THEN 0 ELSE 1 END,
+    assignee, lane, skill_key, owner"""
+
+
+class Entry(NamedTuple):
+    seq: int
+    id: str
+    parent_id: str | None
+    is_leaf: int
+    archived: int
+    minutes: int
+    status: str
+    scheduled: int
+    assignee: str
+    lane: str
+    skills: str
+    owner: str | None
+
+
+def everything(tx: Transaction) -> Iterator[Entry]:
+    sql = f"SELECT {ENTRY} FROM items WHERE seq > :after AND org = :org ORDER BY seq LIMIT {ROWS_PER_REPLY}"
+    after = 0
+    while rows := tx.rows(sql, after=after):
+        yield from map(Entry._make, rows)
+        after = rows[-1][0]
+
+
+def changed(tx: Transaction, after: int) -> list[Entry] | None:
+    """The items that may differ since that event, or None if it is better to read everything."""
+    if not 0 <= tx.last_event - after <= ROWS_PER_REPLY:
+        return None
+    logged = tx.rows("SELECT item_id, kind, org FROM events WHERE id > :after", after=after)
+    # Only these change items that they do not name.
+    if any(kind == "organisation renamed" for _, kind, _ in logged):
+        return None
+    trees = [id for id, kind, org in logged if kind in ("archived", "unarchived") and org == tx.org]
+    ids = list({id for id, _, org in logged if id and org == tx.org})
+    rows = tx.rows(f"SELECT {ENTRY} FROM items WHERE id IN :ids", ids=ids) if ids else []
+    if trees:
+        rows += tx.rows(f"SELECT {ENTRY} FROM items WHERE {items.SUBTREE} LIMIT {ROWS_PER_REPLY}", ids=trees)
+    return sorted(map(Entry._make, rows)) if len(rows) < ROWS_PER_REPLY else None
+
+
+def latest_events(tx: Transaction, root: str | None, kinds: Sequence[str], most: int) -> list[Event]:
+    """Oldest first."""
+    where, arguments = lookups.scope(tx, root)
+    within = f"item_id IN (SELECT id FROM items WHERE {where})" if root else where
+    found = events.select(
+        tx, f"{within} AND kind IN :kinds ORDER BY id DESC LIMIT :most", kinds=list(kinds), most=most, **arguments
+    )
+    return found[::-1]
+
+
+def news(tx: Transaction, kinds: Sequence[str], most: int) -> list[Event]:
+    """Newest first, and only from the very end of the log, so that a large load costs nothing to step over."""
+    where = "id > :after AND org = :org AND item_id IS NOT NULL AND kind IN :kinds ORDER BY id DESC LIMIT :most"
+    return events.select(tx, where, after=tx.last_event - 1000, kinds=list(kinds), most=most)
+
+
+def dependents(tx: Transaction, item_id: str, most: int) -> list[Task]:
+    where = "id IN (SELECT item_id FROM edges WHERE needs_id = :id) ORDER BY seq LIMIT :most"
+    return items.select(tx, where, id=item_id, most=most)
