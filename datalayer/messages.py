@@ -27,6 +27,8 @@ TITLE_LENGTH = 200
 
 ANY = "substr(origin, 1, 2) = 'q-' AND org = :org AND repository = :repository"
 QUEUED = f"{ANY} AND closed_at IS NULL"
+# Naming them all lets the index be used for the owner, which comes next in it.
+ANY_STATUS = f"status IN {OPEN}"
 # First in, first out, unless a person has moved one.
 IN_ORDER = "rank_priority, rank_placement, seq"
 
@@ -40,7 +42,7 @@ class Caller(NamedTuple):
 
     @property
     def agent(self) -> str:
-        return AGENT_PREFIX + self.name
+        return fields.line(AGENT_PREFIX + self.name, "session")
 
 
 class Message(NamedTuple):
@@ -66,8 +68,8 @@ class Messages:
 
     def __init__(self, store: Store, caller: Caller) -> None:
         self._store = store
-        self._caller = caller
-        self._owner = fields.line(caller.owners[0], "session's id") if caller.owners else None
+        self._caller = caller = caller._replace(owners=tuple(fields.line(one, "session") for one in caller.owners))
+        self._owner = caller.owners[0] if caller.owners else None
         self._arguments: dict[str, Any] = {"repository": caller.repository}
         self._arguments |= {f"owner{index}": owner for index, owner in enumerate(caller.owners)}
         self._scopes = ["owner IS NULL", *(f"owner = :owner{index}" for index in range(len(caller.owners)))]
@@ -154,6 +156,12 @@ class Messages:
     def of_other_sessions(self) -> list[Message]:
         return self._store.read(self._others)
 
+    def any_owner_begins(self, prefix: str) -> bool:
+        """Of the pending messages, whoever can see them."""
+        where = f"{QUEUED} AND status = 'ready' AND owner >= :prefix AND owner < :prefix || '~'"
+        sql = f"SELECT 1 FROM items WHERE {where} ORDER BY owner LIMIT 1"
+        return bool(self._store.read(lambda tx: tx.rows(sql, prefix=prefix, **self._arguments)))
+
     def count_left(self) -> int:
         sql = f"SELECT count(*) FROM items WHERE {self._not_visible()} AND note = :left"
         return int(self._store.read(lambda tx: tx.column(sql, left=LEFT, **self._arguments))[0])
@@ -186,8 +194,8 @@ class Messages:
         """A session that ends, or starts again, is in the middle of nothing."""
 
         def to_mark(tx: Transaction) -> list[Task]:
-            where = f"{QUEUED} AND status IN :statuses AND ({' OR '.join(self._scopes[1:])})"
-            own = self._select(tx, where, statuses=["ready", *HELD]) if self._owner else []
+            active_or_pending = f"{QUEUED} AND status IN {('ready', *HELD)}"
+            own = [one for scope in self._scopes[1:] for one in self._select(tx, f"{active_or_pending} AND {scope}")]
             return [message.task for message in own if message.left != ended]
 
         def work(tx: Transaction) -> None:
@@ -206,9 +214,9 @@ class Messages:
         return [f"{QUEUED} AND status = 'ready' AND {scope} AND assignee <> 'human'" for scope in self._scopes]
 
     def _first(self, tx: Transaction) -> Message | None:
-        firsts = ", ".join(
-            f"(SELECT seq FROM items WHERE {where} ORDER BY {IN_ORDER} LIMIT 1)" for where in self._pending()
-        )
+        # PostgreSQL reads the index in order only if the owner is named, when that is null.
+        first = f"ORDER BY owner, {IN_ORDER} LIMIT 1"
+        firsts = ", ".join(f"(SELECT seq FROM items WHERE {where} {first})" for where in self._pending())
         return next(iter(self._select(tx, f"seq IN ({firsts}) ORDER BY {IN_ORDER}")), None)
 
     def _get(self, tx: Transaction, message_id: str, what: str = "message") -> Message:
@@ -228,10 +236,7 @@ class Messages:
         return Proof(task.id, token=token)
 
     def _not_visible(self) -> str:
-        statuses = ", ".join(f"'{status}'" for status in OPEN)
-        return " AND ".join(
-            [QUEUED, f"status IN ({statuses})", "owner > ''", *(f"NOT {one}" for one in self._scopes[1:])]
-        )
+        return " AND ".join([QUEUED, ANY_STATUS, "owner > ''", *(f"NOT {scope}" for scope in self._scopes[1:])])
 
     def _others(self, tx: Transaction) -> list[Message]:
         return self._select(tx, f"{self._not_visible()} ORDER BY {IN_ORDER}")

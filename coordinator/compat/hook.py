@@ -49,9 +49,7 @@ def main(arguments: list[str]) -> int:
     if not arguments or {"-h", "--help"} & set(arguments):
         sys.stdout.write(HELP)
         return 0
-    words = [part for word in arguments if word != "--json" for part in word.split("=", 1)]
-    options = {name: words.pop(words.index(name) + 1) for name in ("--db", "--org") if name in words[:-1]}
-    name = " ".join(word for word in words if word not in options)
+    name, options = _read(arguments)
     if name not in HOOKS:
         print(f"jetpack: {name!r} is not a hook. See: jetpack hook --help", file=sys.stderr)
         return 1
@@ -68,6 +66,18 @@ def main(arguments: list[str]) -> int:
     if reply:
         print(json.dumps(reply, separators=(",", ":")))
     return 0
+
+
+def _read(arguments: list[str]) -> tuple[str, dict[str, str]]:
+    words, options = [], {}
+    rest = iter(arguments)
+    for word in rest:
+        option, _, value = word.partition("=")
+        if option in ("--db", "--org"):
+            options[option] = value or next(rest, "")
+        elif word != "--json":
+            words.append(word)
+    return " ".join(words), options
 
 
 def _block(reason: str) -> dict[str, Any]:

@@ -219,5 +219,5 @@ def test_the_laneq_command_defaults_to_laneqs_own_path(cli, tmp_path):
     cli("setup", "laneq")
     for variables, store in (({}, "home/.claude/laneq.db"), ({"LANEQ_DB": str(tmp_path / "a b.db")}, "a b.db")):
         pushed = subprocess.run(["laneq", "push", "-b", "it's $HOME"], env=os.environ | variables, capture_output=True)
-        assert pushed.stdout == b"queued #1 [P1]: it's $HOME\n"
+        assert pushed.stdout == b"queued #1 [P1]: it's $HOME\n", pushed.stderr
         assert (tmp_path / store).exists()

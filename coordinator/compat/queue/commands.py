@@ -60,25 +60,25 @@ class Answer(NamedTuple):
 
 
 def run(arguments: list[str]) -> int:
-    scope, words = Scope(), list(arguments)
-    flags: set[str] = set()
+    words = list(arguments)
+    options: dict[str, str] = {}
     try:
-        _take_options(words, scope, flags)
+        _take_options(words, options)
         name = words.pop(0) if words else "help"
         if name != "add":  # There, everything is the message.
-            words = _without_jetpacks_options(words, scope, flags)
-        if name == "help" or flags & {"--help", "-h", "--version", "-V"}:
-            sys.stdout.write(f"{VERSION}\n" if flags & {"--version", "-V"} else HELP)
+            words = _without_jetpacks_options(words, options)
+        if name == "help" or options.keys() & {"--help", "-h", "--version", "-V"}:
+            sys.stdout.write(f"{VERSION}\n" if options.keys() & {"--version", "-V"} else HELP)
             return 0
-        scope.shared = "--shared" in flags
-        with open_backlog(scope) as backlog:
+        project, state_dir, db, org = map(options.get, VALUED)
+        with open_backlog(Scope(project, state_dir, db, org, shared="--shared" in options)) as backlog:
             text, data = answer(backlog, name, words)
     except JetpackError as error:
-        if "--json" in flags:
+        if "--json" in options:
             print_json({"error": {"code": error.code, "message": str(error)}})
         say(f"claude-queue: {error}")
         return 1
-    if "--json" in flags:
+    if "--json" in options:
         print_json(data)
     else:
         sys.stdout.write(printable(text) if sys.stdout.isatty() else text)
@@ -91,32 +91,32 @@ def answer(backlog: Backlog, name: str, words: list[str]) -> Answer:
     return COMMANDS[name](backlog, words)
 
 
-def _take_options(words: list[str], scope: Scope, flags: set[str]) -> None:
+def _take_options(words: list[str], options: dict[str, str]) -> None:
     while words and words[0].startswith("-") and words[0] != "--":
-        _take_option(words, scope, flags)
+        _take_option(words, options)
     if words[:1] == ["--"]:
         del words[0]
 
 
-def _take_option(words: list[str], scope: Scope, flags: set[str]) -> None:
+def _take_option(words: list[str], options: dict[str, str]) -> None:
     word = words.pop(0)
     option, joined, value = word.partition("=")
     if option in VALUED:
         if not (joined or words):
             raise Invalid(f"{option} requires {VALUED[option]}")
-        setattr(scope, option[2:].replace("-", "_"), value if joined else words.pop(0))
+        options[option] = value if joined else words.pop(0)
     elif word in ("--shared", "--json", "--help", "-h", "--version", "-V"):
-        flags.add(word)
+        options[word] = ""
     else:
         raise Invalid(f"unknown global option: {word}")
 
 
-def _without_jetpacks_options(words: list[str], scope: Scope, flags: set[str]) -> list[str]:
+def _without_jetpacks_options(words: list[str], options: dict[str, str]) -> list[str]:
     """As in jetpack's other commands, these may come last."""
     rest = []
     while words:
         if words[0].partition("=")[0] in ("--json", "--db", "--org", "--help", "-h"):
-            _take_option(words, scope, flags)
+            _take_option(words, options)
         else:
             rest.append(words.pop(0))
     return rest
@@ -255,7 +255,8 @@ def doctor(backlog: Backlog, words: list[str]) -> Answer:
         raise StoreError("queue directory is not writable")
     facts = [f"Project: {top}", f"Identity: {identity}", _scope(backlog), f"Queue: {_place(backlog)}"]
     facts += [*_tally(backlog.messages.all()), "Status: OK"]
-    data = {name.lower(): value for name, _, value in (fact.partition(": ") for fact in facts)}
+    pairs = (fact.split(": ", 1) for fact in facts)
+    data = {name.lower(): int(value) if value.isdecimal() else value for name, value in pairs}
     return Answer(_lines(f"claude-queue {VERSION}", *facts), data)
 
 

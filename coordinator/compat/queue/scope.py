@@ -1,10 +1,8 @@
 """Which store, which project and which session a command is about."""
 
-import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,9 +10,11 @@ from coordinator import Coordinator
 from datalayer import NotFound, location
 from datalayer.messages import Caller, Messages
 
+# A state folder names a session only by a key, which that session can work out if it is resumed.
+IMPORTED = "imported-"
 
-@dataclass
-class Scope:
+
+class Scope(NamedTuple):
     """What the command line or a hook's event says. The environment fills in the rest."""
 
     project: str | None = None
@@ -70,12 +70,9 @@ class Backlog(NamedTuple):
 
 def key(identity: str) -> str:
     """What claude-queue names a project's or a session's folder."""
+    import hashlib  # It would be a twentieth of a hook's time.
+
     return hashlib.sha256(os.fsencode(identity)).hexdigest()[:24]
-
-
-def imported_owner(session_key: str) -> str:
-    """A state folder does not say which session it is for. That session knows its key, if it is resumed."""
-    return f"imported-{session_key}"
 
 
 def identify(folder: Path) -> tuple[str, Path]:
@@ -89,8 +86,10 @@ def identify(folder: Path) -> tuple[str, Path]:
 def backlog_of(jetpack: Coordinator, session: str | None = None, name: str | None = None) -> Backlog:
     """That of the current folder. Outside git, folders that share a store still have a backlog each."""
     folder = Path.cwd()
-    owners = (session, imported_owner(key(f"session:{session}"))) if session else ()
+    owners = (session,) if session else ()
     caller = Caller(jetpack._store.repository or str(folder), owners, name or session or location.default_agent())
+    if session and Messages(jetpack._store, caller).any_owner_begins(IMPORTED):
+        caller = caller._replace(owners=(session, IMPORTED + key(f"session:{session}")))
     return Backlog(jetpack, Messages(jetpack._store, caller), caller, session, folder)
 
 

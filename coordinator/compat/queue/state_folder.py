@@ -7,7 +7,7 @@ from pathlib import Path
 
 from coordinator import Coordinator
 from coordinator.compat.importing import Imported
-from coordinator.compat.queue.scope import Scope, backlog_of, identify, imported_owner, key
+from coordinator.compat.queue.scope import IMPORTED, Scope, backlog_of, identify, key
 from datalayer import Invalid, fields, location
 from datalayer.messages import ID, Incoming
 
@@ -98,4 +98,4 @@ def _read(queue: Path, file: Path) -> Incoming:
     session = file.parent.parent
     created = _time(file)
     assert created
-    return Incoming(file.stem, text, None if session == queue else imported_owner(session.name), created)
+    return Incoming(file.stem, text, None if session == queue else IMPORTED + session.name, created)

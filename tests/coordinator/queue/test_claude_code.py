@@ -92,6 +92,15 @@ def test_run_takes_a_message(turn, claude, shell, repository):
     assert "Stop hook feedback" not in claude.heard
 
 
+def test_the_documented_settings_work(claude, shell, repository):
+    shell('"$JETPACK" setup claude; claude-queue add pwd; echo "- one" | "$JETPACK" load -')
+    (repository / ".claude").mkdir()
+    (repository / ".claude/settings.local.json").write_text('{"env": {"JETPACK_QUEUE_PLAN": "bd-0002"}}')
+    claude("-p", "Hello", "--permission-mode", "default", "--allowedTools", "Bash(jetpack queue *)")
+    assert tasks(shell)[0]["status"] == "completed"
+    assert "the plan has ready tasks" in claude.heard
+
+
 def test_the_guide_does_not_hide_an_agents_file(claude, shell, repository):
     (repository / "AGENTS.md").write_text("Always be brief.\n")
     shell('"$JETPACK" setup claude')

@@ -53,6 +53,18 @@ def test_a_transcript_through_the_installed_command(shell, repository):
     ]
 
 
+def test_a_run_leaves_a_sessions_messages_and_its_agents_hook_is_silent(shell, repository):
+    printed = shell(
+        """
+        CLAUDE_SESSION_ID=a "$JETPACK" queue add mine > /dev/null; "$JETPACK" add task > /dev/null
+        export CLAUDE_SESSION_ID=a
+        "$JETPACK" run -- sh -c 'echo {} | "$JETPACK" hook stop > heard' > /dev/null 2>&1; echo "exit $?"
+        cat heard; "$JETPACK" queue count
+        """
+    )
+    assert printed == "exit 0\n1\n"
+
+
 def test_racing_processes_lose_and_share_nothing(shell, repository):
     added = shell('for n in 1 2 3 4 5 6; do "$JETPACK" queue add $n & done; wait').split()
     claimed = shell('for n in 1 2 3 4 5 6 7; do CLAUDE_SESSION_ID=$n "$JETPACK" queue claim & done; wait').split()

@@ -76,6 +76,12 @@ def test_a_setting_lets_it_go_on_to_a_plan(hook, cli, monkeypatch, setting):
     assert hook("stop") is None
 
 
+def test_the_agent_is_told_of_a_store_that_the_hook_was_given(cli, queue):
+    id = queue("--db", "a=b.db", "add", "m").strip()
+    for arguments in (["hook", "stop", "--db", "a=b.db"], ["--db=a=b.db", "--json", "hook", "stop"]):
+        assert queue(*commands(cli(*arguments, stdin="{}").json)[1][1:-1], id) == "m\n"
+
+
 def test_a_wrong_setting_keeps_no_message_back(hook, queue, monkeypatch):
     monkeypatch.setenv("JETPACK_QUEUE_PLAN", "yes please")
     queue("add", "m")
@@ -133,7 +139,8 @@ def test_the_work_of_stop_and_claim_does_not_grow_with_the_backlog(tmp_path, clo
             ticks = []
 
             jetpack._store.driver._db.set_progress_handler(lambda: ticks.append(1), 10)
-            messages.is_working(), messages.count(10), messages.add("m"), messages.complete(messages.claim().id)
+            messages.any_owner_begins("imported-"), messages.is_working(), messages.count(10)
+            messages.add("m"), messages.complete(messages.claim().id)
             return len(ticks)
 
     assert steps(500) < 1.2 * steps(20)
