@@ -122,6 +122,7 @@ def test_undo_keeps_what_was_written_since(cli):
     guide.write_text(f"Above\n{guide.read_text()}Below\n")
     servers.write_text(json.dumps({"mcpServers": {"other": {}, **parsed(servers)[0]}}))
     cli("setup", "codex", "--undo"), cli("setup", "cursor", "--undo")
+    assert not Path("../home/.local").exists()
     assert (config.read_text(), guide.read_text()) == ("a = 1\n\n# mine\n[tui]\n", "Above\nBelow\n")
     assert servers.read_text() == '{"mcpServers": {"other": {}}}'
 

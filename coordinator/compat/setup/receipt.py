@@ -34,7 +34,6 @@ class Receipt:
             raise Invalid(f"{cls.path()} is damaged. Delete it") from None
 
     def text(self) -> str | None:
-        """None once it would only be about its own folders."""
-        others = [folder for folder in self.folders if Path(folder) not in self.path().parents]
-        needed = others or self.originals or self.servers or self.projects
+        """None once nothing is set up. A folder that is left by then has become the user's."""
+        needed = self.originals or self.servers or self.projects
         return json.dumps(asdict(self), indent=2) + "\n" if needed else None

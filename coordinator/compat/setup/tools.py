@@ -39,7 +39,7 @@ def set_up(tool: Tool, options: list[str], bin_folder: Path, *, undo: bool, dry_
     try:
         setup = _Setup(tool, undo)
         if tool == "laneq":
-            setup.command(bin_folder / "laneq", "laneq", LANEQ_STORE)
+            setup.laneq(bin_folder)
         else:
             setup.agent(options, bin_folder)
         if not dry_run:
@@ -74,9 +74,15 @@ class _Setup:
             self._server(_folder("GEMINI_CLI_HOME", "") / ".gemini" / "settings.json", options)
         else:
             self._plugin(_folder("CLAUDE_CONFIG_DIR", ".claude"))
-            self.command(bin_folder / "claude-queue", "queue")
+            self._command(bin_folder / "claude-queue", "queue")
 
-    def command(self, path: Path, subcommand: str, preparation: str = "") -> None:
+    def laneq(self, bin_folder: Path) -> None:
+        self._command(bin_folder / "laneq", "laneq", LANEQ_STORE)
+        self.receipt.projects.pop("laneq", None)
+        if self.outcome.changes and not self._undo:
+            self.receipt.projects["laneq"] = []  # It belongs to no project, but is there to be undone.
+
+    def _command(self, path: Path, subcommand: str, preparation: str = "") -> None:
         if not programs.is_anothers(path):
             self._edit(programs.command(path, [subcommand], preparation))
             self._advise(programs.obstacle(path))
