@@ -13,10 +13,13 @@ from .sections import (
     is_about_checks,
     is_backdrop,
     is_bucket,
+    is_commentary,
     is_never_work,
     is_not_work,
+    is_opening,
     is_remark,
     name_of,
+    priority_of,
 )
 from .tables import Row, task_rows
 
@@ -66,6 +69,7 @@ class Survey:
         yield "boxes", self._boxes
         yield "headings", lambda: self._headings("Task headings", self.task_headings)
         yield "boxes", self._criteria_of_phases
+        yield "headings", lambda: self._headings("numbered headings", self._phases_in_chapters())
         yield "headings", lambda: self._headings("numbered headings", self._visible(self.numbered))
         yield "headings", lambda: self._headings("numbered headings", self._numbered_files())
         yield "boxes", lambda: Carrier("boxes", "checkboxes", self.boxes)
@@ -96,9 +100,20 @@ class Survey:
             return False
         if any(heading.label.markers for heading in self.headings) and not self.task_headings:
             return True
-        if self.boxes and all(item.has_box for item in self._foreground()):
-            return False
-        return self._has_only_an_introduction()
+        return not (self.boxes and self._bullets_only_remark()) and self._has_only_an_introduction()
+
+    def _bullets_only_remark(self) -> bool:
+        """Whether boxes hold the work, and plain bullets keep to sections that say where things stand."""
+        boxed = {item.parent for item in self._foreground() if item.has_box}
+        plain = {item.parent for item in self._foreground() if not item.has_box}
+        is_a_board = any(priority_of(section.label.title) for section in boxed)
+        return not any(
+            section in boxed
+            or section.label.is_labelled
+            or is_bucket(section.label.title)
+            or not (is_a_board or is_commentary(section.label.title))
+            for section in plain
+        )
 
     def _has_only_an_introduction(self) -> bool:
         """Text under the title is an introduction. Text under "Context" or "Step 1" is not."""
@@ -126,6 +141,14 @@ class Survey:
         """Some plans track each phase by nothing but the boxes of its Success Criteria."""
         criteria = [box for box in self.boxes if name_of(self.hidden.get(box, "")) == "success criteria"]
         return Carrier("boxes", "checkboxes", [box for box in criteria if _is_in_a_phase(box)])
+
+    def _phases_in_chapters(self) -> list[Node]:
+        """After "1. Overview", bare numbers count a document's chapters, and its work is in phases or steps."""
+        first = next(iter(self.numbered), None)
+        if first is None or first.label.role or not is_opening(first.label.title):
+            return []
+        phases = [heading for heading in self._visible(self.numbered) if heading.label.role]
+        return phases + [heading for heading in self.numbered if _is_in_a_phase(heading)] if len(phases) > 1 else []
 
     def _numbered_files(self) -> list[Node]:
         return [heading for heading in self.numbered if "files" in name_of(self.hidden.get(heading, ""))]

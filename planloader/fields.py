@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from .blocks import BULLET
 from .inline import undecorate
-from .labels import Label
+from .labels import WORD, Label
 from .markers import minutes, split_list
 from .sections import FOREIGN_PRIORITIES, name_of
 
@@ -28,6 +28,11 @@ _ANY_NAME = "|".join(_NAMES.values())
 # In lower case, "status: done" is likelier to describe a record than the task.
 _FIELD = re.compile(rf"\s*+(?:{BULLET}\s++)?([*_]*+)(?=[A-Z]|dep)((?i:{_ANY_NAME}))[*_]*+\s?[:：][*_]*+")
 _FIELD_HEADING = re.compile(rf"\s*+#++\s++({_ANY_NAME})(?::|\s++(?=\S++\s*+$)|\s*+$)", re.I)
+# A sentence of its own that names a number, unlike "Depends on 2 services" and "nothing depends on T3".
+_SAID_IN_PASSING = re.compile(
+    rf"(?:^\s*+(?:{BULLET}\s++)?|\.\s)[*_]*+(?:Depends on|Blocked by)[*_]*+ "
+    rf"((?:(?i:{WORD})s? [A-Z#-]{{0,12}}+|[A-Z#-]{{1,12}}+|\d++\.)\d.*)"
+)
 _LIST_LINE = re.compile(rf"\s*+{BULLET}\s")
 _DONE = re.compile(
     r"\W*?(?:[✅✓✔☑]|\[x\]|(?:done|completed?|closed|merged|shipped|finished|implemented)\b"
@@ -36,7 +41,7 @@ _DONE = re.compile(
 )
 _BEADS_PRIORITIES = {"0": "critical", "1": "high", "2": "medium", "3": "low", "4": "low"}
 
-_IN_WORD = r"[^\s`,;|*\"'<>]"
+_IN_WORD = r"[^\s`,;|*\"'<>（），、：；。]"
 _TOKEN = re.compile(rf"(?<!{_IN_WORD})(?={_IN_WORD}*?(?:\.|file)){_IN_WORD}++")
 _PATH = re.compile(r"(?:\./)?((?:[\w@.()\[\]$+-]++/)*+)([\w@.\[\]$+-]++)(?::[\d:,–-]*+|#L[\dL-]++)?")
 _EXTENSION = re.compile(r"\.[A-Za-z]\w{0,9}$")
@@ -47,6 +52,7 @@ _FILE_NAME = re.compile(
     r"|Makefile|Dockerfile|\.gitignore|\.env(?:\.\w+)?"
 )
 _LINK_TARGET = re.compile(r"\]\([^()]*+\)")
+_BACKSLASH = re.compile(r"\\(?=\w)")
 _ONLY_READ = re.compile(r"\W*+(?:read|reference|see)\W{0,2}:", re.I)
 
 
@@ -88,9 +94,16 @@ def read_fields(lines: list[tuple[int, str]]) -> Iterator[Field]:
             continue
         elif text.strip() and not under_heading and not _is_listed(text, indent):
             awaiting = None
+        if not awaiting:
+            yield from said_in_passing(text, line)
         if awaiting and text.strip():
             bullet = _LIST_LINE.match(text)
             yield awaiting._replace(value=text[bullet.end() if bullet else 0 :].strip(), line=line)
+
+
+def said_in_passing(text: str, line: int) -> Iterator[Field]:
+    if ("Depends on" in text or "Blocked by" in text) and (found := _SAID_IN_PASSING.search(text)):
+        yield Field("after", found[1], line, aside=True)
 
 
 def _indent(text: str) -> int:
@@ -139,7 +152,8 @@ def paths_in(text: str) -> Iterator[str]:
     """The files that a title or a Files field names, without line numbers or the addresses of links."""
     if _ONLY_READ.match(text):
         return
-    for token in _TOKEN.findall(_LINK_TARGET.sub(" ", text)):
+    for token in _TOKEN.findall(_LINK_TARGET.sub(" ", text) if "](" in text else text):
+        token = _BACKSLASH.sub("/", token.replace("\\_", "_")) if "\\" in token else token
         if path := _PATH.fullmatch(token.lstrip("([").rstrip(".:)]_")):
             folder, name = path.groups()
             if _FILE_NAME.fullmatch(name) or (folder and _EXTENSION.search(name[-11:])):

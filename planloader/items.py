@@ -1,6 +1,5 @@
 """Turn the carriers and their ancestors into plan items."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -14,10 +13,6 @@ from .outline import Node, Outline
 from .plan import Note, PlanError, PlanItem
 from .text import size_in_bytes
 
-_MANUAL = re.compile(
-    r"(?:\w++ [-–—] |\w++: )?(?:user |perform |final )?manual(?:ly)? (?:verif|test|qa\b|check|smoke|validat)",
-    re.I,
-)
 _NOTHING: dict[str, Any] = {}
 _DEFAULTS = PlanItem(title="", line=0)
 
@@ -151,12 +146,12 @@ class _Drafter:
 
     def _read_title(self, node: Node, item: PlanItem) -> None:
         label = node.label
+        if sections.is_manual(label.title, task=item.kind == "task"):
+            label.tag("assignee", "human")
         if item.kind != "task":
             if priority := sections.priority_of(label.title):
                 label.tag("priority", priority)
             return
-        if _MANUAL.match(label.title):
-            label.tag("assignee", "human")
         is_plain_bullet = node.kind == "item" and not node.has_box
         if "." in label.title and not is_plain_bullet and "files" not in (label.tags or _NOTHING):
             label.tag("files", list(paths_in(label.title)))

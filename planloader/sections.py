@@ -46,6 +46,17 @@ _BACKDROP = re.compile(
     r"|edge cases|benefits|considerations|contributing|vision|resources|outcomes?|results?|testing strategy)"
     r"(?: statement)?"
 )
+_COMMENTARY = re.compile(
+    r"(?:(?:project|build|repo|codebase|current|known|key|general|technical) )+"
+    r"(?:state|status|info|information|summary|facts|goals?|limitations|constraints|findings|commands)"
+    r"|(?:key )?(?:learnings|lessons|discoveries|findings|notes|guidelines|rules|reminders)\b.*"
+)
+_OPENING = re.compile(
+    r"(?:\w+ )?(?:overview|summary|introduction|background|context|goals?|objectives?|purpose)|\w{0,4}(?:概述|概要)"
+)
+_MANUAL = r"(?:user |perform |final )?manual(?:(?:ly)?:? (?:verif|test|qa\b|check|smoke|validat)|ly (?:review|confirm))"
+_MANUAL_TASK = re.compile(rf"(?:\w++ [-–—] |\w++: )?{_MANUAL}|[(\[]manual[)\]] |.*\s[(\[]manual[)\]]$", re.I)
+_MANUAL_SECTION = re.compile(rf"{_MANUAL}\w*(?: steps| checklist)?")
 _CHECKS = re.compile(r"\b(?:test|verif|validat|qa\b|checklist)")
 _DONE = re.compile(r"(?:recently |just )?(?:done|completed?|finished|shipped)(?: tasks| items| features)?")
 _BOARD_COLUMN = re.compile(r"to-?do|to do|in progress|doing|blocked|backlog|next|later")
@@ -74,6 +85,22 @@ def is_not_work(name: str) -> bool:
 def is_backdrop(title: str) -> bool:
     """Whether plain bullets under this heading are only remarks, in a file that is mostly prose."""
     return bool(_BACKDROP.fullmatch(name_of(title)))
+
+
+def is_commentary(title: str) -> bool:
+    """The same, in a file that is only headings and lists, and whose other sections have boxes."""
+    return bool(_COMMENTARY.fullmatch(name_of(title)))
+
+
+def is_opening(title: str) -> bool:
+    return bool(_OPENING.fullmatch(name_of(title)))
+
+
+def is_manual(title: str, *, task: bool) -> bool:
+    """A group must be about nothing else, since all its tasks go to a person."""
+    if "anual" not in title and "ANUAL" not in title:
+        return False
+    return bool(_MANUAL_TASK.match(title) if task else _MANUAL_SECTION.fullmatch(name_of(title)))
 
 
 def is_about_checks(title: str) -> bool:

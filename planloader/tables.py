@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from .fields import Field, field_name
+from .fields import Field, field_name, said_in_passing
 from .inline import undecorate
 from .labels import Label, read_label
 from .outline import Node, Table
@@ -50,8 +50,7 @@ def task_rows(table: Table) -> list[Row]:
         for index, (column, field, cell) in enumerate(zip(table.columns, fields, cells, strict=True)):
             if index in (id_column, task_column):
                 continue
-            if field:
-                row.fields.append(Field(field, cell, node.line))
+            row.fields += [Field(field, cell, node.line)] if field else said_in_passing(cell, node.line)
             if field not in ("status", "after") and not _is_blank(cell) and read_label(cell, exact=True).ticked is None:
                 details.append(cell if name_of(column) == "description" else f"{undecorate(column)}: {cell}")
         row.description = "\n\n".join(details)
