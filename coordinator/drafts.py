@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from functools import lru_cache
 
 from datalayer import Invalid, Task, fields
 from datalayer.items import in_id_order
@@ -46,7 +47,7 @@ def draft(plan: Plan, root: Task, ids: Sequence[str], now: datetime) -> list[Tas
             required_skills=list(item.skills),
             dependencies=in_id_order(list(set(needs))) if len(needs) > 1 else needs,
             estimated_minutes=item.estimate,
-            files=_files(item) if item.files else [],
+            files=_checked_files(item),
             lane=item.lane,
             assignee=item.assignee,
             optional=item.optional,
@@ -58,8 +59,15 @@ def draft(plan: Plan, root: Task, ids: Sequence[str], now: datetime) -> list[Tas
     return tasks
 
 
-def _files(item: PlanItem) -> list[str]:
+@lru_cache(maxsize=1024)
+def _check_names(skills: tuple[str, ...], lane: str) -> None:
+    fields.clean({"required_skills": skills, "lane": lane})
+
+
+def _checked_files(item: PlanItem) -> list[str]:
+    """The store has limits of its own on names, which the reader does not know."""
     try:
-        return fields.files(item.files)
+        _check_names(item.skills, item.lane)
+        return fields.files(item.files) if item.files else []
     except Invalid as error:
         raise PlanError([Note(item.line, str(error))]) from None

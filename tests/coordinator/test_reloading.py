@@ -335,3 +335,10 @@ def test_new_items_on_both_sides_of_an_old_one_each_get_their_own_age(load, jetp
     load("- old")
     load("## Group\n- old\n- new")
     assert [task.title for task in jetpack.list(leaves_only=True)] == ["old", "new"]
+
+
+@pytest.mark.parametrize(("marker", "limit"), [("skills", 200), ("lane", 200), ("files", 500)])
+def test_a_name_in_a_plan_has_the_limit_that_it_has_elsewhere(load, marker, limit):
+    load(f"- a\n- b [{marker}: {'n' * limit}]")
+    with pytest.raises(PlanError, match=f"line 2: .* limit of {limit} characters"):
+        load(f"- a\n- b [{marker}: {'n' * (limit + 1)}]")
