@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN = .venv/bin
+BENCHMARKS = startup backlog_md throughput scale growth loading odd_lines postgres fleet server board compat
 
-.PHONY: demo test check bench
+.PHONY: demo test check bench prove
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
@@ -18,7 +19,12 @@ check: .venv/installed-dev
 # PSPLIB=folder adds the benchmark of schedule quality. See docs/performance.md.
 bench: .venv/installed-bench
 	$(if $(PSPLIB),$(BIN)/python -m benchmarks.psplib $(PSPLIB))
-	for name in startup scale loading odd_lines postgres fleet; do $(BIN)/python -m benchmarks.$$name || exit; done
+	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name || exit; done
+
+# The long checks of docs/testing.md.
+prove: .venv/installed-dev .venv/installed-bench
+	JETPACK_TEST_EXAMPLES=500 $(BIN)/python -m pytest -q tests/test_model.py
+	for name in mutations soak fuzz limits; do $(BIN)/python -m benchmarks.$$name || exit; done
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("jetpack needs Python 3.11 or newer: make PYTHON=python3.11")'

@@ -12,6 +12,7 @@ from coordinator import Coordinator
 from tests.support.postgres import Postgres
 
 ROUNDS, CYCLES = 12, 50
+# The last two keep 700 tasks to be claimed, so the large store has 100,000 others.
 SHAPES = {
     "a plan with dependencies": (plan, ()),
     "one group": (flat_plan, ()),
@@ -19,6 +20,7 @@ SHAPES = {
         lambda tasks: flat_plan(tasks - 700, "[skills: theirs] [priority: high]") + flat_plan(700, "[skills: ours]"),
         ("ours",),
     ),
+    "after completed tasks": (lambda tasks: "- [x] Done before\n" * (tasks - 700) + flat_plan(700), ()),
 }
 
 
@@ -33,7 +35,7 @@ def compare(kind, new_store):
     for shape, (make, skills) in SHAPES.items():
         with ExitStack() as stack:
             stores = [stack.enter_context(Coordinator.open(new_store())) for _ in range(2)]
-            load(stores[0], make(1000)), load(stores[1], make(100_000))
+            load(stores[0], make(1000)), load(stores[1], make(100_700))
             rounds = [[seconds_per_cycle(jetpack, skills) for jetpack in stores] for _ in range(ROUNDS)]
         small, large = (median(times) for times in zip(*rounds, strict=True))
         detail = f"{small * 1000:.2f} ms and {large * 1000:.2f} ms"

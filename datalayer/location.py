@@ -18,12 +18,12 @@ class Place(NamedTuple):
 def _checkout(folder: Path) -> tuple[Path, Path] | None:
     """The root of the worktree that `folder` is in, and that of the main checkout."""
     for top in (folder, *folder.parents):
-        if common := _common_directory(top / ".git"):
+        if common := common_directory(top / ".git"):
             return top, common.parent if common.name == ".git" else common
     return None
 
 
-def _common_directory(git: Path) -> Path | None:
+def common_directory(git: Path) -> Path | None:
     if os.path.isfile(git):
         git = git.parent / os.fsdecode(git.read_bytes()).removeprefix("gitdir:").strip()
     if os.path.isfile(git / "commondir"):

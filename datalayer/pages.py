@@ -46,6 +46,7 @@ class Filter(NamedTuple):
     lane: str | None = None
     headings: bool = True
     """Whether the plans, epics and groups of loaded plans count."""
+    leaves_only: bool = False
 
 
 class Page(NamedTuple):
@@ -63,7 +64,9 @@ def page(tx: Transaction, wanted: Filter, after: str | None, most: int) -> Page:
             arguments[column] = fields.EDITABLE[column](value)
     if wanted.project == "":
         conditions.append("project IS NULL")
-    if not wanted.headings:
+    if wanted.leaves_only:
+        conditions.append("item_type = 'task'")
+    elif not wanted.headings:
         conditions.append("(item_type = 'task' OR (item_type <> 'plan' AND plan_id IS NULL))")
     if wanted.text is not None:
         _, anywhere, patterns = lookups.matching(tx, wanted.text)

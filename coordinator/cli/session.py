@@ -8,8 +8,6 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any, Self
 
-import typer
-
 from coordinator import Coordinator
 from coordinator.wire import to_json
 from datalayer import Invalid, JetpackError, NotFound, Refused, Task, location
@@ -86,7 +84,9 @@ class Session:
         if self.as_json:
             print_json(data)
         elif text := "\n".join(lines()):
-            typer.echo(text)
+            from typer import echo
+
+            echo(text)
 
     def confirm(self, task: Task) -> None:
         self.answer(task, lambda: [printable(f"{task.id} {_state(task)}: {task.title}")])
@@ -137,6 +137,8 @@ def exit_quietly_on_closed_pipe() -> Iterator[None]:
 
 def report_error(error: Exception, *, as_json: bool) -> int:
     """Say what went wrong in one line, and return the exit code."""
+    from typer import TyperException
+
     details = {"problems": error.problems} if isinstance(error, PlanProblems) else {}
     if isinstance(error, JetpackError):
         code, message, status = error.code, str(error), REFUSED if isinstance(error, Refused) else 1
@@ -146,7 +148,7 @@ def report_error(error: Exception, *, as_json: bool) -> int:
             say(message)
             return status
         message = f"{message.rstrip('.')}. See: {context.command_path} --help"
-    elif isinstance(error, typer.TyperException):
+    elif isinstance(error, TyperException):
         code, message, status = "usage", f"{str(error).rstrip('.')}. See: jetpack --help", 2
     elif os.environ.get("JETPACK_DEBUG"):
         raise error

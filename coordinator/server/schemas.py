@@ -1,5 +1,6 @@
 """What an operation takes, as JSON Schema."""
 
+from collections.abc import Collection
 from typing import Any
 
 from coordinator.server.operations.base import Given
@@ -7,8 +8,8 @@ from coordinator.server.operations.base import Given
 Schema = dict[str, Any]
 
 
-def schema_of(takes: type[Given]) -> Schema:
-    """Whole in itself and without titles, since a model pays for every word of a tool."""
+def schema_of(takes: type[Given], without: Collection[str] = ()) -> Schema:
+    """Whole in itself, and without titles or these keywords: a model pays for every word of a tool."""
     schema = takes.model_json_schema()
     definitions = schema.pop("$defs", {})
 
@@ -19,7 +20,7 @@ def schema_of(takes: type[Given]) -> Schema:
             return part
         if "$ref" in part:
             return plain(definitions[part["$ref"].rpartition("/")[2]])
-        return {key: plain(value) for key, value in part.items() if not _is_noise(key, value)}
+        return {key: plain(value) for key, value in part.items() if not (key in without or _is_noise(key, value))}
 
     return {"required": [], **plain(schema)}
 

@@ -63,7 +63,7 @@ class Toolbox:
         return types.ListToolsResult(tools=[self._describe(name, operation) for name, operation in self._tools.items()])
 
     def _describe(self, name: str, operation: Operation) -> types.Tool:
-        schema = schema_of(operation.takes)
+        schema = schema_of(operation.takes, without=("pattern", "minLength", "maxLength", "maximum", "examples"))
         properties = schema["properties"]
         properties.pop("force", None)
         if self._local:

@@ -109,12 +109,14 @@ class FileDriver(SqliteDriver):
             self._lock = None
 
     def _explain(self, error: Exception) -> StoreError:
-        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        exact_code = getattr(error, "sqlite_errorcode", 0)
+        code = exact_code & 0xFF
         if code in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT):
             return StoreError(f"{self.name} is corrupt or is not a store ({error}). Restore it from a backup")
         if code == sqlite3.SQLITE_READONLY or getattr(error, "errno", 0) in (errno.EACCES, errno.EPERM, errno.EROFS):
             return ReadOnlyStore(f"{self.name} is read-only. Make it and its folder writable, or use --db")
-        if code == sqlite3.SQLITE_FULL:
+        no_room = getattr(error, "errno", 0) in (errno.ENOSPC, errno.EDQUOT)
+        if no_room or exact_code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE):
             return StoreError(f"the disk that holds {self.name} is full. Free some space and try again")
         if code == sqlite3.SQLITE_BUSY:
             return StoreError(f"another program has kept {self.name} locked. Close it and try again")

@@ -295,6 +295,8 @@ class PostgresDriver(Driver):
             return Interrupted(f"lost {self.name}: {reason}. Check that the server is running")
         if code in ("25006", "42501"):
             return ReadOnlyStore(f"{self.name} is read-only for this user: {reason}. Use the primary, or grant rights")
+        if code == "53100":
+            return StoreError(f"the disk that holds {self.name} is full. Free some space and try again")
         if code == "42P07":
             return StoreError(f"{self.name} holds another program's tables: {reason}. Give jetpack its own database")
         return StoreError(f"cannot use {self.name}: {reason}. See the server's log")

@@ -11,7 +11,8 @@ import pytest
 import typer
 from rich.cells import cell_len
 
-from coordinator.cli import build
+from coordinator.cli import OWN_PARSERS
+from coordinator.cli.app import build
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "examples" / "plan.md"
@@ -181,6 +182,8 @@ def test_the_preview_says_how_the_file_was_read(cli, tmp_path):
 @pytest.mark.parametrize("name", COMMANDS, ids=" ".join)
 def test_each_command_is_documented_and_its_examples_parse(cli, name):
     assert f"jetpack {' '.join(name)}" in (ROOT / "docs" / "commands.md").read_text()
+    if name[0] in OWN_PARSERS:  # Their help is another tool's.
+        return
     shown = cli(*name, "--help").out
     assert ("--json" in shown, "--db" in shown, max(map(len, shown.splitlines())) <= 80) == (True, True, True)
     examples = re.findall(rf"jetpack {' '.join(name)}\b([^|>&\n]*)", shown.partition("Example")[2].partition("\n\n")[0])

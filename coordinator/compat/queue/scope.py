@@ -78,7 +78,7 @@ def key(identity: str) -> str:
 def identify(folder: Path) -> tuple[str, Path]:
     """claude-queue's identity of a project, and the root of its worktree."""
     for top in (folder, *folder.parents):
-        if common := location._common_directory(top / ".git"):
+        if common := location.common_directory(top / ".git"):
             return f"git:{common}", top
     return f"dir:{folder}", folder
 

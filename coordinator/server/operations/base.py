@@ -20,9 +20,14 @@ from datalayer.tokens import Scope
 T = TypeVar("T")
 Run = TypeVar("Run", bound=Callable[..., Awaitable[Any]])
 
-Names = Annotated[list[str] | str, Field(description="A list, or one text with commas.")]
-Span = Annotated[float | str, Field(description="Seconds, or a duration such as 15m.")]
-When = Annotated[str, Field(description="A time in ISO 8601, or a delay such as 2h.")]
+# The patterns only tell clients. The store has the rules, and better words for a refusal.
+Text = Annotated[str, Field(json_schema_extra={"pattern": r"^[^\x00]*$"})]
+Words = Annotated[str, Field(json_schema_extra={"minLength": 1, "pattern": r"^\s*[^\x00\s][^\x00]*$"})]
+Name = Annotated[Words, Field(max_length=fields.MAX_NAME)]
+Title = Annotated[Words, Field(max_length=fields.MAX_TITLE)]
+Names = Annotated[list[Text] | Text, Field(description="A list, or one text with commas.")]
+Span = Annotated[float | Words, Field(description="Seconds, or a duration such as 15m.", examples=["15m"])]
+When = Annotated[Words, Field(description="A time in ISO 8601, or a delay such as 2h.", examples=["2h"])]
 
 
 def also(*names: str, **options: Any) -> Any:
@@ -46,7 +51,7 @@ class Given(BaseModel):
         alias_generator=camel, populate_by_name=True, strict=True, allow_inf_nan=False, defer_build=True
     )
 
-    organisation_id: str | None = Field(None, description="Default: the token's, or that of the task or project.")
+    organisation_id: Name | None = Field(None, description="Default: the token's, or that of the task or project.")
 
     @classmethod
     def checked(cls, arguments: dict[str, Any]) -> Self:

@@ -10,7 +10,22 @@ from coordinator import Coordinator
 from coordinator.durations import parse_time
 from coordinator.server import words
 from coordinator.server.operations import working
-from coordinator.server.operations.base import Call, Fenced, Given, Names, OfTask, OneTask, When, also, one, operation
+from coordinator.server.operations.base import (
+    Call,
+    Fenced,
+    Given,
+    Name,
+    Names,
+    OfTask,
+    OneTask,
+    Text,
+    Title,
+    When,
+    Words,
+    also,
+    one,
+    operation,
+)
 from coordinator.wire import timestamp
 from datalayer import IllegalTransition, Invalid, Task, fields
 
@@ -21,17 +36,17 @@ MOST_NEW_SUBTASKS = 1000
 
 
 class Values(Given):
-    title: str | None = Field(None, min_length=1, max_length=fields.MAX_TITLE)
-    body: str | None = also("body", "description", default=None, description="The agent's brief.")
+    title: Title | None = None
+    body: Text | None = also("body", "description", default=None, description="The agent's brief.")
     assignee: Assignee | None = None
     priority: Priority | None = None
-    project_id: str | None = None
+    project_id: Name | None = None
     depends_on: list[str] | None = Field(None, description="The ids of the tasks that must land first.")
-    select_values: dict[str, str] | None = Field(None, description="An option for each select list, by its name.")
+    select_values: dict[str, Name] | None = Field(None, description="An option for each select list, by its name.")
     required_skills: Names | None = also("requiredSkills", "required_skills", "skills", default=None)
-    lane: str | None = None
+    lane: Name | None = None
     estimated_minutes: int | None = Field(None, ge=0, le=fields.MAX_NUMBER)
-    files: list[str] | None = Field(None, description="Two tasks that name one file are never leased at once.")
+    files: list[Text] | None = Field(None, description="Two tasks that name one file are never leased at once.")
     max_attempts: int | None = Field(None, ge=1, le=fields.MAX_NUMBER)
 
     def ours(self) -> dict[str, Any]:
@@ -51,19 +66,19 @@ EMPTY: dict[str, Any] = {
 
 
 class Subtask(BaseModel, strict=True):
-    title: str
-    body: str | None = None
+    title: Title
+    body: Text | None = None
     assignee: Assignee | None = None
 
 
 class Placed(Values):
     place: Place | None = Field(None, description="With none, it is ranked like any other task.")
     scheduled_for: When | None = None
-    subtasks: list[str | Subtask] | None = Field(None, max_length=MOST_NEW_SUBTASKS, description="Titles to add.")
+    subtasks: list[Title | Subtask] | None = Field(None, max_length=MOST_NEW_SUBTASKS, description="Titles to add.")
 
 
 class NewTask(Placed):
-    title: str = Field(min_length=1, max_length=fields.MAX_TITLE)
+    title: Title
     status: Literal["inbox", "active", "scheduled"] | None = None
     parent_id: str | None = None
     follows: str | None = Field(None, description="An earlier task, whose result the brief then has.")
@@ -74,15 +89,15 @@ class NewTask(Placed):
 
 class Update(Fenced, Placed):
     status: words.Status | None = None
-    result: str | None = Field(None, description="Needed with the status `done`.")
+    result: Words | None = Field(None, description="Needed with the status `done`.")
 
 
 class Triage(OfTask):
     place: Place | None = None
     priority: Priority | None = None
     assignee: Assignee | None = None
-    project_id: str | None = None
-    answer: str | None = Field(None, description="For a task that needs a human. Its next brief has this.")
+    project_id: Name | None = None
+    answer: Text | None = Field(None, description="For a task that needs a human. Its next brief has this.")
 
 
 class Schedule(OfTask):
@@ -101,7 +116,7 @@ class Removal(OfTask):
 
 
 class Return(OfTask):
-    answer: str | None = None
+    answer: Text | None = None
 
 
 async def _edit(call: Call, given: OfTask, steps: Callable[[Coordinator, Task], object]) -> OneTask:

@@ -7,21 +7,20 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from coordinator import Coordinator, TaskGraph, diagrams
+from coordinator.forecast import DEFAULT_AGENTS
 from coordinator.server import words
-from coordinator.server.operations.base import Call, Given, also, operation
+from coordinator.server.operations.base import Call, Given, Name, Title, also, operation
 from coordinator.wire import critical_path_json, forecast_json, report_json
 from datalayer import Invalid, fields
 from datalayer.items import in_file_order, without_dropped
 from planloader.plan import Leaves, Order
 
-DEFAULT_AGENTS = 4
-
 
 class Loading(Given):
-    name: str | None = Field(None, description="Default: its first heading.")
+    name: Title | None = Field(None, description="Default: its first heading.")
     dry_run: bool = also("dryRun", "dry_run", "dry-run", default=False, description="Write nothing.")
     into: str | None = Field(None, description="The id of the plan of which this is an edited version.")
-    project_id: str | None = None
+    project_id: Name | None = None
     order: Order | None = None
     leaves: Leaves | None = None
     yes: bool = Field(False, description="Accept a reload that drops many tasks.")

@@ -6,61 +6,61 @@ from typing_extensions import TypedDict
 from coordinator import Coordinator
 from coordinator.server import words
 from coordinator.server.access import Forbidden
-from coordinator.server.operations.base import Call, Given, also, operation
+from coordinator.server.operations.base import Call, Given, Name, Text, also, operation
 from datalayer import Project
 from datalayer.select_lists import SelectList
 
 
 class Context(Given):
-    working_dir: str | None = Field(None, description="Where agents work.")
-    stack: str | None = Field(None, description="Languages, frameworks and services.")
-    commands: str | None = Field(None, description="How to build, test and run it.")
-    repo: str | None = Field(None, description="Where its source is.")
-    persona: str | None = Field(None, description="The role that agents take.")
-    dont_do: str | None = Field(None, description="What agents must never do.")
-    definition_of_done: str | None = Field(None, description="What every task must meet.")
-    instructions: str | None = Field(None, description="Anything else that agents should know.")
+    working_dir: Text | None = Field(None, description="Where agents work.")
+    stack: Text | None = Field(None, description="Languages, frameworks and services.")
+    commands: Text | None = Field(None, description="How to build, test and run it.")
+    repo: Text | None = Field(None, description="Where its source is.")
+    persona: Text | None = Field(None, description="The role that agents take.")
+    dont_do: Text | None = Field(None, description="What agents must never do.")
+    definition_of_done: Text | None = Field(None, description="What every task must meet.")
+    instructions: Text | None = Field(None, description="Anything else that agents should know.")
 
     def context(self) -> dict[str, str]:
         return {name: getattr(self, name) or "" for name in Project._fields[1:] if name in self.model_fields_set}
 
 
 class Named(Given):
-    id: str
+    id: Name
 
 
 class OfProject(Given):
-    id: str = also("id", "projectId", "project_id", description="The project's name.")
+    id: Name = also("id", "projectId", "project_id", description="The project's name.")
 
     def home(self) -> tuple[str | None, str | None]:
         return None, self.id
 
 
 class NewProject(Context):
-    name: str = Field(min_length=1)
+    name: Name
 
 
 class ProjectUpdate(OfProject, Context):
-    name: str | None = Field(None, description="A new name, which becomes its id.")
+    name: Name | None = Field(None, description="A new name, which becomes its id.")
 
 
 class NewOrganisation(Given):
-    name: str = Field(min_length=1)
-    context: str = Field("", description="The account context, which opens every brief.")
+    name: Name
+    context: Text = Field("", description="The account context, which opens every brief.")
 
 
 class OrganisationUpdate(Named):
-    name: str | None = Field(None, description="A new name, which becomes its id.")
-    context: str | None = None
+    name: Name | None = Field(None, description="A new name, which becomes its id.")
+    context: Text | None = None
 
 
 class NewSelectList(Given):
-    name: str = Field(min_length=1)
-    options: list[str]
+    name: Name
+    options: list[Name]
 
 
 class SelectListUpdate(Named):
-    options: list[str]
+    options: list[Name]
 
 
 class OneProject(TypedDict):

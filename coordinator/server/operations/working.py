@@ -9,7 +9,20 @@ from typing_extensions import TypedDict
 from coordinator import Coordinator
 from coordinator.outlook import Outlook
 from coordinator.server import waiting, words
-from coordinator.server.operations.base import Call, Fenced, Given, Names, OneTask, Span, also, one, operation, span
+from coordinator.server.operations.base import (
+    Call,
+    Fenced,
+    Given,
+    Name,
+    Names,
+    OneTask,
+    Span,
+    Words,
+    also,
+    one,
+    operation,
+    span,
+)
 from datalayer import Claim, Invalid, claims, fields
 from datalayer.records import DEFAULT_LEASE
 
@@ -18,9 +31,9 @@ NO_QUESTION = "A person is needed."
 
 
 class Wanted(Given):
-    agent: str | None = Field(None, description="A name for the log. Default: the caller's.")
+    agent: Name | None = Field(None, description="A name for the log. Default: the caller's.")
     skills: Names = Field([], description="What you can do, with commas. With none, you take anything.")
-    lane: str = "default"
+    lane: Name = "default"
     plan: str | None = Field(None, description="Only from the plan with this id.")
     lease: Span = DEFAULT_LEASE.total_seconds()
     wait: Span = Field(0, description="How long to block while the reason is `waiting`: seconds, or such as 5m.")
@@ -30,12 +43,12 @@ class Wanted(Given):
 
 
 class Start(Fenced):
-    agent: str | None = None
+    agent: Name | None = None
     lease: Span = DEFAULT_LEASE.total_seconds()
 
 
 class Completion(Fenced):
-    result: str = Field(min_length=1, description="What was done.")
+    result: Words = Field(description="What was done.")
 
 
 class Renewal(Fenced):
@@ -47,11 +60,11 @@ class Release(Fenced):
 
 
 class Failure(Fenced):
-    reason: str = also("reason", "result", min_length=1, description="What went wrong, for the next attempt.")
+    reason: Words = also("reason", "result", description="What went wrong, for the next attempt.")
 
 
 class Question(Fenced):
-    reason: str = also("reason", "question", "note", default=NO_QUESTION, description="What you need.")
+    reason: Words = also("reason", "question", "note", default=NO_QUESTION, description="What you need.")
 
 
 class ClaimedTask(words.TaskJson):

@@ -63,6 +63,7 @@ def test_every_route_and_tool_needs_its_scope(url, api, client, jetpack):
     assert asyncio.run(forbidden(scopes["write"].token)) == set()
 
 
+@pytest.mark.parametrize("new_store", ["file", "postgres"], indirect=True)
 def test_a_bound_token_sees_and_changes_nothing_of_another_organisation(url, api, client, jetpack):
     for name in ("hidden", "mine"):
         api("POST /api/organisations", {"name": name, "context": "secret" if name == "hidden" else ""})
@@ -162,8 +163,8 @@ def test_tokens_from_the_command_line_are_stored_as_hashes(cli, tmp_path):
 
 def test_https_and_a_prompt_exit_with_a_stream_open(cli, tmp_path):
     db = str(tmp_path / "jetpack.db")
-    make = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key -out cert -subj /CN=t -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run(make.split(), check=True, capture_output=True)
+    make = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key -out cert -subj /CN=test -addext"
+    subprocess.run([*make.split(), "subjectAltName=IP:127.0.0.1"], check=True, capture_output=True)
     with Coordinator.open(db) as jetpack:
         token = jetpack.data.tokens.create("ci", "read")
     assert "certificate" in cli("serve", "--cert", "key", code=1).err

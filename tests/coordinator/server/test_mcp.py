@@ -12,8 +12,8 @@ from tests.support.server import JETPACK, Api, server_process
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "plan.md"
 on_the_file = pytest.mark.parametrize("new_store", ["file"], indirect=True)
-SPECIFIED = """get_next_task complete_task create_task update_task list_tasks search_tasks reprioritize_task schedule_task
-    triage_task flag_needs_human add_project list_projects update_project export_queue"""
+SPECIFIED = """get_next_task complete_task create_task update_task list_tasks search_tasks reprioritize_task
+    schedule_task triage_task flag_needs_human add_project list_projects update_project export_queue"""
 
 
 def test_the_client_drains_a_plan_over_http(url, api):

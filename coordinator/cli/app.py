@@ -1,0 +1,93 @@
+"""Builds the Typer application, with only the command that was called."""
+
+import inspect
+from collections.abc import Callable
+from importlib import import_module
+from typing import Annotated, Any
+
+import typer
+
+from coordinator.cli import COMMANDS, GROUPS, OWN_PARSERS
+from coordinator.cli.session import Session
+
+HELP = """Turn a markdown plan into a task graph, and let a fleet of agents drain it.
+
+\b
+  jetpack load plan.md --dry-run     preview a plan
+  jetpack load plan.md               load it
+  jetpack run -n 4 --preset claude   put a fleet on it
+  jetpack next --agent ada           or claim the best ready task yourself
+  jetpack status                     see how far it is
+
+Every command takes --json and --db. Exit codes: 0 success, 1 error, 2 wrong usage, 3 nothing to claim, 4 refused,
+5 (run) a person is needed.
+"""
+
+Db = Annotated[
+    str | None,
+    typer.Option("--db", metavar="PATH|URL", help="The store. Default: JETPACK_DB, else the repository's own."),
+]
+Org = Annotated[str | None, typer.Option("--org", metavar="NAME", envvar="JETPACK_ORG", help="The organisation.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+COMMON = [
+    inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=annotation, default=default)
+    for name, annotation, default in (("as_json", Json, False), ("db", Db, None), ("org", Org, None))
+]
+
+
+def invoke(arguments: list[str]) -> int:
+    command = typer.main.get_command(build(arguments[0] if arguments else None))
+    return command.main(arguments, prog_name="jetpack", standalone_mode=False) or 0
+
+
+def build(called: str | None = None) -> typer.Typer:
+    modules = {name: module for module, names in COMMANDS.items() for name in names}
+    wanted = [name for name in modules if name.rstrip("_") == called]
+    app = typer.Typer(
+        help=HELP,
+        add_completion=not wanted,
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_nothing if wanted else _root)
+    for name in wanted or modules:
+        _register(app, name.rstrip("_"), getattr(import_module(f"{__package__}.{modules[name]}"), name))
+    for group, summary in () if wanted else GROUPS.items():
+        subcommands = typer.Typer(help=summary, no_args_is_help=True)
+        for name, function in import_module(f"{__package__}.registries").SUBCOMMANDS[group].items():
+            _register(subcommands, name, function)
+        app.add_typer(subcommands, name=group)
+    for name, summary in () if wanted else OWN_PARSERS.items():
+        app.command(name, help=summary)(_nothing)  # Only for the help: `run` has sent these elsewhere.
+    return app
+
+
+def _nothing() -> None:
+    """A callback makes Typer keep a lone command as a subcommand."""
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"jetpack {version('jetpack-coordinator')}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
+) -> None: ...
+
+
+def _register(app: typer.Typer, name: str, function: Callable[..., None]) -> None:
+    """Commands take a `Session` first. Typer sees the common options in its place."""
+
+    def command(as_json: bool, db: str | None, org: str | None, **arguments: Any) -> None:
+        with Session(db, org, as_json) as session:
+            function(session, **arguments)
+
+    own = list(inspect.signature(function).parameters.values())[1:]
+    command.__signature__ = inspect.Signature(own + COMMON)  # type: ignore[attr-defined]
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in own + COMMON}
+    app.command(name, help=function.__doc__)(command)
