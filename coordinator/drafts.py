@@ -1,5 +1,6 @@
 """Turns the items of a parsed plan into records for the store."""
 
+import re
 from collections.abc import Sequence
 from datetime import datetime
 from functools import lru_cache
@@ -10,6 +11,8 @@ from datalayer.records import PRIORITIES, Rank
 from planloader import Note, Plan, PlanError, PlanItem
 
 TICKED = "ticked in the plan file"
+# Most paths are short and have no other spelling, and one match is quicker than cleaning them.
+_PLAIN_PATH = re.compile(r"(?:\w[\w.-]{0,40}+/){0,9}+\w[\w.-]{0,80}+")
 
 
 def fresh_ids(plan: Plan, root_id: str, first: int = 1) -> list[str]:
@@ -68,6 +71,6 @@ def _checked_files(item: PlanItem) -> list[str]:
     """The store has limits of its own on names, which the reader does not know."""
     try:
         _check_names(item.skills, item.lane)
-        return fields.files(item.files) if item.files else []
+        return list(item.files) if all(map(_PLAIN_PATH.fullmatch, item.files)) else fields.files(item.files)
     except Invalid as error:
         raise PlanError([Note(item.line, str(error))]) from None

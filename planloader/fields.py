@@ -42,7 +42,7 @@ _DONE = re.compile(
 _BEADS_PRIORITIES = {"0": "critical", "1": "high", "2": "medium", "3": "low", "4": "low"}
 
 _IN_WORD = r"[^\s`,;|*\"'<>（），、：；。]"
-_TOKEN = re.compile(rf"(?<!{_IN_WORD})(?={_IN_WORD}*?(?:\.|file)){_IN_WORD}++")
+_TOKEN = re.compile(rf"{_IN_WORD}++")
 _PATH = re.compile(r"(?:\./)?((?:[\w@.()\[\]$+-]++/)*+)([\w@.\[\]$+-]++)(?::[\d:,–-]*+|#L[\dL-]++)?")
 _EXTENSION = re.compile(r"\.[A-Za-z]\w{0,9}$")
 # Without a folder, only these tell a file from a name such as `os.path`.
@@ -152,7 +152,8 @@ def paths_in(text: str) -> Iterator[str]:
     """The files that a title or a Files field names, without line numbers or the addresses of links."""
     if _ONLY_READ.match(text):
         return
-    for token in _TOKEN.findall(_LINK_TARGET.sub(" ", text) if "](" in text else text):
+    words = (_LINK_TARGET.sub(" ", text) if "](" in text else text).split()
+    for token in _TOKEN.findall(" ".join([word for word in words if "." in word or "file" in word])):
         token = _BACKSLASH.sub("/", token.replace("\\_", "_")) if "\\" in token else token
         if path := _PATH.fullmatch(token.lstrip("([").rstrip(".:)]_")):
             folder, name = path.groups()

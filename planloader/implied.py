@@ -30,7 +30,7 @@ def imply_order(draft: Draft, edges: Edges, exempt: set[int]) -> None:
     """
     scopes: dict[int | None, int | None] = {None: None}
     sequences: dict[int | None, _Sequence] = defaultdict(_Sequence)
-    latest: dict[tuple[str | None, str], tuple[list[int], str]] = {}
+    latest: dict[tuple[str | None, str], str] = {}
     for index, (item, node) in enumerate(zip(draft.items, draft.nodes, strict=True)):
         is_numbered = node.label.is_labelled or node.ordinal is not None
         if item.kind != "task":
@@ -40,8 +40,11 @@ def imply_order(draft: Draft, edges: Edges, exempt: set[int]) -> None:
         if not is_numbered:
             continue
         sequence = sequences[scopes[item.parent]]
-        runs_on = _runs_on(node, latest)
-        if sequence.last and sequence.last.parent is not node.parent and not runs_on:
+        before = None
+        if number := node.label.number or node.ordinal:
+            series = node.label.role, stem(number)
+            before, latest[series] = latest.get(series), number
+        if sequence.last and sequence.last.parent is not node.parent and not _runs_on(before, number):
             edges.chain(sequence.steps, Strength.IMPLIED, exempt)
             sequence.steps = []
         if sequence.steps and sequence.last and _go_together(sequence.last, node):
@@ -53,18 +56,13 @@ def imply_order(draft: Draft, edges: Edges, exempt: set[int]) -> None:
         edges.chain(sequence.steps, Strength.IMPLIED, exempt)
 
 
-def _runs_on(node: Node, latest: dict[tuple[str | None, str], tuple[list[int], str]]) -> bool:
-    """Whether the node's number is above the last one of its series, which it then becomes."""
-    number = node.label.number or node.ordinal
-    if number is None:
-        return True
-    series, place = (
-        (node.label.role, stem(number)),
-        ([int(digits) for digits in _DIGITS.findall(number)], number),
-    )
-    before = latest.get(series)
-    latest[series] = place
-    return before is not None and before < place
+def _runs_on(before: str | None, number: str | None) -> bool:
+    """Whether a number is above the one before it in its series."""
+    return number is None or (before is not None and _place(before) < _place(number))
+
+
+def _place(number: str) -> tuple[list[int], str]:
+    return [int(digits) for digits in _DIGITS.findall(number)], number
 
 
 def _go_together(previous: Node, node: Node) -> bool:

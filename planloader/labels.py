@@ -33,6 +33,7 @@ _NUMBERED = re.compile(
 )
 # Most bullets have nothing to peel, and one match is the quickest way to know.
 _ONLY_WORDS = re.compile(r"[A-Z][a-z]++(?: (?!depends)[a-z0-9]++)*+")
+_MAY_BE_MARKED = re.compile(r"\[[A-Za-z_ -]{2}")
 _TASK_ID = re.compile(r"(?:[A-Z]+\d+[-.])?(?:T|TASK)-?\d")
 _NOT_AN_ID = re.compile(r"[PQV]\d|V\d[\d.]*")
 _FROM_FIRST_DIGIT = re.compile(r"\d.*")
@@ -73,7 +74,6 @@ _WAITS = re.compile(
        | (?:[-–—,;.]\s(?i:after|depends\son)|(?i:depends\son)):?\s ({_REFERENCES}) \.?$""",
     re.X,
 )
-_WAITS_HINT = re.compile(r"[(\[]|after|epends")
 
 
 @dataclass(slots=True)
@@ -126,7 +126,7 @@ def read_label(text: str, *, heading: bool = False, exact: bool = False, numbere
         text = without_comments(text)
     struck = text.startswith("~~") and text.endswith("~~")
     text = undecorate(text)
-    if "[" in text:
+    if "[" in text and _MAY_BE_MARKED.search(text):
         text, label.markers, label.errors, label.warnings = peel_markers(text)
     label.text = text
     # The margin is for what may yet be peeled. A longer title is refused whatever it holds.
@@ -163,7 +163,7 @@ def _peel_head(label: Label, text: str, heading: bool, numbered: bool) -> str:
 
 
 def _peel_tags(label: Label, text: str) -> str:
-    while tag := _LEADING_TAG.match(text):
+    while text[:1] in "[(" and (tag := _LEADING_TAG.match(text)):
         label.parallel |= bool(tag[1])
         if tag[2]:
             label.tag("priority", tag[2].lower())
@@ -197,14 +197,14 @@ def _peel_number(label: Label, text: str, formal: bool) -> str:
     number, punctuated = found[1] or found[2], bool(found["separator"])
     if _NOT_AN_ID.fullmatch(number) or (number.isdigit() and not punctuated and not rest[0].isupper()):
         return text
-    if _TASK_ID.match(number):
+    if is_task_id := _TASK_ID.match(number):
         sure = formal and (punctuated or len(number) > 2)
     else:
         sure = formal and number[0].isdigit() and (punctuated or ("." in number and _opens_sentence(rest)))
-    if not (formal or punctuated or "." in number or _TASK_ID.match(number)):
+    if not (formal or punctuated or "." in number or is_task_id):
         return text
     label.number, label.doubtful = number, not (sure or label.role)
-    if _TASK_ID.match(number):
+    if is_task_id:
         label.role = "task"
     if found["star"]:
         label.tag("optional", True)
@@ -218,7 +218,7 @@ def _opens_sentence(text: str) -> bool:
 
 def _peel_tail(label: Label, text: str) -> str:
     text = _peel_endings(label, text)
-    if _WAITS_HINT.search(text):
+    if "(" in text or "[" in text or "after" in text or "epends" in text:
         for found in reversed(list(_WAITS.finditer(without_code(text)))):
             clause = text[slice(*found.span(found.lastindex or 0))]
             label.waits = (clause, *label.waits)
