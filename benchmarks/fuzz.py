@@ -14,14 +14,17 @@ import subprocess
 import sys
 import tempfile
 import traceback
-from contextlib import closing, suppress
+from contextlib import closing, redirect_stderr, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import atheris
 
-with atheris.instrument_imports(include=["coordinator", "datalayer", "planloader"]):
+# What reads the input is instrumented. The store is not, which makes a run several times faster.
+import datalayer.layer  # noqa: F401
+
+with redirect_stderr(io.StringIO()), atheris.instrument_imports(include=["coordinator", "datalayer", "planloader"]):
     import coordinator.compat.queue.state_folder
     import coordinator.loading
     import coordinator.markdown  # noqa: F401
