@@ -96,7 +96,7 @@ def import_file(store: Store, path: str, *, dry_run: bool) -> Added:
     with closing(connect(path)) as driver:
         driver.begin("read")
         if not _is_laneq(driver):
-            raise Invalid("this database is not laneq's. If it is a store of jetpack's, import its: jetpack export")
+            raise Invalid("this database is not laneq's. For a store of jetpack's, import what jetpack export writes")
         queue = _read(driver)
     while True:
         with suppress(trees.Outrun):

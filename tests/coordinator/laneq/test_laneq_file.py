@@ -181,3 +181,11 @@ def test_a_large_import_into_a_store_in_use_keeps_its_links(laneq, cli, db):
     assert " blocked_by=2,10 " in laneq("show", 5).out
     assert laneq("thread-status", 10).out.startswith("thread #2 open total=3")
     assert laneq("next").out == "here first"
+
+
+def test_two_imports_at_once_add_each_directive_once(cli, db):
+    write().close()
+    command = ["jetpack", "import", "laneq.db", "--db", db]
+    importers = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for _ in range(2)]
+    assert [importer.wait(timeout=60) for importer in importers] == [0, 0]
+    assert len(cli("list", "--all", "--db", db, "--json").json) == len(ROWS)

@@ -59,4 +59,7 @@ def test_a_claim_loads_nothing_heavy(cli):
     cli("laneq", "push", "-b", "job")
     command = [sys.executable, "-X", "importtime", "-m", "coordinator", "laneq", "next"]
     ran = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert (ran.stdout, re.findall(r"\| +(networkx|rich|pydantic|fastapi|mcp|planloader)\n", ran.stderr)) == ("job", [])
+    assert (ran.stdout, re.findall(r"\| +(typer|networkx|rich|pydantic|fastapi|mcp|planloader)\n", ran.stderr)) == (
+        "job",
+        [],
+    )
