@@ -1,7 +1,7 @@
 """All that a person coming back wants to know, in a size that does not grow with the store."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import chain, islice
 from math import ceil
@@ -109,7 +109,8 @@ def overview(tx: Transaction, tallies: Tallies, agents: int) -> Overview:
 
 def around(tx: Transaction, tallies: Tallies, task: Task) -> Around:
     dependents = ledger.dependents(tx, task.id, MOST_CHILDREN)
-    return Around(items.ancestors(tx, task), _branches(tx, tallies, [task.id])[0], dependents)
+    branch = replace(_branches(tx, tallies, [task.id])[0], task=task)
+    return Around(items.ancestors(tx, task), branch, dependents)
 
 
 def _branches(tx: Transaction, tallies: Tallies, tops: list[str]) -> list[Branch]:

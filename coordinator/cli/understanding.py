@@ -14,6 +14,7 @@ from coordinator.cli.options import Id, Plan
 from coordinator.cli.session import Session, printable, say
 from coordinator.durations import format_minutes
 from coordinator.progress import Progress, Stuck
+from coordinator.wire import forecast_json
 from datalayer import Task
 from datalayer.items import in_file_order, without_dropped
 
@@ -185,13 +186,7 @@ def forecast(
     tasks = jetpack.list(plan=id or plan)
     analysis = TaskGraph(tasks)
     expected = Forecast(analysis, jetpack.data.now())
-    data: dict[str, Any] = {
-        "agents": agents,
-        "minutes": expected.minutes(agents),
-        "enoughAgents": expected.enough_agents(),
-        "criticalPath": {"minutes": analysis.critical_minutes(), "tasks": analysis.critical_path()},
-    }
-
+    data = forecast_json(expected, agents)
     if format == "svg":
         from coordinator.pictures import svg, timeline
 

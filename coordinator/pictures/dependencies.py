@@ -31,6 +31,7 @@ def draw(
     """`tasks` are in file order."""
     if not tasks:
         return Picture("No tasks yet", "", 0, 0, Markup())
+    critical = critical if len(critical) > 1 else ()  # The longest of unconnected tasks is no path.
     view = Folding(tasks, critical, opened, folded)
     tree = tuple((task.id, None if task.parent_id not in view.boxes else task.parent_id) for task in view.shown)
     layout = lay_out(tree, tuple(view.lines)[:MOST_LINES])
@@ -76,7 +77,9 @@ def _lines(view: Folding, layout: Layout) -> Iterator[Markup]:
     kinds = {line: kind(line) for line in layout.paths}
     for line in sorted(kinds, key=lambda line: ("met", "plain", "critical").index(kinds[line])):
         tip = {"marker_start" if line in layout.backward else "marker_end": f"url(#tip-{kinds[line]})"}
-        yield tag("path", class_=f"line {kinds[line]}", d=layout.paths[line], data_from=line[0], data_to=line[1], **tip)
+        yield tag(
+            "path", class_=f"line {kinds[line]}", d=str(layout.paths[line]), data_from=line[0], data_to=line[1], **tip
+        )
 
 
 def _loudest(counts: Counter[str]) -> str:

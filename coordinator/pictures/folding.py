@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
+from graphlib import TopologicalSorter
 from itertools import pairwise
 
 from coordinator.pictures.layout import Edge
@@ -52,6 +53,22 @@ class Folding:
         self.critical_edges = {
             (needs, id) for earlier, later in steps for id in later for needs in earlier & self._needs(id)
         }
+        for line in self._implied() - self.critical_edges:
+            del self.lines[line]
+
+    def _implied(self) -> set[Edge]:
+        """Lines that say no more than a longer way round does. No way leads through a folded group."""
+        needs: defaultdict[str, list[str]] = defaultdict(list)
+        for line, edges in self.lines.items():
+            if edges == [line] and not self._by_id[line[0]].optional:
+                needs[line[1]].append(line[0])
+        above: dict[str, set[str]] = {}
+        implied: set[Edge] = set()
+        for id in TopologicalSorter(needs).static_order():
+            indirect: set[str] = set().union(*(above[needed] for needed in needs.get(id, ())))
+            implied.update((needed, id) for needed in needs.get(id, ()) if needed in indirect)
+            above[id] = indirect.union(needs.get(id, ()))
+        return implied
 
     def holds(self, edge: Edge) -> bool:
         return self._by_id[edge[0]].holds_up

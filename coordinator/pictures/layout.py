@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import accumulate, groupby, pairwise
-from math import sqrt
+from math import ceil, sqrt
 from typing import NamedTuple
 
 from coordinator.pictures import columns, rows
@@ -35,9 +35,19 @@ class Frame(NamedTuple):
     height: float
 
 
+class Path(NamedTuple):
+    x: float
+    y: float
+    steps: str
+    """In SVG's notation, each from where the one before has ended."""
+
+    def __str__(self) -> str:
+        return f"M{self.x} {self.y}{self.steps}"
+
+
 class Layout(NamedTuple):
     frames: dict[str, Frame]
-    paths: dict[Edge, str]
+    paths: dict[Edge, Path]
     backward: frozenset[Edge]
     """Folded groups can wait on each other. These paths are drawn from the waiting end."""
     width: float
@@ -48,13 +58,13 @@ class Layout(NamedTuple):
 class _Draft:
     """Columns and routes, with each pair of boxes in `apart` side by side and not one above the other."""
 
-    def __init__(self, tree: Tree, edges: Sequence[Edge], apart: list[Edge]) -> None:
+    def __init__(self, tree: Tree, edges: Sequence[Edge], apart: list[Edge], heights: dict[str, float]) -> None:
         self.root, self.apart = Part(None), apart
         self.parts: dict[str, Part] = {}
         parts = self.parts
         for id, parent in tree:
             box = parts[parent] if parent else self.root
-            parts[id] = Part(box, CARD_HEIGHT + 2 * MARGIN)
+            parts[id] = Part(box, heights.get(id, CARD_HEIGHT + 2 * MARGIN))
             box.inside.append(parts[id])
         columns.assign(self.root, [(parts[needs], parts[id]) for needs, id in (*edges, *apart)])
         self.backward = frozenset((needs, id) for needs, id in edges if parts[id].last < parts[needs].first)
@@ -75,15 +85,50 @@ class _Draft:
 @lru_cache(maxsize=16)
 def lay_out(tree: Tree, edges: tuple[Edge, ...]) -> Layout:
     """`tree` has each id with its parent's, parents first. What is nobody's parent is a card."""
-    best = _Draft(tree, edges, [])
+    best = _Draft(tree, edges, [], {})
+    insets = _insets(best, tree, edges)
+    heights: dict[str, float] = {}
+    if insets:
+        # In place of what each holds stands a row of blanks that is as large.
+        gone = {id for inset in insets.values() for id in inset.frames}
+        rows_of_blanks = {
+            box: [f"{box} {index}" for index in range(ceil((inset.width + GAP) / (CARD_WIDTH + GAP)))]
+            for box, inset in insets.items()
+        }
+        blanks = [(blank, box) for box, row in rows_of_blanks.items() for blank in row]
+        heights = {blank: insets[box].height for blank, box in blanks}
+        tree = (*(entry for entry in tree if entry[0] not in gone), *blanks)
+        edges = tuple(edge for edge in edges if edge[0] not in gone)
+        best = _Draft(tree, edges, [pair for row in rows_of_blanks.values() for pair in pairwise(row)], heights)
     for pair in _linked_boxes(best)[: min(MOST_DRAFTS, DRAFTING_EFFORT // (len(tree) + len(best.hops)))]:
-        if (draft := _Draft(tree, edges, [*best.apart, pair])).badness < best.badness:
+        if (draft := _Draft(tree, edges, [*best.apart, pair], heights)).badness < best.badness:
             best = draft
     best.stacking.arrange()
     page = _Page(best.root, best.hops)
-    frames = {id: page.frame(part) for id, part in best.parts.items()}
+    frames = {id: page.frame(part) for id, part in best.parts.items() if id not in heights}
     paths = {edge: page.path(route) for edge, route in best.routes.items()}
-    return Layout(frames, paths, best.backward, page.width, page.height, rows.crossings(best.hops))
+    for box, inset in insets.items():
+        x, y = frames[box].x + round((frames[box].width - inset.width) / 2), frames[box].y + rows.BOX_TOP - MARGIN
+        frames |= {id: frame._replace(x=frame.x + x, y=frame.y + y) for id, frame in inset.frames.items()}
+        paths |= {edge: path._replace(x=path.x + x, y=path.y + y) for edge, path in inset.paths.items()}
+    backward = best.backward.union(*(inset.backward for inset in insets.values()))
+    crossings = rows.crossings(best.hops) + sum(inset.crossings for inset in insets.values())
+    return Layout(frames, paths, backward, page.width, page.height, crossings)
+
+
+def _insets(draft: _Draft, tree: Tree, edges: Sequence[Edge]) -> dict[str, Layout]:
+    """A very long or tall box that no line enters gets a layout of its own, so that it can wrap."""
+    insets: dict[str, Layout] = {}
+    for id, box in draft.parts.items():
+        long = (box.last - box.first) * (CARD_WIDTH + GAP) > WIDEST_UNWRAPPED
+        if (long or box.height > WIDEST_UNWRAPPED / ASPECT) and not any(
+            id in inset.frames for inset in insets.values()
+        ):
+            within = {own for own, part in draft.parts.items() if box in part.lineage()[1:]}
+            if all((needs in within) == (waits in within) for needs, waits in edges):
+                own_tree = tuple((own, parent if parent != id else None) for own, parent in tree if own in within)
+                insets[id] = lay_out(own_tree, tuple(edge for edge in edges if edge[0] in within))
+    return insets
 
 
 def _linked_boxes(draft: _Draft) -> list[Edge]:
@@ -133,7 +178,7 @@ class _Page:
         self._x: list[float] = []
         self._lift: list[float] = []
         self._top: list[float] = []
-        self._breaks = _breaks(parts, hops, starts, root.height)
+        self._breaks = _breaks(parts, hops, starts)
         indent = GAP / 2 if self._breaks else 0
         self.width, self.height = 0.0, -BETWEEN_ROWS * 1.0
         for first, end in pairwise([0, *self._breaks, count]):
@@ -152,30 +197,34 @@ class _Page:
         top = part.middle - part.height / 2 + MARGIN - self._lift[part.first]
         return Frame(round(left), round(top), round(right - left), round(part.height - 2 * MARGIN))
 
-    def path(self, route: list[Part]) -> str:
+    def path(self, route: list[Part]) -> Path:
         start, end = self.frame(route[0]), self.frame(route[-1])
-        steps = [f"M{start.x + start.width} {round(route[0].middle - self._lift[route[0].last])}"]
+        x, y = origin = start.x + start.width, round(route[0].middle - self._lift[route[0].last])
+        steps = []
         for left, right in pairwise(route):
-            column = min(left.last, right.first - 1) if left.last < right.first or left is not route[0] else left.last
-            x1, y1 = round(self._x[column] + CARD_WIDTH + self._after[column]), round(left.middle - self._lift[column])
-            x2 = round(self._x[right.first] - self._before[right.first])
-            y2 = round(right.middle - self._lift[right.first])
-            if right.first in self._breaks:
-                back = round(self._top[right.first] - BETWEEN_ROWS / 2)
-                steps.append(
-                    f"H{x1 + 8}q12 0 12 12V{back - 12}q0 12 -12 12H{x2 - 10}q-12 0 -12 12V{y2 - 12}q0 12 12 12"
-                )
+            column = left.last if left is route[0] else right.first - 1
+            leaves = round(self._x[column] + CARD_WIDTH + self._after[column])
+            across = round(self._x[right.first] - self._before[right.first]) - leaves
+            down = round(right.middle - self._lift[right.first]) - y
+            steps.append(f"h{leaves - x}")
+            if right.first in self._breaks and column < right.first:
+                fall = round(self._top[right.first] - BETWEEN_ROWS / 2) - y
+                steps.append(f"h8q12 0 12 12v{fall - 24}q0 12 -12 12h{across - 18}")
+                steps.append(f"q-12 0 -12 12v{down - fall - 24}q0 12 12 12h4")
             else:
-                steps.append(f"H{x1}C{x1 + GAP // 2} {y1} {x2 - GAP // 2 - 6} {y2} {x2 - 6} {y2}")
-        return "".join(steps) + f"H{end.x - 1}"
+                steps.append(f"c{GAP // 2} 0 {across - GAP // 2 - 6} {down} {across - 6} {down}")
+            x, y = leaves + across - 6, y + down
+        return Path(*origin, "".join(steps) + f"h{end.x - 1 - x}")
 
 
-def _breaks(parts: list[Part], hops: Sequence[rows.Hop], starts: list[int], height: float) -> list[int]:
+def _breaks(parts: list[Part], hops: Sequence[rows.Hop], starts: list[int]) -> list[int]:
     """The columns that begin a new row. Only a gap will do that no box spans, and whose lines can merge into
     one without saying anything false."""
     if starts[-1] <= WIDEST_UNWRAPPED:
         return []
-    width = max(sqrt(starts[-1] * height * ASPECT), WIDEST_UNWRAPPED * 0.75)
+    outermost = [part for part in parts if part.parent is parts[0].parent]
+    area = sum((starts[part.last + 1] - starts[part.first]) * (part.height + BETWEEN_ROWS) for part in outermost)
+    width = max(sqrt(area * ASPECT), WIDEST_UNWRAPPED * 0.75)
     spanned = {column for part in parts for column in range(part.first + 1, part.last + 1)}
     across: defaultdict[int, list[rows.Hop]] = defaultdict(list)
     for hop in hops:

@@ -3,6 +3,8 @@
 from bisect import bisect_right, insort
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import groupby
+from operator import attrgetter
 from statistics import covariance, fmean, median, median_high, median_low
 
 from coordinator.pictures.columns import Part
@@ -42,6 +44,8 @@ class Stacking:
         for left, right in hops:
             self._left[right].append(left)
             self._right[left].append(right)
+        for box in self._boxes:  # A card without lines keeps out of their way.
+            box.inside.sort(key=lambda part: not (part.inside or self._left[part] or self._right[part]))
         self._pack()
 
     def arrange(self) -> None:
@@ -53,6 +57,7 @@ class Stacking:
             for box in self._boxes:
                 box.inside.reverse()
             self._pack()
+        self._centre()
         for _ in range(STRAIGHTENINGS):
             self._straighten()
 
@@ -74,9 +79,12 @@ class Stacking:
             self._straighten()
             neighbours = self._right if sweep % 2 else self._left
             wanted = {part: part.middle for part in self._parts}
-            for part in sorted(self._parts, key=lambda part: -part.last if sweep % 2 else part.first):
-                if near := neighbours[part]:
-                    wanted[part] = fmean(wanted[other] for other in near)
+            edge = attrgetter("last" if sweep % 2 else "first")
+            for _, column in groupby(sorted(self._parts, key=edge, reverse=bool(sweep % 2)), edge):
+                means = {part: fmean(map(wanted.__getitem__, neighbours[part] or [part])) for part in column}
+                # Ties are broken now, or the followers of two tied parts would be shuffled together.
+                for place, part in enumerate(sorted(means, key=lambda part: (means[part], part.middle))):
+                    wanted[part] = means[part] + place / 100
             for box in reversed(self._boxes):
                 box.inside.sort(key=wanted.__getitem__)
                 if not neighbours[box]:
@@ -100,6 +108,14 @@ class Stacking:
                         break
                     box.inside = kept
         self._pack()
+
+    def _centre(self) -> None:
+        """Straightening spreads slowly, but a chain that begins in the middle is straight already."""
+        for box in self._boxes:
+            for part, lowest in zip(box.inside, _from_below(box, [box.height] * len(box.inside)), strict=True):
+                if self._left[part] or self._right[part]:
+                    part.offset = (part.offset + lowest) / 2
+            _locate(box)
 
     def _straighten(self) -> None:
         """Each part goes toward its neighbours. Where two want one place, the mean of pushing down and pushing

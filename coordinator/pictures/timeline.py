@@ -21,9 +21,10 @@ from datalayer import Task
 WIDTH, NAMES, AXIS = 1340, 100, 34
 MOST_ROWS = 72
 FLEET_SIZES = (1, 2, 4, 8, 16)
-THINNEST = 5
+THINNEST = 18
 """Narrower bars are drawn together as one."""
 TICKS = (1 / 60, 1 / 12, 0.25, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440)
+TROUBLE = ("failed", "needs_human")
 PERSON = "a person"
 
 
@@ -76,30 +77,32 @@ def draw(
     scale = Scale(max(-min(row.bars[0].start for row in rows), 0), minutes)
     pitch = 56 if len(rows) <= 12 else 30
     height = AXIS + pitch * len(rows)
-    on_path = set(critical)
+    on_path = set(critical if len(critical) > 1 else ())
     drawn = (
         tag("g", *_row(row, scale, pitch - 8, on_path, link), transform=f"translate(0 {AXIS + index * pitch + 4})")
         for index, row in enumerate(rows)
     )
     present = {kind for row in rows for bar in row.bars for kind in _kinds(bar, on_path)}
-    body: tuple[Markup, ...] = (
-        tag("g", *_axis(scale, height)),
-        tag("g", _mark("now", scale.now, height)),
-        tag("g", *drawn),
-    )
+    body = [tag("g", *_axis(scale, height)), tag("g", _mark("now", scale.now, height)), tag("g", *drawn)]
+    pinned = [tag("rect", class_="paper", x=-20, y=AXIS - 4, width=NAMES + 16, height=height - AXIS + 10)]
+    for index, row in enumerate(rows):
+        name, y = svg.shorten(row.name, NAMES - 10, 14), AXIS + (index + 0.5) * pitch + 4.5
+        pinned.append(tag("text", tag("title", row.name), name, class_="strong", x=0, y=y))
     if minutes:
         sizes = sorted({*FLEET_SIZES, agents})
-        body += (tag("g", *_fleets(forecast, sizes, agents), transform=f"translate(0 {height + 30})"),)
-        height += 30 + 24 * len(sizes)
+        pinned.append(tag("g", *_fleets(forecast, sizes, agents), transform=f"translate(0 {height + 30})"))
+        height += 58 + 24 * len(sizes)
+    body.append(tag("g", *pinned, class_="pinned"))
     return Picture(title, caption, WIDTH, height, svg.joined(body), frozenset(present))
 
 
 def _fleets(forecast: Forecast, sizes: list[int], chosen: int) -> Iterator[Markup]:
     """What more agents, or fewer, would make of it."""
+    yield tag("text", "Time left, by the size of the fleet", class_="strong", x=0, y=12)
     longest = max(map(forecast.minutes, sizes))
     for index, size in enumerate(sizes):
-        minutes, y, kind = forecast.minutes(size), 24 * index, "strong" if size == chosen else "caption"
-        width = max((WIDTH - NAMES - 110) * minutes / longest, 2)
+        minutes, y, kind = forecast.minutes(size), 28 + 24 * index, "strong" if size == chosen else "caption"
+        width = max(210 * minutes / longest, 2)
         yield tag("text", count(size, "agent"), class_=kind, x=0, y=y + 12)
         shape = "share working" if size == chosen else "track"
         yield tag("rect", class_=shape, x=NAMES, y=y + 2, width=width, height=12, rx=3)
@@ -170,7 +173,7 @@ def _axis(scale: Scale, height: float) -> Iterator[Markup]:
 
 def _mark(word: str, x: float, height: float) -> Markup:
     said = tag("text", word, class_=f"strong {'end' if x >= WIDTH else 'middle'}", x=x, y=AXIS - 15)
-    return said + tag("path", class_="mark", d=f"M{x:.0f} {AXIS - 10}V{height + 4}")
+    return said + tag("path", class_="present", d=f"M{x:.0f} {AXIS - 10}V{height + 4}")
 
 
 def _kinds(bar: Bar, critical: set[str]) -> list[str]:
@@ -180,23 +183,25 @@ def _kinds(bar: Bar, critical: set[str]) -> list[str]:
 def _row(
     row: Row, scale: Scale, height: float, critical: set[str], link: Callable[[Task], str | None]
 ) -> Iterator[Markup]:
-    name = svg.shorten(row.name, NAMES - 14, 14)
-    yield tag("text", tag("title", row.name), name, class_="strong", x=0, y=height / 2 + 4.5)
-    for bars in _clumps(row.bars, scale):
+    # Trouble is drawn last, so that however brief it was, nothing covers its sign.
+    for bars in sorted(_clumps(row.bars, scale), key=lambda bars: bars[0].state in TROUBLE):
         bar, left = bars[0], scale.x(bars[0].start)
         width = max(scale.x(bars[-1].end) - left - 2, 2)
-        place = f"translate({left + 1:.1f} 0)"
         if len(bars) > 1:
-            shape = tag("rect", class_="tint", width=width, height=height, rx=3)
-            said = count(len(bars), "task")
-            label = [tag("text", said, x=8, y=height / 2 + 4.5)] * (width > 90)
-            yield tag("g", tag("title", said), shape, *label, class_=f"dense {bar.state}", transform=place)
-            continue
-        took = format_minutes(round(bar.end - bar.start))
-        said = f"{bar.task.id} {bar.task.title[:300]} ({(STATES | svg.SAMPLES)[bar.state].lower()}, {took})"
-        href, kinds = link(bar.task), " ".join(_kinds(bar, critical))
-        inside = tag("title", said), *_bar(bar, width, height)
-        yield tag("a" if href else "g", *inside, class_=f"span {kinds}", href=href, transform=place)
+            label = said = count(len(bars), "task")
+            href, kinds = None, [bar.state]
+        else:
+            took = format_minutes(round(bar.end - bar.start))
+            said = f"{bar.task.id} {bar.task.title[:300]} ({(STATES | svg.SAMPLES)[bar.state].lower()}, {took})"
+            label, href, kinds = bar.task.title, link(bar.task), _kinds(bar, critical)
+        inside = [tag("title", said), *_bar(bar.state, label, width, height)]
+        if len(bars) > 1 and (urgent := [own for own in bars if "critical" in _kinds(own, critical)]):
+            ticks = {
+                f"M{scale.x(bar.start) - left:.0f} {height - 4}H{scale.x(bar.end) - left + 1:.0f}": 0 for bar in urgent
+            }
+            inside.append(tag("path", class_="line critical", d="".join(ticks)))
+        place = f"translate({left + 1:.1f} 0)"
+        yield tag("a" if href else "g", *inside, class_=f"span {' '.join(kinds)}", href=href, transform=place)
 
 
 def _clumps(bars: list[Bar], scale: Scale) -> list[list[Bar]]:
@@ -205,7 +210,7 @@ def _clumps(bars: list[Bar], scale: Scale) -> list[list[Bar]]:
     for bar in bars:
         left = scale.x(bar.start)
         thin = scale.x(bar.end) - left < THINNEST
-        if thin and was_thin and clumps[-1][0].state == bar.state and left - right < THINNEST:
+        if thin and was_thin and clumps[-1][0].state == bar.state and left - right < THINNEST / 2:
             clumps[-1].append(bar)
         else:
             clumps.append([bar])
@@ -213,14 +218,14 @@ def _clumps(bars: list[Bar], scale: Scale) -> list[list[Bar]]:
     return clumps
 
 
-def _bar(bar: Bar, width: float, height: float) -> Iterator[Markup]:
-    yield tag("rect", class_="face", width=width, height=height, rx=6)
-    yield tag("rect", class_="tint", width=width, height=height, rx=6)
+def _bar(state: str, label: str, width: float, height: float) -> Iterator[Markup]:
+    yield tag("rect", class_="face", width=width, height=height, rx=min(width / 4, 6))
+    yield tag("rect", class_="tint", width=width, height=height, rx=min(width / 4, 6))
     left = 7.0
-    if bar.state in STATES and width >= 20:
-        yield svg.icon(bar.state, min(6, width / 2 - 8), height / 2 - 8)
+    if state in STATES and (width >= 20 or state in TROUBLE):
+        yield svg.icon(state, min(6, width / 2 - 8), height / 2 - 8)
         left = 27
     if (room := width - left - 4) >= 36:
-        lines = list(svg.wrap(bar.task.title, room, 12)) if height > 30 else [svg.shorten(bar.task.title, room, 12)]
+        lines = list(svg.wrap(label, room, 12)) if height > 30 else [svg.shorten(label, room, 12)]
         for index, line in enumerate(lines):
             yield tag("text", line, class_="name", x=left, y=height / 2 + 11.5 - 7 * len(lines) + 14 * index)

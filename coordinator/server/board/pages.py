@@ -25,7 +25,7 @@ COLUMNS = {
     "Waiting": ("blocked", "scheduled", "pending_retry"),
     "Ready": ("ready",),
     "Working": ("working",),
-    "Needs you": ("needs_human", "failed", "inbox"),
+    "Parked": ("needs_human", "failed", "inbox"),
     "Done": ("completed",),
 }
 STATIC = {

@@ -1,7 +1,6 @@
 """The templates. Whatever they print is escaped, but for the markup that `pictures.svg` has made."""
 
 from datetime import datetime
-from math import ceil
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -21,6 +20,10 @@ def task_page(item_id: str) -> str:
 
 def _cut(text: str, most: int) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def _roughly(minutes: int) -> str:
+    return format_minutes(minutes if minutes < 100 * 60 else minutes - minutes % 60)
 
 
 def _between(start: datetime, end: datetime) -> str:
@@ -48,7 +51,7 @@ _templates.filters.update(
     short=states.short,
     state=states.state_of,
     count=states.count,
-    minutes=lambda minutes: format_minutes(ceil(minutes)),
+    minutes=_roughly,
     number="{:,}".format,
     page=task_page,
     digest=forms.digest,

@@ -43,7 +43,7 @@ function settle() {
       const byWidth = Math.min((canvas.offsetWidth - 18) / size(canvas).width, 1);
       zoom(canvas, fitting(canvas) >= READABLE ? fitting(canvas) : Math.max(byWidth, 0.85));
       canvas.scrollTo(0, 0);
-      centre(canvas, canvas.querySelector(".card.working, .span.working") ?? canvas.querySelector(".card.critical"));
+      centre(canvas, canvas.querySelector(".card.working, .present") ?? canvas.querySelector(".card.critical"));
     }
     const clicked = followed && document.getElementById(followed.id);
     if (clicked && clicked.matches(".label") !== followed.wasOpen) {
@@ -108,11 +108,16 @@ document.addEventListener("pointerdown", (down) => {
   document.addEventListener("pointerup", () => listening.abort(), { signal });
 });
 
+// The timeline's names stay in view.
+document.addEventListener("scroll", ({ target }) => {
+  if (zooms.has(target)) target.style.setProperty("--scrolled", `${target.scrollLeft / zooms.get(target)}px`);
+}, true);
+
 // The lines of the card that is pointed at, or focused, stand out.
 for (const type of ["pointerover", "focusin"]) {
   document.addEventListener(type, (event) => {
     const id = event.target.closest?.(".card, .label")?.id.replace("at-", "");
-    for (const line of document.querySelectorAll(".line")) {
+    for (const line of document.querySelectorAll(".line[data-from]")) {
       line.toggleAttribute("data-lit", id === line.dataset.from || id === line.dataset.to);
     }
   });
