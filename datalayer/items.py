@@ -40,27 +40,24 @@ _time = lru_cache(maxsize=64)(from_millis)  # The items of one load share their 
 
 
 def to_task(row: Sequence[Any]) -> Task:
+    task = object.__new__(Task)  # Passing forty keywords would take as long as the query does.
     (
-        id, title, description, item_type, status, parent_id, plan_id, depth, priority, placement,
-        minutes, lane, assignee, optional, org, project, repository, follows, owner, line,
-        agent, attempts, max_attempts, result, note, archived, blockers, skills, files, gates, selected, needs,
-        created, updated, claimed, lease_until, not_before, closed, *rank,
+        task.id, task.title, task.description, task.item_type, task.status, task.parent_id, task.plan_id,
+        task.depth, task.priority, task.placement, task.estimated_minutes, task.lane, task.assignee, optional,
+        task.org, task.project, task.repository, task.follows, task.owner, task.line, task.assigned_agent,
+        task.attempts, task.max_attempts, task.result, task.note, archived, task.blockers,
+        skills, files, gates, selected, needs, created, updated, claimed, lease_until, not_before, closed, *rank,
     ) = row  # fmt: skip
-    return Task(
-        id=id, title=title, description=description, item_type=item_type, status=status, parent_id=parent_id,
-        plan_id=plan_id, depth=depth, priority=priority, placement=placement, estimated_minutes=minutes,
-        lane=lane, assignee=assignee, optional=bool(optional), org=org, project=project, repository=repository,
-        follows=follows, owner=owner, line=line, assigned_agent=agent, attempts=attempts,
-        max_attempts=max_attempts, result=result, note=note, archived=bool(archived), blockers=blockers,
-        required_skills=skills.split("\n") if skills else [],
-        files=files.split("\n") if files else [],
-        gates=tuple(gates.split("\n")) if gates else (),
-        select_values=json.loads(selected) if selected else {},
-        dependencies=in_id_order(needs.split(",")) if needs else [],
-        created_at=_time(created), updated_at=_time(updated), claimed_at=claimed and _time(claimed),
-        lease_until=lease_until and _time(lease_until), not_before=not_before and _time(not_before),
-        closed_at=closed and _time(closed), rank=Rank(*rank),
-    )  # fmt: skip
+    task.optional, task.archived, task.rank = bool(optional), bool(archived), Rank(*rank)
+    task.required_skills = skills.split("\n") if skills else []
+    task.files = files.split("\n") if files else []
+    task.gates = tuple(gates.split("\n")) if gates else ()
+    task.select_values = json.loads(selected) if selected else {}
+    task.dependencies = in_id_order(needs.split(",")) if needs else []
+    task.created_at, task.updated_at, task.closed_at = _time(created), _time(updated), closed and _time(closed)
+    task.claimed_at, task.lease_until = claimed and _time(claimed), lease_until and _time(lease_until)
+    task.not_before = not_before and _time(not_before)
+    return task
 
 
 def in_id_order(ids: list[str]) -> list[str]:
@@ -69,6 +66,8 @@ def in_id_order(ids: list[str]) -> list[str]:
 
 def stored(value: Any) -> Any:
     """A field of a `Task`, as its column holds it."""
+    if value is None or type(value) in (str, int):
+        return value
     if isinstance(value, datetime):
         return to_millis(value)
     if isinstance(value, list | tuple):
@@ -145,21 +144,21 @@ def ancestors(tx: Transaction, item: Task) -> list[Task]:
 def change(tx: Transaction, tasks: Sequence[Task], **values: Any) -> None:
     """Give columns the same new values, in the store and in these records."""
     values["updated_at"] = tx.now
-    assignments = _assignments(tuple(values))
+    of_one, of_many, attributes = _updates(tuple(values))
     arguments = {column: stored(value) for column, value in values.items()}
     if len(tasks) == 1:
-        tx.run(f"UPDATE items SET {assignments} WHERE id = :id", id=tasks[0].id, **arguments)
+        tx.run(of_one, id=tasks[0].id, **arguments)
     elif tasks:
-        tx.run(f"UPDATE items SET {assignments} WHERE id IN :ids", ids=[task.id for task in tasks], **arguments)
-    for column, value in values.items():
-        if column in Task.__dataclass_fields__:
-            for task in tasks:
-                setattr(task, column, value)
+        tx.run(of_many, ids=[task.id for task in tasks], **arguments)
+    for task in tasks:
+        for name in attributes:
+            setattr(task, name, values[name])
 
 
 @cache
-def _assignments(columns: tuple[str, ...]) -> str:
-    return ", ".join(f"{column} = :{column}" for column in columns)
+def _updates(columns: tuple[str, ...]) -> tuple[str, str, list[str]]:
+    update = f"UPDATE items SET {', '.join(f'{column} = :{column}' for column in columns)} WHERE id"
+    return f"{update} = :id", f"{update} IN :ids", [column for column in columns if column in Task.__dataclass_fields__]
 
 
 def require_leaf(task: Task) -> None:

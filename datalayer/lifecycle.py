@@ -51,8 +51,11 @@ def _entering(tx: Transaction, before: Status, after: Status) -> dict[str, Any]:
 
 def _pass_on(tx: Transaction, tasks: Sequence[Task], *, closed: bool) -> None:
     readiness.hold_up(tx, [(task.id, task.parent_id) for task in tasks if not task.optional], -1 if closed else 1)
+    if not closed and len(tasks) == 1:
+        ranks.refresh(tx, tasks[0])
     # Ranks look downstream, so closing a task changes them only if something upstream is still open.
-    ranks.mark_stale(tx, (task.id for task in tasks if task.blockers or not closed))
+    elif changed := [task.id for task in tasks if task.blockers or not closed]:
+        ranks.mark_stale(tx, changed)
 
 
 def out_of_attempts(task: Task) -> bool:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from datalayer.transitions import CLOSED, HELD, Status
@@ -167,9 +168,13 @@ class Terms(NamedTuple):
     bearer: str | None = None
 
     def dump(self) -> str:
-        return json.dumps(self)
+        return _dump_terms(self)
 
-    @classmethod
-    def load(cls, text: str) -> "Terms":
+    @staticmethod
+    @lru_cache(maxsize=256)
+    def load(text: str) -> "Terms":
         agent, skills, *rest = json.loads(text)
-        return cls(agent, tuple(skills), *rest)
+        return Terms(agent, tuple(skills), *rest)
+
+
+_dump_terms = lru_cache(maxsize=256)(json.dumps)  # A worker asks on the same terms every time.

@@ -84,7 +84,10 @@ class Store:
 
         def upgrade() -> None:
             # Asked again under the write lock, so that of many processes only the first migrates.
-            steps: list[Statement] = [(sql, {}) for migration in pending("write") for sql in migration]
+            migrations = pending("write")
+            if 0 < len(migrations) < len(wanted):
+                self.driver.back_up(len(wanted) - len(migrations))
+            steps: list[Statement] = [(sql, {}) for migration in migrations for sql in migration]
             self.driver.commit([*steps, *self.driver.set_version(len(wanted))], wake=False)
 
         if self._persist(lambda: pending("read"), FIRST_CONNECT_SECONDS):

@@ -88,6 +88,9 @@ class Driver(ABC):
         """Faults in the storage itself. A server looks after its own."""
         return []
 
+    def back_up(self, version: int) -> None:  # noqa: B027 - a server's backups are its owner's to take
+        """Keep a copy of the store, which is locked for writing and about to be migrated from `version`."""
+
     def stage(self, tables: Sequence[Rows]) -> list[str]:
         """Upload rows unseen and return statements that publish them. Needed only if `stages` says so."""
         raise NotImplementedError

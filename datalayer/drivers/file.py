@@ -5,7 +5,7 @@ import fcntl
 import os
 import sqlite3
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from datalayer.drivers import Mode, Row, Rows, Statement
@@ -23,6 +23,7 @@ class FileDriver(SqliteDriver):
         self.name = path
         self._path = path if path == MEMORY else os.path.realpath(os.path.expanduser(path))
         self._lock: int | None = None
+        self._has_turn = False
         self.missing = path != MEMORY and not os.path.exists(self._path)
         self._db = self._connect()
 
@@ -31,6 +32,7 @@ class FileDriver(SqliteDriver):
             location = MEMORY if self.missing else self._path
             db = sqlite3.connect(location, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
             db.execute("PRAGMA synchronous = FULL")
+            db.execute("PRAGMA page_size = 2048")  # A claim flushes five pages, for a few bytes in each.
             db.execute("PRAGMA cache_size = -65536")  # KB. With less, a large load writes its pages many times.
         except sqlite3.Error as error:
             raise self._explain(error) from error
@@ -63,22 +65,26 @@ class FileDriver(SqliteDriver):
         first_write = self._lock is None
         if self._lock is None:
             self._lock = os.open(f"{self._path}-lock", os.O_RDONLY | os.O_CREAT, 0o666)
+        self._has_turn = True
         fcntl.flock(self._lock, fcntl.LOCK_EX)
         if first_write:
             self._db.execute("PRAGMA journal_mode = WAL")
 
     def _end_turn(self) -> None:
-        if self._lock is not None:
+        if self._has_turn and self._lock is not None:
             fcntl.flock(self._lock, fcntl.LOCK_UN)
+            self._has_turn = False
 
     def send(self, statements: Sequence[Statement]) -> list[Row]:
-        rows: list[Row] = []
+        return self.gather(statements, [-1])[0] if statements else []
+
+    def gather(self, statements: Sequence[Statement], wanted: Sequence[int]) -> list[list[Row]]:
+        execute = self._db.execute
         try:
-            for statement in statements:
-                rows = self._db.execute(*translate(*statement)).fetchall()
+            results = [execute(*translate(sql, arguments)).fetchall() for sql, arguments in statements]
         except sqlite3.Error as error:
             raise self._explain(error) from error
-        return rows
+        return [results[position] for position in wanted]
 
     def insert(self, rows: Rows) -> list[Statement]:
         marks = ", ".join("?" * len(rows.columns))
@@ -89,13 +95,28 @@ class FileDriver(SqliteDriver):
         return []
 
     def commit(self, statements: Sequence[Statement], *, wake: bool) -> None:
-        self.send([*statements, ("COMMIT", {})])
+        self.gather([*statements, ("COMMIT", {})], ())
         self._end_turn()
 
     def rollback(self) -> None:
         with suppress(sqlite3.Error):
             self._db.rollback()
         self._end_turn()
+
+    def back_up(self, version: int) -> None:
+        if self.missing or self._path == MEMORY:
+            return
+        backup = Path(f"{self._path}.format-{version}")
+        unfinished = Path(f"{backup}.unfinished")
+        try:
+            unfinished.unlink(missing_ok=True)
+            unfinished.touch(os.stat(self._path).st_mode)
+            # Our own connection is in a write transaction, from which SQLite does not copy.
+            with closing(sqlite3.connect(self._path)) as source, closing(sqlite3.connect(unfinished)) as copy:
+                source.backup(copy)
+            unfinished.replace(backup)
+        except (OSError, sqlite3.Error) as error:
+            raise self._explain(error) from error
 
     def damage(self) -> list[str]:
         return [

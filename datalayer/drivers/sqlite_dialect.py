@@ -40,7 +40,9 @@ class SqliteDriver(Driver):
         version: int = self.send([("PRAGMA user_version", {})])[0][0]
         tables = "SELECT 1 FROM sqlite_master WHERE type = 'table' AND name NOT GLOB '*sql*' AND name NOT GLOB '_*'"
         if version == 0 and self.send([(tables, {})]):
-            raise StoreError(f"{self.name} is another program's database. Point --db at a new one")
+            raise StoreError(
+                f"{self.name} is another program's database. Point --db at a new one; jetpack import reads laneq's"
+            )
         return version
 
     def set_version(self, version: int) -> list[Statement]:
