@@ -5,6 +5,7 @@ import socket
 import ssl
 from collections.abc import Callable, Iterable
 from types import FrameType
+from typing import Any
 
 import uvicorn
 
@@ -27,6 +28,7 @@ class Server(uvicorn.Server):
         allowed_hosts: Iterable[str] = (),
         certificate: str | None = None,
         key: str | None = None,
+        on_ready: Callable[[str], None] = lambda url: None,
     ) -> None:
         config = uvicorn.Config(
             create_app(desk, host, allowed_hosts),
@@ -47,9 +49,14 @@ class Server(uvicorn.Server):
                 f"cannot use the certificate and key: {error.strerror}. Give two PEM files that match"
             ) from None
         super().__init__(config)
-        self._desk, self.listener = desk, _listen(host, port)
+        self._desk, self._on_ready, self.listener = desk, on_ready, _listen(host, port)
         name = f"[{host}]" if ":" in host else host
         self.url = f"{'https' if certificate else 'http'}://{name}:{self.listener.getsockname()[1]}"
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        if self.started:
+            self._on_ready(self.url)
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         self._desk.closing = True  # Waits and streams end now, and do not hold the exit up.
@@ -69,18 +76,8 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def serve(
-    desk: Desk,
-    *,
-    host: str,
-    port: int,
-    on_ready: Callable[[str], None],
-    allowed_hosts: Iterable[str] = (),
-    certificate: str | None = None,
-    key: str | None = None,
-) -> None:
-    """`on_ready` is given the URL once connections are accepted. Port 0 is any free one."""
-    server = Server(desk, host, port, allowed_hosts, certificate, key)
+def serve(desk: Desk, *, on_ready: Callable[[str], None], **options: Any) -> None:
+    """`on_ready` is given the URL once requests are answered. The options are those of `Server`."""
+    server = Server(desk, on_ready=on_ready, **options)
     with server.listener:
-        on_ready(server.url)
         server.run([server.listener])

@@ -1,0 +1,64 @@
+"""Makes the store of the current format that later releases must open: python -m tests.formats.make
+
+It uses every table. A released format's files never change, so this refuses to replace them.
+"""
+
+import json
+import os
+import shutil
+import tempfile
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from coordinator import Coordinator
+from coordinator.cli import run
+from datalayer.schema import MIGRATIONS
+
+MADE_AT = datetime(2030, 1, 1, tzinfo=UTC)
+PLAN = """# Shop
+## Storage [id: storage] [skills: sql]
+- Users [id: users] [estimate: 20m] [files: schema.sql]
+- Sessions [after: users] [files: schema.sql]
+  With an index on `expires`.
+## Pages [after: storage]
+- Café menu [priority: high]
+- Approve the wording [assignee: human]
+"""
+
+
+def fill(jetpack):
+    """Returns the secrets that the store cannot give back."""
+    data, tasks = jetpack.data, jetpack.data.tasks
+    data.organisations.add("acme", "Ship on Fridays")
+    data.projects.add("shop", stack="Python", dont_do="Force-push")
+    data.agents.add("ada", ["sql"])
+    data.select_lists.add("size", ["S", "L"])
+    jetpack.load("plan.md", project="shop")
+    held = jetpack.complete_and_next(jetpack.next("ada"), "Made the table")
+    first = tasks.create("Asked", select_values={"size": "S"}, lane="night", place="top")
+    jetpack.ask(jetpack.claim(first.id, "bob"), "Which colour?")
+    jetpack.fail(jetpack.claim(tasks.create("Failed", max_attempts=1).id, "bob"), "No disk")
+    jetpack.fail(jetpack.claim(tasks.create("Backing off").id, "bob"), "Flaky")
+    tasks.create("Scheduled", at=timedelta(days=1), place="top", follows=first.id)
+    tasks.create("Idea", place="inbox", optional=True, owner="ada")
+    tasks.update(tasks.drop(tasks.create("Archived").id).id, archived=True)
+    tasks.create("Gated", dependencies=[first.id], gates=[first.id])
+    return {"task": held.task.id, "claim": held.token, "bearer": data.tokens.create("ci", "write", "acme")}
+
+
+def make(store):
+    assert not store.exists(), f"{store} exists"
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        os.environ.update(JETPACK_AGENT="person")
+        Path("plan.md").write_text(PLAN)
+        with Coordinator.open(clock=lambda: MADE_AT) as jetpack:
+            run(["laneq", "push", "-b", "A directive"])
+            run(["queue", "add", "A message"])
+            known = fill(jetpack) | {"plan": PLAN, "records": list(jetpack.data.export())}
+        shutil.copy(".jetpack/jetpack.db", store)
+    store.with_suffix(".json").write_text(json.dumps(known, ensure_ascii=False).replace('}, {"', '},\n{"') + "\n")
+
+
+if __name__ == "__main__":
+    make(Path(__file__).resolve().with_name(f"format-{len(MIGRATIONS)}.db"))
