@@ -16,7 +16,7 @@ from urllib.parse import urlsplit
 from benchmarks.common import JETPACK, environment, flat_plan, load, plan, report
 from coordinator import Coordinator
 
-ROUNDS = 30
+ROUNDS, AGENTS = 30, 8
 SHAPES = {"a plan with dependencies": plan, "one group": flat_plan}
 
 
@@ -46,8 +46,11 @@ def fetch(link, path):
     return time.perf_counter() - start, size
 
 
-def first_page(jetpack, link):
-    jetpack.complete(jetpack.next("agent"), "done")
+def first_page(jetpack, link, held):
+    if held:
+        jetpack.complete(held.pop(0), "done")
+    while len(held) < AGENTS and (claim := jetpack.next("agent")):
+        held.append(claim)
     return fetch(link, "/")
 
 
@@ -57,13 +60,12 @@ def compare(folder, shape, make):
         for size in (1000, 100_000):
             jetpack = stack.enter_context(Coordinator.open(db := f"{folder}/{shape} {size}.db"))
             load(jetpack, make(size))
-            for number in range(8):
-                jetpack.next(f"agent-{number}")
             link, seconds = stack.enter_context(board(db))
-            sides.append((jetpack, link))
+            sides.append((jetpack, link, []))
             starts.append(seconds)
         rounds = [[first_page(*side) for side in sides] for _ in range(ROUNDS)]
-        others = {name: fetch(link, f"/board/{name}")[0] for name in ("queue", "graph", "timeline", "tasks/1.1")}
+        paths = ("queue", "graph", "timeline", f"tasks/{jetpack.peek('agent').id}")
+        others = {path.partition("s/")[0]: fetch(link, f"/board/{path}")[0] for path in paths}
     small, large = (median(seconds for seconds, _ in side) for side in zip(*rounds, strict=True))
     detail = f"{small * 1000:.1f} ms and {large * 1000:.1f} ms"
     report(f"first page, 100,000 over 1,000 tasks, {shape}", large / small, at_most=3, detail=detail)

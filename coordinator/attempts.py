@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from coordinator import Coordinator
-from datalayer import Event, Task, ledger, lookups
+from datalayer import Event, Task, glances, lookups
 from datalayer.transaction import Transaction
 from datalayer.transitions import STATUSES
 
@@ -45,7 +45,7 @@ def history(jetpack: Coordinator, root: str | None) -> tuple[datetime, list[Task
 
     def work(tx: Transaction) -> tuple[datetime, list[Task], list[Attempt]]:
         tasks = lookups.listing(tx, root, STATUSES, archived=0)
-        events = ledger.latest_events(tx, root, ["claimed", "resumed", *ENDINGS], MOST_EVENTS)
+        events = glances.latest_events(tx, root, ["claimed", "resumed", *ENDINGS], MOST_EVENTS)
         attempts = from_events(events, {task.id: task for task in tasks})
         under_way = {attempt.task.id for attempt in attempts if not attempt.ending}
         earlier = [task for task in tasks if task.held and task.id not in under_way]
@@ -69,6 +69,6 @@ def from_events(events: Iterable[Event], tasks: Mapping[str, Task]) -> list[Atte
             attempts[index] = attempts[index]._replace(ending=None)
         elif event.kind == "started" and event.detail:
             attempts[index] = attempts[index]._replace(log=event.detail)
-        elif event.kind in ENDINGS and not attempts[index].ending:
+        elif event.kind == "split" or (event.kind in ENDINGS and not attempts[index].ending):  # A split releases first.
             attempts[index] = attempts[index]._replace(ending=event)
     return attempts

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from coordinator import outlook
 from coordinator.durations import format_minutes
 from coordinator.graph import TaskGraph
-from datalayer import Task, fields, items, lookups, queue, ranks
+from datalayer import Task, fields, glances, items, queue, ranks
 from datalayer.records import PRIORITIES
 from datalayer.transaction import Transaction
 
@@ -29,21 +29,19 @@ class Explanation(NamedTuple):
     reasons: list[str]
 
 
-def explain(tx: Transaction, item_id: str) -> Explanation:
+def explain(tx: Transaction, item_id: str, *, thorough: bool = True) -> Explanation:
+    """To be `thorough` is to read all that the item is connected to."""
     task = items.get(tx, item_id)
     if task.closed:
         return Explanation(task, [], [f"It is {task.status}." + (f" Result: {task.result}" if task.result else "")])
-    part = {item.id: item for item in ranks.connected(tx, [fields.root_of(task.id)])}
-    unmet = [
-        (item, part[needs])
-        for item in (task, *reversed(items.ancestors(tx, task)))
-        for needs in item.dependencies
-        if part[needs].holds_up
-    ]
+    lineage = task, *reversed(items.ancestors(tx, task))
+    needed = items.get_all(tx, {needs for item in lineage for needs in item.dependencies})
+    unmet = [(item, needed[needs]) for item in lineage for needs in item.dependencies if needed[needs].holds_up]
+    part = {item.id: item for item in ranks.connected(tx, [fields.root_of(task.id)])} if thorough else {}
     reasons = [*_waiting(task, unmet), *_stuck(tx, task, part)]
     if task.claimable:
-        reasons += [*_state(tx, task), *_position(tx, task), *_rank(task, part)]
-    else:
+        reasons += [*_state(tx, task), *_position(tx, task), *(_rank(task, part) if thorough else ())]
+    elif thorough:
         left = sum(item.claimable and item.holds_up for item in items.subtree(tx, task))
         reasons.append(f"It is not claimable itself. It completes with the last of its open tasks ({left:,} left).")
     return Explanation(task, [needed for _, needed in unmet], reasons)
@@ -89,11 +87,9 @@ def _state(tx: Transaction, task: Task) -> Iterator[str]:
 def _position(tx: Transaction, task: Task) -> Iterator[str]:
     if task.status != "ready" or task.assignee == "human":
         return
-    ready = [other for other in lookups.listing(tx, None, ["ready"], lane=task.lane) if other.assignee != "human"]
-    index = [other.id for other in ready].index(task.id)
-    yield f"It is number {index + 1:,} of {len(ready):,} ready in the {task.lane} lane."
-    if index:
-        ahead = ready[index - 1]
+    before, total, ahead = glances.position(tx, task)
+    yield f"It is number {before + 1:,} of {total:,} ready in the {task.lane} lane."
+    if ahead:
         decider = next(
             why for why, *parts in zip(TIE_BREAKS, ahead.rank, task.rank, strict=True) if parts[0] != parts[1]
         )

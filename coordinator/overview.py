@@ -7,11 +7,12 @@ from itertools import chain, islice
 from math import ceil
 from typing import NamedTuple
 
-from coordinator import TaskGraph, outlook
+from coordinator import Coordinator, TaskGraph, outlook
+from coordinator.explaining import Explanation, explain
 from coordinator.forecast import DEFAULT_AGENTS, Forecast
 from coordinator.progress import awaits_person, why_stuck
 from coordinator.tallies import LOOSE, PLANS, Tallies
-from datalayer import Event, Task, items, ledger, registries
+from datalayer import Event, Task, fields, glances, items, registries
 from datalayer.transaction import Transaction
 
 MOST_ROWS = 160
@@ -21,6 +22,7 @@ MOST_HELD = 32
 MOST_NEEDS = 12
 MOST_NEWS = 8
 MOST_SIMULATED = 800
+MOST_EXPLAINED = 5000
 URGENCY = ("needs_human", "failed", "ready", "pending", "pending_retry")
 NEWS = ("completed", "failed", "exhausted", "expired", "asked", "retried", "split", "dropped")
 
@@ -71,6 +73,7 @@ class Overview(NamedTuple):
 
 
 class Around(NamedTuple):
+    why: Explanation
     ancestors: list[Task]
     branch: Branch
     dependents: list[Task]
@@ -89,7 +92,7 @@ def overview(tx: Transaction, tallies: Tallies, agents: int) -> Overview:
     waiting = sorted((kind for kind in kinds if awaits_person(kind[0])), key=lambda kind: URGENCY.index(kind[0].status))
     needed = list(islice(chain.from_iterable(ids for _, ids in waiting), MOST_NEEDS))
     holding = list(islice(chain.from_iterable(ids for sample, ids in kinds if sample.held), MOST_HELD))
-    news = ledger.news(tx, NEWS, MOST_NEWS)
+    news = glances.news(tx, NEWS, MOST_NEWS)
     found = items.get_all(tx, {*needed, *holding, *(str(event.item_id) for event in news)})
     held = sorted((found[id] for id in holding), key=lambda task: (task.assigned_agent, task.rank.age))
     idle = _seen_lately(tx).difference(task.assigned_agent for task in held) if len(held) < MOST_HELD else set()
@@ -107,10 +110,18 @@ def overview(tx: Transaction, tallies: Tallies, agents: int) -> Overview:
     )
 
 
-def around(tx: Transaction, tallies: Tallies, task: Task) -> Around:
-    dependents = ledger.dependents(tx, task.id, MOST_CHILDREN)
-    branch = replace(_branches(tx, tallies, [task.id])[0], task=task)
-    return Around(items.ancestors(tx, task), branch, dependents)
+def around(jetpack: Coordinator, tallies: Tallies, item_id: str) -> Around:
+    def counted(tx: Transaction) -> tuple[Task, Branch, int]:
+        task = items.get(tx, item_id)
+        plan = tallies.counts.get(fields.root_of(task.id), Counter())
+        return task, replace(_branches(tx, tallies, [task.id])[0], task=task), plan.total()
+
+    def explained(tx: Transaction) -> Around:
+        why = explain(tx, task.id, thorough=size <= MOST_EXPLAINED)
+        return Around(why, items.ancestors(tx, task), branch, glances.dependents(tx, task.id, MOST_CHILDREN))
+
+    task, branch, size = tallies.read(jetpack, counted)
+    return jetpack._ranked(jetpack._store.read, explained)
 
 
 def _branches(tx: Transaction, tallies: Tallies, tops: list[str]) -> list[Branch]:
@@ -156,7 +167,9 @@ def _for_nobody(tx: Transaction, tallies: Tallies) -> list[tuple[str, int, str]]
 
 
 def _time_left(tx: Transaction, tallies: Tallies, agents: int) -> TimeLeft:
-    plans, loose = tallies.open_children[PLANS], tallies.open_children[LOOSE]
+    # A plan that is complete may still hold optional work.
+    plans = {fields.root_of(sample.id) for sample, _ in tallies.kinds(tx) if sample.parent_id}
+    loose = tallies.open_children[LOOSE]
     if len(loose) + sum(tallies.counts[id].total() for id in plans) > MOST_SIMULATED:
         return TimeLeft(ceil((tallies.minutes[PLANS] + tallies.minutes[LOOSE]) / agents), False, {}, [])
     tasks = {task.id: task for task in items.select(tx, f"{items.SUBTREE} ORDER BY seq", ids=[*plans, *loose])}

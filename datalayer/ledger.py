@@ -1,11 +1,10 @@
 """What a watcher reads to keep count without reading everything again: a few columns, of what the log names."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from datalayer import events, items, lookups
-from datalayer.events import Event
-from datalayer.records import DEFAULT_MINUTES, Task
+from datalayer import items
+from datalayer.records import DEFAULT_MINUTES
 from datalayer.transaction import Transaction
 
 ROWS_PER_REPLY = 20_000  # A server may cap its replies.
@@ -51,24 +50,3 @@ def changed(tx: Transaction, after: int) -> list[Entry] | None:
     if trees:
         rows += tx.rows(f"SELECT {ENTRY} FROM items WHERE {items.SUBTREE} LIMIT {ROWS_PER_REPLY}", ids=trees)
     return sorted(map(Entry._make, rows)) if len(rows) < ROWS_PER_REPLY else None
-
-
-def latest_events(tx: Transaction, root: str | None, kinds: Sequence[str], most: int) -> list[Event]:
-    """Oldest first."""
-    where, arguments = lookups.scope(tx, root)
-    within = f"item_id IN (SELECT id FROM items WHERE {where})" if root else where
-    found = events.select(
-        tx, f"{within} AND kind IN :kinds ORDER BY id DESC LIMIT :most", kinds=list(kinds), most=most, **arguments
-    )
-    return found[::-1]
-
-
-def news(tx: Transaction, kinds: Sequence[str], most: int) -> list[Event]:
-    """Newest first, and only from the very end of the log, so that a large load costs nothing to step over."""
-    where = "id > :after AND org = :org AND item_id IS NOT NULL AND kind IN :kinds ORDER BY id DESC LIMIT :most"
-    return events.select(tx, where, after=tx.last_event - 1000, kinds=list(kinds), most=most)
-
-
-def dependents(tx: Transaction, item_id: str, most: int) -> list[Task]:
-    where = "id IN (SELECT item_id FROM edges WHERE needs_id = :id) ORDER BY seq LIMIT :most"
-    return items.select(tx, where, id=item_id, most=most)

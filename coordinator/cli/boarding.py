@@ -12,7 +12,7 @@ from datalayer import fields, location
 
 def board(
     session: Session,
-    port: Annotated[int, Option("--port", metavar="P", min=0, max=65535, help="Default: any free one.")] = 0,
+    port: Annotated[int, Option("--port", metavar="P", min=0, max=65535, help="0 is any free one.")] = 0,
     no_open: Annotated[bool, Option("--no-open", help="Only print the link.")] = False,
     agent: Agent = None,
 ) -> None:

@@ -45,7 +45,7 @@ def draw(
     layers = backdrops, _lines(view, layout), drawn[True], drawn[False]
     states = {state_of(task) if task.claimable else _loudest(view.counts[task.id]) for task in view.shown}
     return Picture(
-        tasks[0].title if view.top else "All tasks",
+        tasks[0].title if view.top or len(tasks) == 1 else "All tasks",
         _caption(tasks, view, critical),
         layout.width,
         layout.height,
@@ -58,8 +58,10 @@ def _caption(tasks: Sequence[Task], view: Folding, critical: Sequence[str]) -> s
     counts, on_path = view.counts[None], set(critical)
     parts = [f"{counts['completed']:,} of {count(counts.total(), 'task')} done"]
     if critical:
-        minutes = sum(task.minutes for task in tasks if task.id in on_path)
-        parts.append(f"critical path {format_minutes(minutes)}, {count(len(critical), 'task')}")
+        path = [task for task in tasks if task.id in on_path]
+        # The estimates of a path that is under way would say more than is left.
+        length = "" if any(task.held for task in path) else f", {format_minutes(sum(task.minutes for task in path))}"
+        parts.append(f"critical path of {count(len(path), 'task')}{length}")
     if left_out := view.left_out.total():
         parts.append(f"{count(left_out, 'item')} not drawn")
     if len(view.lines) > MOST_LINES:

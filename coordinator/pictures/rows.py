@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 from operator import attrgetter
-from statistics import covariance, fmean, median, median_high, median_low
+from statistics import covariance, fmean, median
 
 from coordinator.pictures.columns import Part
 
@@ -17,7 +17,7 @@ THIN = 12
 SWEEPS = 8
 STRAIGHTENINGS = 12
 # Counted in parts placed and not in seconds, so that the same plan always gives the same picture.
-EFFORT = 30_000
+EFFORT = 80_000
 
 Hop = tuple[Part, Part]
 """A stretch of line across the gap that lies left of its second part."""
@@ -139,8 +139,8 @@ class Stacking:
         ]
         if not pulls:
             return 0
-        # Halfway between two, neither line would be straight.
-        pull = median(pulls) if part.height > THIN else min(median_low(pulls), median_high(pulls), key=abs)
+        # Halfway between its ends a run would bend twice, so it keeps level with where it comes from.
+        pull = median(pulls) if part.height > THIN else pulls[0]
         return 0.7 * pull  # All the way, two neighbours would only change places.
 
 

@@ -14,16 +14,15 @@ from coordinator.attempts import Attempt, history
 from coordinator.durations import format_minutes
 from coordinator.forecast import Forecast
 from coordinator.pictures import svg
+from coordinator.pictures.axis import AXIS, NAMES, WIDTH, Axis
 from coordinator.pictures.svg import Picture, tag
 from coordinator.states import STATES, count
 from datalayer import Task
 
-WIDTH, NAMES, AXIS = 1340, 100, 34
 MOST_ROWS = 72
 FLEET_SIZES = (1, 2, 4, 8, 16)
 THINNEST = 18
 """Narrower bars are drawn together as one."""
-TICKS = (1 / 60, 1 / 12, 0.25, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440)
 TROUBLE = ("failed", "needs_human")
 PERSON = "a person"
 
@@ -39,22 +38,6 @@ class Bar(NamedTuple):
 class Row(NamedTuple):
     name: str
     bars: list[Bar]
-
-
-class Scale(NamedTuple):
-    """Past and future each get a fair part of the width, so they may differ in scale."""
-
-    past: float
-    future: float
-
-    @property
-    def now(self) -> float:
-        share = min(max(self.past / (self.past + self.future), 0.25), 0.6) if self.past and self.future else 0
-        return NAMES + (WIDTH - NAMES) * (share if self.future else 1)
-
-    def x(self, minutes: float) -> float:
-        per_minute = (self.now - NAMES) / (self.past or 1) if minutes < 0 else (WIDTH - self.now) / (self.future or 1)
-        return self.now + minutes * per_minute
 
 
 def draw(
@@ -74,16 +57,17 @@ def draw(
         caption += f" · {count(len(rows) - MOST_ROWS, 'row')} not drawn"
     if not (rows := rows[:MOST_ROWS]):
         return Picture(title, caption, 0, 0, Markup())
-    scale = Scale(max(-min(row.bars[0].start for row in rows), 0), minutes)
+    worked = ((bar.start, min(bar.end, 0)) for row in rows for bar in row.bars if bar.state != "forecast")
+    axis = Axis(worked, minutes)
     pitch = 56 if len(rows) <= 12 else 30
     height = AXIS + pitch * len(rows)
     on_path = set(critical if len(critical) > 1 else ())
     drawn = (
-        tag("g", *_row(row, scale, pitch - 8, on_path, link), transform=f"translate(0 {AXIS + index * pitch + 4})")
+        tag("g", *_row(row, axis, pitch - 8, on_path, link), transform=f"translate(0 {AXIS + index * pitch + 4})")
         for index, row in enumerate(rows)
     )
     present = {kind for row in rows for bar in row.bars for kind in _kinds(bar, on_path)}
-    body = [tag("g", *_axis(scale, height)), tag("g", _mark("now", scale.now, height)), tag("g", *drawn)]
+    body = [tag("g", *axis.draw(height)), tag("g", *drawn)]
     pinned = [tag("rect", class_="paper", x=-20, y=AXIS - 4, width=NAMES + 16, height=height - AXIS + 10)]
     for index, row in enumerate(rows):
         name, y = svg.shorten(row.name, NAMES - 10, 14), AXIS + (index + 0.5) * pitch + 4.5
@@ -156,37 +140,17 @@ def _with_future(past: list[Row], schedule: Sequence[tuple[Task, float, float]],
     return past + hired + people
 
 
-def _axis(scale: Scale, height: float) -> Iterator[Markup]:
-    for sign, minutes, room in ((-1, scale.past, scale.now - NAMES), (1, scale.future, WIDTH - scale.now)):
-        steps = (*TICKS, *(1440 * 10**power * digit for power in range(12) for digit in (2, 5, 10)))
-        step = next((step for step in steps if room * step >= 80 * minutes), minutes)
-        for index in range(1, int(minutes / step) + 1):
-            x, time = scale.x(sign * index * step), index * step
-            if x < WIDTH - 60:
-                said = format_minutes(round(time)) if step >= 1 else f"{round(time * 60)}s"
-                yield tag("path", class_="grid", d=f"M{x:.0f} {AXIS - 8}V{height}")
-                yield tag("text", f"+{said}" if sign > 0 else f"{said} ago", class_="small middle", x=x, y=AXIS - 15)
-    if scale.future:
-        yield tag("path", class_="grid", d=f"M{WIDTH} {AXIS - 8}V{height}")
-        yield tag("text", f"+{format_minutes(round(scale.future))}", class_="strong end", x=WIDTH, y=AXIS - 15)
-
-
-def _mark(word: str, x: float, height: float) -> Markup:
-    said = tag("text", word, class_=f"strong {'end' if x >= WIDTH else 'middle'}", x=x, y=AXIS - 15)
-    return said + tag("path", class_="present", d=f"M{x:.0f} {AXIS - 10}V{height + 4}")
-
-
 def _kinds(bar: Bar, critical: set[str]) -> list[str]:
     return [bar.state] + ["critical"] * (bar.end > 0 and bar.task.id in critical)
 
 
 def _row(
-    row: Row, scale: Scale, height: float, critical: set[str], link: Callable[[Task], str | None]
+    row: Row, axis: Axis, height: float, critical: set[str], link: Callable[[Task], str | None]
 ) -> Iterator[Markup]:
     # Trouble is drawn last, so that however brief it was, nothing covers its sign.
-    for bars in sorted(_clumps(row.bars, scale), key=lambda bars: bars[0].state in TROUBLE):
-        bar, left = bars[0], scale.x(bars[0].start)
-        width = max(scale.x(bars[-1].end) - left - 2, 2)
+    for bars in sorted(_clumps(row.bars, axis), key=lambda bars: bars[0].state in TROUBLE):
+        bar, left = bars[0], axis.x(bars[0].start)
+        width = max(axis.x(bars[-1].end) - left - 2, 2)
         if len(bars) > 1:
             label = said = count(len(bars), "task")
             href, kinds = None, [bar.state]
@@ -197,24 +161,24 @@ def _row(
         inside = [tag("title", said), *_bar(bar.state, label, width, height)]
         if len(bars) > 1 and (urgent := [own for own in bars if "critical" in _kinds(own, critical)]):
             ticks = {
-                f"M{scale.x(bar.start) - left:.0f} {height - 4}H{scale.x(bar.end) - left + 1:.0f}": 0 for bar in urgent
+                f"M{axis.x(bar.start) - left:.0f} {height - 4}H{axis.x(bar.end) - left + 1:.0f}": 0 for bar in urgent
             }
             inside.append(tag("path", class_="line critical", d="".join(ticks)))
         place = f"translate({left + 1:.1f} 0)"
         yield tag("a" if href else "g", *inside, class_=f"span {' '.join(kinds)}", href=href, transform=place)
 
 
-def _clumps(bars: list[Bar], scale: Scale) -> list[list[Bar]]:
+def _clumps(bars: list[Bar], axis: Axis) -> list[list[Bar]]:
     clumps: list[list[Bar]] = []
     was_thin, right = False, 0.0
     for bar in bars:
-        left = scale.x(bar.start)
-        thin = scale.x(bar.end) - left < THINNEST
+        left = axis.x(bar.start)
+        thin = axis.x(bar.end) - left < THINNEST
         if thin and was_thin and clumps[-1][0].state == bar.state and left - right < THINNEST / 2:
             clumps[-1].append(bar)
         else:
             clumps.append([bar])
-        was_thin, right = thin, scale.x(bar.end)
+        was_thin, right = thin, axis.x(bar.end)
     return clumps
 
 

@@ -213,6 +213,19 @@ def test_workers_that_share_a_name_get_a_row_each_and_a_resumed_attempt_is_one(j
     assert rows_of(parsed(timeline.draw(jetpack, None, 1))) == [("twin", ["a completed"]), ("twin", ["b working"])]
 
 
+def test_a_night_without_work_takes_little_room(jetpack, load, clock):
+    load("- a\n- b\n")
+    for _ in range(2):
+        claim = jetpack.next("ada")
+        clock.advance(minutes=10)
+        jetpack.complete(claim, "done")
+    clock.advance(hours=12)
+    root = parsed(timeline.draw(jetpack, None, 1))
+    assert titles(of_class(root, "pause")) == ["idle for 12h"]
+    assert [float(face.get("width")) > 500 for face in of_class(root, "face")] == [True, True]
+    assert "12h10m ago" in [text.text for text in of_class(root, "small")]
+
+
 def test_thin_bars_are_drawn_together(jetpack, load):
     load(flat_plan(400))
     assert rows_of(parsed(timeline.draw(jetpack, None, 2))) == [

@@ -92,6 +92,17 @@ def test_an_organisation_inherits_no_counts_from_an_earlier_one_of_its_name(jetp
     assert tallies.read(theirs, lambda tx: overview.summary(tx, tallies)).counts == {}
 
 
+def test_a_place_in_the_order_is_explained_with_or_without_reading_the_plan(jetpack, load, monkeypatch):
+    ids = load("- a [estimate: 1h]\n- b [priority: high]\n- c\n- d [lane: other]\n- e [assignee: human]\n")
+    place = [
+        "It is number 3 of 3 ready in the default lane.",
+        f'Just ahead is {ids["a"]} "a", which has a longer chain of work behind it.',
+    ]
+    assert overview.around(jetpack, Tallies(), ids["c"]).why.reasons[:3] == [*place, "Its priority is medium."]
+    monkeypatch.setattr(overview, "MOST_EXPLAINED", 4)
+    assert overview.around(jetpack, Tallies(), ids["c"]).why.reasons == place
+
+
 def test_the_overview_agrees_with_status_and_forecast(jetpack, tasks, load):
     load(PLAN + "- sign [assignee: human]\n# Three\n- approve [assignee: human]\n- e\n")
     tasks.create("idea", place="inbox")

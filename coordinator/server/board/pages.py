@@ -9,6 +9,7 @@ from fastapi.responses import RedirectResponse
 
 from coordinator import TaskGraph, attempts, overview
 from coordinator.forecast import MOST_AGENTS
+from coordinator.loading import without_collection
 from coordinator.pictures import dependencies, svg, timeline
 from coordinator.server.board import entrance, forms, logs
 from coordinator.server.board.rendering import task_page
@@ -45,6 +46,7 @@ def first(visit: Visit) -> Response:
     return visit.page("overview.html", seen=seen)
 
 
+@without_collection()
 def graph(visit: Visit) -> Response:
     plan = visit.get("plan") or next((plan.id for plan in visit.summary.plans), "all")
     tasks = without_dropped(in_file_order(visit.jetpack.data.tasks.list(plan=None if plan == "all" else plan)))
@@ -65,6 +67,7 @@ def graph(visit: Visit) -> Response:
     return visit.page("graph.html", picture=picture, plan=plan)
 
 
+@without_collection()
 def schedule(visit: Visit) -> Response:
     asked = visit.get("agents") or str(min(visit.summary.agents, MOST_AGENTS))
     if asked not in map(str, range(1, MOST_AGENTS + 1)):
@@ -73,7 +76,10 @@ def schedule(visit: Visit) -> Response:
     if visit.get("format") == "svg":
         return _download(timeline.draw(visit.jetpack, plan, agents), "timeline")
     picture = timeline.draw(visit.jetpack, plan, agents, lambda task: task_page(task.id))
-    return visit.page("timeline.html", picture=picture, plan=plan, agents=agents, most_agents=MOST_AGENTS)
+    small = visit.summary.counts.total() <= 200 and visit.summary.agents <= 12 and agents <= 16
+    return visit.page(
+        "timeline.html", picture=picture, plan=plan, agents=agents, most_agents=16 if small else MOST_AGENTS
+    )
 
 
 def _download(picture: svg.Picture, name: str) -> Response:
@@ -109,11 +115,11 @@ def queue(visit: Visit) -> Response:
 
 def item(visit: Visit) -> Response:
     jetpack = visit.jetpack
-    task, waits_for, reasons = jetpack.why(visit.id)
+    around = overview.around(jetpack, visit.tallies, visit.id)
+    task, waits_for, reasons = around.why
     events = jetpack.data.events.list(task.id)
     tries = attempts.from_events(events, {task.id: task})
     logged = next((attempt for attempt in reversed(tries) if attempt.log), None)
-    around = visit.tallies.read(jetpack, lambda tx: overview.around(tx, visit.tallies, task))
     return visit.page(
         "task.html",
         task=task,

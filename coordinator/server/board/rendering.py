@@ -60,5 +60,10 @@ _templates.filters.update(
 _templates.globals.update(svg=svg, between=_between, STATES=states.STATES, PRIORITIES=PRIORITIES, ASSIGNEES=ASSIGNEES)
 
 
+def compile_templates() -> None:
+    for name in _templates.list_templates():
+        _templates.get_template(name)
+
+
 def render(template: str, **values: Any) -> str:
     return _templates.get_template(template).render(values)

@@ -1,5 +1,6 @@
 """What happens around every page and action: who asks, whether they may, and how an error looks."""
 
+import re
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
@@ -10,20 +11,20 @@ from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, StreamingResponse
 
 from coordinator import Coordinator
-from coordinator.server.access import Caller, Forbidden, Unauthorised
+from coordinator.server import problems
+from coordinator.server.access import Caller
 from coordinator.server.board import entrance
-from coordinator.server.board.rendering import render
+from coordinator.server.board.rendering import compile_templates, render
 from coordinator.server.board.visit import Visit
 from coordinator.server.desk import Desk
 from coordinator.tallies import Tallies
-from datalayer import Invalid, JetpackError, NotFound, Refused, StoreError
+from datalayer import Invalid, JetpackError
 
 Endpoint = Callable[[Request], Awaitable[Response]]
 View = Callable[[Visit], Response]
 
 QUIET_SECONDS = 15
 MOST_FIELDS = 100
-STATUSES = {Unauthorised: 401, Forbidden: 403, NotFound: 404, Refused: 409, StoreError: 503}
 
 
 class Site:
@@ -35,6 +36,7 @@ class Site:
         """Count the tasks once, so that not even the first visitor waits for that."""
         tallies = self._tallies[self._desk.org]
         await self._desk.read(Caller("board", "read", self._desk.org), partial(tallies.read, work=lambda tx: None))
+        compile_templates()
 
     def guarded(self, endpoint: Endpoint) -> Endpoint:
         async def answer(request: Request) -> Response:
@@ -56,7 +58,7 @@ class Site:
                 await self._desk.identify(secret)
                 return entrance.signed_in(request, secret, str(request.url.remove_query_params("token")))
             caller = await entrance.identify(self._desk, request)
-            return await self._desk.read(caller, partial(self._run, page, request, caller, dict(request.query_params)))
+            return await self._desk.read(caller, partial(self._run, page, request, caller, None))
 
         return self.guarded(show)
 
@@ -64,12 +66,12 @@ class Site:
         async def do(request: Request) -> Response:
             caller = await entrance.identify(self._desk, request)
             caller.require("write")
-            return await self._desk.write(caller, partial(self._run, action, request, caller, await _form(request)))
+            return await self._desk.write(caller, partial(self._run, action, request, caller, await request.body()))
 
         return self.guarded(do)
 
     async def sign_in(self, request: Request) -> Response:
-        form = await _form(request)
+        form = _form(await request.body())
         await self._desk.identify(secret := form.get("token", "").strip())
         return entrance.signed_in(request, secret, form.get("page", "/"))
 
@@ -77,6 +79,8 @@ class Site:
         """Server-sent events that say only that something has changed. The page then fetches itself again."""
         caller = await entrance.identify(self._desk, request)
         seen = await self._desk.read(caller, lambda jetpack: jetpack.data.events.latest())
+        if re.fullmatch("[0-9]{1,18}", after := request.query_params.get("after", "")):
+            seen = min(seen, int(after))
 
         async def stream(seen: int) -> AsyncIterator[str]:
             yield "retry: 1000\n\n"
@@ -89,28 +93,26 @@ class Site:
 
         return StreamingResponse(stream(seen), media_type="text/event-stream", headers={"X-Accel-Buffering": "no"})
 
-    def _run(
-        self, view: View, request: Request, caller: Caller, given: dict[str, str], jetpack: Coordinator
-    ) -> Response:
-        # The desk may know a newer name for the organisation than the caller does.
-        caller = caller._replace(org=jetpack._store._context.org)
-        return view(Visit(jetpack, self._tallies[caller.org], caller, request, given))
+    def _run(self, view: View, request: Request, caller: Caller, body: bytes | None, jetpack: Coordinator) -> Response:
+        given = dict(request.query_params) if body is None else _form(body)
+        caller = caller._replace(org=jetpack._org)  # It may have been renamed since the token was last looked up.
+        return view(Visit(jetpack, self._tallies[caller.org], caller, request, given, jetpack.data.events.latest()))
 
 
 def _has_news(after: int, jetpack: Coordinator) -> bool:
     return bool(jetpack.data.events.list(after=after, first=1))
 
 
-async def _form(request: Request) -> dict[str, str]:
+def _form(body: bytes) -> dict[str, str]:
     try:
-        pairs = parse_qsl((await request.body()).decode(), True, errors="strict", max_num_fields=MOST_FIELDS)
+        pairs = parse_qsl(body.decode(), True, errors="strict", max_num_fields=MOST_FIELDS)
     except ValueError:
         raise Invalid("the form cannot be read. Load the page again") from None
     return {name: value.replace("\r\n", "\n") for name, value in pairs}
 
 
 def _problem(request: Request, error: JetpackError) -> Response:
-    status = next((status for kind, status in STATUSES.items() if isinstance(error, kind)), 400)
+    status, _ = problems.explain(error)
     if status != 401:
         return HTMLResponse(render("problem.html", message=str(error)), status)
     refused = request.method == "POST" or "token" in request.query_params

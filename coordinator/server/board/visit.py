@@ -23,6 +23,8 @@ class Visit:
     request: Request
     given: dict[str, str]
     """The query, or the form."""
+    last_event: int
+    """A page shows at least what had happened by this one."""
 
     @property
     def id(self) -> str:
@@ -42,6 +44,8 @@ class Visit:
 
     def page(self, template: str, status: int = 200, **values: Any) -> Response:
         organisations = [] if self.caller.bound else [org.name for org in self.jetpack.data.organisations.list()]
+        if self.caller.org not in organisations:  # It is bound, or was removed.
+            organisations.append(self.caller.org)
         shared = {"visit": self, "summary": self.summary, "may_write": self.caller.scope != "read"}
         return HTMLResponse(render(template, organisations=organisations, **shared, **values), status)
 

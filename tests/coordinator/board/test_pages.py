@@ -146,9 +146,10 @@ def test_an_organisation_sees_and_hears_only_its_own(visitor, jetpack, tasks, lo
     assert theirs.get("/board/organisation?name=default").status_code == 404
     assert listed(roaming.get("/board/organisation?name=acme")) == ["their task"]
 
-    with theirs.stream("GET", "/board/changes") as stream:
+    with theirs.stream("GET", "/board/changes?after=0") as stream:
         said = filter(None, stream.iter_lines())
         assert next(said).startswith("retry")
+        assert next(said) == "data: changed", "it had missed its own task"
         tasks.create("hidden again")
         assert next(said) == ":"
         jetpack.data.organisations.rename("acme", "apex")
@@ -170,7 +171,7 @@ def test_an_organisation_sees_and_hears_only_its_own(visitor, jetpack, tasks, lo
         ("POST /board/tasks description=only", 400, "title is empty"),
         ("POST /board/tasks title=%ff", 400, "cannot be read"),
         ("POST /board/tasks title=x&estimated_minutes=soon", 400, "not a duration"),
-        ("POST /board/tasks/1.1.1/edit dependencies=1.1.2", 400, "cycle"),
+        ("POST /board/tasks/1.1.1/edit dependencies=1.1.2", 409, "cycle"),
         ("POST /board/tasks/1.1.1/drop reason=x", 409, "is needed by"),
         ("POST /board/tasks/1.1.1.1/retry status=needs_human&answer=late", 409, "has moved on"),
         ("POST /board/plans text=-+a+[after:+nothing]&step=load", 422, "Line 1"),

@@ -8,6 +8,8 @@ const isEdited = (field) =>
     ? field.selectedIndex !== Math.max([...field.options].findIndex((option) => option.defaultSelected), 0)
     : "defaultValue" in field && field.value !== field.defaultValue;
 
+const spelt = (form) => String(new URLSearchParams(new FormData(form)));
+
 function filter(form) {
   const query = new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
   history.replaceState(null, "", query.size ? `?${query}` : location.pathname);
@@ -15,13 +17,13 @@ function filter(form) {
 }
 
 async function send(form, submitter) {
-  const body = new URLSearchParams(new FormData(form, submitter));
+  const sent = spelt(form), body = new URLSearchParams(new FormData(form, submitter));
   const response = await fetch(form.action, { method: "POST", body });
   const { page, problem } = await read(response);
   toast(problem ?? "");
   if (!page) return;
-  delete form.dataset.dirty;
-  if (!("keep" in form.dataset)) form.reset();
+  // What was typed while the answer was on its way is still a draft.
+  if (spelt(form) === sent) "keep" in form.dataset ? delete form.dataset.dirty : form.reset();
   if (response.redirected && response.url !== location.href.split("#")[0]) location.assign(response.url);
   else show(page);
 }
@@ -72,6 +74,8 @@ document.addEventListener("shown", () => {
 setInterval(tick, 1000);
 tick();
 
-document.addEventListener("visibilitychange", watch);
-addEventListener("pageshow", ({ persisted }) => persisted && watch());
+document.addEventListener("visibilitychange", () => {
+  watch();
+  if (!document.hidden) refresh();
+});
 watch();

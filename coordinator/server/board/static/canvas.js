@@ -1,7 +1,7 @@
 // Pan, zoom and folding. A canvas is an ordinary scrolling box, so touch, wheel and arrow keys pan it already.
 import { refresh } from "./live.js";
 
-const LEAST = 0.05, MOST = 2.5, READABLE = 0.66, STEP = 1.25, DRAG_FROM = 4;
+const LEAST = 0.05, MOST = 2.5, READABLE = 0.64, STEP = 1.25, DRAG_FROM = 4;
 const zooms = new WeakMap();
 let followed;
 
@@ -41,7 +41,7 @@ function settle() {
     } else {
       canvas.subject = subject;
       const byWidth = Math.min((canvas.offsetWidth - 18) / size(canvas).width, 1);
-      zoom(canvas, fitting(canvas) >= READABLE ? fitting(canvas) : Math.max(byWidth, 0.85));
+      zoom(canvas, [fitting(canvas), byWidth].find((scale) => scale >= READABLE) ?? 0.85);
       canvas.scrollTo(0, 0);
       centre(canvas, canvas.querySelector(".card.working, .present") ?? canvas.querySelector(".card.critical"));
     }

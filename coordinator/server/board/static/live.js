@@ -4,7 +4,7 @@
 const OWN = new Set(["open", "style", "data-dirty", "data-lit", "data-drop"]);
 const LEAST_PAUSE = 150;
 
-let fetching = false, wanted = false, version = 0, holds = 0, timer, source;
+let fetching = false, wanted = false, complained = false, version = 0, holds = 0, timer, source;
 
 export function toast(message) {
   const box = document.getElementById("toast");
@@ -13,12 +13,11 @@ export function toast(message) {
 }
 
 export async function read(response) {
-  const page = new DOMParser().parseFromString(await response.text(), "text/html");
-  const problem = page.getElementById("problem")?.textContent;
-  const whole = page.getElementById("main") ? page : null;
-  if (whole) return { page };
   if (response.status === 401) return { problem: "You are signed out. Load the page again to sign in." };
-  return { problem: problem ?? `The server refused that (${response.status} ${response.statusText}).` };
+  if (response.headers.get("content-type")?.includes("json")) return { problem: (await response.json()).error.message };
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  if (page.getElementById("main")) return { page };
+  return { problem: page.getElementById("problem")?.textContent ?? `The server answered ${response.status}.` };
 }
 
 export function show(page) {
@@ -41,8 +40,11 @@ export async function refresh() {
   try {
     const { page, problem } = await read(await fetch(address));
     if (before !== version || address !== location.href || holds) wanted = true;
-    else if (page) show(page);
-    else toast(problem);
+    else {
+      if (page) show(page);
+      if (problem || complained) toast(problem ?? "");
+      complained = Boolean(problem);
+    }
   } catch {
     // The server is away. The stream says so, and refreshes when it is back.
   }
@@ -60,21 +62,23 @@ export function hold() {
   return () => --holds || (wanted && refresh());
 }
 
+// Ages and logs change without any event.
 function wait() {
   const seconds = document.querySelector("main").dataset.refresh;
+  clearTimeout(timer);
   if (seconds && !document.hidden) timer = setTimeout(refresh, seconds * 1000);
 }
 
 // A browser allows a host only a few connections, so a hidden tab gives its own up.
 export function watch() {
+  const { refresh: live, after } = document.querySelector("main").dataset;
   source?.close();
-  if (!document.querySelector("main").dataset.refresh) return;
-  if (document.hidden) return;
-  const own = (source = new EventSource("/board/changes"));
+  if (!live || document.hidden) return;
+  const own = (source = new EventSource(`/board/changes?after=${after}`));
   own.onmessage = refresh;
   own.onopen = () => {
     document.body.dataset.link = "online";
-    refresh();
+    wait();
   };
   own.onerror = () => {
     document.body.dataset.link = "offline";
