@@ -67,7 +67,7 @@ def run(
         crews=_fleet(fleet, lane) if fleet else [crew(agent, command or [], preset, size or 1, commas(skills), lane)],
         plan=plan,
         lease=fields.span(DEFAULT_LEASE if lease is None else lease, "lease", SHORTEST_LEASE),
-        timeout=timeout,
+        timeout=timeout if timeout is None else fields.span(timeout, "timeout", timedelta(milliseconds=1)),
         backoff=fields.span(DEFAULT_BACKOFF if backoff is None else backoff, "backoff"),
         attempts=attempts and fields.number(attempts, "cap on attempts", 1),
         verify=verify,
@@ -113,6 +113,9 @@ def _close(session: Session, runner: Runner, ending: Ending) -> None:
     def lines() -> Iterator[str]:
         tally = f"{count(counts['completed'], 'task')} completed, {count(counts['failed'], 'attempt')} failed."
         yield from wrap((f"{'Stopped' if ending.reason == 'broken' else ending.reason.title()}: {tally}", "bold"))
+        if ending.reason == "drained" and not counts:  # As after a mistyped lane, or in the wrong folder.
+            lanes = ", ".join(dict.fromkeys(crew.lane for crew in runner.workers.values()))
+            yield from wrap(f"It found no open task in the lane {lanes}. See: jetpack status")
         for reason in ending.details if ending.reason == "stuck" else ():
             yield from wrap(reason, lead=(("  - ", "dim"),))
         if repository and repository.unmerged():

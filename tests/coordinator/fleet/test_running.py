@@ -172,3 +172,12 @@ def test_a_terminal_shows_who_is_on_what(project):
         shown += os.read(ours, 4096)
     os.close(ours), os.close(theirs)
     assert (runner.wait(60), b"\x1b[2J" in shown, b"[bold]task" in shown) == (0, False, True)
+
+
+def test_a_run_that_finds_nothing_says_where_it_looked(project):
+    project.add("in the default lane")
+    assert "no open task in the lane reveiw" in project.run("--lane reveiw", "true")
+
+
+def test_a_timeout_of_nothing_is_refused_and_not_ignored(cli):
+    assert "timeout must be" in cli("run", "--timeout", "0s", "--", "true", code=1).err
