@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from coordinator import Coordinator
 from coordinator.compat import beads, taskmaster
-from datalayer import Invalid, Task, laneq_file
+from datalayer import Invalid, Task
+from datalayer.laneq.importing import import_file
 
 SQLITE_HEADER = b"SQLite format 3\0"
 
@@ -37,7 +38,7 @@ def import_queue(jetpack: Coordinator, path: Path, *, dry_run: bool) -> Imported
         from coordinator.compat.queue.state_folder import import_folder
 
         return import_folder(jetpack, path, dry_run=dry_run)
-    tasks, unchanged, warnings = laneq_file.import_file(jetpack._store, str(path.absolute()), dry_run=dry_run)
+    tasks, unchanged, warnings = import_file(jetpack._store, str(path.absolute()), dry_run=dry_run)
     return Imported("laneq", len(tasks), unchanged, tasks, [(0, warning) for warning in warnings])
 
 

@@ -2,9 +2,10 @@
 
 from contextlib import ExitStack
 
-from coordinator.cli.session import REFUSED, print_json, say
+from coordinator.cli.session import REFUSED
 from coordinator.compat.laneq.arguments import parse
 from coordinator.compat.laneq.commands import Commands
+from coordinator.compat.streams import complain
 from datalayer import JetpackError, Refused
 
 
@@ -17,7 +18,5 @@ def main(arguments: list[str]) -> int:
     except SystemExit as usage:
         return int(usage.code or 0)
     except JetpackError as error:
-        if given and given.json:
-            print_json({"error": {"code": error.code, "message": str(error)}})
-        say(f"laneq: {error}")
+        complain("laneq", error, as_json=bool(given and given.json))
         return REFUSED if isinstance(error, Refused) else 1

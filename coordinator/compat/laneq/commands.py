@@ -1,18 +1,20 @@
 """laneq's commands. Each is the method of its name, and prints what laneq prints."""
 
 import os
-import sys
 from argparse import Namespace
 from contextlib import ExitStack
 from functools import cached_property
 from typing import Any
 
 from coordinator import Coordinator
-from coordinator.cli.session import NOTHING_TO_CLAIM, print_json, printable, read_text, say
+from coordinator.cli.session import NOTHING_TO_CLAIM, print_json, read_text, say
 from coordinator.compat.laneq import lines, values
+from coordinator.compat.streams import read_exactly, write_exactly
 from coordinator.wire import record_json
 from datalayer import Invalid, NotFound, StoreError, fields, location
-from datalayer.directives import ANONYMOUS, Directive, Directives, body_of
+from datalayer.bodies import body_of
+from datalayer.laneq.directives import Directives
+from datalayer.laneq.records import ANONYMOUS, Directive
 
 
 class Commands:
@@ -28,7 +30,9 @@ class Commands:
     @cached_property
     def _jetpack(self) -> Coordinator:
         def opened() -> Coordinator:
-            jetpack = Coordinator.open(self._address, org=self._org, actor=self._actor, create=False)
+            # laneq makes its file on any use. A project gets a store only once there is something to keep.
+            create = bool(self._given.db) or self._given.cmd == "migrate"
+            jetpack = Coordinator.open(self._address, org=self._org, actor=self._actor, create=create)
             return self._opened.enter_context(jetpack)
 
         try:
@@ -36,11 +40,11 @@ class Commands:
         except StoreError:
             if "://" in self._address:
                 raise
-        from datalayer import laneq_file
+        from datalayer.laneq import file, takeover
 
-        if laneq_file.is_laneq(self._address):
+        if file.is_laneq(self._address):
             # In silence: a pull loop reads the id from stderr.
-            laneq_file.take_over(self._address, self._actor, max(self._given.keep_backups, 1))
+            takeover.take_over(self._address, self._actor, max(self._given.keep_backups, 1))
         return opened()
 
     @cached_property
@@ -48,12 +52,10 @@ class Commands:
         return Directives(self._jetpack._store)
 
     def _answer(self, data: Any, *text: str, end: str = "\n") -> None:
-        """A script gets a body's exact bytes, and a terminal gets them made harmless."""
         if self._given.json:
             print_json(data)
         else:
-            whole = "\n".join(text) + end
-            sys.stdout.write(printable(whole) if sys.stdout.isatty() else whole)
+            write_exactly("\n".join(text) + end)
 
     def _moved(self, directive: Directive, to: str) -> None:
         self._answer(directive.task, f"{lines.name(directive)} -> {to}")
@@ -71,7 +73,7 @@ class Commands:
     def push(self) -> None:
         given = self._given
         if (body := given.body) is None:
-            body = _standard_input() if given.file is None else read_text(given.file).replace("\r", "\n")
+            body = read_exactly("body") if given.file is None else read_text(given.file).replace("\r", "\n")
         if not body.strip():
             raise Invalid("empty body")
         directive = self._directives.push(body, given.priority, given.parent, self._lane)
@@ -176,31 +178,26 @@ class Commands:
         self._answer(tasks, *rows or [none])
 
     def migrate(self) -> None:
-        """The only migration that is ever left to do by hand is that of laneq's own file."""
-        from datalayer import laneq_file
+        """All that can be left to do by hand is to make a store, or to take laneq's own file over."""
+        from datalayer.laneq import file, takeover
 
-        given, taken_over = self._given, None
-        if laneq_file.is_laneq(self._address):
-            if given.dry_run:
-                return self._answer({"changes": ["take_over"]}, "laneq migration plan:", "- take_over")
+        given = self._given
+        is_new = "://" not in self._address and not os.path.exists(os.path.expanduser(self._address))
+        change = "create_directives" if is_new else "take_over" if file.is_laneq(self._address) else None
+        if change and given.dry_run:
+            return self._answer({"changes": [change]}, "laneq migration plan:", f"- {change}")
+        taken_over = None
+        if change == "take_over":
             if given.keep_backups < 1:
                 raise Invalid("migration failed: --keep-backups must be at least 1")
-            taken_over = laneq_file.take_over(self._address, self._actor, given.keep_backups)
-        self._jetpack.data.now()  # Whatever else is there must be a store that works.
-        if not taken_over:
-            return self._answer(
-                {"changes": []}, f"laneq migration {'plan' if given.dry_run else 'complete'}: no changes"
-            )
-        for warning in taken_over.warnings:
+            taken_over = takeover.take_over(self._address, self._actor, given.keep_backups)
+        self._jetpack  # noqa: B018 - opening it makes a new store, and refuses what is not one
+        opening = f"laneq migration {'plan' if given.dry_run else 'complete'}:"
+        if not (is_new or taken_over):
+            return self._answer({"changes": []}, f"{opening} no changes")
+        backup, pruned, warnings = taken_over or (None, [], [])
+        for warning in warnings:
             say(f"laneq: warning: {warning}")
-        pruned = ["pruned backups:", *(f"- {path}" for path in taken_over.pruned)] if taken_over.pruned else []
-        done = f"laneq migration complete: changes=take_over backup={taken_over.backup}"
-        return self._answer({"changes": ["take_over"], "backup": str(taken_over.backup)}, done, *pruned)
-
-
-def _standard_input() -> str:
-    """Unlike a file, it keeps its line endings."""
-    content = sys.stdin.buffer.read(fields.MAX_TEXT_BYTES + 1)
-    if len(content) > fields.MAX_TEXT_BYTES:
-        raise Invalid("the body is over the limit of 1 MB. Put it in a file and name the file in a shorter body")
-    return content.decode(errors="surrogateescape")  # Refused later, as any text that is not UTF-8 is.
+        done = f"{opening} changes={change} backup={backup or '<new database>'}"
+        rows = ["pruned backups:", *(f"- {path}" for path in pruned)] if pruned else []
+        return self._answer({"changes": [change], "backup": backup and str(backup)}, done, *rows)

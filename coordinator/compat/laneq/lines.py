@@ -1,6 +1,7 @@
 """What laneq prints for a directive."""
 
-from datalayer.directives import Directive, body_of, first_line, number, stamp
+from datalayer.bodies import body_of, first_line
+from datalayer.laneq.records import Directive, number, stamp
 
 SUMMARY_LENGTH = 70
 

@@ -131,6 +131,8 @@ def compare(laneq, clock, seed, steps):
         model.settle()
         for shown in (row, model.rng.choice(model.in_order())):
             assert laneq("show", shown.id).out == shown.shown()
+        listed = [line.split()[0] for line in laneq("list", "--all").out.splitlines()]
+        assert listed == [f"#{row.id}" for row in model.in_order()]
 
 
 @pytest.mark.parametrize("new_store", ["file"], indirect=True)

@@ -50,6 +50,25 @@ def test_both_forms_of_reap(laneq, clock):
 
 
 @on_the_file
+@pytest.mark.parametrize("command", [["touch", 1], ["done", 9], ["push", "-b", "x", "--parent", 9]])
+def test_a_command_that_fails_has_still_reclaimed_what_expired(laneq, clock, command):
+    push(laneq, "job")
+    laneq("next")
+    clock.advance(hours=1)
+    laneq(*command, code=1)
+    assert laneq("reap", "--expired-leases").out == "laneq: no expired leases\n"
+
+
+def test_migrate_makes_a_missing_store_and_so_does_any_use_of_a_named_one(cli):
+    assert cli("laneq", "migrate", "--dry-run").out == "laneq migration plan:\n- create_directives\n"
+    assert not os.path.exists(".jetpack")
+    assert cli("laneq", "migrate").out == "laneq migration complete: changes=create_directives backup=<new database>\n"
+    assert cli("laneq", "stats", "--db", "named.db") == (0, "(empty)\n", "")
+    for store in ([], ["--db", "named.db"]):
+        assert cli("laneq", "migrate", *store).out == "laneq migration complete: no changes\n"
+
+
+@on_the_file
 def test_reap_leaves_a_fleets_claim_alone(laneq, jetpack):
     push(laneq, "job")
     jetpack.next("worker", gated=True)
@@ -153,7 +172,8 @@ def test_errors_change_nothing(laneq, tmp_path):
         ("push", "-b", "x" * (2**20 + 1)): "the body is over the limit",
         ("show", -1): "no item #-1\n",
         ("thread-status", 10**20): f"no item #{10**20}\n",
-        ("touch", 7): "no taken item #7\n",
+        ("touch", 7): "no item #7\n",
+        ("touch", 1): "no taken item #1\n",
         ("next", "--lease", "1h30m"): "invalid duration: 1h30m\n",
         ("next", "--lease", "inf"): "invalid duration: inf\n",
         ("next", "--lease", "9999d"): "the time must be a duration from 1 s to 3650 days\n",

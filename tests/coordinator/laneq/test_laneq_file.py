@@ -43,9 +43,10 @@ DIE_AT = """
 import os, sys
 from pathlib import Path
 from coordinator.cli import run
-from datalayer import laneq_file, transaction
-owner, name = {"backup": (Path, "rename"), "rows": (laneq_file._Arrival, "finish"),
-    "commit": (transaction.Transaction, "commit"), "after": (laneq_file, "_prune")}[sys.argv[1]]
+from datalayer import transaction
+from datalayer.laneq import importing, takeover
+owner, name = {"backup": (Path, "rename"), "rows": (importing.Arrival, "finish"),
+    "commit": (transaction.Transaction, "commit"), "after": (takeover, "_prune")}[sys.argv[1]]
 setattr(owner, name, lambda *_: os.kill(os.getpid(), 9))
 run(["laneq", "list"])"""
 
@@ -160,7 +161,8 @@ def test_another_programs_database_is_left_alone(cli):
 def test_import_keeps_ids_and_later_adds_only_what_is_new(laneq, cli, db):
     write().close()
     before = Path("laneq.db").read_bytes()
-    assert cli("import", "laneq.db", "--db", db, "--dry-run", "--json").json["added"] == 8
+    preview = cli("import", "laneq.db", "--db", db, "--dry-run", "--json").json
+    assert (preview["added"], preview["tasks"][1]["status"]) == (8, "claimed")
     assert laneq("list").out == "(queue empty)\n"
     assert "8 items added" in cli("import", "laneq.db", "--db", db).out
     assert (laneq("list", "--all").out, Path("laneq.db").read_bytes()) == (LISTED, before)
@@ -189,3 +191,8 @@ def test_two_imports_at_once_add_each_directive_once(cli, db):
     importers = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for _ in range(2)]
     assert [importer.wait(timeout=60) for importer in importers] == [0, 0]
     assert len(cli("list", "--all", "--db", db, "--json").json) == len(ROWS)
+
+
+def test_a_time_outside_the_calendar_counts_as_none(in_place):
+    write([{"body": "ancient", "created_at": "0001-01-01T00:00:00+23:59"}]).close()
+    assert in_place("next").out == "ancient"

@@ -1,38 +1,31 @@
-"""Tasks as laneq's users know them: directives, with laneq's statuses and its looser moves.
+"""laneq's moves, which are looser than the model's own."""
 
-A directive is a root task with no cap on its attempts. Its parent is the task that it `follows`, and its blockers
-are `gates`. The few things that laneq shows and the model forgets are its `Memory`, which its origin holds.
-"""
-
-import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection
 from datetime import datetime, timedelta
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple
 
 from datalayer import claims, edges, edits, fields, items, lifecycle, lookups
+from datalayer.bodies import description_of, title_of
 from datalayer.errors import Held, LeaseLost, NotFound
+from datalayer.laneq.records import (
+    ANONYMOUS,
+    ORIGIN,
+    PRIORITY_NAMES,
+    STATUS_NAMES,
+    Directive,
+    Memory,
+    number,
+    stamp,
+    to_memory,
+    to_origin,
+)
 from datalayer.lifecycle import move
 from datalayer.records import ORDER, Proof, Task, Terms, from_millis
-from datalayer.store import Store
+from datalayer.store import Store, T, Work
 from datalayer.transaction import Transaction
 from datalayer.transitions import QUEUED, Status
 
-ANONYMOUS = "-"
-ORIGIN = "laneq "
-PRIORITY_NAMES = {"critical": "P0", "high": "P0", "medium": "P1", "low": "P2"}
-STATUS_NAMES: dict[Status, str] = {
-    "ready": "pending",
-    "claimed": "taken",
-    "in_progress": "taken",
-    "pending": "deferred",
-    "pending_retry": "deferred",
-    "blocked": "deferred",
-    "needs_human": "parked",
-    "failed": "parked",
-    "completed": "done",
-    "dropped": "dropped",
-}
 COLUMNS = f"origin, (SELECT count(*) FROM events WHERE item_id = items.id AND kind = 'requeued'), {items.TASK}"
 VISIBLE = "org = :org AND item_type = 'task' AND archived = 0"
 # Whether anyone else has moved the task since this consumer last claimed it. Mere expiry does not count.
@@ -40,78 +33,6 @@ MOVED_BY_ANOTHER = """
 SELECT 1 FROM events WHERE item_id = :id AND actor <> :consumer AND kind IN :kinds
     AND id > (SELECT max(id) FROM events WHERE item_id = :id AND kind = 'claimed' AND actor = :consumer) LIMIT 1"""
 ENDINGS = ["claimed", "completed", "released", "requeued", "postponed", "asked", "failed", "dropped"]
-
-
-class Memory(TypedDict, total=False):
-    """Values are as laneq prints them. All but the first two are forgotten at the directive's next move."""
-
-    imported: str
-    done_at: str | None
-    taken_at: str | None
-    taken_by: str | None
-    lease_until: str | None
-    not_before: str | None
-    blocked_by: str | None
-
-
-def stamp(time: datetime | None) -> str | None:
-    return f"{time:%Y-%m-%dT%H:%M:%SZ}" if time else None
-
-
-def number(item_id: str) -> str:
-    return item_id.removeprefix("bd-").lstrip("0")
-
-
-def first_line(body: str) -> str:
-    return next(iter(body.strip().splitlines()), "")
-
-
-def as_task(body: str) -> dict[str, str]:
-    """The title and description from which `body_of` gives back every byte."""
-    title = first_line(body)[: fields.MAX_TITLE].strip()
-    return {"title": title, "description": "" if body == title else body}
-
-
-def body_of(task: Task) -> str:
-    if as_task(task.description)["title"] == task.title:
-        return task.description
-    return f"{task.title}\n\n{task.description}" if task.description else task.title
-
-
-def to_origin(memory: Memory) -> str:
-    return ORIGIN + json.dumps({name: value for name, value in memory.items() if value})
-
-
-def to_memory(origin: str | None) -> Memory:
-    memory: Memory = json.loads(origin.removeprefix(ORIGIN)) if origin and origin.startswith(ORIGIN) else {}
-    return memory
-
-
-class Directive:
-    """Any item, with the values that laneq would show for it."""
-
-    def __init__(self, task: Task, origin: str | None = None, requeued: int = 0) -> None:
-        self.task = task
-        self.origin = origin
-        self.status = STATUS_NAMES[task.status]
-        self.priority = PRIORITY_NAMES[task.priority]
-        self.requeues = task.attempts + requeued
-        memory = to_memory(origin)
-        self.done_at = stamp(task.closed_at) if self.status == "done" else memory.get("done_at")
-        done_elsewhere = self.done_at != memory.get("done_at")
-        at_rest = {} if done_elsewhere or self.status in ("pending", "taken") else memory
-        self.taken_by, self.lease_until = at_rest.get("taken_by"), at_rest.get("lease_until")
-        self.not_before = stamp(task.not_before) or at_rest.get("not_before")
-        self.blocked_by, self.taken_at = at_rest.get("blocked_by"), at_rest.get("taken_at")
-        if self.status == "taken":
-            self.taken_by, self.lease_until = task.assigned_agent, stamp(task.lease_until)
-            self.taken_at = stamp(task.claimed_at)
-        elif self.status == "deferred" and task.dependencies:
-            self.blocked_by = ",".join(map(number, task.dependencies))
-        elif self.status == "dropped":
-            self.taken_at = stamp(task.closed_at)
-        elif done_elsewhere:
-            self.taken_at = stamp(task.claimed_at)
 
 
 class Stale(NamedTuple):
@@ -126,14 +47,14 @@ class Directives:
         self._store = store
 
     def push(self, body: str, priority: str, parent: str | None, lane: str) -> Directive:
-        text = as_task(fields.text(body, "body"))
+        text = {"title": title_of(fields.text(body, "body")), "description": description_of(body)}
         values = fields.clean({**text, "priority": priority, "lane": lane, "max_attempts": None})
 
         def work(tx: Transaction) -> Directive:
             follows = parent and _get(tx, parent, "parent").task.id
             return Directive(edits.create(tx, None, self._store.repository, {**values, "follows": follows}))
 
-        return self._store.write(work)
+        return self._write(work)
 
     def in_order(self, *, pending_only: bool, lane: str | None) -> list[Directive]:
         where = VISIBLE + " AND status = 'ready'" * pending_only + " AND lane = :lane" * (lane is not None)
@@ -166,7 +87,8 @@ class Directives:
 
     def reprioritize(self, wanted: str, priority: str) -> Directive:
         values = fields.clean({"priority": priority})
-        return self._change(wanted, lambda tx, directive: edits.change_tree(tx, directive.task, values), settle=False)
+        work = _changing(wanted, lambda tx, directive: edits.change_tree(tx, directive.task, values))
+        return self._store.write(work, settle=False)
 
     def done(self, wanted: str, consumer: str) -> Directive:
         def complete(tx: Transaction, directive: Directive) -> None:
@@ -177,21 +99,21 @@ class Directives:
                 who = task.assigned_agent or tx.actor
                 move(tx, [task], "completed", result="marked as done with laneq", token=None, assigned_agent=who)
 
-        return self._change(wanted, complete)
+        return self._write(_changing(wanted, complete))
 
     def drop(self, wanted: str) -> Directive:
         def drop(tx: Transaction, directive: Directive) -> None:
             if _prepare_to_close(tx, directive, "dropped"):
                 edits.drop(tx, directive.task, "release", "with laneq")
 
-        return self._change(wanted, drop)
+        return self._write(_changing(wanted, drop))
 
     def requeue(self, wanted: str, consumer: str) -> Directive:
         def requeue(tx: Transaction, directive: Directive) -> None:
             _fence(tx, directive.task, consumer)
             _requeue(tx, directive)
 
-        return self._change(wanted, requeue)
+        return self._write(_changing(wanted, requeue))
 
     def defer(
         self, wanted: str, until: datetime | timedelta | None, blockers: Collection[str]
@@ -209,13 +131,13 @@ class Directives:
             _remember(tx, directive, {"done_at": directive.done_at, "not_before": stamp(time)})
             return _get(tx, wanted), stamp(time)
 
-        return self._store.write(work)
+        return self._write(work)
 
     def touch(self, wanted: str, consumer: str, lease: timedelta) -> Directive:
         fields.lease(lease)
 
         def work(tx: Transaction) -> Directive:
-            task = _get(tx, wanted, "taken item").task
+            task = _get(tx, wanted).task
             if not task.held and consumer != ANONYMOUS and _holder(tx, task) == consumer and not task.closed:
                 task = claims.prove(tx, Proof(task.id, consumer)).task  # Its lease had merely expired.
             if not task.held:
@@ -224,7 +146,7 @@ class Directives:
             claims.renew(tx, claims.Hold(task, None, Terms(consumer)), lease)
             return _get(tx, wanted)
 
-        return self._store.write(work)
+        return self._write(work)
 
     def reap_expired(self) -> list[Directive]:
         """Returns them as they were while taken."""
@@ -253,12 +175,20 @@ class Directives:
 
         return self._store.write(work, settle=False)
 
-    def _change(self, wanted: str, act: Callable[[Transaction, Directive], None], *, settle: bool = True) -> Directive:
-        def work(tx: Transaction) -> Directive:
-            act(tx, _get(tx, wanted))
-            return _get(tx, wanted)
+    def _write(self, work: Work[T]) -> T:
+        try:
+            return self._store.write(work)
+        except NotFound:
+            self._store.read(lambda tx: tx.head)  # In laneq, a command that fails has still reclaimed what expired.
+            raise
 
-        return self._store.write(work, settle=settle)
+
+def _changing(wanted: str, act: Callable[[Transaction, Directive], None]) -> Work[Directive]:
+    def work(tx: Transaction) -> Directive:
+        act(tx, _get(tx, wanted))
+        return _get(tx, wanted)
+
+    return work
 
 
 def _directive(row: Any) -> Directive:

@@ -1,0 +1,25 @@
+"""Input and output of the other tools' command lines, whose scripts count on every byte."""
+
+import sys
+
+from coordinator.cli.session import print_json, printable, say
+from datalayer import Invalid, JetpackError, fields
+
+
+def read_exactly(what: str) -> str:
+    """All of standard input. What is not UTF-8 is refused later, as any such text is."""
+    content = sys.stdin.buffer.read(fields.MAX_TEXT_BYTES + 1) if sys.stdin else b""
+    if len(content) > fields.MAX_TEXT_BYTES:
+        raise Invalid(f"the {what} is over the limit of 1 MB. Put it in a file and name the file")
+    return content.decode(errors="surrogateescape")
+
+
+def write_exactly(text: str) -> None:
+    """Only a terminal gets it made harmless."""
+    sys.stdout.write(printable(text) if sys.stdout.isatty() else text)
+
+
+def complain(program: str, error: JetpackError, *, as_json: bool) -> None:
+    if as_json:
+        print_json({"error": {"code": error.code, "message": str(error)}})
+    say(f"{program}: {error}")
