@@ -276,6 +276,9 @@ class Coordinator:
     def _jointly(self, steps: Callable[[], T]) -> T:
         return self._store.jointly(steps)
 
+    def _give_up(self) -> None:
+        self._store.giving_up.set()
+
     def _page(self, wanted: "Filter", after: str | None, most: int) -> "Page":
         from datalayer.pages import page
 

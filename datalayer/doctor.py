@@ -1,17 +1,39 @@
 """Recomputes every invariant from scratch."""
 
+import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from copy import copy
+from typing import Any
 
 from datalayer import edges, fields, items, readiness
-from datalayer.records import Task
+from datalayer.records import PRIORITIES, Task, Terms, from_millis
 from datalayer.transaction import Transaction
-from datalayer.transitions import STATUSES
+from datalayer.transitions import STATUSES, WAITING
 
 DANGLING = """
 SELECT item_id, needs_id FROM edges
 WHERE NOT EXISTS (SELECT 1 FROM items WHERE id = item_id) OR NOT EXISTS (SELECT 1 FROM items WHERE id = needs_id)"""
+
+UNREGISTERED = """
+SELECT id FROM items WHERE org NOT IN (SELECT name FROM organisations)
+    OR (project IS NOT NULL AND NOT EXISTS (SELECT 1 FROM projects WHERE org = items.org AND name = items.project))"""
+CHOICES = {
+    "status": STATUSES,
+    "priority": PRIORITIES,
+    "assignee": fields.ASSIGNEES,
+    "item_type": ("plan", "epic", "group", "task"),
+}
+# The columns outside `Task` that are decoded when they are read.
+ENCODED: dict[tuple[str, str], Callable[[Any], object]] = {
+    ("items", "terms"): Terms.load,
+    ("sightings", "terms"): Terms.load,
+    ("sightings", "seen_at"): from_millis,
+    ("agents", "added_at"): from_millis,
+    ("tokens", "created_at"): from_millis,
+    ("events", "happened_at"): from_millis,
+    ("sources", "settings"): lambda text: (json.loads(text)["versions"][-1], {**json.loads(text)["reading"]}),
+}
 
 
 def faults(tx: Transaction) -> list[str]:
@@ -21,6 +43,8 @@ def faults(tx: Transaction) -> list[str]:
     rows = tx.rows(f"SELECT open_children, children_made, skill_key, root_id, {items.TASK} FROM items ORDER BY seq")
     tasks = {task.id: task for task in (items.to_task(row[4:]) for row in rows)}
     found = [f"the edge from {item} to {needs} names a missing item" for item, needs in tx.rows(DANGLING)]
+    found += [f"{id}: its organisation or project is not registered" for id in tx.column(UNREGISTERED)]
+    found += _undecodable(tx)
     fresh = [copy(task) for task in tasks.values()]
     open_children = readiness.derive(fresh)
     parents = {task.parent_id for task in fresh}
@@ -43,9 +67,19 @@ def faults(tx: Transaction) -> list[str]:
     return [*found, *_reusable_ids(tasks, numbers_given), *_in_files(tx, tasks), *_in_log(tx)]
 
 
+def _undecodable(tx: Transaction) -> Iterator[str]:
+    for (table, column), decode in ENCODED.items():
+        for value in tx.column(f"SELECT DISTINCT {column} FROM {table} WHERE {column} IS NOT NULL"):
+            try:
+                decode(value)
+            except (ValueError, TypeError, LookupError, OverflowError, OSError):
+                yield f"{value!r:.80} cannot be read as {table}.{column}"
+
+
 def _in_itself(task: Task, has_children: bool) -> Iterator[str]:
-    if task.status not in STATUSES:
-        yield f"{task.status!r} is not a status"
+    for name, allowed in CHOICES.items():
+        if getattr(task, name) not in allowed:
+            yield f"{getattr(task, name)!r:.80} is not a known {name}"
     if task.claimable and has_children:
         yield "it is claimable but has children"
     if task.held != (task.lease_until is not None) or (task.held and not (task.assigned_agent and task.claimable)):
@@ -54,7 +88,7 @@ def _in_itself(task: Task, has_children: bool) -> Iterator[str]:
         yield "its closing does not match its status"
     if task.claimable and task.status == "completed" and not task.result:
         yield "it is completed with no result"
-    if task.status != "pending" and (task.status == "pending_retry") != (task.not_before is not None):
+    if not (task.claimable and task.status in WAITING) if task.not_before else task.status == "pending_retry":
         yield "its not-before time does not match its status"
 
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from datalayer import doctor
 from datalayer.drivers import Row, Rows, connect
-from datalayer.errors import Invalid, StoreError
+from datalayer.errors import Invalid, JetpackError
 from datalayer.location import OWN_REPOSITORY
 from datalayer.records import from_millis
 from datalayer.schema import MIGRATIONS
@@ -136,7 +136,7 @@ def _checked(records: Iterable[Record], repository: str) -> tuple[dict[str, list
             scratch.migrate()
             columns = _columns(scratch)
             faults, tables = scratch.read(lambda tx: (doctor.faults(tx), _rows(tx, columns)))
-        except (StoreError, LookupError, ValueError, TypeError, OverflowError) as error:
+        except (JetpackError, LookupError, ValueError, TypeError, OverflowError) as error:
             faults = [repr(error.__cause__ or error)]
     if faults:
         raise Invalid(f"this export is damaged: {faults[0]}. Export it again")

@@ -43,6 +43,8 @@ class Store:
         self._context = Context(driver, org, actor, clock, {})
         self._mutex = threading.RLock()
         self._joint = _Joint()
+        self.giving_up = threading.Event()
+        """Once it is set, work no longer waits for a lost connection to come back."""
 
     def acting_as(self, org: str, actor: str) -> "Store":
         """The same connection, for another caller."""
@@ -206,7 +208,7 @@ class Store:
                     return attempt()
                 except Interrupted:
                     deadline = deadline or time.monotonic() + seconds
-                    if time.monotonic() > deadline:
+                    if time.monotonic() > deadline or self.giving_up.is_set():
                         raise
                 finally:
                     self.driver.rollback()

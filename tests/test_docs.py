@@ -1,14 +1,20 @@
 import re
+import shlex
 import shutil
 from pathlib import Path
 
 import pytest
+import typer
 
 from coordinator import Coordinator
+from coordinator.cli import OWN_PARSERS
+from coordinator.cli.app import build
+from coordinator.server import openapi
+from coordinator.server.tools import TOOLS
 from datalayer.transitions import MOVES, OPEN
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page, language):
@@ -41,5 +47,28 @@ def test_links_lead_somewhere(page):
         assert anchor in ["", *(re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings)]
 
 
-def test_the_readmes_plan_loads(cli):
-    assert cli("load", "-", "--json", stdin=blocks(ROOT / "README.md", "markdown")[0]).json["warnings"] == []
+def test_the_readmes_commands_work_its_plan(cli, tmp_path):
+    """But for the two that start agents and a browser."""
+    (tmp_path / "plan.md").write_text(blocks(ROOT / "README.md", "markdown")[0])
+    lines = [shlex.split(line, comments=True) for line in blocks(ROOT / "README.md", "sh")[1].splitlines()]
+    outcomes = [cli(*words[1:]) for words in lines if words[1] not in ("run", "board")]
+    assert ([outcome.err for outcome in outcomes], "Team Accounts" in outcomes[-1].out) == (["", "", ""], True)
+
+
+def test_every_command_in_an_example_parses():
+    examples = [block.replace("\\\n", "") for page in PAGES for block in blocks(page, "sh")]
+    lines = re.findall(r"^jetpack ([^|>&<\n]*)", "\n".join(examples), re.MULTILINE)
+    root = typer.main.get_command(build())
+    for line in lines:
+        command, words = root, shlex.split(line, comments=True)
+        while hasattr(command, "commands"):
+            command = command.commands[words.pop(0)]
+        if command.name not in OWN_PARSERS:
+            command.make_context(command.name, words)
+    assert len(lines) > 15
+
+
+def test_every_route_and_tool_is_documented():
+    routes, tools = ((ROOT / "docs" / name).read_text() for name in ("server.md", "mcp.md"))
+    paths = {path.removesuffix("/{id}") for path in openapi.document()["paths"]}
+    assert [path for path in paths if f"{path}`" not in routes] + [name for name in TOOLS if name not in tools] == []

@@ -135,6 +135,10 @@ def exit_quietly_on_closed_pipe() -> Iterator[None]:
         sys.exit(1)
 
 
+def _sentence(text: str) -> str:
+    return text if text.endswith((".", "?", "?)")) else f"{text}."
+
+
 def report_error(error: Exception, *, as_json: bool) -> int:
     """Say what went wrong in one line, and return the exit code."""
     from typer import TyperException
@@ -147,9 +151,9 @@ def report_error(error: Exception, *, as_json: bool) -> int:
         if message.startswith("Usage:"):  # No command was given, and the "error" is the help.
             say(message)
             return status
-        message = f"{message.rstrip('.')}. See: {context.command_path} --help"
+        message = f"{_sentence(message)} See: {context.command_path} --help"
     elif isinstance(error, TyperException):
-        code, message, status = "usage", f"{str(error).rstrip('.')}. See: jetpack --help", 2
+        code, message, status = "usage", f"{_sentence(str(error))} See: jetpack --help", 2
     elif os.environ.get("JETPACK_DEBUG"):
         raise error
     else:
