@@ -10,12 +10,13 @@ from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from datalayer import claims, edges, fields, items, registries, trees
+from datalayer.bodies import body_of, title_of
 from datalayer.errors import HasDependents, Held, LeaseLost, NotFound
 from datalayer.lifecycle import move
 from datalayer.records import Proof, Task, Terms
 from datalayer.store import Store
 from datalayer.transaction import Transaction
-from datalayer.transitions import HELD, OPEN
+from datalayer.transitions import OPEN
 
 ID = r"q-[0-9]{20}-[0-9]{8}T[0-9]{6}Z"
 SESSION_LANE = "claude-queue"
@@ -23,12 +24,11 @@ AGENT_PREFIX = "claude-queue:"
 # The end of the turn normally ends a lease. This is for a session that was killed.
 LEASE = timedelta(hours=12)
 LEFT = "its session has ended"
-TITLE_LENGTH = 200
 
 ANY = "substr(origin, 1, 2) = 'q-' AND org = :org AND repository = :repository"
 QUEUED = f"{ANY} AND closed_at IS NULL"
-# Naming them all lets the index be used for the owner, which comes next in it.
-ANY_STATUS = f"status IN {OPEN}"
+# The index is by status and then owner. PostgreSQL reads one owner's part of it only if a single status is named.
+READY = f"{QUEUED} AND status = 'ready'"
 # First in, first out, unless a person has moved one.
 IN_ORDER = "rank_priority, rank_placement, seq"
 
@@ -48,6 +48,10 @@ class Caller(NamedTuple):
 class Message(NamedTuple):
     id: str
     task: Task
+
+    @property
+    def text(self) -> str:
+        return body_of(self.task)
 
     @property
     def left(self) -> bool:
@@ -73,6 +77,7 @@ class Messages:
         self._arguments: dict[str, Any] = {"repository": caller.repository}
         self._arguments |= {f"owner{index}": owner for index, owner in enumerate(caller.owners)}
         self._scopes = ["owner IS NULL", *(f"owner = :owner{index}" for index in range(len(caller.owners)))]
+        self._anothers = " AND ".join(["owner > ''", *(f"NOT {scope}" for scope in self._scopes[1:])])
         self._visible = f"{QUEUED} AND ({' OR '.join(self._scopes)})"
 
     def add(self, text: str) -> Message:
@@ -100,8 +105,8 @@ class Messages:
 
     def count(self, most: int = fields.MAX_NUMBER) -> int:
         """How many are pending. It stops counting at `most`."""
-        pending = " UNION ALL ".join(f"SELECT 1 FROM items WHERE {where}" for where in self._pending())
-        sql = f"SELECT count(*) FROM ({pending} LIMIT :most) AS pending"
+        parts = (f"SELECT 1 FROM (SELECT 1 FROM items WHERE {where} LIMIT :most) AS part" for where in self._pending())
+        sql = f"SELECT count(*) FROM ({' UNION ALL '.join(parts)} LIMIT :most) AS pending"
         return int(self._store.read(lambda tx: tx.column(sql, most=most, **self._arguments))[0])
 
     def peek(self) -> Message | None:
@@ -158,12 +163,12 @@ class Messages:
 
     def any_owner_begins(self, prefix: str) -> bool:
         """Of the pending messages, whoever can see them."""
-        where = f"{QUEUED} AND status = 'ready' AND owner >= :prefix AND owner < :prefix || '~'"
+        where = f"{READY} AND owner >= :prefix AND owner < :prefix || '~'"
         sql = f"SELECT 1 FROM items WHERE {where} ORDER BY owner LIMIT 1"
         return bool(self._store.read(lambda tx: tx.rows(sql, prefix=prefix, **self._arguments)))
 
     def count_left(self) -> int:
-        sql = f"SELECT count(*) FROM items WHERE {self._not_visible()} AND note = :left"
+        sql = f"SELECT count(*) FROM items WHERE {READY} AND {self._anothers} AND note = :left"
         return int(self._store.read(lambda tx: tx.column(sql, left=LEFT, **self._arguments))[0])
 
     def adopt(self, names: Sequence[str], *, force: bool) -> list[Message]:
@@ -194,8 +199,7 @@ class Messages:
         """A session that ends, or starts again, is in the middle of nothing."""
 
         def to_mark(tx: Transaction) -> list[Task]:
-            active_or_pending = f"{QUEUED} AND status IN {('ready', *HELD)}"
-            own = [one for scope in self._scopes[1:] for one in self._select(tx, f"{active_or_pending} AND {scope}")]
+            own = [message for scope in self._scopes[1:] for message in self._select(tx, f"{READY} AND {scope}")]
             return [message.task for message in own if message.left != ended]
 
         def work(tx: Transaction) -> None:
@@ -210,13 +214,12 @@ class Messages:
         return [Message(row[0], task) for row in rows if (task := items.to_task(row[1:])).claimable]
 
     def _pending(self) -> list[str]:
-        """A condition for each owner, so that each is one range of the index."""
-        return [f"{QUEUED} AND status = 'ready' AND {scope} AND assignee <> 'human'" for scope in self._scopes]
+        """A condition and order for each owner, so that each is one range of the index. PostgreSQL is sure to read
+        that only if the owner is named in the order too."""
+        return [f"{READY} AND {scope} AND assignee <> 'human' ORDER BY owner, {IN_ORDER}" for scope in self._scopes]
 
     def _first(self, tx: Transaction) -> Message | None:
-        # PostgreSQL reads the index in order only if the owner is named, when that is null.
-        first = f"ORDER BY owner, {IN_ORDER} LIMIT 1"
-        firsts = ", ".join(f"(SELECT seq FROM items WHERE {where} {first})" for where in self._pending())
+        firsts = ", ".join(f"(SELECT seq FROM items WHERE {where} LIMIT 1)" for where in self._pending())
         return next(iter(self._select(tx, f"seq IN ({firsts}) ORDER BY {IN_ORDER}")), None)
 
     def _get(self, tx: Transaction, message_id: str, what: str = "message") -> Message:
@@ -235,11 +238,8 @@ class Messages:
             raise LeaseLost(f"{message_id} was claimed by {agent}, outside the queue. See: jetpack show {task.id}")
         return Proof(task.id, token=token)
 
-    def _not_visible(self) -> str:
-        return " AND ".join([QUEUED, ANY_STATUS, "owner > ''", *(f"NOT {scope}" for scope in self._scopes[1:])])
-
     def _others(self, tx: Transaction) -> list[Message]:
-        return self._select(tx, f"{self._not_visible()} ORDER BY {IN_ORDER}")
+        return self._select(tx, f"{QUEUED} AND status IN {OPEN} AND {self._anothers} ORDER BY {IN_ORDER}")
 
     def _held(self, tx: Transaction) -> list[Task]:
         mine = "lease_until IS NOT NULL AND assigned_agent = :agent AND org = :org ORDER BY lease_until"
@@ -262,7 +262,7 @@ class Messages:
             replace(
                 blank,
                 id=fields.root_id(number),
-                title=_title(message.text),
+                title=title_of(message.text),
                 description=message.text,
                 created_at=message.created_at,
                 note=message.owner and note,
@@ -276,8 +276,3 @@ class Messages:
 
 def _reservation(owner: str | None) -> dict[str, Any]:
     return {"owner": owner, "lane": SESSION_LANE if owner else "default"}
-
-
-def _title(text: str) -> str:
-    first = "".join(text.strip()[: TITLE_LENGTH + 1].splitlines()[:1]).strip() or "(blank message)"
-    return first if len(first) <= TITLE_LENGTH else first[: TITLE_LENGTH - 1] + "…"

@@ -2,6 +2,6 @@
 
 
 def main(arguments: list[str]) -> int:
-    from coordinator.compat.queue.commands import run  # The hooks share this package, and have no use for these.
+    from coordinator.compat.queue.cli import run  # The hooks share this package, and have no use for these.
 
     return run(arguments)

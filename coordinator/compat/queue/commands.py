@@ -1,57 +1,19 @@
-"""claude-queue's commands, with its outputs and exit codes."""
+"""claude-queue's commands, with its outputs."""
 
 import os
 import re
-import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from coordinator.cli.session import print_json, printable, say
-from coordinator.compat.queue.scope import Backlog, Scope, identify, open_backlog
+from coordinator.cli.session import printable
+from coordinator.compat.queue.scope import Backlog, identify
+from coordinator.compat.streams import read_exactly
 from coordinator.wire import task_json
-from datalayer import Invalid, JetpackError, StoreError, fields
+from datalayer import Invalid, StoreError
 from datalayer.messages import ID, Message
 
 VERSION = "0.2.0"
 PREVIEW_LENGTH = 88
-VALUED = {"--project": "a directory", "--state-dir": "a directory", "--db": "a path or a URL", "--org": "a name"}
-HELP = """\
-Usage: jetpack queue [OPTIONS] COMMAND
-
-  A backlog of messages that Claude Code takes up when its turn ends. These
-  are the commands of claude-queue, and they also answer to that name.
-
-Commands:
-  add WORDS...        Queue a message, and print its id.
-  add --stdin         The same, with the exact text of standard input.
-  list                Show the active and the pending messages.
-  count               Print how many are pending.
-  peek                Print the first pending message.
-  claim               Make it active, and print its id.
-  show ID             Print a message.
-  done ID             Complete an active message.
-  retry ID            Put an active message back in its place.
-  remove ID           Drop a message.
-  clear --yes         Drop all that list shows.
-  sessions            Show the messages of other sessions.
-  adopt [SESSION|ID]  Take those over. Default: all that ended sessions left.
-                      An active one needs --force.
-  path                Print where the store is.
-  doctor              Show the project, the scope and the store.
-
-Options:
-  --project DIR       Default: CLAUDE_PROJECT_DIR, else this folder.
-  --shared            Act as a plain terminal does, even inside a session.
-  --state-dir DIR     Keep the queue apart, in a store in this folder.
-  --db PATH|URL       The store. Default: JETPACK_DB, else the repository's.
-  --org NAME          The organisation.
-  --json              Print JSON.
-  -V, --version       Print the version of claude-queue that this follows.
-  -h, --help          Show this help.
-
-Example:
-  jetpack queue add Run the tests and fix what fails
-"""
 
 
 class Answer(NamedTuple):
@@ -59,67 +21,10 @@ class Answer(NamedTuple):
     data: Any
 
 
-def run(arguments: list[str]) -> int:
-    words = list(arguments)
-    options: dict[str, str] = {}
-    try:
-        _take_options(words, options)
-        name = words.pop(0) if words else "help"
-        if name != "add":  # There, everything is the message.
-            words = _without_jetpacks_options(words, options)
-        if name == "help" or options.keys() & {"--help", "-h", "--version", "-V"}:
-            sys.stdout.write(f"{VERSION}\n" if options.keys() & {"--version", "-V"} else HELP)
-            return 0
-        project, state_dir, db, org = map(options.get, VALUED)
-        with open_backlog(Scope(project, state_dir, db, org, shared="--shared" in options)) as backlog:
-            text, data = answer(backlog, name, words)
-    except JetpackError as error:
-        if "--json" in options:
-            print_json({"error": {"code": error.code, "message": str(error)}})
-        say(f"claude-queue: {error}")
-        return 1
-    if "--json" in options:
-        print_json(data)
-    else:
-        sys.stdout.write(printable(text) if sys.stdout.isatty() else text)
-    return 0
-
-
 def answer(backlog: Backlog, name: str, words: list[str]) -> Answer:
     if name not in COMMANDS:
         raise Invalid(f"unknown command: {name} (run 'claude-queue help')")
     return COMMANDS[name](backlog, words)
-
-
-def _take_options(words: list[str], options: dict[str, str]) -> None:
-    while words and words[0].startswith("-") and words[0] != "--":
-        _take_option(words, options)
-    if words[:1] == ["--"]:
-        del words[0]
-
-
-def _take_option(words: list[str], options: dict[str, str]) -> None:
-    word = words.pop(0)
-    option, joined, value = word.partition("=")
-    if option in VALUED:
-        if not (joined or words):
-            raise Invalid(f"{option} requires {VALUED[option]}")
-        options[option] = value if joined else words.pop(0)
-    elif word in ("--shared", "--json", "--help", "-h", "--version", "-V"):
-        options[word] = ""
-    else:
-        raise Invalid(f"unknown global option: {word}")
-
-
-def _without_jetpacks_options(words: list[str], options: dict[str, str]) -> list[str]:
-    """As in jetpack's other commands, these may come last."""
-    rest = []
-    while words:
-        if words[0].partition("=")[0] in ("--json", "--db", "--org", "--help", "-h"):
-            _take_option(words, options)
-        else:
-            rest.append(words.pop(0))
-    return rest
 
 
 def _id(command: str, words: list[str]) -> str:
@@ -150,7 +55,7 @@ def _state(message: Message) -> str:
 
 def _rows(messages: list[Message]) -> list[str]:
     def row(message: Message) -> str:
-        preview = re.sub("[\n\r\t]", " ", message.task.description[:PREVIEW_LENGTH])
+        preview = re.sub("[\n\r\t]", " ", message.text[:PREVIEW_LENGTH])
         return f"{_state(message):<7} {message.id}  {preview}"
 
     return [row(message) for message in sorted(messages, key=_state)]
@@ -173,12 +78,9 @@ def add(backlog: Backlog, words: list[str]) -> Answer:
     if words[:1] == ["--stdin"]:
         if words[1:]:
             raise Invalid("add --stdin does not accept more arguments")
-        text = sys.stdin.buffer.read(fields.MAX_TEXT_BYTES + 1)
-        if len(text) > fields.MAX_TEXT_BYTES:
-            raise Invalid("the message is over the limit of 1 MB. Put it in a file and name the file")
-        if not text:
+        if not (text := read_exactly("message")):
             raise Invalid("message cannot be empty")
-        message = backlog.messages.add(text.decode(errors="surrogateescape"))
+        message = backlog.messages.add(text)
     elif words := words[words[:1] == ["--"] :]:
         message = backlog.messages.add(" ".join(words) + "\n")
     else:
@@ -198,7 +100,7 @@ def count(backlog: Backlog, words: list[str]) -> Answer:
 
 
 def peek(backlog: Backlog, words: list[str]) -> Answer:
-    return _about(backlog.messages.peek(), lambda message: message.task.description)
+    return _about(backlog.messages.peek(), lambda message: message.text)
 
 
 def claim(backlog: Backlog, words: list[str]) -> Answer:
@@ -206,7 +108,7 @@ def claim(backlog: Backlog, words: list[str]) -> Answer:
 
 
 def show(backlog: Backlog, words: list[str]) -> Answer:
-    return _about(backlog.messages.get(_id("show", words)), lambda message: message.task.description)
+    return _about(backlog.messages.get(_id("show", words)), lambda message: message.text)
 
 
 def done(backlog: Backlog, words: list[str]) -> Answer:

@@ -14,6 +14,10 @@ from datalayer.messages import Caller, Messages
 IMPORTED = "imported-"
 
 
+def in_a_fleet() -> bool:
+    return bool(os.environ.get("JETPACK_TASK_ID"))
+
+
 class Scope(NamedTuple):
     """What the command line or a hook's event says. The environment fills in the rest."""
 
@@ -37,8 +41,11 @@ class Scope(NamedTuple):
 
     @property
     def session(self) -> str | None:
-        if self.shared or "CLAUDE_QUEUE_SESSION" in os.environ:
-            return None if self.shared else os.environ["CLAUDE_QUEUE_SESSION"] or None
+        """An agent of `jetpack run` has none, though it inherits the variables of whichever session began the run."""
+        if self.shared or in_a_fleet():
+            return None
+        if "CLAUDE_QUEUE_SESSION" in os.environ:
+            return os.environ["CLAUDE_QUEUE_SESSION"] or None
         named = os.environ.get("CLAUDE_SESSION_ID") or os.environ.get("CLAUDE_CODE_HOST_SESSION_ID")
         return named or self.client_session
 

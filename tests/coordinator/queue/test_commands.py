@@ -65,6 +65,23 @@ def test_a_run_leaves_a_sessions_messages_and_its_agents_hook_is_silent(shell, r
     assert printed == "exit 0\n1\n"
 
 
+def test_a_fleets_agent_is_in_no_session_whatever_it_inherits(queue, hook, monkeypatch):
+    queue("add", "mine", session="a")
+    with monkeypatch.context() as agent:
+        agent.setenv("JETPACK_TASK_ID", "bd-0009"), agent.setenv("CLAUDE_SESSION_ID", "a")
+        assert (queue("claim"), hook("session-end", "agent")) == ("", None)
+        queue("add", "for anyone")
+    assert (queue("adopt"), queue("peek")) == ("adopted 0 message(s)\n", "for anyone\n")
+
+
+def test_every_front_gives_one_text_for_a_message(queue, cli):
+    text = "long " * 500 + "\nend"
+    id = queue("add", "--stdin", stdin=text)
+    assert cli("laneq", "peek").out == f"#1 [P1]\n{text}\n"
+    cli("edit", 1, "--title", "Reworded", "-d", "")
+    assert queue("show", id) == cli("laneq", "next").out == "Reworded"
+
+
 def test_racing_processes_lose_and_share_nothing(shell, repository):
     added = shell('for n in 1 2 3 4 5 6; do "$JETPACK" queue add $n & done; wait').split()
     claimed = shell('for n in 1 2 3 4 5 6 7; do CLAUDE_SESSION_ID=$n "$JETPACK" queue claim & done; wait').split()
