@@ -209,6 +209,13 @@ def test_another_program_is_never_overwritten_or_removed(cli, tool, name, linked
     assert (path.lstat().st_ino, path.lstat().st_mtime_ns) == (before.st_ino, before.st_mtime_ns)
 
 
+@pytest.mark.parametrize("tool", ["laneq", "claude"])
+def test_undo_remembers_where_the_commands_went(cli, snapshot, tool):
+    before = snapshot()
+    cli("setup", tool, "--bin-dir", "../one"), cli("setup", tool, "--bin-dir", "~/two"), cli("setup", tool, "--undo")
+    assert snapshot() == before
+
+
 def test_what_would_get_in_the_way_is_named(cli):
     write("../home/.claude/settings.json", '{"enabledPlugins": {"queue@elsewhere": true}}')
     notes = cli("setup", "claude", "--bin-dir", "bin").err

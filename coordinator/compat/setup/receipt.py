@@ -19,6 +19,8 @@ class Receipt:
     """The entry that setup wrote in each file. Any other is the user's."""
     projects: dict[str, list[str]] = field(default_factory=dict)
     """Where each tool is set up. What they share goes with the last of them."""
+    commands: dict[str, list[str]] = field(default_factory=dict)
+    """Where each command was installed."""
 
     @staticmethod
     def path() -> Path:
@@ -35,5 +37,5 @@ class Receipt:
 
     def text(self) -> str | None:
         """None once nothing is set up. A folder that is left by then has become the user's."""
-        needed = self.originals or self.servers or self.projects
+        needed = self.originals or self.servers or self.projects or self.commands
         return json.dumps(asdict(self), indent=2) + "\n" if needed else None

@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -78,16 +79,20 @@ class _Setup:
 
     def laneq(self, bin_folder: Path) -> None:
         self._command(bin_folder / "laneq", "laneq", LANEQ_STORE)
-        self.receipt.projects.pop("laneq", None)
-        if self.outcome.changes and not self._undo:
-            self.receipt.projects["laneq"] = []  # It belongs to no project, but is there to be undone.
 
     def _command(self, path: Path, subcommand: str, preparation: str = "") -> None:
-        if not programs.is_anothers(path):
+        """Undoing finds it in whichever folders it was put."""
+        installed = sorted({*self.receipt.commands.get(path.name, ()), str(path.parent.resolve() / path.name)})
+        if self._undo:
+            self.receipt.commands.pop(path.name, None)
+            for ours in filterfalse(programs.is_anothers, map(Path, installed)):
+                self._edit(programs.command(ours, [subcommand], preparation))
+        elif programs.is_anothers(path):
+            self.outcome.refusals.append(f"{path} is another program. Uninstall it, or give --bin-dir, and run again")
+        else:
+            self.receipt.commands[path.name] = installed
             self._edit(programs.command(path, [subcommand], preparation))
             self._advise(programs.obstacle(path))
-        elif not self._undo:
-            self.outcome.refusals.append(f"{path} is another program. Uninstall it, or give --bin-dir, and run again")
 
     def _edit(self, edit: Edit) -> None:
         change = changes.work_out(edit, self.receipt, undo=self._undo)
