@@ -1,6 +1,5 @@
 """Moving data in and out, and looking after the store."""
 
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Literal
@@ -11,6 +10,7 @@ from coordinator.cli import views
 from coordinator.cli.layout import count, wrap
 from coordinator.cli.options import Agent, Plan
 from coordinator.cli.session import Session, print_json, printable, read_text, say
+from coordinator.compat.streams import write_exactly
 from coordinator.wire import record_json
 from datalayer import Invalid
 from datalayer.items import in_file_order
@@ -69,7 +69,7 @@ def export(
         if session.as_json:
             print_json({"markdown": markdown})
         else:
-            sys.stdout.write(printable(markdown) if sys.stdout.isatty() else markdown)
+            write_exactly(markdown)
     elif id or plan:
         raise BadParameter("JSON Lines always hold the whole store; one plan needs --format markdown")
     else:

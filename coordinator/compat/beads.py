@@ -53,7 +53,7 @@ def _not_a_task(row: dict[str, Any]) -> str | None:
         return "schema"
     if row.get("_type", "issue") != "issue":
         return text(row["_type"])
-    if row.get("status") == "tombstone":
+    if text(row.get("status")).lower() == "tombstone":
         return "tombstone"
     if row.get("ephemeral"):
         return "ephemeral"
@@ -61,7 +61,7 @@ def _not_a_task(row: dict[str, Any]) -> str | None:
 
 
 def _task(line: int, row: dict[str, Any], warnings: list[tuple[int, str]]) -> Foreign:
-    name, status = text(row["id"]), text(row.get("status")) or "open"
+    name, status = text(row["id"]), text(row.get("status")).lower() or "open"
     links = [link if isinstance(link, dict) else {"depends_on_id": link} for link in listed(row.get("dependencies"))]
     edges = [(text(link.get("type")) or "blocks", text(link.get("depends_on_id"))) for link in links]
     parent, *other_parents = dict.fromkeys(target for kind, target in edges if kind == "parent-child") or [None]
@@ -69,6 +69,8 @@ def _task(line: int, row: dict[str, Any], warnings: list[tuple[int, str]]) -> Fo
     notes += [f"it was to run if {target} fails, and now waits for it" for kind, target in edges if kind == WAITS[2]]
     if status not in (*STATUSES, "deferred", "pinned"):
         notes.append(f"its status, {status}, is not known, so it goes to the inbox")
+    if (priority := text(row.get("priority")).upper().removeprefix("P") or "2") not in PRIORITIES:
+        notes.append(f"its priority, {text(row['priority'])}, is not from 0 to 4, so it is medium")
     warnings.extend((line, f"{name}: {note}") for note in notes)
 
     comments = (one if isinstance(one, dict) else {"text": one} for one in listed(row.get("comments")))
@@ -94,7 +96,7 @@ def _task(line: int, row: dict[str, Any], warnings: list[tuple[int, str]]) -> Fo
         ),
         status="pending" if deferred and status != "closed" else STATUSES.get(status, "pending"),
         note=text(row.get("close_reason")) if status == "closed" else None,
-        priority=PRIORITIES.get(text(row.get("priority")).upper().removeprefix("P"), "medium"),
+        priority=PRIORITIES.get(priority, "medium"),
         estimated_minutes=minutes(row.get("estimated_minutes")),
         assignee="human" if row.get("assignee") == "human" or row.get("issue_type") == "gate" else "any",
         created_at=moment(row.get("created_at")),

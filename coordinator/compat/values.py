@@ -10,6 +10,8 @@ from datalayer import fields
 def text(value: Any) -> str:
     if isinstance(value, list):
         return "\n".join(map(text, value))
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
     return "" if value is None else re.sub(fields.NOT_TEXT, "\ufffd", str(value)).strip()
 
 

@@ -170,6 +170,14 @@ def test_a_dirty_beads_export_keeps_every_task_and_reports_each_lost_edge(jetpac
     assert lost == ["e", "kid", "first", "q", "q", "up"]
 
 
+def test_values_that_a_script_has_respelt_mean_the_same():
+    rows = [{"id": "a", "title": "a", "status": "OPEN", "priority": 1.0}, {"id": "b", "title": "b", "priority": "n/a"}]
+    with Coordinator.open(":memory:") as jetpack:
+        *_, (_, a, b), warnings = import_text(jetpack, json.dumps(rows), dry_run=True)
+    assert (a.status, a.priority, b.priority) == ("ready", "high", "medium")
+    assert warnings == [(2, "b: its priority, n/a, is not from 0 to 4, so it is medium")]
+
+
 def test_importing_again_adds_only_what_is_new(jetpack):
     import_text(jetpack, "\n".join(BEADS), dry_run=False)
     before = jetpack.list()
