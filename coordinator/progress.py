@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from coordinator import outlook
 from datalayer import Task, items, lookups
+from datalayer.messages import SESSION_LANE
 from datalayer.records import Terms
 from datalayer.transaction import Transaction
 from datalayer.transitions import STATUSES
@@ -33,6 +34,8 @@ class Progress(NamedTuple):
 
 def why_stuck(task: Task, agents: set[Terms]) -> str | None:
     """Before any agent has shown up, only a task with special needs is worth a warning."""
+    if task.owner and task.lane == SESSION_LANE:  # A message waits for its session's turn to end, and for no agent.
+        return outlook.needs_person(task)
     special = task.required_skills or task.lane != "default" or outlook.needs_person(task)
     return outlook.obstacle(task, agents) if agents or special else None
 

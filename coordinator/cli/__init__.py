@@ -1,6 +1,7 @@
 """The `jetpack` command. Only the subcommand that was called is imported and built."""
 
 import gc
+import os
 import sys
 from importlib import import_module
 from itertools import takewhile
@@ -36,8 +37,10 @@ OWN_PARSERS = {
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
+    for name in ("stdout", "stderr"):
+        stream = getattr(sys, name) or open(os.devnull, "w")  # noqa: SIM115 - it stands in for one that was closed
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+        setattr(sys, name, stream)
     status = run(sys.argv[1:])
     gc.freeze()  # Collecting garbage on the way out would take longer than a claim does.
     sys.exit(status)

@@ -136,6 +136,7 @@ def exit_quietly_on_closed_pipe() -> Iterator[None]:
 
 
 def _sentence(text: str) -> str:
+    text = " ".join(text.split())
     return text if text.endswith((".", "?", "?)")) else f"{text}."
 
 

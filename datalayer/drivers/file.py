@@ -5,7 +5,7 @@ import fcntl
 import os
 import sqlite3
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from datalayer.drivers import Mode, Row, Rows, Statement
@@ -104,19 +104,10 @@ class FileDriver(SqliteDriver):
         self._end_turn()
 
     def back_up(self, version: int) -> None:
-        if self.missing or self._path == MEMORY:
-            return
-        backup = Path(f"{self._path}.format-{version}")
-        unfinished = Path(f"{backup}.unfinished")
-        try:
-            unfinished.unlink(missing_ok=True)
-            unfinished.touch(os.stat(self._path).st_mode)
-            # Our own connection is in a write transaction, from which SQLite does not copy.
-            with closing(sqlite3.connect(self._path)) as source, closing(sqlite3.connect(unfinished)) as copy:
-                source.backup(copy)
-            unfinished.replace(backup)
-        except (OSError, sqlite3.Error) as error:
-            raise self._explain(error) from error
+        from datalayer.drivers.backups import copy_database
+
+        if not (self.missing or self._path == MEMORY):
+            copy_database(Path(self._path), Path(f"{self._path}.format-{version}"))
 
     def damage(self) -> list[str]:
         return [

@@ -1,8 +1,6 @@
 """Makes a store of laneq's file, in place."""
 
-import os
 import re
-import shutil
 from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,7 +8,7 @@ from typing import NamedTuple
 
 from datalayer import trees
 from datalayer.drivers import connect
-from datalayer.errors import StoreError
+from datalayer.drivers.backups import copy_database
 from datalayer.laneq.file import holds_queue, read_queue
 from datalayer.laneq.importing import WHY, Arrival
 from datalayer.schema import MIGRATIONS
@@ -38,7 +36,8 @@ def take_over(path: str, actor: str, keep_backups: int) -> TakenOver | None:
         if not holds_queue(driver):
             return None
         queue = read_queue(driver)
-        backup = _back_up(Path(path).expanduser())
+        file = Path(path).expanduser()
+        copy_database(file, backup := _unused_backup_name(file))
         steps = [*FREEZE, *(sql for migration in MIGRATIONS for sql in migration)]
         driver.send([*((sql, {}) for sql in steps), *driver.set_version(len(MIGRATIONS))])
         arrival = Arrival(tx, queue, "")
@@ -50,33 +49,11 @@ def take_over(path: str, actor: str, keep_backups: int) -> TakenOver | None:
     return TakenOver(backup, _prune(backup, keep_backups), arrival.warnings)
 
 
-def _back_up(file: Path) -> Path:
-    """A copy of the file alone would lack whatever is still in its write-ahead log."""
-    partial = file.with_name(f"{file.name}.partial")
+def _unused_backup_name(file: Path) -> Path:
     backup = file.with_name(f"{file.name}.backup-{datetime.now(UTC):%Y%m%dT%H%M%SZ}")
     while backup.exists():
         backup = backup.with_name(f"{backup.name}-2")
-    try:
-        for left in (partial, file.with_name(f"{partial.name}-journal")):
-            left.unlink(missing_ok=True)
-        partial.touch()
-        shutil.copymode(file, partial)
-        with closing(connect(file)) as reader:
-            reader.send([("VACUUM INTO :copy", {"copy": str(partial.resolve())})])
-        _flush(partial)
-        partial.rename(backup)
-        _flush(file.parent)
-    except OSError as error:
-        raise StoreError(f"cannot back up {file}: {error.strerror}. Check its folder and the disk") from None
     return backup
-
-
-def _flush(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def _prune(backup: Path, keep: int) -> list[Path]:

@@ -64,6 +64,7 @@ def test_exit_codes_and_errors(cli):
         (["add", "x", "--top", "--inbox"], 2, "usage"),
         (["add", "x", "-p", "urgent"], 2, "usage"),
         (["nonsense"], 2, "usage"),
+        (["setup"], 2, "usage"),
         (["claim", "1"], 4, "held"),
         (["claim", "2"], 4, "blocked"),
         (["done", "1", "-r", "x", "--token", "wrong"], 4, "lease_lost"),
@@ -229,3 +230,16 @@ def test_a_closed_pipe_is_no_error_message(tmp_path):
     subprocess.run([*JETPACK, "load", "plan.md"], check=True, capture_output=True)
     piped = subprocess.run(f"{shlex.join(JETPACK)} list --json | head -c 1", shell=True, capture_output=True)
     assert (piped.stdout, piped.stderr) == (b"[", b"")
+
+
+def test_a_command_works_with_its_output_closed(cli):
+    subprocess.run(["sh", "-c", f"{shlex.join(JETPACK)} add quiet >&- 2>&-"], check=True)
+    assert cli("show", "1", "--json").json["title"] == "quiet"
+
+
+def test_a_sessions_message_does_not_ask_for_an_agent(cli, monkeypatch):
+    monkeypatch.setenv("CLAUDE_QUEUE_SESSION", "session")
+    cli("queue", "add", "A message")
+    cli("add", "A task", "--skills", "rust")
+    status = cli("status").out
+    assert ("A task" in status, "A message" in status) == (True, False)
