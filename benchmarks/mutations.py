@@ -42,7 +42,8 @@ MUTATIONS = {
         ("expiry: leases never end", "    _expire(tx)\n", ""),
         ("expiry: it uses no attempt", '{"attempts": task.attempts + 1, "note": why}', '{"note": why}'),
         ("attempts: one too many", "task.attempts + 1 >= task.max_attempts", "task.attempts >= task.max_attempts"),
-        ("order: reopening leaves ranks stale", "if task.blockers or not closed)", "if task.blockers)"),
+        ("order: reopening leaves ranks stale", "ranks.refresh(tx, tasks[0])", "pass"),
+        ("order: closing a blocked task leaves ranks stale", "if task.blockers or not closed]", "if not closed]"),
     ],
     "datalayer/readiness.py": [
         ("roll-up: a group's closing is not passed on", "    hold_up(tx, closed, -1)\n", ""),
