@@ -61,11 +61,13 @@ def mcp(session: Session, agent: Agent = None) -> None:
       jetpack mcp --agent ada
     """
     import asyncio
+    import signal
 
     from coordinator.server.access import Caller
     from coordinator.server.desk import Desk
     from coordinator.server.tools import Toolbox
 
     caller = Caller(fields.line(agent or location.default_agent(), "agent's name"), "write", session.org, bound=True)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # The SDK's thread that reads stdin cannot be interrupted.
     with Desk(session.another, session.org) as desk:
         asyncio.run(Toolbox(desk, caller).run_on_stdio())

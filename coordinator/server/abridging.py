@@ -11,7 +11,7 @@ USUAL = {"lane": "default", "organisationId": "default", "itemType": "task", "cl
 NEVER_TOLD = ("createdAt", "updatedAt", "depth", "line", "effectivePriority", "planId", "notBefore")
 # The most characters of a text and items of a list, tried in turn.
 CUTS = ((2000, 100), (500, 30), (200, 15), (80, 8), (40, 4), (20, 2))
-KEPT_WHOLE = ("id", "token", "nextCursor", "code")
+KEPT_WHOLE = ("id", "token", "nextCursor", "code", "leaseUntil", "scheduledFor", "projectId")
 
 
 def as_text(reply: Any) -> str:
@@ -33,10 +33,11 @@ def row(task: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def shortened(reply: dict[str, Any], remedy: str) -> dict[str, Any]:
+def shortened(reply: dict[str, Any], remedy: str, beside: object = None) -> dict[str, Any]:
+    """`beside` travels with it, and is left whole."""
     attempt = reply
     for characters, items in CUTS:
-        if fits(attempt):
+        if fits([attempt, beside]):
             break
         attempt = _cut(reply, characters, items) | {"shortened": remedy}
     return attempt

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from fastapi import FastAPI
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.exceptions import HTTPException
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import Message, Receive, Scope, Send
@@ -27,7 +27,7 @@ def create_app(desk: Desk, host: str = "127.0.0.1", allowed_hosts: Iterable[str]
     app.router.routes += [*rest.routes(desk, traffic), *watching.routes(desk, traffic), *discovery.routes()]
     app.router.routes.append(Route("/mcp", tools, methods=["POST"]))
     app.include_router(board.router(desk))
-    for kind in (JetpackError, HTTPException):
+    for kind in (JetpackError, HTTPException, ClientDisconnect):
         app.add_exception_handler(kind, _refuse)
     app.add_middleware(Guard, host=host, allowed_hosts=allowed_hosts)
     return app

@@ -3,30 +3,23 @@
 import asyncio
 import threading
 import time
-from collections import deque
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Self, TypeVar
 
 from coordinator import Coordinator
 from coordinator.server.access import Caller, Unauthorised
+from coordinator.server.batches import Batches, Work
 from datalayer import StoreError
+from datalayer.errors import Interrupted
 from datalayer.tokens import Scope, new_secret
 
 T = TypeVar("T")
-Work = Callable[[Coordinator], T]
 
 CONNECTIONS = 4
-# Other processes wait for the store's lock while a batch is under way.
-BATCH_SECONDS = 0.02
 WATCH_SECONDS = 0.25
-
-
-class _Job(NamedTuple):
-    work: Work[Any]
-    reply: "asyncio.Future[Any]"
 
 
 class Desk:
@@ -41,11 +34,12 @@ class Desk:
         self._pool = ThreadPoolExecutor(CONNECTIONS, "jetpack")
         self._batcher = ThreadPoolExecutor(1, "jetpack-batch")
         self._watcher = ThreadPoolExecutor(1, "jetpack-watch")
+        self._aside = ThreadPoolExecutor(1, "jetpack-aside")
         self._admitted: dict[str, Caller] = {}
         self._known: dict[str, Caller] = {}
-        self._queued: deque[_Job] = deque()
-        self._batching: asyncio.Task[None] | None = None
-        self._watching: asyncio.Future[None] | None = None
+        self._batches = Batches(partial(self._run, self._batcher))
+        self._outage = (0.0, "")
+        self._watching: asyncio.Task[None] | None = None
         self._latest = 0
 
     def __enter__(self) -> Self:
@@ -53,11 +47,17 @@ class Desk:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.closing = True
-        for threads in (self._pool, self._batcher, self._watcher):
+        self.close_soon()
+        for threads in (self._pool, self._batcher, self._watcher, self._aside):
             threads.shutdown(cancel_futures=True)
         for jetpack in self._opened:
             jetpack.close()
+
+    def close_soon(self) -> None:
+        """Waits and streams end, and nothing waits any longer for a store that is away."""
+        self.closing = True
+        for jetpack in self._opened:
+            jetpack._give_up()
 
     def admit(self, caller: Caller) -> str:
         """A secret that lives only as long as this process."""
@@ -76,18 +76,17 @@ class Desk:
     async def write(self, caller: Caller, work: Work[T]) -> T:
         return await self._run(self._pool, self._for(caller, "write", work))
 
-    async def write_briefly(self, caller: Caller, work: Work[T]) -> T:
-        """For claims and completions. Those that arrive together share one transaction, and so one disk flush."""
-        job = _Job(self._for(caller, "write", work), asyncio.get_running_loop().create_future())
-        self._queued.append(job)
-        if self._batching is None or self._batching.done():
-            self._batching = asyncio.create_task(self._work_through_queue())
-        result: T = await job.reply
-        return result
+    def write_briefly(self, caller: Caller, work: Work[T]) -> Awaitable[T]:
+        """For claims and completions, which are committed in batches."""
+        return self._batches.add(self._for(caller, "write", work))
 
-    async def is_healthy(self) -> bool:
-        await self._run(self._pool, lambda jetpack: jetpack.data.now())
-        return True
+    async def read_aside(self, caller: Caller, work: Work[T]) -> T:
+        """For streams and waiting clients, which every event wakes. They share a connection, and hold up no request."""
+        return await self._run(self._aside, self._for(caller, "read", work))
+
+    async def check_store(self) -> None:
+        """Not in the pool, where a few slow requests would pass for a fault."""
+        await self._run(self._watcher, lambda jetpack: jetpack.data.now())
 
     async def changed(self, after: int, timeout: float) -> int:
         """The id of the newest event, once that is past `after` or the time is up. One thread looks for everyone."""
@@ -95,16 +94,19 @@ class Desk:
             async with asyncio.timeout(timeout):
                 while self._latest <= after and not self.closing:
                     if self._watching is None or self._watching.done():
-                        self._watching = asyncio.ensure_future(self._run(self._watcher, self._watch))
+                        self._watching = asyncio.create_task(self._watch())
                     await asyncio.shield(self._watching)
         return max(self._latest, after)
 
-    def _watch(self, jetpack: Coordinator) -> None:
+    async def _watch(self) -> None:
+        def newest(jetpack: Coordinator) -> int:
+            events = jetpack.data.events
+            return events.latest() if events.wait(self._latest, WATCH_SECONDS) else self._latest
+
         try:
-            if jetpack.data.events.wait(self._latest, WATCH_SECONDS):
-                self._latest = jetpack.data.events.latest()
+            self._latest = await self._run(self._watcher, newest)
         except StoreError:  # Whoever is waiting hears of it when they next ask the store.
-            time.sleep(WATCH_SECONDS)
+            await asyncio.sleep(WATCH_SECONDS)
 
     def _connection(self) -> Coordinator:
         if not hasattr(self._own, "jetpack"):
@@ -114,7 +116,20 @@ class Desk:
         return jetpack
 
     async def _run(self, threads: ThreadPoolExecutor, work: Work[T]) -> T:
-        return await asyncio.get_running_loop().run_in_executor(threads, lambda: work(self._connection()))
+        """Work waits a minute for a store that is away. What has queued behind it fails with it."""
+        asked = time.monotonic()
+
+        def in_turn() -> T:
+            given_up, why = self._outage
+            if given_up > asked:
+                raise StoreError(why)
+            try:
+                return work(self._connection())
+            except Interrupted as error:
+                self._outage = time.monotonic(), str(error)
+                raise
+
+        return await asyncio.get_running_loop().run_in_executor(threads, in_turn)
 
     def _look_up(self, jetpack: Coordinator, secret: str) -> Caller:
         if (token := jetpack.data.tokens.find(secret)) is None:
@@ -131,45 +146,3 @@ class Desk:
             return work(jetpack._acting_as(now.org if now.bound else caller.org, now.name))
 
         return checked
-
-    async def _work_through_queue(self) -> None:
-        while jobs := [job for job in self._queued if not job.reply.cancelled()]:
-            self._queued.clear()
-            try:
-                outcomes = await self._run(self._batcher, partial(_together, [job.work for job in jobs]))
-            except Exception as error:
-                outcomes = [(None, error)] * len(jobs)
-            self._queued.extendleft(reversed(jobs[len(outcomes) :]))
-            for job, (result, failure) in zip(jobs, outcomes, strict=False):
-                if not job.reply.cancelled():
-                    job.reply.set_exception(failure) if failure else job.reply.set_result(result)
-
-
-def _together(works: list[Work[Any]], jetpack: Coordinator) -> list[tuple[Any, Exception | None]]:
-    """Do as many as there is time for. If one fails, nothing is kept, and those that were tried run apart."""
-    tried = 1
-
-    def batch() -> list[tuple[Any, Exception | None]]:
-        nonlocal tried
-        deadline = time.monotonic() + BATCH_SECONDS
-        outcomes: list[tuple[Any, Exception | None]] = []
-        while len(outcomes) < len(works) and time.monotonic() < deadline:
-            tried = len(outcomes) + 1
-            outcomes.append((works[len(outcomes)](jetpack), None))
-        return outcomes
-
-    if len(works) > 1:
-        try:
-            return jetpack._jointly(batch)
-        except StoreError:
-            raise  # The commit may have got through, so nothing may be done again.
-        except Exception:
-            pass
-    return [_alone(work, jetpack) for work in works[:tried]]
-
-
-def _alone(work: Work[Any], jetpack: Coordinator) -> tuple[Any, Exception | None]:
-    try:
-        return work(jetpack), None
-    except Exception as error:
-        return None, error

@@ -1,5 +1,6 @@
 """What every request must pass before any route sees it: its Host, its Origin and its size."""
 
+import asyncio
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -11,10 +12,11 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from coordinator.server.access import Forbidden
 from coordinator.server.problems import TooLarge, WrongHost
 from coordinator.server.replies import refusal
-from datalayer import JetpackError
+from datalayer import JetpackError, StoreError
 from planloader.limits import MAX_BYTES as MAX_PLAN_BYTES
 
 MAX_BODY_BYTES = 2 * 2**20
+PLAN_UPLOADS = ("/api/plans", "/board/plans")
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 ON_EVERY_REPLY = {b"cache-control": b"no-store", b"x-content-type-options": b"nosniff"}
 
@@ -64,8 +66,8 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        limit = MAX_PLAN_BYTES if scope["path"].endswith("/plans") else MAX_BODY_BYTES
-        received = 0
+        limit = MAX_PLAN_BYTES if scope["path"] in PLAN_UPLOADS else MAX_BODY_BYTES
+        received, replying = 0, False
 
         async def counted() -> Message:
             nonlocal received
@@ -75,7 +77,9 @@ class Guard:
             return message
 
         async def marked(message: Message) -> None:
+            nonlocal replying
             if message["type"] == "http.response.start":
+                replying = True
                 given = dict(message.setdefault("headers", []))
                 message["headers"] = [*message["headers"], *(h for h in ON_EVERY_REPLY.items() if h[0] not in given)]
             await send(message)
@@ -84,7 +88,12 @@ class Guard:
             self._check(dict(scope["headers"]), limit)
         except JetpackError as error:
             return await refusal(error)(scope, receive, marked)
-        return await self._app(scope, counted, marked)
+        try:
+            return await self._app(scope, counted, marked)
+        except asyncio.CancelledError:  # uvicorn ends what outlasts the exit, and would answer 500 with a traceback.
+            if not replying:
+                stopped = StoreError("the server stopped first. Look whether this was done before you repeat it")
+                await refusal(stopped)(scope, receive, marked)
 
 
 def _within(size: int, limit: int) -> None:

@@ -3,12 +3,13 @@
 from typing import Any
 
 from pydantic_core import to_json
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from coordinator.server import problems
 from coordinator.server.access import Caller, Unauthorised
 from coordinator.server.desk import Desk
+from datalayer import Invalid
 
 
 async def caller_of(desk: Desk, request: Request, *, from_memory: bool = False) -> Caller:
@@ -23,6 +24,8 @@ def reply(content: Any, status: int = 200) -> Response:
 
 
 def refusal(error: Exception) -> Response:
+    if isinstance(error, ClientDisconnect):
+        error = Invalid("the body broke off. Send it again")
     status, content = problems.explain(error)
     response = reply(content, status)
     if status == 401:

@@ -4,23 +4,21 @@ import re
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import cache
 from typing import Any
 
-from pydantic import AliasChoices
 from pydantic_core import from_json
-from starlette.requests import ClientDisconnect, Request
-from starlette.responses import Response
+from starlette.requests import Request
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
+from coordinator.server.access import Forbidden
 from coordinator.server.desk import Desk
 from coordinator.server.metrics import Traffic
 from coordinator.server.operations import OPERATIONS, Operation
 from coordinator.server.operations.base import Given
 from coordinator.server.problems import WrongMethod
 from coordinator.server.replies import caller_of, refusal, reply
-from datalayer import Invalid
+from datalayer import Invalid, NotFound
 
 FLAGS = {"true": True, "1": True, "false": False, "0": False}
 
@@ -56,22 +54,23 @@ class _Resource:
             response = refusal(WrongMethod(f"this path does not take {request.method:.20}. Use one of: {allowed}"))
             response.headers["Allow"] = allowed
         else:
-            response = await self._answer(operation, request)
+            try:
+                response = reply(await self._answer(operation, request), operation.status)
+            except Exception as error:
+                response = refusal(error)
             self._traffic.count(operation.name, response.status_code, time.monotonic() - started)
         await response(scope, receive, send)
 
-    async def _answer(self, operation: Operation, request: Request) -> Response:
+    async def _answer(self, operation: Operation, request: Request) -> Any:
+        caller = await caller_of(self._desk, request, from_memory=True)
         try:
-            caller = await caller_of(self._desk, request, from_memory=True)
             caller.require(operation.scope)
             arguments = query(request.query_params.multi_items(), operation.takes)
             arguments |= await _body(request, operation) | request.path_params
-            content = await operation.perform(self._desk, caller, arguments, request.is_disconnected)
-            return reply(content, operation.status)
-        except ClientDisconnect:
-            return refusal(Invalid("the body broke off. Send it again"))
-        except Exception as error:
-            return refusal(error)
+            return await operation.perform(self._desk, caller, arguments, request.is_disconnected)
+        except (Forbidden, Invalid, NotFound):
+            await caller_of(self._desk, request)  # The store may not have been asked, and the token be revoked.
+            raise
 
 
 def query(pairs: Iterable[tuple[str, str]], takes: type[Given]) -> dict[str, Any]:
@@ -79,16 +78,7 @@ def query(pairs: Iterable[tuple[str, str]], takes: type[Given]) -> dict[str, Any
     texts = defaultdict(list)
     for name, text in pairs:
         texts[name].append(text)
-    return {name: _typed(",".join(parts), _types(takes).get(name)) for name, parts in texts.items()}
-
-
-@cache
-def _types(takes: type[Given]) -> dict[object, object]:
-    types: dict[object, object] = {}
-    for name, field in takes.model_fields.items():
-        others = field.validation_alias.choices if isinstance(field.validation_alias, AliasChoices) else []
-        types |= dict.fromkeys([name, field.alias, *others], field.annotation)
-    return types
+    return {name: _typed(",".join(parts), takes.kinds().get(name)) for name, parts in texts.items()}
 
 
 def _typed(text: str, kind: object) -> object:
@@ -101,7 +91,10 @@ async def _body(request: Request, operation: Operation) -> dict[str, Any]:
     if request.method in ("GET", "HEAD"):
         return {}
     body = await request.body()
-    if "markdown" in operation.takes.model_fields and "json" not in request.headers.get("content-type", ""):
+    media_type = request.headers.get("content-type", "").lower()
+    if media_type.startswith("multipart/"):
+        raise Invalid("the body is a form. Send the content alone, as with curl --data-binary @FILE")
+    if "markdown" in operation.takes.model_fields and not ("json" in media_type or body.startswith(b'{"')):
         return {"markdown": body}
     try:
         content = from_json(body.decode("utf-8-sig") or "{}", allow_inf_nan=False)

@@ -59,8 +59,9 @@ class Server(uvicorn.Server):
             self._on_ready(self.url)
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-        self._desk.closing = True  # Waits and streams end now, and do not hold the exit up.
-        self.force_exit, self.should_exit = self.should_exit, True
+        """A second signal changes nothing: a terminal and a wrapper may both send one, and the exit is bounded."""
+        self._desk.close_soon()
+        self.should_exit = True
 
 
 def _listen(host: str, port: int) -> socket.socket:

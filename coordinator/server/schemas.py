@@ -25,5 +25,15 @@ def schema_of(takes: type[Given], without: Collection[str] = ()) -> Schema:
     return {"required": [], **plain(schema)}
 
 
+def without_nulls(part: Any) -> Any:
+    """An optional field as its type alone: a model that is offered null sends it for what it should leave out."""
+    if isinstance(part, list):
+        return [without_nulls(each) for each in part if each != {"type": "null"}]
+    if not isinstance(part, dict):
+        return part
+    plain = {key: without_nulls(value) for key, value in part.items()}
+    return plain.pop("anyOf")[0] | plain if len(plain.get("anyOf", ())) == 1 else plain
+
+
 def _is_noise(key: str, value: Any) -> bool:
     return (key == "title" and isinstance(value, str)) or (key == "default" and value is None)

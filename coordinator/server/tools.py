@@ -1,10 +1,12 @@
 """The operations, as MCP tools."""
 
+import asyncio
 import os
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from importlib.metadata import version
-from typing import Any
+from types import NoneType
+from typing import Any, get_args
 
 from mcp import types
 from mcp.server import Server, ServerRequestContext
@@ -14,7 +16,7 @@ from coordinator.server import abridging, problems
 from coordinator.server.access import Caller
 from coordinator.server.desk import Desk
 from coordinator.server.operations import OPERATIONS, Operation
-from coordinator.server.schemas import schema_of
+from coordinator.server.schemas import schema_of, without_nulls
 from datalayer import NotFound, fields
 
 Reply = dict[str, Any]
@@ -45,6 +47,7 @@ class Toolbox:
         self._desk, self._local = desk, local
         self._tools = TOOLS | ({"load_plan": OPERATIONS["load_local_plan"]} if local else {})
         self._tokens: dict[str, str] = {}
+        self._under_way: set[asyncio.Task[Reply]] = set()
         if local and (task_id := os.environ.get("JETPACK_TASK_ID")) and (token := os.environ.get("JETPACK_TOKEN")):
             self._tokens[task_id] = token  # The claim that `jetpack run` made for this agent.
         self.server: Server[Any] = Server(
@@ -58,13 +61,15 @@ class Toolbox:
     async def run_on_stdio(self) -> None:
         async with stdio_server() as (incoming, outgoing):
             await self.server.run(incoming, outgoing, self.server.create_initialization_options())
+        self._desk.close_soon()
+        await asyncio.gather(*self._under_way)
 
     async def _list(self, context: Context, params: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[self._describe(name, operation) for name, operation in self._tools.items()])
 
     def _describe(self, name: str, operation: Operation) -> types.Tool:
         schema = schema_of(operation.takes, without=("pattern", "minLength", "maxLength", "maximum", "examples"))
-        properties = schema["properties"]
+        properties = schema["properties"] = without_nulls(schema["properties"])
         properties.pop("force", None)
         if self._local:
             del properties["organisationId"]
@@ -77,23 +82,40 @@ class Toolbox:
 
     async def _call(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
         caller = self._local or context.request.scope["caller"]  # type: ignore[union-attr]
+        cancelled = False
+
+        async def gone() -> bool:
+            return cancelled
+
+        async def answer() -> Reply:
+            try:
+                return await self._answer(caller, params.name, params.arguments or {}, gone)
+            except Exception as error:
+                return abridging.shortened(problems.explain(error)[1], "Correct these first.")
+
+        # The SDK cancels a call whose client has gone. It runs on, so that it can hand back what it has claimed.
+        self._under_way.add(call := asyncio.create_task(answer()))
+        call.add_done_callback(self._under_way.discard)
         try:
-            reply = await self._answer(caller, params.name, dict(params.arguments or {}))
-        except Exception as error:
-            reply = abridging.shortened(problems.explain(error)[1], "Correct these first.")
+            reply = await asyncio.shield(call)
+        finally:
+            cancelled = True
         text = types.TextContent(text=abridging.as_text(reply))
         return types.CallToolResult(content=[text], structured_content=reply, is_error="error" in reply)
 
-    async def _answer(self, caller: Caller, name: str, arguments: Reply) -> Reply:
+    async def _answer(self, caller: Caller, name: str, sent: Reply, gone: Callable[[], Awaitable[bool]]) -> Reply:
         if (operation := self._tools.get(name)) is None:
             raise NotFound(f"there is no tool {name!r:.80}. Use one of: {', '.join(self._tools)}")
+        # Models send null for what they mean to leave out.
+        kinds = operation.takes.kinds()
+        arguments = {key: one for key, one in sent.items() if one is not None or NoneType in get_args(kinds.get(key))}
         if self._tokens and not arguments.get("token"):
             with suppress(NotFound, KeyError):
                 named = next((arguments[key] for key in ("id", "taskId", "task_id") if key in arguments), "")
                 arguments["token"] = self._tokens[fields.item_id(named)]
 
         def perform(**extra: Any) -> Awaitable[Reply]:
-            return operation.perform(self._desk, caller, arguments | extra, _still_here)
+            return operation.perform(self._desk, caller, arguments | extra, gone)
 
         if "limit" in operation.takes.model_fields:
             spell = abridging.slim if name == "export_queue" else abridging.row
@@ -102,11 +124,6 @@ class Toolbox:
         if self._local and "token" in reply:
             self._tokens[reply["task"]["id"]] = reply["token"]
         return reply if arguments.get("full") is True else _abridged(name, reply)
-
-
-async def _still_here() -> bool:
-    """The SDK cancels a call whose client has gone."""
-    return False
 
 
 async def _page(perform: Callable[..., Awaitable[Reply]], spell: Callable[[Reply], Reply], limit: object) -> Reply:
@@ -124,7 +141,7 @@ def _abridged(name: str, reply: Reply) -> Reply:
     reply |= {key: abridging.slim(reply[key]) for key in ("task", "plan") if reply.get(key)}
     if "context" in reply:  # It has the body and the project, and is never cut: the work depends on all of it.
         task = {key: value for key, value in reply["task"].items() if key != "project"}
-        return reply | {"task": abridging.shortened(task, "The context has all of it.")}
+        return reply | {"task": abridging.shortened(task, "The context has all of it.", reply | {"task": None})}
     if name == "load_plan":
         reply["tasks"] = [abridging.row(task) for task in reply["tasks"]]
         del reply["reading"]["dependencies"]

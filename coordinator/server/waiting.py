@@ -39,7 +39,7 @@ async def wait_for(call: Call, terms: Terms, seconds: float, take: Callable[[], 
             if taken := await take():
                 return taken
             if (started := time.monotonic()) >= look_again:
-                line.outlook = await call.read(lambda jetpack: jetpack._outlook(terms))
+                line.outlook = await call.read_aside(lambda jetpack: jetpack._outlook(terms))
                 # On a large plan the outlook is slow, and must not crowd out the claims.
                 look_again = time.monotonic() + 10 * (time.monotonic() - started)
             if line.outlook.reason != "waiting" or (left := deadline - time.monotonic()) <= 0:

@@ -1,6 +1,7 @@
 """The routes for watching a server: its event stream, its metrics and its health."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Iterator
 from functools import partial
 
@@ -32,24 +33,30 @@ class Following(Given):
 
 
 def routes(desk: Desk, traffic: metrics.Traffic) -> Iterator[Route]:
-    async def events(request: Request) -> Response:
+    async def watcher(request: Request) -> Caller:
         caller = await caller_of(desk, request)
+        if (named := Given.checked(dict(request.query_params)).organisation_id) is not None:
+            caller = caller.within(named)
+            await desk.read(caller, lambda jetpack: jetpack.data.organisations.get(named))
+        return caller
+
+    async def events(request: Request) -> Response:
+        caller = await watcher(request)
         resumed = {"after": last} if (last := request.headers.get("last-event-id")) else {}
         given = Following.checked(query({**request.query_params, **resumed}.items(), Following))
-        caller = caller.within(given.organisation_id)
         latest = await desk.read(caller, lambda jetpack: jetpack.data.events.latest())
         after = latest if given.after is None else min(given.after, latest)
         stream = _stream(desk, caller, after, follow=given.follow and request.method == "GET")
         return StreamingResponse(stream, media_type="text/event-stream", headers={"X-Accel-Buffering": "no"})
 
     async def figures(request: Request) -> Response:
-        caller = (await caller_of(desk, request)).within(request.query_params.get("organisationId"))
+        caller = await watcher(request)
         lines = [*metrics.task_lines(await desk.read(caller, counts)), *(() if caller.bound else traffic.lines())]
         return Response("".join(lines), media_type=metrics.CONTENT_TYPE)
 
     async def health(request: Request) -> Response:
         try:
-            await asyncio.wait_for(desk.is_healthy(), HEALTH_SECONDS)
+            await asyncio.wait_for(desk.check_store(), HEALTH_SECONDS)
         except (TimeoutError, StoreError):  # Anyone may ask, so the reason, which names the store, is left out.
             raise StoreError("the store does not answer. Check it with: jetpack doctor") from None
         return reply({"status": "ok"})
@@ -59,26 +66,26 @@ def routes(desk: Desk, traffic: metrics.Traffic) -> Iterator[Route]:
 
 async def _stream(desk: Desk, caller: Caller, after: int, *, follow: bool) -> AsyncIterator[bytes]:
     yield b"retry: 1000\nid: %d\n\n" % after  # A client that is cut off before any event still resumes from here.
+    spoken, latest = time.monotonic(), after
     while not desk.closing:
         try:
-            events, after = await desk.read(caller, partial(_next_events, after))
+            events = await desk.read_aside(caller, partial(_next_events, after))
         except JetpackError:  # The token was revoked, or the store is away. Connecting again tells which.
             return
-        if events:
-            yield b"".join(map(_message, events))
+        # By the clock, since the events that wake it may all be another organisation's.
+        if events or time.monotonic() - spoken >= HEARTBEAT_SECONDS:
+            yield b"".join(map(_message, events)) or b": still here\n\n"
+            spoken = time.monotonic()
+        after = events[-1].id if events else after
         if len(events) < EVENTS_AT_ONCE:
             if not follow:
                 return
-            if await desk.changed(after, HEARTBEAT_SECONDS) == after:
-                yield b": still here\n\n"
+            after = max(after, latest)  # All up to there has been read, even if none of it was for this caller.
+            latest = await desk.changed(after, spoken + HEARTBEAT_SECONDS - time.monotonic())
 
 
-def _next_events(after: int, jetpack: Coordinator) -> tuple[list[Event], int]:
-    """Also how far the log has been read, which may be past the last event that the caller may see."""
-    latest = jetpack.data.events.latest()
-    events = jetpack.data.events.list(after=after, first=EVENTS_AT_ONCE)
-    last = events[-1].id if events else after
-    return events, last if len(events) == EVENTS_AT_ONCE else max(last, latest)
+def _next_events(after: int, jetpack: Coordinator) -> list[Event]:
+    return jetpack.data.events.list(after=after, first=EVENTS_AT_ONCE)
 
 
 def _message(event: Event) -> bytes:

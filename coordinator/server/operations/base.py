@@ -3,6 +3,7 @@
 import re
 from collections.abc import Awaitable, Callable
 from datetime import timedelta
+from functools import cache
 from typing import Annotated, Any, NamedTuple, Self, TypeVar, get_type_hints
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
@@ -12,7 +13,8 @@ from coordinator import Coordinator
 from coordinator.durations import parse_duration
 from coordinator.server import problems, words
 from coordinator.server.access import Caller
-from coordinator.server.desk import Desk, Work
+from coordinator.server.batches import Work
+from coordinator.server.desk import Desk
 from coordinator.wire import camel
 from datalayer import Organisation, Proof, Task, fields
 from datalayer.tokens import Scope
@@ -60,6 +62,16 @@ class Given(BaseModel):
         except ValidationError as error:
             raise problems.misshapen(error) from None
 
+    @classmethod
+    @cache
+    def kinds(cls) -> dict[object, object]:
+        """The type of each field, under all its names."""
+        kinds: dict[object, object] = {}
+        for name, field in cls.model_fields.items():
+            others = field.validation_alias.choices if isinstance(field.validation_alias, AliasChoices) else []
+            kinds |= dict.fromkeys([name, field.alias, *others], field.annotation)
+        return kinds
+
     def home(self) -> tuple[str | None, str | None]:
         """An item and a project, from either of which the organisation can be told."""
         return None, None
@@ -94,6 +106,9 @@ class Call(NamedTuple):
 
     def read(self, work: Work[T]) -> Awaitable[T]:
         return self.desk.read(self.caller, self._at_home(work))
+
+    def read_aside(self, work: Work[T]) -> Awaitable[T]:
+        return self.desk.read_aside(self.caller, self._at_home(work))
 
     def write(self, work: Work[T]) -> Awaitable[T]:
         return self.desk.write(self.caller, self._at_home(work))

@@ -32,7 +32,7 @@ from datalayer import IllegalTransition, Invalid, Task, fields
 Priority = Literal["critical", "high", "medium", "low", "P0", "P1", "P2"]
 Assignee = Literal["any", "llm", "human"]
 Place = Literal["top", "bottom", "inbox"]
-MOST_NEW_SUBTASKS = 1000
+Dependents = Literal["refuse", "release", "cascade"]
 
 
 class Values(Given):
@@ -40,8 +40,10 @@ class Values(Given):
     body: Text | None = also("body", "description", default=None, description="The agent's brief.")
     assignee: Assignee | None = None
     priority: Priority | None = None
-    project_id: Name | None = None
-    depends_on: list[str] | None = Field(None, description="The ids of the tasks that must land first.")
+    project_id: Name | None = also("projectId", "project_id", "project", default=None)
+    depends_on: list[str] | None = also(
+        "dependsOn", "depends_on", "dependencies", default=None, description="The ids of tasks that must land first."
+    )
     select_values: dict[str, Name] | None = Field(None, description="An option for each select list, by its name.")
     required_skills: Names | None = also("requiredSkills", "required_skills", "skills", default=None)
     lane: Name | None = None
@@ -74,7 +76,7 @@ class Subtask(BaseModel, strict=True):
 class Placed(Values):
     place: Place | None = Field(None, description="With none, it is ranked like any other task.")
     scheduled_for: When | None = None
-    subtasks: list[Title | Subtask] | None = Field(None, max_length=MOST_NEW_SUBTASKS, description="Titles to add.")
+    subtasks: list[Title | Subtask] | None = Field(None, max_length=words.MOST_SUBTASKS, description="Titles to add.")
 
 
 class NewTask(Placed):
@@ -90,13 +92,15 @@ class NewTask(Placed):
 class Update(Fenced, Placed):
     status: words.Status | None = None
     result: Words | None = Field(None, description="Needed with the status `done`.")
+    reason: Words | None = Field(None, description="The question, with the status `needs_human`.")
+    dependents: Dependents = Field("refuse", description="What becomes of them, with the status `trashed`.")
 
 
 class Triage(OfTask):
     place: Place | None = None
     priority: Priority | None = None
     assignee: Assignee | None = None
-    project_id: Name | None = None
+    project_id: Name | None = also("projectId", "project_id", "project", default=None)
     answer: Text | None = Field(None, description="For a task that needs a human. Its next brief has this.")
 
 
@@ -112,7 +116,7 @@ class Order(OfTask):
 
 
 class Removal(OfTask):
-    dependents: Literal["refuse", "release", "cascade"] = "refuse"
+    dependents: Dependents = "refuse"
 
 
 class Return(OfTask):
@@ -164,7 +168,8 @@ def _add_subtasks(jetpack: Coordinator, parent: Task, subtasks: list[str | Subta
 
 @operation("write", "PATCH /api/tasks/{id}")
 async def update_task(call: Call, given: Update) -> OneTask:
-    """Change the fields that you send, all or none. A change of status is fenced like its own operation."""
+    """Change the fields that you send, all or none; null empties one. A change of status is fenced like its own
+    operation."""
 
     def steps(jetpack: Coordinator, task: Task) -> None:
         tasks = jetpack.data.tasks
@@ -196,9 +201,9 @@ def _change_status(jetpack: Coordinator, call: Call, given: Update, task: Task) 
         "inbox": lambda: tasks.update(task.id, place="inbox"),
         "active": lambda: jetpack.release(proof) if task.held else tasks.retry(task.id),
         "in_progress": lambda: working.start(jetpack, call, working.Start.checked(given.model_dump())),
-        "needs_human": lambda: jetpack._park(proof, working.NO_QUESTION),
+        "needs_human": lambda: jetpack._park(proof, given.reason or working.NO_QUESTION),
         "done": lambda: jetpack.complete(proof, given.result or ""),
-        "trashed": lambda: tasks.drop(task.id),
+        "trashed": lambda: tasks.drop(task.id, dependents=given.dependents),
         "archived": lambda: tasks.update(task.id, archived=True),
     }
     if given.status not in ("scheduled", words.status(task)):
@@ -231,14 +236,15 @@ async def restore_task(call: Call, given: Return) -> OneTask:
 
 @operation("write", "POST /api/tasks/{id}/triage")
 async def triage_task(call: Call, given: Triage) -> OneTask:
-    """Make a task active: one from the inbox, a scheduled one, or one that needs a human."""
+    """Make a task active: one from the inbox, a scheduled one, or one that needs a human. Its subtasks too."""
     values = Values.checked(given.model_dump(exclude_none=True)).ours()
 
     def steps(jetpack: Coordinator, task: Task) -> None:
         if task.closed or task.held:
             raise IllegalTransition(f"{task.id} is {words.status(task)}, so it is past triage")
-        if words.status(task) != "active":
-            jetpack.data.tasks.retry(task.id, given.answer)
+        for leaf in [task] if task.claimable else jetpack.data.tasks.list(plan=task.id, leaves_only=True):
+            if words.status(leaf) in ("inbox", "scheduled", "needs_human"):
+                jetpack.data.tasks.retry(leaf.id, given.answer)
         jetpack.data.tasks.update(task.id, place=given.place, **values)
 
     return await _edit(call, given, steps)

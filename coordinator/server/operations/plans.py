@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 
 from coordinator import Coordinator, TaskGraph, diagrams
 from coordinator.forecast import DEFAULT_AGENTS
-from coordinator.server import words
+from coordinator.server import problems, words
 from coordinator.server.operations.base import Call, Given, Name, Title, also, operation
 from coordinator.wire import critical_path_json, forecast_json, report_json
 from datalayer import Invalid, fields
@@ -20,7 +20,7 @@ class Loading(Given):
     name: Title | None = Field(None, description="Default: its first heading.")
     dry_run: bool = also("dryRun", "dry_run", "dry-run", default=False, description="Write nothing.")
     into: str | None = Field(None, description="The id of the plan of which this is an edited version.")
-    project_id: Name | None = None
+    project_id: Name | None = also("projectId", "project_id", "project", default=None)
     order: Order | None = None
     leaves: Leaves | None = None
     yes: bool = Field(False, description="Accept a reload that drops many tasks.")
@@ -84,7 +84,8 @@ async def _load(call: Call, given: Loading, source: str | bytes, *, is_path: boo
         content = source if isinstance(source, bytes) else source.encode(errors="surrogatepass")
         report = jetpack.load(str(source) if is_path else io.BytesIO(content), project=given.project_id, **options)
         plan, *tasks = words.tree_json([report.plan, *report.tasks])
-        return cast(Report, report_json(report, given.agents) | {"plan": plan, "tasks": tasks})
+        warnings = [{"line": each.line, "message": problems.with_fields(each.message)} for each in report.warnings]
+        return cast(Report, report_json(report, given.agents) | {"plan": plan, "tasks": tasks, "warnings": warnings})
 
     return await call.write(work)
 

@@ -23,7 +23,7 @@ from coordinator.server.operations.base import (
     operation,
     span,
 )
-from datalayer import Claim, Invalid, claims, fields
+from datalayer import Claim, Invalid, Proof, claims, fields
 from datalayer.records import DEFAULT_LEASE
 
 LONGEST_WAIT = timedelta(hours=1)
@@ -103,6 +103,9 @@ async def get_next_task(call: Call, given: Wanted) -> Next:
         outcome = await call.read(lambda jetpack: jetpack._outlook(terms))
     if isinstance(outcome, Outlook):
         return {"task": None, "reason": outcome.reason, "detail": outcome.detail}
+    if outcome["task"] and await call.gone():  # Or the task would lie idle for its whole lease, and use an attempt.
+        unheard = Proof(outcome["task"]["id"], token=outcome["token"])
+        await call.write_briefly(lambda jetpack: jetpack.release(unheard))
     return outcome
 
 

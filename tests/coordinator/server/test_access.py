@@ -39,7 +39,7 @@ def send(api, method, path, id, **extra):
 
 @on_the_file
 def test_every_route_and_tool_needs_its_scope(url, api, client, jetpack):
-    revoked = client("admin", name="gone")
+    revoked = client("read", name="gone")
     revoked("GET /api/tasks")
     jetpack.data.tokens.revoke("gone")
     scopes = {scope: client(scope) for scope in ("read", "write", "admin")}

@@ -40,6 +40,19 @@ def test_the_client_drains_a_plan_over_stdio(tmp_path):
     assert len(set(asyncio.run(work()))) == 16
 
 
+def test_a_stdio_server_writes_only_messages_and_ends_with_its_input(cli):
+    cli("add", "held"), cli("next")
+    hello = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
+    calls = [("initialize", hello), ("tools/call", {"name": "get_next_task", "arguments": {"wait": 600}}), ("ping", {})]
+    with subprocess.Popen([*JETPACK, "mcp"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        for id, (method, params) in enumerate(calls):
+            message = {"jsonrpc": "2.0", "id": id, "method": method, "params": params}
+            print(json.dumps(message), file=process.stdin, flush=True)
+        assert [json.loads(process.stdout.readline())["id"] for _ in range(2)] == [0, 2]
+        rest = process.communicate(timeout=30)[0]
+    assert ({json.loads(line)["id"] for line in rest.splitlines()} <= {1}, process.returncode) == (True, 0)
+
+
 def test_a_stdio_server_is_fenced_by_the_tokens_that_it_remembers(tmp_path):
     db = str(tmp_path / "jetpack.db")
 
@@ -77,7 +90,7 @@ def test_every_tool(url, api):
             assert await status("triage_task", id="1") == "active"
             assert await status("update_task", id="1", body="With coupons") == "active"
             assert await status("reprioritize_task", id="1", place="top") == "active"
-            assert "Go" in (await call(client, "get_next_task"))["context"]
+            assert "Go" in (await call(client, "get_next_task", skills=None, lane=None, wait=None))["context"]
             assert await status("renew_lease", id="1") == "in_progress"
             assert await status("fail_task", id="1", reason="no") == "active"
             assert await status("flag_needs_human", id="1", reason="Why?") == "needs_human"
@@ -103,14 +116,14 @@ def test_default_replies_stay_under_8_kb_at_10_000_tasks_and_paging_loses_nothin
     calls = {
         **{tool: {} for tool in ("list_tasks", "export_queue", "queue_status", "list_projects", "get_next_task")},
         "search_tasks": {"q": "quoted"},
-        "get_task": {"id": "1"},
         "load_plan": {"markdown": small, "dryRun": True},
         "create_task": {"title": "x", "body": "long " * 5000},
+        "update_task": {"id": "1.5", "body": "long " * 400},
     }
 
     async def work():
         async with over_http(url, api.token) as client:
-            for tool, arguments in calls.items():
+            for tool, arguments in [*calls.items(), ("get_task", {"id": "1"}), ("get_task", {"id": "1.5"})]:
                 result = await client.call_tool(tool, arguments)
                 assert not result.is_error
                 assert len(json.dumps(result.model_dump(mode="json", exclude_none=True))) < 8192, tool

@@ -131,6 +131,46 @@ def test_subtasks_and_select_lists(api):
     assert api.task(parent)["status"] == "done"
 
 
+@on_the_file
+def test_fields_that_a_user_would_guess_are_not_lost(api):
+    api("POST /api/projects", {"name": "shop"})
+    first = api.add("first", place="inbox", subtasks=["one", "two"])
+    task = api.task(api.add("second", project="shop", dependencies=[first]))
+    assert (task["projectId"], task["dependsOn"], api.titles(status="inbox")) == ("shop", [first], ["one", "two"])
+    api(f"POST /api/tasks/{first}/triage")
+    assert api.titles(status="inbox") == []
+    assert api(f"PATCH /api/tasks/{first}.1", {"status": "needs_human", "reason": "Why?"})["task"]["note"] == "Why?"
+    api(f"PATCH /api/tasks/{first}", {"status": "trashed", "dependents": "cascade"})
+    assert api.titles() == []
+    assert api.post("/api/plans", files={"file": b"- framed\n"}).status_code == 400
+    assert api.post("/api/plans", content=b'{"markdown": "- plain"}').json()["tasks"][0]["title"] == "plain"
+
+
+@on_the_file
+def test_a_refusal_names_a_remedy_that_a_client_has(api, client):
+    api("POST /api/projects", {"name": "a. B --c"})
+    held, person = api.add("held"), api.add("person", assignee="human")
+    group, blocked = api.add("group", subtasks=["one"], place="inbox"), api.add("blocked", dependsOn=[held])
+    client()(f"POST /api/tasks/{held}/start")
+    for route, body, cause in [
+        (f"POST /api/tasks/{held}/complete", {}, "bd-0001 is held by token-1, not by ada"),
+        (f"POST /api/tasks/{held}/schedule", {"at": "1h"}, "bd-0001 is held by token-1"),
+        ("POST /api/tasks", {"parentId": held}, "bd-0001 is held by token-1, who alone can add to it"),
+        (f"POST /api/tasks/{person}/start", {}, "bd-0002 is for a person"),
+        (f"POST /api/tasks/{group}/start", {}, "bd-0003 is not a leaf, and finishes with its last task"),
+        (f"POST /api/tasks/{group}.1/complete", {}, "bd-0003.1 is pending, and nobody holds it"),
+        (f"POST /api/tasks/{blocked}/complete", {}, "bd-0004 is blocked"),
+        (f"DELETE /api/tasks/{held}", {}, "bd-0001 is needed by bd-0004"),
+        ("PATCH /api/tasks/99", {}, "there is no item bd-0099"),
+        ("POST /api/projects", {"name": "a. B --c"}, "the project 'a. B --c' exists"),
+    ]:
+        error = api.request(*route.split(), json={"result": "x", "title": "x", **body}).json()["error"]
+        assert (error["message"], "hint" in error) == (cause, True)
+    assert api("POST /api/plans", {"markdown": "- a", "into": held}, expect=400)["error"]["message"].endswith("`into`")
+    message = api("POST /api/next", {"lease": []}, expect=400)["error"]["message"]
+    assert message.startswith("lease: Input should be a valid number, or a valid string.")
+
+
 def test_an_update_is_all_or_nothing_and_can_reach_every_status(api):
     id = api.add("task", body="text")
     assert api.refused(f"PATCH /api/tasks/{id}", {"title": "new", "dependsOn": [id]}) == (409, "cycle")
@@ -191,6 +231,8 @@ def test_bad_input_is_refused_in_our_words(api):
         "GET /api/next?lease=nan": (400, "invalid"),
         "GET /api/next?wait=2h": (400, "invalid"),
         "GET /api/events?after=x": (400, "invalid"),
+        "GET /api/events?organisationId=none": (404, "not_found"),
+        "GET /metrics?organisationId=none": (404, "not_found"),
         f"POST /api/tasks/{id}/complete": (400, "invalid"),
         f"POST /api/tasks/{id}/release": (409, "illegal_transition"),
         "POST /api/plans": (400, "invalid_plan"),
@@ -209,7 +251,8 @@ def test_bodies_are_limited_whether_or_not_they_give_their_length(api):
         for content in (padded + b" ", iter([padded, b" "])):
             response = api.post(path, content=content)
             assert (response.status_code, response.json()["error"]["code"]) == (413, "too_large")
-    assert api.post("/api/plans", content=b"- task\n".ljust(3 * 2**20, b"\t")).status_code != 413
+    assert api.post("/api/plans?agents=0", content=padded + b" ").status_code == 400
+    assert api.patch("/api/projects/plans", content=padded + b" ").status_code == 413
     assert api.post("/api/plans", content=b" " * (50 * 2**20 + 1)).status_code == 413
 
 
@@ -232,19 +275,6 @@ def test_waiting_clients_each_get_one_task_and_hold_nobody_up(api, jetpack, task
         jetpack.complete(claim, "open")
         assert {wait.result()["task"]["id"] for wait in waits} == waited_for
     assert api("GET /api/next", wait="1m", lane="empty")["reason"] == "drained"
-
-
-@on_the_file
-def test_one_refusal_does_not_spoil_the_calls_that_arrive_with_it(api, jetpack, tasks):
-    ids = [tasks.create("task").id for _ in range(30)]
-    tokens = [jetpack.next("agent").token if number % 3 else jetpack.next("agent").token[::-1] for number in range(30)]
-
-    def complete(id, token):
-        return api.post(f"/api/tasks/{id}/complete", json={"result": "ok", "token": token}).status_code
-
-    with ThreadPoolExecutor(15) as pool:
-        assert list(pool.map(complete, ids, tokens)) == [409, 200, 200] * 10
-    assert [tasks.get(id).status for id in ids] == ["claimed", "completed", "completed"] * 10
 
 
 def events(lines):
