@@ -39,7 +39,7 @@ OWN_PARSERS = {
 def main() -> None:
     for name in ("stdout", "stderr"):
         stream = getattr(sys, name) or open(os.devnull, "w")  # noqa: SIM115 - it stands in for one that was closed
-        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")
         setattr(sys, name, stream)
     status = run(sys.argv[1:])
     gc.freeze()  # Collecting garbage on the way out would take longer than a claim does.

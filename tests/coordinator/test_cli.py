@@ -242,4 +242,4 @@ def test_a_sessions_message_does_not_ask_for_an_agent(cli, monkeypatch):
     cli("queue", "add", "A message")
     cli("add", "A task", "--skills", "rust")
     status = cli("status").out
-    assert ("A task" in status, "A message" in status) == (True, False)
+    assert ("skills rust" in status, "claude-queue" in status) == (True, False)

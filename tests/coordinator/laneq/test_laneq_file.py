@@ -45,7 +45,7 @@ from pathlib import Path
 from coordinator.cli import run
 from datalayer import transaction
 from datalayer.laneq import importing, takeover
-owner, name = {"backup": (Path, "rename"), "rows": (importing.Arrival, "finish"),
+owner, name = {"backup": (Path, "replace"), "rows": (importing.Arrival, "finish"),
     "commit": (transaction.Transaction, "commit"), "after": (takeover, "_prune")}[sys.argv[1]]
 setattr(owner, name, lambda *_: os.kill(os.getpid(), 9))
 run(["laneq", "list"])"""
