@@ -18,7 +18,7 @@ from coordinator.server.operations import OPERATIONS, Operation
 from coordinator.server.operations.base import Given
 from coordinator.server.problems import WrongMethod
 from coordinator.server.replies import caller_of, refusal, reply
-from datalayer import Invalid, NotFound
+from datalayer import Invalid
 
 FLAGS = {"true": True, "1": True, "false": False, "0": False}
 
@@ -68,7 +68,7 @@ class _Resource:
             arguments = query(request.query_params.multi_items(), operation.takes)
             arguments |= await _body(request, operation) | request.path_params
             return await operation.perform(self._desk, caller, arguments, request.is_disconnected)
-        except (Forbidden, Invalid, NotFound):
+        except (Forbidden, Invalid):
             await caller_of(self._desk, request)  # The store may not have been asked, and the token be revoked.
             raise
 

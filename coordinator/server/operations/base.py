@@ -113,6 +113,10 @@ class Call(NamedTuple):
     def write(self, work: Work[T]) -> Awaitable[T]:
         return self.desk.write(self.caller, self._at_home(work))
 
+    def write_jointly(self, work: Work[T]) -> Awaitable[T]:
+        """All of its steps, or none."""
+        return self.write(lambda jetpack: jetpack._jointly(lambda: work(jetpack)))
+
     def write_briefly(self, work: Work[T]) -> Awaitable[T]:
         return self.desk.write_briefly(self.caller, self._at_home(work))
 
@@ -125,6 +129,10 @@ class Call(NamedTuple):
             self.caller.require("admin")
         return Proof(given.id, self.caller.name, given.token, given.force, self.bearer)
 
+    def organisation(self, jetpack: Coordinator, name: str) -> Organisation:
+        """The token is bound as the store says now: its organisation may have a new name, and another the old one."""
+        return jetpack.data.organisations.get(self.caller._replace(org=jetpack._org).within(name).org)
+
     def organisations(self, jetpack: Coordinator) -> list[Organisation]:
         """Those that the caller may see, and has asked for."""
         every = jetpack.data.organisations
@@ -134,11 +142,13 @@ class Call(NamedTuple):
         named, home = self.given.organisation_id, self.given.home()
 
         def there(jetpack: Coordinator) -> T:
-            organisations = jetpack.data.organisations
-            org = organisations.get(named).name if named else organisations._holding(*home)
+            if named is None:
+                org = jetpack.data.organisations._holding(*home)
+            else:
+                org = self.organisation(jetpack, named).name
             return work(jetpack if org == jetpack._org else jetpack._acting_as(org, self.caller.name))
 
-        return work if self.caller.bound or not (named or any(home)) else there
+        return there if named is not None or (any(home) and not self.caller.bound) else work
 
 
 class Operation(NamedTuple):
@@ -163,7 +173,7 @@ class Operation(NamedTuple):
     ) -> Awaitable[Any]:
         caller.require(self.scope)
         given = self.takes.checked(arguments)
-        return self.run(Call(desk, caller.within(given.organisation_id), given, gone), given)
+        return self.run(Call(desk, caller, given, gone), given)
 
 
 OPERATIONS: dict[str, Operation] = {}

@@ -124,13 +124,11 @@ class Return(OfTask):
 
 
 async def _edit(call: Call, given: OfTask, steps: Callable[[Coordinator, Task], object]) -> OneTask:
-    """All of the steps, or none."""
-
     def work(jetpack: Coordinator) -> OneTask:
         steps(jetpack, jetpack.data.tasks.get(given.id))
         return one(jetpack, jetpack.data.tasks.get(given.id))
 
-    return await call.write(lambda jetpack: jetpack._jointly(lambda: work(jetpack)))
+    return await call.write_jointly(work)
 
 
 def _landing(place: Place | None, scheduled_for: str | None) -> dict[str, Any]:
@@ -154,7 +152,7 @@ async def create_task(call: Call, given: NewTask) -> OneTask:
             jetpack.data.tasks.update(subtask.id, **landing)
         return one(jetpack, jetpack.data.tasks.get(task.id))
 
-    return await call.write(lambda jetpack: jetpack._jointly(lambda: work(jetpack)))
+    return await call.write_jointly(work)
 
 
 def _add_subtasks(jetpack: Coordinator, parent: Task, subtasks: list[str | Subtask]) -> list[Task]:

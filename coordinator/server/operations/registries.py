@@ -1,5 +1,7 @@
 """Projects, organisations and select lists. The id of each is its name."""
 
+from functools import partial
+
 from pydantic import Field
 from typing_extensions import TypedDict
 
@@ -133,7 +135,7 @@ async def update_project(call: Call, given: ProjectUpdate) -> OneProject:
             project = jetpack.data.projects.rename(project.name, given.name)
         return _project(jetpack, project)
 
-    return await call.write(lambda jetpack: jetpack._jointly(lambda: work(jetpack)))
+    return await call.write_jointly(work)
 
 
 @operation("write", "DELETE /api/projects/{id}", "DELETE /api/projects")
@@ -166,32 +168,34 @@ async def add_organisation(call: Call, given: NewOrganisation) -> OneOrganisatio
 @operation("read", "GET /api/organisations/{id}")
 async def get_organisation(call: Call, given: Named) -> OneOrganisation:
     """One organisation."""
-    name = call.caller.within(given.id).org
-    return {"organisation": words.organisation_json(await call.read(lambda jp: jp.data.organisations.get(name)))}
+    return {"organisation": words.organisation_json(await call.read(partial(call.organisation, name=given.id)))}
 
 
 @operation("admin", "PATCH /api/organisations/{id}", "PATCH /api/organisations")
 async def update_organisation(call: Call, given: OrganisationUpdate) -> OneOrganisation:
     """Change an organisation's context or its name."""
-    name = call.caller.within(given.id).org
 
     def work(jetpack: Coordinator) -> OneOrganisation:
-        organisations = jetpack.data.organisations
-        found = organisations.get(name) if given.context is None else organisations.update(name, given.context)
-        if given.name is not None and given.name != name:
+        found = call.organisation(jetpack, given.id)
+        if given.context is not None:
+            found = jetpack.data.organisations.update(found.name, given.context)
+        if given.name is not None and given.name != found.name:
             _require_unbound(call)
-            found = organisations.rename(name, given.name)
+            found = jetpack.data.organisations.rename(found.name, given.name)
         return {"organisation": words.organisation_json(found)}
 
-    return await call.write(lambda jetpack: jetpack._jointly(lambda: work(jetpack)))
+    return await call.write_jointly(work)
 
 
 @operation("admin", "DELETE /api/organisations/{id}", "DELETE /api/organisations")
 async def delete_organisation(call: Call, given: Named) -> Removed:
     """Remove an organisation that has never had a task, with its projects and its tokens."""
-    name = call.caller.within(given.id).org
-    await call.write(lambda jetpack: jetpack.data.organisations.remove(name))
-    return {"removed": name}
+
+    def work(jetpack: Coordinator) -> Removed:
+        jetpack.data.organisations.remove(name := call.organisation(jetpack, given.id).name)
+        return {"removed": name}
+
+    return await call.write_jointly(work)
 
 
 def _select_list(found: SelectList) -> SelectListJson:

@@ -127,7 +127,7 @@ async def complete_task(call: Call, given: Completion) -> OneTask:
 @operation("write", "POST /api/tasks/{id}/start")
 async def start_task(call: Call, given: Start) -> Started:
     """Mark a task as started. One that nobody holds is claimed first, and the reply has its token."""
-    return await call.write(lambda jetpack: jetpack._jointly(lambda: start(jetpack, call, given)))
+    return await call.write_jointly(lambda jetpack: start(jetpack, call, given))
 
 
 def start(jetpack: Coordinator, call: Call, given: Start) -> Started:

@@ -7,12 +7,14 @@ import subprocess
 import pytest
 
 from coordinator import Coordinator
+from coordinator.server.rest import paths
 from coordinator.server.tools import TOOLS
 from tests.support.mcp_clients import call, over_http
 from tests.support.server import Api, server_process, serving
 
 on_the_file = pytest.mark.parametrize("new_store", ["file"], indirect=True)
 PUBLIC = ["/api/openapi.json", "/.well-known/agent-tasks.json", "/llms.txt", "/healthz"]
+NOT_FOUND = (404, "not_found")
 # Something that every operation would accept, were it allowed.
 ARGUMENTS = {
     **dict.fromkeys(("title", "name", "result", "reason"), "made"),
@@ -21,8 +23,8 @@ ARGUMENTS = {
 
 
 def routes(api):
-    paths = api("GET /api/openapi.json")["paths"]
-    return [(method.upper(), path) for path in paths for method in paths[path] if path not in PUBLIC]
+    described = api("GET /api/openapi.json")["paths"]
+    return [(method.upper(), path) for path in described for method in described[path] if path not in PUBLIC]
 
 
 def needed(method, path):
@@ -82,6 +84,7 @@ def test_a_bound_token_sees_and_changes_nothing_of_another_organisation(url, api
     references = ("parentId", "follows", "before", "plan", "within", "into")
     tries = [("{}", {"token": token}), (own, {"dependsOn": ["{}"]}), *((own, {name: "{}"}) for name in references)]
     tries += [(own, {name: "{name}"}) for name in ("organisationId", "projectId")]
+    tries += [(own, {"markdown": "- made [after: {}]"})]
     tries += [("{name}", {}), (own, {"selectValues": {"hidden": "x"}})]
 
     def spelt(value, id, name):
@@ -90,8 +93,10 @@ def test_a_bound_token_sees_and_changes_nothing_of_another_organisation(url, api
         return value.format(id, name=name) if isinstance(value, str) else value
 
     for method, path in routes(api):
+        operation = paths().get(path, {}).get(method)
         for target, extra in tries:
-            if method == "DELETE" and target == own:
+            is_ignored = operation and not extra.keys() <= operation.takes.kinds().keys()
+            if target == own and (method == "DELETE" or is_ignored):
                 continue
             real, absent = (
                 send(mine, method, path, spelt(target, *of), **{key: spelt(one, *of) for key, one in extra.items()})
@@ -118,10 +123,13 @@ def test_an_unbound_token_finds_the_organisation_and_a_bound_one_follows_a_renam
     api("POST /api/projects", {"name": "shop", "organisationId": "acme"})
     id, bound = api.add("theirs", projectId="shop"), client(org="acme")
     assert (api.task(id)["organisationId"], api("GET /api/next")["reason"]) == ("acme", "drained")
-    assert api.refused("POST /api/tasks", {"title": "x", "dependsOn": [id]}) == (404, "not_found")
-    assert bound.titles() == ["theirs"]
+    assert api.refused("POST /api/tasks", {"title": "x", "dependsOn": [id]}) == NOT_FOUND
+    stale = {method: client("admin", "acme") for method in ("GET", "PATCH", "DELETE")}
+    assert all(one.titles() == ["theirs"] for one in [bound, *stale.values()])
     api("PATCH /api/organisations/acme", {"name": "apex"})
-    assert bound("GET /api/next")["task"]["organisationId"] == "apex"
+    api("POST /api/organisations", {"name": "acme", "context": "secret"})
+    assert [one.refused(f"{method} /api/organisations/acme", {}) for method, one in stale.items()] == [NOT_FOUND] * 3
+    assert bound("GET /api/next", organisationId="apex")["task"]["organisationId"] == "apex"
     assert api.refused("DELETE /api/organisations/apex") == (409, "refused")
     api("POST /api/organisations", {"name": "empty"})
     doomed = client(org="empty")

@@ -26,7 +26,7 @@ string = { dictionary = "known", probability = 0.5 }
 
 
 @pytest.mark.parametrize(
-    ("new_store", "phases"), [("file", "coverage,fuzzing"), ("postgres", "fuzzing")], indirect=["new_store"]
+    ("new_store", "phases"), [("file", "coverage"), ("postgres", "fuzzing")], indirect=["new_store"]
 )
 def test_no_request_breaks_the_contract(url, api, jetpack, tmp_path, phases):
     jetpack.data.projects.add("shop")

@@ -16,6 +16,7 @@ SPECIFIED = """get_next_task complete_task create_task update_task list_tasks se
     schedule_task triage_task flag_needs_human add_project list_projects update_project export_queue"""
 
 
+@on_the_file
 def test_the_client_drains_a_plan_over_http(url, api):
     async def work():
         async with over_http(url, api.token) as client:
