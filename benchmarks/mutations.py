@@ -34,7 +34,7 @@ MUTATIONS = {
     ],
     "datalayer/lifecycle.py": [
         ("fencing: a token outlives a release", '"expired", "completed"})', '"expired", "completed", "released"})'),
-        ("fencing: a token outlives a failure", '"expired", "completed"})', '"expired", "completed", "failed"})'),
+        ("fencing: a token outlives a failure", '"completed"})', '"completed", "failed", "activated"})'),
         ("file conflicts: files are never freed", "(before in HELD) != (after in HELD) and", "after in HELD and"),
         ("file conflicts: files are never taken", "held=int(after in HELD)", "held=0"),
         ("roll-up: a reopened task holds nothing up", "if before in CLOSED or after in CLOSED:", "if after in CLOSED:"),
@@ -107,6 +107,7 @@ def main(*words):
         sys.exit(f"The code has changed, so update these mutations: {stale}")
     with tempfile.TemporaryDirectory(prefix="jetpack-mutations-") as folder:
         copy = Path(folder)
+        copy.chmod(0o755)  # One test runs the code as another user.
         shutil.copy(ROOT / "pyproject.toml", copy)
         for name in COPIED:
             shutil.copytree(ROOT / name, copy / name)
