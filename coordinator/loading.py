@@ -158,7 +158,7 @@ class _Loading(NamedTuple):
         return None
 
     def _insertion(self, tasks: list[Task], origins: list[str]) -> Callable[[Transaction], None]:
-        why = f"loaded from {self.file.path or 'standard input'}"
+        why = f"loaded from {self.file.path}" if self.file.path else "loaded from text, with no file"
         return trees.prepare(self.store, tasks, why, origins, rehearsal=self.options.dry_run)
 
     def _root(self, tx: Transaction) -> Task:

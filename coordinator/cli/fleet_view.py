@@ -10,11 +10,12 @@ from datetime import UTC, datetime
 
 import typer
 
-from coordinator.cli.layout import bar, count, fit, paint, row, width
+from coordinator.cli.layout import bar, fit, paint, row, width
 from coordinator.cli.session import Session
 from coordinator.durations import format_minutes
 from coordinator.fleet.attempt import NO_CHANGE
 from coordinator.fleet.runner import Runner, Step
+from coordinator.states import count
 from datalayer import StoreError
 
 MOST_WORKER_ROWS = 16

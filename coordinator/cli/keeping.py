@@ -7,10 +7,11 @@ from typing import Annotated, Literal
 from typer import Argument, BadParameter, Exit, Option
 
 from coordinator.cli import views
-from coordinator.cli.layout import count, wrap
+from coordinator.cli.layout import wrap
 from coordinator.cli.options import Agent, Plan
 from coordinator.cli.session import Session, print_json, printable, read_text, say
 from coordinator.compat.streams import write_exactly
+from coordinator.states import count
 from coordinator.wire import record_json
 from datalayer import Invalid
 from datalayer.items import in_file_order

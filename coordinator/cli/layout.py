@@ -77,7 +77,3 @@ def heading(text: str, aside: str = "") -> list[str]:
 def bar(share: float, cells: int, style: str) -> str:
     filled = round(share * cells)
     return paint("█" * filled, style) + paint("░" * (cells - filled), "dim")
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -8,11 +8,13 @@ from typing import Annotated
 from typer import Argument, Option
 
 from coordinator.cli import views
-from coordinator.cli.layout import count, heading, paint, wrap
+from coordinator.cli.layout import heading, paint, wrap
 from coordinator.cli.options import Agent
 from coordinator.cli.session import PlanProblems, Session, print_json
+from coordinator.forecast import DEFAULT_AGENTS
 from coordinator.loading import without_collection
 from coordinator.report import LoadReport
+from coordinator.states import count, short
 from coordinator.wire import report_json
 from datalayer import Task
 from datalayer.items import without_dropped
@@ -27,9 +29,7 @@ def load(
     file: Annotated[str, Argument(metavar="FILE", help="A markdown plan, or - for stdin.")],
     name: Annotated[str | None, Option("--name", metavar="NAME", help="Default: its first heading.")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Show what would happen, and write nothing.")] = False,
-    agents: Annotated[
-        int, Option("--agents", metavar="N", min=1, help="The fleet to forecast for.")
-    ] = views.DEFAULT_AGENTS,
+    agents: Annotated[int, Option("--agents", metavar="N", min=1, help="The fleet to forecast for.")] = DEFAULT_AGENTS,
     into: Annotated[str | None, Option("--into", metavar="ID", help="The plan that this file continues.")] = None,
     order: Annotated[Order | None, Option("--order", help="With stated, numbering implies no order.")] = None,
     leaves: Annotated[Leaves | None, Option("--leaves", help="What carries the tasks.")] = None,
@@ -104,7 +104,7 @@ def _dependencies(report: LoadReport, shown: list[Task]) -> dict[str, str]:
         if edge.item in said:
             how = f" (line {edge.line})" if edge.stated else f" (implied, line {edge.line})"
             plain = edge.stated and edge.line == own_line[edge.item]
-            said[edge.item].setdefault("" if plain else how, []).append(views.short(edge.needs))
+            said[edge.item].setdefault("" if plain else how, []).append(short(edge.needs))
     return {id: ", ".join(", ".join(needs) + how for how, needs in groups.items()) for id, groups in said.items()}
 
 

@@ -11,11 +11,12 @@ from typing import Annotated, Literal
 from typer import Argument, BadParameter, Exit, Option
 
 from coordinator.cli.fleet_view import FleetView
-from coordinator.cli.layout import count, wrap
+from coordinator.cli.layout import wrap
 from coordinator.cli.options import Plan, commas, duration
 from coordinator.cli.session import Session, read_text, say
 from coordinator.fleet.runner import Ending, Runner
 from coordinator.fleet.settings import Crew, Settings, crew, read_fleet
+from coordinator.states import count
 from datalayer import Invalid, fields
 from datalayer.claims import DEFAULT_BACKOFF
 

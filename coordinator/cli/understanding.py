@@ -9,11 +9,13 @@ from typer import Argument, Option
 
 from coordinator import diagrams
 from coordinator.cli import views
-from coordinator.cli.layout import bar, count, fit, heading, paint, width, wrap
+from coordinator.cli.layout import bar, fit, heading, paint, width, wrap
 from coordinator.cli.options import Id, Plan
 from coordinator.cli.session import Session, printable, say
 from coordinator.durations import format_minutes
+from coordinator.forecast import DEFAULT_AGENTS, Forecast
 from coordinator.progress import Progress, Stuck
+from coordinator.states import count
 from coordinator.wire import forecast_json
 from datalayer import Task
 from datalayer.items import in_file_order, without_dropped
@@ -167,9 +169,7 @@ def forecast(
     session: Session,
     id: Root = None,
     plan: Plan = None,
-    agents: Annotated[
-        int, Option("--agents", metavar="N", min=1, help="The size of the fleet.")
-    ] = views.DEFAULT_AGENTS,
+    agents: Annotated[int, Option("--agents", metavar="N", min=1, help="The size of the fleet.")] = DEFAULT_AGENTS,
     format: Annotated[Literal["text", "svg"], Option("--format", help="With svg, draw a timeline.")] = "text",
 ) -> None:
     """Forecast how long the open tasks will take.
@@ -180,7 +180,6 @@ def forecast(
       jetpack forecast --format svg > timeline.svg
     """
     from coordinator import TaskGraph
-    from coordinator.forecast import Forecast
 
     jetpack = session.open()
     tasks = jetpack.list(plan=id or plan)

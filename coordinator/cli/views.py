@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from coordinator.cli.layout import Span, bar, count, heading, paint, row, wrap
+from coordinator.cli.layout import Span, bar, heading, paint, row, wrap
 from coordinator.cli.session import located, say
 from coordinator.durations import format_minutes
+from coordinator.states import count, short
 from datalayer import Task
 from datalayer.records import DEFAULT_MINUTES, PRIORITIES
 
@@ -26,16 +27,10 @@ LOOKS = {
     "completed": ("✓", "green"),
     "dropped": ("-", "dim"),
 }
-DEFAULT_AGENTS = 4
 FLEET_SIZES = (1, 2, 4, 8)
 MOST_LISTED = 12
 MOST_TREE_ROWS = 400
 MOST_WARNINGS = 200
-
-
-def short(item_id: str) -> str:
-    """The form that commands accept too: 1.2 for bd-0001.2."""
-    return item_id.removeprefix("bd-").lstrip("0")
 
 
 def task_rows(tasks: Sequence[Task]) -> Iterator[str]:

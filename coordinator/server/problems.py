@@ -69,11 +69,15 @@ def explain(error: Exception) -> tuple[int, dict[str, Any]]:
     if not isinstance(error, JetpackError):
         logging.getLogger("jetpack").error("unexpected error", exc_info=error)
         error = JetpackError("an unexpected error. See the server's output")
-    whole = with_fields(str(error))
-    # Only whoever runs the server can remedy the other errors, and they have the command line.
-    message = COMMAND.sub("", whole) if error.code in HINTS else whole
-    hint = {"hint": HINTS[error.code]} if message != whole or error.code in ALWAYS_HINTED else {}
+    message = without_command(error)
+    hint = {"hint": HINTS[error.code]} if message != with_fields(str(error)) or error.code in ALWAYS_HINTED else {}
     return status, {"error": {"code": error.code, "message": message, **hint}}
+
+
+def without_command(error: JetpackError) -> str:
+    """Only whoever runs the server can remedy the errors that have no hint, and they have the command line."""
+    whole = with_fields(str(error))
+    return COMMAND.sub("", whole) if error.code in HINTS else whole
 
 
 def with_fields(message: str) -> str:

@@ -43,7 +43,7 @@ def _bearer(request: Request) -> str:
 async def identify(desk: Desk, request: Request) -> Caller:
     if not (secret := _bearer(request) or _recall(request, "token")):
         raise Unauthorised
-    caller = await desk.identify(secret, from_memory=True)
+    caller = await desk.identify(secret)
     return caller if caller.bound else caller.within(_recall(request, "org") or None)
 
 

@@ -87,7 +87,7 @@ class Site:
             with suppress(JetpackError):  # The page finds out what is wrong when it connects again.
                 while not self._desk.closing:
                     latest = await self._desk.changed(seen, QUIET_SECONDS)
-                    news = await self._desk.read(caller, partial(_has_news, seen))
+                    news = await self._desk.read_aside(caller, partial(_has_news, seen))
                     seen = latest
                     yield "data: changed\n\n" if news else ":\n\n"
 
@@ -114,7 +114,7 @@ def _form(body: bytes) -> dict[str, str]:
 def _problem(request: Request, error: JetpackError) -> Response:
     status, _ = problems.explain(error)
     if status != 401:
-        return HTMLResponse(render("problem.html", message=str(error)), status)
+        return HTMLResponse(render("problem.html", message=problems.without_command(error)), status)
     refused = request.method == "POST" or "token" in request.query_params
     page = str(request.url.remove_query_params("token")) if request.method == "GET" else "/"
     html = render("sign_in.html", message=str(error) if refused else "", page=entrance.own_page(page))

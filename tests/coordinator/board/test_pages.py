@@ -154,6 +154,8 @@ def test_an_organisation_sees_and_hears_only_its_own(visitor, jetpack, tasks, lo
         assert next(said) == ":"
         jetpack.data.organisations.rename("acme", "apex")
         assert next(said) == "data: changed"
+        jetpack.data.organisations.add("acme")
+        assert theirs.get("/board/organisation?name=acme").status_code == 404, "that is another one now"
         assert listed(theirs.get("/")) == ["their task"]
         jetpack.data.tokens.revoke("visitor-1")
         assert list(said) == []
@@ -183,6 +185,7 @@ def test_bad_input_is_explained_and_changes_nothing(visitor, jetpack, load, requ
     method, path, *body = request_.split()
     reply = person.request(method, path, content="".join(body))
     assert (reply.status_code, cause in reply.text, jetpack.data.events.latest()) == (status, True, before)
+    assert " --" not in reply.text, "a page has no flags"
 
 
 @on_the_file
