@@ -13,7 +13,7 @@ import typer
 from coordinator.cli.layout import bar, fit, paint, row, width
 from coordinator.cli.session import Session
 from coordinator.durations import format_minutes
-from coordinator.fleet.attempt import NO_CHANGE
+from coordinator.fleet.attempt import KEPT, NO_CHANGE
 from coordinator.fleet.runner import Runner, Step
 from coordinator.states import count
 from datalayer import StoreError
@@ -39,7 +39,8 @@ class FleetView:
         if kind == "failed" and log:
             said = [line[:300] for line in detail.splitlines() if line.strip()]
             final = ["No attempts are left."] * (task.status == "failed")
-            for line in dict.fromkeys([said[0], said[-1], f"Log: {os.path.relpath(log)}", *final]):
+            last = said[-2:] if said[-1].startswith(KEPT) else said[-1:]
+            for line in dict.fromkeys([said[0], *last, f"Log: {os.path.relpath(log)}", *final]):
                 self._print(row((" " * 8, ""), last=line))
 
     @contextmanager

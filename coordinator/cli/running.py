@@ -4,7 +4,7 @@ import os
 import shlex
 import signal
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from typing import Annotated, Literal
 
@@ -78,6 +78,11 @@ def run(
     )
     view = FleetView(session, plan)
     runner = Runner(session.open(actor=agent), settings, session.address(), session.org, view.tell)
+    if runner.repository and all(apart := runner.repository.apart()):
+        say(
+            f"warning: jobs start from {settings.branch}, which lacks {apart[0]:,} of your commits. "
+            "To give them those, merge it first, or name a new --branch"
+        )
     with _interrupts_go_to(runner), view.following(runner):
         ending = runner.run()
     _close(session, runner, ending)
@@ -96,7 +101,8 @@ def _interrupts_go_to(runner: Runner) -> Iterator[None]:
     def handle(number: int, _: object) -> None:
         runner.interrupt(now=number != signal.SIGINT)
         if runner.interrupts == 1:  # Not `print`, which this may have interrupted.
-            os.write(2, b"\nLetting running jobs finish. Ctrl-C again stops them.\n")
+            with suppress(OSError):
+                os.write(2, b"\nLetting running jobs finish. Ctrl-C again stops them.\n")
 
     # Under nohup, a hang-up stays ignored.
     hang_up = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]
@@ -119,7 +125,7 @@ def _close(session: Session, runner: Runner, ending: Ending) -> None:
             yield from wrap(f"It found no open task in the lane {lanes}. See: jetpack status")
         for reason in ending.details if ending.reason == "stuck" else ():
             yield from wrap(reason, lead=(("  - ", "dim"),))
-        if repository and repository.unmerged():
+        if repository and repository.apart()[1]:
             branch = shlex.quote(repository.branch)
             yield f"Review: git log -p ..{branch}   Merge: git merge {branch}"
         elif repository:

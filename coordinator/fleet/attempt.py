@@ -17,11 +17,13 @@ from coordinator.fleet.worktrees import BranchInUse, GitError, Repository, Workt
 from datalayer import Claim, Refused, Task, fields
 
 TRY_LATER = 75  # EX_TEMPFAIL
+CANNOT_START = (126, 127)  # What the shell answers.
 AT_ONCE_SECONDS = 10
 RESULT_BYTES = 4000
 ACCOUNT_BYTES = 2**21
 ARGUMENT_BYTES = 120_000
 NO_CHANGE = "[changed no files]"
+KEPT = "Its work is on the branch"
 INSTRUCTIONS = """
 # How to finish
 
@@ -50,7 +52,7 @@ class Outcome(NamedTuple):
     """Of these, "broken" means that no task could succeed, and "overtaken" that the claim was ended by someone else."""
     detail: str = ""
     at_once: bool = False
-    """The job itself failed, and too quickly to have tried."""
+    """A command failed too quickly to have tried, so the fault may not be the task's."""
 
 
 class Attempt:
@@ -83,9 +85,7 @@ class Attempt:
         self.phase = "finishing"
         with suppress(GitError):
             if self._worktree and self._worktree.close() and outcome.kind == "failed":
-                outcome = outcome._replace(
-                    detail=f"{outcome.detail}\n\nIts work is on the branch {self._worktree.branch}."
-                )
+                outcome = outcome._replace(detail=f"{outcome.detail}\n\n{KEPT} {self._worktree.branch}.")
         try:
             reported = outcome, self._report(outcome)
         except Refused:
@@ -111,7 +111,7 @@ class Attempt:
         if self._worktree:
             self._cwd = self._worktree.create()
             if self._settings.setup and (failure := self._check("setup", self._settings.setup, log)):
-                return failure._replace(at_once=True)
+                return failure
             self._worktree.hand_over()
         outcome = self._job(log)
         if outcome.kind != "completed":
@@ -185,9 +185,8 @@ class Attempt:
         log.write(b"\n--- " + os.fsencode(f"{phase}: {command}") + b"\n")
         ended, start = self._execute(phase, ["/bin/sh", "-c", command], log)
         if problem := self._problem(ended):
-            return Outcome(
-                "failed", f"The {phase} command `{command}` {problem}.\n\n{_end_of(log, start, RESULT_BYTES)}".strip()
-            )
+            detail = f"The {phase} command `{command}` {problem}.\n\n{_end_of(log, start, RESULT_BYTES)}"
+            return Outcome("failed", detail.strip(), at_once=phase == "setup" or ended.status in CANNOT_START)
         return None
 
     def _verified(self, result: str, log: BinaryIO) -> Outcome:

@@ -51,7 +51,7 @@ class Runner:
         self.counts: Counter[str] = Counter()
         self.interrupts = 0
         self.repository = worktrees.Repository(Path.cwd(), settings.branch) if settings.branch else None
-        self._jetpack, self._settings, self._tell = jetpack, settings, tell
+        self._jetpack, self._settings, self._listener = jetpack, settings, tell
         self._environment = worktrees.environment() | {"JETPACK_DB": address, "JETPACK_ORG": org}
         self._org = org
         self._renew_every = settings.lease.total_seconds() / 4
@@ -65,6 +65,12 @@ class Runner:
     def interrupt(self, *, now: bool = False) -> None:
         """The first time, running jobs may finish. The second time, or `now`, they are stopped."""
         self.interrupts += 2 if now else 1
+
+    def _tell(self, step: Step) -> None:
+        try:
+            self._listener(step)
+        except OSError:  # As when the first Ctrl-C has also killed `tee`. That is no reason to lose running jobs.
+            self.interrupts = self.interrupts or 1
 
     def run(self) -> Ending:
         for crew in self._settings.crews:

@@ -100,16 +100,16 @@ class Repository:
         self._require_not_checked_out()
         self.git("update-ref", "-m", "jetpack run", self._ref, new, old)
 
-    def unmerged(self) -> int:
-        """How many tasks' merges HEAD lacks."""
-        return int(self.git("rev-list", "--count", "--first-parent", f"HEAD..{self._ref}"))
+    def apart(self) -> list[int]:
+        """How many commits only HEAD has, and how many only the branch."""
+        with suppress(GitError):
+            return list(map(int, self.git("rev-list", "--count", "--left-right", f"HEAD...{self._ref}", "--").split()))
+        return [0, 0]
 
     def merged_result(self, attempts: Iterable[str]) -> str | None:
-        """The result in the merge of one of these attempts, if the branch has one."""
+        """The result in the merge of one of these attempts, if the branch has one. There must be at least one."""
         wanted = [f"--grep={TRAILER}{attempt}" for attempt in attempts]
-        message = (
-            self.git("log", "-1", "--first-parent", "-F", *wanted, "--format=%b", self._ref, "--") if wanted else ""
-        )
+        message = self.git("log", "-1", "--first-parent", "-F", *wanted, "--format=%b", self._ref, "--")
         return message.rpartition(TRAILER)[0].strip() or None
 
     def kept_branches(self, task_id: str) -> list[str]:
@@ -147,16 +147,25 @@ class Worktree:
 
     def hand_over(self) -> None:
         """The job is about to start. What --setup has put here, such as a copied .env, is not its work."""
+        self._from_setup.write_bytes(os.fsencode("\0".join(self._untracked())))
         self._in_use.touch()
-        self._from_setup.write_bytes(os.fsencode(self._git("ls-files", "-z", "--others", "--exclude-standard")))
+
+    def _untracked(self) -> list[str]:
+        """Files, and with a closing slash, repositories of their own."""
+        return self._git("ls-files", "-z", "--others", "--exclude-standard").split("\0")[:-1]
 
     def commit(self, subject: str) -> None:
         """Put all that the job did on the attempt's branch, wherever it has left HEAD."""
+        from_setup = set(os.fsdecode(self._from_setup.read_bytes()).split("\0")) - {""}
+        # A project generator may have run `git init`. git would keep only a link to that, and the files would be lost.
+        seen = set(from_setup)
+        while nested := {name for name in self._untracked() if name.endswith("/")} - seen:
+            seen |= nested
+            for name in nested:
+                shutil.rmtree(self.path / name / ".git", ignore_errors=True)
         self._git("add", "--all")
-        if self._from_setup.exists():
-            self._git(
-                "update-index", "--force-remove", "-z", "--stdin", given=os.fsdecode(self._from_setup.read_bytes())
-            )
+        not_work = "".join(name.removesuffix("/") + "\0" for name in from_setup)
+        self._git("update-index", "--force-remove", "-z", "--stdin", given=not_work)
         tree, head = self._git("write-tree"), self._git("rev-parse", "HEAD")
         if tree != self._git("rev-parse", "HEAD^{tree}"):
             head = self._git("commit-tree", "-p", head, tree, given=subject)

@@ -181,3 +181,16 @@ def test_a_run_that_finds_nothing_says_where_it_looked(project):
 
 def test_a_timeout_of_nothing_is_refused_and_not_ignored(cli):
     assert "timeout must be" in cli("run", "--timeout", "0s", "--", "true", code=1).err
+
+
+def test_running_jobs_finish_when_ctrl_c_has_also_killed_the_reader_of_the_output(project):
+    ids = project.add("quick", "slow", "later")
+    runner = project.start("-n 2", f'{RELEASED}; [ $T = 1 ] || until [ -e "$OUT/go2" ]; do sleep 0.02; done')
+    project.written("began1"), project.written("began2")
+    runner.stdout.close(), runner.stderr.close()
+    runner.send_signal(signal.SIGINT)
+    (project.out / "go").touch()
+    project.until(lambda: project.tasks.list("completed"))
+    (project.out / "go2").touch()
+    runner.wait(60)
+    assert [project.tasks.get(id).status for id in ids] == ["completed", "completed", "ready"]

@@ -140,3 +140,24 @@ def test_a_runner_killed_around_the_merge_merges_nothing_twice(project, owner, m
     project.tasks.retry(id)
     project.run("--worktrees", job)
     assert project.git("show", "jetpack/work:file").split() == ["line", "line"]
+
+
+def test_a_mistyped_check_stops_the_run_and_uses_no_attempt(project):
+    project.add(*["task"] * 6)
+    shown = project.run("--worktrees --verify pytets", WRITE, code=1)
+    assert (shown.count("pytets: not found"), project.written("ran").split()) == (6, list("12345"))
+    assert {(task.status, task.attempts) for task in project.tasks.list()} == {("ready", 0)}
+
+
+def test_a_repository_that_a_job_makes_is_merged_as_files_and_one_from_setup_is_not(project):
+    project.add("scaffold")
+    job = "git init -q new; touch new/a; git clone -q . cloned; git clone -q . cloned/inner"
+    project.run(["--worktrees", "--setup", "git clone -q . tool"], job)
+    assert merged_files(project) == ["cloned/inner/shared.txt", "cloned/shared.txt", "new/a", "shared.txt"]
+
+
+def test_a_branch_that_lacks_the_users_commits_is_pointed_out(project):
+    project.add("one")
+    assert "lacks" not in project.run("--worktrees", WRITE)
+    project.git("-c", "user.name=t", "-c", "user.email=t@example.com", "commit", "--allow-empty", "-m", "A fix")
+    assert "jetpack/work, which lacks 1 of your commits" in project.run("--worktrees", WRITE)
