@@ -55,6 +55,8 @@ def run(arguments: list[str]) -> int:
             from coordinator.cli.app import invoke  # Typer takes a third of a command's time to import.
 
             return invoke(arguments)
+    except KeyboardInterrupt:
+        return 130
     except Exception as error:
         return report_error(error, as_json="--json" in takewhile("--".__ne__, arguments))
 

@@ -20,6 +20,7 @@ from datalayer import StoreError
 
 MOST_WORKER_ROWS = 16
 COLOURS = {"started": "blue", "completed": "green", "failed": "red", "broken": "red"}
+WINDING_DOWN = "Letting running jobs finish. Ctrl-C again stops them."
 
 
 class FleetView:
@@ -27,6 +28,13 @@ class FleetView:
         self._session, self._plan = session, plan
         self._print: Callable[[str], None] = lambda line: typer.echo(line, err=session.as_json)
         self._progress = ""
+        self._live = sys.stdout.isatty() and not session.as_json
+
+    def wind_down(self) -> None:
+        """For a signal handler, so not `print`, which it may have interrupted. A panel would draw over the line."""
+        if not self._live:
+            with suppress(OSError):
+                os.write(2, f"\n{WINDING_DOWN}\n".encode())
 
     def tell(self, step: Step) -> None:
         kind, task, detail, log = step
@@ -45,7 +53,7 @@ class FleetView:
 
     @contextmanager
     def following(self, runner: Runner) -> Iterator[None]:
-        if self._session.as_json or not sys.stdout.isatty():
+        if not self._live:
             yield
             return
         from rich.live import Live
@@ -88,3 +96,5 @@ class FleetView:
                 yield f"{fit(worker, widest)}  {minutes:>3}:{seconds:02d}  {phase}  {doing}"
             else:
                 yield paint(f"{fit(worker, widest)}          idle", "dim")
+        if runner.interrupts == 1:
+            yield paint(WINDING_DOWN, "yellow")

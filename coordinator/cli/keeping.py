@@ -76,6 +76,7 @@ def export(
     else:
         for record in session.open().data.export():
             print_json(record)
+        session.mention_missing_store()
 
 
 def import_(
@@ -132,6 +133,7 @@ def doctor(session: Session) -> None:
     """
     faults = session.open().data.doctor()
     session.answer({"ok": not faults, "faults": faults}, lambda: map(printable, faults or ["The store is sound."]))
+    session.mention_missing_store()
     if faults:
         say("jetpack: the store has faults, so something else has changed it. Restore it from a backup")
         raise Exit(1)

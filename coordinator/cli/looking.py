@@ -8,7 +8,7 @@ from typer import Argument, Option
 from coordinator.cli import views
 from coordinator.cli.layout import heading, row, wrap
 from coordinator.cli.options import Id, Plan, checked, commas
-from coordinator.cli.session import Session, printable, say
+from coordinator.cli.session import EMPTY, Session, printable, say
 from coordinator.durations import format_minutes
 from coordinator.wire import record_json, task_json
 from datalayer import Task, fields
@@ -48,7 +48,8 @@ def list_(
         tasks = jetpack.list(
             statuses, plan=plan, lane=lane, project=project, leaves_only=not everything, archived=archived
         )
-    _answer(session, tasks, "No tasks. Add some with: jetpack load FILE, or: jetpack add TEXT")
+    used = jetpack.data.events.latest()
+    _answer(session, tasks, "No such tasks. See the others with: jetpack list --all" if used else EMPTY)
 
 
 def search(
@@ -70,8 +71,8 @@ def search(
 
 def _answer(session: Session, tasks: list[Task], if_none: str) -> None:
     session.answer(tasks, lambda: views.task_rows(tasks))
-    if not (tasks or session.as_json):
-        say(if_none)
+    if not tasks:
+        session.say_none(if_none)
 
 
 def show(session: Session, id: Id) -> None:

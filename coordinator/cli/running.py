@@ -1,10 +1,9 @@
 """`jetpack run`."""
 
-import os
 import shlex
 import signal
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import timedelta
 from typing import Annotated, Literal
 
@@ -46,7 +45,9 @@ def run(
     attempts: Annotated[int | None, Option(metavar="N", min=0, help="The cap for each task; 0 for none.")] = None,
     lease: Annotated[timedelta | None, duration("--lease", help="Renewed while a job runs. Default: 5m.")] = None,
     watch: Annotated[bool, Option("--watch", help="Stay up for new work.")] = False,
-    agent: Annotated[str, Option("--agent", metavar="NAME", help="Workers are NAME-1, NAME-2 and so on.")] = "worker",
+    agent: Annotated[
+        str, Option("--agent", metavar="NAME", envvar="JETPACK_AGENT", help="Workers are NAME-1, NAME-2 and so on.")
+    ] = "worker",
 ) -> None:
     """Put a fleet of agents on the open tasks.
 
@@ -83,7 +84,7 @@ def run(
             f"warning: jobs start from {settings.branch}, which lacks {apart[0]:,} of your commits. "
             "To give them those, merge it first, or name a new --branch"
         )
-    with _interrupts_go_to(runner), view.following(runner):
+    with _interrupts_go_to(runner, view), view.following(runner):
         ending = runner.run()
     _close(session, runner, ending)
 
@@ -97,12 +98,11 @@ def _fleet(path: str, lane: str) -> list[Crew]:
 
 
 @contextmanager
-def _interrupts_go_to(runner: Runner) -> Iterator[None]:
+def _interrupts_go_to(runner: Runner, view: FleetView) -> Iterator[None]:
     def handle(number: int, _: object) -> None:
         runner.interrupt(now=number != signal.SIGINT)
-        if runner.interrupts == 1:  # Not `print`, which this may have interrupted.
-            with suppress(OSError):
-                os.write(2, b"\nLetting running jobs finish. Ctrl-C again stops them.\n")
+        if runner.interrupts == 1:
+            view.wind_down()
 
     # Under nohup, a hang-up stays ignored.
     hang_up = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]

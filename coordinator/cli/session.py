@@ -1,5 +1,6 @@
 """What every command needs: the store, and the way to answer."""
 
+import errno
 import json
 import os
 import re
@@ -17,6 +18,7 @@ REFUSED = 4
 # Control characters, and those that reverse the direction of text, could redraw the terminal or disguise a line.
 UNSAFE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 SLICE = 500
+EMPTY = "No tasks yet. Add some with: jetpack load FILE, or: jetpack add TEXT"
 
 _encode = json.JSONEncoder(default=to_json, ensure_ascii=False, check_circular=False).encode
 
@@ -71,6 +73,16 @@ class Session:
     def address(self) -> str:
         """Names the store to a process in any folder."""
         return location.absolute(self._db or location.default_store())
+
+    def mention_missing_store(self) -> None:
+        """It reads as an empty one, which would hide a mistyped --db or the wrong folder."""
+        if "://" not in (address := self.address()) and not os.path.exists(address):
+            say(f"There is no store at {address} yet.")
+
+    def say_none(self, message: str) -> None:
+        if not self.as_json:
+            self.mention_missing_store()
+            say(message)
 
     def __enter__(self) -> Self:
         return self
@@ -130,13 +142,15 @@ def exit_quietly_on_closed_pipe() -> Iterator[None]:
     try:
         yield
         sys.stdout.flush()
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(1)
+    except OSError as error:
+        if error.errno not in (errno.EPIPE, errno.ENOSPC, errno.EDQUOT):
+            raise
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or Python tries again on its way out.
+        sys.exit(1 if error.errno == errno.EPIPE else "jetpack: the disk is full. Make room, and try again")
 
 
 def _sentence(text: str) -> str:
-    text = " ".join(text.split())
+    text = " ".join(text.split()).removeprefix("Invalid value: ")
     return text if text.endswith((".", "?", "?)")) else f"{text}."
 
 

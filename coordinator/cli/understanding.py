@@ -11,7 +11,7 @@ from coordinator import diagrams
 from coordinator.cli import views
 from coordinator.cli.layout import bar, fit, heading, paint, width, wrap
 from coordinator.cli.options import Id, Plan
-from coordinator.cli.session import Session, printable, say
+from coordinator.cli.session import EMPTY, Session, printable
 from coordinator.durations import format_minutes
 from coordinator.forecast import DEFAULT_AGENTS, Forecast
 from coordinator.progress import Progress, Stuck
@@ -21,7 +21,6 @@ from datalayer import Task
 from datalayer.items import in_file_order, without_dropped
 
 Root = Annotated[str | None, Argument(metavar="[ID]", help="Only this plan or group.")]
-EMPTY = "No tasks yet. Add some with: jetpack load FILE"
 MOST_SECTIONS = 60
 
 
@@ -44,8 +43,8 @@ def tree(
     """
     tasks = _items(session, id or plan, dropped=dropped)
     session.answer(tasks, lambda: [*views.tree_lines(tasks), "", *views.legend(tasks)] if tasks else [])
-    if not (tasks or session.as_json):
-        say(EMPTY)
+    if not tasks:
+        session.say_none(EMPTY)
 
 
 def status(session: Session, id: Root = None, plan: Plan = None) -> None:
@@ -67,7 +66,9 @@ def status(session: Session, id: Root = None, plan: Plan = None) -> None:
         "needsPerson": stuck(progress.needs_person),
         "needsAgent": stuck(progress.needs_agent),
     }
-    session.answer(data, lambda: _status_lines(progress) if progress.counts else [EMPTY])
+    session.answer(data, lambda: _status_lines(progress) if progress.counts else [])
+    if not progress.counts:
+        session.say_none(EMPTY)
 
 
 def _status_lines(progress: Progress) -> Iterator[str]:

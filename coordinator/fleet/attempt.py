@@ -13,7 +13,7 @@ from coordinator.fleet import presets
 from coordinator.fleet.processes import Ended, Launcher, Stopped, Watchdog
 from coordinator.fleet.settings import Crew, Settings
 from coordinator.fleet.workspace import Workspace, attempt_name
-from coordinator.fleet.worktrees import BranchInUse, GitError, Repository, Worktree
+from coordinator.fleet.worktrees import BranchUnusable, GitError, Repository, Worktree
 from datalayer import Claim, Refused, Task, fields
 
 TRY_LATER = 75  # EX_TEMPFAIL
@@ -80,7 +80,7 @@ class Attempt:
             outcome = Outcome("overtaken")
         except GitError as error:
             outcome = Outcome("failed", str(error), at_once=True)
-        except (OSError, BranchInUse) as error:
+        except (OSError, BranchUnusable) as error:
             outcome = Outcome("broken", f"cannot go on with {self.crew.name}: {error}")
         self.phase = "finishing"
         with suppress(GitError):

@@ -23,7 +23,7 @@ class GitError(JetpackError):
     code = "git_error"
 
 
-class BranchInUse(Invalid):
+class BranchUnusable(Invalid):
     pass
 
 
@@ -41,7 +41,7 @@ def locked(path: Path) -> Iterator[None]:
 
 class Repository:
     def __init__(self, folder: Path, branch: str) -> None:
-        self.branch, self._ref = branch, f"refs/heads/{branch}"
+        self.branch, self.ref = branch, f"refs/heads/{branch}"
         self._folder, self._options = folder, list(UNATTENDED)
         if not (shutil.which("git") and self.holds("rev-parse", "--verify", "HEAD")):
             raise Invalid("--worktrees needs a git repository with a commit. Make one, or leave the option out")
@@ -73,18 +73,18 @@ class Repository:
 
     def prepare(self) -> None:
         """Cut the branch from HEAD. One that HEAD already contains, as after the user's merge, catches up."""
-        if not self.holds("check-ref-format", self._ref) or self.branch.startswith("-"):
+        if not self.holds("check-ref-format", self.ref) or self.branch.startswith("-"):
             raise Invalid(f"{self.branch!r} cannot be the name of a branch. Give --branch another")
         with self.merging():
             self._require_not_checked_out()
-            exists = self.holds("rev-parse", "--verify", self._ref)
-            if not exists or self.holds("merge-base", "--is-ancestor", self._ref, "HEAD"):
-                self.git("update-ref", self._ref, "HEAD")
+            exists = self.holds("rev-parse", "--verify", self.ref)
+            if not exists or self.holds("merge-base", "--is-ancestor", self.ref, "HEAD"):
+                self.git("update-ref", self.ref, "HEAD")
 
     def _require_not_checked_out(self) -> None:
         with self.listing():
-            if f"branch {self._ref}" in self.git("worktree", "list", "--porcelain").splitlines():
-                raise BranchInUse(f"{self.branch} is checked out, and would change under you. Switch away from it")
+            if f"branch {self.ref}" in self.git("worktree", "list", "--porcelain").splitlines():
+                raise BranchUnusable(f"{self.branch} is checked out, and would change under you. Switch away from it")
 
     def merging(self) -> AbstractContextManager[None]:
         return locked(self.common / "jetpack-merge.lock")
@@ -94,22 +94,25 @@ class Repository:
         return locked(self.common / "jetpack-worktrees.lock")
 
     def tip(self) -> str:
-        return self.git("rev-parse", self._ref)
+        try:
+            return self.git("rev-parse", "--verify", self.ref)
+        except GitError:
+            raise BranchUnusable(f"{self.branch} has been deleted. A new run cuts it from HEAD again") from None
 
     def advance(self, old: str, new: str) -> None:
         self._require_not_checked_out()
-        self.git("update-ref", "-m", "jetpack run", self._ref, new, old)
+        self.git("update-ref", "-m", "jetpack run", self.ref, new, old)
 
     def apart(self) -> list[int]:
         """How many commits only HEAD has, and how many only the branch."""
         with suppress(GitError):
-            return list(map(int, self.git("rev-list", "--count", "--left-right", f"HEAD...{self._ref}", "--").split()))
+            return list(map(int, self.git("rev-list", "--count", "--left-right", f"HEAD...{self.ref}", "--").split()))
         return [0, 0]
 
     def merged_result(self, attempts: Iterable[str]) -> str | None:
         """The result in the merge of one of these attempts, if the branch has one. There must be at least one."""
         wanted = [f"--grep={TRAILER}{attempt}" for attempt in attempts]
-        message = self.git("log", "-1", "--first-parent", "-F", *wanted, "--format=%b", self._ref, "--")
+        message = self.git("log", "-1", "--first-parent", "-F", *wanted, "--format=%b", self.tip(), "--")
         return message.rpartition(TRAILER)[0].strip() or None
 
     def kept_branches(self, task_id: str) -> list[str]:
@@ -199,6 +202,6 @@ class Worktree:
         shutil.rmtree(self.path, ignore_errors=True)
         with repository.listing():
             repository.holds("worktree", "remove", "--force", "--force", str(self.path))
-            if repository.holds("merge-base", "--is-ancestor", self.branch, repository.tip()):
+            if repository.holds("merge-base", "--is-ancestor", self.branch, repository.ref):
                 repository.git("update-ref", "-d", f"refs/heads/{self.branch}")
         return repository.holds("rev-parse", "--verify", f"refs/heads/{self.branch}")

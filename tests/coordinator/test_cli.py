@@ -3,6 +3,7 @@ import os
 import pty
 import re
 import shlex
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -243,3 +244,22 @@ def test_a_sessions_message_does_not_ask_for_an_agent(cli, monkeypatch):
     cli("add", "A task", "--skills", "rust")
     status = cli("status").out
     assert ("skills rust" in status, "claude-queue" in status) == (True, False)
+
+
+def test_a_missing_store_is_told_from_an_empty_answer(cli):
+    for command in ("list", "tree", "status", "doctor", "export"):
+        assert "typo.db yet" in cli(command, "--db", "typo.db").err
+    cli("add", "one")
+    assert cli("list", "--lane", "typo").err == "No such tasks. See the others with: jetpack list --all\n"
+    assert cli("export").err == ""
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a full disk")
+def test_a_full_disk_is_one_line():
+    done = subprocess.run(f"{shlex.join(JETPACK)} list --json > /dev/full", shell=True, capture_output=True)
+    assert (done.returncode, done.stderr) == (1, b"jetpack: the disk is full. Make room, and try again\n")
+
+
+def test_ctrl_c_is_no_traceback_in_another_tools_commands(cli, monkeypatch):
+    monkeypatch.setattr("coordinator.compat.laneq.main", lambda _: signal.raise_signal(signal.SIGINT))
+    assert cli("laneq", "push", code=130).err == ""

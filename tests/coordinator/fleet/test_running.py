@@ -167,6 +167,9 @@ def test_a_terminal_shows_who_is_on_what(project):
     runner, shown = project.start("-n 2", RELEASED, stdout=theirs, stderr=theirs), b""
     while not all(part in shown for part in (b"working", b"0/1 done, about 30m left", b"idle")):
         shown += os.read(ours, 4096)
+    runner.send_signal(signal.SIGINT)
+    while shown.count(b"Ctrl-C again") < 2:  # It stays when the panel is drawn again.
+        shown += os.read(ours, 4096)
     (project.out / "go").touch()
     while b"Drained" not in shown:
         shown += os.read(ours, 4096)

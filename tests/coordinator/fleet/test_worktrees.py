@@ -161,3 +161,11 @@ def test_a_branch_that_lacks_the_users_commits_is_pointed_out(project):
     assert "lacks" not in project.run("--worktrees", WRITE)
     project.git("-c", "user.name=t", "-c", "user.email=t@example.com", "commit", "--allow-empty", "-m", "A fix")
     assert "jetpack/work, which lacks 1 of your commits" in project.run("--worktrees", WRITE)
+
+
+def test_deleting_the_branch_stops_the_run_and_keeps_the_work_and_the_attempts(project):
+    project.add("one", "two")
+    assert "jetpack/work has been deleted" in project.run("--worktrees", f"git branch -D jetpack/work; {WRITE}", code=1)
+    assert {(task.status, task.attempts) for task in project.tasks.list()} == {("ready", 0)}
+    [kept] = project.git("branch", "--format=%(refname:short)", "--list", "jetpack-attempt/*").split()
+    assert merged_files(project, kept) == ["file1", "shared.txt"]
