@@ -104,8 +104,9 @@ class _Loading(NamedTuple):
             task.rank = ranks.get(task.id, task.rank)
         added = [Difference("added", task) for task in tasks]
         alone = all(isinstance(after.target, int) for item in self.plan.items for after in item.after)
+        warnings = self.store.read(self._twins)
         if self.options.dry_run and alone:
-            return self._report(tree, [task.id for task in tasks], added, [], graph)
+            return self._report(tree, [task.id for task in tasks], added, warnings, graph)
 
         self.options.progress("Writing")
         ranked_as = root.id
@@ -119,7 +120,17 @@ class _Loading(NamedTuple):
 
         stored = self.store.write(work, keep=not self.options.dry_run)
         still_right = graph if alone and root.id == ranked_as else None
-        return self._report(stored, [task.id for task in tasks], added, [], still_right)
+        return self._report(stored, [task.id for task in tasks], added, warnings, still_right)
+
+    def _twins(self, tx: Transaction) -> list[Note]:
+        """A file that was renamed looks like a new one."""
+        others = sources.select(tx, "repository = :repository", repository=self.file.repository)
+        version = self.file.version if others else None
+        return [
+            Note(0, f"{id} has the same text. If this is that plan, drop any duplicate and load with --into {id}")
+            for id in (other.plan_id for other in others if version in other.settings["versions"])
+            if items.get(tx, id).status != "dropped"
+        ][:1]
 
     def again(self, source: Source) -> LoadReport:
         self.options.progress("Comparing")
@@ -145,6 +156,8 @@ class _Loading(NamedTuple):
 
         differences, warnings, tree = self.store.write(work, keep=not self.options.dry_run)
         tree = tree or self.store.read(lambda tx: _tree(tx, source.plan_id))
+        if reload.root.status == "dropped" and all(task.closed for task in tree):
+            warnings.append(Note(0, f"the plan was dropped. Bring it back with: jetpack retry {source.plan_id}"))
         return self._report(tree, reload.ids, differences, warnings)
 
     def _doubt(self, source: Source, differences: list[Difference], open_before: int) -> str | None:
@@ -197,6 +210,8 @@ class _Loading(NamedTuple):
         versions = [*(other for other in before.settings["versions"] if other != version), version]
         settings = {"reading": self.options.reading, "versions": versions[-VERSIONS_KEPT:]}
         place = (self.file.repository, self.file.path) if self.file.path else (before.repository, before.path)
+        if (duplicate := sources.at(tx, *place)) and duplicate.plan_id != plan_id:
+            sources.save(tx, duplicate._replace(path=None))
         sources.save(tx, Source(plan_id, *place, settings))
 
     def _report(

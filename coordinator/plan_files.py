@@ -57,8 +57,8 @@ def source_of(tx: Transaction, file: PlanFile, into: str | None) -> Source | Non
     known = sources.at(tx, file.repository, file.path)
     if into:
         target = items.get(tx, into)
-        if known and known.plan_id != target.id:
-            raise Invalid(f"this file is already the plan {known.plan_id}. Leave out --into")
+        if known and known.plan_id != target.id and items.get(tx, known.plan_id).status != "dropped":
+            raise Invalid(f"this file is already the plan {known.plan_id}. Leave out --into, or drop that plan first")
         for source in sources.select(tx, "plan_id = :id", id=target.id):
             return source
         raise Invalid(f"{target.id} is not a plan that was loaded from markdown. Leave out --into")

@@ -28,11 +28,13 @@ class Synced(NamedTuple):
 
 
 def sync(store: Store, plan_id: str | None, *, dry_run: bool) -> list[Synced]:
-    file = plan_files.read_file(store, plan_id) if plan_id and os.path.isfile(plan_id) else None
+    file = plan_files.read_file(store, plan_id) if plan_id and _is_file(plan_id) else None
 
     def chosen(tx: Transaction) -> list[Source]:
         if plan_id is None:
-            return [source for source in sources.select(tx) if _path(store, source)]
+            # People delete the file of a plan that is over.
+            paths = ((source, _path(store, source)) for source in sources.select(tx))
+            return [it for it, path in paths if path and (path.exists() or not items.get(tx, it.plan_id).closed)]
         if file and (known := sources.at(tx, file.repository, file.path)):
             return [known]
         if not file and (named := sources.select(tx, "plan_id = :id", id=items.get(tx, plan_id).id)):
@@ -40,6 +42,10 @@ def sync(store: Store, plan_id: str | None, *, dry_run: bool) -> list[Synced]:
         raise Invalid(f"{plan_id} is not a plan that was loaded from markdown. See: jetpack tree")
 
     return [_sync_one(store, source, dry_run) for source in store.read(chosen)]
+
+
+def _is_file(name: str) -> bool:
+    return os.path.isfile(name) or "/" in name or Path(name).suffix[1:].isalpha()
 
 
 def _path(store: Store, source: Source) -> Path | None:
@@ -57,8 +63,9 @@ def _path(store: Store, source: Source) -> Path | None:
 def _sync_one(store: Store, source: Source, dry_run: bool) -> Synced:
     path = _path(store, source)
     outcome = Synced(source.plan_id, os.path.relpath(path) if path else None)
-    if path is None:
-        return outcome._replace(problem="it has no file here. Name one with: jetpack load FILE --into ID")
+    if path is None or not path.exists():
+        remedy = f"If it has moved, say where with: jetpack load FILE --into {source.plan_id}"
+        return outcome._replace(problem=f"the plan has no file here. {remedy}")
     try:
         while True:
             content = plan_files.read_file(store, path).content

@@ -342,3 +342,15 @@ def test_a_name_in_a_plan_has_the_limit_that_it_has_elsewhere(load, marker, limi
     load(f"- a\n- b [{marker}: {'n' * limit}]")
     with pytest.raises(PlanError, match=f"line 2: .* limit of {limit} characters"):
         load(f"- a\n- b [{marker}: {'n' * (limit + 1)}]")
+
+
+def test_a_renamed_file_that_was_loaded_as_new_is_pointed_out_and_can_be_put_right(jetpack, tasks, load, tmp_path):
+    load(PLAN)
+    renamed = (tmp_path / "plan.md").rename(tmp_path / "renamed.md")
+    preview, duplicate = jetpack.load(renamed, dry_run=True), jetpack.load(renamed)
+    assert preview.warnings == duplicate.warnings
+    assert duplicate.warnings[0].message.endswith("--into bd-0001")
+    tasks.drop(duplicate.plan.id)
+    assert jetpack.load(renamed).warnings[0].message.endswith("jetpack retry bd-0002")
+    assert jetpack.load(renamed, into="1").changes["unchanged"] == 4
+    assert (jetpack.load(renamed).plan.id, [synced.plan_id for synced in jetpack.sync()]) == ("bd-0001", ["bd-0001"])

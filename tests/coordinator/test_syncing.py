@@ -52,11 +52,14 @@ def test_a_save_in_the_middle_of_a_sync_is_not_overwritten(jetpack, tasks, load,
 
 def test_no_boxes_and_no_file_are_said(cli, tmp_path):
     (tmp_path / "plan.md").write_text("- a\n")
-    cli("load", "plan.md"), cli("done", "1.1", "-r", "done")
+    cli("load", "plan.md")
     assert "no boxes" in cli("sync").out
     assert (tmp_path / "plan.md").read_text() == "- a\n"
     (tmp_path / "plan.md").unlink()
-    assert "plan.md was not synced" in cli("sync", code=1).err
+    assert "--into bd-0001" in cli("sync", code=1).err
+    assert "cannot read plan.md" in cli("sync", "plan.md", code=1).err
+    cli("done", "1.1", "-r", "done")
+    assert cli("sync", "--json").json == []
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda path: path.stem)
