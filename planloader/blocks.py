@@ -12,7 +12,8 @@ from markdown_it.token import Token
 
 BULLET = r"(?:[-*+•]|\d{1,9}[.)])"
 COLOUR_CODE = r"\x1b\[[\d;]*+[mK]"
-_ITEM = re.compile(rf"({BULLET})(?:[ \t]++|$|(?=\[[ xX]\] ))(.*)")
+# A box needs no space after its bullet, and no bullet.
+_ITEM = re.compile(rf"({BULLET}|(?=\[[ xX]\] ))(?:[ \t]++|$|(?=\[[ xX]\] ))(.*)")
 _FENCE = re.compile(r"(`{3,}+(?!.*`)|~{3,}+)[ \t]*+(\S*)")
 _MARKDOWN = frozenset({"markdown", "md", "mdx"})
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from .fields import is_field
+from .fields import is_field, is_tracking, paths_in
 from .outline import Node, Outline
 from .plan import Leaves
 from .sections import (
@@ -14,10 +14,12 @@ from .sections import (
     is_backdrop,
     is_bucket,
     is_commentary,
+    is_method,
     is_never_work,
     is_not_work,
     is_opening,
     is_remark,
+    is_work,
     name_of,
     priority_of,
 )
@@ -30,6 +32,7 @@ _KEY_FIELD = re.compile(
 _OTHER_FIELDS = {"description", "design", "acceptance criteria", "assignee", "labels", "dependencies"}
 _CRITERION = re.compile(r"(?:SC|AC|FR|NFR|REQ|CHK)-?\d")
 _INTRODUCTION_LINES = 12
+_FIELD_LINES = 6
 
 
 @dataclass(slots=True)
@@ -68,16 +71,22 @@ class Survey:
         yield "table", self._table
         yield "boxes", self._boxes
         yield "headings", lambda: self._headings("Task headings", self.task_headings)
+        yield "table", self._rows_of_phases
         yield "boxes", self._criteria_of_phases
         yield "headings", lambda: self._headings("numbered headings", self._phases_in_chapters())
-        yield "headings", lambda: self._headings("numbered headings", self._visible(self.numbered))
+        yield "headings", lambda: self._headings("numbered headings", self._series())
+        yield "headings", lambda: self._headings("headings with fields", self._tracked_headings)
         yield "headings", lambda: self._headings("numbered headings", self._numbered_files())
+        yield "table", self._tracked_rows
+        yield "headings", lambda: self._headings("headings that name files", self._changed_files())
+        yield "bullets", lambda: self._bullets(self._listed_steps())
         yield "boxes", lambda: Carrier("boxes", "checkboxes", self.boxes)
         yield "headings", lambda: self._headings("numbered headings", [h for h in self.numbered if h.label.role])
         yield "bullets", lambda: self._bullets([item for item in self._foreground() if not is_field(item.text)])
         yield "headings", lambda: self._headings("numbered headings", self.numbered)
         yield "bullets", lambda: self._bullets(self.top_level)
         yield "table", lambda: _carried_by_rows(self._rows)
+        yield "headings", lambda: self._headings("headings", self._entries_of_a_todo())
         if leaves:
             yield "headings", lambda: Carrier("headings", "headings", self._visible(self.headings))
 
@@ -96,7 +105,7 @@ class Survey:
             return True
         if any(is_field(item.text) and item.parent.label.is_labelled for item in items) or self._fields().nodes:
             return False
-        if any(heading.label.tags for heading in self.numbered):
+        if any(heading.label.tags for heading in self.numbered) or self._tracked_headings:
             return False
         if any(heading.label.markers for heading in self.headings) and not self.task_headings:
             return True
@@ -150,6 +159,72 @@ class Survey:
         phases = [heading for heading in self._visible(self.numbered) if heading.label.role]
         return phases + [heading for heading in self.numbered if _is_in_a_phase(heading)] if len(phases) > 1 else []
 
+    def _series(self) -> list[Node]:
+        """A plan may number its problems or its design as well as its work. Then only the work counts."""
+        numbered = self._visible(self.numbered)
+        steps = {heading for heading in numbered if heading.label.role in ("step", "phase")}
+        firsts = {heading.parent: heading for heading in reversed(numbered)}
+        rivals = {section for section, first in firsts.items() if _starts_anew(first)}
+        rivals = rivals and rivals - self._work_sections - {step.parent for step in steps}
+        if rivals and len(steps) < 2 and self._work_sections.isdisjoint(firsts):
+            rivals = {section for section in rivals if is_backdrop(section.label.title) or _is_for_checks(section)}
+        aside = _under(rivals, self.headings) - steps
+        work = [heading for heading in numbered if heading not in aside] or numbered
+        return work and work + self._tracked_headings
+
+    @cached_property
+    def _work_sections(self) -> set[Node]:
+        """Headings such as "Implementation steps", with their subheadings."""
+        sections = [node for node in self._visible(self.headings) if node.level > 1 and node.children]
+        named = {node for node in sections if is_work(node.label.title)}
+        named = named or {node for node in sections if is_method(node.label.title)}
+        return named | _under(named, self.headings)
+
+    @cached_property
+    def _tracked_headings(self) -> list[Node]:
+        """Headings with no number, but with a Status or Priority field or a done mark of their own."""
+        entries = [
+            heading
+            for heading in self._visible(self.headings[1:])
+            if not (heading.label.is_labelled or heading.parent.label.is_labelled)
+        ]
+        tracked = set(filter(self._is_tracked, entries))
+        levels = {heading.level for heading in tracked} if len(tracked) > 1 else set()
+        found = (node for node in entries if node.level in levels and (node in tracked or node.label.done))
+        return [node for node in found if not is_bucket(node.label.title)]
+
+    def _is_tracked(self, heading: Node) -> bool:
+        """A status over a list of plain bullets is a group's."""
+        if any(child.kind == "item" and ":" not in child.text for child in heading.children):
+            return False
+        stop = next((child.start for child in heading.children[:_FIELD_LINES] if child.kind == "heading"), heading.end)
+        return any(map(is_tracking, self.outline.lines[heading.body : min(stop, heading.body + _FIELD_LINES)]))
+
+    def _listed_steps(self) -> list[Node]:
+        """The list under "Steps" or "Changes", where the other lists only explain it.
+
+        Either its numbers or a section on how to check the work tell such a plan from a list of things to do.
+        """
+        items = [item for item in self._visible(self.top_level) if item.parent in self._work_sections]
+        ordered = {item.parent for item in items if item.ordinal}
+        steps = [item for item in items if item.parent in ordered]
+        if 2 * len(steps) >= len(items):
+            return steps
+        return items if any(node in self.hidden and _is_for_checks(node) for node in self.headings) else []
+
+    def _changed_files(self) -> list[Node]:
+        """Under "Changes", a heading for each file."""
+        files = (node for node in self._visible(self.headings) if any(paths_in(node.label.title[:200])))
+        sections = {node.parent for node in files} & self._work_sections
+        return [node for node in self._visible(self.headings) if node.parent in sections]
+
+    def _entries_of_a_todo(self) -> list[Node]:
+        """A TODO file with no list at all has a heading for each entry."""
+        if not self.headings or "todo" not in name_of(self.headings[0].label.title).split():
+            return []
+        entries = (node for node in self._visible(self.headings[1:]) if not is_bucket(node.label.title))
+        return [node for node in entries if node.parent is self.headings[0] or is_bucket(node.parent.label.title)]
+
     def _numbered_files(self) -> list[Node]:
         return [heading for heading in self.numbered if "files" in name_of(self.hidden.get(heading, ""))]
 
@@ -158,7 +233,8 @@ class Survey:
             item
             for item in self.items
             # Only numbering nests an item without indenting it.
-            if item.parent.kind == "item" and (item.has_box or _is_marked(item) or item.level == item.parent.level)
+            if item.parent.kind == "item"
+            and (item.has_box or _is_marked(item) or (item.label.number and item.level == item.parent.level))
         )
         declared = [node for node in self.headings if "kind" in (node.label.markers or ())]
         return Carrier("bullets", "list items", top_level and top_level + subtasks + declared)
@@ -179,11 +255,7 @@ class Survey:
     @cached_property
     def _inside_task(self) -> set[Node]:
         tasks = {*self.task_headings, *(box for box in self.labelled_boxes if box.label.role == "task")}
-        inside: set[Node] = set()
-        for node in self.outline.nodes:
-            if node.parent in tasks or node.parent in inside:
-                inside.add(node)
-        return inside
+        return _under(tasks, self.outline.nodes)
 
     def _table(self) -> Carrier:
         """Rows with ids, unless they only sum up tasks that are set out in another form."""
@@ -202,14 +274,30 @@ class Survey:
         carrier.nodes += self._marked() if leads else []
         return carrier
 
+    def _rows_of_phases(self) -> Carrier:
+        """Rows need no ids where the phases set out their tasks in tables."""
+        phases = {heading for heading in self.numbered if heading.label.role == "phase"} if self._rows else set()
+        inside = _under(phases, self.outline.nodes)
+        rows = [row for row in self._rows if row.node in inside and row.node not in self.hidden]
+        return _carried_by_rows(rows if len(rows) > len(self.numbered) else [])
+
+    def _tracked_rows(self) -> Carrier:
+        rows = (row for table in self.outline.tables for row in task_rows(table, guess=True))
+        return _carried_by_rows([row for row in rows if row.node not in self.hidden])
+
+    def _is_step(self, box: Node) -> bool:
+        """A "Step 1" with no task to belong to is a task itself."""
+        if box.label.role == "step" and (self.numbered or box.parent.kind == "item"):
+            return True
+        return box in self._inside_task
+
     def _boxes(self) -> Carrier:
         """Boxes other than steps, along with Task headings, which are groups if they hold such boxes."""
         labelled = self.labelled_boxes
         plain = [
             box
             for box in self._visible(self.boxes)
-            if not (_has_own_label(box) or box.label.role == "step" or box in self._inside_task)
-            and not _CRITERION.match(box.label.text)
+            if not (_has_own_label(box) or self._is_step(box) or _CRITERION.match(box.label.text))
         ]
         steps = sum(box in self._inside_task for box in self.boxes) if self.task_headings else 0
         named = sum(box.label.role == "task" for box in labelled)
@@ -232,6 +320,21 @@ class Survey:
 
 def _carried_by_rows(rows: list[Row]) -> Carrier:
     return Carrier("table", "table rows", [row.node for row in rows], {row.node: row for row in rows})
+
+
+def _starts_anew(first: Node) -> bool:
+    """Whether a heading opens a bare series of its own, in a section that has no number."""
+    section = first.parent
+    is_apart = section.level > 1 and not section.label.is_labelled and not _is_in_a_phase(section)
+    return is_apart and first.label.role in (None, "topic") and first.label.number in ("1", "A")
+
+
+def _under(sections: set[Node], nodes: list[Node]) -> set[Node]:
+    inside: set[Node] = set()
+    for node in nodes if sections else ():
+        if node.parent in sections or node.parent in inside:
+            inside.add(node)
+    return inside
 
 
 def _is_in_a_phase(node: Node) -> bool:
@@ -258,7 +361,11 @@ def _has_own_label(box: Node) -> bool:
 
 
 def _only_checks_work(box: Node) -> bool:
-    return not box.parent.label.is_labelled and is_about_checks(box.parent.label.title)
+    return _is_for_checks(box.parent)
+
+
+def _is_for_checks(section: Node) -> bool:
+    return not section.label.is_labelled and is_about_checks(section.label.title)
 
 
 def _is_key_field(heading: Node) -> bool:

@@ -19,7 +19,7 @@ _NAMES = {
     "files": r"(?:new |key |target |affected )?file(?:s|\(s\))?"
     r"(?: (?:to )?(?:create|modif|change|touch|edit)\w{0,3})?",
     "assignee": "assignee|owner",
-    "status": "status",
+    "status": "status|statut|stato|estado|статус|状态|狀態|状態|ステータス|상태",
     "id": "id",
     "type": "type",
 }
@@ -35,7 +35,8 @@ _SAID_IN_PASSING = re.compile(
 )
 _LIST_LINE = re.compile(rf"\s*+{BULLET}\s")
 _DONE = re.compile(
-    r"\W*?(?:[✅✓✔☑]|\[x\]|(?:done|completed?|closed|merged|shipped|finished|implemented)\b"
+    r"\W*?(?:[✅✓✔☑]|\[x\]|(?:done|completed?|closed|merged|shipped|finished|implemented|fixed|resolved"
+    r"|已?完成|完了|완료|erledigt|terminé|fait|hecho|completad[oa]|concluíd[oa]|feito|fatto|готово)\b"
     r"(?! (?!in |on |via )[a-z]))",
     re.I,
 )
@@ -74,6 +75,12 @@ def is_field(text: str) -> bool:
     """Whether a bullet is a field. "Status: show a badge" could as well be a task."""
     found = _FIELD.match(text) if ":" in text else None
     return found is not None and (bool(found[1]) or field_name(found[2]) not in ("status", "type", "id"))
+
+
+def is_tracking(text: str) -> bool:
+    """Whether a line gives a status or a priority."""
+    found = _FIELD.match(text) if ":" in text else None
+    return found is not None and field_name(found[2]) in ("status", "priority") and is_field(text)
 
 
 def read_fields(lines: list[tuple[int, str]]) -> Iterator[Field]:

@@ -13,10 +13,12 @@ from .markers import peel_markers, split_list
 # What each label word makes of its line.
 _ROLES = {
     "task": "task|sub-?task|tarea|tâche|aufgabe|tarefa|задача|任务|任務|タスク",
-    "step": "step|paso|étape|schritt|passo|шаг|步骤|步驟|ステップ",
+    "step": "step|paso|étape|schritt|passo|шаг|步骤|步驟|步|ステップ",
     "story": "user story|story",
     "phase": "phase|milestone|stage|sprint|wave|week|day|iteration|fase|etapa|этап|фаза|阶段|階段|フェーズ|단계",
     "part": "epic|part|section|chunk|batch|slice|change|fix|pr|commit",
+    # In a list, "Bug 12" names an entry in a tracker. Only headings count with these.
+    "topic": "feature|issue|bug|problem|item|improvement",
 }
 WORD = "|".join(_ROLES.values())
 _ROLE = re.compile("|".join(f"(?P<{role}>{words})" for role, words in _ROLES.items()), re.I)
@@ -31,6 +33,9 @@ _NUMBERED = re.compile(
     rf"\[({_CODE})\]:?\s++|(?=[A-Z]|\d{{1,3}}(?![\d-]))({_CODE}|[A-Z](?=[.)]\s)|[A-Z]\.\d{{1,3}})"
     rf"(?P<star>\\?\*(?=\s))?(?:(?P<separator>{_SEPARATOR})\s*+|\s++)"
 )
+# Chinese and Korean put the number first, or spell it out.
+_COUNT = r"\d{1,3}+|[一二三四五六七八九]?十[一二三四五六七八九]?|[一二三四五六七八九]"
+_COUNTED = re.compile(rf"第?\s?({_COUNT})\s?(步|阶段|階段|단계)|(步骤|步驟|阶段|階段|任务|任務)({_COUNT})(?![.\d])")
 # Most bullets have nothing to peel, and one match is the quickest way to know.
 _ONLY_WORDS = re.compile(r"[A-Z][a-z]++(?: (?!depends)[a-z0-9]++)*+")
 _MAY_BE_MARKED = re.compile(r"\[[A-Za-z_ -]{2}")
@@ -47,6 +52,8 @@ _STORY = re.compile(r"(?:^|[^\w\s] ?|\d |\bfor )(?:user story|US)[ -]?(\d{1,3})\
 
 _TICK = r"[✅✓✔☑]\ufe0f?"
 _DONE = r"(?:done|completed?|finished)"
+_STRUCK_WITH_REMARK = re.compile(rf"~~[^~]++~~\s*+(?:{_TICK}|[-–—]\s|\()")
+_DONE_FIRST = re.compile(rf"(?:\[(?i:{_DONE}|fixed)\]:?|(?:DONE|COMPLETED?|FIXED|RESOLVED)(?::|\s[-–—]|$))(?:\s++|$)")
 _HASH = r"(?=[a-f]*\d)[0-9a-f]{7,40}"
 _TAIL = re.compile(
     rf"""(?:
@@ -71,7 +78,7 @@ _REFERENCES = rf"\[?{_REFERENCE}(?:(?:\s?[,&+–-]\s?|,?\s(?:and|to)\s){_REFEREN
 _WAITS = re.compile(
     rf"""[(\[] (?i:depends(?:\son)?|dependencies|deps?|blocked\sby)[:\s]\s*+ ([^()\[\]]++) [)\]] (?!\()
        | \( (?i:after|requires|needs):?\s ({_REFERENCES}) \)
-       | (?:[-–—,;.]\s(?i:after|depends\son)|(?i:depends\son)):?\s ({_REFERENCES}) \.?$""",
+       | (?:[-–—,;.]\s(?i:after|depends\son|deps?:|depends:)|(?i:depends\son)):?\s ({_REFERENCES}) \.?$""",
     re.X,
 )
 
@@ -124,7 +131,7 @@ def read_label(text: str, *, heading: bool = False, exact: bool = False, numbere
             label.tag("optional", True)
     if "<!--" in text:
         text = without_comments(text)
-    struck = text.startswith("~~") and text.endswith("~~")
+    struck = text.startswith("~~") and (text.endswith("~~") or bool(_STRUCK_WITH_REMARK.match(text)))
     text = undecorate(text)
     if "[" in text and _MAY_BE_MARKED.search(text):
         text, label.markers, label.errors, label.warnings = peel_markers(text)
@@ -148,8 +155,12 @@ def _peel_head(label: Label, text: str, heading: bool, numbered: bool) -> str:
     formal = heading or label.ticked is not None
     if formal:
         rest = _peel_tags(label, rest)
+    if rest[:1] in "[CDFR" and label.ticked is None and _DONE_FIRST.match(rest):
+        text, ornament = (rest := _peel_done(label, rest)), ""
     if heading and (state := _STATE.match(rest)):
         rest = rest[state.end() :]
+    if heading and not rest.isascii() and (counted := _COUNTED.match(rest)):
+        rest = f"{counted[2] or counted[3]} {_in_digits(counted[1] or counted[4])}{rest[counted.end() :]}"
     rest = _peel_word(label, rest, heading)
     if numbered and label.number is None:
         rest = _peel_number(label, rest, formal)
@@ -157,9 +168,26 @@ def _peel_head(label: Label, text: str, heading: bool, numbered: bool) -> str:
             rest = _peel_word(label, _peel_tags(label, rest), heading)
     if label.is_labelled:
         rest = _peel_tags(label, rest)
+        if label.ticked is None:
+            rest = _peel_done(label, rest)
     if heading and (story := _STORY.search(text)):
         label.story = story[1]
     return (rest if label.is_labelled else ornament + rest) or text
+
+
+def _peel_done(label: Label, text: str) -> str:
+    if not (found := _DONE_FIRST.match(text)):
+        return text
+    label.done = True
+    return text[found.end() :] or text
+
+
+def _in_digits(count: str) -> str:
+    if count.isdigit():
+        return count
+    tens, ten, ones = count.rpartition("十")
+    values = {numeral: value for value, numeral in enumerate("一二三四五六七八九", 1)}
+    return str((values.get(tens, 1) * 10 if ten else 0) + values.get(ones, 0))
 
 
 def _peel_tags(label: Label, text: str) -> str:
@@ -176,7 +204,9 @@ def _peel_word(label: Label, text: str, heading: bool) -> str:
     if not (found := _WORDED.match(text)):
         return text
     (word, number, separator), rest, role = found.groups(), text[found.end() :], role_of(found[1])
-    if number is None:
+    if role == "topic":
+        is_label = heading and bool(number and separator and rest)
+    elif number is None:
         is_label = bool(separator and rest) and (role == "task" or (heading and role in ("phase", "story")))
     elif not rest:
         is_label = heading and role != "part"
@@ -218,7 +248,7 @@ def _opens_sentence(text: str) -> bool:
 
 def _peel_tail(label: Label, text: str) -> str:
     text = _peel_endings(label, text)
-    if "(" in text or "[" in text or "after" in text or "epends" in text:
+    if "(" in text or "[" in text or "after" in text or "epends" in text or "eps:" in text:
         for found in reversed(list(_WAITS.finditer(without_code(text)))):
             clause = text[slice(*found.span(found.lastindex or 0))]
             label.waits = (clause, *label.waits)

@@ -21,7 +21,7 @@ _FRONT_MATTER = re.compile(
     re.M,
 )
 _EXACT = re.compile(r"^jetpack: *exact *$", re.M)
-_LIST_LINE = re.compile(rf"^[ \t]*+(?:{BULLET}|#++)[ \t]", re.M)
+_LIST_LINE = re.compile(rf"^[ \t]*+(?:{BULLET}|#++|\[[ xX]\])[ \t]", re.M)
 _ODD_SPACE = re.compile("[\xa0\u2000-\u200a\u202f\u3000]")
 _COLOUR_CODE = re.compile(COLOUR_CODE)
 _WORD_LIKE = re.compile(r"[A-Z]{0,4}(?:\d++\.)*+([1-9]\d*+) (?![-–—])")
@@ -149,7 +149,7 @@ class _Nester:
                 continue
             indent = self.indents[start]
             # One stray space does not make a child.
-            while self.open.kind == "item" and indent < self.open.level + 2:
+            while self.open.kind == "item" and indent < self.open.level + 2 and not self._is_detail(token, start):
                 self._close(start)
             if indent >= _CODE_INDENT and self._is_indented_code(token, start):
                 self._prose("code", range(start, end))
@@ -163,6 +163,14 @@ class _Nester:
                 self._prose(token.type, range(start, end))
         while self.open.kind != "root":
             self._close(len(self.outline.lines))
+
+    def _is_detail(self, token: Token, start: int) -> bool:
+        """Plain bullets right under "1. **A bold title**" belong to it, though they are not indented."""
+        above = self.open
+        if above.ordinal is None or token.type != "item" or len(token.markup) > 1 or self.indents[start] < above.level:
+            return False
+        is_plain = not token.content.startswith("[") and not ends_in_marker(token.content)
+        return is_plain and above.text.rstrip().endswith(("**", ":")) and bool(self.outline.lines[start - 1].strip())
 
     def _is_indented_code(self, token: Token, start: int) -> bool:
         """Outside lists, deep indentation is code. But a list that follows no text is only set in."""

@@ -17,12 +17,13 @@ _TOPICS = """
     motivation non-goal non-goals note notes opportunities overview questions rationale reference references
     risk risks scope self-review strategy summary verification
     contexte contexto kontext notas notizen hinweise vérification verificación verificação verifikation
+    catatan notlar uwagi
     riesgos risques risiken riscos fichiers archivos arquivos dateien контекст проверка заметки риски файлы
     背景 概要 概述 验证 驗證 検証 验收 驗收 验收标准 备注 注意事项 风险 備考 배경 개요 검증 참고
 """
 _QUALIFIERS = """
     a à and at be for in of out the to additional affected architecture assessment automated change changed
-    changes checklist completion create created critical current design development documents done
+    changes checklist clarifying completion create created critical current design development documents done
     end-to-end execution executive exit external final general graph implementation important involved key
     learned manual map matrix mitigation mitigations modified modifier modificar modify new open order other
     parallel path phase plan project quality related relevant reuse status steps structure success table
@@ -30,15 +31,22 @@ _QUALIFIERS = """
 """
 _TOPIC_WORDS = frozenset(_TOPICS.split())
 _KNOWN_WORDS = _TOPIC_WORDS | frozenset(_QUALIFIERS.split())
+_RULED_OUT = (
+    r"(?:what|things|files)\b.* (?:not|t) (?:be |to )?"
+    r"(?:do|doing|chang|includ|touch|cover|build|modif|need|in scope)\w*"
+    r"|(?:explicitly )?(?:not (?:in scope|doing|changing|changed|included)|no changes(?: needed)?|won t (?:do|fix))"
+)
 _PHRASES = re.compile(
     r"(?:\w+ ){0,2}criteria\b.*|definition of done|success metrics|how to .*|execution order|spec coverage"
     r"|parallel (?:execution )?examples?\b.*|(?:validation|review|quality|completeness) checklist"
     r"|test plan|tech(?:nology)? stack|(?:notes|context|risks|dependencies) (?:about|and|for|from|on) .*"
     r"|(?:dependencies|risks) blockers|(?:验证|驗證|検証|验收|검증) ?\w{1,4}"
+    rf"|questions (?:for|to) .*|{_RULED_OUT}"
 )
 # In our own syntax, "Files" or "Verification" may well name a part of the product. These hardly do.
-_NEVER_WORK = re.compile(r"non-goal|out of scope|legend|criteria")
-_REMARKS = re.compile(rf"{_NEVER_WORK.pattern}|notes?\b|context|background|assumptions|risk|definition of")
+_NEVER_WORK = re.compile(rf"non-goal|out of scope|legend|criteria|^(?:{_RULED_OUT})$")
+_NOTES = r"(?:notes?|notas|notizen|notlar|hinweise|catatan|uwagi|заметки|备注|注意事项|備考|참고)\b"
+_REMARKS = re.compile(rf"{_NEVER_WORK.pattern}|{_NOTES}|context|background|assumptions|risk|definition of")
 _PATH_OR_ORDER = re.compile(r"`|\S+\.[a-z]{1,4}\b|.{0,120}\b(?:depends? on|no dependencies)\b", re.I)
 _BACKDROP = re.compile(
     r"(?:(?:the|current|proposed|expected|key|technical|design) )?(?:goals?|objectives?|problems?|purpose"
@@ -46,6 +54,12 @@ _BACKDROP = re.compile(
     r"|edge cases|benefits|considerations|contributing|vision|resources|outcomes?|results?|testing strategy)"
     r"(?: statement)?"
 )
+_WORK = re.compile(
+    r"(?!.*\b(?:test|verif|valid|reproduc|rollback|manual|future|next|follow))(?:[\w-]+ ){0,2}"
+    r"(?:plan|steps|tasks|changes|fixes|phases|implementation|work|to-?dos?|build order|pasos|passos"
+    r"|étapes|schritte|cambios|modifications|план|шаги)(?: list| required| needed)?|\w{0,4}(?:步骤|手順|计划)"
+)
+_METHOD = re.compile(r"(?:the |proposed |recommended )?(?:approach|solution|fix|process|procedure)|\w{0,4}方案")
 _COMMENTARY = re.compile(
     r"(?:(?:project|build|repo|codebase|current|known|key|general|technical) )+"
     r"(?:state|status|info|information|summary|facts|goals?|limitations|constraints|findings|commands)"
@@ -58,7 +72,10 @@ _MANUAL = r"(?:user |perform |final )?manual(?:(?:ly)?:? (?:verif|test|qa\b|chec
 _MANUAL_TASK = re.compile(rf"(?:\w++ [-–—] |\w++: )?{_MANUAL}|[(\[]manual[)\]] |.*\s[(\[]manual[)\]]$", re.I)
 _MANUAL_SECTION = re.compile(rf"{_MANUAL}\w*(?: steps| checklist)?")
 _CHECKS = re.compile(r"\b(?:test|verif|validat|qa\b|checklist)")
-_DONE = re.compile(r"(?:recently |just )?(?:done|completed?|finished|shipped)(?: tasks| items| features)?")
+_DONE = re.compile(
+    r"(?:recently |just |previously |already )?(?:done|completed?|finished|shipped)(?: tasks| items| features| work)?"
+    r"|已完成\w{0,3}|完了|완료|erledigt|terminé|completado|concluído|готово|сделано"
+)
 _BOARD_COLUMN = re.compile(r"to-?do|to do|in progress|doing|blocked|backlog|next|later")
 _LEVEL = r"(critical|urgent|high|medium|low|p[0-4])(?:e(?:r|st))?"
 _PRIORITY = re.compile(rf"^{_LEVEL}$|\b{_LEVEL}[ -]priority\b|^priority (?:\d )?{_LEVEL}\b|^(p[0-4]) ")
@@ -71,6 +88,7 @@ def _words(text: str) -> str:
     return " ".join(_WORD.findall(text[:_LONGEST_NAME].casefold()))
 
 
+@lru_cache(maxsize=4096)
 def name_of(title: str) -> str:
     """A title's words in lower case, without emoji, punctuation or asides."""
     return _words(_ASIDE.sub(" ", title[:_LONGEST_NAME]))
@@ -85,6 +103,16 @@ def is_not_work(name: str) -> bool:
 def is_backdrop(title: str) -> bool:
     """Whether plain bullets under this heading are only remarks, in a file that is mostly prose."""
     return bool(_BACKDROP.fullmatch(name_of(title)))
+
+
+def is_work(title: str) -> bool:
+    """Whether a heading says that the plan proper is under it, as "Implementation steps" does."""
+    return bool(_WORK.fullmatch(name_of(title.partition(":")[0])))
+
+
+def is_method(title: str) -> bool:
+    """The same, in a plan that has no heading plainer than "Approach"."""
+    return bool(_METHOD.fullmatch(name_of(title.partition(":")[0])))
 
 
 def is_commentary(title: str) -> bool:
@@ -104,7 +132,7 @@ def is_manual(title: str, *, task: bool) -> bool:
 
 
 def is_about_checks(title: str) -> bool:
-    return bool(_CHECKS.search(name_of(title)))
+    return bool(_CHECKS.search(name_of(title.partition(":")[0])))
 
 
 def is_done(title: str) -> bool:
@@ -150,9 +178,15 @@ def hidden_nodes(outline: Outline, only: Callable[[Node, str], bool] | None = No
             hidden[node] = hidden[node.parent]
         elif title := _section_title(outline, node):
             name = name_of(title.partition(":")[0])
-            if is_not_work(name) and (only is None or only(node, name)):
+            if is_not_work(name) and (only is None or only(node, name)) and not _is_an_area(node, name):
                 hidden[node] = title
     return hidden
+
+
+def _is_an_area(section: Node, name: str) -> bool:
+    """Under "High priority" or "Done", a heading such as "Dependencies" says what its boxes are about."""
+    has_boxes = section.kind == "heading" and any(child.has_box for child in section.children)
+    return has_boxes and is_bucket(section.parent.label.title) and not _REMARKS.search(name)
 
 
 def _section_title(outline: Outline, node: Node) -> str | None:

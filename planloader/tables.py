@@ -10,7 +10,10 @@ from .outline import Node, Table
 from .sections import name_of
 
 _ID_COLUMN = re.compile(r"(?:(?:task|story|issue|item|ticket) )?(?:id|no|nr|number)|ref|key|ticket|wp|编号")
-_TASK_COLUMN = re.compile(r"(?:sub-?)?tasks?(?: (?:name|title|description|summary))?|title|work(?: item)?|任务|タスク")
+_TASK_COLUMN = re.compile(
+    r"(?:sub-?)?tasks?(?: (?:name|title|description|summary))?|title|work(?: item)?"
+    r"|tarea|tâche|tarefa|aufgabe|задача|任[务務](?:名称|描述)?|タスク|작업"
+)
 # Requirements and risks are tabled under these too, so they need other signs of work.
 _VAGUE_COLUMNS = ("name", "feature", "story", "item", "deliverable", "action", "summary", "description")
 # In running text, these names seldom start a field.
@@ -28,11 +31,17 @@ class Row:
     table: Table
 
 
-def task_rows(table: Table) -> list[Row]:
-    """The table's rows as tasks, with numbers if it has an id column. Empty if it is not about tasks."""
+def task_rows(table: Table, *, guess: bool = False) -> list[Row]:
+    """The table's rows as tasks, with numbers if it has an id column. Empty if it is not about tasks.
+
+    With `guess`, any table with a status or dependencies is, if it has a task column or ids. No other is.
+    """
     fields = [_ONLY_COLUMNS.get(name_of(column)) or field_name(column) for column in table.columns]
-    id_column, task_column = _find_columns(table, tracked="after" in fields or "status" in fields)
-    if task_column is None:
+    tracked = "after" in fields or "status" in fields
+    id_column, task_column = _find_columns(table, tracked)
+    if guess and task_column is None and id_column is not None:
+        task_column = next((index for index, field in enumerate(fields) if index > id_column and not field), None)
+    if task_column is None or (guess and not tracked):
         return []
     rows = []
     for node, cells in table.rows.items():

@@ -1,0 +1,215 @@
+"""Plans that are mostly a document, in which the work has to be told from what explains it."""
+
+import pytest
+
+from tests.planloader.reading import by_title, problems, read, titles, waits
+
+SHAPES = {
+    "a numbered design before the steps": """
+        ## Screens
+        Words.
+        ### 1. Basket
+        ### 2. Till
+        ## Doing it
+        ### Step 1: One
+        ### Step 2: Two
+    """,
+    "numbered faults before their numbered cures": """
+        ## What goes wrong
+        Words.
+        ### Bug 1: Slow
+        ### Bug 2: Ugly
+        ## Proposed changes
+        ### 1. One
+        ### 2. Two
+    """,
+    "numbered checks after the work": """
+        ## 1. One
+        Words.
+        ## 2. Two
+        ## Testing
+        ### 1. By hand
+    """,
+    "two series of equal standing": """
+        ## Server
+        Words.
+        ### 1. One
+        ## Client
+        ### 1. Two
+    """,
+    "a series that runs on out of the work section": """
+        ## Server changes
+        Words.
+        ### 1. One
+        ## Client
+        ### 2. Two
+    """,
+    "ordered steps among other lists": """
+        # Plan
+        ## Approach
+        Words.
+        1. Be brief
+        ## Screens
+        - Basket
+        ## Steps
+        1. One
+        2. Two
+    """,
+    "an approach and nothing plainer": """
+        # Plan
+        ## Screens
+        Words.
+        - Basket
+        ## Approach
+        1. One
+        2. Two
+    """,
+    "bullets of changes, and how to check them": """
+        # Plan
+        ## Screens
+        Words.
+        - Basket
+        ## Changes
+        - One
+        - Two
+        ## Verification
+        - Look
+    """,
+    "tasks beside bugs in a list of things to do": """
+        # Shop
+        ## Tasks
+        Words.
+        - One
+        ## Bugs
+        - Two
+    """,
+    "things ruled out": """
+        # Plan
+        - One
+        - Two
+        ## What we won't change
+        - The logo
+        ## Not in scope
+        - Refunds
+    """,
+    "boxes about files under a priority": """
+        # Plan
+        Words.
+        ## High priority
+        ### Dependencies
+        - [ ] One
+        ### Acceptance criteria
+        - [ ] It works
+        ## Done
+        ### Project files
+        - [x] Two
+    """,
+    "steps that belong to no task": """
+        ## Now
+        - [ ] Step 1: One
+        ## Afterwards
+        - [ ] Two
+          - [ ] Step 1: Think
+    """,
+    "headings with a status": """
+        # Plan
+        ## One
+        - **Status:** open
+        - **Acceptance criteria:**
+          - [ ] It works
+        ## DONE: Two
+        - **Priority:** low
+    """,
+    "groups with a status": """
+        # Roadmap
+        ## Spring
+        **Status:** under way
+        - One
+        ## Summer
+        **Status:** planned
+        - Two
+    """,
+    "tables without ids under phases": """
+        ## Phase 1: Start
+        | Task | Owner |
+        |---|---|
+        | One | Kim |
+        | Two | Lee |
+    """,
+    "a tracked table with unknown columns": """
+        | # | Klus | Status |
+        |---|---|---|
+        | 1 | One | open |
+        | 2 | Two | open |
+
+        - A remark
+    """,
+    "a TODO of headings": """
+        # TODO
+        ## One
+        Words.
+        ## Low priority
+        ### Two
+    """,
+    "boxes without bullets": """
+        Shopping
+        [ ] One
+        [x] Two
+    """,
+    "steps counted in Chinese": """
+        ## 背景
+        文字
+        ## 第九步：One
+        - 细节
+        ## 第十一步：Two
+    """,
+}
+
+
+@pytest.mark.parametrize("text", SHAPES.values(), ids=SHAPES)
+def test_finds_the_work(text):
+    assert titles(text) == ["One", "Two"]
+
+
+def test_a_heading_for_each_changed_file_is_a_task():
+    plan = read("## Context\nWords.\n## Changes\n### `a/b.py`\n1. Cut\n2. Paste\n### The wording\nShorter.")
+    assert [(task.title, task.files) for task in plan.leaves] == [("`a/b.py`", ("a/b.py",)), ("The wording", ())]
+
+
+def test_bullets_right_under_a_bold_numbered_title_describe_it():
+    plan = read("1. **One**\n- Quickly\n- Quietly\n\n2. **Two**\n\n- Three")
+    assert [(task.title, task.description) for task in plan.leaves] == [
+        ("One", "- Quickly\n- Quietly"),
+        ("Two", ""),
+        ("Three", ""),
+    ]
+
+
+@pytest.mark.parametrize("text", ["# Guide\n## Install\nWords.", "# TODO\n## High priority\n## Done"])
+def test_bare_headings_are_otherwise_no_tasks(text):
+    assert "no tasks" in problems(text)[0].message
+
+
+@pytest.mark.parametrize(
+    ("line", "done"),
+    [
+        ("- [DONE] Paint", True),
+        ("- FIXED: Paint", True),
+        ("### 1. DONE - Paint", True),
+        ("- ~~Paint~~ (twice over)", True),
+        ("- ~~Paint~~ Varnish", False),
+        ("- Fixed: width columns", False),
+        ("- DONE button", False),
+        ("| ID | Task | 状态 |\n|-|-|-|\n| 1 | Paint | 已完成 |", True),
+    ],
+)
+def test_done_marks_that_come_first(line, done):
+    assert [task.done for task in read(line).leaves] == [done]
+
+
+def test_a_tracker_number_stays_in_a_list_items_title():
+    assert list(by_title("- [ ] Bug 12: Slow\n- [ ] Bug 7: Ugly")) == ["Bug 12: Slow", "Bug 7: Ugly"]
+
+
+def test_a_closing_deps_clause_adds_an_edge():
+    assert waits("- [ ] T01 One\n- [ ] T02 Two — deps: T01", order="stated") == {"Two": {"One"}}
