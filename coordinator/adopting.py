@@ -57,14 +57,22 @@ class Adopted(NamedTuple):
 def adopt(store: Store, backlogs: list[Backlog], *, dry_run: bool) -> Adopted:
     while True:
         adoption = store.read(lambda tx: _Adoption(tx, store.repository, backlogs))
-        if dry_run or not adoption.added:
+        # Only what joins stored items can be refused, so only that is worth a rehearsal.
+        if not adoption.added or (dry_run and not adoption.stored):
             break
         try:
-            store.write(adoption.writer(store))
+            store.write(adoption.writer(store, rehearsal=dry_run), keep=not dry_run)
             break
         except trees.Outrun:
             continue
     return Adopted(adoption.added, adoption.unchanged, sorted(adoption.warnings))
+
+
+def _name_in(origin: str) -> str | None:
+    match json.loads(origin):
+        case {"imported": [_, str(name), _, _]}:
+            return name
+    return None
 
 
 class _Adoption:
@@ -78,15 +86,15 @@ class _Adoption:
         self._origins: dict[str, str] = {}
         self._foreign: dict[str, Foreign] = {}
         self._numbers: dict[str | None, int] = {}
-        self._stored: list[Task] = []
+        self.stored: list[Task] = []
         for backlog in backlogs:
             self._take(tx, backlog)
         self._break_cycles()
         self._settle_statuses()
 
-    def writer(self, store: Store) -> Work[None]:
+    def writer(self, store: Store, *, rehearsal: bool) -> Work[None]:
         origins = [self._origins.get(task.id, "{}") for task in self.added]
-        insert = trees.prepare(store, self.added, "imported", origins, rehearsal=False)
+        insert = trees.prepare(store, self.added, "imported", origins, rehearsal=rehearsal)
 
         def work(tx: Transaction) -> None:
             if len(sources.imported(tx, self._repository)) != len(self._known):
@@ -114,16 +122,21 @@ class _Adoption:
         if len(ids) == len(backlog.tasks):
             return
         stored = ranks.connected(tx, {fields.root_of(item_id) for item_id in ids.values()})
-        self._stored += stored
+        self.stored += stored
         placed = {task.id: task for task in stored}
         plan = placed[fields.root_of(next(iter(ids.values())))] if ids else self._new_plan(tx, backlog.name)
 
+        # A tool's id may pass to another task, so a task that was retitled there cannot be told from a new one.
+        missing = set(placed).difference(ids.values())
+        unmatched = {_name_in(origin): item_id for origin, item_id in self._known.items() if item_id in missing}
         new = []
         for foreign, parent in self._top_down(backlog.tasks, by_name):
             if id(foreign) not in ids:
                 task = self._new_task(tx, foreign, placed[ids[id(parent)]] if parent else plan)
                 ids[id(foreign)], placed[task.id], self._origins[task.id] = task.id, task, origins[id(foreign)]
                 new.append((foreign, task))
+                if twin := unmatched.get(foreign.name):
+                    self._warn(foreign, f"{twin} had this id, and may be the same task. If so, drop one of the two")
         for foreign, task in new:
             for name in dict.fromkeys(foreign.needs):
                 if name in by_name:
@@ -216,7 +229,7 @@ class _Adoption:
     def _break_cycles(self) -> None:
         """Only edges inside a strongly connected part can be at fault. They go back one at a time, in file
         order, unless that closes a cycle."""
-        graph: nx.DiGraph[edges.Node] = nx.DiGraph(list(edges.arcs([*self._stored, *self.added])))
+        graph: nx.DiGraph[edges.Node] = nx.DiGraph(list(edges.arcs([*self.stored, *self.added])))
         part = {node: index for index, nodes in enumerate(nx.strongly_connected_components(graph)) for node in nodes}
         suspects = [
             (task, needs, (needs, "finish"), (task.id, "start"))
@@ -237,7 +250,7 @@ class _Adoption:
         """Here a group is open exactly while a task in it is, whatever the other tool said."""
         for task in self.added:
             task.dependencies = items.in_id_order(task.dependencies)
-        readiness.derive([*self._stored, *self.added])
+        readiness.derive([*self.stored, *self.added])
         for task in self.added:
             foreign = self._foreign.get(task.id)
             if not task.claimable:

@@ -63,7 +63,7 @@ def _not_a_task(row: dict[str, Any]) -> str | None:
 def _task(line: int, row: dict[str, Any], warnings: list[tuple[int, str]]) -> Foreign:
     name, status = text(row["id"]), text(row.get("status")).lower() or "open"
     links = [link if isinstance(link, dict) else {"depends_on_id": link} for link in listed(row.get("dependencies"))]
-    edges = [(text(link.get("type")) or "blocks", text(link.get("depends_on_id"))) for link in links]
+    edges = [(text(link.get("type")).lower() or "blocks", text(link.get("depends_on_id"))) for link in links]
     parent, *other_parents = dict.fromkeys(target for kind, target in edges if kind == "parent-child") or [None]
     notes = [f"its edge to a second parent, {other}, had to go" for other in other_parents]
     notes += [f"it was to run if {target} fails, and now waits for it" for kind, target in edges if kind == WAITS[2]]

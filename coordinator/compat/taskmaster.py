@@ -35,7 +35,8 @@ def read(document: Any) -> list[Backlog]:
 
 
 def _backlog(tag: str, rows: list[Any]) -> Backlog:
-    backlog = Backlog("taskmaster", tag, list(_tasks(tag, rows, None)), [])
+    backlog = Backlog("taskmaster", tag, [], [])
+    backlog.tasks.extend(_tasks(backlog, rows, None))
     # There a cancelled task holds its dependents back, and here a dropped one releases them: ask a person.
     cancelled = {task.name for task in backlog.tasks if task.status == "dropped"}
     questions: dict[int, str] = {}
@@ -48,7 +49,8 @@ def _backlog(tag: str, rows: list[Any]) -> Backlog:
     return backlog
 
 
-def _tasks(tag: str, rows: list[Any], parent: Foreign | None) -> Iterator[Foreign]:
+def _tasks(backlog: Backlog, rows: list[Any], parent: Foreign | None) -> Iterator[Foreign]:
+    tag = backlog.name
     for position, row in enumerate(rows, start=1):
         if not isinstance(row, dict):
             raise Invalid(f"entry {position} of {parent.name if parent else tag} is not a task. Mend or remove it")
@@ -70,8 +72,14 @@ def _tasks(tag: str, rows: list[Any], parent: Foreign | None) -> Iterator[Foreig
             parent=parent,
             needs=[_name(tag, needs, parent) for needs in listed(row.get("dependencies"))],
         )
+        if said not in (*STATUSES, "deferred"):
+            backlog.warnings.append((0, f"{task.name}: its status, {said}, is not known, so it goes to the inbox"))
+        if priority not in (*PRIORITIES, ""):
+            backlog.warnings.append(
+                (0, f"{task.name}: its priority, {priority}, is not known, so it is {task.priority}")
+            )
         yield task
-        yield from _tasks(tag, listed(row.get("subtasks")), task)
+        yield from _tasks(backlog, listed(row.get("subtasks")), task)
 
 
 def _name(tag: str, reference: Any, parent: Foreign | None) -> str:

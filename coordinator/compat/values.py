@@ -1,6 +1,7 @@
 """Reads the fields of JSON that has been through many versions, scripts and hands."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -27,7 +28,10 @@ def moment(value: Any) -> datetime | None:
 
 
 def minutes(value: Any) -> int | None:
-    return round(value) if isinstance(value, int | float) and 0 < value <= fields.MAX_NUMBER else None
+    with suppress(ValueError):
+        if 0 < (number := float(text(value))) <= fields.MAX_NUMBER:
+            return round(number)
+    return None
 
 
 def sections(opening: Any, **labelled: Any) -> str:

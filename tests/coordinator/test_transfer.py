@@ -6,7 +6,7 @@ import pytest
 
 from coordinator import Coordinator
 from coordinator.compat.importing import import_text
-from datalayer import Invalid, JetpackError
+from datalayer import Held, Invalid, JetpackError
 
 ODD = 'é "quoted" \\ \u2028 \x1b[31m {braces} :colon 日本語 🚀'
 
@@ -172,9 +172,11 @@ def test_a_dirty_beads_export_keeps_every_task_and_reports_each_lost_edge(jetpac
 
 def test_values_that_a_script_has_respelt_mean_the_same():
     rows = [{"id": "a", "title": "a", "status": "OPEN", "priority": 1.0}, {"id": "b", "title": "b", "priority": "n/a"}]
+    rows[1] |= {"estimated_minutes": "45", "dependencies": [{"depends_on_id": "a", "type": "Blocks"}]}
     with Coordinator.open(":memory:") as jetpack:
         *_, (_, a, b), warnings = import_text(jetpack, json.dumps(rows), dry_run=True)
     assert (a.status, a.priority, b.priority) == ("ready", "high", "medium")
+    assert (b.estimated_minutes, b.dependencies) == (45, [a.id])
     assert warnings == [(2, "b: its priority, n/a, is not from 0 to 4, so it is medium")]
 
 
@@ -229,6 +231,27 @@ def test_every_tag_of_task_master_becomes_a_plan(jetpack):
     assert sum("had to go" in message for _, message in imported.warnings) == 2
     assert import_text(jetpack, json.dumps(document), dry_run=False).added == 0
     assert import_text(jetpack, json.dumps({"tasks": [task(1, "legacy")]}), dry_run=False).added == 1
+
+
+def test_task_master_values_that_cannot_be_kept_are_reported(jetpack):
+    def warnings(*tasks):
+        return [message for _, message in import_text(jetpack, json.dumps({"tasks": tasks}), dry_run=False).warnings]
+
+    assert warnings(task(1, "one", status="wip", priority="urgent"), task(2, "two")) == [
+        "master:1: its priority, urgent, is not known, so it is medium",
+        "master:1: its status, wip, is not known, so it goes to the inbox",
+    ]
+    assert warnings(task(1, "one"), task(2, "retitled"), task(3, "new")) == [
+        "master:2: bd-0001.2 had this id, and may be the same task. If so, drop one of the two"
+    ]
+
+
+def test_the_preview_of_an_import_is_refused_where_the_import_is(jetpack):
+    import_text(jetpack, issue("a"), dry_run=False)
+    jetpack.next("ada")
+    for dry_run in (True, False):
+        with pytest.raises(Held):
+            import_text(jetpack, f"{issue('a')}\n{issue('a.1')}", dry_run=dry_run)
 
 
 @pytest.mark.parametrize(
