@@ -171,6 +171,9 @@ class Reload:
         newly = items.get_all(tx, (it.wanted.id for it in self._edited if it.now.done and not it.was.done))
         finished = [task for task in newly.values() if task.claimable and not task.closed]
         lifecycle.move(tx, finished, "completed", drafts.TICKED, result=drafts.TICKED)
+        for group in items.get_all(tx, (task.id for task in newly.values() if not task.claimable)).values():
+            if not group.closed:
+                self._warnings.append(Note(0, f'"{group.title}" ({group.id}) is ticked, but has open subtasks'))
         return {task.id for task in finished}
 
     def _remove(self, tx: Transaction, was_open: set[str]) -> list[Task]:

@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -114,6 +115,8 @@ def _replace(path: Path, old: bytes, new: bytes) -> bool:
             file.write(new)
             file.flush()
             os.fsync(handle)
+        with suppress(PermissionError):  # As root in a container, leave it its author's.
+            os.chown(temporary, path.stat().st_uid, path.stat().st_gid)
         shutil.copymode(path, temporary)
         if unchanged := path.read_bytes() == old:
             os.replace(temporary, path)

@@ -354,3 +354,10 @@ def test_a_renamed_file_that_was_loaded_as_new_is_pointed_out_and_can_be_put_rig
     assert jetpack.load(renamed).warnings[0].message.endswith("jetpack retry bd-0002")
     assert jetpack.load(renamed, into="1").changes["unchanged"] == 4
     assert (jetpack.load(renamed).plan.id, [synced.plan_id for synced in jetpack.sync()]) == ("bd-0001", ["bd-0001"])
+
+
+def test_a_tick_that_cannot_complete_a_split_task_says_so(jetpack, load):
+    load("- [ ] a\n")
+    jetpack.split(jetpack.next("ada"), "- part")
+    load("- [x] a\n")
+    assert warnings(load) == '"a" (bd-0001.1) is ticked, but has open subtasks'

@@ -1,3 +1,4 @@
+import os
 import random
 from pathlib import Path
 
@@ -77,3 +78,10 @@ def test_ticking_in_any_order_never_changes_how_a_file_is_read(tmp_path, case):
             assert jetpack.sync()[0].problem is None
             again, report = reading(jetpack)
             assert (again, report.differences) == (first, [])
+
+
+@pytest.mark.skipif(os.getuid() != 0, reason="only root can give a file away")
+def test_the_file_keeps_its_owner(jetpack, tasks, load, tmp_path):
+    tasks.update(load("- [ ] a\n")["a"], status="completed")
+    os.chown(tmp_path / "plan.md", 1234, 1234)
+    assert (jetpack.sync()[0].ticked, (tmp_path / "plan.md").stat().st_uid) == (1, 1234)
