@@ -41,6 +41,7 @@ def main() -> None:
         stream = getattr(sys, name) or open(os.devnull, "w")  # noqa: SIM115 - it stands in for one that was closed
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")
         setattr(sys, name, stream)
+    sys.stdin = sys.stdin or open(os.devnull)  # noqa: SIM115
     status = run(sys.argv[1:])
     gc.freeze()  # Collecting garbage on the way out would take longer than a claim does.
     sys.exit(status)

@@ -20,6 +20,7 @@ from datalayer import StoreError
 
 MOST_WORKER_ROWS = 16
 COLOURS = {"started": "blue", "completed": "green", "failed": "red", "broken": "red"}
+WORDS = {"needs_human": "asked", "pending_retry": "failed"}
 WINDING_DOWN = "Letting running jobs finish. Ctrl-C again stops them."
 
 
@@ -38,14 +39,14 @@ class FleetView:
 
     def tell(self, step: Step) -> None:
         kind, task, detail, log = step
-        word = kind if kind != "overtaken" else task.status if task.claimable else "split"
+        word = kind if kind != "overtaken" else WORDS.get(task.status, task.status) if task.claimable else "split"
         title = f"{task.title} ({detail})" if kind in ("started", "recovered") else task.title
         if detail.startswith(NO_CHANGE):
             title = f"{NO_CHANGE} {title}"
-        cells = (f"{datetime.now(UTC):%T}", "dim"), (word.ljust(9), COLOURS.get(kind, "yellow")), (task.id, "dim")
+        cells = (f"{datetime.now(UTC):%T}", "dim"), (word.ljust(9), COLOURS.get(word, "yellow")), (task.id, "dim")
         self._print(row(*cells, last=title))
-        if kind == "failed" and log:
-            said = [line[:300] for line in detail.splitlines() if line.strip()]
+        if word in ("failed", "asked") and log:
+            said = [line[:300] for line in (detail or task.note or word).splitlines() if line.strip()]
             final = ["No attempts are left."] * (task.status == "failed")
             last = said[-2:] if said[-1].startswith(KEPT) else said[-1:]
             for line in dict.fromkeys([said[0], *last, f"Log: {os.path.relpath(log)}", *final]):

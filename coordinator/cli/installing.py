@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Exit, Option
 
+from coordinator.cli.options import DryRun
 from coordinator.cli.session import Session, printable, say
 from datalayer import Invalid, location
 
@@ -32,7 +33,7 @@ def setup(
         Literal["claude", "codex", "gemini", "cursor", "laneq"],
         Argument(metavar="TOOL", help="claude, codex, gemini, cursor or laneq."),
     ],
-    dry_run: Annotated[bool, Option("--dry-run", help="Show the changes, and write nothing.")] = False,
+    dry_run: DryRun = False,
     undo: Annotated[bool, Option("--undo", help="Take out what setup put in.")] = False,
     bin_dir: Annotated[str, Option("--bin-dir", metavar="DIR", help="Where commands go.")] = "~/.local/bin",
 ) -> None:

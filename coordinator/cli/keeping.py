@@ -8,7 +8,7 @@ from typer import Argument, BadParameter, Exit, Option
 
 from coordinator.cli import views
 from coordinator.cli.layout import wrap
-from coordinator.cli.options import Agent, Plan
+from coordinator.cli.options import Agent, DryRun, Plan
 from coordinator.cli.session import Session, print_json, printable, read_text, say
 from coordinator.compat.streams import write_exactly
 from coordinator.states import count
@@ -17,8 +17,6 @@ from datalayer import Invalid
 from datalayer.items import in_file_order
 
 MAX_IMPORT_MB = 1000
-
-DryRun = Annotated[bool, Option("--dry-run", help="Show what would happen, and write nothing.")]
 
 
 def sync(

@@ -35,4 +35,5 @@ Agent = Annotated[
     str | None,
     Option("--agent", metavar="NAME", help="Who is acting. Default: JETPACK_AGENT, else your login."),
 ]
+DryRun = Annotated[bool, Option("--dry-run", help="Show what would happen, and write nothing.")]
 Plan = Annotated[str | None, Option("--plan", metavar="ID", help="Only this plan.")]

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from coordinator.cli import views
 from coordinator.cli.layout import heading, paint, wrap
-from coordinator.cli.options import Agent
+from coordinator.cli.options import Agent, DryRun
 from coordinator.cli.session import PlanProblems, Session, print_json
 from coordinator.forecast import DEFAULT_AGENTS
 from coordinator.loading import without_collection
@@ -28,7 +28,7 @@ def load(
     session: Session,
     file: Annotated[str, Argument(metavar="FILE", help="A markdown plan, or - for stdin.")],
     name: Annotated[str | None, Option("--name", metavar="NAME", help="Default: its first heading.")] = None,
-    dry_run: Annotated[bool, Option("--dry-run", help="Show what would happen, and write nothing.")] = False,
+    dry_run: DryRun = False,
     agents: Annotated[int, Option("--agents", metavar="N", min=1, help="The fleet to forecast for.")] = DEFAULT_AGENTS,
     into: Annotated[str | None, Option("--into", metavar="ID", help="The plan that this file continues.")] = None,
     order: Annotated[Order | None, Option("--order", help="With stated, numbering implies no order.")] = None,

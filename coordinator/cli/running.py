@@ -18,6 +18,7 @@ from coordinator.fleet.settings import Crew, Settings, crew, read_fleet
 from coordinator.states import count
 from datalayer import Invalid, fields
 from datalayer.claims import DEFAULT_BACKOFF
+from datalayer.transitions import OPEN
 
 DEFAULT_BRANCH = "jetpack/work"
 DEFAULT_LEASE = timedelta(minutes=5)
@@ -32,7 +33,7 @@ def run(
     ] = None,
     size: Annotated[int | None, Option("-n", "--workers", metavar="N", min=1, help="How many. Default: 1.")] = None,
     preset: Annotated[Literal["claude", "codex", "gemini", "cursor"] | None, Option(help="A known agent.")] = None,
-    fleet: Annotated[str | None, Option("--fleet", "--config", metavar="FILE", help="A mixed fleet, in TOML.")] = None,
+    fleet: Annotated[str | None, Option("--fleet", metavar="FILE", help="A mixed fleet, in TOML.")] = None,
     skills: Annotated[list[str] | None, Option("--skills", metavar="A,B", help="The workers' skills.")] = None,
     lane: Annotated[str, Option("--lane", metavar="LANE", help="The lane to work in.")] = "default",
     plan: Plan = None,
@@ -78,7 +79,8 @@ def run(
         watch=watch,
     )
     view = FleetView(session, plan)
-    runner = Runner(session.open(actor=agent), settings, session.address(), session.org, view.tell)
+    jetpack = session.open(actor=agent)
+    runner = Runner(jetpack, settings, session.address(), session.org, view.tell)
     if runner.repository and all(apart := runner.repository.apart()):
         say(
             f"warning: jobs start from {settings.branch}, which lacks {apart[0]:,} of your commits. "
@@ -86,7 +88,8 @@ def run(
         )
     with _interrupts_go_to(runner, view), view.following(runner):
         ending = runner.run()
-    _close(session, runner, ending)
+    elsewhere = len(jetpack.data.tasks.list(OPEN, plan=plan, leaves_only=True)) if ending.reason == "drained" else 0
+    _close(session, runner, ending, elsewhere)
 
 
 def _fleet(path: str, lane: str) -> list[Crew]:
@@ -114,15 +117,14 @@ def _interrupts_go_to(runner: Runner, view: FleetView) -> Iterator[None]:
             signal.signal(number, handler)
 
 
-def _close(session: Session, runner: Runner, ending: Ending) -> None:
+def _close(session: Session, runner: Runner, ending: Ending, elsewhere: int) -> None:
     repository, counts = runner.repository, runner.counts
 
     def lines() -> Iterator[str]:
         tally = f"{count(counts['completed'], 'task')} completed, {count(counts['failed'], 'attempt')} failed."
         yield from wrap((f"{'Stopped' if ending.reason == 'broken' else ending.reason.title()}: {tally}", "bold"))
-        if ending.reason == "drained" and not counts:  # As after a mistyped lane, or in the wrong folder.
-            lanes = ", ".join(dict.fromkeys(crew.lane for crew in runner.workers.values()))
-            yield from wrap(f"It found no open task in the lane {lanes}. See: jetpack status")
+        if elsewhere:
+            yield from wrap(f"Other lanes still have {count(elsewhere, 'open task')}. See: jetpack status")
         for reason in ending.details if ending.reason == "stuck" else ():
             yield from wrap(reason, lead=(("  - ", "dim"),))
         if repository and repository.apart()[1]:
@@ -131,6 +133,7 @@ def _close(session: Session, runner: Runner, ending: Ending) -> None:
         elif repository:
             yield from wrap(f"There is nothing to review or merge on {repository.branch}.")
 
+    session.mention_missing_store()
     if ending.reason == "broken":
         say(f"jetpack: {' '.join(ending.details[0].split())}")
     data = {

@@ -75,9 +75,14 @@ class Session:
         return location.absolute(self._db or location.default_store())
 
     def mention_missing_store(self) -> None:
-        """It reads as an empty one, which would hide a mistyped --db or the wrong folder."""
+        """It reads as an empty one, which would hide a mistyped --db or --org, or the wrong folder."""
         if "://" not in (address := self.address()) and not os.path.exists(address):
             say(f"There is no store at {address} yet.")
+        elif self._opened and self.org not in (
+            "default",
+            *(org.name for org in self._opened.data.organisations.list()),
+        ):
+            say(f"There is no organisation {self.org!r}. See: jetpack org list")
 
     def say_none(self, message: str) -> None:
         if not self.as_json:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from coordinator.cli.layout import Span, bar, heading, paint, row, wrap
+from coordinator.cli.layout import Span, bar, heading, paint, row, width, wrap
 from coordinator.cli.session import located, say
 from coordinator.durations import format_minutes
 from coordinator.states import count, short
@@ -115,11 +115,18 @@ def legend(tasks: Sequence[Task]) -> Iterator[str]:
 
 
 def tally(counts: Counter[str]) -> Iterator[str]:
-    spans: list[Span] = []
+    """A line never breaks inside an entry."""
+    line: list[str] = []
+    used = 0
     for status, (mark, colour) in LOOKS.items():
         if counts[status]:
-            spans += [(f"{'   ' if spans else ''}{mark}", colour), (f" {counts[status]:,} {status}", "")]
-    return wrap(*spans)
+            words = f" {counts[status]:,} {status}"
+            if used + len(mark + words) > width():
+                yield "   ".join(line)
+                line, used = [], 0
+            line.append(paint(mark, colour) + words)
+            used += len(mark + words) + 3
+    yield "   ".join(line)
 
 
 def short_list(tasks: Sequence[Task], *, minutes: bool = False) -> Iterator[str]:

@@ -14,7 +14,6 @@ from coordinator.cli.session import (
     print_json,
     printable,
     read_text,
-    say,
 )
 from datalayer import Claim, Proof
 from datalayer.claims import DEFAULT_BACKOFF
@@ -257,5 +256,5 @@ def _nothing_to_claim(session: Session, reason: str, detail: str) -> NoReturn:
     if session.as_json:
         print_json({"task": None, "reason": reason, "detail": detail})
     else:
-        say(f"{reason}: {detail}")
+        session.say_none(f"{reason}: {detail}")
     raise Exit(NOTHING_TO_CLAIM)

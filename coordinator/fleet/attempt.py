@@ -58,7 +58,7 @@ class Outcome(NamedTuple):
 class Attempt:
     def __init__(self, shared: Shared, crew: Crew, claim: Claim) -> None:
         self.crew, self.claim, self.task = crew, claim, claim.task
-        self.started = self.renewed = time.monotonic()
+        self.started, self.renewed = time.monotonic(), time.time()
         self.phase = "starting"
         timeout = shared.settings.timeout
         self.launcher = Launcher(shared.watchdog, timeout.total_seconds() if timeout else None)

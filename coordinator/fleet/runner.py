@@ -42,6 +42,11 @@ class Ending(NamedTuple):
     details: list[str]
 
 
+def _since(moment: float) -> float:
+    """By the wall clock, as leases are: the monotonic one stands still while a laptop sleeps."""
+    return abs(time.time() - moment)
+
+
 class Runner:
     def __init__(
         self, jetpack: Coordinator, settings: Settings, address: str, org: str, tell: Callable[[Step], None]
@@ -90,8 +95,8 @@ class Runner:
     def _loop(self, shared: Shared) -> Ending:
         looked = 0.0
         while True:
-            if time.monotonic() - looked >= min(LOOK_AROUND_SECONDS, self._renew_every):
-                looked = time.monotonic()
+            if _since(looked) >= min(LOOK_AROUND_SECONDS, self._renew_every):
+                looked = time.time()
                 self._recover(shared.workspace)
                 self._keep_leases()
             for attempt in self.running.values():
@@ -148,7 +153,8 @@ class Runner:
             raise finished
         (kind, detail, at_once), task = finished
         name, breaker = attempt.crew.name, self._breakers[attempt.crew.name]
-        self.counts[kind] += 1
+        gave_up = kind == "overtaken" and task.attempts > attempt.task.attempts
+        self.counts["failed" if gave_up else kind] += 1
         self._tell(Step(kind, task, detail, attempt.log))
         if at_once:
             breaker.note_failure_at_once(attempt.task, detail)
@@ -176,8 +182,8 @@ class Runner:
                 continue
             if ended_by := self._jetpack._ended_by(attempt.claim):
                 attempt.launcher.stop(GRACE_SECONDS if ended_by == worker else 0)
-            elif time.monotonic() - attempt.renewed >= self._renew_every:
-                attempt.renewed = time.monotonic()
+            elif _since(attempt.renewed) >= self._renew_every:
+                attempt.renewed = time.time()
                 try:
                     self._jetpack.renew(attempt.claim)
                 except Refused:

@@ -6,6 +6,7 @@ import shlex
 import signal
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ from rich.cells import cell_len
 
 from coordinator.cli import OWN_PARSERS
 from coordinator.cli.app import build
+from coordinator.cli.views import tally
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "examples" / "plan.md"
@@ -233,8 +235,8 @@ def test_a_closed_pipe_is_no_error_message(tmp_path):
     assert (piped.stdout, piped.stderr) == (b"[", b"")
 
 
-def test_a_command_works_with_its_output_closed(cli):
-    subprocess.run(["sh", "-c", f"{shlex.join(JETPACK)} add quiet >&- 2>&-"], check=True)
+def test_a_command_works_with_its_streams_closed(cli):
+    subprocess.run(["sh", "-c", f"{shlex.join(JETPACK)} add quiet -f - <&- >&- 2>&-"], check=True)
     assert cli("show", "1", "--json").json["title"] == "quiet"
 
 
@@ -247,9 +249,10 @@ def test_a_sessions_message_does_not_ask_for_an_agent(cli, monkeypatch):
 
 
 def test_a_missing_store_is_told_from_an_empty_answer(cli):
-    for command in ("list", "tree", "status", "doctor", "export"):
-        assert "typo.db yet" in cli(command, "--db", "typo.db").err
+    for command in ("list", "tree", "status", "doctor", "export", "next"):
+        assert "typo.db yet" in cli(command, "--db", "typo.db", code=None).err
     cli("add", "one")
+    assert "no organisation 'typo'" in cli("next", "--org", "typo", code=3).err
     assert cli("list", "--lane", "typo").err == "No such tasks. See the others with: jetpack list --all\n"
     assert cli("export").err == ""
 
@@ -263,3 +266,8 @@ def test_a_full_disk_is_one_line():
 def test_ctrl_c_is_no_traceback_in_another_tools_commands(cli, monkeypatch):
     monkeypatch.setattr("coordinator.compat.laneq.main", lambda _: signal.raise_signal(signal.SIGINT))
     assert cli("laneq", "push", code=130).err == ""
+
+
+def test_the_legend_breaks_between_its_entries():
+    counts = Counter(blocked=12, ready=2, claimed=1, needs_human=1, completed=2, dropped=1)
+    assert [typer.unstyle(line) for line in tally(counts)][1:] == ["- 1 dropped"]

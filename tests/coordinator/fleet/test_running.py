@@ -2,7 +2,9 @@ import json
 import os
 import pty
 import signal
+import time
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 
@@ -46,7 +48,8 @@ def test_what_the_agent_says_itself_stands_but_its_done_only_supplies_the_result
     job = """case $JETPACK_TASK_ID in *1) jetpack ask $T -r how;; *2) jetpack fail $T -r no;;
         *3) echo '- part' | jetpack split $T -f -;; *) jetpack done $T -r "my own words";; esac"""
     job = '[ "${JETPACK_TASK_ID#*.}" = 1 ] && exit 0; ' + job
-    project.run(["-n", "5", "--verify", f"test $JETPACK_TASK_ID != {liar}"], job, code=5)
+    shown = project.run(["-n", "5", "--verify", f"test $JETPACK_TASK_ID != {liar}"], job, code=5)
+    assert (f"asked      {asks}  asks\n          how\n" in shown, "2 attempts failed" in shown) == (True, True)
     got = [project.tasks.get(id) for id in (asks, fails, splits, honest, liar)]
     assert [task.status for task in got] == ["needs_human", "failed", "completed", "completed", "failed"]
     assert (got[1].note, got[2].item_type, got[3].result, got[4].result) == ("no", "group", "my own words", None)
@@ -74,6 +77,13 @@ def test_the_lease_is_renewed_apart_from_the_job(project):
     (project.out / "go").touch()
     project.finish(runner)
     assert project.tasks.get(id).attempts == 0
+
+
+def test_leases_are_renewed_while_the_monotonic_clock_stands_still_as_in_a_sleeping_laptop(project, cli, monkeypatch):
+    monkeypatch.setattr("coordinator.fleet.runner.time", SimpleNamespace(monotonic=lambda: 9.0, time=time.time))
+    [id] = project.add("long build", max_attempts=1)
+    cli("run", "-n", "2", "--lease", "1s", "--", "sleep", "1")
+    assert Counter(event.kind for event in project.jetpack.data.events.list(id))["renewed"] > 1
 
 
 def test_a_job_whose_lease_is_lost_is_stopped(project):
@@ -177,9 +187,9 @@ def test_a_terminal_shows_who_is_on_what(project):
     assert (runner.wait(60), b"\x1b[2J" in shown, b"[bold]task" in shown) == (0, False, True)
 
 
-def test_a_run_that_finds_nothing_says_where_it_looked(project):
+def test_a_run_that_leaves_work_in_other_lanes_says_so(project):
     project.add("in the default lane")
-    assert "no open task in the lane reveiw" in project.run("--lane reveiw", "true")
+    assert "Other lanes still have 1 open task" in project.run("--lane reveiw", "true")
 
 
 def test_a_timeout_of_nothing_is_refused_and_not_ignored(cli):
