@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import groupby
 
 from .fields import is_field, is_tracking, paths_in
 from .outline import Node, Outline
@@ -31,8 +32,10 @@ _KEY_FIELD = re.compile(
 )
 _OTHER_FIELDS = {"description", "design", "acceptance criteria", "assignee", "labels", "dependencies"}
 _CRITERION = re.compile(r"(?:SC|AC|FR|NFR|REQ|CHK)-?\d")
+_ORDER = re.compile(r"(?:\w+ )?(?:implementation|execution) order|order of (?:work|implementation|operations)")
 _INTRODUCTION_LINES = 12
 _FIELD_LINES = 6
+_LONGEST_PATH = 300
 
 
 @dataclass(slots=True)
@@ -42,6 +45,8 @@ class Carrier:
     nodes: list[Node]
     """The innermost of these are the tasks."""
     rows: dict[Node, Row] = field(default_factory=dict)
+    summaries: dict[Node, Row] = field(default_factory=dict)
+    """The rows that sum up Task headings, by heading."""
 
 
 class Survey:
@@ -61,7 +66,19 @@ class Survey:
 
     def choose(self, leaves: Leaves | None) -> Carrier | None:
         carriers = (read() for kind, read in self._readings(leaves) if leaves in (None, kind))
-        return next((carrier for carrier in carriers if carrier.nodes), None)
+        carrier = next((carrier for carrier in carriers if carrier.nodes), None)
+        if carrier and self.task_headings and not (carrier.rows or self.outline.exact):
+            carrier.summaries = self._summaries()
+        return carrier
+
+    def _summaries(self) -> dict[Node, Row]:
+        """The first table with a row for every Task heading may give their status and their order."""
+        numbers = {heading.label.number for heading in self.task_headings}
+        for _, rows in groupby(self._rows, key=lambda row: row.table):
+            by_number = {row.label.number: row for row in rows if row.label.number}
+            if len(numbers) == len(self.task_headings) and numbers <= by_number.keys():
+                return {heading: by_number[heading.label.number or ""] for heading in self.task_headings}
+        return {}
 
     def _readings(self, leaves: Leaves | None) -> Iterator[tuple[Leaves, Callable[[], Carrier]]]:
         """In order of preference. What sections hide is used only when there is nothing better."""
@@ -78,8 +95,9 @@ class Survey:
         yield "headings", lambda: self._headings("headings with fields", self._tracked_headings)
         yield "headings", lambda: self._headings("numbered headings", self._numbered_files())
         yield "table", self._tracked_rows
-        yield "headings", lambda: self._headings("headings that name files", self._changed_files())
-        yield "bullets", lambda: self._bullets(self._listed_steps())
+        yield "headings", lambda: self._headings("headings that name files", self._file_headings(self._work_sections))
+        yield "bullets", lambda: self._bullets(self._listed_steps() or self._listed_order())
+        yield "headings", lambda: self._headings("headings that name files", self._file_headings(self._file_lists()))
         yield "boxes", lambda: Carrier("boxes", "checkboxes", self.boxes)
         yield "headings", lambda: self._headings("numbered headings", [h for h in self.numbered if h.label.role])
         yield "bullets", lambda: self._bullets([item for item in self._foreground() if not is_field(item.text)])
@@ -109,6 +127,8 @@ class Survey:
             return False
         if any(heading.label.markers for heading in self.headings) and not self.task_headings:
             return True
+        if self._has_verification and self._listed_steps():
+            return False
         return not (self.boxes and self._bullets_only_remark()) and self._has_only_an_introduction()
 
     def _bullets_only_remark(self) -> bool:
@@ -162,6 +182,8 @@ class Survey:
     def _series(self) -> list[Node]:
         """A plan may number its problems or its design as well as its work. Then only the work counts."""
         numbered = self._visible(self.numbered)
+        if len(numbered) == 1 and numbered[0].label.number not in ("0", "1", "A"):
+            return []
         steps = {heading for heading in numbered if heading.label.role in ("step", "phase")}
         firsts = {heading.parent: heading for heading in reversed(numbered)}
         rivals = {section for section, first in firsts.items() if _starts_anew(first)}
@@ -210,13 +232,27 @@ class Survey:
         steps = [item for item in items if item.parent in ordered]
         if 2 * len(steps) >= len(items):
             return steps
-        return items if any(node in self.hidden and _is_for_checks(node) for node in self.headings) else []
+        return items if self._has_verification else []
 
-    def _changed_files(self) -> list[Node]:
-        """Under "Changes", a heading for each file."""
-        files = (node for node in self._visible(self.headings) if any(paths_in(node.label.title[:200])))
-        sections = {node.parent for node in files} & self._work_sections
-        return [node for node in self._visible(self.headings) if node.parent in sections]
+    @cached_property
+    def _has_verification(self) -> bool:
+        return any(node in self.hidden and _is_for_checks(node) for node in self.headings)
+
+    def _listed_order(self) -> list[Node]:
+        """An "Implementation order" sums up the work, unless nothing else sets it out."""
+        return [item for item in self.top_level if item.ordinal and _ORDER.fullmatch(name_of(item.parent.label.title))]
+
+    def _is_hidden_by(self, word: str, node: Node) -> bool:
+        return node in self.hidden and word in name_of(self.hidden[node]).split()
+
+    def _file_lists(self) -> set[Node]:
+        return {heading for heading in self.headings if self._is_hidden_by("files", heading)}
+
+    def _file_headings(self, sections: set[Node]) -> list[Node]:
+        """Under "Changes", a heading for each file, and their siblings."""
+        inside = [node for node in self.headings if node.parent in sections]
+        parents = {node.parent for node in inside if any(paths_in(node.label.title[:_LONGEST_PATH]))}
+        return [node for node in inside if node.parent in parents and not is_not_work(name_of(node.label.title))]
 
     def _entries_of_a_todo(self) -> list[Node]:
         """A TODO file with no list at all has a heading for each entry."""
@@ -226,7 +262,7 @@ class Survey:
         return [node for node in entries if node.parent is self.headings[0] or is_bucket(node.parent.label.title)]
 
     def _numbered_files(self) -> list[Node]:
-        return [heading for heading in self.numbered if "files" in name_of(self.hidden.get(heading, ""))]
+        return [heading for heading in self.numbered if self._is_hidden_by("files", heading)]
 
     def _bullets(self, top_level: list[Node]) -> Carrier:
         subtasks = self._visible(
@@ -283,7 +319,7 @@ class Survey:
 
     def _tracked_rows(self) -> Carrier:
         rows = (row for table in self.outline.tables for row in task_rows(table, guess=True))
-        return _carried_by_rows([row for row in rows if row.node not in self.hidden])
+        return _carried_by_rows([r for r in rows if r.node not in self.hidden or self._is_hidden_by("task", r.node)])
 
     def _is_step(self, box: Node) -> bool:
         """A "Step 1" with no task to belong to is a task itself."""

@@ -97,7 +97,7 @@ class _Drafter:
         item = PlanItem(title=label.title, line=node.line, kind=self._kind(node), parent=parent)
         body = self.draft.repeats.get(node, node)
         steps = descriptions.steps_of(body) if body.children and item.kind == "task" else []
-        if body.end > body.body or node.kind == "row":
+        if body.end > body.body or node.kind == "row" or node in self.draft.carrier.summaries:
             item.description, fields = self._read_body(node, steps)
             # Fields under a heading such as "Tasks" are about something else.
             if fields and (item.kind == "task" or node.kind == "item" or label.is_labelled):
@@ -125,6 +125,8 @@ class _Drafter:
         if row := draft.carrier.rows.get(node):
             text = f"{row.description}\n\n{text}".strip()
             fields += row.fields
+        elif row := draft.carrier.summaries.get(node):
+            fields += (found for found in row.fields if found.name in ("status", "after"))
         draft.warnings += descriptions.stray_markers(prose)
         if node.kind == "item" and node in self.groups:
             draft.warnings += descriptions.stray_bullets(node, self.chosen)

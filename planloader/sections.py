@@ -27,7 +27,7 @@ _QUALIFIERS = """
     end-to-end execution executive exit external final general graph implementation important involved key
     learned manual map matrix mitigation mitigations modified modifier modificar modify new open order other
     parallel path phase plan project quality related relevant reuse status steps structure success table
-    task technical touched visual
+    task technical touched update visual
 """
 _TOPIC_WORDS = frozenset(_TOPICS.split())
 _KNOWN_WORDS = _TOPIC_WORDS | frozenset(_QUALIFIERS.split())
@@ -41,7 +41,7 @@ _PHRASES = re.compile(
     r"|parallel (?:execution )?examples?\b.*|(?:validation|review|quality|completeness) checklist"
     r"|test plan|tech(?:nology)? stack|(?:notes|context|risks|dependencies) (?:about|and|for|from|on) .*"
     r"|(?:dependencies|risks) blockers|(?:验证|驗證|検証|验收|검증) ?\w{1,4}"
-    rf"|questions (?:for|to) .*|{_RULED_OUT}"
+    rf"|verification (?:completed|performed|plan|results)|questions (?:for|to) .*|{_RULED_OUT}"
 )
 # In our own syntax, "Files" or "Verification" may well name a part of the product. These hardly do.
 _NEVER_WORK = re.compile(rf"non-goal|out of scope|legend|criteria|^(?:{_RULED_OUT})$")

@@ -75,6 +75,32 @@ SHAPES = {
         ## Verification
         - Look
     """,
+    "steps and their verification, with no prose": """
+        # Plan
+        ## Steps
+        1. One
+        2. Two
+        ## Verification
+        - Look
+    """,
+    "an order of work, and a phase named in passing": """
+        # Plan
+        ## Phase 3 leftovers
+        Words.
+        - Old pages
+        ## Implementation order
+        1. One
+        2. Two
+    """,
+    "a table under a name that would hide it": """
+        ## Task overview
+        | ID | Task | Status |
+        |---|---|---|
+        | A1 | One | open |
+        | A2 | Two | open |
+        ## Hosting
+        - Somewhere cheap
+    """,
     "tasks beside bugs in a list of things to do": """
         # Shop
         ## Tasks
@@ -171,8 +197,26 @@ def test_finds_the_work(text):
     assert titles(text) == ["One", "Two"]
 
 
-def test_a_heading_for_each_changed_file_is_a_task():
-    plan = read("## Context\nWords.\n## Changes\n### `a/b.py`\n1. Cut\n2. Paste\n### The wording\nShorter.")
+def test_a_summary_table_gives_task_headings_their_status_and_order():
+    text = """
+        ### Task 1: One
+        ### Task 2: Two
+        Words.
+        ### Task 3: Three
+        ## Summary
+        | Task | Description | Dependencies | Status |
+        |---|---|---|---|
+        | 1 | One | None | Done |
+        | 2 | Two | Task 1 | |
+        | 3 | Three | 1 | |
+    """
+    assert [task.done for task in read(text).leaves] == [True, False, False]
+    assert waits(text) == {"Two": {"One"}, "Three": {"One"}}
+
+
+@pytest.mark.parametrize("section", ["Changes", "Files to modify"])
+def test_a_heading_for_each_changed_file_is_a_task(section):
+    plan = read(f"## Context\nWords.\n## {section}\n### `a/b.py`\n1. Cut\n2. Paste\n### The wording\nShorter.")
     assert [(task.title, task.files) for task in plan.leaves] == [("`a/b.py`", ("a/b.py",)), ("The wording", ())]
 
 
