@@ -117,6 +117,9 @@ class Store:
         Work is `local` if it claims or completes one task, and no more. See `Mode`.
         Without `settle`, it sees expired leases and due schedules as they were left.
         """
+        if self._joint.tx:
+            assert keep, "a rehearsal cannot be part of a joint transaction"
+            return self._join(self._joint.tx, work)
         in_doubt: tuple[Transaction, T] | None = None
 
         def finish(tx: Transaction) -> T:
@@ -124,7 +127,7 @@ class Store:
             result = work(tx)
             if keep and self.driver.missing and tx.logged:  # Only a change that succeeds creates the file.
                 self.find(create=True)
-                return attempt()
+                return self.write(work, local=local, settle=settle)
             if keep:
                 in_doubt = tx, result
                 tx.commit()
@@ -142,9 +145,6 @@ class Store:
                 lifecycle.settle(tx)
             return finish(tx)
 
-        if self._joint.tx:
-            assert keep, "a rehearsal cannot be part of a joint transaction"
-            return self._join(self._joint.tx, work)
         self.find()
         return self._persist(attempt, RECONNECT_SECONDS)
 

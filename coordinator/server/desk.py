@@ -123,6 +123,7 @@ class Desk:
             given_up, why = self._outage
             if given_up > asked:
                 raise StoreError(why)
+            self._own.callers = {}
             try:
                 return work(self._connection())
             except Interrupted as error:
@@ -140,9 +141,12 @@ class Desk:
 
     def _for(self, caller: Caller, scope: Scope, work: Work[T]) -> Work[T]:
         def checked(jetpack: Coordinator) -> T:
-            now = self._look_up(jetpack, caller.secret) if caller.secret else caller
+            if caller not in self._own.callers:  # Once will do for a batch: all of it was asked before it began.
+                now = self._look_up(jetpack, caller.secret) if caller.secret else caller
+                # A bound token follows its organisation to a new name.
+                self._own.callers[caller] = now, jetpack._acting_as(now.org if now.bound else caller.org, now.name)
+            now, view = self._own.callers[caller]
             now.require(scope)
-            # A bound token follows its organisation to a new name.
-            return work(jetpack._acting_as(now.org if now.bound else caller.org, now.name))
+            return work(view)
 
         return checked

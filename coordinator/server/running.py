@@ -1,5 +1,6 @@
 """Listens, and serves until it is told to stop."""
 
+import gc
 import os
 import socket
 import ssl
@@ -80,5 +81,8 @@ def _listen(host: str, port: int) -> socket.socket:
 def serve(desk: Desk, *, on_ready: Callable[[str], None], **options: Any) -> None:
     """`on_ready` is given the URL once requests are answered. The options are those of `Server`."""
     server = Server(desk, on_ready=on_ready, **options)
+    # Requests that wait for their batch outlive young collections, and each full one would walk every import.
+    gc.freeze()
+    gc.set_threshold(10_000)
     with server.listener:
         server.run([server.listener])

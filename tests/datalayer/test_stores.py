@@ -1,5 +1,6 @@
 """What can go wrong with a store itself."""
 
+import gc
 import os
 import select
 import signal
@@ -120,6 +121,19 @@ def test_a_file_store_is_durable():
     with open_datalayer("store.db") as data:
         settings = [data._store.driver.send([(f"PRAGMA {name}", {})]) for name in ("journal_mode", "synchronous")]
     assert settings == [[("wal",)], [(2,)]]
+
+
+def test_a_claim_leaves_no_cycle_for_the_collector():
+    """In a server, one would keep the whole request alive."""
+    with Coordinator.open("store.db") as jetpack:
+        jetpack.data.tasks.create("one")
+        gc.collect()
+        gc.disable()
+        try:
+            jetpack.complete(jetpack.next("ada"), "done")
+            assert gc.collect() == 0
+        finally:
+            gc.enable()
 
 
 def test_a_reader_of_a_missing_store_sees_it_appear():
