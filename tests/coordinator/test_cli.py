@@ -268,6 +268,7 @@ def test_ctrl_c_is_no_traceback_in_another_tools_commands(cli, monkeypatch):
     assert cli("laneq", "push", code=130).err == ""
 
 
-def test_the_legend_breaks_between_its_entries():
+def test_the_legend_breaks_between_its_entries(monkeypatch):
+    monkeypatch.setenv("NO_COLOR", "1")
     counts = Counter(blocked=12, ready=2, claimed=1, needs_human=1, completed=2, dropped=1)
-    assert [typer.unstyle(line) for line in tally(counts)][1:] == ["- 1 dropped"]
+    assert list(tally(counts))[1:] == ["- 1 dropped"]
