@@ -80,6 +80,8 @@ def _in_itself(task: Task, has_children: bool) -> Iterator[str]:
     for name, allowed in CHOICES.items():
         if getattr(task, name) not in allowed:
             yield f"{getattr(task, name)!r:.80} is not a known {name}"
+    if task.rank.priority not in range(len(PRIORITIES)):
+        yield "its rank has no known priority"
     if task.claimable and has_children:
         yield "it is claimable but has children"
     if task.held != (task.lease_until is not None) or (task.held and not (task.assigned_agent and task.claimable)):

@@ -14,7 +14,6 @@ from datalayer import doctor
 from datalayer.drivers import Row, Rows, connect
 from datalayer.errors import Invalid, JetpackError
 from datalayer.location import OWN_REPOSITORY
-from datalayer.records import from_millis
 from datalayer.schema import MIGRATIONS
 from datalayer.store import Store, Work
 from datalayer.transaction import Transaction
@@ -42,8 +41,7 @@ MERGED = ("counter", "organisation", "project", "agent", "sighting", "select lis
 
 
 def _scratch(version: int | None = None) -> Store:
-    # Its clock stands at the beginning of time, so that no lease expires on the way through.
-    store = Store(connect(":memory:"), "default", "jetpack", lambda: from_millis(0))
+    store = Store(connect(":memory:"), "default", "jetpack", None)
     store.migrate(version)
     return store
 
@@ -135,7 +133,8 @@ def _checked(records: Iterable[Record], repository: str) -> tuple[dict[str, list
             _fill(scratch, (_renaming(record, OWN_REPOSITORY, repository) for record in body))
             scratch.migrate()
             columns = _columns(scratch)
-            faults, tables = scratch.read(lambda tx: (doctor.faults(tx), _rows(tx, columns)))
+            # Unsettled, so that no lease expires on the way through.
+            faults, tables = scratch.write(lambda tx: (doctor.faults(tx), _rows(tx, columns)), keep=False, settle=False)
         except (JetpackError, LookupError, ValueError, TypeError, OverflowError) as error:
             faults = [repr(error.__cause__ or error)]
     if faults:
@@ -146,6 +145,8 @@ def _checked(records: Iterable[Record], repository: str) -> tuple[dict[str, list
 def _fill(scratch: Store, records: Iterable[Record]) -> None:
     columns, rows = _columns(scratch), defaultdict(list)
     for record in records:
+        if any(isinstance(value, str) and "\0" in value for value in record.values()):
+            raise ValueError(f"a record of type {record['type']} holds a NUL character")
         rows[record["type"]].append([record[name] for name in columns[record["type"]]])
     scratch.driver.send([(f"DELETE FROM {TABLES[kind][0]}", {}) for kind in rows])
     for kind, values in rows.items():

@@ -54,9 +54,11 @@ def to_task(row: Sequence[Any]) -> Task:
     task.gates = tuple(gates.split("\n")) if gates else ()
     task.select_values = json.loads(selected) if selected else {}
     task.dependencies = in_id_order(needs.split(",")) if needs else []
-    task.created_at, task.updated_at, task.closed_at = _time(created), _time(updated), closed and _time(closed)
-    task.claimed_at, task.lease_until = claimed and _time(claimed), lease_until and _time(lease_until)
-    task.not_before = not_before and _time(not_before)
+    task.created_at, task.updated_at = _time(created), _time(updated)
+    task.claimed_at = None if claimed is None else _time(claimed)
+    task.lease_until = None if lease_until is None else _time(lease_until)
+    task.not_before = None if not_before is None else _time(not_before)
+    task.closed_at = None if closed is None else _time(closed)
     return task
 
 

@@ -51,6 +51,17 @@ def test_export_then_import_is_the_identity(jetpack, clock, tmp_path, seed):
     assert (jetpack.data.restore(records), jetpack.load("plan.md").reloaded) == (0, True)
 
 
+@pytest.mark.parametrize("lease_until", [-1, 0, 1])
+def test_a_lease_that_is_long_over_expires_after_the_import_and_only_once(jetpack, lease_until):
+    with Coordinator.open(":memory:") as source:
+        task = source.data.tasks.create("one")
+        source.next("ada")
+        records = list(source.data.export())
+    next(record for record in records if record["type"] == "item").update(lease_until=lease_until)
+    assert [jetpack.data.restore(records), jetpack.data.restore(records)] == [1, 0]
+    assert (jetpack.data.tasks.get(task.id).status, jetpack.data.tasks.get(task.id).attempts) == ("ready", 1)
+
+
 def test_a_large_export_is_restored_after_events_that_were_there(jetpack, tmp_path):
     (tmp_path / "plan.md").write_text("- task\n" * 2500)
     with Coordinator.open(":memory:") as source:
@@ -69,10 +80,16 @@ def test_a_large_export_is_restored_after_events_that_were_there(jetpack, tmp_pa
         (lambda records: records[4].update(status="blocked"), "damaged"),
         (lambda records: records[4].update(depth="deep"), "damaged"),
         (lambda records: records[4].update(priority="soon"), "not a known priority"),
+        (lambda records: records[4].update(rank_priority=4), "no known priority"),
+        (lambda records: records[4].update(rank_priority=-1), "no known priority"),
+        (lambda records: records[4].update(title="o\0ne"), "NUL"),
+        (lambda records: records[-2].update(actor="\0"), "NUL"),
+        (lambda records: records[4].update(title="\ud800"), "damaged"),
         (lambda records: records[4].update(project="gone"), "not registered"),
         (lambda records: records[4].update(terms="7"), "items.terms"),
         (lambda records: records[4].update(not_before=1), "not-before"),
-        (lambda records: records[4].update(not_before=-1), "damaged"),
+        (lambda records: records[4].update(not_before=0), "not-before"),
+        (lambda records: records[4].update(not_before=-1), "not-before"),
         (lambda records: records[-2].update(happened_at=10**18), "events.happened_at"),
         (lambda records: records[4].pop("title"), "damaged"),
         (lambda records: records[4].update(type="novelty"), "damaged"),
