@@ -76,8 +76,8 @@ def _state(tx: Transaction, task: Task) -> Iterator[str]:
     elif task.not_before:
         yield f"It is not offered before {task.not_before:%F %T} UTC."
     elif reason := outlook.needs_person(task):
-        remedy = "done" if reason == "for a person" else "retry"
-        yield f"It is {reason}. Move it on with: jetpack {remedy} {task.id}"
+        remedy = f"done {task.id} -r RESULT" if reason == "for a person" else f"retry {task.id}"
+        yield f"It is {reason}. Move it on with: jetpack {remedy}"
     elif conflict := queue.file_holder(tx, task):
         yield f"It touches {conflict[0]}, which {conflict[1]} is working on."
     if task.note:

@@ -105,7 +105,8 @@ def _progress_row(label: str, counts: Counter[str]) -> str:
 
 def _needs_person(found: list[Stuck]) -> Iterator[str]:
     if found:
-        yield from heading("Needs you", "answer, or try again, with: jetpack retry ID -r TEXT")
+        parked = any(stuck.task.status != "ready" for stuck in found)
+        yield from heading("Needs you", "answer, or try again, with: jetpack retry ID -r TEXT" if parked else "")
     for task, reason, holds_back in sorted(found, key=lambda one: -one.holds_back)[: views.MOST_LISTED]:
         aside = f"  [{reason}{f'; holds back {holds_back:,}' if holds_back else ''}]"
         yield from wrap(task.title, (aside, "yellow"), lead=((f"  {task.id}  ", "dim"),))

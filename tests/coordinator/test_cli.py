@@ -248,6 +248,13 @@ def test_a_sessions_message_does_not_ask_for_an_agent(cli, monkeypatch):
     assert ("skills rust" in status, "claude-queue" in status) == (True, False)
 
 
+def test_a_persons_task_is_shown_with_the_command_that_completes_it(cli):
+    cli("add", "Approve", "--assignee", "human")
+    for command in (["status"], ["why", "1"]):
+        said = " ".join(cli(*command).out.split())
+        assert ("jetpack done bd-0001 -r RESULT" in said, "retry" in said) == (True, False)
+
+
 def test_a_missing_store_is_told_from_an_empty_answer(cli):
     for command in ("list", "tree", "status", "doctor", "export", "next"):
         assert "typo.db yet" in cli(command, "--db", "typo.db", code=None).err
