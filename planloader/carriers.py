@@ -71,6 +71,14 @@ class Survey:
             carrier.summaries = self._summaries()
         return carrier
 
+    def bold_headings(self) -> set[int]:
+        """The lines such as "**1. Add a form**" that set out the work, in a plan that has no plainer way."""
+        titles = self.outline.bold_titles
+        if not titles or self.outline.exact or self.numbered or self._visible(self.boxes):
+            return set()
+        lines = {line for line, section in titles.items() if section in self._work_sections}
+        return lines if len(lines) > 1 and not any(node.label.markers for node in self.outline.nodes) else set()
+
     def _summaries(self) -> dict[Node, Row]:
         """The first table with a row for every Task heading may give their status and their order."""
         numbers = {heading.label.number for heading in self.task_headings}
@@ -197,7 +205,8 @@ class Survey:
     @cached_property
     def _work_sections(self) -> set[Node]:
         """Headings such as "Implementation steps", with their subheadings."""
-        sections = [node for node in self._visible(self.headings) if node.level > 1 and node.children]
+        titled = set(self.outline.bold_titles.values())
+        sections = [h for h in self._visible(self.headings) if h.level > 1 and (h.children or h in titled)]
         named = {node for node in sections if is_work(node.label.title)}
         named = named or {node for node in sections if is_method(node.label.title)}
         return named | _under(named, self.headings)

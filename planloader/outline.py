@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Literal
@@ -27,6 +27,9 @@ _COLOUR_CODE = re.compile(COLOUR_CODE)
 _WORD_LIKE = re.compile(r"[A-Z]{0,4}(?:\d++\.)*+([1-9]\d*+) (?![-–—])")
 _UNFINISHED = re.compile(r"(?:,|\b(?:a|an|the|and|or|of|to|in|on|for|with|from|by|via))$")
 _OWN_LINE = re.compile(r"[*_]*+[A-Z][\w ]{0,30}+[*_]*+:")
+_BOLD_NUMBER = re.compile(r"\*\*(?:[^\W\d]++ )?\d[^*]*+\*\*")
+_BOLD_LEVEL = 7
+_LONGEST_ASIDE = 30
 _WRAP_COLUMN = 60
 _CODE_INDENT = 4
 
@@ -81,6 +84,8 @@ class Outline:
     fences: list[range] = field(default_factory=list)
     prose: list[range] = field(default_factory=list)
     """Every block outside the lists, but for headings and rules."""
+    bold_titles: dict[int, Node] = field(default_factory=dict)
+    """The paragraphs that open with a number in bold, by first line, each with the heading above it."""
     literal: set[int] = field(default_factory=set)
     """Lines of code, which say nothing about the plan."""
     omitted: set[int] = field(default_factory=set)
@@ -88,7 +93,8 @@ class Outline:
     warnings: list[Note] = field(default_factory=list)
 
 
-def read_outline(text: str) -> Outline:
+def read_outline(text: str, as_headings: Container[int] = ()) -> Outline:
+    """`as_headings` names those of the `bold_titles` that are to be read as headings."""
     _refuse_endless_lists(text)
     lines = text.split("\n")
     header = _FRONT_MATTER.match(text)
@@ -99,7 +105,7 @@ def read_outline(text: str) -> Outline:
     if "\x1b" in text and not outline.exact:
         text = _COLOUR_CODE.sub("", text)
     tokens, indents = read_blocks(text if text.isascii() else _ODD_SPACE.sub(" ", text), first)
-    _Nester(outline, indents).read(iter(tokens))
+    _Nester(outline, indents, as_headings).read(iter(tokens))
     _settle_doubtful_numbers(outline.nodes)
     return outline
 
@@ -132,9 +138,10 @@ def _settle_doubtful_numbers(nodes: list[Node]) -> None:
 class _Nester:
     """Hangs each block under the nearest open heading, or the nearest item that is indented less."""
 
-    def __init__(self, outline: Outline, indents: Sequence[int]) -> None:
+    def __init__(self, outline: Outline, indents: Sequence[int], as_headings: Container[int]) -> None:
         self.outline = outline
         self.indents = indents
+        self.as_headings = as_headings
         self.open = outline.root
         self.leads: dict[Node, int | None] = {}
         self.in_code = False
@@ -159,6 +166,8 @@ class _Nester:
                 self._heading(next(tokens).content, int(token.tag[1]), start, end)
             elif token.type == "table_open":
                 self._table(tokens, range(start, end))
+            elif token.type == "paragraph_open" and (bold := _BOLD_NUMBER.match(self.outline.lines[start])):
+                self._bold_title(bold[0], start, end)
             else:
                 self._prose(token.type, range(start, end))
         while self.open.kind != "root":
@@ -215,6 +224,18 @@ class _Nester:
         while self.open.kind == "item" or self.open.level >= level:
             self._close(start)
         self.open = self._add(Node("heading", text, label, level, start, end, end))
+
+    def _bold_title(self, bold: str, start: int, end: int) -> None:
+        """A short aside after the bold words is part of the title. A sentence is description."""
+        line, label, body = self.outline.lines[start], read_label(bold, heading=True), start
+        if start in self.as_headings:
+            runs_on = len(line) > len(bold) + _LONGEST_ASIDE and label.title != label.text
+            body = start if runs_on else start + 1
+            self._heading(bold if runs_on else line, _BOLD_LEVEL, start, body)
+        elif label.number:
+            self.outline.bold_titles[start] = self.open
+        if body < end:
+            self._prose("paragraph_open", range(body, end))
 
     def _table(self, tokens: Iterator[Token], span: range) -> None:
         cells: list[list[str]] = []

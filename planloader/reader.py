@@ -30,8 +30,11 @@ def parse_plan(
     numbering implies no sequence. `resolve` gives the full id of a stored item, or None; it is asked only
     about an `[after: ...]` that names nothing in the file.
     """
-    outline = read_outline(decode(source))
-    survey = Survey(outline)
+    text = decode(source)
+    survey = Survey(read_outline(text))
+    if bold := survey.bold_headings():
+        survey = Survey(read_outline(text, as_headings=bold))
+    outline = survey.outline
     carrier = survey.choose(leaves)
     draft = draft_items(outline, carrier) if carrier else None
     if draft is None or all(item.kind != "task" for item in draft.items):

@@ -257,3 +257,42 @@ def test_a_tracker_number_stays_in_a_list_items_title():
 
 def test_a_closing_deps_clause_adds_an_edge():
     assert waits("- [ ] T01 One\n- [ ] T02 Two — deps: T01", order="stated") == {"Two": {"One"}}
+
+
+def test_numbers_in_bold_stand_in_for_headings():
+    text = """
+        ## Context
+        **1. The gate is rusty**
+
+        **2. The gate is green**
+        ## Changes
+        **1. Sand** (twice)
+        - Coarse
+        - Fine
+
+        **2. Prime** — wait for a dry day, and use the wide brush.
+
+        **Step 3:** Paint both sides of the gate, and then the posts
+        In red.
+        ## Verification
+        - Look
+    """
+    assert [(task.title, task.description) for task in read(text).leaves] == [
+        ("Sand (twice)", "- Coarse\n- Fine"),
+        ("Prime", "**2. Prime** — wait for a dry day, and use the wide brush."),
+        ("Paint both sides of the gate, and then the posts", "In red."),
+    ]
+    assert waits(text)["Prime"] == {"Sand (twice)"}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "## Context\nWords.\n## Approach\n**1. One**\n\n**2. Two**",
+        "## Approach\n**1. Be quick**\n\n**2. Be safe**\n## Steps\n1. One\n2. Two",
+        "## Steps\n### 1. One\n**1. Cut**\n\n**2. Paste**\n### 2. Two",
+        "## Tasks\n**Phase 1: Early**\n- One\n\n**Phase 2: Late**\n- Two",
+    ],
+)
+def test_numbers_in_bold_give_way_to_plainer_tasks(text):
+    assert titles(text) == ["One", "Two"]
