@@ -110,6 +110,7 @@ class Survey:
         yield "headings", lambda: self._headings("numbered headings", [h for h in self.numbered if h.label.role])
         yield "bullets", lambda: self._bullets([item for item in self._foreground() if not is_field(item.text)])
         yield "headings", lambda: self._headings("numbered headings", self.numbered)
+        yield "bullets", lambda: self._bullets([item for item in self.top_level if self._is_hidden_by("files", item)])
         yield "bullets", lambda: self._bullets(self.top_level)
         yield "table", lambda: _carried_by_rows(self._rows)
         yield "headings", lambda: self._headings("headings", self._entries_of_a_todo())

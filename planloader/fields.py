@@ -35,7 +35,7 @@ _SAID_IN_PASSING = re.compile(
 )
 _LIST_LINE = re.compile(rf"\s*+{BULLET}\s")
 _DONE = re.compile(
-    r"\W*?(?:[✅✓✔☑]|\[x\]|(?:done|completed?|closed|merged|shipped|finished|implemented|fixed|resolved"
+    r"\W*?(?:[✅✓✔☑]|\[x\]|(?:done|completed?|closed|merged|shipped|finished|implemented|fixed|resolved|verified"
     r"|已?完成|完了|완료|erledigt|terminé|fait|hecho|completad[oa]|concluíd[oa]|feito|fatto|готово)\b"
     r"(?! (?!in |on |via )[a-z]))",
     re.I,

@@ -35,6 +35,7 @@ _RULED_OUT = (
     r"(?:what|things|files)\b.* (?:not|t) (?:be |to )?"
     r"(?:do|doing|chang|includ|touch|cover|build|modif|need|in scope)\w*"
     r"|(?:explicitly )?(?:not (?:in scope|doing|changing|changed|included)|no changes(?: needed)?|won t (?:do|fix))"
+    r"|(?:\w+ly )?(?:out[ -]of[ -]scope|non-goals)\b.*"
 )
 _PHRASES = re.compile(
     r"(?:\w+ ){0,2}criteria\b.*|definition of done|success metrics|how to .*|execution order|spec coverage"
@@ -74,6 +75,7 @@ _MANUAL_SECTION = re.compile(rf"{_MANUAL}\w*(?: steps| checklist)?")
 _CHECKS = re.compile(r"\b(?:test|verif|validat|qa\b|checklist)")
 _DONE = re.compile(
     r"(?:recently |just |previously |already )?(?:done|completed?|finished|shipped)(?: tasks| items| features| work)?"
+    r"|(?:done|completed|finished|shipped) (?:in |so far|v\d).*"
     r"|已完成\w{0,3}|完了|완료|erledigt|terminé|completado|concluído|готово|сделано"
 )
 _BOARD_COLUMN = re.compile(r"to-?do|to do|in progress|doing|blocked|backlog|next|later")

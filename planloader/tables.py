@@ -19,6 +19,7 @@ _VAGUE_COLUMNS = ("name", "feature", "story", "item", "deliverable", "action", "
 # In running text, these names seldom start a field.
 _ONLY_COLUMNS = {"after": "after", "needs": "after", "requires": "after", "state": "status", "done": "status"}
 _ID = re.compile(r"(?=\D*+\d)[\w.#-]{1,30}")
+_BETWEEN_IDS = re.compile(r"[,–+&]| (?:-|to|and) ")
 _LINK = re.compile(r"\[([^\[\]]++)\]\([^()]*+\)")
 
 
@@ -70,12 +71,23 @@ def task_rows(table: Table, *, guess: bool = False) -> list[Row]:
 def _find_columns(table: Table, tracked: bool) -> tuple[int | None, int | None]:
     names = [name_of(column.replace("#", " no ")) for column in table.columns]
     id_column = next((index for index, name in enumerate(names) if _ID_COLUMN.fullmatch(name)), None)
-    tasks = [index for index, name in enumerate(names) if _TASK_COLUMN.fullmatch(name)]
+    tasks = [index for index, name in enumerate(names) if _TASK_COLUMN.fullmatch(name) and not _refers(table, index)]
     if id_column is None and tasks and all(_is_id(cells[tasks[0]]) for cells in table.rows.values()):
         id_column = tasks.pop(0)
     if id_column is not None and (tracked or "task" in names[id_column]):
         tasks += [names.index(name) for name in _VAGUE_COLUMNS if name in names]
     return id_column, tasks[0] if tasks else None
+
+
+def _refers(table: Table, column: int) -> bool:
+    """Whether a column only lists tasks that are set out elsewhere, as in "T1, T2" or "T3 to T5"."""
+    several = False
+    for cells in table.rows.values():
+        names = _BETWEEN_IDS.split(cells[column])
+        if not all(map(_is_id, names)):
+            return False
+        several |= sum(not _is_blank(name) for name in names) > 1
+    return several
 
 
 def _plain(cell: str) -> str:

@@ -296,3 +296,37 @@ def test_numbers_in_bold_stand_in_for_headings():
 )
 def test_numbers_in_bold_give_way_to_plainer_tasks(text):
     assert titles(text) == ["One", "Two"]
+
+
+def test_a_table_that_lists_ids_does_not_displace_their_rows():
+    text = """
+        | Team | Tasks |
+        |---|---|
+        | Web | T1–T2 |
+        | Ops | T3 |
+
+        | ID | Task | Status |
+        |---|---|---|
+        | T1 | One | Verified |
+        | T2 | Two | Verified by nobody |
+        | T3 | Three | |
+    """
+    assert [(task.title, task.done) for task in read(text).leaves] == [("One", True), ("Two", False), ("Three", False)]
+
+
+def test_the_files_to_change_are_the_work_if_no_other_list_is():
+    text = "## Context\nWords.\n- It is slow\n## Files to modify\n1. `a.py`\n2. `b.py`\n## Verification\n- Look"
+    assert titles(text) == ["`a.py`", "`b.py`"]
+
+
+@pytest.mark.parametrize("name", ["Out of scope for now", "Deliberately out-of-scope", "Non-goals for 1.0"])
+def test_what_is_ruled_out_is_no_work_whatever_follows(name):
+    assert titles(f"# Roadmap\n## Next\n- One\n## {name}\n- Two") == ["One"]
+
+
+@pytest.mark.parametrize(
+    ("name", "done"),
+    [("Shipped in May", True), ("Done — v0.2", True), ("Complete in May", False), ("Finished goods", False)],
+)
+def test_a_done_heading_may_say_when(name, done):
+    assert [task.done for task in read(f"## {name}\n- One").leaves] == [done]
