@@ -85,7 +85,7 @@ class Outline:
     prose: list[range] = field(default_factory=list)
     """Every block outside the lists, but for headings and rules."""
     bold_titles: dict[int, Node] = field(default_factory=dict)
-    """The paragraphs that open with a number in bold, by first line, each with the heading above it."""
+    """The paragraphs that open with a number in bold, by first line, each with its unnumbered heading."""
     literal: set[int] = field(default_factory=set)
     """Lines of code, which say nothing about the plan."""
     omitted: set[int] = field(default_factory=set)
@@ -227,12 +227,13 @@ class _Nester:
 
     def _bold_title(self, bold: str, start: int, end: int) -> None:
         """A short aside after the bold words is part of the title. A sentence is description."""
-        line, label, body = self.outline.lines[start], read_label(bold, heading=True), start
+        body = start
         if start in self.as_headings:
+            line, label = self.outline.lines[start], read_label(bold, heading=True)
             runs_on = len(line) > len(bold) + _LONGEST_ASIDE and label.title != label.text
             body = start if runs_on else start + 1
             self._heading(bold if runs_on else line, _BOLD_LEVEL, start, body)
-        elif label.number:
+        elif not self.open.label.is_labelled and read_label(bold, heading=True).number:
             self.outline.bold_titles[start] = self.open
         if body < end:
             self._prose("paragraph_open", range(body, end))
