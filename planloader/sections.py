@@ -34,7 +34,8 @@ _KNOWN_WORDS = _TOPIC_WORDS | frozenset(_QUALIFIERS.split())
 _RULED_OUT = (
     r"(?:what|things|files)\b.* (?:not|t) (?:be |to )?"
     r"(?:do|doing|chang|includ|touch|cover|build|modif|need|in scope)\w*"
-    r"|(?:explicitly )?(?:not (?:in scope|doing|changing|changed|included)|no changes(?: needed)?|won t (?:do|fix))"
+    r"|(?:explicitly )?(?:not (?:in scope|doing|planned|changing|changed|included)"
+    r"|no changes(?: needed)?|won t (?:do|fix))"
     r"|(?:\w+ly )?(?:out[ -]of[ -]scope|non-goals)\b.*"
 )
 _PHRASES = re.compile(
@@ -47,7 +48,9 @@ _PHRASES = re.compile(
 # In our own syntax, "Files" or "Verification" may well name a part of the product. These hardly do.
 _NEVER_WORK = re.compile(rf"non-goal|out of scope|legend|criteria|^(?:{_RULED_OUT})$")
 _NOTES = r"(?:notes?|notas|notizen|notlar|hinweise|catatan|uwagi|заметки|备注|注意事项|備考|참고)\b"
-_REMARKS = re.compile(rf"{_NEVER_WORK.pattern}|{_NOTES}|context|background|assumptions|risk|definition of")
+_REMARKS = re.compile(
+    rf"{_NEVER_WORK.pattern}|{_NOTES}|context|background|assumptions|risk|definition of|how to contribute"
+)
 _PATH_OR_ORDER = re.compile(r"`|\S+\.[a-z]{1,4}\b|.{0,120}\b(?:depends? on|no dependencies)\b", re.I)
 _BACKDROP = re.compile(
     r"(?:(?:the|current|proposed|expected|key|technical|design) )?(?:goals?|objectives?|problems?|purpose"

@@ -319,8 +319,11 @@ def test_the_files_to_change_are_the_work_if_no_other_list_is():
     assert titles(text) == ["`a.py`", "`b.py`"]
 
 
-@pytest.mark.parametrize("name", ["Out of scope for now", "Deliberately out-of-scope", "Non-goals for 1.0"])
-def test_what_is_ruled_out_is_no_work_whatever_follows(name):
+@pytest.mark.parametrize(
+    "name",
+    ["Out of scope for now", "Deliberately out-of-scope", "Non-goals for 1.0", "Not planned", "How to contribute"],
+)
+def test_the_closing_sections_of_a_roadmap_are_no_work(name):
     assert titles(f"# Roadmap\n## Next\n- One\n## {name}\n- Two") == ["One"]
 
 
