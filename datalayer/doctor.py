@@ -7,17 +7,27 @@ from copy import copy
 from typing import Any
 
 from datalayer import edges, fields, items, readiness
+from datalayer.errors import JetpackError
 from datalayer.records import PRIORITIES, Task, Terms, from_millis
 from datalayer.transaction import Transaction
 from datalayer.transitions import STATUSES, WAITING
 
-DANGLING = """
-SELECT item_id, needs_id FROM edges
-WHERE NOT EXISTS (SELECT 1 FROM items WHERE id = item_id) OR NOT EXISTS (SELECT 1 FROM items WHERE id = needs_id)"""
-
-UNREGISTERED = """
-SELECT id FROM items WHERE org NOT IN (SELECT name FROM organisations)
-    OR (project IS NOT NULL AND NOT EXISTS (SELECT 1 FROM projects WHERE org = items.org AND name = items.project))"""
+# Each fault that a query can find, with a place for each of its columns.
+QUERIES = {
+    "the edge from {} to {} names a missing item": """
+        SELECT item_id, needs_id FROM edges WHERE NOT EXISTS (SELECT 1 FROM items WHERE id = item_id)
+            OR NOT EXISTS (SELECT 1 FROM items WHERE id = needs_id)""",
+    "{}: its organisation or project is not registered": """
+        SELECT id FROM items WHERE org NOT IN (SELECT name FROM organisations) OR (project IS NOT NULL
+            AND NOT EXISTS (SELECT 1 FROM projects WHERE org = items.org AND name = items.project))""",
+    "{}: its claim has no token or no terms": """
+        SELECT id FROM items
+        WHERE (lease_until IS NOT NULL AND token IS NULL) OR (token IS NOT NULL AND terms IS NULL)""",
+    "{}: it has a plan file, but is no plan": """
+        SELECT plan_id FROM sources WHERE NOT EXISTS (
+            SELECT 1 FROM items WHERE id = sources.plan_id AND org = sources.org AND parent_id IS NULL)""",
+    "{}: it has no history": "SELECT id FROM items WHERE NOT EXISTS (SELECT 1 FROM events WHERE item_id = items.id)",
+}
 CHOICES = {
     "status": STATUSES,
     "priority": PRIORITIES,
@@ -42,8 +52,7 @@ def faults(tx: Transaction) -> list[str]:
         return damage
     rows = tx.rows(f"SELECT open_children, children_made, skill_key, root_id, {items.TASK} FROM items ORDER BY seq")
     tasks = {task.id: task for task in (items.to_task(row[4:]) for row in rows)}
-    found = [f"the edge from {item} to {needs} names a missing item" for item, needs in tx.rows(DANGLING)]
-    found += [f"{id}: its organisation or project is not registered" for id in tx.column(UNREGISTERED)]
+    found = [fault.format(*row) for fault, sql in QUERIES.items() for row in tx.rows(sql)]
     found += _undecodable(tx)
     fresh = [copy(task) for task in tasks.values()]
     open_children = readiness.derive(fresh)
@@ -64,7 +73,7 @@ def faults(tx: Transaction) -> list[str]:
         found.append(f"there is a cycle: {cycle}")
     numbers_given = {"": tx.column("SELECT value FROM counters WHERE name = 'roots'")[0]}
     numbers_given.update((row[4], row[1]) for row in rows)
-    return [*found, *_reusable_ids(tasks, numbers_given), *_in_files(tx, tasks), *_in_log(tx)]
+    return [*found, *_reusable_ids(tasks, numbers_given), *_in_files(tx, tasks)]
 
 
 def _undecodable(tx: Transaction) -> Iterator[str]:
@@ -80,6 +89,11 @@ def _in_itself(task: Task, has_children: bool) -> Iterator[str]:
     for name, allowed in CHOICES.items():
         if getattr(task, name) not in allowed:
             yield f"{getattr(task, name)!r:.80} is not a known {name}"
+    for name in ("estimated_minutes", "max_attempts", "gates", "select_values"):
+        try:
+            fields.EDITABLE[name](getattr(task, name))
+        except (JetpackError, TypeError):
+            yield f"{getattr(task, name)!r:.80} cannot be its {name}"
     if task.rank.priority not in range(len(PRIORITIES)):
         yield "its rank has no known priority"
     if task.claimable and has_children:
@@ -115,8 +129,3 @@ def _in_files(tx: Transaction, tasks: dict[str, Task]) -> Iterator[str]:
         yield f"{item_id}: its hold on {path} does not match its status"
     holders = Counter((task.org, task.repository, path) for task in tasks.values() if task.held for path in task.files)
     yield from (f"{count} leased tasks name {path}" for (*_, path), count in holders.items() if count > 1)
-
-
-def _in_log(tx: Transaction) -> Iterator[str]:
-    for item_id in tx.column("SELECT id FROM items WHERE NOT EXISTS (SELECT 1 FROM events WHERE item_id = items.id)"):
-        yield f"{item_id}: it has no history"

@@ -62,6 +62,17 @@ def test_a_lease_that_is_long_over_expires_after_the_import_and_only_once(jetpac
     assert (jetpack.data.tasks.get(task.id).status, jetpack.data.tasks.get(task.id).attempts) == ("ready", 1)
 
 
+@pytest.mark.parametrize("damage", [{"plan_id": "bd-0007"}, {"plan_id": "bd-0001.1"}, {"org": "other"}])
+def test_an_export_whose_plan_file_has_no_plan_is_refused(jetpack, tmp_path, damage):
+    (tmp_path / "plan.md").write_text("- task\n")
+    with Coordinator.open(":memory:") as source:
+        source.load("plan.md")
+        records = list(source.data.export())
+    next(record for record in records if record["type"] == "source").update(damage)
+    with pytest.raises(Invalid, match="is no plan"):
+        jetpack.data.restore(records)
+
+
 def test_a_large_export_is_restored_after_events_that_were_there(jetpack, tmp_path):
     (tmp_path / "plan.md").write_text("- task\n" * 2500)
     with Coordinator.open(":memory:") as source:
@@ -85,6 +96,12 @@ def test_a_large_export_is_restored_after_events_that_were_there(jetpack, tmp_pa
         (lambda records: records[4].update(title="o\0ne"), "NUL"),
         (lambda records: records[-2].update(actor="\0"), "NUL"),
         (lambda records: records[4].update(title="\ud800"), "damaged"),
+        (lambda records: records[4].update(estimated_minutes=10**18), "estimated_minutes"),
+        (lambda records: records[4].update(max_attempts=0), "max_attempts"),
+        (lambda records: records[4].update(gates="1,1"), "gates"),
+        (lambda records: records[4].update(select_values="1"), "select_values"),
+        (lambda records: records[4].update(token="t"), "no terms"),
+        (lambda records: records[4].update(status="claimed", lease_until=1, assigned_agent="ada"), "no token"),
         (lambda records: records[4].update(project="gone"), "not registered"),
         (lambda records: records[4].update(terms="7"), "items.terms"),
         (lambda records: records[4].update(not_before=1), "not-before"),
