@@ -94,6 +94,8 @@ def _in_itself(task: Task, has_children: bool) -> Iterator[str]:
             fields.EDITABLE[name](getattr(task, name))
         except (JetpackError, TypeError):
             yield f"{getattr(task, name)!r:.80} cannot be its {name}"
+    if not task.title:
+        yield "it has no title"
     if task.rank.priority not in range(len(PRIORITIES)):
         yield "its rank has no known priority"
     if task.claimable and has_children:

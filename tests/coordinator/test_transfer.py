@@ -96,6 +96,7 @@ def test_a_large_export_is_restored_after_events_that_were_there(jetpack, tmp_pa
         (lambda records: records[4].update(title="o\0ne"), "NUL"),
         (lambda records: records[-2].update(actor="\0"), "NUL"),
         (lambda records: records[4].update(title="\ud800"), "damaged"),
+        (lambda records: records[4].update(title=""), "no title"),
         (lambda records: records[4].update(estimated_minutes=10**18), "estimated_minutes"),
         (lambda records: records[4].update(max_attempts=0), "max_attempts"),
         (lambda records: records[4].update(gates="1,1"), "gates"),
