@@ -25,15 +25,14 @@ import atheris
 import datalayer.layer  # noqa: F401
 
 with redirect_stderr(io.StringIO()), atheris.instrument_imports(include=["coordinator", "datalayer", "planloader"]):
-    import coordinator.compat.queue.state_folder
-    import coordinator.loading
-    import coordinator.markdown  # noqa: F401
+    import coordinator.compat.claude_queue.state_folder
+    import coordinator.plans.export  # noqa: F401
     from coordinator import Coordinator
-    from coordinator.compat.importing import import_queue, import_text
-    from coordinator.wire import to_json
+    from coordinator.compat.importers.formats import import_queue, import_text
+    from coordinator.render.json import to_json
     from datalayer import Cycle, Invalid, StoreError
     from planloader import PlanError, parse_plan
-    from planloader.ticking import tick
+    from planloader.write.checkboxes import tick
 
 CASES = [case.read_text() for case in sorted(Path(__file__).parents[1].glob("tests/planloader/cases/*.md"))]
 LINES = sorted({line for case in CASES for line in case.splitlines()})

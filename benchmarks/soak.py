@@ -23,10 +23,11 @@ from pathlib import Path
 
 import coordinator.loading
 import coordinator.outlook  # noqa: F401 - imported before forking, so that a new worker is at work at once
+
 from benchmarks.common import JETPACK, environment, flat_plan, report
 from coordinator import Coordinator
 from datalayer import LeaseLost
-from datalayer.schema import MIGRATIONS
+from datalayer.engine.migrations import MIGRATIONS
 from tests.support.postgres import Postgres
 
 WORKERS, LOADERS, MIGRATORS = 32, 4, 4

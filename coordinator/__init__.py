@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING, Any
 
-from coordinator.coordinator import Coordinator
+from coordinator.service.coordinator import Coordinator
 
 if TYPE_CHECKING:
-    from coordinator.graph import TaskGraph
+    from coordinator.scheduling.graph import TaskGraph
 
 __all__ = ["Coordinator", "TaskGraph"]
 
@@ -13,7 +13,7 @@ __all__ = ["Coordinator", "TaskGraph"]
 def __getattr__(name: str) -> Any:
     # networkx takes longer to import than a whole claim takes to run.
     if name == "TaskGraph":
-        from coordinator.graph import TaskGraph
+        from coordinator.scheduling.graph import TaskGraph
 
         return TaskGraph
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -14,10 +14,12 @@ from datalayer.errors import (
     Refused,
     StoreError,
 )
-from datalayer.events import Event
 from datalayer.layer import DataLayer, open_datalayer
-from datalayer.records import Claim, Proof, Task
-from datalayer.registries import Agent, Organisation, Project
+from datalayer.model.records import Claim, Proof, Task
+from datalayer.queries.events import Event
+from datalayer.registries.agents import Agent
+from datalayer.registries.organisations import Organisation
+from datalayer.registries.projects import Project
 
 __all__ = [
     "Agent",

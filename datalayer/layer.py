@@ -5,13 +5,16 @@ from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from typing import Any, Self
 
-from datalayer import drivers, fields, location
-from datalayer.events import Events
-from datalayer.registries import Agents, Organisations, Projects
-from datalayer.select_lists import SelectLists
-from datalayer.store import Store
-from datalayer.tasks import Tasks
-from datalayer.tokens import Tokens
+from datalayer.engine import drivers, location
+from datalayer.engine.store import Store
+from datalayer.model import validation
+from datalayer.queries.events import Events
+from datalayer.registries.agents import Agents
+from datalayer.registries.organisations import Organisations
+from datalayer.registries.projects import Projects
+from datalayer.registries.select_lists import SelectLists
+from datalayer.registries.tokens import Tokens
+from datalayer.tasks.operations import Tasks
 
 
 class DataLayer:
@@ -33,19 +36,19 @@ class DataLayer:
 
     def doctor(self) -> list[str]:
         """Every broken invariant, recomputed from scratch. A sound store has none."""
-        from datalayer.doctor import faults
+        from datalayer.admin.doctor import faults
 
         return self._store.read(faults)
 
     def export(self) -> Iterator[dict[str, Any]]:
         """The whole store, with every organisation, as records that are ready for JSON."""
-        from datalayer.dump import export
+        from datalayer.admin.export import export
 
         return export(self._store)
 
     def restore(self, records: Iterable[dict[str, Any]], *, dry_run: bool = False) -> int:
         """Put what `export` gave into a store that has no items, and return how many were added."""
-        from datalayer.dump import restore
+        from datalayer.admin.export import restore
 
         return restore(self._store, records, dry_run=dry_run)
 
@@ -67,8 +70,8 @@ def open_store(
     create: bool,
 ) -> Store:
     org, actor = (
-        fields.line(org, "organisation"),
-        fields.line(actor or location.default_agent(), "agent's name"),
+        validation.line(org, "organisation"),
+        validation.line(actor or location.default_agent(), "agent's name"),
     )
     driver = drivers.connect(db or location.default_store())
     store = Store(driver, org, actor, clock)

@@ -2,17 +2,17 @@
 
 import re
 
-from .carriers import Survey
-from .cycles import Strength, break_cycles
-from .edges import Edges
-from .implied import imply_order, is_single_chain
-from .inline import plain_title
-from .items import Draft, draft_items
-from .outline import Outline, read_outline
-from .plan import Dependency, Leaves, Note, Order, Plan, PlanError, Resolver
-from .skipped import skipped_lists
-from .stated import StatedOrder
-from .text import decode
+from planloader.build.items import Draft, draft_items
+from planloader.order.cycles import Strength, break_cycles
+from planloader.order.edges import Edges
+from planloader.order.implied import imply_order, is_single_chain
+from planloader.order.stated import StatedOrder
+from planloader.plan import Dependency, Leaves, Note, Order, Plan, PlanError, Resolver
+from planloader.strategies.carriers import Survey
+from planloader.strategies.skipped import skipped_lists
+from planloader.syntax.inline import plain_title
+from planloader.syntax.outline import Outline, read_outline
+from planloader.syntax.text import decode
 
 _NAME = re.compile(r"^name: (.+)", re.M)
 

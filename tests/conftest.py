@@ -13,7 +13,7 @@ from hypothesis import HealthCheck, settings
 
 from coordinator import Coordinator
 from coordinator.cli import run
-from datalayer import drivers
+from datalayer.engine import drivers
 from tests.support import postgres as postgres_support
 from tests.support.sqld_stand_in import SqldStandIn
 

@@ -7,11 +7,11 @@ import pytest
 import typer
 
 from coordinator import Coordinator
-from coordinator.cli import OWN_PARSERS
 from coordinator.cli.app import build
-from coordinator.server import openapi
-from coordinator.server.tools import TOOLS
-from datalayer.transitions import MOVES, OPEN
+from coordinator.cli.commands import OWN_PARSERS
+from coordinator.server.http import openapi
+from coordinator.server.mcp.tools import TOOLS
+from datalayer.model.transitions import MOVES, OPEN
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]

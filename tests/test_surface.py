@@ -13,11 +13,11 @@ import coordinator
 import datalayer
 import planloader
 from coordinator.cli.app import build
-from coordinator.server import openapi
+from coordinator.render.json import task_json
+from coordinator.server.http import openapi
+from coordinator.server.mcp.tools import TOOLS
 from coordinator.server.operations import OPERATIONS
 from coordinator.server.schemas import schema_of
-from coordinator.server.tools import TOOLS
-from coordinator.wire import task_json
 
 
 def signature(function):

@@ -6,34 +6,8 @@ import sys
 from importlib import import_module
 from itertools import takewhile
 
+from coordinator.cli.commands import GROUPS, OWN_PARSERS
 from coordinator.cli.session import exit_quietly_on_closed_pipe, report_error
-
-# The module that holds each command, in the order of the help. A trailing underscore only avoids a builtin.
-COMMANDS = {
-    "planning": ("load",),
-    "running": ("run",),
-    "editing": ("add", "edit", "retry", "drop", "reap"),
-    "working": ("next_", "peek", "claim", "start", "touch", "release", "done", "fail", "ask", "split"),
-    "looking": ("list_", "show", "search", "log"),
-    "understanding": ("tree", "status", "why", "graph", "forecast"),
-    "boarding": ("board",),
-    "serving": ("serve", "mcp"),
-    "installing": ("setup",),
-    "keeping": ("sync", "import_", "export", "doctor"),
-}
-# Each has its subcommands in `registries`.
-GROUPS = {
-    "agent": "Register agents and their skills.",
-    "project": "Keep the context that opens each brief.",
-    "org": "Keep organisations, whose work never mixes.",
-    "token": "Keep the bearer tokens of the server.",
-}
-# Other tools' command lines. Each module has a `main` that reads the arguments as that tool does.
-OWN_PARSERS = {
-    "laneq": "laneq's commands, on this store.",
-    "queue": "claude-queue's commands: a backlog for Claude Code.",
-    "hook": "Answer a Claude Code hook.",
-}
 
 
 def main() -> None:
@@ -52,7 +26,7 @@ def run(arguments: list[str]) -> int:
     try:
         with exit_quietly_on_closed_pipe():
             if arguments and arguments[0] in OWN_PARSERS:
-                return int(import_module(f"coordinator.compat.{arguments[0]}").main(arguments[1:]))
+                return int(import_module(OWN_PARSERS[arguments[0]][0]).main(arguments[1:]))
             from coordinator.cli.app import invoke  # Typer takes a third of a command's time to import.
 
             return invoke(arguments)

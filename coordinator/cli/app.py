@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from coordinator.cli import COMMANDS, GROUPS, OWN_PARSERS
+from coordinator.cli.commands import COMMANDS, GROUPS, OWN_PARSERS
 from coordinator.cli.session import Session
 
 HELP = """Turn a markdown plan into a task graph, and let a fleet of agents drain it.
@@ -52,13 +52,13 @@ def build(called: str | None = None) -> typer.Typer:
     )
     app.callback()(_nothing if wanted else _root)
     for name in wanted or modules:
-        _register(app, name.rstrip("_"), getattr(import_module(f"{__package__}.{modules[name]}"), name))
+        _register(app, name.rstrip("_"), getattr(import_module(f"{__package__}.commands.{modules[name]}"), name))
     for group, summary in () if wanted else GROUPS.items():
         subcommands = typer.Typer(help=summary, no_args_is_help=True)
-        for name, function in import_module(f"{__package__}.registries").SUBCOMMANDS[group].items():
+        for name, function in import_module(f"{__package__}.commands.registries").SUBCOMMANDS[group].items():
             _register(subcommands, name, function)
         app.add_typer(subcommands, name=group)
-    for name, summary in () if wanted else OWN_PARSERS.items():
+    for name, (_, summary) in () if wanted else OWN_PARSERS.items():
         app.command(name, help=summary)(_nothing)  # Only for the help: `run` has sent these elsewhere.
     return app
 

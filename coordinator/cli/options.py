@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
-from coordinator.durations import parse_duration
+from coordinator.render.durations import parse_duration
 from datalayer import Invalid
 
 

@@ -10,8 +10,9 @@ from contextlib import contextmanager, nullcontext
 from typing import Any, Self
 
 from coordinator import Coordinator
-from coordinator.wire import to_json
-from datalayer import Invalid, JetpackError, NotFound, Refused, Task, location
+from coordinator.render.json import to_json
+from datalayer import Invalid, JetpackError, NotFound, Refused, Task
+from datalayer.engine import location
 
 NOTHING_TO_CLAIM = 3
 REFUSED = 4

@@ -3,13 +3,14 @@
 import sys
 
 from coordinator.cli.session import print_json, printable, say
-from datalayer import Invalid, JetpackError, fields
+from datalayer import Invalid, JetpackError
+from datalayer.model import validation
 
 
 def read_exactly(what: str) -> str:
     """All of standard input. What is not UTF-8 is refused later, as any such text is."""
-    content = sys.stdin.buffer.read(fields.MAX_TEXT_BYTES + 1) if sys.stdin else b""
-    if len(content) > fields.MAX_TEXT_BYTES:
+    content = sys.stdin.buffer.read(validation.MAX_TEXT_BYTES + 1) if sys.stdin else b""
+    if len(content) > validation.MAX_TEXT_BYTES:
         raise Invalid(f"the {what} is over the limit of 1 MB. Put it in a file and name the file")
     return content.decode(errors="surrogateescape")
 

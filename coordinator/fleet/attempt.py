@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import BinaryIO, Literal, NamedTuple
 
 from coordinator import Coordinator
-from coordinator.fleet import presets
+from coordinator.fleet.agents import presets
+from coordinator.fleet.git.worktrees import BranchUnusable, GitError, Repository, Worktree
 from coordinator.fleet.processes import Ended, Launcher, Stopped, Watchdog
 from coordinator.fleet.settings import Crew, Settings
 from coordinator.fleet.workspace import Workspace, attempt_name
-from coordinator.fleet.worktrees import BranchUnusable, GitError, Repository, Worktree
-from datalayer import Claim, Refused, Task, fields
+from datalayer import Claim, Refused, Task
+from datalayer.model import validation
 
 TRY_LATER = 75  # EX_TEMPFAIL
 CANNOT_START = (126, 127)  # What the shell answers.
@@ -94,7 +95,7 @@ class Attempt:
         return reported
 
     def _report(self, outcome: Outcome) -> Task:
-        text = re.sub(fields.NOT_TEXT, "\ufffd", outcome.detail)
+        text = re.sub(validation.NOT_TEXT, "\ufffd", outcome.detail)
         if outcome.kind == "completed":
             return self._jetpack.complete(self.claim, text)
         if outcome.kind == "failed":
@@ -203,7 +204,9 @@ class Attempt:
         with repository.merging():
             self.launcher.raise_if_stopped()
             tip = repository.tip()
-            merged, conflicts = worktree.merge_into(tip, f"Merge {subject}", re.sub(fields.NOT_TEXT, "\ufffd", result))
+            merged, conflicts = worktree.merge_into(
+                tip, f"Merge {subject}", re.sub(validation.NOT_TEXT, "\ufffd", result)
+            )
             if conflicts:
                 return Outcome(
                     "failed", f"Its changes conflict with {repository.branch} in: {', '.join(conflicts[:100])}"

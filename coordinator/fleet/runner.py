@@ -13,13 +13,14 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from coordinator import Coordinator
-from coordinator.fleet import worktrees
 from coordinator.fleet.attempt import Attempt, Outcome, Shared
 from coordinator.fleet.breaker import Breaker
+from coordinator.fleet.git import worktrees
 from coordinator.fleet.processes import Watchdog
 from coordinator.fleet.settings import Crew, Settings
 from coordinator.fleet.workspace import Workspace
-from datalayer import Refused, Task, claims
+from datalayer import Refused, Task
+from datalayer.tasks import claims
 
 TICK_SECONDS = 0.2
 LOOK_AROUND_SECONDS = 1

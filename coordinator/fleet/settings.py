@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any, NamedTuple
 
-from coordinator.fleet.presets import PRESETS, Preset
-from datalayer import Invalid, fields
+from coordinator.fleet.agents.presets import PRESETS, Preset
+from datalayer import Invalid
+from datalayer.model import validation
 
 MAX_WORKERS = 256
 KEYS: dict[str, tuple[type, ...]] = {
@@ -53,18 +54,18 @@ class Settings(NamedTuple):
 
 def crew(name: str, command: Sequence[str], preset: str | None, size: int, skills: Sequence[str], lane: str) -> Crew:
     """With a preset, `command` holds further arguments for it."""
-    known = PRESETS[fields.choice(preset, "preset", PRESETS)] if preset else None
+    known = PRESETS[validation.choice(preset, "preset", PRESETS)] if preset else None
     words = [*known.opening, *command, *known.closing] if known else list(command)
     if not words:
         raise Invalid(f"{name} has no command. Give it a command or a preset")
     if not 1 <= size <= MAX_WORKERS:
         raise Invalid(f"{name} has a count of {size}. Give one from 1 to {MAX_WORKERS}")
     # Found now, so that a typing mistake claims nothing, and a relative path holds in every worktree.
-    program = shutil.which(fields.text(words[0], "command"))
+    program = shutil.which(validation.text(words[0], "command"))
     if program is None:
         raise Invalid(f"cannot start {words[0]}: there is no such program. Check the name, the PATH and its mode")
-    name, lane = fields.line(name, "worker's name", 100), fields.line(lane, "lane")
-    return Crew(name, (os.path.abspath(program), *words[1:]), known, size, tuple(fields.skills(skills)), lane)
+    name, lane = validation.line(name, "worker's name", 100), validation.line(lane, "lane")
+    return Crew(name, (os.path.abspath(program), *words[1:]), known, size, tuple(validation.skills(skills)), lane)
 
 
 def read_fleet(text: str, lane: str) -> list[Crew]:

@@ -11,9 +11,10 @@ from datetime import datetime
 from pathlib import Path
 
 from coordinator import Coordinator
-from coordinator.fleet.worktrees import GitError, Repository, Worktree
-from datalayer import Claim, Invalid, NotFound, Proof, Refused, Task, location
-from datalayer.records import to_millis
+from coordinator.fleet.git.worktrees import GitError, Repository, Worktree
+from datalayer import Claim, Invalid, NotFound, Proof, Refused, Task
+from datalayer.engine import location
+from datalayer.model.records import to_millis
 
 CLAIM = "claim.json"
 

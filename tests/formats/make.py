@@ -12,7 +12,7 @@ from pathlib import Path
 
 from coordinator import Coordinator
 from coordinator.cli import run
-from datalayer.schema import MIGRATIONS
+from datalayer.engine.migrations import MIGRATIONS
 
 MADE_AT = datetime(2030, 1, 1, tzinfo=UTC)
 PLAN = """# Shop

@@ -10,7 +10,7 @@ import pytest
 
 from coordinator import Coordinator
 from datalayer import Proof, StoreError
-from datalayer.schema import MIGRATIONS
+from datalayer.engine.migrations import MIGRATIONS
 
 HERE = Path(__file__).parent
 pytestmark = pytest.mark.parametrize("version", range(1, len(MIGRATIONS) + 1))
@@ -72,11 +72,11 @@ def test_a_migration_backs_the_file_up_first(old, version, known, clock, monkeyp
     backup = Path(f"{old}.format-{version}")
     old.chmod(0o600)
     with monkeypatch.context() as patch:
-        patch.setattr("datalayer.store.MIGRATIONS", [*MIGRATIONS, ["DELETE FROM events", "DROP TABLE missing"]])
+        patch.setattr("datalayer.engine.store.MIGRATIONS", [*MIGRATIONS, ["DELETE FROM events", "DROP TABLE missing"]])
         with pytest.raises(StoreError):
             Coordinator.open(old)
         assert query(old, "SELECT 1 FROM events")
-        patch.setattr("datalayer.store.MIGRATIONS", [*MIGRATIONS, ["DELETE FROM events"]])
+        patch.setattr("datalayer.engine.store.MIGRATIONS", [*MIGRATIONS, ["DELETE FROM events"]])
         Coordinator.open(old).close()
     assert (query(old, "SELECT 1 FROM events"), backup.stat().st_mode & 0o777) == ([], 0o600)
     with Coordinator.open(backup, clock=clock) as jetpack:

@@ -54,12 +54,12 @@ def test_endless_lists_are_refused_unread():
 
 
 def test_too_many_items_are_refused(monkeypatch):
-    monkeypatch.setattr("planloader.items.MAX_ITEMS", 2)
+    monkeypatch.setattr("planloader.build.items.MAX_ITEMS", 2)
     with pytest.raises(PlanError, match=r"line 3: .* 2 items"):
         parse_plan("- a\n- b\n- c")
 
 
 def test_too_many_dependencies_are_refused(monkeypatch):
-    monkeypatch.setattr("planloader.edges.MAX_DEPENDENCIES", 2)
+    monkeypatch.setattr("planloader.order.edges.MAX_DEPENDENCIES", 2)
     with pytest.raises(PlanError, match=r"line 4: .* 2 dependencies"):
         parse_plan("- [ ] T01 A\n- [ ] T02 B\n- [ ] T03 C\n- [ ] T04 D (depends on T01-T03)")

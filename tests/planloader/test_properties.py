@@ -8,8 +8,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from planloader import Dependency, Plan, PlanError, PlanItem, parse_plan
-from planloader.ticking import tick
-from planloader.writing import write_plan
+from planloader.write.checkboxes import tick
+from planloader.write.markdown import write_plan
 from tests.planloader.reading import graph_of
 
 quickly = settings(max_examples=200, derandomize=True, deadline=None, database=None)

@@ -7,7 +7,9 @@ from coordinator import Coordinator
 
 # A fork server has the product imported once, and none of the test process's threads or connections.
 CONTEXT = multiprocessing.get_context("forkserver")
-CONTEXT.set_forkserver_preload([__name__, "datalayer.drivers.postgres", "datalayer.drivers.libsql_server"])
+CONTEXT.set_forkserver_preload(
+    [__name__, "datalayer.engine.drivers.postgres", "datalayer.engine.drivers.libsql_server"]
+)
 _barrier = None
 
 

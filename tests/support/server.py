@@ -9,8 +9,8 @@ from contextlib import contextmanager
 import httpx2
 
 from coordinator import Coordinator
-from coordinator.server.desk import Desk
-from coordinator.server.running import Server
+from coordinator.server.http.listener import Server
+from coordinator.server.store_pool import Desk
 
 JETPACK = [sys.executable, "-m", "coordinator"]
 

@@ -10,11 +10,13 @@ from coordinator import Coordinator
 from coordinator.cli.session import NOTHING_TO_CLAIM, print_json, read_text, say
 from coordinator.compat.laneq import lines, values
 from coordinator.compat.streams import read_exactly, write_exactly
-from coordinator.wire import record_json
-from datalayer import Invalid, NotFound, StoreError, fields, location
-from datalayer.bodies import body_of
-from datalayer.laneq.directives import Directives
-from datalayer.laneq.records import ANONYMOUS, Directive
+from coordinator.render.json import record_json
+from datalayer import Invalid, NotFound, StoreError
+from datalayer.compat.bodies import body_of
+from datalayer.compat.laneq.directives import Directives
+from datalayer.compat.laneq.records import ANONYMOUS, Directive
+from datalayer.engine import location
+from datalayer.model import validation
 
 
 class Commands:
@@ -24,7 +26,7 @@ class Commands:
         self._address = location.plain(given.db or location.default_store())
         self._org = given.org or os.environ.get("JETPACK_ORG") or "default"
         consumer = (getattr(given, "consumer", None) or values.variable("CONSUMER") or "").strip()
-        self._consumer = fields.line(consumer or ANONYMOUS, "consumer")
+        self._consumer = validation.line(consumer or ANONYMOUS, "consumer")
         self._actor = location.default_agent() if self._consumer == ANONYMOUS else self._consumer
 
     @cached_property
@@ -40,7 +42,7 @@ class Commands:
         except StoreError:
             if "://" in self._address:
                 raise
-        from datalayer.laneq import file, takeover
+        from datalayer.compat.laneq import file, takeover
 
         if file.is_laneq(self._address):
             # In silence: a pull loop reads the id from stderr.
@@ -99,7 +101,7 @@ class Commands:
 
     def show(self) -> None:
         thread = self._directives.thread(self._given.id)
-        directive = next(member for member in thread if member.task.id == fields.item_id(self._given.id))
+        directive = next(member for member in thread if member.task.id == validation.item_id(self._given.id))
         rows = ["Thread:", *map(lines.thread_row, thread)] if len(thread) > 1 else []
         self._answer(directive.task, lines.everything(directive), body_of(directive.task), *rows)
 
@@ -179,7 +181,7 @@ class Commands:
 
     def migrate(self) -> None:
         """All that can be left to do by hand is to make a store, or to take laneq's own file over."""
-        from datalayer.laneq import file, takeover
+        from datalayer.compat.laneq import file, takeover
 
         given = self._given
         is_new = "://" not in self._address and not os.path.exists(os.path.expanduser(self._address))

@@ -1,7 +1,7 @@
 """What laneq prints for a directive."""
 
-from datalayer.bodies import body_of, first_line
-from datalayer.laneq.records import Directive, number, stamp
+from datalayer.compat.bodies import body_of, first_line
+from datalayer.compat.laneq.records import Directive, number, stamp
 
 SUMMARY_LENGTH = 70
 

@@ -4,7 +4,8 @@ import os
 import re
 from datetime import UTC, datetime, timedelta
 
-from datalayer import Invalid, fields
+from datalayer import Invalid
+from datalayer.model import validation
 
 UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 SETTINGS = {"LEASE_SECONDS": 1800, "REAP_STALE_SECONDS": 21600, "BACKUP_RETENTION": 5}
@@ -51,7 +52,7 @@ def duration(given: str) -> timedelta:
         span = timedelta(seconds=max(int(float(amount) * unit), 1))
     except (ValueError, OverflowError):
         raise Invalid(f"invalid duration: {given}") from None
-    return fields.span(span, "time", timedelta(seconds=1))
+    return validation.span(span, "time", timedelta(seconds=1))
 
 
 def moment(text: str) -> datetime:

@@ -5,9 +5,9 @@ from contextlib import asynccontextmanager
 
 from fastapi import APIRouter, FastAPI
 
-from coordinator.server.board import actions, entrance, pages
+from coordinator.server.board import actions, pages, sessions
 from coordinator.server.board.site import Site
-from coordinator.server.desk import Desk
+from coordinator.server.store_pool import Desk
 
 
 def router(desk: Desk) -> APIRouter:
@@ -25,6 +25,6 @@ def router(desk: Desk) -> APIRouter:
         routes.add_api_route(path, site.doing(action), methods=["POST"])
     routes.add_api_route("/board/changes", site.guarded(site.changes), methods=["GET"])
     routes.add_api_route("/board/sign-in", site.guarded(site.sign_in), methods=["POST"])
-    routes.add_api_route("/board/sign-out", site.guarded(entrance.sign_out), methods=["POST"])
+    routes.add_api_route("/board/sign-out", site.guarded(sessions.sign_out), methods=["POST"])
     routes.add_api_route("/board/static/{name}", site.guarded(pages.static), methods=["GET"])
     return routes

@@ -7,12 +7,12 @@ from typing import Any
 from fastapi import Response
 from fastapi.responses import RedirectResponse
 
-from coordinator.pictures import dependencies
+from coordinator.render.svg import dependencies
 from coordinator.server.board import forms
-from coordinator.server.board.rendering import task_page
+from coordinator.server.board.render import task_page
 from coordinator.server.board.visit import Visit
 from datalayer import Proof, Refused
-from datalayer.items import without_dropped
+from datalayer.model.hierarchy import without_dropped
 from planloader import PlanError
 
 

@@ -7,9 +7,9 @@ from hashlib import sha256
 from math import ceil
 from typing import Any
 
-from coordinator.durations import format_minutes, parse_duration
-from coordinator.pictures.svg import showable
-from coordinator.states import short
+from coordinator.render.durations import format_minutes, parse_duration
+from coordinator.render.svg.markup import showable
+from coordinator.render.words import short
 from datalayer import Task
 
 

@@ -5,8 +5,8 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from coordinator.attempts import Attempt
-from datalayer.location import FOLDER
+from coordinator.reports.history import Attempt
+from datalayer.engine.location import FOLDER
 
 MOST_BYTES = 32_000
 TERMINAL_CODES = r"\x1b\[[0-?]*[ -/]*[@-~]"

@@ -7,18 +7,20 @@ from importlib.resources import files
 from fastapi import Request, Response
 from fastapi.responses import RedirectResponse
 
-from coordinator import TaskGraph, attempts, overview
-from coordinator.forecast import MOST_AGENTS
-from coordinator.loading import without_collection
-from coordinator.pictures import dependencies, svg, timeline
-from coordinator.server.board import entrance, forms, logs
-from coordinator.server.board.rendering import task_page
+from coordinator import TaskGraph
+from coordinator.plans.load import without_collection
+from coordinator.render.svg import dependencies, markup, timeline
+from coordinator.reports import dashboard, history
+from coordinator.scheduling.forecast import MOST_AGENTS
+from coordinator.server.board import forms, logs, sessions
+from coordinator.server.board.render import task_page
 from coordinator.server.board.visit import Visit
-from coordinator.states import STATES
-from datalayer import Invalid, NotFound, Task, fields
-from datalayer.items import in_file_order, without_dropped
-from datalayer.pages import Filter, cursor_after
-from datalayer.transitions import CLOSED, HELD
+from datalayer import Invalid, NotFound, Task
+from datalayer.model import validation
+from datalayer.model.hierarchy import in_file_order, without_dropped
+from datalayer.model.states import STATES
+from datalayer.model.transitions import CLOSED, HELD
+from datalayer.queries.pages import Filter, cursor_after
 
 IN_A_LIST, IN_A_COLUMN = 100, 25
 MOST_EVENTS = 200
@@ -36,13 +38,13 @@ STATIC = {
     "canvas.js": (__package__, "static/canvas.js", "text/javascript"),
     "reorder.js": (__package__, "static/reorder.js", "text/javascript"),
     "icon.svg": (__package__, "static/icon.svg", "image/svg+xml"),
-    "picture.css": (svg.__package__, "picture.css", "text/css"),
+    "picture.css": (markup.__package__, "picture.css", "text/css"),
 }
 
 
 def first(visit: Visit) -> Response:
     agents = visit.summary.agents
-    seen = visit.tallies.read(visit.jetpack, lambda tx: overview.overview(tx, visit.tallies, agents))
+    seen = visit.tallies.read(visit.jetpack, lambda tx: dashboard.overview(tx, visit.tallies, agents))
     return visit.page("overview.html", seen=seen)
 
 
@@ -82,9 +84,9 @@ def schedule(visit: Visit) -> Response:
     )
 
 
-def _download(picture: svg.Picture, name: str) -> Response:
+def _download(picture: markup.Picture, name: str) -> Response:
     headers = {"Content-Disposition": f'attachment; filename="{name}.svg"'}
-    return Response(svg.document(picture), media_type="image/svg+xml", headers=headers)
+    return Response(markup.document(picture), media_type="image/svg+xml", headers=headers)
 
 
 def queue(visit: Visit) -> Response:
@@ -92,7 +94,7 @@ def queue(visit: Visit) -> Response:
     in_columns = visit.get("view") == "columns"
     # A search looks in what is closed too, since results are searched.
     default = [state for state in STATES if in_columns or visit.get("q") or state not in CLOSED]
-    states = [fields.choice(chosen, "state", STATES)] if chosen else default
+    states = [validation.choice(chosen, "state", STATES)] if chosen else default
 
     def page(states: list[str], after: str | None, most: int) -> tuple[list[Task], str | None]:
         stages = [stage for state in states for stage in (HELD if state == "working" else (state,))]
@@ -115,10 +117,10 @@ def queue(visit: Visit) -> Response:
 
 def item(visit: Visit) -> Response:
     jetpack = visit.jetpack
-    around = overview.around(jetpack, visit.tallies, visit.id)
+    around = dashboard.around(jetpack, visit.tallies, visit.id)
     task, waits_for, reasons = around.why
     events = jetpack.data.events.list(task.id)
-    tries = attempts.from_events(events, {task.id: task})
+    tries = history.from_events(events, {task.id: task})
     logged = next((attempt for attempt in reversed(tries) if attempt.log), None)
     return visit.page(
         "task.html",
@@ -144,7 +146,7 @@ def new_plan(visit: Visit) -> Response:
 
 def organisation(visit: Visit) -> Response:
     name = visit.jetpack.data.organisations.get(visit.caller.within(visit.get("name")).org).name
-    entrance.remember(visit.request, response := RedirectResponse("/", 303), "org", name)
+    sessions.remember(visit.request, response := RedirectResponse("/", 303), "org", name)
     return response
 
 

@@ -11,13 +11,13 @@ from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, StreamingResponse
 
 from coordinator import Coordinator
-from coordinator.server import problems
-from coordinator.server.access import Caller
-from coordinator.server.board import entrance
-from coordinator.server.board.rendering import compile_templates, render
+from coordinator.reports.counts import Tallies
+from coordinator.server import errors
+from coordinator.server.auth import Caller
+from coordinator.server.board import sessions
+from coordinator.server.board.render import compile_templates, render
 from coordinator.server.board.visit import Visit
-from coordinator.server.desk import Desk
-from coordinator.tallies import Tallies
+from coordinator.server.store_pool import Desk
 from datalayer import Invalid, JetpackError
 
 Endpoint = Callable[[Request], Awaitable[Response]]
@@ -42,11 +42,11 @@ class Site:
         async def answer(request: Request) -> Response:
             try:
                 if request.method == "POST":
-                    entrance.require_own_origin(request)
+                    sessions.require_own_origin(request)
                 response = await endpoint(request)
             except JetpackError as error:
                 response = _problem(request, error)
-            for name, value in entrance.HEADERS.items():
+            for name, value in sessions.HEADERS.items():
                 response.headers.setdefault(name, value)
             return response
 
@@ -56,15 +56,15 @@ class Site:
         async def show(request: Request) -> Response:
             if secret := request.query_params.get("token"):
                 await self._desk.identify(secret)
-                return entrance.signed_in(request, secret, str(request.url.remove_query_params("token")))
-            caller = await entrance.identify(self._desk, request)
+                return sessions.signed_in(request, secret, str(request.url.remove_query_params("token")))
+            caller = await sessions.identify(self._desk, request)
             return await self._desk.read(caller, partial(self._run, page, request, caller, None))
 
         return self.guarded(show)
 
     def doing(self, action: View) -> Endpoint:
         async def do(request: Request) -> Response:
-            caller = await entrance.identify(self._desk, request)
+            caller = await sessions.identify(self._desk, request)
             caller.require("write")
             return await self._desk.write(caller, partial(self._run, action, request, caller, await request.body()))
 
@@ -73,11 +73,11 @@ class Site:
     async def sign_in(self, request: Request) -> Response:
         form = _form(await request.body())
         await self._desk.identify(secret := form.get("token", "").strip())
-        return entrance.signed_in(request, secret, form.get("page", "/"))
+        return sessions.signed_in(request, secret, form.get("page", "/"))
 
     async def changes(self, request: Request) -> Response:
         """Server-sent events that say only that something has changed. The page then fetches itself again."""
-        caller = await entrance.identify(self._desk, request)
+        caller = await sessions.identify(self._desk, request)
         seen = await self._desk.read(caller, lambda jetpack: jetpack.data.events.latest())
         if re.fullmatch("[0-9]{1,18}", after := request.query_params.get("after", "")):
             seen = min(seen, int(after))
@@ -112,10 +112,10 @@ def _form(body: bytes) -> dict[str, str]:
 
 
 def _problem(request: Request, error: JetpackError) -> Response:
-    status, _ = problems.explain(error)
+    status, _ = errors.explain(error)
     if status != 401:
-        return HTMLResponse(render("problem.html", message=problems.without_command(error)), status)
+        return HTMLResponse(render("problem.html", message=errors.without_command(error)), status)
     refused = request.method == "POST" or "token" in request.query_params
     page = str(request.url.remove_query_params("token")) if request.method == "GET" else "/"
-    html = render("sign_in.html", message=str(error) if refused else "", page=entrance.own_page(page))
+    html = render("sign_in.html", message=str(error) if refused else "", page=sessions.own_page(page))
     return HTMLResponse(html, status, {"WWW-Authenticate": "Bearer"})

@@ -8,11 +8,12 @@ from urllib.parse import urlencode
 from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
-from coordinator import Coordinator, overview
-from coordinator.server.access import Caller
-from coordinator.server.board import entrance
-from coordinator.server.board.rendering import render
-from coordinator.tallies import Tallies
+from coordinator import Coordinator
+from coordinator.reports import dashboard
+from coordinator.reports.counts import Tallies
+from coordinator.server.auth import Caller
+from coordinator.server.board import sessions
+from coordinator.server.board.render import render
 
 
 @dataclass
@@ -39,8 +40,8 @@ class Visit:
         return (path or self.request.url.path) + (query and f"?{query}")
 
     @cached_property
-    def summary(self) -> overview.Summary:
-        return self.tallies.read(self.jetpack, lambda tx: overview.summary(tx, self.tallies))
+    def summary(self) -> dashboard.Summary:
+        return self.tallies.read(self.jetpack, lambda tx: dashboard.summary(tx, self.tallies))
 
     def page(self, template: str, status: int = 200, **values: Any) -> Response:
         organisations = [] if self.caller.bound else [org.name for org in self.jetpack.data.organisations.list()]
@@ -50,4 +51,4 @@ class Visit:
         return HTMLResponse(render(template, organisations=organisations, **shared, **values), status)
 
     def back(self) -> Response:
-        return RedirectResponse(entrance.own_page(self.request.headers.get("referer")), 303)
+        return RedirectResponse(sessions.own_page(self.request.headers.get("referer")), 303)

@@ -10,14 +10,15 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 from typing_extensions import TypedDict
 
 from coordinator import Coordinator
-from coordinator.durations import parse_duration
-from coordinator.server import problems, words
-from coordinator.server.access import Caller
+from coordinator.render.durations import parse_duration
+from coordinator.render.json import camel
+from coordinator.server import errors, protocol
+from coordinator.server.auth import Caller
 from coordinator.server.batches import Work
-from coordinator.server.desk import Desk
-from coordinator.wire import camel
-from datalayer import Organisation, Proof, Task, fields
-from datalayer.tokens import Scope
+from coordinator.server.store_pool import Desk
+from datalayer import Organisation, Proof, Task
+from datalayer.model import validation
+from datalayer.registries.tokens import Scope
 
 T = TypeVar("T")
 Run = TypeVar("Run", bound=Callable[..., Awaitable[Any]])
@@ -25,8 +26,8 @@ Run = TypeVar("Run", bound=Callable[..., Awaitable[Any]])
 # The patterns only tell clients. The store has the rules, and better words for a refusal.
 Text = Annotated[str, Field(json_schema_extra={"pattern": r"^[^\x00]*$"})]
 Words = Annotated[str, Field(json_schema_extra={"minLength": 1, "pattern": r"^\s*[^\x00\s][^\x00]*$"})]
-Name = Annotated[Words, Field(max_length=fields.MAX_NAME)]
-Title = Annotated[Words, Field(max_length=fields.MAX_TITLE)]
+Name = Annotated[Words, Field(max_length=validation.MAX_NAME)]
+Title = Annotated[Words, Field(max_length=validation.MAX_TITLE)]
 Names = Annotated[list[Text] | Text, Field(description="A list, or one text with commas.")]
 Span = Annotated[float | Words, Field(description="Seconds, or a duration such as 15m.", examples=["15m"])]
 When = Annotated[Words, Field(description="A time in ISO 8601, or a delay such as 2h.", examples=["2h"])]
@@ -40,7 +41,7 @@ def also(*names: str, **options: Any) -> Any:
 def span(value: float | str) -> timedelta:
     if isinstance(value, str) and not re.fullmatch(r"[0-9]{1,12}(\.[0-9]{1,9})?", value):
         return parse_duration(value)
-    longest = 2 * fields.MAX_SPAN.total_seconds()  # Still refused by whoever takes it, and no overflow.
+    longest = 2 * validation.MAX_SPAN.total_seconds()  # Still refused by whoever takes it, and no overflow.
     return timedelta(seconds=min(max(float(value), -longest), longest))
 
 
@@ -60,7 +61,7 @@ class Given(BaseModel):
         try:
             return cls.model_validate(arguments)
         except ValidationError as error:
-            raise problems.misshapen(error) from None
+            raise errors.misshapen(error) from None
 
     @classmethod
     @cache
@@ -90,11 +91,11 @@ class Fenced(OfTask):
 
 
 class OneTask(TypedDict):
-    task: words.TaskJson
+    task: protocol.TaskJson
 
 
 def one(jetpack: Coordinator, task: Task) -> OneTask:
-    return {"task": words.tasks_json(jetpack, [task])[0]}
+    return {"task": protocol.tasks_json(jetpack, [task])[0]}
 
 
 class Call(NamedTuple):

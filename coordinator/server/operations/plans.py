@@ -6,13 +6,15 @@ from typing import Any, cast
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from coordinator import Coordinator, TaskGraph, diagrams
-from coordinator.forecast import DEFAULT_AGENTS
-from coordinator.server import problems, words
+from coordinator import Coordinator, TaskGraph
+from coordinator.render import diagrams
+from coordinator.render.json import critical_path_json, forecast_json, report_json
+from coordinator.scheduling.forecast import DEFAULT_AGENTS
+from coordinator.server import errors, protocol
 from coordinator.server.operations.base import Call, Given, Name, Title, also, operation
-from coordinator.wire import critical_path_json, forecast_json, report_json
-from datalayer import Invalid, fields
-from datalayer.items import in_file_order, without_dropped
+from datalayer import Invalid
+from datalayer.model import validation
+from datalayer.model.hierarchy import in_file_order, without_dropped
 from planloader.plan import Leaves, Order
 
 
@@ -24,7 +26,7 @@ class Loading(Given):
     order: Order | None = None
     leaves: Leaves | None = None
     yes: bool = Field(False, description="Accept a reload that drops many tasks.")
-    agents: int = Field(DEFAULT_AGENTS, ge=1, le=fields.MAX_NUMBER, description="The fleet to forecast for.")
+    agents: int = Field(DEFAULT_AGENTS, ge=1, le=validation.MAX_NUMBER, description="The fleet to forecast for.")
 
     def home(self) -> tuple[str | None, str | None]:
         return self.into, self.project_id
@@ -47,7 +49,7 @@ class Part(Given):
 
 
 class Fleet(Part):
-    agents: int = Field(DEFAULT_AGENTS, ge=1, le=fields.MAX_NUMBER)
+    agents: int = Field(DEFAULT_AGENTS, ge=1, le=validation.MAX_NUMBER)
 
 
 class CriticalPath(TypedDict):
@@ -56,8 +58,8 @@ class CriticalPath(TypedDict):
 
 
 class Report(TypedDict):
-    plan: words.TaskJson
-    tasks: list[words.TaskJson]
+    plan: protocol.TaskJson
+    tasks: list[protocol.TaskJson]
     changes: dict[str, int]
     criticalPath: CriticalPath
     forecast: dict[str, int]
@@ -65,7 +67,7 @@ class Report(TypedDict):
 
 
 class Graph(TypedDict):
-    tasks: list[words.TaskJson]
+    tasks: list[protocol.TaskJson]
     edges: list[dict[str, str]]
     criticalPath: CriticalPath
 
@@ -83,8 +85,8 @@ async def _load(call: Call, given: Loading, source: str | bytes, *, is_path: boo
     def work(jetpack: Coordinator) -> Report:
         content = source if isinstance(source, bytes) else source.encode(errors="surrogatepass")
         report = jetpack.load(str(source) if is_path else io.BytesIO(content), project=given.project_id, **options)
-        plan, *tasks = words.tree_json([report.plan, *report.tasks])
-        warnings = [{"line": each.line, "message": problems.with_fields(each.message)} for each in report.warnings]
+        plan, *tasks = protocol.tree_json([report.plan, *report.tasks])
+        warnings = [{"line": each.line, "message": errors.with_fields(each.message)} for each in report.warnings]
         return cast(Report, report_json(report, given.agents) | {"plan": plan, "tasks": tasks, "warnings": warnings})
 
     return await call.write(work)
@@ -102,7 +104,7 @@ async def load_local_plan(call: Call, given: UploadOrFile) -> Report:
     if (given.markdown is None) == (given.path is None):
         raise Invalid("say what to load. Send either path or markdown")
     if given.path is not None:
-        return await _load(call, given, fields.required(given.path, "path"), is_path=True)
+        return await _load(call, given, validation.required(given.path, "path"), is_path=True)
     return await _load(call, given, given.markdown or "")
 
 
@@ -113,7 +115,7 @@ async def get_graph(call: Call, given: Part) -> Graph:
     def work(jetpack: Coordinator) -> Graph:
         tasks = without_dropped(in_file_order(jetpack.list(plan=given.plan)))
         return {
-            "tasks": words.tree_json(tasks),
+            "tasks": protocol.tree_json(tasks),
             "edges": [{"from": needs, "to": item} for needs, item in diagrams.edges(tasks)],
             "criticalPath": cast(CriticalPath, critical_path_json(TaskGraph(tasks))),
         }

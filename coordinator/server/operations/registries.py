@@ -6,11 +6,11 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from coordinator import Coordinator
-from coordinator.server import words
-from coordinator.server.access import Forbidden
+from coordinator.server import protocol
+from coordinator.server.auth import Forbidden
 from coordinator.server.operations.base import Call, Given, Name, Text, also, operation
 from datalayer import Project
-from datalayer.select_lists import SelectList
+from datalayer.registries.select_lists import SelectList
 
 
 class Context(Given):
@@ -66,19 +66,19 @@ class SelectListUpdate(Named):
 
 
 class OneProject(TypedDict):
-    project: words.ProjectJson
+    project: protocol.ProjectJson
 
 
 class Projects(TypedDict):
-    projects: list[words.ProjectJson]
+    projects: list[protocol.ProjectJson]
 
 
 class OneOrganisation(TypedDict):
-    organisation: words.OrganisationJson
+    organisation: protocol.OrganisationJson
 
 
 class Organisations(TypedDict):
-    organisations: list[words.OrganisationJson]
+    organisations: list[protocol.OrganisationJson]
 
 
 class SelectListJson(TypedDict):
@@ -100,7 +100,7 @@ class Removed(TypedDict):
 
 
 def _project(jetpack: Coordinator, project: Project) -> OneProject:
-    return {"project": words.project_json(project, jetpack._org)}
+    return {"project": protocol.project_json(project, jetpack._org)}
 
 
 @operation("read", "GET /api/projects")
@@ -108,7 +108,7 @@ async def list_projects(call: Call, given: Given) -> Projects:
     """The projects, each with its context."""
 
     def work(jetpack: Coordinator) -> Projects:
-        return {"projects": [words.project_json(project, jetpack._org) for project in jetpack.data.projects.list()]}
+        return {"projects": [protocol.project_json(project, jetpack._org) for project in jetpack.data.projects.list()]}
 
     return await call.read(work)
 
@@ -154,7 +154,7 @@ def _require_unbound(call: Call) -> None:
 @operation("read", "GET /api/organisations")
 async def list_organisations(call: Call, given: Given) -> Organisations:
     """The organisations that the token may see."""
-    return {"organisations": list(map(words.organisation_json, await call.read(call.organisations)))}
+    return {"organisations": list(map(protocol.organisation_json, await call.read(call.organisations)))}
 
 
 @operation("admin", "POST /api/organisations", status=201)
@@ -162,13 +162,13 @@ async def add_organisation(call: Call, given: NewOrganisation) -> OneOrganisatio
     """Add an organisation."""
     _require_unbound(call)
     added = await call.write(lambda jetpack: jetpack.data.organisations.add(given.name, given.context))
-    return {"organisation": words.organisation_json(added)}
+    return {"organisation": protocol.organisation_json(added)}
 
 
 @operation("read", "GET /api/organisations/{id}")
 async def get_organisation(call: Call, given: Named) -> OneOrganisation:
     """One organisation."""
-    return {"organisation": words.organisation_json(await call.read(partial(call.organisation, name=given.id)))}
+    return {"organisation": protocol.organisation_json(await call.read(partial(call.organisation, name=given.id)))}
 
 
 @operation("admin", "PATCH /api/organisations/{id}", "PATCH /api/organisations")
@@ -182,7 +182,7 @@ async def update_organisation(call: Call, given: OrganisationUpdate) -> OneOrgan
         if given.name is not None and given.name != found.name:
             _require_unbound(call)
             found = jetpack.data.organisations.rename(found.name, given.name)
-        return {"organisation": words.organisation_json(found)}
+        return {"organisation": protocol.organisation_json(found)}
 
     return await call.write_jointly(work)
 

@@ -109,7 +109,7 @@ KILLED_AT = """
 import os, signal, sys
 from coordinator import Coordinator
 from coordinator.cli import run
-from coordinator.fleet.worktrees import Repository, Worktree
+from coordinator.fleet.git.worktrees import Repository, Worktree
 setattr({owner}, "{method}", lambda *_: os.kill(os.getpid(), signal.SIGKILL))
 run(sys.argv[1:])
 """

@@ -1,0 +1,31 @@
+"""The commands, grouped by what the user is doing."""
+
+from coordinator.cli.session import exit_quietly_on_closed_pipe as exit_quietly_on_closed_pipe
+from coordinator.cli.session import report_error as report_error
+
+# The module that holds each command, in the order of the help. A trailing underscore only avoids a builtin.
+COMMANDS = {
+    "load": ("load",),
+    "run": ("run",),
+    "tasks": ("add", "edit", "retry", "drop", "reap"),
+    "claims": ("next_", "peek", "claim", "start", "touch", "release", "done", "fail", "ask", "split"),
+    "query": ("list_", "show", "search", "log"),
+    "status": ("tree", "status", "why", "graph", "forecast"),
+    "board": ("board",),
+    "serve": ("serve", "mcp"),
+    "setup": ("setup",),
+    "data": ("sync", "import_", "export", "doctor"),
+}
+# Each has its subcommands in `registries`.
+GROUPS = {
+    "agent": "Register agents and their skills.",
+    "project": "Keep the context that opens each brief.",
+    "org": "Keep organisations, whose work never mixes.",
+    "token": "Keep the bearer tokens of the server.",
+}
+# Other tools' command lines, each with its module and its help. The module's `main` reads arguments as that tool does.
+OWN_PARSERS = {
+    "laneq": ("coordinator.compat.laneq", "laneq's commands, on this store."),
+    "queue": ("coordinator.compat.claude_queue.cli", "claude-queue's commands: a backlog for Claude Code."),
+    "hook": ("coordinator.compat.claude_queue.hook", "Answer a Claude Code hook."),
+}

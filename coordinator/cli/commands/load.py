@@ -1,0 +1,133 @@
+"""`jetpack load`, and its preview."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Annotated
+
+from typer import Argument, Option
+
+from coordinator.cli.options import Agent, DryRun
+from coordinator.cli.render import views
+from coordinator.cli.render.layout import heading, paint, wrap
+from coordinator.cli.session import PlanProblems, Session, print_json
+from coordinator.plans.load import without_collection
+from coordinator.plans.load_report import LoadReport
+from coordinator.render.json import report_json
+from coordinator.render.words import count, short
+from coordinator.scheduling.forecast import DEFAULT_AGENTS
+from datalayer import Task
+from datalayer.model.hierarchy import without_dropped
+from planloader import PlanError
+from planloader.plan import Leaves, Order
+
+MOST_CHANGES = 50
+
+
+def load(
+    session: Session,
+    file: Annotated[str, Argument(metavar="FILE", help="A markdown plan, or - for stdin.")],
+    name: Annotated[str | None, Option("--name", metavar="NAME", help="Default: its first heading.")] = None,
+    dry_run: DryRun = False,
+    agents: Annotated[int, Option("--agents", metavar="N", min=1, help="The fleet to forecast for.")] = DEFAULT_AGENTS,
+    into: Annotated[str | None, Option("--into", metavar="ID", help="The plan that this file continues.")] = None,
+    order: Annotated[Order | None, Option("--order", help="With stated, numbering implies no order.")] = None,
+    leaves: Annotated[Leaves | None, Option("--leaves", help="What carries the tasks.")] = None,
+    project: Annotated[str | None, Option("--project", metavar="NAME", help="The project of its tasks.")] = None,
+    yes: Annotated[bool, Option("--yes", "-y", help="Accept a reload that drops much, or goes back.")] = False,
+    agent: Agent = None,
+) -> None:
+    """Load a markdown plan, or apply its edits.
+
+    Loading the same file again keeps ids, results and live claims. --order and --leaves are remembered.
+
+    \b
+    Examples:
+      jetpack load plan.md --dry-run
+      jetpack load plan.md --name "Auth System"
+      jetpack load renamed.md --into bd-0001
+    """
+    jetpack = session.open(actor=agent)
+    with without_collection():
+        with _progress() as progress:
+            try:
+                report = jetpack.load(
+                    sys.stdin.buffer if file == "-" else file,
+                    name=name, dry_run=dry_run, into=into, project=project, order=order, leaves=leaves, yes=yes,
+                    progress=progress,
+                )  # fmt: skip
+            except PlanError as error:
+                raise PlanProblems(file, error.problems) from None
+            progress("Forecasting")
+            answer = report_json(report, agents) if session.as_json else list(_lines(report, agents, dry_run))
+        if isinstance(answer, dict):
+            return print_json(answer)
+        session.answer(None, lambda: answer)
+    return views.warn(file, report.warnings)
+
+
+@contextmanager
+def _progress() -> Iterator[Callable[[str], None]]:
+    if not sys.stderr.isatty():
+        yield lambda step: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
+
+    columns = SpinnerColumn(), "{task.description}", TimeElapsedColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4) as display:
+        line = display.add_task("Reading")
+        yield lambda step: display.update(line, description=step, refresh=True)
+
+
+def _lines(report: LoadReport, agents: int, dry_run: bool) -> Iterator[str]:
+    items = without_dropped([report.plan, *report.tasks]) or [report.plan]
+    by_id = {task.id: task for task in items}
+    yield from views.outline(items, lambda shown: _dependencies(report, shown))
+    yield from wrap((f"Tasks were read from {report.carrier}.", "dim"))
+    yield from views.critical_path(report.graph, by_id)
+    if ready := [by_id[id] for id in report.graph.ready()]:
+        yield from heading("Ready now", f"{count(len(ready), 'task')}, best first")
+        yield from views.short_list(ready)
+    yield from views.forecast_lines(report.forecast, agents, items)
+    if report.reloaded:
+        yield from _changes(report)
+    yield ""
+    yield from wrap((_summary(report, dry_run), "bold"))
+
+
+def _dependencies(report: LoadReport, shown: list[Task]) -> dict[str, str]:
+    """Name the line behind each dependency, where that is not the item's own marker."""
+    said: dict[str, dict[str, list[str]]] = {task.id: {} for task in shown}
+    own_line = {task.id: task.line for task in shown}
+    for edge in report.edges:
+        if edge.item in said:
+            how = f" (line {edge.line})" if edge.stated else f" (implied, line {edge.line})"
+            plain = edge.stated and edge.line == own_line[edge.item]
+            said[edge.item].setdefault("" if plain else how, []).append(short(edge.needs))
+    return {id: ", ".join(", ".join(needs) + how for how, needs in groups.items()) for id, groups in said.items()}
+
+
+def _changes(report: LoadReport) -> Iterator[str]:
+    looks = {"added": ("+", "green"), "updated": ("~", "yellow"), "removed": ("-", "red")}
+    if report.differences:
+        yield from heading("Changes")
+    for kind, task, detail in report.differences[:MOST_CHANGES]:
+        sign, colour = looks[kind]
+        yield from wrap(
+            task.title, (f"  [{detail}]" if detail else "", "dim"), lead=((f"  {sign} {task.id}  ", colour),)
+        )
+    if len(report.differences) > MOST_CHANGES:
+        yield paint(f"  and {len(report.differences) - MOST_CHANGES:,} more", "dim")
+
+
+def _summary(report: LoadReport, dry_run: bool) -> str:
+    if report.reloaded:
+        outcome = ", ".join(f"{number:,} {change}" for change, number in report.changes.items())
+    else:
+        outcome = count(report.changes["added"], "task")
+    if dry_run:
+        return f"Dry run: {outcome}. Nothing was written."
+    if report.reloaded:
+        return f"Reloaded {report.plan.id}: {outcome}."
+    return f"Loaded {report.plan.id}: {outcome}. Claim one with: jetpack next"

@@ -1,0 +1,154 @@
+"""Looking things up."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+from typer import Argument, Option
+
+from coordinator.cli.options import Id, Plan, checked, commas
+from coordinator.cli.render import views
+from coordinator.cli.render.layout import heading, row, wrap
+from coordinator.cli.session import EMPTY, Session, printable, say
+from coordinator.render.durations import format_minutes
+from coordinator.render.json import record_json, task_json
+from datalayer import Task
+from datalayer.model import validation
+from datalayer.model.transitions import OPEN, STATUSES
+
+
+def _statuses(text: str) -> str:
+    return ",".join(validation.choice(name, "status", STATUSES) for name in commas([text]))
+
+
+def list_(
+    session: Session,
+    status: Annotated[
+        list[str] | None,
+        Option("--status", metavar="S", parser=checked(_statuses), help="Only these statuses."),
+    ] = None,
+    everything: Annotated[bool, Option("--all", help="Also what is closed, and plans, epics and groups.")] = False,
+    plan: Plan = None,
+    lane: Annotated[str | None, Option("--lane", metavar="LANE", help="Only this lane.")] = None,
+    project: Annotated[str | None, Option("--project", metavar="NAME", help="Only this project.")] = None,
+    thread: Annotated[str | None, Option("--thread", metavar="ID", help="Instead, this task's thread.")] = None,
+    archived: Annotated[bool, Option("--archived", help="Like --all, with what is archived too.")] = False,
+) -> None:
+    """List the open tasks in claim order.
+
+    \b
+    Examples:
+      jetpack list --status ready
+      jetpack list --all --plan 1 --json
+    """
+    jetpack = session.open()
+    everything = everything or archived
+    statuses = commas(status) or (STATUSES if everything else OPEN)
+    if thread:
+        tasks = jetpack.data.tasks.thread(thread)
+    else:
+        tasks = jetpack.list(
+            statuses, plan=plan, lane=lane, project=project, leaves_only=not everything, archived=archived
+        )
+    used = jetpack.data.events.latest()
+    _answer(session, tasks, "No such tasks. See the others with: jetpack list --all" if used else EMPTY)
+
+
+def search(
+    session: Session,
+    words: Annotated[list[str], Argument(metavar="TEXT", help="Words that must all occur.")],
+    limit: Annotated[int, Option("--limit", metavar="N", min=1, help="The most results.")] = 50,
+) -> None:
+    """Search titles, descriptions and results.
+
+    \b
+    Example:
+      jetpack search sessions table
+    """
+    tasks = session.open().data.tasks.search(" ".join(words), limit + 1)
+    _answer(session, tasks[:limit], "Nothing matches.")
+    if len(tasks) > limit:
+        say(f"These are the first {limit}. See more with --limit.")
+
+
+def _answer(session: Session, tasks: list[Task], if_none: str) -> None:
+    session.answer(tasks, lambda: views.task_rows(tasks))
+    if not tasks:
+        session.say_none(if_none)
+
+
+def show(session: Session, id: Id) -> None:
+    """Show one item in full.
+
+    \b
+    Example:
+      jetpack show 1.2.1
+    """
+    data = session.open().data
+    task = data.tasks.get(id)
+    logs = [event.detail for event in data.events.list(id) if event.kind == "started" and event.detail]
+    session.answer(task_json(task) | ({"logs": logs} if logs else {}), lambda: _details(task, logs))
+
+
+def _details(task: Task, logs: list[str]) -> Iterator[str]:
+    yield from wrap((task.title, "bold"), lead=((f"{task.id}  ", "dim"),))
+    times = {
+        "Lease until": task.lease_until,
+        "Not before": task.not_before,
+        "Created": task.created_at,
+        "Closed": task.closed_at,
+    }
+    facts = {
+        "Status": task.status + ("" if task.claimable else f" ({task.item_type})") + ", archived" * task.archived,
+        "Agent": task.assigned_agent,
+        "Priority": task.priority + ", optional" * task.optional,
+        "Inside": task.parent_id,
+        "After": ", ".join(task.dependencies),
+        "Follows": task.follows,
+        "Skills": ", ".join(task.required_skills),
+        "Files": ", ".join(task.files),
+        "Estimate": None if task.estimated_minutes is None else format_minutes(task.estimated_minutes),
+        "Lane": task.lane != "default" and task.lane,
+        "Assignee": task.assignee != "any" and task.assignee,
+        "Owner": task.owner,
+        "Project": task.project,
+        "Attempts": task.attempts and f"{task.attempts} used of {task.max_attempts or 'any number'}",
+        "Line": task.line,
+        **{label: time and f"{time:%F %T} UTC" for label, time in times.items()},
+    }
+    for label, value in facts.items():
+        if value:
+            yield from wrap(str(value), lead=((f"  {label:<12}", "dim"),))
+    for label, text in (
+        ("Description", task.description),
+        ("Note", task.note),
+        ("Result", task.result),
+        ("Logs", "\n".join(logs)),
+    ):
+        if text:
+            yield from heading(label)
+            yield printable(text.rstrip())
+
+
+def log(
+    session: Session,
+    id: Annotated[str | None, Argument(metavar="[ID]", help="Only this item's events.")] = None,
+    last: Annotated[int | None, Option("-n", "--last", metavar="N", min=1, help="Only the newest N.")] = None,
+    after: Annotated[int, Option("--since", metavar="EVENT", min=0, help="Only those after this event id.")] = 0,
+) -> None:
+    """Show who did what, oldest first. Times are UTC.
+
+    \b
+    Examples:
+      jetpack log 1.2.1
+      jetpack log -n 20
+    """
+    events = session.open().data.events.list(id, after=after, last=last)
+    widest = max((len(event.item_id or "") for event in events), default=0)
+
+    def lines() -> Iterator[str]:
+        for event in events:
+            item = [] if id else [((event.item_id or "").ljust(widest), "dim")]
+            what = f"{event.kind} by {event.actor}" + (f": {event.detail}" if event.detail else "")
+            yield row((f"{event.time:%m-%d %T}", "dim"), *item, last=what)
+
+    session.answer([record_json(event) for event in events], lines)

@@ -1,0 +1,202 @@
+"""Seeing a plan as a whole."""
+
+from collections import Counter
+from collections.abc import Iterator
+from math import ceil
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Option
+
+from coordinator.cli.options import Id, Plan
+from coordinator.cli.render import views
+from coordinator.cli.render.layout import bar, fit, heading, paint, width, wrap
+from coordinator.cli.session import EMPTY, Session, printable
+from coordinator.render import diagrams
+from coordinator.render.durations import format_minutes
+from coordinator.render.json import forecast_json
+from coordinator.render.words import count
+from coordinator.reports.progress import Progress, Stuck
+from coordinator.scheduling.forecast import DEFAULT_AGENTS, Forecast
+from datalayer import Task
+from datalayer.model.hierarchy import in_file_order, without_dropped
+
+Root = Annotated[str | None, Argument(metavar="[ID]", help="Only this plan or group.")]
+MOST_SECTIONS = 60
+
+
+def _items(session: Session, root: str | None, *, dropped: bool = False) -> list[Task]:
+    tasks = in_file_order(session.open().list(plan=root))
+    return tasks if dropped else without_dropped(tasks) or tasks[: bool(root)]
+
+
+def tree(
+    session: Session,
+    id: Root = None,
+    plan: Plan = None,
+    dropped: Annotated[bool, Option("--all", help="Also what was dropped.")] = False,
+) -> None:
+    """Show plans as trees, with each task's status.
+
+    \b
+    Example:
+      jetpack tree 1.2
+    """
+    tasks = _items(session, id or plan, dropped=dropped)
+    session.answer(tasks, lambda: [*views.tree_lines(tasks), "", *views.legend(tasks)] if tasks else [])
+    if not tasks:
+        session.say_none(EMPTY)
+
+
+def status(session: Session, id: Root = None, plan: Plan = None) -> None:
+    """Show progress, who holds what, and what is stuck.
+
+    \b
+    Example:
+      jetpack status
+    """
+    progress = session.open().progress(id or plan)
+
+    def stuck(found: list[Stuck]) -> list[dict[str, Any]]:
+        return [{"task": task, "reason": reason, "holdsBack": held} for task, reason, held in found]
+
+    data = {
+        "counts": progress.counts,
+        "sections": [{"item": item, "counts": counts} for item, counts in progress.sections],
+        "held": progress.held,
+        "needsPerson": stuck(progress.needs_person),
+        "needsAgent": stuck(progress.needs_agent),
+    }
+    session.answer(data, lambda: _status_lines(progress) if progress.counts else [])
+    if not progress.counts:
+        session.say_none(EMPTY)
+
+
+def _status_lines(progress: Progress) -> Iterator[str]:
+    sections = [(f"{'  ' * item.depth}{item.id}", item.title, counts) for item, counts in progress.sections]
+    for label, title, counts in sections[:MOST_SECTIONS] + [("", "Loose tasks", progress.loose)] * bool(progress.loose):
+        yield _progress_row(f"{label} {title}" if label else title, counts)
+    if len(sections) > MOST_SECTIONS:
+        yield paint(f"and {len(sections) - MOST_SECTIONS:,} more; name one with: jetpack status ID", "dim")
+    yield ""
+    yield from views.tally(progress.counts)
+    if progress.held:
+        yield from heading("Working")
+    for task in progress.held:
+        left = ceil(((task.lease_until or progress.now) - progress.now).total_seconds() / 60)
+        aside = f"  [{task.assigned_agent}; lease ends in {format_minutes(left)}]"
+        yield from wrap(task.title, (aside, "blue"), lead=((f"  {task.id}  ", "dim"),))
+    yield from _needs_person(progress.needs_person)
+    if progress.needs_agent:
+        yield from heading("No known agent can take these", "start one, or: jetpack agent add")
+    for reason, number in Counter(one.reason for one in progress.needs_agent).most_common(views.MOST_LISTED):
+        first = next(one.task.id for one in progress.needs_agent if one.reason == reason)
+        yield from wrap(
+            f"{count(number, 'task')} {reason}",
+            (f"  [{first}{', …' * (number > 1)}]", "dim"),
+            lead=(("  ", ""),),
+        )
+
+
+def _progress_row(label: str, counts: Counter[str]) -> str:
+    total = counts.total() - counts["dropped"]
+    done = f"{counts['completed']:,}/{total:,}"
+    return f"{fit(label, min(width(), 90) - 32)}  {bar(counts['completed'] / (total or 1), 14, 'green')}  {done}"
+
+
+def _needs_person(found: list[Stuck]) -> Iterator[str]:
+    if found:
+        parked = any(stuck.task.status != "ready" for stuck in found)
+        yield from heading("Needs you", "answer, or try again, with: jetpack retry ID -r TEXT" if parked else "")
+    for task, reason, holds_back in sorted(found, key=lambda one: -one.holds_back)[: views.MOST_LISTED]:
+        aside = f"  [{reason}{f'; holds back {holds_back:,}' if holds_back else ''}]"
+        yield from wrap(task.title, (aside, "yellow"), lead=((f"  {task.id}  ", "dim"),))
+        if note := (f"When it is done: jetpack done {task.id} -r RESULT" if task.status == "ready" else task.note):
+            yield from wrap(note[:400], lead=((" " * (len(task.id) + 4), ""),))
+    if len(found) > views.MOST_LISTED:
+        yield paint(f"  and {len(found) - views.MOST_LISTED:,} more", "dim")
+
+
+def why(session: Session, id: Id) -> None:
+    """Explain what a task waits for, and its rank.
+
+    \b
+    Example:
+      jetpack why 1.2.1
+    """
+    task, waits_for, reasons = session.open().why(id)
+
+    def lines() -> Iterator[str]:
+        yield from wrap(
+            (task.title, "bold"),
+            (f"  [{task.status}]", views.LOOKS[task.status][1]),
+            lead=((f"{task.id}  ", "dim"),),
+        )
+        for reason in reasons:
+            yield from wrap(reason[:2000], lead=(("  - ", "dim"),))
+
+    session.answer({"task": task, "waitsFor": waits_for, "reasons": reasons}, lines)
+
+
+def graph(
+    session: Session,
+    id: Root = None,
+    plan: Plan = None,
+    format: Annotated[Literal["mermaid", "dot", "svg"], Option("--format", help="The language to print.")] = "mermaid",
+) -> None:
+    """Print the dependency graph.
+
+    The critical path is drawn thick.
+
+    \b
+    Examples:
+      jetpack graph --format svg > plan.svg
+      jetpack graph 1.2 --format dot | dot -Tpdf > api.pdf
+    """
+    from coordinator import TaskGraph
+
+    tasks = _items(session, id or plan)
+    critical = TaskGraph(tasks).critical_path()
+    if format == "svg":
+        from coordinator.render.svg import dependencies, markup
+
+        diagram = markup.document(dependencies.draw(tasks, critical))
+    else:
+        diagram = printable("\n".join(getattr(diagrams, format)(tasks, critical)))
+    edges = [{"from": needs, "to": item} for needs, item in diagrams.edges(tasks)]
+    data = {"format": format, "diagram": diagram, "tasks": tasks, "edges": edges, "criticalPath": critical}
+    session.answer(data, lambda: [diagram])
+
+
+def forecast(
+    session: Session,
+    id: Root = None,
+    plan: Plan = None,
+    agents: Annotated[int, Option("--agents", metavar="N", min=1, help="The size of the fleet.")] = DEFAULT_AGENTS,
+    format: Annotated[Literal["text", "svg"], Option("--format", help="With svg, draw a timeline.")] = "text",
+) -> None:
+    """Forecast how long the open tasks will take.
+
+    \b
+    Examples:
+      jetpack forecast --agents 6
+      jetpack forecast --format svg > timeline.svg
+    """
+    from coordinator import TaskGraph
+
+    jetpack = session.open()
+    tasks = jetpack.list(plan=id or plan)
+    analysis = TaskGraph(tasks)
+    expected = Forecast(analysis, jetpack.data.now())
+    data = forecast_json(expected, agents)
+    if format == "svg":
+        from coordinator.render.svg import markup, timeline
+
+        data["diagram"] = diagram = markup.document(timeline.draw(jetpack, id or plan, agents))
+        return session.answer(data, lambda: [diagram])
+
+    def lines() -> Iterator[str]:
+        yield f"{format_minutes(expected.minutes(agents))} of work is left for {count(agents, 'agent')}."
+        yield from views.critical_path(analysis, {task.id: task for task in tasks})
+        yield from views.forecast_lines(expected, agents, tasks)
+
+    return session.answer(data, lines)

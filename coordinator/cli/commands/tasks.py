@@ -1,0 +1,230 @@
+"""What a person does to the queue."""
+
+from datetime import timedelta
+from math import ceil
+from typing import Annotated, Any
+
+from typer import Argument, BadParameter, Option
+
+from coordinator.cli.options import Agent, Id, checked, commas, duration
+from coordinator.cli.session import Session, printable, read_text, say
+from coordinator.render.durations import parse_time
+from datalayer.model import validation
+
+Priority = Annotated[
+    str | None,
+    Option(
+        "-p",
+        "--priority",
+        metavar="P",
+        parser=checked(validation.priority),
+        help="critical, high, medium, low, or P0 to P2.",
+    ),
+]
+Skills = Annotated[list[str] | None, Option("--skills", metavar="A,B", help="The skills that it needs.")]
+After = Annotated[list[str] | None, Option("--after", metavar="ID", help="An item that it waits for. Repeatable.")]
+Lane = Annotated[str | None, Option("--lane", metavar="LANE", help="Only claims in this lane get it.")]
+Estimate = Annotated[timedelta | None, duration("--estimate", help="How long it should take.")]
+Files = Annotated[list[str] | None, Option("--files", metavar="A,B", help="Tasks on one file never run at once.")]
+Assignee = Annotated[
+    str | None,
+    Option("--assignee", metavar="WHO", parser=checked(validation.EDITABLE["assignee"]), help="any, llm or human."),
+]
+Project = Annotated[str | None, Option("--project", metavar="NAME", help="The project whose context it gets.")]
+Attempts = Annotated[int | None, Option("--attempts", metavar="N", min=0, help="The cap on attempts; 0 for none.")]
+Owner = Annotated[str | None, Option("--owner", metavar="NAME", help="Reserve it for claims with this --owner.")]
+Body = Annotated[str | None, Option("-f", "--file", metavar="FILE", help="Read the description; - for stdin.")]
+Description = Annotated[str | None, Option("-d", "--description", metavar="TEXT", help="The description.")]
+Top = Annotated[bool, Option("--top", help="Put it first.")]
+Bottom = Annotated[bool, Option("--bottom", help="Put it last.")]
+Inbox = Annotated[bool, Option("--inbox", help="Hold it back until it is placed or retried.")]
+At = Annotated[
+    Any,
+    Option("--at", metavar="TIME", parser=checked(parse_time), help="Not before this time (UTC) or delay."),
+]
+
+
+def add(
+    session: Session,
+    text: Annotated[str, Argument(metavar="TEXT", help="The title. Any further lines are the description.")],
+    priority: Priority = None,
+    skills: Skills = None,
+    after: After = None,
+    parent: Annotated[str | None, Option("--parent", metavar="ID", help="The item to add it under.")] = None,
+    follows: Annotated[str | None, Option("--follows", metavar="ID", help="The task whose thread it joins.")] = None,
+    lane: Lane = None,
+    estimate: Estimate = None,
+    files: Files = None,
+    top: Top = False,
+    bottom: Bottom = False,
+    inbox: Inbox = False,
+    at: At = None,
+    file: Body = None,
+    description: Description = None,
+    assignee: Assignee = None,
+    optional: Annotated[bool, Option("--optional", help="It holds nothing up.")] = False,
+    project: Project = None,
+    attempts: Attempts = None,
+    owner: Owner = None,
+    agent: Agent = None,
+) -> None:
+    """Add a task and print its id.
+
+    \b
+    Examples:
+      jetpack add "Fix the flaky retry test" -p high --skills python
+      jetpack add "Deploy" --after 1.2 --after 1.3 --lane ops --at 2h
+      git diff | jetpack add "Review this change" -f -
+    """
+    title, _, rest = text.strip().partition("\n")
+    body = "\n\n".join(filter(None, (rest.strip(), description, file and read_text(file))))
+    values = _given(priority, skills, lane, estimate, files, assignee, project, attempts, owner)
+    values = validation.clean({**values, "title": title, "description": body, "dependencies": commas(after)})
+    place = _one_of(top=top, bottom=bottom, inbox=inbox)
+    tasks = session.open(actor=agent).data.tasks
+    task = tasks.create(parent_id=parent, follows=follows, place=place, at=at, optional=optional, **values)
+    session.answer(task, lambda: [task.id])
+
+
+def edit(
+    session: Session,
+    id: Id,
+    title: Annotated[str | None, Option("--title", metavar="TEXT", help="The title.")] = None,
+    description: Description = None,
+    file: Body = None,
+    priority: Priority = None,
+    skills: Skills = None,
+    after: After = None,
+    not_after: Annotated[list[str] | None, Option("--not-after", metavar="ID", help="Stop waiting for it.")] = None,
+    lane: Lane = None,
+    estimate: Estimate = None,
+    files: Files = None,
+    assignee: Assignee = None,
+    optional: Annotated[bool | None, Option("--optional/--required", help="Whether others wait for it.")] = None,
+    project: Project = None,
+    attempts: Attempts = None,
+    owner: Owner = None,
+    top: Top = False,
+    bottom: Bottom = False,
+    inbox: Inbox = False,
+    before: Annotated[str | None, Option("--before", metavar="ID", help="Put it just ahead of this task.")] = None,
+    behind: Annotated[str | None, Option("--behind", metavar="ID", help="Put it just behind this task.")] = None,
+    at: At = None,
+    archived: Annotated[bool | None, Option("--archive/--unarchive", help="Hide a closed item.")] = None,
+    agent: Agent = None,
+) -> None:
+    """Change an item, or its place in the order.
+
+    On a group, all but the title, description and dependencies also apply to the open tasks inside it. An empty
+    value clears skills, files, project or owner.
+
+    \b
+    Examples:
+      jetpack edit 1.2.1 -p critical --after 1.1
+      jetpack edit 7 --top
+    """
+    _one_of(top=top, bottom=bottom, inbox=inbox, before=before, behind=behind)
+    _one_of(description=description, file=file)
+    others = {
+        "title": title,
+        "description": read_text(file) if file else description,
+        "optional": optional,
+        "place": _one_of(top=top, bottom=bottom, inbox=inbox),
+        "before": before,
+        "behind": behind,
+        "at": at,
+        "archived": archived,
+        "add_dependencies": after and commas(after),
+        "remove_dependencies": not_after and commas(not_after),
+    }
+    values = _given(priority, skills, lane, estimate, files, assignee, project, attempts, owner) | _present(others)
+    if not values:
+        raise BadParameter("name something to change")
+    session.confirm(session.open(actor=agent).data.tasks.update(id, **values))
+
+
+def retry(
+    session: Session,
+    id: Id,
+    answer: Annotated[str | None, Option("-r", "--answer", metavar="TEXT", help="The next brief has it.")] = None,
+    agent: Agent = None,
+) -> None:
+    """Queue a task again, or answer its question.
+
+    It also lets a task out of the inbox, ends a wait, restores what was dropped and reopens what was completed.
+
+    \b
+    Example:
+      jetpack retry 1.2.1 -r "Yes, after 30 days"
+    """
+    session.confirm(session.open(actor=agent).data.tasks.retry(id, answer))
+
+
+def drop(
+    session: Session,
+    id: Id,
+    release: Annotated[bool, Option("--release", help="Let its dependents go ahead.")] = False,
+    cascade: Annotated[bool, Option("--cascade", help="Drop its dependents too.")] = False,
+    reason: Annotated[str, Option("-r", "--reason", metavar="TEXT", help="Why, for the log.")] = "",
+    agent: Agent = None,
+) -> None:
+    """Close an item without doing it.
+
+    Nothing is deleted, and `retry` restores it.
+
+    \b
+    Example:
+      jetpack drop 1.3 --cascade -r "Out of scope"
+    """
+    dependents: Any = _one_of(release=release, cascade=cascade) or "refuse"
+    session.confirm(session.open(actor=agent).data.tasks.drop(id, dependents=dependents, reason=reason))
+
+
+def reap(session: Session) -> None:
+    """Take back expired leases now.
+
+    Every other command does this too, so it is never required.
+
+    \b
+    Example:
+      jetpack reap
+    """
+    tasks = session.open().data.tasks.reap()
+    session.answer(tasks, lambda: [printable(f"{task.id} {task.status}: {task.note}") for task in tasks])
+    if not (tasks or session.as_json):
+        say("No lease has expired.")
+
+
+def _given(
+    priority: str | None,
+    skills: list[str] | None,
+    lane: str | None,
+    estimate: timedelta | None,
+    files: list[str] | None,
+    assignee: str | None,
+    project: str | None,
+    attempts: int | None,
+    owner: str | None,
+) -> dict[str, Any]:
+    clearable = _present({"project": project, "max_attempts": attempts, "owner": owner})
+    return {name: value or None for name, value in clearable.items()} | _present(
+        {
+            "priority": priority,
+            "required_skills": skills and commas(skills),
+            "lane": lane,
+            "estimated_minutes": None if estimate is None else ceil(estimate.total_seconds() / 60),
+            "files": files and commas(files),
+            "assignee": assignee,
+        }
+    )
+
+
+def _present(values: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _one_of(**flags: object) -> Any:
+    chosen = [name for name, value in flags.items() if value]
+    if len(chosen) > 1:
+        raise BadParameter(f"--{chosen[0]} and --{chosen[1]} exclude each other")
+    return chosen[0] if chosen else None

@@ -1,0 +1,101 @@
+"""What a run shows: a line for each step, and in a terminal a live panel below them."""
+
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+
+import typer
+
+from coordinator.cli.render.layout import bar, fit, paint, row, width
+from coordinator.cli.session import Session
+from coordinator.fleet.attempt import KEPT, NO_CHANGE
+from coordinator.fleet.runner import Runner, Step
+from coordinator.render.durations import format_minutes
+from coordinator.render.words import count
+from datalayer import StoreError
+
+MOST_WORKER_ROWS = 16
+COLOURS = {"started": "blue", "completed": "green", "failed": "red", "broken": "red"}
+WORDS = {"needs_human": "asked", "pending_retry": "failed"}
+WINDING_DOWN = "Letting running jobs finish. Ctrl-C again stops them."
+
+
+class FleetView:
+    def __init__(self, session: Session, plan: str | None) -> None:
+        self._session, self._plan = session, plan
+        self._print: Callable[[str], None] = lambda line: typer.echo(line, err=session.as_json)
+        self._progress = ""
+        self._live = sys.stdout.isatty() and not session.as_json
+
+    def wind_down(self) -> None:
+        """For a signal handler, so not `print`, which it may have interrupted. A panel would draw over the line."""
+        if not self._live:
+            with suppress(OSError):
+                os.write(2, f"\n{WINDING_DOWN}\n".encode())
+
+    def tell(self, step: Step) -> None:
+        kind, task, detail, log = step
+        word = kind if kind != "overtaken" else WORDS.get(task.status, task.status) if task.claimable else "split"
+        title = f"{task.title} ({detail})" if kind in ("started", "recovered") else task.title
+        if detail.startswith(NO_CHANGE):
+            title = f"{NO_CHANGE} {title}"
+        cells = (f"{datetime.now(UTC):%T}", "dim"), (word.ljust(9), COLOURS.get(word, "yellow")), (task.id, "dim")
+        self._print(row(*cells, last=title))
+        if word in ("failed", "asked") and log:
+            said = [line[:300] for line in (detail or task.note or word).splitlines() if line.strip()]
+            final = ["No attempts are left."] * (task.status == "failed")
+            last = said[-2:] if said[-1].startswith(KEPT) else said[-1:]
+            for line in dict.fromkeys([said[0], *last, f"Log: {os.path.relpath(log)}", *final]):
+                self._print(row((" " * 8, ""), last=line))
+
+    @contextmanager
+    def following(self, runner: Runner) -> Iterator[None]:
+        if not self._live:
+            yield
+            return
+        from rich.live import Live
+        from rich.text import Text
+
+        ended = threading.Event()
+        measuring = threading.Thread(target=self._measure, args=(len(runner.workers), ended), daemon=True)
+        measuring.start()
+        try:
+            with Live(get_renderable=lambda: Text.from_ansi("\n".join(self._panel(runner))), transient=True) as live:
+                self._print = lambda line: live.console.print(Text.from_ansi(line), soft_wrap=True)
+                yield
+        finally:
+            ended.set()
+            measuring.join()
+
+    def _measure(self, agents: int, ended: threading.Event) -> None:
+        """On a connection of its own, since on a large plan this is slow and must not hold up the claims."""
+        with suppress(StoreError), self._session.another() as jetpack:
+            rest = 0.0
+            while not ended.wait(rest):
+                start = time.monotonic()
+                counts = jetpack.progress(self._plan).counts
+                done, total = counts["completed"], counts.total() - counts["dropped"]
+                left = format_minutes(jetpack.forecast(self._plan).minutes(agents))
+                self._progress = f"{bar(done / (total or 1), 20, 'green')}  {done:,}/{total:,} done, about {left} left"
+                rest = max(0.5, 10 * (time.monotonic() - start))
+
+    def _panel(self, runner: Runner) -> Iterator[str]:
+        running = runner.running.copy()
+        failures = runner.counts["failed"]
+        yield ""
+        yield self._progress + paint(f", {count(failures, 'failure')}" * bool(failures), "red")
+        widest = min(max(map(len, runner.workers)), 20)
+        for worker in sorted(runner.workers, key=lambda worker: worker not in running)[:MOST_WORKER_ROWS]:
+            if attempt := running.get(worker):
+                minutes, seconds = divmod(int(time.monotonic() - attempt.started), 60)
+                doing = fit(f"{attempt.task.id} {attempt.task.title}", max(width() - widest - 23, 10))
+                phase = paint(attempt.phase.ljust(9), "blue")
+                yield f"{fit(worker, widest)}  {minutes:>3}:{seconds:02d}  {phase}  {doing}"
+            else:
+                yield paint(f"{fit(worker, widest)}          idle", "dim")
+        if runner.interrupts == 1:
+            yield paint(WINDING_DOWN, "yellow")

@@ -1,0 +1,1 @@
+"""claude-queue's command line, its state folders, and the plugin and hooks for Claude Code."""

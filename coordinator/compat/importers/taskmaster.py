@@ -1,0 +1,87 @@
+"""Task Master's tasks.json. Each tag becomes a plan."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from coordinator.compat.importers.values import listed, sections, text
+from coordinator.plans.imports import Backlog, Foreign
+from datalayer import Invalid
+from datalayer.model.records import PRIORITIES
+from datalayer.model.transitions import CLOSED, Status
+
+# Any other status, "deferred" among them, means the inbox.
+STATUSES: dict[str, Status] = {
+    "pending": "ready",
+    "in-progress": "ready",
+    "blocked": "blocked",
+    "review": "needs_human",
+    "done": "completed",
+    "completed": "completed",
+    "cancelled": "dropped",
+}
+
+
+def tags(document: Any) -> dict[str, list[Any]]:
+    """The lists of tasks in a document, by tag. Empty if it is not Task Master's."""
+    if not isinstance(document, dict):
+        return {}
+    found = {"master": document} if isinstance(document.get("tasks"), list) else {}
+    found |= {tag: body for tag, body in document.items() if isinstance(body, dict)} | found
+    return {tag: body["tasks"] for tag, body in found.items() if isinstance(body.get("tasks"), list)}
+
+
+def read(document: Any) -> list[Backlog]:
+    return [_backlog(text(tag) or "untagged", rows) for tag, rows in tags(document).items()]
+
+
+def _backlog(tag: str, rows: list[Any]) -> Backlog:
+    backlog = Backlog("taskmaster", tag, [], [])
+    backlog.tasks.extend(_tasks(backlog, rows, None))
+    # There a cancelled task holds its dependents back, and here a dropped one releases them: ask a person.
+    cancelled = {task.name for task in backlog.tasks if task.status == "dropped"}
+    questions: dict[int, str] = {}
+    for task in backlog.tasks:
+        unmet = ", ".join(name for name in task.needs if name in cancelled)
+        question = f"It depends on {unmet}, which was cancelled." if unmet else questions.get(id(task.parent))
+        if question and task.status not in CLOSED:
+            task.status, task.note = "needs_human", questions.setdefault(id(task), question)
+            backlog.warnings.append((0, f"{task.name}: parked for a person. {question}"))
+    return backlog
+
+
+def _tasks(backlog: Backlog, rows: list[Any], parent: Foreign | None) -> Iterator[Foreign]:
+    tag = backlog.name
+    for position, row in enumerate(rows, start=1):
+        if not isinstance(row, dict):
+            raise Invalid(f"entry {position} of {parent.name if parent else tag} is not a task. Mend or remove it")
+        said = text(row.get("status")).lower() or "pending"
+        status = STATUSES.get(said, "pending")
+        if parent and parent.status in ("dropped", "pending") and status not in CLOSED:
+            status = parent.status
+        priority = text(row.get("priority")).lower()
+        task = Foreign(
+            name=_name(tag, row.get("id", position), parent),
+            identity=f"{parent.identity if parent else ''}/{text(row.get('title'))}",
+            title=text(row.get("title")),
+            description=sections(
+                row.get("description"), details=row.get("details"), test_strategy=row.get("testStrategy")
+            ),
+            status=status,
+            note="It was in review." if status == "needs_human" else None,
+            priority=priority if priority in PRIORITIES else parent.priority if parent else "medium",
+            parent=parent,
+            needs=[_name(tag, needs, parent) for needs in listed(row.get("dependencies"))],
+        )
+        if said not in (*STATUSES, "deferred"):
+            backlog.warnings.append((0, f"{task.name}: its status, {said}, is not known, so it goes to the inbox"))
+        if priority not in (*PRIORITIES, ""):
+            backlog.warnings.append(
+                (0, f"{task.name}: its priority, {priority}, is not known, so it is {task.priority}")
+            )
+        yield task
+        yield from _tasks(backlog, listed(row.get("subtasks")), task)
+
+
+def _name(tag: str, reference: Any, parent: Foreign | None) -> str:
+    """Under a task, a bare number means a sibling, and a dotted one is absolute."""
+    return f"{parent.name}.{text(reference)}" if parent and "." not in text(reference) else f"{tag}:{text(reference)}"

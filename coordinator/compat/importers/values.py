@@ -1,0 +1,41 @@
+"""Reads the fields of JSON that has been through many versions, scripts and hands."""
+
+import re
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+
+from datalayer.model import validation
+
+
+def text(value: Any) -> str:
+    if isinstance(value, list):
+        return "\n".join(map(text, value))
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return "" if value is None else re.sub(validation.NOT_TEXT, "\ufffd", str(value)).strip()
+
+
+def listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value in (None, "") else [value]
+
+
+def moment(value: Any) -> datetime | None:
+    try:
+        return validation.moment(datetime.fromisoformat(text(value)), datetime.now(UTC))
+    except ValueError:  # Go writes a time that was never set as the year 1.
+        return None
+
+
+def minutes(value: Any) -> int | None:
+    with suppress(ValueError):
+        if 0 < (number := float(text(value))) <= validation.MAX_NUMBER:
+            return round(number)
+    return None
+
+
+def sections(opening: Any, **labelled: Any) -> str:
+    parts = [
+        f"## {label.replace('_', ' ').capitalize()}\n\n{text(body)}" for label, body in labelled.items() if text(body)
+    ]
+    return "\n\n".join(filter(None, [text(opening), *parts]))

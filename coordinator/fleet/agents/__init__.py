@@ -1,0 +1,1 @@
+"""The coding agents that a run knows how to start."""

@@ -1,0 +1,1 @@
+"""Moving plans between files and the store."""

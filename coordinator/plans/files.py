@@ -1,0 +1,73 @@
+"""Reads a plan file, and finds the stored plan that it is."""
+
+import os
+import re
+from contextlib import suppress
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple
+
+from datalayer import Invalid, NotFound
+from datalayer.engine import location
+from datalayer.engine.store import Store
+from datalayer.engine.transaction import Transaction
+from datalayer.model import validation
+from datalayer.registries import sources
+from datalayer.registries.sources import Source
+from datalayer.tasks import rows
+from planloader import Plan, parse_plan
+from planloader.limits import MAX_BYTES
+
+
+class PlanFile(NamedTuple):
+    content: bytes
+    repository: str
+    path: str | None
+
+    @property
+    def version(self) -> str:
+        """Ticking a box or checking out with other line ends makes no new version."""
+        plain = re.sub(rb"\[[xX]\]", b"[ ]", self.content).replace(b"\r", b"").removeprefix(b"\xef\xbb\xbf")
+        return sha256(plain.strip()).hexdigest()[:16]
+
+
+def read_file(store: Store, file: str | os.PathLike[str] | BinaryIO) -> PlanFile:
+    if not isinstance(file, str | os.PathLike):
+        return PlanFile(file.read(MAX_BYTES + 1), store.repository, None)
+    try:
+        with open(file, "rb") as opened:
+            content = opened.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise NotFound(f"cannot read {os.fspath(file)}: {error.strerror}. Check the path") from None
+    path = Path(file).resolve()
+    if not path.is_file():  # A pipe has no lasting name.
+        return PlanFile(content, store.repository, None)
+    repository, top = location.place(path.parent, store.driver.name)
+    named = path.relative_to(top) if repository else path
+    return PlanFile(content, repository, validation.text(str(named), "file's name"))
+
+
+def parse(store: Store, content: str | bytes, reading: dict[str, Any]) -> Plan:
+    def resolve(reference: str) -> str | None:
+        with suppress(NotFound):
+            item_id = validation.item_id(reference)
+            return store.read(lambda tx: rows.get(tx, item_id)).id
+        return None
+
+    return parse_plan(content, resolve=resolve, **reading)
+
+
+def source_of(tx: Transaction, file: PlanFile, into: str | None) -> Source | None:
+    known = sources.at(tx, file.repository, file.path)
+    if into:
+        target = rows.get(tx, into)
+        if known and known.plan_id != target.id and rows.get(tx, known.plan_id).status != "dropped":
+            raise Invalid(f"this file is already the plan {known.plan_id}. Leave out --into, or drop that plan first")
+        for source in sources.select(tx, "plan_id = :id", id=target.id):
+            return source
+        raise Invalid(f"{target.id} is not a plan that was loaded from markdown. Leave out --into")
+    if file.path is None:
+        unnamed = sources.select(tx, "path IS NULL AND repository = :repository", repository=file.repository)
+        version = file.version
+        return next((source for source in unnamed if source.settings["versions"][-1] == version), None)
+    return known

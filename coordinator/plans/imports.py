@@ -1,0 +1,265 @@
+"""Takes in another tool's tasks. Every task is kept; an edge that cannot be is reported."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import NamedTuple
+
+import networkx as nx
+
+from datalayer import Invalid, Task
+from datalayer.engine.store import Store, Work
+from datalayer.engine.transaction import Transaction
+from datalayer.model import cycles, hierarchy, validation
+from datalayer.model.records import plain_rank
+from datalayer.model.transitions import CLOSED, Status
+from datalayer.registries import organisations, sources
+from datalayer.tasks import ranks, readiness, tree
+
+
+@dataclass(slots=True, kw_only=True)
+class Foreign:
+    name: str
+    """What the other tool calls it. It need not be unique; a reference then means the first."""
+    identity: str
+    """With the name, what tells it from other tasks when it is imported again."""
+    title: str
+    line: int = 0
+    description: str = ""
+    status: Status = "ready"
+    """Here "blocked" means that the tool says so. If no dependency explains it, a person must."""
+    note: str | None = None
+    priority: str = "medium"
+    estimated_minutes: int | None = None
+    assignee: str = "any"
+    created_at: datetime | None = None
+    closed_at: datetime | None = None
+    not_before: datetime | None = None
+    parent: "Foreign | str | None" = None
+    needs: list[str] = field(default_factory=list)
+
+
+class Backlog(NamedTuple):
+    """What becomes one plan."""
+
+    tool: str
+    name: str
+    tasks: list[Foreign]
+    warnings: list[tuple[int, str]]
+
+
+class Adopted(NamedTuple):
+    tasks: list[Task]
+    """What was added, with any new plan."""
+    unchanged: int
+    warnings: list[tuple[int, str]]
+
+
+def adopt(store: Store, backlogs: list[Backlog], *, dry_run: bool) -> Adopted:
+    while True:
+        adoption = store.read(lambda tx: _Adoption(tx, store.repository, backlogs))
+        # Only what joins stored items can be refused, so only that is worth a rehearsal.
+        if not adoption.added or (dry_run and not adoption.stored):
+            break
+        try:
+            store.write(adoption.writer(store, rehearsal=dry_run), keep=not dry_run)
+            break
+        except tree.Outrun:
+            continue
+    return Adopted(adoption.added, adoption.unchanged, sorted(adoption.warnings))
+
+
+def _name_in(origin: str) -> str | None:
+    match json.loads(origin):
+        case {"imported": [_, str(name), _, _]}:
+            return name
+    return None
+
+
+class _Adoption:
+    def __init__(self, tx: Transaction, repository: str, backlogs: list[Backlog]) -> None:
+        organisations.require_organisation(tx)
+        self.added: list[Task] = []
+        self.unchanged = 0
+        self.warnings = [warning for backlog in backlogs for warning in backlog.warnings]
+        self._repository = repository
+        self._known = sources.imported(tx, repository)
+        self._origins: dict[str, str] = {}
+        self._foreign: dict[str, Foreign] = {}
+        self._numbers: dict[str | None, int] = {}
+        self.stored: list[Task] = []
+        for backlog in backlogs:
+            self._take(tx, backlog)
+        self._break_cycles()
+        self._settle_statuses()
+
+    def writer(self, store: Store, *, rehearsal: bool) -> Work[None]:
+        origins = [self._origins.get(task.id, "{}") for task in self.added]
+        insert = tree.prepare(store, self.added, "imported", origins, rehearsal=rehearsal)
+
+        def work(tx: Transaction) -> None:
+            if len(sources.imported(tx, self._repository)) != len(self._known):
+                raise tree.Outrun
+            insert(tx)
+            ranks.mark_stale(tx, (task.id for task in self.added if task.dependencies))
+
+        return work
+
+    def _warn(self, foreign: Foreign, message: str) -> None:
+        self.warnings.append((foreign.line, f"{foreign.name}: {message}"))
+
+    def _take(self, tx: Transaction, backlog: Backlog) -> None:
+        seen: Counter[tuple[str, str]] = Counter()
+        origins: dict[int, str] = {}
+        by_name: dict[str, Foreign] = {}
+        for foreign in backlog.tasks:
+            seen[foreign.name, foreign.identity] += 1
+            key = [backlog.tool, foreign.name, foreign.identity, seen[foreign.name, foreign.identity]]
+            origins[id(foreign)] = json.dumps({"imported": key})
+            if by_name.setdefault(foreign.name, foreign) is not foreign:
+                self._warn(foreign, "this id is repeated. Every task is kept, and references mean the first")
+        ids = {key: self._known[origin] for key, origin in origins.items() if origin in self._known}
+        self.unchanged += len(ids)
+        if len(ids) == len(backlog.tasks):
+            return
+        stored = ranks.connected(tx, {validation.root_of(item_id) for item_id in ids.values()})
+        self.stored += stored
+        placed = {task.id: task for task in stored}
+        plan = placed[validation.root_of(next(iter(ids.values())))] if ids else self._new_plan(tx, backlog.name)
+
+        # A tool's id may pass to another task, so a task that was retitled there cannot be told from a new one.
+        missing = set(placed).difference(ids.values())
+        unmatched = {_name_in(origin): item_id for origin, item_id in self._known.items() if item_id in missing}
+        new = []
+        for foreign, parent in self._top_down(backlog.tasks, by_name):
+            if id(foreign) not in ids:
+                task = self._new_task(tx, foreign, placed[ids[id(parent)]] if parent else plan)
+                ids[id(foreign)], placed[task.id], self._origins[task.id] = task.id, task, origins[id(foreign)]
+                new.append((foreign, task))
+                if twin := unmatched.get(foreign.name):
+                    self._warn(foreign, f"{twin} had this id, and may be the same task. If so, drop one of the two")
+        for foreign, task in new:
+            for name in dict.fromkeys(foreign.needs):
+                if name in by_name:
+                    task.dependencies.append(ids[id(by_name[name])])
+                else:
+                    self._warn(foreign, f"its dependency on {name} had to go: there is no such task")
+        self._foreign.update((ids[id(foreign)], foreign) for foreign in backlog.tasks)
+
+    def _top_down(self, tasks: list[Foreign], by_name: dict[str, Foreign]) -> Iterator[tuple[Foreign, Foreign | None]]:
+        """Each task with its parent, after it. One whose parent is missing, or lies inside it, has none."""
+        children = defaultdict(list)
+        tops: list[Foreign] = []
+        others: list[Foreign] = []
+        for foreign in tasks:
+            parent = by_name.get(foreign.parent) if isinstance(foreign.parent, str) else foreign.parent
+            children[id(parent)].append(foreign)
+            (others if parent else tops).append(foreign)
+        done = set()
+        for top in (*tops, *others):
+            pending: list[tuple[Foreign, Foreign | None, int]] = [(top, None, 1)]
+            while pending:
+                foreign, parent, depth = pending.pop()
+                if id(foreign) in done:
+                    continue
+                if depth > validation.MAX_DEPTH:
+                    parent, depth = None, 1
+                if foreign.parent and not parent:
+                    why = (
+                        "it would be inside itself, or too deep"
+                        if foreign.parent in by_name
+                        else "there is no such task"
+                    )
+                    self._warn(foreign, f"its edge to the parent {foreign.parent} had to go: {why}")
+                done.add(id(foreign))
+                yield foreign, parent
+                pending += [(child, foreign, depth + 1) for child in reversed(children[id(foreign)])]
+
+    def _next_id(self, tx: Transaction, parent_id: str | None) -> str:
+        if parent_id not in self._numbers:
+            self._numbers[parent_id] = tree.next_number(tx, parent_id)
+        number = self._numbers[parent_id]
+        item_id = f"{parent_id}.{number}" if parent_id else validation.root_id(number)
+        self._numbers.update({parent_id: number + 1, item_id: 1})
+        return item_id
+
+    def _new_plan(self, tx: Transaction, name: str) -> Task:
+        plan = tree.draft(tx, None, self._repository, {"title": validation.EDITABLE["title"](name)})
+        plan.id = plan.plan_id = self._next_id(tx, None)
+        plan.item_type = "plan"
+        self.added.append(plan)
+        return plan
+
+    def _new_task(self, tx: Transaction, foreign: Foreign, parent: Task) -> Task:
+        title = " ".join(foreign.title.split()) or f"(untitled {foreign.name})"
+        description = foreign.description if len(title) <= validation.MAX_TITLE else f"{title}\n\n{foreign.description}"
+        try:
+            values = validation.clean({"title": title[: validation.MAX_TITLE], "description": description})
+            note = foreign.note and validation.text(foreign.note, "note")
+        except Invalid as error:
+            raise Invalid(f"{foreign.name}: {error}") from None
+        if parent.id in self._origins:
+            parent.item_type = "epic" if parent.depth == 1 else "group"
+        task = Task(
+            id=self._next_id(tx, parent.id),
+            parent_id=parent.id,
+            plan_id=parent.plan_id,
+            depth=parent.depth + 1,
+            org=tx.org,
+            repository=self._repository,
+            status=foreign.status,
+            result=(note or "closed before it was imported") if foreign.status == "completed" else None,
+            note=None if foreign.status == "completed" else note,
+            priority=foreign.priority,
+            estimated_minutes=foreign.estimated_minutes,
+            assignee=foreign.assignee,
+            created_at=foreign.created_at or tx.now,
+            updated_at=tx.now,
+            closed_at=foreign.closed_at if foreign.status in CLOSED else None,
+            not_before=foreign.not_before if foreign.status == "pending" else None,
+            required_skills=[],
+            dependencies=[],
+            files=[],
+            rank=parent.rank,
+            **values,
+        )
+        task.rank = plain_rank(task)._replace(age=len(self.added))
+        self.added.append(task)
+        return task
+
+    def _break_cycles(self) -> None:
+        """Only edges inside a strongly connected part can be at fault. They go back one at a time, in file
+        order, unless that closes a cycle."""
+        graph: nx.DiGraph[cycles.Node] = nx.DiGraph(list(cycles.arcs([*self.stored, *self.added])))
+        part = {node: index for index, nodes in enumerate(nx.strongly_connected_components(graph)) for node in nodes}
+        suspects = [
+            (task, needs, (needs, "finish"), (task.id, "start"))
+            for task in self.added
+            for needs in task.dependencies
+            if part[needs, "finish"] == part[task.id, "start"]
+        ]
+        graph.remove_edges_from((finish, start) for *_, finish, start in suspects)
+        for task, needs, finish, start in suspects:
+            if nx.has_path(graph, start, finish):
+                task.dependencies.remove(needs)
+                gone = f"its dependency on {self._foreign[needs].name} had to go: it closes a cycle"
+                self._warn(self._foreign[task.id], gone)
+            else:
+                graph.add_edge(finish, start)
+
+    def _settle_statuses(self) -> None:
+        """Here a group is open exactly while a task in it is, whatever the other tool said."""
+        for task in self.added:
+            task.dependencies = hierarchy.in_id_order(task.dependencies)
+        readiness.derive([*self.stored, *self.added])
+        for task in self.added:
+            foreign = self._foreign.get(task.id)
+            if not task.claimable:
+                task.not_before, task.closed_at = None, task.closed_at if task.closed else None
+            if foreign and not task.claimable and task.closed != (foreign.status in CLOSED):
+                state = "completed, since all inside it is closed" if task.closed else "open, since a task inside it is"
+                self._warn(foreign, f"it is {state}")
+            if foreign and task.claimable and foreign.status == "blocked" and not task.blockers:
+                task.status, task.note = "needs_human", "It was marked as blocked, but waits on no open task."

@@ -1,0 +1,234 @@
+"""Puts a plan file into the store, for the first time or again."""
+
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple, get_args
+
+from coordinator.plans import drafts
+from coordinator.plans.files import PlanFile, parse, source_of
+from coordinator.plans.load_report import LoadReport, count_changes, edges_read
+from coordinator.plans.origins import Origin, checksum, origin_of
+from coordinator.plans.reload import WHY, Difference, Reload
+from coordinator.scheduling.forecast import Forecast
+from coordinator.scheduling.graph import TaskGraph
+from datalayer import Held, Refused, Task
+from datalayer.engine.store import Store
+from datalayer.engine.transaction import Transaction
+from datalayer.model import hierarchy, validation
+from datalayer.queries import listing
+from datalayer.registries import organisations, projects, sources
+from datalayer.registries.sources import Source
+from datalayer.tasks import edits, readiness, rows, tree
+from planloader import Note, Plan, PlanItem
+from planloader.plan import Leaves, Order
+
+VERSIONS_KEPT = 200
+READING_OPTIONS = {"order": Order, "leaves": Leaves}
+
+
+class NeedsConfirmation(Refused):
+    """The reload looks like a mistake. Nothing was changed."""
+
+    code = "needs_confirmation"
+
+
+class Options(NamedTuple):
+    name: str | None
+    into: str | None
+    project: str | None
+    reading: dict[str, Any]
+    """Arguments for `parse_plan`, which are remembered for reloads."""
+    dry_run: bool
+    yes: bool
+    progress: Callable[[str], None]
+
+
+@contextmanager
+def without_collection() -> Iterator[None]:
+    """A large plan is millions of objects that all stay alive, and the collector would walk them over and over."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if not gc.get_freeze_count():  # Straight to the oldest generation, which spares them two walks more.
+            gc.freeze()
+            gc.unfreeze()
+        if was_enabled:
+            gc.enable()
+
+
+def load(store: Store, file: PlanFile, options: Options) -> LoadReport:
+    for option, value in options.reading.items():
+        options.reading[option] = validation.choice(value, f"value for {option}", get_args(READING_OPTIONS[option]))
+    while True:
+        source = store.read(lambda tx: source_of(tx, file, options.into))
+        reading = (source.settings["reading"] if source else {}) | options.reading
+        options.progress("Reading")
+        with without_collection(), suppress(tree.Outrun):
+            plan = parse(store, file.content, reading)
+            loading = _Loading(store, file, options._replace(reading=reading), plan, source)
+            return loading.again(source) if source else loading.first()
+
+
+class _Loading(NamedTuple):
+    store: Store
+    file: PlanFile
+    options: Options
+    plan: Plan
+    source: Source | None
+
+    def first(self) -> LoadReport:
+        root = self.store.read(self._root)
+        tasks = drafts.draft(self.plan, root, drafts.fresh_ids(self.plan, root.id), root.created_at)
+        origins = [
+            self._root_origin(root).dump(),
+            *(origin.dump() for origin in map(origin_of, tasks, self.plan.items)),
+        ]
+        items = [root, *tasks]
+        self.options.progress("Ranking")
+        readiness.derive(items)
+        graph = TaskGraph(items)
+        ranks = graph.ranks()
+        for task in tasks:
+            task.rank = ranks.get(task.id, task.rank)
+        added = [Difference("added", task) for task in tasks]
+        alone = all(isinstance(after.target, int) for item in self.plan.items for after in item.after)
+        warnings = self.store.read(self._twins)
+        if self.options.dry_run and alone:
+            return self._report(items, [task.id for task in tasks], added, warnings, graph)
+
+        self.options.progress("Writing")
+        ranked_as = root.id
+        insert = self._insertion(items, origins)
+
+        def work(tx: Transaction) -> list[Task]:
+            self._require_same_source(tx)
+            insert(tx)
+            self._save_source(tx, root.id)
+            return items if alone else _tree(tx, root.id)
+
+        stored = self.store.write(work, keep=not self.options.dry_run)
+        still_right = graph if alone and root.id == ranked_as else None
+        return self._report(stored, [task.id for task in tasks], added, warnings, still_right)
+
+    def _twins(self, tx: Transaction) -> list[Note]:
+        """A file that was renamed looks like a new one."""
+        others = sources.select(tx, "repository = :repository", repository=self.file.repository)
+        version = self.file.version if others else None
+        return [
+            Note(0, f"{id} has the same text. If this is that plan, drop any duplicate and load with --into {id}")
+            for id in (other.plan_id for other in others if version in other.settings["versions"])
+            if rows.get(tx, id).status != "dropped"
+        ][:1]
+
+    def again(self, source: Source) -> LoadReport:
+        self.options.progress("Comparing")
+        reload = self.store.read(lambda tx: Reload(tx, rows.get(tx, source.plan_id), self.plan))
+        self.options.progress("Writing")
+        insert = self._insertion(reload.added, reload.added_origins)
+
+        def work(tx: Transaction) -> tuple[list[Difference], list[Note], list[Task] | None]:
+            self._require_same_source(tx)
+            open_before = sum(count for _, count in listing.census(tx, source.plan_id))
+            try:
+                insert(tx)
+                differences, warnings = reload.apply(tx)
+            except Held:  # A task that gains children was claimed after the comparison.
+                raise tree.Outrun from None
+            self._update_root(tx, source.plan_id)
+            self._save_source(tx, source.plan_id)
+            if doubt := self._doubt(source, differences, open_before):
+                if not self.options.dry_run:
+                    raise NeedsConfirmation(f"{doubt}. See the changes with --dry-run, and apply them with --yes")
+                warnings.append(Note(0, f"{doubt}, so loading it needs --yes"))
+            return differences, warnings, _tree(tx, source.plan_id) if self.options.dry_run else None
+
+        differences, warnings, items = self.store.write(work, keep=not self.options.dry_run)
+        items = items or self.store.read(lambda tx: _tree(tx, source.plan_id))
+        if reload.root.status == "dropped" and all(task.closed for task in items):
+            warnings.append(Note(0, f"the plan was dropped. Bring it back with: jetpack retry {source.plan_id}"))
+        return self._report(items, reload.ids, differences, warnings)
+
+    def _doubt(self, source: Source, differences: list[Difference], open_before: int) -> str | None:
+        dropped = sum(difference.kind == "removed" for difference in differences)
+        if self.options.yes:
+            return None
+        if differences and self.file.version in source.settings["versions"][:-1]:
+            return f"this is an earlier version of the plan {source.plan_id}, perhaps a stale worktree's copy"
+        if dropped >= 10 or (dropped >= 4 and dropped > open_before / 2):
+            return f"this would drop {dropped:,} of the {open_before:,} open tasks of {source.plan_id}"
+        return None
+
+    def _insertion(self, tasks: list[Task], origins: list[str]) -> Callable[[Transaction], None]:
+        why = f"loaded from {self.file.path}" if self.file.path else "loaded from text, with no file"
+        return tree.prepare(self.store, tasks, why, origins, rehearsal=self.options.dry_run)
+
+    def _root(self, tx: Transaction) -> Task:
+        organisations.require_organisation(tx)
+        projects.require_project(tx, self.options.project)
+        values = {"title": self.options.name or self._own_name(), "description": self.plan.description}
+        root = tree.draft(tx, None, self.file.repository or self.store.repository, values)
+        root.item_type, root.plan_id, root.project = "plan", root.id, self.options.project
+        return root
+
+    def _own_name(self) -> str:
+        return self.plan.name or Path(self.file.path or "Plan").stem
+
+    def _root_origin(self, root: Task) -> Origin:
+        said = origin_of(root, PlanItem(title=self._own_name(), line=0))
+        return said._replace(description=checksum(self.plan.description))
+
+    def _update_root(self, tx: Transaction, plan_id: str) -> None:
+        root = rows.get(tx, plan_id)
+        was, now = Origin.load(rows.row_of(tx, plan_id, "origin")[0]), self._root_origin(root)
+        values = {"description": self.plan.description} if was.description != now.description else {}
+        if self.options.name or root.title == was.title:
+            values["title"] = self.options.name or now.title
+        edits.change(tx, [root], values, WHY)
+        if self.options.project:
+            edits.change(tx, rows.subtree(tx, root), {"project": self.options.project})
+        sources.save_origins(tx, {plan_id: now.dump()})
+
+    def _require_same_source(self, tx: Transaction) -> None:
+        if source_of(tx, self.file, self.options.into) != self.source:
+            raise tree.Outrun
+
+    def _save_source(self, tx: Transaction, plan_id: str) -> None:
+        before = self.source or Source(plan_id, self.file.repository, None, {"versions": []})
+        version = self.file.version
+        versions = [*(other for other in before.settings["versions"] if other != version), version]
+        settings = {"reading": self.options.reading, "versions": versions[-VERSIONS_KEPT:]}
+        place = (self.file.repository, self.file.path) if self.file.path else (before.repository, before.path)
+        if (duplicate := sources.at(tx, *place)) and duplicate.plan_id != plan_id:
+            sources.save(tx, duplicate._replace(path=None))
+        sources.save(tx, Source(plan_id, *place, settings))
+
+    def _report(
+        self,
+        items: list[Task],
+        ids: list[str],
+        differences: list[Difference],
+        warnings: list[Note],
+        graph: TaskGraph | None = None,
+    ) -> LoadReport:
+        ordered = items if graph else hierarchy.in_file_order(items)
+        now = self.store.read(lambda tx: tx.now)
+        return LoadReport(
+            plan=ordered[0],
+            tasks=ordered[1:],
+            reloaded=self.source is not None,
+            differences=differences,
+            warnings=sorted([*self.plan.warnings, *warnings]),
+            changes=count_changes(self.plan, differences),
+            carrier=self.plan.carrier,
+            edges=edges_read(self.plan, ids),
+            graph=(graph := graph or TaskGraph(items)),
+            forecast=Forecast(graph, now),
+        )
+
+
+def _tree(tx: Transaction, plan_id: str) -> list[Task]:
+    return rows.subtree(tx, rows.get(tx, plan_id))

@@ -1,0 +1,48 @@
+"""What a load did, or would do."""
+
+from collections import Counter
+from typing import NamedTuple, get_args
+
+from coordinator.plans.reload import Change, Difference
+from coordinator.scheduling.forecast import Forecast
+from coordinator.scheduling.graph import TaskGraph
+from datalayer import Task
+from planloader import Note, Plan
+
+
+class Edge(NamedTuple):
+    item: str
+    needs: str
+    line: int
+    """The line of the file that gave rise to it."""
+    stated: bool
+
+
+class LoadReport(NamedTuple):
+    plan: Task
+    tasks: list[Task]
+    """Every item below the plan, in file order."""
+    reloaded: bool
+    changes: dict[str, int]
+    """How many leaves were added, updated, removed and unchanged."""
+    differences: list[Difference]
+    warnings: list[Note]
+    carrier: str
+    """What carries the tasks in the file, in words."""
+    edges: list[Edge]
+    graph: TaskGraph
+    forecast: Forecast
+
+
+def count_changes(plan: Plan, differences: list[Difference]) -> dict[str, int]:
+    kinds = Counter(difference.kind for difference in differences if difference.task.claimable)
+    changes = {kind: kinds[kind] for kind in get_args(Change)}
+    return changes | {"unchanged": len(plan.leaves) - kinds["added"] - kinds["updated"]}
+
+
+def edges_read(plan: Plan, ids: list[str]) -> list[Edge]:
+    return [
+        Edge(item_id, ids[target] if isinstance(target, int) else target, line, stated)
+        for item_id, item in zip(ids, plan.items, strict=True)
+        for target, line, stated in item.after
+    ]

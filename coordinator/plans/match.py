@@ -1,0 +1,166 @@
+"""Decides which item of an edited file is which item of the store.
+
+The author's own id decides first, then title and place, then a title alone where that cannot mislead. An item
+whose title changed is a new item, unless it has an id or is a group that kept its contents.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from coordinator.plans.origins import Origin, checksum, full_id
+from datalayer.registries.sources import Loaded
+from planloader import Plan
+
+
+class Entry(NamedTuple):
+    """What one item of either version can be recognised by."""
+
+    title: str
+    parent: int | None
+    key: str | None
+    number: str | None
+    text: int
+    leaf: bool
+    done: bool
+    removed: bool = False
+
+
+Clue = Callable[[int], Hashable]
+
+
+def match(stored: Sequence[Loaded], origins: Sequence[Origin], plan: Plan) -> dict[int, int]:
+    """For each item of `plan` that was loaded before, its position in `stored`."""
+    position = {item.id: index for index, item in enumerate(stored)}
+    old = [
+        Entry(
+            _fold(was.title), position.get(full_id(was.parent, item.id)), was.key, was.number, was.description,
+            was.leaf, item.status == "completed", was.removed,
+        )
+        for item, was in zip(stored, origins, strict=True)
+    ]  # fmt: skip
+    new = [
+        Entry(
+            _fold(it.title),
+            it.parent,
+            it.key,
+            it.number,
+            checksum(it.description),
+            it.kind == "task",
+            it.done,
+        )
+        for it in plan.items
+    ]
+    pairs = _Matcher(old, new).pairs()
+    # A group cannot turn into a leaf, since its old children stay in the store. The leaf is new work.
+    return {n: o for n, o in pairs.items() if old[o].leaf or old[o].done or not new[n].leaf}
+
+
+def _fold(title: str) -> str:
+    return " ".join(title.casefold().split())
+
+
+class _Matcher:
+    def __init__(self, old: list[Entry], new: list[Entry]) -> None:
+        self.old, self.new = old, new
+        self.old_of: dict[int, int] = {}
+        self.new_of: dict[int, int] = {}
+
+    def pairs(self) -> dict[int, int]:
+        old, new = self.old, self.new
+        present = [index for index, entry in enumerate(old) if not entry.removed]
+        for candidates in (present, range(len(old))):
+            self.pair_by(candidates, lambda o: old[o].key, lambda n: new[n].key)
+        self.pair_in_place(present)
+
+        old_titles, new_titles = Counter(old[o].title for o in present), Counter(entry.title for entry in new)
+        unique = [o for o in present if old_titles[old[o].title] == new_titles[old[o].title] == 1]
+        self.pair_by(unique, lambda o: old[o].title, lambda n: new[n].title)
+        self.pair_renamed_groups()
+        self.pair_in_place(present)
+
+        # A repeated title, such as "Write tests", has moved only if both groups are in both versions.
+        # Otherwise a new group's task would inherit the completion of a deleted group's.
+        self.pair_by(
+            (o for o in present if old[o].parent is None or old[o].parent in self.new_of),
+            lambda o: old[o].title,
+            lambda n: new[n].title if new[n].parent is None or new[n].parent in self.old_of else None,
+        )
+        self.pair_in_place(range(len(old)))
+        return self.old_of
+
+    def pair_in_place(self, candidates: Iterable[int]) -> None:
+        """Top down, the items of one title under one parent."""
+        old_siblings, new_siblings = defaultdict(list), defaultdict(list)
+        for o in candidates:
+            if o not in self.new_of:
+                old_siblings[self.old[o].parent, self.old[o].title].append(o)
+        for n, entry in enumerate(self.new):
+            if n not in self.old_of:
+                new_siblings[entry.parent, entry.title].append(n)
+        for (parent, title), news in new_siblings.items():
+            if parent is None or parent in self.old_of:
+                self.pair_namesakes(old_siblings[None if parent is None else self.old_of[parent], title], news)
+
+    def pair_by(self, candidates: Iterable[int], old_clue: Clue, new_clue: Clue) -> None:
+        olds = _grouped((o for o in candidates if o not in self.new_of), old_clue)
+        for clue, news in _grouped((n for n in range(len(self.new)) if n not in self.old_of), new_clue).items():
+            if clue is not None and clue in olds:
+                self.pair_namesakes(olds[clue], news)
+
+    def pair_namesakes(self, olds: list[int], news: list[int]) -> None:
+        """Break ties. Numbers come late, because inserting one item renumbers all the others."""
+        for clue in (_contents, _before, _after, _number):
+            if len(olds) * len(news) <= 1 or (len(olds) == len(news) and clue is not _contents):
+                break
+            old_groups = _grouped(olds, partial(clue, self.old))
+            for value, alike in _grouped(news, partial(clue, self.new)).items():
+                if len(old_groups.get(value, ())) == len(alike):
+                    self.pair_in_order(old_groups[value], alike)
+            olds, news = [o for o in olds if o not in self.new_of], [n for n in news if n not in self.old_of]
+        if len(olds) != len(news):
+            olds, news = (
+                sorted(olds, key=lambda o: not self.old[o].done),
+                sorted(news, key=lambda n: not self.new[n].done),
+            )
+        self.pair_in_order(olds, news)
+
+    def pair_in_order(self, olds: Iterable[int], news: Iterable[int]) -> None:
+        for o, n in zip(olds, news, strict=False):
+            self.old_of[n], self.new_of[o] = o, n
+
+    def pair_renamed_groups(self) -> None:
+        """Bottom up, a group is the one that most of its children came from."""
+        came_from: defaultdict[int | None, Counter[int | None]] = defaultdict(Counter)
+        for n in reversed(range(len(self.new))):
+            if n not in self.old_of and n in came_from:
+                o = came_from[n].most_common(1)[0][0]
+                if o is not None and o not in self.new_of:
+                    self.pair_in_order([o], [n])
+            if n in self.old_of:
+                came_from[self.new[n].parent][self.old[self.old_of[n]].parent] += 1
+
+
+def _grouped(indexes: Iterable[int], clue: Clue) -> dict[Hashable, list[int]]:
+    groups = defaultdict(list)
+    for index in indexes:
+        groups[clue(index)].append(index)
+    return groups
+
+
+def _contents(entries: list[Entry], index: int) -> Hashable:
+    """Its description, and for a group the title of its first child."""
+    return entries[index].text, entries[index].leaf or _after(entries, index)
+
+
+def _before(entries: list[Entry], index: int) -> Hashable:
+    return entries[index - 1].title if index else None
+
+
+def _after(entries: list[Entry], index: int) -> Hashable:
+    return entries[index + 1].title if index + 1 < len(entries) else None
+
+
+def _number(entries: list[Entry], index: int) -> Hashable:
+    return entries[index].number

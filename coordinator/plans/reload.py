@@ -1,0 +1,197 @@
+"""Brings a stored plan in line with its edited file.
+
+The file is compared with what it said last time, not with the store, so whatever others have changed survives
+unless the file changed that same field. The comparison is made on a snapshot; only its outcome needs the lock.
+"""
+
+from typing import Literal, NamedTuple
+
+from coordinator.plans import drafts
+from coordinator.plans.match import match
+from coordinator.plans.origins import Origin, full_id, origin_of
+from datalayer import Task
+from datalayer.engine.transaction import Transaction
+from datalayer.model.transitions import HELD
+from datalayer.registries import sources
+from datalayer.registries.sources import Loaded
+from datalayer.tasks import dependencies, edits, lifecycle, ranks, rows, tree
+from planloader import Note, Plan
+
+WHY = "the plan file changed"
+GONE = "removed from the plan file"
+MARKER_NAMES = {"required_skills": "skills", "estimated_minutes": "estimate"}
+
+
+Change = Literal["added", "updated", "removed"]
+
+
+class Difference(NamedTuple):
+    kind: Change
+    task: Task
+    detail: str = ""
+
+
+class Edited(NamedTuple):
+    was: Origin
+    now: Origin
+    wanted: Task
+
+
+class Reload:
+    def __init__(self, tx: Transaction, root: Task, plan: Plan) -> None:
+        self.root = root
+        self._stored = sources.loaded(tx, root.id)[1:]
+        origins = [Origin.load(item.origin) for item in self._stored]
+        pairs = match(self._stored, origins, plan)
+        self._notes: list[Note] = []
+        self.ids, postponed = self._ids(tx, plan, {index: self._stored[old] for index, old in pairs.items()})
+
+        self.added: list[Task] = []
+        self.added_origins: list[str] = []
+        self._edited: list[Edited] = []
+        self._lines: list[tuple[Loaded, int | None]] = []
+        for index, wanted in enumerate(drafts.draft(plan, root, self.ids, tx.now)):
+            now = origin_of(wanted, plan.items[index])
+            if index in postponed:
+                continue
+            if index not in pairs:
+                wanted.rank = wanted.rank._replace(age=len(self.added))  # The store shifts them as one run.
+                self.added.append(wanted)
+                self.added_origins.append(now.dump())
+                continue
+            self._lines.append((self._stored[pairs[index]], wanted.line))
+            if now != origins[pairs[index]]:
+                self._edited.append(Edited(origins[pairs[index]], now, wanted))
+        kept = set(pairs.values())
+        gone = [old for old, was in enumerate(origins) if old not in kept and not was.removed]
+        self._gone = {self._stored[old].id: origins[old] for old in gone}
+        self._lines += [(self._stored[old], None) for old in gone]
+
+        # New items may need each other and old ones in any order, so their edges wait until all are in place.
+        new_ids = {task.id for task in self.added}
+        self._new_edges = [
+            (task.id, needs) for task in self.added for needs in task.dependencies if needs not in new_ids
+        ]
+        for task in self.added:
+            task.dependencies = [needs for needs in task.dependencies if needs in new_ids]
+
+    def _ids(self, tx: Transaction, plan: Plan, known: dict[int, Loaded]) -> tuple[list[str], set[int]]:
+        """The id of every item, and which items must wait because they lie under a held task. For a new one
+        among these, the held task stands in."""
+        ids: list[str] = []
+        holder: dict[int | None, str] = {}
+        next_number: dict[str, int] = {}
+        for index, item in enumerate(plan.items):
+            parent = self.root.id if item.parent is None else ids[item.parent]
+            if item.parent in holder:
+                holder[index] = holder[item.parent]
+                ids.append(known[index].id if index in known else holder[index])
+            elif index in known:
+                ids.append(known[index].id)
+                if item.kind != "task" and known[index].status in HELD:
+                    holder[index] = ids[index]
+                    advice = "its new subtasks are not loaded; load again once it is released or done"
+                    self._notes.append(Note(item.line, f'"{item.title}" ({ids[index]}) is held, so {advice}'))
+            else:
+                if parent not in next_number:
+                    next_number[parent] = tree.next_number(tx, parent)
+                ids.append(f"{parent}.{next_number[parent]}")
+                next_number[parent] += 1
+                next_number[ids[index]] = 1
+        return ids, {index for index, item in enumerate(plan.items) if item.parent in holder}
+
+    def apply(self, tx: Transaction) -> tuple[list[Difference], list[Note]]:
+        """The new items must have been inserted. Each step takes all its items together, since a server may be
+        far away, and what keeps a group open comes before what may close it."""
+        self._warnings = list(self._notes)
+        was_open = {id for id, task in rows.get_all(tx, self._gone).items() if not task.closed}
+        if self.added or self._edited:
+            ranks.mark_stale(tx, [self.root.id])
+        moved = [it.wanted for it in self._edited if it.was.parent != it.now.parent]
+        for wanted in moved:
+            tree.move_under(tx, wanted.id, str(wanted.parent_id))
+        restored = self._restore(tx)
+        changed = self._change_fields(tx)
+        waiting = self._rewire(tx)
+        ticked = self._tick(tx)
+        removed = self._remove(tx, was_open)
+        dependencies.refuse_cycles(tx, waiting | {wanted.id for wanted in moved})
+        sources.save_origins(tx, {it.wanted.id: it.now.dump() for it in self._edited})
+        sources.move_lines(tx, self._lines)
+
+        differences = [Difference("added", task) for task in self.added]
+        for was, now, wanted in self._edited:
+            others = {"moved": was.parent != now.parent, "dependencies": was.dependencies != now.dependencies}
+            what = [*changed[wanted.id], *filter(others.get, others), *["ticked"] * (wanted.id in ticked)]
+            if wanted.id in restored:
+                differences.append(Difference("added", wanted, "restored"))
+            elif what:
+                differences.append(Difference("updated", wanted, ", ".join(what)))
+        return differences + [Difference("removed", task) for task in removed], self._warnings
+
+    def _restore(self, tx: Transaction) -> set[str]:
+        back = rows.get_all(tx, (it.wanted.id for it in self._edited if it.was.removed))
+        dropped = [task for task in back.values() if task.status == "dropped"]
+        lifecycle.move(tx, [task for task in dropped if task.claimable], "retried", WHY, attempts=0)
+        return {task.id for task in dropped}
+
+    def _change_fields(self, tx: Transaction) -> dict[str, list[str]]:
+        """Returns what changed in each item, in the words of the markers."""
+        stored, changed = rows.get_all(tx, (it.wanted.id for it in self._edited)), {}
+        for was, now, wanted in self._edited:
+            values = was.edits(now, wanted)
+            # Whether a group is open may have changed with the edits before this one.
+            task = rows.get(tx, wanted.id) if "optional" in values else stored[wanted.id]
+            if task.held and "files" in values and (busy := edits.files_in_use(tx, task, values["files"])):
+                self._warnings.append(
+                    Note(wanted.line or 0, f"{task.id} is held and {busy} is in use; load again later")
+                )
+                del values["files"]
+                now.files[:] = was.files
+            edits.change(tx, [task], values, WHY)
+            if not (task.claimable or wanted.claimable) and task.item_type != wanted.item_type:
+                rows.change(tx, [task], item_type=wanted.item_type)
+            changed[task.id] = [MARKER_NAMES.get(name, name) for name in values]
+        return changed
+
+    def _rewire(self, tx: Transaction) -> set[str]:
+        """Returns the items that gained an edge. What has left the file loses the edges that the file gave it:
+        they would tie the old order to the new one, and could close a cycle."""
+        said = {it.wanted.id: (it.was.dependencies, it.now.dependencies) for it in self._edited}
+        said |= {id: (was.dependencies, []) for id, was in self._gone.items()}
+        cut, made = [], list(self._new_edges)
+        for task in rows.get_all(tx, (id for id, (was, now) in said.items() if was != now)).values():
+            old, new = ({full_id(needs, task.id) for needs in kept} for kept in said[task.id])
+            cut += [(task.id, needs) for needs in (old - new).intersection(task.dependencies)]
+            made += [(task.id, needs) for needs in (new - old).difference(task.dependencies)]
+            tx.log(task.id, "edited", f"dependencies ({WHY})")
+        dependencies.unlink(tx, cut)
+        dependencies.link(tx, made)
+        return {item_id for item_id, _ in made}
+
+    def _tick(self, tx: Transaction) -> set[str]:
+        newly = rows.get_all(tx, (it.wanted.id for it in self._edited if it.now.done and not it.was.done))
+        finished = [task for task in newly.values() if task.claimable and not task.closed]
+        lifecycle.move(tx, finished, "completed", drafts.TICKED, result=drafts.TICKED)
+        for group in rows.get_all(tx, (task.id for task in newly.values() if not task.claimable)).values():
+            if not group.closed:
+                self._warnings.append(Note(0, f'"{group.title}" ({group.id}) is ticked, but has open subtasks'))
+        return {task.id for task in finished}
+
+    def _remove(self, tx: Transaction, was_open: set[str]) -> list[Task]:
+        gone = rows.get_all(tx, self._gone)
+        doomed = [task for task in gone.values() if task.claimable and not (task.closed or task.held)]
+        for waiter in dependencies.dependents(tx, (task.id for task in doomed)):
+            if not waiter.closed:
+                self._warnings.append(Note(0, f"{waiter.id} waited on a removed task, and no longer does"))
+        edits.drop_all(tx, doomed, GONE)
+        groups = rows.get_all(tx, (id for id in was_open if not gone[id].claimable)).values()
+        edits.drop_all(tx, [group for group in groups if group.closed], GONE)
+        staying = [task for task in gone.values() if task.claimable and task.status != "dropped"]
+        for task in (*staying, *(group for group in groups if not group.closed)):
+            state = f"held by {task.assigned_agent}" if task.held else "completed" if task.closed else "not empty"
+            self._warnings.append(Note(0, f'"{task.title}" ({task.id}) has left the file, but is {state} and stays'))
+        # A held task is not marked as removed, so that a later load can still drop it.
+        origins = {id: was._replace(dependencies=[], removed=not gone[id].held) for id, was in self._gone.items()}
+        sources.save_origins(tx, {id: origin.dump() for id, origin in origins.items()})
+        return doomed

@@ -1,0 +1,128 @@
+"""Writes progress back into plan files."""
+
+import os
+import shutil
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from coordinator.plans import files
+from coordinator.plans.match import match
+from coordinator.plans.origins import Origin
+from datalayer import Invalid, NotFound
+from datalayer.engine import location
+from datalayer.engine.store import Store
+from datalayer.engine.transaction import Transaction
+from datalayer.registries import sources
+from datalayer.registries.sources import Loaded, Source
+from datalayer.tasks import rows
+from planloader import Plan, PlanError
+from planloader.write.checkboxes import tick
+
+
+class Synced(NamedTuple):
+    plan_id: str
+    path: str | None
+    ticked: int = 0
+    """How many tasks had a box ticked."""
+    has_boxes: bool = True
+    problem: str | None = None
+    """Why the file was left alone."""
+
+
+def sync(store: Store, plan_id: str | None, *, dry_run: bool) -> list[Synced]:
+    file = files.read_file(store, plan_id) if plan_id and _is_file(plan_id) else None
+
+    def chosen(tx: Transaction) -> list[Source]:
+        if plan_id is None:
+            # People delete the file of a plan that is over.
+            paths = ((source, _path(store, source)) for source in sources.select(tx))
+            return [it for it, path in paths if path and (path.exists() or not rows.get(tx, it.plan_id).closed)]
+        if file and (known := sources.at(tx, file.repository, file.path)):
+            return [known]
+        if not file and (named := sources.select(tx, "plan_id = :id", id=rows.get(tx, plan_id).id)):
+            return named
+        raise Invalid(f"{plan_id} is not a plan that was loaded from markdown. See: jetpack tree")
+
+    return [_sync_one(store, source, dry_run) for source in store.read(chosen)]
+
+
+def _is_file(name: str) -> bool:
+    return os.path.isfile(name) or "/" in name or Path(name).suffix[1:].isalpha()
+
+
+def _path(store: Store, source: Source) -> Path | None:
+    """Of a repository's worktrees, the one that the user is in."""
+    if source.path is None:
+        return None
+    here = location.place(Path.cwd(), store.driver.name)
+    if source.repository == here.repository:
+        return here.top / source.path
+    own = source.repository == location.OWN_REPOSITORY and location.home(store.driver.name)
+    path = Path(own or source.repository, source.path)
+    return path if path.is_absolute() else None
+
+
+def _sync_one(store: Store, source: Source, dry_run: bool) -> Synced:
+    path = _path(store, source)
+    outcome = Synced(source.plan_id, os.path.relpath(path) if path else None)
+    if path is None or not path.exists():
+        remedy = f"If it has moved, say where with: jetpack load FILE --into {source.plan_id}"
+        return outcome._replace(problem=f"the plan has no file here. {remedy}")
+    try:
+        while True:
+            content = files.read_file(store, path).content
+            plan = files.parse(store, content, source.settings["reading"])
+            stored = store.read(lambda tx: sources.loaded(tx, source.plan_id))[1:]
+            finished = _finished(plan, stored)
+            lines = [line for index in finished for line in plan.items[index].boxes]
+            if dry_run or not lines or _replace(path.resolve(), content, tick(content, lines)):
+                break
+    except (NotFound, PlanError) as error:
+        return outcome._replace(problem=str(error).splitlines()[0])
+    except OSError as error:
+        return outcome._replace(problem=f"cannot write it: {error.strerror}")
+    leaves = [item for index, item in finished.items() if plan.items[index].kind == "task"]
+    if leaves and not dry_run:
+        store.write(lambda tx: _remember_ticks(tx, source.plan_id, {item.id for item in leaves}))
+    return outcome._replace(ticked=len(leaves), has_boxes=plan.has_boxes)
+
+
+def _finished(plan: Plan, stored: list[Loaded]) -> dict[int, Loaded]:
+    """The items with a box to tick. The file may have been edited since it was loaded, so they are matched as
+    for a reload, and a group that has gained open work is not finished."""
+    pairs = match(stored, [Origin.load(item.origin) for item in stored], plan)
+    finished: dict[int, Loaded] = {}
+    unfinished: set[int | None] = set()
+    for index, item in reversed(list(enumerate(plan.items))):
+        status = stored[pairs[index]].status if index in pairs else None
+        if status == "completed" and index not in unfinished and item.boxes:
+            finished[index] = stored[pairs[index]]
+        if index in unfinished or not (item.done or item.optional or status in ("completed", "dropped")):
+            unfinished.add(item.parent)
+    return finished
+
+
+def _remember_ticks(tx: Transaction, plan_id: str, ids: set[str]) -> None:
+    """Or the next load would take our ticks for the author's, and complete a task that was reopened since."""
+    ticked = (item for item in sources.loaded(tx, plan_id) if item.id in ids)
+    sources.save_origins(tx, {item.id: Origin.load(item.origin)._replace(done=True).dump() for item in ticked})
+
+
+def _replace(path: Path, old: bytes, new: bytes) -> bool:
+    """Atomically, and only if nobody has saved the file since `old` was read."""
+    handle, temporary = tempfile.mkstemp(dir=path.parent, prefix=".jetpack-sync-")
+    try:
+        with open(handle, "wb") as file:
+            file.write(new)
+            file.flush()
+            os.fsync(handle)
+        with suppress(PermissionError):  # As root in a container, leave it its author's.
+            os.chown(temporary, path.stat().st_uid, path.stat().st_gid)
+        shutil.copymode(path, temporary)
+        if unchanged := path.read_bytes() == old:
+            os.replace(temporary, path)
+        return unchanged
+    finally:
+        Path(temporary).unlink(missing_ok=True)

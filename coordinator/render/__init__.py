@@ -1,0 +1,1 @@
+"""Records as JSON, text, diagrams and pictures."""

@@ -1,0 +1,101 @@
+"""How records are spelt in JSON."""
+
+from datetime import datetime
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from datalayer import Task
+from datalayer.model.records import PRIORITIES
+
+if TYPE_CHECKING:
+    from coordinator.plans.load_report import LoadReport
+    from coordinator.scheduling.forecast import Forecast
+    from coordinator.scheduling.graph import TaskGraph
+
+
+@lru_cache(maxsize=64)
+def timestamp(time: datetime | None) -> str | None:
+    return time.isoformat(timespec="milliseconds").replace("+00:00", "Z") if time else None
+
+
+def task_json(task: Task) -> dict[str, Any]:
+    return {
+        "id": task.id,
+        "parentId": task.parent_id,
+        "planId": task.plan_id,
+        "title": task.title,
+        "description": task.description,
+        "status": task.status,
+        "priority": task.priority,
+        "itemType": task.item_type,
+        "depth": task.depth,
+        "claimable": task.claimable,
+        "requiredSkills": task.required_skills,
+        "dependencies": task.dependencies,
+        "estimatedMinutes": task.estimated_minutes,
+        "assignedAgent": task.assigned_agent,
+        "createdAt": timestamp(task.created_at),
+        "updatedAt": timestamp(task.updated_at),
+        "closedAt": timestamp(task.closed_at),
+        "result": task.result,
+        "note": task.note,
+        "attempts": task.attempts,
+        "maxAttempts": task.max_attempts,
+        "lane": task.lane,
+        "leaseUntil": timestamp(task.lease_until),
+        "notBefore": timestamp(task.not_before),
+        "effectivePriority": PRIORITIES[task.rank.priority],
+        "assignee": task.assignee,
+        "files": task.files,
+        "selectValues": task.select_values,
+        "optional": task.optional,
+        "follows": task.follows,
+        "owner": task.owner,
+        "project": task.project,
+        "org": task.org,
+        "archived": task.archived,
+        "line": task.line,
+    }
+
+
+def critical_path_json(graph: "TaskGraph") -> dict[str, Any]:
+    return {"minutes": graph.critical_minutes(), "tasks": graph.critical_path()}
+
+
+def report_json(report: "LoadReport", agents: int) -> dict[str, Any]:
+    return {
+        "plan": report.plan,
+        "tasks": report.tasks,
+        "changes": report.changes,
+        "criticalPath": critical_path_json(report.graph),
+        "forecast": {"agents": agents, "minutes": report.forecast.minutes(agents)},
+        "warnings": [warning._asdict() for warning in report.warnings],
+        "reading": {"carrier": report.carrier, "dependencies": [edge._asdict() for edge in report.edges]},
+    }
+
+
+def forecast_json(forecast: "Forecast", agents: int) -> dict[str, Any]:
+    return {
+        "agents": agents,
+        "minutes": forecast.minutes(agents),
+        "enoughAgents": forecast.enough_agents(),
+        "criticalPath": critical_path_json(forecast._graph),
+    }
+
+
+def camel(name: str) -> str:
+    first, *rest = name.split("_")
+    return first + "".join(word.title() for word in rest)
+
+
+def record_json(record: NamedTuple) -> dict[str, Any]:
+    return {camel(name): value for name, value in record._asdict().items()}
+
+
+def to_json(value: object) -> Any:
+    """The `default` for `json.dumps`."""
+    if isinstance(value, Task):
+        return task_json(value)
+    if isinstance(value, datetime):
+        return timestamp(value)
+    raise TypeError(f"{type(value).__name__} has no JSON form")

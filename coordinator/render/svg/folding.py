@@ -1,0 +1,119 @@
+"""Which groups are drawn open, which as one card, and the lines that are left between them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from graphlib import TopologicalSorter
+from itertools import pairwise
+
+from coordinator.render.svg.layout import Edge
+from datalayer import Task
+from datalayer.model.states import state_of
+
+CARDS_AT_FIRST = 120
+MOST_CARDS = 600
+MOST_IN_A_BOX = 150
+MOST_LINES = 1500
+
+
+class Folding:
+    """`tasks` are in file order. As many whole levels are open as stay readable, but for the groups named."""
+
+    def __init__(
+        self, tasks: Sequence[Task], critical: Sequence[str], opened: Collection[str], folded: Collection[str]
+    ) -> None:
+        self._by_id = {task.id: task for task in tasks}
+        self._children: defaultdict[str | None, list[Task]] = defaultdict(list)
+        self.counts: defaultdict[str | None, Counter[str]] = defaultdict(Counter)
+        """The leaves in each group, by state."""
+        for task in tasks:
+            self._children[self._parent(task)].append(task)
+        for task in reversed(tasks):
+            self.counts[self._parent(task)].update([state_of(task)] if task.claimable else self.counts[task.id])
+        self.critical = {id for leaf in critical for id in self._lineage(leaf)}
+
+        self.top: str | None = None
+        """The innermost group that holds everything, which needs no box."""
+        while len(only := self._children[self.top]) == 1 and self._children[only[0].id]:
+            self.top = only[0].id
+        self.left_out: Counter[str | None] = Counter()
+        self._inside = {self.top: self._chosen(self.top)}
+        self._open_levels(opened, folded)
+        self.boxes = self._inside.keys() - {self.top}
+        self.shown = self._in_order(self.top)
+        self._shown_ids = {task.id for task in self.shown}
+
+        every = ((needs, task.id) for task in tasks for needs in task.dependencies if needs in self._by_id)
+        self.lines: defaultdict[Edge, list[Edge]] = defaultdict(list)
+        """The dependencies that each line stands for."""
+        for edge in every:
+            ends = self._drawn_as(edge[0]), self._drawn_as(edge[1])
+            if ends[0] and ends[1] and ends[0] not in self._lineage(ends[1]) and ends[1] not in self._lineage(ends[0]):
+                self.lines[ends[0], ends[1]].append(edge)
+        steps = [(set(self._lineage(earlier)), self._lineage(later)) for earlier, later in pairwise(critical)]
+        self.critical_edges = {
+            (needs, id) for earlier, later in steps for id in later for needs in earlier & self._needs(id)
+        }
+        for line in self._implied() - self.critical_edges:
+            del self.lines[line]
+
+    def _implied(self) -> set[Edge]:
+        """Lines that say no more than a longer way round does. No way leads through a folded group."""
+        needs: defaultdict[str, list[str]] = defaultdict(list)
+        for line, edges in self.lines.items():
+            if edges == [line] and not self._by_id[line[0]].optional:
+                needs[line[1]].append(line[0])
+        above: dict[str, set[str]] = {}
+        implied: set[Edge] = set()
+        for id in TopologicalSorter(needs).static_order():
+            indirect: set[str] = set().union(*(above[needed] for needed in needs.get(id, ())))
+            implied.update((needed, id) for needed in needs.get(id, ()) if needed in indirect)
+            above[id] = indirect.union(needs.get(id, ()))
+        return implied
+
+    def holds(self, edge: Edge) -> bool:
+        return self._by_id[edge[0]].holds_up
+
+    def _needs(self, id: str) -> set[str]:
+        return set(self._by_id[id].dependencies)
+
+    def _parent(self, task: Task) -> str | None:
+        return task.parent_id if task.parent_id in self._by_id else None
+
+    def _lineage(self, id: str | None) -> list[str]:
+        return [id, *self._lineage(self._parent(self._by_id[id]))] if id else []
+
+    def _drawn_as(self, id: str) -> str | None:
+        """Itself, or the folded group around it."""
+        nearest = next((id for id in self._lineage(id) if id in self._shown_ids), None)
+        return nearest if nearest == id or nearest not in self._inside else None
+
+    def _chosen(self, group: str | None) -> list[Task]:
+        """Of too many, those that a person would look for."""
+        children = self._children[group]
+        if len(children) <= MOST_IN_A_BOX:
+            return children
+        self.left_out[group] = len(children) - MOST_IN_A_BOX
+        quiet = ("ready", "blocked", "pending")
+        best = sorted(children, key=lambda task: (task.closed, task.status in quiet, task.id not in self.critical))
+        kept = {task.id for task in best[:MOST_IN_A_BOX]}
+        return [task for task in children if task.id in kept]
+
+    def _open_levels(self, opened: Collection[str], folded: Collection[str]) -> None:
+        # What is open at first does not depend on what the user has named, so a click changes one group alone.
+        by_default: set[str] = set()
+        level = self._inside[self.top]
+        cards = len(level)
+        while groups := [task for task in level if self._children[task.id]]:
+            level = [child for group in groups for child in self._children[group.id]]
+            if (cards := cards + len(level) - len(groups)) > CARDS_AT_FIRST:
+                break
+            by_default.update(group.id for group in groups)
+        wanted = by_default.union(opened).difference(folded)
+        cards_so_far = list(self._inside[self.top])
+        for task in cards_so_far:
+            if task.id in wanted and self._children[task.id] and len(cards_so_far) < MOST_CARDS:
+                self._inside[task.id] = self._chosen(task.id)
+                cards_so_far += self._inside[task.id]
+
+    def _in_order(self, group: str | None) -> list[Task]:
+        return [task for child in self._inside.get(group, ()) for task in (child, *self._in_order(child.id))]

@@ -1,0 +1,196 @@
+"""What each agent did, and what the forecast has it do next."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
+from heapq import heappop, heappush
+from itertools import count as numbers
+from typing import NamedTuple
+
+from markupsafe import Markup
+
+from coordinator import Coordinator, TaskGraph
+from coordinator.render.durations import format_minutes
+from coordinator.render.svg import markup
+from coordinator.render.svg.axis import AXIS, NAMES, WIDTH, Axis
+from coordinator.render.svg.markup import Picture, tag
+from coordinator.render.words import count
+from coordinator.reports.history import Attempt, history
+from coordinator.scheduling.forecast import Forecast
+from datalayer import Task
+from datalayer.model.states import STATES
+
+MOST_ROWS = 72
+FLEET_SIZES = (1, 2, 4, 8, 16)
+THINNEST = 18
+"""Narrower bars are drawn together as one."""
+TROUBLE = ("failed", "needs_human")
+PERSON = "a person"
+
+
+class Bar(NamedTuple):
+    start: float
+    """In minutes from now."""
+    end: float
+    state: str
+    task: Task
+
+
+class Row(NamedTuple):
+    name: str
+    bars: list[Bar]
+
+
+def draw(
+    jetpack: Coordinator, root: str | None, agents: int, link: Callable[[Task], str | None] = lambda task: None
+) -> Picture:
+    now, tasks, attempts = history(jetpack, root)
+    title = min(tasks, key=lambda task: task.depth).title if root and tasks else "Timeline"
+    graph = TaskGraph(tasks)
+    forecast, critical = Forecast(graph, now), graph.critical_path()
+    past = _past(attempts, now)
+    rows = _with_future(past, forecast.schedule(agents), agents)
+    minutes = forecast.minutes(agents)
+    caption = f"{format_minutes(minutes)} left with {count(agents, 'agent')}" if minutes else "No work is left"
+    if minutes and (enough := forecast.enough_agents()):
+        caption += f" · more than {enough} will not help"
+    if len(rows) > MOST_ROWS:
+        caption += f" · {count(len(rows) - MOST_ROWS, 'row')} not drawn"
+    if not (rows := rows[:MOST_ROWS]):
+        return Picture(title, caption, 0, 0, Markup())
+    worked = ((bar.start, min(bar.end, 0)) for row in rows for bar in row.bars if bar.state != "forecast")
+    axis = Axis(worked, minutes)
+    pitch = 56 if len(rows) <= 12 else 30
+    height = AXIS + pitch * len(rows)
+    on_path = set(critical if len(critical) > 1 else ())
+    drawn = (
+        tag("g", *_row(row, axis, pitch - 8, on_path, link), transform=f"translate(0 {AXIS + index * pitch + 4})")
+        for index, row in enumerate(rows)
+    )
+    present = {kind for row in rows for bar in row.bars for kind in _kinds(bar, on_path)}
+    body = [tag("g", *axis.draw(height)), tag("g", *drawn)]
+    pinned = [tag("rect", class_="paper", x=-20, y=AXIS - 4, width=NAMES + 16, height=height - AXIS + 10)]
+    for index, row in enumerate(rows):
+        name, y = markup.shorten(row.name, NAMES - 10, 14), AXIS + (index + 0.5) * pitch + 4.5
+        pinned.append(tag("text", tag("title", row.name), name, class_="strong", x=0, y=y))
+    if minutes:
+        sizes = sorted({*FLEET_SIZES, agents})
+        pinned.append(tag("g", *_fleets(forecast, sizes, agents), transform=f"translate(0 {height + 30})"))
+        height += 58 + 24 * len(sizes)
+    body.append(tag("g", *pinned, class_="pinned"))
+    return Picture(title, caption, WIDTH, height, markup.joined(body), frozenset(present))
+
+
+def _fleets(forecast: Forecast, sizes: list[int], chosen: int) -> Iterator[Markup]:
+    """What more agents, or fewer, would make of it."""
+    yield tag("text", "Time left, by the size of the fleet", class_="strong", x=0, y=12)
+    longest = max(map(forecast.minutes, sizes))
+    for index, size in enumerate(sizes):
+        minutes, y, kind = forecast.minutes(size), 28 + 24 * index, "strong" if size == chosen else "caption"
+        width = max(210 * minutes / longest, 2)
+        yield tag("text", count(size, "agent"), class_=kind, x=0, y=y + 12)
+        shape = "share working" if size == chosen else "track"
+        yield tag("rect", class_=shape, x=NAMES, y=y + 2, width=width, height=12, rx=3)
+        yield tag("text", format_minutes(minutes), class_=kind, x=NAMES + width + 8, y=y + 12)
+
+
+def _past(attempts: Sequence[Attempt], now: datetime) -> list[Row]:
+    """Workers may share a name, and then it has a row for each that was busy at once."""
+    rows: defaultdict[str, list[list[Bar]]] = defaultdict(list)
+    for attempt in attempts:
+        start, end = (min((time - now).total_seconds() / 60, 0) for time in (attempt.start, attempt.end or now))
+        own = rows[attempt.agent]
+        free = next((bars for bars in own if bars[-1].end <= start and bars[-1].state != "working"), None)
+        if free is None:
+            own.append(free := [])
+        free.append(Bar(start, end, attempt.outcome, attempt.task))
+    return [Row(name, bars) for name in sorted(rows) for bars in rows[name]]
+
+
+def _with_future(past: list[Row], schedule: Sequence[tuple[Task, float, float]], agents: int) -> list[Row]:
+    """The fleet is those who are working, then those who worked last, then as many new agents as it takes."""
+    holders = {row.bars[-1].task.id: row for row in past if row.bars[-1].state == "working"}
+    resting = sorted((row for row in past if row.bars[-1].state != "working"), key=lambda row: -row.bars[-1].end)
+    fleet = [*holders.values(), *resting][: max(agents, len(holders))]
+    names = {row.name for row in past}
+    new_names = (name for number in numbers(1) if (name := f"agent {number}") not in names)
+    hired: list[Row] = []
+    people: list[Row] = []
+    free = list(range(len(holders), len(fleet)))
+    busy: list[tuple[float, int]] = []
+    seat = {id: index for index, id in enumerate(holders)}
+    for task, start, end in schedule:
+        while busy and busy[0][0] <= start + 1e-6:
+            heappush(free, heappop(busy)[1])
+        if task.id in holders:
+            bars = holders[task.id].bars
+            bars[-1] = bars[-1]._replace(end=end)
+            heappush(busy, (end, seat[task.id]))
+        elif task.assignee == "human":
+            row = next((row for row in people[:MOST_ROWS] if row.bars[-1].end <= start + 1e-6), None)
+            if row is None:
+                people.append(row := Row(PERSON, []))
+            row.bars.append(Bar(start, end, "forecast", task))
+        else:
+            if not free:
+                free.append(len(fleet))
+                hired.append(Row(next(new_names), []))
+                fleet.append(hired[-1])
+            heappush(busy, (end, index := heappop(free)))
+            fleet[index].bars.append(Bar(start, end, "forecast", task))
+    return past + hired + people
+
+
+def _kinds(bar: Bar, critical: set[str]) -> list[str]:
+    return [bar.state] + ["critical"] * (bar.end > 0 and bar.task.id in critical)
+
+
+def _row(
+    row: Row, axis: Axis, height: float, critical: set[str], link: Callable[[Task], str | None]
+) -> Iterator[Markup]:
+    # Trouble is drawn last, so that however brief it was, nothing covers its sign.
+    for bars in sorted(_clumps(row.bars, axis), key=lambda bars: bars[0].state in TROUBLE):
+        bar, left = bars[0], axis.x(bars[0].start)
+        width = max(axis.x(bars[-1].end) - left - 2, 2)
+        if len(bars) > 1:
+            label = said = count(len(bars), "task")
+            href, kinds = None, [bar.state]
+        else:
+            took = format_minutes(round(bar.end - bar.start))
+            said = f"{bar.task.id} {bar.task.title[:300]} ({(STATES | markup.SAMPLES)[bar.state].lower()}, {took})"
+            label, href, kinds = bar.task.title, link(bar.task), _kinds(bar, critical)
+        inside = [tag("title", said), *_bar(bar.state, label, width, height)]
+        if len(bars) > 1 and (urgent := [own for own in bars if "critical" in _kinds(own, critical)]):
+            ticks = {
+                f"M{axis.x(bar.start) - left:.0f} {height - 4}H{axis.x(bar.end) - left + 1:.0f}": 0 for bar in urgent
+            }
+            inside.append(tag("path", class_="line critical", d="".join(ticks)))
+        place = f"translate({left + 1:.1f} 0)"
+        yield tag("a" if href else "g", *inside, class_=f"span {' '.join(kinds)}", href=href, transform=place)
+
+
+def _clumps(bars: list[Bar], axis: Axis) -> list[list[Bar]]:
+    clumps: list[list[Bar]] = []
+    was_thin, right = False, 0.0
+    for bar in bars:
+        left = axis.x(bar.start)
+        thin = axis.x(bar.end) - left < THINNEST
+        if thin and was_thin and clumps[-1][0].state == bar.state and left - right < THINNEST / 2:
+            clumps[-1].append(bar)
+        else:
+            clumps.append([bar])
+        was_thin, right = thin, axis.x(bar.end)
+    return clumps
+
+
+def _bar(state: str, label: str, width: float, height: float) -> Iterator[Markup]:
+    yield tag("rect", class_="face", width=width, height=height, rx=min(width / 4, 6))
+    yield tag("rect", class_="tint", width=width, height=height, rx=min(width / 4, 6))
+    left = 7.0
+    if state in STATES and (width >= 20 or state in TROUBLE):
+        yield markup.icon(state, min(6, width / 2 - 8), height / 2 - 8)
+        left = 27
+    if (room := width - left - 4) >= 36:
+        lines = list(markup.wrap(label, room, 12)) if height > 30 else [markup.shorten(label, room, 12)]
+        for index, line in enumerate(lines):
+            yield tag("text", line, class_="name", x=left, y=height / 2 + 11.5 - 7 * len(lines) + 14 * index)

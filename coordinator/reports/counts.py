@@ -1,0 +1,126 @@
+"""Running counts of one organisation's tasks, so that looking again costs only as much as has changed."""
+
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from typing import TypeVar
+
+from coordinator import Coordinator
+from coordinator.plans.load import without_collection
+from datalayer import Task
+from datalayer.engine.transaction import Transaction
+from datalayer.model import validation
+from datalayer.model.states import state
+from datalayer.model.transitions import CLOSED
+from datalayer.queries import changes
+from datalayer.queries.changes import Entry
+from datalayer.tasks import rows
+
+T = TypeVar("T")
+Ids = dict[str, None]
+"""A set that keeps its order."""
+
+# These stand in for the parent that a root lacks.
+PLANS, LOOSE = "plans", "loose"
+
+
+class Tallies:
+    """Archived items count for nothing."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._seen: int | None = None
+        self._entries: dict[str, Entry] = {}
+        self._samples: dict[Hashable, Task] = {}
+        self._alike: dict[Hashable, Ids] = {}
+        self.counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        """The leaves anywhere under each group, by state."""
+        self.minutes: Counter[str] = Counter()
+        """The estimates of those that are open."""
+        self.open_children: defaultdict[str, Ids] = defaultdict(dict)
+        self.closed_children: defaultdict[str, Ids] = defaultdict(dict)
+
+    def read(self, jetpack: Coordinator, work: Callable[[Transaction], T]) -> T:
+        """Run `work` while the counts agree with what its transaction sees."""
+
+        def caught_up(tx: Transaction) -> T:
+            changed = None if self._seen is None else changes.changed(tx, self._seen)
+            if changed is None:
+                self._recount(tx)
+            else:
+                self._apply(changed)
+            self._seen = end
+            return work(tx)
+
+        with self._lock:
+            end = jetpack.data.events.latest()  # Later events may still have gaps, and are read again next time.
+            return jetpack._store.read(caught_up)
+
+    def kinds(self, tx: Transaction) -> list[tuple[Task, Ids]]:
+        """The open leaves, in sets that need the same of an agent or a person. With each is one that was in it."""
+        unsampled = {kind: next(iter(ids)) for kind, ids in self._alike.items() if kind not in self._samples}
+        found = rows.get_all(tx, unsampled.values())
+        self._samples = {kind: self._samples.get(kind) or found[unsampled[kind]] for kind in self._alike}
+        return [(self._samples[kind], ids) for kind, ids in self._alike.items()]
+
+    def _recount(self, tx: Transaction) -> None:
+        self._seen = None
+        for table in (self._entries, self._alike, self.counts, self.minutes, self.open_children, self.closed_children):
+            table.clear()
+        with without_collection():
+            self._apply(list(changes.everything(tx)))
+
+    def _apply(self, entries: Sequence[Entry]) -> None:
+        """All are taken out before any is put back, so that groups that have changed places never form a ring."""
+        entries = [entry for entry in {entry.id: entry for entry in entries}.values() if self._differs(entry)]
+        for entry in entries:
+            if old := self._entries.pop(entry.id, None):
+                self._count(old, -1)
+                self._unlist(old, entry)
+        entries = [entry for entry in entries if not entry.archived]
+        for entry in entries:
+            self._siblings(entry)[entry.id] = None
+            if kind := _kind(entry):
+                self._alike.setdefault(kind, {})[entry.id] = None
+        for entry in reversed(entries):  # Children first, so that a whole group is carried up at once.
+            self._entries[entry.id] = entry
+            self._count(entry, +1)
+
+    def _differs(self, entry: Entry) -> bool:
+        return self._entries.get(entry.id) != entry
+
+    def _siblings(self, entry: Entry) -> Ids:
+        return (self.closed_children if entry.status in CLOSED else self.open_children)[_parent(entry)]
+
+    def _unlist(self, old: Entry, new: Entry) -> None:
+        if new.archived or self._siblings(old) is not self._siblings(new):
+            del self._siblings(old)[old.id]
+        if kind := _kind(old):
+            del self._alike[kind][old.id]
+            if not self._alike[kind]:
+                del self._alike[kind]
+
+    def _count(self, entry: Entry, sign: int) -> None:
+        if entry.is_leaf:
+            amounts = [(state(entry.status, bool(entry.scheduled)), 1)]
+            minutes = 0 if entry.status in CLOSED else entry.minutes
+        else:
+            amounts, minutes = list(self.counts[entry.id].items()), self.minutes[entry.id]
+        below: Entry | None = entry
+        while below:
+            group = _parent(below)
+            for name, number in amounts:
+                self.counts[group][name] += sign * number
+            self.minutes[group] += sign * minutes
+            below = self._entries.get(group)
+
+
+def _parent(entry: Entry) -> str:
+    return entry.parent_id or (LOOSE if entry.is_leaf else PLANS)
+
+
+def _kind(entry: Entry) -> Hashable:
+    if not entry.is_leaf or entry.status in CLOSED:
+        return None
+    plan = entry.parent_id and validation.root_of(entry.id)
+    return plan, entry.status, entry.scheduled, entry.assignee, entry.lane, entry.skills, entry.owner

@@ -1,0 +1,1 @@
+"""What the dependencies imply: order, forecasts, and why work waits."""

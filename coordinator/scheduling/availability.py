@@ -1,0 +1,156 @@
+"""Why there is nothing to claim, and whether waiting would help."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Literal, NamedTuple
+
+from datalayer import Task
+from datalayer.engine.transaction import Transaction
+from datalayer.model import validation
+from datalayer.model.records import Terms
+from datalayer.model.transitions import OPEN
+from datalayer.queries import listing
+from datalayer.registries.agents import sightings
+from datalayer.tasks import selection
+
+SEEN_LATELY = timedelta(minutes=15)
+MOST_REASONS = 20
+
+
+class Outlook(NamedTuple):
+    reason: Literal["waiting", "drained", "stuck"]
+    detail: str
+
+
+def fleet(tx: Transaction, within: timedelta | None = SEEN_LATELY) -> set[Terms]:
+    """The kinds of work that known agents ask for."""
+    recent = (terms for terms, seen in sightings(tx) if within is None or tx.now - seen <= within)
+    return {Terms("", terms.skills, terms.lane, terms.plan, owner=terms.owner) for terms in recent}
+
+
+def needs_person(task: Task) -> str | None:
+    if task.status == "failed":
+        return "out of attempts"
+    if task.status == "needs_human":
+        return "waiting for an answer"
+    if task.status == "pending" and task.not_before is None:
+        return "in the inbox"
+    return "for a person" if task.assignee == "human" else None
+
+
+def needs_agent(task: Task) -> str:
+    """What an agent must bring to be given this task."""
+    needs = [f"skills {', '.join(task.required_skills)}"] if task.required_skills else []
+    needs += [f"lane {task.lane}"] * (task.lane != "default") + [f"owner {task.owner}"] * bool(task.owner)
+    return f"for an agent with {' and '.join(needs)}" if needs else "outside the lane or the plan that was asked for"
+
+
+def obstacle(task: Task, agents: set[Terms]) -> str | None:
+    """What keeps an open leaf from getting done by itself, its dependencies aside."""
+    if task.held:
+        return None
+    return needs_person(task) or (None if any(selection.suits(terms, task) for terms in agents) else needs_agent(task))
+
+
+def held_back(open_items: Sequence[Task], obstacles: Sequence[Task]) -> dict[str, Task]:
+    """Each item that cannot start because of one of `obstacles`, with that one."""
+    by_id = {task.id: task for task in open_items}
+    starts_after: defaultdict[tuple[str | None, str], list[Task]] = defaultdict(list)
+    for task in open_items:
+        starts_after[task.parent_id, "start"].append(task)
+        for needs in task.dependencies:
+            starts_after[needs, "finish"].append(task)
+    causes: dict[tuple[str, str], Task] = {}
+    frontier = [(task, "finish", task) for task in reversed(obstacles)]
+    while frontier:
+        item, end, cause = frontier.pop()
+        if (item.id, end) in causes or (item.held and item is not cause):
+            continue
+        causes[item.id, end] = cause
+        if end == "start":
+            frontier.append((item, "finish", cause))
+        elif item.optional:
+            continue
+        elif item.parent_id in by_id:
+            frontier.append((by_id[item.parent_id], "finish", cause))
+        frontier += [(later, "start", cause) for later in starts_after[item.id, end]]
+    return {item_id: cause for (item_id, end), cause in causes.items() if end == "start"}
+
+
+def outlook(tx: Transaction, terms: Terms) -> Outlook:
+    terms = selection.with_registered_skills(tx, terms)
+    mine: Counter[str] = Counter()
+    others: Counter[str] = Counter()
+    moving = blocked = False
+    for task, count in listing.census(tx, terms.plan):
+        if selection.suits(terms, task):
+            mine[_state(task)] += count
+            blocked |= bool(task.blockers)
+            moving |= task.held or not (task.blockers or needs_person(task))
+        else:
+            others["for a person" if task.assignee == "human" else needs_agent(task)] += count
+    if not mine:
+        return Outlook("drained", f"none is left for this agent; {_tally(others)}" if others else "no task is left")
+    if moving or not blocked:
+        return Outlook("waiting" if moving else "stuck", _tally(mine))
+
+    # Only now does the answer depend on what the blocked tasks wait for.
+    open_items = listing.listing(tx, None, OPEN)
+    agents = fleet(tx) | {terms}
+    obstacles = [task for task in open_items if task.claimable and obstacle(task, agents)]
+    causes = held_back(open_items, obstacles)
+    hoped_for = [
+        task for task in open_items if task.claimable and selection.suits(terms, task) and not needs_person(task)
+    ]
+    if any(task.id not in causes for task in hoped_for):
+        return Outlook("waiting", _tally(mine))
+    culprits = list({causes[task.id].id: causes[task.id] for task in hoped_for}.values())
+    named = [f"{task.id} is {obstacle(task, agents)}" for task in culprits[:3]] + ["and more"] * (len(culprits) > 3)
+    return Outlook("stuck", "; ".join([_tally(mine), *named]))
+
+
+class Left(NamedTuple):
+    state: Literal["drained", "moving", "for others", "stuck"]
+    reasons: list[str]
+
+
+def left_for(tx: Transaction, workers: Sequence[Terms]) -> Left:
+    """What remains in the plan and the lanes of a whole fleet, be it for these workers or not."""
+    lanes = {terms.lane for terms in workers}
+    kinds = [task for task, _ in listing.census(tx, workers[0].plan) if task.lane in lanes]
+    if not kinds:
+        return Left("drained", [])
+    ours = {selection.with_registered_skills(tx, terms) for terms in workers}
+    if any(_under_way(task) or (task.status == "ready" and not obstacle(task, ours)) for task in kinds):
+        return Left("moving", [])
+    open_items = listing.listing(tx, None, OPEN)
+    leaves = [task for task in open_items if task.claimable]
+    remaining = [
+        task for task in leaves if task.lane in lanes and workers[0].plan in (None, validation.root_of(task.id))
+    ]
+    waited_on = held_back(open_items, [task for task in leaves if _under_way(task)])
+    if any(task.id in waited_on for task in remaining):
+        return Left("moving", [])
+    obstacles = [task for task in leaves if obstacle(task, ours)]
+    causes = held_back(open_items, obstacles)
+    culprits = list({cause.id: cause for cause in (causes.get(task.id, task) for task in remaining)}.values())
+    reasons = [f'{task.id} "{task.title}" is {obstacle(task, ours) or task.status}' for task in culprits[:MOST_REASONS]]
+    reasons += [f"and {len(culprits) - MOST_REASONS:,} more; see: jetpack status"] * (len(culprits) > MOST_REASONS)
+    known = fleet(tx)
+    for_others = any(task.status == "ready" and not obstacle(task, known) for task in culprits)
+    return Left("for others" if for_others else "stuck", reasons)
+
+
+def _under_way(task: Task) -> bool:
+    return task.held or task.not_before is not None
+
+
+def _state(task: Task) -> str:
+    words = {"ready": "waiting for a file", "pending": "scheduled", "pending_retry": "waiting to be retried"}
+    return "held" if task.held else needs_person(task) or words.get(task.status, task.status)
+
+
+def _tally(counts: Counter[str]) -> str:
+    kinds = [f"{count:,} {'task is' if count == 1 else 'tasks are'} {state}" for state, count in counts.most_common(5)]
+    return ", ".join(kinds + ["and more"] * (len(counts) > 5))

@@ -1,0 +1,133 @@
+"""Why an item waits, and why it ranks where it does."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from coordinator.render.durations import format_minutes
+from coordinator.scheduling import availability
+from coordinator.scheduling.graph import TaskGraph
+from datalayer import Task
+from datalayer.engine.transaction import Transaction
+from datalayer.model import validation
+from datalayer.model.records import PRIORITIES
+from datalayer.queries import dashboard
+from datalayer.tasks import ranks, rows, selection
+
+MOST_NAMED = 10
+# What decides between two tasks, in the order of `Rank`.
+TIE_BREAKS = (
+    "has a higher priority",
+    "was placed ahead",
+    "has a longer chain of work behind it",
+    "has more tasks waiting on it",
+    "is deeper in its chain",
+    "is older",
+)
+
+
+class Explanation(NamedTuple):
+    task: Task
+    waits_for: list[Task]
+    """Its unmet dependencies, and those of the groups around it."""
+    reasons: list[str]
+
+
+def explain(tx: Transaction, item_id: str, *, thorough: bool = True) -> Explanation:
+    """To be `thorough` is to read all that the item is connected to."""
+    task = rows.get(tx, item_id)
+    if task.closed:
+        return Explanation(task, [], [f"It is {task.status}." + (f" Result: {task.result}" if task.result else "")])
+    lineage = task, *reversed(rows.ancestors(tx, task))
+    needed = rows.get_all(tx, {needs for item in lineage for needs in item.dependencies})
+    unmet = [(item, needed[needs]) for item in lineage for needs in item.dependencies if needed[needs].holds_up]
+    part = {item.id: item for item in ranks.connected(tx, [validation.root_of(task.id)])} if thorough else {}
+    reasons = [*_waiting(task, unmet), *_stuck(tx, task, part)]
+    if task.claimable:
+        reasons += [*_state(tx, task), *_position(tx, task), *(_rank(task, part) if thorough else ())]
+    elif thorough:
+        left = sum(item.claimable and item.holds_up for item in rows.subtree(tx, task))
+        reasons.append(f"It is not claimable itself. It completes with the last of its open tasks ({left:,} left).")
+    return Explanation(task, [needed for _, needed in unmet], reasons)
+
+
+def _name(task: Task) -> str:
+    return f'{task.id} "{task.title}"'
+
+
+def _waiting(task: Task, unmet: list[tuple[Task, Task]]) -> Iterator[str]:
+    for item, needed in unmet[:MOST_NAMED]:
+        who = "It waits" if item is task else f"It is inside {_name(item)}, which waits"
+        state = f"held by {needed.assigned_agent}" if needed.held else needed.status if needed.claimable else "open"
+        yield f"{who} for {_name(needed)} ({state})."
+    if len(unmet) > MOST_NAMED:
+        yield f"It waits for {len(unmet) - MOST_NAMED:,} more."
+
+
+def _stuck(tx: Transaction, task: Task, part: dict[str, Task]) -> Iterator[str]:
+    open_items = [item for item in part.values() if not item.closed]
+    parked = [item for item in open_items if item.claimable and availability.needs_person(item)]
+    if cause := availability.held_back(open_items, parked).get(task.id):
+        yield f"That will not clear by itself: {_name(cause)} is {availability.needs_person(cause)}."
+    agents = availability.fleet(tx, within=None)
+    if (
+        agents
+        and task.claimable
+        and not availability.needs_person(task)
+        and (need := availability.obstacle(task, agents))
+    ):
+        yield f"It is {need}, and no known agent is one."
+
+
+def _state(tx: Transaction, task: Task) -> Iterator[str]:
+    if task.held:
+        yield f"It is held by {task.assigned_agent} until {task.lease_until:%F %T} UTC."
+    elif task.not_before:
+        yield f"It is not offered before {task.not_before:%F %T} UTC."
+    elif reason := availability.needs_person(task):
+        remedy = f"done {task.id} -r RESULT" if reason == "for a person" else f"retry {task.id}"
+        yield f"It is {reason}. Move it on with: jetpack {remedy}"
+    elif conflict := selection.file_holder(tx, task):
+        yield f"It touches {conflict[0]}, which {conflict[1]} is working on."
+    if task.note:
+        yield f"Last note: {task.note}"
+
+
+def _position(tx: Transaction, task: Task) -> Iterator[str]:
+    if task.status != "ready" or task.assignee == "human":
+        return
+    before, total, ahead = dashboard.position(tx, task)
+    yield f"It is number {before + 1:,} of {total:,} ready in the {task.lane} lane."
+    if ahead:
+        decider = next(
+            why for why, *parts in zip(TIE_BREAKS, ahead.rank, task.rank, strict=True) if parts[0] != parts[1]
+        )
+        yield f"Just ahead is {_name(ahead)}, which {decider}."
+
+
+def _rank(task: Task, part: dict[str, Task]) -> Iterator[str]:
+    graph = TaskGraph(part.values())
+    rank = graph.ranks()[task.id]
+    waiting = [part[id] for id in graph.waiting_on(task.id)]
+    priority = PRIORITIES[rank.priority]
+    if priority == task.priority:
+        yield f"Its priority is {priority}."
+    else:
+        lender = next(other for other in waiting if other.priority == priority)
+        yield f"Its priority is {task.priority}, but it inherits {priority} from {_name(lender)}, which waits on it."
+    if rank.placement:
+        whose = "It" if rank.placement == task.placement else "A task that waits on it"
+        yield f"{whose} was placed toward the {'top' if rank.placement < 0 else 'bottom'}."
+    if waiting:
+        yield (
+            f"The longest chain that it starts takes {format_minutes(rank.chain_minutes)}. "
+            f"Tasks waiting on it: {rank.fan_out:,} directly, {len(waiting):,} in all."
+        )
+    else:
+        yield "Nothing waits on it."
+    if len(part) > 1:
+        slack = graph.slack(task.id)
+        yield (
+            f"It can slip by {format_minutes(slack)} without delaying the rest."
+            if slack
+            else "It is on the critical path."
+        )

@@ -1,0 +1,168 @@
+"""How long a fleet would take, by simulating the order that claims use.
+
+Every agent is taken to have every skill, and a person to do their own tasks, and answer questions, without delay.
+"""
+
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+from functools import cached_property
+from heapq import heappop, heappush
+from math import ceil
+from typing import TYPE_CHECKING
+
+from datalayer import Task
+from datalayer.model import validation
+
+if TYPE_CHECKING:
+    from coordinator.scheduling.graph import TaskGraph
+
+DEFAULT_AGENTS = 4
+MOST_AGENTS = 64
+
+File = tuple[str, str]
+
+
+class Forecast:
+    def __init__(self, graph: "TaskGraph", now: datetime) -> None:
+        self._graph, self._now = graph, now
+        self._known: dict[int, int] = {}
+        self._never_short: tuple[int, int] | None = None
+        """The most agents that are ever busy at once, and how long that many or more take."""
+
+    @cached_property
+    def _work(self) -> "_Work":
+        return _Work(*self._graph._network(), self._now)
+
+    def minutes(self, agents: int) -> int:
+        """The time until the last task is done."""
+        validation.number(agents, "number of agents", 1)
+        if self._never_short and agents >= self._never_short[0]:
+            return self._never_short[1]
+        if agents == 1 and self._work.keeps_one_busy:
+            return ceil(self._work.total)
+        if agents not in self._known:
+            minutes, least_idle = _simulate(self._work, agents, {})
+            self._known[agents] = ceil(round(minutes, 6))
+            if least_idle > 0:
+                self._never_short = max(agents - least_idle, 1), self._known[agents]
+        return self._known[agents]
+
+    def schedule(self, agents: int) -> list[tuple[Task, float, float]]:
+        """Each open task with the minutes from now at which it begins and ends, in order of beginning."""
+        work = self._work
+        ends: dict[int, float] = {}
+        _simulate(work, validation.number(agents, "number of agents", 1), ends)
+        spans = [(task, max(ends[node] - work.takes[node], 0), ends[node]) for node, task in enumerate(work.tasks)]
+        return sorted(spans, key=lambda span: (round(span[1], 6), not span[0].held, span[2]))
+
+    def enough_agents(self) -> int | None:
+        """The number past which more agents stop helping, or None if that is more than 64."""
+        unhindered = self._work.keeps_one_busy and not self._work.files
+        fastest = self._graph.critical_minutes() if unhindered else self.minutes(len(self._work.takes) + 1)
+        sizes = range(max(int(self._work.total / (fastest or 1)), 1), MOST_AGENTS + 1)
+        found = bisect_left(sizes, True, key=lambda agents: self.minutes(agents) <= fastest)
+        return sizes[found] if found < len(sizes) else None
+
+
+class _Work:
+    """A leaf is known by its position in the claim order, so that the smallest goes first."""
+
+    def __init__(self, tasks: list[Task], followers: list[list[int]], now: datetime) -> None:
+        self.tasks = tasks
+        self.takes: list[float] = [task.minutes for task in tasks]
+        self.held = [node for node, task in enumerate(tasks) if task.lease_until]
+        for node in self.held:
+            spent = (now - (tasks[node].claimed_at or now)).total_seconds() / 60
+            self.takes[node] = max(self.takes[node] - spent, min(self.takes[node], 1))
+        self.for_person = {node for node, task in enumerate(tasks) if task.assignee == "human"}.difference(self.held)
+        self.total = sum(self.takes) - sum(self.takes[node] for node in self.for_person)
+
+        namings = Counter((task.repository, path) for task in tasks for path in task.files)
+        self.files: defaultdict[int, list[File]] = defaultdict(list)
+        for node, task in enumerate(tasks if namings else ()):
+            for path in task.files:
+                if namings[task.repository, path] > 1 and node not in self.for_person:
+                    self.files[node].append((task.repository, path))
+
+        # A schedule is one more node for its task to wait on, which ends at a fixed time.
+        self.followers = followers
+        self.timers: list[tuple[float, int]] = []
+        for node, task in enumerate(tasks):
+            if task.not_before:
+                heappush(self.timers, ((task.not_before - now).total_seconds() / 60, len(followers)))
+                followers.append([node])
+        self.waits = [0] * len(followers)
+        for after in followers:
+            for follower in after:
+                self.waits[follower] += 1
+        for node in (*self.held, *(timer for _, timer in self.timers)):
+            self.waits[node] = -1
+        self.keeps_one_busy = not (self.held or self.for_person or self.timers)
+
+
+def _simulate(work: _Work, agents: int, ended: dict[int, float]) -> tuple[float, int]:
+    """When the last task ends, and the fewest agents that were ever idle. `ended` is told when each node does."""
+    takes, followers, leaves = work.takes, work.followers, len(work.takes)
+    waits, ends, files = list(work.waits), list(work.timers), _Files(work.files)
+    for node in work.held:
+        files.take(node)
+        heappush(ends, (takes[node], node))
+    released = [node for node, count in enumerate(waits) if count == 0]
+    now, idle = 0.0, agents - len(work.held)
+    least_idle = idle
+    while True:
+        for node in released:
+            if node >= leaves or node in work.for_person:
+                heappush(ends, (now + takes[node] if node < leaves else now, node))
+            else:
+                heappush(files.ready, node)
+        # Group nodes end at once, and what they release must be on offer before anyone chooses.
+        while idle > 0 and files.ready and not (ends and ends[0][0] <= now):
+            node = heappop(files.ready)
+            if node not in work.files or files.take(node):
+                idle -= 1
+                heappush(ends, (now + takes[node], node))
+        least_idle = idle if idle < least_idle else least_idle
+        if not ends:
+            return now, least_idle
+        now, node = heappop(ends)
+        ended[node] = now
+        idle += node < leaves and node not in work.for_person
+        if node in work.files:
+            files.give_back(node)
+        released = []
+        for follower in followers[node]:
+            waits[follower] -= 1
+            if not waits[follower]:
+                released.append(follower)
+
+
+class _Files:
+    """Keeps tasks that share a file apart, by moving them between `ready` and a queue for each file."""
+
+    def __init__(self, named: dict[int, list[File]]) -> None:
+        self.ready: list[int] = []
+        self._named = named
+        self._busy: set[File] = set()
+        self._queues: defaultdict[File, list[int]] = defaultdict(list)
+
+    def take(self, node: int) -> bool:
+        files = self._named.get(node, ())
+        if busy := next((file for file in files if file in self._busy), None):
+            heappush(self._queues[busy], node)
+            self._wake(files)
+        else:
+            self._busy.update(files)
+        return not busy
+
+    def give_back(self, node: int) -> None:
+        self._busy.difference_update(self._named[node])
+        self._wake(self._named[node])
+
+    def _wake(self, files: Sequence[File]) -> None:
+        """Only the best waiter for each free file, or a thousand tasks on one file would cost a million steps."""
+        for file in files:
+            if file not in self._busy and self._queues[file]:
+                heappush(self.ready, heappop(self._queues[file]))

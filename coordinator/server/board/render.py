@@ -1,0 +1,72 @@
+"""The templates. Whatever they print is escaped, but for the markup that `pictures.svg` has made."""
+
+from datetime import datetime
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from coordinator.render import words
+from coordinator.render.durations import format_minutes
+from coordinator.render.svg import markup
+from coordinator.server.board import forms
+from datalayer.model import states
+from datalayer.model.records import PRIORITIES
+from datalayer.model.validation import ASSIGNEES
+
+
+def task_page(item_id: str) -> str:
+    return f"/board/tasks/{item_id}"
+
+
+def _cut(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def _roughly(minutes: int) -> str:
+    return format_minutes(minutes if minutes < 100 * 60 else minutes - minutes % 60)
+
+
+def _between(start: datetime, end: datetime) -> str:
+    seconds = max((end - start).total_seconds(), 0)
+    if seconds < 60:
+        return f"{seconds:.0f}s"
+    return format_minutes(int(seconds / 60)) if seconds < 2 * 86400 else f"{seconds // 86400:,.0f} days"
+
+
+def _showable(value: object) -> object:
+    return markup.showable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+_templates = Environment(
+    loader=PackageLoader(__package__),
+    autoescape=True,
+    undefined=StrictUndefined,
+    finalize=_showable,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.filters.update(
+    cut=_cut,
+    short=words.short,
+    state=states.state_of,
+    count=words.count,
+    minutes=_roughly,
+    number="{:,}".format,
+    page=task_page,
+    digest=forms.digest,
+    sentence=lambda text: text[:1].upper() + text[1:],
+)
+_templates.globals.update(
+    svg=markup, between=_between, STATES=states.STATES, PRIORITIES=PRIORITIES, ASSIGNEES=ASSIGNEES
+)
+
+
+def compile_templates() -> None:
+    for name in _templates.list_templates():
+        _templates.get_template(name)
+
+
+def render(template: str, **values: Any) -> str:
+    return _templates.get_template(template).render(values)

@@ -1,0 +1,81 @@
+"""Who gets in: the cookie, and the refusal of writes that another site asked for."""
+
+from urllib.parse import quote, unquote, urlsplit
+
+from fastapi import Request, Response
+from fastapi.responses import RedirectResponse
+
+from coordinator.server.auth import Caller, Forbidden, Unauthorised
+from coordinator.server.store_pool import Desk
+
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
+
+
+def _cookie(request: Request, what: str) -> str:
+    """Browsers share cookies among the ports of a host, and two boards must not sign each other out."""
+    return f"jetpack_{what}_{request.url.port or ''}"
+
+
+def remember(request: Request, response: Response, what: str, value: str) -> None:
+    secure = request.url.scheme == "https"
+    response.set_cookie(_cookie(request, what), quote(value, safe=""), httponly=True, samesite="lax", secure=secure)
+
+
+def _recall(request: Request, what: str) -> str:
+    return unquote(request.cookies.get(_cookie(request, what), ""))
+
+
+def _bearer(request: Request) -> str:
+    scheme, _, secret = request.headers.get("authorization", "").partition(" ")
+    return secret.strip() if scheme.lower() == "bearer" else ""
+
+
+async def identify(desk: Desk, request: Request) -> Caller:
+    if not (secret := _bearer(request) or _recall(request, "token")):
+        raise Unauthorised
+    caller = await desk.identify(secret)
+    return caller if caller.bound else caller.within(_recall(request, "org") or None)
+
+
+def require_own_origin(request: Request) -> None:
+    """SameSite is not enough: to a browser, every port of localhost is the same site."""
+    site, origin = request.headers.get("sec-fetch-site"), request.headers.get("origin")
+    if origin or site:
+        own = site == "same-origin" if site else str(origin).partition("://")[2] == request.headers.get("host")
+    else:
+        own = bool(_bearer(request))
+    if not own:
+        raise Forbidden("this request did not come from the board's own pages. Open the board and try there")
+
+
+def own_page(address: str | None) -> str:
+    """Only the path and the query are kept, so that it cannot lead to another site."""
+    try:
+        parts = urlsplit(address or "")
+    except ValueError:
+        return "/"
+    return (parts.path if parts.path.startswith("/board/") else "/") + (parts.query and f"?{parts.query}")
+
+
+def signed_in(request: Request, secret: str, page: str) -> Response:
+    response = RedirectResponse(own_page(page), 303)
+    remember(request, response, "token", secret)
+    response.delete_cookie(_cookie(request, "org"))
+    return response
+
+
+async def sign_out(request: Request) -> Response:
+    response = RedirectResponse("/", 303)
+    for what in ("token", "org"):
+        response.delete_cookie(_cookie(request, what))
+    return response

@@ -1,0 +1,1 @@
+"""The HTTP application: REST, monitoring, and the checks on every request."""

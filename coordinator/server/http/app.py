@@ -1,0 +1,64 @@
+"""One application for REST, MCP and the board."""
+
+from collections.abc import Iterable
+
+from fastapi import FastAPI
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Route
+from starlette.types import Message, Receive, Scope, Send
+
+from coordinator.server import board
+from coordinator.server.errors import WrongMethod
+from coordinator.server.http import discovery, monitoring, rest
+from coordinator.server.http.metrics import Traffic
+from coordinator.server.http.middleware import Guard
+from coordinator.server.http.replies import caller_of, refusal
+from coordinator.server.mcp.tools import Toolbox
+from coordinator.server.store_pool import Desk
+from datalayer import Invalid, JetpackError, NotFound
+
+
+def create_app(desk: Desk, host: str = "127.0.0.1", allowed_hosts: Iterable[str] = ()) -> FastAPI:
+    """`host` is the address that it will listen on."""
+    traffic, tools = Traffic(), _Mcp(desk)
+    app = FastAPI(openapi_url=None, redirect_slashes=False, lifespan=lambda _: tools.manager.run())
+    app.router.routes += [*rest.routes(desk, traffic), *monitoring.routes(desk, traffic), *discovery.routes()]
+    app.router.routes.append(Route("/mcp", tools, methods=["POST"]))
+    app.include_router(board.router(desk))
+    for kind in (JetpackError, HTTPException, ClientDisconnect):
+        app.add_exception_handler(kind, _refuse)
+    app.add_middleware(Guard, host=host, allowed_hosts=allowed_hosts)
+    return app
+
+
+async def _refuse(request: Request, error: Exception) -> Response:
+    if not isinstance(error, HTTPException):
+        return refusal(error)
+    kind = {404: NotFound, 405: WrongMethod}.get(error.status_code, Invalid)
+    response = refusal(kind(f"{error.detail.lower()}. The routes are in {discovery.OPENAPI}"))
+    response.headers.update(error.headers or {})
+    return response
+
+
+class _Mcp:
+    """It keeps no session and sends nothing unasked, so any of several servers can answer any request."""
+
+    def __init__(self, desk: Desk) -> None:
+        self._desk = desk
+        self.manager = StreamableHTTPSessionManager(
+            Toolbox(desk).server, json_response=True, stateless=True, json_cancel_on_disconnect=True
+        )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive)
+        scope["caller"] = await caller_of(self._desk, request)
+        # Read here, so that one that is too large is refused in our words.
+        unread: list[Message] = [{"type": "http.request", "body": await request.body()}]
+
+        async def again() -> Message:
+            return unread.pop() if unread else await receive()
+
+        await self.manager.handle_request(scope, again, send)

@@ -1,0 +1,33 @@
+"""HTTP's side of a call: who makes it, and what comes back."""
+
+from typing import Any
+
+from pydantic_core import to_json
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+
+from coordinator.server import errors
+from coordinator.server.auth import Caller, Unauthorised
+from coordinator.server.store_pool import Desk
+from datalayer import Invalid
+
+
+async def caller_of(desk: Desk, request: Request, *, from_memory: bool = False) -> Caller:
+    scheme, _, secret = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() != "bearer" or not secret.strip():
+        raise Unauthorised
+    return await desk.identify(secret.strip(), from_memory=from_memory)
+
+
+def reply(content: Any, status: int = 200) -> Response:
+    return Response(to_json(content), status, media_type="application/json")
+
+
+def refusal(error: Exception) -> Response:
+    if isinstance(error, ClientDisconnect):
+        error = Invalid("the body broke off. Send it again")
+    status, content = errors.explain(error)
+    response = reply(content, status)
+    if status == 401:
+        response.headers["WWW-Authenticate"] = "Bearer"
+    return response

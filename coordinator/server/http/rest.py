@@ -1,0 +1,105 @@
+"""The operations, as routes."""
+
+import re
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from pydantic_core import from_json
+from starlette.requests import Request
+from starlette.routing import Route
+from starlette.types import Receive, Scope, Send
+
+from coordinator.server.auth import Forbidden
+from coordinator.server.errors import WrongMethod
+from coordinator.server.http.metrics import Traffic
+from coordinator.server.http.replies import caller_of, refusal, reply
+from coordinator.server.operations import OPERATIONS, Operation
+from coordinator.server.operations.base import Given
+from coordinator.server.store_pool import Desk
+from datalayer import Invalid
+
+FLAGS = {"true": True, "1": True, "false": False, "0": False}
+
+
+def paths() -> dict[str, dict[str, Operation]]:
+    """The operation for each path and method."""
+    found: defaultdict[str, dict[str, Operation]] = defaultdict(dict)
+    for operation in OPERATIONS.values():
+        for method, path in map(str.split, operation.routes):
+            found[path][method] = operation
+    return found
+
+
+def routes(desk: Desk, traffic: Traffic) -> Iterator[Route]:
+    for path, by_method in paths().items():
+        # A name, unlike a task's id, may hold a slash.
+        pattern = path if path.startswith("/api/tasks") else path.replace("{id}", "{id:path}")
+        yield Route(pattern, _Resource(desk, traffic, by_method))
+
+
+class _Resource:
+    """The body is read only once the caller is known, which FastAPI's own parameters would not allow."""
+
+    def __init__(self, desk: Desk, traffic: Traffic, by_method: dict[str, Operation]) -> None:
+        self._desk, self._traffic = desk, traffic
+        reading = by_method.get("GET")
+        self._by_method = by_method | ({"HEAD": reading} if reading and reading.scope == "read" else {})
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request, started = Request(scope, receive), time.monotonic()
+        if (operation := self._by_method.get(request.method)) is None:
+            allowed = ", ".join(self._by_method)
+            response = refusal(WrongMethod(f"this path does not take {request.method:.20}. Use one of: {allowed}"))
+            response.headers["Allow"] = allowed
+        else:
+            try:
+                response = reply(await self._answer(operation, request), operation.status)
+            except Exception as error:
+                response = refusal(error)
+            self._traffic.count(operation.name, response.status_code, time.monotonic() - started)
+        await response(scope, receive, send)
+
+    async def _answer(self, operation: Operation, request: Request) -> Any:
+        caller = await caller_of(self._desk, request, from_memory=True)
+        try:
+            caller.require(operation.scope)
+            arguments = query(request.query_params.multi_items(), operation.takes)
+            arguments |= await _body(request, operation) | request.path_params
+            return await operation.perform(self._desk, caller, arguments, request.is_disconnected)
+        except (Forbidden, Invalid):
+            await caller_of(self._desk, request)  # The store may not have been asked, and the token be revoked.
+            raise
+
+
+def query(pairs: Iterable[tuple[str, str]], takes: type[Given]) -> dict[str, Any]:
+    """A query has only text. A repeated name makes a list with commas."""
+    texts = defaultdict(list)
+    for name, text in pairs:
+        texts[name].append(text)
+    return {name: _typed(",".join(parts), takes.kinds().get(name)) for name, parts in texts.items()}
+
+
+def _typed(text: str, kind: object) -> object:
+    if kind is bool:
+        return FLAGS.get(text.lower(), text)
+    return int(text) if kind in (int, int | None) and re.fullmatch("-?[0-9]{1,18}", text) else text
+
+
+async def _body(request: Request, operation: Operation) -> dict[str, Any]:
+    if request.method in ("GET", "HEAD"):
+        return {}
+    body = await request.body()
+    media_type = request.headers.get("content-type", "").lower()
+    if media_type.startswith("multipart/"):
+        raise Invalid("the body is a form. Send the content alone, as with curl --data-binary @FILE")
+    if "markdown" in operation.takes.model_fields and not ("json" in media_type or body.startswith(b'{"')):
+        return {"markdown": body}
+    try:
+        content = from_json(body.decode("utf-8-sig") or "{}", allow_inf_nan=False)
+    except ValueError as error:
+        raise Invalid(f"the body is not JSON: {error}. Send a JSON object, in UTF-8") from None
+    if not isinstance(content, dict):
+        raise Invalid("the body is not a JSON object. Send one")
+    return content

@@ -1,0 +1,151 @@
+"""The operations, as MCP tools."""
+
+import asyncio
+import os
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from importlib.metadata import version
+from types import NoneType
+from typing import Any, get_args
+
+from mcp import types
+from mcp.server import Server, ServerRequestContext
+from mcp.server.stdio import stdio_server
+
+from coordinator.server import errors
+from coordinator.server.auth import Caller
+from coordinator.server.mcp import truncation
+from coordinator.server.operations import OPERATIONS, Operation
+from coordinator.server.schemas import schema_of, without_nulls
+from coordinator.server.store_pool import Desk
+from datalayer import NotFound
+from datalayer.model import validation
+
+Reply = dict[str, Any]
+Context = ServerRequestContext[Any, Any]
+
+OF_THE_SPECIFICATION = (
+    *("get_next_task", "complete_task", "create_task", "update_task", "list_tasks", "search_tasks"),
+    *("reprioritize_task", "schedule_task", "triage_task", "flag_needs_human"),
+    *("add_project", "list_projects", "update_project", "export_queue"),
+)
+TOOLS = {
+    name: OPERATIONS[name]
+    for name in (*OF_THE_SPECIFICATION, "load_plan", "renew_lease", "fail_task", "queue_status", "get_task")
+}
+LONG_LISTS = ("list_projects", "queue_status", "load_plan")
+PAGE = 25
+INSTRUCTIONS = (
+    "A queue of tasks that several agents share. Call get_next_task, do what its context says, then complete_task "
+    "with a short result and the token, and repeat until there is no task. Call renew_lease during work that takes "
+    "over 15 minutes. If you cannot finish, call fail_task, or flag_needs_human with your question."
+)
+
+
+class Toolbox:
+    """`local` is the one caller of a stdio server. It may name files, and need not send its claims' tokens back."""
+
+    def __init__(self, desk: Desk, local: Caller | None = None) -> None:
+        self._desk, self._local = desk, local
+        self._tools = TOOLS | ({"load_plan": OPERATIONS["load_local_plan"]} if local else {})
+        self._tokens: dict[str, str] = {}
+        self._under_way: set[asyncio.Task[Reply]] = set()
+        if local and (task_id := os.environ.get("JETPACK_TASK_ID")) and (token := os.environ.get("JETPACK_TOKEN")):
+            self._tokens[task_id] = token  # The claim that `jetpack run` made for this agent.
+        self.server: Server[Any] = Server(
+            "jetpack",
+            version=version("jetpack-coordinator"),
+            instructions=INSTRUCTIONS,
+            on_list_tools=self._list,
+            on_call_tool=self._call,
+        )
+
+    async def run_on_stdio(self) -> None:
+        async with stdio_server() as (incoming, outgoing):
+            await self.server.run(incoming, outgoing, self.server.create_initialization_options())
+        self._desk.close_soon()
+        await asyncio.gather(*self._under_way)
+
+    async def _list(self, context: Context, params: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=[self._describe(name, operation) for name, operation in self._tools.items()])
+
+    def _describe(self, name: str, operation: Operation) -> types.Tool:
+        schema = schema_of(operation.takes, without=("pattern", "minLength", "maxLength", "maximum", "examples"))
+        properties = schema["properties"] = without_nulls(schema["properties"])
+        properties.pop("force", None)
+        if self._local:
+            del properties["organisationId"]
+        if "limit" in properties:
+            del properties["limit"]["default"]
+        if name in LONG_LISTS:
+            properties["full"] = {"type": "boolean", "description": "Do not shorten the reply."}
+        hints = types.ToolAnnotations(read_only_hint=operation.scope == "read", open_world_hint=False)
+        return types.Tool(name=name, description=operation.description, input_schema=schema, annotations=hints)
+
+    async def _call(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
+        caller = self._local or context.request.scope["caller"]  # type: ignore[union-attr]
+        cancelled = False
+
+        async def gone() -> bool:
+            return cancelled
+
+        async def answer() -> Reply:
+            try:
+                return await self._answer(caller, params.name, params.arguments or {}, gone)
+            except Exception as error:
+                return truncation.shortened(errors.explain(error)[1], "Correct these first.")
+
+        # The SDK cancels a call whose client has gone. It runs on, so that it can hand back what it has claimed.
+        self._under_way.add(call := asyncio.create_task(answer()))
+        call.add_done_callback(self._under_way.discard)
+        try:
+            reply = await asyncio.shield(call)
+        finally:
+            cancelled = True
+        text = types.TextContent(text=truncation.as_text(reply))
+        return types.CallToolResult(content=[text], structured_content=reply, is_error="error" in reply)
+
+    async def _answer(self, caller: Caller, name: str, sent: Reply, gone: Callable[[], Awaitable[bool]]) -> Reply:
+        if (operation := self._tools.get(name)) is None:
+            raise NotFound(f"there is no tool {name!r:.80}. Use one of: {', '.join(self._tools)}")
+        # Models send null for what they mean to leave out.
+        kinds = operation.takes.kinds()
+        arguments = {key: one for key, one in sent.items() if one is not None or NoneType in get_args(kinds.get(key))}
+        if self._tokens and not arguments.get("token"):
+            with suppress(NotFound, KeyError):
+                named = next((arguments[key] for key in ("id", "taskId", "task_id") if key in arguments), "")
+                arguments["token"] = self._tokens[validation.item_id(named)]
+
+        def perform(**extra: Any) -> Awaitable[Reply]:
+            return operation.perform(self._desk, caller, arguments | extra, gone)
+
+        if "limit" in operation.takes.model_fields:
+            spell = truncation.slim if name == "export_queue" else truncation.row
+            return await _page(perform, spell, arguments.get("limit"))
+        reply = await perform()
+        if self._local and "token" in reply:
+            self._tokens[reply["task"]["id"]] = reply["token"]
+        return reply if arguments.get("full") is True else _abridged(name, reply)
+
+
+async def _page(perform: Callable[..., Awaitable[Reply]], spell: Callable[[Reply], Reply], limit: object) -> Reply:
+    """Unless a limit was given, the page is as long as fits."""
+    most = PAGE
+    while True:
+        page = await perform(limit=most if limit is None else limit)
+        page["tasks"] = [spell(task) for task in page["tasks"]]
+        if limit is not None or most == 1 or truncation.fits(page):
+            return page
+        most = max(min(most, len(page["tasks"])) * 2 // 3, 1)
+
+
+def _abridged(name: str, reply: Reply) -> Reply:
+    reply |= {key: truncation.slim(reply[key]) for key in ("task", "plan") if reply.get(key)}
+    if "context" in reply:  # It has the body and the project, and is never cut: the work depends on all of it.
+        task = {key: value for key, value in reply["task"].items() if key != "project"}
+        return reply | {"task": truncation.shortened(task, "The context has all of it.", reply | {"task": None})}
+    if name == "load_plan":
+        reply["tasks"] = [truncation.row(task) for task in reply["tasks"]]
+        del reply["reading"]["dependencies"]
+    remedy = "Send full=true for all of it." if name in LONG_LISTS else "get_task or list_projects has all of it."
+    return truncation.shortened(reply, remedy)

@@ -1,0 +1,118 @@
+"""AceProtocol's words for ours."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal, cast
+
+from typing_extensions import TypedDict
+
+from coordinator import Coordinator
+from coordinator.render.json import record_json, task_json
+from datalayer import Organisation, Project, Task
+from datalayer.model import validation
+from datalayer.queries.pages import stage
+
+Status = Literal["inbox", "active", "in_progress", "needs_human", "scheduled", "done", "trashed", "archived"]
+STAGES: dict[Status, tuple[str, ...]] = {
+    "inbox": ("inbox",),
+    "active": ("ready", "blocked", "pending_retry", "open"),
+    "in_progress": ("claimed", "in_progress"),
+    "needs_human": ("needs_human", "failed"),
+    "scheduled": ("scheduled",),
+    "done": ("completed",),
+    "trashed": ("dropped",),
+    "archived": ("archived",),
+}
+STATUS_OF = {one: status for status, stages in STAGES.items() for one in stages}
+OUR_FIELDS = {"body": "description", "depends_on": "dependencies", "project_id": "project"}
+THEIR_KEYS = {
+    "description": "body",
+    "dependencies": "dependsOn",
+    "project": "projectId",
+    "org": "organisationId",
+    "status": "state",
+}
+MOST_SUBTASKS = 100
+
+
+class TaskJson(TypedDict):
+    """A task. It also has the other fields of `jetpack show --json`."""
+
+    id: str
+    title: str
+    body: str
+    status: Status
+    state: str
+    assignee: Literal["any", "llm", "human"]
+    priority: str
+    result: str | None
+    projectId: str | None
+    organisationId: str
+    parentId: str | None
+    subtasks: list[str]
+    subtaskCount: int
+    selectValues: dict[str, str]
+    scheduledFor: str | None
+    dependsOn: list[str]
+    claimable: bool
+    assignedAgent: str | None
+    leaseUntil: str | None
+
+
+class ProjectJson(TypedDict):
+    id: str
+    name: str
+    organisationId: str
+    workingDir: str
+    stack: str
+    commands: str
+    repo: str
+    persona: str
+    dontDo: str
+    definitionOfDone: str
+    instructions: str
+
+
+class OrganisationJson(TypedDict):
+    id: str
+    name: str
+    context: str
+
+
+def status(task: Task) -> Status:
+    return STATUS_OF[stage(task)]
+
+
+def stages(statuses: Iterable[str]) -> list[str]:
+    return [one for name in statuses for one in STAGES[cast(Status, validation.choice(name, "status", STAGES))]]
+
+
+def tasks_json(jetpack: Coordinator, tasks: Sequence[Task]) -> list[TaskJson]:
+    children = jetpack._children(tasks)
+    return [_task_json(task, children.get(task.id, [])) for task in tasks]
+
+
+def tree_json(tree: Sequence[Task]) -> list[TaskJson]:
+    """For items that come with all their children."""
+    children = defaultdict(list)
+    for task in tree:
+        children[task.parent_id].append(task.id)
+    return [_task_json(task, children.get(task.id, [])) for task in tree]
+
+
+def _task_json(task: Task, children: list[str]) -> TaskJson:
+    spelt: dict[str, Any] = task_json(task)
+    for ours, theirs in THEIR_KEYS.items():
+        spelt[theirs] = spelt.pop(ours)
+    spelt["status"] = status(task)
+    spelt["scheduledFor"] = spelt["notBefore"] if spelt["status"] == "scheduled" else None
+    spelt["subtasks"], spelt["subtaskCount"] = children[:MOST_SUBTASKS], len(children)
+    return cast(TaskJson, spelt)
+
+
+def project_json(project: Project, org: str) -> ProjectJson:
+    return cast(ProjectJson, {"id": project.name, **record_json(project), "organisationId": org})
+
+
+def organisation_json(organisation: Organisation) -> OrganisationJson:
+    return {"id": organisation.name, "name": organisation.name, "context": organisation.context}

@@ -1,0 +1,379 @@
+"""The one object that every front drives."""
+
+import builtins
+import os
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, BinaryIO, Self, TypeVar
+from weakref import WeakValueDictionary
+
+from coordinator.reports import briefs
+from datalayer import Claim, DataLayer, Proof, Task
+from datalayer.engine.store import Store, Work
+from datalayer.engine.transaction import Transaction
+from datalayer.errors import ReadOnlyStore, StoreError
+from datalayer.layer import open_store
+from datalayer.model import validation
+from datalayer.model.records import DEFAULT_LEASE, Rank, Terms
+from datalayer.queries import listing
+from datalayer.tasks import claims, lifecycle, reranking, rows, selection
+from datalayer.tasks.claims import DEFAULT_BACKOFF, Hold
+
+# What a worker's loop does not need is imported where it is used: agents start a process for every step.
+if TYPE_CHECKING:
+    from coordinator.plans.imports import Adopted, Backlog
+    from coordinator.plans.load_report import LoadReport
+    from coordinator.plans.sync import Synced
+    from coordinator.reports.progress import Progress
+    from coordinator.scheduling.availability import Left, Outlook
+    from coordinator.scheduling.explain import Explanation
+    from coordinator.scheduling.forecast import Forecast
+    from coordinator.scheduling.graph import TaskGraph
+    from datalayer.queries.pages import Filter, Page
+    from planloader.plan import Leaves, Order
+
+T = TypeVar("T")
+# Expiry and schedules send no signal, and an agent that falls silent sends none either.
+RECHECK_SECONDS = 0.5
+
+
+class _StaleRanks(Exception):
+    pass
+
+
+class Coordinator:
+    """Loads plans and hands out their leaves. `data` holds everything else; threads may share one."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.data = DataLayer(store)
+        self._open_claims: WeakValueDictionary[str, Claim] = WeakValueDictionary()
+
+    @classmethod
+    def open(
+        cls,
+        db: str | os.PathLike[str] | None = None,
+        *,
+        org: str = "default",
+        actor: str | None = None,
+        clock: Callable[[], datetime] | None = None,
+        create: bool = True,
+    ) -> Self:
+        """Takes the arguments of `open_datalayer`."""
+        return cls(open_store(db, org, actor, clock, create))
+
+    def close(self) -> None:
+        with suppress(StoreError):
+            for claim in list(self._open_claims.values()):
+                claim.brief  # noqa: B018 - it must stay readable without the store
+        self.data.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def load(
+        self,
+        file: str | os.PathLike[str] | BinaryIO,
+        *,
+        name: str | None = None,
+        dry_run: bool = False,
+        into: str | None = None,
+        project: str | None = None,
+        order: "Order | None" = None,
+        leaves: "Leaves | None" = None,
+        yes: bool = False,
+        progress: Callable[[str], None] = lambda step: None,
+    ) -> "LoadReport":
+        """Load a markdown plan, or apply its edits if it was loaded before. All or nothing."""
+        from coordinator.plans import files, load
+
+        reading = {option: value for option, value in (("order", order), ("leaves", leaves)) if value}
+        name = name if name is None else validation.line(name, "name", validation.MAX_TITLE)
+        options = load.Options(
+            name, into, project and validation.line(project, "project"), reading, dry_run, yes, progress
+        )
+        report = load.load(self._store, files.read_file(self._store, file), options)
+        if not dry_run:
+            self._rerank()
+        return report
+
+    def sync(self, plan: str | None = None, *, dry_run: bool = False) -> "builtins.list[Synced]":
+        """Tick the finished tasks' boxes in the files of every plan, or of the one with this id or path."""
+        from coordinator.plans.sync import sync
+
+        return sync(self._store, plan, dry_run=dry_run)
+
+    def markdown(self, plan: str | None = None) -> str:
+        """A plan, or everything, as a file that `load` reads."""
+        from coordinator.plans.export import as_markdown
+
+        return as_markdown(self.data.tasks.list(plan=plan))
+
+    def _adopt(self, backlogs: "builtins.list[Backlog]", *, dry_run: bool) -> "Adopted":
+        from coordinator.plans.imports import adopt
+
+        return adopt(self._store, backlogs, dry_run=dry_run)
+
+    def next(
+        self,
+        agent: str,
+        *,
+        skills: Iterable[str] = (),
+        lane: str = "default",
+        plan: str | None = None,
+        lease: timedelta = DEFAULT_LEASE,
+        owner: str | None = None,
+        gated: bool = False,
+        wait: bool = False,
+    ) -> Claim | None:
+        """Claim the best ready leaf. With `wait`, block for as long as `outlook` says "waiting"."""
+        terms = claims.make_terms(agent, skills, lane, plan, lease, owner, gated)
+        claim = self._wait_for(terms) if wait else self._take(terms)
+        return claim and self._briefed(claim)
+
+    def peek(
+        self,
+        agent: str,
+        *,
+        skills: Iterable[str] = (),
+        lane: str = "default",
+        plan: str | None = None,
+        owner: str | None = None,
+    ) -> Task | None:
+        """The task that `next` would claim."""
+        terms = claims.make_terms(agent, skills, lane, plan, owner=owner)
+        return self._ranked(self._store.read, lambda tx: selection.best(tx, terms))
+
+    def outlook(
+        self,
+        agent: str,
+        *,
+        skills: Iterable[str] = (),
+        lane: str = "default",
+        plan: str | None = None,
+        owner: str | None = None,
+    ) -> "Outlook":
+        """Why `next` has nothing for this agent."""
+        return self._outlook(claims.make_terms(agent, skills, lane, plan, owner=owner))
+
+    def claim(
+        self,
+        task_id: str,
+        agent: str,
+        *,
+        skills: Iterable[str] = (),
+        lease: timedelta = DEFAULT_LEASE,
+        owner: str | None = None,
+        gated: bool = False,
+    ) -> Claim:
+        """Claim one named leaf, or raise `Refused` with the reason."""
+        return self._claim_named(task_id, claims.make_terms(agent, skills, lease=lease, owner=owner, gated=gated))
+
+    def start(self, claim: Claim | Proof, *, log: str = "") -> Task:
+        """`log` says where the output of this attempt goes."""
+        validation.text(log, "log's name")
+        return self._holding(claim, lambda tx, hold: lifecycle.move(tx, [hold.task], "started", log))
+
+    def renew(self, claim: Claim | Proof, lease: timedelta | None = None) -> Task:
+        """Extend the lease from now, by default for as long as it was first asked for."""
+        lease = lease if lease is None else validation.lease(lease)
+        return self._holding(claim, lambda tx, hold: claims.renew(tx, hold, lease))
+
+    def release(self, claim: Claim | Proof, delay: timedelta | None = None) -> Task:
+        """Hand the task back without using an attempt."""
+        delay = delay and validation.span(delay, "delay")
+        return self._holding(claim, lambda tx, hold: claims.release(tx, hold.task, delay))
+
+    def fail(self, claim: Claim | Proof, reason: str, backoff: timedelta = DEFAULT_BACKOFF) -> Task:
+        """Use up an attempt. The task returns after `backoff`, which doubles with each failure."""
+        validation.required(reason, "reason")
+        validation.span(backoff, "backoff")
+        return self._holding(claim, lambda tx, hold: claims.fail(tx, hold.task, reason, backoff))
+
+    def ask(self, claim: Claim | Proof, question: str) -> Task:
+        """Park the task until a person answers, with `data.tasks.retry`."""
+        validation.required(question, "question")
+        return self._holding(claim, lambda tx, hold: lifecycle.move(tx, [hold.task], "asked", question, note=question))
+
+    def split(self, claim: Claim | Proof, markdown: str | bytes) -> Task:
+        """End the lease and make the task a group of the subtasks in a markdown list."""
+        from coordinator.plans import split
+
+        plan = split.parse(self._store, markdown)
+        return self.data.tasks.get(self._holding(claim, lambda tx, hold: split.split(tx, hold.task, plan)).id)
+
+    def complete(self, claim: Claim | Proof, result: str) -> Task:
+        """Repeating it with the same claim succeeds and changes nothing. A gated claim is completed only
+        by its `Claim`; a `Proof` merely records the result."""
+        validation.required(result, "result")
+        return self._write_locally(lambda tx: claims.complete(tx, claim, result)[0].task)
+
+    def complete_and_next(self, claim: Claim | Proof, result: str) -> Claim | None:
+        """Complete, and claim again on the same terms, in one transaction."""
+        return self._complete_and_next(claim, result)[0]
+
+    def _complete_and_next(self, claim: Claim | Proof, result: str) -> tuple[Claim | None, Terms]:
+        validation.required(result, "result")
+
+        def work(tx: Transaction) -> tuple[Claim | None, Terms]:
+            hold, repeated = claims.complete(tx, claim, result)
+            return claims.take_after(tx, hold, repeated=repeated) if hold.task.closed else None, hold.terms
+
+        following, terms = self._ranked(self._write_locally, work)
+        return following and self._briefed(following), terms
+
+    def brief(self, task_id: str) -> str:
+        return self._store.read(lambda tx: briefs.brief(tx, rows.get(tx, task_id)))
+
+    def list(
+        self,
+        status: str | Iterable[str] | None = None,
+        *,
+        plan: str | None = None,
+        lane: str | None = None,
+        project: str | None = None,
+        leaves_only: bool = False,
+        archived: bool = False,
+    ) -> builtins.list[Task]:
+        """`data.tasks.list`, with the order brought up to date first."""
+        self._rerank()
+        return self.data.tasks.list(
+            status, plan=plan, lane=lane, project=project, leaves_only=leaves_only, archived=archived
+        )
+
+    def graph(self, plan: str | None = None) -> "TaskGraph":
+        from coordinator.scheduling.graph import TaskGraph
+
+        return TaskGraph(self.data.tasks.list(plan=plan))
+
+    def forecast(self, plan: str | None = None) -> "Forecast":
+        from coordinator.scheduling.forecast import Forecast
+
+        return Forecast(self.graph(plan), self.data.now())
+
+    def progress(self, plan: str | None = None) -> "Progress":
+        """How far each epic is, who holds what, and what is stuck."""
+        from coordinator.reports.progress import progress
+
+        return self._store.read(lambda tx: progress(tx, plan))
+
+    def why(self, item_id: str) -> "Explanation":
+        """What an item waits for, and why it ranks where it does."""
+        from coordinator.scheduling.explain import explain
+
+        return self._ranked(self._store.read, lambda tx: explain(tx, item_id))
+
+    @property
+    def _org(self) -> str:
+        return self._store.org
+
+    def _acting_as(self, org: str, actor: str) -> "Coordinator":
+        """For a server, whose callers share a connection. Close only the original."""
+        return Coordinator(self._store.acting_as(org, actor))
+
+    def _jointly(self, steps: Callable[[], T]) -> T:
+        return self._store.jointly(steps)
+
+    def _give_up(self) -> None:
+        self._store.giving_up.set()
+
+    def _page(self, wanted: "Filter", after: str | None, most: int) -> "Page":
+        from datalayer.queries.pages import page
+
+        self._rerank()
+        return self._store.read(lambda tx: page(tx, wanted, after, most))
+
+    def _children(self, tasks: Iterable[Task]) -> dict[str, builtins.list[str]]:
+        groups = [task.id for task in tasks if not task.claimable]
+        return self._store.read(lambda tx: listing.children(tx, groups)) if groups else {}
+
+    def _stages(self) -> dict[str, int]:
+        from datalayer.queries.pages import count_stages
+
+        return self._store.read(count_stages)
+
+    def _declared(self, terms: Terms) -> Terms:
+        return self._store.read(lambda tx: selection.with_registered_skills(tx, terms))
+
+    def _claim_named(self, task_id: str, terms: Terms) -> Claim:
+        return self._briefed(self._store.write(lambda tx: claims.take(tx, task_id, terms)))
+
+    def _park(self, proof: Proof, question: str) -> Task:
+        validation.required(question, "question")
+        return self._store.write(lambda tx: claims.park(tx, proof, question))
+
+    def _take(self, terms: Terms) -> Claim | None:
+        return self._ranked(self._write_locally, lambda tx: claims.take_best(tx, terms))
+
+    def _wait_for(self, terms: Terms) -> Claim | None:
+        look_again = 0.0
+        while True:
+            seen = self._store.read(lambda tx: tx.last_event)
+            if claim := self._take(terms):
+                return claim
+            if (started := time.monotonic()) >= look_again:
+                if self._outlook(terms).reason != "waiting":
+                    return None
+                # On a large plan the outlook is slow, and must not crowd out the claims.
+                look_again = time.monotonic() + 10 * (time.monotonic() - started)
+            self.data.events.wait(seen, RECHECK_SECONDS)
+
+    def _outlook(self, terms: Terms) -> "Outlook":
+        from coordinator.scheduling.availability import outlook
+
+        return self._store.read(lambda tx: outlook(tx, terms))
+
+    def _left_for(self, workers: Sequence[Terms]) -> "Left":
+        from coordinator.scheduling.availability import left_for
+
+        return self._store.read(lambda tx: left_for(tx, workers))
+
+    def _ended_by(self, claim: Claim) -> str | None:
+        return self._store.read(lambda tx: claims.ended_by(tx, claim))
+
+    def _refund(self, before: Task) -> None:
+        self._store.write(lambda tx: claims.refund(tx, before))
+
+    def _holding(self, claim: Claim | Proof, act: Callable[[Transaction, Hold], None]) -> Task:
+        def work(tx: Transaction) -> Task:
+            hold = claims.prove(tx, claim)
+            act(tx, hold)
+            return hold.task
+
+        return self._store.write(work)
+
+    def _briefed(self, bare: Claim) -> Claim:
+        claim = Claim(bare.task, bare.token, lambda: self._store.read(lambda tx: briefs.brief(tx, bare.task)))
+        self._open_claims[claim.token] = claim
+        return claim
+
+    def _write_locally(self, work: Work[T]) -> T:
+        return self._store.write(work, local=True)
+
+    def _ranked(self, run: Callable[[Work[T]], T], work: Work[T]) -> T:
+        """Ranking is done outside the lock, and only once: a rank that is stale again costs order, nothing more."""
+
+        def if_fresh(tx: Transaction) -> T:
+            result = work(tx)
+            if tx.head.stale:
+                raise _StaleRanks
+            return result
+
+        with suppress(_StaleRanks):
+            return run(if_fresh)
+        self._rerank()
+        return run(work)
+
+    def _rerank(self) -> None:
+        def ranker(tasks: builtins.list[Task]) -> dict[str, Rank]:
+            from coordinator.scheduling.graph import TaskGraph
+
+            return TaskGraph(tasks).ranks()
+
+        with suppress(ReadOnlyStore):
+            reranking.rerank(self._store, ranker)

@@ -1,0 +1,59 @@
+"""One MCP server in Codex's config.toml."""
+
+import re
+import tomllib
+from contextlib import suppress
+from typing import Any
+
+import tomlkit
+
+from coordinator.setup.text import appended, cut
+from datalayer import Invalid
+
+SERVERS = "mcp_servers"
+
+
+def get(text: str, name: str) -> Any:
+    servers = _parse(text).get(SERVERS, {})
+    if not isinstance(servers, dict):
+        raise Invalid(f"its {SERVERS} is not a table. Mend or remove it")
+    return servers.get(name)
+
+
+def put(text: str, name: str, entry: dict[str, Any]) -> str:
+    text = text if get(text, name) is None else remove(text, name)
+    longer = appended(text, tomlkit.dumps({SERVERS: {name: entry}}))
+    with suppress(Invalid):
+        if get(longer, name) == entry:
+            return longer
+    # The servers are in an inline table, which no later header may add to.
+    document: Any = tomlkit.parse(text)
+    server = tomlkit.inline_table()
+    server.update(entry)
+    document[SERVERS][name] = server
+    return tomlkit.dumps(document)
+
+
+def remove(text: str, name: str) -> str:
+    """A table is cut out as text, because tomlkit would take the comments above the next one with it."""
+    table = re.search(rf"^[ \t]*\[{SERVERS}\.{name}\].*\n?(?:\s*[^\s\[#].*\n?)*", text, re.MULTILINE)
+    with suppress(Invalid):
+        if table and _others(shorter := cut(text, *table.span()), None) == _others(text, name):
+            return shorter
+    document: Any = tomlkit.parse(text)
+    del document[SERVERS][name]
+    return tomlkit.dumps(document)
+
+
+def _others(text: str, name: str | None) -> str:
+    """All the settings but one server's, in a form that can be compared."""
+    settings = _parse(text)
+    servers = settings.pop(SERVERS, {})
+    return repr((settings, {other: entry for other, entry in servers.items() if other != name}))
+
+
+def _parse(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise Invalid(f"it is not TOML: {error}. Mend it") from None

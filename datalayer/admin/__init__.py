@@ -1,0 +1,1 @@
+"""Checking, exporting and restoring a whole store."""

@@ -1,0 +1,136 @@
+"""Recomputes every invariant from scratch."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Iterator
+from copy import copy
+from typing import Any
+
+from datalayer.engine.transaction import Transaction
+from datalayer.errors import JetpackError
+from datalayer.model import cycles, validation
+from datalayer.model.records import PRIORITIES, Task, Terms, from_millis
+from datalayer.model.transitions import STATUSES, WAITING
+from datalayer.tasks import readiness, rows
+
+# Each fault that a query can find, with a place for each of its columns.
+QUERIES = {
+    "the edge from {} to {} names a missing item": """
+        SELECT item_id, needs_id FROM edges WHERE NOT EXISTS (SELECT 1 FROM items WHERE id = item_id)
+            OR NOT EXISTS (SELECT 1 FROM items WHERE id = needs_id)""",
+    "{}: its organisation or project is not registered": """
+        SELECT id FROM items WHERE org NOT IN (SELECT name FROM organisations) OR (project IS NOT NULL
+            AND NOT EXISTS (SELECT 1 FROM projects WHERE org = items.org AND name = items.project))""",
+    "{}: its claim has no token or no terms": """
+        SELECT id FROM items
+        WHERE (lease_until IS NOT NULL AND token IS NULL) OR (token IS NOT NULL AND terms IS NULL)""",
+    "{}: it has a plan file, but is no plan": """
+        SELECT plan_id FROM sources WHERE NOT EXISTS (
+            SELECT 1 FROM items WHERE id = sources.plan_id AND org = sources.org AND parent_id IS NULL)""",
+    "{}: it has no history": "SELECT id FROM items WHERE NOT EXISTS (SELECT 1 FROM events WHERE item_id = items.id)",
+}
+CHOICES = {
+    "status": STATUSES,
+    "priority": PRIORITIES,
+    "assignee": validation.ASSIGNEES,
+    "item_type": ("plan", "epic", "group", "task"),
+}
+# The columns outside `Task` that are decoded when they are read.
+ENCODED: dict[tuple[str, str], Callable[[Any], object]] = {
+    ("items", "terms"): Terms.load,
+    ("sightings", "terms"): Terms.load,
+    ("sightings", "seen_at"): from_millis,
+    ("agents", "added_at"): from_millis,
+    ("tokens", "created_at"): from_millis,
+    ("events", "happened_at"): from_millis,
+    ("sources", "settings"): lambda text: (json.loads(text)["versions"][-1], {**json.loads(text)["reading"]}),
+}
+
+
+def faults(tx: Transaction) -> list[str]:
+    """Everything that is wrong with the store, in every organisation."""
+    if damage := tx.driver.damage():
+        return damage
+    stored_rows = tx.rows(
+        f"SELECT open_children, children_made, skill_key, root_id, {rows.TASK} FROM items ORDER BY seq"
+    )
+    tasks = {task.id: task for task in (rows.to_task(row[4:]) for row in stored_rows)}
+    found = [fault.format(*row) for fault, sql in QUERIES.items() for row in tx.rows(sql)]
+    found += _undecodable(tx)
+    fresh = [copy(task) for task in tasks.values()]
+    open_children = readiness.derive(fresh)
+    parents = {task.parent_id for task in fresh}
+    for (count, _, skill_key, root_id, *_), task, derived in zip(stored_rows, tasks.values(), fresh, strict=True):
+        for what, stored, right in (
+            ("status", task.status, derived.status),
+            ("count of blockers", task.blockers, derived.blockers),
+            ("count of open children", count, open_children[task.id]),
+            ("set of skills", skill_key, validation.skill_key(task.required_skills)),
+            ("root", root_id, validation.root_of(task.id)),
+        ):
+            if stored != right:
+                found.append(f"{task.id}: its {what} is {stored!r} and should be {right!r}")
+        problems = (*_in_itself(task, task.id in parents), *_in_its_links(task, tasks))
+        found += [f"{task.id}: {problem}" for problem in problems]
+    if cycle := cycles.find_cycle(fresh):
+        found.append(f"there is a cycle: {cycle}")
+    numbers_given = {"": tx.column("SELECT value FROM counters WHERE name = 'roots'")[0]}
+    numbers_given.update((row[4], row[1]) for row in stored_rows)
+    return [*found, *_reusable_ids(tasks, numbers_given), *_in_files(tx, tasks)]
+
+
+def _undecodable(tx: Transaction) -> Iterator[str]:
+    for (table, column), decode in ENCODED.items():
+        for value in tx.column(f"SELECT DISTINCT {column} FROM {table} WHERE {column} IS NOT NULL"):
+            try:
+                decode(value)
+            except (ValueError, TypeError, LookupError, OverflowError, OSError):
+                yield f"{value!r:.80} cannot be read as {table}.{column}"
+
+
+def _in_itself(task: Task, has_children: bool) -> Iterator[str]:
+    for name, allowed in CHOICES.items():
+        if getattr(task, name) not in allowed:
+            yield f"{getattr(task, name)!r:.80} is not a known {name}"
+    for name in ("estimated_minutes", "max_attempts", "gates", "select_values"):
+        try:
+            validation.EDITABLE[name](getattr(task, name))
+        except (JetpackError, TypeError):
+            yield f"{getattr(task, name)!r:.80} cannot be its {name}"
+    if not task.title:
+        yield "it has no title"
+    if task.rank.priority not in range(len(PRIORITIES)):
+        yield "its rank has no known priority"
+    if task.claimable and has_children:
+        yield "it is claimable but has children"
+    if task.held != (task.lease_until is not None) or (task.held and not (task.assigned_agent and task.claimable)):
+        yield "its lease does not match its status"
+    if task.closed != (task.closed_at is not None) or (task.archived and not task.closed):
+        yield "its closing does not match its status"
+    if task.claimable and task.status == "completed" and not task.result:
+        yield "it is completed with no result"
+    if not (task.claimable and task.status in WAITING) if task.not_before else task.status == "pending_retry":
+        yield "its not-before time does not match its status"
+
+
+def _in_its_links(task: Task, tasks: dict[str, Task]) -> Iterator[str]:
+    for other in filter(None, (task.parent_id, task.plan_id, task.follows, *task.dependencies)):
+        if other not in tasks or tasks[other].org != task.org:
+            yield f"it names {other}, which is not in its organisation"
+    parent = tasks.get(task.parent_id or "")
+    if task.depth != (parent.depth + 1 if parent else 0):
+        yield "its depth does not match its parent's"
+
+
+def _reusable_ids(tasks: dict[str, Task], numbers_given: dict[str, int]) -> Iterator[str]:
+    for item_id in tasks:
+        if validation.last_number(item_id) > numbers_given.get(item_id.rpartition(".")[0], 0):
+            yield f"{item_id}: its id could be given out again"
+
+
+def _in_files(tx: Transaction, tasks: dict[str, Task]) -> Iterator[str]:
+    named = {(task.id, path, task.held) for task in tasks.values() for path in task.files}
+    for item_id, path, _ in named.symmetric_difference(tx.rows("SELECT item_id, path, held FROM files")):
+        yield f"{item_id}: its hold on {path} does not match its status"
+    holders = Counter((task.org, task.repository, path) for task in tasks.values() if task.held for path in task.files)
+    yield from (f"{count} leased tasks name {path}" for (*_, path), count in holders.items() if count > 1)

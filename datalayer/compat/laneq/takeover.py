@@ -1,0 +1,65 @@
+"""Makes a store of laneq's file, in place."""
+
+import re
+from contextlib import closing
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import NamedTuple
+
+from datalayer.compat.laneq.file import holds_queue, read_queue
+from datalayer.compat.laneq.importer import WHY, Arrival
+from datalayer.engine.drivers import connect
+from datalayer.engine.drivers.backups import copy_database
+from datalayer.engine.migrations import MIGRATIONS
+from datalayer.engine.transaction import Context, Transaction
+from datalayer.tasks import tree
+
+# A laneq that is still running must fail, and not go on with a queue of its own in the same file.
+FREEZE = [
+    f"""CREATE TRIGGER taken_over_{change.lower()} BEFORE {change} ON directives
+    BEGIN SELECT RAISE(ABORT, 'jetpack has taken this queue over. Use: jetpack laneq'); END"""
+    for change in ("INSERT", "UPDATE", "DELETE")
+]
+
+
+class TakenOver(NamedTuple):
+    backup: Path
+    pruned: list[Path]
+    warnings: list[str]
+
+
+def take_over(path: str, actor: str, keep_backups: int) -> TakenOver | None:
+    """None if another process got there first. The backup is whole before anything changes, and the change is
+    one transaction, so a process that is killed leaves laneq's file or a store, and nothing in between."""
+    with closing(connect(path)) as driver:
+        tx = Transaction(Context(driver, "default", actor, None, {}), "write", settled=False)
+        if not holds_queue(driver):
+            return None
+        queue = read_queue(driver)
+        file = Path(path).expanduser()
+        copy_database(file, backup := _unused_backup_name(file))
+        steps = [*FREEZE, *(sql for migration in MIGRATIONS for sql in migration)]
+        driver.send([*((sql, {}) for sql in steps), *driver.set_version(len(MIGRATIONS))])
+        arrival = Arrival(tx, queue, "")
+        if arrival.tasks:
+            tree.insert(tx, arrival.tasks, WHY, arrival.origins)
+        arrival.finish(tx)
+        tx.log(None, "taken over", "; ".join([f"laneq's file is kept as {backup.name}", *arrival.warnings]))
+        tx.commit()
+    return TakenOver(backup, _prune(backup, keep_backups), arrival.warnings)
+
+
+def _unused_backup_name(file: Path) -> Path:
+    backup = file.with_name(f"{file.name}.backup-{datetime.now(UTC):%Y%m%dT%H%M%SZ}")
+    while backup.exists():
+        backup = backup.with_name(f"{backup.name}-2")
+    return backup
+
+
+def _prune(backup: Path, keep: int) -> list[Path]:
+    pattern = re.escape(backup.name.rpartition(".backup-")[0]) + r"\.backup-[0-9]{8}T[0-9]{6}Z[-0-9]*"
+    older = [path for path in backup.parent.iterdir() if path != backup and re.fullmatch(pattern, path.name)]
+    pruned = sorted(older, reverse=True)[keep - 1 :]
+    for path in pruned:
+        path.unlink(missing_ok=True)
+    return pruned

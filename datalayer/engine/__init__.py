@@ -1,0 +1,1 @@
+"""Connections, transactions and migrations. It knows no rule about tasks."""

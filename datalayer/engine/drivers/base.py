@@ -1,0 +1,106 @@
+"""A driver connects, runs statements, waits for a change and translates errors. It holds no rule.
+
+Statements name their arguments as `:name`, test membership of a list as `IN :name`, and use `{name}` for
+the few fragments that differ between stores.
+"""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import pairwise
+from typing import Any, Literal, NamedTuple
+
+Row = tuple[Any, ...]
+Statement = tuple[str, Mapping[str, Any]]
+Mode = Literal["read", "write", "local"]
+"""A "write" runs alone. A store may let "local" work, which is claiming or completing, overlap other local work.
+
+That is safe because such work locks the one task that it reads, changes no edge and no parent, only ever counts
+down, and does so with relative updates. A unique index keeps two holders off one file.
+"""
+
+
+class Rows(NamedTuple):
+    """Rows on their way into one table."""
+
+    table: str
+    columns: Sequence[str]
+    values: Iterable[Sequence[Any]]
+
+
+class Driver(ABC):
+    name: str
+    """Where the store is, without any secret."""
+    missing = False
+    """True while there is no such file, and an empty store in memory stands in for it."""
+    overlaps_local_work = False
+    inserts_at_once = True
+    """Whether `insert` may write by itself, so that earlier statements must have been sent."""
+    poll_seconds = 0.05
+
+    @abstractmethod
+    def begin(self, mode: Mode) -> None:
+        """Start a transaction, connecting first if need be."""
+
+    @abstractmethod
+    def send(self, statements: Sequence[Statement]) -> list[Row]:
+        """Run statements until one fails, and return the rows of the last."""
+
+    @abstractmethod
+    def insert(self, rows: Rows) -> list[Statement]:
+        """Insert the rows, or return statements that do."""
+
+    @abstractmethod
+    def commit(self, statements: Sequence[Statement], *, wake: bool) -> None:
+        """Run the last statements and commit. `wake` says that waiting agents may have something to do."""
+
+    @abstractmethod
+    def rollback(self) -> None:
+        """End the transaction if there is one. Never fails."""
+
+    @abstractmethod
+    def version(self) -> int:
+        """The format of the store, or 0 if it has no tables yet."""
+
+    @abstractmethod
+    def set_version(self, version: int) -> list[Statement]: ...
+
+    @abstractmethod
+    def containing(self, word: str) -> str:
+        """The pattern for `{matches}` that finds `word` anywhere, in any letter case."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def gather(self, statements: Sequence[Statement], wanted: Sequence[int]) -> list[list[Row]]:
+        """The rows of the statements at these positions, the last of which is the last statement's."""
+        return [self.send(statements[start + 1 : end + 1]) for start, end in pairwise((-1, *wanted))]
+
+    def find(self, *, create: bool) -> bool:
+        """Switch from a `missing` store's stand-in to the real one, if that now exists or is to be created."""
+        raise NotImplementedError
+
+    def damage(self) -> list[str]:
+        """Faults in the storage itself. A server looks after its own."""
+        return []
+
+    def back_up(self, version: int) -> None:  # noqa: B027 - a server's backups are its owner's to take
+        """Keep a copy of the store, which is locked for writing and about to be migrated from `version`."""
+
+    def stage(self, tables: Sequence[Rows]) -> list[str]:
+        """Upload rows unseen and return statements that publish them. Needed only if `stages` says so."""
+        raise NotImplementedError
+
+    def stages(self, row_count: int) -> bool:
+        """Whether so many rows are too many to upload inside one transaction."""
+        return False
+
+    def pause(self, seconds: float) -> None:
+        """Return when something may have changed, and after `seconds` at the latest."""
+        time.sleep(min(seconds, self.poll_seconds))
+
+
+def letter_cases(word: str, literal: Callable[[str], str]) -> str:
+    """Spell out both cases of each letter, because stores fold the case of ASCII at most."""
+    spellings = ({case for case in (letter, letter.lower(), letter.upper()) if len(case) == 1} for letter in word)
+    return "".join(f"[{''.join(sorted(cases))}]" if len(cases) > 1 else literal(*cases) for cases in spellings)

@@ -1,0 +1,135 @@
+"""The libSQL file, through `sqlite3`, which is what libsql-client itself uses for a local path."""
+
+import errno
+import fcntl
+import os
+import sqlite3
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from datalayer.engine.drivers.base import Mode, Row, Rows, Statement
+from datalayer.engine.drivers.sqlite_dialect import SqliteDriver, translate
+from datalayer.engine.location import make_folder
+from datalayer.errors import ReadOnlyStore, StoreError
+
+MEMORY = ":memory:"
+# Only another program can make us wait this long: our own writers queue on the file lock.
+BUSY_SECONDS = 30
+
+
+class FileDriver(SqliteDriver):
+    def __init__(self, path: str) -> None:
+        self.name = path
+        self._path = path if path == MEMORY else os.path.realpath(os.path.expanduser(path))
+        self._lock: int | None = None
+        self._has_turn = False
+        self.missing = path != MEMORY and not os.path.exists(self._path)
+        self._db = self._connect()
+
+    def _connect(self) -> sqlite3.Connection:
+        try:
+            location = MEMORY if self.missing else self._path
+            db = sqlite3.connect(location, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+            db.execute("PRAGMA synchronous = FULL")
+            db.execute("PRAGMA page_size = 2048")  # A claim flushes five pages, for a few bytes in each.
+            db.execute("PRAGMA cache_size = -65536")  # KB. With less, a large load writes its pages many times.
+        except sqlite3.Error as error:
+            raise self._explain(error) from error
+        return db
+
+    def find(self, *, create: bool) -> bool:
+        if not (create or os.path.exists(self._path)):
+            return False
+        try:
+            make_folder(Path(self._path).parent)
+        except OSError as error:
+            raise self._explain(error) from error
+        self._db.close()
+        self.missing = False
+        self._db = self._connect()
+        return True
+
+    def begin(self, mode: Mode) -> None:
+        write = mode != "read"
+        try:
+            if write and not self.missing and self._path != MEMORY:
+                self._wait_for_turn()
+            self._db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+        except (OSError, sqlite3.Error) as error:
+            raise self._explain(error) from error
+
+    def _wait_for_turn(self) -> None:
+        # SQLite's busy handler starves waiters; the kernel's lock takes them in turn, and dies with
+        # its process. It also keeps a commit from racing another process's checkpoint.
+        first_write = self._lock is None
+        if self._lock is None:
+            self._lock = os.open(f"{self._path}-lock", os.O_RDONLY | os.O_CREAT, 0o666)
+        self._has_turn = True
+        fcntl.flock(self._lock, fcntl.LOCK_EX)
+        if first_write:
+            self._db.execute("PRAGMA journal_mode = WAL")
+
+    def _end_turn(self) -> None:
+        if self._has_turn and self._lock is not None:
+            fcntl.flock(self._lock, fcntl.LOCK_UN)
+            self._has_turn = False
+
+    def send(self, statements: Sequence[Statement]) -> list[Row]:
+        return self.gather(statements, [-1])[0] if statements else []
+
+    def gather(self, statements: Sequence[Statement], wanted: Sequence[int]) -> list[list[Row]]:
+        execute = self._db.execute
+        try:
+            results = [execute(*translate(sql, arguments)).fetchall() for sql, arguments in statements]
+        except sqlite3.Error as error:
+            raise self._explain(error) from error
+        return [results[position] for position in wanted]
+
+    def insert(self, rows: Rows) -> list[Statement]:
+        marks = ", ".join("?" * len(rows.columns))
+        try:
+            self._db.executemany(f"INSERT INTO {rows.table} ({', '.join(rows.columns)}) VALUES ({marks})", rows.values)
+        except sqlite3.Error as error:
+            raise self._explain(error) from error
+        return []
+
+    def commit(self, statements: Sequence[Statement], *, wake: bool) -> None:
+        self.gather([*statements, ("COMMIT", {})], ())
+        self._end_turn()
+
+    def rollback(self) -> None:
+        with suppress(sqlite3.Error):
+            self._db.rollback()
+        self._end_turn()
+
+    def back_up(self, version: int) -> None:
+        from datalayer.engine.drivers.backups import copy_database
+
+        if not (self.missing or self._path == MEMORY):
+            copy_database(Path(self._path), Path(f"{self._path}.format-{version}"))
+
+    def damage(self) -> list[str]:
+        return [
+            f"the file is damaged: {fault}" for (fault,) in self.send([("PRAGMA integrity_check", {})]) if fault != "ok"
+        ]
+
+    def close(self) -> None:
+        self._db.close()
+        if self._lock is not None:
+            os.close(self._lock)
+            self._lock = None
+
+    def _explain(self, error: Exception) -> StoreError:
+        exact_code = getattr(error, "sqlite_errorcode", 0)
+        code = exact_code & 0xFF
+        if code in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT):
+            return StoreError(f"{self.name} is corrupt or is not a store ({error}). Restore it from a backup")
+        if code == sqlite3.SQLITE_READONLY or getattr(error, "errno", 0) in (errno.EACCES, errno.EPERM, errno.EROFS):
+            return ReadOnlyStore(f"{self.name} is read-only. Make it and its folder writable, or use --db")
+        no_room = getattr(error, "errno", 0) in (errno.ENOSPC, errno.EDQUOT)
+        if no_room or exact_code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE):
+            return StoreError(f"the disk that holds {self.name} is full. Free some space and try again")
+        if code == sqlite3.SQLITE_BUSY:
+            return StoreError(f"another program has kept {self.name} locked. Close it and try again")
+        return StoreError(f"cannot use {self.name}: {error}. Check the path and its permissions")

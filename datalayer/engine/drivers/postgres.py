@@ -1,0 +1,302 @@
+"""PostgreSQL, through psycopg.
+
+A writer holds one advisory lock, which gives every rule the isolation that it has on a file. Claims and
+completions share that lock among themselves, so that their commits can share a disk flush. Statements are prepared and
+pipelined through psycopg's libpq layer, because its cursors cost more per statement than the server does.
+"""
+
+import re
+import select
+import time
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import chain, count, islice, repeat
+from typing import Any
+
+import psycopg
+from psycopg.adapt import Transformer
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
+from psycopg.errors import error_from_result
+from psycopg.pq import ConnStatus, ExecStatus, PGconn, Ping, TransactionStatus
+from psycopg.pq.abc import PGconn as Wire
+from psycopg.pq.abc import PGresult
+
+from datalayer.engine.drivers.addresses import public_name, public_reason
+from datalayer.engine.drivers.base import Driver, Mode, Row, Rows, Statement, letter_cases
+from datalayer.errors import Contended, Interrupted, ReadOnlyStore, StoreError
+
+FRAGMENTS = {
+    "now": "CAST(date_part('epoch', clock_timestamp()) * 1000 AS bigint)",
+    "join": "string_agg",
+    "matches": "~",
+    "locked": "FOR NO KEY UPDATE",
+    "unless_locked": "FOR NO KEY UPDATE SKIP LOCKED",
+    "text": 'text COLLATE "C"',
+    "int": "bigint",
+    "strict": "",
+    "keyed": "",
+}
+FROZEN_SECONDS = 5
+ROWS_PER_COPY = 2000
+LOCK_KEY = 0x6A657470  # "jetp". The lock's other half is the schema, so that stores in one database do not queue.
+CONNECTION_DEFAULTS = {
+    "connect_timeout": 5,
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 25_000,
+    "fallback_application_name": "jetpack",
+}
+# Every query is written for an index. Without these, a plan made while a table was small would outlive that.
+SETTINGS = """
+SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;
+SET jit = off; SET plan_cache_mode = force_generic_plan; SET client_min_messages = error;
+SET lock_timeout = '1s'; SET idle_in_transaction_session_timeout = '30s';
+SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
+SELECT coalesce(CAST(CAST(to_regnamespace(quote_ident(current_schema())) AS oid) AS int), 0)"""
+OPENINGS = {
+    "read": ["BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", "SET LOCAL idle_in_transaction_session_timeout = 0"],
+    "write": ["BEGIN ISOLATION LEVEL READ COMMITTED", f"SELECT pg_advisory_xact_lock({LOCK_KEY}, :schema)"],
+    "local": ["BEGIN ISOLATION LEVEL READ COMMITTED", f"SELECT pg_advisory_xact_lock_shared({LOCK_KEY}, :schema)"],
+}
+# A lock that did not come in time, a deadlock, a second holder for a file, and a count that others ran down.
+MET_OTHER_WORK = ("55P03", "40P01", "23505", "23502")
+END_FROZEN_WRITER = f"""
+SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
+WHERE locktype = 'advisory' AND granted AND classid = {LOCK_KEY} AND CAST(objid AS int) = :schema
+    AND datname = current_database() AND wait_event_type = 'Client'
+    AND state_change < clock_timestamp() - :seconds * interval '1 second'"""
+
+
+@lru_cache(maxsize=512)
+def translate(sql: str) -> tuple[bytes, tuple[str, ...]]:
+    sql = re.sub(r"\bIN (:\w+)", r"= ANY(\1)", sql.format_map(FRAGMENTS))
+    names = tuple(dict.fromkeys(re.findall(r":(\w+)", sql)))
+    return re.sub(r":(\w+)", lambda match: f"${names.index(match[1]) + 1}", sql).encode(), names
+
+
+def _literal(value: Any) -> bytes | None:
+    if type(value) is str:
+        return value.encode()
+    if isinstance(value, list):
+        quoted = (str(item).replace("\\", "\\\\").replace('"', '\\"') for item in value)
+        return ("{" + ",".join(f'"{item}"' for item in quoted) + "}").encode()
+    return None if value is None else str(value).encode()
+
+
+def _results(wire: Wire) -> Iterator[PGresult]:
+    """Up to the end of the pipeline. libpq would wait for them itself, but with the interpreter locked."""
+    socket = select.poll()
+    while True:
+        while (unsent := wire.flush()) or wire.is_busy():
+            socket.register(wire.socket, select.POLLIN | (select.POLLOUT if unsent else 0))
+            socket.poll()
+            wire.consume_input()
+        if (result := wire.get_result()) is None:  # It follows each statement's result.
+            if wire.status == ConnStatus.BAD:
+                raise psycopg.OperationalError(wire.get_error_message())
+        elif result.status == ExecStatus.PIPELINE_SYNC:
+            return
+        else:
+            yield result
+
+
+class PostgresDriver(Driver):
+    overlaps_local_work = True
+
+    def __init__(self, url: str) -> None:
+        self.name = public_name(url)
+        self._url = url
+        try:
+            settings: dict[str, Any] = {**CONNECTION_DEFAULTS, **conninfo_to_dict(url), "client_encoding": "utf8"}
+            self._conninfo = make_conninfo(**settings)
+        except psycopg.Error:
+            raise StoreError(f"{self.name} is not a valid URL. Check it, and percent-encode the password") from None
+        self._db: psycopg.Connection[Any] | None = None
+        self._listener: psycopg.Connection[Any] | None = None
+        self._opening: list[Statement] = []
+        self._mode: Mode = "read"
+        self._names = count()
+
+    def _connect(self) -> psycopg.Connection[Any]:
+        try:
+            return psycopg.connect(self._conninfo, autocommit=True, prepare_threshold=None)
+        except psycopg.Error as error:
+            failure = error
+        # libpq gives no code for a failure to connect. If the server is up and refuses again, it means it.
+        if PGconn.ping(self._conninfo.encode()) == Ping.OK:
+            try:
+                return psycopg.connect(self._conninfo, autocommit=True, prepare_threshold=None)
+            except psycopg.Error as error:
+                if not re.search("too many|slots are reserved|database system is|closed the connection", str(error)):
+                    advice = "Check the user, the password and the database"
+                    raise StoreError(f"{self.name} refused us: {public_reason(error, self._url)}. {advice}") from None
+        reason = public_reason(failure, self._url)
+        raise Interrupted(f"cannot reach {self.name}: {reason}. Check that the server is running") from None
+
+    def _connection(self) -> psycopg.Connection[Any]:
+        if self._db is None:
+            db = self._connect()
+            try:
+                cursor = db.execute(SETTINGS)
+                while cursor.nextset():
+                    pass
+                self._schema: int = cursor.fetchall()[0][0]
+            except psycopg.Error as error:
+                db.close()
+                raise self._explain(error) from None
+            self._db, self._loader = db, Transformer(db)
+            self._prepared: dict[bytes, bytes] = {}
+        return self._db
+
+    def begin(self, mode: Mode) -> None:
+        self._connection()
+        # Held back, to travel with the first query. That query's snapshot is taken after the lock is.
+        self._mode, self._opening = mode, [(sql, {"schema": self._schema}) for sql in OPENINGS[mode]]
+
+    def send(self, statements: Sequence[Statement]) -> list[Row]:
+        return self._rows(self._results_of(statements)[-1])
+
+    def gather(self, statements: Sequence[Statement], wanted: Sequence[int]) -> list[list[Row]]:
+        results = self._results_of(statements)[-len(statements) :]
+        return [self._rows(results[position]) for position in wanted]
+
+    def _rows(self, result: PGresult) -> list[Row]:
+        if not result.ntuples:
+            return []
+        self._loader.set_pgresult(result)
+        return self._loader.load_rows(0, result.ntuples, tuple)
+
+    def _results_of(self, statements: Sequence[Statement]) -> list[PGresult]:
+        opening, self._opening = self._opening, []
+        while True:
+            try:
+                return self._pipeline([*opening, *statements])
+            except psycopg.Error as error:
+                if self._mode == "local" and error.sqlstate in MET_OTHER_WORK:
+                    raise Contended from None
+                if not (opening and isinstance(error, psycopg.errors.LockNotAvailable)):
+                    raise self._explain(error) from None
+            self._end_frozen_writer()
+
+    def _end_frozen_writer(self) -> None:
+        """A writer that is busy may take as long as it needs. One whose client has gone silent may not."""
+        self.rollback()
+        try:
+            self._pipeline([(END_FROZEN_WRITER, {"schema": self._schema, "seconds": FROZEN_SECONDS})])
+        except psycopg.errors.InsufficientPrivilege:
+            pass  # Another role's session ends by the idle timeout.
+        except psycopg.Error as error:
+            raise self._explain(error) from None
+
+    def _pipeline(self, statements: Sequence[Statement]) -> list[PGresult]:
+        """One round trip."""
+        wire = self._connection().pgconn
+        ran: list[PGresult] = []
+        try:
+            # What is new is prepared in its turn, since it may need a table that an earlier statement creates.
+            wire.enter_pipeline_mode()
+            awaited: list[bytes | None] = []
+            for sql, arguments in statements:
+                text, names = translate(sql)
+                if text not in self._prepared:
+                    self._prepared[text] = b"s%d" % next(self._names)
+                    wire.send_prepare(self._prepared[text], text)
+                    awaited.append(text)
+                wire.send_query_prepared(self._prepared[text], [_literal(arguments[name]) for name in names])
+                awaited.append(None)
+            wire.pipeline_sync()
+            failure: psycopg.Error | None = None
+            for result, preparing in zip(_results(wire), chain(awaited, repeat(None)), strict=False):
+                if result.status == ExecStatus.FATAL_ERROR:
+                    failure = failure or error_from_result(result)
+                if preparing is None:
+                    ran.append(result)
+                elif failure:
+                    del self._prepared[preparing]
+            wire.exit_pipeline_mode()
+        except BaseException:
+            self.close()  # Nobody knows how much of the pipeline is still on its way.
+            raise
+        if failure:
+            raise failure
+        return ran
+
+    def insert(self, rows: Rows) -> list[Statement]:
+        columns = ", ".join(rows.columns)
+        values = iter(rows.values)
+        chunk = list(islice(values, ROWS_PER_COPY))
+        if len(chunk) < ROWS_PER_COPY:
+            sql = f"INSERT INTO {rows.table} ({columns}) VALUES ({', '.join(f':{name}' for name in rows.columns)})"
+            return [(sql, dict(zip(rows.columns, row, strict=True))) for row in chunk]
+        try:
+            while chunk:  # In pieces, so that a long load keeps showing that its client is alive.
+                with self._connection().cursor().copy(f"COPY {rows.table} ({columns}) FROM STDIN") as copy:
+                    for row in chunk:
+                        copy.write_row(row)
+                chunk = list(islice(values, ROWS_PER_COPY))
+        except psycopg.Error as error:
+            raise self._explain(error) from None
+        return []
+
+    def commit(self, statements: Sequence[Statement], *, wake: bool) -> None:
+        self.send([*statements, *([("NOTIFY jetpack", {})] if wake else []), ("COMMIT", {})])
+
+    def rollback(self) -> None:
+        self._opening = []
+        if self._db and self._db.pgconn.transaction_status != TransactionStatus.IDLE:
+            try:
+                self._pipeline([("ROLLBACK", {})])
+            except psycopg.Error:
+                self.close()
+
+    def pause(self, seconds: float) -> None:
+        """Notifications are hints. Expiry sends none and a lost connection drops them, so the wait is bounded."""
+        try:
+            if self._listener is None:
+                self._listener = self._connect()
+                self._listener.execute("LISTEN jetpack")
+                return  # Something may have happened before we listened.
+            for _ in self._listener.notifies(timeout=min(seconds, 0.5), stop_after=1):
+                pass
+        except (psycopg.Error, StoreError):
+            if self._listener:
+                self._listener.close()
+            self._listener = None
+            time.sleep(min(seconds, self.poll_seconds))
+
+    def version(self) -> int:
+        tables = "SELECT tablename FROM pg_tables WHERE schemaname = current_schema()"
+        if ("jetpack_format",) not in self.send([(tables, {})]):
+            return 0
+        return int(self.send([("SELECT version FROM jetpack_format", {})])[0][0])
+
+    def set_version(self, version: int) -> list[Statement]:
+        return [
+            ("CREATE SEQUENCE IF NOT EXISTS jetpack_sequence MINVALUE 0", {}),
+            ("CREATE TABLE IF NOT EXISTS jetpack_format AS SELECT 0 AS version", {}),
+            ("UPDATE jetpack_format SET version = :version", {"version": version}),
+        ]
+
+    def containing(self, word: str) -> str:
+        return letter_cases(word, lambda sign: sign if sign.isalnum() or not sign.isascii() else "\\" + sign)
+
+    def close(self) -> None:
+        for connection in (self._db, self._listener):
+            if connection:
+                connection.close()
+        self._db = self._listener = None
+
+    def _explain(self, error: psycopg.Error) -> StoreError:
+        reason, code = public_reason(error, self._url), error.sqlstate or "08"
+        # A lost connection, a shutdown, an ended session, or a wait for a lock that is not ours.
+        if code.startswith(("08", "57P", "25P03", "55P03", "40")):
+            self.close()
+            return Interrupted(f"lost {self.name}: {reason}. Check that the server is running")
+        if code in ("25006", "42501"):
+            return ReadOnlyStore(f"{self.name} is read-only for this user: {reason}. Use the primary, or grant rights")
+        if code == "53100":
+            return StoreError(f"the disk that holds {self.name} is full. Free some space and try again")
+        if code == "42P07":
+            return StoreError(f"{self.name} holds another program's tables: {reason}. Give jetpack its own database")
+        return StoreError(f"cannot use {self.name}: {reason}. See the server's log")

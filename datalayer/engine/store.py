@@ -1,0 +1,223 @@
+"""Runs work in transactions: migrates first, settles what is due, and rides out a lost connection."""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from copy import copy
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
+
+from datalayer.engine import location
+from datalayer.engine.drivers.base import Driver, Mode, Rows, Statement
+from datalayer.engine.migrations import MIGRATIONS
+from datalayer.engine.transaction import Context, Overdue, Transaction
+from datalayer.errors import Contended, Interrupted, ReadOnlyStore, StoreError
+from datalayer.tasks import lifecycle
+
+T = TypeVar("T")
+Work = Callable[[Transaction], T]
+
+# A wrong address should not take a minute to report, but a restart must not stop a worker that is under way.
+FIRST_CONNECT_SECONDS = 10
+RECONNECT_SECONDS = 60
+
+
+class Spoiled(Exception):
+    """One part of a joint transaction has failed, perhaps half-way, so none of it may be kept."""
+
+
+class _Joint(threading.local):
+    """The transaction that this thread's work joins, if it is inside `Store.jointly`."""
+
+    tx: Transaction | None = None
+    spoiled = False
+
+
+class Store:
+    """Work may run more than once, so it must change nothing outside its transaction."""
+
+    def __init__(self, driver: Driver, org: str, actor: str, clock: Callable[[], datetime] | None) -> None:
+        self.driver = driver
+        self._context = Context(driver, org, actor, clock, {})
+        self._mutex = threading.RLock()
+        self._joint = _Joint()
+        self.giving_up = threading.Event()
+        """Once it is set, work no longer waits for a lost connection to come back."""
+
+    def acting_as(self, org: str, actor: str) -> "Store":
+        """The same connection, for another caller."""
+        view = copy(self)
+        view.repository, view._context = self.repository, self._context._replace(org=org, actor=actor)
+        return view
+
+    @property
+    def org(self) -> str:
+        return self._context.org
+
+    @cached_property
+    def repository(self) -> str:
+        """The repository that this process works in, or failing that the store's own."""
+        here = location.place(Path.cwd(), self.driver.name).repository
+        return here or (location.OWN_REPOSITORY if location.home(self.driver.name) else "")
+
+    def find(self, *, create: bool = False) -> bool:
+        """Open the file of a store that was missing, if it now exists or is to be created."""
+        with self._mutex:
+            found = self.driver.missing and self.driver.find(create=create)
+            if found:
+                self._context.noted.clear()
+                self.migrate()
+            return found
+
+    def migrate(self, up_to: int | None = None) -> None:
+        wanted = MIGRATIONS[:up_to]
+
+        def pending(mode: Mode) -> list[list[str]]:
+            self.driver.begin(mode)
+            version = self.driver.version()
+            if version > len(MIGRATIONS):
+                raise StoreError(
+                    f"{self.driver.name} was written by a newer jetpack (format {version}; this one reads up to "
+                    f"{len(MIGRATIONS)}). Upgrade jetpack-coordinator"
+                )
+            return wanted[version:]
+
+        def upgrade() -> None:
+            # Asked again under the write lock, so that of many processes only the first migrates.
+            migrations = pending("write")
+            if 0 < len(migrations) < len(wanted):
+                self.driver.back_up(len(wanted) - len(migrations))
+            steps: list[Statement] = [(sql, {}) for migration in migrations for sql in migration]
+            self.driver.commit([*steps, *self.driver.set_version(len(wanted))], wake=False)
+
+        if self._persist(lambda: pending("read"), FIRST_CONNECT_SECONDS):
+            self._persist(upgrade, RECONNECT_SECONDS)
+
+    def read(self, work: Work[T]) -> T:
+        """Run `work` on one snapshot, in which expired leases and due schedules are already settled."""
+
+        def attempt() -> T:
+            with suppress(Overdue):
+                return work(Transaction(self._context, "read", settled=True))
+            self.driver.rollback()
+            with suppress(ReadOnlyStore):
+                self.write(lambda _: None)
+            return work(Transaction(self._context, "read", settled=False))
+
+        if self._joint.tx:
+            return self._join(self._joint.tx, work)
+        self.find()
+        return self._persist(attempt, RECONNECT_SECONDS)
+
+    def write(self, work: Work[T], *, keep: bool = True, local: bool = False, settle: bool = True) -> T:
+        """Run `work` exactly once, or not at all. With `keep` false it is only a rehearsal.
+
+        Work is `local` if it claims or completes one task, and no more. See `Mode`.
+        Without `settle`, it sees expired leases and due schedules as they were left.
+        """
+        if self._joint.tx:
+            assert keep, "a rehearsal cannot be part of a joint transaction"
+            return self._join(self._joint.tx, work)
+        in_doubt: tuple[Transaction, T] | None = None
+
+        def finish(tx: Transaction) -> T:
+            nonlocal in_doubt
+            result = work(tx)
+            if keep and self.driver.missing and tx.logged:  # Only a change that succeeds creates the file.
+                self.find(create=True)
+                return self.write(work, local=local, settle=settle)
+            if keep:
+                in_doubt = tx, result
+                tx.commit()
+            return result
+
+        def attempt() -> T:
+            if local and self.driver.overlaps_local_work and not in_doubt:
+                with suppress(Overdue, Contended):
+                    return finish(Transaction(self._context, "local", settled=True))
+                self.driver.rollback()
+            tx = Transaction(self._context, "write", settled=False)
+            if in_doubt and _was_committed(tx, in_doubt[0]):
+                return in_doubt[1]
+            if tx.head.overdue and settle:
+                lifecycle.settle(tx)
+            return finish(tx)
+
+        self.find()
+        return self._persist(attempt, RECONNECT_SECONDS)
+
+    def jointly(self, steps: Callable[[], T]) -> T:
+        """Make one transaction of all the reads and writes that `steps` does through this connection."""
+
+        def work(tx: Transaction) -> T:
+            self._joint.tx, self._joint.spoiled = tx, False
+            try:
+                result = steps()
+                return self._join(tx, lambda _: result)
+            finally:
+                self._joint.tx = None
+
+        return steps() if self._joint.tx else self.write(work)
+
+    def _join(self, tx: Transaction, work: Work[T]) -> T:
+        if self._joint.spoiled:
+            raise Spoiled
+        tx.org, tx.actor = self._context.org, self._context.actor
+        tx.looked_ahead.clear()
+        self._joint.spoiled = True
+        result = work(tx)
+        self._joint.spoiled = False
+        return result
+
+    def end_of_log(self) -> int:
+        """An event id below which no more will appear. Overlapping work may commit its ids out of order, so
+        there this waits for a moment when none is under way."""
+        if self.driver.overlaps_local_work:
+            self.read(lambda tx: tx.head)  # What is due is settled, and logged, first.
+            with suppress(ReadOnlyStore):
+                return self.write(lambda tx: tx.last_event, keep=False)
+        return self.read(lambda tx: tx.last_event)
+
+    def upload(self, tables: Callable[[], Sequence[Rows]], size: int) -> Work[None]:
+        """The work that inserts many rows. Where a transaction must be short, they are uploaded now, unseen."""
+        self.find(create=True)
+        publishing = []
+        if self.driver.stages(size):
+            publishing = self._persist(lambda: self.driver.stage(tables()), RECONNECT_SECONDS)
+
+        def insert(tx: Transaction) -> None:
+            for statement in publishing:
+                tx.run(statement)
+            for rows in () if publishing else tables():
+                tx.insert(rows)
+
+        return insert
+
+    def pause(self, seconds: float) -> None:
+        self.driver.pause(seconds)
+
+    def _persist(self, attempt: Callable[[], T], seconds: float) -> T:
+        """Try again while the connection is away. Whatever `attempt` leaves uncommitted is rolled back."""
+        deadline = None
+        delay = 0.02
+        with self._mutex:
+            while True:
+                try:
+                    return attempt()
+                except Interrupted:
+                    deadline = deadline or time.monotonic() + seconds
+                    if time.monotonic() > deadline or self.giving_up.is_set():
+                        raise
+                finally:
+                    self.driver.rollback()
+                time.sleep(delay)
+                delay = min(delay * 2, 1)
+
+
+def _was_committed(tx: Transaction, earlier: Transaction) -> bool:
+    """The reply to a commit was lost; its events tell. Work that logs nothing is safe to repeat."""
+    found = "SELECT 1 FROM events WHERE id > :after AND request = :request LIMIT 1"
+    return bool(earlier.logged and tx.rows(found, after=earlier.last_event, request=earlier.request))

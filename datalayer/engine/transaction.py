@@ -1,0 +1,159 @@
+"""One transaction, with the store's time and the events that it will append."""
+
+import os
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from datalayer.engine.drivers.base import Driver, Mode, Row, Rows, Statement
+from datalayer.model.records import from_millis, to_millis
+
+EVENT_COLUMNS = ("id", "org", "item_id", "happened_at", "actor", "kind", "request", "detail")
+# These make no task claimable. If a completion does, it logs "unblocked" or sets `frees_files`.
+QUIET_EVENTS = frozenset({"claimed", "started", "renewed", "reported", "completed"})
+
+LAST_EVENT = "coalesce((SELECT id FROM events ORDER BY id DESC LIMIT 1), 0)"
+HEAD = f"""
+SELECT {{now}}, {LAST_EVENT},
+    (SELECT lease_until FROM items WHERE lease_until IS NOT NULL ORDER BY lease_until LIMIT 1),
+    (SELECT not_before FROM items WHERE not_before IS NOT NULL ORDER BY not_before LIMIT 1),
+    (SELECT root_id FROM stale_ranks LIMIT 1)"""
+# Where work overlaps, its events take their ids from the store's sequence, which a writer keeps in step.
+APPEND_EVENT = f"""
+INSERT INTO events ({", ".join(EVENT_COLUMNS)})
+VALUES (nextval('jetpack_sequence'), {", ".join(f":{column}" for column in EVENT_COLUMNS[1:])})"""
+KEEP_SEQUENCE_IN_STEP = f"SELECT setval('jetpack_sequence', {LAST_EVENT})"
+
+
+class Overdue(Exception):
+    """A lease has expired or a schedule is due, and that must be settled before anything else is believed."""
+
+
+class Head(NamedTuple):
+    millis: int
+    now: datetime
+    last_event: int
+    overdue: bool
+    stale: bool
+
+
+class Context(NamedTuple):
+    """What all the transactions of one store have in common."""
+
+    driver: Driver
+    org: str
+    actor: str
+    clock: Callable[[], datetime] | None
+    noted: dict[Any, int]
+    """When this process last wrote each thing that it need not write often."""
+
+
+class Transaction:
+    """To save round trips, the head travels with the first query, and statements whose result nobody needs
+    with the next. Every statement may use `:org` and `:now`."""
+
+    def __init__(self, context: Context, mode: Mode, *, settled: bool) -> None:
+        """With `settled`, the first query raises `Overdue` unless nothing is."""
+        self.driver, self.org, self.actor, self._clock, self._noted = context
+        self.mode = mode
+        self.request = int.from_bytes(os.urandom(6))
+        self.logged = 0
+        self.looked_ahead: dict[str, list[Row]] = {}
+        self.frees_files = False
+        self.expired: list[str] = []
+        self.marked_stale: set[str] = set()
+        self._settled = settled
+        self._head: Head | None = None
+        self._events: list[Row] = []
+        self._held_back: list[Statement] = []
+        self._noting: dict[Any, int] = {}
+        self._awaited: dict[int, list[Row]] = {}
+        self.driver.begin(mode)
+        self._head_rows = self.later(HEAD)
+
+    @property
+    def head(self) -> Head:
+        if self._head is None:
+            self.flush()
+        assert self._head
+        return self._head
+
+    @property
+    def now(self) -> datetime:
+        return self.head.now
+
+    @property
+    def millis(self) -> int:
+        return self.head.millis
+
+    @property
+    def last_event(self) -> int:
+        return self.head.last_event
+
+    def _read_head(self) -> Head:
+        store_time, last_event, expiry, schedule, stale = self._head_rows[0]
+        millis = to_millis(self._clock()) if self._clock else store_time
+        overdue = (expiry is not None and expiry <= millis) or (schedule is not None and schedule <= millis)
+        if overdue and self._settled:
+            raise Overdue
+        return Head(millis, from_millis(millis), last_event, overdue, stale is not None)
+
+    def run(self, sql: str, **arguments: Any) -> None:
+        arguments.setdefault("org", self.org)
+        if ":now" in sql:
+            arguments["now"] = self.millis
+        self._held_back.append((sql, arguments))
+
+    def later(self, sql: str, **arguments: Any) -> list[Row]:
+        """A list that will hold the rows once they have been fetched, along with the next query's."""
+        self.run(sql, **arguments)
+        return self._awaited.setdefault(len(self._held_back) - 1, [])
+
+    def rows(self, sql: str, **arguments: Any) -> list[Row]:
+        rows = self.later(sql, **arguments)
+        self.flush()
+        return rows
+
+    def column(self, sql: str, **arguments: Any) -> list[Any]:
+        return [row[0] for row in self.rows(sql, **arguments)]
+
+    def insert(self, rows: Rows) -> None:
+        if self.driver.inserts_at_once:
+            self.flush()
+        self._held_back += self.driver.insert(rows)
+
+    def flush(self) -> None:
+        if statements := self._held_back:
+            awaited, self._held_back, self._awaited = self._awaited, [], {}
+            awaited.setdefault(len(statements) - 1, [])
+            for rows, fetched in zip(awaited.values(), self.driver.gather(statements, list(awaited)), strict=True):
+                rows += fetched
+        if self._head is None:
+            self._head = self._read_head()
+
+    def is_news(self, thing: Any, within_millis: int) -> bool:
+        """Whether this process has not committed `thing` lately. If so, the caller is to write it."""
+        if self.millis - self._noted.get(thing, -within_millis) in range(within_millis):
+            return False
+        self._noting[thing] = self.millis
+        return True
+
+    def log(self, item_id: str | None, kind: str, detail: str = "", *, org: str | None = None) -> None:
+        event_id = self.take_event_ids(1)
+        self._events.append((event_id, org or self.org, item_id, self.millis, self.actor, kind, self.request, detail))
+
+    def take_event_ids(self, count: int) -> int:
+        """The first of `count` ids."""
+        self.logged += count
+        return self.last_event + self.logged - count + 1
+
+    def commit(self) -> None:
+        if self.mode == "local":
+            self._held_back += [(APPEND_EVENT, dict(zip(EVENT_COLUMNS, row, strict=True))) for row in self._events]
+        else:
+            self._held_back += self.driver.insert(Rows("events", EVENT_COLUMNS, self._events)) if self._events else []
+            if self.driver.overlaps_local_work:
+                self.run(KEEP_SEQUENCE_IN_STEP)
+        quiet = sum(event[5] in QUIET_EVENTS for event in self._events)
+        self.driver.commit(self._held_back, wake=self.frees_files or self.logged > quiet)
+        self._noted.update(self._noting)

@@ -1,0 +1,1 @@
+"""Records, and the rules about them that need no store."""

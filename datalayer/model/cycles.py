@@ -1,0 +1,50 @@
+"""Finds a cycle among records, also one that runs through the hierarchy."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+
+from datalayer.model.records import Task
+
+Node = tuple[str, str]
+"""An item, and "start" or "finish"."""
+
+
+def arcs(tasks: Iterable[Task]) -> Iterator[tuple[Node, Node]]:
+    """Each start or finish of an item, with one that cannot come before it."""
+    for task in tasks:
+        yield (task.id, "start"), (task.id, "finish")
+        for needs in task.dependencies:
+            yield (needs, "finish"), (task.id, "start")
+        if task.parent_id:
+            yield (task.parent_id, "start"), (task.id, "start")
+            yield (task.id, "finish"), (task.parent_id, "finish")
+
+
+def find_cycle(tasks: Sequence[Task]) -> str | None:
+    """Describe a cycle among these items, if there is one."""
+    from graphlib import CycleError, TopologicalSorter
+
+    order: TopologicalSorter[Node] = TopologicalSorter()
+    for earlier, later in arcs(tasks):
+        order.add(later, earlier)
+    try:
+        order.prepare()
+    except CycleError as error:
+        return _describe(error.args[1][::-1])
+    return None
+
+
+def _describe(nodes: list[Node]) -> str:
+    verbs = {
+        ("start", "finish"): "waits on",
+        ("start", "start"): "is inside",
+        ("finish", "finish"): "contains",
+    }
+    steps = [
+        f"{verbs[end, next_end]} {next_id}"
+        for (_, end), (next_id, next_end) in pairwise(nodes)
+        if (end, next_end) in verbs
+    ]
+    if len(steps) > 20:
+        steps[10:-9] = [f"leads in {len(steps) - 19} steps to one"]
+    return f"{nodes[0][0]} " + ", which ".join(steps)

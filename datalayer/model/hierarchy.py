@@ -1,0 +1,38 @@
+"""Rules about the tree that need only the records."""
+
+from collections.abc import Iterable, Sequence
+
+from datalayer.errors import NotALeaf
+from datalayer.model.records import Task
+
+
+def in_id_order(ids: list[str]) -> list[str]:
+    return ids if len(ids) < 2 else sorted(ids, key=lambda id: [int(part) for part in id[3:].split(".")])
+
+
+def in_file_order(tasks: Iterable[Task]) -> list[Task]:
+    """Each item followed by what is inside it. Siblings that are not in a file come last, oldest first."""
+    by_id = {task.id: task for task in tasks}
+    children: dict[str | None, list[Task]] = {}
+    for task in sorted(by_id.values(), key=lambda task: (task.line is None, task.line, task.rank.age), reverse=True):
+        children.setdefault(task.parent_id if task.parent_id in by_id else None, []).append(task)
+    ordered, pending = [], children.get(None, [])
+    while pending:
+        ordered.append(pending.pop())
+        pending += children.get(ordered[-1].id, ())
+    return ordered
+
+
+def without_dropped(ordered: Sequence[Task]) -> list[Task]:
+    """Of items in file order, the tasks that were not dropped, and the groups that hold them."""
+    kept, parents = [], set()
+    for task in reversed(ordered):
+        if task.status != "dropped" if task.claimable else task.id in parents:
+            kept.append(task)
+            parents.add(task.parent_id)
+    return kept[::-1]
+
+
+def require_leaf(task: Task) -> None:
+    if not task.claimable:
+        raise NotALeaf(f"{task.id} is not a leaf, and finishes with its last task. See: jetpack tree {task.id}")

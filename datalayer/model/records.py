@@ -1,0 +1,180 @@
+"""What the store holds, as plain values. Changing one changes nothing in the store."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+from datalayer.model.transitions import CLOSED, HELD, Status
+
+PRIORITIES = ("critical", "high", "medium", "low")
+DEFAULT_MINUTES = 30
+DEFAULT_ATTEMPTS = 3
+DEFAULT_LEASE = timedelta(minutes=15)
+
+ItemType = Literal["plan", "epic", "group", "task"]
+
+
+def to_millis(time: datetime) -> int:
+    return round(time.timestamp() * 1000)
+
+
+def from_millis(millis: int) -> datetime:
+    return datetime.fromtimestamp(millis / 1000, UTC)
+
+
+class Rank(NamedTuple):
+    """A task's place in the one global order, with whatever it inherits from tasks that wait on it."""
+
+    priority: int
+    """An index into critical, high, medium, low."""
+    placement: int
+    chain_minutes: int
+    fan_out: int
+    depth: int
+    age: int
+
+    def key(self) -> tuple[int, ...]:
+        """Sorts like `ORDER`, below: the smallest is claimed first."""
+        return (self.priority, self.placement, -self.chain_minutes, -self.fan_out, -self.depth, self.age)
+
+
+ORDER = "rank_priority, rank_placement, rank_minutes DESC, rank_fan_out DESC, rank_depth DESC, seq"
+
+
+@dataclass(slots=True, kw_only=True)
+class Task:
+    """One item of the tree. Only a leaf, whose `item_type` is "task", can be claimed."""
+
+    id: str
+    title: str
+    created_at: datetime
+    updated_at: datetime
+    required_skills: list[str]
+    dependencies: list[str]
+    files: list[str]
+    rank: Rank
+    description: str = ""
+    item_type: ItemType = "task"
+    status: Status = "ready"
+    parent_id: str | None = None
+    plan_id: str | None = None
+    depth: int = 0
+    priority: str = "medium"
+    placement: int = 0
+    """Below zero is toward the top of its priority, above zero toward the bottom."""
+    estimated_minutes: int | None = None
+    lane: str = "default"
+    assignee: str = "any"
+    optional: bool = False
+    org: str = "default"
+    project: str | None = None
+    repository: str = ""
+    follows: str | None = None
+    owner: str | None = None
+    line: int | None = None
+    assigned_agent: str | None = None
+    claimed_at: datetime | None = None
+    lease_until: datetime | None = None
+    not_before: datetime | None = None
+    closed_at: datetime | None = None
+    attempts: int = 0
+    """How many have been used up, by failure or expiry."""
+    max_attempts: int | None = DEFAULT_ATTEMPTS
+    result: str | None = None
+    note: str | None = None
+    """The latest reason for failure, question or answer."""
+    archived: bool = False
+    gates: tuple[str, ...] = ()
+    """Those of its dependencies that only hold it back, and change no task's rank."""
+    select_values: dict[str, str] = field(default_factory=dict)
+    """The option that it has from each of the organisation's select lists."""
+    blockers: int = 0
+    """Its unmet dependencies, plus one if its parent has any blockers."""
+
+    @property
+    def claimable(self) -> bool:
+        return self.item_type == "task"
+
+    @property
+    def closed(self) -> bool:
+        return self.status in CLOSED
+
+    @property
+    def held(self) -> bool:
+        return self.status in HELD
+
+    @property
+    def holds_up(self) -> bool:
+        """Whether its group and its dependents must wait for it."""
+        return not self.optional and self.status not in CLOSED
+
+    @property
+    def minutes(self) -> int:
+        """The estimate, or the default that stands in for a missing one."""
+        return DEFAULT_MINUTES if self.estimated_minutes is None else self.estimated_minutes
+
+
+def plain_rank(task: Task) -> Rank:
+    """The rank of a task that waits on nothing, and that nothing waits on."""
+    return Rank(PRIORITIES.index(task.priority), task.placement, task.minutes, 0, 0, task.rank.age)
+
+
+class Claim:
+    """A lease on `task`. Whoever has `token` may report on it."""
+
+    def __init__(self, task: Task, token: str, brief: str | Callable[[], str]) -> None:
+        self.task = task
+        self.token = token
+        self._brief = brief
+
+    @property
+    def brief(self) -> str:
+        """Put together when it is first read, so that a caller that needs none does not pay for one."""
+        if callable(self._brief):
+            self._brief = self._brief()
+        return self._brief
+
+    def __reduce__(self) -> tuple[type["Claim"], tuple[Task, str, str]]:
+        return Claim, (self.task, self.token, self.brief)
+
+    def __repr__(self) -> str:
+        return f"<Claim on {self.task.id} by {self.task.assigned_agent}>"
+
+
+class Proof(NamedTuple):
+    """The right to act on a task, for a caller that does not have its `Claim`."""
+
+    task_id: str
+    agent: str | None = None
+    token: str | None = None
+    force: bool = False
+    bearer: str | None = None
+    """The name of the API token that the caller showed. It takes the place of `agent` in the fence."""
+
+
+class Terms(NamedTuple):
+    """What an agent asked for. A claim remembers them, so that it can ask the same again."""
+
+    agent: str
+    skills: tuple[str, ...] = ()
+    lane: str = "default"
+    plan: str | None = None
+    lease_seconds: float = DEFAULT_LEASE.total_seconds()
+    owner: str | None = None
+    gated: bool = False
+    bearer: str | None = None
+
+    def dump(self) -> str:
+        return _dump_terms(self)
+
+    @staticmethod
+    @lru_cache(maxsize=256)
+    def load(text: str) -> "Terms":
+        agent, skills, *rest = json.loads(text)
+        return Terms(agent, tuple(skills), *rest)
+
+
+_dump_terms = lru_cache(maxsize=256)(json.dumps)  # A worker asks on the same terms every time.

@@ -1,0 +1,1 @@
+"""Questions about many items at once. Nothing here writes."""

@@ -1,0 +1,44 @@
+"""Short answers about a store of any size, for a person who is looking at it."""
+
+from collections.abc import Sequence
+
+from datalayer.engine.transaction import Transaction
+from datalayer.model.records import Task
+from datalayer.queries import events, listing
+from datalayer.queries.events import Event
+from datalayer.tasks import rows
+from datalayer.tasks.selection import OFFERED
+
+# As `Rank.key` has them.
+RANK_KEY = ("rank_priority", "rank_placement", "-rank_minutes", "-rank_fan_out", "-rank_depth", "seq")
+
+
+def latest_events(tx: Transaction, root: str | None, kinds: Sequence[str], most: int) -> list[Event]:
+    """Oldest first."""
+    where, arguments = listing.scope(tx, root)
+    within = f"item_id IN (SELECT id FROM items WHERE {where})" if root else where
+    found = events.select(
+        tx, f"{within} AND kind IN :kinds ORDER BY id DESC LIMIT :most", kinds=list(kinds), most=most, **arguments
+    )
+    return found[::-1]
+
+
+def news(tx: Transaction, kinds: Sequence[str], most: int) -> list[Event]:
+    """Newest first, and only from the very end of the log, so that a large load costs nothing to step over."""
+    where = "id > :after AND org = :org AND item_id IS NOT NULL AND kind IN :kinds ORDER BY id DESC LIMIT :most"
+    return events.select(tx, where, after=tx.last_event - 1000, kinds=list(kinds), most=most)
+
+
+def dependents(tx: Transaction, item_id: str, most: int) -> list[Task]:
+    where = "id IN (SELECT item_id FROM edges WHERE needs_id = :id) ORDER BY seq LIMIT :most"
+    return rows.select(tx, where, id=item_id, most=most)
+
+
+def position(tx: Transaction, task: Task) -> tuple[int, int, Task | None]:
+    """Of the tasks on offer in its lane: how many come before it, how many there are, and the one just ahead."""
+    key = ", ".join(RANK_KEY)
+    before = f"({key}) < (SELECT {key} FROM items WHERE id = :id)"
+    counting = f"SELECT count(CASE WHEN {before} THEN 1 END), count(*) FROM items WHERE {OFFERED}"
+    ((earlier, total),) = tx.rows(counting, id=task.id, lane=task.lane)
+    last = f"SELECT seq FROM items WHERE {OFFERED} AND {before} ORDER BY {' DESC, '.join(RANK_KEY)} DESC LIMIT 1"
+    return earlier, total, next(iter(rows.select(tx, f"seq = ({last})", id=task.id, lane=task.lane)), None)

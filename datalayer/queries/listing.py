@@ -1,0 +1,72 @@
+"""Questions about many items at once."""
+
+from collections.abc import Sequence
+
+from datalayer.engine.transaction import Transaction
+from datalayer.model import validation
+from datalayer.model.records import ORDER, Task
+from datalayer.tasks import rows
+
+MAX_SEARCH = 200
+
+THREAD = """id IN (
+    WITH RECURSIVE
+    earlier (id, follows) AS (
+        SELECT id, follows FROM items WHERE id = :id
+        UNION SELECT items.id, items.follows FROM earlier JOIN items ON items.id = earlier.follows),
+    thread (id) AS (
+        SELECT id FROM earlier WHERE follows IS NULL
+        UNION SELECT items.id FROM thread JOIN items ON items.follows = thread.id)
+    SELECT id FROM thread) ORDER BY seq"""
+
+CENSUS = """
+SELECT min(seq), count(*) FROM items WHERE {scope} AND item_type = 'task' AND closed_at IS NULL
+GROUP BY status, lane, skill_key, assignee, owner, blockers > 0, not_before IS NULL"""
+
+
+def scope(tx: Transaction, root: str | None) -> tuple[str, dict[str, object]]:
+    """The caller's organisation, or one item of it with everything inside."""
+    if root is None:
+        return "org = :org", {}
+    item = rows.get(tx, root)
+    return (rows.SUBTREE, {"ids": [item.id]}) if item.parent_id else (rows.TREE, {"root": item.id})
+
+
+def listing(tx: Transaction, root: str | None, statuses: Sequence[str], **equal: object) -> list[Task]:
+    where, arguments = scope(tx, root)
+    equal = {column: value for column, value in equal.items() if value is not None}
+    where = " AND ".join([where, "status IN :statuses", *(f"{column} = :{column}" for column in equal)])
+    order = f"closed_at IS NOT NULL, item_type <> 'task', {ORDER}"
+    return rows.select(tx, f"{where} ORDER BY {order}", statuses=list(statuses), **arguments, **equal)
+
+
+def children(tx: Transaction, ids: list[str]) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {item_id: [] for item_id in ids}
+    for parent, child in tx.rows("SELECT parent_id, id FROM items WHERE parent_id IN :ids ORDER BY seq", ids=ids):
+        found[parent].append(child)
+    return found
+
+
+def census(tx: Transaction, root: str | None) -> list[tuple[Task, int]]:
+    """The open leaves, as one of each kind with how many there are like it."""
+    where, arguments = scope(tx, root)
+    counts: dict[int, int] = dict(tx.rows(CENSUS.format(scope=where), **arguments))
+    return [(task, counts[task.rank.age]) for task in rows.select(tx, "seq IN :seqs ORDER BY seq", seqs=list(counts))]
+
+
+def matching(tx: Transaction, text: str) -> tuple[str, str, dict[str, str]]:
+    """The conditions that every word is in the title and that every word is anywhere, and their arguments."""
+    words = validation.line(text, "search text", MAX_SEARCH).split()
+    patterns = {f"word{index}": tx.driver.containing(word) for index, word in enumerate(words)}
+    in_title = " AND ".join(f"title {{matches}} :{name}" for name in patterns)
+    anywhere = " AND ".join(
+        f"(title {{matches}} :{name} OR description {{matches}} :{name} OR result {{matches}} :{name})"
+        for name in patterns
+    )
+    return in_title, anywhere, patterns
+
+
+def search(tx: Transaction, text: str, limit: int) -> list[Task]:
+    in_title, anywhere, patterns = matching(tx, text)
+    order = f"({in_title}) DESC, closed_at IS NOT NULL, {ORDER}"
+    return rows.select(tx, f"org = :org AND {anywhere} ORDER BY {order} LIMIT :limit", limit=limit, **patterns)

@@ -1,0 +1,1 @@
+"""Everything that changes tasks. Each function works inside a transaction."""

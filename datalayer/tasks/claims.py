@@ -1,0 +1,234 @@
+"""A claim from beginning to end: granting it, proving it, and the ways in which it finishes."""
+
+import os
+from collections.abc import Iterable
+from datetime import timedelta
+from typing import Any, NamedTuple
+
+from datalayer.engine.transaction import Transaction
+from datalayer.errors import Blocked, Contended, Held, IllegalTransition, LeaseLost
+from datalayer.model import hierarchy, validation
+from datalayer.model.records import DEFAULT_LEASE, Claim, Proof, Task, Terms
+from datalayer.model.transitions import CLOSED
+from datalayer.tasks import lifecycle, readiness, rows, selection
+from datalayer.tasks.lifecycle import move
+
+DEFAULT_BACKOFF = timedelta(seconds=10)
+MAX_DOUBLINGS = 6
+JITTER = 0.2
+
+SEEN_EVERY_MILLIS = 60_000
+SEEN = f"""
+INSERT INTO sightings VALUES (:org, :agent, :terms, :now)
+ON CONFLICT (org, agent, terms) DO UPDATE SET seen_at = :now WHERE sightings.seen_at <= :now - {SEEN_EVERY_MILLIS}"""
+FENCE = f"token, terms, {rows.TASK}"
+
+
+class Hold(NamedTuple):
+    """A task that the caller has been allowed to act on."""
+
+    task: Task
+    token: str | None
+    terms: Terms
+
+
+def make_terms(
+    agent: str,
+    skills: Iterable[str] = (),
+    lane: str = "default",
+    plan: str | None = None,
+    lease: timedelta = DEFAULT_LEASE,
+    owner: str | None = None,
+    gated: bool = False,
+    bearer: str | None = None,
+) -> Terms:
+    return Terms(
+        validation.line(agent, "agent's name"),
+        tuple(validation.skills(skills)),
+        validation.line(lane, "lane"),
+        plan and validation.item_id(plan),
+        validation.lease(lease).total_seconds(),
+        owner and validation.line(owner, "owner"),
+        gated,
+        bearer,
+    )
+
+
+def note_sighting(tx: Transaction, terms: Terms) -> None:
+    if tx.is_news((tx.org, terms), SEEN_EVERY_MILLIS):
+        tx.run(SEEN, agent=terms.agent, terms=terms.dump())
+
+
+def take_best(tx: Transaction, terms: Terms, token: str | None = None) -> Claim | None:
+    task = selection.best(tx, terms)
+    if task is None and tx.mode == "local":
+        raise Contended  # It may have skipped a task that another claim only looked at.
+    note_sighting(tx, terms)
+    return _grant(tx, task, terms, token) if task else None
+
+
+def take(tx: Transaction, task_id: str, terms: Terms) -> Claim:
+    task = rows.get(tx, task_id)
+    selection.require_ready(task)
+    terms = terms._replace(lane=task.lane)
+    selection.require_suited(tx, task, terms)
+    note_sighting(tx, terms)
+    return _grant(tx, task, terms, None)
+
+
+def take_after(tx: Transaction, hold: Hold, *, repeated: bool) -> Claim | None:
+    """Ask again as the finished claim did. A token begins with the end of the one before it, so that a caller
+    who lost the reply and repeats the call gets the same task again, and does not strand it."""
+    stem = (hold.token or _new_token())[16:]
+    if repeated and hold.token:
+        mine = "lease_until IS NOT NULL AND substr(token, 1, 16) = :stem"
+        for token, *row in tx.rows(f"SELECT token, {rows.TASK} FROM items WHERE {mine}", stem=stem):
+            return _claim(rows.to_task(row), token)
+    return take_best(tx, hold.terms, stem + _new_token()[:16])
+
+
+def _new_token() -> str:
+    return os.urandom(16).hex()
+
+
+def _grant(tx: Transaction, task: Task, terms: Terms, token: str | None) -> Claim:
+    tx.actor = terms.agent
+    token = token or _new_token()
+    if task.result:  # What an earlier gated claim reported must not pass for this one's.
+        rows.change(tx, [task], result=None)
+    move(tx, [task], "claimed", token=token, terms=terms.dump(), claimed_at=tx.now, **_leased(tx, terms))
+    return _claim(task, token)
+
+
+def _leased(tx: Transaction, terms: Terms) -> dict[str, Any]:
+    return {"assigned_agent": terms.agent, "lease_until": tx.now + timedelta(seconds=terms.lease_seconds)}
+
+
+def _claim(task: Task, token: str) -> Claim:
+    return Claim(task, token, f"{task.title}\n\n{task.description}".strip())
+
+
+def prove(tx: Transaction, claim: Claim | Proof, *, completing: bool = False) -> Hold:
+    """The fence. It returns a task that the caller holds or may force, and when `completing` also one that
+    the caller has completed already, or that is ready and nobody's."""
+    proof = claim if isinstance(claim, Proof) else Proof(claim.task.id, claim.task.assigned_agent, claim.token)
+    token, stored_terms, *row = rows.row_of(tx, proof.task_id, FENCE, lock=True)
+    task = rows.to_task(row)
+    if not (proof.token and stored_terms):  # To its former holder, a task that was split is a lost lease.
+        hierarchy.require_leaf(task)
+    tx.actor = validation.line(proof.agent, "agent's name") if proof.agent else tx.actor
+    terms = Terms.load(stored_terms) if token else None
+    is_holder = terms and (proof.token == token if proof.token else _is_known_as(terms, proof.bearer, tx.actor))
+    if terms and is_holder and (task.held or (completing and task.closed) or _resume(tx, task, terms)):
+        tx.actor = terms.agent
+        note_sighting(tx, terms)
+        return Hold(task, token, terms)
+    if proof.force:
+        tx.log(
+            task.id,
+            "forced",
+            f"over the claim of {task.assigned_agent}" if task.held else f"while {task.status}",
+        )
+    elif proof.token or not (completing and task.status == "ready"):
+        raise _refusal(tx, task, proof)
+    return Hold(task, None, Terms(tx.actor, lane=task.lane))
+
+
+def _is_known_as(terms: Terms, bearer: str | None, agent: str) -> bool:
+    """Anyone can give any name, so a caller that has shown an API token is known by that alone."""
+    return bearer == terms.bearer if bearer else agent == terms.agent
+
+
+def _resume(tx: Transaction, task: Task, terms: Terms) -> bool:
+    """After mere expiry the holder gets its lease and its attempt back, if the task could be claimed now."""
+    if task.status not in ("ready", "failed") or task.blockers or selection.file_holder(tx, task):
+        return False
+    tx.actor = terms.agent
+    move(tx, [task], "resumed", attempts=max(task.attempts - 1, 0), note=None, **_leased(tx, terms))
+    return True
+
+
+def _refusal(tx: Transaction, task: Task, proof: Proof) -> Exception:
+    state = f"held by {task.assigned_agent}" if task.held else task.status if task.claimable else "a group"
+    claimed_before = "SELECT 1 FROM events WHERE item_id = :id AND kind = 'claimed' AND actor = :agent LIMIT 1"
+    if proof.token or tx.rows(claimed_before, id=task.id, agent=tx.actor):
+        return LeaseLost(f"your lease on {task.id} is lost: it is now {state}. Stop work and claim again")
+    if task.held:
+        return Held(f"{task.id} is {state}, not by {tx.actor}. Give the claim's --token, or use --force")
+    if task.status == "blocked":
+        return Blocked(f"{task.id} is blocked. See what it waits for with: jetpack why {task.id}, or use --force")
+    return IllegalTransition(f"{task.id} is {state}, and nobody holds it. Claim it first, or use --force")
+
+
+def renew(tx: Transaction, hold: Hold, lease: timedelta | None) -> None:
+    if not hold.task.held:
+        raise IllegalTransition(f"{hold.task.id} is {hold.task.status}, so it has no lease to renew. Claim it")
+    lease = lease or timedelta(seconds=hold.terms.lease_seconds)
+    rows.change(tx, [hold.task], lease_until=tx.now + lease)
+    tx.log(hold.task.id, "renewed")
+
+
+def complete(tx: Transaction, claim: Claim | Proof, result: str) -> tuple[Hold, bool]:
+    """Also tells whether this only repeated an earlier completion."""
+    readiness.look_ahead(tx, claim.task.id if isinstance(claim, Claim) else validation.item_id(claim.task_id))
+    hold = prove(tx, claim, completing=True)
+    task = hold.task
+    if task.status == "completed":
+        return hold, True
+    if hold.terms.gated and isinstance(claim, Proof) and not claim.force:
+        rows.change(tx, [task], result=result)
+        tx.log(task.id, "reported", summary(result))
+    else:
+        # An earlier holder's token must not be able to repeat this completion as its own.
+        who = {} if hold.token else {"token": None, "assigned_agent": tx.actor}
+        move(tx, [task], "completed", summary(result), result=result, **who)
+    return hold, False
+
+
+def park(tx: Transaction, proof: Proof, question: str) -> Task:
+    """Anyone may park a task that nobody holds."""
+    task = rows.get(tx, proof.task_id)
+    if task.held or proof.token:
+        task = prove(tx, proof).task
+    move(tx, [task], "asked", question, note=question)
+    return task
+
+
+def release(tx: Transaction, task: Task, delay: timedelta | None) -> None:
+    move(tx, [task], "released")
+    if delay:
+        move(tx, [task], "postponed", f"for {delay.total_seconds():g} s", not_before=tx.now + delay)
+
+
+def fail(tx: Transaction, task: Task, reason: str, backoff: timedelta) -> None:
+    values: dict[str, Any] = {"attempts": task.attempts + 1, "note": reason, "result": None}
+    if lifecycle.out_of_attempts(task):
+        move(tx, [task], "exhausted", reason, **values)
+        return
+    # Jitter keeps tasks that failed together from coming back together.
+    jitter = 1 + JITTER * (int.from_bytes(os.urandom(2)) / 2**15 - 1)
+    delay = backoff * 2 ** min(task.attempts, MAX_DOUBLINGS) * jitter
+    move(tx, [task], "failed", reason, not_before=tx.now + delay, **values)
+
+
+def ended_by(tx: Transaction, claim: Claim) -> str | None:
+    """Who has ended this claim, if it can no longer be resumed."""
+    token, status = rows.row_of(tx, claim.task.id, "token, status")
+    if token == claim.token and status not in CLOSED:
+        return None
+    return str(tx.column("SELECT actor FROM events WHERE item_id = :id ORDER BY id DESC LIMIT 1", id=claim.task.id)[0])
+
+
+def refund(tx: Transaction, before: Task) -> None:
+    """Give back the attempts used since the task was as `before`, because their failure was not its fault."""
+    task = rows.get(tx, before.id)
+    if task.status in ("pending_retry", "failed"):
+        move(tx, [task], "retried")
+    if task.claimable and task.attempts > before.attempts:
+        rows.change(tx, [task], attempts=before.attempts, note=before.note)
+        tx.log(task.id, "refunded", "the command failed on every task")
+
+
+def summary(text: str) -> str:
+    """The log need not hold a second copy of a long text that the item keeps."""
+    return text if len(text) <= 2000 else text[:2000] + "…"

@@ -1,0 +1,88 @@
+"""Moves leaves through the transition table, with everything that must change alongside."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from datalayer.engine.transaction import Transaction
+from datalayer.model import hierarchy, transitions
+from datalayer.model.records import Task
+from datalayer.model.transitions import CLOSED, HELD, Status
+from datalayer.tasks import placement, ranks, readiness, rows
+
+# The token outlives these moves: a late holder may resume, and a completion may be repeated.
+KEEP_TOKEN = frozenset({"claimed", "started", "resumed", "expired", "completed"})
+
+
+def move(tx: Transaction, tasks: Sequence[Task], name: str, why: str = "", **values: Any) -> None:
+    """The only way in which a leaf changes status, but for `readiness` turning ready and blocked."""
+    by_step: defaultdict[tuple[Status, Status], list[Task]] = defaultdict(list)
+    for task in tasks:
+        hierarchy.require_leaf(task)
+        by_step[task.status, transitions.after(name, task.id, task.status, task.blockers)].append(task)
+    if name not in KEEP_TOKEN:
+        values.setdefault("token", None)
+    for (before, after), moved in by_step.items():
+        rows.change(tx, moved, **{**_entering(tx, before, after), **values})
+        for task in moved:
+            tx.log(task.id, name, why, org=task.org)
+        if (before in HELD) != (after in HELD) and (ids := [task.id for task in moved if task.files]):
+            tx.run("UPDATE files SET held = :held WHERE item_id IN :ids", held=int(after in HELD), ids=ids)
+            tx.frees_files |= before in HELD
+    # Only now that every status is written may readiness change some of them again.
+    for (before, after), moved in by_step.items():
+        if before in CLOSED or after in CLOSED:
+            _pass_on(tx, moved, closed=after in CLOSED)
+
+
+def _entering(tx: Transaction, before: Status, after: Status) -> dict[str, Any]:
+    values: dict[str, Any] = {"status": after}
+    if before in HELD and after not in HELD:
+        values["lease_until"] = None
+    if after not in (*HELD, "completed"):
+        values["assigned_agent"] = None
+    if before in transitions.WAITING:
+        values.update(not_before=None, top_when_due=False)
+    if after in CLOSED:
+        values["closed_at"] = tx.now
+    if before in CLOSED:
+        values.update(closed_at=None, archived=False, result=None)
+    return values
+
+
+def _pass_on(tx: Transaction, tasks: Sequence[Task], *, closed: bool) -> None:
+    readiness.hold_up(tx, [(task.id, task.parent_id) for task in tasks if not task.optional], -1 if closed else 1)
+    if not closed and len(tasks) == 1:
+        ranks.refresh(tx, tasks[0])
+    # Ranks look downstream, so closing a task changes them only if something upstream is still open.
+    elif changed := [task.id for task in tasks if task.blockers or not closed]:
+        ranks.mark_stale(tx, changed)
+
+
+def out_of_attempts(task: Task) -> bool:
+    """Whether the attempt that is ending was the last."""
+    return task.max_attempts is not None and task.attempts + 1 >= task.max_attempts
+
+
+def _expire(tx: Transaction) -> None:
+    for task in rows.select(tx, "lease_until <= :now ORDER BY lease_until"):
+        tx.expired.append(task.id)
+        why = f"the lease of {task.assigned_agent} expired"
+        values: dict[str, Any] = {"attempts": task.attempts + 1, "note": why}
+        if out_of_attempts(task):
+            token = tx.column("SELECT token FROM items WHERE id = :id", id=task.id)[0]
+            move(tx, [task], "exhausted", why, token=token, **values)
+        else:
+            move(tx, [task], "expired", why, **values)
+
+
+def settle(tx: Transaction) -> None:
+    """Apply what the passing of time has decided. Any caller may be the first to notice, so none is blamed."""
+    caller, tx.actor = tx.actor, "jetpack"
+    _expire(tx)
+    # The earliest is placed last, so that it ends up first.
+    urgent = rows.select(tx, "not_before <= :now AND top_when_due = 1 ORDER BY not_before DESC, seq DESC")
+    for task in urgent:
+        placement.to_top(tx, task)
+    move(tx, rows.select(tx, "not_before <= :now"), "activated")
+    tx.actor = caller

@@ -1,0 +1,112 @@
+"""Who gets which task."""
+
+from collections.abc import Iterable
+
+from datalayer.engine.transaction import Transaction
+from datalayer.errors import Blocked, Held, IllegalTransition, Invalid, Refused
+from datalayer.model import hierarchy, validation
+from datalayer.model.records import ORDER, Task, Terms
+from datalayer.tasks import rows
+
+OFFERED = "status = 'ready' AND assignee <> 'human' AND org = :org AND lane = :lane"
+REGISTERED_SKILLS = "SELECT skills FROM agents WHERE org = :org AND name = :agent"
+FILE_HOLDERS = """
+    files mine JOIN files theirs
+    ON theirs.org = mine.org AND theirs.repository = mine.repository AND theirs.path = mine.path AND theirs.held = 1"""
+
+# The best task of each set of skills that is on offer. The index is skipped through one set at a time, so a
+# claim costs the same however many tasks of other skills lie ahead.
+BEST_PER_SKILL_SET = f"""
+WITH RECURSIVE offered (skills) AS (
+    SELECT (SELECT skill_key FROM items WHERE {OFFERED} ORDER BY skill_key LIMIT 1)
+    UNION ALL
+    SELECT (SELECT skill_key FROM items WHERE {OFFERED} AND skill_key > offered.skills ORDER BY skill_key LIMIT 1)
+    FROM offered WHERE skills IS NOT NULL
+)
+SELECT ({REGISTERED_SKILLS}), {rows.TASK}
+FROM offered CROSS JOIN items WHERE seq = (
+    SELECT seq FROM items best
+    WHERE {OFFERED} AND skill_key = offered.skills
+        AND (:plan = '' OR root_id = :plan)
+        AND (owner IS NULL OR owner = :owner)
+        AND (files = '' OR (SELECT 1 FROM {FILE_HOLDERS} WHERE mine.item_id = best.id LIMIT 1) IS NULL)
+    ORDER BY {ORDER} LIMIT 1 {{unless_locked}}
+)"""
+BEST_WHEN_ALONE = BEST_PER_SKILL_SET.replace("{unless_locked}", "")
+
+
+def with_registered_skills(tx: Transaction, terms: Terms) -> Terms:
+    registered = tx.column(REGISTERED_SKILLS, agent=terms.agent)
+    return _declaring(terms, registered[0] if registered else None)
+
+
+def _declaring(terms: Terms, registered: str | None) -> Terms:
+    """Skills given on the call replace those in the registry."""
+    return terms._replace(skills=tuple(registered.split("\n"))) if registered and not terms.skills else terms
+
+
+def suits(terms: Terms, task: Task) -> bool:
+    """Whether an agent could be given this task once it is ready. One that declares no skills takes anything."""
+    return (
+        task.assignee != "human"
+        and task.lane == terms.lane
+        and task.owner in (None, terms.owner)
+        and terms.plan in (None, validation.root_of(task.id))
+        and (not terms.skills or _folded(task.required_skills) <= _folded(terms.skills))
+    )
+
+
+def _folded(names: Iterable[str]) -> set[str]:
+    return {name.casefold() for name in names}
+
+
+def best(tx: Transaction, terms: Terms) -> Task | None:
+    if terms.plan and rows.get(tx, terms.plan).parent_id:
+        raise Invalid(f"{terms.plan} is not a plan. Give the id of its plan, {validation.root_of(terms.plan)}")
+    found = tx.rows(
+        BEST_PER_SKILL_SET if tx.mode == "local" else BEST_WHEN_ALONE,
+        agent=terms.agent,
+        lane=terms.lane,
+        plan=terms.plan or "",
+        owner=terms.owner,
+    )
+    if not found:
+        return None
+    terms = _declaring(terms, found[0][0])
+    offered = (rows.to_task(row[1:]) for row in found)
+    return min((task for task in offered if suits(terms, task)), key=lambda task: task.rank.key(), default=None)
+
+
+def file_holder(tx: Transaction, task: Task) -> tuple[str, str] | None:
+    """A file of this task's that another leased task has, and that task."""
+    if not task.files:
+        return None
+    sql = f"SELECT mine.path, theirs.item_id FROM {FILE_HOLDERS} WHERE mine.item_id = :id AND theirs.item_id <> :id"
+    return next(iter(tx.rows(sql, id=task.id)), None)
+
+
+def require_free_files(tx: Transaction, task: Task) -> None:
+    if conflict := file_holder(tx, task):
+        raise Held(f"{task.id} touches {conflict[0]}, which {conflict[1]} is working on. Wait for it to finish")
+
+
+def require_ready(task: Task) -> None:
+    hierarchy.require_leaf(task)
+    if task.held:
+        raise Held(f"{task.id} is held by {task.assigned_agent}. Take another task with: jetpack next")
+    if task.status == "blocked":
+        raise Blocked(f"{task.id} is blocked by its dependencies. See: jetpack why {task.id}")
+    if task.status != "ready":
+        raise IllegalTransition(f"{task.id} is {task.status}, not ready. See: jetpack why {task.id}")
+
+
+def require_suited(tx: Transaction, task: Task, terms: Terms) -> None:
+    """The conditions of `best`, for a task that was asked for by name."""
+    if task.assignee == "human":
+        raise Refused(f"{task.id} is for a person, who completes it with: jetpack done {task.id} -r RESULT")
+    if task.owner not in (None, terms.owner):
+        raise Held(f"{task.id} is reserved for {task.owner}. Take another task with: jetpack next")
+    if not suits(with_registered_skills(tx, terms), task):
+        needed = ", ".join(task.required_skills)
+        raise Refused(f"{task.id} needs the skills {needed}. Declare them with --skills, or take another task")
+    require_free_files(tx, task)

@@ -1,0 +1,219 @@
+"""Adds items to the tree, be it one task or a whole plan."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from operator import attrgetter
+from typing import Any
+
+from datalayer.engine.drivers.base import Rows
+from datalayer.engine.store import Store, Work
+from datalayer.engine.transaction import EVENT_COLUMNS, Transaction
+from datalayer.errors import Held, Invalid
+from datalayer.model import validation
+from datalayer.model.records import Rank, Task, plain_rank
+from datalayer.model.transitions import CLOSED
+from datalayer.tasks import dependencies, ranks, readiness, rows
+
+# What a new child takes from its parent unless it says otherwise, and what editing a group passes down.
+INHERITED = ("priority", "required_skills", "lane", "assignee", "project", "owner", "max_attempts", "files")
+
+_AS_THEY_ARE = (
+    "id", "org", "plan_id", "parent_id", "item_type", "depth", "status", "blockers", "priority", "placement",
+    "lane", "assignee", "repository", "attempts", "estimated_minutes", "max_attempts", "line", "project",
+    "follows", "owner", "title", "note", "result", "description",
+)  # fmt: skip
+
+ROOT_COUNTER = "counters SET value = :last WHERE name = 'roots'"
+LOG_CREATED = f"""
+INSERT INTO events ({", ".join(EVENT_COLUMNS)})
+SELECT seq + :offset, org, id, :now, :actor, 'created', :request, :why FROM items WHERE seq BETWEEN :first AND :last"""
+
+
+def next_number(tx: Transaction, parent_id: str | None) -> int:
+    """The number that the next root, or the next child of this parent, will get."""
+    if parent_id:
+        return int(rows.row_of(tx, parent_id, "children_made")[0]) + 1
+    return int(tx.column("SELECT value FROM counters WHERE name = 'roots'")[0]) + 1
+
+
+def draft(tx: Transaction, parent: Task | None, repository: str, values: Mapping[str, Any]) -> Task:
+    """A task that is ready for `insert`."""
+    counters: dict[str, int] = dict(tx.rows("SELECT name, value FROM counters"))
+    number = next_number(tx, parent.id) if parent else counters["roots"] + 1
+    given: dict[str, Any] = {"required_skills": [], "dependencies": [], "files": [], "repository": repository}
+    if parent:
+        given.update({name: getattr(parent, name) for name in (*INHERITED, "repository", "plan_id")})
+        given.update(parent_id=parent.id, depth=parent.depth + 1)
+    task = Task(
+        id=f"{parent.id}.{number}" if parent else validation.root_id(number),
+        org=tx.org,
+        created_at=tx.now,
+        updated_at=tx.now,
+        rank=Rank(0, 0, 0, 0, 0, counters["items"] + 1),
+        **{**given, **values},
+    )
+    task.rank = plain_rank(task)
+    return task
+
+
+class Outrun(Exception):
+    """Another writer took an id, or changed a plan, between our reading and our writing. Read again."""
+
+
+def insert(tx: Transaction, tasks: Sequence[Task], why: str = "", origins: Sequence[str] | None = None) -> None:
+    """Parents come before their children. Parents and dependencies may be among `tasks` or in the store.
+
+    If there are both kinds, the caller must `refuse_cycles`.
+    An origin is what a plan file said of an item. It is kept for whoever loads that file again.
+    """
+    _reserve(tx, tasks)
+    for table in _tables(tasks, origins):
+        tx.insert(table)
+    _attach(tx, tasks, why)
+
+
+def prepare(
+    store: Store, tasks: Sequence[Task], why: str, origins: Sequence[str] | None, *, rehearsal: bool
+) -> Work[None]:
+    """The work of `insert`, with the rows uploaded ahead if they are too many for one short transaction."""
+    store.find(create=not rehearsal)
+    size = len(tasks) + sum(len(task.description) for task in tasks) // 1000
+    if rehearsal or not store.driver.stages(size):
+        return lambda tx: insert(tx, tasks, why, origins) if tasks else None
+    store.write(lambda tx: _reserve(tx, tasks))
+    write_rows = store.upload(lambda: _tables(tasks, origins), size)
+
+    def publish(tx: Transaction) -> None:
+        write_rows(tx)
+        _attach(tx, tasks, why)
+
+    return publish
+
+
+def _reserve(tx: Transaction, tasks: Sequence[Task]) -> None:
+    """Give the tasks their age, and see that nobody else gets their ids."""
+    count = "UPDATE counters SET value = value + :count WHERE name = 'items' RETURNING value"
+    last = tx.column(count, count=len(tasks))[0]
+    if last != tasks[-1].rank.age:
+        for age, task in enumerate(tasks, start=last - len(tasks) + 1):
+            task.rank = Rank(*task.rank[:-1], age)
+    new = {task.id for task in tasks}
+    numbers: dict[str, list[int]] = {}
+    for task in tasks:
+        if task.parent_id not in new:
+            numbers.setdefault(task.parent_id or "", []).append(validation.last_number(task.id))
+    for parent_id, taken in numbers.items():
+        if min(taken) < (free := next_number(tx, parent_id)):
+            if parent_id or any(validation.root_of(task.id) != tasks[0].id for task in tasks):
+                raise Outrun
+            _renumber(tasks, validation.root_id(free))
+            taken = [free]
+        counter = "items SET children_made = :last WHERE id = :id" if parent_id else ROOT_COUNTER
+        tx.run(f"UPDATE {counter}", last=max(taken), id=parent_id)
+
+
+def _renumber(tree: Sequence[Task], root_id: str) -> None:
+    """Starting again would let a busy producer of small tasks hold off a large plan for ever."""
+    renamed: dict[Any, Any] = {task.id: root_id + task.id.removeprefix(tree[0].id) for task in tree}
+    for task in tree:
+        task.id, task.parent_id, task.plan_id = (
+            renamed[task.id],
+            renamed.get(task.parent_id),
+            renamed.get(task.plan_id),
+        )
+        task.dependencies = [renamed.get(needs, needs) for needs in task.dependencies]
+
+
+def _tables(tasks: Sequence[Task], origins: Sequence[str] | None) -> list[Rows]:
+    """The rows for `tasks`, as if they were alone in the store."""
+    if max(task.depth for task in tasks) > validation.MAX_DEPTH:
+        raise Invalid(f"that would pass the limit of {validation.MAX_DEPTH} levels. Choose a parent higher up")
+    new = {task.id for task in tasks}
+    inner_edges = ((task.id, needs) for task in tasks for needs in task.dependencies if needs in new)
+    return [
+        _item_rows(tasks, readiness.derive(tasks), origins),
+        Rows("edges", ("item_id", "needs_id"), inner_edges),
+        file_rows(tasks),
+    ]
+
+
+def file_rows(tasks: Sequence[Task]) -> Rows:
+    named = ((task.id, path, task.org, task.repository, int(task.held)) for task in tasks for path in task.files)
+    return Rows("files", ("item_id", "path", "org", "repository", "held"), named)
+
+
+def _item_rows(tasks: Sequence[Task], open_children: Mapping[str, int], origins: Sequence[str] | None) -> Rows:
+    """Built a column at a time, without the columns that are empty: a plan leaves most of them so."""
+
+    def each(field: str) -> list[Any]:
+        return list(map(attrgetter(field), tasks))
+
+    for task in tasks:
+        if task.status in CLOSED:
+            task.closed_at = task.closed_at or task.updated_at
+    ids = each("id")
+    last_child = {item_id.rpartition(".")[0]: item_id for item_id in ids}
+    columns: dict[str, Sequence[Any]] = {field: each(field) for field in _AS_THEY_ARE}
+    columns |= zip((*rows.RANK_COLUMNS, "seq"), zip(*each("rank"), strict=True), strict=True)
+    columns |= {field: list(map(int, each(field))) for field in ("optional", "archived")}
+    columns |= {field: list(map("\n".join, each(field))) for field in ("required_skills", "files")}
+    for field in ("created_at", "updated_at", "not_before", "closed_at"):
+        columns[field] = list(map(cache(rows.stored), each(field)))
+    for field in ("gates", "select_values"):
+        columns[field] = [rows.stored(value) if value else None for value in each(field)]
+    columns["skill_key"] = list(map(cache(validation.skill_key), map(tuple, each("required_skills"))))
+    columns["root_id"] = list(map(validation.root_of, ids))
+    columns["open_children"] = [open_children.get(item_id, 0) for item_id in ids]
+    columns["children_made"] = [validation.last_number(last_child[id]) if id in last_child else 0 for id in ids]
+    columns["origin"] = origins or [None] * len(ids)
+    filled = {name: values for name, values in columns.items() if values.count(None) < len(ids)}
+    return Rows("items", list(filled), zip(*filled.values(), strict=True))
+
+
+def _attach(tx: Transaction, tasks: Sequence[Task], why: str) -> None:
+    """Join freshly written rows to the parents and dependencies that were there before."""
+    first, last = tasks[0].rank.age, tasks[-1].rank.age
+    offset = tx.take_event_ids(len(tasks)) - first
+    tx.run(LOG_CREATED, offset=offset, first=first, last=last, actor=tx.actor, request=tx.request, why=why)
+
+    new = {task.id for task in tasks}
+    grafts = [task for task in tasks if task.parent_id and task.parent_id not in new]
+    parents = rows.get_all(tx, {str(task.parent_id) for task in grafts})
+    for parent in parents.values():
+        make_group(tx, parent)
+    blocked = {parent.id for parent in parents.values() if parent.blockers}
+    readiness.shift_blockers(tx, {task.id: 1 for task in grafts if task.parent_id in blocked})
+    holding_up = readiness.steps_for((str(task.parent_id) for task in grafts if task.holds_up), +1)
+    readiness.shift_open_children(tx, dict.fromkeys(parents, 0) | holding_up)
+    ranks.mark_stale(tx, (parent_id for parent_id in parents if ranks.has_edges(tx, parent_id)))
+
+    outer_edges = [(task.id, needs) for task in tasks for needs in task.dependencies if needs not in new]
+    dependencies.link(tx, outer_edges)
+
+
+def make_group(tx: Transaction, parent: Task) -> None:
+    """Giving a task a child makes it a group."""
+    if parent.held:
+        raise Held(f"{parent.id} is held by {parent.assigned_agent}, who alone can add to it, with: jetpack split")
+    if parent.claimable:
+        status = parent.status if parent.closed else readiness.group_status(1, parent.blockers)
+        rows.change(tx, [parent], item_type="group", status=status, token=None, not_before=None, top_when_due=False)
+        tx.log(parent.id, "grouped", "it has subtasks now")
+
+
+def move_under(tx: Transaction, item_id: str, parent_id: str) -> None:
+    """The item keeps its id. The caller must `refuse_cycles`, and move parents before their children."""
+    item, parent = rows.get(tx, item_id), rows.get(tx, parent_id)
+    old = rows.get(tx, str(item.parent_id))
+    make_group(tx, parent)
+    rows.change(tx, [item], parent_id=parent.id)
+    level, depth = [item.id], parent.depth + 1
+    while level:
+        tx.run("UPDATE items SET depth = :depth WHERE id IN :ids", depth=depth, ids=level)
+        level, depth = tx.column("SELECT id FROM items WHERE parent_id IN :ids", ids=level), depth + 1
+    tx.log(item.id, "moved", f"from {old.id} to {parent.id}")
+    if step := bool(parent.blockers) - bool(old.blockers):
+        readiness.shift_blockers(tx, {item.id: step})
+    readiness.shift_open_children(tx, {parent.id: int(item.holds_up)})
+    readiness.shift_open_children(tx, {old.id: -int(item.holds_up)})
+    ranks.mark_stale(tx, [item.id])

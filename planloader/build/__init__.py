@@ -1,0 +1,1 @@
+"""Plan items, built from the nodes that a strategy chose."""

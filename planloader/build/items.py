@@ -1,0 +1,216 @@
+"""Turn the carriers and their ancestors into plan items."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from planloader.build import descriptions
+from planloader.limits import MAX_DESCRIPTION_BYTES, MAX_ITEMS, MAX_LEVELS, MAX_NAMES, MAX_TITLE_CHARACTERS
+from planloader.plan import Note, PlanError, PlanItem
+from planloader.strategies import sections
+from planloader.strategies.carriers import Carrier
+from planloader.syntax.fields import Field, apply_field, paths_in, read_fields
+from planloader.syntax.labels import Label
+from planloader.syntax.outline import Node, Outline
+from planloader.syntax.text import size_in_bytes
+
+_NOTHING: dict[str, Any] = {}
+_DEFAULTS = PlanItem(title="", line=0)
+
+
+@dataclass(slots=True)
+class Draft:
+    """A plan whose items have no dependencies yet."""
+
+    outline: Outline
+    carrier: Carrier
+    items: list[PlanItem] = field(default_factory=list)
+    nodes: list[Node] = field(default_factory=list)
+    """The node behind each item."""
+    depends: list[tuple[int, Field]] = field(default_factory=list)
+    """The Dependencies fields, by item."""
+    repeats: dict[Node, Node] = field(default_factory=dict)
+    """The sections that say more about table rows, by row."""
+    description: str = ""
+    has_boxes: bool = False
+    errors: list[Note] = field(default_factory=list)
+    warnings: list[Note] = field(default_factory=list)
+
+    def lineage(self, index: int | None) -> Iterator[int]:
+        """An item and its ancestors."""
+        while index is not None:
+            yield index
+            index = self.items[index].parent
+
+
+def draft_items(outline: Outline, carrier: Carrier) -> Draft:
+    return _Drafter(outline, carrier).run()
+
+
+class _Drafter:
+    def __init__(self, outline: Outline, carrier: Carrier) -> None:
+        self.outline = outline
+        self.draft = Draft(outline, carrier, warnings=outline.warnings)
+        self.chosen = set(carrier.nodes)
+        self.groups: set[Node] = set()
+        for node in carrier.nodes:
+            while (node := node.parent) not in self.groups:
+                self.groups.add(node)
+        self.chosen |= self.groups
+        self.under_done_heading: set[Node] = set()
+        self.under_done_mark: set[Node] = set()
+        if carrier.rows:
+            self._adopt_rows()
+
+    def _adopt_rows(self) -> None:
+        """Give each row its label, and the section that repeats its id to say more about it."""
+        by_number = {
+            node.label.number: node
+            for node in self.outline.nodes
+            if node.kind == "heading" and node not in self.chosen and node.label.role in (None, "task")
+        }
+        for node, row in self.draft.carrier.rows.items():
+            node.label = row.label
+            self.outline.omitted.update((row.table.start, row.table.start + 1))
+            if row.label.number and (section := by_number.pop(row.label.number, None)):
+                self.draft.repeats[node] = section
+
+    def run(self) -> Draft:
+        draft = self.draft
+        draft.nodes = [node for node in self.outline.nodes if node in self.chosen]
+        if len(draft.nodes) > MAX_ITEMS:
+            line = draft.nodes[MAX_ITEMS].line
+            raise PlanError([Note(line, f"the plan is over the limit of {MAX_ITEMS:,} items; split it")])
+        draft.description, _ = self._read_body(self.outline.root, steps=[])
+        places: dict[Node, tuple[int | None, int]] = {self.outline.root: (None, 0)}
+        for index, node in enumerate(draft.nodes):
+            parent, depth = places[node.parent]
+            if depth == MAX_LEVELS:
+                message = f"this item is nested deeper than the limit of {MAX_LEVELS} levels; move it up"
+                raise PlanError([*draft.errors, Note(node.line, message)])
+            if node in self.groups:
+                places[node] = index, depth + 1
+            draft.items.append(self._item(index, node, parent))
+        return draft
+
+    def _item(self, index: int, node: Node, parent: int | None) -> PlanItem:
+        label = node.label
+        item = PlanItem(title=label.title, line=node.line, kind=self._kind(node), parent=parent)
+        body = self.draft.repeats.get(node, node)
+        steps = descriptions.steps_of(body) if body.children and item.kind == "task" else []
+        if body.end > body.body or node.kind == "row" or node in self.draft.carrier.summaries:
+            item.description, fields = self._read_body(node, steps)
+            # Fields under a heading such as "Tasks" are about something else.
+            if fields and (item.kind == "task" or node.kind == "item" or label.is_labelled):
+                self._apply_fields(index, label, fields, is_task=item.kind == "task")
+        if not self.outline.exact:
+            self._read_title(node, item)
+        item.number = f"{label.word} {label.number}" if label.word and label.number else label.number
+        self._inherit(item, node, _DEFAULTS if parent is None else self.draft.items[parent])
+        self._read_progress(item, node, steps)
+        self._check(item, node)
+        return item
+
+    def _kind(self, node: Node) -> Literal["epic", "group", "task"]:
+        declared: Literal["epic", "group"] | None = (node.label.markers or _NOTHING).get("kind")
+        if declared or node not in self.groups:
+            return declared or "task"
+        return "epic" if node.kind == "heading" and node.level == 1 else "group"
+
+    def _read_body(self, node: Node, steps: list[Node]) -> tuple[str, list[Field]]:
+        outline, draft = self.outline, self.draft
+        lines = descriptions.own_lines(outline, draft.repeats.get(node, node), self.chosen)
+        texts = descriptions.unticked(outline, lines, steps)
+        text, prose = descriptions.describe(outline, texts), descriptions.prose(outline, texts)
+        fields = [] if outline.exact else list(read_fields(prose))
+        if row := draft.carrier.rows.get(node):
+            text = f"{row.description}\n\n{text}".strip()
+            fields += row.fields
+        elif row := draft.carrier.summaries.get(node):
+            fields += (found for found in row.fields if found.name in ("status", "after"))
+        draft.warnings += descriptions.stray_markers(prose)
+        if node.kind == "item" and node in self.groups:
+            draft.warnings += descriptions.stray_bullets(node, self.chosen)
+        if size_in_bytes(text) > MAX_DESCRIPTION_BYTES:
+            message = f"this description is over the limit of {MAX_DESCRIPTION_BYTES >> 20} MB; shorten it"
+            draft.errors.append(Note(node.line, message))
+        return text, fields
+
+    def _apply_fields(self, index: int, label: Label, fields: list[Field], is_task: bool) -> None:
+        for found in fields:
+            if found.name == "after":
+                self.draft.depends.append((index, found))
+            elif is_task or found.name in ("priority", "skills"):
+                apply_field(label, found, beads=self.draft.carrier.kind == "fields")
+        named = [path for found in fields if found.name == "files" for path in paths_in(found.value)]
+        # A group's files would pass to all its tasks, and no two of them could run together.
+        if named and is_task:
+            label.tag("files", named)
+
+    def _read_title(self, node: Node, item: PlanItem) -> None:
+        label = node.label
+        if sections.is_manual(label.title, task=item.kind == "task"):
+            label.tag("assignee", "human")
+        if item.kind != "task":
+            if priority := sections.priority_of(label.title):
+                label.tag("priority", priority)
+            return
+        is_plain_bullet = node.kind == "item" and not node.has_box
+        if "." in label.title and not is_plain_bullet and "files" not in (label.tags or _NOTHING):
+            label.tag("files", list(paths_in(label.title)))
+
+    def _inherit(self, item: PlanItem, node: Node, above: PlanItem) -> None:
+        label = node.label
+        own = label.markers or _NOTHING
+        if label.tags:
+            own = label.tags | own
+        item.key = own.get("id")
+        item.skills = _union(above.skills, own["skills"], item.line) if "skills" in own else above.skills
+        item.files = _union(above.files, own["files"], item.line) if "files" in own else above.files
+        item.priority = own.get("priority", above.priority)
+        item.estimate = own.get("estimate", above.estimate)
+        item.assignee = own.get("assignee", above.assignee)
+        item.lane = own.get("lane", above.lane)
+        item.optional = own.get("optional", above.optional)
+
+    def _read_progress(self, item: PlanItem, node: Node, steps: list[Node]) -> None:
+        label = node.label
+        filed_as_done = node.parent in self.under_done_heading
+        says_itself = node.has_box or label.has_status
+        marked_done = label.done or (label.ticked if says_itself else node.parent in self.under_done_mark)
+        if label.ticked is False:
+            item.boxes = (node.line,)
+        if item.kind != "task":
+            if filed_as_done or (not self.outline.exact and sections.is_done(label.title)):
+                self.under_done_heading.add(node)
+            if marked_done:
+                self.under_done_mark.add(node)
+            return
+        item.done = bool(marked_done or filed_as_done)
+        if steps and not label.ticked:
+            item.boxes += tuple(sorted(step.line for step in steps if not step.label.ticked))
+            item.done |= all(step.label.ticked for step in steps)
+        if steps or node.has_box:
+            self.draft.has_boxes = True
+
+    def _check(self, item: PlanItem, node: Node) -> None:
+        label = node.label
+        if label.errors or not 0 < len(item.title) <= MAX_TITLE_CHARACTERS:
+            self.draft.errors += (Note(node.line, problem) for problem in _problems(item, node))
+        if label.warnings:
+            self.draft.warnings += (Note(node.line, warning) for warning in label.warnings)
+
+
+def _problems(item: PlanItem, node: Node) -> Iterator[str]:
+    yield from node.label.errors
+    if not item.title:
+        yield f"this {node.kind} has no title; give it one or remove it"
+    elif len(item.title) > MAX_TITLE_CHARACTERS:
+        yield f"this title is over the limit of {MAX_TITLE_CHARACTERS:,} characters; move the rest to a paragraph below"
+
+
+def _union(inherited: tuple[str, ...], own: list[str], line: int) -> tuple[str, ...]:
+    names = tuple(dict.fromkeys((*inherited, *own)))
+    if len(names) > MAX_NAMES:
+        raise PlanError([Note(line, f"this item is over the limit of {MAX_NAMES:,} skills or files; split it")])
+    return names

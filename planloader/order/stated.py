@@ -1,0 +1,200 @@
+"""The order that a plan states: our markers, other tools' clauses, fields and sentences, and waves."""
+
+import json
+import re
+from collections.abc import Iterator
+from functools import cached_property
+
+from planloader.build.items import Draft
+from planloader.order.cycles import Strength
+from planloader.order.edges import Edges
+from planloader.order.references import References, says_none
+from planloader.plan import Dependency, Note, Resolver
+from planloader.syntax.blocks import BULLET
+from planloader.syntax.inline import excerpt, plain_title, undecorate
+
+_ABOUT_ORDER = re.compile(r"dependenc|\border\b|sequenc", re.I)
+_BOLD_SUBJECT = re.compile(r"(?:\*\*:|:\*\*) depends on", re.I)
+_SENTENCE = re.compile(
+    rf"""\s*+ (?:{BULLET}\s++)? (?P<subject> [^:;]{{1,120}}? )
+    (?: :\s | \s[-–—→]\s | \s(?=depend|require|wait|need) ) \s*+
+    (?: (?P<free> no\sdependencies\b(?!\son) )
+      | (?:(?:all|both|each|only|can|must|starts?|begin|runs?)\s){{0,3}}
+        (?:depends?\son|after|requires?|needs?|waits?\s(?:on|for)|builds?\son|blocked\sby):?\s
+        (?:only\s)? (?P<clause>.+) )""",
+    re.I | re.X,
+)
+_ID = re.compile(r"\[id: *+([^\[\]]++)\]", re.I)
+_PARENTHESIS = re.compile(r"\(((?:phase|T\d)[^()]*+)\)", re.I)
+_OPENS_WITH_ID = re.compile(r"\W*+(?:blocks:|(?i:task )|[A-Z]*+-?\d|[a-z]++-\d)")
+_LONGEST_SENTENCE = 1_000
+
+
+class StatedOrder:
+    def __init__(self, draft: Draft, edges: Edges) -> None:
+        self.draft = draft
+        self.edges = edges
+        self.references = References(draft, self._keys())
+        self.is_complete = False
+        """The file states all of its order, so none is implied."""
+        self.placed: set[int] = set()
+        """Groups whose place is stated, and so not implied."""
+
+    def read(self, resolve: Resolver | None) -> None:
+        for index, node in enumerate(self.draft.nodes):
+            if node.label.markers and "after" in node.label.markers:
+                self._read_markers(index, node.label.markers["after"], resolve)
+            if node.label.waits:
+                self._read_waits(index)
+        if not self.draft.outline.exact:
+            self._read_fields()
+            self._read_sentences()
+            self._read_waves()
+
+    def _keys(self) -> dict[str, int]:
+        keys: dict[str, int] = {}
+        for index, item in enumerate(self.draft.items):
+            if item.key is not None and keys.setdefault(item.key, index) != index:
+                first = self.draft.items[keys[item.key]].line
+                message = f'the id "{excerpt(item.key)}" is already used on line {first}; rename one of them'
+                self.draft.errors.append(Note(item.line, message))
+        return keys
+
+    def _read_markers(self, index: int, values: list[str], resolve: Resolver | None) -> None:
+        item = self.draft.items[index]
+        stored: dict[str, Dependency] = {}
+        for value in values:
+            for name, found in self.references.marked(value):
+                if len(found) == 1:
+                    self.edges.add(index, found, item.line, Strength.MARKED)
+                elif not found and resolve and (full_id := resolve(name)):
+                    stored[full_id] = Dependency(full_id, item.line, stated=True)
+                else:
+                    self.draft.errors.append(Note(item.line, self._why_unresolved(excerpt(name), found)))
+        item.after += stored.values()
+
+    @cached_property
+    def _misplaced_ids(self) -> dict[str, int]:
+        return {key.casefold(): item.line for item in self.draft.items for key in _ID.findall(item.title)}
+
+    def _why_unresolved(self, name: str, candidates: list[int]) -> str:
+        if not candidates and (line := self._misplaced_ids.get(name.casefold())):
+            return f'unknown reference "{name}"; the id on line {line} counts only at the end of that line'
+        if not candidates:
+            return f'unknown reference "{name}"; use an id, an exact title or the id of a stored item'
+        lines = excerpt(", ".join(str(self.draft.items[index].line) for index in candidates[:20]))
+        return f'"{name}" could mean any of lines {lines}; give one an [id: ...] and use that'
+
+    def _read_waits(self, index: int) -> None:
+        """A clause that names nothing in the file may be a remark, which an unlabelled title has to keep."""
+        node = self.draft.nodes[index]
+        gave_edges = [self._read_clause([index], clause, node.line) for clause in node.label.waits]
+        if not any(gave_edges) and not node.label.is_labelled and not node.has_box and node.kind == "item":
+            self.draft.items[index].title = plain_title(node.label.text)
+
+    def _read_clause(self, waiters: list[int], clause: str, line: int, *, prose: bool = False) -> bool:
+        """Whether the clause gave any edge. In prose, only what looks like an id is missed when unknown."""
+        found, missing = self.references.worded(clause, waiters[0], asides=not prose)
+        if missing := [name for name in missing if not prose or any(map(str.isdigit, name))]:
+            message = f'"{excerpt(", ".join(missing))}" is not in this file, so nothing waits for it; check the name'
+            self.draft.warnings.append(Note(line, message))
+        gave_edges = False
+        for waiter in waiters if found else ():
+            # A phase's clause may go on to speak of its own tasks.
+            targets = [target for target in found if waiter not in self.draft.lineage(target)]
+            self.edges.add(waiter, targets, line, Strength.WORDED)
+            gave_edges |= bool(targets)
+        return gave_edges
+
+    def _read_fields(self) -> None:
+        for index, field in self.draft.depends:
+            # A Dependencies field that names no task may be listing libraries, which says nothing of order.
+            speaks = self._read_clause([index], field.value, field.line) or says_none(field.value)
+            if (speaks or _OPENS_WITH_ID.match(field.value)) and not field.aside:
+                self.is_complete |= self.draft.items[index].kind == "task"
+                self.placed.add(index)
+
+    def _read_sentences(self) -> None:
+        """Lines such as "**Polish (Phase 5)**: Depends on Phase 3"."""
+        for line, text in self._lines_about_order():
+            sentence = _SENTENCE.match(undecorate(text[:_LONGEST_SENTENCE]))
+            if not sentence or not (subjects := self._subjects(sentence["subject"])):
+                continue
+            if sentence["free"]:
+                # Said of a story, it means none on the other stories.
+                if len(subjects) == 1 and not self.draft.nodes[subjects[0]].label.story:
+                    self._place(subjects)
+            elif self._read_clause(subjects, sentence["clause"], line, prose=True):
+                self._place(subjects)
+
+    def _place(self, subjects: list[int]) -> None:
+        self.placed.update(index for index in subjects if self.draft.items[index].kind != "task")
+
+    def _subjects(self, text: str) -> list[int]:
+        names = [text.partition(" - ")[0], *_PARENTHESIS.findall(text)]
+        if len(names) > 1 and names[-1].lower().startswith("phase") and "+" not in names[-1]:
+            names.reverse()
+        return next((found for name in names if (found := self.references.worded(name, 0)[0])), [])
+
+    def _lines_about_order(self) -> Iterator[tuple[int, str]]:
+        """From the sections that hold no work: all of those about order, and bold subjects in the others."""
+        outline = self.draft.outline
+        chosen = set(self.draft.nodes)
+        about_order = set()
+        for section in outline.nodes:
+            if section.kind != "heading" or section in chosen:
+                continue
+            is_about_order = section.parent in about_order or bool(_ABOUT_ORDER.search(section.text))
+            if is_about_order:
+                about_order.add(section)
+            subheadings = (child.start for child in section.children if child.kind == "heading")
+            for line in range(section.body, next(subheadings, section.end)):
+                text = outline.lines[line]
+                if line not in outline.literal and (is_about_order or _BOLD_SUBJECT.search(text)):
+                    yield line + 1, text
+
+    def _read_waves(self) -> None:
+        outline = self.draft.outline
+        for fence in outline.fences:
+            text = "\n".join(outline.lines[fence.start + 1 : fence.stop - 1])
+            if '"waves"' in text and text.lstrip().startswith("{") and self._apply_waves(text, fence.start + 1):
+                self.is_complete = True
+                return
+
+    def _apply_waves(self, text: str, line: int) -> bool:
+        try:
+            waves = [wave["tasks"] if isinstance(wave, dict) else wave for wave in json.loads(text)["waves"]]
+            numbers = [[str(task["id"] if isinstance(task, dict) else task) for task in wave] for wave in waves]
+        except (ValueError, KeyError, TypeError, RecursionError):
+            self.draft.warnings.append(Note(line, 'cannot read these waves; each needs a "tasks" list in valid JSON'))
+            return False
+        steps: list[dict[int, int]] = []
+        listed: set[int] = set()
+        missing = []
+        for wave in numbers:
+            found = {number: self.references.numbered(number, 0) for number in wave}
+            missing += [number for number, index in found.items() if index is None]
+            if step := {index: line for index in found.values() if index is not None and index not in listed}:
+                steps.append(step)
+                listed.update(step)
+        if missing:
+            message = f'the waves name "{excerpt(", ".join(missing))}", which is not in this file; correct or remove it'
+            self.draft.warnings.append(Note(line, message))
+        if steps:
+            self.edges.chain(steps, Strength.WORDED, exempt=set())
+            self._place_unlisted(listed, line)
+        return bool(steps)
+
+    def _place_unlisted(self, listed: set[int], line: int) -> None:
+        """A task that the waves leave out, such as a checkpoint, waits for everything above it."""
+        above: list[int] = []
+        for index, item in enumerate(self.draft.items):
+            if item.parent in listed:
+                listed.add(index)
+            if item.kind != "task":
+                continue
+            if index not in listed:
+                self.edges.add(index, above, line, Strength.WORDED)
+                # From here on it stands for those above it, unless it is optional and so holds nothing up.
+                above = [other for other in above if item.optional and self.edges.required[other]]
+            above.append(index)

@@ -1,0 +1,1 @@
+"""The ways of finding the tasks in an outline."""

@@ -1,0 +1,1 @@
+"""Markdown, read into an outline of labelled nodes."""

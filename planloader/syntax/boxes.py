@@ -1,0 +1,19 @@
+"""Checkboxes: what counts as one, and how one is ticked."""
+
+import re
+
+from planloader.syntax.blocks import BULLET, COLOUR_CODE
+
+# Tools mark work in progress as [~], [-] or [/]. It is not done, so those boxes are open.
+_BOX = r"(?P<box>(?P<open>\[[\s~/>!?-]?\])|\[ ?[xX✓✔✅]\ufe0f? ?\])(?![(\]]|\[\])"
+LEADING_BOX = re.compile(rf"{_BOX}(?P<star>\\?\*(?=\s))?\s*+")
+_GAP = rf"(?:\s|{COLOUR_CODE})*+"
+_BOX_IN_LINE = re.compile(rf"(?:^\ufeff?{_GAP}(?:{BULLET}|#++)?|(?<!\\)\|){_GAP}{_BOX}")
+
+
+def with_box(line: str, *, ticked: bool) -> str:
+    """The source line of an item, heading or row, with its box set."""
+    found = _BOX_IN_LINE.search(line)
+    if not found or (ticked and not found["open"]):
+        return line
+    return line[: found.start("box")] + ("[x]" if ticked else "[ ]") + line[found.end("box") :]

@@ -1,0 +1,168 @@
+"""Other tools' fields, such as `**Priority**: High`, in a description, a subheading or a table's column."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from planloader.strategies.sections import FOREIGN_PRIORITIES, name_of
+from planloader.syntax.blocks import BULLET
+from planloader.syntax.inline import undecorate
+from planloader.syntax.labels import WORD, Label
+from planloader.syntax.markers import minutes, split_list
+
+_NAMES = {
+    "after": "dependenc(?:ies|y)|depends(?: on)?|deps?|blocked by|predecessors?|prereq(?:uisite)?s?",
+    "priority": "priority|prio",
+    "skills": "(?:required )?skills?",
+    "estimate": "estimated?(?: time| effort)?|est|time|effort|duration",
+    "files": r"(?:new |key |target |affected )?file(?:s|\(s\))?"
+    r"(?: (?:to )?(?:create|modif|change|touch|edit)\w{0,3})?",
+    "assignee": "assignee|owner",
+    "status": "status|statut|stato|estado|статус|状态|狀態|状態|ステータス|상태",
+    "id": "id",
+    "type": "type",
+}
+_NAME = re.compile("|".join(f"(?P<{field}>{names})" for field, names in _NAMES.items()))
+_ANY_NAME = "|".join(_NAMES.values())
+# In lower case, "status: done" is likelier to describe a record than the task.
+_FIELD = re.compile(rf"\s*+(?:{BULLET}\s++)?([*_]*+)(?=[A-Z]|dep)((?i:{_ANY_NAME}))[*_]*+\s?[:：][*_]*+")
+_FIELD_HEADING = re.compile(rf"\s*+#++\s++({_ANY_NAME})(?::|\s++(?=\S++\s*+$)|\s*+$)", re.I)
+# A sentence of its own that names a number, unlike "Depends on 2 services" and "nothing depends on T3".
+_SAID_IN_PASSING = re.compile(
+    rf"(?:^\s*+(?:{BULLET}\s++)?|\.\s)[*_]*+(?:Depends on|Blocked by)[*_]*+ "
+    rf"((?:(?i:{WORD})s? [A-Z#-]{{0,12}}+|[A-Z#-]{{1,12}}+|\d++\.)\d.*)"
+)
+_LIST_LINE = re.compile(rf"\s*+{BULLET}\s")
+_DONE = re.compile(
+    r"\W*?(?:[✅✓✔☑]|\[x\]|(?:done|completed?|closed|merged|shipped|finished|implemented|fixed|resolved|verified"
+    r"|已?完成|完了|완료|erledigt|terminé|fait|hecho|completad[oa]|concluíd[oa]|feito|fatto|готово)\b"
+    r"(?! (?!in |on |via )[a-z]))",
+    re.I,
+)
+_BEADS_PRIORITIES = {"0": "critical", "1": "high", "2": "medium", "3": "low", "4": "low"}
+
+_IN_WORD = r"[^\s`,;|*\"'<>（），、：；。]"
+_TOKEN = re.compile(rf"{_IN_WORD}++")
+_PATH = re.compile(r"(?:\./)?((?:[\w@.()\[\]$+-]++/)*+)([\w@.\[\]$+-]++)(?::[\d:,–-]*+|#L[\dL-]++)?")
+_EXTENSION = re.compile(r"\.[A-Za-z]\w{0,9}$")
+# Without a folder, only these tell a file from a name such as `os.path`.
+_FILE_NAME = re.compile(
+    r"(?![A-Z][a-z]++\.js$).+\.(?:py|[cm]?[jt]sx?|json|md|ya?ml|toml|html|s?css|go|rs|rb|java|kt|swift|c|h"
+    r"|cpp|cs|php|sh|sql|vue|svelte|dart|exs?|txt|xml|ini|cfg|tf|proto|prisma)"
+    r"|Makefile|Dockerfile|\.gitignore|\.env(?:\.\w+)?"
+)
+_LINK_TARGET = re.compile(r"\]\([^()]*+\)")
+_BACKSLASH = re.compile(r"\\(?=\w)")
+_ONLY_READ = re.compile(r"\W*+(?:read|reference|see)\W{0,2}:", re.I)
+
+
+class Field(NamedTuple):
+    name: str
+    """A key of `_NAMES`."""
+    value: str
+    line: int
+    aside: bool = False
+    """Said in passing, as `_Depends: 1.2_` and `Prerequisites: ...` are, so it replaces no implied order."""
+
+
+def field_name(text: str) -> str | None:
+    found = _NAME.fullmatch(name_of(text))
+    return found and found.lastgroup
+
+
+def is_field(text: str) -> bool:
+    """Whether a bullet is a field. "Status: show a badge" could as well be a task."""
+    found = _FIELD.match(text) if ":" in text else None
+    return found is not None and (bool(found[1]) or field_name(found[2]) not in ("status", "type", "id"))
+
+
+def is_tracking(text: str) -> bool:
+    """Whether a line gives a status or a priority."""
+    found = _FIELD.match(text) if ":" in text else None
+    return found is not None and field_name(found[2]) in ("status", "priority") and is_field(text)
+
+
+def read_fields(lines: list[tuple[int, str]]) -> Iterator[Field]:
+    """The fields in numbered lines. A name with no value of its own takes the lines or the list below it."""
+    awaiting: Field | None = None
+    under_heading, indent = False, -1
+    for line, text in lines:
+        if heading := _FIELD_HEADING.match(text):
+            awaiting, under_heading = _field(heading[1], "", line), True
+            text = text[heading.end() :]
+        elif text.lstrip().startswith(("#", "---")):
+            awaiting = None
+        elif _FIELD.match(text) and not (awaiting and _is_listed(text, indent)):
+            fields = list(_fields_on(text, line))
+            yield from (field for field in fields if field.value)
+            awaiting, under_heading = None if fields[-1].value else fields[-1], False
+            indent = _indent(text) if _LIST_LINE.match(text) else -1
+            continue
+        elif text.strip() and not under_heading and not _is_listed(text, indent):
+            awaiting = None
+        if not awaiting:
+            yield from said_in_passing(text, line)
+        if awaiting and text.strip():
+            bullet = _LIST_LINE.match(text)
+            yield awaiting._replace(value=text[bullet.end() if bullet else 0 :].strip(), line=line)
+
+
+def said_in_passing(text: str, line: int) -> Iterator[Field]:
+    if ("Depends on" in text or "Blocked by" in text) and (found := _SAID_IN_PASSING.search(text)):
+        yield Field("after", found[1], line, aside=True)
+
+
+def _indent(text: str) -> int:
+    return len(text) - len(text.lstrip())
+
+
+def _is_listed(text: str, indent: int) -> bool:
+    return bool(_LIST_LINE.match(text)) and _indent(text) > indent
+
+
+def _fields_on(text: str, line: int) -> Iterator[Field]:
+    for part in text.replace(" · ", " | ").split(" | "):
+        if found := _FIELD.match(part):
+            value = part[found.end() :].strip().removesuffix(found[1]).strip()
+            yield _field(found[2], value, line, italic=len(found[1]) == 1)
+
+
+def _field(name: str, value: str, line: int, italic: bool = False) -> Field:
+    aside = italic or not name.lower().startswith(("dep", "blocked"))
+    return Field(field_name(name) or "", value, line, aside)
+
+
+def apply_field(label: Label, field: Field, *, beads: bool = False) -> None:
+    """Tag the label with a field's value. Other tools allow free text, which stays in the description."""
+    value = undecorate(field.value)
+    word = name_of(value).partition(" ")[0]
+    if field.name == "priority":
+        number = word.removeprefix("p") if beads else word
+        if priority := _BEADS_PRIORITIES.get(number) or FOREIGN_PRIORITIES.get(word):
+            label.tag("priority", priority)
+    elif field.name == "skills" and word not in ("", "none"):
+        label.tag("skills", [skill.strip("`") for skill in split_list(value)])
+    elif field.name == "estimate" and not value.isdigit():  # A bare number may be points or hours.
+        with suppress(ValueError):
+            label.tag("estimate", minutes(value.lstrip("~")))
+    elif field.name == "assignee" and word in ("human", "llm"):
+        label.tag("assignee", word)
+    elif field.name == "status":
+        label.has_status = True
+        label.done |= bool(_DONE.match(value[:80]))
+    elif field.name == "id" and beads:
+        label.number = label.number or value.strip("`")
+
+
+def paths_in(text: str) -> Iterator[str]:
+    """The files that a title or a Files field names, without line numbers or the addresses of links."""
+    if _ONLY_READ.match(text):
+        return
+    words = (_LINK_TARGET.sub(" ", text) if "](" in text else text).split()
+    for token in _TOKEN.findall(" ".join([word for word in words if "." in word or "file" in word])):
+        token = _BACKSLASH.sub("/", token.replace("\\_", "_")) if "\\" in token else token
+        if path := _PATH.fullmatch(token.lstrip("([").rstrip(".:)]_")):
+            folder, name = path.groups()
+            if _FILE_NAME.fullmatch(name) or (folder and _EXTENSION.search(name[-11:])):
+                yield folder + name

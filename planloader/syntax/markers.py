@@ -1,0 +1,134 @@
+"""Our own markers, such as `[after: users]`, and the values that they take."""
+
+import re
+from collections.abc import Callable
+from difflib import get_close_matches
+from fractions import Fraction
+from functools import lru_cache
+from math import ceil
+from typing import Any, NamedTuple
+
+from planloader.limits import MAX_ESTIMATE_MINUTES
+from planloader.syntax.inline import excerpt, plain_title, without_code
+
+PRIORITIES = {
+    **{name: name for name in ("critical", "high", "medium", "low")},
+    **{"p0": "critical", "p1": "medium", "p2": "low"},
+}
+_NUMBER = r"(?:\d{1,9}(?:\.\d{1,9})?|\.\d{1,9})"
+_UNIT = r"(?:s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?|d(?:ays?)?)"
+_DURATION_PART = re.compile(rf"({_NUMBER}) ?({_UNIT})")
+_DURATION = re.compile(rf"(?:{_NUMBER} ?{_UNIT} ?){{1,4}}")
+_UNIT_MINUTES = {"s": Fraction(1, 60), "m": Fraction(1), "h": Fraction(60), "d": Fraction(24 * 60)}
+_LIST_ENTRY = re.compile(r"(?:\\.|[^,，、])++")
+
+# Brackets may nest once, for paths such as app/[id]/page.tsx.
+_INSIDE = r"(?:[^\[\]\\]++|\\.)"
+_BRACKET = re.compile(rf"\\.|\[ *+([A-Za-z_ -]{{2,20}}+)(?:[:：=]((?:{_INSIDE}|\[{_INSIDE}*+\])*+))?\](?!\()[ \t]*+")
+
+
+@lru_cache(maxsize=1024)
+def minutes(value: str) -> int:
+    text = value.lower() + ("m" if value[-1:].isdigit() and value.replace(".", "").isdigit() else "")
+    if not _DURATION.fullmatch(text):
+        raise ValueError("use a duration such as 90s, 15m, 1h30m or 2d")
+    total = ceil(sum(Fraction(count) * _UNIT_MINUTES[unit[0]] for count, unit in _DURATION_PART.findall(text)))
+    if total > MAX_ESTIMATE_MINUTES:
+        raise ValueError(f"the limit is {MAX_ESTIMATE_MINUTES // (24 * 60)}d")
+    return total
+
+
+def split_list(value: str) -> list[str]:
+    return [entry for part in _LIST_ENTRY.findall(value) if (entry := part.strip())]
+
+
+@lru_cache(maxsize=1024)
+def _names(value: str) -> tuple[str, ...]:
+    if not (names := split_list(value)):
+        raise ValueError("name at least one")
+    return tuple(dict.fromkeys(plain_title(name.strip("`")) for name in names))
+
+
+def _choice(choices: dict[str, Any]) -> Callable[[str], Any]:
+    def choose(value: str) -> Any:
+        if value.lower() not in choices:
+            raise ValueError(f"use one of {', '.join(choices)}")
+        return choices[value.lower()]
+
+    return choose
+
+
+_READERS: dict[str, Callable[[str], Any]] = {
+    "id": lambda value: plain_title(value).casefold(),
+    "after": lambda value: (value,),
+    "skills": _names,
+    "estimate": minutes,
+    "priority": _choice(PRIORITIES),
+    "files": _names,
+    "assignee": _choice({name: name for name in ("any", "llm", "human")}),
+    "lane": plain_title,
+    "optional": _choice({"yes": True, "true": True, "no": False, "false": False}),
+    "kind": _choice({name: name for name in ("epic", "group")}),
+}
+_SYNONYMS = {"needs": "after", "requires": "after", "est": "estimate", "time": "estimate", "prio": "priority"}
+
+
+class Peeled(NamedTuple):
+    text: str
+    markers: dict[str, Any] | None
+    errors: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+
+def peel_markers(text: str) -> Peeled:
+    """Split `text` into what comes before its closing run of markers, and their values by name."""
+    errors, warnings = [], []
+    brackets = [found for found in _BRACKET.finditer(without_code(text)) if found[1]]
+    run_start = len(text)
+    for bracket in reversed(brackets):
+        if bracket.end() != run_start:
+            break
+        run_start = bracket.start()
+
+    markers: dict[str, Any] = {}
+    kept = [text[:run_start]]
+    for bracket in brackets:
+        name, at_end = bracket[1].rstrip().lower(), bracket.start() >= run_start
+        if at_end and name in _READERS and (bracket[2] is not None or name == "optional"):
+            value = "yes" if bracket[2] is None else text[bracket.start(2) : bracket.end(2)].strip()
+            try:
+                _set(markers, name, value)
+            except ValueError as remedy:
+                errors.append(f"cannot read [{name}: {excerpt(value)}]; {remedy}")
+            continue
+        if at_end:
+            kept.append(text[bracket.start() : bracket.end()])
+        if bracket[2] is not None and (doubt := _doubt(name)):
+            warnings.append(f"{excerpt(bracket[0])} stays in the title: {doubt}")
+    return Peeled("".join(kept).rstrip(), markers or None, tuple(errors), tuple(warnings))
+
+
+def _set(markers: dict[str, Any], name: str, text: str) -> None:
+    if not text:
+        raise ValueError("give it a value")
+    value = _READERS[name](text)
+    if isinstance(value, tuple):
+        markers.setdefault(name, []).extend(value)
+    elif markers.setdefault(name, value) != value:
+        raise ValueError(f"this line already has another {name}, so remove one")
+
+
+def ends_in_marker(text: str) -> bool:
+    if not text.endswith("]"):
+        return False
+    peeled = peel_markers(text)
+    return bool(peeled.markers or peeled.errors)
+
+
+@lru_cache(maxsize=256)
+def _doubt(name: str) -> str | None:
+    """Why a bracket that was probably meant as a marker is not one."""
+    if name in _READERS:
+        return "markers count only at the end, so move it there"
+    meant = _SYNONYMS.get(name) or next(iter(get_close_matches(name, _READERS, n=1, cutoff=0.75)), None)
+    return meant and f"did you mean [{meant}: ...]?"

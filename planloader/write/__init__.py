@@ -1,0 +1,1 @@
+"""Writing plans, and ticking their boxes."""

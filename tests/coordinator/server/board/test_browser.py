@@ -1,0 +1,227 @@
+"""The board in a real Chromium."""
+
+import json
+import re
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from benchmarks.common import flat_plan
+from tests.support.server import JETPACK
+
+EXAMPLE = Path(__file__).parents[4] / "examples" / "plan.md"
+HOSTILE = "\"'></title></textarea></svg><img src=x onerror=alert(1)><script>alert(2)</script>{{7*7}}&lt;"
+
+
+@pytest.fixture
+def new_store(tmp_path):
+    """What a browser does is the same on every store."""
+    return lambda: str(tmp_path / "store.db")
+
+
+def test_the_command_opens_a_board_on_which_a_fleet_is_seen_to_finish(tab, cli, tmp_path, monkeypatch):
+    opener = tmp_path / "browser"
+    opener.write_text('#!/bin/sh\necho "$1" > opened\n')
+    opener.chmod(0o755)
+    monkeypatch.setenv("BROWSER", str(opener))
+    agent = "import os, time\nprint('thinking', flush=True)\nwhile not os.path.exists('go'): time.sleep(0.05)"
+    with subprocess.Popen([*JETPACK, "board", "--json"], stdout=subprocess.PIPE) as board:
+        try:
+            tab.goto(link := json.loads(board.stdout.readline())["url"])
+            expect(tab.get_by_text("No tasks yet")).to_be_visible()
+            assert (tab.url, tab.evaluate("document.cookie")) == (link.partition("?")[0], "")
+            assert not (tmp_path / ".jetpack").exists()
+            cli("load", "-", stdin="- first [id: a]\n- second [id: b]\n- last [after: a, b]\n")
+            expect(tab.locator("#totals h1")).to_have_text("0 of 3 done")
+            with subprocess.Popen([*JETPACK, "run", "-n", "2", "--", sys.executable, "-c", agent]) as fleet:
+                try:
+                    expect(tab.locator("#working .name")).to_have_text(["first", "second"])
+                    lease = tab.locator(".lease").first
+                    expect(lease).not_to_have_text(lease.inner_text())
+                    tab.locator("#working .name").first.click()
+                    expect(tab.locator("#log pre")).to_contain_text("thinking")
+                    tab.get_by_role("link", name="Graph").click()
+                    expect(tab.locator(".card.working")).to_have_count(2)
+                finally:
+                    (tmp_path / "go").touch()
+                expect(tab.locator(".card.completed")).to_have_count(3)
+            assert (fleet.returncode, (tmp_path / "opened").read_text().strip()) == (0, link)
+        finally:
+            board.send_signal(signal.SIGINT)
+    expect(tab.locator(".offline")).to_be_visible()
+    assert board.returncode == 0
+
+
+def test_a_question_is_answered_while_the_page_changes_around_it(visit, jetpack, load, tasks):
+    load(flat_plan(30))
+    asked = jetpack.ask(jetpack.next("ada"), "Which port?")
+    page = visit("/")
+    expect(page).to_have_title("(1) Overview · jetpack")
+    page.get_by_label("Answer").press_sequentially("Use 80")
+    page.keyboard.press("ArrowLeft")
+    page.evaluate("scrollTo(0, 150)")
+    jetpack.complete(jetpack.next("bo"), "done")
+    jetpack.ask(jetpack.next("bo"), "And which host?")
+    expect(page.get_by_text("And which host?")).to_be_attached()
+    assert page.evaluate("scrollY") == 150
+    page.keyboard.type("08")
+    page.keyboard.press("Control+Enter")
+    expect(page.get_by_text("Which port?")).to_have_count(0)
+    claim = jetpack.next("ada")
+    assert (claim.task.id, "**Answer:** Use 8080" in claim.brief) == (asked.id, True)
+    assert jetpack.data.events.list(asked.id)[-2].actor == "sam"
+
+
+def test_a_draft_outlives_its_question_but_does_not_reopen_the_task(visit, jetpack, tasks):
+    id = tasks.create("task").id
+    jetpack.ask(jetpack.next("ada"), "Which port?")
+    page = visit("/")
+    page.get_by_label("Answer").fill("A long answer")
+    tasks.retry(id, "someone was quicker")
+    jetpack.complete(jetpack.next("ada"), "done")
+    expect(page.locator("#time-left")).to_have_text("Finished")
+    page.get_by_role("button", name="Answer").click()
+    expect(page.get_by_role("alert")).to_contain_text("has moved on")
+    expect(page.get_by_label("Answer")).to_have_value("A long answer")
+    assert tasks.get(id).status == "completed"
+
+
+def test_the_next_claim_follows_a_drag_and_the_keyboard(visit, jetpack, load):
+    ids = load("- a\n- b\n- c\n- d\n")
+    page = visit("/board/queue")
+    names = page.locator("#order .name")
+    names.nth(3).drag_to(names.nth(0))
+    expect(names).to_have_text(list("dabc"))
+    assert jetpack.peek("ada").id == ids["d"]
+    page.get_by_role("button", name="Move c").focus()
+    for key in ("ArrowUp", "ArrowUp", "ArrowUp"):
+        page.keyboard.press(key)
+    expect(names).to_have_text(list("cdab"))
+    page.keyboard.press("End")
+    page.keyboard.press("ArrowUp")
+    expect(names).to_have_text(list("dacb"))
+    assert [jetpack.next("ada").task.title for _ in range(4)] == list("dacb")
+    page.get_by_label("Search").fill("c")
+    expect(names).to_have_text(["c"])
+
+
+def test_a_task_is_added_edited_dropped_and_restored(visit, tasks):
+    page = visit("/board/tasks")
+    page.get_by_label("Title").fill("Write it")
+    page.get_by_label("Description").fill("\nfirst\nsecond")
+    page.get_by_label("Estimate").fill("soon")
+    page.get_by_role("button", name="Add").click()
+    expect(page.get_by_role("alert")).to_contain_text("is not a duration")
+    page.get_by_label("Estimate").fill("1h30m")
+    page.get_by_role("button", name="Add").click()
+    page.get_by_role("heading", name="Edit").click()
+    page.get_by_label("Skills").fill("python, sql")
+    tasks.update("1", title="Renamed meanwhile", priority="high")
+    expect(page.locator("h1")).to_have_text("Renamed meanwhile")
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_label("Title")).to_have_value("Renamed meanwhile")
+    task = tasks.get("1")
+    assert (task.priority, task.required_skills) == ("high", ["python", "sql"])
+    assert (task.description, task.estimated_minutes) == ("\nfirst\nsecond", 90)
+    page.get_by_role("heading", name="Drop").click()
+    page.get_by_role("button", name="Drop it").click()
+    page.get_by_role("button", name="Restore").click()
+    expect(page.locator("#now .pill")).to_have_text("Ready")
+
+
+def test_the_inbox_a_failure_and_a_persons_task_are_cleared_from_the_first_page(visit, jetpack, tasks):
+    tasks.create("flaky", max_attempts=1)
+    jetpack.fail(jetpack.next("ada"), "it broke")
+    tasks.create("idea", place="inbox")
+    tasks.create("sign", assignee="human")
+    page = visit("/")
+    for button in ("Retry", "Queue it", "Mark done"):
+        page.get_by_role("button", name=button).click()
+        expect(page.get_by_role("button", name=button)).to_have_count(0)
+    assert {task.title: task.status for task in tasks.list()} == {
+        "flaky": "ready",
+        "idea": "ready",
+        "sign": "completed",
+    }
+
+
+def test_a_pasted_plan_is_previewed_loaded_and_explored(visit, tasks, jetpack):
+    page = visit("/")
+    page.get_by_role("link", name="Load plan").click()
+    page.get_by_label("Markdown").fill("- a [after: nothing]")
+    page.get_by_role("button", name="Preview").click()
+    expect(page.locator("#problems")).to_contain_text("Line 1")
+    page.get_by_label("Markdown").fill("- one task")
+    page.get_by_role("button", name="Preview").click()
+    expect(page.get_by_role("button", name="Load it")).to_be_visible()
+    page.get_by_label("Markdown").fill(EXAMPLE.read_text())
+    expect(page.get_by_role("button", name="Load it")).to_be_hidden()
+    page.get_by_role("button", name="Preview").click()
+    expect(page.locator(".card")).to_have_count(16)
+    assert tasks.list() == []
+    page.get_by_role("button", name="Load it").click()
+
+    page.locator("a.label", has_text="API").click()
+    expect(page.locator(".card")).to_have_count(11)
+    picture, canvas = page.locator(".picture"), page.locator(".canvas")
+    before = picture.bounding_box()["width"]
+    for _ in range(3):
+        page.get_by_label("Zoom in").click()
+    assert picture.bounding_box()["width"] == pytest.approx(before * 1.25**3, abs=2)
+    left = canvas.evaluate("canvas => canvas.scrollLeft")
+    canvas.drag_to(canvas, source_position={"x": 600, "y": 200}, target_position={"x": 540, "y": 200})
+    assert canvas.evaluate("canvas => canvas.scrollLeft") == pytest.approx(left + 60, abs=1)
+    where = picture.bounding_box()
+    jetpack.next("ada")
+    expect(page.locator(".card.working")).to_have_count(1)
+    assert (picture.bounding_box(), page.locator(".card").count()) == (where, 11)
+
+    page.get_by_role("link", name="Timeline").click()
+    page.get_by_label("Agents").fill("3")
+    expect(page.locator("#caption")).to_contain_text("5h15m left with 3 agents")
+    with page.expect_download() as saved:
+        page.get_by_role("link", name="Save SVG").click()
+    assert "5h15m left with 3 agents" in Path(saved.value.path()).read_text()
+
+
+def test_hostile_text_stays_text_and_no_page_is_wider_than_a_phone(visit, tab, jetpack, tasks, tmp_path):
+    text = HOSTILE + "W" * 90
+    group = tasks.create(text, description=text)
+    done, asked, held, _ = (
+        tasks.create(text, description=text, parent_id=group.id, required_skills=[text], files=[f"{number}{text}"])
+        for number in range(4)
+    )
+    jetpack.complete(jetpack.claim(done.id, text), text)
+    jetpack.ask(jetpack.claim(asked.id, text), text)
+    log = tmp_path / ".jetpack" / "logs" / f"{held.id}-1.log"
+    log.parent.mkdir(parents=True)
+    log.write_text(text)
+    jetpack.start(jetpack.claim(held.id, text), log=str(log))
+    tab.set_viewport_size({"width": 360, "height": 740})
+    pages = ["/", "/board/graph", "/board/timeline", "/board/queue", "/board/queue?view=columns"]
+    for path in [*pages, *(f"/board/tasks/{task.id}" for task in (group, done, asked, held))]:
+        page = visit(path)
+        assert HOSTILE in page.locator("main").text_content(), path
+        assert page.locator("main :is(img, script)").count() == 0, path
+        assert page.evaluate("document.documentElement.scrollWidth") == 360, path
+    expect(page.locator("#log pre")).to_have_text(text)
+    expect(page.get_by_label("Description")).to_have_value(text)
+
+
+def test_a_token_signs_in_by_hand_and_another_sites_form_does_nothing(url, tab, jetpack, tasks):
+    tab.goto(f"{url}/board/queue")
+    tab.get_by_label("Token").fill(jetpack.data.tokens.create("sam", "write"))
+    tab.keyboard.press("Enter")
+    expect(tab).to_have_title("Queue · jetpack")
+    # Another port is the same site, so the browser sends the cookie along. Playwright plays that server.
+    form = f'<form method=post action="{url}/board/tasks"><button name=title value=forged>Go</button></form>'
+    other = re.sub(r"\d+$", lambda port: str(int(port[0]) ^ 1), url)
+    tab.route(f"{other}/**", lambda route: route.fulfill(content_type="text/html", body=form))
+    tab.goto(other)
+    with tab.expect_response(f"{url}/board/tasks") as reply:
+        tab.get_by_role("button").click()
+    assert (reply.value.status, tasks.list()) == (403, [])
