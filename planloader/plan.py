@@ -65,6 +65,8 @@ class PlanItem:
     after: list[Dependency] = field(default_factory=list)
     boxes: tuple[int, ...] = ()
     """The lines of the unticked boxes to tick once this item is finished."""
+    stated: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
+    """The fields that the file gives it, on its own line or on one above. The others hold their defaults."""
 
 
 @dataclass(slots=True, kw_only=True)

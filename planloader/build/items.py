@@ -15,6 +15,7 @@ from planloader.syntax.outline import Node, Outline
 from planloader.syntax.text import size_in_bytes
 
 _NOTHING: dict[str, Any] = {}
+_SCOPED = frozenset({"priority", "skills", "files", "estimate", "assignee", "lane", "optional"})
 _DEFAULTS = PlanItem(title="", line=0)
 
 
@@ -106,7 +107,7 @@ class _Drafter:
         if not self.outline.exact:
             self._read_title(node, item)
         item.number = f"{label.word} {label.number}" if label.word and label.number else label.number
-        self._inherit(item, node, _DEFAULTS if parent is None else self.draft.items[parent])
+        self._apply_markers(item, node, _DEFAULTS if parent is None else self.draft.items[parent])
         self._read_progress(item, node, steps)
         self._check(item, node)
         return item
@@ -159,19 +160,19 @@ class _Drafter:
         if "." in label.title and not is_plain_bullet and "files" not in (label.tags or _NOTHING):
             label.tag("files", list(paths_in(label.title)))
 
-    def _inherit(self, item: PlanItem, node: Node, above: PlanItem) -> None:
+    def _apply_markers(self, item: PlanItem, node: Node, above: PlanItem) -> None:
+        """A marker covers everything below its line. Skills and files add up, and of the others the nearest counts."""
         label = node.label
         own = label.markers or _NOTHING
         if label.tags:
             own = label.tags | own
         item.key = own.get("id")
-        item.skills = _union(above.skills, own["skills"], item.line) if "skills" in own else above.skills
-        item.files = _union(above.files, own["files"], item.line) if "files" in own else above.files
-        item.priority = own.get("priority", above.priority)
-        item.estimate = own.get("estimate", above.estimate)
-        item.assignee = own.get("assignee", above.assignee)
-        item.lane = own.get("lane", above.lane)
-        item.optional = own.get("optional", above.optional)
+        item.stated = above.stated if _SCOPED.isdisjoint(own) else above.stated | _SCOPED.intersection(own)
+        for name in item.stated:
+            value = getattr(above, name)
+            if name in own:
+                value = _union(value, own[name], item.line) if name in ("skills", "files") else own[name]
+            setattr(item, name, value)
 
     def _read_progress(self, item: PlanItem, node: Node, steps: list[Node]) -> None:
         label = node.label
