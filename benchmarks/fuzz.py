@@ -27,9 +27,9 @@ import datalayer.layer  # noqa: F401
 with redirect_stderr(io.StringIO()), atheris.instrument_imports(include=["coordinator", "datalayer", "planloader"]):
     import coordinator.compat.claude_queue.state_folder
     import coordinator.plans.export  # noqa: F401
-    from coordinator import Coordinator
     from coordinator.compat.importers.formats import import_queue, import_text
     from coordinator.render.json import to_json
+    from coordinator.service.operations import Service
     from datalayer import Cycle, Invalid, StoreError
     from planloader import PlanError, parse_plan
     from planloader.write.checkboxes import tick
@@ -99,7 +99,7 @@ def reading(data):
 
 def loading(data):
     """Up to the first NUL is a plan, and what follows is its next version."""
-    with Coordinator.open(":memory:") as jetpack:
+    with Service.open(":memory:") as jetpack:
         plan, claim, done = None, None, None
         for version in data.split(b"\0")[:3]:
             before = list(jetpack.data.export())
@@ -118,7 +118,7 @@ def loading(data):
 
 
 def importing(bring_in):
-    with Coordinator.open(":memory:") as jetpack:
+    with Service.open(":memory:") as jetpack:
         try:
             preview = bring_in(jetpack, dry_run=True)
         except (Invalid, StoreError):
@@ -178,7 +178,7 @@ def use(jetpack):
 
 
 def export_seeds():
-    with Coordinator.open(":memory:") as jetpack:
+    with Service.open(":memory:") as jetpack:
         jetpack.load(io.BytesIO(b"# Plan\n- a [files: a.py]\n- b [skills: go]\n- c [after: a]"))
         jetpack.data.projects.add("shop"), jetpack.data.agents.add("ada", ["go"])
         jetpack.next("ada"), jetpack.fail(jetpack.next("ada"), "no")

@@ -72,4 +72,4 @@ class Interrupted(StoreError):
 
 
 class Contended(Interrupted):
-    """Local work met other work, or cannot be sure of its answer while others run. It runs again, alone."""
+    """Work under the shared lock met other work, or cannot be sure of its answer. It runs again, alone."""

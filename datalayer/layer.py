@@ -14,6 +14,7 @@ from datalayer.registries.organisations import Organisations
 from datalayer.registries.projects import Projects
 from datalayer.registries.select_lists import SelectLists
 from datalayer.registries.tokens import Tokens
+from datalayer.tasks import lifecycle
 from datalayer.tasks.operations import Tasks
 
 
@@ -74,7 +75,7 @@ def open_store(
         validation.line(actor or location.default_agent(), "agent's name"),
     )
     driver = drivers.connect(db or location.default_store())
-    store = Store(driver, org, actor, clock)
+    store = Store(driver, org, actor, clock, lifecycle.settle)
     try:
         if not store.find(create=create):
             store.migrate()

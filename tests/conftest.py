@@ -11,8 +11,8 @@ from typing import NamedTuple
 import pytest
 from hypothesis import HealthCheck, settings
 
-from coordinator import Coordinator
 from coordinator.cli import run
+from coordinator.service.operations import Service
 from datalayer.engine import drivers
 from tests.support import postgres as postgres_support
 from tests.support.sqld_stand_in import SqldStandIn
@@ -91,7 +91,7 @@ def new_store(request, tmp_path, monkeypatch):
 def db(new_store):
     address = new_store()
     yield address
-    with Coordinator.open(address, clock=Clock()) as jetpack:
+    with Service.open(address, clock=Clock()) as jetpack:
         assert jetpack.data.doctor() == []
 
 
@@ -102,7 +102,7 @@ def clock():
 
 @pytest.fixture
 def jetpack(db, clock):
-    with Coordinator.open(db, clock=clock, actor="person") as opened:
+    with Service.open(db, clock=clock, actor="person") as opened:
         yield opened
 
 

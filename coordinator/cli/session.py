@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any, Self
 
-from coordinator import Coordinator
 from coordinator.render.json import to_json
+from coordinator.service.operations import Service
 from datalayer import Invalid, JetpackError, NotFound, Refused, Task
 from datalayer.engine import location
 
@@ -61,15 +61,15 @@ class Session:
         self._db = db
         self.named_org = org
         self.org = "default" if org is None else org
-        self._opened: Coordinator | None = None
+        self._opened: Service | None = None
 
-    def open(self, *, actor: str | None = None) -> Coordinator:
-        self._opened = Coordinator.open(self._db, org=self.org, actor=actor, create=False)
+    def open(self, *, actor: str | None = None) -> Service:
+        self._opened = Service.open(self._db, org=self.org, actor=actor, create=False)
         return self._opened
 
-    def another(self) -> Coordinator:
+    def another(self) -> Service:
         """A second connection, which the caller closes."""
-        return Coordinator.open(self._db, org=self.org, create=False)
+        return Service.open(self._db, org=self.org, create=False)
 
     def address(self) -> str:
         """Names the store to a process in any folder."""

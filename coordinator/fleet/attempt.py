@@ -8,12 +8,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, Literal, NamedTuple
 
-from coordinator import Coordinator
 from coordinator.fleet.agents import presets
 from coordinator.fleet.git.worktrees import BranchUnusable, GitError, Repository, Worktree
 from coordinator.fleet.processes import Ended, Launcher, Stopped, Watchdog
 from coordinator.fleet.settings import Crew, Settings
 from coordinator.fleet.workspace import Workspace, attempt_name
+from coordinator.service.operations import Service
 from datalayer import Claim, Refused, Task
 from datalayer.model import validation
 
@@ -40,7 +40,7 @@ If you cannot finish, run one of these and then exit:
 class Shared(NamedTuple):
     """What the attempts of one run have in common."""
 
-    jetpack: Coordinator
+    jetpack: Service
     settings: Settings
     workspace: Workspace
     watchdog: Watchdog
@@ -56,7 +56,7 @@ class Outcome(NamedTuple):
     """A command failed too quickly to have tried, so the fault may not be the task's."""
 
 
-class Attempt:
+class Execution:
     def __init__(self, shared: Shared, crew: Crew, claim: Claim) -> None:
         self.crew, self.claim, self.task = crew, claim, claim.task
         self.started, self.renewed = time.monotonic(), time.time()

@@ -12,15 +12,15 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from coordinator import Coordinator
-from coordinator.fleet.attempt import Attempt, Outcome, Shared
+from coordinator.fleet.attempt import Execution, Outcome, Shared
 from coordinator.fleet.breaker import Breaker
 from coordinator.fleet.git import worktrees
 from coordinator.fleet.processes import Watchdog
 from coordinator.fleet.settings import Crew, Settings
 from coordinator.fleet.workspace import Workspace
+from coordinator.service.operations import Service
 from datalayer import Refused, Task
-from datalayer.tasks import claims
+from datalayer.model.terms import make_terms
 
 TICK_SECONDS = 0.2
 LOOK_AROUND_SECONDS = 1
@@ -50,9 +50,9 @@ def _since(moment: float) -> float:
 
 class Runner:
     def __init__(
-        self, jetpack: Coordinator, settings: Settings, address: str, org: str, tell: Callable[[Step], None]
+        self, jetpack: Service, settings: Settings, address: str, org: str, tell: Callable[[Step], None]
     ) -> None:
-        self.running: dict[str, Attempt] = {}
+        self.running: dict[str, Execution] = {}
         self.workers = {f"{crew.name}-{number + 1}": crew for crew in settings.crews for number in range(crew.size)}
         self.counts: Counter[str] = Counter()
         self.interrupts = 0
@@ -84,7 +84,7 @@ class Runner:
         if self.repository:
             self.repository.prepare()
         with (
-            closing(Workspace(self._jetpack._store.driver.name, self._org)) as workspace,
+            closing(Workspace(self._jetpack.store_name, self._org)) as workspace,
             closing(Watchdog(workspace.lock)) as watchdog,
         ):
             shared = Shared(self._jetpack, self._settings, workspace, watchdog, self.repository, self._environment)
@@ -138,11 +138,11 @@ class Runner:
             for earlier in self.running.values():
                 if earlier.task.id == claim.task.id:
                     earlier.launcher.stop()
-            attempt = self.running[worker] = Attempt(shared, crew, claim)
+            attempt = self.running[worker] = Execution(shared, crew, claim)
             threading.Thread(target=self._carry_out, args=(worker, attempt), daemon=True).start()
             self._tell(Step("started", claim.task, worker))
 
-    def _carry_out(self, worker: str, attempt: Attempt) -> None:
+    def _carry_out(self, worker: str, attempt: Execution) -> None:
         try:
             self._finished.put((worker, attempt.run()))
         except Exception as error:
@@ -171,7 +171,7 @@ class Runner:
 
     def _trip(self, crew: Crew, breaker: Breaker) -> None:
         for task in breaker.streak.values():
-            self._jetpack._refund(task)
+            self._jetpack.refund(task)
         self._broken = (
             f"{crew.name} failed at once on {len(breaker.streak)} tasks in a row, so the run stopped and their "
             f"attempts were given back. Try its command by hand. The last time: {breaker.last_failure[:500]}"
@@ -181,7 +181,7 @@ class Runner:
         for worker, attempt in self.running.items():
             if attempt.phase == "finishing":
                 continue
-            if ended_by := self._jetpack._ended_by(attempt.claim):
+            if ended_by := self._jetpack.ended_by(attempt.claim):
                 attempt.launcher.stop(GRACE_SECONDS if ended_by == worker else 0)
             elif _since(attempt.renewed) >= self._renew_every:
                 attempt.renewed = time.time()
@@ -199,8 +199,8 @@ class Runner:
             return Ending("broken", [self._broken])
         if self._settings.watch:
             return Ending("interrupted", []) if self.interrupts else None
-        crews = [claims.make_terms(f"{crew.name}-1", **self._asking(crew)) for crew in self._settings.crews]
-        left = self._jetpack._left_for(crews)
+        crews = [make_terms(f"{crew.name}-1", **self._asking(crew)) for crew in self._settings.crews]
+        left = self._jetpack.remaining_for(crews)
         if left.state == "drained":
             return Ending("drained", [])
         if self.interrupts:

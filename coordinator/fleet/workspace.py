@@ -10,8 +10,8 @@ from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 
-from coordinator import Coordinator
 from coordinator.fleet.git.worktrees import GitError, Repository, Worktree
+from coordinator.service.operations import Service
 from datalayer import Claim, Invalid, NotFound, Proof, Refused, Task
 from datalayer.engine import location
 from datalayer.model.records import to_millis
@@ -50,7 +50,7 @@ class Workspace:
             self._folder.rmdir()
         os.close(self.lock)
 
-    def recover(self, jetpack: Coordinator) -> Iterator[Task]:
+    def recover(self, jetpack: Service) -> Iterator[Task]:
         """Hand back the tasks of dead runs, and remove their worktrees. Yields those tasks."""
         for run in self._runs.glob("run*"):
             with suppress(BlockingIOError, FileNotFoundError), _locking(run):
@@ -59,7 +59,7 @@ class Workspace:
                 with suppress(OSError):
                     run.rmdir()
 
-    def _recover_attempt(self, jetpack: Coordinator, attempt: Path) -> Iterator[Task]:
+    def _recover_attempt(self, jetpack: Service, attempt: Path) -> Iterator[Task]:
         with suppress(OSError, ValueError, Refused, NotFound):
             whose, task_id, token, branch = json.loads((attempt / CLAIM).read_text())
             if whose != self._whose:

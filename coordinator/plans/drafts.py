@@ -8,7 +8,8 @@ from functools import lru_cache
 from datalayer import Invalid, Task
 from datalayer.model import validation
 from datalayer.model.hierarchy import in_id_order
-from datalayer.model.records import PRIORITIES, Rank
+from datalayer.model.ordering import Rank
+from datalayer.model.records import PRIORITIES
 from planloader import Note, Plan, PlanError, PlanItem
 
 TICKED = "ticked in the plan file"

@@ -1,11 +1,11 @@
 """Puts a plan file into the store, for the first time or again."""
 
-import gc
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
+from coordinator.memory import without_collection
 from coordinator.plans import drafts
 from coordinator.plans.files import PlanFile, parse, source_of
 from coordinator.plans.load_report import LoadReport, count_changes, edges_read
@@ -43,21 +43,6 @@ class Options(NamedTuple):
     dry_run: bool
     yes: bool
     progress: Callable[[str], None]
-
-
-@contextmanager
-def without_collection() -> Iterator[None]:
-    """A large plan is millions of objects that all stay alive, and the collector would walk them over and over."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if not gc.get_freeze_count():  # Straight to the oldest generation, which spares them two walks more.
-            gc.freeze()
-            gc.unfreeze()
-        if was_enabled:
-            gc.enable()
 
 
 def load(store: Store, file: PlanFile, options: Options) -> LoadReport:

@@ -14,7 +14,7 @@ from datalayer.registries.sources import Loaded
 from planloader import Plan
 
 
-class Entry(NamedTuple):
+class Candidate(NamedTuple):
     """What one item of either version can be recognised by."""
 
     title: str
@@ -34,14 +34,14 @@ def match(stored: Sequence[Loaded], origins: Sequence[Origin], plan: Plan) -> di
     """For each item of `plan` that was loaded before, its position in `stored`."""
     position = {item.id: index for index, item in enumerate(stored)}
     old = [
-        Entry(
+        Candidate(
             _fold(was.title), position.get(full_id(was.parent, item.id)), was.key, was.number, was.description,
             was.leaf, item.status == "completed", was.removed,
         )
         for item, was in zip(stored, origins, strict=True)
     ]  # fmt: skip
     new = [
-        Entry(
+        Candidate(
             _fold(it.title),
             it.parent,
             it.key,
@@ -62,7 +62,7 @@ def _fold(title: str) -> str:
 
 
 class _Matcher:
-    def __init__(self, old: list[Entry], new: list[Entry]) -> None:
+    def __init__(self, old: list[Candidate], new: list[Candidate]) -> None:
         self.old, self.new = old, new
         self.old_of: dict[int, int] = {}
         self.new_of: dict[int, int] = {}
@@ -149,18 +149,18 @@ def _grouped(indexes: Iterable[int], clue: Clue) -> dict[Hashable, list[int]]:
     return groups
 
 
-def _contents(entries: list[Entry], index: int) -> Hashable:
+def _contents(entries: list[Candidate], index: int) -> Hashable:
     """Its description, and for a group the title of its first child."""
     return entries[index].text, entries[index].leaf or _after(entries, index)
 
 
-def _before(entries: list[Entry], index: int) -> Hashable:
+def _before(entries: list[Candidate], index: int) -> Hashable:
     return entries[index - 1].title if index else None
 
 
-def _after(entries: list[Entry], index: int) -> Hashable:
+def _after(entries: list[Candidate], index: int) -> Hashable:
     return entries[index + 1].title if index + 1 < len(entries) else None
 
 
-def _number(entries: list[Entry], index: int) -> Hashable:
+def _number(entries: list[Candidate], index: int) -> Hashable:
     return entries[index].number

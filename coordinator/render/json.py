@@ -79,7 +79,7 @@ def forecast_json(forecast: "Forecast", agents: int) -> dict[str, Any]:
         "agents": agents,
         "minutes": forecast.minutes(agents),
         "enoughAgents": forecast.enough_agents(),
-        "criticalPath": critical_path_json(forecast._graph),
+        "criticalPath": critical_path_json(forecast.graph),
     }
 
 

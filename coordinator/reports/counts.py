@@ -5,15 +5,15 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from typing import TypeVar
 
-from coordinator import Coordinator
-from coordinator.plans.load import without_collection
+from coordinator.memory import without_collection
 from datalayer import Task
+from datalayer.engine.store import Store
 from datalayer.engine.transaction import Transaction
 from datalayer.model import validation
 from datalayer.model.states import state
 from datalayer.model.transitions import CLOSED
 from datalayer.queries import changes
-from datalayer.queries.changes import Entry
+from datalayer.queries.changes import ItemState
 from datalayer.tasks import rows
 
 T = TypeVar("T")
@@ -24,23 +24,23 @@ Ids = dict[str, None]
 PLANS, LOOSE = "plans", "loose"
 
 
-class Tallies:
+class Counts:
     """Archived items count for nothing."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._seen: int | None = None
-        self._entries: dict[str, Entry] = {}
+        self._entries: dict[str, ItemState] = {}
         self._samples: dict[Hashable, Task] = {}
         self._alike: dict[Hashable, Ids] = {}
-        self.counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self.by_state: defaultdict[str, Counter[str]] = defaultdict(Counter)
         """The leaves anywhere under each group, by state."""
         self.minutes: Counter[str] = Counter()
         """The estimates of those that are open."""
         self.open_children: defaultdict[str, Ids] = defaultdict(dict)
         self.closed_children: defaultdict[str, Ids] = defaultdict(dict)
 
-    def read(self, jetpack: Coordinator, work: Callable[[Transaction], T]) -> T:
+    def read(self, store: Store, work: Callable[[Transaction], T]) -> T:
         """Run `work` while the counts agree with what its transaction sees."""
 
         def caught_up(tx: Transaction) -> T:
@@ -53,8 +53,8 @@ class Tallies:
             return work(tx)
 
         with self._lock:
-            end = jetpack.data.events.latest()  # Later events may still have gaps, and are read again next time.
-            return jetpack._store.read(caught_up)
+            end = store.end_of_log()  # Later events may still have gaps, and are read again next time.
+            return store.read(caught_up)
 
     def kinds(self, tx: Transaction) -> list[tuple[Task, Ids]]:
         """The open leaves, in sets that need the same of an agent or a person. With each is one that was in it."""
@@ -65,12 +65,19 @@ class Tallies:
 
     def _recount(self, tx: Transaction) -> None:
         self._seen = None
-        for table in (self._entries, self._alike, self.counts, self.minutes, self.open_children, self.closed_children):
+        for table in (
+            self._entries,
+            self._alike,
+            self.by_state,
+            self.minutes,
+            self.open_children,
+            self.closed_children,
+        ):
             table.clear()
         with without_collection():
             self._apply(list(changes.everything(tx)))
 
-    def _apply(self, entries: Sequence[Entry]) -> None:
+    def _apply(self, entries: Sequence[ItemState]) -> None:
         """All are taken out before any is put back, so that groups that have changed places never form a ring."""
         entries = [entry for entry in {entry.id: entry for entry in entries}.values() if self._differs(entry)]
         for entry in entries:
@@ -86,13 +93,13 @@ class Tallies:
             self._entries[entry.id] = entry
             self._count(entry, +1)
 
-    def _differs(self, entry: Entry) -> bool:
+    def _differs(self, entry: ItemState) -> bool:
         return self._entries.get(entry.id) != entry
 
-    def _siblings(self, entry: Entry) -> Ids:
+    def _siblings(self, entry: ItemState) -> Ids:
         return (self.closed_children if entry.status in CLOSED else self.open_children)[_parent(entry)]
 
-    def _unlist(self, old: Entry, new: Entry) -> None:
+    def _unlist(self, old: ItemState, new: ItemState) -> None:
         if new.archived or self._siblings(old) is not self._siblings(new):
             del self._siblings(old)[old.id]
         if kind := _kind(old):
@@ -100,26 +107,26 @@ class Tallies:
             if not self._alike[kind]:
                 del self._alike[kind]
 
-    def _count(self, entry: Entry, sign: int) -> None:
+    def _count(self, entry: ItemState, sign: int) -> None:
         if entry.is_leaf:
-            amounts = [(state(entry.status, bool(entry.scheduled)), 1)]
+            amounts = [(state(entry.status, True, bool(entry.scheduled)), 1)]
             minutes = 0 if entry.status in CLOSED else entry.minutes
         else:
-            amounts, minutes = list(self.counts[entry.id].items()), self.minutes[entry.id]
-        below: Entry | None = entry
+            amounts, minutes = list(self.by_state[entry.id].items()), self.minutes[entry.id]
+        below: ItemState | None = entry
         while below:
             group = _parent(below)
             for name, number in amounts:
-                self.counts[group][name] += sign * number
+                self.by_state[group][name] += sign * number
             self.minutes[group] += sign * minutes
             below = self._entries.get(group)
 
 
-def _parent(entry: Entry) -> str:
+def _parent(entry: ItemState) -> str:
     return entry.parent_id or (LOOSE if entry.is_leaf else PLANS)
 
 
-def _kind(entry: Entry) -> Hashable:
+def _kind(entry: ItemState) -> Hashable:
     if not entry.is_leaf or entry.status in CLOSED:
         return None
     plan = entry.parent_id and validation.root_of(entry.id)

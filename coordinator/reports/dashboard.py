@@ -1,4 +1,4 @@
-"""All that a person coming back wants to know, in a size that does not grow with the store."""
+"""What the board's first page and task pages show. Its size does not grow with the store."""
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
@@ -7,12 +7,12 @@ from itertools import chain, islice
 from math import ceil
 from typing import NamedTuple
 
-from coordinator import Coordinator, TaskGraph
-from coordinator.reports.counts import LOOSE, PLANS, Tallies
+from coordinator.reports.counts import LOOSE, PLANS, Counts
 from coordinator.reports.progress import awaits_person, why_stuck
 from coordinator.scheduling import availability
 from coordinator.scheduling.explain import Explanation, explain
 from coordinator.scheduling.forecast import DEFAULT_AGENTS, Forecast
+from coordinator.scheduling.graph import TaskGraph
 from datalayer import Event, Task
 from datalayer.engine.transaction import Transaction
 from datalayer.model import hierarchy, validation
@@ -77,23 +77,25 @@ class Overview(NamedTuple):
     news: list[tuple[Event, Task]]
 
 
-class Around(NamedTuple):
+class Details(NamedTuple):
+    """What the page of one item shows."""
+
     why: Explanation
     ancestors: list[Task]
     branch: Branch
     dependents: list[Task]
 
 
-def summary(tx: Transaction, tallies: Tallies) -> Summary:
-    counts = tallies.counts[PLANS] + tallies.counts[LOOSE]
-    waiting = sum(len(ids) for sample, ids in tallies.kinds(tx) if awaits_person(sample))
-    plans = rows.get_all(tx, ids := _children(tallies, PLANS, MOST_PLANS))
-    agents = max(len(_seen_lately(tx)), counts["working"]) or DEFAULT_AGENTS
-    return Summary(tx.now, counts, waiting + len(_for_nobody(tx, tallies)), [plans[id] for id in ids], agents)
+def summary(tx: Transaction, counts: Counts) -> Summary:
+    total = counts.by_state[PLANS] + counts.by_state[LOOSE]
+    waiting = sum(len(ids) for sample, ids in counts.kinds(tx) if awaits_person(sample))
+    plans = rows.get_all(tx, ids := _children(counts, PLANS, MOST_PLANS))
+    agents = max(len(_seen_lately(tx)), total["working"]) or DEFAULT_AGENTS
+    return Summary(tx.now, total, waiting + len(_for_nobody(tx, counts)), [plans[id] for id in ids], agents)
 
 
-def overview(tx: Transaction, tallies: Tallies, agents: int) -> Overview:
-    kinds = tallies.kinds(tx)
+def overview(tx: Transaction, counts: Counts, agents: int) -> Overview:
+    kinds = counts.kinds(tx)
     waiting = sorted((kind for kind in kinds if awaits_person(kind[0])), key=lambda kind: URGENCY.index(kind[0].status))
     needed = list(islice(chain.from_iterable(ids for _, ids in waiting), MOST_NEEDS))
     holding = list(islice(chain.from_iterable(ids for sample, ids in kinds if sample.held), MOST_HELD))
@@ -101,44 +103,42 @@ def overview(tx: Transaction, tallies: Tallies, agents: int) -> Overview:
     found = rows.get_all(tx, {*needed, *holding, *(str(event.item_id) for event in news)})
     held = sorted((found[id] for id in holding), key=lambda task: (task.assigned_agent, task.rank.age))
     idle = _seen_lately(tx).difference(task.assigned_agent for task in held) if len(held) < MOST_HELD else set()
-    plans, loose = _branches(tx, tallies, [PLANS, LOOSE])
+    plans, loose = _branches(tx, counts, [PLANS, LOOSE])
     return Overview(
         plans=plans,
         loose=loose,
-        left=_time_left(tx, tallies, agents),
+        left=_time_left(tx, counts, agents),
         held=held,
         idle=sorted(idle)[:MOST_NEEDS],
         for_person=sorted((found[id] for id in needed), key=lambda task: (URGENCY.index(task.status), task.rank.key())),
         more_for_person=sum(len(ids) for _, ids in waiting) - len(needed),
-        for_nobody=_for_nobody(tx, tallies)[:MOST_NEEDS],
+        for_nobody=_for_nobody(tx, counts)[:MOST_NEEDS],
         news=[(event, found[str(event.item_id)]) for event in news],
     )
 
 
-def around(jetpack: Coordinator, tallies: Tallies, item_id: str) -> Around:
-    def counted(tx: Transaction) -> tuple[Task, Branch, int]:
-        task = rows.get(tx, item_id)
-        plan = tallies.counts.get(validation.root_of(task.id), Counter())
-        return task, replace(_branches(tx, tallies, [task.id])[0], task=task), plan.total()
-
-    def explained(tx: Transaction) -> Around:
-        why = explain(tx, task.id, thorough=size <= MOST_EXPLAINED)
-        return Around(why, rows.ancestors(tx, task), branch, dashboard.dependents(tx, task.id, MOST_CHILDREN))
-
-    task, branch, size = tallies.read(jetpack, counted)
-    return jetpack._ranked(jetpack._store.read, explained)
+def branch_of(tx: Transaction, counts: Counts, item_id: str) -> tuple[Branch, int]:
+    """What is inside an item, and how many tasks its whole plan has."""
+    task = rows.get(tx, item_id)
+    plan = counts.by_state.get(validation.root_of(task.id), Counter())
+    return replace(_branches(tx, counts, [task.id])[0], task=task), plan.total()
 
 
-def _branches(tx: Transaction, tallies: Tallies, tops: list[str]) -> list[Branch]:
+def details(tx: Transaction, branch: Branch, plan_size: int) -> Details:
+    why = explain(tx, branch.id, thorough=plan_size <= MOST_EXPLAINED)
+    return Details(why, rows.ancestors(tx, why.task), branch, dashboard.dependents(tx, branch.id, MOST_CHILDREN))
+
+
+def _branches(tx: Transaction, counts: Counts, tops: list[str]) -> list[Branch]:
     """The trees under `tops`, a level at a time and what is open first, until there are enough rows."""
 
     def branch(id: str) -> Branch:
-        children = len(tallies.open_children.get(id, ())) + len(tallies.closed_children.get(id, ()))
-        return Branch(id, None, +tallies.counts.get(id, Counter()), tallies.minutes[id], more=children)
+        children = len(counts.open_children.get(id, ())) + len(counts.closed_children.get(id, ()))
+        return Branch(id, None, +counts.by_state.get(id, Counter()), counts.minutes[id], more=children)
 
     every = [branch(id) for id in tops]
     for parent in every:
-        ids = _children(tallies, parent.id, MOST_PLANS if parent.id in (PLANS, LOOSE) else MOST_CHILDREN)
+        ids = _children(counts, parent.id, MOST_PLANS if parent.id in (PLANS, LOOSE) else MOST_CHILDREN)
         if len(every) + len(ids) <= MOST_ROWS:
             parent.inside, parent.more = [branch(id) for id in ids], parent.more - len(ids)
             every += parent.inside
@@ -151,8 +151,8 @@ def _branches(tx: Transaction, tallies: Tallies, tops: list[str]) -> list[Branch
     return every[: len(tops)]
 
 
-def _children(tallies: Tallies, id: str, most: int) -> list[str]:
-    opened, closed = tallies.open_children.get(id, {}), tallies.closed_children.get(id, {})
+def _children(counts: Counts, id: str, most: int) -> list[str]:
+    opened, closed = counts.open_children.get(id, {}), counts.closed_children.get(id, {})
     return list(islice(chain(opened, reversed(closed)), most))
 
 
@@ -160,23 +160,23 @@ def _seen_lately(tx: Transaction) -> set[str]:
     return {terms.agent for terms, seen in sightings(tx) if tx.now - seen <= availability.SEEN_LATELY}
 
 
-def _for_nobody(tx: Transaction, tallies: Tallies) -> list[tuple[str, int, str]]:
+def _for_nobody(tx: Transaction, counts: Counts) -> list[tuple[str, int, str]]:
     agents = availability.fleet(tx, within=None)
     numbers: Counter[str] = Counter()
     first: dict[str, str] = {}
-    for sample, ids in tallies.kinds(tx):
+    for sample, ids in counts.kinds(tx):
         if not availability.needs_person(sample) and (reason := why_stuck(sample, agents)):
             numbers[reason] += len(ids)
             first.setdefault(reason, next(iter(ids)))
     return [(reason, number, first[reason]) for reason, number in numbers.most_common()]
 
 
-def _time_left(tx: Transaction, tallies: Tallies, agents: int) -> TimeLeft:
+def _time_left(tx: Transaction, counts: Counts, agents: int) -> TimeLeft:
     # A plan that is complete may still hold optional work.
-    plans = {validation.root_of(sample.id) for sample, _ in tallies.kinds(tx) if sample.parent_id}
-    loose = tallies.open_children[LOOSE]
-    if len(loose) + sum(tallies.counts[id].total() for id in plans) > MOST_SIMULATED:
-        return TimeLeft(ceil((tallies.minutes[PLANS] + tallies.minutes[LOOSE]) / agents), False, {}, [])
+    plans = {validation.root_of(sample.id) for sample, _ in counts.kinds(tx) if sample.parent_id}
+    loose = counts.open_children[LOOSE]
+    if len(loose) + sum(counts.by_state[id].total() for id in plans) > MOST_SIMULATED:
+        return TimeLeft(ceil((counts.minutes[PLANS] + counts.minutes[LOOSE]) / agents), False, {}, [])
     tasks = {task.id: task for task in rows.select(tx, f"{rows.SUBTREE} ORDER BY seq", ids=[*plans, *loose])}
     graph = TaskGraph(tasks.values())
     ends: dict[str, int] = {}

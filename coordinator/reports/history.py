@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import NamedTuple
 
-from coordinator import Coordinator
 from datalayer import Event, Task
 from datalayer.engine.transaction import Transaction
 from datalayer.model.transitions import STATUSES
@@ -41,19 +40,21 @@ class Attempt(NamedTuple):
         return ENDINGS[self.ending.kind] if self.ending else "working"
 
 
-def history(jetpack: Coordinator, root: str | None) -> tuple[datetime, list[Task], list[Attempt]]:
-    """The time, the items under `root`, and the latest attempts on them, oldest first."""
+class History(NamedTuple):
+    now: datetime
+    tasks: list[Task]
+    attempts: list[Attempt]
+    """The latest, oldest first."""
 
-    def work(tx: Transaction) -> tuple[datetime, list[Task], list[Attempt]]:
-        tasks = listing.listing(tx, root, STATUSES, archived=0)
-        events = dashboard.latest_events(tx, root, ["claimed", "resumed", *ENDINGS], MOST_EVENTS)
-        attempts = from_events(events, {task.id: task for task in tasks})
-        under_way = {attempt.task.id for attempt in attempts if not attempt.ending}
-        earlier = [task for task in tasks if task.held and task.id not in under_way]
-        attempts += [Attempt(task, task.assigned_agent or "", task.claimed_at or tx.now) for task in earlier]
-        return tx.now, tasks, sorted(attempts, key=lambda attempt: attempt.start)
 
-    return jetpack._store.read(work)
+def history(tx: Transaction, root: str | None) -> History:
+    tasks = listing.listing(tx, root, STATUSES, archived=0)
+    events = dashboard.latest_events(tx, root, ["claimed", "resumed", *ENDINGS], MOST_EVENTS)
+    attempts = from_events(events, {task.id: task for task in tasks})
+    under_way = {attempt.task.id for attempt in attempts if not attempt.ending}
+    earlier = [task for task in tasks if task.held and task.id not in under_way]
+    attempts += [Attempt(task, task.assigned_agent or "", task.claimed_at or tx.now) for task in earlier]
+    return History(tx.now, tasks, sorted(attempts, key=lambda attempt: attempt.start))
 
 
 def from_events(events: Iterable[Event], tasks: Mapping[str, Task]) -> list[Attempt]:

@@ -9,7 +9,7 @@ from datalayer import Task
 from datalayer.compat.claude_queue import SESSION_LANE
 from datalayer.engine.transaction import Transaction
 from datalayer.model import hierarchy
-from datalayer.model.records import Terms
+from datalayer.model.terms import Terms
 from datalayer.model.transitions import STATUSES
 from datalayer.queries import listing
 

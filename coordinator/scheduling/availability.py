@@ -8,7 +8,8 @@ from typing import Literal, NamedTuple
 from datalayer import Task
 from datalayer.engine.transaction import Transaction
 from datalayer.model import validation
-from datalayer.model.records import Terms
+from datalayer.model.states import state_of
+from datalayer.model.terms import Terms
 from datalayer.model.transitions import OPEN
 from datalayer.queries import listing
 from datalayer.registries.agents import sightings
@@ -16,6 +17,9 @@ from datalayer.tasks import selection
 
 SEEN_LATELY = timedelta(minutes=15)
 MOST_REASONS = 20
+# What a task in each state waits for, when an agent was not given it.
+WAITS_FOR_PERSON = {"failed": "out of attempts", "needs_human": "waiting for an answer", "inbox": "in the inbox"}
+WAITS_FOR_OTHER = {"ready": "waiting for a file", "pending_retry": "waiting to be retried"}
 
 
 class Outlook(NamedTuple):
@@ -30,13 +34,7 @@ def fleet(tx: Transaction, within: timedelta | None = SEEN_LATELY) -> set[Terms]
 
 
 def needs_person(task: Task) -> str | None:
-    if task.status == "failed":
-        return "out of attempts"
-    if task.status == "needs_human":
-        return "waiting for an answer"
-    if task.status == "pending" and task.not_before is None:
-        return "in the inbox"
-    return "for a person" if task.assignee == "human" else None
+    return WAITS_FOR_PERSON.get(state_of(task)) or ("for a person" if task.assignee == "human" else None)
 
 
 def needs_agent(task: Task) -> str:
@@ -110,20 +108,20 @@ def outlook(tx: Transaction, terms: Terms) -> Outlook:
     return Outlook("stuck", "; ".join([_tally(mine), *named]))
 
 
-class Left(NamedTuple):
+class Remaining(NamedTuple):
     state: Literal["drained", "moving", "for others", "stuck"]
     reasons: list[str]
 
 
-def left_for(tx: Transaction, workers: Sequence[Terms]) -> Left:
+def remaining_for(tx: Transaction, workers: Sequence[Terms]) -> Remaining:
     """What remains in the plan and the lanes of a whole fleet, be it for these workers or not."""
     lanes = {terms.lane for terms in workers}
     kinds = [task for task, _ in listing.census(tx, workers[0].plan) if task.lane in lanes]
     if not kinds:
-        return Left("drained", [])
+        return Remaining("drained", [])
     ours = {selection.with_registered_skills(tx, terms) for terms in workers}
     if any(_under_way(task) or (task.status == "ready" and not obstacle(task, ours)) for task in kinds):
-        return Left("moving", [])
+        return Remaining("moving", [])
     open_items = listing.listing(tx, None, OPEN)
     leaves = [task for task in open_items if task.claimable]
     remaining = [
@@ -131,7 +129,7 @@ def left_for(tx: Transaction, workers: Sequence[Terms]) -> Left:
     ]
     waited_on = held_back(open_items, [task for task in leaves if _under_way(task)])
     if any(task.id in waited_on for task in remaining):
-        return Left("moving", [])
+        return Remaining("moving", [])
     obstacles = [task for task in leaves if obstacle(task, ours)]
     causes = held_back(open_items, obstacles)
     culprits = list({cause.id: cause for cause in (causes.get(task.id, task) for task in remaining)}.values())
@@ -139,7 +137,7 @@ def left_for(tx: Transaction, workers: Sequence[Terms]) -> Left:
     reasons += [f"and {len(culprits) - MOST_REASONS:,} more; see: jetpack status"] * (len(culprits) > MOST_REASONS)
     known = fleet(tx)
     for_others = any(task.status == "ready" and not obstacle(task, known) for task in culprits)
-    return Left("for others" if for_others else "stuck", reasons)
+    return Remaining("for others" if for_others else "stuck", reasons)
 
 
 def _under_way(task: Task) -> bool:
@@ -147,8 +145,8 @@ def _under_way(task: Task) -> bool:
 
 
 def _state(task: Task) -> str:
-    words = {"ready": "waiting for a file", "pending": "scheduled", "pending_retry": "waiting to be retried"}
-    return "held" if task.held else needs_person(task) or words.get(task.status, task.status)
+    state = state_of(task)
+    return "held" if task.held else needs_person(task) or WAITS_FOR_OTHER.get(state, state)
 
 
 def _tally(counts: Counter[str]) -> str:

@@ -9,20 +9,12 @@ from coordinator.scheduling.graph import TaskGraph
 from datalayer import Task
 from datalayer.engine.transaction import Transaction
 from datalayer.model import validation
+from datalayer.model.ordering import advantage
 from datalayer.model.records import PRIORITIES
 from datalayer.queries import dashboard
 from datalayer.tasks import ranks, rows, selection
 
 MOST_NAMED = 10
-# What decides between two tasks, in the order of `Rank`.
-TIE_BREAKS = (
-    "has a higher priority",
-    "was placed ahead",
-    "has a longer chain of work behind it",
-    "has more tasks waiting on it",
-    "is deeper in its chain",
-    "is older",
-)
 
 
 class Explanation(NamedTuple):
@@ -98,10 +90,7 @@ def _position(tx: Transaction, task: Task) -> Iterator[str]:
     before, total, ahead = dashboard.position(tx, task)
     yield f"It is number {before + 1:,} of {total:,} ready in the {task.lane} lane."
     if ahead:
-        decider = next(
-            why for why, *parts in zip(TIE_BREAKS, ahead.rank, task.rank, strict=True) if parts[0] != parts[1]
-        )
-        yield f"Just ahead is {_name(ahead)}, which {decider}."
+        yield f"Just ahead is {_name(ahead)}, which {advantage(ahead.rank, task.rank)}."
 
 
 def _rank(task: Task, part: dict[str, Task]) -> Iterator[str]:

@@ -26,14 +26,14 @@ File = tuple[str, str]
 
 class Forecast:
     def __init__(self, graph: "TaskGraph", now: datetime) -> None:
-        self._graph, self._now = graph, now
+        self.graph, self._now = graph, now
         self._known: dict[int, int] = {}
         self._never_short: tuple[int, int] | None = None
         """The most agents that are ever busy at once, and how long that many or more take."""
 
     @cached_property
     def _work(self) -> "_Work":
-        return _Work(*self._graph._network(), self._now)
+        return _Work(*self.graph.network(), self._now)
 
     def minutes(self, agents: int) -> int:
         """The time until the last task is done."""
@@ -60,7 +60,7 @@ class Forecast:
     def enough_agents(self) -> int | None:
         """The number past which more agents stop helping, or None if that is more than 64."""
         unhindered = self._work.keeps_one_busy and not self._work.files
-        fastest = self._graph.critical_minutes() if unhindered else self.minutes(len(self._work.takes) + 1)
+        fastest = self.graph.critical_minutes() if unhindered else self.minutes(len(self._work.takes) + 1)
         sizes = range(max(int(self._work.total / (fastest or 1)), 1), MOST_AGENTS + 1)
         found = bisect_left(sizes, True, key=lambda agents: self.minutes(agents) <= fastest)
         return sizes[found] if found < len(sizes) else None

@@ -13,7 +13,8 @@ import networkx as nx
 
 from datalayer import Cycle, NotFound, Task
 from datalayer.model.cycles import find_cycle
-from datalayer.model.records import PRIORITIES, Rank
+from datalayer.model.ordering import Rank
+from datalayer.model.records import PRIORITIES
 from datalayer.model.transitions import CLOSED
 
 START = " start"
@@ -98,7 +99,7 @@ class TaskGraph:
     @cached_property
     def _ranks(self) -> dict[str, Rank]:
         if any(task.gates for task in self._items.values()):
-            return TaskGraph(map(_without_gates, self._items.values()))._ranks
+            return TaskGraph(map(_without_gates, self._items.values())).ranks()
         ranks = {}
         for id, task in self._leaves.items():
             chain, fan_out, (priority, lent) = self._downstream[id]
@@ -179,7 +180,7 @@ class TaskGraph:
             reached |= frontier
         return [id for id in self._order if id in reached]
 
-    def _network(self) -> tuple[list[Task], list[list[int]]]:
+    def network(self) -> tuple[list[Task], list[list[int]]]:
         """For simulation: the open leaves in order, and by position what follows each, then each group node."""
         nodes = self._order + [node for node in self._open if node not in self._leaves]
         position = {node: index for index, node in enumerate(nodes)}

@@ -6,11 +6,11 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
-from coordinator import Coordinator
+from coordinator.service.operations import Service
 from datalayer import StoreError
 
 T = TypeVar("T")
-Work = Callable[[Coordinator], T]
+Work = Callable[[Service], T]
 Outcome = tuple[Any, Exception | None]
 
 # Other processes wait for the store's lock while a batch is under way.
@@ -53,7 +53,7 @@ class Batches:
                     job.reply.set_result(result)
 
 
-def together(works: list[Work[Any]], jetpack: Coordinator) -> list[Outcome]:
+def together(works: list[Work[Any]], jetpack: Service) -> list[Outcome]:
     """Do as many as there is time for. If one fails, nothing is kept, and those that were tried run apart."""
     tried = 1
 
@@ -68,7 +68,7 @@ def together(works: list[Work[Any]], jetpack: Coordinator) -> list[Outcome]:
 
     if len(works) > 1:
         try:
-            return jetpack._jointly(batch)
+            return jetpack.atomically(batch)
         except StoreError:
             raise  # The commit may have got through, so nothing may be done again.
         except Exception:

@@ -6,24 +6,26 @@ from typing import Any, Literal, cast
 
 from typing_extensions import TypedDict
 
-from coordinator import Coordinator
 from coordinator.render.json import record_json, task_json
+from coordinator.service.operations import Service
 from datalayer import Organisation, Project, Task
 from datalayer.model import validation
-from datalayer.queries.pages import stage
+from datalayer.model.records import Filter
+from datalayer.model.states import state_of
 
 Status = Literal["inbox", "active", "in_progress", "needs_human", "scheduled", "done", "trashed", "archived"]
-STAGES: dict[Status, tuple[str, ...]] = {
+# The states that each status stands for. An archived item is "archived" whatever its state.
+STATUSES: dict[Status, tuple[str, ...]] = {
     "inbox": ("inbox",),
-    "active": ("ready", "blocked", "pending_retry", "open"),
-    "in_progress": ("claimed", "in_progress"),
+    "active": ("ready", "blocked", "pending_retry"),
+    "in_progress": ("working",),
     "needs_human": ("needs_human", "failed"),
     "scheduled": ("scheduled",),
     "done": ("completed",),
     "trashed": ("dropped",),
     "archived": ("archived",),
 }
-STATUS_OF = {one: status for status, stages in STAGES.items() for one in stages}
+STATUS_OF = {state: status for status, states in STATUSES.items() for state in states}
 OUR_FIELDS = {"body": "description", "depends_on": "dependencies", "project_id": "project"}
 THEIR_KEYS = {
     "description": "body",
@@ -80,15 +82,16 @@ class OrganisationJson(TypedDict):
 
 
 def status(task: Task) -> Status:
-    return STATUS_OF[stage(task)]
+    return "archived" if task.archived else STATUS_OF[state_of(task)]
 
 
-def stages(statuses: Iterable[str]) -> list[str]:
-    return [one for name in statuses for one in STAGES[cast(Status, validation.choice(name, "status", STAGES))]]
+def with_status(statuses: Iterable[str]) -> Filter:
+    chosen = [cast(Status, validation.choice(name, "status", STATUSES)) for name in statuses]
+    return Filter([state for name in chosen for state in STATUSES[name]], archived="archived" in chosen)
 
 
-def tasks_json(jetpack: Coordinator, tasks: Sequence[Task]) -> list[TaskJson]:
-    children = jetpack._children(tasks)
+def tasks_json(jetpack: Service, tasks: Sequence[Task]) -> list[TaskJson]:
+    children = jetpack.children(tasks)
     return [_task_json(task, children.get(task.id, [])) for task in tasks]
 
 

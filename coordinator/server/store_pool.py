@@ -9,9 +9,9 @@ from contextlib import suppress
 from functools import partial
 from typing import Self, TypeVar
 
-from coordinator import Coordinator
 from coordinator.server.auth import Caller, Unauthorised
 from coordinator.server.batches import Batches, Work
+from coordinator.service.operations import Service
 from datalayer import StoreError
 from datalayer.errors import Interrupted
 from datalayer.registries.tokens import Scope, new_secret
@@ -22,16 +22,16 @@ CONNECTIONS = 4
 WATCH_SECONDS = 0.25
 
 
-class Desk:
+class StorePool:
     """`org` is the organisation of a caller that is bound to none and names none."""
 
-    def __init__(self, open_store: Callable[[], Coordinator], org: str = "default") -> None:
+    def __init__(self, open_store: Callable[[], Service], org: str = "default") -> None:
         self.org = org
         self.closing = False
         self._open_store = open_store
-        self._opened: list[Coordinator] = []
+        self._opened: list[Service] = []
         self._own = threading.local()
-        self._pool = ThreadPoolExecutor(CONNECTIONS, "jetpack")
+        self._workers = ThreadPoolExecutor(CONNECTIONS, "jetpack")
         self._batcher = ThreadPoolExecutor(1, "jetpack-batch")
         self._watcher = ThreadPoolExecutor(1, "jetpack-watch")
         self._aside = ThreadPoolExecutor(1, "jetpack-aside")
@@ -43,12 +43,12 @@ class Desk:
         self._latest = 0
 
     def __enter__(self) -> Self:
-        self._pool.submit(self._connection).result()  # A wrong address is reported before anything is served.
+        self._workers.submit(self._connection).result()  # A wrong address is reported before anything is served.
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close_soon()
-        for threads in (self._pool, self._batcher, self._watcher, self._aside):
+        for threads in (self._workers, self._batcher, self._watcher, self._aside):
             threads.shutdown(cancel_futures=True)
         for jetpack in self._opened:
             jetpack.close()
@@ -57,7 +57,7 @@ class Desk:
         """Waits and streams end, and nothing waits any longer for a store that is away."""
         self.closing = True
         for jetpack in self._opened:
-            jetpack._give_up()
+            jetpack.stop_reconnecting()
 
     def admit(self, caller: Caller) -> str:
         """A secret that lives only as long as this process."""
@@ -68,13 +68,13 @@ class Desk:
         """Memory will do if `read` or `write` is sure to follow, since they look again."""
         if caller := self._admitted.get(secret) or (self._known.get(secret) if from_memory else None):
             return caller
-        return await self._run(self._pool, lambda jetpack: self._look_up(jetpack, secret))
+        return await self._run(self._workers, lambda jetpack: self._look_up(jetpack, secret))
 
     async def read(self, caller: Caller, work: Work[T]) -> T:
-        return await self._run(self._pool, self._for(caller, "read", work))
+        return await self._run(self._workers, self._for(caller, "read", work))
 
     async def write(self, caller: Caller, work: Work[T]) -> T:
-        return await self._run(self._pool, self._for(caller, "write", work))
+        return await self._run(self._workers, self._for(caller, "write", work))
 
     def write_briefly(self, caller: Caller, work: Work[T]) -> Awaitable[T]:
         """For claims and completions, which are committed in batches."""
@@ -99,7 +99,7 @@ class Desk:
         return max(self._latest, after)
 
     async def _watch(self) -> None:
-        def newest(jetpack: Coordinator) -> int:
+        def newest(jetpack: Service) -> int:
             events = jetpack.data.events
             return events.latest() if events.wait(self._latest, WATCH_SECONDS) else self._latest
 
@@ -108,11 +108,11 @@ class Desk:
         except StoreError:  # Whoever is waiting hears of it when they next ask the store.
             await asyncio.sleep(WATCH_SECONDS)
 
-    def _connection(self) -> Coordinator:
+    def _connection(self) -> Service:
         if not hasattr(self._own, "jetpack"):
             self._own.jetpack = self._open_store()
             self._opened.append(self._own.jetpack)
-        jetpack: Coordinator = self._own.jetpack
+        jetpack: Service = self._own.jetpack
         return jetpack
 
     async def _run(self, threads: ThreadPoolExecutor, work: Work[T]) -> T:
@@ -132,7 +132,7 @@ class Desk:
 
         return await asyncio.get_running_loop().run_in_executor(threads, in_turn)
 
-    def _look_up(self, jetpack: Coordinator, secret: str) -> Caller:
+    def _look_up(self, jetpack: Service, secret: str) -> Caller:
         if (token := jetpack.data.tokens.find(secret)) is None:
             self._known.pop(secret, None)
             raise Unauthorised
@@ -140,11 +140,11 @@ class Desk:
         return caller
 
     def _for(self, caller: Caller, scope: Scope, work: Work[T]) -> Work[T]:
-        def checked(jetpack: Coordinator) -> T:
+        def checked(jetpack: Service) -> T:
             if caller not in self._own.callers:  # Once will do for a batch: all of it was asked before it began.
                 now = self._look_up(jetpack, caller.secret) if caller.secret else caller
                 # A bound token follows its organisation to a new name.
-                self._own.callers[caller] = now, jetpack._acting_as(now.org if now.bound else caller.org, now.name)
+                self._own.callers[caller] = now, jetpack.acting_as(now.org if now.bound else caller.org, now.name)
             now, view = self._own.callers[caller]
             now.require(scope)
             return work(view)

@@ -1,9 +1,9 @@
-"""The one object that every front drives."""
+"""The public Python API."""
 
 import builtins
 import os
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, BinaryIO, Self, TypeVar
@@ -16,22 +16,21 @@ from datalayer.engine.transaction import Transaction
 from datalayer.errors import ReadOnlyStore, StoreError
 from datalayer.layer import open_store
 from datalayer.model import validation
-from datalayer.model.records import DEFAULT_LEASE, Rank, Terms
-from datalayer.queries import listing
+from datalayer.model.ordering import Rank
+from datalayer.model.records import DEFAULT_BACKOFF, DEFAULT_LEASE
+from datalayer.model.terms import Terms, make_terms
 from datalayer.tasks import claims, lifecycle, reranking, rows, selection
-from datalayer.tasks.claims import DEFAULT_BACKOFF, Hold
+from datalayer.tasks.claims import Hold
 
 # What a worker's loop does not need is imported where it is used: agents start a process for every step.
 if TYPE_CHECKING:
-    from coordinator.plans.imports import Adopted, Backlog
     from coordinator.plans.load_report import LoadReport
     from coordinator.plans.sync import Synced
     from coordinator.reports.progress import Progress
-    from coordinator.scheduling.availability import Left, Outlook
+    from coordinator.scheduling.availability import Outlook
     from coordinator.scheduling.explain import Explanation
     from coordinator.scheduling.forecast import Forecast
     from coordinator.scheduling.graph import TaskGraph
-    from datalayer.queries.pages import Filter, Page
     from planloader.plan import Leaves, Order
 
 T = TypeVar("T")
@@ -114,11 +113,6 @@ class Coordinator:
 
         return as_markdown(self.data.tasks.list(plan=plan))
 
-    def _adopt(self, backlogs: "builtins.list[Backlog]", *, dry_run: bool) -> "Adopted":
-        from coordinator.plans.imports import adopt
-
-        return adopt(self._store, backlogs, dry_run=dry_run)
-
     def next(
         self,
         agent: str,
@@ -132,9 +126,8 @@ class Coordinator:
         wait: bool = False,
     ) -> Claim | None:
         """Claim the best ready leaf. With `wait`, block for as long as `outlook` says "waiting"."""
-        terms = claims.make_terms(agent, skills, lane, plan, lease, owner, gated)
-        claim = self._wait_for(terms) if wait else self._take(terms)
-        return claim and self._briefed(claim)
+        terms = make_terms(agent, skills, lane, plan, lease, owner, gated)
+        return self._wait_for(terms) if wait else self._take(terms)
 
     def peek(
         self,
@@ -146,7 +139,7 @@ class Coordinator:
         owner: str | None = None,
     ) -> Task | None:
         """The task that `next` would claim."""
-        terms = claims.make_terms(agent, skills, lane, plan, owner=owner)
+        terms = make_terms(agent, skills, lane, plan, owner=owner)
         return self._ranked(self._store.read, lambda tx: selection.best(tx, terms))
 
     def outlook(
@@ -159,7 +152,7 @@ class Coordinator:
         owner: str | None = None,
     ) -> "Outlook":
         """Why `next` has nothing for this agent."""
-        return self._outlook(claims.make_terms(agent, skills, lane, plan, owner=owner))
+        return self._outlook(make_terms(agent, skills, lane, plan, owner=owner))
 
     def claim(
         self,
@@ -172,7 +165,7 @@ class Coordinator:
         gated: bool = False,
     ) -> Claim:
         """Claim one named leaf, or raise `Refused` with the reason."""
-        return self._claim_named(task_id, claims.make_terms(agent, skills, lease=lease, owner=owner, gated=gated))
+        return self._claim_named(task_id, make_terms(agent, skills, lease=lease, owner=owner, gated=gated))
 
     def start(self, claim: Claim | Proof, *, log: str = "") -> Task:
         """`log` says where the output of this attempt goes."""
@@ -211,7 +204,7 @@ class Coordinator:
         """Repeating it with the same claim succeeds and changes nothing. A gated claim is completed only
         by its `Claim`; a `Proof` merely records the result."""
         validation.required(result, "result")
-        return self._write_locally(lambda tx: claims.complete(tx, claim, result)[0].task)
+        return self._write_shared(lambda tx: claims.complete(tx, claim, result)[0].task)
 
     def complete_and_next(self, claim: Claim | Proof, result: str) -> Claim | None:
         """Complete, and claim again on the same terms, in one transaction."""
@@ -224,7 +217,7 @@ class Coordinator:
             hold, repeated = claims.complete(tx, claim, result)
             return claims.take_after(tx, hold, repeated=repeated) if hold.task.closed else None, hold.terms
 
-        following, terms = self._ranked(self._write_locally, work)
+        following, terms = self._ranked(self._write_shared, work)
         return following and self._briefed(following), terms
 
     def brief(self, task_id: str) -> str:
@@ -268,47 +261,12 @@ class Coordinator:
 
         return self._ranked(self._store.read, lambda tx: explain(tx, item_id))
 
-    @property
-    def _org(self) -> str:
-        return self._store.org
-
-    def _acting_as(self, org: str, actor: str) -> "Coordinator":
-        """For a server, whose callers share a connection. Close only the original."""
-        return Coordinator(self._store.acting_as(org, actor))
-
-    def _jointly(self, steps: Callable[[], T]) -> T:
-        return self._store.jointly(steps)
-
-    def _give_up(self) -> None:
-        self._store.giving_up.set()
-
-    def _page(self, wanted: "Filter", after: str | None, most: int) -> "Page":
-        from datalayer.queries.pages import page
-
-        self._rerank()
-        return self._store.read(lambda tx: page(tx, wanted, after, most))
-
-    def _children(self, tasks: Iterable[Task]) -> dict[str, builtins.list[str]]:
-        groups = [task.id for task in tasks if not task.claimable]
-        return self._store.read(lambda tx: listing.children(tx, groups)) if groups else {}
-
-    def _stages(self) -> dict[str, int]:
-        from datalayer.queries.pages import count_stages
-
-        return self._store.read(count_stages)
-
-    def _declared(self, terms: Terms) -> Terms:
-        return self._store.read(lambda tx: selection.with_registered_skills(tx, terms))
-
     def _claim_named(self, task_id: str, terms: Terms) -> Claim:
         return self._briefed(self._store.write(lambda tx: claims.take(tx, task_id, terms)))
 
-    def _park(self, proof: Proof, question: str) -> Task:
-        validation.required(question, "question")
-        return self._store.write(lambda tx: claims.park(tx, proof, question))
-
     def _take(self, terms: Terms) -> Claim | None:
-        return self._ranked(self._write_locally, lambda tx: claims.take_best(tx, terms))
+        claim = self._ranked(self._write_shared, lambda tx: claims.take_best(tx, terms))
+        return claim and self._briefed(claim)
 
     def _wait_for(self, terms: Terms) -> Claim | None:
         look_again = 0.0
@@ -328,17 +286,6 @@ class Coordinator:
 
         return self._store.read(lambda tx: outlook(tx, terms))
 
-    def _left_for(self, workers: Sequence[Terms]) -> "Left":
-        from coordinator.scheduling.availability import left_for
-
-        return self._store.read(lambda tx: left_for(tx, workers))
-
-    def _ended_by(self, claim: Claim) -> str | None:
-        return self._store.read(lambda tx: claims.ended_by(tx, claim))
-
-    def _refund(self, before: Task) -> None:
-        self._store.write(lambda tx: claims.refund(tx, before))
-
     def _holding(self, claim: Claim | Proof, act: Callable[[Transaction, Hold], None]) -> Task:
         def work(tx: Transaction) -> Task:
             hold = claims.prove(tx, claim)
@@ -352,8 +299,8 @@ class Coordinator:
         self._open_claims[claim.token] = claim
         return claim
 
-    def _write_locally(self, work: Work[T]) -> T:
-        return self._store.write(work, local=True)
+    def _write_shared(self, work: Work[T]) -> T:
+        return self._store.write(work, shared=True)
 
     def _ranked(self, run: Callable[[Work[T]], T], work: Work[T]) -> T:
         """Ranking is done outside the lock, and only once: a rank that is stale again costs order, nothing more."""

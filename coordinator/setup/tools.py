@@ -29,14 +29,14 @@ FORWARDED = ["JETPACK_DB", "JETPACK_DB_TOKEN", "JETPACK_ORG", "JETPACK_AGENT"]
 LANEQ_STORE = 'export LANEQ_DB="${LANEQ_DB:-${CODEX_Q_DB:-$HOME/.claude/laneq.db}}"\n'
 
 
-class Outcome(NamedTuple):
+class SetupResult(NamedTuple):
     changes: list[Change]
     notes: list[str]
     refusals: list[str]
     """What could not be done. The rest was."""
 
 
-def set_up(tool: Tool, options: list[str], bin_folder: Path, *, undo: bool, dry_run: bool) -> Outcome:
+def set_up(tool: Tool, options: list[str], bin_folder: Path, *, undo: bool, dry_run: bool) -> SetupResult:
     """`options` go to the MCP server."""
     try:
         setup = _Setup(tool, undo)
@@ -57,7 +57,7 @@ def _folder(variable: str, default: str) -> Path:
 
 class _Setup:
     def __init__(self, tool: Tool, undo: bool) -> None:
-        self.outcome = Outcome([], [], [])
+        self.outcome = SetupResult([], [], [])
         self.receipt = Receipt.read()
         self._tool = tool
         self._undo = undo

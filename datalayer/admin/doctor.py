@@ -9,7 +9,8 @@ from typing import Any
 from datalayer.engine.transaction import Transaction
 from datalayer.errors import JetpackError
 from datalayer.model import cycles, validation
-from datalayer.model.records import PRIORITIES, Task, Terms, from_millis
+from datalayer.model.records import PRIORITIES, Task, from_millis
+from datalayer.model.terms import Terms
 from datalayer.model.transitions import STATUSES, WAITING
 from datalayer.tasks import readiness, rows
 

@@ -18,6 +18,7 @@ from datalayer.engine.migrations import MIGRATIONS
 from datalayer.engine.store import Store, Work
 from datalayer.engine.transaction import Transaction
 from datalayer.errors import Invalid, JetpackError
+from datalayer.tasks import lifecycle
 
 Record = dict[str, Any]
 
@@ -42,7 +43,7 @@ MERGED = ("counter", "organisation", "project", "agent", "sighting", "select lis
 
 
 def _scratch(version: int | None = None) -> Store:
-    store = Store(connect(":memory:"), "default", "jetpack", None)
+    store = Store(connect(":memory:"), "default", "jetpack", None, lifecycle.settle)
     store.migrate(version)
     return store
 

@@ -14,7 +14,9 @@ from datalayer.engine.store import Store
 from datalayer.engine.transaction import Transaction
 from datalayer.errors import HasDependents, Held, LeaseLost, NotFound
 from datalayer.model import validation
-from datalayer.model.records import Proof, Task, Terms
+from datalayer.model.ordering import order_by
+from datalayer.model.records import Proof, Task
+from datalayer.model.terms import Terms, make_terms
 from datalayer.model.transitions import OPEN
 from datalayer.registries import organisations
 from datalayer.tasks import claims, dependencies, rows, tree
@@ -32,10 +34,10 @@ QUEUED = f"{ANY} AND closed_at IS NULL"
 # The index is by status and then owner. PostgreSQL reads one owner's part of it only if a single status is named.
 READY = f"{QUEUED} AND status = 'ready'"
 # First in, first out, unless a person has moved one.
-IN_ORDER = "rank_priority, rank_placement, seq"
+IN_ORDER = order_by("priority", "placement", "age")
 
 
-class Caller(NamedTuple):
+class QueueClient(NamedTuple):
     repository: str
     owners: tuple[str, ...]
     """The names of its session, if it has one. New messages get the first."""
@@ -72,7 +74,7 @@ class Incoming(NamedTuple):
 class Messages:
     """Each method is one transaction, on the messages that the caller can see: its session's, and the shared."""
 
-    def __init__(self, store: Store, caller: Caller) -> None:
+    def __init__(self, store: Store, caller: QueueClient) -> None:
         self._store = store
         self._caller = caller = caller._replace(owners=tuple(validation.line(one, "session") for one in caller.owners))
         self._owner = caller.owners[0] if caller.owners else None
@@ -125,7 +127,7 @@ class Messages:
                 return None
             if self._owner:
                 self._reserve(tx, [message.task])
-            terms = claims.make_terms(self._caller.agent, lease=LEASE, owner=self._owner)
+            terms = make_terms(self._caller.agent, lease=LEASE, owner=self._owner)
             return Message(message.id, claims.take(tx, message.task.id, terms).task)
 
         return self._store.write(work)

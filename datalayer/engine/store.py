@@ -13,9 +13,8 @@ from typing import TypeVar
 from datalayer.engine import location
 from datalayer.engine.drivers.base import Driver, Mode, Rows, Statement
 from datalayer.engine.migrations import MIGRATIONS
-from datalayer.engine.transaction import Context, Overdue, Transaction
+from datalayer.engine.transaction import Overdue, Transaction, TransactionContext
 from datalayer.errors import Contended, Interrupted, ReadOnlyStore, StoreError
-from datalayer.tasks import lifecycle
 
 T = TypeVar("T")
 Work = Callable[[Transaction], T]
@@ -30,7 +29,7 @@ class Spoiled(Exception):
 
 
 class _Joint(threading.local):
-    """The transaction that this thread's work joins, if it is inside `Store.jointly`."""
+    """The transaction that this thread's work joins, if it is inside `Store.atomically`."""
 
     tx: Transaction | None = None
     spoiled = False
@@ -39,9 +38,13 @@ class _Joint(threading.local):
 class Store:
     """Work may run more than once, so it must change nothing outside its transaction."""
 
-    def __init__(self, driver: Driver, org: str, actor: str, clock: Callable[[], datetime] | None) -> None:
+    def __init__(
+        self, driver: Driver, org: str, actor: str, clock: Callable[[], datetime] | None, settle: Work[None]
+    ) -> None:
+        """`settle` deals with expired leases and due schedules. It runs before any work that would see one."""
         self.driver = driver
-        self._context = Context(driver, org, actor, clock, {})
+        self._settle = settle
+        self._context = TransactionContext(driver, org, actor, clock, {})
         self._mutex = threading.RLock()
         self._joint = _Joint()
         self.giving_up = threading.Event()
@@ -50,7 +53,7 @@ class Store:
     def acting_as(self, org: str, actor: str) -> "Store":
         """The same connection, for another caller."""
         view = copy(self)
-        view.repository, view._context = self.repository, self._context._replace(org=org, actor=actor)
+        vars(view).update(repository=self.repository, _context=self._context._replace(org=org, actor=actor))
         return view
 
     @property
@@ -112,10 +115,10 @@ class Store:
         self.find()
         return self._persist(attempt, RECONNECT_SECONDS)
 
-    def write(self, work: Work[T], *, keep: bool = True, local: bool = False, settle: bool = True) -> T:
+    def write(self, work: Work[T], *, keep: bool = True, shared: bool = False, settle: bool = True) -> T:
         """Run `work` exactly once, or not at all. With `keep` false it is only a rehearsal.
 
-        Work is `local` if it claims or completes one task, and no more. See `Mode`.
+        Work may be `shared` if it claims or completes one task, and no more. See `Mode`.
         Without `settle`, it sees expired leases and due schedules as they were left.
         """
         if self._joint.tx:
@@ -128,28 +131,28 @@ class Store:
             result = work(tx)
             if keep and self.driver.missing and tx.logged:  # Only a change that succeeds creates the file.
                 self.find(create=True)
-                return self.write(work, local=local, settle=settle)
+                return self.write(work, shared=shared, settle=settle)
             if keep:
                 in_doubt = tx, result
                 tx.commit()
             return result
 
         def attempt() -> T:
-            if local and self.driver.overlaps_local_work and not in_doubt:
+            if shared and self.driver.has_shared_lock and not in_doubt:
                 with suppress(Overdue, Contended):
-                    return finish(Transaction(self._context, "local", settled=True))
+                    return finish(Transaction(self._context, "shared", settled=True))
                 self.driver.rollback()
             tx = Transaction(self._context, "write", settled=False)
             if in_doubt and _was_committed(tx, in_doubt[0]):
                 return in_doubt[1]
             if tx.head.overdue and settle:
-                lifecycle.settle(tx)
+                self._settle(tx)
             return finish(tx)
 
         self.find()
         return self._persist(attempt, RECONNECT_SECONDS)
 
-    def jointly(self, steps: Callable[[], T]) -> T:
+    def atomically(self, steps: Callable[[], T]) -> T:
         """Make one transaction of all the reads and writes that `steps` does through this connection."""
 
         def work(tx: Transaction) -> T:
@@ -175,7 +178,7 @@ class Store:
     def end_of_log(self) -> int:
         """An event id below which no more will appear. Overlapping work may commit its ids out of order, so
         there this waits for a moment when none is under way."""
-        if self.driver.overlaps_local_work:
+        if self.driver.has_shared_lock:
             self.read(lambda tx: tx.head)  # What is due is settled, and logged, first.
             with suppress(ReadOnlyStore):
                 return self.write(lambda tx: tx.last_event, keep=False)

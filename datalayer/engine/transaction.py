@@ -37,7 +37,7 @@ class Head(NamedTuple):
     stale: bool
 
 
-class Context(NamedTuple):
+class TransactionContext(NamedTuple):
     """What all the transactions of one store have in common."""
 
     driver: Driver
@@ -52,7 +52,7 @@ class Transaction:
     """To save round trips, the head travels with the first query, and statements whose result nobody needs
     with the next. Every statement may use `:org` and `:now`."""
 
-    def __init__(self, context: Context, mode: Mode, *, settled: bool) -> None:
+    def __init__(self, context: TransactionContext, mode: Mode, *, settled: bool) -> None:
         """With `settled`, the first query raises `Overdue` unless nothing is."""
         self.driver, self.org, self.actor, self._clock, self._noted = context
         self.mode = mode
@@ -148,11 +148,11 @@ class Transaction:
         return self.last_event + self.logged - count + 1
 
     def commit(self) -> None:
-        if self.mode == "local":
+        if self.mode == "shared":
             self._held_back += [(APPEND_EVENT, dict(zip(EVENT_COLUMNS, row, strict=True))) for row in self._events]
         else:
             self._held_back += self.driver.insert(Rows("events", EVENT_COLUMNS, self._events)) if self._events else []
-            if self.driver.overlaps_local_work:
+            if self.driver.has_shared_lock:
                 self.run(KEEP_SEQUENCE_IN_STEP)
         quiet = sum(event[5] in QUIET_EVENTS for event in self._events)
         self.driver.commit(self._held_back, wake=self.frees_files or self.logged > quiet)

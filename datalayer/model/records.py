@@ -1,18 +1,18 @@
 """What the store holds, as plain values. Changing one changes nothing in the store."""
 
-import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from functools import lru_cache
 from typing import Literal, NamedTuple
 
+from datalayer.model.ordering import Rank
 from datalayer.model.transitions import CLOSED, HELD, Status
 
 PRIORITIES = ("critical", "high", "medium", "low")
 DEFAULT_MINUTES = 30
 DEFAULT_ATTEMPTS = 3
 DEFAULT_LEASE = timedelta(minutes=15)
+DEFAULT_BACKOFF = timedelta(seconds=10)
 
 ItemType = Literal["plan", "epic", "group", "task"]
 
@@ -23,25 +23,6 @@ def to_millis(time: datetime) -> int:
 
 def from_millis(millis: int) -> datetime:
     return datetime.fromtimestamp(millis / 1000, UTC)
-
-
-class Rank(NamedTuple):
-    """A task's place in the one global order, with whatever it inherits from tasks that wait on it."""
-
-    priority: int
-    """An index into critical, high, medium, low."""
-    placement: int
-    chain_minutes: int
-    fan_out: int
-    depth: int
-    age: int
-
-    def key(self) -> tuple[int, ...]:
-        """Sorts like `ORDER`, below: the smallest is claimed first."""
-        return (self.priority, self.placement, -self.chain_minutes, -self.fan_out, -self.depth, self.age)
-
-
-ORDER = "rank_priority, rank_placement, rank_minutes DESC, rank_fan_out DESC, rank_depth DESC, seq"
 
 
 @dataclass(slots=True, kw_only=True)
@@ -155,26 +136,24 @@ class Proof(NamedTuple):
     """The name of the API token that the caller showed. It takes the place of `agent` in the fence."""
 
 
-class Terms(NamedTuple):
-    """What an agent asked for. A claim remembers them, so that it can ask the same again."""
+class Filter(NamedTuple):
+    """Which items a page lists."""
 
-    agent: str
-    skills: tuple[str, ...] = ()
-    lane: str = "default"
-    plan: str | None = None
-    lease_seconds: float = DEFAULT_LEASE.total_seconds()
-    owner: str | None = None
-    gated: bool = False
-    bearer: str | None = None
-
-    def dump(self) -> str:
-        return _dump_terms(self)
-
-    @staticmethod
-    @lru_cache(maxsize=256)
-    def load(text: str) -> "Terms":
-        agent, skills, *rest = json.loads(text)
-        return Terms(agent, tuple(skills), *rest)
+    states: Sequence[str]
+    within: str | None = None
+    text: str | None = None
+    assignee: str | None = None
+    project: str | None = None
+    """The empty text stands for no project."""
+    lane: str | None = None
+    headings: bool = True
+    """Whether the plans, epics and groups of loaded plans count."""
+    leaves_only: bool = False
+    archived: bool = False
+    """Whether to add the archived items, which `states` never selects."""
 
 
-_dump_terms = lru_cache(maxsize=256)(json.dumps)  # A worker asks on the same terms every time.
+class Page(NamedTuple):
+    tasks: list[Task]
+    cursor: str | None
+    """Where the next page begins, if there is one."""

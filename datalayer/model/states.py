@@ -1,7 +1,9 @@
-"""The state that a person is shown: the status, with those that mean two things told apart."""
+"""The state that a person is shown. It is the status, but "pending" has three meanings, and two statuses have one."""
 
-from datalayer import Task
-from datalayer.model.transitions import HELD
+from itertools import product
+
+from datalayer.model.records import Task
+from datalayer.model.transitions import HELD, STATUSES
 
 STATES = {
     "completed": "Done",
@@ -17,12 +19,25 @@ STATES = {
 }
 
 
-def state(status: str, scheduled: bool) -> str:
-    return "working" if status in HELD else status if status != "pending" else "scheduled" if scheduled else "inbox"
+def state(status: str, leaf: bool, scheduled: bool) -> str:
+    if status != "pending":
+        return "working" if status in HELD else status
+    return "ready" if not leaf else "scheduled" if scheduled else "inbox"
 
 
 def state_of(task: Task) -> str:
-    """An open group that waits for nothing counts as ready."""
-    if task.status == "pending" and not task.claimable:
-        return "ready"
-    return state(task.status, task.not_before is not None)
+    return state(task.status, task.claimable, task.not_before is not None)
+
+
+def _as_sql() -> str:
+    """`state`, spelt out for each combination of its arguments."""
+    cases = (
+        f"WHEN status = '{status}' AND item_type {'=' if leaf else '<>'} 'task'"
+        f" AND not_before IS {'NOT NULL' if scheduled else 'NULL'} THEN '{shown}'"
+        for status, leaf, scheduled in product(STATUSES, (True, False), (True, False))
+        if (shown := state(status, leaf, scheduled)) != status
+    )
+    return f"CASE {' '.join(cases)} ELSE status END"
+
+
+STATE_SQL = _as_sql()

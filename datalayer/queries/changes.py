@@ -8,12 +8,12 @@ from datalayer.model.records import DEFAULT_MINUTES
 from datalayer.tasks import rows
 
 ROWS_PER_REPLY = 20_000  # A server may cap its replies.
-ENTRY = f"""seq, id, parent_id, CASE item_type WHEN 'task' THEN 1 ELSE 0 END, archived,
+COLUMNS = f"""seq, id, parent_id, CASE item_type WHEN 'task' THEN 1 ELSE 0 END, archived,
     coalesce(estimated_minutes, {DEFAULT_MINUTES}), status, CASE WHEN not_before IS NULL THEN 0 ELSE 1 END,
     assignee, lane, skill_key, owner"""
 
 
-class Entry(NamedTuple):
+class ItemState(NamedTuple):
     seq: int
     id: str
     parent_id: str | None
@@ -28,15 +28,15 @@ class Entry(NamedTuple):
     owner: str | None
 
 
-def everything(tx: Transaction) -> Iterator[Entry]:
-    sql = f"SELECT {ENTRY} FROM items WHERE seq > :after AND org = :org ORDER BY seq LIMIT {ROWS_PER_REPLY}"
+def everything(tx: Transaction) -> Iterator[ItemState]:
+    sql = f"SELECT {COLUMNS} FROM items WHERE seq > :after AND org = :org ORDER BY seq LIMIT {ROWS_PER_REPLY}"
     after = 0
     while found := tx.rows(sql, after=after):
-        yield from map(Entry._make, found)
+        yield from map(ItemState._make, found)
         after = found[-1][0]
 
 
-def changed(tx: Transaction, after: int) -> list[Entry] | None:
+def changed(tx: Transaction, after: int) -> list[ItemState] | None:
     """The items that may differ since that event, or None if it is better to read everything."""
     if not 0 <= tx.last_event - after <= ROWS_PER_REPLY:
         return None
@@ -46,7 +46,7 @@ def changed(tx: Transaction, after: int) -> list[Entry] | None:
         return None
     trees = [id for id, kind, org in logged if kind in ("archived", "unarchived") and org == tx.org]
     ids = list({id for id, _, org in logged if id and org == tx.org})
-    found = tx.rows(f"SELECT {ENTRY} FROM items WHERE id IN :ids", ids=ids) if ids else []
+    found = tx.rows(f"SELECT {COLUMNS} FROM items WHERE id IN :ids", ids=ids) if ids else []
     if trees:
-        found += tx.rows(f"SELECT {ENTRY} FROM items WHERE {rows.SUBTREE} LIMIT {ROWS_PER_REPLY}", ids=trees)
-    return sorted(map(Entry._make, found)) if len(found) < ROWS_PER_REPLY else None
+        found += tx.rows(f"SELECT {COLUMNS} FROM items WHERE {rows.SUBTREE} LIMIT {ROWS_PER_REPLY}", ids=trees)
+    return sorted(map(ItemState._make, found)) if len(found) < ROWS_PER_REPLY else None

@@ -1,16 +1,14 @@
-"""Short answers about a store of any size, for a person who is looking at it."""
+"""Bounded queries for the board, which stay fast however large the store is."""
 
 from collections.abc import Sequence
 
 from datalayer.engine.transaction import Transaction
+from datalayer.model.ordering import KEY_SQL
 from datalayer.model.records import Task
 from datalayer.queries import events, listing
 from datalayer.queries.events import Event
 from datalayer.tasks import rows
 from datalayer.tasks.selection import OFFERED
-
-# As `Rank.key` has them.
-RANK_KEY = ("rank_priority", "rank_placement", "-rank_minutes", "-rank_fan_out", "-rank_depth", "seq")
 
 
 def latest_events(tx: Transaction, root: str | None, kinds: Sequence[str], most: int) -> list[Event]:
@@ -36,9 +34,9 @@ def dependents(tx: Transaction, item_id: str, most: int) -> list[Task]:
 
 def position(tx: Transaction, task: Task) -> tuple[int, int, Task | None]:
     """Of the tasks on offer in its lane: how many come before it, how many there are, and the one just ahead."""
-    key = ", ".join(RANK_KEY)
+    key = ", ".join(KEY_SQL)
     before = f"({key}) < (SELECT {key} FROM items WHERE id = :id)"
     counting = f"SELECT count(CASE WHEN {before} THEN 1 END), count(*) FROM items WHERE {OFFERED}"
     ((earlier, total),) = tx.rows(counting, id=task.id, lane=task.lane)
-    last = f"SELECT seq FROM items WHERE {OFFERED} AND {before} ORDER BY {' DESC, '.join(RANK_KEY)} DESC LIMIT 1"
+    last = f"SELECT seq FROM items WHERE {OFFERED} AND {before} ORDER BY {' DESC, '.join(KEY_SQL)} DESC LIMIT 1"
     return earlier, total, next(iter(rows.select(tx, f"seq = ({last})", id=task.id, lane=task.lane)), None)

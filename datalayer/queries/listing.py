@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from datalayer.engine.transaction import Transaction
 from datalayer.model import validation
-from datalayer.model.records import ORDER, Task
+from datalayer.model.ordering import ORDER
+from datalayer.model.records import Task
 from datalayer.tasks import rows
 
 MAX_SEARCH = 200

@@ -8,7 +8,8 @@ from datalayer.engine.store import Store
 from datalayer.engine.transaction import Transaction
 from datalayer.errors import NotFound
 from datalayer.model import validation
-from datalayer.model.records import Terms, from_millis
+from datalayer.model.records import from_millis
+from datalayer.model.terms import Terms
 from datalayer.registries.organisations import require_organisation
 
 

@@ -25,6 +25,15 @@ def require_organisation(tx: Transaction) -> None:
         raise no_organisation(tx.org)
 
 
+def organisation_of(tx: Transaction, item_id: str | None, project: str | None) -> str:
+    """The organisation that has this item or else this project. If none or several do, the caller's own."""
+    if item_id:
+        found = tx.column("SELECT org FROM items WHERE id = :id", id=validation.item_id(item_id))
+    else:
+        found = tx.column("SELECT org FROM projects WHERE name = :name", name=validation.text(project or ""))
+    return str(found[0]) if len(found) == 1 else tx.org
+
+
 class Organisations:
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -77,18 +86,6 @@ class Organisations:
             tx.log(None, "organisation removed", org, org=gone)
 
         self._store.write(work)
-
-    def _holding(self, item_id: str | None, project: str | None) -> str:
-        """The organisation that has this item or else this project. If none or several do, the caller's own."""
-
-        def work(tx: Transaction) -> str:
-            if item_id:
-                found = tx.column("SELECT org FROM items WHERE id = :id", id=validation.item_id(item_id))
-            else:
-                found = tx.column("SELECT org FROM projects WHERE name = :name", name=validation.text(project or ""))
-            return str(found[0]) if len(found) == 1 else tx.org
-
-        return self._store.read(work)
 
     def _write(self, sql: str, organisation: Organisation, verb: str, refusal: Exception) -> Organisation:
         def work(tx: Transaction) -> Organisation:

@@ -1,19 +1,18 @@
 """A claim from beginning to end: granting it, proving it, and the ways in which it finishes."""
 
 import os
-from collections.abc import Iterable
 from datetime import timedelta
 from typing import Any, NamedTuple
 
 from datalayer.engine.transaction import Transaction
 from datalayer.errors import Blocked, Contended, Held, IllegalTransition, LeaseLost
 from datalayer.model import hierarchy, validation
-from datalayer.model.records import DEFAULT_LEASE, Claim, Proof, Task, Terms
+from datalayer.model.records import Claim, Proof, Task
+from datalayer.model.terms import Terms
 from datalayer.model.transitions import CLOSED
 from datalayer.tasks import lifecycle, readiness, rows, selection
 from datalayer.tasks.lifecycle import move
 
-DEFAULT_BACKOFF = timedelta(seconds=10)
 MAX_DOUBLINGS = 6
 JITTER = 0.2
 
@@ -32,28 +31,6 @@ class Hold(NamedTuple):
     terms: Terms
 
 
-def make_terms(
-    agent: str,
-    skills: Iterable[str] = (),
-    lane: str = "default",
-    plan: str | None = None,
-    lease: timedelta = DEFAULT_LEASE,
-    owner: str | None = None,
-    gated: bool = False,
-    bearer: str | None = None,
-) -> Terms:
-    return Terms(
-        validation.line(agent, "agent's name"),
-        tuple(validation.skills(skills)),
-        validation.line(lane, "lane"),
-        plan and validation.item_id(plan),
-        validation.lease(lease).total_seconds(),
-        owner and validation.line(owner, "owner"),
-        gated,
-        bearer,
-    )
-
-
 def note_sighting(tx: Transaction, terms: Terms) -> None:
     if tx.is_news((tx.org, terms), SEEN_EVERY_MILLIS):
         tx.run(SEEN, agent=terms.agent, terms=terms.dump())
@@ -61,7 +38,7 @@ def note_sighting(tx: Transaction, terms: Terms) -> None:
 
 def take_best(tx: Transaction, terms: Terms, token: str | None = None) -> Claim | None:
     task = selection.best(tx, terms)
-    if task is None and tx.mode == "local":
+    if task is None and tx.mode == "shared":
         raise Contended  # It may have skipped a task that another claim only looked at.
     note_sighting(tx, terms)
     return _grant(tx, task, terms, token) if task else None

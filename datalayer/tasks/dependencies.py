@@ -9,7 +9,7 @@ from datalayer.model.cycles import find_cycle
 from datalayer.model.records import Task
 from datalayer.tasks import ranks, readiness, rows
 
-Edge = tuple[str, str]
+Link = tuple[str, str]
 """An item, and the item that it needs."""
 
 # Every item that cannot start or cannot finish before :ids start. A start leads to the item's own finish and
@@ -28,20 +28,20 @@ WITH RECURSIVE reach (id, finished) AS (
 ) SELECT id FROM reach"""
 
 
-def link(tx: Transaction, edges: Collection[Edge]) -> None:
+def link(tx: Transaction, edges: Collection[Link]) -> None:
     """The caller must `refuse_cycles` once it has made all its changes."""
     if edges:
         _shift(tx, edges, +1)
         tx.insert(Rows("edges", ("item_id", "needs_id"), edges))
 
 
-def unlink(tx: Transaction, edges: Collection[Edge]) -> None:
+def unlink(tx: Transaction, edges: Collection[Link]) -> None:
     for item_id, needs_id in edges:
         tx.run("DELETE FROM edges WHERE item_id = :item AND needs_id = :needs", item=item_id, needs=needs_id)
     _shift(tx, edges, -1)
 
 
-def _shift(tx: Transaction, edges: Collection[Edge], step: int) -> None:
+def _shift(tx: Transaction, edges: Collection[Link], step: int) -> None:
     needed = rows.get_all(tx, {needs for _, needs in edges})
     readiness.shift_blockers(tx, readiness.steps_for((item for item, needs in edges if needed[needs].holds_up), step))
     ranks.mark_stale(tx, (end for edge in edges for end in edge))

@@ -10,6 +10,7 @@ from datalayer.engine.transaction import Transaction
 from datalayer.errors import Held, IllegalTransition
 from datalayer.model import transitions, validation
 from datalayer.model.records import DEFAULT_LEASE, Claim, Task
+from datalayer.model.terms import make_terms
 from datalayer.queries import listing
 from datalayer.tasks import claims, edits, placement, rows
 
@@ -76,7 +77,7 @@ class Tasks:
         self, task_id: str, agent: str, *, skills: Iterable[str] = (), lease: timedelta = DEFAULT_LEASE
     ) -> Claim | None:
         """None if another agent won the task or one of its files. The brief is the task's own text alone."""
-        terms = claims.make_terms(agent, skills, lease=lease)
+        terms = make_terms(agent, skills, lease=lease)
         try:
             return self._store.write(lambda tx: claims.take(tx, task_id, terms))
         except (Held, IllegalTransition):

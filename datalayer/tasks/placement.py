@@ -3,7 +3,8 @@
 from datalayer.engine.transaction import Transaction
 from datalayer.errors import Invalid
 from datalayer.model import hierarchy
-from datalayer.model.records import ORDER, PRIORITIES, Task
+from datalayer.model.ordering import ORDER
+from datalayer.model.records import PRIORITIES, Task
 from datalayer.tasks import ranks, rows
 
 OPEN_LEAVES = "org = :org AND item_type = 'task' AND closed_at IS NULL"

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 from datalayer.engine.transaction import Transaction
 from datalayer.model import validation
-from datalayer.model.records import Rank, Task, plain_rank
+from datalayer.model.ordering import RANK_COLUMNS, Rank
+from datalayer.model.records import Task, plain_rank
 from datalayer.tasks import rows
 
 HAS_EDGES = f"""{rows.LINEAGE}
@@ -23,7 +24,7 @@ WITH RECURSIVE part (root) AS (
     JOIN items other ON other.id = CASE near.id WHEN edges.item_id THEN edges.needs_id ELSE edges.item_id END
 ) SELECT items.seq FROM part JOIN items ON items.id >= part.root AND items.id < part.root || '/'"""
 
-SAVE = f"UPDATE items SET {', '.join(f'{column} = :{column}' for column in rows.RANK_COLUMNS)} WHERE seq = :seq"
+SAVE = f"UPDATE items SET {', '.join(f'{column} = :{column}' for column in RANK_COLUMNS[:-1])} WHERE seq = :seq"
 
 
 def mark_stale(tx: Transaction, ids: Iterable[str]) -> None:
@@ -57,4 +58,4 @@ def connected(tx: Transaction, roots: Iterable[str]) -> list[Task]:
 
 def save(tx: Transaction, ranks: Iterable[Rank]) -> None:
     for rank in ranks:
-        tx.run(SAVE, seq=rank.age, **dict(zip(rows.RANK_COLUMNS, rank, strict=False)))
+        tx.run(SAVE, **dict(zip(RANK_COLUMNS, rank, strict=True)))

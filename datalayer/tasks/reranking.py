@@ -5,7 +5,8 @@ from functools import partial
 
 from datalayer.engine.store import Store
 from datalayer.engine.transaction import Transaction
-from datalayer.model.records import Rank, Task
+from datalayer.model.ordering import Rank
+from datalayer.model.records import Task
 from datalayer.tasks.ranks import connected, save
 
 Ranker = Callable[[list[Task]], Mapping[str, Rank]]

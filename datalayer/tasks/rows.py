@@ -11,16 +11,16 @@ from datalayer.engine.transaction import Transaction
 from datalayer.errors import NotFound
 from datalayer.model import validation
 from datalayer.model.hierarchy import in_id_order
-from datalayer.model.records import Rank, Task, from_millis, to_millis
+from datalayer.model.ordering import RANK_COLUMNS, Rank
+from datalayer.model.records import Task, from_millis, to_millis
 
-RANK_COLUMNS = ("rank_priority", "rank_placement", "rank_minutes", "rank_fan_out", "rank_depth")
 TASK = f"""
     id, title, description, item_type, status, parent_id, plan_id, depth, priority, placement,
     estimated_minutes, lane, assignee, optional, org, project, repository, follows, owner, line,
     assigned_agent, attempts, max_attempts, result, note, archived, blockers, required_skills, files,
     gates, select_values,
     (SELECT {{join}}(needs_id, ',') FROM edges WHERE edges.item_id = items.id),
-    created_at, updated_at, claimed_at, lease_until, not_before, closed_at, {", ".join(RANK_COLUMNS)}, seq"""
+    created_at, updated_at, claimed_at, lease_until, not_before, closed_at, {", ".join(RANK_COLUMNS)}"""
 
 # Everything under the items named by :ids, themselves included.
 SUBTREE = """id IN (

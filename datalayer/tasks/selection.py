@@ -5,7 +5,9 @@ from collections.abc import Iterable
 from datalayer.engine.transaction import Transaction
 from datalayer.errors import Blocked, Held, IllegalTransition, Invalid, Refused
 from datalayer.model import hierarchy, validation
-from datalayer.model.records import ORDER, Task, Terms
+from datalayer.model.ordering import ORDER
+from datalayer.model.records import Task
+from datalayer.model.terms import Terms
 from datalayer.tasks import rows
 
 OFFERED = "status = 'ready' AND assignee <> 'human' AND org = :org AND lane = :lane"
@@ -64,7 +66,7 @@ def best(tx: Transaction, terms: Terms) -> Task | None:
     if terms.plan and rows.get(tx, terms.plan).parent_id:
         raise Invalid(f"{terms.plan} is not a plan. Give the id of its plan, {validation.root_of(terms.plan)}")
     found = tx.rows(
-        BEST_PER_SKILL_SET if tx.mode == "local" else BEST_WHEN_ALONE,
+        BEST_PER_SKILL_SET if tx.mode == "shared" else BEST_WHEN_ALONE,
         agent=terms.agent,
         lane=terms.lane,
         plan=terms.plan or "",

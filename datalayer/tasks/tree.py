@@ -10,7 +10,8 @@ from datalayer.engine.store import Store, Work
 from datalayer.engine.transaction import EVENT_COLUMNS, Transaction
 from datalayer.errors import Held, Invalid
 from datalayer.model import validation
-from datalayer.model.records import Rank, Task, plain_rank
+from datalayer.model.ordering import RANK_COLUMNS, Rank
+from datalayer.model.records import Task, plain_rank
 from datalayer.model.transitions import CLOSED
 from datalayer.tasks import dependencies, ranks, readiness, rows
 
@@ -154,7 +155,7 @@ def _item_rows(tasks: Sequence[Task], open_children: Mapping[str, int], origins:
     ids = each("id")
     last_child = {item_id.rpartition(".")[0]: item_id for item_id in ids}
     columns: dict[str, Sequence[Any]] = {field: each(field) for field in _AS_THEY_ARE}
-    columns |= zip((*rows.RANK_COLUMNS, "seq"), zip(*each("rank"), strict=True), strict=True)
+    columns |= zip(RANK_COLUMNS, zip(*each("rank"), strict=True), strict=True)
     columns |= {field: list(map(int, each(field))) for field in ("optional", "archived")}
     columns |= {field: list(map("\n".join, each(field))) for field in ("required_skills", "files")}
     for field in ("created_at", "updated_at", "not_before", "closed_at"):

@@ -8,9 +8,9 @@ from contextlib import contextmanager
 
 import httpx2
 
-from coordinator import Coordinator
 from coordinator.server.http.listener import Server
-from coordinator.server.store_pool import Desk
+from coordinator.server.store_pool import StorePool
+from coordinator.service.operations import Service
 
 JETPACK = [sys.executable, "-m", "coordinator"]
 
@@ -18,8 +18,8 @@ JETPACK = [sys.executable, "-m", "coordinator"]
 @contextmanager
 def serving(db, clock=None, **options):
     """Yields the URL."""
-    with Desk(lambda: Coordinator.open(db, clock=clock)) as desk:
-        server = Server(desk, **options)
+    with StorePool(lambda: Service.open(db, clock=clock)) as pool:
+        server = Server(pool, **options)
         thread = threading.Thread(target=server.run, args=([server.listener],))
         thread.start()
         try:

@@ -30,18 +30,18 @@ def board(
 
     from coordinator.server.auth import Caller
     from coordinator.server.http import listener
-    from coordinator.server.store_pool import Desk
+    from coordinator.server.store_pool import StorePool
 
     person = Caller(validation.line(agent or location.default_agent(), "agent's name"), "write", session.org)
     session.open().data.organisations.get(session.org)
 
     def announce(address: str) -> None:
-        url = f"{address}/?token={desk.admit(person)}"
+        url = f"{address}/?token={pool.admit(person)}"
         session.answer({"url": url}, lambda: [url])
         sys.stdout.flush()
         say("The board is at this link, which signs you in: keep it to yourself. Ctrl-C stops it.")
         if not no_open:  # Some browsers return only when they are closed.
             threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
 
-    with Desk(session.another, session.org) as desk:
-        listener.serve(desk, host="127.0.0.1", port=port, on_ready=announce)
+    with StorePool(session.another, session.org) as pool:
+        listener.serve(pool, host="127.0.0.1", port=port, on_ready=announce)

@@ -5,7 +5,6 @@ from typing import Annotated, Any, NoReturn
 
 from typer import Exit, Option
 
-from coordinator import Coordinator
 from coordinator.cli.options import Agent, Id, Plan, commas, duration
 from coordinator.cli.session import (
     NOTHING_TO_CLAIM,
@@ -15,10 +14,10 @@ from coordinator.cli.session import (
     printable,
     read_text,
 )
+from coordinator.service.operations import Service
 from datalayer import Claim, Proof
 from datalayer.engine.location import default_agent
-from datalayer.model.records import DEFAULT_LEASE
-from datalayer.tasks.claims import DEFAULT_BACKOFF
+from datalayer.model.records import DEFAULT_BACKOFF, DEFAULT_LEASE
 
 Skills = Annotated[
     list[str] | None,
@@ -170,9 +169,9 @@ def done(
     return session.confirm(jetpack.complete(proof, result))
 
 
-def _continue(session: Session, jetpack: Coordinator, proof: Proof, result: str) -> None:
-    following, terms = jetpack._complete_and_next(proof, result)
-    _hand_over(session, following or _nothing_to_claim(session, *jetpack._outlook(terms)))
+def _continue(session: Session, jetpack: Service, proof: Proof, result: str) -> None:
+    following = jetpack.complete_and_continue(proof, result)
+    _hand_over(session, following if isinstance(following, Claim) else _nothing_to_claim(session, *following))
 
 
 def fail(

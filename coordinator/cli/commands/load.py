@@ -11,7 +11,7 @@ from coordinator.cli.options import Agent, DryRun
 from coordinator.cli.render import views
 from coordinator.cli.render.layout import heading, paint, wrap
 from coordinator.cli.session import PlanProblems, Session, print_json
-from coordinator.plans.load import without_collection
+from coordinator.memory import without_collection
 from coordinator.plans.load_report import LoadReport
 from coordinator.render.json import report_json
 from coordinator.render.words import count, short

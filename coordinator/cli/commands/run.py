@@ -18,8 +18,8 @@ from coordinator.fleet.settings import Crew, Settings, crew, read_fleet
 from coordinator.render.words import count
 from datalayer import Invalid
 from datalayer.model import validation
+from datalayer.model.records import DEFAULT_BACKOFF
 from datalayer.model.transitions import OPEN
-from datalayer.tasks.claims import DEFAULT_BACKOFF
 
 DEFAULT_BRANCH = "jetpack/work"
 DEFAULT_LEASE = timedelta(minutes=5)

@@ -33,7 +33,7 @@ def serve(
       jetpack serve --host 0.0.0.0 --allow-host ci.test --cert c.pem --key k.pem
     """
     from coordinator.server.http import listener, middleware
-    from coordinator.server.store_pool import Desk
+    from coordinator.server.store_pool import StorePool
 
     if key and not cert:
         raise BadParameter("--key needs --cert")
@@ -47,9 +47,9 @@ def serve(
         if not (cert or middleware.is_loopback(host)):
             say("Tokens will cross the network unencrypted. Use --cert and --key, or a proxy with HTTPS.")
 
-    with Desk(session.another, session.org) as desk:
+    with StorePool(session.another, session.org) as pool:
         hosts = commas(allow_host)
-        listener.serve(desk, host=host, port=port, on_ready=announce, allowed_hosts=hosts, certificate=cert, key=key)
+        listener.serve(pool, host=host, port=port, on_ready=announce, allowed_hosts=hosts, certificate=cert, key=key)
 
 
 def mcp(session: Session, agent: Agent = None) -> None:
@@ -66,11 +66,11 @@ def mcp(session: Session, agent: Agent = None) -> None:
 
     from coordinator.server.auth import Caller
     from coordinator.server.mcp.tools import Toolbox
-    from coordinator.server.store_pool import Desk
+    from coordinator.server.store_pool import StorePool
 
     caller = Caller(
         validation.line(agent or location.default_agent(), "agent's name"), "write", session.org, bound=True
     )
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # The SDK's thread that reads stdin cannot be interrupted.
-    with Desk(session.another, session.org) as desk:
-        asyncio.run(Toolbox(desk, caller).run_on_stdio())
+    with StorePool(session.another, session.org) as pool:
+        asyncio.run(Toolbox(pool, caller).run_on_stdio())

@@ -191,7 +191,7 @@ def forecast(
     if format == "svg":
         from coordinator.render.svg import markup, timeline
 
-        data["diagram"] = diagram = markup.document(timeline.draw(jetpack, id or plan, agents))
+        data["diagram"] = diagram = markup.document(timeline.draw(jetpack.history(id or plan), id or plan, agents))
         return session.answer(data, lambda: [diagram])
 
     def lines() -> Iterator[str]:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from coordinator.cli.session import printable
-from coordinator.compat.claude_queue.scope import Backlog, identify
+from coordinator.compat.claude_queue.scope import SessionQueue, identify
 from coordinator.compat.streams import read_exactly
 from coordinator.render.json import task_json
 from datalayer import Invalid, StoreError
@@ -21,7 +21,7 @@ class Answer(NamedTuple):
     data: Any
 
 
-def answer(backlog: Backlog, name: str, words: list[str]) -> Answer:
+def answer(backlog: SessionQueue, name: str, words: list[str]) -> Answer:
     if name not in COMMANDS:
         raise Invalid(f"unknown command: {name} (run 'claude-queue help')")
     return COMMANDS[name](backlog, words)
@@ -66,15 +66,15 @@ def _tally(messages: list[Message]) -> list[str]:
     return [f"{state.title()}: {states.count(state)}" for state in ("pending", "active")]
 
 
-def _scope(backlog: Backlog) -> str:
+def _scope(backlog: SessionQueue) -> str:
     return f"Scope: session ({backlog.session}) + shared" if backlog.session else "Scope: shared"
 
 
-def _place(backlog: Backlog) -> str:
+def _place(backlog: SessionQueue) -> str:
     return backlog.store if "://" in backlog.store else os.path.dirname(backlog.store)
 
 
-def add(backlog: Backlog, words: list[str]) -> Answer:
+def add(backlog: SessionQueue, words: list[str]) -> Answer:
     if words[:1] == ["--stdin"]:
         if words[1:]:
             raise Invalid("add --stdin does not accept more arguments")
@@ -88,49 +88,49 @@ def add(backlog: Backlog, words: list[str]) -> Answer:
     return Answer(f"{message.id}\n", _json(message))
 
 
-def list_(backlog: Backlog, words: list[str]) -> Answer:
+def list_(backlog: SessionQueue, words: list[str]) -> Answer:
     messages = backlog.messages.all()
     head = (f"Queue: {identify(backlog.folder)[1]}", _scope(backlog), "  ".join(_tally(messages)))
     return Answer(_lines(*head, *_rows(messages)), list(map(_json, messages)))
 
 
-def count(backlog: Backlog, words: list[str]) -> Answer:
+def count(backlog: SessionQueue, words: list[str]) -> Answer:
     pending = backlog.messages.count()
     return Answer(f"{pending}\n", pending)
 
 
-def peek(backlog: Backlog, words: list[str]) -> Answer:
+def peek(backlog: SessionQueue, words: list[str]) -> Answer:
     return _about(backlog.messages.peek(), lambda message: message.text)
 
 
-def claim(backlog: Backlog, words: list[str]) -> Answer:
+def claim(backlog: SessionQueue, words: list[str]) -> Answer:
     return _about(backlog.messages.claim(), lambda message: f"{message.id}\n")
 
 
-def show(backlog: Backlog, words: list[str]) -> Answer:
+def show(backlog: SessionQueue, words: list[str]) -> Answer:
     return _about(backlog.messages.get(_id("show", words)), lambda message: message.text)
 
 
-def done(backlog: Backlog, words: list[str]) -> Answer:
+def done(backlog: SessionQueue, words: list[str]) -> Answer:
     return _about(backlog.messages.complete(_id("done", words)), lambda message: f"completed {message.id}\n")
 
 
-def retry(backlog: Backlog, words: list[str]) -> Answer:
+def retry(backlog: SessionQueue, words: list[str]) -> Answer:
     return _about(backlog.messages.retry(_id("retry", words)), lambda message: f"requeued {message.id}\n")
 
 
-def remove(backlog: Backlog, words: list[str]) -> Answer:
+def remove(backlog: SessionQueue, words: list[str]) -> Answer:
     return _about(backlog.messages.remove(_id("remove", words))[0], lambda message: f"removed {message.id}\n")
 
 
-def clear(backlog: Backlog, words: list[str]) -> Answer:
+def clear(backlog: SessionQueue, words: list[str]) -> Answer:
     if words != ["--yes"]:
         raise Invalid("clear is destructive; confirm with: clear --yes")
     messages = backlog.messages.remove(None)
     return Answer(f"cleared {len(messages)} message(s)\n", list(map(_json, messages)))
 
 
-def sessions(backlog: Backlog, words: list[str]) -> Answer:
+def sessions(backlog: SessionQueue, words: list[str]) -> Answer:
     by_session: dict[str | None, list[Message]] = {}
     for message in backlog.messages.of_other_sessions():
         by_session.setdefault(message.task.owner, []).append(message)
@@ -142,16 +142,16 @@ def sessions(backlog: Backlog, words: list[str]) -> Answer:
     return Answer(_lines(*lines or ["No other session has messages."]), data)
 
 
-def adopt(backlog: Backlog, words: list[str]) -> Answer:
+def adopt(backlog: SessionQueue, words: list[str]) -> Answer:
     messages = backlog.messages.adopt([word for word in words if word != "--force"], force="--force" in words)
     return Answer(f"adopted {len(messages)} message(s)\n", list(map(_json, messages)))
 
 
-def path(backlog: Backlog, words: list[str]) -> Answer:
+def path(backlog: SessionQueue, words: list[str]) -> Answer:
     return Answer(f"{_place(backlog)}\n", _place(backlog))
 
 
-def doctor(backlog: Backlog, words: list[str]) -> Answer:
+def doctor(backlog: SessionQueue, words: list[str]) -> Answer:
     identity, top = identify(backlog.folder)
     if os.path.exists(backlog.store) and not all(os.access(one, os.W_OK) for one in (backlog.store, _place(backlog))):
         raise StoreError("queue directory is not writable")

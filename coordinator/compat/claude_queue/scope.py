@@ -6,9 +6,9 @@ from contextlib import chdir, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from coordinator import Coordinator
+from coordinator.service.operations import Service
 from datalayer import NotFound
-from datalayer.compat.claude_queue import Caller, Messages
+from datalayer.compat.claude_queue import Messages, QueueClient
 from datalayer.engine import location
 
 # A state folder names a session only by a key, which that session can work out if it is resumed.
@@ -64,16 +64,16 @@ class Scope(NamedTuple):
         return None
 
 
-class Backlog(NamedTuple):
-    jetpack: Coordinator
+class SessionQueue(NamedTuple):
+    jetpack: Service
     messages: Messages
-    caller: Caller
+    caller: QueueClient
     session: str | None
     folder: Path
 
     @property
     def store(self) -> str:
-        return self.jetpack._store.driver.name
+        return self.jetpack.store_name
 
 
 def key(identity: str) -> str:
@@ -91,18 +91,18 @@ def identify(folder: Path) -> tuple[str, Path]:
     return f"dir:{folder}", folder
 
 
-def backlog_of(jetpack: Coordinator, session: str | None = None, name: str | None = None) -> Backlog:
+def backlog_of(jetpack: Service, session: str | None = None, name: str | None = None) -> SessionQueue:
     """That of the current folder. Outside git, folders that share a store still have a backlog each."""
     folder = Path.cwd()
     owners = (session,) if session else ()
-    caller = Caller(jetpack._store.repository or str(folder), owners, name or session or location.default_agent())
-    if session and Messages(jetpack._store, caller).any_owner_begins(IMPORTED):
+    caller = QueueClient(jetpack.repository or str(folder), owners, name or session or location.default_agent())
+    if session and jetpack.messages(caller).any_owner_begins(IMPORTED):
         caller = caller._replace(owners=(session, IMPORTED + key(f"session:{session}")))
-    return Backlog(jetpack, Messages(jetpack._store, caller), caller, session, folder)
+    return SessionQueue(jetpack, jetpack.messages(caller), caller, session, folder)
 
 
 @contextmanager
-def open_backlog(scope: Scope) -> Iterator[Backlog]:
+def open_backlog(scope: Scope) -> Iterator[SessionQueue]:
     store, org = scope.store, scope.org or os.environ.get("JETPACK_ORG") or "default"
-    with chdir(scope.folder), Coordinator.open(store, org=org, create=False) as jetpack:
+    with chdir(scope.folder), Service.open(store, org=org, create=False) as jetpack:
         yield backlog_of(jetpack, scope.session, scope.client_session)

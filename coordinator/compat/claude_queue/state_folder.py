@@ -5,9 +5,9 @@ import re
 from datetime import UTC, datetime
 from pathlib import Path
 
-from coordinator import Coordinator
 from coordinator.compat.claude_queue.scope import IMPORTED, Scope, backlog_of, identify, key
-from coordinator.compat.importers.formats import Imported
+from coordinator.compat.importers.result import Imported
+from coordinator.service.operations import Service
 from datalayer import Invalid
 from datalayer.compat.claude_queue import ID, Incoming
 from datalayer.engine import location
@@ -28,7 +28,7 @@ def has_messages(root: Path) -> bool:
     return bool(_files(root / "queues" / _own_key()))
 
 
-def import_folder(jetpack: Coordinator, folder: str | os.PathLike[str], *, dry_run: bool) -> Imported:
+def import_folder(jetpack: Service, folder: str | os.PathLike[str], *, dry_run: bool) -> Imported:
     """From the state folder, the current project's queue. From one queue's folder, that queue. No file changes."""
     try:
         queue, warnings = _choose(Path(folder))

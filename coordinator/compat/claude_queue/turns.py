@@ -5,7 +5,7 @@ import shlex
 import sys
 
 from coordinator.compat.claude_queue.events import Event, Reply, block
-from coordinator.compat.claude_queue.scope import Backlog, Scope, open_backlog
+from coordinator.compat.claude_queue.scope import Scope, SessionQueue, open_backlog
 from datalayer import JetpackError
 from datalayer.compat.claude_queue import LEASE
 
@@ -44,7 +44,7 @@ def _store_options(scope: Scope) -> list[str]:
     return [word for name, value in (("--db", scope.db), ("--org", scope.org)) if value for word in (name, value)]
 
 
-def _drain(backlog: Backlog, scope: Scope, event: Event, pending: int) -> str:
+def _drain(backlog: SessionQueue, scope: Scope, event: Event, pending: int) -> str:
     """The agent's shell is not told the project, and may have left it."""
     away = os.path.realpath(event.get("cwd") or backlog.folder) != str(backlog.folder)
     queue = shlex.join(["jetpack", "queue", *["--project", str(backlog.folder)] * away, *_store_options(scope)])
@@ -53,7 +53,7 @@ def _drain(backlog: Backlog, scope: Scope, event: Event, pending: int) -> str:
     )
 
 
-def _go_on(backlog: Backlog, scope: Scope, opening: str) -> list[str]:
+def _go_on(backlog: SessionQueue, scope: Scope, opening: str) -> list[str]:
     setting = os.environ.get("JETPACK_QUEUE_PLAN", "").strip()
     plan = None if setting.lower() == "any" else setting
     try:

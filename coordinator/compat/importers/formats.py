@@ -3,23 +3,14 @@
 import json
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from coordinator import Coordinator
 from coordinator.compat.importers import beads, taskmaster
-from datalayer import Invalid, Task
-from datalayer.compat.laneq.importer import import_file
+from coordinator.compat.importers.result import Imported
+from coordinator.service.operations import Service
+from datalayer import Invalid
 
 SQLITE_HEADER = b"SQLite format 3\0"
-
-
-class Imported(NamedTuple):
-    format: str
-    added: int
-    unchanged: int
-    tasks: list[Task]
-    """Another tool's tasks, as they were added."""
-    warnings: list[tuple[int, str]]
 
 
 def is_text(path: str) -> bool:
@@ -32,17 +23,17 @@ def is_text(path: str) -> bool:
     return True
 
 
-def import_queue(jetpack: Coordinator, path: Path, *, dry_run: bool) -> Imported:
+def import_queue(jetpack: Service, path: Path, *, dry_run: bool) -> Imported:
     """claude-queue's state folder, or laneq's database."""
     if path.is_dir():
         from coordinator.compat.claude_queue.state_folder import import_folder
 
         return import_folder(jetpack, path, dry_run=dry_run)
-    tasks, unchanged, warnings = import_file(jetpack._store, str(path.absolute()), dry_run=dry_run)
+    tasks, unchanged, warnings = jetpack.import_laneq(str(path.absolute()), dry_run=dry_run)
     return Imported("laneq", len(tasks), unchanged, tasks, [(0, warning) for warning in warnings])
 
 
-def import_text(jetpack: Coordinator, text: str, *, dry_run: bool) -> Imported:
+def import_text(jetpack: Service, text: str, *, dry_run: bool) -> Imported:
     document = None
     with suppress(ValueError, RecursionError):
         document = json.loads(text)
@@ -54,7 +45,7 @@ def import_text(jetpack: Coordinator, text: str, *, dry_run: bool) -> Imported:
             added = jetpack.data.restore((row for _, row in rows), dry_run=dry_run)
             return Imported("jetpack", added, sum(row.get("type") == "item" for _, row in rows) - added, [], [])
         format, backlogs = "beads", [beads.read(rows)]
-    tasks, unchanged, warnings = jetpack._adopt(backlogs, dry_run=dry_run)
+    tasks, unchanged, warnings = jetpack.import_backlogs(backlogs, dry_run=dry_run)
     return Imported(format, sum(task.item_type != "plan" for task in tasks), unchanged, tasks, warnings)
 
 

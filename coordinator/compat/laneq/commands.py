@@ -6,11 +6,11 @@ from contextlib import ExitStack
 from functools import cached_property
 from typing import Any
 
-from coordinator import Coordinator
 from coordinator.cli.session import NOTHING_TO_CLAIM, print_json, read_text, say
 from coordinator.compat.laneq import lines, values
 from coordinator.compat.streams import read_exactly, write_exactly
 from coordinator.render.json import record_json
+from coordinator.service.operations import Service
 from datalayer import Invalid, NotFound, StoreError
 from datalayer.compat.bodies import body_of
 from datalayer.compat.laneq.directives import Directives
@@ -30,11 +30,11 @@ class Commands:
         self._actor = location.default_agent() if self._consumer == ANONYMOUS else self._consumer
 
     @cached_property
-    def _jetpack(self) -> Coordinator:
-        def opened() -> Coordinator:
+    def _jetpack(self) -> Service:
+        def opened() -> Service:
             # laneq makes its file on any use. A project gets a store only once there is something to keep.
             create = bool(self._given.db) or self._given.cmd == "migrate"
-            jetpack = Coordinator.open(self._address, org=self._org, actor=self._actor, create=create)
+            jetpack = Service.open(self._address, org=self._org, actor=self._actor, create=create)
             return self._opened.enter_context(jetpack)
 
         try:
@@ -51,7 +51,7 @@ class Commands:
 
     @cached_property
     def _directives(self) -> Directives:
-        return Directives(self._jetpack._store)
+        return self._jetpack.directives()
 
     def _answer(self, data: Any, *text: str, end: str = "\n") -> None:
         if self._given.json:
@@ -108,7 +108,7 @@ class Commands:
     def list(self) -> None:
         given = self._given
         if given.thread is None:
-            self._jetpack._rerank()
+            self._jetpack.rerank()
             found = self._directives.in_order(pending_only=not given.all, lane=given.lane)
         else:
             try:

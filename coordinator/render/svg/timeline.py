@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from coordinator import Coordinator, TaskGraph
 from coordinator.render.durations import format_minutes
 from coordinator.render.svg import markup
 from coordinator.render.svg.axis import AXIS, NAMES, WIDTH, Axis
 from coordinator.render.svg.markup import Picture, tag
 from coordinator.render.words import count
-from coordinator.reports.history import Attempt, history
+from coordinator.reports.history import Attempt, History
 from coordinator.scheduling.forecast import Forecast
+from coordinator.scheduling.graph import TaskGraph
 from datalayer import Task
 from datalayer.model.states import STATES
 
@@ -36,15 +36,15 @@ class Bar(NamedTuple):
     task: Task
 
 
-class Row(NamedTuple):
+class AgentRow(NamedTuple):
     name: str
     bars: list[Bar]
 
 
 def draw(
-    jetpack: Coordinator, root: str | None, agents: int, link: Callable[[Task], str | None] = lambda task: None
+    history: History, root: str | None, agents: int, link: Callable[[Task], str | None] = lambda task: None
 ) -> Picture:
-    now, tasks, attempts = history(jetpack, root)
+    now, tasks, attempts = history
     title = min(tasks, key=lambda task: task.depth).title if root and tasks else "Timeline"
     graph = TaskGraph(tasks)
     forecast, critical = Forecast(graph, now), graph.critical_path()
@@ -94,7 +94,7 @@ def _fleets(forecast: Forecast, sizes: list[int], chosen: int) -> Iterator[Marku
         yield tag("text", format_minutes(minutes), class_=kind, x=NAMES + width + 8, y=y + 12)
 
 
-def _past(attempts: Sequence[Attempt], now: datetime) -> list[Row]:
+def _past(attempts: Sequence[Attempt], now: datetime) -> list[AgentRow]:
     """Workers may share a name, and then it has a row for each that was busy at once."""
     rows: defaultdict[str, list[list[Bar]]] = defaultdict(list)
     for attempt in attempts:
@@ -104,18 +104,18 @@ def _past(attempts: Sequence[Attempt], now: datetime) -> list[Row]:
         if free is None:
             own.append(free := [])
         free.append(Bar(start, end, attempt.outcome, attempt.task))
-    return [Row(name, bars) for name in sorted(rows) for bars in rows[name]]
+    return [AgentRow(name, bars) for name in sorted(rows) for bars in rows[name]]
 
 
-def _with_future(past: list[Row], schedule: Sequence[tuple[Task, float, float]], agents: int) -> list[Row]:
+def _with_future(past: list[AgentRow], schedule: Sequence[tuple[Task, float, float]], agents: int) -> list[AgentRow]:
     """The fleet is those who are working, then those who worked last, then as many new agents as it takes."""
     holders = {row.bars[-1].task.id: row for row in past if row.bars[-1].state == "working"}
     resting = sorted((row for row in past if row.bars[-1].state != "working"), key=lambda row: -row.bars[-1].end)
     fleet = [*holders.values(), *resting][: max(agents, len(holders))]
     names = {row.name for row in past}
     new_names = (name for number in numbers(1) if (name := f"agent {number}") not in names)
-    hired: list[Row] = []
-    people: list[Row] = []
+    hired: list[AgentRow] = []
+    people: list[AgentRow] = []
     free = list(range(len(holders), len(fleet)))
     busy: list[tuple[float, int]] = []
     seat = {id: index for index, id in enumerate(holders)}
@@ -129,12 +129,12 @@ def _with_future(past: list[Row], schedule: Sequence[tuple[Task, float, float]],
         elif task.assignee == "human":
             row = next((row for row in people[:MOST_ROWS] if row.bars[-1].end <= start + 1e-6), None)
             if row is None:
-                people.append(row := Row(PERSON, []))
+                people.append(row := AgentRow(PERSON, []))
             row.bars.append(Bar(start, end, "forecast", task))
         else:
             if not free:
                 free.append(len(fleet))
-                hired.append(Row(next(new_names), []))
+                hired.append(AgentRow(next(new_names), []))
                 fleet.append(hired[-1])
             heappush(busy, (end, index := heappop(free)))
             fleet[index].bars.append(Bar(start, end, "forecast", task))
@@ -146,7 +146,7 @@ def _kinds(bar: Bar, critical: set[str]) -> list[str]:
 
 
 def _row(
-    row: Row, axis: Axis, height: float, critical: set[str], link: Callable[[Task], str | None]
+    row: AgentRow, axis: Axis, height: float, critical: set[str], link: Callable[[Task], str | None]
 ) -> Iterator[Markup]:
     # Trouble is drawn last, so that however brief it was, nothing covers its sign.
     for bars in sorted(_clumps(row.bars, axis), key=lambda bars: bars[0].state in TROUBLE):

@@ -7,11 +7,11 @@ from fastapi import APIRouter, FastAPI
 
 from coordinator.server.board import actions, pages, sessions
 from coordinator.server.board.site import Site
-from coordinator.server.store_pool import Desk
+from coordinator.server.store_pool import StorePool
 
 
-def router(desk: Desk) -> APIRouter:
-    site = Site(desk)
+def router(pool: StorePool) -> APIRouter:
+    site = Site(pool)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:

@@ -11,7 +11,7 @@ from coordinator.render.svg import dependencies
 from coordinator.server.board import forms
 from coordinator.server.board.render import task_page
 from coordinator.server.board.visit import Visit
-from datalayer import Proof, Refused
+from datalayer import Proof
 from datalayer.model.hierarchy import without_dropped
 from planloader import PlanError
 
@@ -35,16 +35,7 @@ def move(visit: Visit) -> Response:
 
 
 def retry(visit: Visit) -> Response:
-    tasks = visit.jetpack.data.tasks
-
-    def unless_outdated() -> None:
-        # Or a late answer would reopen a task that was answered, and done, while it was being typed.
-        task = tasks.get(visit.id)
-        if visit.get("status") not in (None, task.status):
-            raise Refused(f"{task.id} has moved on, and is now {task.status}. Nothing was changed")
-        tasks.retry(task.id, visit.get("answer"))
-
-    visit.jetpack._jointly(unless_outdated)
+    visit.jetpack.retry_if(visit.id, visit.get("status"), visit.get("answer"))
     return visit.back()
 
 

@@ -8,9 +8,9 @@ from fastapi import Request, Response
 from fastapi.responses import RedirectResponse
 
 from coordinator import TaskGraph
-from coordinator.plans.load import without_collection
+from coordinator.memory import without_collection
 from coordinator.render.svg import dependencies, markup, timeline
-from coordinator.reports import dashboard, history
+from coordinator.reports import history
 from coordinator.scheduling.forecast import MOST_AGENTS
 from coordinator.server.board import forms, logs, sessions
 from coordinator.server.board.render import task_page
@@ -18,9 +18,9 @@ from coordinator.server.board.visit import Visit
 from datalayer import Invalid, NotFound, Task
 from datalayer.model import validation
 from datalayer.model.hierarchy import in_file_order, without_dropped
+from datalayer.model.records import Filter
 from datalayer.model.states import STATES
-from datalayer.model.transitions import CLOSED, HELD
-from datalayer.queries.pages import Filter, cursor_after
+from datalayer.model.transitions import CLOSED
 
 IN_A_LIST, IN_A_COLUMN = 100, 25
 MOST_EVENTS = 200
@@ -43,9 +43,7 @@ STATIC = {
 
 
 def first(visit: Visit) -> Response:
-    agents = visit.summary.agents
-    seen = visit.tallies.read(visit.jetpack, lambda tx: dashboard.overview(tx, visit.tallies, agents))
-    return visit.page("overview.html", seen=seen)
+    return visit.page("overview.html", seen=visit.jetpack.overview(visit.counts, visit.summary.agents))
 
 
 @without_collection()
@@ -76,8 +74,8 @@ def schedule(visit: Visit) -> Response:
         raise Invalid(f"the number of agents must be from 1 to {MOST_AGENTS}, not {asked!r:.20}")
     plan, agents = visit.get("plan"), int(asked)
     if visit.get("format") == "svg":
-        return _download(timeline.draw(visit.jetpack, plan, agents), "timeline")
-    picture = timeline.draw(visit.jetpack, plan, agents, lambda task: task_page(task.id))
+        return _download(timeline.draw(visit.jetpack.history(plan), plan, agents), "timeline")
+    picture = timeline.draw(visit.jetpack.history(plan), plan, agents, lambda task: task_page(task.id))
     small = visit.summary.counts.total() <= 200 and visit.summary.agents <= 12 and agents <= 16
     return visit.page(
         "timeline.html", picture=picture, plan=plan, agents=agents, most_agents=16 if small else MOST_AGENTS
@@ -97,12 +95,10 @@ def queue(visit: Visit) -> Response:
     states = [validation.choice(chosen, "state", STATES)] if chosen else default
 
     def page(states: list[str], after: str | None, most: int) -> tuple[list[Task], str | None]:
-        stages = [stage for state in states for stage in (HELD if state == "working" else (state,))]
         wanted = Filter(
-            stages, visit.get("plan"), visit.get("q"), visit.get("assignee"), lane=visit.get("lane"), leaves_only=True
+            states, visit.get("plan"), visit.get("q"), visit.get("assignee"), lane=visit.get("lane"), leaves_only=True
         )
-        tasks, more = visit.jetpack._page(wanted, after, most) if stages else ([], False)
-        return tasks, cursor_after(tasks[-1]) if more else None
+        return visit.jetpack.page(wanted, after, most) if states else ([], None)
 
     if not in_columns:
         tasks, after = page(states, visit.get("after"), IN_A_LIST)
@@ -117,7 +113,7 @@ def queue(visit: Visit) -> Response:
 
 def item(visit: Visit) -> Response:
     jetpack = visit.jetpack
-    around = dashboard.around(jetpack, visit.tallies, visit.id)
+    around = jetpack.details(visit.counts, visit.id)
     task, waits_for, reasons = around.why
     events = jetpack.data.events.list(task.id)
     tries = history.from_events(events, {task.id: task})

@@ -6,7 +6,7 @@ from fastapi import Request, Response
 from fastapi.responses import RedirectResponse
 
 from coordinator.server.auth import Caller, Forbidden, Unauthorised
-from coordinator.server.store_pool import Desk
+from coordinator.server.store_pool import StorePool
 
 HEADERS = {
     "Content-Security-Policy": (
@@ -40,10 +40,10 @@ def _bearer(request: Request) -> str:
     return secret.strip() if scheme.lower() == "bearer" else ""
 
 
-async def identify(desk: Desk, request: Request) -> Caller:
+async def identify(pool: StorePool, request: Request) -> Caller:
     if not (secret := _bearer(request) or _recall(request, "token")):
         raise Unauthorised
-    caller = await desk.identify(secret)
+    caller = await pool.identify(secret)
     return caller if caller.bound else caller.within(_recall(request, "org") or None)
 
 

@@ -10,14 +10,14 @@ from urllib.parse import parse_qsl
 from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, StreamingResponse
 
-from coordinator import Coordinator
-from coordinator.reports.counts import Tallies
+from coordinator.reports.counts import Counts
 from coordinator.server import errors
 from coordinator.server.auth import Caller
 from coordinator.server.board import sessions
 from coordinator.server.board.render import compile_templates, render
 from coordinator.server.board.visit import Visit
-from coordinator.server.store_pool import Desk
+from coordinator.server.store_pool import StorePool
+from coordinator.service.operations import Service
 from datalayer import Invalid, JetpackError
 
 Endpoint = Callable[[Request], Awaitable[Response]]
@@ -28,14 +28,14 @@ MOST_FIELDS = 100
 
 
 class Site:
-    def __init__(self, desk: Desk) -> None:
-        self._desk = desk
-        self._tallies: defaultdict[str, Tallies] = defaultdict(Tallies)
+    def __init__(self, pool: StorePool) -> None:
+        self._pool = pool
+        self._counts: defaultdict[str, Counts] = defaultdict(Counts)
 
     async def prepare(self) -> None:
         """Count the tasks once, so that not even the first visitor waits for that."""
-        tallies = self._tallies[self._desk.org]
-        await self._desk.read(Caller("board", "read", self._desk.org), partial(tallies.read, work=lambda tx: None))
+        counts = self._counts[self._pool.org]
+        await self._pool.read(Caller("board", "read", self._pool.org), lambda jetpack: jetpack.summary(counts))
         compile_templates()
 
     def guarded(self, endpoint: Endpoint) -> Endpoint:
@@ -55,51 +55,51 @@ class Site:
     def showing(self, page: View) -> Endpoint:
         async def show(request: Request) -> Response:
             if secret := request.query_params.get("token"):
-                await self._desk.identify(secret)
+                await self._pool.identify(secret)
                 return sessions.signed_in(request, secret, str(request.url.remove_query_params("token")))
-            caller = await sessions.identify(self._desk, request)
-            return await self._desk.read(caller, partial(self._run, page, request, caller, None))
+            caller = await sessions.identify(self._pool, request)
+            return await self._pool.read(caller, partial(self._run, page, request, caller, None))
 
         return self.guarded(show)
 
     def doing(self, action: View) -> Endpoint:
         async def do(request: Request) -> Response:
-            caller = await sessions.identify(self._desk, request)
+            caller = await sessions.identify(self._pool, request)
             caller.require("write")
-            return await self._desk.write(caller, partial(self._run, action, request, caller, await request.body()))
+            return await self._pool.write(caller, partial(self._run, action, request, caller, await request.body()))
 
         return self.guarded(do)
 
     async def sign_in(self, request: Request) -> Response:
         form = _form(await request.body())
-        await self._desk.identify(secret := form.get("token", "").strip())
+        await self._pool.identify(secret := form.get("token", "").strip())
         return sessions.signed_in(request, secret, form.get("page", "/"))
 
     async def changes(self, request: Request) -> Response:
         """Server-sent events that say only that something has changed. The page then fetches itself again."""
-        caller = await sessions.identify(self._desk, request)
-        seen = await self._desk.read(caller, lambda jetpack: jetpack.data.events.latest())
+        caller = await sessions.identify(self._pool, request)
+        seen = await self._pool.read(caller, lambda jetpack: jetpack.data.events.latest())
         if re.fullmatch("[0-9]{1,18}", after := request.query_params.get("after", "")):
             seen = min(seen, int(after))
 
         async def stream(seen: int) -> AsyncIterator[str]:
             yield "retry: 1000\n\n"
             with suppress(JetpackError):  # The page finds out what is wrong when it connects again.
-                while not self._desk.closing:
-                    latest = await self._desk.changed(seen, QUIET_SECONDS)
-                    news = await self._desk.read_aside(caller, partial(_has_news, seen))
+                while not self._pool.closing:
+                    latest = await self._pool.changed(seen, QUIET_SECONDS)
+                    news = await self._pool.read_aside(caller, partial(_has_news, seen))
                     seen = latest
                     yield "data: changed\n\n" if news else ":\n\n"
 
         return StreamingResponse(stream(seen), media_type="text/event-stream", headers={"X-Accel-Buffering": "no"})
 
-    def _run(self, view: View, request: Request, caller: Caller, body: bytes | None, jetpack: Coordinator) -> Response:
+    def _run(self, view: View, request: Request, caller: Caller, body: bytes | None, jetpack: Service) -> Response:
         given = dict(request.query_params) if body is None else _form(body)
-        caller = caller._replace(org=jetpack._org)  # It may have been renamed since the token was last looked up.
-        return view(Visit(jetpack, self._tallies[caller.org], caller, request, given, jetpack.data.events.latest()))
+        caller = caller._replace(org=jetpack.org)  # It may have been renamed since the token was last looked up.
+        return view(Visit(jetpack, self._counts[caller.org], caller, request, given, jetpack.data.events.latest()))
 
 
-def _has_news(after: int, jetpack: Coordinator) -> bool:
+def _has_news(after: int, jetpack: Service) -> bool:
     return bool(jetpack.data.events.list(after=after, first=1))
 
 

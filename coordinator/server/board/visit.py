@@ -8,18 +8,18 @@ from urllib.parse import urlencode
 from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
-from coordinator import Coordinator
 from coordinator.reports import dashboard
-from coordinator.reports.counts import Tallies
+from coordinator.reports.counts import Counts
 from coordinator.server.auth import Caller
 from coordinator.server.board import sessions
 from coordinator.server.board.render import render
+from coordinator.service.operations import Service
 
 
 @dataclass
 class Visit:
-    jetpack: Coordinator
-    tallies: Tallies
+    jetpack: Service
+    counts: Counts
     caller: Caller
     request: Request
     given: dict[str, str]
@@ -41,7 +41,7 @@ class Visit:
 
     @cached_property
     def summary(self) -> dashboard.Summary:
-        return self.tallies.read(self.jetpack, lambda tx: dashboard.summary(tx, self.tallies))
+        return self.jetpack.summary(self.counts)
 
     def page(self, template: str, status: int = 200, **values: Any) -> Response:
         organisations = [] if self.caller.bound else [org.name for org in self.jetpack.data.organisations.list()]

@@ -17,17 +17,17 @@ from coordinator.server.http.metrics import Traffic
 from coordinator.server.http.middleware import Guard
 from coordinator.server.http.replies import caller_of, refusal
 from coordinator.server.mcp.tools import Toolbox
-from coordinator.server.store_pool import Desk
+from coordinator.server.store_pool import StorePool
 from datalayer import Invalid, JetpackError, NotFound
 
 
-def create_app(desk: Desk, host: str = "127.0.0.1", allowed_hosts: Iterable[str] = ()) -> FastAPI:
+def create_app(pool: StorePool, host: str = "127.0.0.1", allowed_hosts: Iterable[str] = ()) -> FastAPI:
     """`host` is the address that it will listen on."""
-    traffic, tools = Traffic(), _Mcp(desk)
+    traffic, tools = Traffic(), _Mcp(pool)
     app = FastAPI(openapi_url=None, redirect_slashes=False, lifespan=lambda _: tools.manager.run())
-    app.router.routes += [*rest.routes(desk, traffic), *monitoring.routes(desk, traffic), *discovery.routes()]
+    app.router.routes += [*rest.routes(pool, traffic), *monitoring.routes(pool, traffic), *discovery.routes()]
     app.router.routes.append(Route("/mcp", tools, methods=["POST"]))
-    app.include_router(board.router(desk))
+    app.include_router(board.router(pool))
     for kind in (JetpackError, HTTPException, ClientDisconnect):
         app.add_exception_handler(kind, _refuse)
     app.add_middleware(Guard, host=host, allowed_hosts=allowed_hosts)
@@ -46,15 +46,15 @@ async def _refuse(request: Request, error: Exception) -> Response:
 class _Mcp:
     """It keeps no session and sends nothing unasked, so any of several servers can answer any request."""
 
-    def __init__(self, desk: Desk) -> None:
-        self._desk = desk
+    def __init__(self, pool: StorePool) -> None:
+        self._pool = pool
         self.manager = StreamableHTTPSessionManager(
-            Toolbox(desk).server, json_response=True, stateless=True, json_cancel_on_disconnect=True
+            Toolbox(pool).server, json_response=True, stateless=True, json_cancel_on_disconnect=True
         )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
-        scope["caller"] = await caller_of(self._desk, request)
+        scope["caller"] = await caller_of(self._pool, request)
         # Read here, so that one that is too large is refused in our words.
         unread: list[Message] = [{"type": "http.request", "body": await request.body()}]
 

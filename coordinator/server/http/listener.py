@@ -11,7 +11,7 @@ from typing import Any
 import uvicorn
 
 from coordinator.server.http.app import create_app
-from coordinator.server.store_pool import Desk
+from coordinator.server.store_pool import StorePool
 from datalayer import Invalid
 
 BACKLOG = 2048
@@ -23,7 +23,7 @@ KEEP_ALIVE_SECONDS = 75
 class Server(uvicorn.Server):
     def __init__(
         self,
-        desk: Desk,
+        pool: StorePool,
         host: str = "127.0.0.1",
         port: int = 0,
         allowed_hosts: Iterable[str] = (),
@@ -32,7 +32,7 @@ class Server(uvicorn.Server):
         on_ready: Callable[[str], None] = lambda url: None,
     ) -> None:
         config = uvicorn.Config(
-            create_app(desk, host, allowed_hosts),
+            create_app(pool, host, allowed_hosts),
             ssl_certfile=certificate,
             ssl_keyfile=key,
             ws="none",
@@ -50,7 +50,7 @@ class Server(uvicorn.Server):
                 f"cannot use the certificate and key: {error.strerror}. Give two PEM files that match"
             ) from None
         super().__init__(config)
-        self._desk, self._on_ready, self.listener = desk, on_ready, _listen(host, port)
+        self._pool, self._on_ready, self.listener = pool, on_ready, _listen(host, port)
         name = f"[{host}]" if ":" in host else host
         self.url = f"{'https' if certificate else 'http'}://{name}:{self.listener.getsockname()[1]}"
 
@@ -61,7 +61,7 @@ class Server(uvicorn.Server):
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         """A second signal changes nothing: a terminal and a wrapper may both send one, and the exit is bounded."""
-        self._desk.close_soon()
+        self._pool.close_soon()
         self.should_exit = True
 
 
@@ -78,9 +78,9 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def serve(desk: Desk, *, on_ready: Callable[[str], None], **options: Any) -> None:
+def serve(pool: StorePool, *, on_ready: Callable[[str], None], **options: Any) -> None:
     """`on_ready` is given the URL once requests are answered. The options are those of `Server`."""
-    server = Server(desk, on_ready=on_ready, **options)
+    server = Server(pool, on_ready=on_ready, **options)
     # Requests that wait for their batch outlive young collections, and each full one would walk every import.
     gc.freeze()
     gc.set_threshold(10_000)

@@ -11,7 +11,6 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
-from coordinator import Coordinator
 from coordinator.render.json import record_json, timestamp
 from coordinator.server.auth import Caller
 from coordinator.server.http import metrics
@@ -19,7 +18,8 @@ from coordinator.server.http.replies import caller_of, reply
 from coordinator.server.http.rest import query
 from coordinator.server.operations.base import Given
 from coordinator.server.operations.query import counts
-from coordinator.server.store_pool import Desk
+from coordinator.server.store_pool import StorePool
+from coordinator.service.operations import Service
 from datalayer import Event, JetpackError, StoreError
 
 EVENTS_AT_ONCE = 500
@@ -32,31 +32,31 @@ class Following(Given):
     follow: bool = Field(True, description="With false, the stream ends once it has caught up.")
 
 
-def routes(desk: Desk, traffic: metrics.Traffic) -> Iterator[Route]:
+def routes(pool: StorePool, traffic: metrics.Traffic) -> Iterator[Route]:
     async def watcher(request: Request) -> Caller:
-        caller = await caller_of(desk, request)
+        caller = await caller_of(pool, request)
         if (named := Given.checked(dict(request.query_params)).organisation_id) is not None:
             caller = caller.within(named)
-            await desk.read(caller, lambda jetpack: jetpack.data.organisations.get(named))
+            await pool.read(caller, lambda jetpack: jetpack.data.organisations.get(named))
         return caller
 
     async def events(request: Request) -> Response:
         caller = await watcher(request)
         resumed = {"after": last} if (last := request.headers.get("last-event-id")) else {}
         given = Following.checked(query({**request.query_params, **resumed}.items(), Following))
-        latest = await desk.read(caller, lambda jetpack: jetpack.data.events.latest())
+        latest = await pool.read(caller, lambda jetpack: jetpack.data.events.latest())
         after = latest if given.after is None else min(given.after, latest)
-        stream = _stream(desk, caller, after, follow=given.follow and request.method == "GET")
+        stream = _stream(pool, caller, after, follow=given.follow and request.method == "GET")
         return StreamingResponse(stream, media_type="text/event-stream", headers={"X-Accel-Buffering": "no"})
 
     async def figures(request: Request) -> Response:
         caller = await watcher(request)
-        lines = [*metrics.task_lines(await desk.read(caller, counts)), *(() if caller.bound else traffic.lines())]
+        lines = [*metrics.task_lines(await pool.read(caller, counts)), *(() if caller.bound else traffic.lines())]
         return Response("".join(lines), media_type=metrics.CONTENT_TYPE)
 
     async def health(request: Request) -> Response:
         try:
-            await asyncio.wait_for(desk.check_store(), HEALTH_SECONDS)
+            await asyncio.wait_for(pool.check_store(), HEALTH_SECONDS)
         except (TimeoutError, StoreError):  # Anyone may ask, so the reason, which names the store, is left out.
             raise StoreError("the store does not answer. Check it with: jetpack doctor") from None
         return reply({"status": "ok"})
@@ -64,12 +64,12 @@ def routes(desk: Desk, traffic: metrics.Traffic) -> Iterator[Route]:
     yield from (Route("/api/events", events), Route("/metrics", figures), Route("/healthz", health))
 
 
-async def _stream(desk: Desk, caller: Caller, after: int, *, follow: bool) -> AsyncIterator[bytes]:
+async def _stream(pool: StorePool, caller: Caller, after: int, *, follow: bool) -> AsyncIterator[bytes]:
     yield b"retry: 1000\nid: %d\n\n" % after  # A client that is cut off before any event still resumes from here.
     spoken, latest = time.monotonic(), after
-    while not desk.closing:
+    while not pool.closing:
         try:
-            events = await desk.read_aside(caller, partial(_next_events, after))
+            events = await pool.read_aside(caller, partial(_next_events, after))
         except JetpackError:  # The token was revoked, or the store is away. Connecting again tells which.
             return
         # By the clock, since the events that wake it may all be another organisation's.
@@ -81,10 +81,10 @@ async def _stream(desk: Desk, caller: Caller, after: int, *, follow: bool) -> As
             if not follow:
                 return
             after = max(after, latest)  # All up to there has been read, even if none of it was for this caller.
-            latest = await desk.changed(after, spoken + HEARTBEAT_SECONDS - time.monotonic())
+            latest = await pool.changed(after, spoken + HEARTBEAT_SECONDS - time.monotonic())
 
 
-def _next_events(after: int, jetpack: Coordinator) -> list[Event]:
+def _next_events(after: int, jetpack: Service) -> list[Event]:
     return jetpack.data.events.list(after=after, first=EVENTS_AT_ONCE)
 
 

@@ -8,15 +8,15 @@ from starlette.responses import Response
 
 from coordinator.server import errors
 from coordinator.server.auth import Caller, Unauthorised
-from coordinator.server.store_pool import Desk
+from coordinator.server.store_pool import StorePool
 from datalayer import Invalid
 
 
-async def caller_of(desk: Desk, request: Request, *, from_memory: bool = False) -> Caller:
+async def caller_of(pool: StorePool, request: Request, *, from_memory: bool = False) -> Caller:
     scheme, _, secret = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() != "bearer" or not secret.strip():
         raise Unauthorised
-    return await desk.identify(secret.strip(), from_memory=from_memory)
+    return await pool.identify(secret.strip(), from_memory=from_memory)
 
 
 def reply(content: Any, status: int = 200) -> Response:

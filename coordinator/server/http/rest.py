@@ -17,7 +17,7 @@ from coordinator.server.http.metrics import Traffic
 from coordinator.server.http.replies import caller_of, refusal, reply
 from coordinator.server.operations import OPERATIONS, Operation
 from coordinator.server.operations.base import Given
-from coordinator.server.store_pool import Desk
+from coordinator.server.store_pool import StorePool
 from datalayer import Invalid
 
 FLAGS = {"true": True, "1": True, "false": False, "0": False}
@@ -32,18 +32,18 @@ def paths() -> dict[str, dict[str, Operation]]:
     return found
 
 
-def routes(desk: Desk, traffic: Traffic) -> Iterator[Route]:
+def routes(pool: StorePool, traffic: Traffic) -> Iterator[Route]:
     for path, by_method in paths().items():
         # A name, unlike a task's id, may hold a slash.
         pattern = path if path.startswith("/api/tasks") else path.replace("{id}", "{id:path}")
-        yield Route(pattern, _Resource(desk, traffic, by_method))
+        yield Route(pattern, _Resource(pool, traffic, by_method))
 
 
 class _Resource:
     """The body is read only once the caller is known, which FastAPI's own parameters would not allow."""
 
-    def __init__(self, desk: Desk, traffic: Traffic, by_method: dict[str, Operation]) -> None:
-        self._desk, self._traffic = desk, traffic
+    def __init__(self, pool: StorePool, traffic: Traffic, by_method: dict[str, Operation]) -> None:
+        self._pool, self._traffic = pool, traffic
         reading = by_method.get("GET")
         self._by_method = by_method | ({"HEAD": reading} if reading and reading.scope == "read" else {})
 
@@ -62,14 +62,14 @@ class _Resource:
         await response(scope, receive, send)
 
     async def _answer(self, operation: Operation, request: Request) -> Any:
-        caller = await caller_of(self._desk, request, from_memory=True)
+        caller = await caller_of(self._pool, request, from_memory=True)
         try:
             caller.require(operation.scope)
             arguments = query(request.query_params.multi_items(), operation.takes)
             arguments |= await _body(request, operation) | request.path_params
-            return await operation.perform(self._desk, caller, arguments, request.is_disconnected)
+            return await operation.perform(self._pool, caller, arguments, request.is_disconnected)
         except (Forbidden, Invalid):
-            await caller_of(self._desk, request)  # The store may not have been asked, and the token be revoked.
+            await caller_of(self._pool, request)  # The store may not have been asked, and the token be revoked.
             raise
 
 

@@ -17,7 +17,7 @@ from coordinator.server.auth import Caller
 from coordinator.server.mcp import truncation
 from coordinator.server.operations import OPERATIONS, Operation
 from coordinator.server.schemas import schema_of, without_nulls
-from coordinator.server.store_pool import Desk
+from coordinator.server.store_pool import StorePool
 from datalayer import NotFound
 from datalayer.model import validation
 
@@ -45,8 +45,8 @@ INSTRUCTIONS = (
 class Toolbox:
     """`local` is the one caller of a stdio server. It may name files, and need not send its claims' tokens back."""
 
-    def __init__(self, desk: Desk, local: Caller | None = None) -> None:
-        self._desk, self._local = desk, local
+    def __init__(self, pool: StorePool, local: Caller | None = None) -> None:
+        self._pool, self._local = pool, local
         self._tools = TOOLS | ({"load_plan": OPERATIONS["load_local_plan"]} if local else {})
         self._tokens: dict[str, str] = {}
         self._under_way: set[asyncio.Task[Reply]] = set()
@@ -63,7 +63,7 @@ class Toolbox:
     async def run_on_stdio(self) -> None:
         async with stdio_server() as (incoming, outgoing):
             await self.server.run(incoming, outgoing, self.server.create_initialization_options())
-        self._desk.close_soon()
+        self._pool.close_soon()
         await asyncio.gather(*self._under_way)
 
     async def _list(self, context: Context, params: object) -> types.ListToolsResult:
@@ -117,7 +117,7 @@ class Toolbox:
                 arguments["token"] = self._tokens[validation.item_id(named)]
 
         def perform(**extra: Any) -> Awaitable[Reply]:
-            return operation.perform(self._desk, caller, arguments | extra, gone)
+            return operation.perform(self._pool, caller, arguments | extra, gone)
 
         if "limit" in operation.takes.model_fields:
             spell = truncation.slim if name == "export_queue" else truncation.row

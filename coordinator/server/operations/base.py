@@ -9,13 +9,13 @@ from typing import Annotated, Any, NamedTuple, Self, TypeVar, get_type_hints
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 from typing_extensions import TypedDict
 
-from coordinator import Coordinator
 from coordinator.render.durations import parse_duration
 from coordinator.render.json import camel
 from coordinator.server import errors, protocol
 from coordinator.server.auth import Caller
 from coordinator.server.batches import Work
-from coordinator.server.store_pool import Desk
+from coordinator.server.store_pool import StorePool
+from coordinator.service.operations import Service
 from datalayer import Organisation, Proof, Task
 from datalayer.model import validation
 from datalayer.registries.tokens import Scope
@@ -94,32 +94,32 @@ class OneTask(TypedDict):
     task: protocol.TaskJson
 
 
-def one(jetpack: Coordinator, task: Task) -> OneTask:
+def one(jetpack: Service, task: Task) -> OneTask:
     return {"task": protocol.tasks_json(jetpack, [task])[0]}
 
 
 class Call(NamedTuple):
-    desk: Desk
+    pool: StorePool
     caller: Caller
     given: Given
     gone: Callable[[], Awaitable[bool]]
     """Whether the client has hung up."""
 
     def read(self, work: Work[T]) -> Awaitable[T]:
-        return self.desk.read(self.caller, self._at_home(work))
+        return self.pool.read(self.caller, self._at_home(work))
 
     def read_aside(self, work: Work[T]) -> Awaitable[T]:
-        return self.desk.read_aside(self.caller, self._at_home(work))
+        return self.pool.read_aside(self.caller, self._at_home(work))
 
     def write(self, work: Work[T]) -> Awaitable[T]:
-        return self.desk.write(self.caller, self._at_home(work))
+        return self.pool.write(self.caller, self._at_home(work))
 
-    def write_jointly(self, work: Work[T]) -> Awaitable[T]:
+    def write_atomically(self, work: Work[T]) -> Awaitable[T]:
         """All of its steps, or none."""
-        return self.write(lambda jetpack: jetpack._jointly(lambda: work(jetpack)))
+        return self.write(lambda jetpack: jetpack.atomically(lambda: work(jetpack)))
 
     def write_briefly(self, work: Work[T]) -> Awaitable[T]:
-        return self.desk.write_briefly(self.caller, self._at_home(work))
+        return self.pool.write_briefly(self.caller, self._at_home(work))
 
     @property
     def bearer(self) -> str | None:
@@ -130,24 +130,21 @@ class Call(NamedTuple):
             self.caller.require("admin")
         return Proof(given.id, self.caller.name, given.token, given.force, self.bearer)
 
-    def organisation(self, jetpack: Coordinator, name: str) -> Organisation:
+    def organisation(self, jetpack: Service, name: str) -> Organisation:
         """The token is bound as the store says now: its organisation may have a new name, and another the old one."""
-        return jetpack.data.organisations.get(self.caller._replace(org=jetpack._org).within(name).org)
+        return jetpack.data.organisations.get(self.caller._replace(org=jetpack.org).within(name).org)
 
-    def organisations(self, jetpack: Coordinator) -> list[Organisation]:
+    def organisations(self, jetpack: Service) -> list[Organisation]:
         """Those that the caller may see, and has asked for."""
         every = jetpack.data.organisations
-        return [every.get(jetpack._org)] if self.caller.bound or self.given.organisation_id else every.list()
+        return [every.get(jetpack.org)] if self.caller.bound or self.given.organisation_id else every.list()
 
     def _at_home(self, work: Work[T]) -> Work[T]:
         named, home = self.given.organisation_id, self.given.home()
 
-        def there(jetpack: Coordinator) -> T:
-            if named is None:
-                org = jetpack.data.organisations._holding(*home)
-            else:
-                org = self.organisation(jetpack, named).name
-            return work(jetpack if org == jetpack._org else jetpack._acting_as(org, self.caller.name))
+        def there(jetpack: Service) -> T:
+            org = jetpack.organisation_of(*home) if named is None else self.organisation(jetpack, named).name
+            return work(jetpack if org == jetpack.org else jetpack.acting_as(org, self.caller.name))
 
         return there if named is not None or (any(home) and not self.caller.bound) else work
 
@@ -170,11 +167,11 @@ class Operation(NamedTuple):
         return " ".join((self.run.__doc__ or "").split())
 
     def perform(
-        self, desk: Desk, caller: Caller, arguments: dict[str, Any], gone: Callable[[], Awaitable[bool]]
+        self, pool: StorePool, caller: Caller, arguments: dict[str, Any], gone: Callable[[], Awaitable[bool]]
     ) -> Awaitable[Any]:
         caller.require(self.scope)
         given = self.takes.checked(arguments)
-        return self.run(Call(desk, caller, given, gone), given)
+        return self.run(Call(pool, caller, given, gone), given)
 
 
 OPERATIONS: dict[str, Operation] = {}

@@ -6,7 +6,6 @@ from typing import Literal, NotRequired
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from coordinator import Coordinator
 from coordinator.scheduling.availability import Outlook
 from coordinator.server import long_poll, protocol
 from coordinator.server.operations.base import (
@@ -23,10 +22,11 @@ from coordinator.server.operations.base import (
     operation,
     span,
 )
+from coordinator.service.operations import Service
 from datalayer import Claim, Invalid, Proof
 from datalayer.model import validation
 from datalayer.model.records import DEFAULT_LEASE
-from datalayer.tasks import claims
+from datalayer.model.terms import make_terms
 
 LONGEST_WAIT = timedelta(hours=1)
 NO_QUESTION = "A person is needed."
@@ -90,19 +90,19 @@ async def get_next_task(call: Call, given: Wanted) -> Next:
     """Claim the best ready task for 15 minutes. `context` is all that you need to do it. With no task, `reason` is
     `waiting` (ask again), `drained` (stop) or `stuck` (a person is needed)."""
     agent = call.caller.name if given.agent is None else given.agent
-    terms = claims.make_terms(agent, given.skills, given.lane, given.plan, span(given.lease), bearer=call.bearer)
+    terms = make_terms(agent, given.skills, given.lane, given.plan, span(given.lease), bearer=call.bearer)
     if not timedelta(0) <= (wait := span(given.wait)) <= LONGEST_WAIT:
         raise Invalid("the wait must be from 0 to 3600 seconds. Ask again when it is over")
 
-    def take(jetpack: Coordinator) -> Next | None:
-        claim = jetpack._take(terms)
-        return _handed_over(jetpack, jetpack._briefed(claim)) if claim else None
+    def take(jetpack: Service) -> Next | None:
+        claim = jetpack.next_on(terms)
+        return _handed_over(jetpack, claim) if claim else None
 
     outcome: Next | Outlook | None = await call.write_briefly(take)
     if outcome is None and wait:
         outcome = await long_poll.wait_for(call, terms, wait.total_seconds(), lambda: call.write_briefly(take))
     if outcome is None:
-        outcome = await call.read(lambda jetpack: jetpack._outlook(terms))
+        outcome = await call.read(lambda jetpack: jetpack.outlook_for(terms))
     if isinstance(outcome, Outlook):
         return {"task": None, "reason": outcome.reason, "detail": outcome.detail}
     if outcome["task"] and await call.gone():  # Or the task would lie idle for its whole lease, and use an attempt.
@@ -111,7 +111,7 @@ async def get_next_task(call: Call, given: Wanted) -> Next:
     return outcome
 
 
-def _handed_over(jetpack: Coordinator, claim: Claim) -> Next:
+def _handed_over(jetpack: Service, claim: Claim) -> Next:
     task = claim.task
     project = protocol.project_json(jetpack.data.projects.get(task.project), task.org) if task.project else None
     # The specification's loop does the body, so that must never be empty.
@@ -129,14 +129,14 @@ async def complete_task(call: Call, given: Completion) -> OneTask:
 @operation("write", "POST /api/tasks/{id}/start")
 async def start_task(call: Call, given: Start) -> Started:
     """Mark a task as started. One that nobody holds is claimed first, and the reply has its token."""
-    return await call.write_jointly(lambda jetpack: start(jetpack, call, given))
+    return await call.write_atomically(lambda jetpack: start(jetpack, call, given))
 
 
-def start(jetpack: Coordinator, call: Call, given: Start) -> Started:
+def start(jetpack: Service, call: Call, given: Start) -> Started:
     if given.token or jetpack.data.tasks.get(given.id).held:
         return {"task": one(jetpack, jetpack.start(call.proof(given)))["task"]}
-    terms = claims.make_terms(given.agent or call.caller.name, lease=span(given.lease), bearer=call.bearer)
-    claim = jetpack._claim_named(given.id, terms)
+    terms = make_terms(given.agent or call.caller.name, lease=span(given.lease), bearer=call.bearer)
+    claim = jetpack.claim_on(terms, given.id)
     return {**one(jetpack, jetpack.start(claim)), "token": claim.token}
 
 
@@ -165,4 +165,4 @@ async def fail_task(call: Call, given: Failure) -> OneTask:
 async def flag_needs_human(call: Call, given: Question) -> OneTask:
     """Park a task until a person answers, and end its lease."""
     proof = call.proof(given)
-    return await call.write(lambda jetpack: one(jetpack, jetpack._park(proof, given.reason)))
+    return await call.write(lambda jetpack: one(jetpack, jetpack.park(proof, given.reason)))

@@ -6,12 +6,13 @@ from typing import Any, cast
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from coordinator import Coordinator, TaskGraph
+from coordinator import TaskGraph
 from coordinator.render import diagrams
 from coordinator.render.json import critical_path_json, forecast_json, report_json
 from coordinator.scheduling.forecast import DEFAULT_AGENTS
 from coordinator.server import errors, protocol
 from coordinator.server.operations.base import Call, Given, Name, Title, also, operation
+from coordinator.service.operations import Service
 from datalayer import Invalid
 from datalayer.model import validation
 from datalayer.model.hierarchy import in_file_order, without_dropped
@@ -41,14 +42,14 @@ class UploadOrFile(Loading):
     path: str | None = also("path", "file", default=None, description="Its file. Loading it again applies its edits.")
 
 
-class Part(Given):
+class OfPlan(Given):
     plan: str | None = Field(None, description="The id of a plan or of a group. Default: everything.")
 
     def home(self) -> tuple[str | None, str | None]:
         return self.plan, None
 
 
-class Fleet(Part):
+class Fleet(OfPlan):
     agents: int = Field(DEFAULT_AGENTS, ge=1, le=validation.MAX_NUMBER)
 
 
@@ -82,7 +83,7 @@ class Expected(TypedDict):
 async def _load(call: Call, given: Loading, source: str | bytes, *, is_path: bool = False) -> Report:
     options = given.model_dump(include={"name", "dry_run", "into", "order", "leaves", "yes"})
 
-    def work(jetpack: Coordinator) -> Report:
+    def work(jetpack: Service) -> Report:
         content = source if isinstance(source, bytes) else source.encode(errors="surrogatepass")
         report = jetpack.load(str(source) if is_path else io.BytesIO(content), project=given.project_id, **options)
         plan, *tasks = protocol.tree_json([report.plan, *report.tasks])
@@ -109,10 +110,10 @@ async def load_local_plan(call: Call, given: UploadOrFile) -> Report:
 
 
 @operation("read", "GET /api/graph")
-async def get_graph(call: Call, given: Part) -> Graph:
+async def get_graph(call: Call, given: OfPlan) -> Graph:
     """Every item, the dependencies between them, and the critical path."""
 
-    def work(jetpack: Coordinator) -> Graph:
+    def work(jetpack: Service) -> Graph:
         tasks = without_dropped(in_file_order(jetpack.list(plan=given.plan)))
         return {
             "tasks": protocol.tree_json(tasks),
@@ -127,7 +128,7 @@ async def get_graph(call: Call, given: Part) -> Graph:
 async def get_forecast(call: Call, given: Fleet) -> Expected:
     """How long the open tasks would take a fleet of this size, and the size past which more agents stop helping."""
 
-    def work(jetpack: Coordinator) -> Expected:
+    def work(jetpack: Service) -> Expected:
         return cast(Expected, forecast_json(jetpack.forecast(given.plan), given.agents))
 
     return await call.read(work)

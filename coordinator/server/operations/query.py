@@ -5,13 +5,13 @@ from collections import Counter
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from coordinator import Coordinator
 from coordinator.server import protocol
 from coordinator.server.operations.base import Call, Given, Names, OfTask, OneTask, also, listed, one, operation
 from coordinator.server.operations.tasks import Assignee
-from datalayer.queries.pages import Filter, cursor_after
+from coordinator.service.operations import Service
+from datalayer.model.records import Filter
 
-IN_VIEW: list[str] = [status for status in protocol.STAGES if status not in ("trashed", "archived")]
+IN_VIEW: list[str] = [status for status in protocol.STATUSES if status not in ("trashed", "archived")]
 LONGEST_PAGE = 1000
 MOST_NAMED = 100
 
@@ -22,7 +22,7 @@ class Paged(Given):
 
 
 class Filters(Paged):
-    status: Names = Field(IN_VIEW, description=f"Any of {', '.join(protocol.STAGES)}. Default: all but the last two.")
+    status: Names = Field(IN_VIEW, description=f"Any of {', '.join(protocol.STATUSES)}. Default: all but the last two.")
     assignee: Assignee | None = None
     project_id: str | None = also("projectId", "project_id", "project", default=None, description="Empty for none.")
     lane: str | None = None
@@ -42,16 +42,16 @@ class Columns(Given):
     limit: int = Field(LONGEST_PAGE, ge=1, le=LONGEST_PAGE, description="The most tasks for each project.")
 
 
-class Tasks(TypedDict):
+class TaskPage(TypedDict):
     tasks: list[protocol.TaskJson]
     nextCursor: str | None
 
 
-class Column(protocol.ProjectJson, Tasks):
+class Column(protocol.ProjectJson, TaskPage):
     pass
 
 
-class Lane(protocol.OrganisationJson, Tasks):
+class Lane(protocol.OrganisationJson, TaskPage):
     """An organisation. Its own `tasks` are those with no project."""
 
     projects: list[Column]
@@ -65,42 +65,47 @@ class Shown(OneTask):
     context: str
 
 
-class Held(TypedDict):
+class TaskReason(TypedDict):
     id: str
     title: str
     why: str
 
 
-class Standing(TypedDict):
+class QueueStatus(TypedDict):
     counts: dict[str, int]
-    inProgress: list[Held]
-    stuck: list[Held]
+    inProgress: list[TaskReason]
+    stuck: list[TaskReason]
 
 
-def _page(jetpack: Coordinator, wanted: Filter, cursor: str | None, most: int) -> Tasks:
-    tasks, more = jetpack._page(wanted, cursor, most)
-    return {"tasks": protocol.tasks_json(jetpack, tasks), "nextCursor": cursor_after(tasks[-1]) if more else None}
+def _page(jetpack: Service, wanted: Filter, cursor: str | None, most: int) -> TaskPage:
+    page = jetpack.page(wanted, cursor, most)
+    return {"tasks": protocol.tasks_json(jetpack, page.tasks), "nextCursor": page.cursor}
 
 
 @operation("read", "GET /api/tasks")
-async def list_tasks(call: Call, given: Filters) -> Tasks:
+async def list_tasks(call: Call, given: Filters) -> TaskPage:
     """A page of tasks: the open ones in the order of claims, then the rest."""
-    stages = protocol.stages(listed(given.status) or IN_VIEW)
-    text = given.search or None
-    wanted = Filter(stages, given.within, text, given.assignee, given.project_id, given.lane, given.headings)
+    wanted = protocol.with_status(listed(given.status) or IN_VIEW)._replace(
+        within=given.within,
+        text=given.search or None,
+        assignee=given.assignee,
+        project=given.project_id,
+        lane=given.lane,
+        headings=given.headings,
+    )
     return await call.read(lambda jetpack: _page(jetpack, wanted, given.cursor, given.limit))
 
 
 @operation("read", "GET /api/search")
-async def search_tasks(call: Call, given: Search) -> Tasks:
+async def search_tasks(call: Call, given: Search) -> TaskPage:
     """A page of the tasks whose title, body or result holds every word, in any letter case."""
     return await list_tasks(call, given)
 
 
 @operation("read")
-async def export_queue(call: Call, given: Paged) -> Tasks:
+async def export_queue(call: Call, given: Paged) -> TaskPage:
     """Every item with all its fields, whatever its status, a page at a time. Follow `nextCursor` to the end."""
-    everything = Filter(protocol.stages(protocol.STAGES))
+    everything = protocol.with_status(protocol.STATUSES)
     return await call.read(lambda jetpack: _page(jetpack, everything, given.cursor, given.limit))
 
 
@@ -108,7 +113,7 @@ async def export_queue(call: Call, given: Paged) -> Tasks:
 async def get_task(call: Call, given: OfTask) -> Shown:
     """One task and its merged context. This claims nothing."""
 
-    def work(jetpack: Coordinator) -> Shown:
+    def work(jetpack: Service) -> Shown:
         return {**one(jetpack, jetpack.data.tasks.get(given.id)), "context": jetpack.brief(given.id)}
 
     return await call.read(work)
@@ -118,13 +123,15 @@ async def get_task(call: Call, given: OfTask) -> Shown:
 async def get_board(call: Call, given: Columns) -> Board:
     """Organisations, their projects, and the tasks of each in order. A `nextCursor` goes on in `/api/tasks`."""
 
-    def column(jetpack: Coordinator, project: str) -> Tasks:
-        return _page(jetpack, Filter(protocol.stages(IN_VIEW), project=project, headings=False), None, given.limit)
+    def column(jetpack: Service, project: str) -> TaskPage:
+        return _page(
+            jetpack, protocol.with_status(IN_VIEW)._replace(project=project, headings=False), None, given.limit
+        )
 
-    def work(jetpack: Coordinator) -> Board:
+    def work(jetpack: Service) -> Board:
         lanes: list[Lane] = []
         for organisation in call.organisations(jetpack):
-            there = jetpack._acting_as(organisation.name, call.caller.name)
+            there = jetpack.acting_as(organisation.name, call.caller.name)
             projects: list[Column] = [
                 {**protocol.project_json(project, organisation.name), **column(there, project.name)}
                 for project in there.data.projects.list()
@@ -135,19 +142,19 @@ async def get_board(call: Call, given: Columns) -> Board:
     return await call.read(work)
 
 
-def counts(jetpack: Coordinator) -> dict[str, int]:
+def counts(jetpack: Service) -> dict[str, int]:
     """How many leaves have each status."""
-    tally = Counter[str](dict.fromkeys(protocol.STAGES, 0))
-    for stage, count in jetpack._stages().items():
-        tally[protocol.STATUS_OF[stage]] += count
+    tally = Counter[str](dict.fromkeys(protocol.STATUSES, 0))
+    for state, count in jetpack.count_states().items():
+        tally[protocol.STATUS_OF[state]] += count
     return dict(tally)
 
 
 @operation("read", "GET /api/status")
-async def queue_status(call: Call, given: Given) -> Standing:
+async def queue_status(call: Call, given: Given) -> QueueStatus:
     """How many tasks have each status, who holds what, and what is stuck. Each list stops at 100."""
 
-    def work(jetpack: Coordinator) -> Standing:
+    def work(jetpack: Service) -> QueueStatus:
         progress = jetpack.progress()
         held = [(task, f"held by {task.assigned_agent}") for task in progress.held]
         stuck = [(each.task, each.reason) for each in progress.needs_person + progress.needs_agent]

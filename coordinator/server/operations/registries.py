@@ -5,15 +5,15 @@ from functools import partial
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from coordinator import Coordinator
 from coordinator.server import protocol
 from coordinator.server.auth import Forbidden
 from coordinator.server.operations.base import Call, Given, Name, Text, also, operation
+from coordinator.service.operations import Service
 from datalayer import Project
 from datalayer.registries.select_lists import SelectList
 
 
-class Context(Given):
+class ProjectContext(Given):
     working_dir: Text | None = Field(None, description="Where agents work.")
     stack: Text | None = Field(None, description="Languages, frameworks and services.")
     commands: Text | None = Field(None, description="How to build, test and run it.")
@@ -38,11 +38,11 @@ class OfProject(Given):
         return None, self.id
 
 
-class NewProject(Context):
+class NewProject(ProjectContext):
     name: Name
 
 
-class ProjectUpdate(OfProject, Context):
+class ProjectUpdate(OfProject, ProjectContext):
     name: Name | None = Field(None, description="A new name, which becomes its id.")
 
 
@@ -69,7 +69,7 @@ class OneProject(TypedDict):
     project: protocol.ProjectJson
 
 
-class Projects(TypedDict):
+class ProjectList(TypedDict):
     projects: list[protocol.ProjectJson]
 
 
@@ -77,7 +77,7 @@ class OneOrganisation(TypedDict):
     organisation: protocol.OrganisationJson
 
 
-class Organisations(TypedDict):
+class OrganisationList(TypedDict):
     organisations: list[protocol.OrganisationJson]
 
 
@@ -91,7 +91,7 @@ class OneSelectList(TypedDict):
     selectList: SelectListJson
 
 
-class SelectLists(TypedDict):
+class AllSelectLists(TypedDict):
     selectLists: list[SelectListJson]
 
 
@@ -99,16 +99,16 @@ class Removed(TypedDict):
     removed: str
 
 
-def _project(jetpack: Coordinator, project: Project) -> OneProject:
-    return {"project": protocol.project_json(project, jetpack._org)}
+def _project(jetpack: Service, project: Project) -> OneProject:
+    return {"project": protocol.project_json(project, jetpack.org)}
 
 
 @operation("read", "GET /api/projects")
-async def list_projects(call: Call, given: Given) -> Projects:
+async def list_projects(call: Call, given: Given) -> ProjectList:
     """The projects, each with its context."""
 
-    def work(jetpack: Coordinator) -> Projects:
-        return {"projects": [protocol.project_json(project, jetpack._org) for project in jetpack.data.projects.list()]}
+    def work(jetpack: Service) -> ProjectList:
+        return {"projects": [protocol.project_json(project, jetpack.org) for project in jetpack.data.projects.list()]}
 
     return await call.read(work)
 
@@ -129,13 +129,13 @@ async def get_project(call: Call, given: OfProject) -> OneProject:
 async def update_project(call: Call, given: ProjectUpdate) -> OneProject:
     """Change the fields of a project that you send."""
 
-    def work(jetpack: Coordinator) -> OneProject:
+    def work(jetpack: Service) -> OneProject:
         project = jetpack.data.projects.update(given.id, **given.context())
         if given.name is not None and given.name != project.name:
             project = jetpack.data.projects.rename(project.name, given.name)
         return _project(jetpack, project)
 
-    return await call.write_jointly(work)
+    return await call.write_atomically(work)
 
 
 @operation("write", "DELETE /api/projects/{id}", "DELETE /api/projects")
@@ -152,7 +152,7 @@ def _require_unbound(call: Call) -> None:
 
 
 @operation("read", "GET /api/organisations")
-async def list_organisations(call: Call, given: Given) -> Organisations:
+async def list_organisations(call: Call, given: Given) -> OrganisationList:
     """The organisations that the token may see."""
     return {"organisations": list(map(protocol.organisation_json, await call.read(call.organisations)))}
 
@@ -175,7 +175,7 @@ async def get_organisation(call: Call, given: Named) -> OneOrganisation:
 async def update_organisation(call: Call, given: OrganisationUpdate) -> OneOrganisation:
     """Change an organisation's context or its name."""
 
-    def work(jetpack: Coordinator) -> OneOrganisation:
+    def work(jetpack: Service) -> OneOrganisation:
         found = call.organisation(jetpack, given.id)
         if given.context is not None:
             found = jetpack.data.organisations.update(found.name, given.context)
@@ -184,18 +184,18 @@ async def update_organisation(call: Call, given: OrganisationUpdate) -> OneOrgan
             found = jetpack.data.organisations.rename(found.name, given.name)
         return {"organisation": protocol.organisation_json(found)}
 
-    return await call.write_jointly(work)
+    return await call.write_atomically(work)
 
 
 @operation("admin", "DELETE /api/organisations/{id}", "DELETE /api/organisations")
 async def delete_organisation(call: Call, given: Named) -> Removed:
     """Remove an organisation that has never had a task, with its projects and its tokens."""
 
-    def work(jetpack: Coordinator) -> Removed:
+    def work(jetpack: Service) -> Removed:
         jetpack.data.organisations.remove(name := call.organisation(jetpack, given.id).name)
         return {"removed": name}
 
-    return await call.write_jointly(work)
+    return await call.write_atomically(work)
 
 
 def _select_list(found: SelectList) -> SelectListJson:
@@ -203,7 +203,7 @@ def _select_list(found: SelectList) -> SelectListJson:
 
 
 @operation("read", "GET /api/select-lists")
-async def list_select_lists(call: Call, given: Given) -> SelectLists:
+async def list_select_lists(call: Call, given: Given) -> AllSelectLists:
     """The select lists."""
     return {"selectLists": list(map(_select_list, await call.read(lambda jetpack: jetpack.data.select_lists.list())))}
 

@@ -6,7 +6,6 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from coordinator import Coordinator
 from coordinator.render.durations import parse_time
 from coordinator.render.json import timestamp
 from coordinator.server import protocol
@@ -27,6 +26,7 @@ from coordinator.server.operations.base import (
     one,
     operation,
 )
+from coordinator.service.operations import Service
 from datalayer import IllegalTransition, Invalid, Task
 from datalayer.model import validation
 
@@ -126,12 +126,12 @@ class Return(OfTask):
     answer: Text | None = None
 
 
-async def _edit(call: Call, given: OfTask, steps: Callable[[Coordinator, Task], object]) -> OneTask:
-    def work(jetpack: Coordinator) -> OneTask:
+async def _edit(call: Call, given: OfTask, steps: Callable[[Service, Task], object]) -> OneTask:
+    def work(jetpack: Service) -> OneTask:
         steps(jetpack, jetpack.data.tasks.get(given.id))
         return one(jetpack, jetpack.data.tasks.get(given.id))
 
-    return await call.write_jointly(work)
+    return await call.write_atomically(work)
 
 
 def _landing(place: Place | None, scheduled_for: str | None) -> dict[str, Any]:
@@ -147,7 +147,7 @@ async def create_task(call: Call, given: NewTask) -> OneTask:
         raise Invalid("a scheduled task needs a time. Send scheduledFor")
     landing = _landing("inbox" if given.status == "inbox" else given.place, given.scheduled_for)
 
-    def work(jetpack: Coordinator) -> OneTask:
+    def work(jetpack: Service) -> OneTask:
         own = {} if given.subtasks else landing
         task = jetpack.data.tasks.create(parent_id=given.parent_id, follows=given.follows, **given.ours(), **own)
         added = _add_subtasks(jetpack, task, given.subtasks or [])
@@ -155,11 +155,11 @@ async def create_task(call: Call, given: NewTask) -> OneTask:
             jetpack.data.tasks.update(subtask.id, **landing)
         return one(jetpack, jetpack.data.tasks.get(task.id))
 
-    return await call.write_jointly(work)
+    return await call.write_atomically(work)
 
 
-def _add_subtasks(jetpack: Coordinator, parent: Task, subtasks: list[str | Subtask]) -> list[Task]:
-    children = set(jetpack._children([parent]).get(parent.id, []))
+def _add_subtasks(jetpack: Service, parent: Task, subtasks: list[str | Subtask]) -> list[Task]:
+    children = set(jetpack.children([parent]).get(parent.id, []))
     new = [each for each in subtasks if not (isinstance(each, str) and each in children)]
     if any(isinstance(each, str) and re.fullmatch(r"bd-[0-9.]+", each) for each in new):
         raise Invalid("a task keeps its parent for good. Give new subtasks by title, or name the task in dependsOn")
@@ -172,7 +172,7 @@ async def update_task(call: Call, given: Update) -> OneTask:
     """Change the fields that you send, all or none; null empties one. A change of status is fenced like its own
     operation."""
 
-    def steps(jetpack: Coordinator, task: Task) -> None:
+    def steps(jetpack: Service, task: Task) -> None:
         tasks = jetpack.data.tasks
         # A client may send a whole task back. What it has not changed must not reach a group's subtasks.
         tasks.update(task.id, **{name: new for name, new in given.ours().items() if new != getattr(task, name)})
@@ -192,7 +192,7 @@ async def update_task(call: Call, given: Update) -> OneTask:
     return await _edit(call, given, steps)
 
 
-def _change_status(jetpack: Coordinator, call: Call, given: Update, task: Task) -> None:
+def _change_status(jetpack: Service, call: Call, given: Update, task: Task) -> None:
     tasks, proof = jetpack.data.tasks, call.proof(given)
     if task.archived:
         task = tasks.update(task.id, archived=False)
@@ -202,7 +202,7 @@ def _change_status(jetpack: Coordinator, call: Call, given: Update, task: Task) 
         "inbox": lambda: tasks.update(task.id, place="inbox"),
         "active": lambda: jetpack.release(proof) if task.held else tasks.retry(task.id),
         "in_progress": lambda: claims.start(jetpack, call, claims.Start.checked(given.model_dump())),
-        "needs_human": lambda: jetpack._park(proof, given.reason or claims.NO_QUESTION),
+        "needs_human": lambda: jetpack.park(proof, given.reason or claims.NO_QUESTION),
         "done": lambda: jetpack.complete(proof, given.result or ""),
         "trashed": lambda: tasks.drop(task.id, dependents=given.dependents),
         "archived": lambda: tasks.update(task.id, archived=True),
@@ -214,41 +214,20 @@ def _change_status(jetpack: Coordinator, call: Call, given: Update, task: Task) 
 @operation("write", "DELETE /api/tasks/{id}")
 async def delete_task(call: Call, given: Removal) -> OneTask:
     """Trash a task, or archive one that is done. Nothing is erased, and `restore` brings it back."""
-
-    def steps(jetpack: Coordinator, task: Task) -> None:
-        if not task.closed:
-            jetpack.data.tasks.drop(task.id, dependents=given.dependents)
-        elif protocol.status(task) == "done":
-            jetpack.data.tasks.update(task.id, archived=True)
-
-    return await _edit(call, given, steps)
+    return await _edit(call, given, lambda jetpack, task: jetpack.remove(task.id, given.dependents))
 
 
 @operation("write", "POST /api/tasks/{id}/restore")
 async def restore_task(call: Call, given: Return) -> OneTask:
     """Take a task out of the archive, or queue again one that is trashed, done or waiting for a person."""
-
-    def steps(jetpack: Coordinator, task: Task) -> Task:
-        tasks = jetpack.data.tasks
-        return tasks.update(task.id, archived=False) if task.archived else tasks.retry(task.id, given.answer)
-
-    return await _edit(call, given, steps)
+    return await _edit(call, given, lambda jetpack, task: jetpack.restore(task.id, given.answer))
 
 
 @operation("write", "POST /api/tasks/{id}/triage")
 async def triage_task(call: Call, given: Triage) -> OneTask:
     """Make a task active: one from the inbox, a scheduled one, or one that needs a human. Its subtasks too."""
-    values = Values.checked(given.model_dump(exclude_none=True)).ours()
-
-    def steps(jetpack: Coordinator, task: Task) -> None:
-        if task.closed or task.held:
-            raise IllegalTransition(f"{task.id} is {protocol.status(task)}, so it is past triage")
-        for leaf in [task] if task.claimable else jetpack.data.tasks.list(plan=task.id, leaves_only=True):
-            if protocol.status(leaf) in ("inbox", "scheduled", "needs_human"):
-                jetpack.data.tasks.retry(leaf.id, given.answer)
-        jetpack.data.tasks.update(task.id, place=given.place, **values)
-
-    return await _edit(call, given, steps)
+    values = Values.checked(given.model_dump(exclude_none=True)).ours() | {"place": given.place}
+    return await _edit(call, given, lambda jetpack, task: jetpack.triage(task.id, given.answer, **values))
 
 
 @operation("write", "POST /api/tasks/{id}/schedule")

@@ -22,7 +22,9 @@ from datalayer.engine.store import Store, T, Work
 from datalayer.engine.transaction import Transaction
 from datalayer.errors import Held, LeaseLost, NotFound
 from datalayer.model import hierarchy, validation
-from datalayer.model.records import ORDER, Proof, Task, Terms, from_millis
+from datalayer.model.ordering import ORDER
+from datalayer.model.records import Proof, Task, from_millis
+from datalayer.model.terms import Terms
 from datalayer.model.transitions import QUEUED, Status
 from datalayer.queries import listing
 from datalayer.tasks import claims, dependencies, edits, lifecycle, rows

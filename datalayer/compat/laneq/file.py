@@ -11,7 +11,7 @@ from datalayer.model import validation
 FIRST_COLUMNS = {"id", "priority", "body", "status"}
 
 
-class Row(NamedTuple):
+class DirectiveRow(NamedTuple):
     """The columns that an older file lacks are empty."""
 
     id: int
@@ -30,11 +30,11 @@ class Row(NamedTuple):
     not_before: str
 
 
-NUMBERS = Row._fields[:4]
+NUMBERS = DirectiveRow._fields[:4]
 
 
 class Queue(NamedTuple):
-    rows: list[Row]
+    rows: list[DirectiveRow]
     last_id: int
     """The highest that was ever given out, even if its row has been deleted."""
 
@@ -62,10 +62,10 @@ def read_queue(driver: Driver) -> Queue:
     # Text is read as bytes, so that one row which is not UTF-8 does not hold back the rest.
     columns = [
         f"CAST({name if name in present else 'NULL'} AS {'INTEGER' if name in NUMBERS else 'BLOB'})"
-        for name in Row._fields
+        for name in DirectiveRow._fields
     ]
     rows = [
-        Row._make([*row[: len(NUMBERS)], *map(_text, row[len(NUMBERS) :])])
+        DirectiveRow._make([*row[: len(NUMBERS)], *map(_text, row[len(NUMBERS) :])])
         for row in driver.send([(f"SELECT {', '.join(columns)} FROM directives ORDER BY id", {})])
     ]
     ids = [row.id for row in rows]

@@ -8,14 +8,16 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from datalayer.compat.bodies import description_of, title_of
-from datalayer.compat.laneq.file import Queue, Row, holds_queue, read_queue
+from datalayer.compat.laneq.file import DirectiveRow, Queue, holds_queue, read_queue
 from datalayer.compat.laneq.records import ANONYMOUS, ORIGIN, Memory, number, to_memory, to_origin
 from datalayer.engine.drivers import connect
 from datalayer.engine.store import Store
 from datalayer.engine.transaction import Transaction
 from datalayer.errors import Invalid
 from datalayer.model import hierarchy, validation
-from datalayer.model.records import Rank, Task, plain_rank
+from datalayer.model.ordering import Rank
+from datalayer.model.records import Task, plain_rank
+from datalayer.model.terms import make_terms
 from datalayer.model.transitions import Status
 from datalayer.registries import organisations
 from datalayer.tasks import claims, readiness, rows, tree
@@ -81,7 +83,7 @@ def _imported(tx: Transaction) -> dict[str, str]:
     return {identity: id for origin, id in tx.rows(sql) if (identity := to_memory(origin).get("imported"))}
 
 
-def _identity(row: Row) -> str:
+def _identity(row: DirectiveRow) -> str:
     return hashlib.sha256(f"{row.id} {row.created_at} {row.body}".encode()).hexdigest()[:20]
 
 
@@ -113,7 +115,7 @@ class Arrival:
         importer = tx.actor
         for row, task in zip(self._rows, self.tasks, strict=True):
             if row.status == "taken":
-                claim = claims.take(tx, task.id, claims.make_terms(_consumer(row)))
+                claim = claims.take(tx, task.id, make_terms(_consumer(row)))
                 lease_until = _time(row.lease_until) or tx.now + MISSING_LEASE
                 rows.change(tx, [claim.task], claimed_at=_time(row.taken_at) or tx.now, lease_until=lease_until)
         tx.actor = importer
@@ -124,7 +126,7 @@ class Arrival:
             for row, task in zip(self._rows, self.tasks, strict=True)
         ]
 
-    def _task(self, tx: Transaction, row: Row, repository: str, age: int) -> Task:
+    def _task(self, tx: Transaction, row: DirectiveRow, repository: str, age: int) -> Task:
         task = Task(
             id=self._ids[row.id],
             title=title_of(row.body),
@@ -157,7 +159,7 @@ class Arrival:
             task.note = f"It was {row.status!r:.40} in laneq."
         return task
 
-    def _defer(self, tx: Transaction, row: Row, task: Task) -> None:
+    def _defer(self, tx: Transaction, row: DirectiveRow, task: Task) -> None:
         until = _time(row.not_before)
         if until and until > tx.now:
             task.status, task.not_before = "pending", until
@@ -184,11 +186,11 @@ def _name(text: str) -> str:
     return " ".join(text.strip().splitlines())[: validation.MAX_NAME].strip()
 
 
-def _consumer(row: Row) -> str:
+def _consumer(row: DirectiveRow) -> str:
     return _name(row.taken_by) or ANONYMOUS
 
 
-def _memory(row: Row, identity: str) -> Memory:
+def _memory(row: DirectiveRow, identity: str) -> Memory:
     return {
         "imported": identity,
         "done_at": row.done_at,

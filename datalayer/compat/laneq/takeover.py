@@ -11,7 +11,7 @@ from datalayer.compat.laneq.importer import WHY, Arrival
 from datalayer.engine.drivers import connect
 from datalayer.engine.drivers.backups import copy_database
 from datalayer.engine.migrations import MIGRATIONS
-from datalayer.engine.transaction import Context, Transaction
+from datalayer.engine.transaction import Transaction, TransactionContext
 from datalayer.tasks import tree
 
 # A laneq that is still running must fail, and not go on with a queue of its own in the same file.
@@ -32,7 +32,7 @@ def take_over(path: str, actor: str, keep_backups: int) -> TakenOver | None:
     """None if another process got there first. The backup is whole before anything changes, and the change is
     one transaction, so a process that is killed leaves laneq's file or a store, and nothing in between."""
     with closing(connect(path)) as driver:
-        tx = Transaction(Context(driver, "default", actor, None, {}), "write", settled=False)
+        tx = Transaction(TransactionContext(driver, "default", actor, None, {}), "write", settled=False)
         if not holds_queue(driver):
             return None
         queue = read_queue(driver)

@@ -12,8 +12,8 @@ from typing import Any, Literal, NamedTuple
 
 Row = tuple[Any, ...]
 Statement = tuple[str, Mapping[str, Any]]
-Mode = Literal["read", "write", "local"]
-"""A "write" runs alone. A store may let "local" work, which is claiming or completing, overlap other local work.
+Mode = Literal["read", "write", "shared"]
+"""A "write" runs alone. Claims and completions are "shared": on a store with a shared lock, they run side by side.
 
 That is safe because such work locks the one task that it reads, changes no edge and no parent, only ever counts
 down, and does so with relative updates. A unique index keeps two holders off one file.
@@ -33,7 +33,7 @@ class Driver(ABC):
     """Where the store is, without any secret."""
     missing = False
     """True while there is no such file, and an empty store in memory stands in for it."""
-    overlaps_local_work = False
+    has_shared_lock = False
     inserts_at_once = True
     """Whether `insert` may write by itself, so that earlier statements must have been sent."""
     poll_seconds = 0.05

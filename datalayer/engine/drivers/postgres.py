@@ -57,7 +57,7 @@ SELECT coalesce(CAST(CAST(to_regnamespace(quote_ident(current_schema())) AS oid)
 OPENINGS = {
     "read": ["BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", "SET LOCAL idle_in_transaction_session_timeout = 0"],
     "write": ["BEGIN ISOLATION LEVEL READ COMMITTED", f"SELECT pg_advisory_xact_lock({LOCK_KEY}, :schema)"],
-    "local": ["BEGIN ISOLATION LEVEL READ COMMITTED", f"SELECT pg_advisory_xact_lock_shared({LOCK_KEY}, :schema)"],
+    "shared": ["BEGIN ISOLATION LEVEL READ COMMITTED", f"SELECT pg_advisory_xact_lock_shared({LOCK_KEY}, :schema)"],
 }
 # A lock that did not come in time, a deadlock, a second holder for a file, and a count that others ran down.
 MET_OTHER_WORK = ("55P03", "40P01", "23505", "23502")
@@ -102,7 +102,7 @@ def _results(wire: Wire) -> Iterator[PGresult]:
 
 
 class PostgresDriver(Driver):
-    overlaps_local_work = True
+    has_shared_lock = True
 
     def __init__(self, url: str) -> None:
         self.name = public_name(url)
@@ -173,7 +173,7 @@ class PostgresDriver(Driver):
             try:
                 return self._pipeline([*opening, *statements])
             except psycopg.Error as error:
-                if self._mode == "local" and error.sqlstate in MET_OTHER_WORK:
+                if self._mode == "shared" and error.sqlstate in MET_OTHER_WORK:
                     raise Contended from None
                 if not (opening and isinstance(error, psycopg.errors.LockNotAvailable)):
                     raise self._explain(error) from None

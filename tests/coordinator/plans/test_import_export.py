@@ -4,8 +4,8 @@ from datetime import timedelta
 
 import pytest
 
-from coordinator import Coordinator
 from coordinator.compat.importers.formats import import_text
+from coordinator.service.operations import Service
 from datalayer import Held, Invalid, JetpackError
 
 ODD = 'é "quoted" \\ \u2028 \x1b[31m {braces} :colon 日本語 🚀'
@@ -38,7 +38,7 @@ def busy_store(jetpack, clock, rng):
 @pytest.mark.parametrize("seed", range(3))
 def test_export_then_import_is_the_identity(jetpack, clock, tmp_path, seed):
     (tmp_path / "plan.md").write_text("# Plan\n- a\n- b [after: a]\n")
-    with Coordinator.open(tmp_path / "source.db", clock=clock) as source:
+    with Service.open(tmp_path / "source.db", clock=clock) as source:
         source.load("plan.md")
         held = busy_store(source, clock, random.Random(seed))
         records = json.loads(json.dumps(list(source.data.export())))
@@ -53,7 +53,7 @@ def test_export_then_import_is_the_identity(jetpack, clock, tmp_path, seed):
 
 @pytest.mark.parametrize("lease_until", [-1, 0, 1])
 def test_a_lease_that_is_long_over_expires_after_the_import_and_only_once(jetpack, lease_until):
-    with Coordinator.open(":memory:") as source:
+    with Service.open(":memory:") as source:
         task = source.data.tasks.create("one")
         source.next("ada")
         records = list(source.data.export())
@@ -65,7 +65,7 @@ def test_a_lease_that_is_long_over_expires_after_the_import_and_only_once(jetpac
 @pytest.mark.parametrize("damage", [{"plan_id": "bd-0007"}, {"plan_id": "bd-0001.1"}, {"org": "other"}])
 def test_an_export_whose_plan_file_has_no_plan_is_refused(jetpack, tmp_path, damage):
     (tmp_path / "plan.md").write_text("- task\n")
-    with Coordinator.open(":memory:") as source:
+    with Service.open(":memory:") as source:
         source.load("plan.md")
         records = list(source.data.export())
     next(record for record in records if record["type"] == "source").update(damage)
@@ -75,7 +75,7 @@ def test_an_export_whose_plan_file_has_no_plan_is_refused(jetpack, tmp_path, dam
 
 def test_a_large_export_is_restored_after_events_that_were_there(jetpack, tmp_path):
     (tmp_path / "plan.md").write_text("- task\n" * 2500)
-    with Coordinator.open(":memory:") as source:
+    with Service.open(":memory:") as source:
         source.load("plan.md")
         jetpack.data.agents.add("early")
         assert jetpack.data.restore(source.data.export()) == 2501
@@ -114,7 +114,7 @@ def test_a_large_export_is_restored_after_events_that_were_there(jetpack, tmp_pa
     ],
 )
 def test_a_damaged_export_is_refused(damage, message):
-    with Coordinator.open(":memory:") as source, Coordinator.open(":memory:") as target:
+    with Service.open(":memory:") as source, Service.open(":memory:") as target:
         source.data.tasks.create("one")
         records = list(source.data.export())
         damage(records)
@@ -125,7 +125,7 @@ def test_a_damaged_export_is_refused(damage, message):
 
 def test_an_export_does_not_go_into_a_store_with_other_items(jetpack, tasks):
     tasks.create("ours")
-    with Coordinator.open(":memory:") as source:
+    with Service.open(":memory:") as source:
         source.data.tasks.create("theirs")
         with pytest.raises(Invalid, match="empty store"):
             jetpack.data.restore(source.data.export())
@@ -144,7 +144,7 @@ def test_exported_markdown_loads_again(tmp_path, with_loose_tasks):
         }
 
     (tmp_path / "plan.md").write_text("# One [skills: go]\n- [x] a\n- b [files: x.py]\n# Two [after: One]\n- c\n- d\n")
-    with Coordinator.open(":memory:") as source, Coordinator.open(":memory:") as target:
+    with Service.open(":memory:") as source, Service.open(":memory:") as target:
         source.load("plan.md")
         source.data.tasks.drop("1.2.2")
         source.data.tasks.create("T001 x [after: y]", description="# no\n- [ ] task", parent_id="1.2", priority="high")
@@ -208,7 +208,7 @@ def test_a_dirty_beads_export_keeps_every_task_and_reports_each_lost_edge(jetpac
 def test_values_that_a_script_has_respelt_mean_the_same():
     rows = [{"id": "a", "title": "a", "status": "OPEN", "priority": 1.0}, {"id": "b", "title": "b", "priority": "n/a"}]
     rows[1] |= {"estimated_minutes": "45", "dependencies": [{"depends_on_id": "a", "type": "Blocks"}]}
-    with Coordinator.open(":memory:") as jetpack:
+    with Service.open(":memory:") as jetpack:
         *_, (_, a, b), warnings = import_text(jetpack, json.dumps(rows), dry_run=True)
     assert (a.status, a.priority, b.priority) == ("ready", "high", "medium")
     assert (b.estimated_minutes, b.dependencies) == (45, [a.id])

@@ -197,7 +197,7 @@ def test_the_timeline_shows_what_each_agent_did_and_then_the_forecast(jetpack, l
     jetpack.ask(second, "which?")
     jetpack.complete_and_next(first, "done")
     clock.advance(minutes=10)
-    assert rows_of(parsed(timeline.draw(jetpack, None, 3))) == [
+    assert rows_of(parsed(timeline.draw(jetpack.history(None), None, 3))) == [
         ("ada", ["a completed", "c working", "d forecast"]),
         ("bo", ["b needs_human", "b forecast"]),
         ("agent 1", ["e forecast"]),
@@ -210,7 +210,10 @@ def test_workers_that_share_a_name_get_a_row_each_and_a_resumed_attempt_is_one(j
     late, _ = jetpack.next("twin"), jetpack.next("twin", lease=timedelta(hours=1))
     clock.advance(minutes=20)
     jetpack.complete(late, "late but done")
-    assert rows_of(parsed(timeline.draw(jetpack, None, 1))) == [("twin", ["a completed"]), ("twin", ["b working"])]
+    assert rows_of(parsed(timeline.draw(jetpack.history(None), None, 1))) == [
+        ("twin", ["a completed"]),
+        ("twin", ["b working"]),
+    ]
 
 
 def test_a_night_without_work_takes_little_room(jetpack, load, clock):
@@ -220,7 +223,7 @@ def test_a_night_without_work_takes_little_room(jetpack, load, clock):
         clock.advance(minutes=10)
         jetpack.complete(claim, "done")
     clock.advance(hours=12)
-    root = parsed(timeline.draw(jetpack, None, 1))
+    root = parsed(timeline.draw(jetpack.history(None), None, 1))
     assert titles(of_class(root, "pause")) == ["idle for 12h"]
     assert [float(face.get("width")) > 500 for face in of_class(root, "face")] == [True, True]
     assert "12h10m ago" in [text.text for text in of_class(root, "small")]
@@ -228,7 +231,7 @@ def test_a_night_without_work_takes_little_room(jetpack, load, clock):
 
 def test_thin_bars_are_drawn_together(jetpack, load):
     load(flat_plan(400))
-    assert rows_of(parsed(timeline.draw(jetpack, None, 2))) == [
+    assert rows_of(parsed(timeline.draw(jetpack.history(None), None, 2))) == [
         (f"agent {number}", ["200 tasks forecast"]) for number in (1, 2)
     ]
 

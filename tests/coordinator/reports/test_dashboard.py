@@ -9,7 +9,7 @@ import pytest
 
 from benchmarks.common import flat_plan
 from coordinator.reports import dashboard
-from coordinator.reports.counts import LOOSE, PLANS, Tallies
+from coordinator.reports.counts import LOOSE, PLANS, Counts
 from datalayer import JetpackError
 from datalayer.model.states import state_of
 from datalayer.queries import changes
@@ -18,7 +18,7 @@ PLAN = "# One [id: one]\n## Inner\n- a\n- b [estimate: 5m]\n# Two [after: one]\n
 REARRANGED = "# Two\n- c\n- a\n## Inner\n- b [estimate: 9m]\n- d\n  - [ ] e\n"
 
 
-def check(jetpack, tallies):
+def check(jetpack, running):
     by_id = {task.id: task for task in jetpack.data.tasks.list()}
     counts, minutes, children = defaultdict(Counter), Counter(), defaultdict(set)
     for task in by_id.values():
@@ -30,10 +30,10 @@ def check(jetpack, tallies):
         for group in groups if task.claimable else ():
             counts[group][state_of(task)] += 1
             minutes[group] += 0 if task.closed else task.minutes
-    kinds = tallies.read(jetpack, tallies.kinds)
-    assert {group: +found for group, found in tallies.counts.items() if any(found.values())} == counts
-    assert tallies.minutes == minutes
-    kept = {False: tallies.open_children, True: tallies.closed_children}
+    kinds = running.read(jetpack._store, running.kinds)
+    assert {group: +found for group, found in running.by_state.items() if any(found.values())} == counts
+    assert running.minutes == minutes
+    kept = {False: running.open_children, True: running.closed_children}
     assert {(group, closed): set(ids) for closed in kept for group, ids in kept[closed].items() if ids} == children
     assert {id: (sample.status, sample.required_skills) for sample, ids in kinds for id in ids} == {
         id: (task.status, task.required_skills) for id, task in by_id.items() if task.claimable and not task.closed
@@ -41,7 +41,7 @@ def check(jetpack, tallies):
 
 
 def test_the_counts_follow_any_change(jetpack, tasks, load, clock):
-    chance, tallies = random.Random(8), Tallies()
+    chance, running = random.Random(8), Counts()
     load(PLAN)
 
     def some():
@@ -68,29 +68,29 @@ def test_the_counts_follow_any_change(jetpack, tasks, load, clock):
         with suppress(JetpackError):
             chance.choice(changes)()
         if step % 2:
-            check(jetpack, tallies)
+            check(jetpack, running)
 
 
 def test_a_second_look_reads_only_what_has_changed(jetpack, load, monkeypatch):
     monkeypatch.setattr(changes, "ROWS_PER_REPLY", 7)
-    tallies = Tallies()
-    check(jetpack, tallies)
+    running = Counts()
+    check(jetpack, running)
     load(flat_plan(20))
-    check(jetpack, tallies)
+    check(jetpack, running)
     monkeypatch.setattr(changes, "everything", lambda tx: pytest.fail("everything was read again"))
     jetpack.complete(jetpack.next("ada"), "done")
-    check(jetpack, tallies)
+    check(jetpack, running)
 
 
 def test_an_organisation_inherits_no_counts_from_an_earlier_one_of_its_name(jetpack):
-    organisations, theirs, tallies = jetpack.data.organisations, jetpack._acting_as("acme", "ada"), Tallies()
+    organisations, theirs, running = jetpack.data.organisations, jetpack.acting_as("acme", "ada"), Counts()
     organisations.add("acme")
     theirs.data.tasks.create("secret")
     jetpack.data.tasks.create("ours")
-    check(theirs, tallies)
+    check(theirs, running)
     organisations.rename("acme", "older")
     organisations.add("acme")
-    assert tallies.read(theirs, lambda tx: dashboard.summary(tx, tallies)).counts == {}
+    assert theirs.summary(running).counts == {}
 
 
 def test_a_place_in_the_order_is_explained_with_or_without_reading_the_plan(jetpack, load, monkeypatch):
@@ -99,9 +99,9 @@ def test_a_place_in_the_order_is_explained_with_or_without_reading_the_plan(jetp
         "It is number 3 of 3 ready in the default lane.",
         f'Just ahead is {ids["a"]} "a", which has a longer chain of work behind it.',
     ]
-    assert dashboard.around(jetpack, Tallies(), ids["c"]).why.reasons[:3] == [*place, "Its priority is medium."]
+    assert jetpack.details(Counts(), ids["c"]).why.reasons[:3] == [*place, "Its priority is medium."]
     monkeypatch.setattr(dashboard, "MOST_EXPLAINED", 4)
-    assert dashboard.around(jetpack, Tallies(), ids["c"]).why.reasons == place
+    assert jetpack.details(Counts(), ids["c"]).why.reasons == place
 
 
 def test_the_overview_agrees_with_status_and_forecast(jetpack, tasks, load):
@@ -109,8 +109,8 @@ def test_the_overview_agrees_with_status_and_forecast(jetpack, tasks, load):
     tasks.create("idea", place="inbox")
     jetpack.ask(jetpack.next("ada", skills=["python"]), "which?")
     jetpack.next("bo", skills=["python"])
-    tallies, status = Tallies(), jetpack.progress()
-    seen = tallies.read(jetpack, lambda tx: dashboard.overview(tx, tallies, 2))
+    running, status = Counts(), jetpack.progress()
+    seen = jetpack.overview(running, 2)
     assert [task.title for task in seen.for_person] == ["a", "approve", "idea"]
     assert {task.id for task in seen.for_person} == {stuck.task.id for stuck in status.needs_person}
     assert seen.for_nobody == [("for an agent with skills rust", 1, status.needs_agent[0].task.id)]

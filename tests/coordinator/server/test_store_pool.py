@@ -9,13 +9,13 @@ from urllib.parse import urlsplit
 import pytest
 from mcp.types import CallToolRequestParams
 
-from coordinator import Coordinator
 from coordinator.server import batches
 from coordinator.server.auth import Caller
 from coordinator.server.http import monitoring
 from coordinator.server.mcp.tools import Toolbox
 from coordinator.server.operations import OPERATIONS
-from coordinator.server.store_pool import CONNECTIONS, Desk
+from coordinator.server.store_pool import CONNECTIONS, StorePool
+from coordinator.service.operations import Service
 from datalayer import NotFound, StoreError
 from datalayer.errors import Interrupted
 from tests.support.server import serving
@@ -25,17 +25,17 @@ ADA = Caller("ada", "write", "default")
 
 
 @pytest.fixture
-def desk(db, clock):
-    with Desk(lambda: Coordinator.open(db, clock=clock)) as opened:
+def pool(db, clock):
+    with StorePool(lambda: Service.open(db, clock=clock)) as opened:
         yield opened
 
 
-def test_one_refusal_neither_spoils_nor_repeats_the_rest_of_its_batch(desk, tasks, monkeypatch):
+def test_one_refusal_neither_spoils_nor_repeats_the_rest_of_its_batch(pool, tasks, monkeypatch):
     monkeypatch.setattr(batches, "BATCH_SECONDS", 60)
 
     def add(number):
         needs = ["99"] if number in (2, 3) else []
-        return desk.write_briefly(ADA, lambda jetpack: jetpack.data.tasks.create(str(number), dependencies=needs).title)
+        return pool.write_briefly(ADA, lambda jetpack: jetpack.data.tasks.create(str(number), dependencies=needs).title)
 
     async def work():
         return await asyncio.gather(*map(add, range(7)), return_exceptions=True)
@@ -46,16 +46,16 @@ def test_one_refusal_neither_spoils_nor_repeats_the_rest_of_its_batch(desk, task
 
 
 @on_the_file
-def test_a_claim_whose_client_has_gone_is_handed_back(desk, jetpack, tasks):
+def test_a_claim_whose_client_has_gone_is_handed_back(pool, jetpack, tasks):
     task = tasks.create("task")
 
     async def gone():
         return True
 
     async def work():
-        await OPERATIONS["get_next_task"].perform(desk, ADA, {}, gone)
-        tools, held_up = Toolbox(desk, ADA), threading.Event()
-        ahead = desk.write_briefly(ADA, lambda jetpack: held_up.wait(30))
+        await OPERATIONS["get_next_task"].perform(pool, ADA, {}, gone)
+        tools, held_up = Toolbox(pool, ADA), threading.Event()
+        ahead = pool.write_briefly(ADA, lambda jetpack: held_up.wait(30))
         call = asyncio.create_task(tools._call(None, CallToolRequestParams(name="get_next_task")))
         await asyncio.sleep(0)
         call.cancel()
@@ -69,7 +69,7 @@ def test_a_claim_whose_client_has_gone_is_handed_back(desk, jetpack, tasks):
 
 
 @on_the_file
-def test_work_that_queued_during_an_outage_does_not_wait_it_out_again(desk):
+def test_work_that_queued_during_an_outage_does_not_wait_it_out_again(pool):
     tried, all_asked = [], threading.Event()
 
     def away(jetpack):
@@ -77,17 +77,17 @@ def test_work_that_queued_during_an_outage_does_not_wait_it_out_again(desk):
         raise Interrupted("it is away")
 
     async def work():
-        reads = asyncio.gather(*(desk.read(ADA, away) for _ in range(20)), return_exceptions=True)
+        reads = asyncio.gather(*(pool.read(ADA, away) for _ in range(20)), return_exceptions=True)
         asyncio.get_running_loop().call_soon(all_asked.set)
         assert all(isinstance(outcome, StoreError) for outcome in await reads)
-        assert await desk.read(ADA, lambda jetpack: jetpack.list()) == []
+        assert await pool.read(ADA, lambda jetpack: jetpack.list()) == []
 
     asyncio.run(work())
     assert len(tried) <= CONNECTIONS
 
 
 @on_the_file
-def test_streams_hold_up_no_request_and_slow_requests_are_not_ill_health(desk):
+def test_streams_hold_up_no_request_and_slow_requests_are_not_ill_health(pool):
     async def beside(slow, quick):
         finish = threading.Event()
         busy = asyncio.gather(*(slow(ADA, lambda jetpack: finish.wait(30)) for _ in range(2 * CONNECTIONS)))
@@ -95,8 +95,8 @@ def test_streams_hold_up_no_request_and_slow_requests_are_not_ill_health(desk):
         finish.set()
         await busy
 
-    asyncio.run(beside(desk.read_aside, desk.read(ADA, lambda jetpack: None)))
-    asyncio.run(beside(desk.read, desk.check_store()))
+    asyncio.run(beside(pool.read_aside, pool.read(ADA, lambda jetpack: None)))
+    asyncio.run(beside(pool.read, pool.check_store()))
 
 
 @on_the_file
@@ -128,7 +128,7 @@ def test_a_body_that_breaks_off_leaves_no_traceback(db, jetpack, capfd):
 
 
 @on_the_file
-def test_closing_does_not_wait_for_a_store_that_is_away(desk):
+def test_closing_does_not_wait_for_a_store_that_is_away(pool):
     tried = threading.Event()
 
     def away(tx):
@@ -136,9 +136,9 @@ def test_closing_does_not_wait_for_a_store_that_is_away(desk):
         raise Interrupted("it is away")
 
     async def work():
-        reading = asyncio.create_task(desk.read(ADA, lambda jetpack: jetpack._store.read(away)))
+        reading = asyncio.create_task(pool.read(ADA, lambda jetpack: jetpack._store.read(away)))
         await asyncio.to_thread(tried.wait, 30)
-        desk.close_soon()
+        pool.close_soon()
         with pytest.raises(StoreError):
             await asyncio.wait_for(reading, 20)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from coordinator import Coordinator
+from coordinator.service.operations import Service
 
 JETPACK = Path(sys.executable).with_name("jetpack")
 
@@ -36,8 +36,8 @@ def repository(tmp_path, monkeypatch):
 def every_store(db, clock, monkeypatch):
     """The commands use each store in turn, on the test's clock."""
     monkeypatch.setenv("JETPACK_DB", db)
-    real = Coordinator.open
-    monkeypatch.setattr(Coordinator, "open", lambda *db, **options: real(*db, **{**options, "clock": clock}))
+    real = Service.open
+    monkeypatch.setattr(Service, "open", lambda *db, **options: real(*db, **{**options, "clock": clock}))
 
 
 @pytest.fixture

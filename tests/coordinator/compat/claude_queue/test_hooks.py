@@ -4,9 +4,9 @@ import shlex
 
 import pytest
 
-from coordinator import Coordinator
 from coordinator.compat.claude_queue import hook as hooks
-from datalayer.compat.claude_queue import Caller, Incoming, Messages
+from coordinator.service.operations import Service
+from datalayer.compat.claude_queue import Incoming, QueueClient
 
 
 def commands(reply):
@@ -131,8 +131,8 @@ def test_the_installed_plugin_needs_nothing_on_the_path_and_imports_nothing_heav
 
 def test_the_work_of_stop_and_claim_does_not_grow_with_the_backlog(tmp_path, clock):
     def steps(size):
-        with Coordinator.open(tmp_path / f"{size}.db") as jetpack:
-            messages = Messages(jetpack._store, Caller("", ("a", "alias"), "a"))
+        with Service.open(tmp_path / f"{size}.db") as jetpack:
+            messages = jetpack.messages(QueueClient("", ("a", "alias"), "a"))
             owners = ["b"] * size + [None, "a"] * size
             incoming = [Incoming(f"q-{n:020}-20300101T000000Z", "m", one, clock()) for n, one in enumerate(owners)]
             messages.take_in(incoming, dry_run=False)

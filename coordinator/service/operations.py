@@ -1,0 +1,208 @@
+"""The operations that the fronts need beyond the public API. They may change in any release."""
+
+import builtins
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+from coordinator.service.coordinator import Coordinator
+from datalayer import Claim, IllegalTransition, Proof, Refused, Task
+from datalayer.model import validation
+from datalayer.model.records import Filter, Page
+from datalayer.model.states import state_of
+from datalayer.model.terms import Terms
+from datalayer.queries import listing, pages
+from datalayer.registries import organisations
+from datalayer.tasks import claims, selection
+
+# What a worker's loop does not need is imported where it is used: agents start a process for every step.
+if TYPE_CHECKING:
+    from coordinator.plans.imports import Adopted, Backlog
+    from coordinator.reports.counts import Counts
+    from coordinator.reports.dashboard import Details, Overview, Summary
+    from coordinator.reports.history import History
+    from coordinator.scheduling.availability import Outlook, Remaining
+    from datalayer.compat.claude_queue import Messages, QueueClient
+    from datalayer.compat.laneq.directives import Directives
+    from datalayer.compat.laneq.importer import Added
+
+T = TypeVar("T")
+AWAITING_TRIAGE = ("inbox", "scheduled", "needs_human", "failed")
+
+
+class Service(Coordinator):
+    """What a front holds. It is a front's only way to the store."""
+
+    # The connection
+
+    @property
+    def org(self) -> str:
+        return self._store.org
+
+    @property
+    def store_name(self) -> str:
+        """Where the store is, without any secret."""
+        return self._store.driver.name
+
+    @property
+    def repository(self) -> str:
+        """The name by which the store knows the repository that this process is in."""
+        return self._store.repository
+
+    def acting_as(self, org: str, actor: str) -> Self:
+        """For a server, whose callers share a connection. Close only the original."""
+        return type(self)(self._store.acting_as(org, actor))
+
+    def atomically(self, steps: Callable[[], T]) -> T:
+        """Make one transaction of all the operations that `steps` calls on this connection."""
+        return self._store.atomically(steps)
+
+    def stop_reconnecting(self) -> None:
+        self._store.giving_up.set()
+
+    def organisation_of(self, item_id: str | None, project: str | None) -> str:
+        return self._store.read(lambda tx: organisations.organisation_of(tx, item_id, project))
+
+    # Claims
+
+    def next_on(self, terms: Terms) -> Claim | None:
+        return self._take(terms)
+
+    def claim_on(self, terms: Terms, task_id: str) -> Claim:
+        return self._claim_named(task_id, terms)
+
+    def complete_and_continue(self, claim: Claim | Proof, result: str) -> "Claim | Outlook":
+        """`complete_and_next`, which also says why there is no next task."""
+        following, terms = self._complete_and_next(claim, result)
+        return following or self._outlook(terms)
+
+    def outlook_for(self, terms: Terms) -> "Outlook":
+        return self._outlook(terms)
+
+    def with_registered_skills(self, terms: Terms) -> Terms:
+        return self._store.read(lambda tx: selection.with_registered_skills(tx, terms))
+
+    def park(self, proof: Proof, question: str) -> Task:
+        """`ask`, which anyone may do to a task that nobody holds."""
+        validation.required(question, "question")
+        return self._store.write(lambda tx: claims.park(tx, proof, question))
+
+    # Runs
+
+    def remaining_for(self, workers: Sequence[Terms]) -> "Remaining":
+        from coordinator.scheduling.availability import remaining_for
+
+        return self._store.read(lambda tx: remaining_for(tx, workers))
+
+    def ended_by(self, claim: Claim) -> str | None:
+        return self._store.read(lambda tx: claims.ended_by(tx, claim))
+
+    def refund(self, before: Task) -> None:
+        self._store.write(lambda tx: claims.refund(tx, before))
+
+    # What a person does
+
+    def triage(self, item_id: str, answer: str | None, **values: Any) -> Task:
+        """Queue a task that waits for a person or for its time, or all such tasks of a group, and then edit it."""
+        tasks = self.data.tasks
+
+        def steps() -> Task:
+            item = tasks.get(item_id)
+            if item.closed or item.held:
+                raise IllegalTransition(f"{item.id} is {item.status}, so it is past triage")
+            for leaf in [item] if item.claimable else tasks.list(plan=item.id, leaves_only=True):
+                if state_of(leaf) in AWAITING_TRIAGE:
+                    tasks.retry(leaf.id, answer)
+            return tasks.update(item.id, **values)
+
+        return self.atomically(steps)
+
+    def remove(self, item_id: str, dependents: Any) -> Task:
+        """Drop an open item, or archive a completed one. `restore` undoes either."""
+        tasks = self.data.tasks
+
+        def steps() -> Task:
+            item = tasks.get(item_id)
+            if not item.closed:
+                return tasks.drop(item.id, dependents=dependents)
+            return tasks.update(item.id, archived=True) if item.status == "completed" and not item.archived else item
+
+        return self.atomically(steps)
+
+    def restore(self, item_id: str, answer: str | None) -> Task:
+        """Take an item out of the archive, or else queue it again."""
+        tasks = self.data.tasks
+        return self.atomically(
+            lambda: (
+                tasks.update(item_id, archived=False) if tasks.get(item_id).archived else tasks.retry(item_id, answer)
+            )
+        )
+
+    def retry_if(self, item_id: str, status: str | None, answer: str | None) -> Task:
+        """Only if it still has the status that the person saw. A late answer must not reopen finished work."""
+
+        def steps() -> Task:
+            task = self.data.tasks.get(item_id)
+            if status not in (None, task.status):
+                raise Refused(f"{task.id} has moved on, and is now {task.status}. Nothing was changed")
+            return self.data.tasks.retry(task.id, answer)
+
+        return self.atomically(steps)
+
+    # Lists and reports
+
+    def rerank(self) -> None:
+        self._rerank()
+
+    def page(self, wanted: Filter, after: str | None, most: int) -> Page:
+        self._rerank()
+        return self._store.read(lambda tx: pages.page(tx, wanted, after, most))
+
+    def children(self, tasks: Iterable[Task]) -> dict[str, builtins.list[str]]:
+        groups = [task.id for task in tasks if not task.claimable]
+        return self._store.read(lambda tx: listing.children(tx, groups)) if groups else {}
+
+    def count_states(self) -> dict[str, int]:
+        return self._store.read(pages.count_states)
+
+    def history(self, root: str | None) -> "History":
+        from coordinator.reports.history import history
+
+        return self._store.read(lambda tx: history(tx, root))
+
+    def summary(self, counts: "Counts") -> "Summary":
+        from coordinator.reports.dashboard import summary
+
+        return counts.read(self._store, lambda tx: summary(tx, counts))
+
+    def overview(self, counts: "Counts", agents: int) -> "Overview":
+        from coordinator.reports.dashboard import overview
+
+        return counts.read(self._store, lambda tx: overview(tx, counts, agents))
+
+    def details(self, counts: "Counts", item_id: str) -> "Details":
+        from coordinator.reports.dashboard import branch_of, details
+
+        branch, plan_size = counts.read(self._store, lambda tx: branch_of(tx, counts, item_id))
+        return self._ranked(self._store.read, lambda tx: details(tx, branch, plan_size))
+
+    # Other tools
+
+    def import_backlogs(self, backlogs: "builtins.list[Backlog]", *, dry_run: bool) -> "Adopted":
+        from coordinator.plans.imports import adopt
+
+        return adopt(self._store, backlogs, dry_run=dry_run)
+
+    def import_laneq(self, path: str, *, dry_run: bool) -> "Added":
+        from datalayer.compat.laneq.importer import import_file
+
+        return import_file(self._store, path, dry_run=dry_run)
+
+    def directives(self) -> "Directives":
+        from datalayer.compat.laneq.directives import Directives
+
+        return Directives(self._store)
+
+    def messages(self, client: "QueueClient") -> "Messages":
+        from datalayer.compat.claude_queue import Messages
+
+        return Messages(self._store, client)

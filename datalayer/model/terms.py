@@ -1,0 +1,57 @@
+"""What an agent asks for when it claims."""
+
+import json
+from collections.abc import Iterable
+from datetime import timedelta
+from functools import lru_cache
+from typing import NamedTuple
+
+from datalayer.model import validation
+from datalayer.model.records import DEFAULT_LEASE
+
+
+class Terms(NamedTuple):
+    """What an agent asked for. A claim remembers them, so that it can ask the same again."""
+
+    agent: str
+    skills: tuple[str, ...] = ()
+    lane: str = "default"
+    plan: str | None = None
+    lease_seconds: float = DEFAULT_LEASE.total_seconds()
+    owner: str | None = None
+    gated: bool = False
+    bearer: str | None = None
+
+    def dump(self) -> str:
+        return _dump_terms(self)
+
+    @staticmethod
+    @lru_cache(maxsize=256)
+    def load(text: str) -> "Terms":
+        agent, skills, *rest = json.loads(text)
+        return Terms(agent, tuple(skills), *rest)
+
+
+_dump_terms = lru_cache(maxsize=256)(json.dumps)  # A worker asks on the same terms every time.
+
+
+def make_terms(
+    agent: str,
+    skills: Iterable[str] = (),
+    lane: str = "default",
+    plan: str | None = None,
+    lease: timedelta = DEFAULT_LEASE,
+    owner: str | None = None,
+    gated: bool = False,
+    bearer: str | None = None,
+) -> Terms:
+    return Terms(
+        validation.line(agent, "agent's name"),
+        tuple(validation.skills(skills)),
+        validation.line(lane, "lane"),
+        plan and validation.item_id(plan),
+        validation.lease(lease).total_seconds(),
+        owner and validation.line(owner, "owner"),
+        gated,
+        bearer,
+    )
