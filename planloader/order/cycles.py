@@ -25,14 +25,16 @@ class Strength(IntEnum):
     MARKED = 2
 
 
-class Edge(NamedTuple):
+class ItemEdge(NamedTuple):
     waiter: int
     target: int
     line: int
     strength: Strength
 
 
-def break_cycles(items: list[PlanItem], edges: list[Edge], errors: list[Note], warnings: list[Note]) -> list[Edge]:
+def break_cycles(
+    items: list[PlanItem], edges: list[ItemEdge], errors: list[Note], warnings: list[Note]
+) -> list[ItemEdge]:
     """The edges that can stay."""
     if _all_point_backwards(items, edges) or _is_acyclic(_components(_graph(items, edges))):
         return edges
@@ -57,7 +59,7 @@ def break_cycles(items: list[PlanItem], edges: list[Edge], errors: list[Note], w
     return kept
 
 
-def _all_point_backwards(items: list[PlanItem], edges: list[Edge]) -> bool:
+def _all_point_backwards(items: list[PlanItem], edges: list[ItemEdge]) -> bool:
     last_inside = list(range(len(items)))
     for index in reversed(range(len(items))):
         if (parent := items[index].parent) is not None and last_inside[parent] == parent:
@@ -65,7 +67,7 @@ def _all_point_backwards(items: list[PlanItem], edges: list[Edge]) -> bool:
     return all(last_inside[edge.target] < edge.waiter for edge in edges)
 
 
-def _graph(items: list[PlanItem], edges: list[Edge]) -> _Graph:
+def _graph(items: list[PlanItem], edges: list[ItemEdge]) -> _Graph:
     graph: _Graph = []
     for index, item in enumerate(items):
         graph += [], [2 * index]
@@ -114,7 +116,9 @@ def _is_acyclic(component: list[int]) -> bool:
     return max(component) == len(component) - 1
 
 
-def _describe_cycles(items: list[PlanItem], edges: list[Edge], graph: _Graph, component: list[int]) -> Iterator[Note]:
+def _describe_cycles(
+    items: list[PlanItem], edges: list[ItemEdge], graph: _Graph, component: list[int]
+) -> Iterator[Note]:
     """One cycle from each tangle."""
     described = set()
     for edge in edges:

@@ -4,7 +4,7 @@ from functools import cached_property
 
 from planloader.build.items import Draft
 from planloader.limits import MAX_DEPENDENCIES
-from planloader.order.cycles import Edge, Strength
+from planloader.order.cycles import ItemEdge, Strength
 from planloader.plan import Note, PlanError
 
 _MOST_PAIRS = 2_500
@@ -13,7 +13,7 @@ _MOST_PAIRS = 2_500
 class Edges:
     def __init__(self, draft: Draft) -> None:
         self.draft = draft
-        self.found: dict[tuple[int, int], Edge] = {}
+        self.found: dict[tuple[int, int], ItemEdge] = {}
         self.offered = 0
 
     def add(self, waiter: int, targets: list[int], line: int, strength: Strength) -> None:
@@ -21,7 +21,7 @@ class Edges:
         self.offered += len(targets)
         for target in targets:
             if (waiter, target) not in self.found:
-                self.found[waiter, target] = Edge(waiter, target, line, strength)
+                self.found[waiter, target] = ItemEdge(waiter, target, line, strength)
         if self.offered > MAX_DEPENDENCIES:
             message = f"the plan is over the limit of {MAX_DEPENDENCIES:,} dependencies; wait on groups instead"
             raise PlanError([Note(line, message)])

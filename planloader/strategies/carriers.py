@@ -24,7 +24,7 @@ from planloader.strategies.sections import (
 )
 from planloader.syntax.fields import is_field, is_tracking, paths_in
 from planloader.syntax.outline import Node, Outline
-from planloader.syntax.tables import Row, task_rows
+from planloader.syntax.tables import TaskRow, task_rows
 
 _KEY_FIELD = re.compile(
     r"priority(?: p?\d| critical| high| medium| low)?|type(?: bug| feature| task| epic| chore)?"
@@ -44,8 +44,8 @@ class Carrier:
     name: str
     nodes: list[Node]
     """The innermost of these are the tasks."""
-    rows: dict[Node, Row] = field(default_factory=dict)
-    summaries: dict[Node, Row] = field(default_factory=dict)
+    rows: dict[Node, TaskRow] = field(default_factory=dict)
+    summaries: dict[Node, TaskRow] = field(default_factory=dict)
     """The rows that sum up Task headings, by heading."""
 
 
@@ -79,7 +79,7 @@ class Survey:
         lines = {line for line, section in titles.items() if section in self._work_sections}
         return lines if len(lines) > 1 and not any(node.label.markers for node in self.outline.nodes) else set()
 
-    def _summaries(self) -> dict[Node, Row]:
+    def _summaries(self) -> dict[Node, TaskRow]:
         """The first table with a row for every Task heading may give their status and their order."""
         numbers = {heading.label.number for heading in self.task_headings}
         for _, rows in groupby(self._rows, key=lambda row: row.table):
@@ -295,7 +295,7 @@ class Survey:
         return Carrier("fields", "headings with fields", tasks + self._marked() if tasks and is_the_rule else [])
 
     @cached_property
-    def _rows(self) -> list[Row]:
+    def _rows(self) -> list[TaskRow]:
         return [row for table in self.outline.tables for row in task_rows(table)]
 
     @cached_property
@@ -306,7 +306,7 @@ class Survey:
     def _table(self) -> Carrier:
         """Rows with ids, unless they only sum up tasks that are set out in another form."""
         with_ids = {row.table for row in self._rows if row.label.number}
-        first_seen: dict[str, Row] = {}
+        first_seen: dict[str, TaskRow] = {}
         rows = []
         for row in self._rows:
             if row.table in with_ids and row.node not in self.hidden and row.node not in self._inside_task:
@@ -364,7 +364,7 @@ class Survey:
         return list(filter(_is_marked, self.items))
 
 
-def _carried_by_rows(rows: list[Row]) -> Carrier:
+def _carried_by_rows(rows: list[TaskRow]) -> Carrier:
     return Carrier("table", "table rows", [row.node for row in rows], {row.node: row for row in rows})
 
 

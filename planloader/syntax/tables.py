@@ -24,7 +24,7 @@ _LINK = re.compile(r"\[([^\[\]]++)\]\([^()]*+\)")
 
 
 @dataclass(slots=True)
-class Row:
+class TaskRow:
     node: Node
     label: Label
     fields: list[Field]
@@ -32,7 +32,7 @@ class Row:
     table: Table
 
 
-def task_rows(table: Table, *, guess: bool = False) -> list[Row]:
+def task_rows(table: Table, *, guess: bool = False) -> list[TaskRow]:
     """The table's rows as tasks, with numbers if it has an id column. Empty if it is not about tasks.
 
     With `guess`, any table with a status or dependencies is, if it has a task column or ids. No other is.
@@ -50,7 +50,7 @@ def task_rows(table: Table, *, guess: bool = False) -> list[Row]:
         is_caption = cells[task_column].startswith("**") and id_column is not None and sum(map(bool, cells)) == 1
         if is_caption or _is_blank(cells[task_column]):
             continue
-        row = Row(node, read_label(cells[task_column], numbered=id_column is None), [], "", table)
+        row = TaskRow(node, read_label(cells[task_column], numbered=id_column is None), [], "", table)
         if id_column is not None:
             number = _plain(cells[id_column])
             row.label.number, row.label.doubtful = None if _is_blank(number) else number, False
