@@ -1,4 +1,4 @@
-"""The pipeline from text to a Plan: outline and labels, carrier, items, order."""
+"""From text to a Plan: read the outline, choose a strategy, build the items, then find their dependencies."""
 
 import re
 
@@ -8,8 +8,10 @@ from planloader.order.edges import Edges
 from planloader.order.implied import imply_order, is_single_chain
 from planloader.order.stated import StatedOrder
 from planloader.plan import Dependency, Leaves, Note, Order, Plan, PlanError, Resolver
-from planloader.strategies.carriers import Survey
+from planloader.strategies.headings import bold_title_lines
+from planloader.strategies.preference import choose_reading
 from planloader.strategies.skipped import skipped_lists
+from planloader.strategies.survey import Survey
 from planloader.syntax.inline import plain_title
 from planloader.syntax.outline import Outline, read_outline
 from planloader.syntax.text import decode
@@ -31,12 +33,12 @@ def parse_plan(
     about an `[after: ...]` that names nothing in the file.
     """
     text = decode(source)
-    survey = Survey(read_outline(text))
-    if bold := survey.bold_headings():
-        survey = Survey(read_outline(text, as_headings=bold))
+    survey = Survey(read_outline(text), leaves)
+    if bold := bold_title_lines(survey):
+        survey = Survey(read_outline(text, as_headings=bold), leaves)
     outline = survey.outline
-    carrier = survey.choose(leaves)
-    draft = draft_items(outline, carrier) if carrier else None
+    reading = choose_reading(survey)
+    draft = draft_items(outline, reading) if reading else None
     if draft is None or all(item.kind != "task" for item in draft.items):
         remedy = f"nothing in it fits --leaves {leaves}" if leaves else 'write each as a list item, "- Like this"'
         raise PlanError([Note(0, f"the plan has no tasks; {remedy}"), *outline.warnings])
@@ -47,7 +49,7 @@ def parse_plan(
         name=_name(outline),
         items=draft.items,
         description=draft.description,
-        carrier=draft.carrier.name,
+        carrier=draft.reading.name,
         has_boxes=draft.has_boxes,
         warnings=sorted({*draft.warnings, *skipped_lists(draft, survey.hidden)}),
     )
@@ -57,7 +59,7 @@ def _order(draft: Draft, order: Order, resolve: Resolver | None) -> None:
     edges = Edges(draft)
     stated = StatedOrder(draft, edges)
     stated.read(resolve)
-    states_all = stated.is_complete or draft.outline.exact or draft.carrier.kind == "table"
+    states_all = stated.is_complete or draft.outline.exact or draft.reading.kind == "table"
     if order == "implied" and not states_all:
         imply_order(draft, edges, exempt=stated.placed)
     for edge in break_cycles(draft.items, list(edges.found.values()), draft.errors, draft.warnings):

@@ -1,4 +1,4 @@
-"""Turn the carriers and their ancestors into plan items."""
+"""Turn the nodes that a strategy chose, and their ancestors, into plan items."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -8,7 +8,7 @@ from planloader.build import descriptions
 from planloader.limits import MAX_DESCRIPTION_BYTES, MAX_ITEMS, MAX_LEVELS, MAX_NAMES, MAX_TITLE_CHARACTERS
 from planloader.plan import Note, PlanError, PlanItem
 from planloader.strategies import sections
-from planloader.strategies.carriers import Carrier
+from planloader.strategies.reading import Reading
 from planloader.syntax.fields import Field, apply_field, paths_in, read_fields
 from planloader.syntax.labels import Label
 from planloader.syntax.outline import Node, Outline
@@ -24,7 +24,7 @@ class Draft:
     """A plan whose items have no dependencies yet."""
 
     outline: Outline
-    carrier: Carrier
+    reading: Reading
     items: list[PlanItem] = field(default_factory=list)
     nodes: list[Node] = field(default_factory=list)
     """The node behind each item."""
@@ -44,23 +44,23 @@ class Draft:
             index = self.items[index].parent
 
 
-def draft_items(outline: Outline, carrier: Carrier) -> Draft:
-    return _Drafter(outline, carrier).run()
+def draft_items(outline: Outline, reading: Reading) -> Draft:
+    return _Drafter(outline, reading).run()
 
 
 class _Drafter:
-    def __init__(self, outline: Outline, carrier: Carrier) -> None:
+    def __init__(self, outline: Outline, reading: Reading) -> None:
         self.outline = outline
-        self.draft = Draft(outline, carrier, warnings=outline.warnings)
-        self.chosen = set(carrier.nodes)
+        self.draft = Draft(outline, reading, warnings=outline.warnings)
+        self.chosen = set(reading.nodes)
         self.groups: set[Node] = set()
-        for node in carrier.nodes:
+        for node in reading.nodes:
             while (node := node.parent) not in self.groups:
                 self.groups.add(node)
         self.chosen |= self.groups
         self.under_done_heading: set[Node] = set()
         self.under_done_mark: set[Node] = set()
-        if carrier.rows:
+        if reading.rows:
             self._adopt_rows()
 
     def _adopt_rows(self) -> None:
@@ -70,7 +70,7 @@ class _Drafter:
             for node in self.outline.nodes
             if node.kind == "heading" and node not in self.chosen and node.label.role in (None, "task")
         }
-        for node, row in self.draft.carrier.rows.items():
+        for node, row in self.draft.reading.rows.items():
             node.label = row.label
             self.outline.omitted.update((row.table.start, row.table.start + 1))
             if row.label.number and (section := by_number.pop(row.label.number, None)):
@@ -99,7 +99,7 @@ class _Drafter:
         item = PlanItem(title=label.title, line=node.line, kind=self._kind(node), parent=parent)
         body = self.draft.repeats.get(node, node)
         steps = descriptions.steps_of(body) if body.children and item.kind == "task" else []
-        if body.end > body.body or node.kind == "row" or node in self.draft.carrier.summaries:
+        if body.end > body.body or node.kind == "row" or node in self.draft.reading.summaries:
             item.description, fields = self._read_body(node, steps)
             # Fields under a heading such as "Tasks" are about something else.
             if fields and (item.kind == "task" or node.kind == "item" or label.is_labelled):
@@ -124,10 +124,10 @@ class _Drafter:
         texts = descriptions.unticked(outline, lines, steps)
         text, prose = descriptions.describe(outline, texts), descriptions.prose(outline, texts)
         fields = [] if outline.exact else list(read_fields(prose))
-        if row := draft.carrier.rows.get(node):
+        if row := draft.reading.rows.get(node):
             text = f"{row.description}\n\n{text}".strip()
             fields += row.fields
-        elif row := draft.carrier.summaries.get(node):
+        elif row := draft.reading.summaries.get(node):
             fields += (found for found in row.fields if found.name in ("status", "after"))
         draft.warnings += descriptions.stray_markers(prose)
         if node.kind == "item" and node in self.groups:
@@ -142,7 +142,7 @@ class _Drafter:
             if found.name == "after":
                 self.draft.depends.append((index, found))
             elif is_task or found.name in ("priority", "skills"):
-                apply_field(label, found, beads=self.draft.carrier.kind == "fields")
+                apply_field(label, found, beads=self.draft.reading.kind == "fields")
         named = [path for found in fields if found.name == "files" for path in paths_in(found.value)]
         # A group's files would pass to all its tasks, and no two of them could run together.
         if named and is_task:

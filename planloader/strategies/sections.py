@@ -52,7 +52,7 @@ _REMARKS = re.compile(
     rf"{_NEVER_WORK.pattern}|{_NOTES}|context|background|assumptions|risk|definition of|how to contribute"
 )
 _PATH_OR_ORDER = re.compile(r"`|\S+\.[a-z]{1,4}\b|.{0,120}\b(?:depends? on|no dependencies)\b", re.I)
-_BACKDROP = re.compile(
+_BACKGROUND = re.compile(
     r"(?:(?:the|current|proposed|expected|key|technical|design) )?(?:goals?|objectives?|problems?|purpose"
     r"|approach|architecture|design|principles|state|status|behaviou?r|prerequisites|requirements|root cause"
     r"|edge cases|benefits|considerations|contributing|vision|resources|outcomes?|results?|testing strategy)"
@@ -69,7 +69,7 @@ _COMMENTARY = re.compile(
     r"(?:state|status|info|information|summary|facts|goals?|limitations|constraints|findings|commands)"
     r"|(?:key )?(?:learnings|lessons|discoveries|findings|notes|guidelines|rules|reminders)\b.*"
 )
-_OPENING = re.compile(
+_INTRODUCTION = re.compile(
     r"(?:\w+ )?(?:overview|summary|introduction|background|context|goals?|objectives?|purpose)|\w{0,4}(?:概述|概要)"
 )
 _MANUAL = r"(?:user |perform |final )?manual(?:(?:ly)?:? (?:verif|test|qa\b|check|smoke|validat)|ly (?:review|confirm))"
@@ -105,9 +105,9 @@ def is_not_work(name: str) -> bool:
     return bool((words & _TOPIC_WORDS and words <= _KNOWN_WORDS) or _PHRASES.fullmatch(name))
 
 
-def is_backdrop(title: str) -> bool:
+def is_background(title: str) -> bool:
     """Whether plain bullets under this heading are only remarks, in a file that is mostly prose."""
-    return bool(_BACKDROP.fullmatch(name_of(title)))
+    return bool(_BACKGROUND.fullmatch(name_of(title)))
 
 
 def is_work(title: str) -> bool:
@@ -125,8 +125,8 @@ def is_commentary(title: str) -> bool:
     return bool(_COMMENTARY.fullmatch(name_of(title)))
 
 
-def is_opening(title: str) -> bool:
-    return bool(_OPENING.fullmatch(name_of(title)))
+def is_introduction(title: str) -> bool:
+    return bool(_INTRODUCTION.fullmatch(name_of(title)))
 
 
 def is_manual(title: str, *, task: bool) -> bool:

@@ -77,8 +77,7 @@ def is_field(text: str) -> bool:
     return found is not None and (bool(found[1]) or field_name(found[2]) not in ("status", "type", "id"))
 
 
-def is_tracking(text: str) -> bool:
-    """Whether a line gives a status or a priority."""
+def is_status_or_priority(text: str) -> bool:
     found = _FIELD.match(text) if ":" in text else None
     return found is not None and field_name(found[2]) in ("status", "priority") and is_field(text)
 

@@ -295,11 +295,11 @@ def test_finds_the_tasks(text):
     ("leaves", "expected"),
     [("headings", ["Heading"]), ("boxes", ["Box"]), ("bullets", ["Box", "Bullet"]), ("table", ["Row"])],
 )
-def test_the_carrier_can_be_chosen(leaves, expected):
+def test_the_kind_of_task_can_be_chosen(leaves, expected):
     assert titles("## Heading\n- [ ] Box\n- Bullet\n\n| Task |\n|---|\n| Row |", leaves=leaves) == expected
 
 
-def test_a_chosen_carrier_that_is_absent_is_an_error():
+def test_a_chosen_kind_that_is_absent_is_an_error():
     assert "--leaves fields" in problems("- Task", leaves="fields")[0].message
 
 
