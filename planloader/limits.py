@@ -1,4 +1,4 @@
-"""The largest plan that is read. Past a limit, the answer is a refusal that names it."""
+"""Size limits for a plan. A plan over a limit is refused with an error that names the limit."""
 
 MAX_BYTES = 50 * 1024 * 1024
 MAX_ITEMS = 200_000
@@ -6,10 +6,10 @@ MAX_LEVELS = 32
 MAX_TITLE_CHARACTERS = 2_000
 MAX_DESCRIPTION_BYTES = 1024 * 1024
 MAX_NAMES = 1_000
-"""An item's skills, or its files."""
+"""The most skills, and the most files, that one item may have."""
 MAX_ESTIMATE_MINUTES = 10 * 365 * 24 * 60
 
-# Bullets in descriptions are not items, so only a count far past MAX_ITEMS can be refused unread.
+# Checked before parsing. It is far above MAX_ITEMS because bullets in descriptions are not items.
 MAX_LIST_LINES = 5 * MAX_ITEMS
 # One range such as "T001 to T900" stands for many edges.
 MAX_DEPENDENCIES = 10 * MAX_ITEMS

@@ -1,4 +1,4 @@
-"""What reading a plan gives: its items in file order, and an account of how they were found."""
+"""The result of reading a plan: its items in file order, and how they were found."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -66,7 +66,7 @@ class PlanItem:
     boxes: tuple[int, ...] = ()
     """The lines of the unticked boxes to tick once this item is finished."""
     stated: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
-    """The fields that the file gives it, on its own line or on one above. The others hold their defaults."""
+    """The names of the fields that the file sets on this item or an ancestor. The others hold their defaults."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -77,7 +77,7 @@ class Plan:
     """In file order, so a parent comes before its children."""
     description: str = ""
     carrier: str = ""
-    """What carries the tasks, in words, such as "checkboxes"."""
+    """What the tasks were read from, in words, such as "checkboxes"."""
     has_boxes: bool = False
     """Whether any task has a box, ticked or not."""
     warnings: list[Note] = field(default_factory=list)

@@ -28,7 +28,7 @@ def parse_plan(
 ) -> Plan:
     """Read a markdown plan, or raise a PlanError that lists all that is wrong with it.
 
-    `leaves` says what carries the tasks, in place of the first thing that fits. With `order="stated"`,
+    `leaves` tries only the strategies that find that kind of task, such as "boxes". With `order="stated"`,
     numbering implies no sequence. `resolve` gives the full id of a stored item, or None; it is asked only
     about an `[after: ...]` that names nothing in the file.
     """

@@ -1,4 +1,4 @@
-"""All that a node spans, less its title and the items inside it, is its description."""
+"""An item's description: the lines that its node spans, without its title and its child items."""
 
 import re
 from collections.abc import Container, Iterator
@@ -36,7 +36,7 @@ def steps_of(task: Node) -> list[Node]:
 
 
 def unticked(outline: Outline, lines: list[int], steps: list[Node]) -> dict[int, str]:
-    """The text of each line. Ticking a task's steps must not change what it says."""
+    """Each line's text with the steps unticked, so that ticking a step does not change the description."""
     texts = {line: outline.lines[line] for line in lines}
     for step in steps:
         texts[step.start] = with_box(outline.lines[step.start], ticked=False)
@@ -61,7 +61,7 @@ def stray_markers(lines: list[tuple[int, str]]) -> Iterator[Note]:
 
 
 def stray_bullets(group: Node, items: Container[Node]) -> Iterator[Note]:
-    """Nested bullets with markers are tasks, so the author may take the plain ones beside them for tasks."""
+    """Warn of plain nested bullets beside ones with markers: they look alike, but only the latter are tasks."""
     bullets = [child for child in group.children if not child.has_box]
     left_out = [bullet for bullet in bullets if bullet not in items]
     if left_out and any(bullet.label.markers and bullet in items for bullet in bullets):

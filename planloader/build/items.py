@@ -29,9 +29,9 @@ class Draft:
     nodes: list[Node] = field(default_factory=list)
     """The node behind each item."""
     depends: list[tuple[int, Field]] = field(default_factory=list)
-    """The Dependencies fields, by item."""
-    repeats: dict[Node, Node] = field(default_factory=dict)
-    """The sections that say more about table rows, by row."""
+    """Each Dependencies field, with the index of its item."""
+    row_sections: dict[Node, Node] = field(default_factory=dict)
+    """For a table row, the section whose heading repeats its id and which describes it."""
     description: str = ""
     has_boxes: bool = False
     errors: list[Note] = field(default_factory=list)
@@ -64,7 +64,7 @@ class _Drafter:
             self._adopt_rows()
 
     def _adopt_rows(self) -> None:
-        """Give each row its label, and the section that repeats its id to say more about it."""
+        """Give each row's node its label, and find the section that describes it."""
         by_number = {
             node.label.number: node
             for node in self.outline.nodes
@@ -74,7 +74,7 @@ class _Drafter:
             node.label = row.label
             self.outline.omitted.update((row.table.start, row.table.start + 1))
             if row.label.number and (section := by_number.pop(row.label.number, None)):
-                self.draft.repeats[node] = section
+                self.draft.row_sections[node] = section
 
     def run(self) -> Draft:
         draft = self.draft
@@ -97,7 +97,7 @@ class _Drafter:
     def _item(self, index: int, node: Node, parent: int | None) -> PlanItem:
         label = node.label
         item = PlanItem(title=label.title, line=node.line, kind=self._kind(node), parent=parent)
-        body = self.draft.repeats.get(node, node)
+        body = self.draft.row_sections.get(node, node)
         steps = descriptions.steps_of(body) if body.children and item.kind == "task" else []
         if body.end > body.body or node.kind == "row" or node in self.draft.reading.summaries:
             item.description, fields = self._read_body(node, steps)
@@ -120,7 +120,7 @@ class _Drafter:
 
     def _read_body(self, node: Node, steps: list[Node]) -> tuple[str, list[Field]]:
         outline, draft = self.outline, self.draft
-        lines = descriptions.own_lines(outline, draft.repeats.get(node, node), self.chosen)
+        lines = descriptions.own_lines(outline, draft.row_sections.get(node, node), self.chosen)
         texts = descriptions.unticked(outline, lines, steps)
         text, prose = descriptions.describe(outline, texts), descriptions.prose(outline, texts)
         fields = [] if outline.exact else list(read_fields(prose))
@@ -161,7 +161,7 @@ class _Drafter:
             label.tag("files", list(paths_in(label.title)))
 
     def _apply_markers(self, item: PlanItem, node: Node, above: PlanItem) -> None:
-        """A marker covers everything below its line. Skills and files add up, and of the others the nearest counts."""
+        """Items inherit their ancestors' markers. Skills and files add up; for other fields the nearest wins."""
         label = node.label
         own = label.markers or _NOTHING
         if label.tags:

@@ -1,4 +1,4 @@
-"""Refuse cycles in our own markers, and drop the weakest edges of any other cycle.
+"""Find dependency cycles. One made only of `[after: ...]` markers is an error; any other loses its weakest edges.
 
 Item `i` is two vertices, its start `2i` and its finish `2i + 1`, and an arc means "waits for". A child's
 start waits for its parent's, and a parent's finish for its children's, so cycles through the tree show too.
@@ -20,9 +20,11 @@ _REMEDY = "remove an [after: ...] to break it"
 
 class Strength(IntEnum):
     IMPLIED = 0
+    """Implied by numbering."""
     WORDED = 1
     """Stated in another tool's wording."""
     MARKED = 2
+    """Stated in an `[after: ...]` marker."""
 
 
 class ItemEdge(NamedTuple):
@@ -35,7 +37,7 @@ class ItemEdge(NamedTuple):
 def break_cycles(
     items: list[PlanItem], edges: list[ItemEdge], errors: list[Note], warnings: list[Note]
 ) -> list[ItemEdge]:
-    """The edges that can stay."""
+    """Return the edges to keep. Cycles are reported in `errors`, and dropped edges in `warnings`."""
     if _all_point_backwards(items, edges) or _is_acyclic(_components(_graph(items, edges))):
         return edges
     kept = [edge for edge in edges if edge.strength is Strength.MARKED]
@@ -119,7 +121,7 @@ def _is_acyclic(component: list[int]) -> bool:
 def _describe_cycles(
     items: list[PlanItem], edges: list[ItemEdge], graph: _Graph, component: list[int]
 ) -> Iterator[Note]:
-    """One cycle from each tangle."""
+    """An error for one cycle in each strongly connected component."""
     described = set()
     for edge in edges:
         start, finish = 2 * edge.waiter, 2 * edge.target + 1

@@ -1,4 +1,4 @@
-"""The dependencies found so far, and the rule that puts one step after another."""
+"""Collects a plan's dependencies, singly or as a chain of steps."""
 
 from functools import cached_property
 
@@ -17,7 +17,7 @@ class Edges:
         self.offered = 0
 
     def add(self, waiter: int, targets: list[int], line: int, strength: Strength) -> None:
-        """The first reason for an edge stands, so add the stronger ones first."""
+        """A repeated edge keeps its first line and strength, so add the stronger ones first."""
         self.offered += len(targets)
         for target in targets:
             if (waiter, target) not in self.found:
@@ -36,9 +36,9 @@ class Edges:
         return flags
 
     def chain(self, steps: list[dict[int, int]], strength: Strength, exempt: set[int]) -> None:
-        """Make each step wait for the one before. A step maps its items to the lines that place them there.
+        """Make each step wait for the one before. A step maps parallel items to the lines to cite for their edges.
 
-        An optional item holds nothing up, so a step also waits for the last one that is required.
+        Optional items do not block, so a step also waits for the latest required items. Items in `exempt` do not wait.
         """
         previous: list[int] = []
         required: list[int] = []

@@ -1,4 +1,4 @@
-"""The order that a plan implies: numbering is sequence, and its absence is freedom."""
+"""The order that a plan implies: numbered items run in sequence, and unnumbered ones in any order."""
 
 import re
 from collections import defaultdict
@@ -23,10 +23,10 @@ class _Sequence:
 
 
 def imply_order(draft: Draft, edges: Edges, exempt: set[int]) -> None:
-    """Put the numbered items of each scope in sequence.
+    """Make each numbered item wait for the one before it in its group.
 
-    A group with no number is no scope of its own while the numbering runs on through it, as T010 and T011 do
-    through "Tests" and "Implementation".
+    A sequence continues across unnumbered groups as long as the numbers keep rising, as from T010 under "Tests"
+    to T011 under "Implementation".
     """
     scopes: dict[int | None, int | None] = {None: None}
     sequences: dict[int | None, _Sequence] = defaultdict(_Sequence)
@@ -44,10 +44,10 @@ def imply_order(draft: Draft, edges: Edges, exempt: set[int]) -> None:
         if number := node.label.number or node.ordinal:
             series = node.label.role, stem(number)
             before, latest[series] = latest.get(series), number
-        if sequence.last and sequence.last.parent is not node.parent and not _runs_on(before, number):
+        if sequence.last and sequence.last.parent is not node.parent and not _continues_series(before, number):
             edges.chain(sequence.steps, Strength.IMPLIED, exempt)
             sequence.steps = []
-        if sequence.steps and sequence.last and _go_together(sequence.last, node):
+        if sequence.steps and sequence.last and _run_in_parallel(sequence.last, node):
             sequence.steps[-1][index] = item.line
         else:
             sequence.steps.append({index: item.line})
@@ -56,7 +56,7 @@ def imply_order(draft: Draft, edges: Edges, exempt: set[int]) -> None:
         edges.chain(sequence.steps, Strength.IMPLIED, exempt)
 
 
-def _runs_on(before: str | None, number: str | None) -> bool:
+def _continues_series(before: str | None, number: str | None) -> bool:
     """Whether a number is above the one before it in its series."""
     return number is None or (before is not None and _place(before) < _place(number))
 
@@ -65,7 +65,7 @@ def _place(number: str) -> tuple[list[int], str]:
     return [int(digits) for digits in _DIGITS.findall(number)], number
 
 
-def _go_together(previous: Node, node: Node) -> bool:
+def _run_in_parallel(previous: Node, node: Node) -> bool:
     both_parallel = previous.label.parallel and node.label.parallel
     both_stories = bool(previous.label.story and node.label.story) and previous.label.story != node.label.story
     return previous.parent is node.parent and (both_parallel or both_stories)

@@ -15,7 +15,7 @@ from planloader.syntax.markers import split_list
 _MOST_COMMAS_IN_TITLE = 20
 _PADDING = re.compile(r"(?<![\d.])0+(?=\d)|(?<=[a-z])[-#](?=\d)")
 _ASIDE = re.compile(r"\([^()]*+\)")
-# What follows is often the opposite of a dependency: "Phase 2; no dependency on US1".
+# A clause is cut here, as the rest often denies a dependency: "Phase 2; no dependency on US1".
 _CLAUSE_END = re.compile(
     r"[;(—]|\s[-–]++\s(?!\w{0,8}\d)|\.(?:\s|$)|\b(?:no|not|but|blocks(?!:)|independent|parallel)\b", re.I
 )
@@ -48,7 +48,7 @@ def _title_key(title: str) -> str:
 
 
 class References:
-    """The indexes are built on first use, as most plans need few of them."""
+    """Looks up items by id, title or number. Each index is built on first use, as most plans need few of them."""
 
     def __init__(self, draft: Draft, keys: dict[str, int]) -> None:
         self.items = draft.items
@@ -65,12 +65,12 @@ class References:
 
     @cached_property
     def _slugs(self) -> dict[str, int]:
-        """By "add-a-form" for "Add a form", as beads files do before their issues have ids."""
+        """Items by slug, such as "add-a-form". Beads files use slugs for issues that have no id yet."""
         return {name_of(item.title).replace(" ", "-"): index for index, item in enumerate(self.items)}
 
     @cached_property
     def _numbers(self) -> dict[str, list[int]]:
-        """By "t5" or "1.2", by role as in "phase 3" or "us 1", and by "~5" for short forms of T005."""
+        """Items by number ("t5", "1.2"), by role and number ("phase 3", "us 1"), and by short form ("~5" for T005)."""
         numbers = defaultdict(list)
         for index, node in enumerate(self.nodes):
             label = node.label
@@ -89,7 +89,7 @@ class References:
 
     @cached_property
     def _group_names(self) -> dict[str, list[int]]:
-        """Groups by each opening of their title, for "Polish" to find "Polish & Cross-Cutting Concerns"."""
+        """Groups by each prefix of their title, so that "Polish" finds "Polish & Cross-Cutting Concerns"."""
         names = defaultdict(list)
         for index, item in enumerate(self.items):
             if item.kind != "task" and self.nodes[index].label.is_labelled:
@@ -146,7 +146,7 @@ class References:
         return parts[0], 1, self._titles.get(keys[0], [])
 
     def worded(self, clause: str, waiter: int, *, asides: bool = False) -> tuple[list[int], list[str]]:
-        """The items that another tool's clause names, and the names that fit none.
+        """The items that a clause in another tool's wording names, and the names that match no item.
 
         With `asides`, the clause is a list that goes on after a parenthesis: "T1 (schema), T2 (seed)".
         """
@@ -230,7 +230,7 @@ class References:
         return self._nearest(found, waiter) if found else None
 
     def _nearest(self, candidates: list[int], waiter: int) -> int:
-        """Numbers and titles may repeat: a sibling is meant, or else the last one above."""
+        """Choose among items with the same number or title: a sibling of the waiter, or else the last one above it."""
         place = bisect_left(candidates, waiter)
         near = [index for index in candidates[max(place - 1, 0) : place + 2] if index != waiter] or [waiter]
         return next((index for index in near if self.items[index].parent == self.items[waiter].parent), near[0])

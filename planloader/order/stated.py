@@ -38,7 +38,7 @@ class StatedOrder:
         self.is_complete = False
         """The file states all of its order, so none is implied."""
         self.placed: set[int] = set()
-        """Groups whose place is stated, and so not implied."""
+        """The items whose dependencies are stated, so that numbering adds none to them."""
 
     def read(self, resolve: Resolver | None) -> None:
         for index, node in enumerate(self.draft.nodes):
@@ -86,21 +86,21 @@ class StatedOrder:
         return f'"{name}" could mean any of lines {lines}; give one an [id: ...] and use that'
 
     def _read_waits(self, index: int) -> None:
-        """A clause that names nothing in the file may be a remark, which an unlabelled title has to keep."""
+        """Read clauses such as "(depends on T005)". If they name no item, a plain bullet keeps them in its title."""
         node = self.draft.nodes[index]
         gave_edges = [self._read_clause([index], clause, node.line) for clause in node.label.waits]
         if not any(gave_edges) and not node.label.is_labelled and not node.has_box and node.kind == "item":
             self.draft.items[index].title = plain_title(node.label.text)
 
     def _read_clause(self, waiters: list[int], clause: str, line: int, *, prose: bool = False) -> bool:
-        """Whether the clause gave any edge. In prose, only what looks like an id is missed when unknown."""
+        """Add a clause's edges and return whether it had any. In prose, only unknown names with a digit warn."""
         found, missing = self.references.worded(clause, waiters[0], asides=not prose)
         if missing := [name for name in missing if not prose or any(map(str.isdigit, name))]:
             message = f'"{excerpt(", ".join(missing))}" is not in this file, so nothing waits for it; check the name'
             self.draft.warnings.append(Note(line, message))
         gave_edges = False
         for waiter in waiters if found else ():
-            # A phase's clause may go on to speak of its own tasks.
+            # A phase's clause may mention its own tasks, which it cannot wait for.
             targets = [target for target in found if waiter not in self.draft.lineage(target)]
             self.edges.add(waiter, targets, line, Strength.WORDED)
             gave_edges |= bool(targets)
@@ -121,7 +121,7 @@ class StatedOrder:
             if not sentence or not (subjects := self._subjects(sentence["subject"])):
                 continue
             if sentence["free"]:
-                # Said of a story, it means none on the other stories.
+                # For a user story, "no dependencies" means only that it does not wait for other stories.
                 if len(subjects) == 1 and not self.draft.nodes[subjects[0]].label.story:
                     self._place(subjects)
             elif self._read_clause(subjects, sentence["clause"], line, prose=True):
@@ -137,7 +137,7 @@ class StatedOrder:
         return next((found for name in names if (found := self.references.worded(name, 0)[0])), [])
 
     def _lines_about_order(self) -> Iterator[tuple[int, str]]:
-        """From the sections that hold no work: all of those about order, and bold subjects in the others."""
+        """From sections without tasks: every line if the section is about order, else "**X**: Depends on" lines."""
         outline = self.draft.outline
         chosen = set(self.draft.nodes)
         about_order = set()
@@ -195,6 +195,6 @@ class StatedOrder:
                 continue
             if index not in listed:
                 self.edges.add(index, above, line, Strength.WORDED)
-                # From here on it stands for those above it, unless it is optional and so holds nothing up.
+                # Waiting for this task covers those above it, unless it is optional and so does not block.
                 above = [other for other in above if item.optional and self.edges.required[other]]
             above.append(index)

@@ -9,7 +9,7 @@ from planloader.syntax.outline import Node, Outline
 
 FOREIGN_PRIORITIES = PRIORITIES | {"urgent": "critical", "normal": "medium", "p3": "low", "p4": "low"}
 
-# The name of a section that is not work has a topic, and no other word but qualifiers.
+# A section is not work if its name has a topic word, and all its other words are topics or qualifiers.
 # So "Implementation notes" is not work, but "Release notes" is.
 _TOPICS = """
     acceptance appendix assumptions background constraints contents context conventions criteria decisions
@@ -45,7 +45,7 @@ _PHRASES = re.compile(
     r"|(?:dependencies|risks) blockers|(?:验证|驗證|検証|验收|검증) ?\w{1,4}"
     rf"|verification (?:completed|performed|plan|results)|questions (?:for|to) .*|{_RULED_OUT}"
 )
-# In our own syntax, "Files" or "Verification" may well name a part of the product. These hardly do.
+# In our own syntax, "Files" or "Verification" may name a part of the product. These names almost never do.
 _NEVER_WORK = re.compile(rf"non-goal|out of scope|legend|criteria|^(?:{_RULED_OUT})$")
 _NOTES = r"(?:notes?|notas|notizen|notlar|hinweise|catatan|uwagi|заметки|备注|注意事项|備考|참고)\b"
 _REMARKS = re.compile(
@@ -106,22 +106,22 @@ def is_not_work(name: str) -> bool:
 
 
 def is_background(title: str) -> bool:
-    """Whether plain bullets under this heading are only remarks, in a file that is mostly prose."""
+    """Whether a heading such as "Goals" or "Architecture" explains the work and does not list it."""
     return bool(_BACKGROUND.fullmatch(name_of(title)))
 
 
 def is_work(title: str) -> bool:
-    """Whether a heading says that the plan proper is under it, as "Implementation steps" does."""
+    """Whether a heading such as "Implementation steps" introduces the tasks."""
     return bool(_WORK.fullmatch(name_of(title.partition(":")[0])))
 
 
 def is_method(title: str) -> bool:
-    """The same, in a plan that has no heading plainer than "Approach"."""
+    """Whether a heading such as "Approach" may introduce the tasks. Used only if none passes `is_work`."""
     return bool(_METHOD.fullmatch(name_of(title.partition(":")[0])))
 
 
 def is_commentary(title: str) -> bool:
-    """The same, in a file that is only headings and lists, and whose other sections have boxes."""
+    """Whether a heading such as "Project state" or "Learnings" introduces notes on the project."""
     return bool(_COMMENTARY.fullmatch(name_of(title)))
 
 
@@ -130,7 +130,7 @@ def is_introduction(title: str) -> bool:
 
 
 def is_manual(title: str, *, task: bool) -> bool:
-    """A group must be about nothing else, since all its tasks go to a person."""
+    """Whether a title asks for a manual check. A group's must match in full, as all its tasks go to a person."""
     if "anual" not in title and "ANUAL" not in title:
         return False
     return bool(_MANUAL_TASK.match(title) if task else _MANUAL_SECTION.fullmatch(name_of(title)))
@@ -168,9 +168,10 @@ def is_remark(section: Node, name: str) -> bool:
 
 
 def hidden_nodes(outline: Outline, only: Callable[[Node, str], bool] | None = None) -> dict[Node, str]:
-    """Everything in a section or list that is not work, and that `only` agrees to, with the name that hides it.
+    """The nodes in sections and lists that are not work, each with the title of that section or list.
 
-    Our markers make work of their line and of the section around it.
+    If `only` is given, a section is hidden only if it returns true. A node with our markers is never hidden,
+    nor is its parent.
     """
     hidden: dict[Node, str] = {}
     if outline.exact:
@@ -189,13 +190,13 @@ def hidden_nodes(outline: Outline, only: Callable[[Node, str], bool] | None = No
 
 
 def _is_an_area(section: Node, name: str) -> bool:
-    """Under "High priority" or "Done", a heading such as "Dependencies" says what its boxes are about."""
+    """Whether a heading such as "Dependencies" only names the topic of its boxes, under "High priority" or "Done"."""
     has_boxes = section.kind == "heading" and any(child.has_box for child in section.children)
     return has_boxes and is_bucket(section.parent.label.title) and not _REMARKS.search(name)
 
 
 def _section_title(outline: Outline, node: Node) -> str | None:
-    """A heading's title, the line that leads a list, or a bullet that only leads its children."""
+    """A heading's title, or a caption such as "Notes:" on the line before a list or on a parent bullet."""
     label = node.label
     if node.kind == "heading":
         is_plan_title = node is outline.nodes[0] and node.level == 1

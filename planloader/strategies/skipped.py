@@ -1,4 +1,4 @@
-"""Tell the author of each list that was read neither as work nor as part of a task."""
+"""Warnings for the lists that were read neither as tasks nor as part of a task's description."""
 
 from planloader.build.items import Draft
 from planloader.plan import Note
@@ -25,7 +25,7 @@ def _by_section(draft: Draft) -> dict[Node, list[Node]]:
         return {}
     chosen = set(draft.nodes)
     in_task = {node for node, item in zip(draft.nodes, draft.items, strict=True) if item.kind == "task"}
-    in_task.update(draft.repeats.values())
+    in_task.update(draft.row_sections.values())
     sections: dict[Node, Node] = {}
     lists: dict[Node, list[Node]] = {}
     for node in draft.outline.nodes:

@@ -1,7 +1,7 @@
-"""markdown-it, set up to cut a plan into a flat run of blocks.
+"""markdown-it, set up to split a plan into a flat list of blocks.
 
-Its list rule is replaced by one that gives a single token per item and leaves nesting to the outline. So no
-depth is too great, a child indented less than CommonMark asks is still a child, and long lists are cheap.
+Its list rule is replaced by one that gives a single token per item and leaves nesting to the outline. This allows
+any depth, accepts children that are indented less than CommonMark requires, and is fast on long lists.
 """
 
 import re

@@ -28,8 +28,8 @@ _ANY_NAME = "|".join(_NAMES.values())
 # In lower case, "status: done" is likelier to describe a record than the task.
 _FIELD = re.compile(rf"\s*+(?:{BULLET}\s++)?([*_]*+)(?=[A-Z]|dep)((?i:{_ANY_NAME}))[*_]*+\s?[:：][*_]*+")
 _FIELD_HEADING = re.compile(rf"\s*+#++\s++({_ANY_NAME})(?::|\s++(?=\S++\s*+$)|\s*+$)", re.I)
-# A sentence of its own that names a number, unlike "Depends on 2 services" and "nothing depends on T3".
-_SAID_IN_PASSING = re.compile(
+# Matches the sentence "Depends on T3", but not "Depends on 2 services" or "nothing depends on T3".
+_DEPENDENCY_SENTENCE = re.compile(
     rf"(?:^\s*+(?:{BULLET}\s++)?|\.\s)[*_]*+(?:Depends on|Blocked by)[*_]*+ "
     rf"((?:(?i:{WORD})s? [A-Z#-]{{0,12}}+|[A-Z#-]{{1,12}}+|\d++\.)\d.*)"
 )
@@ -63,7 +63,7 @@ class Field(NamedTuple):
     value: str
     line: int
     aside: bool = False
-    """Said in passing, as `_Depends: 1.2_` and `Prerequisites: ...` are, so it replaces no implied order."""
+    """True for `_Depends: 1.2_` and `Prerequisites: ...`, which add to the implied order and do not replace it."""
 
 
 def field_name(text: str) -> str | None:
@@ -83,7 +83,7 @@ def is_status_or_priority(text: str) -> bool:
 
 
 def read_fields(lines: list[tuple[int, str]]) -> Iterator[Field]:
-    """The fields in numbered lines. A name with no value of its own takes the lines or the list below it."""
+    """The fields in (line number, text) pairs. A field with no value on its line takes the lines or list below."""
     awaiting: Field | None = None
     under_heading, indent = False, -1
     for line, text in lines:
@@ -101,14 +101,14 @@ def read_fields(lines: list[tuple[int, str]]) -> Iterator[Field]:
         elif text.strip() and not under_heading and not _is_listed(text, indent):
             awaiting = None
         if not awaiting:
-            yield from said_in_passing(text, line)
+            yield from dependency_sentences(text, line)
         if awaiting and text.strip():
             bullet = _LIST_LINE.match(text)
             yield awaiting._replace(value=text[bullet.end() if bullet else 0 :].strip(), line=line)
 
 
-def said_in_passing(text: str, line: int) -> Iterator[Field]:
-    if ("Depends on" in text or "Blocked by" in text) and (found := _SAID_IN_PASSING.search(text)):
+def dependency_sentences(text: str, line: int) -> Iterator[Field]:
+    if ("Depends on" in text or "Blocked by" in text) and (found := _DEPENDENCY_SENTENCE.search(text)):
         yield Field("after", found[1], line, aside=True)
 
 
@@ -133,7 +133,7 @@ def _field(name: str, value: str, line: int, italic: bool = False) -> Field:
 
 
 def apply_field(label: Label, field: Field, *, beads: bool = False) -> None:
-    """Tag the label with a field's value. Other tools allow free text, which stays in the description."""
+    """Tag the label with a field's value. A value that is not understood stays only in the description."""
     value = undecorate(field.value)
     word = name_of(value).partition(" ")[0]
     if field.name == "priority":

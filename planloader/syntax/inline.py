@@ -1,4 +1,4 @@
-"""The little inline markdown that titles need, without the cost of an inline pass."""
+"""The inline markdown that titles need. Regular expressions are cheaper here than markdown-it's inline parser."""
 
 import re
 import sys
@@ -35,7 +35,7 @@ def without_comments(text: str) -> str:
 
 
 def plain_title(text: str) -> str:
-    """Single spaces, and escapes resolved outside code spans."""
+    """Collapse white space, and resolve escapes outside code spans."""
     text = " ".join(text.split())
     if "\\" not in text and "&" not in text:
         return text
@@ -62,6 +62,6 @@ def _rewrite(
 
 
 def excerpt(text: str) -> str:
-    """Short enough to quote in a message."""
+    """`text`, shortened to be quoted in a message."""
     text = text.strip()
     return text if len(text) <= _LONGEST_EXCERPT else text[: _LONGEST_EXCERPT - 3] + "..."

@@ -1,4 +1,4 @@
-"""Step two: peel the box, the numbering, the tags and the markers off a line, and leave its title."""
+"""Split a line into its title and the checkbox, number, tags and markers around it."""
 
 import re
 from dataclasses import dataclass
@@ -8,16 +8,16 @@ from typing import Any
 from planloader.limits import MAX_TITLE_CHARACTERS
 from planloader.syntax.boxes import LEADING_BOX
 from planloader.syntax.inline import plain_title, undecorate, without_code, without_comments
-from planloader.syntax.markers import peel_markers, split_list
+from planloader.syntax.markers import split_list, split_markers
 
-# What each label word makes of its line.
+# The words that can open a label, such as "Phase" in "Phase 2", by the role that they give the line.
 _ROLES = {
     "task": "task|sub-?task|tarea|tâche|aufgabe|tarefa|задача|任务|任務|タスク",
     "step": "step|paso|étape|schritt|passo|шаг|步骤|步驟|步|ステップ",
     "story": "user story|story",
     "phase": "phase|milestone|stage|sprint|wave|week|day|iteration|fase|etapa|этап|фаза|阶段|階段|フェーズ|단계",
     "part": "epic|part|section|chunk|batch|slice|change|fix|pr|commit",
-    # In a list, "Bug 12" names an entry in a tracker. Only headings count with these.
+    # In a list, "Bug 12" names an entry in a tracker. So these words are labels only in headings.
     "topic": "feature|issue|bug|problem|item|improvement",
 }
 WORD = "|".join(_ROLES.values())
@@ -36,7 +36,7 @@ _NUMBERED = re.compile(
 # Chinese and Korean put the number first, or spell it out.
 _COUNT = r"\d{1,3}+|[一二三四五六七八九]?十[一二三四五六七八九]?|[一二三四五六七八九]"
 _COUNTED = re.compile(rf"第?\s?({_COUNT})\s?(步|阶段|階段|단계)|(步骤|步驟|阶段|階段|任务|任務)({_COUNT})(?![.\d])")
-# Most bullets have nothing to peel, and one match is the quickest way to know.
+# A fast path: most bullets are plain words, with nothing to strip.
 _ONLY_WORDS = re.compile(r"[A-Z][a-z]++(?: (?!depends)[a-z0-9]++)*+")
 _MAY_BE_MARKED = re.compile(r"\[[A-Za-z_ -]{2}")
 _TASK_ID = re.compile(r"(?:[A-Z]+\d+[-.])?(?:T|TASK)-?\d")
@@ -68,7 +68,7 @@ _TAIL = re.compile(
     )$""",
     re.X,
 )
-# After these words, a hash is what the task is about.
+# After these words, a commit hash is part of the title, as in "Revert 1a2b3c4".
 _TAKES_A_HASH = re.compile(r"\b(?:commit|revert|bug|issue|id|at|by|for|from|in|of|on|since|to|with)$", re.I)
 _NO_TITLE = re.compile(r"(?:\([^()]*+\))?")
 _TAIL_LENGTH = 160
@@ -85,7 +85,7 @@ _WAITS = re.compile(
 
 @dataclass(slots=True)
 class Label:
-    """All that one line says about itself."""
+    """The parts of one heading, list item or table row: its title, checkbox, number and markers."""
 
     title: str = ""
     text: str = ""
@@ -105,8 +105,9 @@ class Label:
     has_status: bool = False
     markers: dict[str, Any] | None = None
     tags: dict[str, Any] | None = None
-    """What another tool's wording says, by the name of our marker for it."""
+    """Values written in another tool's syntax, such as `[high]`, keyed by the name of our equivalent marker."""
     waits: tuple[str, ...] = ()
+    """The references in clauses such as "(depends on T005)"."""
     errors: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
 
@@ -119,7 +120,7 @@ class Label:
 
 
 def read_label(text: str, *, heading: bool = False, exact: bool = False, numbered: bool = True) -> Label:
-    """With `exact`, only the box and our markers are peeled. Without `numbered`, no bare number is."""
+    """With `exact`, strip only the box and our markers. Without `numbered`, a bare number stays in the title."""
     if not heading and _ONLY_WORDS.fullmatch(text):
         return Label(text, text)
     label = Label()
@@ -134,48 +135,48 @@ def read_label(text: str, *, heading: bool = False, exact: bool = False, numbere
     struck = text.startswith("~~") and (text.endswith("~~") or bool(_STRUCK_WITH_REMARK.match(text)))
     text = undecorate(text)
     if "[" in text and _MAY_BE_MARKED.search(text):
-        text, label.markers, label.errors, label.warnings = peel_markers(text)
+        text, label.markers, label.errors, label.warnings = split_markers(text)
     label.text = text
-    # The margin is for what may yet be peeled. A longer title is refused whatever it holds.
+    # Text of twice the limit will be refused as too long even after stripping, so skip the work.
     if not exact and len(text) < 2 * MAX_TITLE_CHARACTERS:
         label.done = struck and not box
-        rest = _peel_tail(label, _peel_head(label, text, heading, numbered))
+        rest = _strip_tail(label, _strip_head(label, text, heading, numbered))
         if label.is_labelled and _NO_TITLE.fullmatch(rest):
-            rest = _peel_endings(label, text)
+            rest = _strip_endings(label, text)
         text = rest if box else rest or text
     label.title = plain_title(text)
     return label
 
 
-def _peel_head(label: Label, text: str, heading: bool, numbered: bool) -> str:
+def _strip_head(label: Label, text: str, heading: bool, numbered: bool) -> str:
     ornament = "" if text.isascii() or not (found := _ORNAMENT.match(text)) else found[0]
     rest = text[len(ornament) :]
     if rest and re.match(_TICK, ornament):
         label.done, text, ornament = True, rest, ""
     formal = heading or label.ticked is not None
     if formal:
-        rest = _peel_tags(label, rest)
+        rest = _strip_tags(label, rest)
     if rest[:1] in "[CDFR" and label.ticked is None and _DONE_FIRST.match(rest):
-        text, ornament = (rest := _peel_done(label, rest)), ""
+        text, ornament = (rest := _strip_done(label, rest)), ""
     if heading and (state := _STATE.match(rest)):
         rest = rest[state.end() :]
     if heading and not rest.isascii() and (counted := _COUNTED.match(rest)):
         rest = f"{counted[2] or counted[3]} {_in_digits(counted[1] or counted[4])}{rest[counted.end() :]}"
-    rest = _peel_word(label, rest, heading)
+    rest = _strip_word(label, rest, heading)
     if numbered and label.number is None:
-        rest = _peel_number(label, rest, formal)
+        rest = _strip_number(label, rest, formal)
         if label.number and not label.role:
-            rest = _peel_word(label, _peel_tags(label, rest), heading)
+            rest = _strip_word(label, _strip_tags(label, rest), heading)
     if label.is_labelled:
-        rest = _peel_tags(label, rest)
+        rest = _strip_tags(label, rest)
         if label.ticked is None:
-            rest = _peel_done(label, rest)
+            rest = _strip_done(label, rest)
     if heading and (story := _STORY.search(text)):
         label.story = story[1]
     return (rest if label.is_labelled else ornament + rest) or text
 
 
-def _peel_done(label: Label, text: str) -> str:
+def _strip_done(label: Label, text: str) -> str:
     if not (found := _DONE_FIRST.match(text)):
         return text
     label.done = True
@@ -190,7 +191,7 @@ def _in_digits(count: str) -> str:
     return str((values.get(tens, 1) * 10 if ten else 0) + values.get(ones, 0))
 
 
-def _peel_tags(label: Label, text: str) -> str:
+def _strip_tags(label: Label, text: str) -> str:
     while text[:1] in "[(" and (tag := _LEADING_TAG.match(text)):
         label.parallel |= bool(tag[1])
         if tag[2]:
@@ -199,8 +200,8 @@ def _peel_tags(label: Label, text: str) -> str:
     return text
 
 
-def _peel_word(label: Label, text: str, heading: bool) -> str:
-    """Peel "Task:" or "Phase 2 -", but not "Task queue", nor a list item's whole title, such as "Task 2"."""
+def _strip_word(label: Label, text: str, heading: bool) -> str:
+    """Strip "Task:" or "Phase 2 -", but not "Task queue", nor a list item's whole title, such as "Task 2"."""
     if not (found := _WORDED.match(text)):
         return text
     (word, number, separator), rest, role = found.groups(), text[found.end() :], role_of(found[1])
@@ -221,7 +222,7 @@ def _peel_word(label: Label, text: str, heading: bool) -> str:
     return rest
 
 
-def _peel_number(label: Label, text: str, formal: bool) -> str:
+def _strip_number(label: Label, text: str, formal: bool) -> str:
     if not (found := _NUMBERED.match(text)) or not (rest := text[found.end() :]):
         return text
     number, punctuated = found[1] or found[2], bool(found["separator"])
@@ -246,21 +247,21 @@ def _opens_sentence(text: str) -> bool:
     return not text[0].islower() and not text[:2].isupper()
 
 
-def _peel_tail(label: Label, text: str) -> str:
-    text = _peel_endings(label, text)
+def _strip_tail(label: Label, text: str) -> str:
+    text = _strip_endings(label, text)
     if "(" in text or "[" in text or "after" in text or "epends" in text or "eps:" in text:
         for found in reversed(list(_WAITS.finditer(without_code(text)))):
             clause = text[slice(*found.span(found.lastindex or 0))]
             label.waits = (clause, *label.waits)
-            # "(deps: react)" is likelier a remark, which the title has to keep.
+            # "(deps: react)" probably names a library, so it stays in the title.
             if found.start() and (any(map(str.isdigit, clause)) or "depends on" in found[0].lower()):
                 text = text[: found.start()].rstrip() + text[found.end() :]
         if label.waits:
-            text = _peel_endings(label, text)
+            text = _strip_endings(label, text)
     return text
 
 
-def _peel_endings(label: Label, text: str) -> str:
+def _strip_endings(label: Label, text: str) -> str:
     while _TAIL_END.search(text, len(text) - 9) and (tail := _TAIL.search(text, len(text) - _TAIL_LENGTH)):
         if (tail["hash"] or tail["commit"]) and not _records_a_commit(label, tail):
             break
@@ -275,7 +276,7 @@ def _peel_endings(label: Label, text: str) -> str:
 
 
 def _records_a_commit(label: Label, tail: re.Match[str]) -> bool:
-    """Tools write hashes after boxes and labels. Anywhere else, a hash is part of the title."""
+    """Whether a trailing hash records the commit that finished the task, and so is not part of the title."""
     if tail["commit"]:
         return label.ticked is not None or label.is_labelled or ":" in tail[0]
     if label.ticked is None:

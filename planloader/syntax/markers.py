@@ -73,15 +73,15 @@ _READERS: dict[str, Callable[[str], Any]] = {
 _SYNONYMS = {"needs": "after", "requires": "after", "est": "estimate", "time": "estimate", "prio": "priority"}
 
 
-class Peeled(NamedTuple):
+class SplitLine(NamedTuple):
     text: str
     markers: dict[str, Any] | None
     errors: tuple[str, ...]
     warnings: tuple[str, ...]
 
 
-def peel_markers(text: str) -> Peeled:
-    """Split `text` into what comes before its closing run of markers, and their values by name."""
+def split_markers(text: str) -> SplitLine:
+    """Split the markers off the end of `text`, and read their values."""
     errors, warnings = [], []
     brackets = [found for found in _BRACKET.finditer(without_code(text)) if found[1]]
     run_start = len(text)
@@ -103,9 +103,9 @@ def peel_markers(text: str) -> Peeled:
             continue
         if at_end:
             kept.append(text[bracket.start() : bracket.end()])
-        if bracket[2] is not None and (doubt := _doubt(name)):
-            warnings.append(f"{excerpt(bracket[0])} stays in the title: {doubt}")
-    return Peeled("".join(kept).rstrip(), markers or None, tuple(errors), tuple(warnings))
+        if bracket[2] is not None and (reason := _why_not_a_marker(name)):
+            warnings.append(f"{excerpt(bracket[0])} stays in the title: {reason}")
+    return SplitLine("".join(kept).rstrip(), markers or None, tuple(errors), tuple(warnings))
 
 
 def _set(markers: dict[str, Any], name: str, text: str) -> None:
@@ -121,12 +121,12 @@ def _set(markers: dict[str, Any], name: str, text: str) -> None:
 def ends_in_marker(text: str) -> bool:
     if not text.endswith("]"):
         return False
-    peeled = peel_markers(text)
-    return bool(peeled.markers or peeled.errors)
+    split = split_markers(text)
+    return bool(split.markers or split.errors)
 
 
 @lru_cache(maxsize=256)
-def _doubt(name: str) -> str | None:
+def _why_not_a_marker(name: str) -> str | None:
     """Why a bracket that was probably meant as a marker is not one."""
     if name in _READERS:
         return "markers count only at the end, so move it there"

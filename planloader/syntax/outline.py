@@ -1,4 +1,4 @@
-"""Step one: the tree of headings, list items and table rows, each with the lines that it spans."""
+"""The tree of headings, list items and table rows, each with the lines that it spans."""
 
 import re
 from collections import Counter
@@ -45,7 +45,7 @@ class Node:
     """A heading's level, or an item's indentation."""
     start: int
     body: int
-    """Where its title ends."""
+    """The first line after its title."""
     end: int
     parent: "Node" = field(init=False)
     """The root is its own parent."""
@@ -77,17 +77,17 @@ class Outline:
     root: Node
     front_matter: str
     exact: bool
-    """The front matter asks for our own syntax alone."""
+    """The front matter says `jetpack: exact`, which turns off the rules for other tools' plans."""
     nodes: list[Node] = field(default_factory=list)
     """In file order, without the root."""
     tables: list[Table] = field(default_factory=list)
     fences: list[range] = field(default_factory=list)
     prose: list[range] = field(default_factory=list)
-    """Every block outside the lists, but for headings and rules."""
+    """Every block outside the lists, except headings and horizontal rules."""
     bold_titles: dict[int, Node] = field(default_factory=dict)
     """The paragraphs that open with a number in bold, by first line, each with its unnumbered heading."""
     literal: set[int] = field(default_factory=set)
-    """Lines of code, which say nothing about the plan."""
+    """Lines of code and comments, which are not searched for fields or dependencies."""
     omitted: set[int] = field(default_factory=set)
     """Lines that belong in no description."""
     warnings: list[Note] = field(default_factory=list)
@@ -95,7 +95,7 @@ class Outline:
 
 def read_outline(text: str, as_headings: Container[int] = ()) -> Outline:
     """`as_headings` names those of the `bold_titles` that are to be read as headings."""
-    _refuse_endless_lists(text)
+    _check_list_length(text)
     lines = text.split("\n")
     header = _FRONT_MATTER.match(text)
     first, front_matter = (header[0].count("\n") + 1, header[1]) if header else (0, "")
@@ -105,21 +105,21 @@ def read_outline(text: str, as_headings: Container[int] = ()) -> Outline:
     if "\x1b" in text and not outline.exact:
         text = _COLOUR_CODE.sub("", text)
     tokens, indents = read_blocks(text if text.isascii() else _ODD_SPACE.sub(" ", text), first)
-    _Nester(outline, indents, as_headings).read(iter(tokens))
+    _TreeBuilder(outline, indents, as_headings).read(iter(tokens))
     _settle_doubtful_numbers(outline.nodes)
     return outline
 
 
-def _refuse_endless_lists(text: str) -> None:
+def _check_list_length(text: str) -> None:
     if text.count("\n") > MAX_LIST_LINES and any(islice(_LIST_LINE.finditer(text), MAX_LIST_LINES, None)):
         message = f"the plan has over {MAX_LIST_LINES:,} list lines, and the limit is {MAX_ITEMS:,} items"
         raise PlanError([Note(0, f"{message}; split it")])
 
 
 def _settle_doubtful_numbers(nodes: list[Node]) -> None:
-    """A doubtful number stands only if the file has others of its series.
+    """Keep a number that could be part of its title, as in "S3 bucket", only if the file has others of its series.
 
-    One that reads like a word, as in "404 page" or "1.5 GB", must also be low enough to count that series,
+    One that reads like a word, as in "404 page" or "1.5 GB", must also be at most the size of that series,
     or have a sibling, as 3.5 has in 3.4.
     """
     doubtful = [node for node in nodes if node.label.doubtful]
@@ -135,8 +135,8 @@ def _settle_doubtful_numbers(nodes: list[Node]) -> None:
             node.label = read_label(node.text, heading=node.kind == "heading", numbered=False)
 
 
-class _Nester:
-    """Hangs each block under the nearest open heading, or the nearest item that is indented less."""
+class _TreeBuilder:
+    """Builds the tree: each block goes under the nearest open heading, or the nearest item that is indented less."""
 
     def __init__(self, outline: Outline, indents: Sequence[int], as_headings: Container[int]) -> None:
         self.outline = outline
@@ -182,7 +182,7 @@ class _Nester:
         return is_plain and above.text.rstrip().endswith(("**", ":")) and bool(self.outline.lines[start - 1].strip())
 
     def _is_indented_code(self, token: Token, start: int) -> bool:
-        """Outside lists, deep indentation is code. But a list that follows no text is only set in."""
+        """Outside lists, a deeply indented block is code. A list is code only after a paragraph or other code."""
         if self.open.kind == "item" or token.type == "table_open":
             return False
         if token.type != "item":
@@ -270,7 +270,7 @@ class _Nester:
 
 
 def _parent_by_number(node: Node, parent: Node) -> Node:
-    """1.1 belongs to the 1 or 1.0 before it, indented or not. A 2.5 slipped in after 2 does not."""
+    """1.1 is a child of the 1 or 1.0 before it, indented or not. A 2.5 right after 2 is its sibling."""
     number = node.label.number or ""
     while "." in number and parent.children:
         last = parent.children[-1]

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from planloader.strategies.sections import name_of
-from planloader.syntax.fields import Field, field_name, said_in_passing
+from planloader.syntax.fields import Field, dependency_sentences, field_name
 from planloader.syntax.inline import undecorate
 from planloader.syntax.labels import Label, read_label
 from planloader.syntax.outline import Node, Table
@@ -14,9 +14,9 @@ _TASK_COLUMN = re.compile(
     r"(?:sub-?)?tasks?(?: (?:name|title|description|summary))?|title|work(?: item)?"
     r"|tarea|tâche|tarefa|aufgabe|задача|任[务務](?:名称|描述)?|タスク|작업"
 )
-# Requirements and risks are tabled under these too, so they need other signs of work.
+# Tables of requirements and risks have these columns too, so they count only with other signs of tasks.
 _VAGUE_COLUMNS = ("name", "feature", "story", "item", "deliverable", "action", "summary", "description")
-# In running text, these names seldom start a field.
+# These names are fields only as column headers. In running text they are usually ordinary words.
 _ONLY_COLUMNS = {"after": "after", "needs": "after", "requires": "after", "state": "status", "done": "status"}
 _ID = re.compile(r"(?=\D*+\d)[\w.#-]{1,30}")
 _BETWEEN_IDS = re.compile(r"[,–+&]| (?:-|to|and) ")
@@ -35,7 +35,7 @@ class TaskRow:
 def task_rows(table: Table, *, guess: bool = False) -> list[TaskRow]:
     """The table's rows as tasks, with numbers if it has an id column. Empty if it is not about tasks.
 
-    With `guess`, any table with a status or dependencies is, if it has a task column or ids. No other is.
+    With `guess`, the table must have a status or dependencies column, but ids can replace the task column.
     """
     fields = [_ONLY_COLUMNS.get(name_of(column)) or field_name(column) for column in table.columns]
     tracked = "after" in fields or "status" in fields
@@ -60,7 +60,7 @@ def task_rows(table: Table, *, guess: bool = False) -> list[TaskRow]:
         for index, (column, field, cell) in enumerate(zip(table.columns, fields, cells, strict=True)):
             if index in (id_column, task_column):
                 continue
-            row.fields += [Field(field, cell, node.line)] if field else said_in_passing(cell, node.line)
+            row.fields += [Field(field, cell, node.line)] if field else dependency_sentences(cell, node.line)
             if field not in ("status", "after") and not _is_blank(cell) and read_label(cell, exact=True).ticked is None:
                 details.append(cell if name_of(column) == "description" else f"{undecorate(column)}: {cell}")
         row.description = "\n\n".join(details)
