@@ -1,92 +1,31 @@
-"""The public surface, a line for each thing. A released line never goes. After adding to it:
+"""A program that was written against a release works with every later one. See tests/surface/record.py."""
 
-python -m tests.test_surface > tests/surface.txt
-"""
+from hashlib import sha256
 
-import dataclasses
-import inspect
-from pathlib import Path
+import pytest
 
-import typer
-
-import coordinator
-import datalayer
-import planloader
-from coordinator.cli.app import build
-from coordinator.render.json import task_json
-from coordinator.server.http import openapi
-from coordinator.server.mcp.tools import TOOLS
-from coordinator.server.operations import OPERATIONS
-from coordinator.server.schemas import schema_of
+from tests.surface import facts, record
 
 
-def signature(function):
-    plain = (each.replace(annotation=each.empty) for each in inspect.signature(function).parameters.values())
-    shown = (
-        each.replace(default=...) if callable(each.default) and each.default is not each.empty else each
-        for each in plain
-    )
-    return str(inspect.Signature([each for each in shown if each.name not in ("self", "cls")]))
+@pytest.fixture(scope="module")
+def now():
+    return record.surface()
 
 
-def members(name, kind):
-    if issubclass(kind, Exception):
-        yield f"{name}({', '.join(base.__name__ for base in kind.__bases__)}) code={kind.code}"
-        return
-    fields = [field.name for field in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else []
-    if hasattr(kind, "_fields"):
-        yield f"{name}({', '.join(kind._fields)})"
-    for member, value in vars(kind).items():
-        if not member.startswith("_") and member not in getattr(kind, "_fields", ()):
-            is_method = inspect.isfunction(value) or isinstance(value, classmethod)
-            yield f"{name}.{member}{signature(getattr(kind, member)) if is_method else ''}"
-    yield from (f"{name}.{field}" for field in fields)
+def test_the_released_records_are_untouched():
+    files = (record.FOLDER / "released").glob("*.txt")
+    found = {file.stem: sha256(file.read_text().encode()).hexdigest() for file in files}
+    assert found == record.RELEASES, "A released record never changes. Restore it from git, and keep its checksum."
 
 
-def python():
-    for package in (coordinator, datalayer, planloader):
-        for name in package.__all__:
-            value, named = getattr(package, name), f"{package.__name__}.{name}"
-            yield from [named, *members(named, value)] if inspect.isclass(value) else [named + signature(value)]
-    with datalayer.open_datalayer(":memory:") as data:
-        for name, part in vars(data).items():
-            yield from () if name.startswith("_") else members(f"datalayer.DataLayer.{name}", type(part))
-        yield from (f"json task.{key}" for key in task_json(data.tasks.create("task")))
+def test_nothing_breaks_a_caller(now):
+    _, broken = record.check(now)
+    if broken:
+        pytest.fail(record.refusal(broken), pytrace=False)
 
 
-def commands(command, name):
-    flags = (flag for parameter in command.params for flag in (*parameter.opts, *parameter.secondary_opts))
-    yield name
-    yield from (f"{name} {flag}" for flag in flags)
-    for word, inner in getattr(command, "commands", {}).items():
-        yield from commands(inner, f"{name} {word}")
-
-
-def routes():
-    document = openapi.document()
-    for path, methods in document["paths"].items():
-        for method, described in methods.items():
-            body = described.get("requestBody", {}).get("content", {}).get("application/json", {}).get("schema", {})
-            taken = [*(each["name"] for each in described.get("parameters", ())), *body.get("properties", ())]
-            yield f"{method.upper()} {path}"
-            yield from (f"{method.upper()} {path} {name}" for name in taken)
-    for shape, schema in document["components"]["schemas"].items():
-        yield from (f"reply {shape}.{name}" for name in schema["properties"])
-
-
-def tools():
-    for name, operation in [*TOOLS.items(), ("load_plan", OPERATIONS["load_local_plan"])]:
-        yield from (f"tool {name} {argument}" for argument in schema_of(operation.takes)["properties"])
-
-
-def surface():
-    return sorted({*python(), *commands(typer.main.get_command(build()), "jetpack"), *routes(), *tools()})
-
-
-def test_the_surface_is_as_recorded():
-    recorded, now = set(Path(__file__).with_name("surface.txt").read_text().splitlines()), set(surface())
-    assert {"gone": recorded - now, "new": now - recorded} == {"gone": set(), "new": set()}
-
-
-if __name__ == "__main__":
-    print(*surface(), sep="\n")
+def test_additions_are_recorded(now):
+    recorded, _ = record.check(now)
+    if new := facts.unrecorded(recorded, now):
+        advice = f"Only what is recorded is protected. If this is meant to be public, run `{record.COMMAND}`"
+        pytest.fail(f"{advice} and commit tests/surface/added.txt:\n\n{facts.dump(new)}", pytrace=False)
