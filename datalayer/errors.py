@@ -67,6 +67,10 @@ class ReadOnlyStore(StoreError):
     pass
 
 
+class NewerFormat(StoreError):
+    pass
+
+
 class Interrupted(StoreError):
     """The connection or the transaction ended early, and another try may succeed."""
 

@@ -13,6 +13,7 @@ from datalayer.model.records import PRIORITIES
 from planloader import Note, Plan, PlanError, PlanItem
 
 TICKED = "ticked in the plan file"
+FIELD_OF_MARKER = {"skills": "required_skills", "estimate": "estimated_minutes"}
 # Most paths are short and have no other spelling, and one match is quicker than cleaning them.
 _PLAIN_PATH = re.compile(r"(?:\w[\w.-]{0,40}+/){0,9}+\w[\w.-]{0,80}+")
 

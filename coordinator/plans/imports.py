@@ -1,4 +1,4 @@
-"""Takes in another tool's tasks. Every task is kept; an edge that cannot be is reported."""
+"""Imports another tool's tasks. Every task is kept; an edge that cannot be is reported."""
 
 import json
 from collections import Counter, defaultdict
@@ -12,11 +12,11 @@ import networkx as nx
 from datalayer import Invalid, Task
 from datalayer.engine.store import Store, Work
 from datalayer.engine.transaction import Transaction
-from datalayer.model import cycles, hierarchy, validation
+from datalayer.model import cycles, hierarchy, keyed_json, validation
 from datalayer.model.records import plain_rank
 from datalayer.model.transitions import CLOSED, Status
 from datalayer.registries import organisations, sources
-from datalayer.tasks import ranks, readiness, tree
+from datalayer.tasks import ranks, readiness, rows, tree
 
 
 @dataclass(slots=True, kw_only=True)
@@ -50,35 +50,37 @@ class Backlog(NamedTuple):
     warnings: list[tuple[int, str]]
 
 
-class Adopted(NamedTuple):
+class ImportedBacklogs(NamedTuple):
     tasks: list[Task]
     """What was added, with any new plan."""
     unchanged: int
     warnings: list[tuple[int, str]]
 
 
-def adopt(store: Store, backlogs: list[Backlog], *, dry_run: bool) -> Adopted:
+def import_backlogs(store: Store, backlogs: list[Backlog], *, dry_run: bool) -> ImportedBacklogs:
     while True:
-        adoption = store.read(lambda tx: _Adoption(tx, store.repository, backlogs))
-        # Only what joins stored items can be refused, so only that is worth a rehearsal.
-        if not adoption.added or (dry_run and not adoption.stored):
+        job = store.read(lambda tx: _Import(tx, store.repository, backlogs))
+        # Only tasks that join stored ones can be refused, so a dry run of any others need not try the write.
+        if not job.added or (dry_run and not job.stored):
             break
         try:
-            store.write(adoption.writer(store, rehearsal=dry_run), keep=not dry_run)
+            store.write(job.writer(store, dry_run=dry_run), keep=not dry_run)
             break
-        except tree.Outrun:
+        except tree.WriteConflict:
             continue
-    return Adopted(adoption.added, adoption.unchanged, sorted(adoption.warnings))
+    return ImportedBacklogs(job.added, job.unchanged, sorted(job.warnings))
 
 
-def _name_in(origin: str) -> str | None:
-    match json.loads(origin):
-        case {"imported": [_, str(name), _, _]}:
-            return name
-    return None
+class ImportKey(NamedTuple):
+    """What an imported task is recognised by when its file is imported again."""
+
+    tool: str
+    name: str
+    identity: str
+    occurrence: int
 
 
-class _Adoption:
+class _Import:
     def __init__(self, tx: Transaction, repository: str, backlogs: list[Backlog]) -> None:
         organisations.require_organisation(tx)
         self.added: list[Task] = []
@@ -86,7 +88,7 @@ class _Adoption:
         self.warnings = [warning for backlog in backlogs for warning in backlog.warnings]
         self._repository = repository
         self._known = sources.imported(tx, repository)
-        self._origins: dict[str, str] = {}
+        self._keys: dict[str, str] = {}
         self._foreign: dict[str, Foreign] = {}
         self._numbers: dict[str | None, int] = {}
         self.stored: list[Task] = []
@@ -95,13 +97,13 @@ class _Adoption:
         self._break_cycles()
         self._settle_statuses()
 
-    def writer(self, store: Store, *, rehearsal: bool) -> Work[None]:
-        origins = [self._origins.get(task.id, "{}") for task in self.added]
-        insert = tree.prepare(store, self.added, "imported", origins, rehearsal=rehearsal)
+    def writer(self, store: Store, *, dry_run: bool) -> Work[None]:
+        columns = {"imported_as": [self._keys.get(task.id) for task in self.added]}
+        insert = tree.prepare(store, self.added, "imported", columns, dry_run=dry_run)
 
         def work(tx: Transaction) -> None:
             if len(sources.imported(tx, self._repository)) != len(self._known):
-                raise tree.Outrun
+                raise tree.WriteConflict
             insert(tx)
             ranks.mark_stale(tx, (task.id for task in self.added if task.dependencies))
 
@@ -112,31 +114,33 @@ class _Adoption:
 
     def _take(self, tx: Transaction, backlog: Backlog) -> None:
         seen: Counter[tuple[str, str]] = Counter()
-        origins: dict[int, str] = {}
+        keys: dict[int, str] = {}
         by_name: dict[str, Foreign] = {}
         for foreign in backlog.tasks:
             seen[foreign.name, foreign.identity] += 1
-            key = [backlog.tool, foreign.name, foreign.identity, seen[foreign.name, foreign.identity]]
-            origins[id(foreign)] = json.dumps({"imported": key})
+            key = ImportKey(backlog.tool, foreign.name, foreign.identity, seen[foreign.name, foreign.identity])
+            keys[id(foreign)] = keyed_json.dump(key)
             if by_name.setdefault(foreign.name, foreign) is not foreign:
                 self._warn(foreign, "this id is repeated. Every task is kept, and references mean the first")
-        ids = {key: self._known[origin] for key, origin in origins.items() if origin in self._known}
+        ids = {place: self._known[stored_key] for place, stored_key in keys.items() if stored_key in self._known}
         self.unchanged += len(ids)
         if len(ids) == len(backlog.tasks):
             return
-        stored = ranks.connected(tx, {validation.root_of(item_id) for item_id in ids.values()})
+        stored = rows.select(tx, ranks.CONNECTED, roots=list({validation.root_of(id) for id in ids.values()}))
         self.stored += stored
         placed = {task.id: task for task in stored}
         plan = placed[validation.root_of(next(iter(ids.values())))] if ids else self._new_plan(tx, backlog.name)
 
         # A tool's id may pass to another task, so a task that was retitled there cannot be told from a new one.
         missing = set(placed).difference(ids.values())
-        unmatched = {_name_in(origin): item_id for origin, item_id in self._known.items() if item_id in missing}
+        unmatched = {
+            json.loads(stored_key)["name"]: item_id for stored_key, item_id in self._known.items() if item_id in missing
+        }
         new = []
         for foreign, parent in self._top_down(backlog.tasks, by_name):
             if id(foreign) not in ids:
                 task = self._new_task(tx, foreign, placed[ids[id(parent)]] if parent else plan)
-                ids[id(foreign)], placed[task.id], self._origins[task.id] = task.id, task, origins[id(foreign)]
+                ids[id(foreign)], placed[task.id], self._keys[task.id] = task.id, task, keys[id(foreign)]
                 new.append((foreign, task))
                 if twin := unmatched.get(foreign.name):
                     self._warn(foreign, f"{twin} had this id, and may be the same task. If so, drop one of the two")
@@ -200,7 +204,7 @@ class _Adoption:
             note = foreign.note and validation.text(foreign.note, "note")
         except Invalid as error:
             raise Invalid(f"{foreign.name}: {error}") from None
-        if parent.id in self._origins:
+        if parent.id in self._keys:
             parent.item_type = "epic" if parent.depth == 1 else "group"
         task = Task(
             id=self._next_id(tx, parent.id),

@@ -2,17 +2,20 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
 from coordinator.memory import without_collection
-from coordinator.plans import drafts
+from coordinator.plans import drafts, readings
 from coordinator.plans.files import PlanFile, parse, source_of
-from coordinator.plans.load_report import LoadReport, count_changes, edges_read
+from coordinator.plans.load_report import LoadReport, count_changes
 from coordinator.plans.origins import Origin, checksum, origin_of
+from coordinator.plans.readings import PlanReading
 from coordinator.plans.reload import WHY, Difference, Reload
 from coordinator.scheduling.forecast import Forecast
-from coordinator.scheduling.graph import TaskGraph
+from coordinator.scheduling.graph import LazyTaskGraph, TaskGraph
 from datalayer import Held, Refused, Task
 from datalayer.engine.store import Store
 from datalayer.engine.transaction import Transaction
@@ -20,7 +23,7 @@ from datalayer.model import hierarchy, validation
 from datalayer.queries import listing
 from datalayer.registries import organisations, projects, sources
 from datalayer.registries.sources import Source
-from datalayer.tasks import edits, readiness, rows, tree
+from datalayer.tasks import edits, groups, readiness, rows, tree
 from planloader import Note, Plan, PlanItem
 from planloader.plan import Leaves, Order
 
@@ -52,10 +55,54 @@ def load(store: Store, file: PlanFile, options: Options) -> LoadReport:
         source = store.read(lambda tx: source_of(tx, file, options.into))
         reading = (source.settings["reading"] if source else {}) | options.reading
         options.progress("Reading")
-        with without_collection(), suppress(tree.Outrun):
+        with without_collection(), suppress(tree.WriteConflict):
+            digest = readings.digest(file.content, reading)
+            if source and (report := store.read(partial(_if_unchanged, source, file, options, digest))):
+                return report
             plan = parse(store, file.content, reading)
-            loading = _Loading(store, file, options._replace(reading=reading), plan, source)
+            loading = _Loading(store, file, options._replace(reading=reading), plan, source, digest)
             return loading.again(source) if source else loading.first()
+
+
+def _if_unchanged(source: Source, file: PlanFile, options: Options, digest: str, tx: Transaction) -> LoadReport | None:
+    """The report of a load that would change nothing, made without parsing the file."""
+    if options.project or file.path not in (None, source.path) or file.repository != source.repository:
+        return None
+    reading = readings.load(sources.last_reading(tx, source.plan_id), digest)
+    if reading is None or options.name not in (None, rows.get(tx, source.plan_id).title):
+        return None
+    items = hierarchy.in_file_order(_tree(tx, source.plan_id))
+    return _report(items, reading, [], _dropped(items[0], items), LazyTaskGraph(items), tx.now, reloaded=True)
+
+
+def _dropped(root: Task, items: list[Task]) -> list[Note]:
+    if root.status == "dropped" and all(task.closed for task in items):
+        return [Note(0, f"the plan was dropped. Bring it back with: jetpack retry {root.id}")]
+    return []
+
+
+def _report(
+    items: list[Task],
+    reading: PlanReading,
+    differences: list[Difference],
+    warnings: list[Note],
+    graph: TaskGraph,
+    now: datetime,
+    *,
+    reloaded: bool,
+) -> LoadReport:
+    return LoadReport(
+        plan=items[0],
+        tasks=items[1:],
+        reloaded=reloaded,
+        differences=differences,
+        warnings=sorted([*reading.warnings, *warnings]),
+        changes=count_changes(reading.leaves, differences),
+        carrier=reading.carrier,
+        edges=reading.edges,
+        graph=graph,
+        forecast=Forecast(graph, now),
+    )
 
 
 class _Loading(NamedTuple):
@@ -64,6 +111,7 @@ class _Loading(NamedTuple):
     options: Options
     plan: Plan
     source: Source | None
+    digest: str
 
     def first(self) -> LoadReport:
         root = self.store.read(self._root)
@@ -82,22 +130,26 @@ class _Loading(NamedTuple):
         added = [Difference("added", task) for task in tasks]
         alone = all(isinstance(after.target, int) for item in self.plan.items for after in item.after)
         warnings = self.store.read(self._twins)
+        reading = readings.reading_of(self.plan, [task.id for task in tasks])
         if self.options.dry_run and alone:
-            return self._report(items, [task.id for task in tasks], added, warnings, graph)
+            return self._report(items, reading, added, warnings, graph)
 
         self.options.progress("Writing")
         ranked_as = root.id
         insert = self._insertion(items, origins)
 
-        def work(tx: Transaction) -> list[Task]:
+        def work(tx: Transaction) -> tuple[list[Task], PlanReading]:
             self._require_same_source(tx)
             insert(tx)
             self._save_source(tx, root.id)
-            return items if alone else _tree(tx, root.id)
+            # Another writer may have taken the plan's id meanwhile, and then all its items have new ones.
+            final = reading if root.id == ranked_as else readings.reading_of(self.plan, [task.id for task in tasks])
+            sources.save_reading(tx, root.id, readings.dump(final, self.digest))
+            return items if alone else _tree(tx, root.id), final
 
-        stored = self.store.write(work, keep=not self.options.dry_run)
+        stored, reading = self.store.write(work, keep=not self.options.dry_run)
         still_right = graph if alone and root.id == ranked_as else None
-        return self._report(stored, [task.id for task in tasks], added, warnings, still_right)
+        return self._report(stored, reading, added, warnings, still_right)
 
     def _twins(self, tx: Transaction) -> list[Note]:
         """A file that was renamed looks like a new one."""
@@ -114,6 +166,7 @@ class _Loading(NamedTuple):
         reload = self.store.read(lambda tx: Reload(tx, rows.get(tx, source.plan_id), self.plan))
         self.options.progress("Writing")
         insert = self._insertion(reload.added, reload.added_origins)
+        reading = readings.reading_of(self.plan, reload.ids)
 
         def work(tx: Transaction) -> tuple[list[Difference], list[Note], list[Task] | None]:
             self._require_same_source(tx)
@@ -122,10 +175,12 @@ class _Loading(NamedTuple):
                 insert(tx)
                 differences, warnings = reload.apply(tx)
             except Held:  # A task that gains children was claimed after the comparison.
-                raise tree.Outrun from None
+                raise tree.WriteConflict from None
             self._update_root(tx, source.plan_id)
             self._save_source(tx, source.plan_id)
-            if doubt := self._doubt(source, differences, open_before):
+            # A warning may mean that a change was left for the next load, which must then look again.
+            sources.save_reading(tx, source.plan_id, None if warnings else readings.dump(reading, self.digest))
+            if doubt := self._doubt(source, differences, open_before, reload.released_by_drops(tx)):
                 if not self.options.dry_run:
                     raise NeedsConfirmation(f"{doubt}. See the changes with --dry-run, and apply them with --yes")
                 warnings.append(Note(0, f"{doubt}, so loading it needs --yes"))
@@ -133,23 +188,27 @@ class _Loading(NamedTuple):
 
         differences, warnings, items = self.store.write(work, keep=not self.options.dry_run)
         items = items or self.store.read(lambda tx: _tree(tx, source.plan_id))
-        if reload.root.status == "dropped" and all(task.closed for task in items):
-            warnings.append(Note(0, f"the plan was dropped. Bring it back with: jetpack retry {source.plan_id}"))
-        return self._report(items, reload.ids, differences, warnings)
+        return self._report(items, reading, differences, warnings + _dropped(reload.root, items))
 
-    def _doubt(self, source: Source, differences: list[Difference], open_before: int) -> str | None:
+    def _doubt(
+        self, source: Source, differences: list[Difference], open_before: int, released: list[Task]
+    ) -> str | None:
         dropped = sum(difference.kind == "removed" for difference in differences)
         if self.options.yes:
             return None
         if differences and self.file.version in source.settings["versions"][:-1]:
             return f"this is an earlier version of the plan {source.plan_id}, perhaps a stale worktree's copy"
+        if released:
+            return (
+                f"this would leave only dropped work in a group, and let {groups.names(released)} go ahead without it"
+            )
         if dropped >= 10 or (dropped >= 4 and dropped > open_before / 2):
             return f"this would drop {dropped:,} of the {open_before:,} open tasks of {source.plan_id}"
         return None
 
     def _insertion(self, tasks: list[Task], origins: list[str]) -> Callable[[Transaction], None]:
         why = f"loaded from {self.file.path}" if self.file.path else "loaded from text, with no file"
-        return tree.prepare(self.store, tasks, why, origins, rehearsal=self.options.dry_run)
+        return tree.prepare(self.store, tasks, why, {"origin": origins}, dry_run=self.options.dry_run)
 
     def _root(self, tx: Transaction) -> Task:
         organisations.require_organisation(tx)
@@ -179,7 +238,7 @@ class _Loading(NamedTuple):
 
     def _require_same_source(self, tx: Transaction) -> None:
         if source_of(tx, self.file, self.options.into) != self.source:
-            raise tree.Outrun
+            raise tree.WriteConflict
 
     def _save_source(self, tx: Transaction, plan_id: str) -> None:
         before = self.source or Source(plan_id, self.file.repository, None, {"versions": []})
@@ -194,25 +253,15 @@ class _Loading(NamedTuple):
     def _report(
         self,
         items: list[Task],
-        ids: list[str],
+        reading: PlanReading,
         differences: list[Difference],
         warnings: list[Note],
         graph: TaskGraph | None = None,
     ) -> LoadReport:
-        ordered = items if graph else hierarchy.in_file_order(items)
-        now = self.store.read(lambda tx: tx.now)
-        return LoadReport(
-            plan=ordered[0],
-            tasks=ordered[1:],
-            reloaded=self.source is not None,
-            differences=differences,
-            warnings=sorted([*self.plan.warnings, *warnings]),
-            changes=count_changes(self.plan, differences),
-            carrier=self.plan.carrier,
-            edges=edges_read(self.plan, ids),
-            graph=(graph := graph or TaskGraph(items)),
-            forecast=Forecast(graph, now),
-        )
+        """With `graph`, the items are in file order already."""
+        ordered, now = items if graph else hierarchy.in_file_order(items), self.store.read(lambda tx: tx.now)
+        graph = graph or TaskGraph(items)
+        return _report(ordered, reading, differences, warnings, graph, now, reloaded=self.source is not None)
 
 
 def _tree(tx: Transaction, plan_id: str) -> list[Task]:

@@ -7,7 +7,7 @@ from coordinator.plans.reload import Change, Difference
 from coordinator.scheduling.forecast import Forecast
 from coordinator.scheduling.graph import TaskGraph
 from datalayer import Task
-from planloader import Note, Plan
+from planloader import Note
 
 
 class Edge(NamedTuple):
@@ -34,15 +34,7 @@ class LoadReport(NamedTuple):
     forecast: Forecast
 
 
-def count_changes(plan: Plan, differences: list[Difference]) -> dict[str, int]:
+def count_changes(leaves: int, differences: list[Difference]) -> dict[str, int]:
     kinds = Counter(difference.kind for difference in differences if difference.task.claimable)
     changes = {kind: kinds[kind] for kind in get_args(Change)}
-    return changes | {"unchanged": len(plan.leaves) - kinds["added"] - kinds["updated"]}
-
-
-def edges_read(plan: Plan, ids: list[str]) -> list[Edge]:
-    return [
-        Edge(item_id, ids[target] if isinstance(target, int) else target, line, stated)
-        for item_id, item in zip(ids, plan.items, strict=True)
-        for target, line, stated in item.after
-    ]
+    return changes | {"unchanged": leaves - kinds["added"] - kinds["updated"]}

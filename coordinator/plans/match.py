@@ -4,8 +4,8 @@ The author's own id decides first, then title and place, then a title alone wher
 whose title changed is a new item, unless it has an id or is a group that kept its contents.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -127,8 +127,16 @@ class _Matcher:
         self.pair_in_order(olds, news)
 
     def pair_in_order(self, olds: Iterable[int], news: Iterable[int]) -> None:
-        for o, n in zip(olds, news, strict=False):
-            self.old_of[n], self.new_of[o] = o, n
+        """Every pair is made here. Two items that the author gave different ids are never one item."""
+        by_key: defaultdict[str | None, deque[int]] = defaultdict(deque)
+        every = deque(olds)
+        for o in every:
+            by_key[self.old[o].key].append(o)
+        for n in news:
+            key = self.new[n].key
+            free = (o for queue in ((by_key[key], by_key[None]) if key else (every,)) for o in _emptying(queue))
+            if (found := next((o for o in free if o not in self.new_of), None)) is not None:
+                self.old_of[n], self.new_of[found] = found, n
 
     def pair_renamed_groups(self) -> None:
         """Bottom up, a group is the one that most of its children came from."""
@@ -140,6 +148,11 @@ class _Matcher:
                     self.pair_in_order([o], [n])
             if n in self.old_of:
                 came_from[self.new[n].parent][self.old[self.old_of[n]].parent] += 1
+
+
+def _emptying(queue: deque[int]) -> Iterator[int]:
+    while queue:
+        yield queue.popleft()
 
 
 def _grouped(indexes: Iterable[int], clue: Clue) -> dict[Hashable, list[int]]:

@@ -1,43 +1,42 @@
 """What a plan file last said of each item, so that a reload can tell the file's changes from everyone else's."""
 
 import json
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 from zlib import crc32
 
 from datalayer import Task
-from datalayer.model import validation
+from datalayer.model import keyed_json, validation
 from planloader import PlanItem
-
-_encode = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, check_circular=False).encode
 
 
 class Origin(NamedTuple):
     """Ids inside the plan are kept without the plan's own, so that they survive its renumbering."""
 
     title: str
-    description: int
+    description: int = 0
     """A checksum."""
-    priority: str
-    required_skills: list[str]
-    estimated_minutes: int | None
-    files: list[str]
-    lane: str
-    assignee: str
-    optional: bool
-    parent: str
-    dependencies: list[str]
-    leaf: bool
-    done: bool
-    key: str | None
-    number: str | None
+    priority: str = "medium"
+    required_skills: Sequence[str] = []
+    estimated_minutes: int | None = None
+    files: Sequence[str] = []
+    lane: str = "default"
+    assignee: str = "any"
+    optional: bool = False
+    parent: str = ""
+    dependencies: Sequence[str] = []
+    leaf: bool = True
+    done: bool = False
+    key: str | None = None
+    number: str | None = None
     removed: bool = False
 
     def dump(self) -> str:
-        return _encode(self)
+        return keyed_json.dump(self)
 
     @classmethod
     def load(cls, text: str) -> "Origin":
-        return cls(*json.loads(text))
+        return cls(**json.loads(text))
 
     def edits(self, new: "Origin", task: Task) -> dict[str, Any]:
         """The fields of `task` that the file has changed since this was recorded."""

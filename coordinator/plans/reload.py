@@ -4,6 +4,7 @@ The file is compared with what it said last time, not with the store, so whateve
 unless the file changed that same field. The comparison is made on a snapshot; only its outcome needs the lock.
 """
 
+from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from coordinator.plans import drafts
@@ -11,15 +12,16 @@ from coordinator.plans.match import match
 from coordinator.plans.origins import Origin, full_id, origin_of
 from datalayer import Task
 from datalayer.engine.transaction import Transaction
+from datalayer.model import inheritance
 from datalayer.model.transitions import HELD
 from datalayer.registries import sources
 from datalayer.registries.sources import Loaded
-from datalayer.tasks import dependencies, edits, lifecycle, ranks, rows, tree
+from datalayer.tasks import completion, dependencies, edits, groups, lifecycle, ranks, rows, tree
 from planloader import Note, Plan
 
 WHY = "the plan file changed"
 GONE = "removed from the plan file"
-MARKER_NAMES = {"required_skills": "skills", "estimated_minutes": "estimate"}
+MARKER_NAMES = {field: marker for marker, field in drafts.FIELD_OF_MARKER.items()}
 
 
 Change = Literal["added", "updated", "removed"]
@@ -76,8 +78,8 @@ class Reload:
             task.dependencies = [needs for needs in task.dependencies if needs in new_ids]
 
     def _ids(self, tx: Transaction, plan: Plan, known: dict[int, Loaded]) -> tuple[list[str], set[int]]:
-        """The id of every item, and which items must wait because they lie under a held task. For a new one
-        among these, the held task stands in."""
+        """The id of every item, and the items that wait for a later load because they are under a held task. A new
+        one among these is given the held task's id, so that whatever depends on it waits for that task."""
         ids: list[str] = []
         holder: dict[int | None, str] = {}
         next_number: dict[str, int] = {}
@@ -101,8 +103,8 @@ class Reload:
         return ids, {index for index, item in enumerate(plan.items) if item.parent in holder}
 
     def apply(self, tx: Transaction) -> tuple[list[Difference], list[Note]]:
-        """The new items must have been inserted. Each step takes all its items together, since a server may be
-        far away, and what keeps a group open comes before what may close it."""
+        """The new items must have been inserted. Each step takes all its items together, to save round trips. Steps
+        that keep a group open come before those that may close it."""
         self._warnings = list(self._notes)
         was_open = {id for id, task in rows.get_all(tx, self._gone).items() if not task.closed}
         if self.added or self._edited:
@@ -112,10 +114,9 @@ class Reload:
             tree.move_under(tx, wanted.id, str(wanted.parent_id))
         restored = self._restore(tx)
         changed = self._change_fields(tx)
-        waiting = self._rewire(tx)
+        self._rewire(tx)
         ticked = self._tick(tx)
         removed = self._remove(tx, was_open)
-        dependencies.refuse_cycles(tx, waiting | {wanted.id for wanted in moved})
         sources.save_origins(tx, {it.wanted.id: it.now.dump() for it in self._edited})
         sources.move_lines(tx, self._lines)
 
@@ -138,25 +139,27 @@ class Reload:
     def _change_fields(self, tx: Transaction) -> dict[str, list[str]]:
         """Returns what changed in each item, in the words of the markers."""
         stored, changed = rows.get_all(tx, (it.wanted.id for it in self._edited)), {}
-        for was, now, wanted in self._edited:
+        for index, (was, now, wanted) in enumerate(self._edited):
             values = was.edits(now, wanted)
             # Whether a group is open may have changed with the edits before this one.
             task = rows.get(tx, wanted.id) if "optional" in values else stored[wanted.id]
-            if task.held and "files" in values and (busy := edits.files_in_use(tx, task, values["files"])):
-                self._warnings.append(
-                    Note(wanted.line or 0, f"{task.id} is held and {busy} is in use; load again later")
-                )
+            heirs = list(_heirs(tx, task, [name for name in inheritance.ON_EDIT if name in values]))
+            gaining_files = [task] * ("files" in values) + [heir for heir, names in heirs if "files" in names]
+            if problem := _files_in_use(tx, gaining_files, wanted.files):
+                self._warnings.append(Note(wanted.line or 0, f"{problem}; load again later"))
                 del values["files"]
-                now.files[:] = was.files
+                self._edited[index] = Edited(was, now._replace(files=was.files), wanted)
             edits.change(tx, [task], values, WHY)
+            for heir, names in heirs:
+                edits.change(tx, [heir], inheritance.inherited(task, (), values.keys() & names), WHY)
             if not (task.claimable or wanted.claimable) and task.item_type != wanted.item_type:
                 rows.change(tx, [task], item_type=wanted.item_type)
             changed[task.id] = [MARKER_NAMES.get(name, name) for name in values]
         return changed
 
-    def _rewire(self, tx: Transaction) -> set[str]:
-        """Returns the items that gained an edge. What has left the file loses the edges that the file gave it:
-        they would tie the old order to the new one, and could close a cycle."""
+    def _rewire(self, tx: Transaction) -> None:
+        """What has left the file loses the edges that the file gave it. They would tie the old order to the new one,
+        and could close a cycle."""
         said = {it.wanted.id: (it.was.dependencies, it.now.dependencies) for it in self._edited}
         said |= {id: (was.dependencies, []) for id, was in self._gone.items()}
         cut, made = [], list(self._new_edges)
@@ -167,31 +170,67 @@ class Reload:
             tx.log(task.id, "edited", f"dependencies ({WHY})")
         dependencies.unlink(tx, cut)
         dependencies.link(tx, made)
-        return {item_id for item_id, _ in made}
 
     def _tick(self, tx: Transaction) -> set[str]:
         newly = rows.get_all(tx, (it.wanted.id for it in self._edited if it.now.done and not it.was.done))
         finished = [task for task in newly.values() if task.claimable and not task.closed]
-        lifecycle.move(tx, finished, "completed", drafts.TICKED, result=drafts.TICKED)
+        running = completion.held_by_run(tx, finished)
+        finished = [task for task in finished if task.id not in running]
+        completion.complete(tx, finished, drafts.TICKED, "none")
+        # The tick counts as seen, or the next load would complete a task whose check has failed since.
+        for task in map(newly.__getitem__, sorted(running)):
+            why = "but a run holds it, and completes it once its work is checked"
+            self._warnings.append(Note(task.line or 0, f'"{task.title}" ({task.id}) is ticked, {why}'))
         for group in rows.get_all(tx, (task.id for task in newly.values() if not task.claimable)).values():
             if not group.closed:
                 self._warnings.append(Note(0, f'"{group.title}" ({group.id}) is ticked, but has open subtasks'))
         return {task.id for task in finished}
 
     def _remove(self, tx: Transaction, was_open: set[str]) -> list[Task]:
+        dropped: list[Task] = []
+        # Dropping its subtasks may turn a group back into a task, which has left the file too.
+        while doomed := [
+            it for it in rows.get_all(tx, self._gone).values() if it.claimable and not (it.closed or it.held)
+        ]:
+            for waiter in dependencies.dependents(tx, (task.id for task in doomed)):
+                if not waiter.closed:
+                    self._warnings.append(Note(0, f"{waiter.id} waited on a removed task, and no longer does"))
+            edits.drop_all(tx, doomed, GONE)
+            dropped += (task for task in doomed if self._gone[task.id].leaf)
         gone = rows.get_all(tx, self._gone)
-        doomed = [task for task in gone.values() if task.claimable and not (task.closed or task.held)]
-        for waiter in dependencies.dependents(tx, (task.id for task in doomed)):
-            if not waiter.closed:
-                self._warnings.append(Note(0, f"{waiter.id} waited on a removed task, and no longer does"))
-        edits.drop_all(tx, doomed, GONE)
-        groups = rows.get_all(tx, (id for id in was_open if not gone[id].claimable)).values()
-        edits.drop_all(tx, [group for group in groups if group.closed], GONE)
+        former_groups = [gone[id] for id in was_open if not gone[id].claimable]
+        finished = [group for group in former_groups if group.status == "completed"]
+        rows.change(tx, finished, status="dropped")
+        for group in finished:
+            tx.log(group.id, "dropped", GONE)
         staying = [task for task in gone.values() if task.claimable and task.status != "dropped"]
-        for task in (*staying, *(group for group in groups if not group.closed)):
+        for task in (*staying, *(group for group in former_groups if not group.closed)):
             state = f"held by {task.assigned_agent}" if task.held else "completed" if task.closed else "not empty"
             self._warnings.append(Note(0, f'"{task.title}" ({task.id}) has left the file, but is {state} and stays'))
         # A held task is not marked as removed, so that a later load can still drop it.
         origins = {id: was._replace(dependencies=[], removed=not gone[id].held) for id, was in self._gone.items()}
         sources.save_origins(tx, {id: origin.dump() for id, origin in origins.items()})
-        return doomed
+        return dropped
+
+    def released_by_drops(self, tx: Transaction) -> list[Task]:
+        """What would go ahead because a group that is still in the file is left with only dropped work. Taking a group
+        out of the file is the author's choice to release its dependents."""
+        return groups.open_dependents(tx, tx.waive(groups.refuse_release) - self._gone.keys())
+
+
+def _heirs(tx: Transaction, parent: Task, fields: list[str]) -> Iterator[tuple[Task, list[str]]]:
+    """The open subtasks that the file does not know, each with those of `fields` that it has from `parent`."""
+    if fields and not parent.claimable:
+        for child in rows.select(tx, "parent_id = :id AND origin IS NULL AND closed_at IS NULL", id=parent.id):
+            names = list(inheritance.inherited(parent, inheritance.differing(child, parent, fields), fields))
+            yield child, names
+            yield from _heirs(tx, child, names)
+
+
+def _files_in_use(tx: Transaction, tasks: list[Task], paths: list[str]) -> str | None:
+    """Why these tasks cannot all be given `paths` now."""
+    held = [task for task in tasks if task.held]
+    if paths and len(held) > 1:
+        return f"{held[0].id} and {held[1].id} are both held, so they cannot share {paths[0]}"
+    busy = held and edits.files_in_use(tx, held[0], paths)
+    return f"{held[0].id} is held and {busy} is in use" if busy else None

@@ -1,40 +1,33 @@
 """Replaces a held task by subtasks."""
 
 from coordinator.plans import drafts, files
-from datalayer import Task
 from datalayer.engine.store import Store
 from datalayer.engine.transaction import Transaction
+from datalayer.model import inheritance
 from datalayer.model.records import plain_rank
-from datalayer.tasks import dependencies, lifecycle, ranks, tree
-from planloader import Plan, PlanItem
-
-UNMARKED = PlanItem(title="", line=0)
+from datalayer.tasks import attempts, completion, lifecycle, tree
+from datalayer.tasks.claims import Hold
+from planloader import Plan
 
 
 def parse(store: Store, markdown: str | bytes) -> Plan:
     return files.parse(store, markdown, {})
 
 
-def split(tx: Transaction, task: Task, plan: Plan) -> None:
+def split(tx: Transaction, hold: Hold, plan: Plan) -> None:
+    task = hold.task
+    subtasks = drafts.draft(plan, task, drafts.fresh_ids(plan, task.id, tree.next_number(tx, task.id)), tx.now)
+    for subtask, item in zip(subtasks, plan.items, strict=True):
+        stated = {drafts.FIELD_OF_MARKER.get(marker, marker) for marker in item.stated}
+        if "priority" in stated and subtask.priority != task.priority:
+            stated.add("placement")  # A place is among the tasks of one priority.
+        for name, value in inheritance.inherited(task, stated, inheritance.ON_SPLIT).items():
+            setattr(subtask, name, value)
+        subtask.line, subtask.rank = None, plain_rank(subtask)
+    if not any(subtask.claimable and subtask.holds_up for subtask in subtasks):  # It would be completed at once.
+        completion.require_authority(tx, [task], hold.authority)
     if task.held:
         lifecycle.move(tx, [task], "released")
+        attempts.record(tx, task.id, outcome="split", detail=f"into {len(plan.leaves)} subtasks")
     tx.log(task.id, "split", f"into {len(plan.leaves)} subtasks")
-    subtasks = drafts.draft(plan, task, drafts.fresh_ids(plan, task.id, tree.next_number(tx, task.id)), tx.now)
-    for subtask in subtasks:
-        _inherit(subtask, task)
     tree.insert(tx, subtasks, f"split from {task.id}")
-    if waiting := [subtask.id for subtask in subtasks if subtask.dependencies]:
-        dependencies.refuse_cycles(tx, waiting)
-        ranks.mark_stale(tx, waiting)
-
-
-def _inherit(subtask: Task, parent: Task) -> None:
-    """What the list does not say comes from the task, as it would from a heading."""
-    for name in ("priority", "lane", "assignee"):
-        if getattr(subtask, name) == getattr(UNMARKED, name):
-            setattr(subtask, name, getattr(parent, name))
-    subtask.required_skills = subtask.required_skills or parent.required_skills
-    subtask.files = subtask.files or parent.files
-    subtask.owner, subtask.max_attempts, subtask.line = parent.owner, parent.max_attempts, None
-    subtask.placement = parent.placement if subtask.priority == parent.priority else 0
-    subtask.rank = plain_rank(subtask)

@@ -105,7 +105,8 @@ def _finished(plan: Plan, stored: list[Loaded]) -> dict[int, Loaded]:
 
 
 def _remember_ticks(tx: Transaction, plan_id: str, ids: set[str]) -> None:
-    """Or the next load would take our ticks for the author's, and complete a task that was reopened since."""
+    """Otherwise the next load would take our ticks for the author's, and complete a task that was reopened since."""
+    sources.save_reading(tx, plan_id, None)
     ticked = (item for item in sources.loaded(tx, plan_id) if item.id in ids)
     sources.save_origins(tx, {item.id: Origin.load(item.origin)._replace(done=True).dump() for item in ticked})
 

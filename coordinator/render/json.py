@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from datalayer import Task
-from datalayer.model.records import PRIORITIES
+from datalayer.model.records import PRIORITIES, Attempt
 
 if TYPE_CHECKING:
     from coordinator.plans.load_report import LoadReport
@@ -55,6 +55,21 @@ def task_json(task: Task) -> dict[str, Any]:
         "org": task.org,
         "archived": task.archived,
         "line": task.line,
+    }
+
+
+def attempt_json(attempt: Attempt) -> dict[str, Any]:
+    return {
+        "number": attempt.number,
+        "agent": attempt.agent,
+        "phase": attempt.phase,
+        "outcome": attempt.outcome,
+        "startedAt": timestamp(attempt.started_at),
+        "endedAt": timestamp(attempt.ended_at),
+        "costUsd": attempt.cost_usd,
+        "inputTokens": attempt.input_tokens,
+        "outputTokens": attempt.output_tokens,
+        "log": attempt.log,
     }
 
 

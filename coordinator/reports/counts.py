@@ -108,11 +108,11 @@ class Counts:
                 del self._alike[kind]
 
     def _count(self, entry: ItemState, sign: int) -> None:
+        # A leaf may have dropped subtasks.
+        amounts, minutes = list(self.by_state.get(entry.id, Counter()).items()), self.minutes[entry.id]
         if entry.is_leaf:
-            amounts = [(state(entry.status, True, bool(entry.scheduled)), 1)]
-            minutes = 0 if entry.status in CLOSED else entry.minutes
-        else:
-            amounts, minutes = list(self.by_state[entry.id].items()), self.minutes[entry.id]
+            amounts.append((state(entry.status, True, bool(entry.scheduled)), 1))
+            minutes += 0 if entry.status in CLOSED else entry.minutes
         below: ItemState | None = entry
         while below:
             group = _parent(below)

@@ -54,7 +54,7 @@ def progress(tx: Transaction, root: str | None) -> Progress:
     for task in reversed(tree):
         if task.claimable:
             counts[task.parent_id][task.status] += 1
-        else:
+        if task.id in counts:
             counts[task.parent_id].update(counts[task.id])
     tops = {task.id for task in tree if not task.claimable and (task.parent_id is None or task is tree[0])}
     tops |= {task.id for task in tree if task.parent_id in tops and children[task.parent_id] == 1}

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from datalayer import Task
 from datalayer.engine.transaction import Transaction
 from datalayer.model import validation
+from datalayer.model.graph import Item
 from datalayer.model.states import state_of
 from datalayer.model.terms import Terms
 from datalayer.model.transitions import OPEN
@@ -51,15 +52,15 @@ def obstacle(task: Task, agents: set[Terms]) -> str | None:
     return needs_person(task) or (None if any(selection.suits(terms, task) for terms in agents) else needs_agent(task))
 
 
-def held_back(open_items: Sequence[Task], obstacles: Sequence[Task]) -> dict[str, Task]:
+def held_back(open_items: Sequence[Item], obstacles: Sequence[Item]) -> dict[str, Item]:
     """Each item that cannot start because of one of `obstacles`, with that one."""
     by_id = {task.id: task for task in open_items}
-    starts_after: defaultdict[tuple[str | None, str], list[Task]] = defaultdict(list)
+    starts_after: defaultdict[tuple[str | None, str], list[Item]] = defaultdict(list)
     for task in open_items:
         starts_after[task.parent_id, "start"].append(task)
         for needs in task.dependencies:
             starts_after[needs, "finish"].append(task)
-    causes: dict[tuple[str, str], Task] = {}
+    causes: dict[tuple[str, str], Item] = {}
     frontier = [(task, "finish", task) for task in reversed(obstacles)]
     while frontier:
         item, end, cause = frontier.pop()

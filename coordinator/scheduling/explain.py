@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 from coordinator.render.durations import format_minutes
 from coordinator.scheduling import availability
-from coordinator.scheduling.graph import TaskGraph
 from datalayer import Task
 from datalayer.engine.transaction import Transaction
 from datalayer.model import validation
+from datalayer.model.graph import DependencyGraph
 from datalayer.model.ordering import advantage
-from datalayer.model.records import PRIORITIES
-from datalayer.queries import dashboard
+from datalayer.model.records import PRIORITIES, Vertex
+from datalayer.queries import dashboard, listing
 from datalayer.tasks import ranks, rows, selection
 
 MOST_NAMED = 10
@@ -25,17 +25,18 @@ class Explanation(NamedTuple):
 
 
 def explain(tx: Transaction, item_id: str, *, thorough: bool = True) -> Explanation:
-    """To be `thorough` is to read all that the item is connected to."""
+    """With `thorough`, it reads every item that this one is connected to, and explains its rank too."""
     task = rows.get(tx, item_id)
     if task.closed:
         return Explanation(task, [], [f"It is {task.status}." + (f" Result: {task.result}" if task.result else "")])
     lineage = task, *reversed(rows.ancestors(tx, task))
     needed = rows.get_all(tx, {needs for item in lineage for needs in item.dependencies})
     unmet = [(item, needed[needs]) for item in lineage for needs in item.dependencies if needed[needs].holds_up]
-    part = {item.id: item for item in ranks.connected(tx, [validation.root_of(task.id)])} if thorough else {}
+    roots = [validation.root_of(task.id)] if thorough else []
+    part = {item.id: item for item in rows.vertices(tx, ranks.CONNECTED, roots=roots)}
     reasons = [*_waiting(task, unmet), *_stuck(tx, task, part)]
     if task.claimable:
-        reasons += [*_state(tx, task), *_position(tx, task), *(_rank(task, part) if thorough else ())]
+        reasons += [*_state(tx, task), *_position(tx, task), *(_rank(tx, task, part) if thorough else ())]
     elif thorough:
         left = sum(item.claimable and item.holds_up for item in rows.subtree(tx, task))
         reasons.append(f"It is not claimable itself. It completes with the last of its open tasks ({left:,} left).")
@@ -55,10 +56,11 @@ def _waiting(task: Task, unmet: list[tuple[Task, Task]]) -> Iterator[str]:
         yield f"It waits for {len(unmet) - MOST_NAMED:,} more."
 
 
-def _stuck(tx: Transaction, task: Task, part: dict[str, Task]) -> Iterator[str]:
-    open_items = [item for item in part.values() if not item.closed]
-    parked = [item for item in open_items if item.claimable and availability.needs_person(item)]
-    if cause := availability.held_back(open_items, parked).get(task.id):
+def _stuck(tx: Transaction, task: Task, part: dict[str, Vertex]) -> Iterator[str]:
+    parked = [part[id] for id in listing.awaiting_people(tx, list(part), availability.WAITS_FOR_PERSON)]
+    causes = availability.held_back([item for item in part.values() if not item.closed], parked) if parked else {}
+    if task.id in causes:
+        cause = rows.get(tx, causes[task.id].id)
         yield f"That will not clear by itself: {_name(cause)} is {availability.needs_person(cause)}."
     agents = availability.fleet(tx, within=None)
     if (
@@ -93,15 +95,15 @@ def _position(tx: Transaction, task: Task) -> Iterator[str]:
         yield f"Just ahead is {_name(ahead)}, which {advantage(ahead.rank, task.rank)}."
 
 
-def _rank(task: Task, part: dict[str, Task]) -> Iterator[str]:
-    graph = TaskGraph(part.values())
+def _rank(tx: Transaction, task: Task, part: dict[str, Vertex]) -> Iterator[str]:
+    graph = DependencyGraph(part.values())
     rank = graph.ranks()[task.id]
     waiting = [part[id] for id in graph.waiting_on(task.id)]
     priority = PRIORITIES[rank.priority]
     if priority == task.priority:
         yield f"Its priority is {priority}."
     else:
-        lender = next(other for other in waiting if other.priority == priority)
+        lender = rows.get(tx, next(other.id for other in waiting if other.priority == priority))
         yield f"Its priority is {task.priority}, but it inherits {priority} from {_name(lender)}, which waits on it."
     if rank.placement:
         whose = "It" if rank.placement == task.placement else "A task that waits on it"

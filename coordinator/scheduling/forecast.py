@@ -33,7 +33,7 @@ class Forecast:
 
     @cached_property
     def _work(self) -> "_Work":
-        return _Work(*self.graph.network(), self._now)
+        return _Work(*self.graph._network(), self._now)  # noqa: SLF001 - it is no part of the public API
 
     def minutes(self, agents: int) -> int:
         """The time until the last task is done."""

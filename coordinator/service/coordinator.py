@@ -16,7 +16,6 @@ from datalayer.engine.transaction import Transaction
 from datalayer.errors import ReadOnlyStore, StoreError
 from datalayer.layer import open_store
 from datalayer.model import validation
-from datalayer.model.ordering import Rank
 from datalayer.model.records import DEFAULT_BACKOFF, DEFAULT_LEASE
 from datalayer.model.terms import Terms, make_terms
 from datalayer.tasks import claims, lifecycle, reranking, rows, selection
@@ -170,7 +169,7 @@ class Coordinator:
     def start(self, claim: Claim | Proof, *, log: str = "") -> Task:
         """`log` says where the output of this attempt goes."""
         validation.text(log, "log's name")
-        return self._holding(claim, lambda tx, hold: lifecycle.move(tx, [hold.task], "started", log))
+        return self._holding(claim, lambda tx, hold: claims.start(tx, hold.task, log))
 
     def renew(self, claim: Claim | Proof, lease: timedelta | None = None) -> Task:
         """Extend the lease from now, by default for as long as it was first asked for."""
@@ -198,7 +197,7 @@ class Coordinator:
         from coordinator.plans import split
 
         plan = split.parse(self._store, markdown)
-        return self.data.tasks.get(self._holding(claim, lambda tx, hold: split.split(tx, hold.task, plan)).id)
+        return self.data.tasks.get(self._holding(claim, lambda tx, hold: split.split(tx, hold, plan)).id)
 
     def complete(self, claim: Claim | Proof, result: str) -> Task:
         """Repeating it with the same claim succeeds and changes nothing. A gated claim is completed only
@@ -303,7 +302,7 @@ class Coordinator:
         return self._store.write(work, shared=True)
 
     def _ranked(self, run: Callable[[Work[T]], T], work: Work[T]) -> T:
-        """Ranking is done outside the lock, and only once: a rank that is stale again costs order, nothing more."""
+        """Run `work`, after ranking if it finds stale ranks. It ranks only once, so edits cannot starve it."""
 
         def if_fresh(tx: Transaction) -> T:
             result = work(tx)
@@ -317,10 +316,5 @@ class Coordinator:
         return run(work)
 
     def _rerank(self) -> None:
-        def ranker(tasks: builtins.list[Task]) -> dict[str, Rank]:
-            from coordinator.scheduling.graph import TaskGraph
-
-            return TaskGraph(tasks).ranks()
-
         with suppress(ReadOnlyStore):
-            reranking.rerank(self._store, ranker)
+            reranking.rerank(self._store)

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 from coordinator.service.coordinator import Coordinator
 from datalayer import Claim, IllegalTransition, Proof, Refused, Task
 from datalayer.model import validation
-from datalayer.model.records import Filter, Page
+from datalayer.model.records import Attempt, Filter, Page
 from datalayer.model.states import state_of
 from datalayer.model.terms import Terms
 from datalayer.queries import listing, pages
 from datalayer.registries import organisations
-from datalayer.tasks import claims, selection
+from datalayer.tasks import attempts, claims, rows, selection
 
 # What a worker's loop does not need is imported where it is used: agents start a process for every step.
 if TYPE_CHECKING:
-    from coordinator.plans.imports import Adopted, Backlog
+    from coordinator.plans.imports import Backlog, ImportedBacklogs
     from coordinator.reports.counts import Counts
     from coordinator.reports.dashboard import Details, Overview, Summary
     from coordinator.reports.history import History
@@ -93,6 +93,10 @@ class Service(Coordinator):
 
         return self._store.read(lambda tx: remaining_for(tx, workers))
 
+    def record_attempt(self, claim: Claim | Proof, **values: Any) -> Task:
+        """Note the stage, session, usage or commit of the attempt that is under way."""
+        return self._holding(claim, lambda tx, hold: attempts.record(tx, hold.task.id, **values))
+
     def ended_by(self, claim: Claim) -> str | None:
         return self._store.read(lambda tx: claims.ended_by(tx, claim))
 
@@ -164,6 +168,9 @@ class Service(Coordinator):
     def count_states(self) -> dict[str, int]:
         return self._store.read(pages.count_states)
 
+    def attempts(self, task_id: str) -> builtins.list[Attempt]:
+        return self._store.read(lambda tx: attempts.of(tx, rows.get(tx, task_id).id))
+
     def history(self, root: str | None) -> "History":
         from coordinator.reports.history import history
 
@@ -187,10 +194,10 @@ class Service(Coordinator):
 
     # Other tools
 
-    def import_backlogs(self, backlogs: "builtins.list[Backlog]", *, dry_run: bool) -> "Adopted":
-        from coordinator.plans.imports import adopt
+    def import_backlogs(self, backlogs: "builtins.list[Backlog]", *, dry_run: bool) -> "ImportedBacklogs":
+        from coordinator.plans.imports import import_backlogs
 
-        return adopt(self._store, backlogs, dry_run=dry_run)
+        return import_backlogs(self._store, backlogs, dry_run=dry_run)
 
     def import_laneq(self, path: str, *, dry_run: bool) -> "Added":
         from datalayer.compat.laneq.importer import import_file

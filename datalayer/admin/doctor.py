@@ -12,7 +12,7 @@ from datalayer.model import cycles, validation
 from datalayer.model.records import PRIORITIES, Task, from_millis
 from datalayer.model.terms import Terms
 from datalayer.model.transitions import STATUSES, WAITING
-from datalayer.tasks import readiness, rows
+from datalayer.tasks import ranks, readiness, reranking, rows
 
 # Each fault that a query can find, with a place for each of its columns.
 QUERIES = {
@@ -28,6 +28,11 @@ QUERIES = {
     "{}: it has a plan file, but is no plan": """
         SELECT plan_id FROM sources WHERE NOT EXISTS (
             SELECT 1 FROM items WHERE id = sources.plan_id AND org = sources.org AND parent_id IS NULL)""",
+    "{}: its attempts do not match its claim": """
+        SELECT id FROM items WHERE CASE WHEN lease_until IS NULL THEN 0 ELSE 1 END
+            <> (SELECT count(*) FROM attempts WHERE item_id = items.id AND ended_at IS NULL)""",
+    "{}: it has an attempt, but is no item": """
+        SELECT item_id FROM attempts WHERE NOT EXISTS (SELECT 1 FROM items WHERE id = item_id)""",
     "{}: it has no history": "SELECT id FROM items WHERE NOT EXISTS (SELECT 1 FROM events WHERE item_id = items.id)",
 }
 CHOICES = {
@@ -36,14 +41,27 @@ CHOICES = {
     "assignee": validation.ASSIGNEES,
     "item_type": ("plan", "epic", "group", "task"),
 }
+
+
+def _json_object(text: str) -> dict[str, Any]:
+    return {**json.loads(text)}
+
+
 # The columns outside `Task` that are decoded when they are read.
 ENCODED: dict[tuple[str, str], Callable[[Any], object]] = {
     ("items", "terms"): Terms.load,
+    ("items", "leaf_status"): STATUSES.index,
+    ("items", "laneq_fields"): _json_object,
+    ("items", "imported_as"): lambda text: _json_object(text)["name"],
+    ("items", "origin"): lambda text: _json_object(text)["title"],
+    ("attempts", "started_at"): from_millis,
+    ("attempts", "ended_at"): from_millis,
     ("sightings", "terms"): Terms.load,
     ("sightings", "seen_at"): from_millis,
     ("agents", "added_at"): from_millis,
     ("tokens", "created_at"): from_millis,
     ("events", "happened_at"): from_millis,
+    ("sources", "last_reading"): lambda text: _json_object(text)["digest"],
     ("sources", "settings"): lambda text: (json.loads(text)["versions"][-1], {**json.loads(text)["reading"]}),
 }
 
@@ -60,7 +78,7 @@ def faults(tx: Transaction) -> list[str]:
     found += _undecodable(tx)
     fresh = [copy(task) for task in tasks.values()]
     open_children = readiness.derive(fresh)
-    parents = {task.parent_id for task in fresh}
+    parents = {task.parent_id for task in tasks.values() if task.status != "dropped"}
     for (count, _, skill_key, root_id, *_), task, derived in zip(stored_rows, tasks.values(), fresh, strict=True):
         for what, stored, right in (
             ("status", task.status, derived.status),
@@ -77,7 +95,8 @@ def faults(tx: Transaction) -> list[str]:
         found.append(f"there is a cycle: {cycle}")
     numbers_given = {"": tx.column("SELECT value FROM counters WHERE name = 'roots'")[0]}
     numbers_given.update((row[4], row[1]) for row in stored_rows)
-    return [*found, *_reusable_ids(tasks, numbers_given), *_in_files(tx, tasks)]
+    found += (*_reusable_ids(tasks, numbers_given), *_in_files(tx, tasks))
+    return found or list(_in_ranks(tx))  # Ranks are made of the rest, so a fault there would be told twice.
 
 
 def _undecodable(tx: Transaction) -> Iterator[str]:
@@ -135,3 +154,16 @@ def _in_files(tx: Transaction, tasks: dict[str, Task]) -> Iterator[str]:
         yield f"{item_id}: its hold on {path} does not match its status"
     holders = Counter((task.org, task.repository, path) for task in tasks.values() if task.held for path in task.files)
     yield from (f"{count} leased tasks name {path}" for (*_, path), count in holders.items() if count > 1)
+
+
+def _in_ranks(tx: Transaction) -> Iterator[str]:
+    """A tree that is marked as stale, or is connected to one, is allowed any ranks."""
+    stale = set(
+        tx.column(f"SELECT id FROM items WHERE {ranks.CONNECTED}", roots=tx.column("SELECT tree_id FROM stale_ranks"))
+    )
+    items = [item for item in rows.vertices(tx, "TRUE ORDER BY seq") if item.id not in stale]
+    ranked, failures = reranking.compute(items)
+    yield from (f"{tree} cannot be ranked: {why}" for tree, why in failures.items())
+    for item in items:
+        if ranked.get(item.id, item.rank) != item.rank:
+            yield f"{item.id}: its rank is {tuple(item.rank)} and should be {tuple(ranked[item.id])}"

@@ -11,10 +11,10 @@ from functools import partial
 from typing import Any
 
 from datalayer.admin import doctor
+from datalayer.engine import migrations
 from datalayer.engine.drivers import connect
 from datalayer.engine.drivers.base import Row, Rows
 from datalayer.engine.location import OWN_REPOSITORY
-from datalayer.engine.migrations import MIGRATIONS
 from datalayer.engine.store import Store, Work
 from datalayer.engine.transaction import Transaction
 from datalayer.errors import Invalid, JetpackError
@@ -34,7 +34,8 @@ TABLES = {
     "item": ("items", "seq"),
     "edge": ("edges", "item_id, needs_id"),
     "file": ("files", "item_id, path"),
-    "stale": ("stale_ranks", "root_id"),
+    "attempt": ("attempts", "item_id, number"),
+    "stale": ("stale_ranks", "tree_id"),
     "source": ("sources", "plan_id"),
     "event": ("events", "id"),
 }
@@ -68,7 +69,7 @@ def export(store: Store) -> Iterator[Record]:
     with closing(scratch.driver):
         columns = _columns(scratch)
     tables = store.read(lambda tx: _rows(tx, columns))
-    yield {"type": "jetpack", "format": len(MIGRATIONS)}
+    yield {"type": "jetpack", "format": migrations.FORMAT}
     for kind, rows in tables.items():
         for row in rows:
             yield _renaming(
@@ -123,9 +124,9 @@ def _merge(tx: Transaction, columns: dict[str, list[str]], tables: dict[str, lis
 def _checked(records: Iterable[Record], repository: str) -> tuple[dict[str, list[str]], dict[str, list[Row]]]:
     header, *body = records
     version = header.get("format")
-    if not isinstance(version, int) or not 1 <= version <= len(MIGRATIONS):
+    if not isinstance(version, int) or not 1 <= version <= migrations.FORMAT:
         raise Invalid(
-            f"this export has format {version!r:.20}, and this jetpack reads up to {len(MIGRATIONS)}. Upgrade it"
+            f"this export has format {version!r:.20}, and this jetpack reads up to {migrations.FORMAT}. Upgrade it"
         )
     if not body or body.pop() != {"type": "end", "records": len(body)}:
         raise Invalid("this export is cut short, or has lost or gained lines. Export it again")
@@ -137,7 +138,7 @@ def _checked(records: Iterable[Record], repository: str) -> tuple[dict[str, list
             columns = _columns(scratch)
             # Unsettled, so that no lease expires on the way through.
             faults, tables = scratch.write(lambda tx: (doctor.faults(tx), _rows(tx, columns)), keep=False, settle=False)
-        except (JetpackError, LookupError, ValueError, TypeError, OverflowError) as error:
+        except (JetpackError, LookupError, ValueError, TypeError, AttributeError, OverflowError) as error:
             faults = [repr(error.__cause__ or error)]
     if faults:
         raise Invalid(f"this export is damaged: {faults[0]}. Export it again")

@@ -1,6 +1,6 @@
 """A repository's backlog of messages for coding sessions.
 
-A message is a root task whose origin is its message id, and whose description is its exact text. A session's own are
+A message is a root task with a `message_id`, whose description is its exact text. A session's own are
 reserved for it, in a lane that no fleet looks in. A shared one is an ordinary task until a session claims it.
 """
 
@@ -29,7 +29,7 @@ AGENT_PREFIX = "claude-queue:"
 LEASE = timedelta(hours=12)
 LEFT = "its session has ended"
 
-ANY = "substr(origin, 1, 2) = 'q-' AND org = :org AND repository = :repository"
+ANY = "message_id IS NOT NULL AND org = :org AND repository = :repository"
 QUEUED = f"{ANY} AND closed_at IS NULL"
 # The index is by status and then owner. PostgreSQL reads one owner's part of it only if a single status is named.
 READY = f"{QUEUED} AND status = 'ready'"
@@ -88,7 +88,9 @@ class Messages:
         validation.text(text, "message")
 
         def work(tx: Transaction) -> Message:
-            last = tx.column(f"SELECT origin FROM items WHERE {ANY} ORDER BY origin DESC LIMIT 1", **self._arguments)
+            last = tx.column(
+                f"SELECT message_id FROM items WHERE {ANY} ORDER BY message_id DESC LIMIT 1", **self._arguments
+            )
             number = int(last[0].split("-")[1]) + 1 if last else 1
             return self._insert(tx, [Incoming(f"q-{number:020}-{tx.now:%Y%m%dT%H%M%SZ}", text, self._owner, tx.now)])[0]
 
@@ -98,7 +100,7 @@ class Messages:
         """Add those whose ids are new. Nobody is known to be in their sessions, so they count as left."""
 
         def work(tx: Transaction) -> list[Message]:
-            known = set(tx.column(f"SELECT origin FROM items WHERE {ANY}", **self._arguments))
+            known = set(tx.column(f"SELECT message_id FROM items WHERE {ANY}", **self._arguments))
             new = [message for message in incoming if message.id not in known]
             return self._insert(tx, new, "imported", LEFT) if new else []
 
@@ -214,7 +216,7 @@ class Messages:
             self._store.write(work)
 
     def _select(self, tx: Transaction, where: str, **arguments: Any) -> list[Message]:
-        found = tx.rows(f"SELECT origin, {rows.TASK} FROM items WHERE {where}", **self._arguments, **arguments)
+        found = tx.rows(f"SELECT message_id, {rows.TASK} FROM items WHERE {where}", **self._arguments, **arguments)
         return [Message(row[0], task) for row in found if (task := rows.to_task(row[1:])).claimable]
 
     def _pending(self) -> list[str]:
@@ -227,7 +229,7 @@ class Messages:
         return next(iter(self._select(tx, f"seq IN ({firsts}) ORDER BY {IN_ORDER}")), None)
 
     def _get(self, tx: Transaction, message_id: str, what: str = "message") -> Message:
-        for message in self._select(tx, f"{ANY} AND origin = :id", id=message_id):
+        for message in self._select(tx, f"{ANY} AND message_id = :id", id=message_id):
             if not message.task.closed and message.task.owner in (None, *self._caller.owners):
                 return message
         raise NotFound(f"{what} not found: {message_id}")
@@ -274,7 +276,7 @@ class Messages:
             )
             for number, message in enumerate(incoming, start=validation.last_number(blank.id))
         ]
-        tree.insert(tx, tasks, why, [message.id for message in incoming])
+        tree.insert(tx, tasks, why, {"message_id": [message.id for message in incoming]})
         return [Message(message.id, task) for message, task in zip(incoming, tasks, strict=True)]
 
 

@@ -1,6 +1,7 @@
 """Finds the repository and its store. It reads git's files itself: starting git would cost a tenth of a command."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ class Place(NamedTuple):
 def _checkout(folder: Path) -> tuple[Path, Path] | None:
     """The root of the worktree that `folder` is in, and that of the main checkout."""
     for top in (folder, *folder.parents):
-        if common := common_directory(top / ".git"):
+        if top.name != FOLDER and (common := common_directory(top / ".git")):
             return top, common.parent if common.name == ".git" else common
     return None
 
@@ -44,6 +45,25 @@ def make_folder(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     if folder.name == FOLDER and not (folder / ".gitignore").exists():
         (folder / ".gitignore").write_text("*\n")
+    protect(folder)
+
+
+def protect(folder: Path) -> None:
+    """`git clean -fdx` spares a nested repository, so an empty one is made in our own folder. The outer repository
+    must exclude the folder first: it no longer reads the `.gitignore` inside, and `git add -A` would fail."""
+    found = (common_directory(top / ".git") for top in folder.parents) if folder.name == FOLDER else ()
+    if (common := next(filter(None, found), None)) is None:
+        return
+    exclude, line = common / "info" / "exclude", f"{FOLDER}/".encode()
+    with suppress(OSError):  # A sandbox may forbid writing to .git. The store works without this.
+        if not (exclude.exists() and line in exclude.read_bytes().splitlines()):
+            exclude.parent.mkdir(exist_ok=True)
+            with exclude.open("ab") as file:
+                file.write(b"\n" * bool(file.tell()) + line + b"\n")
+        if not (folder / ".git" / "HEAD").exists():
+            for name in ("objects", "refs"):
+                (folder / ".git" / name).mkdir(parents=True, exist_ok=True)
+            (folder / ".git" / "HEAD").write_text("ref: refs/heads/main\n")
 
 
 def default_store() -> str:

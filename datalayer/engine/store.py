@@ -10,11 +10,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
-from datalayer.engine import location
-from datalayer.engine.drivers.base import Driver, Mode, Rows, Statement
-from datalayer.engine.migrations import MIGRATIONS
-from datalayer.engine.transaction import Overdue, Transaction, TransactionContext
-from datalayer.errors import Contended, Interrupted, ReadOnlyStore, StoreError
+from datalayer.engine import location, migrations
+from datalayer.engine.drivers.base import Driver, Mode, Rows
+from datalayer.engine.transaction import Overdue, Transaction, TransactionContext, require_known_format
+from datalayer.errors import Contended, Interrupted, NewerFormat, ReadOnlyStore, StoreError
 
 T = TypeVar("T")
 Work = Callable[[Transaction], T]
@@ -71,33 +70,28 @@ class Store:
         with self._mutex:
             found = self.driver.missing and self.driver.find(create=create)
             if found:
-                self._context.noted.clear()
+                self._context.last_written.clear()
                 self.migrate()
             return found
 
     def migrate(self, up_to: int | None = None) -> None:
-        wanted = MIGRATIONS[:up_to]
-
-        def pending(mode: Mode) -> list[list[str]]:
-            self.driver.begin(mode)
-            version = self.driver.version()
-            if version > len(MIGRATIONS):
-                raise StoreError(
-                    f"{self.driver.name} was written by a newer jetpack (format {version}; this one reads up to "
-                    f"{len(MIGRATIONS)}). Upgrade jetpack-coordinator"
-                )
-            return wanted[version:]
+        wanted = up_to or migrations.FORMAT
 
         def upgrade() -> None:
             # Asked again under the write lock, so that of many processes only the first migrates.
-            migrations = pending("write")
-            if 0 < len(migrations) < len(wanted):
-                self.driver.back_up(len(wanted) - len(migrations))
-            steps: list[Statement] = [(sql, {}) for migration in migrations for sql in migration]
-            self.driver.commit([*steps, *self.driver.set_version(len(wanted))], wake=False)
+            if (current := self._format("write")) < wanted:
+                if current:
+                    self.driver.back_up(current)
+                migrations.apply(self.driver, current, wanted)
+                self.driver.commit([], wake=False)
 
-        if self._persist(lambda: pending("read"), FIRST_CONNECT_SECONDS):
+        if self._persist(lambda: self._format("read"), FIRST_CONNECT_SECONDS) < wanted:
             self._persist(upgrade, RECONNECT_SECONDS)
+
+    def _format(self, mode: Mode) -> int:
+        self.driver.begin(mode)
+        require_known_format(self.driver, version := self.driver.version())
+        return version
 
     def read(self, work: Work[T]) -> T:
         """Run `work` on one snapshot, in which expired leases and due schedules are already settled."""
@@ -112,23 +106,23 @@ class Store:
 
         if self._joint.tx:
             return self._join(self._joint.tx, work)
-        self.find()
-        return self._persist(attempt, RECONNECT_SECONDS)
+        return self._run(attempt)
 
     def write(self, work: Work[T], *, keep: bool = True, shared: bool = False, settle: bool = True) -> T:
-        """Run `work` exactly once, or not at all. With `keep` false it is only a rehearsal.
+        """Run `work` exactly once, or not at all. With `keep` false it is a dry run, and is rolled back.
 
         Work may be `shared` if it claims or completes one task, and no more. See `Mode`.
         Without `settle`, it sees expired leases and due schedules as they were left.
         """
         if self._joint.tx:
-            assert keep, "a rehearsal cannot be part of a joint transaction"
+            assert keep, "a dry run cannot be part of a joint transaction"
             return self._join(self._joint.tx, work)
         in_doubt: tuple[Transaction, T] | None = None
 
         def finish(tx: Transaction) -> T:
             nonlocal in_doubt
             result = work(tx)
+            tx.run_checks()
             if keep and self.driver.missing and tx.logged:  # Only a change that succeeds creates the file.
                 self.find(create=True)
                 return self.write(work, shared=shared, settle=settle)
@@ -149,8 +143,7 @@ class Store:
                 self._settle(tx)
             return finish(tx)
 
-        self.find()
-        return self._persist(attempt, RECONNECT_SECONDS)
+        return self._run(attempt)
 
     def atomically(self, steps: Callable[[], T]) -> T:
         """Make one transaction of all the reads and writes that `steps` does through this connection."""
@@ -172,12 +165,13 @@ class Store:
         tx.looked_ahead.clear()
         self._joint.spoiled = True
         result = work(tx)
+        tx.run_checks()
         self._joint.spoiled = False
         return result
 
     def end_of_log(self) -> int:
-        """An event id below which no more will appear. Overlapping work may commit its ids out of order, so
-        there this waits for a moment when none is under way."""
+        """An event id below which no more will appear. Work under a shared lock may commit its ids out of order,
+        so on such a store this takes the exclusive lock, which waits for that work."""
         if self.driver.has_shared_lock:
             self.read(lambda tx: tx.head)  # What is due is settled, and logged, first.
             with suppress(ReadOnlyStore):
@@ -185,7 +179,7 @@ class Store:
         return self.read(lambda tx: tx.last_event)
 
     def upload(self, tables: Callable[[], Sequence[Rows]], size: int) -> Work[None]:
-        """The work that inserts many rows. Where a transaction must be short, they are uploaded now, unseen."""
+        """The work that inserts many rows. If the store limits a transaction's time, they are staged there first."""
         self.find(create=True)
         publishing = []
         if self.driver.stages(size):
@@ -201,6 +195,19 @@ class Store:
 
     def pause(self, seconds: float) -> None:
         self.driver.pause(seconds)
+
+    def _run(self, attempt: Callable[[], T]) -> T:
+        self.find()
+        try:
+            return self._persist(attempt, RECONNECT_SECONDS)
+        except StoreError as error:
+            # A newer format may lack a table or a column that was asked for. If so, that is the error to give.
+            if type(error) is StoreError:
+                try:
+                    self._persist(lambda: self._format("read"), 0)
+                except StoreError as found:
+                    raise found if isinstance(found, NewerFormat) else error from None
+            raise
 
     def _persist(self, attempt: Callable[[], T], seconds: float) -> T:
         """Try again while the connection is away. Whatever `attempt` leaves uncommitted is rolled back."""
@@ -221,6 +228,6 @@ class Store:
 
 
 def _was_committed(tx: Transaction, earlier: Transaction) -> bool:
-    """The reply to a commit was lost; its events tell. Work that logs nothing is safe to repeat."""
+    """Whether a commit whose reply was lost arrived, going by its events. Work that logs none is safe to repeat."""
     found = "SELECT 1 FROM events WHERE id > :after AND request = :request LIMIT 1"
     return bool(earlier.logged and tx.rows(found, after=earlier.last_event, request=earlier.request))

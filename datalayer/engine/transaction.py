@@ -1,11 +1,13 @@
 """One transaction, with the store's time and the events that it will append."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from datalayer.engine import migrations
 from datalayer.engine.drivers.base import Driver, Mode, Row, Rows, Statement
+from datalayer.errors import NewerFormat
 from datalayer.model.records import from_millis, to_millis
 
 EVENT_COLUMNS = ("id", "org", "item_id", "happened_at", "actor", "kind", "request", "detail")
@@ -14,11 +16,11 @@ QUIET_EVENTS = frozenset({"claimed", "started", "renewed", "reported", "complete
 
 LAST_EVENT = "coalesce((SELECT id FROM events ORDER BY id DESC LIMIT 1), 0)"
 HEAD = f"""
-SELECT {{now}}, {LAST_EVENT},
+SELECT {{format}}, {{now}}, {LAST_EVENT},
     (SELECT lease_until FROM items WHERE lease_until IS NOT NULL ORDER BY lease_until LIMIT 1),
     (SELECT not_before FROM items WHERE not_before IS NOT NULL ORDER BY not_before LIMIT 1),
-    (SELECT root_id FROM stale_ranks LIMIT 1)"""
-# Where work overlaps, its events take their ids from the store's sequence, which a writer keeps in step.
+    (SELECT tree_id FROM stale_ranks LIMIT 1)"""
+# Under the shared lock, events take their ids from a sequence. Exclusive writers count for themselves, and then set it.
 APPEND_EVENT = f"""
 INSERT INTO events ({", ".join(EVENT_COLUMNS)})
 VALUES (nextval('jetpack_sequence'), {", ".join(f":{column}" for column in EVENT_COLUMNS[1:])})"""
@@ -29,7 +31,21 @@ class Overdue(Exception):
     """A lease has expired or a schedule is due, and that must be settled before anything else is believed."""
 
 
+def require_known_format(driver: Driver, version: int) -> None:
+    if version > migrations.FORMAT:
+        raise NewerFormat(
+            f"{driver.name} was written by a newer jetpack (format {version}; this one reads up to "
+            f"{migrations.FORMAT}). Upgrade jetpack-coordinator, and start this process again"
+        )
+
+
+Check = Callable[["Transaction", set[str]], None]
+"""Raises if these items break a rule."""
+
+
 class Head(NamedTuple):
+    """What every transaction needs to know before it does anything."""
+
     millis: int
     now: datetime
     last_event: int
@@ -44,17 +60,19 @@ class TransactionContext(NamedTuple):
     org: str
     actor: str
     clock: Callable[[], datetime] | None
-    noted: dict[Any, int]
-    """When this process last wrote each thing that it need not write often."""
+    last_written: dict[Any, int]
+    """See `Transaction.is_due`."""
 
 
 class Transaction:
-    """To save round trips, the head travels with the first query, and statements whose result nobody needs
-    with the next. Every statement may use `:org` and `:now`."""
+    """Every statement may use `:org` and `:now`.
+
+    To save round trips to a server, statements are held back until a result is needed, and then sent together.
+    """
 
     def __init__(self, context: TransactionContext, mode: Mode, *, settled: bool) -> None:
         """With `settled`, the first query raises `Overdue` unless nothing is."""
-        self.driver, self.org, self.actor, self._clock, self._noted = context
+        self.driver, self.org, self.actor, self._clock, self._last_written = context
         self.mode = mode
         self.request = int.from_bytes(os.urandom(6))
         self.logged = 0
@@ -62,11 +80,12 @@ class Transaction:
         self.frees_files = False
         self.expired: list[str] = []
         self.marked_stale: set[str] = set()
+        self._checks: dict[Check, set[str]] = {}
         self._settled = settled
         self._head: Head | None = None
         self._events: list[Row] = []
         self._held_back: list[Statement] = []
-        self._noting: dict[Any, int] = {}
+        self._written: dict[Any, int] = {}
         self._awaited: dict[int, list[Row]] = {}
         self.driver.begin(mode)
         self._head_rows = self.later(HEAD)
@@ -91,7 +110,8 @@ class Transaction:
         return self.head.last_event
 
     def _read_head(self) -> Head:
-        store_time, last_event, expiry, schedule, stale = self._head_rows[0]
+        version, store_time, last_event, expiry, schedule, stale = self._head_rows[0]
+        require_known_format(self.driver, version)
         millis = to_millis(self._clock()) if self._clock else store_time
         overdue = (expiry is not None and expiry <= millis) or (schedule is not None and schedule <= millis)
         if overdue and self._settled:
@@ -131,11 +151,11 @@ class Transaction:
         if self._head is None:
             self._head = self._read_head()
 
-    def is_news(self, thing: Any, within_millis: int) -> bool:
-        """Whether this process has not committed `thing` lately. If so, the caller is to write it."""
-        if self.millis - self._noted.get(thing, -within_millis) in range(within_millis):
+    def is_due(self, thing: Any, within_millis: int) -> bool:
+        """Limits how often this process writes `thing`. If it is true, the caller must write it."""
+        if self.millis - self._last_written.get(thing, -within_millis) in range(within_millis):
             return False
-        self._noting[thing] = self.millis
+        self._written[thing] = self.millis
         return True
 
     def log(self, item_id: str | None, kind: str, detail: str = "", *, org: str | None = None) -> None:
@@ -147,7 +167,22 @@ class Transaction:
         self.logged += count
         return self.last_event + self.logged - count + 1
 
+    def defer(self, check: Check, ids: Iterable[str]) -> None:
+        """Have these items checked once the operation has made all its changes, and before it can commit."""
+        if ids := set(ids):
+            self._checks.setdefault(check, set()).update(ids)
+
+    def waive(self, check: Check) -> set[str]:
+        """Call a deferred check off, and return the items that it would have looked at."""
+        return self._checks.pop(check, set())
+
+    def run_checks(self) -> None:
+        while self._checks:
+            check = next(iter(self._checks))
+            check(self, self._checks.pop(check))
+
     def commit(self) -> None:
+        self.run_checks()
         if self.mode == "shared":
             self._held_back += [(APPEND_EVENT, dict(zip(EVENT_COLUMNS, row, strict=True))) for row in self._events]
         else:
@@ -156,4 +191,4 @@ class Transaction:
                 self.run(KEEP_SEQUENCE_IN_STEP)
         quiet = sum(event[5] in QUIET_EVENTS for event in self._events)
         self.driver.commit(self._held_back, wake=self.frees_files or self.logged > quiet)
-        self._noted.update(self._noting)
+        self._last_written.update(self._written)

@@ -1,15 +1,15 @@
 """Finds a cycle among records, also one that runs through the hierarchy."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from itertools import pairwise, repeat
 
-from datalayer.model.records import Task
+from datalayer.model.records import Task, Vertex
 
 Node = tuple[str, str]
 """An item, and "start" or "finish"."""
 
 
-def arcs(tasks: Iterable[Task]) -> Iterator[tuple[Node, Node]]:
+def arcs(tasks: Iterable[Task | Vertex]) -> Iterator[tuple[Node, Node]]:
     """Each start or finish of an item, with one that cannot come before it."""
     for task in tasks:
         yield (task.id, "start"), (task.id, "finish")
@@ -20,8 +20,10 @@ def arcs(tasks: Iterable[Task]) -> Iterator[tuple[Node, Node]]:
             yield (task.id, "finish"), (task.parent_id, "finish")
 
 
-def find_cycle(tasks: Sequence[Task]) -> str | None:
+def find_cycle(tasks: Sequence[Task | Vertex]) -> str | None:
     """Describe a cycle among these items, if there is one."""
+    if _only_wait_on_earlier(tasks):
+        return None
     from graphlib import CycleError, TopologicalSorter
 
     order: TopologicalSorter[Node] = TopologicalSorter()
@@ -32,6 +34,20 @@ def find_cycle(tasks: Sequence[Task]) -> str | None:
     except CycleError as error:
         return _describe(error.args[1][::-1])
     return None
+
+
+def _only_wait_on_earlier(tasks: Sequence[Task | Vertex]) -> bool:
+    """A quick proof that there is no cycle, which holds for most plans: they can be worked in the order given."""
+    starts = {task.id: index for index, task in enumerate(tasks)}
+    finishes = dict(starts)
+    for task in reversed(tasks):
+        if task.parent_id in starts:
+            if starts[task.parent_id] >= starts[task.id]:
+                return False
+            finishes[task.parent_id] = max(finishes[task.parent_id], finishes[task.id])
+    return all(
+        max(map(finishes.get, task.dependencies, repeat(-1))) < starts[task.id] for task in tasks if task.dependencies
+    )
 
 
 def _describe(nodes: list[Node]) -> str:

@@ -157,3 +157,45 @@ class Page(NamedTuple):
     tasks: list[Task]
     cursor: str | None
     """Where the next page begins, if there is one."""
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    """One claim on a task, from its grant to its end. What nobody has reported is None."""
+
+    task_id: str
+    number: int
+    agent: str
+    started_at: datetime
+    ended_at: datetime | None
+    phase: str | None
+    """The stage of a run that it has reached."""
+    outcome: str | None
+    """The move that ended it, such as "completed" or "expired", or "split"."""
+    session: str | None
+    """The agent's own name for its conversation."""
+    cost_usd: float | None
+    input_tokens: int | None
+    output_tokens: int | None
+    commit: str | None
+    log: str | None
+    detail: str | None
+    """Why it ended, unless it was completed."""
+
+
+class Vertex(NamedTuple):
+    """What a graph needs of a `Task`. Reading only this makes a large plan several times quicker to rank."""
+
+    id: str
+    parent_id: str | None
+    depth: int
+    claimable: bool
+    closed: bool
+    held: bool
+    optional: bool
+    priority: str
+    placement: int
+    minutes: int
+    dependencies: Sequence[str]
+    gates: Sequence[str]
+    rank: Rank

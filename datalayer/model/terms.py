@@ -6,7 +6,7 @@ from datetime import timedelta
 from functools import lru_cache
 from typing import NamedTuple
 
-from datalayer.model import validation
+from datalayer.model import keyed_json, validation
 from datalayer.model.records import DEFAULT_LEASE
 
 
@@ -28,11 +28,11 @@ class Terms(NamedTuple):
     @staticmethod
     @lru_cache(maxsize=256)
     def load(text: str) -> "Terms":
-        agent, skills, *rest = json.loads(text)
-        return Terms(agent, tuple(skills), *rest)
+        terms = Terms(**json.loads(text))
+        return terms._replace(skills=tuple(terms.skills))
 
 
-_dump_terms = lru_cache(maxsize=256)(json.dumps)  # A worker asks on the same terms every time.
+_dump_terms = lru_cache(maxsize=256)(keyed_json.dump)  # A worker asks on the same terms every time.
 
 
 def make_terms(

@@ -4,21 +4,20 @@ from collections.abc import Sequence
 
 from datalayer.engine.transaction import Transaction
 from datalayer.model.ordering import KEY_SQL
-from datalayer.model.records import Task
+from datalayer.model.records import Attempt, Task
 from datalayer.queries import events, listing
 from datalayer.queries.events import Event
-from datalayer.tasks import rows
+from datalayer.tasks import attempts, rows
 from datalayer.tasks.selection import OFFERED
 
 
-def latest_events(tx: Transaction, root: str | None, kinds: Sequence[str], most: int) -> list[Event]:
-    """Oldest first."""
+def latest_attempts(tx: Transaction, root: str | None, most: int) -> list[Attempt]:
+    """Oldest first. Those that are under way are kept before any that have ended."""
     where, arguments = listing.scope(tx, root)
-    within = f"item_id IN (SELECT id FROM items WHERE {where})" if root else where
-    found = events.select(
-        tx, f"{within} AND kind IN :kinds ORDER BY id DESC LIMIT :most", kinds=list(kinds), most=most, **arguments
-    )
-    return found[::-1]
+    within = f"item_id IN (SELECT id FROM items WHERE {where} AND archived = 0)"
+    order = "ended_at IS NULL DESC, started_at DESC, item_id DESC, number DESC"
+    found = attempts.select(tx, f"{within} ORDER BY {order} LIMIT :most", most=most, **arguments)
+    return sorted(found, key=lambda attempt: (attempt.started_at, attempt.ended_at or tx.now, attempt.number))
 
 
 def news(tx: Transaction, kinds: Sequence[str], most: int) -> list[Event]:

@@ -1,11 +1,12 @@
 """Questions about many items at once."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from datalayer.engine.transaction import Transaction
 from datalayer.model import validation
 from datalayer.model.ordering import ORDER
 from datalayer.model.records import Task
+from datalayer.model.states import STATE_SQL
 from datalayer.tasks import rows
 
 MAX_SEARCH = 200
@@ -71,3 +72,9 @@ def search(tx: Transaction, text: str, limit: int) -> list[Task]:
     in_title, anywhere, patterns = matching(tx, text)
     order = f"({in_title}) DESC, closed_at IS NOT NULL, {ORDER}"
     return rows.select(tx, f"org = :org AND {anywhere} ORDER BY {order} LIMIT :limit", limit=limit, **patterns)
+
+
+def awaiting_people(tx: Transaction, ids: list[str], states: Iterable[str]) -> list[str]:
+    """Of these items, the open leaves that are for a person or are in one of `states`, oldest first."""
+    where = f"item_type = 'task' AND closed_at IS NULL AND (assignee = 'human' OR {STATE_SQL} IN :states)"
+    return tx.column(f"SELECT id FROM items WHERE id IN :ids AND {where} ORDER BY seq", ids=ids, states=list(states))

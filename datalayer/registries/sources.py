@@ -29,10 +29,20 @@ def at(tx: Transaction, repository: str, path: str | None) -> Source | None:
 
 def save(tx: Transaction, source: Source) -> None:
     tx.run(
-        "INSERT INTO sources VALUES (:plan_id, :org, :repository, :path, :settings) ON CONFLICT (plan_id)"
+        "INSERT INTO sources (plan_id, org, repository, path, settings)"
+        " VALUES (:plan_id, :org, :repository, :path, :settings) ON CONFLICT (plan_id)"
         " DO UPDATE SET repository = :repository, path = :path, settings = :settings",
         **source._asdict() | {"settings": json.dumps(source.settings)},
     )
+
+
+def last_reading(tx: Transaction, plan_id: str) -> str | None:
+    """What the plan's file was last read as, if the store holds all that it said."""
+    return next(iter(tx.column("SELECT last_reading FROM sources WHERE plan_id = :id", id=plan_id)), None)
+
+
+def save_reading(tx: Transaction, plan_id: str, reading: str | None) -> None:
+    tx.run("UPDATE sources SET last_reading = :reading WHERE plan_id = :id", id=plan_id, reading=reading)
 
 
 class Loaded(NamedTuple):
@@ -67,6 +77,6 @@ def move_lines(tx: Transaction, lines: Iterable[tuple[Loaded, int | None]]) -> N
 
 
 def imported(tx: Transaction, repository: str) -> dict[str, str]:
-    """The ids of the items that came from other tools, by origin. Only their origins are JSON objects."""
-    where = "org = :org AND repository = :repository AND parent_id IS NOT NULL AND substr(origin, 1, 1) = :brace"
-    return dict(tx.rows(f"SELECT origin, id FROM items WHERE {where}", repository=repository, brace="{"))
+    """The ids of the items that came from other task trackers, by what those knew them as."""
+    where = "org = :org AND repository = :repository AND imported_as IS NOT NULL"
+    return dict(tx.rows(f"SELECT imported_as, id FROM items WHERE {where}", repository=repository))

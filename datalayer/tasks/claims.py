@@ -10,7 +10,8 @@ from datalayer.model import hierarchy, validation
 from datalayer.model.records import Claim, Proof, Task
 from datalayer.model.terms import Terms
 from datalayer.model.transitions import CLOSED
-from datalayer.tasks import lifecycle, readiness, rows, selection
+from datalayer.tasks import attempts, completion, lifecycle, readiness, rows, selection
+from datalayer.tasks.completion import Authority
 from datalayer.tasks.lifecycle import move
 
 MAX_DOUBLINGS = 6
@@ -29,17 +30,18 @@ class Hold(NamedTuple):
     task: Task
     token: str | None
     terms: Terms
+    authority: Authority
 
 
 def note_sighting(tx: Transaction, terms: Terms) -> None:
-    if tx.is_news((tx.org, terms), SEEN_EVERY_MILLIS):
+    if tx.is_due((tx.org, terms), SEEN_EVERY_MILLIS):
         tx.run(SEEN, agent=terms.agent, terms=terms.dump())
 
 
 def take_best(tx: Transaction, terms: Terms, token: str | None = None) -> Claim | None:
     task = selection.best(tx, terms)
     if task is None and tx.mode == "shared":
-        raise Contended  # It may have skipped a task that another claim only looked at.
+        raise Contended  # Locked rows were skipped, so only the exclusive lock can prove that none is left.
     note_sighting(tx, terms)
     return _grant(tx, task, terms, token) if task else None
 
@@ -86,8 +88,8 @@ def _claim(task: Task, token: str) -> Claim:
 
 
 def prove(tx: Transaction, claim: Claim | Proof, *, completing: bool = False) -> Hold:
-    """The fence. It returns a task that the caller holds or may force, and when `completing` also one that
-    the caller has completed already, or that is ready and nobody's."""
+    """Check that the caller may act on a task: it holds it, or forces. When `completing`, it may also have completed
+    the task already, or the task may be ready and held by nobody."""
     proof = claim if isinstance(claim, Proof) else Proof(claim.task.id, claim.task.assigned_agent, claim.token)
     token, stored_terms, *row = rows.row_of(tx, proof.task_id, FENCE, lock=True)
     task = rows.to_task(row)
@@ -99,7 +101,7 @@ def prove(tx: Transaction, claim: Claim | Proof, *, completing: bool = False) ->
     if terms and is_holder and (task.held or (completing and task.closed) or _resume(tx, task, terms)):
         tx.actor = terms.agent
         note_sighting(tx, terms)
-        return Hold(task, token, terms)
+        return Hold(task, token, terms, "claim" if isinstance(claim, Claim) else "force" if proof.force else "holder")
     if proof.force:
         tx.log(
             task.id,
@@ -108,7 +110,7 @@ def prove(tx: Transaction, claim: Claim | Proof, *, completing: bool = False) ->
         )
     elif proof.token or not (completing and task.status == "ready"):
         raise _refusal(tx, task, proof)
-    return Hold(task, None, Terms(tx.actor, lane=task.lane))
+    return Hold(task, None, Terms(tx.actor, lane=task.lane), "force" if proof.force else "none")
 
 
 def _is_known_as(terms: Terms, bearer: str | None, agent: str) -> bool:
@@ -117,7 +119,7 @@ def _is_known_as(terms: Terms, bearer: str | None, agent: str) -> bool:
 
 
 def _resume(tx: Transaction, task: Task, terms: Terms) -> bool:
-    """After mere expiry the holder gets its lease and its attempt back, if the task could be claimed now."""
+    """A holder whose lease has only expired gets it back, with its attempt, if the task could be claimed now."""
     if task.status not in ("ready", "failed") or task.blockers or selection.file_holder(tx, task):
         return False
     tx.actor = terms.agent
@@ -137,6 +139,12 @@ def _refusal(tx: Transaction, task: Task, proof: Proof) -> Exception:
     return IllegalTransition(f"{task.id} is {state}, and nobody holds it. Claim it first, or use --force")
 
 
+def start(tx: Transaction, task: Task, log: str) -> None:
+    move(tx, [task], "started", log)
+    if log:
+        attempts.record(tx, task.id, log=log)
+
+
 def renew(tx: Transaction, hold: Hold, lease: timedelta | None) -> None:
     if not hold.task.held:
         raise IllegalTransition(f"{hold.task.id} is {hold.task.status}, so it has no lease to renew. Claim it")
@@ -146,20 +154,34 @@ def renew(tx: Transaction, hold: Hold, lease: timedelta | None) -> None:
 
 
 def complete(tx: Transaction, claim: Claim | Proof, result: str) -> tuple[Hold, bool]:
-    """Also tells whether this only repeated an earlier completion."""
+    """Also tells whether the task was completed already."""
     readiness.look_ahead(tx, claim.task.id if isinstance(claim, Claim) else validation.item_id(claim.task_id))
     hold = prove(tx, claim, completing=True)
     task = hold.task
     if task.status == "completed":
+        if result != task.result:
+            _second_result(tx, hold, result, has_token=isinstance(claim, Claim) or bool(claim.token))
         return hold, True
-    if hold.terms.gated and isinstance(claim, Proof) and not claim.force:
+    if hold.terms.gated and hold.authority == "holder":
         rows.change(tx, [task], result=result)
-        tx.log(task.id, "reported", summary(result))
-    else:
-        # An earlier holder's token must not be able to repeat this completion as its own.
-        who = {} if hold.token else {"token": None, "assigned_agent": tx.actor}
-        move(tx, [task], "completed", summary(result), result=result, **who)
+        tx.log(task.id, "reported", completion.summary(result))
+        return hold, False
+    if hold.terms.gated and hold.authority == "force":
+        tx.log(task.id, "forced", f"past the checks of {task.assigned_agent}")
+    completion.complete(tx, [task], result, hold.authority, None if hold.token else tx.actor)
     return hold, False
+
+
+def _second_result(tx: Transaction, hold: Hold, result: str, *, has_token: bool) -> None:
+    """A different result for a completed task is stored or refused, and never dropped in silence."""
+    task = hold.task
+    if hold.authority == "force":
+        tx.log(task.id, "edited", f"result, which was: {task.result}")
+        rows.change(tx, [task], result=result)
+    elif has_token:  # The same claim may safely repeat itself, so the first result stands.
+        tx.log(task.id, "repeated", result)
+    else:  # Workers may share a name, so this may be another's work.
+        raise IllegalTransition(f"{task.id} is completed already, with another result. To replace that, use --force")
 
 
 def park(tx: Transaction, proof: Proof, question: str) -> Task:
@@ -204,8 +226,3 @@ def refund(tx: Transaction, before: Task) -> None:
     if task.claimable and task.attempts > before.attempts:
         rows.change(tx, [task], attempts=before.attempts, note=before.note)
         tx.log(task.id, "refunded", "the command failed on every task")
-
-
-def summary(text: str) -> str:
-    """The log need not hold a second copy of a long text that the item keeps."""
-    return text if len(text) <= 2000 else text[:2000] + "…"

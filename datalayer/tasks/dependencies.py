@@ -29,10 +29,10 @@ WITH RECURSIVE reach (id, finished) AS (
 
 
 def link(tx: Transaction, edges: Collection[Link]) -> None:
-    """The caller must `refuse_cycles` once it has made all its changes."""
     if edges:
         _shift(tx, edges, +1)
         tx.insert(Rows("edges", ("item_id", "needs_id"), edges))
+        tx.defer(refuse_cycles, (item for item, _ in edges))
 
 
 def unlink(tx: Transaction, edges: Collection[Link]) -> None:
@@ -52,7 +52,8 @@ def dependents(tx: Transaction, ids: Iterable[str]) -> list[Task]:
     return rows.select(tx, "id IN (SELECT item_id FROM edges WHERE needs_id IN :ids) ORDER BY seq", ids=list(ids))
 
 
-def refuse_cycles(tx: Transaction, ids: Collection[str]) -> None:
-    """Any new cycle runs through one of the changed items, so only what lies downstream of them is read."""
-    if ids and (cycle := find_cycle(rows.select(tx, f"id IN ({DOWNSTREAM})", ids=list(ids)))):
+def refuse_cycles(tx: Transaction, ids: set[str]) -> None:
+    """Deferred by whatever adds an edge or changes a parent. A new cycle runs through one of the changed items, so
+    only what lies downstream of them is read."""
+    if cycle := find_cycle(rows.vertices(tx, f"id IN ({DOWNSTREAM}) ORDER BY seq", ids=list(ids))):
         raise Cycle(f"that would make a cycle: {cycle}. Remove one of these dependencies")

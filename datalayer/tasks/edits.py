@@ -6,10 +6,10 @@ from typing import Any, Literal
 
 from datalayer.engine.transaction import Transaction
 from datalayer.errors import HasDependents, Held, IllegalTransition, Invalid
-from datalayer.model import hierarchy, transitions, validation
+from datalayer.model import hierarchy, inheritance, transitions, validation
 from datalayer.model.records import Task
 from datalayer.registries import organisations, projects, select_lists
-from datalayer.tasks import dependencies, placement, ranks, readiness, rows, tree
+from datalayer.tasks import completion, dependencies, groups, placement, ranks, readiness, rows, tree
 from datalayer.tasks.lifecycle import move
 
 Place = Literal["top", "bottom", "inbox"]
@@ -28,26 +28,20 @@ def create(tx: Transaction, parent_id: str | None, repository: str, values: Mapp
     # A new id cannot be named as a dependency, but a caller may guess it.
     rows.get_all(tx, task.dependencies)
     tree.insert(tx, [task])
-    if parent and task.dependencies:
-        dependencies.refuse_cycles(tx, [task.id])
     return rows.get(tx, task.id) if parent or task.dependencies else task
 
 
 def change(tx: Transaction, tasks: Sequence[Task], values: Mapping[str, Any], why: str = "") -> None:
-    """Set fields of these items alone. After changing dependencies, the caller must `refuse_cycles`."""
+    """Set fields of these items, and not of what is inside them."""
     projects.require_project(tx, values.get("project"))
     for task in tasks:
-        differing = {name: value for name, value in values.items() if not _same(getattr(task, name), value)}
+        differing = {name: value for name, value in values.items() if not inheritance.same(getattr(task, name), value)}
         if differing:
             select_lists.require_options(
                 tx, dict(differing.get("select_values", {}).items() - task.select_values.items())
             )
             tx.log(task.id, "edited", ", ".join(differing).replace("_", " ") + (why and f" ({why})"))
             _change(tx, task, differing)
-
-
-def _same(old: Any, new: Any) -> bool:
-    return bool(set(old) == set(new) if isinstance(old, list) else old == new)
 
 
 def _change(tx: Transaction, task: Task, values: dict[str, Any]) -> None:
@@ -91,16 +85,9 @@ def _replace_files(tx: Transaction, task: Task) -> None:
 
 def change_tree(tx: Transaction, item: Task, values: Mapping[str, Any]) -> None:
     """As with the markers on a heading, what is said of a group also applies to the open items inside it."""
-    passed_down = {name: values[name] for name in (*tree.INHERITED, "estimated_minutes") if name in values}
-    if passed_down:
-        change(
-            tx,
-            [task for task in rows.subtree(tx, item) if task.id != item.id and not task.closed],
-            passed_down,
-        )
+    if passed_down := {name: values[name] for name in inheritance.ON_EDIT if name in values}:
+        change(tx, [task for task in rows.subtree(tx, item) if task.id != item.id and not task.closed], passed_down)
     change(tx, [item], values)
-    if "dependencies" in values:
-        dependencies.refuse_cycles(tx, [item.id])
 
 
 def place(
@@ -130,37 +117,50 @@ def place(
 
 
 def drop(tx: Transaction, item: Task, dependents: Dependents, why: str) -> None:
-    doomed = {task.id: task for task in rows.subtree(tx, item) if not task.closed}
+    doomed = _open_inside(tx, [item])
     if not doomed:
         raise IllegalTransition(f"{item.id} is already {item.status}. See: jetpack show {item.id}")
-    frontier = list(doomed.values())
-    while frontier and dependents != "release":
-        needed = (task.id for task in frontier if task.holds_up)
-        waiting = [task for task in dependencies.dependents(tx, needed) if not task.closed and task.id not in doomed]
-        if waiting and dependents == "refuse":
-            names = ", ".join(task.id for task in waiting[:10]) + (", and more" if len(waiting) > 10 else "")
-            raise HasDependents(
-                f"{item.id} is needed by {names}. Use --release to let them go ahead, or --cascade to drop them too"
-            )
-        frontier = [task for group in waiting for task in rows.subtree(tx, group) if not task.closed]
-        doomed.update((task.id, task) for task in frontier)
-    drop_all(tx, list(doomed.values()), why)
+    while doomed:
+        frontier = list(doomed.values())
+        while frontier and dependents != "release":
+            needed = (task.id for task in frontier if task.holds_up)
+            waiting = [
+                task for task in dependencies.dependents(tx, needed) if not task.closed and task.id not in doomed
+            ]
+            if waiting and dependents == "refuse":
+                raise HasDependents(
+                    f"{item.id} is needed by {groups.names(waiting)}. "
+                    "Use --release to let them go ahead, or --cascade to drop them too"
+                )
+            doomed |= (added := _open_inside(tx, waiting))
+            frontier = list(added.values())
+        drop_all(tx, list(doomed.values()), why)
+        # The groups around it may be left with only dropped work, and the same choice holds for their dependents.
+        emptied = set() if dependents == "refuse" else tx.waive(groups.refuse_release)
+        doomed = _open_inside(tx, groups.open_dependents(tx, emptied)) if dependents == "cascade" else {}
+
+
+def _open_inside(tx: Transaction, items: Sequence[Task]) -> dict[str, Task]:
+    return {task.id: task for item in items for task in rows.subtree(tx, item) if not task.closed}
 
 
 def drop_all(tx: Transaction, doomed: Sequence[Task], why: str) -> None:
-    """Every open leaf under a group in `doomed` must be in it too."""
+    """Drop open items. Every open item under a group in `doomed` must be in it too."""
+    closing = [task for task in doomed if not task.claimable]
+    rows.change(tx, closing, status="dropped", closed_at=tx.now)
     move(tx, [task for task in doomed if task.claimable], "dropped", why)
-    groups = [task for task in doomed if not task.claimable]
-    rows.change(tx, groups, status="dropped", closed_at=tx.now)
-    for group in groups:
+    for group in closing:
         tx.log(group.id, "dropped", why)
+    readiness.hold_up(tx, [(group.id, group.parent_id) for group in closing if not group.optional], -1)
 
 
 def retry(tx: Transaction, item: Task, answer: str | None) -> None:
     """Queue a leaf again. For a group, those of its leaves that are parked, or that were dropped with it."""
     wanted = ("dropped",) if item.status == "dropped" else transitions.PARKED
-    leaves = [task for task in rows.subtree(tx, item) if task is item or task.status in wanted]
-    leaves = [task for task in leaves if task.claimable]
+    inside = {task.id: task for task in rows.subtree(tx, item) if task.claimable}
+    leaves = [
+        task for task in inside.values() if (task is item or task.status in wanted) and task.parent_id not in inside
+    ]
     if not leaves:
         raise IllegalTransition(f"nothing in {item.id} is failed or parked. Name the task to retry")
     given_up = [task for task in leaves if task.closed or task.status == "failed"]
@@ -184,13 +184,12 @@ def force_status(tx: Transaction, task: Task, status: str, result: str | None) -
     if moves[0] == "retried":
         return retry(tx, task, None)
     if status == "completed":
-        result = result or f"marked as completed by {tx.actor}"
-        return move(tx, [task], "completed", result=result, token=None)
+        return completion.complete(tx, [task], result or f"marked as completed by {tx.actor}", "force")
     return move(tx, [task], moves[0])
 
 
 def archive(tx: Transaction, item: Task, archived: bool) -> None:
-    tasks = rows.subtree(tx, item)
+    tasks = rows.select(tx, rows.SUBTREE, ids=[item.id])
     if archived and not all(task.closed for task in tasks):
         raise IllegalTransition(f"{item.id} is not all closed. Finish or drop it before archiving it")
     rows.change(tx, tasks, archived=archived)

@@ -8,14 +8,14 @@ from datalayer.engine.transaction import Transaction
 from datalayer.model import hierarchy, transitions
 from datalayer.model.records import Task
 from datalayer.model.transitions import CLOSED, HELD, Status
-from datalayer.tasks import placement, ranks, readiness, rows
+from datalayer.tasks import attempts, placement, ranks, readiness, rows
 
 # The token outlives these moves: a late holder may resume, and a completion may be repeated.
 KEEP_TOKEN = frozenset({"claimed", "started", "resumed", "expired", "completed"})
 
 
 def move(tx: Transaction, tasks: Sequence[Task], name: str, why: str = "", **values: Any) -> None:
-    """The only way in which a leaf changes status, but for `readiness` turning ready and blocked."""
+    """The only way in which a leaf changes status, except that `readiness` switches between ready and blocked."""
     by_step: defaultdict[tuple[Status, Status], list[Task]] = defaultdict(list)
     for task in tasks:
         hierarchy.require_leaf(task)
@@ -26,13 +26,22 @@ def move(tx: Transaction, tasks: Sequence[Task], name: str, why: str = "", **val
         rows.change(tx, moved, **{**_entering(tx, before, after), **values})
         for task in moved:
             tx.log(task.id, name, why, org=task.org)
-        if (before in HELD) != (after in HELD) and (ids := [task.id for task in moved if task.files]):
-            tx.run("UPDATE files SET held = :held WHERE item_id IN :ids", held=int(after in HELD), ids=ids)
-            tx.frees_files |= before in HELD
+        if after in HELD and before not in HELD:
+            attempts.begin(tx, moved, resumed=name == "resumed")
+            _hold_files(tx, moved, held=True)
+        elif before in HELD and after not in HELD:
+            attempts.end(tx, moved, name, why)
+            _hold_files(tx, moved, held=False)
     # Only now that every status is written may readiness change some of them again.
     for (before, after), moved in by_step.items():
         if before in CLOSED or after in CLOSED:
             _pass_on(tx, moved, closed=after in CLOSED)
+
+
+def _hold_files(tx: Transaction, tasks: Sequence[Task], *, held: bool) -> None:
+    if ids := [task.id for task in tasks if task.files]:
+        tx.run("UPDATE files SET held = :held WHERE item_id IN :ids", held=int(held), ids=ids)
+        tx.frees_files |= not held
 
 
 def _entering(tx: Transaction, before: Status, after: Status) -> dict[str, Any]:
@@ -52,6 +61,9 @@ def _entering(tx: Transaction, before: Status, after: Status) -> dict[str, Any]:
 
 def _pass_on(tx: Transaction, tasks: Sequence[Task], *, closed: bool) -> None:
     readiness.hold_up(tx, [(task.id, task.parent_id) for task in tasks if not task.optional], -1 if closed else 1)
+    # An optional subtask holds nothing up, but decides whether its parent is a group or a task.
+    parents = (task.parent_id for task in tasks if task.optional and task.parent_id and task.status != "completed")
+    readiness.shift_open_children(tx, dict.fromkeys(parents, 0))
     if not closed and len(tasks) == 1:
         ranks.refresh(tx, tasks[0])
     # Ranks look downstream, so closing a task changes them only if something upstream is still open.
@@ -77,7 +89,7 @@ def _expire(tx: Transaction) -> None:
 
 
 def settle(tx: Transaction) -> None:
-    """Apply what the passing of time has decided. Any caller may be the first to notice, so none is blamed."""
+    """Expire leases and activate schedules that are due. Any caller may get here first, so the log names jetpack."""
     caller, tx.actor = tx.actor, "jetpack"
     _expire(tx)
     # The earliest is placed last, so that it ends up first.

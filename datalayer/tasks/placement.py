@@ -4,7 +4,7 @@ from datalayer.engine.transaction import Transaction
 from datalayer.errors import Invalid
 from datalayer.model import hierarchy
 from datalayer.model.ordering import ORDER
-from datalayer.model.records import PRIORITIES, Task
+from datalayer.model.records import PRIORITIES, Task, plain_rank
 from datalayer.tasks import ranks, rows
 
 OPEN_LEAVES = "org = :org AND item_type = 'task' AND closed_at IS NULL"
@@ -39,8 +39,10 @@ def next_to(tx: Transaction, task: Task, neighbour: Task, *, before: bool) -> No
             _place(tx, task, PRIORITIES[neighbour.rank.priority], place)
         elif other.placement != place:
             rows.change(tx, [other], placement=place)
-            ranks.save(tx, [other.rank._replace(placement=place)])
-    ranks.mark_stale(tx, (other.id for other in queue if other.blockers))
+            ranks.save(tx, other.rank._replace(placement=place))
+    ranks.mark_stale(
+        tx, (other.id for other in queue if other.blockers or other.rank != plain_rank(other) or tx.head.stale)
+    )
 
 
 def _open_priorities(tx: Transaction, task: Task) -> list[str]:

@@ -1,6 +1,8 @@
-"""Keeps track of which stored ranks are out of date. Whoever has a graph library computes the new ones."""
+"""Keeps track of which stored ranks are out of date. `reranking` computes the new ones."""
 
+from collections import defaultdict
 from collections.abc import Iterable
+from operator import sub
 
 from datalayer.engine.transaction import Transaction
 from datalayer.model import validation
@@ -13,28 +15,33 @@ SELECT 1 FROM lineage
 WHERE EXISTS (SELECT 1 FROM edges WHERE item_id = lineage.id)
     OR EXISTS (SELECT 1 FROM edges WHERE needs_id = lineage.id)"""
 
-# The trees of :roots, and every tree that edges join to them.
-CONNECTED = """
+# The items of the trees :roots, and of every tree that edges join to them. Each step follows the edges that leave a
+# tree, and then those that enter it.
+CONNECTED = """seq IN (
 WITH RECURSIVE part (root) AS (
     SELECT id FROM items WHERE id IN :roots
     UNION
     SELECT other.root_id FROM part
-    JOIN items near ON near.id >= part.root AND near.id < part.root || '/'
-    JOIN edges ON edges.item_id = near.id OR edges.needs_id = near.id
-    JOIN items other ON other.id = CASE near.id WHEN edges.item_id THEN edges.needs_id ELSE edges.item_id END
-) SELECT items.seq FROM part JOIN items ON items.id >= part.root AND items.id < part.root || '/'"""
+    CROSS JOIN (SELECT 0 AS leaving UNION ALL SELECT 1) step
+    LEFT JOIN edges outward
+        ON outward.item_id >= CASE step.leaving WHEN 1 THEN part.root END AND outward.item_id < part.root || '/'
+        AND (outward.needs_id < part.root OR outward.needs_id > part.root || '/')
+    LEFT JOIN edges inward
+        ON inward.needs_id >= CASE step.leaving WHEN 0 THEN part.root END AND inward.needs_id < part.root || '/'
+        AND (inward.item_id < part.root OR inward.item_id > part.root || '/')
+    JOIN items other ON other.id = coalesce(outward.needs_id, inward.item_id)
+) SELECT items.seq FROM part JOIN items ON items.id >= part.root AND items.id < part.root || '/') ORDER BY seq"""
 
-SAVE = f"UPDATE items SET {', '.join(f'{column} = :{column}' for column in RANK_COLUMNS[:-1])} WHERE seq = :seq"
+MARK = "INSERT INTO stale_ranks VALUES (:root, :mark) ON CONFLICT (tree_id) DO UPDATE SET mark = :mark"
+SAVE = f"UPDATE items SET {', '.join(f'{name} = :{name}' for name in RANK_COLUMNS[:-1])} WHERE seq = :seq"
+SHIFT = f"UPDATE items SET {', '.join(f'{name} = {name} + :{name}' for name in RANK_COLUMNS[:-1])} WHERE seq IN :seqs"
 
 
 def mark_stale(tx: Transaction, ids: Iterable[str]) -> None:
+    """Each transaction leaves a mark of its own, by which a ranking that is under way notices it."""
     for root in {validation.root_of(item_id) for item_id in ids} - tx.marked_stale:
         tx.marked_stale.add(root)
-        tx.run(
-            "INSERT INTO stale_ranks VALUES (:root, :mark) ON CONFLICT (root_id) DO UPDATE SET mark = :mark",
-            root=root,
-            mark=tx.last_event,
-        )
+        tx.run(MARK, root=root, mark=tx.request)
 
 
 def has_edges(tx: Transaction, item_id: str) -> bool:
@@ -43,19 +50,25 @@ def has_edges(tx: Transaction, item_id: str) -> bool:
 
 
 def refresh(tx: Transaction, task: Task) -> None:
-    """Something that this leaf's rank is made of has changed."""
+    """Something that this leaf's rank is made of has changed. Its own priority and placement count at once."""
     rank = plain_rank(task)
-    if validation.root_of(task.id) in tx.marked_stale or has_edges(tx, task.id):
+    if tx.head.stale or validation.root_of(task.id) in tx.marked_stale or has_edges(tx, task.id):
         mark_stale(tx, [task.id])
         rank = task.rank._replace(priority=rank.priority, placement=rank.placement)
-    save(tx, [rank])
+    save(tx, rank)
     task.rank = rank
 
 
-def connected(tx: Transaction, roots: Iterable[str]) -> list[Task]:
-    return rows.select(tx, f"seq IN ({CONNECTED}) ORDER BY seq", roots=list(roots))
+def save(tx: Transaction, rank: Rank) -> None:
+    tx.run(SAVE, **dict(zip(RANK_COLUMNS, rank, strict=True)))
 
 
-def save(tx: Transaction, ranks: Iterable[Rank]) -> None:
-    for rank in ranks:
-        tx.run(SAVE, **dict(zip(RANK_COLUMNS, rank, strict=True)))
+def save_all(tx: Transaction, changes: Iterable[tuple[Rank, Rank]]) -> None:
+    """Each change is the stored rank and the new one. An edit shifts many by the same amount, so those share a
+    statement."""
+    shifted = defaultdict(list)
+    for old, new in changes:
+        if old != new:
+            shifted[tuple(map(sub, new, old))].append(old.age)
+    for by, seqs in shifted.items():
+        tx.run(SHIFT, seqs=seqs, **dict(zip(RANK_COLUMNS, by, strict=True)))

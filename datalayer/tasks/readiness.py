@@ -7,10 +7,12 @@ zero, so finishing a task costs the same in a group of ten and of ten thousand.
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import cast
 
 from datalayer.engine.transaction import Transaction
 from datalayer.model.records import Task
 from datalayer.model.transitions import CLOSED, QUEUED, Status
+from datalayer.tasks import groups, rows
 
 IDS_PER_UPDATE = 10_000  # A server may cap its replies.
 
@@ -21,11 +23,18 @@ UPDATE items SET blockers = blockers + :step, status = CASE
     WHEN item_type = 'task' THEN 'ready'
     ELSE 'pending' END
 WHERE id IN :ids
-RETURNING id, item_type, status, blockers"""
+RETURNING id, item_type, leaf_status, status, blockers"""
 
-SHIFT_OPEN_CHILDREN = """
+# The last column is what the item should now be: an open group, a task again, or a closed group.
+CHILD = "SELECT 1 FROM items child WHERE child.parent_id = items.id"
+SHIFT_OPEN_CHILDREN = f"""
 UPDATE items SET open_children = open_children + :step WHERE id IN :ids
-RETURNING id, parent_id, optional, status, blockers, open_children"""
+RETURNING id, parent_id, optional, item_type, status, leaf_status, blockers, CASE
+    WHEN open_children > 0 THEN 'open'
+    WHEN EXISTS ({CHILD} AND child.optional = 0 AND child.status = 'completed') THEN 'completed'
+    WHEN leaf_status IS NOT NULL AND NOT EXISTS ({CHILD} AND child.status <> 'dropped') THEN 'task'
+    WHEN EXISTS ({CHILD} AND child.optional = 0) THEN 'dropped'
+    ELSE 'completed' END"""
 
 
 SET_GROUP_STATUS = """
@@ -36,25 +45,30 @@ UPDATE items SET status = :status, closed_at = :closed_at, archived = 0, updated
 NEIGHBOURS = """
 SELECT item_id, 0 FROM edges WHERE needs_id = :id
 UNION ALL SELECT id, open_children FROM items WHERE id = (SELECT parent_id FROM items WHERE id = :id)"""
-# If others have finished the group's other children meanwhile, the NULL is refused and the work runs again.
+# For a group that stays open. If others have closed its other children meanwhile, this writes NULL, which the
+# column refuses, and the transaction runs again.
 ONE_CHILD_FEWER = """
 UPDATE items SET open_children = CASE WHEN open_children > 1 THEN open_children - 1 END WHERE id = :id"""
 
 
-def group_status(open_children: int, blockers: int) -> Status:
-    return "completed" if not open_children else "blocked" if blockers else "pending"
+# For the log: what has happened to a group, and why.
+GROUP_EVENTS = {
+    "open": ("reopened", ""),
+    "completed": ("completed", "its last task closed"),
+    "dropped": ("dropped", "all its work was dropped"),
+}
 
 
 def shift_blockers(tx: Transaction, steps: Mapping[str, int]) -> None:
     while steps:
         flipped_groups = {}
         for step, ids in _by_step(steps):
-            for item_id, item_type, status, blockers in tx.rows(SHIFT_BLOCKERS, step=step, ids=ids):
+            for item_id, item_type, leaf_status, status, blockers in tx.rows(SHIFT_BLOCKERS, step=step, ids=ids):
                 if blockers not in (0, step):
                     continue
-                if item_type != "task":
+                if item_type != "task" or leaf_status:  # A task that was a group still has its dropped children.
                     flipped_groups[item_id] = 1 if blockers else -1
-                elif status in QUEUED:
+                if item_type == "task" and status in QUEUED:
                     tx.log(item_id, "blocked" if blockers else "unblocked")
         if not flipped_groups:
             return
@@ -64,19 +78,37 @@ def shift_blockers(tx: Transaction, steps: Mapping[str, int]) -> None:
 
 def shift_open_children(tx: Transaction, steps: Mapping[str, int]) -> None:
     """Close and reopen groups to match, and pass that on. A step of zero only checks the group's status."""
-    closed: list[tuple[str, str | None]] = []
-    reopened: list[tuple[str, str | None]] = []
+    changed: dict[int, list[tuple[str, str | None]]] = {+1: [], -1: []}
     for step, ids in _by_step(steps):
-        for group, parent, optional, status, blockers, count in tx.rows(SHIFT_OPEN_CHILDREN, step=step, ids=ids):
-            if (status in CLOSED) == (count == 0):
-                continue
-            closed_at = None if count else tx.millis
-            tx.run(SET_GROUP_STATUS, id=group, status=group_status(count, blockers), closed_at=closed_at)
-            tx.log(group, "reopened" if count else "completed", "" if count else "its last task closed")
-            if not optional:
-                (reopened if count else closed).append((group, parent))
-    hold_up(tx, reopened, +1)
-    hold_up(tx, closed, -1)
+        for id, parent, optional, *row in tx.rows(SHIFT_OPEN_CHILDREN, step=step, ids=ids):
+            if (turn := _update_group(tx, id, step, *row)) and not optional:
+                changed[turn].append((id, parent))
+    for turn, items in changed.items():
+        hold_up(tx, items, turn)
+
+
+def _update_group(
+    tx: Transaction, id: str, step: int, item_type: str, status: Status, leaf_status: Status, blockers: int, wanted: str
+) -> int:
+    """Returns +1 if the item has opened, -1 if it has closed, and otherwise 0."""
+    was_closed = status in CLOSED
+    if status == "dropped" and step <= 0 and item_type != "task":  # It may be closing ahead of what is inside it.
+        return 0
+    if wanted == "task":
+        if item_type == "task":
+            return 0
+        groups.make_task(tx, rows.get(tx, id), leaf_status)
+        return was_closed - (leaf_status in CLOSED)
+    if item_type == "task":  # One of its dropped subtasks is back.
+        groups.make_group(tx, rows.get(tx, id))
+    if was_closed == (wanted != "open"):
+        return 0
+    status = groups.open_status(blockers) if was_closed else cast(Status, wanted)
+    tx.run(SET_GROUP_STATUS, id=id, status=status, closed_at=None if was_closed else tx.millis)
+    tx.log(id, *GROUP_EVENTS[wanted])
+    if wanted == "dropped":
+        tx.defer(groups.refuse_release, [id])
+    return +1 if was_closed else -1
 
 
 def hold_up(tx: Transaction, items: Sequence[tuple[str, str | None]], step: int) -> None:
@@ -96,8 +128,8 @@ def hold_up(tx: Transaction, items: Sequence[tuple[str, str | None]], step: int)
 
 
 def look_ahead(tx: Transaction, task_id: str) -> None:
-    """For a task that may be about to close. What `hold_up` would ask comes back with the next query, and the
-    usual completion needs no round trip between that and its commit."""
+    """Fetch, along with the next query, what `hold_up` will need if this task closes. That saves most completions
+    a round trip to the server."""
     tx.looked_ahead[task_id] = tx.later(NEIGHBOURS, id=task_id)
 
 
@@ -121,10 +153,15 @@ def derive(tasks: Sequence[Task]) -> Counter[str]:
     """
     top_down = sorted(tasks, key=lambda task: task.depth)
     open_children: Counter[str] = Counter()
+    work: defaultdict[str | None, set[Status]] = defaultdict(set)
     holding_up = set()
     for task in reversed(top_down):
-        if not task.claimable and (task.status != "dropped" or open_children[task.id]):
-            task.status = group_status(open_children[task.id], 0)
+        if not task.claimable and open_children[task.id]:
+            task.status = "pending"
+        elif not (task.claimable or task.closed):
+            task.status = "dropped" if work[task.id] == {"dropped"} else "completed"
+        if not task.optional:
+            work[task.parent_id].add(task.status)
         if task.holds_up:
             holding_up.add(task.id)
             if task.parent_id:
@@ -137,5 +174,5 @@ def derive(tasks: Sequence[Task]) -> Counter[str]:
         if task.status in QUEUED:
             task.status = "blocked" if task.blockers else "ready"
         elif not task.claimable and not task.closed:
-            task.status = group_status(1, task.blockers)
+            task.status = groups.open_status(task.blockers)
     return open_children

@@ -12,7 +12,8 @@ from datalayer.errors import NotFound
 from datalayer.model import validation
 from datalayer.model.hierarchy import in_id_order
 from datalayer.model.ordering import RANK_COLUMNS, Rank
-from datalayer.model.records import Task, from_millis, to_millis
+from datalayer.model.records import DEFAULT_MINUTES, Task, Vertex, from_millis, to_millis
+from datalayer.model.transitions import CLOSED, HELD
 
 TASK = f"""
     id, title, description, item_type, status, parent_id, plan_id, depth, priority, placement,
@@ -21,6 +22,10 @@ TASK = f"""
     gates, select_values,
     (SELECT {{join}}(needs_id, ',') FROM edges WHERE edges.item_id = items.id),
     created_at, updated_at, claimed_at, lease_until, not_before, closed_at, {", ".join(RANK_COLUMNS)}"""
+
+VERTEX = f"""
+    id, parent_id, depth, item_type, status, optional, priority, placement, estimated_minutes, gates,
+    (SELECT {{join}}(needs_id, ',') FROM edges WHERE edges.item_id = items.id), {", ".join(RANK_COLUMNS)}"""
 
 # Everything under the items named by :ids, themselves included.
 SUBTREE = """id IN (
@@ -80,6 +85,19 @@ def select(tx: Transaction, where: str, **arguments: Any) -> list[Task]:
     return [to_task(row) for row in tx.rows(f"SELECT {TASK} FROM items WHERE {where}", **arguments)]
 
 
+def vertices(tx: Transaction, where: str, **arguments: Any) -> list[Vertex]:
+    return [
+        Vertex(
+            id, parent, depth, kind == "task", status in CLOSED, status in HELD, bool(optional), priority, placement,
+            DEFAULT_MINUTES if minutes is None else minutes, needs.split(",") if needs else (),
+            gates.split("\n") if gates else (), Rank(*rank),
+        )
+        for id, parent, depth, kind, status, optional, priority, placement, minutes, gates, needs, *rank in tx.rows(
+            f"SELECT {VERTEX} FROM items WHERE {where}", **arguments
+        )
+    ]  # fmt: skip
+
+
 def row_of(tx: Transaction, item_id: str, columns: str, *, lock: bool = False) -> Row:
     item_id = validation.item_id(item_id)
     rows = tx.rows(f"SELECT {columns} FROM items WHERE id = :id AND org = :org {'{locked}' * lock}", id=item_id)
@@ -102,7 +120,7 @@ def get_all(tx: Transaction, ids: Iterable[str]) -> dict[str, Task]:
 
 
 def subtree(tx: Transaction, item: Task) -> list[Task]:
-    """The item and everything under it, oldest first."""
+    """The item and everything under it, oldest first. A leaf stands alone, even if it has dropped subtasks."""
     if item.claimable:
         return [item]
     if item.parent_id is None:

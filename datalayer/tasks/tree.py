@@ -8,21 +8,21 @@ from typing import Any
 from datalayer.engine.drivers.base import Rows
 from datalayer.engine.store import Store, Work
 from datalayer.engine.transaction import EVENT_COLUMNS, Transaction
-from datalayer.errors import Held, Invalid
-from datalayer.model import validation
+from datalayer.errors import Cycle, Invalid
+from datalayer.model import inheritance, validation
+from datalayer.model.cycles import find_cycle
 from datalayer.model.ordering import RANK_COLUMNS, Rank
 from datalayer.model.records import Task, plain_rank
 from datalayer.model.transitions import CLOSED
-from datalayer.tasks import dependencies, ranks, readiness, rows
-
-# What a new child takes from its parent unless it says otherwise, and what editing a group passes down.
-INHERITED = ("priority", "required_skills", "lane", "assignee", "project", "owner", "max_attempts", "files")
+from datalayer.tasks import dependencies, groups, ranks, readiness, rows
 
 _AS_THEY_ARE = (
     "id", "org", "plan_id", "parent_id", "item_type", "depth", "status", "blockers", "priority", "placement",
     "lane", "assignee", "repository", "attempts", "estimated_minutes", "max_attempts", "line", "project",
     "follows", "owner", "title", "note", "result", "description",
 )  # fmt: skip
+
+Columns = Mapping[str, Sequence[Any]]
 
 ROOT_COUNTER = "counters SET value = :last WHERE name = 'roots'"
 LOG_CREATED = f"""
@@ -43,7 +43,7 @@ def draft(tx: Transaction, parent: Task | None, repository: str, values: Mapping
     number = next_number(tx, parent.id) if parent else counters["roots"] + 1
     given: dict[str, Any] = {"required_skills": [], "dependencies": [], "files": [], "repository": repository}
     if parent:
-        given.update({name: getattr(parent, name) for name in (*INHERITED, "repository", "plan_id")})
+        given.update(inheritance.inherited(parent, values), repository=parent.repository, plan_id=parent.plan_id)
         given.update(parent_id=parent.id, depth=parent.depth + 1)
     task = Task(
         id=f"{parent.id}.{number}" if parent else validation.root_id(number),
@@ -57,32 +57,29 @@ def draft(tx: Transaction, parent: Task | None, repository: str, values: Mapping
     return task
 
 
-class Outrun(Exception):
+class WriteConflict(Exception):
     """Another writer took an id, or changed a plan, between our reading and our writing. Read again."""
 
 
-def insert(tx: Transaction, tasks: Sequence[Task], why: str = "", origins: Sequence[str] | None = None) -> None:
+def insert(tx: Transaction, tasks: Sequence[Task], why: str = "", columns: Columns | None = None) -> None:
     """Parents come before their children. Parents and dependencies may be among `tasks` or in the store.
 
-    If there are both kinds, the caller must `refuse_cycles`.
-    An origin is what a plan file said of an item. It is kept for whoever loads that file again.
+    `columns` are those that a `Task` does not have, such as `origin`, each with a value for every task.
     """
     _reserve(tx, tasks)
-    for table in _tables(tasks, origins):
+    for table in _tables(tasks, columns):
         tx.insert(table)
     _attach(tx, tasks, why)
 
 
-def prepare(
-    store: Store, tasks: Sequence[Task], why: str, origins: Sequence[str] | None, *, rehearsal: bool
-) -> Work[None]:
+def prepare(store: Store, tasks: Sequence[Task], why: str, columns: Columns | None, *, dry_run: bool) -> Work[None]:
     """The work of `insert`, with the rows uploaded ahead if they are too many for one short transaction."""
-    store.find(create=not rehearsal)
+    store.find(create=not dry_run)
     size = len(tasks) + sum(len(task.description) for task in tasks) // 1000
-    if rehearsal or not store.driver.stages(size):
-        return lambda tx: insert(tx, tasks, why, origins) if tasks else None
+    if dry_run or not store.driver.stages(size):
+        return lambda tx: insert(tx, tasks, why, columns) if tasks else None
     store.write(lambda tx: _reserve(tx, tasks))
-    write_rows = store.upload(lambda: _tables(tasks, origins), size)
+    write_rows = store.upload(lambda: _tables(tasks, columns), size)
 
     def publish(tx: Transaction) -> None:
         write_rows(tx)
@@ -106,7 +103,7 @@ def _reserve(tx: Transaction, tasks: Sequence[Task]) -> None:
     for parent_id, taken in numbers.items():
         if min(taken) < (free := next_number(tx, parent_id)):
             if parent_id or any(validation.root_of(task.id) != tasks[0].id for task in tasks):
-                raise Outrun
+                raise WriteConflict
             _renumber(tasks, validation.root_id(free))
             taken = [free]
         counter = "items SET children_made = :last WHERE id = :id" if parent_id else ROOT_COUNTER
@@ -125,14 +122,16 @@ def _renumber(tree: Sequence[Task], root_id: str) -> None:
         task.dependencies = [renamed.get(needs, needs) for needs in task.dependencies]
 
 
-def _tables(tasks: Sequence[Task], origins: Sequence[str] | None) -> list[Rows]:
+def _tables(tasks: Sequence[Task], columns: Columns | None) -> list[Rows]:
     """The rows for `tasks`, as if they were alone in the store."""
     if max(task.depth for task in tasks) > validation.MAX_DEPTH:
         raise Invalid(f"that would pass the limit of {validation.MAX_DEPTH} levels. Choose a parent higher up")
+    if cycle := find_cycle(tasks):
+        raise Cycle(f"these tasks form a cycle: {cycle}. Remove one of these dependencies")
     new = {task.id for task in tasks}
     inner_edges = ((task.id, needs) for task in tasks for needs in task.dependencies if needs in new)
     return [
-        _item_rows(tasks, readiness.derive(tasks), origins),
+        _item_rows(tasks, readiness.derive(tasks), columns),
         Rows("edges", ("item_id", "needs_id"), inner_edges),
         file_rows(tasks),
     ]
@@ -143,7 +142,7 @@ def file_rows(tasks: Sequence[Task]) -> Rows:
     return Rows("files", ("item_id", "path", "org", "repository", "held"), named)
 
 
-def _item_rows(tasks: Sequence[Task], open_children: Mapping[str, int], origins: Sequence[str] | None) -> Rows:
+def _item_rows(tasks: Sequence[Task], open_children: Mapping[str, int], others: Columns | None) -> Rows:
     """Built a column at a time, without the columns that are empty: a plan leaves most of them so."""
 
     def each(field: str) -> list[Any]:
@@ -166,7 +165,7 @@ def _item_rows(tasks: Sequence[Task], open_children: Mapping[str, int], origins:
     columns["root_id"] = list(map(validation.root_of, ids))
     columns["open_children"] = [open_children.get(item_id, 0) for item_id in ids]
     columns["children_made"] = [validation.last_number(last_child[id]) if id in last_child else 0 for id in ids]
-    columns["origin"] = origins or [None] * len(ids)
+    columns |= others or {}
     filled = {name: values for name, values in columns.items() if values.count(None) < len(ids)}
     return Rows("items", list(filled), zip(*filled.values(), strict=True))
 
@@ -178,35 +177,29 @@ def _attach(tx: Transaction, tasks: Sequence[Task], why: str) -> None:
     tx.run(LOG_CREATED, offset=offset, first=first, last=last, actor=tx.actor, request=tx.request, why=why)
 
     new = {task.id for task in tasks}
-    grafts = [task for task in tasks if task.parent_id and task.parent_id not in new]
-    parents = rows.get_all(tx, {str(task.parent_id) for task in grafts})
+    under_stored = [task for task in tasks if task.parent_id and task.parent_id not in new]
+    parents = rows.get_all(tx, {str(task.parent_id) for task in under_stored})
     for parent in parents.values():
-        make_group(tx, parent)
+        groups.make_group(tx, parent)
     blocked = {parent.id for parent in parents.values() if parent.blockers}
-    readiness.shift_blockers(tx, {task.id: 1 for task in grafts if task.parent_id in blocked})
-    holding_up = readiness.steps_for((str(task.parent_id) for task in grafts if task.holds_up), +1)
+    readiness.shift_blockers(tx, {task.id: 1 for task in under_stored if task.parent_id in blocked})
+    holding_up = readiness.steps_for((str(task.parent_id) for task in under_stored if task.holds_up), +1)
     readiness.shift_open_children(tx, dict.fromkeys(parents, 0) | holding_up)
     ranks.mark_stale(tx, (parent_id for parent_id in parents if ranks.has_edges(tx, parent_id)))
 
     outer_edges = [(task.id, needs) for task in tasks for needs in task.dependencies if needs not in new]
     dependencies.link(tx, outer_edges)
-
-
-def make_group(tx: Transaction, parent: Task) -> None:
-    """Giving a task a child makes it a group."""
-    if parent.held:
-        raise Held(f"{parent.id} is held by {parent.assigned_agent}, who alone can add to it, with: jetpack split")
-    if parent.claimable:
-        status = parent.status if parent.closed else readiness.group_status(1, parent.blockers)
-        rows.change(tx, [parent], item_type="group", status=status, token=None, not_before=None, top_when_due=False)
-        tx.log(parent.id, "grouped", "it has subtasks now")
+    if under_stored:  # An edge between two new items may join two stored groups.
+        waiting = [task.id for task in tasks if task.dependencies]
+        tx.defer(dependencies.refuse_cycles, waiting)
+        ranks.mark_stale(tx, waiting)
 
 
 def move_under(tx: Transaction, item_id: str, parent_id: str) -> None:
-    """The item keeps its id. The caller must `refuse_cycles`, and move parents before their children."""
+    """The item keeps its id. Parents must be moved before their children."""
     item, parent = rows.get(tx, item_id), rows.get(tx, parent_id)
     old = rows.get(tx, str(item.parent_id))
-    make_group(tx, parent)
+    groups.make_group(tx, parent)
     rows.change(tx, [item], parent_id=parent.id)
     level, depth = [item.id], parent.depth + 1
     while level:
@@ -218,3 +211,4 @@ def move_under(tx: Transaction, item_id: str, parent_id: str) -> None:
     readiness.shift_open_children(tx, {parent.id: int(item.holds_up)})
     readiness.shift_open_children(tx, {old.id: -int(item.holds_up)})
     ranks.mark_stale(tx, [item.id])
+    tx.defer(dependencies.refuse_cycles, [item.id])

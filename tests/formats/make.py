@@ -12,7 +12,7 @@ from pathlib import Path
 
 from coordinator import Coordinator
 from coordinator.cli import run
-from datalayer.engine.migrations import MIGRATIONS
+from datalayer.engine.migrations import FORMAT
 
 MADE_AT = datetime(2030, 1, 1, tzinfo=UTC)
 PLAN = """# Shop
@@ -61,4 +61,4 @@ def make(store):
 
 
 if __name__ == "__main__":
-    make(Path(__file__).resolve().with_name(f"format-{len(MIGRATIONS)}.db"))
+    make(Path(__file__).resolve().with_name(f"format-{FORMAT}.db"))

@@ -52,6 +52,10 @@ class Item:
     attempts: int = 0
     placement: int = 0
     result: str | None = None
+    as_leaf: tuple[str, str | None] | None = None
+    """The state and result that it had as a task, if it was one before it had subtasks."""
+    abandoned: bool = False
+    """Whether it is a group that was dropped as a whole."""
 
     def __repr__(self):
         plain = vars(Item(""))
@@ -137,6 +141,37 @@ class Model:
         ]:
             left = {title: item for title, item in left.items() if title not in free}
         require(not left, "cycle", "invalid_plan")
+
+    def settle_groups(self, before):
+        """After a change to the model `before`: a task is a group exactly while it has a subtask that is not dropped,
+        and a group that closes with all its work dropped releases nothing unasked. Returns what it would release."""
+        for item in sorted(self.items.values(), key=lambda item: -len(self.lineage(item))):
+            children = self.children(item)
+            item.abandoned &= not (item.leaf or self.is_open(item))
+            if item.leaf and not all(map(self.is_dropped, children)):
+                self.make_group(item)
+            elif not item.leaf and item.as_leaf and not item.abandoned and all(map(self.is_dropped, children)):
+                item.leaf = True
+                item.enter(item.as_leaf[0], result=item.as_leaf[1])
+            work = [child for child in children if not child.optional]
+            was_open = item.title in before.items and before.is_open(before.items[item.title])
+            if was_open and work and not (item.leaf or item.abandoned) and all(map(self.is_dropped, work)):
+                item.abandoned = True
+                yield from (it for it in self.items.values() if item.title in it.needs and not item.optional)
+
+    def is_dropped(self, item):
+        return item.state == "dropped" if item.leaf else item.abandoned
+
+    def make_group(self, item):
+        require(item.state not in HELD, "held")
+        if item.leaf:
+            item.as_leaf = ("queued" if item.state == "pending_retry" else item.state), item.result
+            item.abandoned = item.state == "dropped"
+            item.enter("queued")
+            item.leaf = False
+
+    def refuse_release(self, before):
+        require(not any(map(self.is_open, list(self.settle_groups(before)))), "has_dependents")
 
     def open_leaves(self):
         return [item for item in self.items.values() if item.leaf and self.is_open(item)]
@@ -247,7 +282,7 @@ class Model:
     def split(self, number, first, second):
         item = self.hold(number)
         item.enter("queued")
-        child = replace(item, parent=item.title, estimated_minutes=None, optional=False, attempts=0)
+        child = replace(item, parent=item.title, estimated_minutes=None, optional=False, attempts=0, as_leaf=None)
         self.add(replace(child, title=first, needs=frozenset()))
         self.add(replace(child, title=second, needs=frozenset([first])))
 
@@ -261,20 +296,21 @@ class Model:
     # What a person does
 
     def add(self, item):
+        before = self.copy()
         if parent := self.items.get(item.parent):
-            require(parent.state not in HELD, "held")
-            parent.enter("queued")
-            parent.leaf = False
+            self.make_group(parent)
         self.items[item.title] = replace(item)
+        self.refuse_release(before)
         self.refuse_cycles()
 
     def edit(self, title, name, value):
-        item = self.items[title]
+        before, item = self.copy(), self.items[title]
         passed_down = name not in ("optional", "needs")
         for target in [it for it in self.subtree(item) if it is item or (passed_down and self.is_open(it))]:
             require(name != "files" or target.state not in HELD or self.files_are_free(target, value), "held")
             target.set(name, value)
         self.refuse_cycles()
+        self.refuse_release(before)
 
     def place(self, title, where):
         item = self.items[title]
@@ -297,12 +333,13 @@ class Model:
         require(force or self.status(item) == "ready", "held", "blocked", "illegal_transition")
         require(item.state != "dropped", "illegal_transition")
         if item.state != "completed":
-            item.enter("completed", result=result)
             item.claim = None
+        item.enter("completed", result=result)
 
     def drop(self, title, dependents):
         doomed = {it.title: it for it in self.subtree(self.items[title]) if self.is_open(it)}
         require(doomed, "illegal_transition")
+        before = self.copy()
         while dependents != "release" and (
             waiting := [
                 item
@@ -317,19 +354,25 @@ class Model:
         for item in doomed.values():
             if item.leaf:
                 item.enter("dropped")
+            item.abandoned = not item.leaf
+        for item in filter(self.is_open, [] if dependents == "release" else list(self.settle_groups(before))):
+            require(dependents == "cascade", "has_dependents")
+            self.drop(item.title, dependents)
+        list(self.settle_groups(before))
 
     def retry(self, title):
         item = self.items[title]
         require(item.state not in (*HELD, "queued"), "illegal_transition")
         item.attempts = 0 if item.state in (*CLOSED, "failed") else item.attempts
         item.enter("queued")
+        self.refuse_release(self.copy())
 
     def load(self, plan, file):
         """`file` lists items in its own order. Only what it says differently from last time changes."""
         if plan in self.items:
             Model().load(plan, file)  # It must make sense on its own.
         self.items.setdefault(plan, Item(plan, leaf=False))
-        said = self.said.setdefault(plan, {})
+        before, said = self.copy(), self.said.setdefault(plan, {})
         old = [(said[now.title], now) for now in file if now.title in said]
         for now in file:
             self.items.setdefault(now.title, replace(now))
@@ -340,6 +383,7 @@ class Model:
             item = self.items[now.title]
             if now.result and not was.result and item.leaf and self.is_open(item):
                 item.enter("completed", result=now.result)
+                item.claim = None
         self.removed -= {now.title for now in file}
         for title in said.keys() - self.removed - {now.title for now in file}:
             item = self.items[title]
@@ -350,6 +394,7 @@ class Model:
                 if item.leaf and self.is_open(item):
                     item.enter("dropped")
         self.refuse_cycles()
+        list(self.settle_groups(before))  # It is loaded with --yes.
 
     def reload(self, plan, was, now):
         item = self.items[now.title]
@@ -358,7 +403,17 @@ class Model:
         if now.title in self.removed and item.leaf and item.state == "dropped":
             self.retry(now.title)
         for name in (name for name in PLAN_FIELDS if getattr(was, name) != getattr(now, name)):
-            if name == "files" and item.state in HELD and not self.files_are_free(item, now.files):
+            targets = [item, *([] if name == "optional" else self.heirs(item, name))]
+            held = [it for it in targets if it.state in HELD and name == "files" and now.files]
+            if held[1:] or (held and not self.files_are_free(held[0], now.files)):
                 self.said[plan][now.title] = replace(now, files=was.files)  # It waits for a later load.
-            else:
-                item.set(name, getattr(now, name))
+                continue
+            for target in targets:
+                target.set(name, getattr(now, name))
+
+    def heirs(self, item, name):
+        """The open subtasks, from no file, that have this field from the item."""
+        in_files = {title for said in self.said.values() for title in said}
+        for child in self.children(item):
+            if child.title not in in_files and self.is_open(child) and getattr(child, name) == getattr(item, name):
+                yield from (child, *self.heirs(child, name))

@@ -81,6 +81,12 @@ def _progress() -> Iterator[Callable[[str], None]]:
 
 
 def _lines(report: LoadReport, agents: int, dry_run: bool) -> Iterator[str]:
+    if dry_run or report.differences or not report.reloaded:
+        yield from _preview(report, agents)
+    yield from wrap((_summary(report, dry_run), "bold"))
+
+
+def _preview(report: LoadReport, agents: int) -> Iterator[str]:
     items = without_dropped([report.plan, *report.tasks]) or [report.plan]
     by_id = {task.id: task for task in items}
     yield from views.outline(items, lambda shown: _dependencies(report, shown))
@@ -93,7 +99,6 @@ def _lines(report: LoadReport, agents: int, dry_run: bool) -> Iterator[str]:
     if report.reloaded:
         yield from _changes(report)
     yield ""
-    yield from wrap((_summary(report, dry_run), "bold"))
 
 
 def _dependencies(report: LoadReport, shown: list[Task]) -> dict[str, str]:

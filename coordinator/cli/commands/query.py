@@ -10,7 +10,7 @@ from coordinator.cli.render import views
 from coordinator.cli.render.layout import heading, row, wrap
 from coordinator.cli.session import EMPTY, Session, printable, say
 from coordinator.render.durations import format_minutes
-from coordinator.render.json import record_json, task_json
+from coordinator.render.json import attempt_json, record_json, task_json
 from datalayer import Task
 from datalayer.model import validation
 from datalayer.model.transitions import OPEN, STATUSES
@@ -83,10 +83,11 @@ def show(session: Session, id: Id) -> None:
     Example:
       jetpack show 1.2.1
     """
-    data = session.open().data
-    task = data.tasks.get(id)
-    logs = [event.detail for event in data.events.list(id) if event.kind == "started" and event.detail]
-    session.answer(task_json(task) | ({"logs": logs} if logs else {}), lambda: _details(task, logs))
+    jetpack = session.open()
+    task, attempts = jetpack.data.tasks.get(id), jetpack.attempts(id)
+    logs = [attempt.log for attempt in attempts if attempt.log]
+    data = task_json(task) | {"attemptLog": list(map(attempt_json, attempts))} | ({"logs": logs} if logs else {})
+    session.answer(data, lambda: _details(task, logs))
 
 
 def _details(task: Task, logs: list[str]) -> Iterator[str]:

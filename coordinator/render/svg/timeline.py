@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from datetime import datetime
 from heapq import heappop, heappush
 from itertools import count as numbers
 from typing import NamedTuple
@@ -14,7 +13,7 @@ from coordinator.render.svg import markup
 from coordinator.render.svg.axis import AXIS, NAMES, WIDTH, Axis
 from coordinator.render.svg.markup import Picture, tag
 from coordinator.render.words import count
-from coordinator.reports.history import Attempt, History
+from coordinator.reports.history import SHOWN_AS, History
 from coordinator.scheduling.forecast import Forecast
 from coordinator.scheduling.graph import TaskGraph
 from datalayer import Task
@@ -44,11 +43,11 @@ class AgentRow(NamedTuple):
 def draw(
     history: History, root: str | None, agents: int, link: Callable[[Task], str | None] = lambda task: None
 ) -> Picture:
-    now, tasks, attempts = history
+    now, tasks = history.now, history.tasks
     title = min(tasks, key=lambda task: task.depth).title if root and tasks else "Timeline"
     graph = TaskGraph(tasks)
     forecast, critical = Forecast(graph, now), graph.critical_path()
-    past = _past(attempts, now)
+    past = _past(history)
     rows = _with_future(past, forecast.schedule(agents), agents)
     minutes = forecast.minutes(agents)
     caption = f"{format_minutes(minutes)} left with {count(agents, 'agent')}" if minutes else "No work is left"
@@ -94,16 +93,19 @@ def _fleets(forecast: Forecast, sizes: list[int], chosen: int) -> Iterator[Marku
         yield tag("text", format_minutes(minutes), class_=kind, x=NAMES + width + 8, y=y + 12)
 
 
-def _past(attempts: Sequence[Attempt], now: datetime) -> list[AgentRow]:
+def _past(history: History) -> list[AgentRow]:
     """Workers may share a name, and then it has a row for each that was busy at once."""
     rows: defaultdict[str, list[list[Bar]]] = defaultdict(list)
-    for attempt in attempts:
-        start, end = (min((time - now).total_seconds() / 60, 0) for time in (attempt.start, attempt.end or now))
+    now, tasks = history.now, {task.id: task for task in history.tasks}
+    for attempt in history.attempts:
+        start, end = (
+            min((time - now).total_seconds() / 60, 0) for time in (attempt.started_at, attempt.ended_at or now)
+        )
         own = rows[attempt.agent]
         free = next((bars for bars in own if bars[-1].end <= start and bars[-1].state != "working"), None)
         if free is None:
             own.append(free := [])
-        free.append(Bar(start, end, attempt.outcome, attempt.task))
+        free.append(Bar(start, end, SHOWN_AS[attempt.outcome], tasks[attempt.task_id]))
     return [AgentRow(name, bars) for name in sorted(rows) for bars in rows[name]]
 
 

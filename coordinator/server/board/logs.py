@@ -5,8 +5,8 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from coordinator.reports.history import Attempt
 from datalayer.engine.location import FOLDER
+from datalayer.model.records import Attempt
 
 MOST_BYTES = 32_000
 TERMINAL_CODES = r"\x1b\[[0-?]*[ -/]*[@-~]"
@@ -15,8 +15,8 @@ TERMINAL_CODES = r"\x1b\[[0-?]*[ -/]*[@-~]"
 def tail(attempt: Attempt) -> str | None:
     """Any agent can name a path in the store, so only a file that `jetpack run` could have made is read."""
     with suppress(OSError, RuntimeError):
-        path = Path(attempt.log).resolve(strict=True)
-        ours = re.fullmatch(rf"{re.escape(attempt.task.id)}-[0-9]+\.log", path.name)
+        path = Path(attempt.log or "").resolve(strict=True)
+        ours = re.fullmatch(rf"{re.escape(attempt.task_id)}-[0-9]+\.log", path.name)
         if ours and path.parts[-3:-1] == (FOLDER, "logs") and path.is_file():
             with path.open("rb") as file:
                 start = file.seek(max(file.seek(0, os.SEEK_END) - MOST_BYTES, 0))

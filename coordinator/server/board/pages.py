@@ -116,7 +116,7 @@ def item(visit: Visit) -> Response:
     around = jetpack.details(visit.counts, visit.id)
     task, waits_for, reasons = around.why
     events = jetpack.data.events.list(task.id)
-    tries = history.from_events(events, {task.id: task})
+    tries = jetpack.attempts(task.id)
     logged = next((attempt for attempt in reversed(tries) if attempt.log), None)
     return visit.page(
         "task.html",
@@ -126,6 +126,7 @@ def item(visit: Visit) -> Response:
         reasons=[] if task.closed else reasons,
         brief=jetpack.brief(task.id) if task.claimable else None,
         attempts=tries[-MOST_EVENTS:],
+        shown_as=history.SHOWN_AS,
         log=logged and (logged.log, logs.tail(logged)),
         events=[event for event in reversed(events) if event.kind != "renewed"][:MOST_EVENTS],
         values=forms.spelt(task),

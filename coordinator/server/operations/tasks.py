@@ -180,6 +180,8 @@ async def update_task(call: Call, given: Update) -> OneTask:
         was_scheduled = protocol.status(task) == "scheduled"
         if given.status not in (None, protocol.status(task)):
             _change_status(jetpack, call, given, task)
+            if given.status == "done" and given.result and task.status == "completed":  # It was only archived.
+                tasks.update(task.id, result=given.result)
         elif was_scheduled and given.scheduled_for is None and "scheduled_for" in given.model_fields_set:
             tasks.retry(task.id)
         elif given.result not in (None, task.result):

@@ -8,15 +8,13 @@ from typing import Any, NamedTuple
 from datalayer.compat.bodies import description_of, title_of
 from datalayer.compat.laneq.records import (
     ANONYMOUS,
-    ORIGIN,
     PRIORITY_NAMES,
     STATUS_NAMES,
     Directive,
-    Memory,
+    LaneqFields,
+    dump_fields,
     number,
     stamp,
-    to_memory,
-    to_origin,
 )
 from datalayer.engine.store import Store, T, Work
 from datalayer.engine.transaction import Transaction
@@ -27,10 +25,10 @@ from datalayer.model.records import Proof, Task, from_millis
 from datalayer.model.terms import Terms
 from datalayer.model.transitions import QUEUED, Status
 from datalayer.queries import listing
-from datalayer.tasks import claims, dependencies, edits, lifecycle, rows
+from datalayer.tasks import claims, completion, dependencies, edits, lifecycle, rows
 from datalayer.tasks.lifecycle import move
 
-COLUMNS = f"origin, (SELECT count(*) FROM events WHERE item_id = items.id AND kind = 'requeued'), {rows.TASK}"
+COLUMNS = f"laneq_fields, (SELECT count(*) FROM events WHERE item_id = items.id AND kind = 'requeued'), {rows.TASK}"
 VISIBLE = "org = :org AND item_type = 'task' AND archived = 0"
 # Whether anyone else has moved the task since this consumer last claimed it. Mere expiry does not count.
 MOVED_BY_ANOTHER = """
@@ -99,9 +97,7 @@ class Directives:
             task = directive.task
             _fence(tx, task, consumer)
             if _prepare_to_close(tx, directive, "completed"):
-                # A token outlives its own completion, so that it can be repeated. This one was made without it.
-                who = task.assigned_agent or tx.actor
-                move(tx, [task], "completed", result="marked as done with laneq", token=None, assigned_agent=who)
+                completion.complete(tx, [task], "marked as done with laneq", "none", task.assigned_agent or tx.actor)
 
         return self._write(_changing(wanted, complete))
 
@@ -129,7 +125,6 @@ class Directives:
             directive = _get(tx, wanted)
             time = validation.moment(until, tx.now) if isinstance(until, timedelta) else until
             _reopen(tx, directive, gates)
-            dependencies.refuse_cycles(tx, [directive.task.id] if gates else [])
             if time and time > tx.now:
                 move(tx, [directive.task], "postponed", f"until {time:%F %T %Z}", not_before=time)
             _remember(tx, directive, {"done_at": directive.done_at, "not_before": stamp(time)})
@@ -147,7 +142,7 @@ class Directives:
             if not task.held:
                 raise NotFound(f"no taken item #{wanted}")
             _fence(tx, task, consumer)
-            claims.renew(tx, claims.Hold(task, None, Terms(consumer)), lease)
+            claims.renew(tx, claims.Hold(task, None, Terms(consumer), "holder"), lease)
             return _get(tx, wanted)
 
         return self._write(work)
@@ -196,8 +191,8 @@ def _changing(wanted: str, act: Callable[[Transaction, Directive], None]) -> Wor
 
 
 def _directive(row: Any) -> Directive:
-    origin, requeued, *task = row
-    return Directive(rows.to_task(task), origin, requeued)
+    stored, requeued, *task = row
+    return Directive(rows.to_task(task), stored, requeued)
 
 
 def _select(tx: Transaction, where: str, **arguments: Any) -> list[Directive]:
@@ -233,16 +228,10 @@ def _fence(tx: Transaction, task: Task, consumer: str) -> None:
         raise Held(f"#{number(task.id)} is {state}, not by {consumer}. {override}")
 
 
-def _remember(tx: Transaction, directive: Directive, memory: Memory) -> None:
-    """The origin of a plan's item or of another tool's is in use, so they do without."""
-    if (
-        directive.task.parent_id is None
-        and (directive.origin or ORIGIN).startswith(ORIGIN)
-        and directive.task.claimable
-    ):
-        if imported := to_memory(directive.origin).get("imported"):
-            memory["imported"] = imported
-        rows.change(tx, [directive.task], origin=to_origin(memory))
+def _remember(tx: Transaction, directive: Directive, fields: LaneqFields) -> None:
+    if directive.imported:
+        fields["imported"] = directive.imported
+    rows.change(tx, [directive.task], laneq_fields=dump_fields(fields))
 
 
 def _prepare_to_close(tx: Transaction, directive: Directive, status: Status) -> bool:
@@ -250,7 +239,7 @@ def _prepare_to_close(tx: Transaction, directive: Directive, status: Status) -> 
     task = directive.task
     done_at = stamp(tx.now) if status == "completed" else directive.done_at
     # laneq goes on showing a deferral that was cut short, though it no longer gates anything.
-    deferral: Memory = {"not_before": directive.not_before, "blocked_by": directive.blocked_by}
+    deferral: LaneqFields = {"not_before": directive.not_before, "blocked_by": directive.blocked_by}
     _remember(tx, directive, {"done_at": done_at, "taken_at": directive.taken_at, **deferral})
     _set_gates(tx, task, ())
     if task.status == status:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from datalayer.compat.bodies import description_of, title_of
 from datalayer.compat.laneq.file import DirectiveRow, Queue, holds_queue, read_queue
-from datalayer.compat.laneq.records import ANONYMOUS, ORIGIN, Memory, number, to_memory, to_origin
+from datalayer.compat.laneq.records import ANONYMOUS, LaneqFields, dump_fields, load_fields, number
 from datalayer.engine.drivers import connect
 from datalayer.engine.store import Store
 from datalayer.engine.transaction import Transaction
@@ -50,23 +50,23 @@ def import_file(store: Store, path: str, *, dry_run: bool) -> Added:
             raise Invalid("this database is not laneq's. For a store of jetpack's, import what jetpack export writes")
         queue = read_queue(driver)
     while True:
-        with suppress(tree.Outrun):
+        with suppress(tree.WriteConflict):
             return _import(store, queue, dry_run)
 
 
 def _import(store: Store, queue: Queue, dry_run: bool) -> Added:
-    arrival = store.read(lambda tx: Arrival(tx, queue, store.repository))
-    if arrival.tasks and not dry_run:
-        insert = tree.prepare(store, arrival.tasks, WHY, arrival.origins, rehearsal=False)
+    incoming = store.read(lambda tx: QueueImport(tx, queue, store.repository))
+    if incoming.tasks and not dry_run:
+        insert = tree.prepare(store, incoming.tasks, WHY, incoming.columns, dry_run=False)
 
         def work(tx: Transaction) -> None:
-            if len(_imported(tx)) != arrival.known:
-                raise tree.Outrun
+            if len(_imported(tx)) != incoming.known:
+                raise tree.WriteConflict
             insert(tx)
-            arrival.finish(tx)
+            incoming.finish(tx)
 
         store.write(work)
-    return Added(arrival.as_finished(), len(queue.rows) - len(arrival.tasks), arrival.warnings)
+    return Added(incoming.as_finished(), len(queue.rows) - len(incoming.tasks), incoming.warnings)
 
 
 def _time(text: str) -> datetime | None:
@@ -78,16 +78,16 @@ def _time(text: str) -> datetime | None:
 
 
 def _imported(tx: Transaction) -> dict[str, str]:
-    """The ids of the directives that came from a file, by what tells them from others."""
-    sql = f"SELECT origin, id FROM items WHERE org = :org AND substr(origin, 1, {len(ORIGIN)}) = '{ORIGIN}'"
-    return {identity: id for origin, id in tx.rows(sql) if (identity := to_memory(origin).get("imported"))}
+    """The ids of the directives that came from a file, by their `_identity`."""
+    found = tx.rows("SELECT laneq_fields, id FROM items WHERE org = :org AND laneq_fields IS NOT NULL")
+    return {identity: id for stored, id in found if (identity := load_fields(stored).get("imported"))}
 
 
 def _identity(row: DirectiveRow) -> str:
     return hashlib.sha256(f"{row.id} {row.created_at} {row.body}".encode()).hexdigest()[:20]
 
 
-class Arrival:
+class QueueImport:
     """The rows that are new to a store, as tasks. If their ids are in use, all move up by the same amount."""
 
     def __init__(self, tx: Transaction, queue: Queue, repository: str) -> None:
@@ -107,7 +107,7 @@ class Arrival:
         for task_id in dict.fromkeys(_closing_cycles({task.id: task.dependencies for task in self.tasks})):
             self._strand(by_id[task_id], "its blockers wait for it in turn")
         readiness.derive(self.tasks)
-        self.origins = [to_origin(_memory(row, identities[row.id])) for row in new]
+        self.columns = {"laneq_fields": [dump_fields(_laneq_fields(row, identities[row.id])) for row in new]}
 
     def finish(self, tx: Transaction) -> None:
         """Once the tasks are in the store."""
@@ -190,7 +190,7 @@ def _consumer(row: DirectiveRow) -> str:
     return _name(row.taken_by) or ANONYMOUS
 
 
-def _memory(row: DirectiveRow, identity: str) -> Memory:
+def _laneq_fields(row: DirectiveRow, identity: str) -> LaneqFields:
     return {
         "imported": identity,
         "done_at": row.done_at,

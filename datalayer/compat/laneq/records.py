@@ -8,7 +8,6 @@ from datalayer.model.records import Task
 from datalayer.model.transitions import Status
 
 ANONYMOUS = "-"
-ORIGIN = "laneq "
 PRIORITY_NAMES = {"critical": "P0", "high": "P0", "medium": "P1", "low": "P2"}
 STATUS_NAMES: dict[Status, str] = {
     "ready": "pending",
@@ -24,7 +23,7 @@ STATUS_NAMES: dict[Status, str] = {
 }
 
 
-class Memory(TypedDict, total=False):
+class LaneqFields(TypedDict, total=False):
     """Values are as laneq prints them. All but the first two are forgotten at the directive's next move."""
 
     imported: str
@@ -44,28 +43,28 @@ def number(item_id: str) -> str:
     return item_id.removeprefix("bd-").lstrip("0")
 
 
-def to_origin(memory: Memory) -> str:
-    return ORIGIN + json.dumps({name: value for name, value in memory.items() if value})
+def dump_fields(fields: LaneqFields) -> str:
+    return json.dumps({name: value for name, value in fields.items() if value})
 
 
-def to_memory(origin: str | None) -> Memory:
-    memory: Memory = json.loads(origin.removeprefix(ORIGIN)) if origin and origin.startswith(ORIGIN) else {}
-    return memory
+def load_fields(stored: str | None) -> LaneqFields:
+    fields: LaneqFields = json.loads(stored or "{}")
+    return fields
 
 
 class Directive:
     """Any item, with the values that laneq would show for it."""
 
-    def __init__(self, task: Task, origin: str | None = None, requeued: int = 0) -> None:
+    def __init__(self, task: Task, stored: str | None = None, requeued: int = 0) -> None:
         self.task = task
-        self.origin = origin
         self.status = STATUS_NAMES[task.status]
         self.priority = PRIORITY_NAMES[task.priority]
         self.requeues = task.attempts + requeued
-        memory = to_memory(origin)
-        self.done_at = stamp(task.closed_at) if self.status == "done" else memory.get("done_at")
-        done_elsewhere = self.done_at != memory.get("done_at")
-        at_rest = {} if done_elsewhere or self.status in ("pending", "taken") else memory
+        fields = load_fields(stored)
+        self.imported = fields.get("imported")
+        self.done_at = stamp(task.closed_at) if self.status == "done" else fields.get("done_at")
+        done_elsewhere = self.done_at != fields.get("done_at")
+        at_rest = {} if done_elsewhere or self.status in ("pending", "taken") else fields
         self.taken_by, self.lease_until = at_rest.get("taken_by"), at_rest.get("lease_until")
         self.not_before = stamp(task.not_before) or at_rest.get("not_before")
         self.blocked_by, self.taken_at = at_rest.get("blocked_by"), at_rest.get("taken_at")

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from datalayer.compat.laneq.file import holds_queue, read_queue
-from datalayer.compat.laneq.importer import WHY, Arrival
+from datalayer.compat.laneq.importer import WHY, QueueImport
+from datalayer.engine import migrations
 from datalayer.engine.drivers import connect
 from datalayer.engine.drivers.backups import copy_database
-from datalayer.engine.migrations import MIGRATIONS
 from datalayer.engine.transaction import Transaction, TransactionContext
 from datalayer.tasks import tree
 
@@ -38,15 +38,15 @@ def take_over(path: str, actor: str, keep_backups: int) -> TakenOver | None:
         queue = read_queue(driver)
         file = Path(path).expanduser()
         copy_database(file, backup := _unused_backup_name(file))
-        steps = [*FREEZE, *(sql for migration in MIGRATIONS for sql in migration)]
-        driver.send([*((sql, {}) for sql in steps), *driver.set_version(len(MIGRATIONS))])
-        arrival = Arrival(tx, queue, "")
-        if arrival.tasks:
-            tree.insert(tx, arrival.tasks, WHY, arrival.origins)
-        arrival.finish(tx)
-        tx.log(None, "taken over", "; ".join([f"laneq's file is kept as {backup.name}", *arrival.warnings]))
+        driver.send([(sql, {}) for sql in FREEZE])
+        migrations.apply(driver, 0, migrations.FORMAT)
+        incoming = QueueImport(tx, queue, "")
+        if incoming.tasks:
+            tree.insert(tx, incoming.tasks, WHY, incoming.columns)
+        incoming.finish(tx)
+        tx.log(None, "taken over", "; ".join([f"laneq's file is kept as {backup.name}", *incoming.warnings]))
         tx.commit()
-    return TakenOver(backup, _prune(backup, keep_backups), arrival.warnings)
+    return TakenOver(backup, _prune(backup, keep_backups), incoming.warnings)
 
 
 def _unused_backup_name(file: Path) -> Path:

@@ -29,6 +29,7 @@ class Rows(NamedTuple):
 
 
 class Driver(ABC):
+    dialect: Literal["sqlite", "postgres"]
     name: str
     """Where the store is, without any secret."""
     missing = False

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from datalayer.engine.drivers.base import Mode, Row, Rows, Statement
 from datalayer.engine.drivers.sqlite_dialect import SqliteDriver, translate
-from datalayer.engine.location import make_folder
+from datalayer.engine.location import make_folder, protect
 from datalayer.errors import ReadOnlyStore, StoreError
 
 MEMORY = ":memory:"
@@ -69,6 +69,7 @@ class FileDriver(SqliteDriver):
         fcntl.flock(self._lock, fcntl.LOCK_EX)
         if first_write:
             self._db.execute("PRAGMA journal_mode = WAL")
+            protect(Path(self._path).parent)
 
     def _end_turn(self) -> None:
         if self._has_turn and self._lock is not None:

@@ -23,6 +23,7 @@ from libsql_client.hrana.convert import _error_from_proto, _value_from_proto, _v
 from datalayer.engine.drivers.addresses import public_name, public_reason
 from datalayer.engine.drivers.base import Mode, Row, Rows, Statement
 from datalayer.engine.drivers.sqlite_dialect import SqliteDriver, translate
+from datalayer.engine.drivers.statements import argument_names
 from datalayer.errors import Interrupted, ReadOnlyStore, StoreError
 
 T = TypeVar("T")
@@ -194,7 +195,7 @@ class LibsqlServerDriver(SqliteDriver):
 
 
 def _encode(sql: str, arguments: Any) -> dict[str, Any]:
-    used = dict.fromkeys(re.findall(r":(\w+)", sql))  # The server refuses an argument that is not used.
+    used = argument_names(sql)  # The server refuses an argument that is not used.
     named = [{"name": name, "value": _value_to_proto(arguments[name])} for name in used]
     return {"sql": sql, "named_args": named, "want_rows": True}
 

@@ -23,10 +23,12 @@ from psycopg.pq.abc import PGresult
 
 from datalayer.engine.drivers.addresses import public_name, public_reason
 from datalayer.engine.drivers.base import Driver, Mode, Row, Rows, Statement, letter_cases
+from datalayer.engine.drivers.statements import argument_names, rewrite
 from datalayer.errors import Contended, Interrupted, ReadOnlyStore, StoreError
 
 FRAGMENTS = {
     "now": "CAST(date_part('epoch', clock_timestamp()) * 1000 AS bigint)",
+    "format": "(SELECT version FROM jetpack_format)",
     "join": "string_agg",
     "matches": "~",
     "locked": "FOR NO KEY UPDATE",
@@ -69,10 +71,13 @@ WHERE locktype = 'advisory' AND granted AND classid = {LOCK_KEY} AND CAST(objid 
 
 
 @lru_cache(maxsize=512)
-def translate(sql: str) -> tuple[bytes, tuple[str, ...]]:
-    sql = re.sub(r"\bIN (:\w+)", r"= ANY(\1)", sql.format_map(FRAGMENTS))
-    names = tuple(dict.fromkeys(re.findall(r":(\w+)", sql)))
-    return re.sub(r":(\w+)", lambda match: f"${names.index(match[1]) + 1}", sql).encode(), names
+def translate(sql: str) -> tuple[bytes, list[str]]:
+    names = argument_names(sql)
+
+    def argument(name: str, is_list: bool) -> str:
+        return ("= ANY(${})" if is_list else "${}").format(names.index(name) + 1)
+
+    return rewrite(sql, FRAGMENTS, argument).encode(), names
 
 
 def _literal(value: Any) -> bytes | None:
@@ -102,6 +107,7 @@ def _results(wire: Wire) -> Iterator[PGresult]:
 
 
 class PostgresDriver(Driver):
+    dialect = "postgres"
     has_shared_lock = True
 
     def __init__(self, url: str) -> None:

@@ -1,16 +1,17 @@
 """What the local file and the libSQL server have in common: SQLite's SQL."""
 
 import json
-import re
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
 from datalayer.engine.drivers.base import Driver, Statement, letter_cases
+from datalayer.engine.drivers.statements import rewrite
 from datalayer.errors import StoreError
 
 FRAGMENTS = {
     "now": "CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER)",
+    "format": "(SELECT user_version FROM pragma_user_version)",
     "join": "group_concat",
     "matches": "GLOB",
     "locked": "",
@@ -23,9 +24,15 @@ FRAGMENTS = {
 
 
 @lru_cache(maxsize=512)
-def _translate(sql: str) -> tuple[str, tuple[str, ...]]:
-    lists = tuple(set(re.findall(r"\bIN :(\w+)", sql)))
-    return re.sub(r"\bIN (:\w+)", r"IN (SELECT value FROM json_each(\1))", sql.format_map(FRAGMENTS)), lists
+def _translate(sql: str) -> tuple[str, set[str]]:
+    lists = set()
+
+    def argument(name: str, is_list: bool) -> str:
+        if is_list:
+            lists.add(name)
+        return f"IN (SELECT value FROM json_each(:{name}))" if is_list else f":{name}"
+
+    return rewrite(sql, FRAGMENTS, argument), lists
 
 
 def translate(sql: str, arguments: Mapping[str, Any]) -> Statement:
@@ -36,6 +43,8 @@ def translate(sql: str, arguments: Mapping[str, Any]) -> Statement:
 
 
 class SqliteDriver(Driver):
+    dialect = "sqlite"
+
     def version(self) -> int:
         version: int = self.send([("PRAGMA user_version", {})])[0][0]
         tables = "SELECT 1 FROM sqlite_master WHERE type = 'table' AND name NOT GLOB '*sql*' AND name NOT GLOB '_*'"

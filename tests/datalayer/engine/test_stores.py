@@ -20,11 +20,12 @@ import pytest
 
 from coordinator import Coordinator
 from datalayer import StoreError, open_datalayer
-from datalayer.engine import migrations, store
+from datalayer.engine import store
 from datalayer.engine.drivers import postgres as postgres_driver
 from datalayer.errors import Interrupted
 from tests.support import processes
 from tests.support.flaky_link import FlakyLink
+from tests.support.formats import add_format
 from tests.support.postgres import PASSWORD, Postgres, free_port
 from tests.support.sqld_stand_in import SqldStandIn
 
@@ -39,7 +40,7 @@ def test_an_older_store_is_migrated_once_and_a_newer_one_refused(new_store, monk
     with open_datalayer(db) as data:
         task = data.tasks.create("from the old format")
     with monkeypatch.context() as newer:
-        newer.setattr(store, "MIGRATIONS", [*migrations.MIGRATIONS, ["ALTER TABLE items ADD COLUMN colour {text}"]])
+        add_format(newer, "ALTER TABLE items ADD COLUMN colour {text}")
         got, together = [], threading.Barrier(6)
 
         def upgrade():
@@ -57,7 +58,7 @@ def test_an_older_store_is_migrated_once_and_a_newer_one_refused(new_store, monk
 def test_a_migration_that_fails_leaves_the_old_format(db, monkeypatch):
     open_datalayer(db).close()
     with monkeypatch.context() as newer:
-        newer.setattr(store, "MIGRATIONS", [*migrations.MIGRATIONS, ["DROP TABLE events", "DROP TABLE missing"]])
+        add_format(newer, "DROP TABLE events", "DROP TABLE missing")
         with pytest.raises(StoreError):
             open_datalayer(db)
     with open_datalayer(db) as data:
@@ -110,6 +111,10 @@ def test_a_read_only_store_says_so(cli, folder_mode):
         ("INSERT INTO edges VALUES ('bd-0001.1', 'bd-0009')", "missing item"),
         ("UPDATE files SET held = 1", "hold on x.py"),
         ("DELETE FROM events WHERE id = 1", "no history"),
+        ("UPDATE items SET rank_minutes = 5 WHERE title = 'a'", "its rank is"),
+        ("UPDATE items SET rank_priority = 0 WHERE title = 'b'", "its rank is"),
+        ("INSERT INTO attempts (item_id, number, agent, started_at) VALUES ('bd-0001.1', 1, 'a', 1)", "its attempts"),
+        ("UPDATE items SET origin = '[1]' WHERE title = 'a'", "items.origin"),
     ],
 )
 def test_doctor_notices(cli, damage, fault):

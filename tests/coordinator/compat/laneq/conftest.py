@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from coordinator import Coordinator
+from coordinator.service.operations import Service
 
 
 @pytest.fixture(autouse=True)
@@ -24,5 +24,5 @@ def laneq_command(tmp_path, monkeypatch):
 def laneq(cli, db, clock, monkeypatch):
     """Runs in this process, on each kind of store, by the test's clock."""
     monkeypatch.setenv("LANEQ_DB", db)
-    monkeypatch.setattr(Coordinator, "open", partial(Coordinator.open, clock=clock))
+    monkeypatch.setattr(Service, "open", partial(Service.open, clock=clock))
     return partial(cli, "laneq")

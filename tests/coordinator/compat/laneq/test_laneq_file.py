@@ -45,7 +45,7 @@ from pathlib import Path
 from coordinator.cli import run
 from datalayer.engine import transaction
 from datalayer.compat.laneq import importer, takeover
-owner, name = {"backup": (Path, "replace"), "rows": (importer.Arrival, "finish"),
+owner, name = {"backup": (Path, "replace"), "rows": (importer.QueueImport, "finish"),
     "commit": (transaction.Transaction, "commit"), "after": (takeover, "_prune")}[sys.argv[1]]
 setattr(owner, name, lambda *_: os.kill(os.getpid(), 9))
 run(["laneq", "list"])"""

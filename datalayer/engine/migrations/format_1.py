@@ -1,15 +1,11 @@
-"""The tables, as a list of migrations. A released migration never changes: append another.
+"""The first tables."""
 
-Times are milliseconds since 1970, flags are 0 or 1, and the words in braces come from the driver.
-"""
-
-MIGRATIONS: list[list[str]] = [
-    [
-        """CREATE TABLE counters (name {text} PRIMARY KEY, value {int} NOT NULL) {strict}""",
-        "INSERT INTO counters VALUES ('roots', 0), ('items', 0)",
-        """CREATE TABLE organisations (name {text} PRIMARY KEY, context {text} NOT NULL) {strict}""",
-        "INSERT INTO organisations VALUES ('default', '')",
-        """CREATE TABLE projects (
+STEPS = [
+    """CREATE TABLE counters (name {text} PRIMARY KEY, value {int} NOT NULL) {strict}""",
+    "INSERT INTO counters VALUES ('roots', 0), ('items', 0)",
+    """CREATE TABLE organisations (name {text} PRIMARY KEY, context {text} NOT NULL) {strict}""",
+    "INSERT INTO organisations VALUES ('default', '')",
+    """CREATE TABLE projects (
             org {text} NOT NULL,
             name {text} NOT NULL,
             working_dir {text} NOT NULL,
@@ -22,22 +18,22 @@ MIGRATIONS: list[list[str]] = [
             instructions {text} NOT NULL,
             PRIMARY KEY (org, name)
         ) {strict}""",
-        """CREATE TABLE agents (
+    """CREATE TABLE agents (
             org {text} NOT NULL,
             name {text} NOT NULL,
             skills {text} NOT NULL,
             added_at {int} NOT NULL,
             PRIMARY KEY (org, name)
         ) {strict}""",
-        # One row for each kind of work that an agent has asked for, since workers may share a name.
-        """CREATE TABLE sightings (
+    # One row for each kind of work that an agent has asked for, since workers may share a name.
+    """CREATE TABLE sightings (
             org {text} NOT NULL,
             agent {text} NOT NULL,
             terms {text} NOT NULL,
             seen_at {int} NOT NULL,
             PRIMARY KEY (org, agent, terms)
         ) {strict}""",
-        """CREATE TABLE items (
+    """CREATE TABLE items (
             seq {int} PRIMARY KEY,
             id {text} NOT NULL UNIQUE,
             org {text} NOT NULL,
@@ -94,26 +90,26 @@ MIGRATIONS: list[list[str]] = [
             ),
             CONSTRAINT ready_means_claimable CHECK (status <> 'ready' OR (item_type = 'task' AND blockers = 0))
         ) {strict}""",
-        "CREATE INDEX items_by_parent ON items (parent_id, seq) WHERE parent_id IS NOT NULL",
-        "CREATE INDEX items_by_thread ON items (follows) WHERE follows IS NOT NULL",
-        "CREATE INDEX items_by_lease ON items (lease_until) WHERE lease_until IS NOT NULL",
-        "CREATE INDEX items_by_schedule ON items (not_before) WHERE not_before IS NOT NULL",
-        "CREATE INDEX items_by_placement ON items (placement) WHERE placement <> 0",
-        """CREATE INDEX items_by_rank ON items (
+    "CREATE INDEX items_by_parent ON items (parent_id, seq) WHERE parent_id IS NOT NULL",
+    "CREATE INDEX items_by_thread ON items (follows) WHERE follows IS NOT NULL",
+    "CREATE INDEX items_by_lease ON items (lease_until) WHERE lease_until IS NOT NULL",
+    "CREATE INDEX items_by_schedule ON items (not_before) WHERE not_before IS NOT NULL",
+    "CREATE INDEX items_by_placement ON items (placement) WHERE placement <> 0",
+    """CREATE INDEX items_by_rank ON items (
             org, lane, skill_key,
             rank_priority, rank_placement, rank_minutes DESC, rank_fan_out DESC, rank_depth DESC, seq
         ) WHERE status = 'ready' AND assignee <> 'human'""",
-        # A message of the Claude Code queue has its id there as its origin.
-        "CREATE INDEX messages_by_id ON items (org, repository, origin) WHERE substr(origin, 1, 2) = 'q-'",
-        """CREATE INDEX open_messages ON items (org, repository, status, owner, rank_priority, rank_placement, seq)
+    # A message of the Claude Code queue has its id there as its origin.
+    "CREATE INDEX messages_by_id ON items (org, repository, origin) WHERE substr(origin, 1, 2) = 'q-'",
+    """CREATE INDEX open_messages ON items (org, repository, status, owner, rank_priority, rank_placement, seq)
         WHERE substr(origin, 1, 2) = 'q-' AND closed_at IS NULL""",
-        """CREATE TABLE edges (
+    """CREATE TABLE edges (
             item_id {text} NOT NULL,
             needs_id {text} NOT NULL,
             PRIMARY KEY (item_id, needs_id)
         ) {keyed}""",
-        "CREATE INDEX edges_by_prerequisite ON edges (needs_id, item_id)",
-        """CREATE TABLE files (
+    "CREATE INDEX edges_by_prerequisite ON edges (needs_id, item_id)",
+    """CREATE TABLE files (
             item_id {text} NOT NULL,
             path {text} NOT NULL,
             org {text} NOT NULL,
@@ -121,12 +117,12 @@ MIGRATIONS: list[list[str]] = [
             held {int} NOT NULL,
             PRIMARY KEY (item_id, path)
         ) {keyed}""",
-        "CREATE UNIQUE INDEX one_holder_per_file ON files (org, repository, path) WHERE held = 1",
-        """CREATE TABLE stale_ranks (
+    "CREATE UNIQUE INDEX one_holder_per_file ON files (org, repository, path) WHERE held = 1",
+    """CREATE TABLE stale_ranks (
             root_id {text} PRIMARY KEY,
             mark {int} NOT NULL
         ) {keyed}""",
-        """CREATE TABLE events (
+    """CREATE TABLE events (
             id {int} PRIMARY KEY,
             org {text} NOT NULL,
             item_id {text},
@@ -136,8 +132,8 @@ MIGRATIONS: list[list[str]] = [
             request {int} NOT NULL,
             detail {text} NOT NULL
         ) {strict}""",
-        "CREATE INDEX events_by_item ON events (item_id, id)",
-        """CREATE TABLE sources (
+    "CREATE INDEX events_by_item ON events (item_id, id)",
+    """CREATE TABLE sources (
             plan_id {text} PRIMARY KEY,
             org {text} NOT NULL,
             repository {text} NOT NULL,
@@ -145,18 +141,17 @@ MIGRATIONS: list[list[str]] = [
             settings {text} NOT NULL,
             UNIQUE (org, repository, path)
         ) {strict}""",
-        """CREATE TABLE select_lists (
+    """CREATE TABLE select_lists (
             org {text} NOT NULL,
             name {text} NOT NULL,
             options {text} NOT NULL,
             PRIMARY KEY (org, name)
         ) {strict}""",
-        """CREATE TABLE tokens (
+    """CREATE TABLE tokens (
             name {text} PRIMARY KEY,
             hash {text} NOT NULL UNIQUE,
             scope {text} NOT NULL,
             org {text},
             created_at {int} NOT NULL
         ) {strict}""",
-    ],
 ]

@@ -1,0 +1,26 @@
+"""What a child takes from its parent. A value that the child states always wins."""
+
+from collections.abc import Container, Iterable
+from typing import Any
+
+from datalayer.model.records import Task
+
+ON_ADD = ("priority", "required_skills", "lane", "assignee", "project", "owner", "max_attempts", "files")
+# Subtasks take the place in the queue of the task that they replace.
+ON_SPLIT = (*ON_ADD, "placement")
+# As on a heading, an estimate that is given to a group is that of each task in it.
+ON_EDIT = (*ON_ADD, "estimated_minutes")
+
+
+def inherited(parent: Task, stated: Container[str], fields: Iterable[str] = ON_ADD) -> dict[str, Any]:
+    """The values of `fields` for a child that has `stated` some of its own."""
+    return {name: getattr(parent, name) for name in fields if name not in stated}
+
+
+def differing(child: Task, parent: Task, fields: Iterable[str]) -> set[str]:
+    """The fields that a stored child counts as stating: those in which it differs from its parent."""
+    return {name for name in fields if not same(getattr(child, name), getattr(parent, name))}
+
+
+def same(one: Any, other: Any) -> bool:
+    return bool(set(one) == set(other) if isinstance(one, list) else one == other)
