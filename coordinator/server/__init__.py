@@ -1,1 +1,1 @@
-"""The HTTP and MCP fronts: AceProtocol, its tools, and the board."""
+"""The server: the AceProtocol REST API, the MCP tools and the board."""

@@ -1,4 +1,4 @@
-"""Who is calling, and what they may do."""
+"""Authentication and authorisation: the caller, its scope and its organisation."""
 
 from typing import NamedTuple
 
@@ -23,18 +23,18 @@ class Caller(NamedTuple):
     name: str
     scope: Scope
     org: str
-    """The organisation that it is acting in."""
+    """The organisation that the caller acts in."""
     bound: bool = False
-    """Whether that is the only one that it may see."""
+    """Whether the caller is restricted to `org`."""
     secret: str | None = None
-    """Its stored token, if it has one. That is looked up again for all that it does, so revoking works at once."""
+    """The caller's token, if it is a stored one. Every operation looks it up again, so revocation is immediate."""
 
     def require(self, scope: Scope) -> None:
         if SCOPES.index(self.scope) < SCOPES.index(scope):
             raise Forbidden(f"this needs the {scope} scope, and the token has {self.scope}. Use another token")
 
     def within(self, org: str | None) -> "Caller":
-        """To a bound caller, another organisation does not exist."""
+        """The same caller acting in `org`. A bound caller gets "not found" for any organisation but its own."""
         if org is None or (org := validation.line(org, "organisation")) == self.org:
             return self
         if self.bound:

@@ -1,4 +1,4 @@
-"""Group commit: writes that arrive together share one transaction, and so one disk flush."""
+"""Write batches (group commit): concurrent writes share one transaction, and so one disk flush."""
 
 import asyncio
 import time
@@ -13,7 +13,7 @@ T = TypeVar("T")
 Work = Callable[[Service], T]
 Outcome = tuple[Any, Exception | None]
 
-# Other processes wait for the store's lock while a batch is under way.
+# The time limit of a batch. It holds the store's write lock, which other processes wait for.
 BATCH_SECONDS = 0.02
 
 
@@ -23,7 +23,7 @@ class _Job(NamedTuple):
 
 
 class Batches:
-    """One runs at a time, and the next gathers meanwhile. Nobody is answered before the commit."""
+    """Runs one batch at a time while the next one queues up. No result is returned before its commit."""
 
     def __init__(self, run: Callable[[Work[list[Outcome]]], Awaitable[list[Outcome]]]) -> None:
         self._run = run
@@ -33,14 +33,14 @@ class Batches:
     def add(self, work: Work[T]) -> Awaitable[T]:
         self._queued.append(job := _Job(work, asyncio.get_running_loop().create_future()))
         if self._running is None or self._running.done():
-            self._running = asyncio.create_task(self._work_through_queue())
+            self._running = asyncio.create_task(self._drain())
         return job.reply
 
-    async def _work_through_queue(self) -> None:
+    async def _drain(self) -> None:
         while jobs := [job for job in self._queued if not job.reply.cancelled()]:
             self._queued.clear()
             try:
-                outcomes = await self._run(partial(together, [job.work for job in jobs]))
+                outcomes = await self._run(partial(run_batch, [job.work for job in jobs]))
             except Exception as error:
                 outcomes = [(None, error)] * len(jobs)
             self._queued[:0] = jobs[len(outcomes) :]
@@ -53,8 +53,12 @@ class Batches:
                     job.reply.set_result(result)
 
 
-def together(works: list[Work[Any]], jetpack: Service) -> list[Outcome]:
-    """Do as many as there is time for. If one fails, nothing is kept, and those that were tried run apart."""
+def run_batch(works: list[Work[Any]], jetpack: Service) -> list[Outcome]:
+    """Run as many jobs as fit in `BATCH_SECONDS` in one transaction, and return their outcomes.
+
+    If a job raises, the transaction is rolled back and each job tried so far is run again on its own. Jobs without an
+    outcome are left for the next batch.
+    """
     tried = 1
 
     def batch() -> list[Outcome]:
@@ -70,14 +74,14 @@ def together(works: list[Work[Any]], jetpack: Service) -> list[Outcome]:
         try:
             return jetpack.atomically(batch)
         except StoreError:
-            raise  # The commit may have got through, so nothing may be done again.
+            raise  # The commit may have succeeded, so running the jobs again could apply them twice.
         except Exception:
             pass
     outcomes: list[Outcome] = []
     for work in works[:tried]:
         try:
             outcomes.append((work(jetpack), None))
-        except StoreError as error:  # The rest must not each wait for the store in turn.
+        except StoreError as error:  # Stop here, or each remaining job would wait for the store in turn.
             return [*outcomes, (None, error)]
         except Exception as error:
             outcomes.append((None, error))

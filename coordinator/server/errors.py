@@ -1,4 +1,4 @@
-"""How an error is told to a client."""
+"""Server errors, and the translation of any error into an HTTP status and a JSON reply."""
 
 import logging
 import re
@@ -38,11 +38,11 @@ HTTP_STATUS: dict[type, int] = {
     WrongHost: 421,
     StoreError: 503,
 }
-# The store's messages end with a remedy for the command line, which a client cannot use. It gets a hint instead.
-COMMAND = re.compile(
+# Matches the command-line advice that ends many messages. API clients get one of `HINTS` instead.
+CLI_ADVICE = re.compile(
     r"(\. [A-Z]((?!\. [A-Z]).)*(: jetpack | --)|,( who completes it)? with: jetpack )((?!\. [A-Z]).)*$"
 )
-FLAG_OF_A_FIELD = re.compile(r"(?<= )--(into|order|leaves|yes)\b")
+FIELD_FLAG = re.compile(r"(?<= )--(into|order|leaves|yes)\b")
 HINTS = {
     "not_found": "List or search for the right id, or add it first.",
     "exists": "Choose another name, or update the one that exists.",
@@ -56,14 +56,14 @@ HINTS = {
     "needs_confirmation": "Look at it with dryRun, then send yes=true.",
 }
 ALWAYS_HINTED = ("lease_lost",)
-MOST_PROBLEMS = 100
+MAX_PROBLEMS = 100
 
 
 def explain(error: Exception) -> tuple[int, dict[str, Any]]:
-    """The HTTP status and the reply."""
+    """The HTTP status and the JSON body for an error."""
     status = next((HTTP_STATUS[kind] for kind in type(error).__mro__ if kind in HTTP_STATUS), 500)
     if isinstance(error, PlanError):
-        first = PlanError(error.problems[:MOST_PROBLEMS])
+        first = PlanError(error.problems[:MAX_PROBLEMS])
         problems = [{"line": each.line, "message": with_fields(each.message)} for each in first.problems]
         return status, {"error": {"code": error.code, "message": with_fields(str(first)), "problems": problems}}
     if not isinstance(error, JetpackError):
@@ -75,23 +75,30 @@ def explain(error: Exception) -> tuple[int, dict[str, Any]]:
 
 
 def without_command(error: JetpackError) -> str:
-    """Only whoever runs the server can remedy the errors that have no hint, and they have the command line."""
+    """The message without its command-line advice.
+
+    Errors that have no hint keep the advice: only the server's operator can fix them, from the command line.
+    """
     whole = with_fields(str(error))
-    return COMMAND.sub("", whole) if error.code in HINTS else whole
+    return CLI_ADVICE.sub("", whole) if error.code in HINTS else whole
 
 
 def with_fields(message: str) -> str:
-    return FLAG_OF_A_FIELD.sub(r"`\1`", message)
+    """Replace command-line flags in a message by the names of the matching request fields."""
+    return FIELD_FLAG.sub(r"`\1`", message)
 
 
-def misshapen(error: ValidationError) -> Invalid:
-    """Pydantic reports each form that a field may have as a fault of its own, under the name of its type."""
+def from_validation_error(error: ValidationError) -> Invalid:
+    """Convert a Pydantic error into one `Invalid`.
+
+    Pydantic reports each member of a union type as a separate fault, so the faults are merged by field.
+    """
     faults: dict[object, list[str]] = {}
     for fault in error.errors():
         field, *inside = fault["loc"]
-        lacking = inside and fault["type"] == "missing"
-        said = f"Input should be an object with {inside[-1]}" if lacking else fault["msg"]
-        faults.setdefault(field, []).append(said)
-    told = [f"{field}: {', or '.join([*dict.fromkeys(all_said)][:3])}" for field, all_said in faults.items()]
-    text = "; ".join(told[:3]).replace(", or Input should be ", ", or ")
+        missing = inside and fault["type"] == "missing"
+        message = f"Input should be an object with {inside[-1]}" if missing else fault["msg"]
+        faults.setdefault(field, []).append(message)
+    summaries = [f"{field}: {', or '.join([*dict.fromkeys(messages)][:3])}" for field, messages in faults.items()]
+    text = "; ".join(summaries[:3]).replace(", or Input should be ", ", or ")
     return Invalid(f"{text}. Correct that and send it again")

@@ -1,4 +1,7 @@
-"""Clients that wait for work. Those that want the same kind stand in one line, and only its head asks the store."""
+"""Long polling for tasks.
+
+Clients that want the same kind of task share a queue, and only the first in it polls the store.
+"""
 
 import asyncio
 import time
@@ -14,37 +17,41 @@ from datalayer.model.terms import Terms
 T = TypeVar("T")
 
 
-class _Line:
+class _WaitQueue:
     def __init__(self) -> None:
-        self.turn = asyncio.Lock()
+        self.lock = asyncio.Lock()
         self.outlook = Outlook("waiting", "others are ahead in the line")
 
 
-_lines: WeakValueDictionary[object, _Line] = WeakValueDictionary()
+_queues: WeakValueDictionary[object, _WaitQueue] = WeakValueDictionary()
 
 
 async def wait_for(call: Call, terms: Terms, seconds: float, take: Callable[[], Awaitable[T | None]]) -> T | Outlook:
-    """The deadline never cuts `take` short, since a claim that nobody hears of lies idle until it expires."""
+    """Call `take` until it claims a task. Return the outlook instead if time runs out or waiting cannot help.
+
+    The deadline never cancels `take`: a claim that the client does not receive would block the task until its lease
+    ends.
+    """
     deadline = time.monotonic() + seconds
     org, declared = await call.read(lambda jetpack: (jetpack.org, jetpack.with_registered_skills(terms)))
-    line = _lines.setdefault((call.pool, org, declared.skills, terms.lane, terms.plan, terms.owner), _Line())
+    queue = _queues.setdefault((call.pool, org, declared.skills, terms.lane, terms.plan, terms.owner), _WaitQueue())
     try:
         async with asyncio.timeout(seconds):
-            await line.turn.acquire()
+            await queue.lock.acquire()
     except TimeoutError:
-        return line.outlook
+        return queue.outlook
     try:
-        seen, look_again = 0, 0.0
-        while not (call.pool.closing or await call.gone()):
+        seen, next_outlook = 0, 0.0
+        while not (call.pool.closing or await call.disconnected()):
             if taken := await take():
                 return taken
-            if (started := time.monotonic()) >= look_again:
-                line.outlook = await call.read_aside(lambda jetpack: jetpack.outlook_for(terms))
-                # On a large plan the outlook is slow, and must not crowd out the claims.
-                look_again = time.monotonic() + 10 * (time.monotonic() - started)
-            if line.outlook.reason != "waiting" or (left := deadline - time.monotonic()) <= 0:
+            if (started := time.monotonic()) >= next_outlook:
+                queue.outlook = await call.read_background(lambda jetpack: jetpack.outlook_for(terms))
+                # The outlook is slow on a large plan, so spend at most about a tenth of the time on it.
+                next_outlook = time.monotonic() + 10 * (time.monotonic() - started)
+            if queue.outlook.reason != "waiting" or (left := deadline - time.monotonic()) <= 0:
                 break
             seen = await call.pool.changed(seen, min(left, RECHECK_SECONDS))
-        return line.outlook
+        return queue.outlook
     finally:
-        line.turn.release()
+        queue.lock.release()

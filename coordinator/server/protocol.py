@@ -1,4 +1,4 @@
-"""AceProtocol's words for ours."""
+"""The mapping between jetpack's records and AceProtocol's statuses and field names."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -27,7 +27,7 @@ STATUSES: dict[Status, tuple[str, ...]] = {
 }
 STATUS_OF = {state: status for status, states in STATUSES.items() for state in states}
 OUR_FIELDS = {"body": "description", "depends_on": "dependencies", "project_id": "project"}
-THEIR_KEYS = {
+PROTOCOL_KEYS = {
     "description": "body",
     "dependencies": "dependsOn",
     "project": "projectId",
@@ -96,7 +96,7 @@ def tasks_json(jetpack: Service, tasks: Sequence[Task]) -> list[TaskJson]:
 
 
 def tree_json(tree: Sequence[Task]) -> list[TaskJson]:
-    """For items that come with all their children."""
+    """Like `tasks_json`, without a query: `tree` must include the children of each item."""
     children = defaultdict(list)
     for task in tree:
         children[task.parent_id].append(task.id)
@@ -104,13 +104,13 @@ def tree_json(tree: Sequence[Task]) -> list[TaskJson]:
 
 
 def _task_json(task: Task, children: list[str]) -> TaskJson:
-    spelt: dict[str, Any] = task_json(task)
-    for ours, theirs in THEIR_KEYS.items():
-        spelt[theirs] = spelt.pop(ours)
-    spelt["status"] = status(task)
-    spelt["scheduledFor"] = spelt["notBefore"] if spelt["status"] == "scheduled" else None
-    spelt["subtasks"], spelt["subtaskCount"] = children[:MOST_SUBTASKS], len(children)
-    return cast(TaskJson, spelt)
+    fields: dict[str, Any] = task_json(task)
+    for ours, theirs in PROTOCOL_KEYS.items():
+        fields[theirs] = fields.pop(ours)
+    fields["status"] = status(task)
+    fields["scheduledFor"] = fields["notBefore"] if fields["status"] == "scheduled" else None
+    fields["subtasks"], fields["subtaskCount"] = children[:MOST_SUBTASKS], len(children)
+    return cast(TaskJson, fields)
 
 
 def project_json(project: Project, org: str) -> ProjectJson:

@@ -1,4 +1,4 @@
-"""What an operation takes, as JSON Schema."""
+"""JSON Schemas of the operations' requests."""
 
 from collections.abc import Collection
 from typing import Any
@@ -9,7 +9,7 @@ Schema = dict[str, Any]
 
 
 def schema_of(takes: type[Given], without: Collection[str] = ()) -> Schema:
-    """Whole in itself, and without titles or these keywords: a model pays for every word of a tool."""
+    """The schema with references inlined. Titles and the keywords in `without` are removed to save model tokens."""
     schema = takes.model_json_schema()
     definitions = schema.pop("$defs", {})
 
@@ -26,7 +26,7 @@ def schema_of(takes: type[Given], without: Collection[str] = ()) -> Schema:
 
 
 def without_nulls(part: Any) -> Any:
-    """An optional field as its type alone: a model that is offered null sends it for what it should leave out."""
+    """Remove null from optional fields' types. A model that is offered null sends it instead of omitting the field."""
     if isinstance(part, list):
         return [without_nulls(each) for each in part if each != {"type": "null"}]
     if not isinstance(part, dict):

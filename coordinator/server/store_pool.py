@@ -1,4 +1,4 @@
-"""The store as a server sees it: many callers on a few connections, none of which blocks the event loop."""
+"""A pool of store connections, each on its own thread, so that no query blocks the event loop."""
 
 import asyncio
 import threading
@@ -23,73 +23,83 @@ WATCH_SECONDS = 0.25
 
 
 class StorePool:
-    """`org` is the organisation of a caller that is bound to none and names none."""
+    """Runs work for authenticated callers. `org` is the default organisation of unbound tokens."""
 
     def __init__(self, open_store: Callable[[], Service], org: str = "default") -> None:
         self.org = org
         self.closing = False
         self._open_store = open_store
         self._opened: list[Service] = []
-        self._own = threading.local()
+        self._local = threading.local()
         self._workers = ThreadPoolExecutor(CONNECTIONS, "jetpack")
         self._batcher = ThreadPoolExecutor(1, "jetpack-batch")
         self._watcher = ThreadPoolExecutor(1, "jetpack-watch")
-        self._aside = ThreadPoolExecutor(1, "jetpack-aside")
-        self._admitted: dict[str, Caller] = {}
-        self._known: dict[str, Caller] = {}
+        self._background = ThreadPoolExecutor(1, "jetpack-aside")
+        self._temporary_tokens: dict[str, Caller] = {}
+        self._cached_callers: dict[str, Caller] = {}
         self._batches = Batches(partial(self._run, self._batcher))
         self._outage = (0.0, "")
         self._watching: asyncio.Task[None] | None = None
         self._latest = 0
 
     def __enter__(self) -> Self:
-        self._workers.submit(self._connection).result()  # A wrong address is reported before anything is served.
+        self._workers.submit(self._connection).result()  # Connect early, so that a bad address fails at startup.
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.close_soon()
-        for threads in (self._workers, self._batcher, self._watcher, self._aside):
+        self.begin_shutdown()
+        for threads in (self._workers, self._batcher, self._watcher, self._background):
             threads.shutdown(cancel_futures=True)
         for jetpack in self._opened:
             jetpack.close()
 
-    def close_soon(self) -> None:
-        """Waits and streams end, and nothing waits any longer for a store that is away."""
+    def begin_shutdown(self) -> None:
+        """Begin shutting down: end long polls and streams, and stop reconnecting to the store."""
         self.closing = True
         for jetpack in self._opened:
             jetpack.stop_reconnecting()
 
-    def admit(self, caller: Caller) -> str:
-        """A secret that lives only as long as this process."""
-        self._admitted[secret := new_secret()] = caller
+    def issue_temporary_token(self, caller: Caller) -> str:
+        """Issue a token for `caller` that is not stored, and so is valid only in this process."""
+        self._temporary_tokens[secret := new_secret()] = caller
         return secret
 
-    async def identify(self, secret: str, *, from_memory: bool = False) -> Caller:
-        """Memory will do if `read` or `write` is sure to follow, since they look again."""
-        if caller := self._admitted.get(secret) or (self._known.get(secret) if from_memory else None):
+    async def identify(self, secret: str, *, allow_cached: bool = False) -> Caller:
+        """The caller that a token belongs to.
+
+        With `allow_cached`, the token may have been revoked since it was cached. That is safe if a read or a write
+        follows, because those check the token against the store.
+        """
+        if caller := self._temporary_tokens.get(secret) or (self._cached_callers.get(secret) if allow_cached else None):
             return caller
         return await self._run(self._workers, lambda jetpack: self._look_up(jetpack, secret))
 
     async def read(self, caller: Caller, work: Work[T]) -> T:
-        return await self._run(self._workers, self._for(caller, "read", work))
+        return await self._run(self._workers, self._authorised(caller, "read", work))
 
     async def write(self, caller: Caller, work: Work[T]) -> T:
-        return await self._run(self._workers, self._for(caller, "write", work))
+        return await self._run(self._workers, self._authorised(caller, "write", work))
 
-    def write_briefly(self, caller: Caller, work: Work[T]) -> Awaitable[T]:
-        """For claims and completions, which are committed in batches."""
-        return self._batches.add(self._for(caller, "write", work))
+    def write_batched(self, caller: Caller, work: Work[T]) -> Awaitable[T]:
+        """Like `write`, but shares a transaction with concurrent calls. For short writes, such as claims."""
+        return self._batches.add(self._authorised(caller, "write", work))
 
-    async def read_aside(self, caller: Caller, work: Work[T]) -> T:
-        """For streams and waiting clients, which every event wakes. They share a connection, and hold up no request."""
-        return await self._run(self._aside, self._for(caller, "read", work))
+    async def read_background(self, caller: Caller, work: Work[T]) -> T:
+        """Like `read`, for streams and long polls.
+
+        Every event wakes all of them, so they share a separate connection, where they cannot delay ordinary requests.
+        """
+        return await self._run(self._background, self._authorised(caller, "read", work))
 
     async def check_store(self) -> None:
-        """Not in the pool, where a few slow requests would pass for a fault."""
-        await self._run(self._watcher, lambda jetpack: jetpack.data.now())
+        """Ping the store. This bypasses the workers, so that a few slow requests do not look like an outage."""
+        await self._run(self._watcher, lambda jetpack: jetpack.data.current())
 
     async def changed(self, after: int, timeout: float) -> int:
-        """The id of the newest event, once that is past `after` or the time is up. One thread looks for everyone."""
+        """Wait for an event later than `after`, or the timeout, and return the newest event id.
+
+        All waiters share one polling thread.
+        """
         with suppress(TimeoutError):
             async with asyncio.timeout(timeout):
                 while self._latest <= after and not self.closing:
@@ -105,48 +115,61 @@ class StorePool:
 
         try:
             self._latest = await self._run(self._watcher, newest)
-        except StoreError:  # Whoever is waiting hears of it when they next ask the store.
+        except StoreError:  # Waiters get the error from their own next query.
             await asyncio.sleep(WATCH_SECONDS)
 
     def _connection(self) -> Service:
-        if not hasattr(self._own, "jetpack"):
-            self._own.jetpack = self._open_store()
-            self._opened.append(self._own.jetpack)
-        jetpack: Service = self._own.jetpack
+        if not hasattr(self._local, "jetpack"):
+            self._local.jetpack = self._open_store()
+            self._opened.append(self._local.jetpack)
+        jetpack: Service = self._local.jetpack
         return jetpack
 
     async def _run(self, threads: ThreadPoolExecutor, work: Work[T]) -> T:
-        """Work waits a minute for a store that is away. What has queued behind it fails with it."""
-        asked = time.monotonic()
+        """Run `work` on one of `threads`.
 
-        def in_turn() -> T:
-            given_up, why = self._outage
-            if given_up > asked:
+        Reconnecting to an unreachable store can take a minute. If it fails, the work that was queued meanwhile fails at
+        once, instead of each job waiting its own minute.
+        """
+        queued_at = time.monotonic()
+
+        def run() -> T:
+            failed_at, why = self._outage
+            if failed_at > queued_at:
                 raise StoreError(why)
-            self._own.callers = {}
+            self._local.callers = {}
             try:
                 return work(self._connection())
             except Interrupted as error:
                 self._outage = time.monotonic(), str(error)
                 raise
 
-        return await asyncio.get_running_loop().run_in_executor(threads, in_turn)
+        return await asyncio.get_running_loop().run_in_executor(threads, run)
 
     def _look_up(self, jetpack: Service, secret: str) -> Caller:
         if (token := jetpack.data.tokens.find(secret)) is None:
-            self._known.pop(secret, None)
+            self._cached_callers.pop(secret, None)
             raise Unauthorised
-        self._known[secret] = caller = Caller(token.name, token.scope, token.org or self.org, bool(token.org), secret)
+        self._cached_callers[secret] = caller = Caller(
+            token.name, token.scope, token.org or self.org, bool(token.org), secret
+        )
         return caller
 
-    def _for(self, caller: Caller, scope: Scope, work: Work[T]) -> Work[T]:
+    def _authorised(self, caller: Caller, scope: Scope, work: Work[T]) -> Work[T]:
+        """Wrap `work` to check the caller's token and scope, and to run as that caller."""
+
         def checked(jetpack: Service) -> T:
-            if caller not in self._own.callers:  # Once will do for a batch: all of it was asked before it began.
-                now = self._look_up(jetpack, caller.secret) if caller.secret else caller
-                # A bound token follows its organisation to a new name.
-                self._own.callers[caller] = now, jetpack.acting_as(now.org if now.bound else caller.org, now.name)
-            now, view = self._own.callers[caller]
-            now.require(scope)
+            # Check each token once per batch. Every request in it arrived before the batch began, so none can miss an
+            # earlier revocation.
+            if caller not in self._local.callers:
+                current = self._look_up(jetpack, caller.secret) if caller.secret else caller
+                # A bound token takes its organisation from the store, since it may have been renamed.
+                self._local.callers[caller] = (
+                    current,
+                    jetpack.acting_as(current.org if current.bound else caller.org, current.name),
+                )
+            current, view = self._local.callers[caller]
+            current.require(scope)
             return work(view)
 
         return checked

@@ -36,7 +36,7 @@ def board(
     session.open().data.organisations.get(session.org)
 
     def announce(address: str) -> None:
-        url = f"{address}/?token={pool.admit(person)}"
+        url = f"{address}/?token={pool.issue_temporary_token(person)}"
         session.answer({"url": url}, lambda: [url])
         sys.stdout.flush()
         say("The board is at this link, which signs you in: keep it to yourself. Ctrl-C stops it.")

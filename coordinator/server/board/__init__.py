@@ -1,4 +1,4 @@
-"""The board: the plan, the fleet and what needs a person, live in a browser."""
+"""The board: a live web view of the plan, the fleet and the tasks that need a person."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -20,9 +20,9 @@ def router(pool: StorePool) -> APIRouter:
 
     routes = APIRouter(include_in_schema=False, lifespan=lifespan)
     for path, page in pages.PAGES.items():
-        routes.add_api_route(path, site.showing(page), methods=["GET"])
+        routes.add_api_route(path, site.page_endpoint(page), methods=["GET"])
     for path, action in actions.ACTIONS.items():
-        routes.add_api_route(path, site.doing(action), methods=["POST"])
+        routes.add_api_route(path, site.action_endpoint(action), methods=["POST"])
     routes.add_api_route("/board/changes", site.guarded(site.changes), methods=["GET"])
     routes.add_api_route("/board/sign-in", site.guarded(site.sign_in), methods=["POST"])
     routes.add_api_route("/board/sign-out", site.guarded(sessions.sign_out), methods=["POST"])

@@ -1,4 +1,4 @@
-"""What a person does from the board. Each is one form, and one call of the core."""
+"""The board's actions. Each handles one form with one call to the service."""
 
 import io
 from collections.abc import Callable
@@ -55,7 +55,7 @@ def load(visit: Visit) -> Response:
     preview = visit.get("step") != "load"
     text = io.BytesIO(visit.given.get("text", "").encode())
     try:
-        # A preview is where a person sees what a reload would drop, so loading after one is their yes.
+        # The preview shows what a reload would drop, so submitting it counts as confirmation.
         report = visit.jetpack.load(
             text, name=visit.get("name"), into=visit.get("into"), dry_run=preview, yes=not preview
         )

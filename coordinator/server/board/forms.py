@@ -1,4 +1,4 @@
-"""A task's fields as a form holds them, and back."""
+"""The task form: converts a task's fields to form values, and parses them back."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -21,7 +21,7 @@ def _minutes(text: str) -> int | None:
     return ceil(parse_duration(text) / timedelta(minutes=1)) if text.strip() else None
 
 
-READERS: dict[str, Callable[[str], Any]] = {
+PARSERS: dict[str, Callable[[str], Any]] = {
     "title": str,
     "description": str,
     "priority": str,
@@ -35,8 +35,9 @@ READERS: dict[str, Callable[[str], Any]] = {
 
 
 def spelt(task: Task) -> dict[str, str]:
+    """The task's editable fields as form values."""
     estimate = task.estimated_minutes
-    return {name: getattr(task, name) for name in READERS} | {
+    return {name: getattr(task, name) for name in PARSERS} | {
         "estimated_minutes": "" if estimate is None else format_minutes(estimate).replace(",", ""),
         "required_skills": ", ".join(task.required_skills),
         "files": ", ".join(task.files),
@@ -45,14 +46,17 @@ def spelt(task: Task) -> dict[str, str]:
 
 
 def digest(text: str) -> str:
-    """The same for a text as it is stored and as a browser sends it back."""
+    """A hash of a field's value that ignores what a round trip through a browser changes, such as line endings."""
     return sha256(re.sub("\r\n?", "\n", showable(text)).encode()).hexdigest()[:16]
 
 
 def changed(form: Mapping[str, str]) -> dict[str, Any]:
-    """Only the fields that the person has changed, so that what others have changed meanwhile stays."""
+    """The parsed fields that the user edited, so that concurrent edits to other fields are not overwritten.
+
+    The form carries the digest of each field's original value as `was_NAME`.
+    """
     return {
-        name: read(form[name])
-        for name, read in READERS.items()
+        name: parse(form[name])
+        for name, parse in PARSERS.items()
         if name in form and digest(form[name]) != form.get(f"was_{name}", digest(""))
     }

@@ -1,4 +1,4 @@
-"""The templates. Whatever they print is escaped, but for the markup that `pictures.svg` has made."""
+"""Renders the board's templates. All values are escaped, except markup from `coordinator.render.svg`."""
 
 from datetime import datetime
 from typing import Any
@@ -19,15 +19,15 @@ def task_page(item_id: str) -> str:
     return f"/board/tasks/{item_id}"
 
 
-def _cut(text: str, most: int) -> str:
-    return text if len(text) <= most else text[: most - 1] + "…"
+def _truncate(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
-def _roughly(minutes: int) -> str:
+def _rounded_minutes(minutes: int) -> str:
     return format_minutes(minutes if minutes < 100 * 60 else minutes - minutes % 60)
 
 
-def _between(start: datetime, end: datetime) -> str:
+def _elapsed(start: datetime, end: datetime) -> str:
     seconds = max((end - start).total_seconds(), 0)
     if seconds < 60:
         return f"{seconds:.0f}s"
@@ -48,18 +48,18 @@ _templates = Environment(
     auto_reload=False,
 )
 _templates.filters.update(
-    cut=_cut,
+    cut=_truncate,
     short=words.short,
     state=states.state_of,
     count=words.count,
-    minutes=_roughly,
+    minutes=_rounded_minutes,
     number="{:,}".format,
     page=task_page,
     digest=forms.digest,
     sentence=lambda text: text[:1].upper() + text[1:],
 )
 _templates.globals.update(
-    svg=markup, between=_between, STATES=states.STATES, PRIORITIES=PRIORITIES, ASSIGNEES=ASSIGNEES
+    svg=markup, between=_elapsed, STATES=states.STATES, PRIORITIES=PRIORITIES, ASSIGNEES=ASSIGNEES
 )
 
 

@@ -1,4 +1,4 @@
-"""Who gets in: the cookie, and the refusal of writes that another site asked for."""
+"""Browser sessions: cookies, security headers and protection against cross-site requests (CSRF)."""
 
 from urllib.parse import quote, unquote, urlsplit
 
@@ -21,18 +21,20 @@ HEADERS = {
 }
 
 
-def _cookie(request: Request, what: str) -> str:
-    """Browsers share cookies among the ports of a host, and two boards must not sign each other out."""
+def _cookie_name(request: Request, what: str) -> str:
+    """The cookie's name. It includes the port, because browsers share cookies among all ports of a host."""
     return f"jetpack_{what}_{request.url.port or ''}"
 
 
 def remember(request: Request, response: Response, what: str, value: str) -> None:
     secure = request.url.scheme == "https"
-    response.set_cookie(_cookie(request, what), quote(value, safe=""), httponly=True, samesite="lax", secure=secure)
+    response.set_cookie(
+        _cookie_name(request, what), quote(value, safe=""), httponly=True, samesite="lax", secure=secure
+    )
 
 
-def _recall(request: Request, what: str) -> str:
-    return unquote(request.cookies.get(_cookie(request, what), ""))
+def _read_cookie(request: Request, what: str) -> str:
+    return unquote(request.cookies.get(_cookie_name(request, what), ""))
 
 
 def _bearer(request: Request) -> str:
@@ -41,14 +43,14 @@ def _bearer(request: Request) -> str:
 
 
 async def identify(pool: StorePool, request: Request) -> Caller:
-    if not (secret := _bearer(request) or _recall(request, "token")):
+    if not (secret := _bearer(request) or _read_cookie(request, "token")):
         raise Unauthorised
     caller = await pool.identify(secret)
-    return caller if caller.bound else caller.within(_recall(request, "org") or None)
+    return caller if caller.bound else caller.within(_read_cookie(request, "org") or None)
 
 
 def require_own_origin(request: Request) -> None:
-    """SameSite is not enough: to a browser, every port of localhost is the same site."""
+    """Refuse a cross-origin request. SameSite cookies are not enough: all ports of localhost count as one site."""
     site, origin = request.headers.get("sec-fetch-site"), request.headers.get("origin")
     if origin or site:
         own = site == "same-origin" if site else str(origin).partition("://")[2] == request.headers.get("host")
@@ -59,7 +61,7 @@ def require_own_origin(request: Request) -> None:
 
 
 def own_page(address: str | None) -> str:
-    """Only the path and the query are kept, so that it cannot lead to another site."""
+    """Reduce an address to a path and query on the board, to prevent an open redirect."""
     try:
         parts = urlsplit(address or "")
     except ValueError:
@@ -70,12 +72,12 @@ def own_page(address: str | None) -> str:
 def signed_in(request: Request, secret: str, page: str) -> Response:
     response = RedirectResponse(own_page(page), 303)
     remember(request, response, "token", secret)
-    response.delete_cookie(_cookie(request, "org"))
+    response.delete_cookie(_cookie_name(request, "org"))
     return response
 
 
 async def sign_out(request: Request) -> Response:
     response = RedirectResponse("/", 303)
     for what in ("token", "org"):
-        response.delete_cookie(_cookie(request, what))
+        response.delete_cookie(_cookie_name(request, what))
     return response

@@ -1,4 +1,4 @@
-"""What happens around every page and action: who asks, whether they may, and how an error looks."""
+"""The board's site: wraps pages and actions with authentication, authorisation and error pages."""
 
 import re
 from collections import defaultdict
@@ -23,8 +23,8 @@ from datalayer import Invalid, JetpackError
 Endpoint = Callable[[Request], Awaitable[Response]]
 View = Callable[[Visit], Response]
 
-QUIET_SECONDS = 15
-MOST_FIELDS = 100
+HEARTBEAT_SECONDS = 15
+MAX_FORM_FIELDS = 100
 
 
 class Site:
@@ -33,26 +33,28 @@ class Site:
         self._counts: defaultdict[str, Counts] = defaultdict(Counts)
 
     async def prepare(self) -> None:
-        """Count the tasks once, so that not even the first visitor waits for that."""
+        """Warm the task counts and compile the templates, so that the first request is fast."""
         counts = self._counts[self._pool.org]
         await self._pool.read(Caller("board", "read", self._pool.org), lambda jetpack: jetpack.summary(counts))
         compile_templates()
 
     def guarded(self, endpoint: Endpoint) -> Endpoint:
+        """Wrap an endpoint with the CSRF check, error pages and security headers."""
+
         async def answer(request: Request) -> Response:
             try:
                 if request.method == "POST":
                     sessions.require_own_origin(request)
                 response = await endpoint(request)
             except JetpackError as error:
-                response = _problem(request, error)
+                response = _error_page(request, error)
             for name, value in sessions.HEADERS.items():
                 response.headers.setdefault(name, value)
             return response
 
         return answer
 
-    def showing(self, page: View) -> Endpoint:
+    def page_endpoint(self, page: View) -> Endpoint:
         async def show(request: Request) -> Response:
             if secret := request.query_params.get("token"):
                 await self._pool.identify(secret)
@@ -62,7 +64,7 @@ class Site:
 
         return self.guarded(show)
 
-    def doing(self, action: View) -> Endpoint:
+    def action_endpoint(self, action: View) -> Endpoint:
         async def do(request: Request) -> Response:
             caller = await sessions.identify(self._pool, request)
             caller.require("write")
@@ -76,7 +78,7 @@ class Site:
         return sessions.signed_in(request, secret, form.get("page", "/"))
 
     async def changes(self, request: Request) -> Response:
-        """Server-sent events that say only that something has changed. The page then fetches itself again."""
+        """A server-sent event stream that signals each change, without details. The page then refetches itself."""
         caller = await sessions.identify(self._pool, request)
         seen = await self._pool.read(caller, lambda jetpack: jetpack.data.events.latest())
         if re.fullmatch("[0-9]{1,18}", after := request.query_params.get("after", "")):
@@ -84,34 +86,34 @@ class Site:
 
         async def stream(seen: int) -> AsyncIterator[str]:
             yield "retry: 1000\n\n"
-            with suppress(JetpackError):  # The page finds out what is wrong when it connects again.
+            with suppress(JetpackError):  # The page gets the error when it reconnects.
                 while not self._pool.closing:
-                    latest = await self._pool.changed(seen, QUIET_SECONDS)
-                    news = await self._pool.read_aside(caller, partial(_has_news, seen))
+                    latest = await self._pool.changed(seen, HEARTBEAT_SECONDS)
+                    has_events = await self._pool.read_background(caller, partial(_has_events, seen))
                     seen = latest
-                    yield "data: changed\n\n" if news else ":\n\n"
+                    yield "data: changed\n\n" if has_events else ":\n\n"
 
         return StreamingResponse(stream(seen), media_type="text/event-stream", headers={"X-Accel-Buffering": "no"})
 
     def _run(self, view: View, request: Request, caller: Caller, body: bytes | None, jetpack: Service) -> Response:
         given = dict(request.query_params) if body is None else _form(body)
-        caller = caller._replace(org=jetpack.org)  # It may have been renamed since the token was last looked up.
+        caller = caller._replace(org=jetpack.org)  # The organisation may have been renamed since the token lookup.
         return view(Visit(jetpack, self._counts[caller.org], caller, request, given, jetpack.data.events.latest()))
 
 
-def _has_news(after: int, jetpack: Service) -> bool:
+def _has_events(after: int, jetpack: Service) -> bool:
     return bool(jetpack.data.events.list(after=after, first=1))
 
 
 def _form(body: bytes) -> dict[str, str]:
     try:
-        pairs = parse_qsl(body.decode(), True, errors="strict", max_num_fields=MOST_FIELDS)
+        pairs = parse_qsl(body.decode(), True, errors="strict", max_num_fields=MAX_FORM_FIELDS)
     except ValueError:
         raise Invalid("the form cannot be read. Load the page again") from None
     return {name: value.replace("\r\n", "\n") for name, value in pairs}
 
 
-def _problem(request: Request, error: JetpackError) -> Response:
+def _error_page(request: Request, error: JetpackError) -> Response:
     status, _ = errors.explain(error)
     if status != 401:
         return HTMLResponse(render("problem.html", message=errors.without_command(error)), status)

@@ -1,4 +1,4 @@
-"""One request, as a page or an action sees it."""
+"""A visit: one request to the board, with the context that pages and actions need."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,9 +23,9 @@ class Visit:
     caller: Caller
     request: Request
     given: dict[str, str]
-    """The query, or the form."""
+    """The query parameters of a GET, or the form fields of a POST."""
     last_event: int
-    """A page shows at least what had happened by this one."""
+    """The id of the newest event before the page was built. The page listens for later ones."""
 
     @property
     def id(self) -> str:
@@ -35,7 +35,7 @@ class Visit:
         return self.given.get(name, "").strip() or None
 
     def link(self, path: str = "", **changes: object) -> str:
-        """This page, or another, with the query changed."""
+        """The URL of `path` (default: this page) with the current query, updated by `changes`."""
         query = urlencode({name: value for name, value in (self.given | changes).items() if value}, safe=",")
         return (path or self.request.url.path) + (query and f"?{query}")
 
@@ -45,7 +45,7 @@ class Visit:
 
     def page(self, template: str, status: int = 200, **values: Any) -> Response:
         organisations = [] if self.caller.bound else [org.name for org in self.jetpack.data.organisations.list()]
-        if self.caller.org not in organisations:  # It is bound, or was removed.
+        if self.caller.org not in organisations:  # The caller is bound, or its organisation was removed.
             organisations.append(self.caller.org)
         shared = {"visit": self, "summary": self.summary, "may_write": self.caller.scope != "read"}
         return HTMLResponse(render(template, organisations=organisations, **shared, **values), status)

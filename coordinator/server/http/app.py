@@ -1,4 +1,4 @@
-"""One application for REST, MCP and the board."""
+"""The ASGI application, which serves REST, MCP and the board."""
 
 from collections.abc import Iterable
 
@@ -15,7 +15,7 @@ from coordinator.server.errors import WrongMethod
 from coordinator.server.http import discovery, monitoring, rest
 from coordinator.server.http.metrics import Traffic
 from coordinator.server.http.middleware import Guard
-from coordinator.server.http.replies import caller_of, refusal
+from coordinator.server.http.replies import caller_of, error_reply
 from coordinator.server.mcp.tools import Toolbox
 from coordinator.server.store_pool import StorePool
 from datalayer import Invalid, JetpackError, NotFound
@@ -23,28 +23,28 @@ from datalayer import Invalid, JetpackError, NotFound
 
 def create_app(pool: StorePool, host: str = "127.0.0.1", allowed_hosts: Iterable[str] = ()) -> FastAPI:
     """`host` is the address that it will listen on."""
-    traffic, tools = Traffic(), _Mcp(pool)
+    traffic, tools = Traffic(), _McpEndpoint(pool)
     app = FastAPI(openapi_url=None, redirect_slashes=False, lifespan=lambda _: tools.manager.run())
     app.router.routes += [*rest.routes(pool, traffic), *monitoring.routes(pool, traffic), *discovery.routes()]
     app.router.routes.append(Route("/mcp", tools, methods=["POST"]))
     app.include_router(board.router(pool))
     for kind in (JetpackError, HTTPException, ClientDisconnect):
-        app.add_exception_handler(kind, _refuse)
+        app.add_exception_handler(kind, _handle_error)
     app.add_middleware(Guard, host=host, allowed_hosts=allowed_hosts)
     return app
 
 
-async def _refuse(request: Request, error: Exception) -> Response:
+async def _handle_error(request: Request, error: Exception) -> Response:
     if not isinstance(error, HTTPException):
-        return refusal(error)
+        return error_reply(error)
     kind = {404: NotFound, 405: WrongMethod}.get(error.status_code, Invalid)
-    response = refusal(kind(f"{error.detail.lower()}. The routes are in {discovery.OPENAPI}"))
+    response = error_reply(kind(f"{error.detail.lower()}. The routes are in {discovery.OPENAPI}"))
     response.headers.update(error.headers or {})
     return response
 
 
-class _Mcp:
-    """It keeps no session and sends nothing unasked, so any of several servers can answer any request."""
+class _McpEndpoint:
+    """The MCP endpoint. It is stateless and pushes nothing, so any of several servers can answer any request."""
 
     def __init__(self, pool: StorePool) -> None:
         self._pool = pool
@@ -55,10 +55,10 @@ class _Mcp:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
         scope["caller"] = await caller_of(self._pool, request)
-        # Read here, so that one that is too large is refused in our words.
+        # Read the body before the SDK does, so that an oversized one gets our `too_large` error.
         unread: list[Message] = [{"type": "http.request", "body": await request.body()}]
 
-        async def again() -> Message:
+        async def replay() -> Message:
             return unread.pop() if unread else await receive()
 
-        await self.manager.handle_request(scope, again, send)
+        await self.manager.handle_request(scope, replay, send)

@@ -1,4 +1,4 @@
-"""The three documents from which an agent learns, with no token, how to use this server."""
+"""Discovery documents, served without a token: OpenAPI, the manifest and llms.txt."""
 
 from collections.abc import Iterator
 
@@ -15,7 +15,7 @@ from coordinator.server.schemas import schema_of
 from datalayer.registries.tokens import SCOPES
 
 OPENAPI, MANIFEST, GUIDE = "/api/openapi.json", "/.well-known/agent-tasks.json", "/llms.txt"
-LOOP = """\
+GUIDE_TEMPLATE = """\
 # jetpack
 
 > A task queue for agents, with one global order. {specification}
@@ -46,7 +46,7 @@ def _base(request: Request) -> str:
     return str(request.base_url).rstrip("/")
 
 
-async def _contract(request: Request) -> Response:
+async def _openapi(request: Request) -> Response:
     return reply(openapi.document())
 
 
@@ -79,9 +79,9 @@ async def _manifest(request: Request) -> Response:
 async def _guide(request: Request) -> Response:
     links = {"base": _base(request), "openapi": OPENAPI, "manifest": MANIFEST}
     listed = (f"- `{each.routes[0]}`: {each.description}\n" for each in OPERATIONS.values() if each.routes)
-    head = LOOP.format(specification=openapi.SPECIFICATION, tools=", ".join(TOOLS), **links)
+    head = GUIDE_TEMPLATE.format(specification=openapi.SPECIFICATION, tools=", ".join(TOOLS), **links)
     return PlainTextResponse(head + "".join(listed))
 
 
 def routes() -> Iterator[Route]:
-    yield from (Route(OPENAPI, _contract), Route(MANIFEST, _manifest), Route(GUIDE, _guide))
+    yield from (Route(OPENAPI, _openapi), Route(MANIFEST, _manifest), Route(GUIDE, _guide))

@@ -1,4 +1,4 @@
-"""Listens, and serves until it is told to stop."""
+"""The listener: opens the socket and runs uvicorn until a signal stops it."""
 
 import gc
 import os
@@ -15,8 +15,8 @@ from coordinator.server.store_pool import StorePool
 from datalayer import Invalid
 
 BACKLOG = 2048
-PARTING_SECONDS = 5
-# A proxy reuses a connection for about a minute, and a request that meets our closing it is lost.
+SHUTDOWN_SECONDS = 5
+# Longer than the minute or so for which proxies reuse a connection: a request sent as we close it is lost.
 KEEP_ALIVE_SECONDS = 75
 
 
@@ -41,7 +41,7 @@ class Server(uvicorn.Server):
             server_header=False,
             backlog=BACKLOG,
             timeout_keep_alive=KEEP_ALIVE_SECONDS,
-            timeout_graceful_shutdown=PARTING_SECONDS,
+            timeout_graceful_shutdown=SHUTDOWN_SECONDS,
         )
         try:
             config.load()
@@ -60,8 +60,12 @@ class Server(uvicorn.Server):
             self._on_ready(self.url)
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-        """A second signal changes nothing: a terminal and a wrapper may both send one, and the exit is bounded."""
-        self._pool.close_soon()
+        """Begin a graceful shutdown.
+
+        Unlike in uvicorn, a second signal does not force the exit: a terminal and a wrapper may each send one, and the
+        shutdown has a time limit anyway.
+        """
+        self._pool.begin_shutdown()
         self.should_exit = True
 
 
@@ -73,15 +77,16 @@ def _listen(host: str, port: int) -> socket.socket:
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "unknown host"
         raise Invalid(f"cannot listen on {host} port {port}: {cause}. Choose another with --host or --port") from None
-    # asyncio sets this only on sockets that it made. Without it, every reply waits 40 ms for an acknowledgement.
+    # asyncio sets this only on sockets that it creates. Without it, each reply waits 40 ms for a delayed ACK.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 
 
 def serve(pool: StorePool, *, on_ready: Callable[[str], None], **options: Any) -> None:
-    """`on_ready` is given the URL once requests are answered. The options are those of `Server`."""
+    """Run the server. `on_ready` gets its URL once it accepts requests. `options` are those of `Server`."""
     server = Server(pool, on_ready=on_ready, **options)
-    # Requests that wait for their batch outlive young collections, and each full one would walk every import.
+    # Requests that wait for a batch survive into the oldest generation and trigger full garbage collections. Make those
+    # rarer, and keep the imported modules out of them.
     gc.freeze()
     gc.set_threshold(10_000)
     with server.listener:

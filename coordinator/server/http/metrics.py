@@ -1,4 +1,4 @@
-"""Figures for Prometheus."""
+"""Metrics in Prometheus's text format."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -7,7 +7,7 @@ CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 
 class Traffic:
-    """What this process has served since it started."""
+    """Request counts and durations since this process started."""
 
     def __init__(self) -> None:
         self._requests: Counter[tuple[str, int]] = Counter()

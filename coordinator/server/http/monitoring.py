@@ -1,4 +1,4 @@
-"""The routes for watching a server: its event stream, its metrics and its health."""
+"""Monitoring routes: the event stream, metrics and the health check."""
 
 import asyncio
 import time
@@ -22,18 +22,18 @@ from coordinator.server.store_pool import StorePool
 from coordinator.service.operations import Service
 from datalayer import Event, JetpackError, StoreError
 
-EVENTS_AT_ONCE = 500
+EVENTS_PER_READ = 500
 HEARTBEAT_SECONDS = 15
 HEALTH_SECONDS = 3
 
 
-class Following(Given):
+class EventsRequest(Given):
     after: int | None = Field(None, ge=0, description="An event's id, as is Last-Event-ID. Default: the newest.")
     follow: bool = Field(True, description="With false, the stream ends once it has caught up.")
 
 
 def routes(pool: StorePool, traffic: metrics.Traffic) -> Iterator[Route]:
-    async def watcher(request: Request) -> Caller:
+    async def authenticate(request: Request) -> Caller:
         caller = await caller_of(pool, request)
         if (named := Given.checked(dict(request.query_params)).organisation_id) is not None:
             caller = caller.within(named)
@@ -41,51 +41,52 @@ def routes(pool: StorePool, traffic: metrics.Traffic) -> Iterator[Route]:
         return caller
 
     async def events(request: Request) -> Response:
-        caller = await watcher(request)
+        caller = await authenticate(request)
         resumed = {"after": last} if (last := request.headers.get("last-event-id")) else {}
-        given = Following.checked(query({**request.query_params, **resumed}.items(), Following))
+        given = EventsRequest.checked(query({**request.query_params, **resumed}.items(), EventsRequest))
         latest = await pool.read(caller, lambda jetpack: jetpack.data.events.latest())
         after = latest if given.after is None else min(given.after, latest)
         stream = _stream(pool, caller, after, follow=given.follow and request.method == "GET")
         return StreamingResponse(stream, media_type="text/event-stream", headers={"X-Accel-Buffering": "no"})
 
-    async def figures(request: Request) -> Response:
-        caller = await watcher(request)
+    async def get_metrics(request: Request) -> Response:
+        caller = await authenticate(request)
         lines = [*metrics.task_lines(await pool.read(caller, counts)), *(() if caller.bound else traffic.lines())]
         return Response("".join(lines), media_type=metrics.CONTENT_TYPE)
 
     async def health(request: Request) -> Response:
         try:
             await asyncio.wait_for(pool.check_store(), HEALTH_SECONDS)
-        except (TimeoutError, StoreError):  # Anyone may ask, so the reason, which names the store, is left out.
+        except (TimeoutError, StoreError):  # This route is public, so omit the cause, which names the store.
             raise StoreError("the store does not answer. Check it with: jetpack doctor") from None
         return reply({"status": "ok"})
 
-    yield from (Route("/api/events", events), Route("/metrics", figures), Route("/healthz", health))
+    yield from (Route("/api/events", events), Route("/metrics", get_metrics), Route("/healthz", health))
 
 
 async def _stream(pool: StorePool, caller: Caller, after: int, *, follow: bool) -> AsyncIterator[bytes]:
-    yield b"retry: 1000\nid: %d\n\n" % after  # A client that is cut off before any event still resumes from here.
-    spoken, latest = time.monotonic(), after
+    # Send an id first, so that a client that is disconnected before any event resumes from here.
+    yield b"retry: 1000\nid: %d\n\n" % after
+    last_sent, latest = time.monotonic(), after
     while not pool.closing:
         try:
-            events = await pool.read_aside(caller, partial(_next_events, after))
-        except JetpackError:  # The token was revoked, or the store is away. Connecting again tells which.
+            events = await pool.read_background(caller, partial(_next_events, after))
+        except JetpackError:  # The token was revoked or the store is down. The client gets the error on reconnecting.
             return
-        # By the clock, since the events that wake it may all be another organisation's.
-        if events or time.monotonic() - spoken >= HEARTBEAT_SECONDS:
+        # Heartbeats go by elapsed time: other organisations' events can keep the wait below from timing out.
+        if events or time.monotonic() - last_sent >= HEARTBEAT_SECONDS:
             yield b"".join(map(_message, events)) or b": still here\n\n"
-            spoken = time.monotonic()
+            last_sent = time.monotonic()
         after = events[-1].id if events else after
-        if len(events) < EVENTS_AT_ONCE:
+        if len(events) < EVENTS_PER_READ:
             if not follow:
                 return
-            after = max(after, latest)  # All up to there has been read, even if none of it was for this caller.
-            latest = await pool.changed(after, spoken + HEARTBEAT_SECONDS - time.monotonic())
+            after = max(after, latest)  # Skip past events that belong to other organisations.
+            latest = await pool.changed(after, last_sent + HEARTBEAT_SECONDS - time.monotonic())
 
 
 def _next_events(after: int, jetpack: Service) -> list[Event]:
-    return jetpack.data.events.list(after=after, first=EVENTS_AT_ONCE)
+    return jetpack.data.events.list(after=after, first=EVENTS_PER_READ)
 
 
 def _message(event: Event) -> bytes:

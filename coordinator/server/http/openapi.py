@@ -1,4 +1,4 @@
-"""The OpenAPI 3.1 document, drawn from the operations."""
+"""The OpenAPI 3.1 document, generated from the operations."""
 
 from functools import cache
 from http import HTTPStatus
@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 
 from coordinator.server.errors import HTTP_STATUS
 from coordinator.server.http import rest
-from coordinator.server.http.monitoring import Following
+from coordinator.server.http.monitoring import EventsRequest
 from coordinator.server.operations import OPERATIONS, Operation
 from coordinator.server.operations.base import Given
 from coordinator.server.schemas import Schema, schema_of
@@ -28,7 +28,7 @@ class Error(TypedDict):
     error: Problem
 
 
-REFUSALS = {
+ERROR_RESPONSES = {
     str(status): {
         "description": HTTPStatus(status).phrase,
         "content": {"application/json": {"schema": {"$ref": "#/components/schemas/Error"}}},
@@ -51,9 +51,11 @@ def document() -> dict[str, Any]:
         }
         for path, by_method in rest.paths().items()
     }
-    paths["/api/events"] = _watch("follow_events", "The log, as server-sent events.", "text/event-stream", Following)
-    paths["/metrics"] = _watch("get_metrics", "Figures for Prometheus.", "text/plain", Given)
-    paths["/healthz"] = _watch("get_health", "Whether the store answers.", "application/json", None)
+    paths["/api/events"] = _monitoring_path(
+        "follow_events", "The log, as server-sent events.", "text/event-stream", EventsRequest
+    )
+    paths["/metrics"] = _monitoring_path("get_metrics", "Figures for Prometheus.", "text/plain", Given)
+    paths["/healthz"] = _monitoring_path("get_health", "Whether the store answers.", "application/json", None)
     return {
         "openapi": "3.1.0",
         "info": {"title": "jetpack", "version": version("jetpack-coordinator"), "description": SPECIFICATION},
@@ -81,19 +83,19 @@ def _operation(method: str, path: str, operation: Operation, gives: Schema) -> d
             {"name": "id", "in": "path", "required": True, "schema": takes["properties"].pop("id")}
         ]
     if method in ("GET", "DELETE"):
-        described["parameters"] += _in_query(takes)
+        described["parameters"] += _query_parameters(takes)
     else:
         content = {"application/json": {"schema": takes}}
         if "markdown" in takes["properties"]:
             content["text/markdown"] = {"schema": {"type": "string"}}
             options = {name: field for name, field in takes["properties"].items() if name != "markdown"}
-            described["parameters"] += _in_query({"properties": options, "required": []})
+            described["parameters"] += _query_parameters({"properties": options, "required": []})
         described["requestBody"] = {"required": bool(takes["required"]), "content": content}
     return described
 
 
-def _in_query(takes: Schema) -> list[dict[str, Any]]:
-    """Of the forms that a field may have, a query holds the plainest."""
+def _query_parameters(takes: Schema) -> list[dict[str, Any]]:
+    """The fields as query parameters. A union is described by its string member, or else by its first."""
     parameters = []
     for name, field in takes["properties"].items():
         forms = [form for form in field.get("anyOf", [field]) if form.get("type") != "null"]
@@ -108,11 +110,11 @@ def _in_query(takes: Schema) -> list[dict[str, Any]]:
 def _responses(status: int, media_type: str, schema: Schema) -> dict[str, Any]:
     return {
         str(status): {"description": HTTPStatus(status).phrase, "content": {media_type: {"schema": schema}}}
-    } | REFUSALS
+    } | ERROR_RESPONSES
 
 
-def _watch(name: str, description: str, media_type: str, takes: type[Given] | None) -> dict[str, Any]:
-    asked = {"parameters": _in_query(schema_of(takes))} if takes else {"security": []}
+def _monitoring_path(name: str, description: str, media_type: str, takes: type[Given] | None) -> dict[str, Any]:
+    asked = {"parameters": _query_parameters(schema_of(takes))} if takes else {"security": []}
     return {
         "get": {"operationId": name, "description": description, "responses": _responses(200, media_type, {}), **asked}
     }

@@ -1,4 +1,4 @@
-"""HTTP's side of a call: who makes it, and what comes back."""
+"""JSON replies, error replies, and the caller named by a request's bearer token."""
 
 from typing import Any
 
@@ -12,18 +12,18 @@ from coordinator.server.store_pool import StorePool
 from datalayer import Invalid
 
 
-async def caller_of(pool: StorePool, request: Request, *, from_memory: bool = False) -> Caller:
+async def caller_of(pool: StorePool, request: Request, *, allow_cached: bool = False) -> Caller:
     scheme, _, secret = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() != "bearer" or not secret.strip():
         raise Unauthorised
-    return await pool.identify(secret.strip(), from_memory=from_memory)
+    return await pool.identify(secret.strip(), allow_cached=allow_cached)
 
 
 def reply(content: Any, status: int = 200) -> Response:
     return Response(to_json(content), status, media_type="application/json")
 
 
-def refusal(error: Exception) -> Response:
+def error_reply(error: Exception) -> Response:
     if isinstance(error, ClientDisconnect):
         error = Invalid("the body broke off. Send it again")
     status, content = errors.explain(error)

@@ -1,4 +1,4 @@
-"""The operations, as routes."""
+"""The REST routes, generated from the operations."""
 
 import re
 import time
@@ -14,13 +14,13 @@ from starlette.types import Receive, Scope, Send
 from coordinator.server.auth import Forbidden
 from coordinator.server.errors import WrongMethod
 from coordinator.server.http.metrics import Traffic
-from coordinator.server.http.replies import caller_of, refusal, reply
+from coordinator.server.http.replies import caller_of, error_reply, reply
 from coordinator.server.operations import OPERATIONS, Operation
 from coordinator.server.operations.base import Given
 from coordinator.server.store_pool import StorePool
 from datalayer import Invalid
 
-FLAGS = {"true": True, "1": True, "false": False, "0": False}
+BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 
 
 def paths() -> dict[str, dict[str, Operation]]:
@@ -34,13 +34,13 @@ def paths() -> dict[str, dict[str, Operation]]:
 
 def routes(pool: StorePool, traffic: Traffic) -> Iterator[Route]:
     for path, by_method in paths().items():
-        # A name, unlike a task's id, may hold a slash.
+        # Outside /api/tasks the id is a name, which may contain a slash.
         pattern = path if path.startswith("/api/tasks") else path.replace("{id}", "{id:path}")
         yield Route(pattern, _Resource(pool, traffic, by_method))
 
 
 class _Resource:
-    """The body is read only once the caller is known, which FastAPI's own parameters would not allow."""
+    """The ASGI handler of one path. It authenticates before it reads the body, which a FastAPI route would not."""
 
     def __init__(self, pool: StorePool, traffic: Traffic, by_method: dict[str, Operation]) -> None:
         self._pool, self._traffic = pool, traffic
@@ -51,30 +51,31 @@ class _Resource:
         request, started = Request(scope, receive), time.monotonic()
         if (operation := self._by_method.get(request.method)) is None:
             allowed = ", ".join(self._by_method)
-            response = refusal(WrongMethod(f"this path does not take {request.method:.20}. Use one of: {allowed}"))
+            response = error_reply(WrongMethod(f"this path does not take {request.method:.20}. Use one of: {allowed}"))
             response.headers["Allow"] = allowed
         else:
             try:
                 response = reply(await self._answer(operation, request), operation.status)
             except Exception as error:
-                response = refusal(error)
+                response = error_reply(error)
             self._traffic.count(operation.name, response.status_code, time.monotonic() - started)
         await response(scope, receive, send)
 
     async def _answer(self, operation: Operation, request: Request) -> Any:
-        caller = await caller_of(self._pool, request, from_memory=True)
+        caller = await caller_of(self._pool, request, allow_cached=True)
         try:
             caller.require(operation.scope)
             arguments = query(request.query_params.multi_items(), operation.takes)
             arguments |= await _body(request, operation) | request.path_params
             return await operation.perform(self._pool, caller, arguments, request.is_disconnected)
         except (Forbidden, Invalid):
-            await caller_of(self._pool, request)  # The store may not have been asked, and the token be revoked.
+            # The caller may be a cached one. If its token has been revoked, answer 401 instead.
+            await caller_of(self._pool, request)
             raise
 
 
 def query(pairs: Iterable[tuple[str, str]], takes: type[Given]) -> dict[str, Any]:
-    """A query has only text. A repeated name makes a list with commas."""
+    """Convert query parameters to the types of their fields. The values of a repeated name are joined by commas."""
     texts = defaultdict(list)
     for name, text in pairs:
         texts[name].append(text)
@@ -83,7 +84,7 @@ def query(pairs: Iterable[tuple[str, str]], takes: type[Given]) -> dict[str, Any
 
 def _typed(text: str, kind: object) -> object:
     if kind is bool:
-        return FLAGS.get(text.lower(), text)
+        return BOOLEANS.get(text.lower(), text)
     return int(text) if kind in (int, int | None) and re.fullmatch("-?[0-9]{1,18}", text) else text
 
 

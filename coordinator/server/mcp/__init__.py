@@ -1,1 +1,1 @@
-"""The operations as MCP tools."""
+"""The MCP server."""

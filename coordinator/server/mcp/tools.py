@@ -1,4 +1,4 @@
-"""The operations, as MCP tools."""
+"""The MCP tools, generated from the operations."""
 
 import asyncio
 import os
@@ -24,17 +24,17 @@ from datalayer.model import validation
 Reply = dict[str, Any]
 Context = ServerRequestContext[Any, Any]
 
-OF_THE_SPECIFICATION = (
+ACE_PROTOCOL_TOOLS = (
     *("get_next_task", "complete_task", "create_task", "update_task", "list_tasks", "search_tasks"),
     *("reprioritize_task", "schedule_task", "triage_task", "flag_needs_human"),
     *("add_project", "list_projects", "update_project", "export_queue"),
 )
 TOOLS = {
     name: OPERATIONS[name]
-    for name in (*OF_THE_SPECIFICATION, "load_plan", "renew_lease", "fail_task", "queue_status", "get_task")
+    for name in (*ACE_PROTOCOL_TOOLS, "load_plan", "renew_lease", "fail_task", "queue_status", "get_task")
 }
 LONG_LISTS = ("list_projects", "queue_status", "load_plan")
-PAGE = 25
+PAGE_SIZE = 25
 INSTRUCTIONS = (
     "A queue of tasks that several agents share. Call get_next_task, do what its context says, then complete_task "
     "with a short result and the token, and repeat until there is no task. Call renew_lease during work that takes "
@@ -43,13 +43,17 @@ INSTRUCTIONS = (
 
 
 class Toolbox:
-    """`local` is the one caller of a stdio server. It may name files, and need not send its claims' tokens back."""
+    """The MCP server and its tools.
+
+    `local` is the single caller of a stdio server. It may load plans by path, and the server remembers its claim
+    tokens.
+    """
 
     def __init__(self, pool: StorePool, local: Caller | None = None) -> None:
         self._pool, self._local = pool, local
         self._tools = TOOLS | ({"load_plan": OPERATIONS["load_local_plan"]} if local else {})
         self._tokens: dict[str, str] = {}
-        self._under_way: set[asyncio.Task[Reply]] = set()
+        self._in_flight: set[asyncio.Task[Reply]] = set()
         if local and (task_id := os.environ.get("JETPACK_TASK_ID")) and (token := os.environ.get("JETPACK_TOKEN")):
             self._tokens[task_id] = token  # The claim that `jetpack run` made for this agent.
         self.server: Server[Any] = Server(
@@ -63,8 +67,8 @@ class Toolbox:
     async def run_on_stdio(self) -> None:
         async with stdio_server() as (incoming, outgoing):
             await self.server.run(incoming, outgoing, self.server.create_initialization_options())
-        self._pool.close_soon()
-        await asyncio.gather(*self._under_way)
+        self._pool.begin_shutdown()
+        await asyncio.gather(*self._in_flight)
 
     async def _list(self, context: Context, params: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[self._describe(name, operation) for name, operation in self._tools.items()])
@@ -86,18 +90,18 @@ class Toolbox:
         caller = self._local or context.request.scope["caller"]  # type: ignore[union-attr]
         cancelled = False
 
-        async def gone() -> bool:
+        async def disconnected() -> bool:
             return cancelled
 
         async def answer() -> Reply:
             try:
-                return await self._answer(caller, params.name, params.arguments or {}, gone)
+                return await self._answer(caller, params.name, params.arguments or {}, disconnected)
             except Exception as error:
                 return truncation.shortened(errors.explain(error)[1], "Correct these first.")
 
-        # The SDK cancels a call whose client has gone. It runs on, so that it can hand back what it has claimed.
-        self._under_way.add(call := asyncio.create_task(answer()))
-        call.add_done_callback(self._under_way.discard)
+        # The SDK cancels a call when its client disconnects. Shield it, so that it can release a task it has claimed.
+        self._in_flight.add(call := asyncio.create_task(answer()))
+        call.add_done_callback(self._in_flight.discard)
         try:
             reply = await asyncio.shield(call)
         finally:
@@ -105,10 +109,12 @@ class Toolbox:
         text = types.TextContent(text=truncation.as_text(reply))
         return types.CallToolResult(content=[text], structured_content=reply, is_error="error" in reply)
 
-    async def _answer(self, caller: Caller, name: str, sent: Reply, gone: Callable[[], Awaitable[bool]]) -> Reply:
+    async def _answer(
+        self, caller: Caller, name: str, sent: Reply, disconnected: Callable[[], Awaitable[bool]]
+    ) -> Reply:
         if (operation := self._tools.get(name)) is None:
             raise NotFound(f"there is no tool {name!r:.80}. Use one of: {', '.join(self._tools)}")
-        # Models send null for what they mean to leave out.
+        # Models send null for arguments that they mean to omit, so drop it unless the field is nullable.
         kinds = operation.takes.kinds()
         arguments = {key: one for key, one in sent.items() if one is not None or NoneType in get_args(kinds.get(key))}
         if self._tokens and not arguments.get("token"):
@@ -117,31 +123,33 @@ class Toolbox:
                 arguments["token"] = self._tokens[validation.item_id(named)]
 
         def perform(**extra: Any) -> Awaitable[Reply]:
-            return operation.perform(self._pool, caller, arguments | extra, gone)
+            return operation.perform(self._pool, caller, arguments | extra, disconnected)
 
         if "limit" in operation.takes.model_fields:
-            spell = truncation.slim if name == "export_queue" else truncation.row
-            return await _page(perform, spell, arguments.get("limit"))
+            format_task = truncation.slim if name == "export_queue" else truncation.row
+            return await _page(perform, format_task, arguments.get("limit"))
         reply = await perform()
         if self._local and "token" in reply:
             self._tokens[reply["task"]["id"]] = reply["token"]
         return reply if arguments.get("full") is True else _abridged(name, reply)
 
 
-async def _page(perform: Callable[..., Awaitable[Reply]], spell: Callable[[Reply], Reply], limit: object) -> Reply:
-    """Unless a limit was given, the page is as long as fits."""
-    most = PAGE
+async def _page(
+    perform: Callable[..., Awaitable[Reply]], format_task: Callable[[Reply], Reply], limit: object
+) -> Reply:
+    """Fetch a page of tasks. Without an explicit limit, shrink it until it fits the reply budget."""
+    size = PAGE_SIZE
     while True:
-        page = await perform(limit=most if limit is None else limit)
-        page["tasks"] = [spell(task) for task in page["tasks"]]
-        if limit is not None or most == 1 or truncation.fits(page):
+        page = await perform(limit=size if limit is None else limit)
+        page["tasks"] = [format_task(task) for task in page["tasks"]]
+        if limit is not None or size == 1 or truncation.fits(page):
             return page
-        most = max(min(most, len(page["tasks"])) * 2 // 3, 1)
+        size = max(min(size, len(page["tasks"])) * 2 // 3, 1)
 
 
 def _abridged(name: str, reply: Reply) -> Reply:
     reply |= {key: truncation.slim(reply[key]) for key in ("task", "plan") if reply.get(key)}
-    if "context" in reply:  # It has the body and the project, and is never cut: the work depends on all of it.
+    if "context" in reply:  # The context repeats the body and the project. It is never cut: the agent needs all of it.
         task = {key: value for key, value in reply["task"].items() if key != "project"}
         return reply | {"task": truncation.shortened(task, "The context has all of it.", reply | {"task": None})}
     if name == "load_plan":

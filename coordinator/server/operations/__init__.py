@@ -1,4 +1,4 @@
-"""Every operation of the server, once. REST and MCP only carry them."""
+"""The server's operations. Each is defined once, and exposed through REST, MCP or both."""
 
 from coordinator.server.operations import claims, plans, query, registries, tasks
 from coordinator.server.operations.base import OPERATIONS, Operation

@@ -1,4 +1,4 @@
-"""What an operation is, what it is given, and how it reaches the store."""
+"""The base of all operations: request models, the call context and the `operation` decorator."""
 
 import re
 from collections.abc import Awaitable, Callable
@@ -23,7 +23,7 @@ from datalayer.registries.tokens import Scope
 T = TypeVar("T")
 Run = TypeVar("Run", bound=Callable[..., Awaitable[Any]])
 
-# The patterns only tell clients. The store has the rules, and better words for a refusal.
+# The patterns are documentation for clients. The store enforces the rules, with better error messages.
 Text = Annotated[str, Field(json_schema_extra={"pattern": r"^[^\x00]*$"})]
 Words = Annotated[str, Field(json_schema_extra={"minLength": 1, "pattern": r"^\s*[^\x00\s][^\x00]*$"})]
 Name = Annotated[Words, Field(max_length=validation.MAX_NAME)]
@@ -34,14 +34,15 @@ When = Annotated[Words, Field(description="A time in ISO 8601, or a delay such a
 
 
 def also(*names: str, **options: Any) -> Any:
-    """A field that answers to several names. The first is the documented one."""
+    """A field with several accepted names. The first is the documented one."""
     return Field(validation_alias=AliasChoices(*names), **options)
 
 
 def span(value: float | str) -> timedelta:
     if isinstance(value, str) and not re.fullmatch(r"[0-9]{1,12}(\.[0-9]{1,9})?", value):
         return parse_duration(value)
-    longest = 2 * validation.MAX_SPAN.total_seconds()  # Still refused by whoever takes it, and no overflow.
+    # Clamp to avoid an overflow. A clamped value still fails validation.
+    longest = 2 * validation.MAX_SPAN.total_seconds()
     return timedelta(seconds=min(max(float(value), -longest), longest))
 
 
@@ -61,12 +62,12 @@ class Given(BaseModel):
         try:
             return cls.model_validate(arguments)
         except ValidationError as error:
-            raise errors.misshapen(error) from None
+            raise errors.from_validation_error(error) from None
 
     @classmethod
     @cache
     def kinds(cls) -> dict[object, object]:
-        """The type of each field, under all its names."""
+        """The type of each field, keyed by its name and by each alias."""
         kinds: dict[object, object] = {}
         for name, field in cls.model_fields.items():
             others = field.validation_alias.choices if isinstance(field.validation_alias, AliasChoices) else []
@@ -74,7 +75,7 @@ class Given(BaseModel):
         return kinds
 
     def home(self) -> tuple[str | None, str | None]:
-        """An item and a project, from either of which the organisation can be told."""
+        """The item id and the project name in the request, either of which determines its organisation."""
         return None, None
 
 
@@ -102,24 +103,24 @@ class Call(NamedTuple):
     pool: StorePool
     caller: Caller
     given: Given
-    gone: Callable[[], Awaitable[bool]]
+    disconnected: Callable[[], Awaitable[bool]]
     """Whether the client has hung up."""
 
     def read(self, work: Work[T]) -> Awaitable[T]:
-        return self.pool.read(self.caller, self._at_home(work))
+        return self.pool.read(self.caller, self._in_organisation(work))
 
-    def read_aside(self, work: Work[T]) -> Awaitable[T]:
-        return self.pool.read_aside(self.caller, self._at_home(work))
+    def read_background(self, work: Work[T]) -> Awaitable[T]:
+        return self.pool.read_background(self.caller, self._in_organisation(work))
 
     def write(self, work: Work[T]) -> Awaitable[T]:
-        return self.pool.write(self.caller, self._at_home(work))
+        return self.pool.write(self.caller, self._in_organisation(work))
 
     def write_atomically(self, work: Work[T]) -> Awaitable[T]:
-        """All of its steps, or none."""
+        """Run `work` in a single transaction."""
         return self.write(lambda jetpack: jetpack.atomically(lambda: work(jetpack)))
 
-    def write_briefly(self, work: Work[T]) -> Awaitable[T]:
-        return self.pool.write_briefly(self.caller, self._at_home(work))
+    def write_batched(self, work: Work[T]) -> Awaitable[T]:
+        return self.pool.write_batched(self.caller, self._in_organisation(work))
 
     @property
     def bearer(self) -> str | None:
@@ -131,29 +132,34 @@ class Call(NamedTuple):
         return Proof(given.id, self.caller.name, given.token, given.force, self.bearer)
 
     def organisation(self, jetpack: Service, name: str) -> Organisation:
-        """The token is bound as the store says now: its organisation may have a new name, and another the old one."""
+        """Look up an organisation that the caller may see.
+
+        The check uses `jetpack.org` because `caller.org` may be stale: the organisation may have been renamed, and its
+        old name reused.
+        """
         return jetpack.data.organisations.get(self.caller._replace(org=jetpack.org).within(name).org)
 
     def organisations(self, jetpack: Service) -> list[Organisation]:
-        """Those that the caller may see, and has asked for."""
+        """The organisations that the caller may see, or only the one that the request names."""
         every = jetpack.data.organisations
         return [every.get(jetpack.org)] if self.caller.bound or self.given.organisation_id else every.list()
 
-    def _at_home(self, work: Work[T]) -> Work[T]:
+    def _in_organisation(self, work: Work[T]) -> Work[T]:
+        """Wrap `work` to run in the organisation that the request names, or else in that of its item or project."""
         named, home = self.given.organisation_id, self.given.home()
 
-        def there(jetpack: Service) -> T:
+        def scoped(jetpack: Service) -> T:
             org = jetpack.organisation_of(*home) if named is None else self.organisation(jetpack, named).name
             return work(jetpack if org == jetpack.org else jetpack.acting_as(org, self.caller.name))
 
-        return there if named is not None or (any(home) and not self.caller.bound) else work
+        return scoped if named is not None or (any(home) and not self.caller.bound) else work
 
 
 class Operation(NamedTuple):
     run: Callable[[Call, Any], Awaitable[Any]]
     scope: Scope
     routes: tuple[str, ...]
-    """Each a method and a path."""
+    """Such as "GET /api/tasks"."""
     status: int
     takes: type[Given]
     gives: Any
@@ -167,18 +173,18 @@ class Operation(NamedTuple):
         return " ".join((self.run.__doc__ or "").split())
 
     def perform(
-        self, pool: StorePool, caller: Caller, arguments: dict[str, Any], gone: Callable[[], Awaitable[bool]]
+        self, pool: StorePool, caller: Caller, arguments: dict[str, Any], disconnected: Callable[[], Awaitable[bool]]
     ) -> Awaitable[Any]:
         caller.require(self.scope)
         given = self.takes.checked(arguments)
-        return self.run(Call(pool, caller, given, gone), given)
+        return self.run(Call(pool, caller, given, disconnected), given)
 
 
 OPERATIONS: dict[str, Operation] = {}
 
 
 def operation(scope: Scope, *routes: str, status: int = 200) -> Callable[[Run], Run]:
-    """Its docstring and annotations become its description, in OpenAPI and as a tool."""
+    """Register an operation. Its docstring and annotations become its OpenAPI and MCP descriptions."""
 
     def register(run: Run) -> Run:
         types = get_type_hints(run)

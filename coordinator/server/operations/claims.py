@@ -1,4 +1,4 @@
-"""An agent's loop: claim a task, and report on it."""
+"""Operations on claims: claim a task, renew or release it, and report the result."""
 
 from datetime import timedelta
 from typing import Literal, NotRequired
@@ -28,11 +28,11 @@ from datalayer.model import validation
 from datalayer.model.records import DEFAULT_LEASE
 from datalayer.model.terms import make_terms
 
-LONGEST_WAIT = timedelta(hours=1)
-NO_QUESTION = "A person is needed."
+MAX_WAIT = timedelta(hours=1)
+DEFAULT_QUESTION = "A person is needed."
 
 
-class Wanted(Given):
+class NextRequest(Given):
     agent: Name | None = Field(None, description="A name for the log. Default: the caller's.")
     skills: Names = Field([], description="What you can do, with commas. With none, you take anything.")
     lane: Name = "default"
@@ -66,7 +66,7 @@ class Failure(Fenced):
 
 
 class Question(Fenced):
-    reason: Words = also("reason", "question", "note", default=NO_QUESTION, description="What you need.")
+    reason: Words = also("reason", "question", "note", default=DEFAULT_QUESTION, description="What you need.")
 
 
 class ClaimedTask(protocol.TaskJson):
@@ -86,44 +86,45 @@ class Started(OneTask):
 
 
 @operation("write", "GET /api/next", "POST /api/next")
-async def get_next_task(call: Call, given: Wanted) -> Next:
+async def get_next_task(call: Call, given: NextRequest) -> Next:
     """Claim the best ready task for 15 minutes. `context` is all that you need to do it. With no task, `reason` is
     `waiting` (ask again), `drained` (stop) or `stuck` (a person is needed)."""
     agent = call.caller.name if given.agent is None else given.agent
     terms = make_terms(agent, given.skills, given.lane, given.plan, span(given.lease), bearer=call.bearer)
-    if not timedelta(0) <= (wait := span(given.wait)) <= LONGEST_WAIT:
+    if not timedelta(0) <= (wait := span(given.wait)) <= MAX_WAIT:
         raise Invalid("the wait must be from 0 to 3600 seconds. Ask again when it is over")
 
     def take(jetpack: Service) -> Next | None:
         claim = jetpack.next_on(terms)
-        return _handed_over(jetpack, claim) if claim else None
+        return _claim_reply(jetpack, claim) if claim else None
 
-    outcome: Next | Outlook | None = await call.write_briefly(take)
+    outcome: Next | Outlook | None = await call.write_batched(take)
     if outcome is None and wait:
-        outcome = await long_poll.wait_for(call, terms, wait.total_seconds(), lambda: call.write_briefly(take))
+        outcome = await long_poll.wait_for(call, terms, wait.total_seconds(), lambda: call.write_batched(take))
     if outcome is None:
         outcome = await call.read(lambda jetpack: jetpack.outlook_for(terms))
     if isinstance(outcome, Outlook):
         return {"task": None, "reason": outcome.reason, "detail": outcome.detail}
-    if outcome["task"] and await call.gone():  # Or the task would lie idle for its whole lease, and use an attempt.
-        unheard = Proof(outcome["task"]["id"], token=outcome["token"])
-        await call.write_briefly(lambda jetpack: jetpack.release(unheard))
+    # The client has disconnected. Release the task, or it would stay idle for the whole lease and use an attempt.
+    if outcome["task"] and await call.disconnected():
+        undelivered = Proof(outcome["task"]["id"], token=outcome["token"])
+        await call.write_batched(lambda jetpack: jetpack.release(undelivered))
     return outcome
 
 
-def _handed_over(jetpack: Service, claim: Claim) -> Next:
+def _claim_reply(jetpack: Service, claim: Claim) -> Next:
     task = claim.task
     project = protocol.project_json(jetpack.data.projects.get(task.project), task.org) if task.project else None
-    # The specification's loop does the body, so that must never be empty.
-    spelt: ClaimedTask = {**one(jetpack, task)["task"], "body": task.description or task.title, "project": project}
-    return {"task": spelt, "token": claim.token, "context": claim.brief}
+    # AceProtocol agents carry out the body, so it must never be empty.
+    claimed: ClaimedTask = {**one(jetpack, task)["task"], "body": task.description or task.title, "project": project}
+    return {"task": claimed, "token": claim.token, "context": claim.brief}
 
 
 @operation("write", "POST /api/tasks/{id}/complete")
 async def complete_task(call: Call, given: Completion) -> OneTask:
     """Finish a task, with a short result. It is safe to repeat."""
     proof, result = call.proof(given), validation.required(given.result, "result")
-    return await call.write_briefly(lambda jetpack: one(jetpack, jetpack.complete(proof, result)))
+    return await call.write_batched(lambda jetpack: one(jetpack, jetpack.complete(proof, result)))
 
 
 @operation("write", "POST /api/tasks/{id}/start")
@@ -144,7 +145,7 @@ def start(jetpack: Service, call: Call, given: Start) -> Started:
 async def renew_lease(call: Call, given: Renewal) -> OneTask:
     """Keep a task that takes long: its lease starts again from now."""
     proof, lease = call.proof(given), None if given.lease is None else span(given.lease)
-    return await call.write_briefly(lambda jetpack: one(jetpack, jetpack.renew(proof, lease)))
+    return await call.write_batched(lambda jetpack: one(jetpack, jetpack.renew(proof, lease)))
 
 
 @operation("write", "POST /api/tasks/{id}/release")

@@ -1,4 +1,4 @@
-"""Loading a plan, and seeing its graph and its forecast."""
+"""Operations on plans: load one, and get its graph or its forecast."""
 
 import io
 from typing import Any, cast
@@ -19,7 +19,7 @@ from datalayer.model.hierarchy import in_file_order, without_dropped
 from planloader.plan import Leaves, Order
 
 
-class Loading(Given):
+class LoadRequest(Given):
     name: Title | None = Field(None, description="Default: its first heading.")
     dry_run: bool = also("dryRun", "dry_run", "dry-run", default=False, description="Write nothing.")
     into: str | None = Field(None, description="The id of the plan of which this is an edited version.")
@@ -33,11 +33,11 @@ class Loading(Given):
         return self.into, self.project_id
 
 
-class Upload(Loading):
+class Upload(LoadRequest):
     markdown: str | bytes = also("markdown", "text", "content", description="The plan.")
 
 
-class UploadOrFile(Loading):
+class UploadOrFile(LoadRequest):
     markdown: str | None = also("markdown", "text", "content", default=None, description="The plan, or else:")
     path: str | None = also("path", "file", default=None, description="Its file. Loading it again applies its edits.")
 
@@ -49,7 +49,7 @@ class OfPlan(Given):
         return self.plan, None
 
 
-class Fleet(OfPlan):
+class ForecastRequest(OfPlan):
     agents: int = Field(DEFAULT_AGENTS, ge=1, le=validation.MAX_NUMBER)
 
 
@@ -80,7 +80,7 @@ class Expected(TypedDict):
     criticalPath: CriticalPath
 
 
-async def _load(call: Call, given: Loading, source: str | bytes, *, is_path: bool = False) -> Report:
+async def _load(call: Call, given: LoadRequest, source: str | bytes, *, is_path: bool = False) -> Report:
     options = given.model_dump(include={"name", "dry_run", "into", "order", "leaves", "yes"})
 
     def work(jetpack: Service) -> Report:
@@ -125,7 +125,7 @@ async def get_graph(call: Call, given: OfPlan) -> Graph:
 
 
 @operation("read", "GET /api/forecast")
-async def get_forecast(call: Call, given: Fleet) -> Expected:
+async def get_forecast(call: Call, given: ForecastRequest) -> Expected:
     """How long the open tasks would take a fleet of this size, and the size past which more agents stop helping."""
 
     def work(jetpack: Service) -> Expected:

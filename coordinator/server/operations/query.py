@@ -1,4 +1,4 @@
-"""Reading the queue."""
+"""Query operations: list, search and export tasks, and get the board and the status."""
 
 from collections import Counter
 
@@ -11,18 +11,20 @@ from coordinator.server.operations.tasks import Assignee
 from coordinator.service.operations import Service
 from datalayer.model.records import Filter
 
-IN_VIEW: list[str] = [status for status in protocol.STATUSES if status not in ("trashed", "archived")]
-LONGEST_PAGE = 1000
-MOST_NAMED = 100
+DEFAULT_STATUSES: list[str] = [status for status in protocol.STATUSES if status not in ("trashed", "archived")]
+MAX_PAGE_SIZE = 1000
+MAX_LISTED = 100
 
 
 class Paged(Given):
-    limit: int = Field(100, ge=1, le=LONGEST_PAGE)
+    limit: int = Field(100, ge=1, le=MAX_PAGE_SIZE)
     cursor: str | None = Field(None, description="The `nextCursor` of the page before.")
 
 
 class Filters(Paged):
-    status: Names = Field(IN_VIEW, description=f"Any of {', '.join(protocol.STATUSES)}. Default: all but the last two.")
+    status: Names = Field(
+        DEFAULT_STATUSES, description=f"Any of {', '.join(protocol.STATUSES)}. Default: all but the last two."
+    )
     assignee: Assignee | None = None
     project_id: str | None = also("projectId", "project_id", "project", default=None, description="Empty for none.")
     lane: str | None = None
@@ -38,8 +40,8 @@ class Search(Filters):
     search: str = also("q", "query", "search", min_length=1, description="Words that must all appear.")
 
 
-class Columns(Given):
-    limit: int = Field(LONGEST_PAGE, ge=1, le=LONGEST_PAGE, description="The most tasks for each project.")
+class BoardRequest(Given):
+    limit: int = Field(MAX_PAGE_SIZE, ge=1, le=MAX_PAGE_SIZE, description="The most tasks for each project.")
 
 
 class TaskPage(TypedDict):
@@ -77,15 +79,15 @@ class QueueStatus(TypedDict):
     stuck: list[TaskReason]
 
 
-def _page(jetpack: Service, wanted: Filter, cursor: str | None, most: int) -> TaskPage:
-    page = jetpack.page(wanted, cursor, most)
+def _page(jetpack: Service, wanted: Filter, cursor: str | None, limit: int) -> TaskPage:
+    page = jetpack.page(wanted, cursor, limit)
     return {"tasks": protocol.tasks_json(jetpack, page.tasks), "nextCursor": page.cursor}
 
 
 @operation("read", "GET /api/tasks")
 async def list_tasks(call: Call, given: Filters) -> TaskPage:
     """A page of tasks: the open ones in the order of claims, then the rest."""
-    wanted = protocol.with_status(listed(given.status) or IN_VIEW)._replace(
+    wanted = protocol.with_status(listed(given.status) or DEFAULT_STATUSES)._replace(
         within=given.within,
         text=given.search or None,
         assignee=given.assignee,
@@ -120,23 +122,23 @@ async def get_task(call: Call, given: OfTask) -> Shown:
 
 
 @operation("read", "GET /api/board")
-async def get_board(call: Call, given: Columns) -> Board:
+async def get_board(call: Call, given: BoardRequest) -> Board:
     """Organisations, their projects, and the tasks of each in order. A `nextCursor` goes on in `/api/tasks`."""
 
     def column(jetpack: Service, project: str) -> TaskPage:
         return _page(
-            jetpack, protocol.with_status(IN_VIEW)._replace(project=project, headings=False), None, given.limit
+            jetpack, protocol.with_status(DEFAULT_STATUSES)._replace(project=project, headings=False), None, given.limit
         )
 
     def work(jetpack: Service) -> Board:
         lanes: list[Lane] = []
         for organisation in call.organisations(jetpack):
-            there = jetpack.acting_as(organisation.name, call.caller.name)
+            scoped = jetpack.acting_as(organisation.name, call.caller.name)
             projects: list[Column] = [
-                {**protocol.project_json(project, organisation.name), **column(there, project.name)}
-                for project in there.data.projects.list()
+                {**protocol.project_json(project, organisation.name), **column(scoped, project.name)}
+                for project in scoped.data.projects.list()
             ]
-            lanes.append({**protocol.organisation_json(organisation), "projects": projects, **column(there, "")})
+            lanes.append({**protocol.organisation_json(organisation), "projects": projects, **column(scoped, "")})
         return {"organisations": lanes}
 
     return await call.read(work)
@@ -160,8 +162,8 @@ async def queue_status(call: Call, given: Given) -> QueueStatus:
         stuck = [(each.task, each.reason) for each in progress.needs_person + progress.needs_agent]
         return {
             "counts": counts(jetpack),
-            "inProgress": [{"id": task.id, "title": task.title, "why": why} for task, why in held[:MOST_NAMED]],
-            "stuck": [{"id": task.id, "title": task.title, "why": why} for task, why in stuck[:MOST_NAMED]],
+            "inProgress": [{"id": task.id, "title": task.title, "why": why} for task, why in held[:MAX_LISTED]],
+            "stuck": [{"id": task.id, "title": task.title, "why": why} for task, why in stuck[:MAX_LISTED]],
         }
 
     return await call.read(work)

@@ -1,4 +1,4 @@
-"""Projects, organisations and select lists. The id of each is its name."""
+"""Operations on the registries: projects, organisations and select lists. The id of each is its name."""
 
 from functools import partial
 
@@ -146,7 +146,7 @@ async def delete_project(call: Call, given: OfProject) -> Removed:
 
 
 def _require_unbound(call: Call) -> None:
-    """Were a bound token to choose a name, it would learn which names are taken."""
+    """A bound token may not name an organisation, since a conflict would reveal that another one exists."""
     if call.caller.bound:
         raise Forbidden("this token is bound to one organisation. Use one that is not")
 

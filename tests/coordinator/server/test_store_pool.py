@@ -35,7 +35,7 @@ def test_one_refusal_neither_spoils_nor_repeats_the_rest_of_its_batch(pool, task
 
     def add(number):
         needs = ["99"] if number in (2, 3) else []
-        return pool.write_briefly(ADA, lambda jetpack: jetpack.data.tasks.create(str(number), dependencies=needs).title)
+        return pool.write_batched(ADA, lambda jetpack: jetpack.data.tasks.create(str(number), dependencies=needs).title)
 
     async def work():
         return await asyncio.gather(*map(add, range(7)), return_exceptions=True)
@@ -49,13 +49,13 @@ def test_one_refusal_neither_spoils_nor_repeats_the_rest_of_its_batch(pool, task
 def test_a_claim_whose_client_has_gone_is_handed_back(pool, jetpack, tasks):
     task = tasks.create("task")
 
-    async def gone():
+    async def disconnected():
         return True
 
     async def work():
-        await OPERATIONS["get_next_task"].perform(pool, ADA, {}, gone)
+        await OPERATIONS["get_next_task"].perform(pool, ADA, {}, disconnected)
         tools, held_up = Toolbox(pool, ADA), threading.Event()
-        ahead = pool.write_briefly(ADA, lambda jetpack: held_up.wait(30))
+        ahead = pool.write_batched(ADA, lambda jetpack: held_up.wait(30))
         call = asyncio.create_task(tools._call(None, CallToolRequestParams(name="get_next_task")))
         await asyncio.sleep(0)
         call.cancel()
@@ -95,7 +95,7 @@ def test_streams_hold_up_no_request_and_slow_requests_are_not_ill_health(pool):
         finish.set()
         await busy
 
-    asyncio.run(beside(pool.read_aside, pool.read(ADA, lambda jetpack: None)))
+    asyncio.run(beside(pool.read_background, pool.read(ADA, lambda jetpack: None)))
     asyncio.run(beside(pool.read, pool.check_store()))
 
 
@@ -138,7 +138,7 @@ def test_closing_does_not_wait_for_a_store_that_is_away(pool):
     async def work():
         reading = asyncio.create_task(pool.read(ADA, lambda jetpack: jetpack._store.read(away)))
         await asyncio.to_thread(tried.wait, 30)
-        pool.close_soon()
+        pool.begin_shutdown()
         with pytest.raises(StoreError):
             await asyncio.wait_for(reading, 20)
 
