@@ -93,7 +93,7 @@ class StorePool:
 
     async def check_store(self) -> None:
         """Ping the store. This bypasses the workers, so that a few slow requests do not look like an outage."""
-        await self._run(self._watcher, lambda jetpack: jetpack.data.current())
+        await self._run(self._watcher, lambda jetpack: jetpack.data.now())
 
     async def changed(self, after: int, timeout: float) -> int:
         """Wait for an event later than `after`, or the timeout, and return the newest event id.

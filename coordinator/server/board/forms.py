@@ -21,7 +21,7 @@ def _minutes(text: str) -> int | None:
     return ceil(parse_duration(text) / timedelta(minutes=1)) if text.strip() else None
 
 
-PARSERS: dict[str, Callable[[str], Any]] = {
+READERS: dict[str, Callable[[str], Any]] = {
     "title": str,
     "description": str,
     "priority": str,
@@ -37,7 +37,7 @@ PARSERS: dict[str, Callable[[str], Any]] = {
 def spelt(task: Task) -> dict[str, str]:
     """The task's editable fields as form values."""
     estimate = task.estimated_minutes
-    return {name: getattr(task, name) for name in PARSERS} | {
+    return {name: getattr(task, name) for name in READERS} | {
         "estimated_minutes": "" if estimate is None else format_minutes(estimate).replace(",", ""),
         "required_skills": ", ".join(task.required_skills),
         "files": ", ".join(task.files),
@@ -57,6 +57,6 @@ def changed(form: Mapping[str, str]) -> dict[str, Any]:
     """
     return {
         name: parse(form[name])
-        for name, parse in PARSERS.items()
+        for name, parse in READERS.items()
         if name in form and digest(form[name]) != form.get(f"was_{name}", digest(""))
     }

@@ -29,7 +29,7 @@ from datalayer.model.records import DEFAULT_LEASE
 from datalayer.model.terms import make_terms
 
 MAX_WAIT = timedelta(hours=1)
-DEFAULT_QUESTION = "A person is needed."
+NO_QUESTION = "A person is needed."
 
 
 class NextRequest(Given):
@@ -66,7 +66,7 @@ class Failure(Fenced):
 
 
 class Question(Fenced):
-    reason: Words = also("reason", "question", "note", default=DEFAULT_QUESTION, description="What you need.")
+    reason: Words = also("reason", "question", "note", default=NO_QUESTION, description="What you need.")
 
 
 class ClaimedTask(protocol.TaskJson):
