@@ -1,1 +1,1 @@
-"""Records as JSON, text, diagrams and pictures."""
+"""Renders records as JSON, text, diagrams and SVG pictures."""

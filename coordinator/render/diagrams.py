@@ -1,4 +1,4 @@
-"""The graph as Mermaid or DOT. Titles are escaped so that they stay text. Items come in file order."""
+"""Diagrams of the task graph in Mermaid and DOT. Tasks must be in file order. Titles are escaped."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -20,7 +20,7 @@ PLAIN_FILL = "#f5f5f5"
 
 
 def edges(tasks: Sequence[Task]) -> list[tuple[str, str]]:
-    """From each prerequisite to what waits on it."""
+    """The (prerequisite, dependent) pairs among `tasks`."""
     shown = {task.id for task in tasks}
     return [(needs, task.id) for task in tasks for needs in task.dependencies if needs in shown]
 
@@ -67,7 +67,7 @@ def dot(tasks: Sequence[Task], critical: Sequence[str]) -> Iterator[str]:
 
     def line(task: Task) -> str:
         text = _label(task).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
-        if not task.claimable:  # An edge can only end at a node, so each cluster has an unseen one.
+        if not task.claimable:  # A DOT edge must end at a node, so each cluster gets an invisible one.
             return f'subgraph "cluster_{task.id}" {{ label="{text}"; "{task.id}" [shape=point, style=invis];'
         weight = ", penwidth=3" if task.id in on_path else ""
         return f'"{task.id}" [label="{text}", fillcolor="{FILLS.get(task.status, PLAIN_FILL)}"{weight}];'
@@ -76,7 +76,7 @@ def dot(tasks: Sequence[Task], critical: Sequence[str]) -> Iterator[str]:
     yield '  rankdir=LR; compound=true; node [shape=box, style="rounded,filled"];'
     yield from _nested(tasks, line, "}")
     for edge in edges(tasks):
-        looks = [f'{end}="cluster_{id}"' for end, id in zip(("ltail", "lhead"), edge, strict=True) if id in groups]
-        looks += ["penwidth=3"] * (edge in thick)
-        yield f'  "{edge[0]}" -> "{edge[1]}"' + (f" [{', '.join(looks)}];" if looks else ";")
+        attributes = [f'{end}="cluster_{id}"' for end, id in zip(("ltail", "lhead"), edge, strict=True) if id in groups]
+        attributes += ["penwidth=3"] * (edge in thick)
+        yield f'  "{edge[0]}" -> "{edge[1]}"' + (f" [{', '.join(attributes)}];" if attributes else ";")
     yield "}"

@@ -10,10 +10,10 @@ PART = r"([0-9]{1,8}(?:\.[0-9]{1,6})?) ?([dhms]) ?"
 
 
 def parse_duration(text: str) -> timedelta:
-    spelt = text.strip().lower()
-    if not re.fullmatch(f"(?:{PART}){{1,4}}", spelt):
+    normalised = text.strip().lower()
+    if not re.fullmatch(f"(?:{PART}){{1,4}}", normalised):
         raise Invalid(f"{text!r:.80} is not a duration. Write it like 90s, 15m, 1h30m or 2d")
-    return timedelta(seconds=sum(float(count) * UNIT_SECONDS[unit] for count, unit in re.findall(PART, spelt)))
+    return timedelta(seconds=sum(float(count) * UNIT_SECONDS[unit] for count, unit in re.findall(PART, normalised)))
 
 
 def parse_time(text: str) -> datetime | timedelta:
@@ -29,6 +29,6 @@ def parse_time(text: str) -> datetime | timedelta:
 
 
 def format_minutes(minutes: int) -> str:
-    """Hours are not rolled into days, which readers would take for working days."""
+    """Such as 30h15m. Days are not used, because readers would take them for working days."""
     hours, minutes = divmod(minutes, 60)
     return f"{hours:,}h{minutes:02d}m" if hours and minutes else f"{hours:,}h" if hours else f"{minutes}m"

@@ -1,8 +1,8 @@
-"""Small pieces of wording that every front shares."""
+"""Wording helpers shared by the CLI, the board and the pictures."""
 
 
 def short(item_id: str) -> str:
-    """The form that commands accept too: 1.2 for bd-0001.2."""
+    """The short form of an id, which commands also accept: 1.2 for bd-0001.2."""
     return item_id.removeprefix("bd-").lstrip("0")
 
 

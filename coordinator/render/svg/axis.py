@@ -10,9 +10,9 @@ from coordinator.render.durations import format_minutes
 from coordinator.render.svg.markup import tag, text_width
 
 WIDTH, NAMES, AXIS = 1340, 100, 34
-MOST_PAUSES = 6
+MAX_PAUSES = 6
 PAUSE_SHARE = 0.12
-"""How wide a long pause is drawn, against all the time in which something was done."""
+"""The drawn width of a long pause, as a fraction of the total busy time."""
 TICK_SPACING = 84
 STEPS = (1 / 60, 1 / 12, 0.25, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720)
 
@@ -20,8 +20,11 @@ Span = tuple[float, float]
 
 
 class Axis:
-    """Past and future each get a fair part of the width, so they may differ in scale. Long pauses are cut short,
-    or an hour's work would be a sliver by the next morning."""
+    """Maps times to x coordinates.
+
+    Past and future each get a minimum share of the width, so their scales may differ. Long pauses are compressed, so
+    that an idle night does not squeeze an hour's work into a sliver.
+    """
 
     def __init__(self, worked: Iterable[Span], future: float) -> None:
         spans = sorted(worked)
@@ -32,40 +35,40 @@ class Axis:
             reached = max(reached, end)
         busy = -self._start - sum(end - start for start, end in idle)
         self._pause = max(busy, 1 / 60) * PAUSE_SHARE
-        longest = sorted(idle, key=lambda span: span[0] - span[1])[:MOST_PAUSES]
+        longest = sorted(idle, key=lambda span: span[0] - span[1])[:MAX_PAUSES]
         self._pauses = sorted((start, end) for start, end in longest if end - start > 5 * self._pause)
-        past = -self._shortened(self._start)
+        past = -self._compressed(self._start)
         share = min(max(past / (past + future), 0.25), 0.6) if past and future else 0 if future else 1
         self._future, self._now = future, NAMES + (WIDTH - NAMES) * share
         self._past_scale, self._future_scale = (self._now - NAMES) / (past or 1), (WIDTH - self._now) / (future or 1)
 
     def x(self, time: float) -> float:
-        return self._now + (self._shortened(time) * self._past_scale if time < 0 else time * self._future_scale)
+        return self._now + (self._compressed(time) * self._past_scale if time < 0 else time * self._future_scale)
 
-    def _shortened(self, time: float) -> float:
+    def _compressed(self, time: float) -> float:
         later = ((end - max(start, time), end - start) for start, end in self._pauses if end > time)
         return time + sum(part * (1 - self._pause / whole) for part, whole in later)
 
     def draw(self, height: float) -> Iterator[Markup]:
         for start, end in self._pauses:
             left, width = self.x(start) + 4, max(self.x(end) - self.x(start) - 8, 2)
-            said = f"idle for {_duration(end - start)}"
-            yield tag("rect", tag("title", said), class_="pause", x=left, y=AXIS, width=width, height=height - AXIS)
-            turned = f"translate({left + width / 2 + 4:.0f} {(AXIS + height) / 2:.0f}) rotate(-90)"
-            if width >= 14 and text_width(said, 11) < height - AXIS:
-                yield tag("text", said, class_="small middle", transform=turned)
+            label = f"idle for {_duration(end - start)}"
+            yield tag("rect", tag("title", label), class_="pause", x=left, y=AXIS, width=width, height=height - AXIS)
+            rotation = f"translate({left + width / 2 + 4:.0f} {(AXIS + height) / 2:.0f}) rotate(-90)"
+            if width >= 14 and text_width(label, 11) < height - AXIS:
+                yield tag("text", label, class_="small middle", transform=rotation)
         marks = [
             (0.0, "now", "strong"),
             *[(self._future, f"+{_duration(self._future)}", "strong")] * bool(self._future),
         ]
         for time, step in self._ticks():
             if all(abs(self.x(time) - self.x(other)) > TICK_SPACING * 0.9 for other, _, _ in marks):
-                said = _duration(abs(time), seconds=step < 1)
-                marks.append((time, f"+{said}" if time > 0 else f"{said} ago", "small"))
-        for time, said, kind in marks:
+                label = _duration(abs(time), seconds=step < 1)
+                marks.append((time, f"+{label}" if time > 0 else f"{label} ago", "small"))
+        for time, label, kind in marks:
             x = self.x(time)
             yield tag("path", class_="grid" if time else "present", d=f"M{x:.0f} {AXIS - 9}V{height + 3}")
-            yield tag("text", said, class_=f"{kind} {'end' if x > WIDTH - 20 else 'middle'}", x=x, y=AXIS - 15)
+            yield tag("text", label, class_=f"{kind} {'end' if x > WIDTH - 20 else 'middle'}", x=x, y=AXIS - 15)
 
     def _ticks(self) -> Iterator[tuple[float, float]]:
         ends = [self._start, *(time for pause in self._pauses for time in pause), 0]

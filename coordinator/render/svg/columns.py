@@ -1,18 +1,22 @@
-"""Gives each card a column to the right of all that it waits for. A box spans the columns of what is inside it."""
+"""Assigns columns: each card goes to the right of its prerequisites, and a box spans its contents."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from math import ceil, sqrt
 
-# Cards are wide and screens less so: a block looks right with this many times as many rows as columns.
+# The target ratio of rows to columns in a block of cards. Cards are wider than they are tall.
 ROWS_PER_COLUMN = 2.2
-LEAST_ROWS = 4
+MIN_ROWS = 4
 
 
 @dataclass(eq=False, slots=True)
 class Part:
-    """A card, a box of other parts, or the straight run of a line that passes them."""
+    """A node of the layout: a card, a box of other parts, or a run.
+
+    A run is a placeholder that reserves room for a line in the columns that it crosses. `first` and `last` are the
+    part's columns, and `middle` is the y coordinate of its centre.
+    """
 
     parent: "Part | None"
     height: float = 0
@@ -20,11 +24,11 @@ class Part:
     last: int = 0
     inside: list["Part"] = field(default_factory=list)
     offset: float = 0
-    """From the top of what its parent holds."""
+    """The distance from the top of the parent's content area."""
     middle: float = 0
 
     def lineage(self) -> list["Part"]:
-        """Itself, and then each box around it."""
+        """This part and its enclosing boxes, innermost first."""
         return [self, *self.parent.lineage()] if self.parent else [self]
 
     def walk(self) -> Iterator["Part"]:
@@ -35,39 +39,42 @@ class Part:
 
 Link = tuple[Part, Part]
 Side = tuple[Part, bool]
-"""A part's left or, with True, its right. Both sides of a card are the same."""
+"""A part's left side (False) or right side (True). A card occupies one column, so it has only a left side."""
 
 
 def assign(root: Part, links: Sequence[Link]) -> None:
     linked = {part for link in links for part in link}
     arcs: defaultdict[Side, list[tuple[Side, int]]] = defaultdict(list)
     for box in root.walk():
-        loose = _loose(box, linked) if box.parent else []
-        rows = max(LEAST_ROWS, ceil(sqrt(len(loose) * ROWS_PER_COLUMN)))
-        steps = {card: index * ceil(len(loose) / rows) // len(loose) for index, card in enumerate(loose)}
+        unlinked = _unlinked(box, linked) if box.parent else []
+        rows = max(MIN_ROWS, ceil(sqrt(len(unlinked) * ROWS_PER_COLUMN)))
+        steps = {card: index * ceil(len(unlinked) / rows) // len(unlinked) for index, card in enumerate(unlinked)}
         for part in box.inside:
             arcs[box, False].append(((part, False), steps.get(part, 0)))
             arcs[_right(part)].append((_right(box), 0))
     column = _earliest(root, arcs, links)
-    _draw_together(column, links)
+    _shorten_lines(column, links)
     for part in reversed(list(root.walk())):
         if part.inside:
             _gather(part, linked)
         else:
             part.first = part.last = column[part, False]
-    _share_the_width(root, links)
+    _pack_components(root, links)
 
 
 def _right(part: Part) -> Side:
     return part, bool(part.inside)
 
 
-def _loose(box: Part, linked: set[Part]) -> list[Part]:
+def _unlinked(box: Part, linked: set[Part]) -> list[Part]:
     return [part for part in box.inside if not part.inside and part not in linked]
 
 
 def _earliest(root: Part, arcs: defaultdict[Side, list[tuple[Side, int]]], links: Sequence[Link]) -> dict[Side, int]:
-    """By longest paths, in topological order. Folded groups may wait on each other: then the first goes first."""
+    """The leftmost possible column of each side, by longest paths in topological order.
+
+    Folded groups can form a cycle. It is broken at the one that comes first in the file.
+    """
     enclosed = Counter(side for after in arcs.values() for side, _ in after)
     waits = Counter((later, False) for _, later in links)
     dependents: defaultdict[Side, list[Side]] = defaultdict(list)
@@ -89,8 +96,8 @@ def _earliest(root: Part, arcs: defaultdict[Side, list[tuple[Side, int]]], links
     return column
 
 
-def _draw_together(column: dict[Side, int], links: Sequence[Link]) -> None:
-    """Move a card up to a sibling that waits on it, where that shortens more lines than it stretches."""
+def _shorten_lines(column: dict[Side, int], links: Sequence[Link]) -> None:
+    """Move a card right, next to a sibling that depends on it, unless that stretches more lines than it shortens."""
     dependents: defaultdict[Part, list[Part]] = defaultdict(list)
     for earlier, later in links:
         dependents[earlier].append(later)
@@ -102,13 +109,14 @@ def _draw_together(column: dict[Side, int], links: Sequence[Link]) -> None:
 
 
 def _gather(box: Part, linked: set[Part]) -> None:
-    """Cards with no lines of their own keep close to the rest of their box."""
-    loose = _loose(box, linked) if box.parent else []
-    if loose and (others := [part for part in box.inside if part.inside or part in linked]):
+    """Move a box's unlinked cards next to its other contents, and set the box's columns."""
+    unlinked = _unlinked(box, linked) if box.parent else []
+    if unlinked and (others := [part for part in box.inside if part.inside or part in linked]):
         step = min(
-            min(part.first for part in others) - loose[0].first, max(part.last for part in others) - loose[-1].last
+            min(part.first for part in others) - unlinked[0].first,
+            max(part.last for part in others) - unlinked[-1].last,
         )
-        _shift(loose, max(step, 0))
+        _shift(unlinked, max(step, 0))
     box.first, box.last = min(part.first for part in box.inside), max(part.last for part in box.inside)
 
 
@@ -118,26 +126,27 @@ def _shift(parts: Sequence[Part], step: int) -> None:
         part.last += step
 
 
-def _share_the_width(root: Part, links: Sequence[Link]) -> None:
-    """What has no line between it would all begin in the first column, and make a tower."""
-    islands = _islands(root, links)
-    cards = [[part for outer in island for part in outer.walk() if not part.inside] for island in islands]
+def _pack_components(root: Part, links: Sequence[Link]) -> None:
+    """Spread unconnected components across the columns. Otherwise all would start in the first, in one tall stack."""
+    components = _components(root, links)
+    cards = [[part for outer in component for part in outer.walk() if not part.inside] for component in components]
     widths = [max(card.last for card in some) + 1 for some in cards]
     heights = [max(Counter(card.first for card in some).values()) for some in cards]
     area = sum(width * height for width, height in zip(widths, heights, strict=True))
     filled = [0] * max(*widths, ceil(sqrt(area / ROWS_PER_COLUMN)))
-    for island, width, height in zip(islands, widths, heights, strict=True):
+    for component, width, height in zip(components, widths, heights, strict=True):
         top, step = min((max(filled[start : start + width]), start) for start in range(len(filled) - width + 1))
         filled[step : step + width] = [top + height] * width
-        _shift(island, step)
+        _shift(component, step)
     root.first, root.last = 0, max(part.last for part in root.inside)
 
 
-def _islands(root: Part, links: Sequence[Link]) -> list[list[Part]]:
-    island = {part: [part] for part in root.inside}
+def _components(root: Part, links: Sequence[Link]) -> list[list[Part]]:
+    """The root's children, grouped into connected components."""
+    component = {part: [part] for part in root.inside}
     for link in links:
-        small, large = sorted((island[end.lineage()[-2]] for end in link), key=len)
+        small, large = sorted((component[end.lineage()[-2]] for end in link), key=len)
         if small is not large:
             large += small
-            island.update(dict.fromkeys(small, large))
-    return list({id(parts): parts for parts in island.values()}.values())
+            component.update(dict.fromkeys(small, large))
+    return list({id(parts): parts for parts in component.values()}.values())

@@ -1,4 +1,4 @@
-"""The dependency graph."""
+"""Draws the dependency graph."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -7,18 +7,28 @@ from markupsafe import Markup
 
 from coordinator.render.durations import format_minutes
 from coordinator.render.svg import markup
-from coordinator.render.svg.folding import MOST_LINES, Folding
+from coordinator.render.svg.folding import MAX_LINES, Folding
 from coordinator.render.svg.layout import Frame, Layout, lay_out
 from coordinator.render.svg.markup import Picture, tag
 from coordinator.render.words import count, short
 from datalayer import Task
 from datalayer.model.states import STATES, state_of
 
-# The state that a folded group shows is the first of these that it holds.
-LOUDEST = ("failed", "needs_human", "working", "pending_retry", "ready", "inbox", "scheduled", "blocked", "completed")
+# A folded group shows the first of these states that any of its tasks has.
+STATE_PRECEDENCE = (
+    "failed",
+    "needs_human",
+    "working",
+    "pending_retry",
+    "ready",
+    "inbox",
+    "scheduled",
+    "blocked",
+    "completed",
+)
 
 Link = Callable[[Task, bool], str | None]
-"""Where a click on an item leads, given whether it is drawn open."""
+"""Returns an item's URL, given the item and whether it is drawn open."""
 
 
 def draw(
@@ -29,13 +39,13 @@ def draw(
     folded: Collection[str] = (),
     link: Link = lambda task, is_open: None,
 ) -> Picture:
-    """`tasks` are in file order."""
+    """Draw the graph of `tasks`, which must be in file order."""
     if not tasks:
         return Picture("No tasks yet", "", 0, 0, Markup())
-    critical = critical if len(critical) > 1 else ()  # The longest of unconnected tasks is no path.
+    critical = critical if len(critical) > 1 else ()  # A single task is not highlighted as a path.
     view = Folding(tasks, critical, opened, folded)
     tree = tuple((task.id, None if task.parent_id not in view.boxes else task.parent_id) for task in view.shown)
-    layout = lay_out(tree, tuple(view.lines)[:MOST_LINES])
+    layout = lay_out(tree, tuple(view.lines)[:MAX_LINES])
     drawn: dict[bool, list[Markup]] = {True: [], False: []}
     backdrops = []
     for task in view.shown:
@@ -44,7 +54,7 @@ def draw(
             backdrops.append(tag("rect", class_="box", rx=14, **frame._asdict()))
         drawn[is_open].append(_item(task, view, frame, link(task, is_open)))
     layers = backdrops, _lines(view, layout), drawn[True], drawn[False]
-    states = {state_of(task) if task.claimable else _loudest(view.counts[task.id]) for task in view.shown}
+    states = {state_of(task) if task.claimable else _group_state(view.counts[task.id]) for task in view.shown}
     return Picture(
         tasks[0].title if view.top or len(tasks) == 1 else "All tasks",
         _caption(tasks, view, critical),
@@ -60,13 +70,13 @@ def _caption(tasks: Sequence[Task], view: Folding, critical: Sequence[str]) -> s
     parts = [f"{counts['completed']:,} of {count(counts.total(), 'task')} done"]
     if critical:
         path = [task for task in tasks if task.id in on_path]
-        # The estimates of a path that is under way would say more than is left.
+        # Omit the duration once work on the path has started: the estimates would overstate what is left.
         length = "" if any(task.held for task in path) else f", {format_minutes(sum(task.minutes for task in path))}"
         parts.append(f"critical path of {count(len(path), 'task')}{length}")
     if left_out := view.left_out.total():
         parts.append(f"{count(left_out, 'item')} not drawn")
-    if len(view.lines) > MOST_LINES:
-        parts.append(f"{count(len(view.lines) - MOST_LINES, 'line')} not drawn")
+    if len(view.lines) > MAX_LINES:
+        parts.append(f"{count(len(view.lines) - MAX_LINES, 'line')} not drawn")
     return " · ".join(parts)
 
 
@@ -85,22 +95,28 @@ def _lines(view: Folding, layout: Layout) -> Iterator[Markup]:
         )
 
 
-def _loudest(counts: Counter[str]) -> str:
-    return next((state for state in LOUDEST if counts[state]), "dropped")
+def _group_state(counts: Counter[str]) -> str:
+    return next((state for state in STATE_PRECEDENCE if counts[state]), "dropped")
 
 
 def _item(task: Task, view: Folding, frame: Frame, href: str | None) -> Markup:
     counts, critical = view.counts[task.id], task.id in view.critical
-    state = state_of(task) if task.claimable else _loudest(counts)
+    state = state_of(task) if task.claimable else _group_state(counts)
     tally = ", ".join(f"{counts[state]:,} {word.lower()}" for state, word in STATES.items() if counts[state])
-    said = f"{task.id} {task.title[:300]} ({tally or STATES[state].lower()}{', on the critical path' * critical})"
+    tooltip = f"{task.id} {task.title[:300]} ({tally or STATES[state].lower()}{', on the critical path' * critical})"
     if task.id in view.boxes:
         kind, inside = "label", _label(task, counts, frame, view.left_out[task.id])
     else:
         kind, inside = f"card {state}{' critical' * critical}", _card(task, state, counts, frame)
     place = f"translate({frame.x} {frame.y})"
     return tag(
-        "a" if href else "g", tag("title", said), *inside, id=f"at-{task.id}", class_=kind, href=href, transform=place
+        "a" if href else "g",
+        tag("title", tooltip),
+        *inside,
+        id=f"at-{task.id}",
+        class_=kind,
+        href=href,
+        transform=place,
     )
 
 
@@ -124,14 +140,14 @@ def _card(task: Task, state: str, counts: Counter[str], frame: Frame) -> Iterato
     for index, line in enumerate(lines):
         yield tag("text", line, class_="name" if task.claimable else "name group", x=31, y=top + 15 * index)
     if task.claimable:
-        yield tag("text", markup.shorten(_facts(task, state), width - 34, 11), class_="small", x=31, y=bottom)
+        yield tag("text", markup.shorten(_subtitle(task, state), width - 34, 11), class_="small", x=31, y=bottom)
     else:
         done = f"{counts['completed']:,}/{counts.total():,}"
         yield markup.bar(counts, 31, bottom - 6, max(width - 46 - markup.text_width(done, 11), 20), 5)
         yield tag("text", done, class_="small end", x=width - 9, y=bottom)
 
 
-def _facts(task: Task, state: str) -> str:
+def _subtitle(task: Task, state: str) -> str:
     who = task.assigned_agent or ("person" if task.assignee == "human" and not task.closed else None)
     word = None if state in ("completed", "blocked") else STATES[state].lower()
     estimate = None if task.estimated_minutes is None or task.closed else format_minutes(task.minutes)

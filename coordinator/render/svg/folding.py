@@ -1,4 +1,4 @@
-"""Which groups are drawn open, which as one card, and the lines that are left between them."""
+"""Folding: which groups are drawn as open boxes, which as single cards, and which lines connect them."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
@@ -9,14 +9,18 @@ from coordinator.render.svg.layout import Edge
 from datalayer import Task
 from datalayer.model.states import state_of
 
-CARDS_AT_FIRST = 120
-MOST_CARDS = 600
-MOST_IN_A_BOX = 150
-MOST_LINES = 1500
+DEFAULT_CARDS = 120
+MAX_CARDS = 600
+MAX_PER_BOX = 150
+MAX_LINES = 1500
 
 
 class Folding:
-    """`tasks` are in file order. As many whole levels are open as stay readable, but for the groups named."""
+    """The visible part of the graph of `tasks`, which must be in file order.
+
+    By default, whole levels are opened while they fit in `DEFAULT_CARDS`. `opened` and `folded` override that for
+    single groups.
+    """
 
     def __init__(
         self, tasks: Sequence[Task], critical: Sequence[str], opened: Collection[str], folded: Collection[str]
@@ -36,7 +40,7 @@ class Folding:
         while len(only := self._children[self.top]) == 1 and self._children[only[0].id]:
             self.top = only[0].id
         self.left_out: Counter[str | None] = Counter()
-        self._inside = {self.top: self._chosen(self.top)}
+        self._inside = {self.top: self._visible_children(self.top)}
         self._open_levels(opened, folded)
         self.boxes = self._inside.keys() - {self.top}
         self.shown = self._in_order(self.top)
@@ -57,7 +61,7 @@ class Folding:
             del self.lines[line]
 
     def _implied(self) -> set[Edge]:
-        """Lines that say no more than a longer way round does. No way leads through a folded group."""
+        """The lines that a longer path implies (transitive reduction). Paths through folded groups do not count."""
         needs: defaultdict[str, list[str]] = defaultdict(list)
         for line, edges in self.lines.items():
             if edges == [line] and not self._by_id[line[0]].optional:
@@ -83,36 +87,36 @@ class Folding:
         return [id, *self._lineage(self._parent(self._by_id[id]))] if id else []
 
     def _drawn_as(self, id: str) -> str | None:
-        """Itself, or the folded group around it."""
+        """The item that represents `id`: itself or the folded group around it. None if it is left out."""
         nearest = next((id for id in self._lineage(id) if id in self._shown_ids), None)
         return nearest if nearest == id or nearest not in self._inside else None
 
-    def _chosen(self, group: str | None) -> list[Task]:
-        """Of too many, those that a person would look for."""
+    def _visible_children(self, group: str | None) -> list[Task]:
+        """The children to draw. If there are too many, prefer open tasks, and among them active and critical ones."""
         children = self._children[group]
-        if len(children) <= MOST_IN_A_BOX:
+        if len(children) <= MAX_PER_BOX:
             return children
-        self.left_out[group] = len(children) - MOST_IN_A_BOX
+        self.left_out[group] = len(children) - MAX_PER_BOX
         quiet = ("ready", "blocked", "pending")
         best = sorted(children, key=lambda task: (task.closed, task.status in quiet, task.id not in self.critical))
-        kept = {task.id for task in best[:MOST_IN_A_BOX]}
+        kept = {task.id for task in best[:MAX_PER_BOX]}
         return [task for task in children if task.id in kept]
 
     def _open_levels(self, opened: Collection[str], folded: Collection[str]) -> None:
-        # What is open at first does not depend on what the user has named, so a click changes one group alone.
+        # The default ignores `opened` and `folded`, so that a click toggles only the group that was clicked.
         by_default: set[str] = set()
         level = self._inside[self.top]
         cards = len(level)
         while groups := [task for task in level if self._children[task.id]]:
             level = [child for group in groups for child in self._children[group.id]]
-            if (cards := cards + len(level) - len(groups)) > CARDS_AT_FIRST:
+            if (cards := cards + len(level) - len(groups)) > DEFAULT_CARDS:
                 break
             by_default.update(group.id for group in groups)
         wanted = by_default.union(opened).difference(folded)
         cards_so_far = list(self._inside[self.top])
         for task in cards_so_far:
-            if task.id in wanted and self._children[task.id] and len(cards_so_far) < MOST_CARDS:
-                self._inside[task.id] = self._chosen(task.id)
+            if task.id in wanted and self._children[task.id] and len(cards_so_far) < MAX_CARDS:
+                self._inside[task.id] = self._visible_children(task.id)
                 cards_so_far += self._inside[task.id]
 
     def _in_order(self, group: str | None) -> list[Task]:

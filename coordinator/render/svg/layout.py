@@ -1,7 +1,7 @@
-"""Lays out cards, the boxes around them and the lines between them, from left to right.
+"""The layout of the dependency graph: cards, the boxes around them and the lines between them, from left to right.
 
-It is the layered method: choose columns, give each long line a place of its own in the columns that it passes,
-order each box to avoid crossings, and straighten. A long, thin result is then wrapped like text.
+It uses the layered (Sugiyama) method: assign columns, reserve room for each long line in the columns that it crosses,
+order each box to reduce crossings, and straighten the lines. A long, thin result is wrapped like text.
 """
 
 from collections import defaultdict
@@ -21,8 +21,8 @@ PADDING = 10
 GAP = 46
 BETWEEN_ROWS = 56
 ASPECT = 2.0
-WIDEST_UNWRAPPED = 1800
-MOST_DRAFTS, DRAFTING_EFFORT = 16, 4000
+MAX_UNWRAPPED_WIDTH = 1800
+MAX_DRAFTS, DRAFT_BUDGET = 16, 4000
 
 Edge = tuple[str, str]
 Tree = tuple[tuple[str, str | None], ...]
@@ -39,7 +39,7 @@ class Path(NamedTuple):
     x: float
     y: float
     steps: str
-    """In SVG's notation, each from where the one before has ended."""
+    """Relative SVG path commands."""
 
     def __str__(self) -> str:
         return f"M{self.x} {self.y}{self.steps}"
@@ -49,14 +49,14 @@ class Layout(NamedTuple):
     frames: dict[str, Frame]
     paths: dict[Edge, Path]
     backward: frozenset[Edge]
-    """Folded groups can wait on each other. These paths are drawn from the waiting end."""
+    """Edges that point left, because folded groups can form a cycle. Their paths start at the dependent."""
     width: float
     height: float
     crossings: int
 
 
 class _Draft:
-    """Columns and routes, with each pair of boxes in `apart` side by side and not one above the other."""
+    """A candidate layout. Each pair of boxes in `apart` is placed side by side instead of stacked."""
 
     def __init__(self, tree: Tree, edges: Sequence[Edge], apart: list[Edge], heights: dict[str, float]) -> None:
         self.root, self.apart = Part(None), apart
@@ -78,30 +78,30 @@ class _Draft:
             box.inside.insert(beside, run)
         self.hops = list(dict.fromkeys(hop for route in self.routes.values() for hop in pairwise(route)))
         self.stacking = rows.Stacking(self.root, self.hops)
-        awry = sum(parts[id].first <= parts[needs].last for needs, id in edges)
-        self.badness = awry, max((self.root.last + 1) * (CARD_WIDTH + GAP), self.root.height * ASPECT)
+        misdirected = sum(parts[id].first <= parts[needs].last for needs, id in edges)
+        self.cost = misdirected, max((self.root.last + 1) * (CARD_WIDTH + GAP), self.root.height * ASPECT)
 
 
 @lru_cache(maxsize=16)
 def lay_out(tree: Tree, edges: tuple[Edge, ...]) -> Layout:
-    """`tree` has each id with its parent's, parents first. What is nobody's parent is a card."""
+    """Lay out a graph. `tree` lists (id, parent id) pairs, parents first. An id without children is a card."""
     best = _Draft(tree, edges, [], {})
     insets = _insets(best, tree, edges)
     heights: dict[str, float] = {}
     if insets:
-        # In place of what each holds stands a row of blanks that is as large.
-        gone = {id for inset in insets.values() for id in inset.frames}
+        # Replace the contents of each inset box by a row of placeholder cards of the same size.
+        replaced = {id for inset in insets.values() for id in inset.frames}
         rows_of_blanks = {
             box: [f"{box} {index}" for index in range(ceil((inset.width + GAP) / (CARD_WIDTH + GAP)))]
             for box, inset in insets.items()
         }
         blanks = [(blank, box) for box, row in rows_of_blanks.items() for blank in row]
         heights = {blank: insets[box].height for blank, box in blanks}
-        tree = (*(entry for entry in tree if entry[0] not in gone), *blanks)
-        edges = tuple(edge for edge in edges if edge[0] not in gone)
+        tree = (*(entry for entry in tree if entry[0] not in replaced), *blanks)
+        edges = tuple(edge for edge in edges if edge[0] not in replaced)
         best = _Draft(tree, edges, [pair for row in rows_of_blanks.values() for pair in pairwise(row)], heights)
-    for pair in _linked_boxes(best)[: min(MOST_DRAFTS, DRAFTING_EFFORT // (len(tree) + len(best.hops)))]:
-        if (draft := _Draft(tree, edges, [*best.apart, pair], heights)).badness < best.badness:
+    for pair in _linked_boxes(best)[: min(MAX_DRAFTS, DRAFT_BUDGET // (len(tree) + len(best.hops)))]:
+        if (draft := _Draft(tree, edges, [*best.apart, pair], heights)).cost < best.cost:
             best = draft
     best.stacking.arrange()
     page = _Page(best.root, best.hops)
@@ -117,11 +117,11 @@ def lay_out(tree: Tree, edges: tuple[Edge, ...]) -> Layout:
 
 
 def _insets(draft: _Draft, tree: Tree, edges: Sequence[Edge]) -> dict[str, Layout]:
-    """A very long or tall box that no line enters gets a layout of its own, so that it can wrap."""
+    """Separate layouts for very wide or tall boxes whose border no line crosses, so that their contents can wrap."""
     insets: dict[str, Layout] = {}
     for id, box in draft.parts.items():
-        long = (box.last - box.first) * (CARD_WIDTH + GAP) > WIDEST_UNWRAPPED
-        if (long or box.height > WIDEST_UNWRAPPED / ASPECT) and not any(
+        long = (box.last - box.first) * (CARD_WIDTH + GAP) > MAX_UNWRAPPED_WIDTH
+        if (long or box.height > MAX_UNWRAPPED_WIDTH / ASPECT) and not any(
             id in inset.frames for inset in insets.values()
         ):
             within = {own for own, part in draft.parts.items() if box in part.lineage()[1:]}
@@ -152,7 +152,7 @@ def _route(source: Part, target: Part, runs: dict[tuple[Part, Part, int], Part])
     passed = range(source.last + 1, target.first)
     for box, spanned in groupby(passed, lambda column: next(box for box in boxes if box.first <= column <= box.last)):
         stretch = list(spanned)
-        run = runs.setdefault((source, box, stretch[0]), Part(box, rows.THIN, stretch[0]))
+        run = runs.setdefault((source, box, stretch[0]), Part(box, rows.RUN_HEIGHT, stretch[0]))
         run.last = max(run.last, stretch[-1])
         route.append(run)
     return [*route, target]
@@ -218,13 +218,15 @@ class _Page:
 
 
 def _breaks(parts: list[Part], hops: Sequence[rows.Hop], starts: list[int]) -> list[int]:
-    """The columns that begin a new row. Only a gap will do that no box spans, and whose lines can merge into
-    one without saying anything false."""
-    if starts[-1] <= WIDEST_UNWRAPPED:
+    """The columns at which the picture wraps to a new row.
+
+    A break must not split a box. The lines across it are drawn as one, so they must share a source or a target.
+    """
+    if starts[-1] <= MAX_UNWRAPPED_WIDTH:
         return []
     outermost = [part for part in parts if part.parent is parts[0].parent]
     area = sum((starts[part.last + 1] - starts[part.first]) * (part.height + BETWEEN_ROWS) for part in outermost)
-    width = max(sqrt(area * ASPECT), WIDEST_UNWRAPPED * 0.75)
+    width = max(sqrt(area * ASPECT), MAX_UNWRAPPED_WIDTH * 0.75)
     spanned = {column for part in parts for column in range(part.first + 1, part.last + 1)}
     across: defaultdict[int, list[rows.Hop]] = defaultdict(list)
     for hop in hops:

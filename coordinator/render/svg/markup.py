@@ -1,4 +1,4 @@
-"""What both pictures are made of. Only `tag` makes markup, and it escapes whatever is not markup already."""
+"""SVG markup shared by the graph and the timeline. `tag` escapes every value that is not already `Markup`."""
 
 import re
 import unicodedata
@@ -12,7 +12,7 @@ from markupsafe import Markup, escape
 
 from datalayer.model.states import STATES
 
-# XML cannot hold some of these at all, and the others would turn the text around them backward.
+# Control characters, characters that XML forbids, and bidirectional overrides, which reorder nearby text.
 UNSHOWABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 BORDER = 28
 SHORTEST_CUT_WORD = 9
@@ -53,7 +53,7 @@ def showable(text: str) -> str:
 
 
 def tag(name: str, *inside: object, **attributes: object) -> Markup:
-    """`class_` is class and `data_id` is data-id. An attribute that is None is left out."""
+    """An element. `class_` becomes class and `data_id` becomes data-id. Attributes that are None are omitted."""
     written = "".join(
         f' {key.rstrip("_").replace("_", "-")}="{_text(value)}"'
         for key, value in attributes.items()
@@ -95,7 +95,7 @@ def icon(name: str, x: float, y: float) -> Markup:
 
 
 def bar(counts: Counter[str], x: float, y: float, width: float, height: float) -> Markup:
-    """Progress. A single task among thousands still shows."""
+    """A progress bar. Each state present has a minimum width, so that one task among thousands is visible."""
     started = [state for state in ("completed", "working", "needs_human", "failed") if counts[state]]
     total = counts.total() - counts["dropped"]
     room = width * (1 - 0.015 * len(started))
@@ -117,7 +117,7 @@ def _legend(present: frozenset[str]) -> Iterator[Markup]:
 
 
 def document(picture: Picture) -> str:
-    """A file that needs nothing else, and follows the reader's light or dark setting."""
+    """A standalone SVG file, which follows the viewer's light or dark theme."""
     width, height = round(max(picture.width, 820) + 2 * BORDER), round(picture.height + 2 * BORDER + 100)
     return tag(
         "svg",
@@ -136,7 +136,7 @@ def document(picture: Picture) -> str:
 
 @lru_cache(maxsize=4096)
 def _ems(letter: str) -> float:
-    """The reader's font is not known, so these err on the wide side."""
+    """A character's estimated width in ems. The viewer's font is unknown, so the estimate errs on the wide side."""
     if unicodedata.combining(letter):
         return 0.0
     if unicodedata.east_asian_width(letter) in "WF" or letter in "…—":
@@ -162,7 +162,7 @@ def shorten(text: str, room: float, size: float) -> str:
 
 
 def wrap(text: str, room: float, size: float) -> Iterator[str]:
-    """One line or two."""
+    """Wrap text onto at most two lines of width `room`, and truncate the rest."""
     text = " ".join(text.split())
     end = _fitting(text, room, size)
     if end < len(text) and (space := text.rfind(" ", end // 3, end + 1)) > 0:

@@ -1,4 +1,4 @@
-"""Stacks the parts of each box so that few lines cross, and then so that lines run straight."""
+"""Assigns rows: orders the parts of each box to reduce crossings, then shifts them to straighten the lines."""
 
 from bisect import bisect_right, insort
 from collections import defaultdict
@@ -10,17 +10,17 @@ from statistics import covariance, fmean, median
 from coordinator.render.svg.columns import Part
 
 BOX_TOP, BOX_BOTTOM = 42, 16
-AS_BAD_AS_A_CROSSING = 60
-"""So much more height."""
-THIN = 12
-"""The height of a run."""
+HEIGHT_PER_CROSSING = 60
+"""The extra height that costs as much as one crossing."""
+RUN_HEIGHT = 12
+"""The height of a run, the placeholder for a line that crosses a column."""
 SWEEPS = 8
-STRAIGHTENINGS = 12
-# Counted in parts placed and not in seconds, so that the same plan always gives the same picture.
-EFFORT = 80_000
+STRAIGHTEN_PASSES = 12
+# The search budget, in parts placed. A time limit would make the picture differ between runs.
+SEARCH_BUDGET = 80_000
 
 Hop = tuple[Part, Part]
-"""A stretch of line across the gap that lies left of its second part."""
+"""A segment of a line, which crosses the gap to the left of its second part."""
 
 
 def crossings(hops: Iterable[Hop]) -> int:
@@ -44,25 +44,25 @@ class Stacking:
         for left, right in hops:
             self._left[right].append(left)
             self._right[left].append(right)
-        for box in self._boxes:  # A card without lines keeps out of their way.
+        for box in self._boxes:  # Unlinked cards go last, out of the way of the lines.
             box.inside.sort(key=lambda part: not (part.inside or self._left[part] or self._right[part]))
         self._pack()
 
     def arrange(self) -> None:
-        at_first = {part: part.middle for part in self._parts}
+        initial = {part: part.middle for part in self._parts}
         self._sweep()
         self._swap_neighbours()
-        # Upside down has as few crossings, and may be more like the file.
-        if covariance([at_first[part] for part in self._parts], [part.middle for part in self._parts]) < 0:
+        # Flipping the layout keeps the crossings the same, so choose the orientation closer to file order.
+        if covariance([initial[part] for part in self._parts], [part.middle for part in self._parts]) < 0:
             for box in self._boxes:
                 box.inside.reverse()
             self._pack()
         self._centre()
-        for _ in range(STRAIGHTENINGS):
+        for _ in range(STRAIGHTEN_PASSES):
             self._straighten()
 
     def _pack(self) -> float:
-        """Push everything up as far as it goes, and say how bad that looks."""
+        """Move every part as far up as it can go, and return the layout's cost."""
         for box in reversed(self._boxes):
             for part, offset in zip(box.inside, _from_above(box, [0] * len(box.inside)), strict=True):
                 part.offset = offset
@@ -70,10 +70,10 @@ class Stacking:
         self._root.middle = self._root.height / 2
         for box in self._boxes:
             _locate(box)
-        return crossings(self._hops) + self._root.height / AS_BAD_AS_A_CROSSING
+        return crossings(self._hops) + self._root.height / HEIGHT_PER_CROSSING
 
     def _sweep(self) -> None:
-        """Sort by the mean height of neighbours, from left and right in turn. The file's order wins a tie."""
+        """Sort by the neighbours' mean position (barycentre), sweeping right and left in turn. Ties keep file order."""
         least, best = self._pack(), [list(box.inside) for box in self._boxes]
         for sweep in range(SWEEPS if self._hops else 0):
             self._straighten()
@@ -82,35 +82,35 @@ class Stacking:
             edge = attrgetter("last" if sweep % 2 else "first")
             for _, column in groupby(sorted(self._parts, key=edge, reverse=bool(sweep % 2)), edge):
                 means = {part: fmean(map(wanted.__getitem__, neighbours[part] or [part])) for part in column}
-                # Ties are broken now, or the followers of two tied parts would be shuffled together.
+                # Break ties here, or the successors of two tied parts would be interleaved.
                 for place, part in enumerate(sorted(means, key=lambda part: (means[part], part.middle))):
                     wanted[part] = means[part] + place / 100
             for box in reversed(self._boxes):
                 box.inside.sort(key=wanted.__getitem__)
                 if not neighbours[box]:
                     wanted[box] = fmean(wanted[part] for part in box.inside)
-            if (badness := self._pack()) < least:
-                least, best = badness, [list(box.inside) for box in self._boxes]
+            if (cost := self._pack()) < least:
+                least, best = cost, [list(box.inside) for box in self._boxes]
         for box, order in zip(self._boxes, best, strict=True):
             box.inside = order
 
     def _swap_neighbours(self) -> None:
         least, before = self._pack(), None
-        tries = EFFORT // (len(self._parts) + len(self._hops))
+        tries = SEARCH_BUDGET // (len(self._parts) + len(self._hops))
         while self._hops and least != before:
             before = least
             for box, part in [(outer, part) for outer in self._boxes for part in outer.inside]:
                 for order in _moves(box.inside, part) if tries > 0 else ():
                     tries -= 1
                     kept, box.inside = box.inside, order
-                    if (badness := self._pack()) < least:
-                        least = badness
+                    if (cost := self._pack()) < least:
+                        least = cost
                         break
                     box.inside = kept
         self._pack()
 
     def _centre(self) -> None:
-        """Straightening spreads slowly, but a chain that begins in the middle is straight already."""
+        """Centre the linked parts vertically. Straightening converges slowly, and this starts chains out straight."""
         for box in self._boxes:
             for part, lowest in zip(box.inside, _from_below(box, [box.height] * len(box.inside)), strict=True):
                 if self._left[part] or self._right[part]:
@@ -118,8 +118,10 @@ class Stacking:
             _locate(box)
 
     def _straighten(self) -> None:
-        """Each part goes toward its neighbours. Where two want one place, the mean of pushing down and pushing
-        up makes both give way."""
+        """Move each part toward its neighbours.
+
+        Overlaps are resolved once downward and once upward, and the results averaged, so that both parts give way.
+        """
         for box in self._boxes:
             wanted = [part.offset + self._pull(part) for part in box.inside]
             highest = _from_above(box, [0] * len(wanted))
@@ -139,13 +141,13 @@ class Stacking:
         ]
         if not pulls:
             return 0
-        # Halfway between its ends a run would bend twice, so it keeps level with where it comes from.
-        pull = median(pulls) if part.height > THIN else pulls[0]
-        return 0.7 * pull  # All the way, two neighbours would only change places.
+        # A run stays level with its source. Halfway between its ends, the line would bend twice.
+        pull = median(pulls) if part.height > RUN_HEIGHT else pulls[0]
+        return 0.7 * pull  # Damped, or two neighbours would only swap positions.
 
 
 def _moves(order: list[Part], part: Part) -> Iterable[list[Part]]:
-    """The orders in which it has passed the nearest part below it, or above it."""
+    """The orders that result from moving `part` past the nearest part below or above it in its columns."""
     index = order.index(part)
     for places in (range(index + 1, len(order)), range(index - 1, -1, -1)):
         for place in places:
@@ -162,6 +164,7 @@ def _locate(box: Part) -> None:
 
 
 def _from_above(box: Part, least: Sequence[float]) -> list[float]:
+    """The offsets of a box's parts, stacked from the top, each at least its value in `least`."""
     filled = [0.0] * (box.last - box.first + 1)
     offsets = []
     for part, offset in zip(box.inside, least, strict=True):
@@ -172,6 +175,7 @@ def _from_above(box: Part, least: Sequence[float]) -> list[float]:
 
 
 def _from_below(box: Part, most: Sequence[float]) -> list[float]:
+    """The offsets of a box's parts, stacked from the bottom, each at most its value in `most`."""
     floor = [box.height - BOX_TOP - BOX_BOTTOM] * (box.last - box.first + 1)
     offsets = []
     for part, offset in zip(reversed(box.inside), reversed(most), strict=True):

@@ -1,4 +1,4 @@
-// Forms, filters and leases. Every page works without scripts, but is not live.
+// Forms, filters and lease countdowns. Without scripts every page still works, but does not update itself.
 import "./canvas.js";
 import "./reorder.js";
 import { read, refresh, show, toast, watch } from "./live.js";
@@ -8,7 +8,7 @@ const isEdited = (field) =>
     ? field.selectedIndex !== Math.max([...field.options].findIndex((option) => option.defaultSelected), 0)
     : "defaultValue" in field && field.value !== field.defaultValue;
 
-const spelt = (form) => String(new URLSearchParams(new FormData(form)));
+const serialise = (form) => String(new URLSearchParams(new FormData(form)));
 
 function filter(form) {
   const query = new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
@@ -17,13 +17,13 @@ function filter(form) {
 }
 
 async function send(form, submitter) {
-  const sent = spelt(form), body = new URLSearchParams(new FormData(form, submitter));
+  const sent = serialise(form), body = new URLSearchParams(new FormData(form, submitter));
   const response = await fetch(form.action, { method: "POST", body });
   const { page, problem } = await read(response);
   toast(problem ?? "");
   if (!page) return;
-  // What was typed while the answer was on its way is still a draft.
-  if (spelt(form) === sent) "keep" in form.dataset ? delete form.dataset.dirty : form.reset();
+  // Keep anything that was typed while the request was in flight.
+  if (serialise(form) === sent) "keep" in form.dataset ? delete form.dataset.dirty : form.reset();
   if (response.redirected && response.url !== location.href.split("#")[0]) location.assign(response.url);
   else show(page);
 }

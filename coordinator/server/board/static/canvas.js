@@ -1,7 +1,7 @@
 // Pan, zoom and folding. A canvas is an ordinary scrolling box, so touch, wheel and arrow keys pan it already.
 import { refresh } from "./live.js";
 
-const LEAST = 0.05, MOST = 2.5, READABLE = 0.64, STEP = 1.25, DRAG_FROM = 4;
+const MIN_ZOOM = 0.05, MAX_ZOOM = 2.5, READABLE = 0.64, STEP = 1.25, DRAG_FROM = 4;
 const zooms = new WeakMap();
 let followed;
 
@@ -19,7 +19,7 @@ function zoom(canvas, wanted, x, y) {
   const frame = canvas.getBoundingClientRect(), before = picture(canvas).getBoundingClientRect();
   x ??= frame.x + frame.width / 2;
   y ??= frame.y + frame.height / 2;
-  zooms.set(canvas, Math.min(Math.max(wanted, LEAST), MOST));
+  zooms.set(canvas, Math.min(Math.max(wanted, MIN_ZOOM), MAX_ZOOM));
   picture(canvas).style.width = `${size(canvas).width * zooms.get(canvas)}px`;
   const after = picture(canvas).getBoundingClientRect(), growth = after.width / before.width;
   canvas.scrollBy(after.x + (x - before.x) * growth - x, after.y + (y - before.y) * growth - y);
@@ -32,7 +32,7 @@ function centre(canvas, element) {
   canvas.scrollBy(along(box.x, box.width, frame.x, frame.width), along(box.y, box.height, frame.y, frame.height));
 }
 
-// A new picture is shown whole if that can be read, and otherwise where the work is.
+// Fit a new picture to the canvas if it stays readable. Otherwise scroll to the work in progress.
 function settle() {
   for (const canvas of document.querySelectorAll(".canvas")) {
     const subject = new URLSearchParams(location.search).get("plan") + (document.querySelector("[data-keep]") && size(canvas).width);
@@ -102,18 +102,18 @@ document.addEventListener("pointerdown", (down) => {
   document.addEventListener("pointermove", (event) => {
     const across = down.clientX - event.clientX, along = down.clientY - event.clientY;
     if (Math.hypot(across, along) < DRAG_FROM) return;
-    canvas.setPointerCapture(event.pointerId); // The click that ends a drag then follows no link.
+    canvas.setPointerCapture(event.pointerId); // Stops the click that ends a drag from following a link.
     canvas.scrollTo(scrollLeft + across, scrollTop + along);
   }, { signal });
   document.addEventListener("pointerup", () => listening.abort(), { signal });
 });
 
-// The timeline's names stay in view.
+// Keep the timeline's row labels in view.
 document.addEventListener("scroll", ({ target }) => {
   if (zooms.has(target)) target.style.setProperty("--scrolled", `${target.scrollLeft / zooms.get(target)}px`);
 }, true);
 
-// The lines of the card that is pointed at, or focused, stand out.
+// Highlight the lines of the hovered or focused card.
 for (const type of ["pointerover", "focusin"]) {
   document.addEventListener(type, (event) => {
     const id = event.target.closest?.(".card, .label")?.id.replace("at-", "");

@@ -1,8 +1,8 @@
-// Keeps the page in step with the store: it fetches itself again, and changes only what differs.
+// Live updates: refetches the page when the store changes, and patches only the nodes that differ.
 
-// What the person, or a script, has done to an element. The server knows nothing of it.
-const OWN = new Set(["open", "style", "data-dirty", "data-lit", "data-drop"]);
-const LEAST_PAUSE = 150;
+// Attributes that are set in the browser, which an update must preserve.
+const CLIENT_ATTRIBUTES = new Set(["open", "style", "data-dirty", "data-lit", "data-drop"]);
+const MIN_PAUSE = 150;
 
 let fetching = false, wanted = false, complained = false, version = 0, holds = 0, timer, source;
 
@@ -21,7 +21,7 @@ export async function read(response) {
 }
 
 export function show(page) {
-  version++; // A fetch that is under way would now be older than what is shown.
+  version++; // Invalidates any fetch in flight, whose page would be older than this one.
   const focused = document.activeElement;
   document.title = page.title;
   morph(document.getElementById("page"), page.getElementById("page"));
@@ -46,30 +46,30 @@ export async function refresh() {
       complained = Boolean(problem);
     }
   } catch {
-    // The server is away. The stream says so, and refreshes when it is back.
+    // The server is unreachable. `watch` shows that, and refreshes when it is back.
   }
-  // A page that is slow to make must leave the server time for the agents.
+  // Back off when the page is slow to render, to leave the server time for the agents.
   const took = performance.now() - started;
-  await new Promise((resolve) => setTimeout(resolve, took > 500 ? 2 * took : LEAST_PAUSE));
+  await new Promise((resolve) => setTimeout(resolve, took > 500 ? 2 * took : MIN_PAUSE));
   fetching = false;
   if (wanted) refresh();
   else wait();
 }
 
-// While something is dragged, nothing may move under it.
+// Suspends updates, as during a drag. Returns the function that resumes them.
 export function hold() {
   holds++;
   return () => --holds || (wanted && refresh());
 }
 
-// Ages and logs change without any event.
+// Also refresh on a timer, since ages and logs change without an event.
 function wait() {
   const seconds = document.querySelector("main").dataset.refresh;
   clearTimeout(timer);
   if (seconds && !document.hidden) timer = setTimeout(refresh, seconds * 1000);
 }
 
-// A browser allows a host only a few connections, so a hidden tab gives its own up.
+// Listens for changes. A hidden tab closes its stream, since browsers allow few connections per host.
 export function watch() {
   const { refresh: live, after } = document.querySelector("main").dataset;
   source?.close();
@@ -95,10 +95,10 @@ function morph(old, fresh) {
   }
   if (old.hasAttribute("data-dirty") || old.isEqualNode(fresh)) return;
   for (const { name } of [...old.attributes]) {
-    if (!OWN.has(name) && !fresh.hasAttribute(name)) old.removeAttribute(name);
+    if (!CLIENT_ATTRIBUTES.has(name) && !fresh.hasAttribute(name)) old.removeAttribute(name);
   }
   for (const { name, value } of fresh.attributes) {
-    if (!OWN.has(name) && old.getAttribute(name) !== value) old.setAttribute(name, value);
+    if (!CLIENT_ATTRIBUTES.has(name) && old.getAttribute(name) !== value) old.setAttribute(name, value);
   }
   morphChildren(old, fresh);
 }

@@ -4,7 +4,7 @@ import { hold, read, show, toast } from "./live.js";
 const DRAG_FROM = 5, EDGE = 60;
 const rows = () => [...document.querySelectorAll("[data-move]")];
 
-// Each move waits for the one before, so that quick presses start from where the task has got to.
+// Moves run one at a time, so that each key press starts from the task's latest position.
 let moves = Promise.resolve();
 function move(row, choose) {
   moves = moves.then(async () => {
@@ -44,7 +44,7 @@ document.addEventListener("dragstart", (event) => event.target.closest?.("[data-
 
 document.addEventListener("pointerdown", (down) => {
   const row = down.target.closest("[data-move]");
-  // A finger anywhere but on the handle scrolls.
+  // On a touch screen only the handle drags, so that the rest of the row can scroll.
   if (!row || down.button || (down.pointerType === "touch" && !down.target.matches(".grip"))) return;
   const listening = new AbortController(), { signal } = listening;
   let release, target, where;
