@@ -17,7 +17,7 @@ def main() -> None:
         setattr(sys, name, stream)
     sys.stdin = sys.stdin or open(os.devnull)  # noqa: SIM115
     status = run(sys.argv[1:])
-    gc.freeze()  # Collecting garbage on the way out would take longer than a claim does.
+    gc.freeze()  # Skip the garbage collection at exit, which takes longer than a claim.
     sys.exit(status)
 
 
@@ -37,7 +37,7 @@ def run(arguments: list[str]) -> int:
 
 
 def _command_first(arguments: list[str]) -> list[str]:
-    """The options that every command takes may also come before it."""
+    """Move the common options (--json, --db, --org) from before the command to after it."""
     count = 0
     while count < len(arguments) and arguments[count].partition("=")[0] in ("--json", "--db", "--org"):
         count += 2 if arguments[count] in ("--db", "--org") else 1

@@ -50,7 +50,7 @@ def build(called: str | None = None) -> typer.Typer:
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    app.callback()(_nothing if wanted else _root)
+    app.callback()(_noop if wanted else _root)
     for name in wanted or modules:
         _register(app, name.rstrip("_"), getattr(import_module(f"{__package__}.commands.{modules[name]}"), name))
     for group, summary in () if wanted else GROUPS.items():
@@ -59,12 +59,12 @@ def build(called: str | None = None) -> typer.Typer:
             _register(subcommands, name, function)
         app.add_typer(subcommands, name=group)
     for name, (_, summary) in () if wanted else OWN_PARSERS.items():
-        app.command(name, help=summary)(_nothing)  # Only for the help: `run` has sent these elsewhere.
+        app.command(name, help=summary)(_noop)  # Listed only for the help: `cli.run` dispatches these itself.
     return app
 
 
-def _nothing() -> None:
-    """A callback makes Typer keep a lone command as a subcommand."""
+def _noop() -> None:
+    """A no-op callback. Without one, Typer turns a single command into the root command."""
 
 
 def _show_version(asked: bool) -> None:
@@ -81,7 +81,7 @@ def _root(
 
 
 def _register(app: typer.Typer, name: str, function: Callable[..., None]) -> None:
-    """Commands take a `Session` first. Typer sees the common options in its place."""
+    """Register a command. Its first parameter, a `Session`, is replaced by the common options and built from them."""
 
     def command(as_json: bool, db: str | None, org: str | None, **arguments: Any) -> None:
         with Session(db, org, as_json) as session:

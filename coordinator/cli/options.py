@@ -10,7 +10,7 @@ from datalayer import Invalid
 
 
 def checked(parse: Callable[[str], Any]) -> Callable[[str], Any]:
-    """A value that cannot be read is wrong usage."""
+    """Wrap a parser so that an invalid value is reported as a usage error."""
 
     def parser(text: str) -> Any:
         try:

@@ -1,4 +1,4 @@
-"""What every command needs: the store, and the way to answer."""
+"""A command's session: its connection to the store, its input and output, and its error reporting."""
 
 import errno
 import json
@@ -17,8 +17,8 @@ from datalayer.engine import location
 NOTHING_TO_CLAIM = 3
 REFUSED = 4
 # Control characters, and those that reverse the direction of text, could redraw the terminal or disguise a line.
-UNSAFE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
-SLICE = 500
+UNSAFE_CHARACTERS = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
+JSON_CHUNK_ITEMS = 500
 EMPTY = "No tasks yet. Add some with: jetpack load FILE, or: jetpack add TEXT"
 
 _encode = json.JSONEncoder(default=to_json, ensure_ascii=False, check_circular=False).encode
@@ -27,7 +27,7 @@ _encode = json.JSONEncoder(default=to_json, ensure_ascii=False, check_circular=F
 def printable(text: str) -> str:
     if text.isascii() and text.replace("\n", "").isprintable():
         return text
-    return re.sub(UNSAFE, lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+    return re.sub(UNSAFE_CHARACTERS, lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def say(message: str) -> None:
@@ -36,20 +36,24 @@ def say(message: str) -> None:
 
 def print_json(value: Any) -> None:
     for text in _json_pieces(value):
-        sys.stdout.write(text if text.isascii() else re.sub(UNSAFE, lambda match: f"\\u{ord(match[0]):04x}", text))
+        sys.stdout.write(
+            text if text.isascii() else re.sub(UNSAFE_CHARACTERS, lambda match: f"\\u{ord(match[0]):04x}", text)
+        )
     sys.stdout.write("\n")
 
 
 def _json_pieces(value: Any) -> Iterator[str]:
-    """A long list is spelt a slice at a time, so that a large plan is never in memory twice."""
-    if isinstance(value, dict) and any(isinstance(part, list) and len(part) > SLICE for part in value.values()):
+    """Encode JSON in pieces, so that the text of a large plan is never in memory all at once."""
+    if isinstance(value, dict) and any(
+        isinstance(part, list) and len(part) > JSON_CHUNK_ITEMS for part in value.values()
+    ):
         for index, (key, part) in enumerate(value.items()):
             yield f"{', ' if index else '{'}{_encode(key)}: "
             yield from _json_pieces(part)
         yield "}"
     elif isinstance(value, list) and value:
-        for start in range(0, len(value), SLICE):
-            yield (", " if start else "[") + _encode(value[start : start + SLICE])[1:-1]
+        for start in range(0, len(value), JSON_CHUNK_ITEMS):
+            yield (", " if start else "[") + _encode(value[start : start + JSON_CHUNK_ITEMS])[1:-1]
         yield "]"
     else:
         yield _encode(value)
@@ -72,11 +76,14 @@ class Session:
         return Service.open(self._db, org=self.org, create=False)
 
     def address(self) -> str:
-        """Names the store to a process in any folder."""
+        """The store's URL or absolute path, which is valid from any working directory."""
         return location.absolute(self._db or location.default_store())
 
     def mention_missing_store(self) -> None:
-        """It reads as an empty one, which would hide a mistyped --db or --org, or the wrong folder."""
+        """Warn if the store or organisation is missing.
+
+        Both read as empty, which would hide a typo or a wrong folder.
+        """
         if "://" not in (address := self.address()) and not os.path.exists(address):
             say(f"There is no store at {address} yet.")
         elif self._opened and self.org not in (
@@ -130,7 +137,7 @@ def read_text(path: str, most_mb: int = 1) -> str:
 
 
 class PlanProblems(Invalid):
-    """All that is wrong with a plan, each on a line that an editor can jump to."""
+    """A plan's errors, one per line as FILE:LINE: MESSAGE."""
 
     code = "invalid_plan"
 
@@ -151,7 +158,7 @@ def exit_quietly_on_closed_pipe() -> Iterator[None]:
     except OSError as error:
         if error.errno not in (errno.EPIPE, errno.ENOSPC, errno.EDQUOT):
             raise
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or Python tries again on its way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or the flush at exit fails again.
         sys.exit(1 if error.errno == errno.EPIPE else "jetpack: the disk is full. Make room, and try again")
 
 

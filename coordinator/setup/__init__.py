@@ -1,1 +1,1 @@
-"""`jetpack setup`: edits to other tools' files that can be repeated, previewed and taken back."""
+"""`jetpack setup`: edits to other tools' files, which can be previewed, repeated safely and undone."""

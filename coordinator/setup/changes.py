@@ -1,4 +1,4 @@
-"""Works out every change before making any, and then replaces whole files."""
+"""Changes to files. All are computed before any is applied, and each file is replaced atomically."""
 
 import errno
 import os
@@ -16,7 +16,7 @@ MAX_MB = 10
 
 
 class Edit(NamedTuple):
-    """Our part of one file. To both functions, no file is the empty text."""
+    """How to add jetpack's part to one file, and how to remove it. The empty string stands for a missing file."""
 
     path: Path
     what: str
@@ -34,7 +34,7 @@ class Change(NamedTuple):
 
 
 def read(path: Path) -> str | None:
-    """Bytes that are not UTF-8 are written back as they were."""
+    """The file's text, or None if it is missing. Invalid UTF-8 is escaped so that it can be written back unchanged."""
     if not path.exists():
         return None
     if not path.is_file() or path.stat().st_size > MAX_MB * 2**20:
@@ -45,7 +45,12 @@ def read(path: Path) -> str | None:
     return text
 
 
-def work_out(edit: Edit, receipt: Receipt, *, undo: bool) -> Change:
+def compute(edit: Edit, receipt: Receipt, *, undo: bool) -> Change:
+    """Compute the change that an edit, or its undoing, makes.
+
+    The receipt keeps originals that `remove` cannot restore.
+    """
+
     def step(function: Callable[[str], str], text: str | None) -> str | None:
         bom = BOM if text and text.startswith(BOM) else ""
         old = (text or "").removeprefix(BOM)
@@ -68,31 +73,35 @@ def work_out(edit: Edit, receipt: Receipt, *, undo: bool) -> Change:
 
 
 def apply(changes: Iterable[Change], receipt: Receipt) -> None:
-    """A link is followed, so that it stays a link. Every new text is on disk before the first takes its place."""
+    """Write the changes and the receipt.
+
+    All new contents go to temporary files before the first is renamed into place. Symbolic links are followed, not
+    replaced.
+    """
     made = [change._replace(path=change.path.resolve()) for change in changes if change.after != change.before]
-    drafts: dict[Path, Path] = {}
+    temporaries: dict[Path, Path] = {}
     try:
         for change in made:
             if change.before is not None and not os.access(change.path, os.W_OK):
                 raise PermissionError(errno.EACCES, "it is read-only", str(change.path))
             if change.after is not None:
-                _draft(change.path, change.after, change.mode, drafts, receipt)
+                _write_temporary(change.path, change.after, change.mode, temporaries, receipt)
         if text := receipt.text():
-            _draft(receipt.path(), text, 0o600, drafts, receipt)
-        for path, draft in drafts.items():
-            draft.replace(path)
+            _write_temporary(receipt.path(), text, 0o600, temporaries, receipt)
+        for path, temporary in temporaries.items():
+            temporary.replace(path)
         for change in made:
             if change.after is None:
                 change.path.unlink()
     finally:
-        for draft in drafts.values():
-            draft.unlink(missing_ok=True)
+        for temporary in temporaries.values():
+            temporary.unlink(missing_ok=True)
         _remove_empty_folders(receipt)
-    _keep(receipt)
+    _save_receipt(receipt)
 
 
-def _keep(receipt: Receipt) -> None:
-    """Only now is it known which folders were made, and which have gone."""
+def _save_receipt(receipt: Receipt) -> None:
+    """Write the final receipt, with the folders that were created or removed, or delete it if it is empty."""
     if text := receipt.text():
         receipt.path().write_text(text)
     else:
@@ -101,22 +110,22 @@ def _keep(receipt: Receipt) -> None:
         _remove_empty_folders(receipt)
 
 
-def _draft(path: Path, text: str, mode: int, drafts: dict[Path, Path], receipt: Receipt) -> None:
+def _write_temporary(path: Path, text: str, mode: int, temporaries: dict[Path, Path], receipt: Receipt) -> None:
     for folder in reversed(path.parents):
         if not folder.exists():
             folder.mkdir()
             receipt.folders.append(str(folder))
-    draft = path.with_name(f".{path.name}.jetpack-{os.getpid()}")
+    temporary = path.with_name(f".{path.name}.jetpack-{os.getpid()}")
     old = path.stat() if path.exists() else None
-    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if old else mode), "wb") as file:
-        drafts[path] = draft
+    with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if old else mode), "wb") as file:
+        temporaries[path] = temporary
         file.write(text.encode(errors="surrogateescape"))
         file.flush()
         os.fsync(file.fileno())
     if old:
-        draft.chmod(stat.S_IMODE(old.st_mode))
+        temporary.chmod(stat.S_IMODE(old.st_mode))
         with suppress(PermissionError):
-            os.chown(draft, old.st_uid, old.st_gid)
+            os.chown(temporary, old.st_uid, old.st_gid)
 
 
 def _remove_empty_folders(receipt: Receipt) -> None:

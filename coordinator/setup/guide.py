@@ -1,4 +1,4 @@
-"""The few lines that tell an agent how to work the queue, as a marked block in its instructions."""
+"""The guide to using the queue, kept as a marked block in an agent's instructions file."""
 
 import re
 
@@ -20,7 +20,8 @@ Record other work that you notice with `create_task`. `load_plan` turns a markdo
 shows how far they are. If `JETPACK_TASK_ID` is set, you have been given your task already: take no other.
 """
 BEGIN, END = "<!-- jetpack:begin", "<!-- jetpack:end -->"
-# Agents may share one file, so the block names those that it is there for. A lone marker never pairs with another's.
+# Several tools may share one file, so the begin marker lists those that use the block. A begin marker that lacks its
+# end does not match the end of a later block.
 BLOCK = re.compile(rf"^{BEGIN}([a-z ]*)-->(?:(?!{BEGIN}).)*?^{END}(?:\r?\n)?", re.DOTALL | re.MULTILINE)
 
 

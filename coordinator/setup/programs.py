@@ -1,4 +1,4 @@
-"""How other programs start this jetpack, and the small commands that stand in for other tools."""
+"""Programs: the command line that starts jetpack, and the wrapper scripts that stand in for other tools."""
 
 import os
 import shlex
@@ -9,12 +9,15 @@ from pathlib import Path
 
 from coordinator.setup.changes import Edit
 
-OPENING = "#!/bin/sh\n# Installed by jetpack setup.\n"
+HEADER = "#!/bin/sh\n# Installed by jetpack setup.\n"
 
 
 def jetpack(*, portable: bool = False) -> list[str]:
-    """`portable` is for a file that may be committed: the bare name, where that finds it outside a virtual
-    environment, which an agent may not have activated."""
+    """The command line that starts this jetpack.
+
+    `portable` is for files that may be committed. It gives the bare name if PATH finds this jetpack outside a virtual
+    environment, which an agent may not have activated.
+    """
     scripts = (Path(sys.argv[0]).absolute(), Path(sysconfig.get_path("scripts"), "jetpack"))
     script = next((path for path in scripts if path.name == "jetpack" and path.is_file()), None)
     if script is None:
@@ -26,19 +29,20 @@ def jetpack(*, portable: bool = False) -> list[str]:
 
 
 def command(path: Path, arguments: list[str], preparation: str = "") -> Edit:
-    script = f'{OPENING}{preparation}exec {shlex.join([*jetpack(), *arguments])} "$@"\n'
+    script = f'{HEADER}{preparation}exec {shlex.join([*jetpack(), *arguments])} "$@"\n'
     return Edit(path, f"the {path.name} command", lambda _: script, lambda _: "", 0o777)
 
 
-def is_anothers(path: Path) -> bool:
+def is_foreign(path: Path) -> bool:
+    """Whether something that setup did not install is at this path."""
     if path.is_symlink() or not path.is_file():
         return os.path.lexists(path)
     with path.open("rb") as file:
-        return file.read(len(OPENING)) != OPENING.encode()
+        return file.read(len(HEADER)) != HEADER.encode()
 
 
-def obstacle(path: Path) -> str | None:
-    """Why typing its name would not run it."""
+def path_problem(path: Path) -> str | None:
+    """Why the shell would not find this command by its name, or None if it would."""
     folders = [os.path.realpath(folder) for folder in os.get_exec_path()]
     if (own := os.path.realpath(path.parent)) not in folders:
         return f"{path.parent} is not on your PATH. Add it, to run {path.name}"

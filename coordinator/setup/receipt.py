@@ -1,4 +1,4 @@
-"""What setup must remember in order to undo exactly, and cannot tell from the files themselves."""
+"""The receipt: what setup records in order to undo its changes exactly."""
 
 import json
 from dataclasses import asdict, dataclass, field
@@ -12,13 +12,13 @@ from datalayer import Invalid
 @dataclass
 class Receipt:
     folders: list[str] = field(default_factory=list)
-    """Those that setup made."""
+    """The folders that setup created."""
     originals: dict[str, str] = field(default_factory=dict)
-    """Files that would not be quite the same with our part taken out again, such as one that was empty."""
+    """The original text of files that removing jetpack's part would not restore exactly, such as empty ones."""
     servers: dict[str, Any] = field(default_factory=dict)
-    """The entry that setup wrote in each file. Any other is the user's."""
+    """The MCP server entry that setup wrote, by file. An entry that differs belongs to the user."""
     projects: dict[str, list[str]] = field(default_factory=dict)
-    """Where each tool is set up. What they share goes with the last of them."""
+    """The projects that each tool is set up in. Its files in the home folder are removed with the last one."""
     commands: dict[str, list[str]] = field(default_factory=dict)
     """Where each command was installed."""
 
@@ -36,6 +36,6 @@ class Receipt:
             raise Invalid(f"{cls.path()} is damaged. Delete it") from None
 
     def text(self) -> str | None:
-        """None once nothing is set up. A folder that is left by then has become the user's."""
+        """The receipt as JSON, or None if nothing is set up. Any folders that remain by then hold the user's files."""
         needed = self.originals or self.servers or self.projects or self.commands
         return json.dumps(asdict(self), indent=2) + "\n" if needed else None

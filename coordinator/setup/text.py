@@ -1,4 +1,4 @@
-"""Adding lines to a file in its own manner."""
+"""Adds and removes paragraphs of text, keeping the file's line endings."""
 
 
 def newline(text: str) -> str:
@@ -6,12 +6,12 @@ def newline(text: str) -> str:
 
 
 def appended(text: str, paragraph: str) -> str:
-    """One line break goes between, so that taking both away gives the text back, however it ended."""
+    """Append a paragraph after exactly one added line break, so that `cut` can restore the original text."""
     return text + (("\n" if text else "") + paragraph).replace("\n", newline(text))
 
 
 def cut(text: str, start: int, end: int) -> str:
-    """The opposite of `appended`, also once more has been written behind the paragraph."""
+    """Undo `appended`, even if more text has been added after the paragraph."""
     before, after = text[:start], text[end:]
     shorter = before.removesuffix(newline(text))
     return (before if after and not shorter.endswith("\n") else shorter) + after

@@ -1,4 +1,4 @@
-"""One MCP server in Codex's config.toml."""
+"""Edits one MCP server in a TOML settings file, Codex's config.toml."""
 
 import re
 import tomllib
@@ -26,7 +26,7 @@ def put(text: str, name: str, entry: dict[str, Any]) -> str:
     with suppress(Invalid):
         if get(longer, name) == entry:
             return longer
-    # The servers are in an inline table, which no later header may add to.
+    # The servers are in an inline table, which TOML does not let a later header extend.
     document: Any = tomlkit.parse(text)
     server = tomlkit.inline_table()
     server.update(entry)
@@ -35,7 +35,7 @@ def put(text: str, name: str, entry: dict[str, Any]) -> str:
 
 
 def remove(text: str, name: str) -> str:
-    """A table is cut out as text, because tomlkit would take the comments above the next one with it."""
+    """Remove a server. Its table is cut out as text, since tomlkit would also delete the comments above the next."""
     table = re.search(rf"^[ \t]*\[{SERVERS}\.{name}\].*\n?(?:\s*[^\s\[#].*\n?)*", text, re.MULTILINE)
     with suppress(Invalid):
         if table and _others(shorter := cut(text, *table.span()), None) == _others(text, name):

@@ -1,4 +1,4 @@
-"""What each tool needs."""
+"""The tools that setup supports, and the edits that each needs."""
 
 import os
 from contextlib import suppress
@@ -17,15 +17,15 @@ Tool = Literal["claude", "codex", "gemini", "cursor", "laneq"]
 
 SERVER = "jetpack"
 PLUGIN = Path(state_folder.__file__).with_name("plugin")
-# An agent reads the first of these that exists, so making an earlier one would hide the user's.
+# An agent reads only the first of its files that exists, so creating an earlier one would hide the user's.
 INSTRUCTIONS = {
     "claude": ("CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md"),
     "codex": ("AGENTS.md",),
     "gemini": ("GEMINI.md",),
     "cursor": ("AGENTS.md",),
 }
-# Codex starts a server with a nearly empty environment.
-FORWARDED = ["JETPACK_DB", "JETPACK_DB_TOKEN", "JETPACK_ORG", "JETPACK_AGENT"]
+# Codex starts an MCP server with a nearly empty environment, so these must be forwarded by name.
+FORWARDED_VARIABLES = ["JETPACK_DB", "JETPACK_DB_TOKEN", "JETPACK_ORG", "JETPACK_AGENT"]
 LANEQ_STORE = 'export LANEQ_DB="${LANEQ_DB:-${CODEX_Q_DB:-$HOME/.claude/laneq.db}}"\n'
 
 
@@ -33,11 +33,11 @@ class SetupResult(NamedTuple):
     changes: list[Change]
     notes: list[str]
     refusals: list[str]
-    """What could not be done. The rest was."""
+    """The steps that were refused. All others were carried out."""
 
 
 def set_up(tool: Tool, options: list[str], bin_folder: Path, *, undo: bool, dry_run: bool) -> SetupResult:
-    """`options` go to the MCP server."""
+    """Set up a tool, or undo that. `options` are added to the `jetpack mcp` command line."""
     try:
         setup = _Setup(tool, undo)
         if tool == "laneq":
@@ -71,7 +71,7 @@ class _Setup:
         if self._tool == "cursor" or self._needed_elsewhere():
             return
         if self._tool == "codex":
-            self._server(_folder("CODEX_HOME", ".codex") / "config.toml", options, env_vars=FORWARDED)
+            self._server(_folder("CODEX_HOME", ".codex") / "config.toml", options, env_vars=FORWARDED_VARIABLES)
         elif self._tool == "gemini":
             self._server(_folder("GEMINI_CLI_HOME", "") / ".gemini" / "settings.json", options)
         else:
@@ -82,23 +82,24 @@ class _Setup:
         self._command(bin_folder / "laneq", "laneq", LANEQ_STORE)
 
     def _command(self, path: Path, subcommand: str, preparation: str = "") -> None:
-        """Undoing finds it in whichever folders it was put."""
+        """Install a wrapper command, or on undo remove it from every folder that it was installed in."""
         installed = sorted({*self.receipt.commands.get(path.name, ()), str(path.parent.resolve() / path.name)})
         if self._undo:
             self.receipt.commands.pop(path.name, None)
-            for ours in filterfalse(programs.is_anothers, map(Path, installed)):
+            for ours in filterfalse(programs.is_foreign, map(Path, installed)):
                 self._edit(programs.command(ours, [subcommand], preparation))
-        elif programs.is_anothers(path):
+        elif programs.is_foreign(path):
             self.outcome.refusals.append(f"{path} is another program. Uninstall it, or give --bin-dir, and run again")
         else:
             self.receipt.commands[path.name] = installed
             self._edit(programs.command(path, [subcommand], preparation))
-            self._advise(programs.obstacle(path))
+            self._advise(programs.path_problem(path))
 
     def _edit(self, edit: Edit) -> None:
-        change = changes.work_out(edit, self.receipt, undo=self._undo)
+        change = changes.compute(edit, self.receipt, undo=self._undo)
         self.outcome.changes.append(change)
-        if self._undo and guide.BEGIN not in (change.after or ""):  # Another agent's guide has yet to be undone.
+        # Keep the original while the file still has another tool's guide.
+        if self._undo and guide.BEGIN not in (change.after or ""):
             self.receipt.originals.pop(os.path.realpath(edit.path), None)
 
     def _advise(self, note: str | None) -> None:
@@ -106,7 +107,7 @@ class _Setup:
             self.outcome.notes.append(note)
 
     def _needed_elsewhere(self) -> bool:
-        """What lies in the home folder serves every project."""
+        """Update the tool's projects in the receipt. True on undo if others still need its files in the home folder."""
         known = self.receipt.projects.pop(self._tool, [])
         others = [project for project in known if project != str(self._project) and os.path.isdir(project)]
         if projects := sorted(others if self._undo else [*others, str(self._project)]):
@@ -145,7 +146,7 @@ class _Setup:
             self.outcome.notes.append(f'{path} has a "{SERVER}" server of your own, which stays as it is')
 
     def _plugin(self, claude: Path) -> None:
-        """Claude Code loads a plugin that lies among the skills, so its settings need no change."""
+        """Install the plugin in the skills folder, from which Claude Code loads it without any change to settings."""
         folder = claude / "skills" / "jetpack-queue"
         for source in sorted(filter(Path.is_file, PLUGIN.rglob("*"))):
             self._edit(_copy(source, folder / source.relative_to(PLUGIN)))

@@ -40,7 +40,7 @@ def board(
         session.answer({"url": url}, lambda: [url])
         sys.stdout.flush()
         say("The board is at this link, which signs you in: keep it to yourself. Ctrl-C stops it.")
-        if not no_open:  # Some browsers return only when they are closed.
+        if not no_open:  # In a thread, since `webbrowser.open` can block until the browser exits.
             threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
 
     with StorePool(session.another, session.org) as pool:

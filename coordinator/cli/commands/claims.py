@@ -1,4 +1,4 @@
-"""An agent's loop: claim a task, and report on it."""
+"""Commands for claims: claim a task, renew or release it, and report the result."""
 
 from datetime import timedelta
 from typing import Annotated, Any, NoReturn
@@ -50,13 +50,13 @@ def next_(
       jetpack next --wait --json | jq -r .brief
     """
     jetpack = session.open()
-    asked: dict[str, Any] = {"skills": commas(skills), "lane": lane, "plan": plan, "owner": owner}
+    filters: dict[str, Any] = {"skills": commas(skills), "lane": lane, "plan": plan, "owner": owner}
     agent = agent or default_agent()
-    while not (claim := jetpack.next(agent, lease=DEFAULT_LEASE if lease is None else lease, wait=wait, **asked)):
-        outlook = jetpack.outlook(agent, **asked)
+    while not (claim := jetpack.next(agent, lease=DEFAULT_LEASE if lease is None else lease, wait=wait, **filters)):
+        outlook = jetpack.outlook(agent, **filters)
         if not wait or outlook.reason != "waiting":
             _nothing_to_claim(session, *outlook)
-    _hand_over(session, claim)
+    _print_claim(session, claim)
 
 
 def peek(
@@ -74,9 +74,9 @@ def peek(
       jetpack peek --skills frontend
     """
     jetpack = session.open()
-    asked: dict[str, Any] = {"skills": commas(skills), "lane": lane, "plan": plan, "owner": owner}
+    filters: dict[str, Any] = {"skills": commas(skills), "lane": lane, "plan": plan, "owner": owner}
     agent = agent or default_agent()
-    task = jetpack.peek(agent, **asked) or _nothing_to_claim(session, *jetpack.outlook(agent, **asked))
+    task = jetpack.peek(agent, **filters) or _nothing_to_claim(session, *jetpack.outlook(agent, **filters))
     brief = jetpack.brief(task.id)
     session.answer({"task": task, "brief": brief}, lambda: [printable(brief.rstrip())])
 
@@ -96,7 +96,7 @@ def claim(
       jetpack claim 1.2.1 --agent ada --lease 1h
     """
     lease = DEFAULT_LEASE if lease is None else lease
-    _hand_over(
+    _print_claim(
         session,
         session.open().claim(id, agent or default_agent(), skills=commas(skills), lease=lease, owner=owner),
     )
@@ -165,13 +165,13 @@ def done(
     jetpack = session.open()
     proof = Proof(id, agent, token, force)
     if and_next:
-        return _continue(session, jetpack, proof, result)
+        return _complete_and_claim(session, jetpack, proof, result)
     return session.confirm(jetpack.complete(proof, result))
 
 
-def _continue(session: Session, jetpack: Service, proof: Proof, result: str) -> None:
+def _complete_and_claim(session: Session, jetpack: Service, proof: Proof, result: str) -> None:
     following = jetpack.complete_and_continue(proof, result)
-    _hand_over(session, following if isinstance(following, Claim) else _nothing_to_claim(session, *following))
+    _print_claim(session, following if isinstance(following, Claim) else _nothing_to_claim(session, *following))
 
 
 def fail(
@@ -236,7 +236,7 @@ def split(
         raise PlanProblems(file, error.problems) from None
 
 
-def _hand_over(session: Session, claim: Claim) -> None:
+def _print_claim(session: Session, claim: Claim) -> None:
     task = claim.task
     footer = [
         "---",

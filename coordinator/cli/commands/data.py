@@ -1,4 +1,4 @@
-"""Moving data in and out, and looking after the store."""
+"""Commands for the store's data: `sync`, `export`, `import` and `doctor`."""
 
 from collections.abc import Iterator
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The `agent`, `project`, `org` and `token` commands."""
+"""Commands for the registries: `agent`, `project`, `org` and `token`."""
 
 from collections.abc import Callable, Iterator
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""Connecting coding agents, and other tools' scripts, to jetpack."""
+"""`jetpack setup`."""
 
 import os
 import re
@@ -25,7 +25,12 @@ NEXT_STEP = {
     "cursor": "Open Cursor here, enable the jetpack server, and ask it to work through the jetpack tasks.",
     "laneq": "laneq's database is backed up and taken over when you first run: laneq list",
 }
-WOULD = {"created": "would create", "updated": "would update", "removed": "would remove", "unchanged": "unchanged"}
+DRY_RUN_ACTIONS = {
+    "created": "would create",
+    "updated": "would update",
+    "removed": "would remove",
+    "unchanged": "unchanged",
+}
 
 
 def setup(
@@ -72,7 +77,7 @@ def setup(
 
 
 def _server_options(session: Session) -> list[str]:
-    """Only a store that was named with --db: JETPACK_DB is left to reach the server as it reached us."""
+    """The options for `jetpack mcp`. The store is included only if --db overrides the default or JETPACK_DB."""
     store = session.address()
     options = ["--db", store] if store != location.absolute(location.default_store()) else []
     if options and re.search(r"://[^/]*:[^/]*@|[?&](password|authToken|auth_token|jwt)=", store):
@@ -81,15 +86,15 @@ def _server_options(session: Session) -> list[str]:
 
 
 def _lines(changes: "list[Change]", dry_run: bool) -> Iterator[str]:
-    """The plugin's many files share a line."""
+    """One line per change. Changes with one purpose, such as the plugin's files, share a line."""
     for what, group in groupby(changes, attrgetter("what")):
         alike = list(group)
         actions = set(map(_action, alike))
         action = actions.pop() if len(actions) == 1 else "updated"
         path = Path(os.path.commonpath([change.path for change in alike]))
-        yield f"{WOULD[action].ljust(12) if dry_run else action.ljust(9)}  {_short(path)}  ({what})"
+        yield f"{DRY_RUN_ACTIONS[action].ljust(12) if dry_run else action.ljust(9)}  {_short(path)}  ({what})"
         if dry_run and len(alike) == 1:
-            yield from (f"    {line}" for line in _difference(alike[0]))
+            yield from (f"    {line}" for line in _diff(alike[0]))
 
 
 def _action(change: "Change") -> str:
@@ -105,8 +110,8 @@ def _short(path: Path) -> str:
     return str(path)
 
 
-def _difference(change: "Change") -> list[str]:
-    """With no lines around it, which may hold the user's secrets."""
+def _diff(change: "Change") -> list[str]:
+    """A diff without context lines, since those may hold the user's secrets."""
     from difflib import unified_diff
 
     lines = list(unified_diff((change.before or "").splitlines(), (change.after or "").splitlines(), n=0))

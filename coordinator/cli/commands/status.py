@@ -1,4 +1,4 @@
-"""Seeing a plan as a whole."""
+"""Commands that show a plan's status: `tree`, `status`, `why`, `graph` and `forecast`."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ from datalayer import Task
 from datalayer.model.hierarchy import in_file_order, without_dropped
 
 Root = Annotated[str | None, Argument(metavar="[ID]", help="Only this plan or group.")]
-MOST_SECTIONS = 60
+MAX_SECTIONS = 60
 
 
 def _items(session: Session, root: str | None, *, dropped: bool = False) -> list[Task]:
@@ -73,10 +73,10 @@ def status(session: Session, id: Root = None, plan: Plan = None) -> None:
 
 def _status_lines(progress: Progress) -> Iterator[str]:
     sections = [(f"{'  ' * item.depth}{item.id}", item.title, counts) for item, counts in progress.sections]
-    for label, title, counts in sections[:MOST_SECTIONS] + [("", "Loose tasks", progress.loose)] * bool(progress.loose):
+    for label, title, counts in sections[:MAX_SECTIONS] + [("", "Loose tasks", progress.loose)] * bool(progress.loose):
         yield _progress_row(f"{label} {title}" if label else title, counts)
-    if len(sections) > MOST_SECTIONS:
-        yield paint(f"and {len(sections) - MOST_SECTIONS:,} more; name one with: jetpack status ID", "dim")
+    if len(sections) > MAX_SECTIONS:
+        yield paint(f"and {len(sections) - MAX_SECTIONS:,} more; name one with: jetpack status ID", "dim")
     yield ""
     yield from views.tally(progress.counts)
     if progress.held:

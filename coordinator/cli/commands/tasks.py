@@ -1,4 +1,4 @@
-"""What a person does to the queue."""
+"""Commands that change tasks: `add`, `edit`, `retry`, `drop` and `reap`."""
 
 from datetime import timedelta
 from math import ceil
@@ -78,7 +78,7 @@ def add(
     """
     title, _, rest = text.strip().partition("\n")
     body = "\n\n".join(filter(None, (rest.strip(), description, file and read_text(file))))
-    values = _given(priority, skills, lane, estimate, files, assignee, project, attempts, owner)
+    values = _field_values(priority, skills, lane, estimate, files, assignee, project, attempts, owner)
     values = validation.clean({**values, "title": title, "description": body, "dependencies": commas(after)})
     place = _one_of(top=top, bottom=bottom, inbox=inbox)
     tasks = session.open(actor=agent).data.tasks
@@ -137,7 +137,9 @@ def edit(
         "add_dependencies": after and commas(after),
         "remove_dependencies": not_after and commas(not_after),
     }
-    values = _given(priority, skills, lane, estimate, files, assignee, project, attempts, owner) | _present(others)
+    values = _field_values(priority, skills, lane, estimate, files, assignee, project, attempts, owner) | _without_none(
+        others
+    )
     if not values:
         raise BadParameter("name something to change")
     session.confirm(session.open(actor=agent).data.tasks.update(id, **values))
@@ -195,7 +197,7 @@ def reap(session: Session) -> None:
         say("No lease has expired.")
 
 
-def _given(
+def _field_values(
     priority: str | None,
     skills: list[str] | None,
     lane: str | None,
@@ -206,8 +208,8 @@ def _given(
     attempts: int | None,
     owner: str | None,
 ) -> dict[str, Any]:
-    clearable = _present({"project": project, "max_attempts": attempts, "owner": owner})
-    return {name: value or None for name, value in clearable.items()} | _present(
+    clearable = _without_none({"project": project, "max_attempts": attempts, "owner": owner})
+    return {name: value or None for name, value in clearable.items()} | _without_none(
         {
             "priority": priority,
             "required_skills": skills and commas(skills),
@@ -219,7 +221,7 @@ def _given(
     )
 
 
-def _present(values: dict[str, Any]) -> dict[str, Any]:
+def _without_none(values: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 

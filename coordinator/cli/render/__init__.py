@@ -1,1 +1,1 @@
-"""How things look in a terminal."""
+"""Rendering for the terminal."""

@@ -1,4 +1,4 @@
-"""Lines that fit the terminal. All text passes through `printable` here, before any colour is added."""
+"""Text layout for the terminal. Text is escaped with `printable` here, before colour is added."""
 
 import os
 import re
@@ -23,7 +23,7 @@ def width() -> int:
 
 
 def paint(text: str, style: str) -> str:
-    """`typer.echo` takes the colour off again when there is no terminal."""
+    """Colour text with ANSI codes. `typer.echo` strips them when the output is not a terminal."""
     return f"\x1b[{STYLES[style]}m{text}\x1b[0m" if style and text and not os.environ.get("NO_COLOR") else text
 
 
@@ -36,7 +36,7 @@ def _join(spans: list[Span]) -> str:
 
 
 def wrap(*spans: Span | str, lead: tuple[Span, ...] = (), hang: str | None = None) -> Iterator[str]:
-    """`lead` opens the first line, and `hang`, by default as many spaces, opens the others."""
+    """Wrap spans to the terminal. `lead` prefixes the first line, and `hang` (default: as many spaces) the rest."""
     body = [(_flat(span), "") if isinstance(span, str) else (_flat(span[0]), span[1]) for span in spans]
     line = [(_flat(text), style) for text, style in lead]
     used = sum(cell_len(text) for text, _ in line)
@@ -56,7 +56,7 @@ def wrap(*spans: Span | str, lead: tuple[Span, ...] = (), hang: str | None = Non
 
 
 def row(*cells: Span, last: str) -> str:
-    """One line that other programs can filter. Only a terminal cuts its last cell short."""
+    """One unwrapped line, suitable for grep. `last` is truncated only on a terminal or if COLUMNS is set."""
     spans = [(_flat(text) + "  ", style) for text, style in cells]
     room = max(width() - sum(cell_len(text) for text, _ in spans), 10)
     last = _flat(last)
