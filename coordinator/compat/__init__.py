@@ -1,1 +1,1 @@
-"""Other tools' formats, translated into ours."""
+"""Compatibility with other tools: their command lines and file formats."""

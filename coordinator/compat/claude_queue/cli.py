@@ -2,9 +2,9 @@
 
 from coordinator.cli.session import print_json
 from coordinator.compat.claude_queue.commands import VERSION, answer
-from coordinator.compat.claude_queue.options import VALUED, Options, read_command
-from coordinator.compat.claude_queue.scope import Scope, open_backlog
-from coordinator.compat.streams import complain, write_exactly
+from coordinator.compat.claude_queue.options import VALUE_OPTIONS, Options, read_command
+from coordinator.compat.claude_queue.scope import Scope, open_queue
+from coordinator.compat.streams import print_error, write_exactly
 from datalayer import JetpackError
 
 HELP = """\
@@ -53,11 +53,11 @@ def main(arguments: list[str]) -> int:
         if name == "help" or options.keys() & {"--help", "-h", "--version", "-V"}:
             write_exactly(f"{VERSION}\n" if options.keys() & {"--version", "-V"} else HELP)
             return 0
-        project, state_dir, db, org = map(options.get, VALUED)
-        with open_backlog(Scope(project, state_dir, db, org, shared="--shared" in options)) as backlog:
+        project, state_dir, db, org = map(options.get, VALUE_OPTIONS)
+        with open_queue(Scope(project, state_dir, db, org, shared="--shared" in options)) as backlog:
             text, data = answer(backlog, name, words)
     except JetpackError as error:
-        complain("claude-queue", error, as_json="--json" in options)
+        print_error("claude-queue", error, as_json="--json" in options)
         return 1
     if "--json" in options:
         print_json(data)

@@ -39,7 +39,7 @@ def _json(message: Message) -> dict[str, Any]:
     return task_json(message.task) | {"messageId": message.id}
 
 
-def _about(message: Message | None, text: Callable[[Message], str]) -> Answer:
+def _answer_with(message: Message | None, text: Callable[[Message], str]) -> Answer:
     return Answer(text(message), _json(message)) if message else Answer("", None)
 
 
@@ -48,7 +48,7 @@ def _lines(*lines: str) -> str:
 
 
 def _state(message: Message) -> str:
-    """A message waits if it was given a dependency, a time or a question through another front."""
+    """A message is "waiting" if it was given a dependency, a start time or a question outside claude-queue."""
     task = message.task
     return "active" if task.held else "pending" if task.status == "ready" and task.assignee != "human" else "waiting"
 
@@ -70,7 +70,7 @@ def _scope(backlog: SessionQueue) -> str:
     return f"Scope: session ({backlog.session}) + shared" if backlog.session else "Scope: shared"
 
 
-def _place(backlog: SessionQueue) -> str:
+def _store_location(backlog: SessionQueue) -> str:
     return backlog.store if "://" in backlog.store else os.path.dirname(backlog.store)
 
 
@@ -100,27 +100,27 @@ def count(backlog: SessionQueue, words: list[str]) -> Answer:
 
 
 def peek(backlog: SessionQueue, words: list[str]) -> Answer:
-    return _about(backlog.messages.peek(), lambda message: message.text)
+    return _answer_with(backlog.messages.peek(), lambda message: message.text)
 
 
 def claim(backlog: SessionQueue, words: list[str]) -> Answer:
-    return _about(backlog.messages.claim(), lambda message: f"{message.id}\n")
+    return _answer_with(backlog.messages.claim(), lambda message: f"{message.id}\n")
 
 
 def show(backlog: SessionQueue, words: list[str]) -> Answer:
-    return _about(backlog.messages.get(_id("show", words)), lambda message: message.text)
+    return _answer_with(backlog.messages.get(_id("show", words)), lambda message: message.text)
 
 
 def done(backlog: SessionQueue, words: list[str]) -> Answer:
-    return _about(backlog.messages.complete(_id("done", words)), lambda message: f"completed {message.id}\n")
+    return _answer_with(backlog.messages.complete(_id("done", words)), lambda message: f"completed {message.id}\n")
 
 
 def retry(backlog: SessionQueue, words: list[str]) -> Answer:
-    return _about(backlog.messages.retry(_id("retry", words)), lambda message: f"requeued {message.id}\n")
+    return _answer_with(backlog.messages.retry(_id("retry", words)), lambda message: f"requeued {message.id}\n")
 
 
 def remove(backlog: SessionQueue, words: list[str]) -> Answer:
-    return _about(backlog.messages.remove(_id("remove", words))[0], lambda message: f"removed {message.id}\n")
+    return _answer_with(backlog.messages.remove(_id("remove", words))[0], lambda message: f"removed {message.id}\n")
 
 
 def clear(backlog: SessionQueue, words: list[str]) -> Answer:
@@ -148,14 +148,16 @@ def adopt(backlog: SessionQueue, words: list[str]) -> Answer:
 
 
 def path(backlog: SessionQueue, words: list[str]) -> Answer:
-    return Answer(f"{_place(backlog)}\n", _place(backlog))
+    return Answer(f"{_store_location(backlog)}\n", _store_location(backlog))
 
 
 def doctor(backlog: SessionQueue, words: list[str]) -> Answer:
     identity, top = identify(backlog.folder)
-    if os.path.exists(backlog.store) and not all(os.access(one, os.W_OK) for one in (backlog.store, _place(backlog))):
+    if os.path.exists(backlog.store) and not all(
+        os.access(one, os.W_OK) for one in (backlog.store, _store_location(backlog))
+    ):
         raise StoreError("queue directory is not writable")
-    facts = [f"Project: {top}", f"Identity: {identity}", _scope(backlog), f"Queue: {_place(backlog)}"]
+    facts = [f"Project: {top}", f"Identity: {identity}", _scope(backlog), f"Queue: {_store_location(backlog)}"]
     facts += [*_tally(backlog.messages.all()), "Status: OK"]
     pairs = (fact.split(": ", 1) for fact in facts)
     data = {name.lower(): int(value) if value.isdecimal() else value for name, value in pairs}

@@ -1,4 +1,4 @@
-"""What a hook is given, and what it answers."""
+"""The types of hook events and their replies."""
 
 from typing import Any
 

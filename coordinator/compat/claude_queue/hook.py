@@ -7,7 +7,7 @@ import sys
 from coordinator.cli.session import say
 from coordinator.compat.claude_queue import turns
 from coordinator.compat.claude_queue.events import Event, Reply, block
-from coordinator.compat.claude_queue.options import Options, without_jetpacks
+from coordinator.compat.claude_queue.options import Options, take_common_options
 from coordinator.compat.claude_queue.scope import Scope, in_a_fleet
 from datalayer import JetpackError
 
@@ -29,7 +29,7 @@ Example:
 
 
 def command(scope: Scope, event: Event) -> Reply:
-    from coordinator.compat.claude_queue import slash  # The end of every turn should not pay for it.
+    from coordinator.compat.claude_queue import slash  # Imported late, to keep the stop hook fast.
 
     return slash.command(scope, event)
 
@@ -40,7 +40,7 @@ HOOKS = {"stop": turns.stop, "command": command, "session-start": turns.session_
 def main(arguments: list[str]) -> int:
     """Never exits with 2, which to Claude Code means "do not stop"."""
     options: Options = {}
-    name = " ".join(without_jetpacks(arguments, options))
+    name = " ".join(take_common_options(arguments, options))
     if not name or options.keys() & {"-h", "--help"}:
         sys.stdout.write(HELP)
         return 0
@@ -55,7 +55,7 @@ def main(arguments: list[str]) -> int:
     except Exception as error:
         cause = error if isinstance(error, JetpackError) else repr(error)
         say(f"jetpack: hook {name}: {cause}")
-        # Someone who has typed a command must hear that it failed.
+        # The user typed this command, so show them the failure.
         reply = block(f"claude-queue: {cause}") if name == "command" else None
     if reply:
         print(json.dumps(reply, separators=(",", ":")))

@@ -1,23 +1,24 @@
-"""Reads options as claude-queue does: before the command, and with errors of its own."""
+"""Parses options as claude-queue does: before the command, and with its error messages."""
 
 from datalayer import Invalid
 
-VALUED = {"--project": "a directory", "--state-dir": "a directory", "--db": "a path or a URL", "--org": "a name"}
+VALUE_OPTIONS = {"--project": "a directory", "--state-dir": "a directory", "--db": "a path or a URL", "--org": "a name"}
 
 Options = dict[str, str]
 
 
 def read_command(words: list[str], options: Options) -> tuple[str, list[str]]:
-    """The command and its words. `options` holds those read so far, even if a later one is refused."""
+    """The command and its arguments. `options` is filled in place, so that --json applies to a parse error too."""
     words = list(words)
     while words and words[0].startswith("-") and words[0] != "--":
         _take(words, options)
     name, *rest = words[words[:1] == ["--"] :] or ["help"]
-    return name, rest if name == "add" else without_jetpacks(rest, options)  # To add, everything is the message.
+    # Every word after `add` is part of the message.
+    return name, rest if name == "add" else take_common_options(rest, options)
 
 
-def without_jetpacks(words: list[str], options: Options) -> list[str]:
-    """As in jetpack's other commands, these may come last."""
+def take_common_options(words: list[str], options: Options) -> list[str]:
+    """Move jetpack's common options, which may also follow the command, into `options`. Return the other words."""
     words, rest = list(words), []
     while words:
         if words[0].partition("=")[0] in ("--json", "--db", "--org", "--help", "-h"):
@@ -30,9 +31,9 @@ def without_jetpacks(words: list[str], options: Options) -> list[str]:
 def _take(words: list[str], options: Options) -> None:
     word = words.pop(0)
     option, joined, value = word.partition("=")
-    if option in VALUED:
+    if option in VALUE_OPTIONS:
         if not (joined or words):
-            raise Invalid(f"{option} requires {VALUED[option]}")
+            raise Invalid(f"{option} requires {VALUE_OPTIONS[option]}")
         options[option] = value if joined else words.pop(0)
     elif word in ("--shared", "--json", "--help", "-h", "--version", "-V"):
         options[word] = ""

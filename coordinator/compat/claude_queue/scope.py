@@ -1,4 +1,4 @@
-"""Which store, which project and which session a command is about."""
+"""The scope of a command: its store, its project and its session."""
 
 import os
 from collections.abc import Iterator
@@ -11,7 +11,8 @@ from datalayer import NotFound
 from datalayer.compat.claude_queue import Messages, QueueClient
 from datalayer.engine import location
 
-# A state folder names a session only by a key, which that session can work out if it is resumed.
+# The prefix of an imported message's owner. claude-queue stores only a hash of the session id, so the owner is this
+# prefix plus the hash, which a resumed session can compute.
 IMPORTED = "imported-"
 
 
@@ -20,7 +21,7 @@ def in_a_fleet() -> bool:
 
 
 class Scope(NamedTuple):
-    """What the command line or a hook's event says. The environment fills in the rest."""
+    """The values from the command line or a hook's event. The properties fall back on the environment."""
 
     project: str | None = None
     state_dir: str | None = None
@@ -42,7 +43,10 @@ class Scope(NamedTuple):
 
     @property
     def session(self) -> str | None:
-        """An agent of `jetpack run` has none, though it inherits the variables of whichever session began the run."""
+        """The session whose queue is used, or None for the shared queue.
+
+        An agent of `jetpack run` has none, although it inherits the variables of the session that started the run.
+        """
         if self.shared or in_a_fleet():
             return None
         if "CLAUDE_QUEUE_SESSION" in os.environ:
@@ -52,7 +56,7 @@ class Scope(NamedTuple):
 
     @property
     def store(self) -> str | None:
-        """None for the project's own. A state folder is there to keep a queue apart, so it holds a store."""
+        """The store's address, or None for the project's default. A state folder gets its own store, to isolate it."""
         for given, is_folder in (
             (self.db, False),
             (self.state_dir, True),
@@ -77,8 +81,8 @@ class SessionQueue(NamedTuple):
 
 
 def key(identity: str) -> str:
-    """What claude-queue names a project's or a session's folder."""
-    import hashlib  # It would be a twentieth of a hook's time.
+    """The name of claude-queue's folder for a project or a session."""
+    import hashlib  # Imported late: it would add 5% to every hook's run time.
 
     return hashlib.sha256(os.fsencode(identity)).hexdigest()[:24]
 
@@ -91,8 +95,8 @@ def identify(folder: Path) -> tuple[str, Path]:
     return f"dir:{folder}", folder
 
 
-def backlog_of(jetpack: Service, session: str | None = None, name: str | None = None) -> SessionQueue:
-    """That of the current folder. Outside git, folders that share a store still have a backlog each."""
+def current_queue(jetpack: Service, session: str | None = None, name: str | None = None) -> SessionQueue:
+    """The queue of the current repository or, outside git, of the current folder."""
     folder = Path.cwd()
     owners = (session,) if session else ()
     caller = QueueClient(jetpack.repository or str(folder), owners, name or session or location.default_agent())
@@ -102,7 +106,7 @@ def backlog_of(jetpack: Service, session: str | None = None, name: str | None = 
 
 
 @contextmanager
-def open_backlog(scope: Scope) -> Iterator[SessionQueue]:
+def open_queue(scope: Scope) -> Iterator[SessionQueue]:
     store, org = scope.store, scope.org or os.environ.get("JETPACK_ORG") or "default"
     with chdir(scope.folder), Service.open(store, org=org, create=False) as jetpack:
-        yield backlog_of(jetpack, scope.session, scope.client_session)
+        yield current_queue(jetpack, scope.session, scope.client_session)

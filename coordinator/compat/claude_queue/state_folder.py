@@ -1,11 +1,11 @@
-"""claude-queue's own files: queues/PROJECT/[sessions/SESSION/]{pending,active}/ID.msg."""
+"""Imports claude-queue's state folder: queues/PROJECT/[sessions/SESSION/]{pending,active}/ID.msg."""
 
 import os
 import re
 from datetime import UTC, datetime
 from pathlib import Path
 
-from coordinator.compat.claude_queue.scope import IMPORTED, Scope, backlog_of, identify, key
+from coordinator.compat.claude_queue.scope import IMPORTED, Scope, current_queue, identify, key
 from coordinator.compat.importers.result import Imported
 from coordinator.service.operations import Service
 from datalayer import Invalid
@@ -13,7 +13,7 @@ from datalayer.compat.claude_queue import ID, Incoming
 from datalayer.engine import location
 from datalayer.model import validation
 
-PLACES = ("pending", "active", "sessions/*/pending", "sessions/*/active")
+MESSAGE_FOLDERS = ("pending", "active", "sessions/*/pending", "sessions/*/active")
 
 
 def state_home() -> Path:
@@ -29,7 +29,7 @@ def has_messages(root: Path) -> bool:
 
 
 def import_folder(jetpack: Service, folder: str | os.PathLike[str], *, dry_run: bool) -> Imported:
-    """From the state folder, the current project's queue. From one queue's folder, that queue. No file changes."""
+    """Import the current project's queue from a state folder, or one queue from its own folder. Files are only read."""
     try:
         queue, warnings = _choose(Path(folder))
         files = _files(queue)
@@ -38,7 +38,7 @@ def import_folder(jetpack: Service, folder: str | os.PathLike[str], *, dry_run: 
         incoming = list({file.stem: _read(queue, file) for file in files}.values())
     except OSError as error:
         raise Invalid(f"cannot read {error.filename}: {error.strerror}. Check its permissions") from None
-    backlog = backlog_of(jetpack)
+    backlog = current_queue(jetpack)
     added = backlog.messages.take_in(incoming, dry_run=dry_run)
 
     active = {file.stem for file in files if file.parent.name == "active"}
@@ -56,11 +56,13 @@ def _own_key() -> str:
 
 
 def _files(queue: Path) -> list[Path]:
-    return sorted((file for place in PLACES for file in queue.glob(f"{place}/*.msg")), key=lambda file: file.name)
+    return sorted(
+        (file for place in MESSAGE_FOLDERS for file in queue.glob(f"{place}/*.msg")), key=lambda file: file.name
+    )
 
 
 def _is_queue(folder: Path) -> bool:
-    return any(next(folder.glob(place), None) for place in PLACES)
+    return any(next(folder.glob(place), None) for place in MESSAGE_FOLDERS)
 
 
 def _choose(folder: Path) -> tuple[Path, list[str]]:

@@ -1,1 +1,1 @@
-"""The files of other task trackers."""
+"""Importers for the files of other task trackers."""

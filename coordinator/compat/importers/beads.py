@@ -1,4 +1,4 @@
-"""beads' issues.jsonl."""
+"""Reads beads' issues.jsonl."""
 
 from collections import Counter
 from typing import Any
@@ -9,7 +9,7 @@ from datalayer import Invalid
 from datalayer.model.transitions import Status
 
 PRIORITIES = {"0": "critical", "1": "high", "2": "medium", "3": "low", "4": "low"}
-# A lease cannot be carried over, so work that was under way is offered again. Any other status means the inbox.
+# Leases cannot be imported, so work in progress becomes ready. Any other status goes to the inbox.
 STATUSES: dict[str, Status] = {
     "open": "ready",
     "in_progress": "ready",
@@ -17,15 +17,15 @@ STATUSES: dict[str, Status] = {
     "blocked": "blocked",
     "closed": "completed",
 }
-WAITS = ("blocks", "waits-for", "conditional-blocks")
-NOT_WORK = ("message", "agent", "role", "rig", "event")
+BLOCKING_EDGES = ("blocks", "waits-for", "conditional-blocks")
+NON_TASK_TYPES = ("message", "agent", "role", "rig", "event")
 
 
 def read(rows: list[tuple[int, dict[str, Any]]]) -> Backlog:
     backlog = Backlog("beads", "beads", [], [])
     skipped: Counter[str] = Counter()
     for line, row in rows:
-        if kind := _not_a_task(row):
+        if kind := _skip_reason(row):
             skipped[kind] += 1
         elif not ("id" in row and "title" in row):
             raise Invalid(f"line {line} has no id or no title, so it is not a beads issue. Mend or remove it")
@@ -48,7 +48,7 @@ def read(rows: list[tuple[int, dict[str, Any]]]) -> Backlog:
     return backlog
 
 
-def _not_a_task(row: dict[str, Any]) -> str | None:
+def _skip_reason(row: dict[str, Any]) -> str | None:
     if "_schema" in row:
         return "schema"
     if row.get("_type", "issue") != "issue":
@@ -57,7 +57,7 @@ def _not_a_task(row: dict[str, Any]) -> str | None:
         return "tombstone"
     if row.get("ephemeral"):
         return "ephemeral"
-    return text(row["issue_type"]) if row.get("issue_type") in NOT_WORK else None
+    return text(row["issue_type"]) if row.get("issue_type") in NON_TASK_TYPES else None
 
 
 def _task(line: int, row: dict[str, Any], warnings: list[tuple[int, str]]) -> Foreign:
@@ -66,7 +66,9 @@ def _task(line: int, row: dict[str, Any], warnings: list[tuple[int, str]]) -> Fo
     edges = [(text(link.get("type")).lower() or "blocks", text(link.get("depends_on_id"))) for link in links]
     parent, *other_parents = dict.fromkeys(target for kind, target in edges if kind == "parent-child") or [None]
     notes = [f"its edge to a second parent, {other}, had to go" for other in other_parents]
-    notes += [f"it was to run if {target} fails, and now waits for it" for kind, target in edges if kind == WAITS[2]]
+    notes += [
+        f"it was to run if {target} fails, and now waits for it" for kind, target in edges if kind == BLOCKING_EDGES[2]
+    ]
     if status not in (*STATUSES, "deferred", "pinned"):
         notes.append(f"its status, {status}, is not known, so it goes to the inbox")
     if (priority := text(row.get("priority")).upper().removeprefix("P") or "2") not in PRIORITIES:
@@ -81,7 +83,7 @@ def _task(line: int, row: dict[str, Any], warnings: list[tuple[int, str]]) -> Fo
         "assignee": row.get("assignee"),
         "labels": ", ".join(map(text, listed(row.get("labels")))),
     }
-    annotations = [(kind, target) for kind, target in edges if kind not in WAITS and target != parent]
+    annotations = [(kind, target) for kind, target in edges if kind not in BLOCKING_EDGES and target != parent]
     deferred = moment(row.get("defer_until"))
     return Foreign(
         name=name,
@@ -103,5 +105,5 @@ def _task(line: int, row: dict[str, Any], warnings: list[tuple[int, str]]) -> Fo
         closed_at=moment(row.get("closed_at")),
         not_before=deferred,
         parent=parent,
-        needs=[target for kind, target in edges if kind in WAITS],
+        needs=[target for kind, target in edges if kind in BLOCKING_EDGES],
     )

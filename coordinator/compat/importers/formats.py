@@ -1,4 +1,4 @@
-"""Tells the formats that `jetpack import` reads apart."""
+"""Detects which of the formats of `jetpack import` an input has, and imports it."""
 
 import json
 from contextlib import suppress
@@ -14,7 +14,7 @@ SQLITE_HEADER = b"SQLite format 3\0"
 
 
 def is_text(path: str) -> bool:
-    """Anything but a folder or a database. A pipe is not looked into, since it can be read only once."""
+    """True unless the path is a folder or a SQLite database. A pipe is not inspected: it can be read only once."""
     with suppress(OSError):
         if path != "-" and Path(path).is_file():
             with open(path, "rb") as file:
@@ -24,7 +24,7 @@ def is_text(path: str) -> bool:
 
 
 def import_queue(jetpack: Service, path: Path, *, dry_run: bool) -> Imported:
-    """claude-queue's state folder, or laneq's database."""
+    """Import claude-queue's state folder or laneq's database."""
     if path.is_dir():
         from coordinator.compat.claude_queue.state_folder import import_folder
 

@@ -1,4 +1,4 @@
-"""What an import did."""
+"""The result of an import."""
 
 from typing import NamedTuple
 
@@ -10,5 +10,5 @@ class Imported(NamedTuple):
     added: int
     unchanged: int
     tasks: list[Task]
-    """Another tool's tasks, as they were added."""
+    """The tasks that were added. Empty for jetpack's own export."""
     warnings: list[tuple[int, str]]

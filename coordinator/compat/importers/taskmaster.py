@@ -1,4 +1,4 @@
-"""Task Master's tasks.json. Each tag becomes a plan."""
+"""Reads Task Master's tasks.json. Each tag becomes a plan."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -37,7 +37,8 @@ def read(document: Any) -> list[Backlog]:
 def _backlog(tag: str, rows: list[Any]) -> Backlog:
     backlog = Backlog("taskmaster", tag, [], [])
     backlog.tasks.extend(_tasks(backlog, rows, None))
-    # There a cancelled task holds its dependents back, and here a dropped one releases them: ask a person.
+    # In Task Master a cancelled task blocks its dependents, but in jetpack a dropped one releases them. Park the
+    # dependents for a person to decide.
     cancelled = {task.name for task in backlog.tasks if task.status == "dropped"}
     questions: dict[int, str] = {}
     for task in backlog.tasks:
@@ -54,8 +55,8 @@ def _tasks(backlog: Backlog, rows: list[Any], parent: Foreign | None) -> Iterato
     for position, row in enumerate(rows, start=1):
         if not isinstance(row, dict):
             raise Invalid(f"entry {position} of {parent.name if parent else tag} is not a task. Mend or remove it")
-        said = text(row.get("status")).lower() or "pending"
-        status = STATUSES.get(said, "pending")
+        source_status = text(row.get("status")).lower() or "pending"
+        status = STATUSES.get(source_status, "pending")
         if parent and parent.status in ("dropped", "pending") and status not in CLOSED:
             status = parent.status
         priority = text(row.get("priority")).lower()
@@ -72,8 +73,10 @@ def _tasks(backlog: Backlog, rows: list[Any], parent: Foreign | None) -> Iterato
             parent=parent,
             needs=[_name(tag, needs, parent) for needs in listed(row.get("dependencies"))],
         )
-        if said not in (*STATUSES, "deferred"):
-            backlog.warnings.append((0, f"{task.name}: its status, {said}, is not known, so it goes to the inbox"))
+        if source_status not in (*STATUSES, "deferred"):
+            backlog.warnings.append(
+                (0, f"{task.name}: its status, {source_status}, is not known, so it goes to the inbox")
+            )
         if priority not in (*PRIORITIES, ""):
             backlog.warnings.append(
                 (0, f"{task.name}: its priority, {priority}, is not known, so it is {task.priority}")
@@ -83,5 +86,5 @@ def _tasks(backlog: Backlog, rows: list[Any], parent: Foreign | None) -> Iterato
 
 
 def _name(tag: str, reference: Any, parent: Foreign | None) -> str:
-    """Under a task, a bare number means a sibling, and a dotted one is absolute."""
+    """The full name for an id. Within a subtask, a bare number refers to a sibling and a dotted one is absolute."""
     return f"{parent.name}.{text(reference)}" if parent and "." not in text(reference) else f"{tag}:{text(reference)}"

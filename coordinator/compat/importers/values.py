@@ -1,4 +1,4 @@
-"""Reads the fields of JSON that has been through many versions, scripts and hands."""
+"""Lenient readers for JSON values, whose types vary between versions of a tool and after manual edits."""
 
 import re
 from contextlib import suppress

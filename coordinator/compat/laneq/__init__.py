@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from coordinator.cli.session import REFUSED
 from coordinator.compat.laneq.arguments import parse
 from coordinator.compat.laneq.commands import Commands
-from coordinator.compat.streams import complain
+from coordinator.compat.streams import print_error
 from datalayer import JetpackError, Refused
 
 
@@ -18,5 +18,5 @@ def main(arguments: list[str]) -> int:
     except SystemExit as usage:
         return int(usage.code or 0)
     except JetpackError as error:
-        complain("laneq", error, as_json=bool(given and given.json))
+        print_error("laneq", error, as_json=bool(given and given.json))
         return REFUSED if isinstance(error, Refused) else 1

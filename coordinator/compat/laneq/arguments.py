@@ -1,4 +1,4 @@
-"""laneq's command line. It uses argparse, as laneq does, so that help and usage errors are the same too."""
+"""laneq's arguments. They are parsed with argparse, as in laneq, so that help and usage errors match."""
 
 import sys
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace, RawDescriptionHelpFormatter
@@ -7,7 +7,7 @@ from typing import Any
 from coordinator.compat.laneq import values
 
 PRIORITIES = ("P0", "P1", "P2")
-FOR_PEOPLE = """laneq's commands, on LANEQ_DB or else the project's store. Each also takes
+TERMINAL_EPILOG = """laneq's commands, on LANEQ_DB or else the project's store. Each also takes
 --db and --json, and done, touch and requeue take --consumer.
 
 Example:
@@ -24,7 +24,7 @@ def _item(text: str) -> str:
 
 
 def _commands() -> dict[str, dict[str, dict[str, Any]]]:
-    """Each command's arguments, in the order of laneq's help. What laneq lacks is left out of the help."""
+    """Each command's arguments, in the order of laneq's help. Options that jetpack adds are hidden from the help."""
     item, flag, lane = {"type": _item}, {"action": "store_true"}, {"default": "default"}
     lease, stale = {"default": ""}, values.setting("REAP_STALE_SECONDS")
     fenced = {"--consumer": {"help": SUPPRESS}}
@@ -72,10 +72,10 @@ def _add_common(parser: ArgumentParser) -> None:
 def parse(arguments: list[str]) -> Namespace:
     """Raises `SystemExit` once it has printed the help or a usage error."""
     commands = _commands()
-    epilog = FOR_PEOPLE if sys.stdout.isatty() else None
+    epilog = TERMINAL_EPILOG if sys.stdout.isatty() else None
     parser = ArgumentParser(prog="laneq", epilog=epilog, formatter_class=RawDescriptionHelpFormatter)
     _add_common(parser)
-    # Building all fifteen would take longer than a claim does.
+    # Build only the subparser that is needed: building all of them takes longer than a claim.
     called = [name for name in commands if [name] == arguments[:1]]
     listing = "{" + ",".join(commands) + "}" if called else None
     subparsers = parser.add_subparsers(dest="cmd", required=True, metavar=listing, prog="laneq")

@@ -1,4 +1,4 @@
-"""laneq's commands. Each is the method of its name, and prints what laneq prints."""
+"""laneq's commands, one method each, with the same output as laneq."""
 
 import os
 from argparse import Namespace
@@ -32,7 +32,7 @@ class Commands:
     @cached_property
     def _jetpack(self) -> Service:
         def opened() -> Service:
-            # laneq makes its file on any use. A project gets a store only once there is something to keep.
+            # laneq creates its file on any command. A project's default store is created only by the first write.
             create = bool(self._given.db) or self._given.cmd == "migrate"
             jetpack = Service.open(self._address, org=self._org, actor=self._actor, create=create)
             return self._opened.enter_context(jetpack)
@@ -45,7 +45,7 @@ class Commands:
         from datalayer.compat.laneq import file, takeover
 
         if file.is_laneq(self._address):
-            # In silence: a pull loop reads the id from stderr.
+            # Print nothing: scripts read the claimed id from stderr.
             takeover.take_over(self._address, self._actor, max(self._given.keep_backups, 1))
         return opened()
 
@@ -59,10 +59,10 @@ class Commands:
         else:
             write_exactly("\n".join(text) + end)
 
-    def _moved(self, directive: Directive, to: str) -> None:
+    def _report_move(self, directive: Directive, to: str) -> None:
         self._answer(directive.task, f"{lines.name(directive)} -> {to}")
 
-    def _nothing(self) -> int:
+    def _nothing_to_claim(self) -> int:
         if self._given.json:
             outlook = self._jetpack.outlook(self._consumer, lane=self._lane)
             print_json({"task": None, **record_json(outlook)})
@@ -86,7 +86,7 @@ class Commands:
         if self._given.reap_stale_seconds is not None:
             self._directives.reap_stale(self._given.reap_stale_seconds)
         if not (claim := self._jetpack.next(self._consumer, lane=self._lane, lease=lease)):
-            return self._nothing()
+            return self._nothing_to_claim()
         if self._given.id:
             say(lines.name(Directive(claim.task)))
         data = self._given.json and {"task": claim.task, "token": claim.token, "brief": claim.brief}
@@ -95,7 +95,7 @@ class Commands:
 
     def peek(self) -> int | None:
         if not (task := self._jetpack.peek(self._consumer, lane=self._lane)):
-            return self._nothing()
+            return self._nothing_to_claim()
         self._answer(task, lines.heading(Directive(task)), body_of(task))
         return None
 
@@ -103,7 +103,7 @@ class Commands:
         thread = self._directives.thread(self._given.id)
         directive = next(member for member in thread if member.task.id == validation.item_id(self._given.id))
         rows = ["Thread:", *map(lines.thread_row, thread)] if len(thread) > 1 else []
-        self._answer(directive.task, lines.everything(directive), body_of(directive.task), *rows)
+        self._answer(directive.task, lines.detail_line(directive), body_of(directive.task), *rows)
 
     def list(self) -> None:
         given = self._given
@@ -134,16 +134,16 @@ class Commands:
         self._answer({"counts": entries, "consumers": by_consumer}, *rows or ["(empty)"])
 
     def reprioritize(self) -> None:
-        self._moved(self._directives.reprioritize(self._given.id, self._given.priority), self._given.priority)
+        self._report_move(self._directives.reprioritize(self._given.id, self._given.priority), self._given.priority)
 
     def done(self) -> None:
-        self._moved(self._directives.done(self._given.id, self._consumer), "done")
+        self._report_move(self._directives.done(self._given.id, self._consumer), "done")
 
     def requeue(self) -> None:
-        self._moved(self._directives.requeue(self._given.id, self._consumer), "pending")
+        self._report_move(self._directives.requeue(self._given.id, self._consumer), "pending")
 
     def drop(self) -> None:
-        self._moved(self._directives.drop(self._given.id), "dropped")
+        self._report_move(self._directives.drop(self._given.id), "dropped")
 
     def touch(self) -> None:
         directive = self._directives.touch(self._given.id, self._consumer, values.duration(self._given.lease))
@@ -160,7 +160,7 @@ class Commands:
         if given.id in blockers:
             raise Invalid("an item cannot be blocked by itself")
         directive, not_before = self._directives.defer(given.id, until, blockers)
-        self._moved(directive, "deferred" + lines.pairs(not_before=not_before, blocked_by=",".join(blockers)))
+        self._report_move(directive, "deferred" + lines.pairs(not_before=not_before, blocked_by=",".join(blockers)))
 
     def reap(self) -> None:
         if self._given.expired_leases:
@@ -180,7 +180,7 @@ class Commands:
         self._answer(tasks, *rows or [none])
 
     def migrate(self) -> None:
-        """All that can be left to do by hand is to make a store, or to take laneq's own file over."""
+        """Create a missing store, or convert laneq's own file. jetpack's schema migrates itself on opening."""
         from datalayer.compat.laneq import file, takeover
 
         given = self._given

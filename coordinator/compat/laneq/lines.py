@@ -1,4 +1,4 @@
-"""What laneq prints for a directive."""
+"""The lines that laneq prints for a directive, which is its word for a task."""
 
 from datalayer.compat.bodies import body_of, first_line
 from datalayer.compat.laneq.records import Directive, number, stamp
@@ -11,7 +11,7 @@ def name(directive: Directive) -> str:
 
 
 def pairs(**values: object) -> str:
-    """Those that are set, each after a space."""
+    """The values that are set, each formatted as " key=value"."""
     return "".join(f" {key}={value}" for key, value in values.items() if value)
 
 
@@ -24,7 +24,7 @@ def heading(directive: Directive) -> str:
     return f"{name(directive)} [{directive.priority}{pairs(lane=_other_lane(directive))}]"
 
 
-def everything(directive: Directive) -> str:
+def detail_line(directive: Directive) -> str:
     values = {
         "lane": directive.task.lane,
         "parent": _parent(directive),

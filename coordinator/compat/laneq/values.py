@@ -1,4 +1,4 @@
-"""Reads ids, durations, times and settings as laneq does."""
+"""Parses values as laneq does: ids, durations, times and settings."""
 
 import os
 import re
@@ -12,7 +12,7 @@ SETTINGS = {"LEASE_SECONDS": 1800, "REAP_STALE_SECONDS": 21600, "BACKUP_RETENTIO
 
 
 def variable(name: str) -> str | None:
-    """laneq was once called codex-q."""
+    """The environment variable LANEQ_NAME, or else CODEX_Q_NAME, from laneq's former name."""
     return os.environ.get(f"LANEQ_{name}") or os.environ.get(f"CODEX_Q_{name}")
 
 
@@ -24,7 +24,7 @@ def setting(name: str) -> int:
 
 
 def item_number(text: str) -> str:
-    """An id as it is printed after "#". Beside laneq's whole numbers, it takes the ids that only jetpack has."""
+    """Normalise an id to the form printed after "#". Accepts laneq's integers and jetpack's ids, such as bd-0001.2."""
     if re.fullmatch(r"#?(bd-[0-9]+|(bd-)?[0-9]+(\.[0-9]+)+)", text):
         root, dot, rest = text.lstrip("#").removeprefix("bd-").partition(".")
         return f"{int(root)}{dot}{rest}"
@@ -45,7 +45,10 @@ def blockers(lists: list[str]) -> list[str]:
 
 
 def duration(given: str) -> timedelta:
-    """One number with an optional unit, in whole seconds, and at least one."""
+    """Parse a number with an optional unit, rounded down to whole seconds, at least one.
+
+    Empty means the default lease.
+    """
     text = given.strip().lower() or str(setting("LEASE_SECONDS"))
     amount, unit = (text[:-1], UNITS[text[-1]]) if text[-1] in UNITS else (text, 1)
     try:
