@@ -15,7 +15,7 @@ from tests.support.server import Api, server_process, serving
 on_the_file = pytest.mark.parametrize("new_store", ["file"], indirect=True)
 PUBLIC = ["/api/openapi.json", "/.well-known/agent-tasks.json", "/llms.txt", "/healthz"]
 NOT_FOUND = (404, "not_found")
-# Something that every operation would accept, were it allowed.
+# Arguments that are valid for every operation, so that only authorisation can refuse a request.
 ARGUMENTS = {
     **dict.fromkeys(("title", "name", "result", "reason"), "made"),
     **{"options": [], "scheduledFor": "1h", "place": "top", "markdown": "- made", "q": "e", "follow": False},
@@ -87,9 +87,9 @@ def test_a_bound_token_sees_and_changes_nothing_of_another_organisation(url, api
     tries += [(own, {"markdown": "- made [after: {}]"})]
     tries += [("{name}", {}), (own, {"selectValues": {"hidden": "x"}})]
 
-    def spelt(value, id, name):
+    def filled_in(value, id, name):
         if isinstance(value, list):
-            return [spelt(value[0], id, name)]
+            return [filled_in(value[0], id, name)]
         return value.format(id, name=name) if isinstance(value, str) else value
 
     for method, path in routes(api):
@@ -99,7 +99,13 @@ def test_a_bound_token_sees_and_changes_nothing_of_another_organisation(url, api
             if target == own and (method == "DELETE" or is_ignored):
                 continue
             real, absent = (
-                send(mine, method, path, spelt(target, *of), **{key: spelt(one, *of) for key, one in extra.items()})
+                send(
+                    mine,
+                    method,
+                    path,
+                    filled_in(target, *of),
+                    **{key: filled_in(one, *of) for key, one in extra.items()},
+                )
                 for of in [("bd-0001.1", "hidden"), ("bd-0901.1", "absent")]
             )
             assert ("secret" in real.text, real.status_code < 500) == (False, True), (method, path, extra)

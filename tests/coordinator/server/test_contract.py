@@ -1,4 +1,4 @@
-"""Schemathesis, seeded, against a real server."""
+"""Checks a real server against its OpenAPI contract, with seeded Schemathesis."""
 
 import subprocess
 import sys
@@ -8,7 +8,7 @@ import pytest
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "plan.md"
 # A well-formed request may still be refused, such as a plan with no tasks, and a trashed task can still be read.
-NOT_PROMISED = "positive_data_acceptance,use_after_free"
+EXCLUDED_CHECKS = "positive_data_acceptance,use_after_free"
 SETTINGS = """
 warnings = false
 
@@ -32,7 +32,7 @@ def test_no_request_breaks_the_contract(url, api, jetpack, tmp_path, phases):
     jetpack.data.projects.add("shop")
     jetpack.load(EXAMPLE)
     (tmp_path / "schemathesis.toml").write_text(SETTINGS)
-    options = f"--seed 1 -n 8 --phases {phases} --exclude-checks {NOT_PROMISED} --generation-database none"
+    options = f"--seed 1 -n 8 --phases {phases} --exclude-checks {EXCLUDED_CHECKS} --generation-database none"
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{url}/api/openapi.json", *options.split()]
     run = subprocess.run([*command, "-H", f"Authorization: Bearer {api.token}"], capture_output=True, text=True)
     assert run.returncode == 0, run.stdout + run.stderr

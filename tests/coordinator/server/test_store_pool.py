@@ -1,4 +1,4 @@
-"""What happens to calls that arrive together, lose their client, or meet a store that is away."""
+"""The store pool: concurrent calls, disconnected clients and an unreachable store."""
 
 import asyncio
 import socket

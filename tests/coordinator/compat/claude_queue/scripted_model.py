@@ -26,7 +26,7 @@ def blocks(message):
 
 
 def next_command(messages):
-    """None ends the turn."""
+    """The next shell command for the model to run, or None to end the turn."""
     spoke = max((index for index, one in enumerate(messages) if one["role"] == "assistant"), default=-1)
     heard = [block for message in messages[spoke + 1 :] for block in blocks(message)]
     result = next((block for block in heard if block["type"] == "tool_result"), None)

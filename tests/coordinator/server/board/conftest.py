@@ -9,7 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.support.server import serving
 
-PATIENCE_MILLIS = 20_000
+TIMEOUT_MILLIS = 20_000
 
 
 @pytest.fixture
@@ -35,23 +35,23 @@ def visitor(url, jetpack):
         yield make
 
 
-# Not for the session: while Playwright runs, no other test in its thread can start an event loop.
+# Not session-scoped: while Playwright runs, no other test in its thread can start an event loop.
 @pytest.fixture(scope="module")
 def browser():
     if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
         message = "Chromium is not installed, so the board's browser tests did not run"
         (pytest.fail if os.environ.get("CI") else pytest.skip)(message)
-    expect.set_options(timeout=PATIENCE_MILLIS)
+    expect.set_options(timeout=TIMEOUT_MILLIS)
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program) as launched:
         yield launched
 
 
 @pytest.fixture
 def tab(browser):
-    """No script may fail in it, open a dialog, or break the Content-Security-Policy."""
+    """A browser tab. The test fails on a script error, a dialog or a Content-Security-Policy violation."""
     with browser.new_context(viewport={"width": 1280, "height": 720}) as context:
         page, faults = context.new_page(), []
-        page.set_default_timeout(PATIENCE_MILLIS)
+        page.set_default_timeout(TIMEOUT_MILLIS)
         page.on("pageerror", faults.append)
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
         page.on("console", lambda said: "Content Security Policy" in said.text and faults.append(said.text))

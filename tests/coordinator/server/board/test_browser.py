@@ -19,7 +19,7 @@ HOSTILE = "\"'></title></textarea></svg><img src=x onerror=alert(1)><script>aler
 
 @pytest.fixture
 def new_store(tmp_path):
-    """What a browser does is the same on every store."""
+    """One store is enough: the browser's behaviour does not depend on it."""
     return lambda: str(tmp_path / "store.db")
 
 
