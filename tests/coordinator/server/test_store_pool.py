@@ -61,7 +61,7 @@ def test_a_claim_whose_client_has_gone_is_handed_back(pool, jetpack, tasks):
         call.cancel()
         await asyncio.wait([call])
         held_up.set()
-        await asyncio.gather(ahead, *tools._under_way)
+        await asyncio.gather(ahead, *tools._in_flight)
 
     asyncio.run(work())
     assert [event.kind for event in jetpack.data.events.list(task.id)][-4:] == ["claimed", "released"] * 2

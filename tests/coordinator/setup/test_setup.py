@@ -62,7 +62,9 @@ def write(name, content):
 def parsed(path):
     text = Path(path).read_text("utf-8-sig")
     found = (
-        tomllib.loads(text) if Path(path).suffix == ".toml" else json.loads(json_settings._bare(text).strip() or "{}")
+        tomllib.loads(text)
+        if Path(path).suffix == ".toml"
+        else json.loads(json_settings._strict_json(text).strip() or "{}")
     )
     return found.pop("mcp_servers", None) or found.pop("mcpServers", {}), found
 
