@@ -11,8 +11,7 @@ __all__ = ["Coordinator", "TaskGraph"]
 
 
 def __getattr__(name: str) -> Any:
-    # networkx takes longer to import than a whole claim takes to run.
-    if name == "TaskGraph":
+    if name == "TaskGraph":  # A worker's loop does not need it, and agents start a process for every step.
         from coordinator.scheduling.graph import TaskGraph
 
         return TaskGraph

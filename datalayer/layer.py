@@ -3,7 +3,8 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
-from typing import Any, Self
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
 
 from datalayer.engine import drivers, location
 from datalayer.engine.store import Store
@@ -12,10 +13,12 @@ from datalayer.queries.events import Events
 from datalayer.registries.agents import Agents
 from datalayer.registries.organisations import Organisations
 from datalayer.registries.projects import Projects
-from datalayer.registries.select_lists import SelectLists
-from datalayer.registries.tokens import Tokens
 from datalayer.tasks import lifecycle
-from datalayer.tasks.operations import Tasks
+
+if TYPE_CHECKING:
+    from datalayer.registries.select_lists import SelectLists
+    from datalayer.registries.tokens import Tokens
+    from datalayer.tasks.operations import Tasks
 
 
 class DataLayer:
@@ -23,13 +26,30 @@ class DataLayer:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self.tasks = Tasks(store)
         self.events = Events(store)
         self.agents = Agents(store)
         self.projects = Projects(store)
         self.organisations = Organisations(store)
-        self.select_lists = SelectLists(store)
-        self.tokens = Tokens(store)
+
+    # A claim needs none of these three, and agents start a process for every step.
+
+    @cached_property
+    def tasks(self) -> "Tasks":
+        from datalayer.tasks.operations import Tasks
+
+        return Tasks(self._store)
+
+    @cached_property
+    def select_lists(self) -> "SelectLists":
+        from datalayer.registries.select_lists import SelectLists
+
+        return SelectLists(self._store)
+
+    @cached_property
+    def tokens(self) -> "Tokens":
+        from datalayer.registries.tokens import Tokens
+
+        return Tokens(self._store)
 
     def now(self) -> datetime:
         """The time by the store's clock."""

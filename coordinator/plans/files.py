@@ -15,7 +15,7 @@ from datalayer.model import validation
 from datalayer.registries import sources
 from datalayer.registries.sources import Source
 from datalayer.tasks import rows
-from planloader import Plan, parse_plan
+from planloader import Plan
 from planloader.limits import MAX_BYTES
 
 
@@ -48,6 +48,8 @@ def read_file(store: Store, file: str | os.PathLike[str] | BinaryIO) -> PlanFile
 
 
 def parse(store: Store, content: str | bytes, reading: dict[str, Any]) -> Plan:
+    from planloader import parse_plan
+
     def resolve(reference: str) -> str | None:
         with suppress(NotFound):
             item_id = validation.item_id(reference)

@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
-from coordinator.memory import without_collection
 from coordinator.plans import drafts, readings
 from coordinator.plans.files import PlanFile, parse, source_of
 from coordinator.plans.load_report import LoadReport, count_changes
@@ -19,6 +18,7 @@ from coordinator.scheduling.graph import LazyTaskGraph, TaskGraph
 from datalayer import Held, Refused, Task
 from datalayer.engine.store import Store
 from datalayer.engine.transaction import Transaction
+from datalayer.memory import without_collection
 from datalayer.model import hierarchy, validation
 from datalayer.queries import listing
 from datalayer.registries import organisations, projects, sources

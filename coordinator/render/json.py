@@ -78,6 +78,9 @@ def critical_path_json(graph: "TaskGraph") -> dict[str, Any]:
 
 
 def report_json(report: "LoadReport", agents: int) -> dict[str, Any]:
+    dependencies = [
+        {"item": item, "needs": needs, "line": line, "stated": stated} for item, needs, line, stated in report.edges
+    ]
     return {
         "plan": report.plan,
         "tasks": report.tasks,
@@ -85,7 +88,7 @@ def report_json(report: "LoadReport", agents: int) -> dict[str, Any]:
         "criticalPath": critical_path_json(report.graph),
         "forecast": {"agents": agents, "minutes": report.forecast.minutes(agents)},
         "warnings": [warning._asdict() for warning in report.warnings],
-        "reading": {"carrier": report.carrier, "dependencies": [edge._asdict() for edge in report.edges]},
+        "reading": {"carrier": report.carrier, "dependencies": dependencies},
     }
 
 

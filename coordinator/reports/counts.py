@@ -5,10 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from typing import TypeVar
 
-from coordinator.memory import without_collection
 from datalayer import Task
 from datalayer.engine.store import Store
 from datalayer.engine.transaction import Transaction
+from datalayer.memory import without_collection
 from datalayer.model import validation
 from datalayer.model.states import state
 from datalayer.model.transitions import CLOSED

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from itertools import repeat
 
-from datalayer.model.graph import Arcs, DependencyGraph, Followers
+from datalayer.model.graph import Arcs, DependencyGraph, Sorted, topological_order
 from datalayer.model.records import Task
 
 
@@ -17,7 +17,7 @@ class TaskGraph(DependencyGraph[Task]):
         super().__init__(tasks)
         self._sorted  # noqa: B018 - a cycle is refused here, not at some later question
 
-    def _sort(self, arcs: Arcs) -> tuple[list[str], Followers] | None:
+    def _sort(self, arcs: Arcs) -> Sorted | None:
         import networkx as nx
 
         graph: nx.DiGraph[str] = nx.DiGraph()
@@ -25,7 +25,7 @@ class TaskGraph(DependencyGraph[Task]):
         graph.node_attr_dict_factory = graph.edge_attr_dict_factory = repeat({}).__next__  # type: ignore
         graph.add_edges_from(arcs)
         try:
-            return list(nx.topological_sort(graph)), dict(graph.adjacency())
+            return Sorted(list(nx.topological_sort(graph)), dict(graph.adjacency()))
         except nx.NetworkXUnfeasible:
             return None
 
@@ -42,7 +42,10 @@ class TaskGraph(DependencyGraph[Task]):
 
 
 class LazyTaskGraph(TaskGraph):
-    """For a report whose reader may not look at it."""
+    """For the report on a stored plan, which has no cycle to refuse. It costs nothing until it is asked something."""
 
     def __init__(self, tasks: Iterable[Task]) -> None:
         DependencyGraph.__init__(self, tasks)
+
+    def _sort(self, arcs: Arcs) -> Sorted | None:
+        return topological_order(arcs)

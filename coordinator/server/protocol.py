@@ -10,7 +10,7 @@ from coordinator.render.json import record_json, task_json
 from coordinator.service.operations import Service
 from datalayer import Organisation, Project, Task
 from datalayer.model import validation
-from datalayer.model.records import Filter
+from datalayer.model.pages import Filter
 from datalayer.model.states import state_of
 
 Status = Literal["inbox", "active", "in_progress", "needs_human", "scheduled", "done", "trashed", "archived"]

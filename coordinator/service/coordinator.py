@@ -15,10 +15,11 @@ from datalayer.engine.store import Store, Work
 from datalayer.engine.transaction import Transaction
 from datalayer.errors import ReadOnlyStore, StoreError
 from datalayer.layer import open_store
+from datalayer.memory import without_collection
 from datalayer.model import validation
 from datalayer.model.records import DEFAULT_BACKOFF, DEFAULT_LEASE
 from datalayer.model.terms import Terms, make_terms
-from datalayer.tasks import claims, lifecycle, reranking, rows, selection
+from datalayer.tasks import claims, lifecycle, rows, selection
 from datalayer.tasks.claims import Hold
 
 # What a worker's loop does not need is imported where it is used: agents start a process for every step.
@@ -258,7 +259,8 @@ class Coordinator:
         """What an item waits for, and why it ranks where it does."""
         from coordinator.scheduling.explain import explain
 
-        return self._ranked(self._store.read, lambda tx: explain(tx, item_id))
+        with without_collection():
+            return self._ranked(self._store.read, lambda tx: explain(tx, item_id))
 
     def _claim_named(self, task_id: str, terms: Terms) -> Claim:
         return self._briefed(self._store.write(lambda tx: claims.take(tx, task_id, terms)))
@@ -316,5 +318,7 @@ class Coordinator:
         return run(work)
 
     def _rerank(self) -> None:
+        from datalayer.tasks import reranking
+
         with suppress(ReadOnlyStore):
             reranking.rerank(self._store)

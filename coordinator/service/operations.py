@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 from coordinator.service.coordinator import Coordinator
 from datalayer import Claim, IllegalTransition, Proof, Refused, Task
 from datalayer.model import validation
-from datalayer.model.records import Attempt, Filter, Page
+from datalayer.model.records import Attempt
 from datalayer.model.states import state_of
 from datalayer.model.terms import Terms
-from datalayer.queries import listing, pages
 from datalayer.registries import organisations
 from datalayer.tasks import attempts, claims, rows, selection
 
@@ -24,6 +23,7 @@ if TYPE_CHECKING:
     from datalayer.compat.claude_queue import Messages, QueueClient
     from datalayer.compat.laneq.directives import Directives
     from datalayer.compat.laneq.importer import Added
+    from datalayer.model.pages import Filter, Page
 
 T = TypeVar("T")
 AWAITING_TRIAGE = ("inbox", "scheduled", "needs_human", "failed")
@@ -157,15 +157,21 @@ class Service(Coordinator):
     def rerank(self) -> None:
         self._rerank()
 
-    def page(self, wanted: Filter, after: str | None, most: int) -> Page:
+    def page(self, wanted: "Filter", after: str | None, most: int) -> "Page":
+        from datalayer.queries import pages
+
         self._rerank()
         return self._store.read(lambda tx: pages.page(tx, wanted, after, most))
 
     def children(self, tasks: Iterable[Task]) -> dict[str, builtins.list[str]]:
+        from datalayer.queries import listing
+
         groups = [task.id for task in tasks if not task.claimable]
         return self._store.read(lambda tx: listing.children(tx, groups)) if groups else {}
 
     def count_states(self) -> dict[str, int]:
+        from datalayer.queries import pages
+
         return self._store.read(pages.count_states)
 
     def attempts(self, task_id: str) -> builtins.list[Attempt]:

@@ -61,7 +61,6 @@ ENCODED: dict[tuple[str, str], Callable[[Any], object]] = {
     ("agents", "added_at"): from_millis,
     ("tokens", "created_at"): from_millis,
     ("events", "happened_at"): from_millis,
-    ("sources", "last_reading"): lambda text: _json_object(text)["digest"],
     ("sources", "settings"): lambda text: (json.loads(text)["versions"][-1], {**json.loads(text)["reading"]}),
 }
 

@@ -50,7 +50,7 @@ def _scratch(version: int | None = None) -> Store:
 
 
 def _columns(store: Store) -> dict[str, list[str]]:
-    names = "SELECT name FROM pragma_table_info(:table)"
+    names = "SELECT name FROM pragma_table_info(:table) WHERE name <> 'last_reading'"  # That is only a cache.
     return {
         kind: [row[0] for row in store.driver.send([(names, {"table": table})])] for kind, (table, _) in TABLES.items()
     }

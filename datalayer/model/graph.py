@@ -7,8 +7,8 @@ finish node, so that an edge between two groups stays one edge however many leav
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
-from itertools import chain, repeat
-from typing import Generic, TypeVar
+from itertools import chain, filterfalse, repeat
+from typing import Generic, NamedTuple, TypeVar
 
 from datalayer.errors import Cycle, NotFound
 from datalayer.model.cycles import find_cycle
@@ -22,7 +22,13 @@ Arcs = Iterable[tuple[str, str]]
 Followers = Mapping[str, Collection[str]]
 
 
-Item = TypeVar("Item", Task, Vertex)
+class Sorted(NamedTuple):
+    nodes: list[str]
+    """In topological order."""
+    followers: Followers
+
+
+Item = TypeVar("Item", bound=Task | Vertex)
 
 
 class DependencyGraph(Generic[Item]):
@@ -61,27 +67,24 @@ class DependencyGraph(Generic[Item]):
             if not leaf:
                 starts[item.id], finishes[item.id] = start, finish
 
-    def _sort(self, arcs: Arcs) -> tuple[list[str], Followers] | None:
+    def _sort(self, arcs: Arcs) -> Sorted | None:
         return topological_order(arcs)
 
     @cached_property
-    def _sorted(self) -> tuple[list[str], Followers]:
-        """Every node in topological order, and what directly follows each."""
-        found: tuple[list[str], Followers] | None = self._sort(chain.from_iterable(self._arcs()))
-        if found is None:
+    def _sorted(self) -> Sorted:
+        if (found := self._sort(chain.from_iterable(self._arcs()))) is None:
             raise Cycle(f"these tasks form a cycle: {find_cycle(list(self._items.values()))}")
-        nodes, followers = found
-        unconnected: Followers = dict.fromkeys((id for id in self._leaves if id not in followers), ())
-        return [*nodes, *unconnected], {**followers, **unconnected}
+        unconnected: Followers = dict.fromkeys(filterfalse(found.followers.__contains__, self._leaves), ())
+        return Sorted([*found.nodes, *unconnected], {**found.followers, **unconnected})
 
     @cached_property
     def _open(self) -> list[str]:
-        return [node for node in self._sorted[0] if node not in self._closed]
+        return [node for node in self._sorted.nodes if node not in self._closed]
 
     @cached_property
     def _next(self) -> Followers:
         """The open followers of each open node."""
-        followers, closed = self._sorted[1], self._closed
+        followers, closed = self._sorted.followers, self._closed
         if not closed:
             return followers
         return {node: [other for other in followers[node] if other not in closed] for node in self._open}
@@ -196,7 +199,7 @@ class DependencyGraph(Generic[Item]):
         return task_id
 
 
-def topological_order(arcs: Arcs) -> tuple[list[str], Followers] | None:
+def topological_order(arcs: Arcs) -> Sorted | None:
     """None if there is a cycle. The store sorts for itself: importing networkx takes longer than a claim may."""
     followers: defaultdict[str, list[str]] = defaultdict(list)
     for earlier, later in arcs:
@@ -208,7 +211,7 @@ def topological_order(arcs: Arcs) -> tuple[list[str], Followers] | None:
             waits[follower] = left = waits[follower] - 1
             if not left:
                 order.append(follower)
-    return None if any(waits.values()) else (order, followers)
+    return None if any(waits.values()) else Sorted(order, followers)
 
 
 def _longest_before(nodes: list[str], followers: Followers, length: dict[str, int]) -> dict[str, int]:

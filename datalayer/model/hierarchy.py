@@ -1,13 +1,19 @@
 """Rules about the tree that need only the records."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from datalayer.errors import NotALeaf
 from datalayer.model.records import Task
 
 
 def in_id_order(ids: list[str]) -> list[str]:
-    return ids if len(ids) < 2 else sorted(ids, key=lambda id: [int(part) for part in id[3:].split(".")])
+    return ids if len(ids) < 2 else sorted(ids, key=_numbers)
+
+
+@lru_cache(maxsize=4096)  # Tasks that are near each other tend to wait on the same ones.
+def _numbers(item_id: str) -> list[int]:
+    return list(map(int, item_id[3:].split(".")))
 
 
 def in_file_order(tasks: Iterable[Task]) -> list[Task]:

@@ -136,31 +136,7 @@ class Proof(NamedTuple):
     """The name of the API token that the caller showed. It takes the place of `agent` in the fence."""
 
 
-class Filter(NamedTuple):
-    """Which items a page lists."""
-
-    states: Sequence[str]
-    within: str | None = None
-    text: str | None = None
-    assignee: str | None = None
-    project: str | None = None
-    """The empty text stands for no project."""
-    lane: str | None = None
-    headings: bool = True
-    """Whether the plans, epics and groups of loaded plans count."""
-    leaves_only: bool = False
-    archived: bool = False
-    """Whether to add the archived items, which `states` never selects."""
-
-
-class Page(NamedTuple):
-    tasks: list[Task]
-    cursor: str | None
-    """Where the next page begins, if there is one."""
-
-
-@dataclass(frozen=True, slots=True)
-class Attempt:
+class Attempt(NamedTuple):
     """One claim on a task, from its grant to its end. What nobody has reported is None."""
 
     task_id: str

@@ -17,7 +17,7 @@ def latest_attempts(tx: Transaction, root: str | None, most: int) -> list[Attemp
     within = f"item_id IN (SELECT id FROM items WHERE {where} AND archived = 0)"
     order = "ended_at IS NULL DESC, started_at DESC, item_id DESC, number DESC"
     found = attempts.select(tx, f"{within} ORDER BY {order} LIMIT :most", most=most, **arguments)
-    return sorted(found, key=lambda attempt: (attempt.started_at, attempt.ended_at or tx.now, attempt.number))
+    return sorted(found, key=lambda attempt: (attempt.started_at, attempt.outcome is None, attempt.number))
 
 
 def news(tx: Transaction, kinds: Sequence[str], most: int) -> list[Event]:

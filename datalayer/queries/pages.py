@@ -7,7 +7,8 @@ from datalayer.engine.transaction import Transaction
 from datalayer.errors import Invalid
 from datalayer.model import validation
 from datalayer.model.ordering import KEY_SQL
-from datalayer.model.records import Filter, Page, Task
+from datalayer.model.pages import Filter, Page
+from datalayer.model.records import Task
 from datalayer.model.states import STATE_SQL
 from datalayer.queries import listing
 from datalayer.tasks import rows

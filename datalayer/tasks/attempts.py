@@ -40,7 +40,7 @@ def record(tx: Transaction, task_id: str, **values: Any) -> None:
 def _stored(name: str, value: Any) -> tuple[str, Any]:
     if name == "cost_usd":
         return "cost_microdollars", None if value is None else round(value * 10**6)
-    return "commit_id" if name == "commit" else validation.choice(name, "field", Attempt.__dataclass_fields__), value
+    return "commit_id" if name == "commit" else validation.choice(name, "field", Attempt._fields), value
 
 
 def select(tx: Transaction, where: str, **arguments: Any) -> list[Attempt]:

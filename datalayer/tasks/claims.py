@@ -159,8 +159,9 @@ def complete(tx: Transaction, claim: Claim | Proof, result: str) -> tuple[Hold, 
     hold = prove(tx, claim, completing=True)
     task = hold.task
     if task.status == "completed":
-        if result != task.result:
-            _second_result(tx, hold, result, has_token=isinstance(claim, Claim) or bool(claim.token))
+        # A token shows that this is the very claim that completed it, and repeating that changes nothing.
+        if result != task.result and (hold.authority == "force" or not claim.token):
+            _second_result(tx, hold, result)
         return hold, True
     if hold.terms.gated and hold.authority == "holder":
         rows.change(tx, [task], result=result)
@@ -172,16 +173,13 @@ def complete(tx: Transaction, claim: Claim | Proof, result: str) -> tuple[Hold, 
     return hold, False
 
 
-def _second_result(tx: Transaction, hold: Hold, result: str, *, has_token: bool) -> None:
-    """A different result for a completed task is stored or refused, and never dropped in silence."""
+def _second_result(tx: Transaction, hold: Hold, result: str) -> None:
+    """Another result for a completed task is stored or refused. Workers may share a name, so it may be other work."""
     task = hold.task
-    if hold.authority == "force":
-        tx.log(task.id, "edited", f"result, which was: {task.result}")
-        rows.change(tx, [task], result=result)
-    elif has_token:  # The same claim may safely repeat itself, so the first result stands.
-        tx.log(task.id, "repeated", result)
-    else:  # Workers may share a name, so this may be another's work.
+    if hold.authority != "force":
         raise IllegalTransition(f"{task.id} is completed already, with another result. To replace that, use --force")
+    tx.log(task.id, "edited", f"result, which was: {task.result}")
+    rows.change(tx, [task], result=result)
 
 
 def park(tx: Transaction, proof: Proof, question: str) -> Task:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from datalayer.engine.store import Store
 from datalayer.engine.transaction import Transaction
+from datalayer.memory import without_collection
 from datalayer.model import validation
 from datalayer.model.graph import DependencyGraph
 from datalayer.model.ordering import Rank
@@ -26,9 +27,10 @@ class Ranking(NamedTuple):
 def rerank(store: Store) -> None:
     """The work is done on a snapshot, and stored only if nobody has edited those trees since. If somebody has, it is
     done again under the lock, so that a stream of edits cannot put it off for ever."""
-    marks, items = store.read(_read)
-    if marks:
-        ranking = _rank(marks, items)
+    if not store.read(lambda tx: tx.head.stale):
+        return
+    with without_collection():
+        ranking = _rank(*store.read(_read))
         store.write(lambda tx: _save(tx, ranking if _is_current(tx, ranking) else _rank(*_read(tx))))
 
 
@@ -37,7 +39,7 @@ def _marks(tx: Transaction) -> dict[str, int]:
 
 
 def _read(tx: Transaction) -> tuple[dict[str, int], list[Vertex]]:
-    marks = _marks(tx) if tx.head.stale else {}
+    marks = _marks(tx)
     return marks, rows.vertices(tx, ranks.CONNECTED, roots=list(marks)) if marks else []
 
 

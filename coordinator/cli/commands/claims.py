@@ -13,6 +13,7 @@ from coordinator.cli.session import (
     print_json,
     printable,
     read_text,
+    say,
 )
 from coordinator.service.operations import Service
 from datalayer import Claim, Proof
@@ -166,7 +167,10 @@ def done(
     proof = Proof(id, agent, token, force)
     if and_next:
         return _complete_and_claim(session, jetpack, proof, result)
-    return session.confirm(jetpack.complete(proof, result))
+    task = jetpack.complete(proof, result)
+    if task.result != result:
+        say(f"This claim had completed {task.id} already, and its first result stands. To replace it, add --force")
+    return session.confirm(task)
 
 
 def _complete_and_claim(session: Session, jetpack: Service, proof: Proof, result: str) -> None:

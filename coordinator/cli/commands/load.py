@@ -11,12 +11,12 @@ from coordinator.cli.options import Agent, DryRun
 from coordinator.cli.render import views
 from coordinator.cli.render.layout import heading, paint, wrap
 from coordinator.cli.session import PlanProblems, Session, print_json
-from coordinator.memory import without_collection
 from coordinator.plans.load_report import LoadReport
 from coordinator.render.json import report_json
 from coordinator.render.words import count, short
 from coordinator.scheduling.forecast import DEFAULT_AGENTS
 from datalayer import Task
+from datalayer.memory import without_collection
 from datalayer.model.hierarchy import without_dropped
 from planloader import PlanError
 from planloader.plan import Leaves, Order

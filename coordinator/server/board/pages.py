@@ -8,7 +8,6 @@ from fastapi import Request, Response
 from fastapi.responses import RedirectResponse
 
 from coordinator import TaskGraph
-from coordinator.memory import without_collection
 from coordinator.render.svg import dependencies, markup, timeline
 from coordinator.reports import history
 from coordinator.scheduling.forecast import MOST_AGENTS
@@ -16,9 +15,10 @@ from coordinator.server.board import forms, logs, sessions
 from coordinator.server.board.render import task_page
 from coordinator.server.board.visit import Visit
 from datalayer import Invalid, NotFound, Task
+from datalayer.memory import without_collection
 from datalayer.model import validation
 from datalayer.model.hierarchy import in_file_order, without_dropped
-from datalayer.model.records import Filter
+from datalayer.model.pages import Filter
 from datalayer.model.states import STATES
 from datalayer.model.transitions import CLOSED
 

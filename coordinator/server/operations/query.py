@@ -9,7 +9,7 @@ from coordinator.server import protocol
 from coordinator.server.operations.base import Call, Given, Names, OfTask, OneTask, also, listed, one, operation
 from coordinator.server.operations.tasks import Assignee
 from coordinator.service.operations import Service
-from datalayer.model.records import Filter
+from datalayer.model.pages import Filter
 
 DEFAULT_STATUSES: list[str] = [status for status in protocol.STATUSES if status not in ("trashed", "archived")]
 MAX_PAGE_SIZE = 1000

@@ -43,7 +43,7 @@ def test_export_then_import_is_the_identity(jetpack, clock, tmp_path, seed):
         held = busy_store(source, clock, random.Random(seed))
         records = json.loads(json.dumps(list(source.data.export())))
         items = source.data.tasks.list()
-    assert len({record["type"] for record in records}) == 13
+    assert len({record["type"] for record in records}) == 14
     assert (jetpack.data.restore(records, dry_run=True), jetpack.list()) == (len(items), [])
     assert jetpack.data.restore(records) == len(items)
     assert (list(jetpack.data.export()), jetpack.data.tasks.list()) == (records, items)

@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from coordinator import Coordinator
+from coordinator.render.json import report_json
 from datalayer import Invalid, Refused
 from planloader import PlanError
 
@@ -361,3 +362,40 @@ def test_a_tick_that_cannot_complete_a_split_task_says_so(jetpack, load):
     jetpack.split(jetpack.next("ada"), "- part")
     load("- [x] a\n")
     assert warnings(load) == '"a" (bd-0001.1) is ticked, but has open subtasks'
+
+
+@pytest.mark.parametrize("heading", ["Billing", "Login"])
+def test_items_with_different_ids_are_never_the_same_item(jetpack, tasks, load, heading):
+    old = load("# Login\n- [ ] Build it [id: l1]\n- [ ] Write tests [id: login-tests]\n")
+    jetpack.complete(jetpack.claim(old["Write tests"], "ada"), "done")
+    load(f"# {heading}\n- [ ] Build it [id: l1]\n- [ ] Write tests [id: billing-tests]\n")
+    assert [task.title for task in tasks.list("ready")] == ["Build it", "Write tests"]
+
+
+def test_an_id_may_be_added_or_taken_away(load):
+    assert load("- a [id: x]\n- b\n") == load("- a\n- b [id: y]\n")
+
+
+def test_an_unchanged_file_is_not_parsed_and_gives_the_same_report(jetpack, load, monkeypatch):
+    text = "# P\n## Phase 1\n1. [ ] a [id: a]\n2. [ ] b\n## Phase 2\n- [ ] c [after: a] [priorty: high]\n"
+    load(text + "\n")
+    jetpack.complete(jetpack.next("ada"), "done")
+    load(text)
+    parsed = load.report
+    monkeypatch.setattr("coordinator.plans.load.parse", lambda *_: pytest.fail("it was parsed"))
+    load(text)
+    assert parsed.edges
+    assert parsed.warnings
+    assert report_json(load.report, 2) == report_json(parsed, 2)
+
+
+def test_an_unchanged_file_still_takes_new_options_and_what_was_left_for_later(jetpack, tasks, load):
+    jetpack.data.projects.add("shop")
+    load("- a\n- b\n")
+    claim = jetpack.next("ada")
+    load("- b\n")
+    jetpack.release(claim)
+    load("- b\n")
+    assert tasks.get(claim.task.id).status == "dropped"
+    load("- b\n", name="Named"), load("- b\n", project="shop")
+    assert (load.report.plan.title, load.report.tasks[0].project) == ("Named", "shop")

@@ -43,7 +43,7 @@ def test_two_phases_cost_edges_in_line_with_their_leaves(tmp_path):
     (tmp_path / "plan.md").write_text(f"# One\n{phase}# Two [after: One]\n{phase}")
     with Coordinator.open(create=False) as jetpack:
         graph = jetpack.load("plan.md", dry_run=True).graph
-    assert sum(map(len, graph._followers.values())) == 601
+    assert sum(map(len, graph._sorted.followers.values())) == 601
     assert (graph.fan_out("bd-0001.1.1"), graph.critical_minutes()) == (300, 60)
 
 

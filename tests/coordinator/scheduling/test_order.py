@@ -3,6 +3,7 @@ from datetime import timedelta
 import pytest
 
 from datalayer import Invalid
+from datalayer.tasks import reranking
 
 
 def drained(jetpack, **asking):
@@ -104,12 +105,8 @@ def test_lanes_plans_owners_and_people_keep_tasks_apart(jetpack, tasks, load):
 
 
 def test_a_chain_added_call_by_call_is_ranked_once_by_the_next_claim(jetpack, tasks, monkeypatch):
-    from coordinator import TaskGraph
-
-    graphs = []
-    monkeypatch.setattr(
-        "coordinator.scheduling.graph.TaskGraph", lambda items: graphs.append(len(items)) or TaskGraph(items)
-    )
+    graphs, compute = [], reranking.compute
+    monkeypatch.setattr(reranking, "compute", lambda items: graphs.append(len(items)) or compute(items))
     tasks.create("apart", estimated_minutes=60)
     previous = []
     for title in "abc":

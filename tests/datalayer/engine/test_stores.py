@@ -338,3 +338,33 @@ def test_a_large_load_reaches_a_libsql_server_without_keeping_a_worker_waiting(t
             assert (len(seen) > 3, {claim for claim, _ in seen}, sqld.timeouts) == (True, {None}, 0)
             assert [task.title for task in worker.list("ready")] == [f"task {number}" for number in range(6000)]
             assert worker.data.doctor() == []
+
+
+@pytest.mark.parametrize("step", ["ALTER TABLE items ADD COLUMN colour {text}", "DROP TABLE stale_ranks"])
+def test_a_running_process_stops_at_a_newer_format(new_store, monkeypatch, step):
+    with Coordinator.open(db := new_store()) as old:
+        old.data.tasks.create("one"), old.data.tasks.create("two")
+        claim = old.next("ada")
+        with monkeypatch.context() as newer:
+            add_format(newer, step)
+            open_datalayer(db).close()
+        for act in (lambda: old.complete(claim, "done"), lambda: old.next("ada"), old.list, old.data.events.latest):
+            with pytest.raises(StoreError, match="newer jetpack"):
+                act()
+
+
+def test_a_step_may_hold_any_text_be_python_or_differ_by_store(new_store, monkeypatch):
+    def shout(driver):
+        [(note,)] = driver.send([("SELECT note FROM later", {})])
+        driver.send([("UPDATE later SET note = :note", {"note": note.upper()})])
+
+    add_format(
+        monkeypatch,
+        "CREATE TABLE later (extra {text} DEFAULT '{}', at {text} DEFAULT '09:30', note {text}, store {text})",
+        "INSERT INTO later (note) VALUES ('it''s IN :here {text}')",
+        shout,
+        {"postgres": "UPDATE later SET store = 'postgres'::text", "sqlite": "UPDATE later SET store = 'sqlite'"},
+    )
+    with open_datalayer(new_store()) as data:
+        rows = data._store.read(lambda tx: tx.rows("SELECT * FROM later"))
+        assert rows == [("{}", "09:30", "IT'S IN :HERE {TEXT}", data._store.driver.dialect)]

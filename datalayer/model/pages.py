@@ -1,0 +1,29 @@
+"""A request for one page of items, and the answer."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from datalayer.model.records import Task
+
+
+class Filter(NamedTuple):
+    """Which items a page lists."""
+
+    states: Sequence[str]
+    within: str | None = None
+    text: str | None = None
+    assignee: str | None = None
+    project: str | None = None
+    """The empty text stands for no project."""
+    lane: str | None = None
+    headings: bool = True
+    """Whether the plans, epics and groups of loaded plans count."""
+    leaves_only: bool = False
+    archived: bool = False
+    """Whether to add the archived items, which `states` never selects."""
+
+
+class Page(NamedTuple):
+    tasks: list[Task]
+    cursor: str | None
+    """Where the next page begins, if there is one."""
