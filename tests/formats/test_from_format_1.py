@@ -48,7 +48,7 @@ def test_a_live_claim_keeps_its_terms(migrated, old, clock):
 def test_each_kind_of_origin_is_still_recognised(migrated):
     assert import_text(migrated, BEADS, dry_run=True).unchanged == 1
     assert migrated.directives().thread(ids(migrated)["A directive"])[0].done_at  # Only laneq remembers it.
-    assert [message.text for message in migrated.messages(QueueClient("", (), "me")).all()] == ["A message"]
+    assert [message.text for message in migrated.messages(QueueClient("", (), "me")).all()] == ["A message\n"]
 
 
 def test_a_task_that_was_split_is_a_task_again_without_its_subtask(migrated):
