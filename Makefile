@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN = .venv/bin
-BENCHMARKS = startup backlog_md throughput scale growth loading odd_lines postgres fleet server board compat
+BENCHMARKS = startup backlog_md throughput scale growth edits loading odd_lines postgres pipeline fleet server board compat
 
 .PHONY: demo test check bench prove
 

@@ -23,11 +23,12 @@ from pathlib import Path
 
 import coordinator.loading
 import coordinator.outlook  # noqa: F401 - imported before forking, so that a new worker is at work at once
+from pytest import MonkeyPatch
 
 from benchmarks.common import JETPACK, environment, flat_plan, report
 from coordinator import Coordinator
 from datalayer import LeaseLost
-from datalayer.engine.migrations import MIGRATIONS
+from tests.support.formats import add_format
 from tests.support.postgres import Postgres
 
 WORKERS, LOADERS, MIGRATORS = 32, 4, 4
@@ -203,7 +204,7 @@ def create(crew, db):
 
 
 def upgrade(crew, db):
-    MIGRATIONS.append(TRIAL_MIGRATION)
+    add_format(MonkeyPatch(), *TRIAL_MIGRATION)
     with crew.during("migration", Coordinator.open, db) as jetpack:
         if faults := jetpack.data.doctor():
             crew.note("error", faults)
