@@ -23,7 +23,7 @@ from pathlib import Path
 
 import coordinator.loading
 import coordinator.outlook  # noqa: F401 - imported before forking, so that a new worker is at work at once
-from pytest import MonkeyPatch
+import pytest
 
 from benchmarks.common import JETPACK, environment, flat_plan, report
 from coordinator import Coordinator
@@ -204,7 +204,7 @@ def create(crew, db):
 
 
 def upgrade(crew, db):
-    add_format(MonkeyPatch(), *TRIAL_MIGRATION)
+    add_format(pytest.MonkeyPatch(), *TRIAL_MIGRATION)
     with crew.during("migration", Coordinator.open, db) as jetpack:
         if faults := jetpack.data.doctor():
             crew.note("error", faults)

@@ -90,6 +90,8 @@ class _Import:
         self._known = sources.imported(tx, repository)
         self._keys: dict[str, str] = {}
         self._foreign: dict[str, Foreign] = {}
+        self._parents: set[str] = set()
+        """The open tasks that have subtasks."""
         self._numbers: dict[str | None, int] = {}
         self.stored: list[Task] = []
         for backlog in backlogs:
@@ -99,6 +101,7 @@ class _Import:
 
     def writer(self, store: Store, *, dry_run: bool) -> Work[None]:
         columns = {"imported_as": [self._keys.get(task.id) for task in self.added]}
+        columns["leaf_status"] = ["ready" if task.id in self._parents else None for task in self.added]
         insert = tree.prepare(store, self.added, "imported", columns, dry_run=dry_run)
 
         def work(tx: Transaction) -> None:
@@ -257,6 +260,14 @@ class _Import:
         """Here a group is open exactly while a task in it is, whatever the other tool said."""
         for task in self.added:
             task.dependencies = hierarchy.in_id_order(task.dependencies)
+        live: set[str | None] = set()
+        for task in reversed(self.added):
+            if task.id in self._foreign and not task.claimable and not task.closed:
+                self._parents.add(task.id)
+                if task.id not in live:  # All its subtasks were dropped, so its work is its own.
+                    task.item_type = "task"
+            if task.status != "dropped" or task.id in live:
+                live.add(task.parent_id)
         readiness.derive([*self.stored, *self.added])
         for task in self.added:
             foreign = self._foreign.get(task.id)

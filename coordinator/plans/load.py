@@ -180,7 +180,8 @@ class _Loading(NamedTuple):
             self._save_source(tx, source.plan_id)
             # A warning may mean that a change was left for the next load, which must then look again.
             sources.save_reading(tx, source.plan_id, None if warnings else readings.dump(reading, self.digest))
-            if doubt := self._doubt(source, differences, open_before, reload.released_by_drops(tx)):
+            released = groups.open_dependents(tx, tx.waive(groups.refuse_release))  # --yes is the choice to release.
+            if doubt := self._doubt(source, differences, open_before, released):
                 if not self.options.dry_run:
                     raise NeedsConfirmation(f"{doubt}. See the changes with --dry-run, and apply them with --yes")
                 warnings.append(Note(0, f"{doubt}, so loading it needs --yes"))

@@ -53,8 +53,15 @@ def match(stored: Sequence[Loaded], origins: Sequence[Origin], plan: Plan) -> di
         for it in plan.items
     ]
     pairs = _Matcher(old, new).pairs()
-    # A group cannot turn into a leaf, since its old children stay in the store. The leaf is new work.
-    return {n: o for n, o in pairs.items() if old[o].leaf or old[o].done or not new[n].leaf}
+    with_work_done = {it.parent for it in old if it.done}
+
+    def can_be_a_task(o: int, n: int) -> bool:
+        """A group that has lost its children is the same item if it was a task before, or if its id says so.
+        Otherwise, or if it has finished children, which stay in the store, the task is new work."""
+        known = stored[o].leaf_status or (new[n].key and new[n].key == old[o].key)
+        return bool(known) and o not in with_work_done and stored[o].status != "dropped"
+
+    return {n: o for n, o in pairs.items() if old[o].leaf or old[o].done or not new[n].leaf or can_be_a_task(o, n)}
 
 
 def _fold(title: str) -> str:

@@ -109,6 +109,7 @@ class Reload:
         was_open = {id for id, task in rows.get_all(tx, self._gone).items() if not task.closed}
         if self.added or self._edited:
             ranks.mark_stale(tx, [self.root.id])
+        groups.allow_ungrouping(tx, [it.wanted.id for it in self._edited if it.now.leaf and not it.was.leaf])
         moved = [it.wanted for it in self._edited if it.was.parent != it.now.parent]
         for wanted in moved:
             tree.move_under(tx, wanted.id, str(wanted.parent_id))
@@ -212,17 +213,14 @@ class Reload:
         sources.save_origins(tx, {id: origin.dump() for id, origin in origins.items()})
         return dropped
 
-    def released_by_drops(self, tx: Transaction) -> list[Task]:
-        """What would go ahead because a group that is still in the file is left with only dropped work. Taking a group
-        out of the file is the author's choice to release its dependents."""
-        return groups.open_dependents(tx, tx.waive(groups.refuse_release) - self._gone.keys())
-
 
 def _heirs(tx: Transaction, parent: Task, fields: list[str]) -> Iterator[tuple[Task, list[str]]]:
     """The open subtasks that the file does not know, each with those of `fields` that it has from `parent`."""
     if fields and not parent.claimable:
-        for child in rows.select(tx, "parent_id = :id AND origin IS NULL AND closed_at IS NULL", id=parent.id):
-            names = list(inheritance.inherited(parent, inheritance.differing(child, parent, fields), fields))
+        where = "parent_id = :id AND origin IS NULL AND closed_at IS NULL"
+        for stated, *row in tx.rows(f"SELECT stated, {rows.TASK} FROM items WHERE {where}", id=parent.id):
+            child = rows.to_task(row)
+            names = list(inheritance.inherited(parent, inheritance.stated_by(child, parent, stated), fields))
             yield child, names
             yield from _heirs(tx, child, names)
 

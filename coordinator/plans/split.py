@@ -17,8 +17,10 @@ def parse(store: Store, markdown: str | bytes) -> Plan:
 def split(tx: Transaction, hold: Hold, plan: Plan) -> None:
     task = hold.task
     subtasks = drafts.draft(plan, task, drafts.fresh_ids(plan, task.id, tree.next_number(tx, task.id)), tx.now)
+    columns: dict[str, list[str | None]] = {"stated": []}
     for subtask, item in zip(subtasks, plan.items, strict=True):
         stated = {drafts.FIELD_OF_MARKER.get(marker, marker) for marker in item.stated}
+        columns["stated"].append(inheritance.dump_stated(stated))
         if "priority" in stated and subtask.priority != task.priority:
             stated.add("placement")  # A place is among the tasks of one priority.
         for name, value in inheritance.inherited(task, stated, inheritance.ON_SPLIT).items():
@@ -30,4 +32,4 @@ def split(tx: Transaction, hold: Hold, plan: Plan) -> None:
         lifecycle.move(tx, [task], "released")
         attempts.record(tx, task.id, outcome="split", detail=f"into {len(plan.leaves)} subtasks")
     tx.log(task.id, "split", f"into {len(plan.leaves)} subtasks")
-    tree.insert(tx, subtasks, f"split from {task.id}")
+    tree.insert(tx, subtasks, f"split from {task.id}", columns)

@@ -49,21 +49,42 @@ def make_folder(folder: Path) -> None:
 
 
 def protect(folder: Path) -> None:
-    """`git clean -fdx` spares a nested repository, so an empty one is made in our own folder. The outer repository
-    must exclude the folder first: it no longer reads the `.gitignore` inside, and `git add -A` would fail."""
-    found = (common_directory(top / ".git") for top in folder.parents) if folder.name == FOLDER else ()
-    if (common := next(filter(None, found), None)) is None:
+    """`git clean -fdx` spares a nested repository, so an empty one is made in our own folder.
+
+    The outer repository then does not read the `.gitignore` inside, so it must ignore the folder by a rule of its own,
+    or `git add -A` would fail. Where the user's rules do not allow that, the folder does without.
+    """
+    if folder.name != FOLDER or not (checkout := _checkout(folder)):
         return
-    exclude, line = common / "info" / "exclude", f"{FOLDER}/".encode()
+    exclude = (common_directory(checkout[0] / ".git") or folder) / "info" / "exclude"
+    rules, checked = (checkout[0] / ".gitignore", exclude), folder / "ignore-rules"
+
+    def version() -> str:
+        return " ".join(str(file.exists() and file.stat().st_mtime_ns) for file in rules)
+
     with suppress(OSError):  # A sandbox may forbid writing to .git. The store works without this.
-        if not (exclude.exists() and line in exclude.read_bytes().splitlines()):
-            exclude.parent.mkdir(exist_ok=True)
-            with exclude.open("ab") as file:
-                file.write(b"\n" * bool(file.tell()) + line + b"\n")
-        if not (folder / ".git" / "HEAD").exists():
-            for name in ("objects", "refs"):
-                (folder / ".git" / name).mkdir(parents=True, exist_ok=True)
-            (folder / ".git" / "HEAD").write_text("ref: refs/heads/main\n")
+        if not (checked.exists() and checked.read_text() == version()):
+            _nest_repository(folder, exclude)
+            checked.write_text(version())
+
+
+def _nest_repository(folder: Path, exclude: Path) -> None:
+    import shutil
+    import subprocess
+
+    line = f"{FOLDER}/".encode()
+    if not (exclude.exists() and line in exclude.read_bytes().splitlines()):
+        exclude.parent.mkdir(exist_ok=True)
+        with exclude.open("ab") as file:
+            file.write(b"\n" * bool(file.tell()) + line + b"\n")
+    if subprocess.run(["git", "-C", folder.parent, "check-ignore", "-q", FOLDER], capture_output=True).returncode:
+        if not any((folder / ".git" / "objects").glob("*")):  # A repository with anything in it is the user's.
+            shutil.rmtree(folder / ".git", ignore_errors=True)
+    else:
+        for name in ("objects", "refs"):
+            (folder / ".git" / name).mkdir(parents=True, exist_ok=True)
+        if not (head := folder / ".git" / "HEAD").exists():
+            head.write_text("ref: refs/heads/main\n")
 
 
 def default_store() -> str:

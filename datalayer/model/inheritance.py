@@ -17,9 +17,16 @@ def inherited(parent: Task, stated: Container[str], fields: Iterable[str] = ON_A
     return {name: getattr(parent, name) for name in fields if name not in stated}
 
 
-def differing(child: Task, parent: Task, fields: Iterable[str]) -> set[str]:
-    """The fields that a stored child counts as stating: those in which it differs from its parent."""
-    return {name for name in fields if not same(getattr(child, name), getattr(parent, name))}
+def dump_stated(fields: Container[str]) -> str | None:
+    return "\n".join(name for name in ON_EDIT if name in fields) or None
+
+
+def stated_by(child: Task, parent: Task, stored: str | None) -> set[str]:
+    """The fields that a stored child was given when it was made, and those in which it has come to differ."""
+    return {
+        *(stored or "").split(),
+        *(name for name in ON_EDIT if not same(getattr(child, name), getattr(parent, name))),
+    }
 
 
 def same(one: Any, other: Any) -> bool:

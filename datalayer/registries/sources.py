@@ -52,12 +52,14 @@ class Loaded(NamedTuple):
     line: int | None
     status: str
     origin: str
+    leaf_status: str | None
+    """Set if it is a group that was a task before."""
 
 
 def loaded(tx: Transaction, plan_id: str) -> list[Loaded]:
     """The plan itself, then its items in file order, then those that have left the file."""
     order = "parent_id IS NOT NULL, line IS NULL, line, seq"
-    sql = f"SELECT id, line, status, origin FROM items WHERE {rows.TREE} AND origin IS NOT NULL ORDER BY {order}"
+    sql = f"SELECT {', '.join(Loaded._fields)} FROM items WHERE {rows.TREE} AND origin IS NOT NULL ORDER BY {order}"
     return [Loaded(*row) for row in tx.rows(sql, root=plan_id)]
 
 

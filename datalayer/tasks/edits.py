@@ -27,7 +27,7 @@ def create(tx: Transaction, parent_id: str | None, repository: str, values: Mapp
     task = tree.draft(tx, parent, repository, values)
     # A new id cannot be named as a dependency, but a caller may guess it.
     rows.get_all(tx, task.dependencies)
-    tree.insert(tx, [task])
+    tree.insert(tx, [task], columns={"stated": [inheritance.dump_stated(values) if parent else None]})
     return rows.get(tx, task.id) if parent or task.dependencies else task
 
 
@@ -58,6 +58,8 @@ def _change(tx: Transaction, task: Task, values: dict[str, Any]) -> None:
         _replace_files(tx, task)
     if task.holds_up != held_up:
         readiness.hold_up(tx, [(task.id, task.parent_id)], -1 if held_up else +1)
+    elif "optional" in values and task.parent_id:
+        readiness.shift_open_children(tx, {task.parent_id: 0})
     if not RANKED_BY.isdisjoint(values):
         ranks.refresh(tx, task)
     if "gates" in values:
@@ -152,6 +154,7 @@ def drop_all(tx: Transaction, doomed: Sequence[Task], why: str) -> None:
     for group in closing:
         tx.log(group.id, "dropped", why)
     readiness.hold_up(tx, [(group.id, group.parent_id) for group in closing if not group.optional], -1)
+    readiness.shift_open_children(tx, {it.parent_id: 0 for it in closing if it.optional and it.parent_id})
 
 
 def retry(tx: Transaction, item: Task, answer: str | None) -> None:

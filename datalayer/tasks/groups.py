@@ -35,6 +35,12 @@ def make_task(tx: Transaction, group: Task, before: Status) -> None:
     ranks.mark_stale(tx, [group.id])
 
 
+def allow_ungrouping(tx: Transaction, ids: list[str]) -> None:
+    """Let groups that never were tasks become tasks once their subtasks are gone."""
+    if ids:
+        tx.run("UPDATE items SET leaf_status = 'ready' WHERE id IN :ids AND leaf_status IS NULL", ids=ids)
+
+
 def open_dependents(tx: Transaction, ids: set[str]) -> list[Task]:
     """The open items that wait on those of `ids` that are dropped."""
     dropped = "SELECT id FROM items WHERE id IN :ids AND status = 'dropped' AND optional = 0"

@@ -79,36 +79,41 @@ def shift_blockers(tx: Transaction, steps: Mapping[str, int]) -> None:
 def shift_open_children(tx: Transaction, steps: Mapping[str, int]) -> None:
     """Close and reopen groups to match, and pass that on. A step of zero only checks the group's status."""
     changed: dict[int, list[tuple[str, str | None]]] = {+1: [], -1: []}
+    to_check: dict[str, int] = {}
     for step, ids in _by_step(steps):
         for id, parent, optional, *row in tx.rows(SHIFT_OPEN_CHILDREN, step=step, ids=ids):
             if (turn := _update_group(tx, id, step, *row)) and not optional:
                 changed[turn].append((id, parent))
+            elif turn is not None and parent:
+                to_check[parent] = 0
     for turn, items in changed.items():
         hold_up(tx, items, turn)
+    if to_check:
+        shift_open_children(tx, to_check)
 
 
 def _update_group(
     tx: Transaction, id: str, step: int, item_type: str, status: Status, leaf_status: Status, blockers: int, wanted: str
-) -> int:
-    """Returns +1 if the item has opened, -1 if it has closed, and otherwise 0."""
+) -> int | None:
+    """Returns +1 if the item has opened, -1 if it has closed, 0 for any other change, and None for none."""
     was_closed = status in CLOSED
     if status == "dropped" and step <= 0 and item_type != "task":  # It may be closing ahead of what is inside it.
-        return 0
+        return None
     if wanted == "task":
         if item_type == "task":
-            return 0
+            return None
         groups.make_task(tx, rows.get(tx, id), leaf_status)
         return was_closed - (leaf_status in CLOSED)
     if item_type == "task":  # One of its dropped subtasks is back.
         groups.make_group(tx, rows.get(tx, id))
-    if was_closed == (wanted != "open"):
-        return 0
-    status = groups.open_status(blockers) if was_closed else cast(Status, wanted)
-    tx.run(SET_GROUP_STATUS, id=id, status=status, closed_at=None if was_closed else tx.millis)
+    if was_closed == (wanted != "open") and (status, wanted) != ("completed", "dropped"):
+        return None
+    status = groups.open_status(blockers) if wanted == "open" else cast(Status, wanted)
+    tx.run(SET_GROUP_STATUS, id=id, status=status, closed_at=None if wanted == "open" else tx.millis)
     tx.log(id, *GROUP_EVENTS[wanted])
     if wanted == "dropped":
         tx.defer(groups.refuse_release, [id])
-    return +1 if was_closed else -1
+    return was_closed - (status in CLOSED)
 
 
 def hold_up(tx: Transaction, items: Sequence[tuple[str, str | None]], step: int) -> None:

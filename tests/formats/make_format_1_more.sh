@@ -23,4 +23,6 @@ jetpack load plan.md
 jetpack edit 7.2 --after 7.1
 printf '## Backend\n- api\n- assets [after: bundle]\n## Frontend\n- page\n- bundle\n' >plan.md
 jetpack load plan.md || true
+jetpack add Idea --inbox
+jetpack add Detail --parent 8
 cp .jetpack/jetpack.db "$here/format-1-more.db"

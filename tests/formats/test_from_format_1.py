@@ -54,7 +54,8 @@ def test_each_kind_of_origin_is_still_recognised(migrated):
 def test_a_task_that_was_split_is_a_task_again_without_its_subtask(migrated):
     known = ids(migrated)
     migrated.data.tasks.drop(known["Part"])
-    assert migrated.data.tasks.get(known["Split"]).status == "ready"
+    migrated.data.tasks.drop(known["Detail"])
+    assert [migrated.data.tasks.get(known[title]).status for title in ("Split", "Idea")] == ["ready", "pending"]
     assert [attempt.outcome for attempt in migrated.attempts(known["Split"])] == ["released", "split"]
 
 

@@ -54,6 +54,8 @@ class Item:
     result: str | None = None
     as_leaf: tuple[str, str | None] | None = None
     """The state and result that it had as a task, if it was one before it had subtasks."""
+    stated: bool = True
+    """Whether it was given its fields, as the tests do for a task that they add, but not for a subtask from a split."""
     abandoned: bool = False
     """Whether it is a group that was dropped as a whole."""
 
@@ -142,8 +144,8 @@ class Model:
             left = {title: item for title, item in left.items() if title not in free}
         require(not left, "cycle", "invalid_plan")
 
-    def settle_groups(self, before):
-        """After a change to the model `before`: a task is a group exactly while it has a subtask that is not dropped,
+    def settle_groups(self):
+        """After a change: a task is a group exactly while it has a subtask that is not dropped,
         and a group that closes with all its work dropped releases nothing unasked. Returns what it would release."""
         for item in sorted(self.items.values(), key=lambda item: -len(self.lineage(item))):
             children = self.children(item)
@@ -154,8 +156,7 @@ class Model:
                 item.leaf = True
                 item.enter(item.as_leaf[0], result=item.as_leaf[1])
             work = [child for child in children if not child.optional]
-            was_open = item.title in before.items and before.is_open(before.items[item.title])
-            if was_open and work and not (item.leaf or item.abandoned) and all(map(self.is_dropped, work)):
+            if work and not (item.leaf or item.abandoned) and all(map(self.is_dropped, work)):
                 item.abandoned = True
                 yield from (it for it in self.items.values() if item.title in it.needs and not item.optional)
 
@@ -170,8 +171,8 @@ class Model:
             item.enter("queued")
             item.leaf = False
 
-    def refuse_release(self, before):
-        require(not any(map(self.is_open, list(self.settle_groups(before)))), "has_dependents")
+    def refuse_release(self):
+        require(not any(map(self.is_open, list(self.settle_groups()))), "has_dependents")
 
     def open_leaves(self):
         return [item for item in self.items.values() if item.leaf and self.is_open(item)]
@@ -282,7 +283,9 @@ class Model:
     def split(self, number, first, second):
         item = self.hold(number)
         item.enter("queued")
-        child = replace(item, parent=item.title, estimated_minutes=None, optional=False, attempts=0, as_leaf=None)
+        child = replace(
+            item, parent=item.title, estimated_minutes=None, optional=False, attempts=0, as_leaf=None, stated=False
+        )
         self.add(replace(child, title=first, needs=frozenset()))
         self.add(replace(child, title=second, needs=frozenset([first])))
 
@@ -296,21 +299,20 @@ class Model:
     # What a person does
 
     def add(self, item):
-        before = self.copy()
         if parent := self.items.get(item.parent):
             self.make_group(parent)
         self.items[item.title] = replace(item)
-        self.refuse_release(before)
+        self.refuse_release()
         self.refuse_cycles()
 
     def edit(self, title, name, value):
-        before, item = self.copy(), self.items[title]
+        item = self.items[title]
         passed_down = name not in ("optional", "needs")
         for target in [it for it in self.subtree(item) if it is item or (passed_down and self.is_open(it))]:
             require(name != "files" or target.state not in HELD or self.files_are_free(target, value), "held")
             target.set(name, value)
         self.refuse_cycles()
-        self.refuse_release(before)
+        self.refuse_release()
 
     def place(self, title, where):
         item = self.items[title]
@@ -339,7 +341,6 @@ class Model:
     def drop(self, title, dependents):
         doomed = {it.title: it for it in self.subtree(self.items[title]) if self.is_open(it)}
         require(doomed, "illegal_transition")
-        before = self.copy()
         while dependents != "release" and (
             waiting := [
                 item
@@ -355,24 +356,24 @@ class Model:
             if item.leaf:
                 item.enter("dropped")
             item.abandoned = not item.leaf
-        for item in filter(self.is_open, [] if dependents == "release" else list(self.settle_groups(before))):
+        for item in filter(self.is_open, [] if dependents == "release" else list(self.settle_groups())):
             require(dependents == "cascade", "has_dependents")
             self.drop(item.title, dependents)
-        list(self.settle_groups(before))
+        list(self.settle_groups())
 
     def retry(self, title):
         item = self.items[title]
         require(item.state not in (*HELD, "queued"), "illegal_transition")
         item.attempts = 0 if item.state in (*CLOSED, "failed") else item.attempts
         item.enter("queued")
-        self.refuse_release(self.copy())
+        self.refuse_release()
 
     def load(self, plan, file):
         """`file` lists items in its own order. Only what it says differently from last time changes."""
         if plan in self.items:
             Model().load(plan, file)  # It must make sense on its own.
         self.items.setdefault(plan, Item(plan, leaf=False))
-        before, said = self.copy(), self.said.setdefault(plan, {})
+        said = self.said.setdefault(plan, {})
         old = [(said[now.title], now) for now in file if now.title in said]
         for now in file:
             self.items.setdefault(now.title, replace(now))
@@ -394,7 +395,7 @@ class Model:
                 if item.leaf and self.is_open(item):
                     item.enter("dropped")
         self.refuse_cycles()
-        list(self.settle_groups(before))  # It is loaded with --yes.
+        list(self.settle_groups())  # It is loaded with --yes.
 
     def reload(self, plan, was, now):
         item = self.items[now.title]
@@ -413,7 +414,6 @@ class Model:
 
     def heirs(self, item, name):
         """The open subtasks, from no file, that have this field from the item."""
-        in_files = {title for said in self.said.values() for title in said}
         for child in self.children(item):
-            if child.title not in in_files and self.is_open(child) and getattr(child, name) == getattr(item, name):
+            if not child.stated and self.is_open(child) and getattr(child, name) == getattr(item, name):
                 yield from (child, *self.heirs(child, name))

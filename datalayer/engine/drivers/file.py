@@ -26,6 +26,8 @@ class FileDriver(SqliteDriver):
         self._has_turn = False
         self.missing = path != MEMORY and not os.path.exists(self._path)
         self._db = self._connect()
+        if not self.missing:
+            protect(Path(self._path).parent)
 
     def _connect(self) -> sqlite3.Connection:
         try:
@@ -69,7 +71,6 @@ class FileDriver(SqliteDriver):
         fcntl.flock(self._lock, fcntl.LOCK_EX)
         if first_write:
             self._db.execute("PRAGMA journal_mode = WAL")
-            protect(Path(self._path).parent)
 
     def _end_turn(self) -> None:
         if self._has_turn and self._lock is not None:

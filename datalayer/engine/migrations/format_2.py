@@ -127,10 +127,16 @@ STEPS = [
     WHERE message_id IS NOT NULL AND closed_at IS NULL""",
     # The status that a task had when it was given subtasks. It returns to that if they are all dropped.
     "ALTER TABLE items ADD COLUMN leaf_status {text}",
-    """UPDATE items SET leaf_status = 'ready'
+    """UPDATE items SET leaf_status = CASE (
+        SELECT kind FROM events WHERE item_id = items.id
+            AND kind IN ('postponed', 'asked', 'exhausted', 'completed', 'dropped', 'retried', 'activated', 'claimed')
+            AND id < (SELECT min(id) FROM events WHERE item_id = items.id AND kind = 'grouped')
+        ORDER BY id DESC LIMIT 1
+    ) WHEN 'postponed' THEN 'pending' WHEN 'asked' THEN 'needs_human' WHEN 'exhausted' THEN 'failed'
+    WHEN 'completed' THEN 'completed' WHEN 'dropped' THEN 'dropped' ELSE 'ready' END
     WHERE item_type = 'group' AND id IN (SELECT item_id FROM events WHERE kind = 'grouped')""",
-    """UPDATE items SET leaf_status = 'completed' WHERE leaf_status IS NOT NULL AND result IS NOT NULL
-        AND NOT EXISTS (SELECT 1 FROM events WHERE item_id = items.id AND kind = 'split')""",
+    # The fields that a child was given when it was added, and so does not take from its parent.
+    "ALTER TABLE items ADD COLUMN stated {text}",
     "ALTER TABLE sources ADD COLUMN last_reading {text}",
     # Format 1 could store wrong ranks, so all are computed again. Each of its transactions begins by reading
     # `root_id`, so with a new name a process of that format fails instead of writing.

@@ -27,3 +27,18 @@ def test_progress_outlives_git_clean_and_git_does_not_see_it(cli, monkeypatch, s
     assert cli("show", id, "--json", "--db", ".jetpack/jetpack.db").json["result"] == "finished"
     monkeypatch.chdir(".jetpack")
     assert cli("show", id, "--json").json["result"] == "finished"
+
+
+def test_git_works_as_before_where_the_users_rules_keep_the_folder_from_being_ignored(cli):
+    git("init", "-q")
+    cli("add", "one")
+    Path(".gitignore").write_text("*\n!*/\n!.gitignore\n")
+    cli("list")
+    git("add", "-A")
+    assert git("ls-files") == ".gitignore\n"
+
+
+def test_a_store_from_before_git_is_protected_by_any_command(cli):
+    cli("add", "one")
+    git("init", "-q"), cli("list"), git("clean", "-qfdx")
+    assert cli("show", "1", "--json").json["title"] == "one"

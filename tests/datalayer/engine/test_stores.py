@@ -250,8 +250,8 @@ import os, signal, sys
 from coordinator import Coordinator
 from datalayer.tasks import tree
 insert, frozen = tree.insert, []
-def freeze_once(tx, tasks):
-    insert(tx, tasks)
+def freeze_once(tx, tasks, **more):
+    insert(tx, tasks, **more)
     tx.rows("SELECT 1")
     if not frozen:
         frozen.append(True)

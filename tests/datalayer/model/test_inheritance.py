@@ -22,11 +22,11 @@ def test_a_child_has_its_parents_values_but_those_it_states_even_if_they_are_the
 
 def test_an_edit_in_the_file_reaches_subtasks_that_do_not_state_their_own(jetpack, tasks, load):
     load("- keys [id: keys]\n")
-    jetpack.split(jetpack.next("ada"), "- first\n- second [priority: low]\n")
+    jetpack.split(jetpack.next("ada"), "- first\n- second [priority: medium]\n")
     jetpack.split(jetpack.next("ada"), "- deeper\n")
     load("- keys [id: keys] [assignee: human] [priority: high]\n")
     found = {task.title: (task.assignee, task.priority) for task in tasks.list("ready")}
-    assert (found, jetpack.next("bot")) == ({"deeper": ("human", "high"), "second": ("human", "low")}, None)
+    assert (found, jetpack.next("bot")) == ({"deeper": ("human", "high"), "second": ("human", "medium")}, None)
 
 
 def test_files_wait_for_a_later_load_while_two_subtasks_are_held(jetpack, tasks, load):

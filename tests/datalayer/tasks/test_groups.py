@@ -1,7 +1,10 @@
 """Dropped work never passes for done."""
 
+import json
+
 import pytest
 
+from coordinator.compat.importers.formats import import_text
 from coordinator.plans.load import NeedsConfirmation
 from datalayer import HasDependents, Held, Proof
 
@@ -81,3 +84,36 @@ def test_a_task_that_gains_and_loses_subtasks_in_the_file_is_offered_once(jetpac
     for text in ("- [ ] one\n", "- [ ] one\n  - [ ] part\n", "- [ ] one\n"):
         load(text, yes=True)
     assert [task.title for task in jetpack.list("ready")] == ["one"]
+
+
+def test_work_under_a_dropped_optional_subtask_makes_its_parent_a_group_again(tasks):
+    parent = tasks.create("one")
+    child = tasks.drop(tasks.create("perhaps", parent_id=parent.id, optional=True).id)
+    tasks.create("after all", parent_id=child.id)
+    assert not tasks.get(parent.id).claimable
+
+
+def test_a_new_group_around_dropped_work_is_not_done(tasks, load):
+    tasks.drop(load("- [ ] x\n- [ ] B\n")["x"])
+    text = "- [ ] G\n  - [ ] x\n- [ ] B [after: G]\n"
+    with pytest.raises(NeedsConfirmation):
+        load(text)
+    load(text, yes=True)
+    assert {task.title for task in tasks.list("dropped")} == {"G", "x"}
+
+
+@pytest.mark.parametrize("versions", [["A [id: a]\n  - [ ] x", "A [id: a]"], ["A", "A\n  - [ ] x", "A"]])
+def test_a_task_that_loses_its_only_subtask_in_the_file_is_the_same_task(tasks, load, versions):
+    ids = load(f"- [ ] {versions[0]}\n- [ ] Z\n")
+    waiting = tasks.create("C", dependencies=[ids["A"]])
+    for version in versions[1:]:
+        now = load(f"- [ ] {version}\n- [ ] Z\n", yes=True)
+    assert (now["A"], tasks.get(ids["A"]).status, tasks.get(waiting.id).status) == (ids["A"], "ready", "blocked")
+
+
+def test_an_imported_task_whose_only_subtask_was_cancelled_is_a_task(jetpack, tasks):
+    first = {"id": 1, "title": "one", "status": "pending", "subtasks": [{"id": 1, "title": "x", "status": "cancelled"}]}
+    second = {"id": 2, "title": "two", "status": "pending", "dependencies": [1]}
+    import_text(jetpack, json.dumps({"master": {"tasks": [first, second]}}), dry_run=False)
+    found = {task.title: task.status for task in tasks.list(leaves_only=True)}
+    assert found == {"one": "ready", "two": "blocked", "x": "dropped"}
