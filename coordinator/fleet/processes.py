@@ -6,14 +6,16 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from math import inf
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from coordinator.fleet import watchdog
 
 KILL_AFTER_SECONDS = 3
+WATCH_SECONDS = 0.1
 
 
 class Watchdog:
@@ -33,14 +35,26 @@ class Watchdog:
         with suppress(BrokenPipeError):
             self._process.stdin.write(f"{sign}{group}\n".encode())
 
+    def kill(self, group: int) -> None:
+        _signal(group, signal.SIGKILL)
+        self.tell("-", group)
+
     def close(self) -> None:
         self._process.communicate()
 
 
 class Ended(NamedTuple):
     status: int
-    timed_out: bool
+    timed_out_after: float | None
     seconds: float
+
+    @property
+    def problem(self) -> str | None:
+        if self.timed_out_after is not None:
+            return f"timed out after {self.timed_out_after:g} s"
+        if self.status < 0:
+            return f"was killed by signal {-self.status}"
+        return f"exited with status {self.status}" if self.status else None
 
 
 class Stopped(Exception):
@@ -48,53 +62,72 @@ class Stopped(Exception):
 
 
 class Launcher:
-    """Runs one attempt's commands in turn. Another thread calls `enforce` often, and may `stop` them."""
+    """Runs one attempt's commands in turn. A thread of its own watches each, so that a timeout or a signal is acted on
+    whatever the rest of the runner is waiting for."""
 
-    def __init__(self, guard: Watchdog, timeout: float | None) -> None:
-        self._guard, self._timeout = guard, timeout
-        self._mutex = threading.Lock()
-        self._group: int | None = None
-        self._stop_at = self._time_out_at = self._kill_at = float("inf")
+    def __init__(self, guard: Watchdog, timeout: float | None, halted: Callable[[], bool]) -> None:
+        self._guard, self._timeout, self._halted = guard, timeout, halted
+        self._stop_at = inf
 
     def run(
-        self, command: Sequence[str], folder: Path, environment: Mapping[str, str], stdin: Path, log: BinaryIO
+        self,
+        command: Sequence[str],
+        folder: Path,
+        environment: Mapping[str, str],
+        stdin: Path,
+        log: BinaryIO,
+        *,
+        limit: float = inf,
+        survivors: list[int] | None = None,
     ) -> Ended:
-        """Output goes straight to `log`, so that however much there is, none of it is in our memory."""
-        start = time.monotonic()
-        with self._mutex, stdin.open("rb") as given:
-            self.raise_if_stopped()
+        """Output goes straight to `log`, so that however much there is, none of it is in our memory.
+
+        What the command leaves running is killed, unless there is a list of `survivors` to add its group to.
+        """
+        self.raise_if_stopped()
+        start, limit = time.monotonic(), min(limit, self._timeout or inf)
+        with stdin.open("rb") as given:
             process = subprocess.Popen(
                 command, cwd=folder, env=environment, stdin=given, stdout=log, stderr=log, start_new_session=True
             )
-            self._guard.tell("+", process.pid)
-            self._group, self._time_out_at = process.pid, start + (self._timeout or float("inf"))
+        self._guard.tell("+", process.pid)
+        ended, interrupted = threading.Event(), threading.Event()
+
+        def watch() -> None:
+            while not ended.wait(WATCH_SECONDS):
+                if self._halted() or time.monotonic() >= min(self._stop_at, start + limit):
+                    interrupted.set()
+                    _signal(process.pid, signal.SIGTERM)
+                    if not ended.wait(KILL_AFTER_SECONDS):
+                        _signal(process.pid, signal.SIGKILL)
+
+        threading.Thread(target=watch, daemon=True).start()
         status = process.wait()
-        with self._mutex:
-            self._signal(signal.SIGKILL)
-            self._guard.tell("-", process.pid)
-            interrupted, self._group, self._kill_at = self._kill_at < float("inf"), None, float("inf")
-        if interrupted:
+        ended.set()
+        if survivors is not None and not interrupted.is_set() and _signal(process.pid, 0):
+            survivors.append(process.pid)
+        else:
+            self._guard.kill(process.pid)
+        if interrupted.is_set():
             self.raise_if_stopped()
-        return Ended(status, interrupted, time.monotonic() - start)
+        return Ended(status, limit if interrupted.is_set() else None, time.monotonic() - start)
 
     def stop(self, grace: float = 0) -> None:
         self._stop_at = min(self._stop_at, time.monotonic() + grace)
-        self.enforce()
+
+    @property
+    def stopped(self) -> bool:
+        return self._stop_at < inf or self._halted()
 
     def raise_if_stopped(self) -> None:
-        if self._stop_at < float("inf"):
+        if self.stopped:
             raise Stopped
 
-    def enforce(self) -> None:
-        now = time.monotonic()
-        with self._mutex:
-            if now >= self._kill_at:
-                self._signal(signal.SIGKILL)
-            elif self._group and self._kill_at == float("inf") and now >= min(self._stop_at, self._time_out_at):
-                self._kill_at = now + KILL_AFTER_SECONDS
-                self._signal(signal.SIGTERM)
 
-    def _signal(self, number: int) -> None:
-        if self._group:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._group, number)
+def _signal(group: int, number: int) -> bool:
+    """False if nothing is left of the group."""
+    try:
+        os.killpg(group, number)
+    except (ProcessLookupError, PermissionError):
+        return False
+    return True

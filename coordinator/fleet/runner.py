@@ -7,19 +7,24 @@ import queue
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable
-from contextlib import closing, suppress
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from coordinator.fleet.attempt import Execution, Outcome, Shared
 from coordinator.fleet.breaker import Breaker
-from coordinator.fleet.git import worktrees
-from coordinator.fleet.processes import Watchdog
+from coordinator.fleet.execution import Execution, Outcome, Shared
+from coordinator.fleet.flags import Flag
+from coordinator.fleet.git.repository import Repository, environment
+from coordinator.fleet.landing import Landing, clear, landing
+from coordinator.fleet.processes import Launcher, Watchdog
 from coordinator.fleet.settings import Crew, Settings
+from coordinator.fleet.stages import StagedExecution
 from coordinator.fleet.workspace import Workspace
 from coordinator.service.operations import Service
 from datalayer import Refused, Task
+from datalayer.engine import location
 from datalayer.model.terms import make_terms
 
 TICK_SECONDS = 0.2
@@ -30,12 +35,16 @@ PATIENCE_SECONDS = 2
 GRACE_SECONDS = 5
 
 
+Finished = tuple[Execution, tuple[Outcome, Task] | Exception]
+
+
 class Step(NamedTuple):
     kind: str
     """That of an `Outcome`, or "started" or "recovered"."""
     task: Task
     detail: str
     log: Path | None = None
+    flags: Sequence[Flag] = ()
 
 
 class Ending(NamedTuple):
@@ -50,48 +59,71 @@ def _since(moment: float) -> float:
 
 class Runner:
     def __init__(
-        self, jetpack: Service, settings: Settings, address: str, org: str, tell: Callable[[Step], None]
+        self,
+        jetpack: Service,
+        settings: Settings,
+        address: str,
+        tell: Callable[[Step], None],
+        warn: Callable[[str], None],
     ) -> None:
-        self.running: dict[str, Execution] = {}
+        self.attempts: list[Execution] = []
         self.workers = {f"{crew.name}-{number + 1}": crew for crew in settings.crews for number in range(crew.size)}
         self.counts: Counter[str] = Counter()
         self.interrupts = 0
-        self.repository = worktrees.Repository(Path.cwd(), settings.branch) if settings.branch else None
         self._jetpack, self._settings, self._listener = jetpack, settings, tell
-        self._environment = worktrees.environment() | {"JETPACK_DB": address, "JETPACK_ORG": org}
-        self._org = org
+        self._warn = partial(self._safely, warn)
+        self.repository = Repository(Path.cwd(), settings.branch, self._warn) if settings.branch else None
+        top = self.repository.top if self.repository else location.place(Path.cwd(), address).top.resolve()
+        self._environment = environment() | {
+            "JETPACK_DB": address,
+            "JETPACK_ORG": jetpack.org,
+            "JETPACK_CHECKOUT": str(top),
+        }
         self._renew_every = settings.lease.total_seconds() / 4
-        self._finished: queue.SimpleQueue[tuple[str, tuple[Outcome, Task] | Exception]] = queue.SimpleQueue()
+        self._news: queue.SimpleQueue[Finished | None] = queue.SimpleQueue()
         self._breakers = {crew.name: Breaker() for crew in settings.crews}
         self._postponements: Counter[str] = Counter()
         self._resting_until: dict[str, float] = {}
+        self._landing: Landing | None = None
         self._broken: str | None = None
         self._idle_since: float | None = None
+
+    @property
+    def running(self) -> dict[str, Execution]:
+        """By worker. An attempt whose change is in the merge queue has none."""
+        return {str(it.task.assigned_agent): it for it in list(self.attempts) if it.needs_worker}
 
     def interrupt(self, *, now: bool = False) -> None:
         """The first time, running jobs may finish. The second time, or `now`, they are stopped."""
         self.interrupts += 2 if now else 1
+        if self.interrupts > 1:
+            self._jetpack.stop_reconnecting()
 
-    def _tell(self, step: Step) -> None:
+    def _safely(self, output: Callable[[Any], None], what: object) -> None:
         try:
-            self._listener(step)
+            output(what)
         except OSError:  # As when the first Ctrl-C has also killed `tee`. That is no reason to lose running jobs.
             self.interrupts = self.interrupts or 1
+
+    def _tell(self, step: Step) -> None:
+        self._safely(self._listener, step)
 
     def run(self) -> Ending:
         for crew in self._settings.crews:
             self._upcoming(crew)  # A wrong plan is refused before anything is made.
         if self.repository:
             self.repository.prepare()
-        with (
-            closing(Workspace(self._jetpack.store_name, self._org)) as workspace,
-            closing(Watchdog(workspace.lock)) as watchdog,
-        ):
-            shared = Shared(self._jetpack, self._settings, workspace, watchdog, self.repository, self._environment)
-            try:
-                return self._loop(shared)
-            finally:
-                self._abandon_attempts()
+        with ExitStack() as stack:
+            workspace = stack.enter_context(closing(Workspace(self._jetpack.store_name, self._jetpack.org)))
+            watchdog = stack.enter_context(closing(Watchdog(workspace.lock)))
+            timeout = self._settings.timeout and self._settings.timeout.total_seconds()
+            launcher = partial(Launcher, watchdog, timeout or None, lambda: self.interrupts > 1)
+            wake = partial(self._news.put, None)
+            shared = Shared(self._jetpack, self._settings, workspace, watchdog, self._environment, launcher, wake)
+            if self.repository:
+                self._landing = stack.enter_context(landing(shared, self.repository))
+            stack.callback(self._abandon_attempts)
+            return self._loop(shared)
 
     def _loop(self, shared: Shared) -> Ending:
         looked = 0.0
@@ -100,22 +132,21 @@ class Runner:
                 looked = time.time()
                 self._recover(shared.workspace)
                 self._keep_leases()
-            for attempt in self.running.values():
-                if self.interrupts > 1:
-                    attempt.launcher.stop()
-                attempt.launcher.enforce()
+            self._broken = self._broken or (self._landing.queue.broken if self._landing else None)
             if not (self.interrupts or self._broken):
                 for crew in self._settings.crews:
                     self._employ(shared, crew)
-            if self.running:
+            if self._landing:
+                self._landing.queue.jobs_running = bool(self.running)
+            if self.attempts:
                 self._idle_since = None
             elif ending := self._ending():
                 self._recover(shared.workspace)
                 return ending
             with suppress(queue.Empty):
-                self._note(*self._finished.get(timeout=TICK_SECONDS))
+                self._note(self._news.get(timeout=TICK_SECONDS))
                 while True:
-                    self._note(*self._finished.get_nowait())
+                    self._note(self._news.get_nowait())
 
     def _asking(self, crew: Crew) -> dict[str, Any]:
         return {"skills": crew.skills, "lane": crew.lane, "plan": self._settings.plan}
@@ -126,7 +157,7 @@ class Runner:
     def _employ(self, shared: Shared, crew: Crew) -> None:
         breaker = self._breakers[crew.name]
         if breaker.trips(lambda: bool(self._upcoming(crew))):
-            if not any(attempt.crew is crew for attempt in self.running.values()):  # One of those may yet succeed.
+            if not any(attempt.crew is crew for attempt in self.attempts):  # One of those may yet succeed.
                 self._trip(crew, breaker)
             return
         if time.monotonic() < self._resting_until.get(crew.name, 0):
@@ -135,28 +166,32 @@ class Runner:
             claim = self._jetpack.next(worker, lease=self._settings.lease, gated=True, **self._asking(crew))
             if claim is None:
                 return
-            for earlier in self.running.values():
+            for earlier in self.attempts:
                 if earlier.task.id == claim.task.id:
                     earlier.launcher.stop()
-            attempt = self.running[worker] = Execution(shared, crew, claim)
-            threading.Thread(target=self._carry_out, args=(worker, attempt), daemon=True).start()
+            staged = self._landing and StagedExecution(shared, crew, claim, self._landing)
+            self.attempts.append(attempt := staged or Execution(shared, crew, claim))
+            threading.Thread(target=self._carry_out, args=(attempt,), daemon=True).start()
             self._tell(Step("started", claim.task, worker))
 
-    def _carry_out(self, worker: str, attempt: Execution) -> None:
+    def _carry_out(self, attempt: Execution) -> None:
         try:
-            self._finished.put((worker, attempt.run()))
+            self._news.put((attempt, attempt.run()))
         except Exception as error:
-            self._finished.put((worker, error))
+            self._news.put((attempt, error))
 
-    def _note(self, worker: str, finished: tuple[Outcome, Task] | Exception) -> None:
-        attempt = self.running.pop(worker)
+    def _note(self, news: Finished | None) -> None:
+        if news is None:
+            return
+        attempt, finished = news
+        self.attempts.remove(attempt)
         if isinstance(finished, Exception):
             raise finished
-        (kind, detail, at_once), task = finished
+        (kind, detail, at_once, *_), task = finished
         name, breaker = attempt.crew.name, self._breakers[attempt.crew.name]
         gave_up = kind == "overtaken" and task.attempts > attempt.task.attempts
         self.counts["failed" if gave_up else kind] += 1
-        self._tell(Step(kind, task, detail, attempt.log))
+        self._tell(Step(kind, task, detail, attempt.log, attempt.flags))
         if at_once:
             breaker.note_failure_at_once(attempt.task, detail)
         elif kind in ("completed", "failed"):
@@ -178,11 +213,11 @@ class Runner:
         )
 
     def _keep_leases(self) -> None:
-        for worker, attempt in self.running.items():
-            if attempt.phase == "finishing":
+        for attempt in self.attempts:
+            if attempt.is_reporting:
                 continue
             if ended_by := self._jetpack.ended_by(attempt.claim):
-                attempt.launcher.stop(GRACE_SECONDS if ended_by == worker else 0)
+                attempt.launcher.stop(GRACE_SECONDS if ended_by == attempt.task.assigned_agent else 0)
             elif _since(attempt.renewed) >= self._renew_every:
                 attempt.renewed = time.time()
                 try:
@@ -191,10 +226,18 @@ class Runner:
                     attempt.launcher.stop()
 
     def _recover(self, workspace: Workspace) -> None:
-        for task in workspace.recover(self._jetpack):
+        for task in workspace.recover(self._jetpack, self._clear):
             self._tell(Step("recovered", task, "its runner died"))
 
+    def _clear(self, folder: Path) -> bool:
+        """Save and remove a dead run's checkout. A run without worktrees leaves that to one that has them."""
+        return bool(self._landing and clear(self._landing, folder))
+
     def _ending(self) -> Ending | None:
+        if self._landing and self._landing.queue.broken:
+            self._broken = self._broken or self._landing.queue.broken
+            for task in self._landing.queue.blamed_on_base.values():
+                self._jetpack.refund(task)
         if self._broken:
             return Ending("broken", [self._broken])
         if self._settings.watch:
@@ -215,8 +258,8 @@ class Runner:
 
     def _abandon_attempts(self) -> None:
         """After an error, stop the jobs and let their threads hand the tasks back."""
-        while self.running:
-            for attempt in self.running.values():
-                attempt.launcher.stop()
-            with suppress(queue.Empty):
-                del self.running[self._finished.get(timeout=TICK_SECONDS)[0]]
+        for attempt in self.attempts:
+            attempt.launcher.stop()
+        while self.attempts:
+            if news := self._news.get():
+                self.attempts.remove(news[0])

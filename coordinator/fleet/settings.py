@@ -45,6 +45,14 @@ class Settings(NamedTuple):
     branch: str | None
     """The integration branch, if each attempt gets a worktree."""
     watch: bool
+    verify_jobs: int | None = None
+    batch: int = 1
+    keep_work: bool | None = None
+    """None leaves it to each crew: an agent can go on from earlier work, and a script may not expect any."""
+    base_check: bool = True
+
+    def keeps_work(self, crew: Crew) -> bool:
+        return crew.preset is not None if self.keep_work is None else self.keep_work
 
     @property
     def pause(self) -> timedelta:

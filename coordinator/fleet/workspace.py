@@ -3,20 +3,22 @@
 import fcntl
 import json
 import os
-import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
+from itertools import count
 from pathlib import Path
 
-from coordinator.fleet.git.worktrees import GitError, Repository, Worktree
+from coordinator.fleet.git.repository import wait_for_lock
+from coordinator.fleet.git.worktrees import remove
 from coordinator.service.operations import Service
-from datalayer import Claim, Invalid, NotFound, Proof, Refused, Task
+from datalayer import Claim, NotFound, Proof, Refused, Task
 from datalayer.engine import location
 from datalayer.model.records import to_millis
 
 CLAIM = "claim.json"
+NOTE = ".checkout"
 
 
 def attempt_name(task_id: str, claimed_at: datetime) -> str:
@@ -28,10 +30,10 @@ class Workspace:
 
     def __init__(self, store: str, org: str) -> None:
         self._whose = [store if "://" in store else os.path.realpath(store), org]
-        home = location.own_folder()
-        location.make_folder(home)
-        self.logs, self._runs = home / "logs", home / "runs"
-        for folder in (self.logs, self._runs):
+        self._home = location.own_folder()
+        location.make_folder(self._home)
+        self.logs, self._runs, self._slots = (self._home / name for name in ("logs", "runs", "slots"))
+        for folder in (self.logs, self._runs, self._slots):
             folder.mkdir(exist_ok=True)
         # Under a hidden name until it is locked, or another run could take it for dead.
         unborn = Path(tempfile.mkdtemp(prefix=".", dir=self._runs))
@@ -39,36 +41,61 @@ class Workspace:
         fcntl.flock(self.lock, fcntl.LOCK_EX)
         self._folder = unborn.rename(unborn.with_name(f"run{unborn.name}"))
 
-    def open_attempt(self, claim: Claim, branch: str | None) -> Path:
+    def open_attempt(self, claim: Claim) -> Path:
         folder = self._folder / attempt_name(claim.task.id, claim.task.claimed_at or claim.task.updated_at)
         folder.mkdir(exist_ok=True)
-        (folder / CLAIM).write_text(json.dumps([self._whose, claim.task.id, claim.token, branch]))
+        (folder / CLAIM).write_text(json.dumps([self._whose, claim.task.id, claim.token]))
         return folder
+
+    @contextmanager
+    def noting(self, folder: Path) -> Iterator[None]:
+        """If this run dies, or leaves the folder behind, a later one is told to clear it."""
+        note = self._folder / f"{folder.name}{NOTE}"
+        note.write_bytes(os.fsencode(folder))
+        try:
+            yield
+        finally:
+            if not folder.exists():
+                note.unlink(missing_ok=True)
+
+    @contextmanager
+    def slot(self) -> Iterator[int]:
+        """The lowest number that no other job or check in this repository has."""
+        for number in count():
+            with (self._slots / str(number)).open("a") as file:
+                if wait_for_lock(file.fileno(), 0):
+                    yield number
+                    return
 
     def close(self) -> None:
         with suppress(OSError):  # What an attempt could not clear away is left for the next run.
             self._folder.rmdir()
         os.close(self.lock)
 
-    def recover(self, jetpack: Service) -> Iterator[Task]:
-        """Hand back the tasks of dead runs, and remove their worktrees. Yields those tasks."""
+    def recover(self, jetpack: Service, clear: Callable[[Path], bool]) -> Iterator[Task]:
+        """Clear the checkouts of dead runs, and then hand back their tasks. Yields those tasks."""
         for run in self._runs.glob("run*"):
             with suppress(BlockingIOError, FileNotFoundError), _locking(run):
-                for attempt in list(run.iterdir()):
+                for note in run.glob(f"*{NOTE}"):
+                    if clear(Path(os.fsdecode(note.read_bytes()))):
+                        note.unlink()
+                for attempt in list(filter(Path.is_dir, run.iterdir())):
                     yield from self._recover_attempt(jetpack, attempt)
                 with suppress(OSError):
                     run.rmdir()
 
     def _recover_attempt(self, jetpack: Service, attempt: Path) -> Iterator[Task]:
         with suppress(OSError, ValueError, Refused, NotFound):
-            whose, task_id, token, branch = json.loads((attempt / CLAIM).read_text())
+            whose, task_id, token, *_ = json.loads((attempt / CLAIM).read_text())
             if whose != self._whose:
                 return
-            if branch:
-                with suppress(GitError, Invalid):
-                    Worktree(Repository(Path.cwd(), branch), attempt).close()
-            yield jetpack.release(Proof(task_id, token=token))
-        shutil.rmtree(attempt, ignore_errors=True)
+            why = ""
+            if (attempt / "in-use").exists():  # Release 0.1.0 kept the worktree in here.
+                (kept := self._home / "kept").mkdir(exist_ok=True)
+                why = f"Its runner died. Its files are in {attempt.rename(kept / attempt.name) / 'tree'}"
+            yield jetpack.hand_back(Proof(task_id, token=token), why)
+        with suppress(OSError):
+            remove(attempt)
 
 
 @contextmanager

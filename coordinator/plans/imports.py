@@ -176,10 +176,11 @@ class _Import:
                 if foreign.parent and not parent:
                     why = (
                         "it would be inside itself, or too deep"
-                        if foreign.parent in by_name
+                        if not isinstance(foreign.parent, str) or foreign.parent in by_name
                         else "there is no such task"
                     )
-                    self._warn(foreign, f"its edge to the parent {foreign.parent} had to go: {why}")
+                    name = foreign.parent if isinstance(foreign.parent, str) else foreign.parent.name
+                    self._warn(foreign, f"its edge to the parent {name} had to go: {why}")
                 done.add(id(foreign))
                 yield foreign, parent
                 pending += [(child, foreign, depth + 1) for child in reversed(children[id(foreign)])]

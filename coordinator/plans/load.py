@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
@@ -23,7 +22,7 @@ from datalayer.model import hierarchy, validation
 from datalayer.queries import listing
 from datalayer.registries import organisations, projects, sources
 from datalayer.registries.sources import Source
-from datalayer.tasks import edits, groups, readiness, rows, tree
+from datalayer.tasks import attempts, edits, groups, readiness, rows, tree
 from planloader import Note, Plan, PlanItem
 from planloader.plan import Leaves, Order
 
@@ -72,7 +71,7 @@ def _if_unchanged(source: Source, file: PlanFile, options: Options, digest: str,
     if reading is None or options.name not in (None, rows.get(tx, source.plan_id).title):
         return None
     items = hierarchy.in_file_order(_tree(tx, source.plan_id))
-    return _report(items, reading, [], _dropped(items[0], items), LazyTaskGraph(items), tx.now, reloaded=True)
+    return _report(items, reading, [], _dropped(items[0], items), LazyTaskGraph(items), tx, reloaded=True)
 
 
 def _dropped(root: Task, items: list[Task]) -> list[Note]:
@@ -87,7 +86,7 @@ def _report(
     differences: list[Difference],
     warnings: list[Note],
     graph: TaskGraph,
-    now: datetime,
+    tx: Transaction,
     *,
     reloaded: bool,
 ) -> LoadReport:
@@ -101,7 +100,7 @@ def _report(
         carrier=reading.carrier,
         edges=reading.edges,
         graph=graph,
-        forecast=Forecast(graph, now),
+        forecast=Forecast(graph, tx.now, attempts.pace(tx)),
     )
 
 
@@ -260,9 +259,10 @@ class _Loading(NamedTuple):
         graph: TaskGraph | None = None,
     ) -> LoadReport:
         """With `graph`, the items are in file order already."""
-        ordered, now = items if graph else hierarchy.in_file_order(items), self.store.read(lambda tx: tx.now)
+        ordered = items if graph else hierarchy.in_file_order(items)
         graph = graph or TaskGraph(items)
-        return _report(ordered, reading, differences, warnings, graph, now, reloaded=self.source is not None)
+        reloaded = self.source is not None
+        return self.store.read(partial(_report, ordered, reading, differences, warnings, graph, reloaded=reloaded))
 
 
 def _tree(tx: Transaction, plan_id: str) -> list[Task]:

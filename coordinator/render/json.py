@@ -55,6 +55,7 @@ def task_json(task: Task) -> dict[str, Any]:
         "org": task.org,
         "archived": task.archived,
         "line": task.line,
+        "commit": task.commit,
     }
 
 

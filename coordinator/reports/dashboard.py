@@ -18,7 +18,7 @@ from datalayer.engine.transaction import Transaction
 from datalayer.model import hierarchy, validation
 from datalayer.queries import dashboard
 from datalayer.registries.agents import sightings
-from datalayer.tasks import rows
+from datalayer.tasks import attempts, rows
 
 MOST_ROWS = 160
 MOST_CHILDREN = 40
@@ -176,11 +176,13 @@ def _time_left(tx: Transaction, counts: Counts, agents: int) -> TimeLeft:
     plans = {validation.root_of(sample.id) for sample, _ in counts.kinds(tx) if sample.parent_id}
     loose = counts.open_children[LOOSE]
     if len(loose) + sum(counts.by_state[id].total() for id in plans) > MOST_SIMULATED:
-        return TimeLeft(ceil((counts.minutes[PLANS] + counts.minutes[LOOSE]) / agents), False, {}, [])
+        return TimeLeft(
+            ceil((counts.minutes[PLANS] + counts.minutes[LOOSE]) * attempts.pace(tx).scale / agents), False, {}, []
+        )
     tasks = {task.id: task for task in rows.select(tx, f"{rows.SUBTREE} ORDER BY seq", ids=[*plans, *loose])}
     graph = TaskGraph(tasks.values())
     ends: dict[str, int] = {}
-    for task, _, end in Forecast(graph, tx.now).schedule(agents):
+    for task, _, end in Forecast(graph, tx.now, attempts.pace(tx)).schedule(agents):
         id: str | None = task.id
         while id:
             ends[id] = max(ends.get(id, 0), ceil(round(end, 6)))

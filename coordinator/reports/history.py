@@ -4,9 +4,10 @@ from datetime import datetime
 from typing import NamedTuple
 
 from datalayer.engine.transaction import Transaction
-from datalayer.model.records import Attempt, Task
+from datalayer.model.records import Attempt, Pace, Task
 from datalayer.model.transitions import STATUSES
 from datalayer.queries import dashboard, listing
+from datalayer.tasks.attempts import pace
 
 MOST_ATTEMPTS = 2000
 # The state that each outcome of an attempt is shown as.
@@ -29,8 +30,9 @@ class History(NamedTuple):
     tasks: list[Task]
     attempts: list[Attempt]
     """The latest, oldest first."""
+    pace: Pace
 
 
 def history(tx: Transaction, root: str | None) -> History:
     tasks = listing.listing(tx, root, STATUSES, archived=0)
-    return History(tx.now, tasks, dashboard.latest_attempts(tx, root, MOST_ATTEMPTS))
+    return History(tx.now, tasks, dashboard.latest_attempts(tx, root, MOST_ATTEMPTS), pace(tx))

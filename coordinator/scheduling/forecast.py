@@ -1,6 +1,7 @@
 """How long a fleet would take, by simulating the order that claims use.
 
 Every agent is taken to have every skill, and a person to do their own tasks, and answer questions, without delay.
+Once runs have completed a few tasks, estimates are scaled by their `Pace`, and each task is followed by a check.
 """
 
 from bisect import bisect_left
@@ -14,6 +15,7 @@ from typing import TYPE_CHECKING
 
 from datalayer import Task
 from datalayer.model import validation
+from datalayer.model.records import Pace
 
 if TYPE_CHECKING:
     from coordinator.scheduling.graph import TaskGraph
@@ -25,15 +27,15 @@ File = tuple[str, str]
 
 
 class Forecast:
-    def __init__(self, graph: "TaskGraph", now: datetime) -> None:
-        self.graph, self._now = graph, now
+    def __init__(self, graph: "TaskGraph", now: datetime, pace: Pace | None = None) -> None:
+        self.graph, self._now, self._pace = graph, now, pace or Pace()
         self._known: dict[int, int] = {}
         self._never_short: tuple[int, int] | None = None
         """The most agents that are ever busy at once, and how long that many or more take."""
 
     @cached_property
     def _work(self) -> "_Work":
-        return _Work(*self.graph._network(), self._now)  # noqa: SLF001 - it is no part of the public API
+        return _Work(*self.graph._network(), self._now, self._pace)  # noqa: SLF001 - it is no part of the public API
 
     def minutes(self, agents: int) -> int:
         """The time until the last task is done."""
@@ -69,9 +71,9 @@ class Forecast:
 class _Work:
     """A leaf is known by its position in the claim order, so that the smallest goes first."""
 
-    def __init__(self, tasks: list[Task], followers: list[list[int]], now: datetime) -> None:
+    def __init__(self, tasks: list[Task], followers: list[list[int]], now: datetime, pace: Pace) -> None:
         self.tasks = tasks
-        self.takes: list[float] = [task.minutes for task in tasks]
+        self.takes: list[float] = [task.minutes * (1 if task.assignee == "human" else pace.scale) for task in tasks]
         self.held = [node for node, task in enumerate(tasks) if task.lease_until]
         for node in self.held:
             spent = (now - (tasks[node].claimed_at or now)).total_seconds() / 60
@@ -88,6 +90,12 @@ class _Work:
 
         # A schedule is one more node for its task to wait on, which ends at a fixed time.
         self.followers = followers
+        # So is a check, which keeps the task's dependents waiting and no agent busy.
+        self.checks: dict[int, float] = {}
+        for node in (node for node in range(len(tasks)) if pace.check_minutes and node not in self.for_person):
+            self.checks[len(followers)] = pace.check_minutes
+            followers.append(followers[node])
+            followers[node] = [len(followers) - 1]
         self.timers: list[tuple[float, int]] = []
         for node, task in enumerate(tasks):
             if task.not_before:
@@ -99,7 +107,7 @@ class _Work:
                 self.waits[follower] += 1
         for node in (*self.held, *(timer for _, timer in self.timers)):
             self.waits[node] = -1
-        self.keeps_one_busy = not (self.held or self.for_person or self.timers)
+        self.keeps_one_busy = not (self.held or self.for_person or self.timers) and pace == Pace()
 
 
 def _simulate(work: _Work, agents: int, ended: dict[int, float]) -> tuple[float, int]:
@@ -115,7 +123,7 @@ def _simulate(work: _Work, agents: int, ended: dict[int, float]) -> tuple[float,
     while True:
         for node in released:
             if node >= leaves or node in work.for_person:
-                heappush(ends, (now + takes[node] if node < leaves else now, node))
+                heappush(ends, (now + (takes[node] if node < leaves else work.checks.get(node, 0)), node))
             else:
                 heappush(files.ready, node)
         # Group nodes end at once, and what they release must be on offer before anyone chooses.

@@ -19,7 +19,7 @@ from datalayer.memory import without_collection
 from datalayer.model import validation
 from datalayer.model.records import DEFAULT_BACKOFF, DEFAULT_LEASE
 from datalayer.model.terms import Terms, make_terms
-from datalayer.tasks import claims, lifecycle, rows, selection
+from datalayer.tasks import attempts, claims, lifecycle, rows, selection
 from datalayer.tasks.claims import Hold
 
 # What a worker's loop does not need is imported where it is used: agents start a process for every step.
@@ -247,7 +247,7 @@ class Coordinator:
     def forecast(self, plan: str | None = None) -> "Forecast":
         from coordinator.scheduling.forecast import Forecast
 
-        return Forecast(self.graph(plan), self.data.now())
+        return Forecast(self.graph(plan), *self._store.read(lambda tx: (tx.now, attempts.pace(tx))))
 
     def progress(self, plan: str | None = None) -> "Progress":
         """How far each epic is, who holds what, and what is stuck."""

@@ -1,17 +1,20 @@
 """The operations that the fronts need beyond the public API. They may change in any release."""
 
 import builtins
+import re
 from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from coordinator.service.coordinator import Coordinator
 from datalayer import Claim, IllegalTransition, Proof, Refused, Task
+from datalayer.engine.transaction import Transaction
 from datalayer.model import validation
-from datalayer.model.records import Attempt
+from datalayer.model.records import Attempt, Pace
 from datalayer.model.states import state_of
 from datalayer.model.terms import Terms
 from datalayer.registries import organisations
-from datalayer.tasks import attempts, claims, rows, selection
+from datalayer.tasks import attempts, claims, lifecycle, rows, selection
 
 # What a worker's loop does not need is imported where it is used: agents start a process for every step.
 if TYPE_CHECKING:
@@ -26,6 +29,7 @@ if TYPE_CHECKING:
     from datalayer.model.pages import Filter, Page
 
 T = TypeVar("T")
+MOST_SHARED_FILES = 100
 AWAITING_TRIAGE = ("inbox", "scheduled", "needs_human", "failed")
 
 
@@ -96,6 +100,62 @@ class Service(Coordinator):
     def record_attempt(self, claim: Claim | Proof, **values: Any) -> Task:
         """Note the stage, session, usage or commit of the attempt that is under way."""
         return self._holding(claim, lambda tx, hold: attempts.record(tx, hold.task.id, **values))
+
+    def complete_with_commit(self, claim: Claim, result: str, commit: str | None) -> Task:
+        def work(tx: Transaction) -> Task:
+            task = claims.complete(tx, claim, result)[0].task
+            attempts.record(tx, task.id, commit=commit)
+            rows.change(tx, [task], commit_id=commit)
+            task.commit = commit
+            return task
+
+        validation.required(result, "result")
+        return self._store.write(work)
+
+    def hand_back(self, claim: Claim | Proof, why: str, conflicts: Sequence[str] = ()) -> Task:
+        """`release`, with a reason for the next brief. The task gains the files that it had `conflicts` in, so that it
+        takes turns with others that did."""
+        from datalayer.tasks import edits
+
+        def act(tx: Transaction, hold: claims.Hold) -> None:
+            lifecycle.move(tx, [hold.task], "released", why, **({"note": why} if why else {}))
+            files = [*hold.task.files, *(path for path in conflicts[:MOST_SHARED_FILES] if _is_file_name(path))]
+            edits.change(tx, [hold.task], {"files": validation.files(files)}, "it conflicted there")
+
+        return self._holding(claim, act)
+
+    def flag(self, task_id: str, flags: Sequence[tuple[str, str]]) -> None:
+        """Log things about a task's change that a person should look at, each a kind and a detail."""
+
+        def work(tx: Transaction) -> None:
+            for kind, detail in flags:
+                tx.log(task_id, "flagged", re.sub(validation.NOT_TEXT, "\ufffd", f"{kind}: {detail}"))
+
+        if flags:
+            self._store.write(work)
+
+    def edited_since(self, task_id: str, time: datetime) -> bool:
+        """Whether its title or its description has changed."""
+        edits = (it.detail for it in self.data.events.list(task_id) if it.kind == "edited" and it.time >= time)
+        return any("title" in fields or "description" in fields for fields in edits)
+
+    def lineage(self, task_id: str) -> builtins.list[str]:
+        """The ids of the groups around a task, nearest first."""
+        return [it.id for it in reversed(self._store.read(lambda tx: rows.ancestors(tx, rows.get(tx, task_id))))]
+
+    def plan_files(self) -> builtins.list[str]:
+        """The paths, within this repository, of the plans that were loaded from it."""
+        from datalayer.registries import sources
+
+        here = self._store.read(lambda tx: sources.select(tx, "repository = :here", here=self.repository))
+        return [source.path for source in here if source.path]
+
+    def pace(self) -> Pace:
+        return self._store.read(attempts.pace)
+
+    def under_way(self) -> dict[str, Attempt]:
+        """The attempt on each held task."""
+        return self._store.read(attempts.under_way)
 
     def ended_by(self, claim: Claim) -> str | None:
         return self._store.read(lambda tx: claims.ended_by(tx, claim))
@@ -219,3 +279,8 @@ class Service(Coordinator):
         from datalayer.compat.claude_queue import Messages
 
         return Messages(self._store, client)
+
+
+def _is_file_name(path: str) -> bool:
+    """Whether the store can hold it as one."""
+    return len(path) <= 500 and path.isprintable()

@@ -74,6 +74,8 @@ class Task:
     """The option that it has from each of the organisation's select lists."""
     blockers: int = 0
     """Its unmet dependencies, plus one if its parent has any blockers."""
+    commit: str | None = None
+    """The commit that a run landed it with."""
 
     @property
     def claimable(self) -> bool:
@@ -146,6 +148,7 @@ class Attempt(NamedTuple):
     ended_at: datetime | None
     phase: str | None
     """The stage of a run that it has reached."""
+    phase_at: datetime | None
     outcome: str | None
     """The move that ended it, such as "completed" or "expired", or "split"."""
     session: str | None
@@ -157,6 +160,15 @@ class Attempt(NamedTuple):
     log: str | None
     detail: str | None
     """Why it ended, unless it was completed."""
+
+
+class Pace(NamedTuple):
+    """How long the tasks of runs have really taken."""
+
+    scale: float = 1
+    """The time that jobs took over their estimates."""
+    check_minutes: float = 0
+    """From the end of a job until its task was complete."""
 
 
 class Vertex(NamedTuple):

@@ -5,16 +5,25 @@ from typing import Any
 
 from datalayer.engine.transaction import Transaction
 from datalayer.model import validation
-from datalayer.model.records import Attempt, Task, from_millis
+from datalayer.model.records import DEFAULT_MINUTES, Attempt, Pace, Task, from_millis
 
 MOST_DETAIL = 2000
-COLUMNS = """item_id, number, agent, started_at, ended_at, phase, outcome, session,
+COLUMNS = """item_id, number, agent, started_at, ended_at, phase, phase_at, outcome, session,
     cost_microdollars, input_tokens, output_tokens, commit_id, log, detail"""
 LAST_NUMBER = "(SELECT max(number) FROM attempts WHERE item_id = :id)"
 BEGIN = f"""
 INSERT INTO attempts (item_id, number, agent, started_at) VALUES (:id, coalesce({LAST_NUMBER}, 0) + 1, :agent, :now)"""
 END = """
 UPDATE attempts SET ended_at = :now, outcome = :outcome, detail = :detail WHERE item_id = :id AND ended_at IS NULL"""
+LEAST_MEASURED, MOST_MEASURED = 3, 50
+FINISHED = """
+SELECT items.estimated_minutes, (
+        SELECT CAST(sum(coalesce(it.work_ended_at, it.ended_at) - it.started_at) AS {int}) FROM attempts it
+        WHERE it.item_id = done.item_id AND it.number <= done.number AND it.phase IS NOT NULL
+    ), done.ended_at - done.work_ended_at
+FROM attempts done JOIN items ON items.id = done.item_id
+WHERE done.work_ended_at IS NOT NULL AND done.outcome = 'completed' AND items.org = :org
+ORDER BY done.work_ended_at DESC LIMIT :most"""
 RESUME = f"""
 UPDATE attempts SET ended_at = NULL, outcome = NULL, detail = NULL WHERE item_id = :id AND number = {LAST_NUMBER}"""
 
@@ -33,6 +42,10 @@ def end(tx: Transaction, tasks: Sequence[Task], outcome: str, why: str) -> None:
 def record(tx: Transaction, task_id: str, **values: Any) -> None:
     """Set fields of the task's latest attempt, under the names that `Attempt` gives them."""
     columns = dict(_stored(name, value) for name, value in values.items())
+    if "phase" in values:
+        columns["phase_at"] = tx.millis
+    if values.get("phase") == "check":
+        columns["work_ended_at"] = tx.millis
     assignments = ", ".join(f"{column} = :{column}" for column in columns)
     tx.run(f"UPDATE attempts SET {assignments} WHERE item_id = :id AND number = {LAST_NUMBER}", id=task_id, **columns)
 
@@ -46,11 +59,26 @@ def _stored(name: str, value: Any) -> tuple[str, Any]:
 def select(tx: Transaction, where: str, **arguments: Any) -> list[Attempt]:
     found = []
     for row in tx.rows(f"SELECT {COLUMNS} FROM attempts WHERE {where}", **arguments):
-        id, number, agent, started, ended, phase, outcome, session, cost, *rest = row
-        times = from_millis(started), None if ended is None else from_millis(ended)
-        found.append(Attempt(id, number, agent, *times, phase, outcome, session, cost and cost / 10**6, *rest))
+        id, number, agent, started, ended, phase, since, outcome, session, cost, *rest = row
+        times = from_millis(started), ended and from_millis(ended), phase, since and from_millis(since)
+        found.append(Attempt(id, number, agent, *times, outcome, session, cost and cost / 10**6, *rest))
     return found
 
 
 def of(tx: Transaction, task_id: str) -> list[Attempt]:
     return select(tx, "item_id = :id ORDER BY number", id=task_id)
+
+
+def under_way(tx: Transaction) -> dict[str, Attempt]:
+    held = "SELECT id FROM items WHERE lease_until IS NOT NULL AND org = :org"
+    return {it.task_id: it for it in select(tx, f"item_id IN ({held}) AND ended_at IS NULL")}
+
+
+def pace(tx: Transaction) -> Pace:
+    """From the tasks that runs have completed lately. Their earlier attempts count as work too."""
+    latest = tx.rows(FINISHED, most=MOST_MEASURED)
+    if len(latest) < LEAST_MEASURED:
+        return Pace()
+    estimated = sum(DEFAULT_MINUTES if minutes is None else minutes for minutes, _, _ in latest)
+    worked, checked = (sum(row[column] for row in latest) / 60_000 for column in (1, 2))
+    return Pace(worked / estimated if estimated else 1, checked / len(latest))

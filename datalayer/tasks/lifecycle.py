@@ -55,7 +55,7 @@ def _entering(tx: Transaction, before: Status, after: Status) -> dict[str, Any]:
     if after in CLOSED:
         values["closed_at"] = tx.now
     if before in CLOSED:
-        values.update(closed_at=None, archived=False, result=None)
+        values.update(closed_at=None, archived=False, result=None, commit_id=None)
     return values
 
 

@@ -114,6 +114,7 @@ def _details(task: Task, logs: list[str]) -> Iterator[str]:
         "Project": task.project,
         "Attempts": task.attempts and f"{task.attempts} used of {task.max_attempts or 'any number'}",
         "Line": task.line,
+        "Commit": task.commit,
         **{label: time and f"{time:%F %T} UTC" for label, time in times.items()},
     }
     for label, value in facts.items():

@@ -1,7 +1,9 @@
 """`jetpack run`."""
 
+import os
 import shlex
 import signal
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -16,7 +18,7 @@ from coordinator.cli.session import Session, read_text, say
 from coordinator.fleet.runner import Ending, Runner
 from coordinator.fleet.settings import Crew, Settings, crew, read_fleet
 from coordinator.render.words import count
-from datalayer import Invalid
+from datalayer import Invalid, StoreError
 from datalayer.model import validation
 from datalayer.model.records import DEFAULT_BACKOFF
 from datalayer.model.transitions import OPEN
@@ -24,6 +26,7 @@ from datalayer.model.transitions import OPEN
 DEFAULT_BRANCH = "jetpack/work"
 DEFAULT_LEASE = timedelta(minutes=5)
 SHORTEST_LEASE = timedelta(seconds=1)
+GIVE_UP_SECONDS = 10
 EXIT_CODES = {"drained": 0, "broken": 1, "stuck": 5, "interrupted": 130}
 
 
@@ -38,10 +41,18 @@ def run(
     skills: Annotated[list[str] | None, Option("--skills", metavar="A,B", help="The workers' skills.")] = None,
     lane: Annotated[str, Option("--lane", metavar="LANE", help="The lane to work in.")] = "default",
     plan: Plan = None,
-    worktrees: Annotated[bool, Option("--worktrees", help="Give each attempt a worktree, and merge it.")] = False,
+    worktrees: Annotated[bool, Option("--worktrees", help="Give each attempt a worktree, and land it.")] = False,
     branch: Annotated[str | None, Option(metavar="NAME", help=f"Merge into this. Default: {DEFAULT_BRANCH}.")] = None,
     setup: Annotated[str | None, Option(metavar="CMD", help="Prepares each fresh worktree.")] = None,
     verify: Annotated[str | None, Option(metavar="CMD", help="Must pass before a task is complete.")] = None,
+    verify_jobs: Annotated[
+        int | None, Option(metavar="N", min=1, help="Checks that may run at once. Default: one for each worker.")
+    ] = None,
+    batch: Annotated[int, Option(metavar="N", min=1, help="Waiting changes that one check may cover.")] = 1,
+    keep_work: Annotated[
+        bool | None, Option("--keep-work/--no-keep-work", help="Go on from earlier work. Default: only with a preset.")
+    ] = None,
+    no_base_check: Annotated[bool, Option("--no-base-check", help="Do not check the untouched base.")] = False,
     timeout: Annotated[timedelta | None, duration("--timeout", help="Fail a command that takes longer.")] = None,
     backoff: Annotated[timedelta | None, duration("--backoff", help="The first wait to retry. Default: 10s.")] = None,
     attempts: Annotated[int | None, Option(metavar="N", min=0, help="The cap for each task; 0 for none.")] = None,
@@ -65,6 +76,10 @@ def run(
     """
     if (branch or setup) and not worktrees:
         raise BadParameter("--branch and --setup need --worktrees")
+    if (verify_jobs or batch > 1) and not worktrees:
+        raise BadParameter("--verify-jobs and --batch need --worktrees")
+    if batch > 1 and "JETPACK_TASK_ID" in (verify or ""):
+        raise BadParameter("one check cannot cover a batch if --verify is about JETPACK_TASK_ID")
     if bool(fleet) == bool(command or preset) or (fleet and (size or skills)):
         raise BadParameter("give a command after --, or --preset, or else --fleet with no -n or --skills")
     settings = Settings(
@@ -78,15 +93,14 @@ def run(
         setup=setup,
         branch=(branch or DEFAULT_BRANCH) if worktrees else None,
         watch=watch,
+        verify_jobs=verify_jobs,
+        batch=batch,
+        keep_work=keep_work,
+        base_check=not no_base_check,
     )
     view = FleetView(session, plan)
     jetpack = session.open(actor=agent)
-    runner = Runner(jetpack, settings, session.address(), session.org, view.tell)
-    if runner.repository and all(apart := runner.repository.apart()):
-        say(
-            f"warning: jobs start from {settings.branch}, which lacks {apart[0]:,} of your commits. "
-            "To give them those, merge it first, or name a new --branch"
-        )
+    runner = Runner(jetpack, settings, session.address(), view.tell, view.warn)
     with _interrupts_go_to(runner, view), view.following(runner):
         ending = runner.run()
     elsewhere = len(jetpack.data.tasks.list(OPEN, plan=plan, leaves_only=True)) if ending.reason == "drained" else 0
@@ -107,13 +121,23 @@ def _interrupts_go_to(runner: Runner, view: FleetView) -> Iterator[None]:
         runner.interrupt(now=number != signal.SIGINT)
         if runner.interrupts == 1:
             view.wind_down()
+        elif not last_resort.ident:
+            last_resort.start()
 
+    # A suspended process may hold the store's lock for good. The jobs are stopped by then, and the next run tidies up.
+    last_resort = threading.Timer(GIVE_UP_SECONDS, os._exit, [EXIT_CODES["interrupted"]])
+    last_resort.daemon = True
     # Under nohup, a hang-up stays ignored.
     hang_up = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]
     before = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM, *hang_up)}
     try:
         yield
+    except StoreError:
+        if runner.interrupts < 2:
+            raise
+        raise KeyboardInterrupt from None  # It gave up waiting for the store because it was told to stop.
     finally:
+        last_resort.cancel()
         for number, handler in before.items():
             signal.signal(number, handler)
 

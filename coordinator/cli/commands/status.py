@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from datetime import datetime
 from math import ceil
 from typing import Annotated, Any, Literal
 
@@ -13,12 +14,13 @@ from coordinator.cli.render.layout import bar, fit, heading, paint, width, wrap
 from coordinator.cli.session import EMPTY, Session, printable
 from coordinator.render import diagrams
 from coordinator.render.durations import format_minutes
-from coordinator.render.json import forecast_json
+from coordinator.render.json import attempt_json, forecast_json
 from coordinator.render.words import count
 from coordinator.reports.progress import Progress, Stuck
 from coordinator.scheduling.forecast import DEFAULT_AGENTS, Forecast
 from datalayer import Task
 from datalayer.model.hierarchy import in_file_order, without_dropped
+from datalayer.model.records import Attempt
 
 Root = Annotated[str | None, Argument(metavar="[ID]", help="Only this plan or group.")]
 MAX_SECTIONS = 60
@@ -54,7 +56,9 @@ def status(session: Session, id: Root = None, plan: Plan = None) -> None:
     Example:
       jetpack status
     """
-    progress = session.open().progress(id or plan)
+    jetpack = session.open()
+    progress, under_way = jetpack.progress(id or plan), jetpack.under_way()
+    attempts = {task.id: under_way[task.id] for task in progress.held if task.id in under_way}
 
     def stuck(found: list[Stuck]) -> list[dict[str, Any]]:
         return [{"task": task, "reason": reason, "holdsBack": held} for task, reason, held in found]
@@ -63,15 +67,16 @@ def status(session: Session, id: Root = None, plan: Plan = None) -> None:
         "counts": progress.counts,
         "sections": [{"item": item, "counts": counts} for item, counts in progress.sections],
         "held": progress.held,
+        "attempts": [{"id": id, **attempt_json(it), "phaseSince": it.phase_at} for id, it in attempts.items()],
         "needsPerson": stuck(progress.needs_person),
         "needsAgent": stuck(progress.needs_agent),
     }
-    session.answer(data, lambda: _status_lines(progress) if progress.counts else [])
+    session.answer(data, lambda: _status_lines(progress, attempts) if progress.counts else [])
     if not progress.counts:
         session.say_none(EMPTY)
 
 
-def _status_lines(progress: Progress) -> Iterator[str]:
+def _status_lines(progress: Progress, attempts: dict[str, Attempt]) -> Iterator[str]:
     sections = [(f"{'  ' * item.depth}{item.id}", item.title, counts) for item, counts in progress.sections]
     for label, title, counts in sections[:MAX_SECTIONS] + [("", "Loose tasks", progress.loose)] * bool(progress.loose):
         yield _progress_row(f"{label} {title}" if label else title, counts)
@@ -83,7 +88,8 @@ def _status_lines(progress: Progress) -> Iterator[str]:
         yield from heading("Working")
     for task in progress.held:
         left = ceil(((task.lease_until or progress.now) - progress.now).total_seconds() / 60)
-        aside = f"  [{task.assigned_agent}; lease ends in {format_minutes(left)}]"
+        stage = _stage(attempts.get(task.id), progress.now)
+        aside = f"  [{task.assigned_agent}; {stage}lease ends in {format_minutes(left)}]"
         yield from wrap(task.title, (aside, "blue"), lead=((f"  {task.id}  ", "dim"),))
     yield from _needs_person(progress.needs_person)
     if progress.needs_agent:
@@ -95,6 +101,16 @@ def _status_lines(progress: Progress) -> Iterator[str]:
             (f"  [{first}{', …' * (number > 1)}]", "dim"),
             lead=(("  ", ""),),
         )
+
+
+def _stage(attempt: Attempt | None, now: datetime) -> str:
+    def age(since: datetime) -> str:
+        seconds = max(int((now - since).total_seconds()), 0)
+        return f"{seconds}s" if seconds < 120 else format_minutes(seconds // 60)
+
+    if not (attempt and attempt.phase and attempt.phase_at):
+        return ""
+    return f"stage {attempt.phase} for {age(attempt.phase_at)}, {age(attempt.started_at)} in all; "
 
 
 def _progress_row(label: str, counts: Counter[str]) -> str:
@@ -186,7 +202,7 @@ def forecast(
     jetpack = session.open()
     tasks = jetpack.list(plan=id or plan)
     analysis = TaskGraph(tasks)
-    expected = Forecast(analysis, jetpack.data.now())
+    expected = Forecast(analysis, jetpack.data.now(), jetpack.pace())
     data = forecast_json(expected, agents)
     if format == "svg":
         from coordinator.render.svg import markup, timeline

@@ -10,10 +10,10 @@ from datetime import UTC, datetime
 
 import typer
 
-from coordinator.cli.render.layout import bar, fit, paint, row, width
-from coordinator.cli.session import Session
-from coordinator.fleet.attempt import KEPT, NO_CHANGE
+from coordinator.cli.render.layout import bar, fit, paint, row, width, wrap
+from coordinator.cli.session import Session, printable, say
 from coordinator.fleet.runner import Runner, Step
+from coordinator.fleet.stages import KEPT, NO_CHANGE
 from coordinator.render.durations import format_minutes
 from coordinator.render.words import count
 from datalayer import StoreError
@@ -21,6 +21,7 @@ from datalayer import StoreError
 MOST_WORKER_ROWS = 16
 COLOURS = {"started": "blue", "completed": "green", "failed": "red", "broken": "red"}
 WORDS = {"needs_human": "asked", "pending_retry": "failed"}
+DOING = {"prepare": "preparing", "work": "working", "capture": "saving", "check": "checking", "land": "landing"}
 WINDING_DOWN = "Letting running jobs finish. Ctrl-C again stops them."
 
 
@@ -37,15 +38,24 @@ class FleetView:
             with suppress(OSError):
                 os.write(2, f"\n{WINDING_DOWN}\n".encode())
 
+    def warn(self, message: str) -> None:
+        if self._live:
+            self._print(paint(printable(f"warning: {message}"), "yellow"))
+        else:
+            say(f"warning: {message}")
+
     def tell(self, step: Step) -> None:
-        kind, task, detail, log = step
+        kind, task, detail, log, flags = step
         word = kind if kind != "overtaken" else WORDS.get(task.status, task.status) if task.claimable else "split"
         title = f"{task.title} ({detail})" if kind in ("started", "recovered") else task.title
         if detail.startswith(NO_CHANGE):
             title = f"{NO_CHANGE} {title}"
         cells = (f"{datetime.now(UTC):%T}", "dim"), (word.ljust(9), COLOURS.get(word, "yellow")), (task.id, "dim")
         self._print(row(*cells, last=title))
-        if word in ("failed", "asked") and log:
+        for flag in flags:
+            for line in wrap(f"{flag.kind.replace('_', ' ')}: {flag.detail}", lead=((" " * 10, ""),)):
+                self._print(paint(line, "yellow"))
+        if word in ("failed", "asked", "conflict") and log:
             said = [line[:300] for line in (detail or task.note or word).splitlines() if line.strip()]
             final = ["No attempts are left."] * (task.status == "failed")
             last = said[-2:] if said[-1].startswith(KEPT) else said[-1:]
@@ -84,7 +94,7 @@ class FleetView:
                 rest = max(0.5, 10 * (time.monotonic() - start))
 
     def _panel(self, runner: Runner) -> Iterator[str]:
-        running = runner.running.copy()
+        running = runner.running
         failures = runner.counts["failed"]
         yield ""
         yield self._progress + paint(f", {count(failures, 'failure')}" * bool(failures), "red")
@@ -93,9 +103,11 @@ class FleetView:
             if attempt := running.get(worker):
                 minutes, seconds = divmod(int(time.monotonic() - attempt.started), 60)
                 doing = fit(f"{attempt.task.id} {attempt.task.title}", max(width() - widest - 23, 10))
-                phase = paint(attempt.phase.ljust(9), "blue")
+                phase = paint(DOING.get(attempt.phase, attempt.phase).ljust(9), "blue")
                 yield f"{fit(worker, widest)}  {minutes:>3}:{seconds:02d}  {phase}  {doing}"
             else:
                 yield paint(f"{fit(worker, widest)}          idle", "dim")
+        if queued := [attempt for attempt in list(runner.attempts) if not attempt.needs_worker]:
+            yield fit(f"In the merge queue: {', '.join(attempt.task.id for attempt in queued)}", width())
         if runner.interrupts == 1:
             yield paint(WINDING_DOWN, "yellow")

@@ -46,7 +46,7 @@ def draw(
     now, tasks = history.now, history.tasks
     title = min(tasks, key=lambda task: task.depth).title if root and tasks else "Timeline"
     graph = TaskGraph(tasks)
-    forecast, critical = Forecast(graph, now), graph.critical_path()
+    forecast, critical = Forecast(graph, now, history.pace), graph.critical_path()
     past = _past(history)
     rows = _with_future(past, forecast.schedule(agents), agents)
     minutes = forecast.minutes(agents)

@@ -98,6 +98,8 @@ STEPS = [
         started_at {int} NOT NULL,
         ended_at {int},
         phase {text},
+        phase_at {int},
+        work_ended_at {int},
         outcome {text},
         session {text},
         cost_microdollars {int},
@@ -111,7 +113,9 @@ STEPS = [
     ) {keyed}""",
     # Every attempt is updated soon after it is inserted. With room on its page, that touches no index.
     {"postgres": "ALTER TABLE attempts SET (fillfactor = 70)"},
+    "CREATE INDEX attempts_of_runs ON attempts (work_ended_at) WHERE work_ended_at IS NOT NULL",
     _attempts_from_events,
+    "ALTER TABLE items ADD COLUMN commit_id {text}",
     # `origin` keeps one meaning: what a plan file said of the item.
     "ALTER TABLE items ADD COLUMN imported_as {text}",
     "ALTER TABLE items ADD COLUMN laneq_fields {text}",

@@ -306,3 +306,11 @@ def test_a_bad_import_names_its_line_and_writes_nothing(cli, tmp_path, text, mes
     (tmp_path / "data.json").write_text(text)
     assert message in cli("import", "data.json", code=1).err
     assert not (tmp_path / ".jetpack").exists()
+
+
+def test_subtasks_that_are_nested_too_deep_are_kept_with_a_warning(jetpack):
+    task = {"id": 1, "title": "innermost", "status": "pending"}
+    for _ in range(40):
+        task = {"id": 1, "title": "outer", "status": "pending", "subtasks": [task]}
+    imported = import_text(jetpack, json.dumps({"tasks": [task]}), dry_run=False)
+    assert (imported.added, ["too deep" in message for _, message in imported.warnings]) == (41, [True])

@@ -1,0 +1,135 @@
+"""Runs `--verify` on a clean checkout of one commit. Checkouts are used again, so that `--setup` stays cheap."""
+
+import re
+import threading
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from itertools import count
+from math import ceil, inf
+from pathlib import Path
+from typing import BinaryIO
+
+from coordinator.fleet.checkouts import Checkout, Project
+from coordinator.fleet.environments import ignored
+from coordinator.fleet.git import capture, trees
+from coordinator.fleet.git.repository import GitError
+from coordinator.fleet.git.worktrees import remove
+from coordinator.fleet.processes import Launcher, Watchdog
+from coordinator.fleet.shell import CommandResult, Shell
+from coordinator.fleet.workspace import Workspace
+
+# A check is stopped after this many times the longest that has passed, but never sooner than the least.
+TIMES_USUAL, LEAST_SECONDS = 10, 20
+
+
+class CheckCheckout(Checkout):
+    slot = 0
+    commit: str | None = None
+    """What it has checked out, unless it is not fit to be used again."""
+    from_setup: Sequence[str] = ()
+
+    def reset(self, commit: str) -> bool:
+        """Leave the commit's files, and of the rest only what the last setup made. Returns whether that may be so."""
+        earlier, self.commit = self.commit, None
+        if earlier:
+            try:
+                return self._reuse(earlier, commit)
+            except (GitError, OSError):
+                pass  # A check may have done anything to its checkout.
+        self.remove()
+        self.create(commit)
+        return False
+
+    def _reuse(self, earlier: str, commit: str) -> bool:
+        kept = self.from_setup
+        # What a setup built from a file that has gone would outlive it.
+        if kept and any(it.new.mode == trees.ABSENT for it in trees.diff(self.worktree.repository, earlier, commit)):
+            kept = list(filter(ignored.is_dependency, kept))
+        self.worktree.switch(commit)
+        for path in self.worktree.untracked(only_ignored=False):
+            if not capture.is_under(path, kept):
+                self._remove_except(path, kept)
+        self.borrow_packages()
+        return bool(self._project.setup)
+
+    def _remove_except(self, path: str, kept: Sequence[str]) -> None:
+        if not any(name.startswith(path) for name in kept) or not path.endswith("/"):
+            return remove(self.path / path)
+        for entry in (self.path / path).iterdir():
+            if not capture.is_under(inner := path + entry.name + "/" * entry.is_dir(), kept):
+                self._remove_except(inner, kept)
+        return None
+
+
+class Checker:
+    """Threads may share one."""
+
+    def __init__(self, project: Project, verify: str, workspace: Workspace, watchdog: Watchdog) -> None:
+        self._project, self._verify, self._workspace, self._watchdog = project, verify, workspace, watchdog
+        self._mutex = threading.Lock()
+        self._idle: list[CheckCheckout] = []
+        self._opened = ExitStack()
+        self._longest_passed: float | None = None
+
+    def check(
+        self,
+        commit: str,
+        launcher: Launcher,
+        variables: Mapping[str, str],
+        log: BinaryIO,
+        overlays: Sequence[Path] = (),
+        patience: int = 1,
+    ) -> CommandResult:
+        """`overlays` hold ignored files that are laid over the checkout. `patience` multiplies the time limit."""
+        checkout = self._take()
+        try:
+            shell, result = self._prepare(checkout, commit, launcher, variables, log)
+            if result and result.failure:
+                return result
+            if self._project.setup:
+                checkout.from_setup = checkout.worktree.untracked(only_ignored=True)
+            for overlay in overlays:
+                ignored.lay_over(overlay, checkout.folder)
+            checkout.commit = None if overlays else commit
+            usual = self._longest_passed
+            limit = inf if usual is None else patience * ceil(max(TIMES_USUAL * usual, LEAST_SECONDS))
+            result = shell.run("verify", checkout.with_own_python(self._verify), limit=limit)
+            if not result.failure:
+                self._longest_passed = max(self._longest_passed or 0, result.ended.seconds)
+            return result._replace(command=self._verify, output=result.output.replace(f"{checkout.path}/", ""))
+        finally:
+            self._idle.append(checkout)
+
+    def _prepare(
+        self, checkout: CheckCheckout, commit: str, launcher: Launcher, variables: Mapping[str, str], log: BinaryIO
+    ) -> tuple[Shell, CommandResult | None]:
+        while True:
+            reused, checkout.from_setup = checkout.reset(commit), ()
+            shell = checkout.shell(launcher, {**variables, "JETPACK_SLOT": str(checkout.slot)}, log)
+            result = checkout.set_up(shell, self._watchdog)
+            if not (reused and result and result.failure):  # Many a setup fails on meeting what it made last time.
+                return shell, result
+
+    def _take(self) -> CheckCheckout:
+        with self._mutex:
+            if self._idle:
+                return self._idle.pop()
+            candidates = (CheckCheckout(self._project, f"check-{number}") for number in count(1))
+            checkout = next(checkout for checkout in candidates if checkout.acquire(0))
+            self._opened.callback(checkout.release)
+            self._opened.enter_context(self._workspace.noting(checkout.folder))
+            self._opened.callback(checkout.remove)
+            checkout.slot = self._opened.enter_context(self._workspace.slot())
+            return checkout
+
+    def close(self) -> None:
+        self._opened.close()
+
+
+def fail_alike(one: CommandResult, other: CommandResult) -> bool:
+    """Numbers aside, since times and counts of tests differ from one run to the next."""
+
+    def signature(result: CommandResult) -> object:
+        return result.option, result.ended.status, re.sub(r"[\d.]+|=+", "", result.output).split("\n")[-3:]
+
+    return signature(one) == signature(other)

@@ -1,0 +1,65 @@
+"""A copy of the user's `node_modules` for each checkout, with workspace links pointed at that checkout.
+
+Links to the user's packages would not do: a tool could write through them, and Node follows them before it resolves
+a package's own imports, which leads back to the user's sources.
+"""
+
+import os
+import re
+import subprocess
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+MODULES = "node_modules"
+INSTALLS = re.compile(r"\b(npm|pnpm|yarn|bun)\b[^;&|]*\b(ci|install|i)\b|\byarn\s*($|[;&|]|--)")
+
+
+def installed(top: Path, manifests: Iterable[str]) -> list[Path]:
+    """The user's folders of packages, relative to their checkout: at its root, and beside each `package.json`."""
+    places = dict.fromkeys([Path(MODULES), *(Path(manifest).with_name(MODULES) for manifest in manifests)])
+    return [place for place in places if MODULES not in place.parent.parts and (top / place).is_dir()]
+
+
+def lend(top: Path, folders: Iterable[Path], checkout: Path) -> None:
+    """The root's folder goes beside the checkout. Node looks upward for it, and a job or a setup can make its own."""
+    for folder in folders:
+        copy = checkout.parent / folder if len(folder.parts) == 1 else checkout / folder
+        if copy.parent.is_dir() and not os.path.lexists(copy):
+            _copy(top, folder, copy, checkout)
+
+
+def repoint(top: Path, folders: Iterable[Path], checkout: Path) -> None:
+    """For after a setup that has linked to the user's packages, or has copied them with their links."""
+    for folder in folders:
+        if (own := checkout / folder).is_symlink() and own.resolve() == (top / folder).resolve():
+            own.unlink()
+            _copy(top, folder, own, checkout)
+        elif not own.is_symlink():
+            _repoint_links(top, own, own, checkout)
+
+
+def _copy(top: Path, folder: Path, copy: Path, checkout: Path) -> None:
+    # cp is many times quicker than shutil on small files, and shares their blocks where the file system can.
+    done = subprocess.run(["cp", "-RPp", f"{top / folder}/.", copy], capture_output=True, start_new_session=True)
+    if done.returncode:
+        raise OSError(f"cannot copy {top / folder}: {os.fsdecode(done.stderr[-300:]).strip()}")
+    _repoint_links(top, top / folder, copy, checkout)
+
+
+def _repoint_links(top: Path, original: Path, copy: Path, checkout: Path) -> None:
+    for link in _links(copy):
+        target = Path(os.path.normpath((original / link.relative_to(copy)).parent / os.readlink(link)))
+        if target.is_relative_to(original):
+            target = copy / target.relative_to(original)
+        elif target.is_relative_to(top) and not target.is_relative_to(checkout):
+            place = target.relative_to(top)
+            target = checkout.parent / place if place.parts[:1] == (MODULES,) else checkout / place
+        link.unlink()
+        link.symlink_to(os.path.relpath(target, link.parent))
+
+
+def _links(folder: Path) -> Iterator[Path]:
+    """Where package managers put them: among packages, scoped packages, commands, and pnpm's hoisted packages."""
+    for packages in (folder, folder / ".pnpm" / MODULES):
+        for pattern in ("*", "@*/*", ".bin/*"):
+            yield from [it for it in packages.glob(pattern) if it.is_symlink() and not it.parent.is_symlink()]

@@ -1,0 +1,144 @@
+"""A small virtual environment for each checkout, layered on the user's active one.
+
+`PYTHONPATH` would not do. An editable install's finder would still serve a module that the job deleted, and
+`pip install -e .` would point the user's own environment at a folder that is about to be removed.
+"""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+from urllib.parse import unquote, urlparse
+
+PROBE = """
+import json, os, site, sys, sysconfig
+sites = site.getsitepackages() + [site.getusersitepackages()] * bool(site.ENABLE_USER_SITE)
+print(json.dumps({
+    "prefix": sys.prefix, "executable": sys.executable, "version": "%d.%d" % sys.version_info[:2],
+    "base": os.path.realpath(getattr(sys, "_base_executable", sys.executable)),
+    "scripts": sysconfig.get_path("scripts"),
+    "sites": [path for path in sys.path if path in sites and os.path.isdir(path)],
+    "library": sysconfig.get_path("purelib", "posix_prefix", {"base": "."}),
+}))"""
+# An absolute path in a path file, or in the quotes of a finder module.
+ABSOLUTE_PATH = re.compile(r"""(?m)^/[^\r\n]*|(?<=['"])/[^'"\r\n]*""")
+
+
+def _text(file: Path, most: int = -1) -> str:
+    """Empty for anything but a file that can be read."""
+    with suppress(OSError):
+        if file.is_file():
+            with file.open("rb") as opened:
+                return os.fsdecode(opened.read(most))
+    return ""
+
+
+class PythonEnvironment:
+    def __init__(self, facts: Mapping[str, str], sites: list[Path], top: Path, search_path: list[str]) -> None:
+        self._facts, self._sites, self._top = facts, sites, top
+        self._prefix = Path(facts["prefix"]).resolve()
+        self.bin = Path(facts["executable"]).parent
+        self.library = Path(facts["library"])
+        self._files = dict(self._start_up_files())
+        self._links = {it.name: it.resolve() for site in sites for it in site.iterdir() if self._is_link_to_source(it)}
+        self._scripts = dict(self._scripts_in([*search_path, facts["scripts"]]))
+
+    @classmethod
+    def find(cls, top: Path, variables: Mapping[str, str]) -> Self | None:
+        """That of the first Python on the PATH, if there is one. `top` is the user's checkout."""
+        search_path = os.get_exec_path(variables)
+        found = (shutil.which(name, path=folder) for folder in search_path for name in ("python", "python3"))
+        with suppress(StopIteration, OSError, ValueError, IndexError, subprocess.SubprocessError):
+            command = [next(filter(None, found)), "-E", "-c", PROBE]
+            probe = subprocess.run(command, cwd=top, env=variables, capture_output=True, check=True, timeout=30)
+            facts = json.loads(probe.stdout.splitlines()[-1])
+            return cls(facts, list(map(Path, facts.pop("sites"))), top, search_path)
+        return None
+
+    def source(self, path: str | Path) -> Path | None:
+        """Where in the user's checkout a path is, if it is there and is no part of the environment."""
+        real = Path(os.path.realpath(path))
+        inside = real.is_relative_to(self._top) and not (real.is_relative_to(self._prefix) and self._is_in_checkout)
+        return real.relative_to(self._top) if inside else None
+
+    @property
+    def _is_in_checkout(self) -> bool:
+        return self._top in self._prefix.parents
+
+    def _is_link_to_source(self, entry: Path) -> bool:
+        return entry.is_symlink() and self.source(entry) is not None
+
+    def _start_up_files(self) -> Iterator[tuple[str, str]]:
+        """The path files, and the modules beside them that name the user's checkout, as an editable's finder does."""
+        for site in reversed(self._sites):
+            for file in site.glob("*.pth"):
+                lines = _text(file).splitlines()
+                as_is = ("#", "import ", "import\t")
+                yield file.name, "\n".join(it if it.startswith(as_is) else str(site / it) for it in lines if it.strip())
+            for file in site.glob("_*.py"):
+                if any(map(self.source, ABSOLUTE_PATH.findall(text := _text(file)))):
+                    yield file.name, text
+
+    def _scripts_in(self, folders: list[str]) -> Iterator[tuple[str, str]]:
+        """Those that this Python runs, but for jetpack, which must work whatever a job does."""
+        interpreter = re.compile(rf"{re.escape(str(self.bin))}/python[\d.]*")
+        seen = {"jetpack"}
+        for folder in dict.fromkeys(map(os.path.realpath, filter(os.path.isdir, folders))):
+            for file in (file for file in Path(folder).glob("*") if file.name not in seen):
+                if (head := _text(file, 400)).startswith("#!") and interpreter.search(head):
+                    seen.add(file.name)
+                    yield file.name, interpreter.sub("\0", _text(file), 1)
+
+    def sources(self) -> set[Path]:
+        """The parts of the user's checkout that editable installs point at."""
+        paths = [path for text in self._files.values() for path in ABSOLUTE_PATH.findall(text)]
+        return {source for path in (*paths, *self._links.values()) if (source := self.source(path)) is not None}
+
+    def copied_projects(self) -> list[str]:
+        """The packages that were installed from the user's checkout as copies, which no change can reach."""
+        found = []
+        for file in (file for site in self._sites for file in site.glob("*.dist-info/direct_url.json")):
+            with suppress(ValueError, LookupError):
+                origin = json.loads(_text(file))
+                path = unquote(urlparse(origin["url"]).path)
+                if not origin["dir_info"].get("editable") and self.source(path) is not None:
+                    found.append(file.parent.name.partition("-")[0])
+        return found
+
+    def layer(self, folder: Path, checkout: Path) -> None:
+        """Make the environment in `folder`, with editable installs pointed at `checkout`."""
+
+        def repointed(match: re.Match[str]) -> str:
+            return match[0] if (source := self.source(match[0])) is None else str(checkout / source)
+
+        base, scripts, library = Path(self._facts["base"]), folder / "bin", folder / self.library
+        for made in (scripts, library):
+            made.mkdir(parents=True)
+        (folder / "pyvenv.cfg").write_bytes(
+            os.fsencode(f"home = {base.parent}\ninclude-system-site-packages = false\n")
+        )
+        for name in ("python", "python3", f"python{self._facts['version']}"):
+            (scripts / name).symlink_to(base)
+        # Named to be read first. Python reads no path files in a folder that is added this way, hence the copies.
+        files = {"!jetpack.pth": "\n".join(map(str, self._sites))}
+        files |= {name: ABSOLUTE_PATH.sub(repointed, text) for name, text in self._files.items()}
+        for name, text in files.items():
+            (library / name).write_bytes(os.fsencode(text + "\n"))
+        for name, target in self._links.items():
+            (library / name).symlink_to(checkout / target.relative_to(self._top))
+        for name, text in self._scripts.items():
+            if not (script := scripts / name).exists():
+                script.write_bytes(os.fsencode(_run_by(text, scripts / "python")))
+                script.chmod(0o755)
+
+
+def _run_by(script: str, python: Path) -> str:
+    """`script` has a NUL where its interpreter is named. A first line cannot quote a path, so `env` finds one that
+    has a space: the layer is first on the PATH."""
+    spaced = " " in str(python) and script.startswith("#!\0")
+    return script.replace("\0", "/usr/bin/env python" if spaced else str(python))

@@ -1,0 +1,197 @@
+"""The user's repository, and the one integration branch that a run lands work on."""
+
+import fcntl
+import os
+import shutil
+import subprocess
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from datalayer import Invalid, JetpackError
+
+ATTEMPT_BRANCHES = "jetpack-attempt/"
+# It ends the committer's name of whatever a job does, which is how a reflog tells a job's doing from the user's.
+JOB_MARK = " (jetpack job)"
+LOCK_SECONDS = 5
+# The user's hooks and signing key are for their own commits, and would stall or fail an unattended one. The rest
+# would make git skip files, or refuse them, in a checkout that must be whole.
+SETTINGS = (
+    "core.hooksPath=/dev/null", "commit.gpgSign=false", "log.showSignature=false", "gc.auto=0",
+    "core.sparseCheckout=false", "index.sparse=false", "core.splitIndex=false", "core.fsmonitor=false",
+    "core.untrackedCache=false", "core.ignoreStat=false", "core.safecrlf=false", "submodule.recurse=false",
+    "core.quotePath=false", f"core.filesRefLockTimeout={LOCK_SECONDS * 1000}",
+)  # fmt: skip
+STAND_IN_AUTHOR = ("user.name=jetpack", "user.email=jetpack@localhost")
+# Set inside a git hook, these would point every command at the user's own checkout.
+CHECKOUT_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
+
+
+class GitError(JetpackError):
+    code = "git_error"
+
+
+class BranchUnusable(Invalid):
+    pass
+
+
+def environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in CHECKOUT_VARIABLES}
+
+
+def fields(output: str) -> list[str]:
+    """Of a command that was given -z."""
+    return output.split("\0")[:-1]
+
+
+def wait_for_lock(descriptor: int, seconds: float) -> bool:
+    """The wait is bounded, because the holder may be a runner that is suspended."""
+    deadline = time.monotonic() + seconds
+    while True:
+        with suppress(BlockingIOError):
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return True
+        if time.monotonic() >= deadline:
+            return False
+        time.sleep(0.005)
+
+
+class Repository:
+    def __init__(self, folder: Path, branch: str, warn: Callable[[str], None] = lambda message: None) -> None:
+        self.branch, self.ref, self.warn = branch, f"refs/heads/{branch}", warn
+        self.top, self._settings, self._environment = folder, list(SETTINGS), environment()
+        self._program = shutil.which("git") or ""
+        self._last_tip: str | None = None
+        try:
+            places = "--path-format=absolute", "--show-toplevel", "--git-common-dir", "--show-prefix"
+            top, common, self.prefix, _ = self.git("rev-parse", *places, "--verify", "HEAD").split("\n")
+        except (GitError, OSError, ValueError):
+            raise Invalid(
+                "--worktrees needs a git repository with a commit. Make one, or leave the option out"
+            ) from None
+        self.top, self.common = Path(top), Path(common)
+        try:
+            self.committer = self.git("var", "GIT_COMMITTER_IDENT").rpartition(" <")[0].removesuffix(JOB_MARK)
+        except GitError:
+            self.committer = "jetpack"
+            self._settings += STAND_IN_AUTHOR
+        self._environment["GIT_COMMITTER_NAME"] = self.committer
+
+    def git(
+        self,
+        *arguments: str,
+        inside: Path | None = None,
+        given: str = "",
+        variables: Mapping[str, str] | None = None,
+        whole: bool = False,
+    ) -> str:
+        """Returns what it printed, without the last line end unless that is wanted `whole`."""
+        settings = [word for setting in self._settings for word in ("-c", setting)]
+        # A session of its own keeps the first Ctrl-C, which is to let jobs finish, from reaching it.
+        outcome = subprocess.run(
+            [self._program, *settings, "-C", inside or self.top, *arguments],
+            input=os.fsencode(given),
+            capture_output=True,
+            env={**self._environment, **(variables or {})},
+            start_new_session=True,
+        )
+        if outcome.returncode:
+            said = (outcome.stderr or outcome.stdout).decode(errors="replace").strip()
+            raise GitError(f"git {arguments[0]} failed: {' '.join(said.split())[-500:]}")
+        output = os.fsdecode(outcome.stdout)
+        return output if whole else output.removesuffix("\n")
+
+    def succeeds(self, *arguments: str) -> bool:
+        return self.answer(*arguments) is not None
+
+    def answer(self, *arguments: str, inside: Path | None = None) -> str | None:
+        """None if the command fails."""
+        try:
+            return self.git(*arguments, inside=inside)
+        except GitError:
+            return None
+
+    @contextmanager
+    def changing_worktrees(self) -> Iterator[None]:
+        """git fails on meeting a worktree that is half added or half removed, so runners take turns at that."""
+        with (self.common / "jetpack-worktrees.lock").open("a") as file:
+            wait_for_lock(file.fileno(), LOCK_SECONDS)
+            yield
+
+    # The integration branch
+
+    def prepare(self) -> None:
+        """Cut the branch from HEAD. One that HEAD already contains, as after the user's merge, catches up."""
+        if not self.succeeds("check-ref-format", self.ref) or self.branch.startswith("-"):
+            raise Invalid(f"{self.branch!r} cannot be the name of a branch. Give --branch another")
+        self._require_usable()
+        old = self.answer("rev-parse", "--verify", "-q", self.ref) and self.tip()
+        if not old or self.succeeds("merge-base", "--is-ancestor", old, "HEAD"):
+            self.advance(old or "", self.git("rev-parse", "HEAD"))
+
+    def _require_usable(self) -> None:
+        with self.changing_worktrees():
+            listed = self.git("worktree", "list", "--porcelain").split("\n\n")
+        # A job's worktree is locked. If it has switched to the branch, that is its own business.
+        if any(
+            f"branch {self.ref}" in lines and "locked jetpack" not in lines for lines in map(str.splitlines, listed)
+        ):
+            raise BranchUnusable(f"{self.branch} is checked out, and would change under you. Switch away from it")
+
+    def tip(self) -> str:
+        """If a job has moved the branch, it is put back first."""
+        while True:
+            log = self.answer("log", "--walk-reflogs", "-n", "100", "--format=%H %gn", self.ref, "--")
+            entries = [line.partition(" ") for line in (log or "").splitlines()]
+            now = entries[0][0] if entries else self.answer("rev-parse", "--verify", "-q", self.ref)
+            if not now:
+                raise BranchUnusable(f"{self.branch} has been deleted. A new run cuts it from HEAD again")
+            rightful = next((commit for commit, _, who in entries if not who.endswith(JOB_MARK)), self._last_tip)
+            if not entries or rightful in (None, now):
+                self._last_tip = now
+                return now
+            kept = f"{ATTEMPT_BRANCHES}moved-{now[:12]}"
+            self.git("update-ref", f"refs/heads/{kept}", now)
+            if self._swap(now, str(rightful)):
+                self.warn(f"a job moved {self.branch}, and it was put back. What the job put there is on {kept}")
+
+    def advance(self, old: str, new: str) -> bool:
+        """False if the branch is no longer at `old`."""
+        self._require_usable()
+        return self._swap(old, new)
+
+    def _swap(self, old: str, new: str) -> bool:
+        try:
+            self.git("update-ref", "--create-reflog", "-m", "jetpack run", self.ref, new, old)
+        except GitError as error:
+            if (self.answer("rev-parse", "--verify", "-q", self.ref) or "") != old:
+                return False
+            if (lock := self.common / f"{self.ref}.lock").exists():
+                raise BranchUnusable(f"{self.branch} is locked. If no git is running, delete {lock}") from None
+            raise BranchUnusable(f"{self.branch} cannot be moved: {error}") from None
+        return True
+
+    def apart(self) -> list[int]:
+        """How many commits only HEAD has, and how many only the branch."""
+        counts = self.answer("rev-list", "--count", "--left-right", f"HEAD...{self.ref}", "--")
+        return list(map(int, (counts or "0 0").split()))
+
+    def find(self, lines: Sequence[str], within: str) -> str | None:
+        """The newest commit in a range whose message has one of these lines, however it was merged."""
+        wanted = [f"--grep={line}" for line in lines]
+        return (self.git("rev-list", "-1", "-F", *wanted, within, "--") or None) if lines else None
+
+    # The branches of attempts
+
+    def kept_branches(self, task_id: str) -> dict[str, str]:
+        """Each with its commit, oldest first."""
+        pattern = f"refs/heads/{ATTEMPT_BRANCHES}{task_id}-*"
+        listed = self.git("for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", pattern)
+        return dict(line.split(" ") for line in listed.splitlines())
+
+    def set_branch(self, branch: str, commit: str | None) -> None:
+        """Point an attempt's branch at a commit, or delete it."""
+        # Only the attempt's own job uses the branch, and it has ended, so a lock on it is a leftover.
+        (self.common / "refs" / "heads" / f"{branch}.lock").unlink(missing_ok=True)
+        self.git("update-ref", *([f"refs/heads/{branch}", commit] if commit else ["-d", f"refs/heads/{branch}"]))

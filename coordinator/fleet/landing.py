@@ -1,0 +1,71 @@
+"""Sets up what a run with worktrees needs beside its workers, and takes it down again."""
+
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+
+from coordinator.fleet import preflight
+from coordinator.fleet.checkouts import Project
+from coordinator.fleet.checks import Checker
+from coordinator.fleet.execution import Shared
+from coordinator.fleet.git.repository import GitError, Repository
+from coordinator.fleet.git.screen import Screen
+from coordinator.fleet.git.worktrees import remove
+from coordinator.fleet.job_checkout import JobCheckout
+from coordinator.fleet.merge_queue import MergeQueue, QueueSettings
+
+
+class Landing(NamedTuple):
+    project: Project
+    queue: MergeQueue
+    screen: Screen
+    documents: list[str]
+    """The user's uncommitted plans and specifications, which each job gets a copy of."""
+
+
+@contextmanager
+def landing(shared: Shared, repository: Repository) -> Iterator[Landing]:
+    settings, workspace = shared.settings, shared.workspace
+    project, plans = Project(repository, settings.setup, shared.environment), shared.jetpack.plan_files()
+    documents, missing = preflight.uncommitted(repository, plans)
+    for warning in preflight.warnings(project, settings, missing):
+        repository.warn(warning)
+    # A check that is about one task says nothing about the base.
+    check_base = settings.base_check and "JETPACK_TASK_ID" not in (settings.verify or "")
+    base_log = workspace.logs / f"base-{time.time_ns() // 10**6}.log" if check_base else None
+    slots = settings.verify_jobs or sum(crew.size for crew in settings.crews)
+    installed, numbers = Path(tempfile.mkdtemp(prefix="installed-", dir=project.root)), count()
+    with ExitStack() as stack:
+        stack.enter_context(workspace.noting(installed))
+        stack.callback(remove, installed)
+        checker = Checker(project, settings.verify, workspace, shared.watchdog) if settings.verify else None
+        if checker:
+            stack.callback(checker.close)
+        queue = MergeQueue(
+            repository,
+            checker,
+            QueueSettings(slots, settings.batch, base_log),
+            shared.new_launcher,
+            keep=lambda folder: folder.rename(installed / str(next(numbers))),
+        )
+        with closing(queue):
+            yield Landing(project, queue, Screen(repository, settings.verify, plans), documents)
+
+
+def clear(landing: Landing, folder: Path) -> bool:
+    """Save the work in a dead run's folder, and remove it. False if that must wait."""
+    checkout = JobCheckout(landing.project, str(folder))
+    if not checkout.acquire(0):
+        return True  # A live attempt has it, and has cleared it.
+    try:
+        if kept := checkout.clear(landing.screen):
+            landing.project.repository.warn(f"the work of an earlier run cannot be committed. Its files are in {kept}")
+    except (GitError, OSError):
+        return False
+    finally:
+        checkout.release()
+    return True

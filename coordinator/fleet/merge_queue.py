@@ -1,0 +1,375 @@
+"""Checks waiting changes on top of each other, all at once, and lands them in order.
+
+Each change is put on top of those ahead of it, and that very commit is checked. One that fails leaves the stack, and
+those behind it are checked again without it. Its failure counts only once all that was ahead of it has landed, and
+then it is checked once more, alone on the tip. One thread makes every decision, and each check has a thread of its own.
+"""
+
+import threading
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import takewhile
+from math import ceil
+from pathlib import Path
+from typing import BinaryIO, Literal, NamedTuple
+
+from coordinator.fleet.checks import Checker, fail_alike
+from coordinator.fleet.environments import ignored
+from coordinator.fleet.git import commits
+from coordinator.fleet.git.commits import Commit
+from coordinator.fleet.git.repository import Repository
+from coordinator.fleet.processes import Launcher, Stopped
+from coordinator.fleet.shell import CommandResult
+from datalayer import Task
+
+LOOK_SECONDS = 0.5
+FAILURES_THAT_BLAME_THE_BASE = 3
+
+
+class Verdict(NamedTuple):
+    kind: Literal["landed", "failed", "conflict", "stopped"]
+    commit: str | None = None
+    """What landed. None if there was nothing to add to the branch."""
+    failure: CommandResult | None = None
+    conflicts: tuple[str, ...] = ()
+
+
+@dataclass(eq=False)
+class Change:
+    task: Task
+    attempt: str
+    work: Commit
+    variables: Mapping[str, str]
+    log: BinaryIO
+    ignored_files: Path
+    """Where what the job made, and git ignores, is kept."""
+    is_stopped: Callable[[], bool]
+    may_land: Callable[[], bool]
+    """Asked just before the branch moves."""
+    verdict: Future[Verdict] = field(default_factory=Future)
+    flaky: bool = False
+    needs_ignored_files: bool = False
+
+    # Its place in the stack.
+    onto: str = ""
+    commit: str = ""
+    conflicts: list[str] = field(default_factory=list)
+    check: "Check | None" = None
+    state: Literal["stacked", "to recheck", "failed twice"] = "stacked"
+    largest_batch: int = 1
+    timeouts: int = 0
+    was_disturbed: bool = False
+    """Whether another check was running when its first one failed."""
+
+    @property
+    def passed(self) -> bool:
+        return bool(self.check and self.check.result and not self.check.result.failure)
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.check and self.check.result and self.check.result.failure)
+
+    def overlays(self) -> list[Path]:
+        kinds = [ignored.DEPENDENCIES, *[ignored.OTHERS] * self.needs_ignored_files]
+        return [self.ignored_files / kind for kind in kinds if (self.ignored_files / kind).exists()]
+
+
+@dataclass(eq=False)
+class Check:
+    changes: list[Change]
+    """Those that it covers. None, for the check of the base."""
+    launcher: Launcher
+    exclusive: bool = False
+    overlapped: set["Check"] = field(default_factory=set)
+    running: Future[CommandResult] = field(default_factory=Future)
+    result: CommandResult | None = None
+
+
+class QueueSettings(NamedTuple):
+    slots: int
+    batch: int
+    base_log: Path | None
+    """Where the check of the untouched base writes, if there is to be one."""
+
+
+class MergeQueue:
+    def __init__(
+        self,
+        repository: Repository,
+        checker: Checker | None,
+        settings: QueueSettings,
+        new_launcher: Callable[[], Launcher],
+        keep: Callable[[Path], Path],
+    ) -> None:
+        """`keep` moves a folder to where it lasts as long as the run."""
+        self._repository, self._checker, self._settings = repository, checker, settings
+        self._new_launcher, self._keep = new_launcher, keep
+        self.jobs_running = True
+        """Whether more changes may be on their way."""
+        self.broken: str | None = None
+        self.blamed_on_base: dict[str, Task] = {}
+        """Each task that failed as the base does, as it was before that used an attempt."""
+        self._slots = settings.slots
+        self._arrivals: list[Change] = []
+        self._changes: list[Change] = []
+        self._running: list[Check] = []
+        self._installed: list[Path] = []
+        """The dependencies that the jobs of landed changes installed, which later checks need too."""
+        self._base = repository.tip()
+        self._base_check: Check | None = None
+        self._anything_passed = False
+        self._disturbed = self._passed_together = 0
+        self._wake, self._closing = threading.Event(), False
+        self._thread = threading.Thread(target=self._loop, daemon=True)
+        self._thread.start()
+
+    def submit(self, change: Change) -> Verdict:
+        """Blocks until the change has landed or been turned back."""
+        change.largest_batch = self._settings.batch
+        self._arrivals.append(change)
+        self._wake.set()
+        return change.verdict.result()
+
+    def close(self) -> None:
+        self._closing = True
+        self._wake.set()
+        self._thread.join()
+
+    def _loop(self) -> None:
+        while not (self._closing and not self._running):
+            self._wake.clear()
+            while self._arrivals:
+                self._changes.append(self._arrivals.pop(0))
+            try:
+                self._step()
+            except Exception as error:  # Whatever it is, the waiting changes are saved, and the run can say so.
+                self.broken = self.broken or str(error)
+                self._wake.set()
+            self._wake.wait(0 if self._closing and not self._running else LOOK_SECONDS)
+
+    def _step(self) -> None:
+        for change in [change for change in self._changes if self.broken or change.is_stopped()]:
+            self._conclude(change, Verdict("stopped"))
+        for check in self._running if self.broken or self._closing else ():
+            check.launcher.stop()
+        for check in [check for check in self._running if check.running.done()]:
+            self._running.remove(check)
+            with suppress(Stopped):
+                self._note_result(check, check.running.result())
+        if not (self.broken or self._closing):
+            tip, stack = self._base, list[Change]()
+            while self._changes and self._land(tip := self._repository.tip(), stack := self._restack(tip)):
+                stack = []
+            self._judge_second_failures()
+            if self._checker and not self.broken:
+                self._start_checks(tip, stack)
+
+    # The stack
+
+    def _restack(self, tip: str) -> list[Change]:
+        """Put each change on top of those ahead of it that are not known to fail."""
+        stack: list[Change] = []
+        for change in [change for change in self._changes if change.state == "stacked"]:
+            onto = stack[-1].commit if stack else tip
+            self._put(change, onto)
+            if not (change.conflicts or change.failed):
+                stack.append(change)
+            elif onto == tip and change.failed:
+                self._to_recheck(change)
+            elif onto == tip:
+                self._conclude(change, Verdict("conflict", conflicts=tuple(change.conflicts)))
+        return stack
+
+    def _put(self, change: Change, onto: str) -> None:
+        if change.onto == onto:
+            return
+        self._forget_check(change)
+        tree, change.conflicts = commits.apply(self._repository, change.work, onto)
+        change.onto = change.commit = onto
+        if not change.conflicts and tree != self._repository.git("rev-parse", f"{onto}^{{tree}}"):
+            text = f"{change.work.message.rstrip()}\n{commits.ATTEMPT}{change.attempt}\n"
+            change.commit = commits.create(self._repository, onto, tree, text).id
+
+    def _forget_check(self, change: Change) -> None:
+        if check := change.check:
+            check.launcher.stop()
+            for covered in check.changes:
+                covered.check = None
+
+    def _to_recheck(self, change: Change) -> None:
+        change.state, change.was_disturbed = "to recheck", bool(change.check and change.check.overlapped)
+        self._forget_check(change)
+
+    def _land(self, tip: str, stack: list[Change]) -> bool:
+        """Land the changes at the bottom of the stack that have passed. False if there are none."""
+        passed = next((n for n, change in enumerate(stack) if self._checker and not change.passed), len(stack))
+        if not (landing := stack[:passed]):
+            return False
+        for change in landing:
+            if not change.may_land():
+                self._conclude(change, Verdict("stopped"))
+                return True
+        if landing[-1].commit == tip or self._repository.advance(tip, landing[-1].commit):
+            commits_landed = {change.commit for change in landing}
+            for change in landing:
+                if (installed := change.ignored_files / ignored.DEPENDENCIES).exists():
+                    self._installed.append(self._keep(installed))
+                change.check = None
+                self._conclude(change, Verdict("landed", None if change.commit == change.onto else change.commit))
+            for change in self._changes:
+                if change.state == "stacked" and change.failed and change.onto in commits_landed:
+                    self._to_recheck(change)
+        return True
+
+    def _conclude(self, change: Change, verdict: Verdict) -> None:
+        self._forget_check(change)
+        self._changes.remove(change)
+        change.verdict.set_result(verdict)
+
+    # Checks
+
+    def _start_checks(self, tip: str, stack: list[Change]) -> None:
+        if any(check.exclusive for check in self._running):
+            return
+        for change in [it for it in self._changes if it.state == "to recheck" and not it.check]:
+            # Others need not stand still for it if checks are known to get on. A last attempt takes no such chance.
+            last = change.task.max_attempts == change.task.attempts + 1
+            exclusive = last or self._disturbed >= self._passed_together
+            if (exclusive and self._running) or len(self._running) >= self._slots:
+                return
+            self._put(change, tip)
+            if change.conflicts:
+                self._conclude(change, Verdict("conflict", conflicts=tuple(change.conflicts)))
+                continue
+            self._start(Check([change], self._new_launcher(), exclusive), self._recheck)
+            if exclusive:
+                return
+        self._start_stacked(stack)
+        wanted = self._settings.base_log and not self._anything_passed and not self._base_check
+        if wanted and len(self._running) < self._slots:
+            self._base_check = Check([], self._new_launcher())
+            self._start(self._base_check, self._check_base)
+
+    def _start_stacked(self, stack: list[Change]) -> None:
+        while waiting := [change for change in stack if not change.check]:
+            if (free := self._slots - len(self._running)) <= 0:
+                if self._base_check in self._running and self._base_check:  # It must delay nothing, so it gives way.
+                    self._base_check.launcher.stop()
+                    self._base_check = None
+                return
+            first, size = stack.index(waiting[0]), min(ceil(len(waiting) / free), waiting[0].largest_batch)
+            batch = list(takewhile(lambda change: not change.check, stack[first : first + size]))
+            overlays = [overlay for change in stack[: first + len(batch)] for overlay in change.overlays()]
+            self._start(Check(batch, self._new_launcher()), partial(self._check, batch[-1].commit, overlays))
+
+    def _start(self, check: Check, run: Callable[[Check], CommandResult]) -> None:
+        def in_thread() -> None:
+            try:
+                check.running.set_result(run(check))
+            except Exception as error:
+                check.running.set_exception(Stopped() if check.launcher.stopped else error)
+            self._wake.set()
+
+        for other in self._running:
+            other.overlapped.add(check)
+            check.overlapped.add(other)
+        for change in check.changes:
+            change.check = check
+        self._running.append(check)
+        threading.Thread(target=in_thread, daemon=True).start()
+
+    def _check(self, commit: str, overlays: list[Path], check: Check) -> CommandResult:
+        assert self._checker
+        last = check.changes[-1]
+        patience = 2 ** (last.timeouts + last.task.attempts)  # A change may make the check longer for good reason.
+        overlays = [*self._installed, *overlays]
+        return self._checker.check(commit, check.launcher, last.variables, last.log, overlays, patience)
+
+    def _recheck(self, check: Check) -> CommandResult:
+        [change] = check.changes
+        result = self._check(change.commit, change.overlays(), check)
+        change.flaky |= not result.failure
+        others = change.ignored_files / ignored.OTHERS
+        # The job's other ignored files are let in only if the check cannot pass without the change either.
+        if result.failure and others.exists() and not change.needs_ignored_files:
+            if not self._check(change.onto, [], check).failure:
+                return result
+            with_them = self._check(change.commit, [*change.overlays(), others], check)
+            change.needs_ignored_files = not with_them.failure
+            return result if with_them.failure else with_them
+        return result
+
+    def _check_base(self, check: Check) -> CommandResult:
+        assert self._checker
+        assert self._settings.base_log
+        with self._settings.base_log.open("a+b", buffering=0) as log:
+            return self._checker.check(self._base, check.launcher, {}, log)
+
+    def _note_result(self, check: Check, result: CommandResult) -> None:
+        if check.launcher.stopped:
+            return
+        check.result = result
+        if result.failure:
+            self._note_failure(check, result)
+            return
+        self._passed_together += any(other.result and not other.result.failure for other in check.overlapped)
+        if not self._anything_passed:
+            self._anything_passed = True
+            for change in self._changes if check.changes else ():
+                if change.state == "failed twice":  # What has passed may have mended the base.
+                    change.state, change.onto = "stacked", ""
+        for change in check.changes:
+            if change.state == "to recheck":
+                change.state = "stacked"
+                if change.onto == self._repository.tip():
+                    self._changes.sort(key=lambda other: other is not change)
+                self._note_disturbance(change)
+
+    def _note_disturbance(self, change: Change) -> None:
+        self._disturbed += change.was_disturbed and change.flaky
+        if self._slots > 1 and self._disturbed > max(self._passed_together, 1):
+            self._slots = 1
+            self._repository.warn(
+                "checks fail together and pass alone, so they take turns from here on. "
+                "JETPACK_SLOT can give each its own port"
+            )
+
+    def _note_failure(self, check: Check, result: CommandResult) -> None:
+        if not check.changes:
+            self._repository.warn(
+                f"{self._repository.branch} fails the check in a clean checkout, before any change. If the plan is not "
+                f"meant to mend that, commit what the check needs, or make it with --setup. {result.failure}"
+            )
+        for change in check.changes:
+            change.timeouts += result.ended.timed_out_after is not None
+            if len(check.changes) > 1:
+                change.check, change.largest_batch = None, ceil(len(check.changes) / 2)
+            elif change.state == "to recheck":
+                change.state = "failed twice"
+
+    def _judge_second_failures(self) -> None:
+        """While nothing has passed, a change that fails as the base does waits to see whether others do too."""
+        base = self._base_check and self._base_check.result
+        in_doubt = self._settings.base_log and not self._anything_passed
+        more_to_come = self.jobs_running or any(change.state != "failed twice" for change in self._changes)
+        for change in [change for change in self._changes if change.state == "failed twice"]:
+            assert change.check
+            assert change.check.result
+            if in_doubt and base and fail_alike(base, change.check.result):
+                self.blamed_on_base.setdefault(change.task.id, change.task)
+                if len(self.blamed_on_base) >= FAILURES_THAT_BLAME_THE_BASE:
+                    self.broken = (
+                        f"the check fails on the untouched base, and {len(self.blamed_on_base)} tasks failed it in the "
+                        "same way, so the run stopped. Their attempts were given back, and their work waits for the "
+                        f"next run. {base.failure}"
+                    )
+                    self._wake.set()
+                    return
+                if more_to_come:
+                    continue
+            if base or not in_doubt:
+                self._conclude(change, Verdict("failed", failure=change.check.result))
+                self._wake.set()

@@ -1,0 +1,57 @@
+"""What a run can tell in its first seconds about what its checkouts will lack."""
+
+import posixpath
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from coordinator.fleet.checkouts import Project
+from coordinator.fleet.flags import named
+from coordinator.fleet.git.repository import Repository, fields
+from coordinator.fleet.settings import Settings
+
+DOCUMENTS = (".md", ".markdown", ".mdx", ".txt", ".rst", ".adoc")
+
+
+class Uncommitted(NamedTuple):
+    documents: list[str]
+    """The plans, and the documents that lie with them or that they name. Each job gets a copy."""
+    others: list[str]
+
+
+def uncommitted(repository: Repository, plans: Collection[str]) -> Uncommitted:
+    untracked = fields(repository.git("ls-files", "-z", "--others", "--exclude-standard"))
+    edited = fields(repository.git("diff-index", "-z", "--name-only", "--diff-filter=A", "HEAD", "--"))
+    text = ""
+    for plan in plans:
+        with suppress(OSError):
+            text += (repository.top / plan).read_text(errors="replace")
+    folders = tuple(f"{folder}/" for folder in map(posixpath.dirname, plans) if folder)
+    new = [*untracked, *edited]
+    related = [
+        it for it in new if it.endswith(DOCUMENTS) and (it.startswith(folders) or posixpath.basename(it) in text)
+    ]
+    documents = list(dict.fromkeys([*(plan for plan in plans if (repository.top / plan).is_file()), *related]))
+    modified = fields(repository.git("diff", "-z", "--name-only", "--diff-filter=a", "HEAD", "--"))
+    return Uncommitted(documents, [path for path in (*modified, *new) if path not in documents])
+
+
+def warnings(project: Project, settings: Settings, missing: list[str]) -> Iterator[str]:
+    repository, python = project.repository, project.python
+    if missing:
+        yield f"jobs and checks do not see what is uncommitted: {named(missing)}. Commit what they need"
+    if all(apart := repository.apart()):
+        yield (
+            f"jobs start from {repository.branch}, which lacks {apart[0]:,} of your commits. "
+            "To give them those, merge it first, or name a new --branch"
+        )
+    verify = settings.verify or ""
+    if str(repository.top) in (verify.replace(str(python.bin), "") if python else verify):
+        yield "--verify names a path in your checkout, so it may test your files, not the change. Make it relative"
+    if python and not settings.setup:
+        remedy = "Install it with pip install -e ., or add --setup 'pip install -e .'"
+        for name in python.copied_projects():
+            yield f"{name} is installed as a copy, so checks may import that and not the change. {remedy}"
+        for source in sorted(python.sources()):
+            if source.parts and repository.succeeds("check-ignore", "-q", "--", str(source)):
+                yield f"an editable install points at {source}, which is not in git. Add --setup 'pip install -e .'"

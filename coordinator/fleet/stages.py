@@ -1,0 +1,273 @@
+"""An attempt in a worktree: prepare, work, capture, screen, check, land.
+
+Each stage is stored, and the work is on a branch from capture on, so any runner can go on where a dead one stopped.
+"""
+
+import shutil
+from contextlib import ExitStack, suppress
+from itertools import takewhile
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from coordinator.fleet.execution import Execution, Outcome, Shared, failed
+from coordinator.fleet.flags import Flag, flags_for, named
+from coordinator.fleet.git import capture, commits, stash
+from coordinator.fleet.git.capture import CannotCapture
+from coordinator.fleet.git.commits import Commit
+from coordinator.fleet.git.repository import ATTEMPT_BRANCHES, GitError
+from coordinator.fleet.git.worktrees import remove
+from coordinator.fleet.job_checkout import UNFINISHED, Handover, JobCheckout, SavedWork
+from coordinator.fleet.landing import Landing
+from coordinator.fleet.merge_queue import Change, Verdict
+from coordinator.fleet.processes import Stopped
+from coordinator.fleet.settings import Crew
+from coordinator.fleet.shell import RESULT_BYTES
+from coordinator.fleet.workspace import attempt_name
+from datalayer import Claim, Refused
+from datalayer.model.records import Attempt
+
+NO_CHANGE = "[changed no files]"
+KEPT = "Its work is on the branch"
+FREE_CONFLICTS = 5
+# The attempt before may still be saving its work: a job that has failed or split its task has a moment to exit.
+HANDOVER_SECONDS = 20
+
+
+class Start(NamedTuple):
+    """What a job's worktree begins with."""
+
+    commit: str
+    tree: str
+    trailers: list[str]
+    brief: str
+    replaces: str | None = None
+    """The branch of the earlier attempt whose work this has."""
+
+
+class StagedExecution(Execution):
+    def __init__(self, shared: Shared, crew: Crew, claim: Claim, landing: Landing) -> None:
+        super().__init__(shared, crew, claim)
+        self._landing, self._repository = landing, landing.project.repository
+        self._branch: str | None = None
+        """Where its work is saved, once there is any."""
+        self._superseded: list[str] = []
+        self._ignored_files = landing.project.root / f"ignored-{self.name}"
+        self._ignored_names: list[str] = []
+        self._earlier: list[Attempt] = []
+        self._landed_before: Commit | None = None
+
+    def _attempt(self, log: BinaryIO) -> Outcome:
+        # Those before a completion belong to work that is done, and was asked for again.
+        self._earlier = list(
+            takewhile(lambda it: it.outcome != "completed", self._jetpack.attempts(self.task.id)[-2::-1])
+        )
+        if self._has_landed():
+            return self._landed_earlier()
+        with self._shared.workspace.noting(self._ignored_files):
+            try:
+                work = self._unchecked_work() or self._produce(log)
+                return work if isinstance(work, Outcome) else self._land(work, log)
+            finally:
+                with suppress(OSError):
+                    remove(self._ignored_files)
+
+    def _has_landed(self) -> bool:
+        """A runner may have died between moving the branch and completing the task."""
+        trailers = [commits.ATTEMPT + attempt_name(self.task.id, it.started_at) for it in self._earlier]
+        if found := self._repository.find(trailers, self._repository.ref):
+            self._landed_before = commits.read(self._repository, found)
+        return bool(found)
+
+    def _landed_earlier(self) -> Outcome:
+        assert self._landed_before
+        self._superseded += [self._branch_of(it) for it in self._earlier if it.phase == "land"]
+        return Outcome("completed", self._landed_before.result or "(no output)", commit=self._landed_before.id)
+
+    def _branch_of(self, attempt: Attempt) -> str:
+        return ATTEMPT_BRANCHES + attempt_name(attempt.task_id, attempt.started_at)
+
+    def _unchecked_work(self) -> Commit | None:
+        """The finished work of the attempt before, if its run ended before the check could decide."""
+        last = next(iter(self._earlier), None)
+        if not (last and last.commit and last.phase in ("check", "land") and last.outcome in ("released", "expired")):
+            return None
+        branch = self._branch_of(last)
+        commit = self._repository.kept_branches(self.task.id).get(branch)
+        if not commit or self._jetpack.edited_since(self.task.id, last.started_at):
+            return None
+        self._repository.set_branch(ATTEMPT_BRANCHES + self.name, commit)
+        self._branch, self._superseded = ATTEMPT_BRANCHES + self.name, [branch]
+        self._write_brief("")
+        work = commits.read(self._repository, commit)
+        self._enter("check", commit=work.id)
+        self._free_worker()
+        return work
+
+    def _free_worker(self) -> None:
+        self.needs_worker = False
+        self._shared.wake()
+
+    # Prepare, work, capture and screen
+
+    def _produce(self, log: BinaryIO) -> Commit | Outcome:
+        checkout = JobCheckout(self._landing.project, self.task.id)
+        if not checkout.acquire(HANDOVER_SECONDS):  # A suspended runner has it.
+            checkout = JobCheckout(self._landing.project, self.name)
+            checkout.acquire(0)
+        with ExitStack() as stack:
+            stack.callback(checkout.release)
+            stack.enter_context(self._shared.workspace.noting(checkout.folder))
+            stack.callback(self._remove_if_saved, checkout)
+            if kept := checkout.clear(self._landing.screen):
+                self.flags.append(Flag("work_kept", f"the files of an earlier attempt were moved to {kept}"))
+            variables = self._variables | {"JETPACK_SLOT": str(stack.enter_context(self._shared.workspace.slot()))}
+            tip = self._repository.tip()
+            start = self._start_from(tip)
+            checkout.create(start.commit, ATTEMPT_BRANCHES + self.name)
+            shell = checkout.shell(self.launcher, variables, log)
+            copied = self._copy_documents(checkout.path)
+            self._write_brief(start.brief)
+            setup = checkout.set_up(shell, self._shared.watchdog)
+            if setup and setup.failure:
+                if start.commit == tip:
+                    return failed(setup)
+                self._write_brief(f"{start.brief}\nWith that work, the setup fails. Mend that too. {setup.failure}\n")
+            untouched = not (setup or copied or self._landing.project.node_modules)
+            baseline = capture.baseline(checkout.worktree, start.commit, start.tree, untouched=untouched)
+            subject = f"{self.task.id}: {self.task.title[:200]}"
+            trailers = [commits.TASK + self.task.id, *start.trailers]
+            handover = Handover(self.name, subject, trailers, tip, baseline, stash.entries(self._repository))
+            checkout.hand_over(handover)
+            self._superseded += filter(None, [start.replaces])
+            try:
+                outcome = self._job(shell, checkout.with_own_python(self.crew.command[0]))
+            except Stopped:
+                outcome = Outcome("stopped")
+            checkout.end_services()
+            return self._capture(checkout, handover, outcome)
+
+    def _remove_if_saved(self, checkout: JobCheckout) -> None:
+        if not (checkout.handover() and checkout.path.exists()):
+            with suppress(OSError, GitError):  # The next run tries again.
+                checkout.remove()
+                if not self._branch:
+                    self._repository.set_branch(ATTEMPT_BRANCHES + self.name, None)
+
+    def _start_from(self, tip: str) -> Start:
+        repository = self._repository
+        kept = repository.kept_branches(self.task.id) if self._earlier or self.task.attempts else {}
+        clean = Start(tip, repository.git("rev-parse", f"{tip}^{{tree}}"), [], "")
+        if not self._settings.keeps_work(self.crew):
+            unmerged = f"\n# Earlier work\n\nThese branches were not merged: {', '.join(list(kept)[-5:])}\n"
+            return clean._replace(brief=unmerged if kept else "")
+        own = next((branch for branch in map(self._branch_of, self._earlier) if branch in kept), None)
+        if not (found := kept[own] if own else self._work_of_split_parent(tip)):
+            return clean
+        work = commits.read(repository, found)
+        tree, conflicts = commits.apply(repository, work, tip)
+        whose = "the last attempt" if own else "the task that was split"
+        brief = f"\n# Earlier work\n\nThe files already have the work of {whose}. Go on from there.\n"
+        if conflicts:
+            brief += f"It conflicts with what has landed since. Resolve that first, in: {named(conflicts)}\n"
+        includes = work.trailers(commits.INCLUDES) + [work.id] * (not own)
+        commit = commits.create(repository, tip, tree, f"Earlier work on {self.task.id}\n")
+        return Start(commit.id, tree, [commits.INCLUDES + id for id in includes], brief, own)
+
+    def _work_of_split_parent(self, tip: str) -> str | None:
+        """That of the nearest task above that was split, unless another subtask has landed it."""
+        for parent in self._jetpack.lineage(self.task.id):
+            if not (split := [it for it in self._jetpack.attempts(parent) if it.outcome == "split"]):
+                continue
+            theirs = JobCheckout(self._landing.project, parent)
+            if theirs.acquire(HANDOVER_SECONDS):
+                theirs.release()
+            if work := self._repository.kept_branches(parent).get(self._branch_of(split[-1])):
+                return None if commits.has_landed(self._repository, work, tip) else work
+        return None
+
+    def _copy_documents(self, checkout: Path) -> bool:
+        missing = [path for path in self._landing.documents if not (checkout / path).exists()]
+        for path in missing:
+            with suppress(FileNotFoundError):
+                (checkout / path).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(self._repository.top / path, checkout / path)
+        return bool(missing)
+
+    def _capture(self, checkout: JobCheckout, handover: Handover, outcome: Outcome) -> Commit | Outcome:
+        result = UNFINISHED
+        if outcome.kind == "completed":
+            try:
+                # What the agent said with its own `done` is a better result than the end of its output.
+                result = self._enter("capture").result or outcome.detail
+            except Refused:
+                outcome = Outcome("overtaken")
+        try:
+            saved = checkout.save(handover, self._landing.screen, result)
+        except (GitError, OSError) as error:
+            if not checkout.path.exists():
+                raise
+            why = f"The job's work could not be saved: {error}. Its files are in {checkout.path}"
+            self.flags.append(Flag("work_kept", f"the job's files are in {checkout.path}"))
+            return Outcome("asked" if isinstance(error, CannotCapture) else "broken", why)
+        self._branch = ATTEMPT_BRANCHES + self.name if saved.changed else None
+        self.flags += saved.flags
+        return self._screened(checkout, handover, saved) if outcome.kind == "completed" else outcome
+
+    def _screened(self, checkout: JobCheckout, handover: Handover, saved: SavedWork) -> Commit | Outcome:
+        if saved.marked:
+            self._enter("screen", commit=saved.commit.id)
+            return Outcome("failed", f"It left conflict markers in: {named(saved.marked)}")
+        self._enter("check", commit=saved.commit.id)
+        self._free_worker()
+        if self._settings.verify:
+            installed, self._ignored_names = checkout.take_ignored(handover.baseline, self._ignored_files)
+            self.flags += flags_for("checked_with_ignored_files", "installed by the job, and not in git", installed)
+        return saved.commit
+
+    # Check and land
+
+    def _land(self, work: Commit, log: BinaryIO) -> Outcome:
+        change = Change(
+            self.task, self.name, work, self._variables, log, self._ignored_files,
+            is_stopped=lambda: self.launcher.stopped, may_land=self._may_land,
+        )  # fmt: skip
+        verdict = self._landing.queue.submit(change)
+        if verdict.kind == "landed":
+            if change.flaky:
+                self.flags.append(Flag("flaky", "the check failed, and passed when it ran again"))
+            if change.needs_ignored_files:
+                self.flags += flags_for("checked_with_ignored_files", "the check needs these", self._ignored_names)
+            result = work.result if self._branch else f"{NO_CHANGE} {work.result[:RESULT_BYTES]}"
+            return Outcome("completed", result, commit=verdict.commit)
+        return self._landed_earlier() if self._landed_before else self._turned_back(verdict)
+
+    def _may_land(self) -> bool:
+        """Not if the claim is lost, or if an earlier attempt has landed the task meanwhile."""
+        try:
+            self._enter("land")
+        except Refused:
+            return False
+        return not self._has_landed()
+
+    def _turned_back(self, verdict: Verdict) -> Outcome:
+        if verdict.failure:
+            outcome = failed(verdict.failure)
+            hidden = f"\n\nThe check did not have these files, which git ignores: {named(self._ignored_names)}"
+            return outcome._replace(detail=outcome.detail + hidden * bool(self._ignored_names))
+        if verdict.kind == "stopped":
+            return Outcome("stopped")
+        self._enter("conflict")
+        why = f"Its changes conflict with {self._repository.branch} in: {', '.join(verdict.conflicts[:100])}"
+        too_many = sum(it.phase == "conflict" for it in self._earlier) >= FREE_CONFLICTS
+        return Outcome("failed" if too_many else "conflict", why, conflicts=verdict.conflicts)
+
+    def _concluding(self, outcome: Outcome) -> Outcome:
+        """Delete the branches whose work is elsewhere now, and name the one that has work left."""
+        done = outcome.kind == "completed"
+        with suppress(GitError, OSError):
+            for branch in [*(self._superseded if done or self._branch else ()), *([self._branch] if done else ())]:
+                if branch:
+                    self._repository.set_branch(branch, None)
+        if self._branch and outcome.kind in ("failed", "conflict"):
+            return outcome._replace(detail=f"{outcome.detail}\n\n{KEPT} {self._branch}.")
+        return outcome
