@@ -76,4 +76,4 @@ class Interrupted(StoreError):
 
 
 class Contended(Interrupted):
-    """Work under the shared lock met other work, or cannot be sure of its answer. It runs again, alone."""
+    """Work under the shared lock hit a conflict or skipped locked rows. It is retried under the exclusive lock."""

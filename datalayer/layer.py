@@ -1,4 +1,4 @@
-"""Opens a store."""
+"""`DataLayer`, the public entry point of this package, and the functions that open a store."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -31,7 +31,7 @@ class DataLayer:
         self.projects = Projects(store)
         self.organisations = Organisations(store)
 
-    # A claim needs none of these three, and agents start a process for every step.
+    # These three are imported lazily to keep start-up fast: agents start a process per step, and claims need none.
 
     @cached_property
     def tasks(self) -> "Tasks":

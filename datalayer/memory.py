@@ -13,7 +13,7 @@ def without_collection() -> Iterator[None]:
     try:
         yield
     finally:
-        if not gc.get_freeze_count():  # Straight to the oldest generation, which spares them two walks more.
+        if not gc.get_freeze_count():  # Move them to the oldest generation, which skips two collections.
             gc.freeze()
             gc.unfreeze()
         if was_enabled:

@@ -14,7 +14,7 @@ from planloader import Note, Plan, PlanError, PlanItem
 
 TICKED = "ticked in the plan file"
 FIELD_OF_MARKER = {"skills": "required_skills", "estimate": "estimated_minutes"}
-# Most paths are short and have no other spelling, and one match is quicker than cleaning them.
+# Matches a path that is already normalised. Most are, and matching is faster than normalising.
 _PLAIN_PATH = re.compile(r"(?:\w[\w.-]{0,40}+/){0,9}+\w[\w.-]{0,80}+")
 
 
@@ -29,7 +29,7 @@ def fresh_ids(plan: Plan, root_id: str, first: int = 1) -> list[str]:
 
 
 def draft(plan: Plan, root: Task, ids: Sequence[str], now: datetime) -> list[Task]:
-    """One record for each of the plan's items, under `root`. Their readiness is yet to be derived."""
+    """One record for each of the plan's items, under `root`. Blockers and group statuses are not computed yet."""
     tasks: list[Task] = []
     for index, item in enumerate(plan.items):
         parent = root if item.parent is None else tasks[item.parent]
@@ -71,7 +71,7 @@ def _check_names(skills: tuple[str, ...], lane: str) -> None:
 
 
 def _checked_files(item: PlanItem) -> list[str]:
-    """The store has limits of its own on names, which the reader does not know."""
+    """The item's normalised file names. Also checks its skills and lane against the store's limits."""
     try:
         _check_names(item.skills, item.lane)
         return list(item.files) if all(map(_PLAIN_PATH.fullmatch, item.files)) else validation.files(item.files)

@@ -1,4 +1,4 @@
-"""Stored items as a plan that loads again."""
+"""Writes stored items as a markdown plan that can be loaded again."""
 
 from datalayer import NotFound, Task
 from datalayer.model.hierarchy import in_file_order, without_dropped

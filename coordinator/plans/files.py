@@ -1,4 +1,4 @@
-"""Reads a plan file, and finds the stored plan that it is."""
+"""Reads a plan file, and finds the stored plan that was loaded from it."""
 
 import os
 import re
@@ -26,7 +26,7 @@ class PlanFile(NamedTuple):
 
     @property
     def version(self) -> str:
-        """Ticking a box or checking out with other line ends makes no new version."""
+        """A hash of the content that ignores ticked boxes and line endings."""
         plain = re.sub(rb"\[[xX]\]", b"[ ]", self.content).replace(b"\r", b"").removeprefix(b"\xef\xbb\xbf")
         return sha256(plain.strip()).hexdigest()[:16]
 
@@ -40,7 +40,7 @@ def read_file(store: Store, file: str | os.PathLike[str] | BinaryIO) -> PlanFile
     except OSError as error:
         raise NotFound(f"cannot read {os.fspath(file)}: {error.strerror}. Check the path") from None
     path = Path(file).resolve()
-    if not path.is_file():  # A pipe has no lasting name.
+    if not path.is_file():  # A pipe has no stable path.
         return PlanFile(content, store.repository, None)
     repository, top = location.place(path.parent, store.driver.name)
     named = path.relative_to(top) if repository else path

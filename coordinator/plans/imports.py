@@ -1,4 +1,4 @@
-"""Imports another tool's tasks. Every task is kept; an edge that cannot be is reported."""
+"""Imports another tool's tasks. Every task is kept; edges that cannot be kept are reported as warnings."""
 
 import json
 from collections import Counter, defaultdict
@@ -22,14 +22,14 @@ from datalayer.tasks import ranks, readiness, rows, tree
 @dataclass(slots=True, kw_only=True)
 class Foreign:
     name: str
-    """What the other tool calls it. It need not be unique; a reference then means the first."""
+    """Its id in the other tool. If several tasks share one, references mean the first."""
     identity: str
-    """With the name, what tells it from other tasks when it is imported again."""
+    """Together with `name`, identifies the task when it is imported again."""
     title: str
     line: int = 0
     description: str = ""
     status: Status = "ready"
-    """Here "blocked" means that the tool says so. If no dependency explains it, a person must."""
+    """ "blocked" means that the tool marked it so. If no dependency explains that, it is imported as "needs_human"."""
     note: str | None = None
     priority: str = "medium"
     estimated_minutes: int | None = None
@@ -42,7 +42,7 @@ class Foreign:
 
 
 class Backlog(NamedTuple):
-    """What becomes one plan."""
+    """The tasks that are imported as one plan."""
 
     tool: str
     name: str
@@ -60,7 +60,7 @@ class ImportedBacklogs(NamedTuple):
 def import_backlogs(store: Store, backlogs: list[Backlog], *, dry_run: bool) -> ImportedBacklogs:
     while True:
         job = store.read(lambda tx: _Import(tx, store.repository, backlogs))
-        # Only tasks that join stored ones can be refused, so a dry run of any others need not try the write.
+        # A dry run needs to try the write only if tasks attach to stored ones: nothing else can be refused.
         if not job.added or (dry_run and not job.stored):
             break
         try:
@@ -93,7 +93,7 @@ class _Import:
         self._numbers: dict[str | None, int] = {}
         self.stored: list[Task] = []
         for backlog in backlogs:
-            self._take(tx, backlog)
+            self._add_backlog(tx, backlog)
         self._break_cycles()
         self._settle_statuses()
 
@@ -112,7 +112,7 @@ class _Import:
     def _warn(self, foreign: Foreign, message: str) -> None:
         self.warnings.append((foreign.line, f"{foreign.name}: {message}"))
 
-    def _take(self, tx: Transaction, backlog: Backlog) -> None:
+    def _add_backlog(self, tx: Transaction, backlog: Backlog) -> None:
         seen: Counter[tuple[str, str]] = Counter()
         keys: dict[int, str] = {}
         by_name: dict[str, Foreign] = {}
@@ -131,7 +131,7 @@ class _Import:
         placed = {task.id: task for task in stored}
         plan = placed[validation.root_of(next(iter(ids.values())))] if ids else self._new_plan(tx, backlog.name)
 
-        # A tool's id may pass to another task, so a task that was retitled there cannot be told from a new one.
+        # Tools reuse ids, so a retitled task looks like a new one. It is imported as new, with a warning.
         missing = set(placed).difference(ids.values())
         unmatched = {
             json.loads(stored_key)["name"]: item_id for stored_key, item_id in self._known.items() if item_id in missing
@@ -142,8 +142,10 @@ class _Import:
                 task = self._new_task(tx, foreign, placed[ids[id(parent)]] if parent else plan)
                 ids[id(foreign)], placed[task.id], self._keys[task.id] = task.id, task, keys[id(foreign)]
                 new.append((foreign, task))
-                if twin := unmatched.get(foreign.name):
-                    self._warn(foreign, f"{twin} had this id, and may be the same task. If so, drop one of the two")
+                if same_name := unmatched.get(foreign.name):
+                    self._warn(
+                        foreign, f"{same_name} had this id, and may be the same task. If so, drop one of the two"
+                    )
         for foreign, task in new:
             for name in dict.fromkeys(foreign.needs):
                 if name in by_name:
@@ -153,7 +155,7 @@ class _Import:
         self._foreign.update((ids[id(foreign)], foreign) for foreign in backlog.tasks)
 
     def _top_down(self, tasks: list[Foreign], by_name: dict[str, Foreign]) -> Iterator[tuple[Foreign, Foreign | None]]:
-        """Each task with its parent, after it. One whose parent is missing, or lies inside it, has none."""
+        """Yield each task with its parent, parents first. A missing or circular parent is given as None."""
         children = defaultdict(list)
         tops: list[Foreign] = []
         others: list[Foreign] = []
@@ -234,8 +236,8 @@ class _Import:
         return task
 
     def _break_cycles(self) -> None:
-        """Only edges inside a strongly connected part can be at fault. They go back one at a time, in file
-        order, unless that closes a cycle."""
+        """Remove the dependencies that close cycles. The edges inside strongly connected components are taken out, and
+        put back one at a time, in file order, unless that closes a cycle."""
         graph: nx.DiGraph[cycles.Node] = nx.DiGraph(list(cycles.arcs([*self.stored, *self.added])))
         part = {node: index for index, nodes in enumerate(nx.strongly_connected_components(graph)) for node in nodes}
         suspects = [
@@ -254,7 +256,7 @@ class _Import:
                 graph.add_edge(finish, start)
 
     def _settle_statuses(self) -> None:
-        """Here a group is open exactly while a task in it is, whatever the other tool said."""
+        """Derive statuses by jetpack's rules: a group is open exactly while a task in it is, whatever the tool said."""
         for task in self.added:
             task.dependencies = hierarchy.in_id_order(task.dependencies)
         readiness.derive([*self.stored, *self.added])

@@ -72,10 +72,12 @@ def _if_unchanged(source: Source, file: PlanFile, options: Options, digest: str,
     if reading is None or options.name not in (None, rows.get(tx, source.plan_id).title):
         return None
     items = hierarchy.in_file_order(_tree(tx, source.plan_id))
-    return _report(items, reading, [], _dropped(items[0], items), LazyTaskGraph(items), tx.now, reloaded=True)
+    return _report(
+        items, reading, [], _dropped_plan_warnings(items[0], items), LazyTaskGraph(items), tx.now, reloaded=True
+    )
 
 
-def _dropped(root: Task, items: list[Task]) -> list[Note]:
+def _dropped_plan_warnings(root: Task, items: list[Task]) -> list[Note]:
     if root.status == "dropped" and all(task.closed for task in items):
         return [Note(0, f"the plan was dropped. Bring it back with: jetpack retry {root.id}")]
     return []
@@ -128,10 +130,10 @@ class _Loading(NamedTuple):
         for task in tasks:
             task.rank = ranks.get(task.id, task.rank)
         added = [Difference("added", task) for task in tasks]
-        alone = all(isinstance(after.target, int) for item in self.plan.items for after in item.after)
-        warnings = self.store.read(self._twins)
+        self_contained = all(isinstance(after.target, int) for item in self.plan.items for after in item.after)
+        warnings = self.store.read(self._duplicate_warnings)
         reading = readings.reading_of(self.plan, [task.id for task in tasks])
-        if self.options.dry_run and alone:
+        if self.options.dry_run and self_contained:
             return self._report(items, reading, added, warnings, graph)
 
         self.options.progress("Writing")
@@ -145,14 +147,14 @@ class _Loading(NamedTuple):
             # Another writer may have taken the plan's id meanwhile, and then all its items have new ones.
             final = reading if root.id == ranked_as else readings.reading_of(self.plan, [task.id for task in tasks])
             sources.save_reading(tx, root.id, readings.dump(final, self.digest))
-            return items if alone else _tree(tx, root.id), final
+            return items if self_contained else _tree(tx, root.id), final
 
         stored, reading = self.store.write(work, keep=not self.options.dry_run)
-        still_right = graph if alone and root.id == ranked_as else None
-        return self._report(stored, reading, added, warnings, still_right)
+        reusable_graph = graph if self_contained and root.id == ranked_as else None
+        return self._report(stored, reading, added, warnings, reusable_graph)
 
-    def _twins(self, tx: Transaction) -> list[Note]:
-        """A file that was renamed looks like a new one."""
+    def _duplicate_warnings(self, tx: Transaction) -> list[Note]:
+        """Warn if another plan has the same text, since a renamed file is otherwise loaded as a new plan."""
         others = sources.select(tx, "repository = :repository", repository=self.file.repository)
         version = self.file.version if others else None
         return [
@@ -178,19 +180,19 @@ class _Loading(NamedTuple):
                 raise tree.WriteConflict from None
             self._update_root(tx, source.plan_id)
             self._save_source(tx, source.plan_id)
-            # A warning may mean that a change was left for the next load, which must then look again.
+            # After a warning some change may still be unapplied, so the next load must not skip parsing.
             sources.save_reading(tx, source.plan_id, None if warnings else readings.dump(reading, self.digest))
-            if doubt := self._doubt(source, differences, open_before, reload.released_by_drops(tx)):
+            if reason := self._reason_to_confirm(source, differences, open_before, reload.released_by_drops(tx)):
                 if not self.options.dry_run:
-                    raise NeedsConfirmation(f"{doubt}. See the changes with --dry-run, and apply them with --yes")
-                warnings.append(Note(0, f"{doubt}, so loading it needs --yes"))
+                    raise NeedsConfirmation(f"{reason}. See the changes with --dry-run, and apply them with --yes")
+                warnings.append(Note(0, f"{reason}, so loading it needs --yes"))
             return differences, warnings, _tree(tx, source.plan_id) if self.options.dry_run else None
 
         differences, warnings, items = self.store.write(work, keep=not self.options.dry_run)
         items = items or self.store.read(lambda tx: _tree(tx, source.plan_id))
-        return self._report(items, reading, differences, warnings + _dropped(reload.root, items))
+        return self._report(items, reading, differences, warnings + _dropped_plan_warnings(reload.root, items))
 
-    def _doubt(
+    def _reason_to_confirm(
         self, source: Source, differences: list[Difference], open_before: int, released: list[Task]
     ) -> str | None:
         dropped = sum(difference.kind == "removed" for difference in differences)
@@ -213,17 +215,17 @@ class _Loading(NamedTuple):
     def _root(self, tx: Transaction) -> Task:
         organisations.require_organisation(tx)
         projects.require_project(tx, self.options.project)
-        values = {"title": self.options.name or self._own_name(), "description": self.plan.description}
+        values = {"title": self.options.name or self._name_from_file(), "description": self.plan.description}
         root = tree.draft(tx, None, self.file.repository or self.store.repository, values)
         root.item_type, root.plan_id, root.project = "plan", root.id, self.options.project
         return root
 
-    def _own_name(self) -> str:
+    def _name_from_file(self) -> str:
         return self.plan.name or Path(self.file.path or "Plan").stem
 
     def _root_origin(self, root: Task) -> Origin:
-        said = origin_of(root, PlanItem(title=self._own_name(), line=0))
-        return said._replace(description=checksum(self.plan.description))
+        origin = origin_of(root, PlanItem(title=self._name_from_file(), line=0))
+        return origin._replace(description=checksum(self.plan.description))
 
     def _update_root(self, tx: Transaction, plan_id: str) -> None:
         root = rows.get(tx, plan_id)
@@ -258,7 +260,7 @@ class _Loading(NamedTuple):
         warnings: list[Note],
         graph: TaskGraph | None = None,
     ) -> LoadReport:
-        """With `graph`, the items are in file order already."""
+        """If `graph` is given, `items` must already be in file order."""
         ordered, now = items if graph else hierarchy.in_file_order(items), self.store.read(lambda tx: tx.now)
         graph = graph or TaskGraph(items)
         return _report(ordered, reading, differences, warnings, graph, now, reloaded=self.source is not None)

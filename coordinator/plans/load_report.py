@@ -1,4 +1,4 @@
-"""What a load did, or would do."""
+"""The report of what a load changed, or would change in a dry run."""
 
 from collections import Counter
 from typing import NamedTuple, get_args
@@ -28,7 +28,7 @@ class LoadReport(NamedTuple):
     differences: list[Difference]
     warnings: list[Note]
     carrier: str
-    """What carries the tasks in the file, in words."""
+    """The markdown construct that the tasks were read from, in words."""
     edges: list[Edge]
     graph: TaskGraph
     forecast: Forecast

@@ -1,7 +1,7 @@
-"""Decides which item of an edited file is which item of the store.
+"""Matches the items of an edited plan file to the stored items.
 
-The author's own id decides first, then title and place, then a title alone where that cannot mislead. An item
-whose title changed is a new item, unless it has an id or is a group that kept its contents.
+Items are matched by the author's id first, then by title and parent, then by title alone where that is unambiguous. An
+item whose title changed is a new item, unless it has an id or is a group that kept its contents.
 """
 
 from collections import Counter, defaultdict, deque
@@ -27,7 +27,7 @@ class Candidate(NamedTuple):
     removed: bool = False
 
 
-Clue = Callable[[int], Hashable]
+KeyFunction = Callable[[int], Hashable]
 
 
 def match(stored: Sequence[Loaded], origins: Sequence[Origin], plan: Plan) -> dict[int, int]:
@@ -91,7 +91,7 @@ class _Matcher:
         return self.old_of
 
     def pair_in_place(self, candidates: Iterable[int]) -> None:
-        """Top down, the items of one title under one parent."""
+        """Match items that have the same title and matching parents, from the top down."""
         old_siblings, new_siblings = defaultdict(list), defaultdict(list)
         for o in candidates:
             if o not in self.new_of:
@@ -101,21 +101,21 @@ class _Matcher:
                 new_siblings[entry.parent, entry.title].append(n)
         for (parent, title), news in new_siblings.items():
             if parent is None or parent in self.old_of:
-                self.pair_namesakes(old_siblings[None if parent is None else self.old_of[parent], title], news)
+                self.pair_ambiguous(old_siblings[None if parent is None else self.old_of[parent], title], news)
 
-    def pair_by(self, candidates: Iterable[int], old_clue: Clue, new_clue: Clue) -> None:
-        olds = _grouped((o for o in candidates if o not in self.new_of), old_clue)
-        for clue, news in _grouped((n for n in range(len(self.new)) if n not in self.old_of), new_clue).items():
-            if clue is not None and clue in olds:
-                self.pair_namesakes(olds[clue], news)
+    def pair_by(self, candidates: Iterable[int], old_key: KeyFunction, new_key: KeyFunction) -> None:
+        olds = _grouped((o for o in candidates if o not in self.new_of), old_key)
+        for key, news in _grouped((n for n in range(len(self.new)) if n not in self.old_of), new_key).items():
+            if key is not None and key in olds:
+                self.pair_ambiguous(olds[key], news)
 
-    def pair_namesakes(self, olds: list[int], news: list[int]) -> None:
-        """Break ties. Numbers come late, because inserting one item renumbers all the others."""
-        for clue in (_contents, _before, _after, _number):
-            if len(olds) * len(news) <= 1 or (len(olds) == len(news) and clue is not _contents):
+    def pair_ambiguous(self, olds: list[int], news: list[int]) -> None:
+        """Match items that look alike. Numbers are the last tie-breaker, because an insertion renumbers the rest."""
+        for key in (_contents, _previous_title, _next_title, _number):
+            if len(olds) * len(news) <= 1 or (len(olds) == len(news) and key is not _contents):
                 break
-            old_groups = _grouped(olds, partial(clue, self.old))
-            for value, alike in _grouped(news, partial(clue, self.new)).items():
+            old_groups = _grouped(olds, partial(key, self.old))
+            for value, alike in _grouped(news, partial(key, self.new)).items():
                 if len(old_groups.get(value, ())) == len(alike):
                     self.pair_in_order(old_groups[value], alike)
             olds, news = [o for o in olds if o not in self.new_of], [n for n in news if n not in self.old_of]
@@ -127,19 +127,20 @@ class _Matcher:
         self.pair_in_order(olds, news)
 
     def pair_in_order(self, olds: Iterable[int], news: Iterable[int]) -> None:
-        """Every pair is made here. Two items that the author gave different ids are never one item."""
+        """Record matches, in order. Every match is made here, and never between items with different ids in the
+        file."""
         by_key: defaultdict[str | None, deque[int]] = defaultdict(deque)
         every = deque(olds)
         for o in every:
             by_key[self.old[o].key].append(o)
         for n in news:
             key = self.new[n].key
-            free = (o for queue in ((by_key[key], by_key[None]) if key else (every,)) for o in _emptying(queue))
+            free = (o for queue in ((by_key[key], by_key[None]) if key else (every,)) for o in _drain(queue))
             if (found := next((o for o in free if o not in self.new_of), None)) is not None:
                 self.old_of[n], self.new_of[found] = found, n
 
     def pair_renamed_groups(self) -> None:
-        """Bottom up, a group is the one that most of its children came from."""
+        """Match each unmatched group to the old group that most of its children came from, from the bottom up."""
         came_from: defaultdict[int | None, Counter[int | None]] = defaultdict(Counter)
         for n in reversed(range(len(self.new))):
             if n not in self.old_of and n in came_from:
@@ -150,28 +151,28 @@ class _Matcher:
                 came_from[self.new[n].parent][self.old[self.old_of[n]].parent] += 1
 
 
-def _emptying(queue: deque[int]) -> Iterator[int]:
+def _drain(queue: deque[int]) -> Iterator[int]:
     while queue:
         yield queue.popleft()
 
 
-def _grouped(indexes: Iterable[int], clue: Clue) -> dict[Hashable, list[int]]:
+def _grouped(indexes: Iterable[int], key: KeyFunction) -> dict[Hashable, list[int]]:
     groups = defaultdict(list)
     for index in indexes:
-        groups[clue(index)].append(index)
+        groups[key(index)].append(index)
     return groups
 
 
 def _contents(entries: list[Candidate], index: int) -> Hashable:
     """Its description, and for a group the title of its first child."""
-    return entries[index].text, entries[index].leaf or _after(entries, index)
+    return entries[index].text, entries[index].leaf or _next_title(entries, index)
 
 
-def _before(entries: list[Candidate], index: int) -> Hashable:
+def _previous_title(entries: list[Candidate], index: int) -> Hashable:
     return entries[index - 1].title if index else None
 
 
-def _after(entries: list[Candidate], index: int) -> Hashable:
+def _next_title(entries: list[Candidate], index: int) -> Hashable:
     return entries[index + 1].title if index + 1 < len(entries) else None
 
 

@@ -1,4 +1,4 @@
-"""What a plan file last said of each item, so that a reload can tell the file's changes from everyone else's."""
+"""Each item's values at the last load, which let a reload tell changes in the file from edits made elsewhere."""
 
 import json
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from planloader import PlanItem
 
 
 class Origin(NamedTuple):
-    """Ids inside the plan are kept without the plan's own, so that they survive its renumbering."""
+    """Ids inside the plan are stored without the plan's prefix, so they stay valid if the plan gets another id."""
 
     title: str
     description: int = 0

@@ -1,4 +1,4 @@
-"""What the reader made of a plan file. It is stored, so that loading the same bytes again need not parse them."""
+"""A cached summary of a parsed plan file, so that loading the same bytes again need not parse them."""
 
 import json
 from hashlib import sha256

@@ -1,7 +1,7 @@
-"""Brings a stored plan in line with its edited file.
+"""Updates a stored plan from its edited file.
 
-The file is compared with what it said last time, not with the store, so whatever others have changed survives
-unless the file changed that same field. The comparison is made on a snapshot; only its outcome needs the lock.
+The file is compared with its previous version, not with the store, so edits made elsewhere survive unless the file
+changed the same field. The comparison runs on a snapshot; only applying it needs the write lock.
 """
 
 from collections.abc import Iterator
@@ -57,7 +57,7 @@ class Reload:
             if index in postponed:
                 continue
             if index not in pairs:
-                wanted.rank = wanted.rank._replace(age=len(self.added))  # The store shifts them as one run.
+                wanted.rank = wanted.rank._replace(age=len(self.added))  # `tree.insert` expects consecutive ages.
                 self.added.append(wanted)
                 self.added_origins.append(now.dump())
                 continue
@@ -69,7 +69,7 @@ class Reload:
         self._gone = {self._stored[old].id: origins[old] for old in gone}
         self._lines += [(self._stored[old], None) for old in gone]
 
-        # New items may need each other and old ones in any order, so their edges wait until all are in place.
+        # Edges from new items to stored ones are added in `_rewire`, after items have moved and old edges are gone.
         new_ids = {task.id for task in self.added}
         self._new_edges = [
             (task.id, needs) for task in self.added for needs in task.dependencies if needs not in new_ids
@@ -78,8 +78,8 @@ class Reload:
             task.dependencies = [needs for needs in task.dependencies if needs in new_ids]
 
     def _ids(self, tx: Transaction, plan: Plan, known: dict[int, Loaded]) -> tuple[list[str], set[int]]:
-        """The id of every item, and the items that wait for a later load because they are under a held task. A new
-        one among these is given the held task's id, so that whatever depends on it waits for that task."""
+        """The id of every item, and the indexes of those left for a later load because they are under a held task. A
+        new item among these takes the held task's id, so that its dependents wait for that task."""
         ids: list[str] = []
         holder: dict[int | None, str] = {}
         next_number: dict[str, int] = {}
@@ -103,8 +103,8 @@ class Reload:
         return ids, {index for index, item in enumerate(plan.items) if item.parent in holder}
 
     def apply(self, tx: Transaction) -> tuple[list[Difference], list[Note]]:
-        """The new items must have been inserted. Each step takes all its items together, to save round trips. Steps
-        that keep a group open come before those that may close it."""
+        """Apply the changes, after `added` has been inserted. Each step handles its items in one batch, to save round
+        trips. Steps that keep a group open run before those that may close it."""
         self._warnings = list(self._notes)
         was_open = {id for id, task in rows.get_all(tx, self._gone).items() if not task.closed}
         if self.added or self._edited:
@@ -137,34 +137,34 @@ class Reload:
         return {task.id for task in dropped}
 
     def _change_fields(self, tx: Transaction) -> dict[str, list[str]]:
-        """Returns what changed in each item, in the words of the markers."""
+        """Returns the fields that changed in each item, under their marker names."""
         stored, changed = rows.get_all(tx, (it.wanted.id for it in self._edited)), {}
         for index, (was, now, wanted) in enumerate(self._edited):
             values = was.edits(now, wanted)
             # Whether a group is open may have changed with the edits before this one.
             task = rows.get(tx, wanted.id) if "optional" in values else stored[wanted.id]
-            heirs = list(_heirs(tx, task, [name for name in inheritance.ON_EDIT if name in values]))
-            gaining_files = [task] * ("files" in values) + [heir for heir, names in heirs if "files" in names]
+            subtasks = list(_inheriting_subtasks(tx, task, [name for name in inheritance.ON_EDIT if name in values]))
+            gaining_files = [task] * ("files" in values) + [subtask for subtask, names in subtasks if "files" in names]
             if problem := _files_in_use(tx, gaining_files, wanted.files):
                 self._warnings.append(Note(wanted.line or 0, f"{problem}; load again later"))
                 del values["files"]
                 self._edited[index] = Edited(was, now._replace(files=was.files), wanted)
             edits.change(tx, [task], values, WHY)
-            for heir, names in heirs:
-                edits.change(tx, [heir], inheritance.inherited(task, (), values.keys() & names), WHY)
+            for subtask, names in subtasks:
+                edits.change(tx, [subtask], inheritance.inherited(task, (), values.keys() & names), WHY)
             if not (task.claimable or wanted.claimable) and task.item_type != wanted.item_type:
                 rows.change(tx, [task], item_type=wanted.item_type)
             changed[task.id] = [MARKER_NAMES.get(name, name) for name in values]
         return changed
 
     def _rewire(self, tx: Transaction) -> None:
-        """What has left the file loses the edges that the file gave it. They would tie the old order to the new one,
-        and could close a cycle."""
-        said = {it.wanted.id: (it.was.dependencies, it.now.dependencies) for it in self._edited}
-        said |= {id: (was.dependencies, []) for id, was in self._gone.items()}
+        """Add and remove edges to match the file. A removed item loses the edges that the file gave it, since they
+        could form a cycle with the new ones."""
+        declared = {it.wanted.id: (it.was.dependencies, it.now.dependencies) for it in self._edited}
+        declared |= {id: (was.dependencies, []) for id, was in self._gone.items()}
         cut, made = [], list(self._new_edges)
-        for task in rows.get_all(tx, (id for id, (was, now) in said.items() if was != now)).values():
-            old, new = ({full_id(needs, task.id) for needs in kept} for kept in said[task.id])
+        for task in rows.get_all(tx, (id for id, (was, now) in declared.items() if was != now)).values():
+            old, new = ({full_id(needs, task.id) for needs in kept} for kept in declared[task.id])
             cut += [(task.id, needs) for needs in (old - new).intersection(task.dependencies)]
             made += [(task.id, needs) for needs in (new - old).difference(task.dependencies)]
             tx.log(task.id, "edited", f"dependencies ({WHY})")
@@ -177,7 +177,8 @@ class Reload:
         running = completion.held_by_run(tx, finished)
         finished = [task for task in finished if task.id not in running]
         completion.complete(tx, finished, drafts.TICKED, "none")
-        # The tick counts as seen, or the next load would complete a task whose check has failed since.
+        # The tick is still saved in the origin. Otherwise the next load would apply it, even if the run's check had
+        # failed in the meantime.
         for task in map(newly.__getitem__, sorted(running)):
             why = "but a run holds it, and completes it once its work is checked"
             self._warnings.append(Note(task.line or 0, f'"{task.title}" ({task.id}) is ticked, {why}'))
@@ -189,14 +190,14 @@ class Reload:
     def _remove(self, tx: Transaction, was_open: set[str]) -> list[Task]:
         dropped: list[Task] = []
         # Dropping its subtasks may turn a group back into a task, which has left the file too.
-        while doomed := [
+        while to_drop := [
             it for it in rows.get_all(tx, self._gone).values() if it.claimable and not (it.closed or it.held)
         ]:
-            for waiter in dependencies.dependents(tx, (task.id for task in doomed)):
+            for waiter in dependencies.dependents(tx, (task.id for task in to_drop)):
                 if not waiter.closed:
                     self._warnings.append(Note(0, f"{waiter.id} waited on a removed task, and no longer does"))
-            edits.drop_all(tx, doomed, GONE)
-            dropped += (task for task in doomed if self._gone[task.id].leaf)
+            edits.drop_all(tx, to_drop, GONE)
+            dropped += (task for task in to_drop if self._gone[task.id].leaf)
         gone = rows.get_all(tx, self._gone)
         former_groups = [gone[id] for id in was_open if not gone[id].claimable]
         finished = [group for group in former_groups if group.status == "completed"]
@@ -213,22 +214,22 @@ class Reload:
         return dropped
 
     def released_by_drops(self, tx: Transaction) -> list[Task]:
-        """What would go ahead because a group that is still in the file is left with only dropped work. Taking a group
-        out of the file is the author's choice to release its dependents."""
+        """The items that this reload unblocks by dropping all the work of a group that is still in the file. A group
+        that was removed from the file does not count: its author meant to release the dependents."""
         return groups.open_dependents(tx, tx.waive(groups.refuse_release) - self._gone.keys())
 
 
-def _heirs(tx: Transaction, parent: Task, fields: list[str]) -> Iterator[tuple[Task, list[str]]]:
-    """The open subtasks that the file does not know, each with those of `fields` that it has from `parent`."""
+def _inheriting_subtasks(tx: Transaction, parent: Task, fields: list[str]) -> Iterator[tuple[Task, list[str]]]:
+    """The open subtasks that are not in the file, each with those of `fields` that it inherits from `parent`."""
     if fields and not parent.claimable:
         for child in rows.select(tx, "parent_id = :id AND origin IS NULL AND closed_at IS NULL", id=parent.id):
             names = list(inheritance.inherited(parent, inheritance.differing(child, parent, fields), fields))
             yield child, names
-            yield from _heirs(tx, child, names)
+            yield from _inheriting_subtasks(tx, child, names)
 
 
 def _files_in_use(tx: Transaction, tasks: list[Task], paths: list[str]) -> str | None:
-    """Why these tasks cannot all be given `paths` now."""
+    """The file conflict that prevents giving `paths` to all these tasks, if there is one."""
     held = [task for task in tasks if task.held]
     if paths and len(held) > 1:
         return f"{held[0].id} and {held[1].id} are both held, so they cannot share {paths[0]}"

@@ -20,7 +20,7 @@ def split(tx: Transaction, hold: Hold, plan: Plan) -> None:
     for subtask, item in zip(subtasks, plan.items, strict=True):
         stated = {drafts.FIELD_OF_MARKER.get(marker, marker) for marker in item.stated}
         if "priority" in stated and subtask.priority != task.priority:
-            stated.add("placement")  # A place is among the tasks of one priority.
+            stated.add("placement")  # A placement only has meaning within one priority.
         for name, value in inheritance.inherited(task, stated, inheritance.ON_SPLIT).items():
             setattr(subtask, name, value)
         subtask.line, subtask.rank = None, plain_rank(subtask)

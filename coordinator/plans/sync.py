@@ -36,7 +36,7 @@ def sync(store: Store, plan_id: str | None, *, dry_run: bool) -> list[Synced]:
 
     def chosen(tx: Transaction) -> list[Source]:
         if plan_id is None:
-            # People delete the file of a plan that is over.
+            # A missing file is worth reporting only while its plan is open.
             paths = ((source, _path(store, source)) for source in sources.select(tx))
             return [it for it, path in paths if path and (path.exists() or not rows.get(tx, it.plan_id).closed)]
         if file and (known := sources.at(tx, file.repository, file.path)):
@@ -53,7 +53,7 @@ def _is_file(name: str) -> bool:
 
 
 def _path(store: Store, source: Source) -> Path | None:
-    """Of a repository's worktrees, the one that the user is in."""
+    """The path of the plan's file. If its repository has several worktrees, the path is in the current one."""
     if source.path is None:
         return None
     here = location.place(Path.cwd(), store.driver.name)
@@ -105,21 +105,22 @@ def _finished(plan: Plan, stored: list[Loaded]) -> dict[int, Loaded]:
 
 
 def _remember_ticks(tx: Transaction, plan_id: str, ids: set[str]) -> None:
-    """Otherwise the next load would take our ticks for the author's, and complete a task that was reopened since."""
+    """Record the boxes that sync ticked. Otherwise the next load would treat them as the author's ticks, and complete a
+    task that has been reopened since."""
     sources.save_reading(tx, plan_id, None)
     ticked = (item for item in sources.loaded(tx, plan_id) if item.id in ids)
     sources.save_origins(tx, {item.id: Origin.load(item.origin)._replace(done=True).dump() for item in ticked})
 
 
 def _replace(path: Path, old: bytes, new: bytes) -> bool:
-    """Atomically, and only if nobody has saved the file since `old` was read."""
+    """Replace the file atomically, unless it has changed since `old` was read. Returns whether it was replaced."""
     handle, temporary = tempfile.mkstemp(dir=path.parent, prefix=".jetpack-sync-")
     try:
         with open(handle, "wb") as file:
             file.write(new)
             file.flush()
             os.fsync(handle)
-        with suppress(PermissionError):  # As root in a container, leave it its author's.
+        with suppress(PermissionError):  # Keep the file's owner when running as root.
             os.chown(temporary, path.stat().st_uid, path.stat().st_gid)
         shutil.copymode(path, temporary)
         if unchanged := path.read_bytes() == old:

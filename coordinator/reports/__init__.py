@@ -1,1 +1,1 @@
-"""What agents and people are told about the work."""
+"""Reports for agents and people: briefs, progress, the dashboard and history."""

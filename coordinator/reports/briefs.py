@@ -7,7 +7,7 @@ from datalayer.engine.transaction import Transaction
 from datalayer.queries import context
 from datalayer.queries.context import Surroundings
 
-# Characters. Together with the counts below they keep any brief under 100,000.
+# Limits in characters. With the counts below, they keep any brief under 100,000.
 TASK_TEXT = 50_000
 CONTEXT_TEXT = 16_000
 GROUP_TEXT = 10_000
@@ -41,14 +41,14 @@ def _context(around: Surroundings) -> Iterator[str]:
     given = [(label, text) for label, text in labelled if text.strip()]
     if given:
         yield f"# Project: {around.project.name}" if around.project else "# Context"
-    for (label, _), text in zip(given, _share([text for _, text in given], CONTEXT_TEXT), strict=True):
+    for (label, _), text in zip(given, _fit([text for _, text in given], CONTEXT_TEXT), strict=True):
         yield f"**{label}:** {text}"
 
 
 def _groups(around: Surroundings) -> Iterator[str]:
     if around.ancestors:
         yield "# Part of"
-    descriptions = _share([group.description for group in around.ancestors], GROUP_TEXT)
+    descriptions = _fit([group.description for group in around.ancestors], GROUP_TEXT)
     for group, description in zip(around.ancestors, descriptions, strict=True):
         yield f"**{_name(group)}**"
         yield description
@@ -65,7 +65,7 @@ def _results(around: Surroundings) -> Iterator[str]:
     sources = [*filter(None, [around.earlier]), *around.prerequisites]
     if sources:
         yield "# What it builds on"
-    results = _share([task.result or f"({task.status}, with no result)" for task in sources], RESULT_TEXT)
+    results = _fit([task.result or f"({task.status}, with no result)" for task in sources], RESULT_TEXT)
     for task, result in zip(sources, results, strict=True):
         yield f"**{_name(task)}**\n{result}"
     if around.more_prerequisites:
@@ -75,7 +75,7 @@ def _results(around: Surroundings) -> Iterator[str]:
 def _history(task: Task, around: Surroundings) -> Iterator[str]:
     if around.history:
         yield "# Earlier attempts"
-    details = _share([event.detail for event in around.history], HISTORY_TEXT)
+    details = _fit([event.detail for event in around.history], HISTORY_TEXT)
     for event, detail in zip(around.history, details, strict=True):
         yield f"**{HISTORY_LABELS.get(event.kind, 'Failed')}:** {detail}"
     if len(around.history) == MOST_EVENTS:
@@ -87,7 +87,7 @@ def _name(task: Task) -> str:
     return f"{task.id}: {title}"
 
 
-def _share(texts: list[str], room: int) -> list[str]:
+def _fit(texts: list[str], room: int) -> list[str]:
     """Fit texts into `room`. Short ones stay whole, and long ones split what is left equally."""
     fitted = list(texts)
     for done, index in enumerate(sorted(range(len(texts)), key=lambda index: len(texts[index]))):
@@ -97,7 +97,7 @@ def _share(texts: list[str], room: int) -> list[str]:
 
 
 def _cut(text: str, room: int, where: str = "") -> str:
-    """Keep both ends: a description begins with its point, and a log ends with it."""
+    """Shorten by cutting out the middle: what matters is at the start of a description and at the end of a log."""
     text = text.strip("\n")
     if len(text) <= room:
         return text

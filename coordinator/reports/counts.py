@@ -1,4 +1,4 @@
-"""Running counts of one organisation's tasks, so that looking again costs only as much as has changed."""
+"""Counts of one organisation's tasks, updated from the event log so that a refresh reads only what changed."""
 
 import threading
 from collections import Counter, defaultdict
@@ -20,23 +20,23 @@ T = TypeVar("T")
 Ids = dict[str, None]
 """A set that keeps its order."""
 
-# These stand in for the parent that a root lacks.
+# Placeholder parents for roots: PLANS for groups, LOOSE for tasks outside any plan.
 PLANS, LOOSE = "plans", "loose"
 
 
 class Counts:
-    """Archived items count for nothing."""
+    """Archived items are not counted."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._seen: int | None = None
         self._entries: dict[str, ItemState] = {}
         self._samples: dict[Hashable, Task] = {}
-        self._alike: dict[Hashable, Ids] = {}
+        self._ids_by_kind: dict[Hashable, Ids] = {}
         self.by_state: defaultdict[str, Counter[str]] = defaultdict(Counter)
         """The leaves anywhere under each group, by state."""
         self.minutes: Counter[str] = Counter()
-        """The estimates of those that are open."""
+        """The total estimate of the open leaves under each group."""
         self.open_children: defaultdict[str, Ids] = defaultdict(dict)
         self.closed_children: defaultdict[str, Ids] = defaultdict(dict)
 
@@ -53,21 +53,21 @@ class Counts:
             return work(tx)
 
         with self._lock:
-            end = store.end_of_log()  # Later events may still have gaps, and are read again next time.
+            end = store.end_of_log()  # Events after this may commit out of order, so they are read again.
             return store.read(caught_up)
 
     def kinds(self, tx: Transaction) -> list[tuple[Task, Ids]]:
-        """The open leaves, in sets that need the same of an agent or a person. With each is one that was in it."""
-        unsampled = {kind: next(iter(ids)) for kind, ids in self._alike.items() if kind not in self._samples}
+        """The open leaves, grouped by plan, status and requirements. Each group comes with a representative task."""
+        unsampled = {kind: next(iter(ids)) for kind, ids in self._ids_by_kind.items() if kind not in self._samples}
         found = rows.get_all(tx, unsampled.values())
-        self._samples = {kind: self._samples.get(kind) or found[unsampled[kind]] for kind in self._alike}
-        return [(self._samples[kind], ids) for kind, ids in self._alike.items()]
+        self._samples = {kind: self._samples.get(kind) or found[unsampled[kind]] for kind in self._ids_by_kind}
+        return [(self._samples[kind], ids) for kind, ids in self._ids_by_kind.items()]
 
     def _recount(self, tx: Transaction) -> None:
         self._seen = None
         for table in (
             self._entries,
-            self._alike,
+            self._ids_by_kind,
             self.by_state,
             self.minutes,
             self.open_children,
@@ -78,7 +78,8 @@ class Counts:
             self._apply(list(changes.everything(tx)))
 
     def _apply(self, entries: Sequence[ItemState]) -> None:
-        """All are taken out before any is put back, so that groups that have changed places never form a ring."""
+        """Remove every changed entry before adding any, so that groups that swapped places never form a parent
+        cycle."""
         entries = [entry for entry in {entry.id: entry for entry in entries}.values() if self._differs(entry)]
         for entry in entries:
             if old := self._entries.pop(entry.id, None):
@@ -88,8 +89,8 @@ class Counts:
         for entry in entries:
             self._siblings(entry)[entry.id] = None
             if kind := _kind(entry):
-                self._alike.setdefault(kind, {})[entry.id] = None
-        for entry in reversed(entries):  # Children first, so that a whole group is carried up at once.
+                self._ids_by_kind.setdefault(kind, {})[entry.id] = None
+        for entry in reversed(entries):  # Children first, so a group's total is added to its ancestors once.
             self._entries[entry.id] = entry
             self._count(entry, +1)
 
@@ -103,9 +104,9 @@ class Counts:
         if new.archived or self._siblings(old) is not self._siblings(new):
             del self._siblings(old)[old.id]
         if kind := _kind(old):
-            del self._alike[kind][old.id]
-            if not self._alike[kind]:
-                del self._alike[kind]
+            del self._ids_by_kind[kind][old.id]
+            if not self._ids_by_kind[kind]:
+                del self._ids_by_kind[kind]
 
     def _count(self, entry: ItemState, sign: int) -> None:
         # A leaf may have dropped subtasks.

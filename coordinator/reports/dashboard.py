@@ -1,4 +1,4 @@
-"""What the board's first page and task pages show. Its size does not grow with the store."""
+"""The data for the board's overview and task pages. Its size does not grow with the store."""
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
@@ -52,7 +52,7 @@ class Summary(NamedTuple):
     needs_you: int
     plans: list[Task]
     agents: int
-    """How many are at work, or failing that a usual number."""
+    """How many agents are active, or `DEFAULT_AGENTS` if none is."""
 
 
 class TimeLeft(NamedTuple):
@@ -73,7 +73,7 @@ class Overview(NamedTuple):
     for_person: list[Task]
     more_for_person: int
     for_nobody: list[tuple[str, int, str]]
-    """What no known agent offers, how many tasks need it, and one of them."""
+    """Each requirement that no known agent meets, how many tasks have it, and the id of one of them."""
     news: list[tuple[Event, Task]]
 
 
@@ -90,8 +90,8 @@ def summary(tx: Transaction, counts: Counts) -> Summary:
     total = counts.by_state[PLANS] + counts.by_state[LOOSE]
     waiting = sum(len(ids) for sample, ids in counts.kinds(tx) if awaits_person(sample))
     plans = rows.get_all(tx, ids := _children(counts, PLANS, MOST_PLANS))
-    agents = max(len(_seen_lately(tx)), total["working"]) or DEFAULT_AGENTS
-    return Summary(tx.now, total, waiting + len(_for_nobody(tx, counts)), [plans[id] for id in ids], agents)
+    agents = max(len(_active_agents(tx)), total["working"]) or DEFAULT_AGENTS
+    return Summary(tx.now, total, waiting + len(_unmet_requirements(tx, counts)), [plans[id] for id in ids], agents)
 
 
 def overview(tx: Transaction, counts: Counts, agents: int) -> Overview:
@@ -102,7 +102,7 @@ def overview(tx: Transaction, counts: Counts, agents: int) -> Overview:
     news = dashboard.news(tx, NEWS, MOST_NEWS)
     found = rows.get_all(tx, {*needed, *holding, *(str(event.item_id) for event in news)})
     held = sorted((found[id] for id in holding), key=lambda task: (task.assigned_agent, task.rank.age))
-    idle = _seen_lately(tx).difference(task.assigned_agent for task in held) if len(held) < MOST_HELD else set()
+    idle = _active_agents(tx).difference(task.assigned_agent for task in held) if len(held) < MOST_HELD else set()
     plans, loose = _branches(tx, counts, [PLANS, LOOSE])
     return Overview(
         plans=plans,
@@ -112,7 +112,7 @@ def overview(tx: Transaction, counts: Counts, agents: int) -> Overview:
         idle=sorted(idle)[:MOST_NEEDS],
         for_person=sorted((found[id] for id in needed), key=lambda task: (URGENCY.index(task.status), task.rank.key())),
         more_for_person=sum(len(ids) for _, ids in waiting) - len(needed),
-        for_nobody=_for_nobody(tx, counts)[:MOST_NEEDS],
+        for_nobody=_unmet_requirements(tx, counts)[:MOST_NEEDS],
         news=[(event, found[str(event.item_id)]) for event in news],
     )
 
@@ -130,7 +130,7 @@ def details(tx: Transaction, branch: Branch, plan_size: int) -> Details:
 
 
 def _branches(tx: Transaction, counts: Counts, tops: list[str]) -> list[Branch]:
-    """The trees under `tops`, a level at a time and what is open first, until there are enough rows."""
+    """The trees under `tops`, expanded breadth first and open items first, up to `MOST_ROWS` rows."""
 
     def branch(id: str) -> Branch:
         children = len(counts.open_children.get(id, ())) + len(counts.closed_children.get(id, ()))
@@ -156,11 +156,11 @@ def _children(counts: Counts, id: str, most: int) -> list[str]:
     return list(islice(chain(opened, reversed(closed)), most))
 
 
-def _seen_lately(tx: Transaction) -> set[str]:
+def _active_agents(tx: Transaction) -> set[str]:
     return {terms.agent for terms, seen in sightings(tx) if tx.now - seen <= availability.SEEN_LATELY}
 
 
-def _for_nobody(tx: Transaction, counts: Counts) -> list[tuple[str, int, str]]:
+def _unmet_requirements(tx: Transaction, counts: Counts) -> list[tuple[str, int, str]]:
     agents = availability.fleet(tx, within=None)
     numbers: Counter[str] = Counter()
     first: dict[str, str] = {}

@@ -31,19 +31,19 @@ class Progress(NamedTuple):
     held: list[Task]
     needs_person: list[Stuck]
     needs_agent: list[Stuck]
-    """Open leaves that no known agent asks for."""
+    """Open leaves that no known agent can take."""
 
 
 def why_stuck(task: Task, agents: set[Terms]) -> str | None:
-    """Before any agent has shown up, only a task with special needs is worth a warning."""
-    if task.owner and task.lane == SESSION_LANE:  # A message waits for its session's turn to end, and for no agent.
+    """Why no agent will take this task. While no agent is known, only special requirements are reported."""
+    if task.owner and task.lane == SESSION_LANE:  # A queued message is for its own session, not for an agent.
         return availability.needs_person(task)
     special = task.required_skills or task.lane != "default" or availability.needs_person(task)
     return availability.obstacle(task, agents) if agents or special else None
 
 
 def awaits_person(task: Task) -> bool:
-    """Whether a person could move it on now."""
+    """Whether the task is waiting for a person and for nothing else."""
     return not task.held and task.status != "blocked" and availability.needs_person(task) is not None
 
 

@@ -18,7 +18,7 @@ from datalayer.tasks import selection
 
 SEEN_LATELY = timedelta(minutes=15)
 MOST_REASONS = 20
-# What a task in each state waits for, when an agent was not given it.
+# Why a task in each of these states cannot be claimed.
 WAITS_FOR_PERSON = {"failed": "out of attempts", "needs_human": "waiting for an answer", "inbox": "in the inbox"}
 WAITS_FOR_OTHER = {"ready": "waiting for a file", "pending_retry": "waiting to be retried"}
 
@@ -29,7 +29,7 @@ class Outlook(NamedTuple):
 
 
 def fleet(tx: Transaction, within: timedelta | None = SEEN_LATELY) -> set[Terms]:
-    """The kinds of work that known agents ask for."""
+    """The distinct claim terms of known agents, without their names."""
     recent = (terms for terms, seen in sightings(tx) if within is None or tx.now - seen <= within)
     return {Terms("", terms.skills, terms.lane, terms.plan, owner=terms.owner) for terms in recent}
 
@@ -39,21 +39,21 @@ def needs_person(task: Task) -> str | None:
 
 
 def needs_agent(task: Task) -> str:
-    """What an agent must bring to be given this task."""
+    """Describes the skills, lane and owner that an agent needs for this task."""
     needs = [f"skills {', '.join(task.required_skills)}"] if task.required_skills else []
     needs += [f"lane {task.lane}"] * (task.lane != "default") + [f"owner {task.owner}"] * bool(task.owner)
     return f"for an agent with {' and '.join(needs)}" if needs else "outside the lane or the plan that was asked for"
 
 
 def obstacle(task: Task, agents: set[Terms]) -> str | None:
-    """What keeps an open leaf from getting done by itself, its dependencies aside."""
+    """Why none of `agents` will do this open leaf, ignoring its dependencies."""
     if task.held:
         return None
     return needs_person(task) or (None if any(selection.suits(terms, task) for terms in agents) else needs_agent(task))
 
 
 def held_back(open_items: Sequence[Item], obstacles: Sequence[Item]) -> dict[str, Item]:
-    """Each item that cannot start because of one of `obstacles`, with that one."""
+    """Maps each item that cannot start because of one of `obstacles` to that obstacle."""
     by_id = {task.id: task for task in open_items}
     starts_after: defaultdict[tuple[str | None, str], list[Item]] = defaultdict(list)
     for task in open_items:
@@ -90,23 +90,27 @@ def outlook(tx: Transaction, terms: Terms) -> Outlook:
         else:
             others["for a person" if task.assignee == "human" else needs_agent(task)] += count
     if not mine:
-        return Outlook("drained", f"none is left for this agent; {_tally(others)}" if others else "no task is left")
+        return Outlook(
+            "drained", f"none is left for this agent; {_describe_counts(others)}" if others else "no task is left"
+        )
     if moving or not blocked:
-        return Outlook("waiting" if moving else "stuck", _tally(mine))
+        return Outlook("waiting" if moving else "stuck", _describe_counts(mine))
 
-    # Only now does the answer depend on what the blocked tasks wait for.
+    # The counts do not decide it, so read the graph to see what the blocked tasks wait for.
     open_items = listing.listing(tx, None, OPEN)
     agents = fleet(tx) | {terms}
     obstacles = [task for task in open_items if task.claimable and obstacle(task, agents)]
     causes = held_back(open_items, obstacles)
-    hoped_for = [
+    candidates = [
         task for task in open_items if task.claimable and selection.suits(terms, task) and not needs_person(task)
     ]
-    if any(task.id not in causes for task in hoped_for):
-        return Outlook("waiting", _tally(mine))
-    culprits = list({causes[task.id].id: causes[task.id] for task in hoped_for}.values())
-    named = [f"{task.id} is {obstacle(task, agents)}" for task in culprits[:3]] + ["and more"] * (len(culprits) > 3)
-    return Outlook("stuck", "; ".join([_tally(mine), *named]))
+    if any(task.id not in causes for task in candidates):
+        return Outlook("waiting", _describe_counts(mine))
+    root_causes = list({causes[task.id].id: causes[task.id] for task in candidates}.values())
+    named = [f"{task.id} is {obstacle(task, agents)}" for task in root_causes[:3]] + ["and more"] * (
+        len(root_causes) > 3
+    )
+    return Outlook("stuck", "; ".join([_describe_counts(mine), *named]))
 
 
 class Remaining(NamedTuple):
@@ -115,7 +119,7 @@ class Remaining(NamedTuple):
 
 
 def remaining_for(tx: Transaction, workers: Sequence[Terms]) -> Remaining:
-    """What remains in the plan and the lanes of a whole fleet, be it for these workers or not."""
+    """The state of all open work in these workers' plan and lanes, including work that they cannot take."""
     lanes = {terms.lane for terms in workers}
     kinds = [task for task, _ in listing.census(tx, workers[0].plan) if task.lane in lanes]
     if not kinds:
@@ -133,11 +137,15 @@ def remaining_for(tx: Transaction, workers: Sequence[Terms]) -> Remaining:
         return Remaining("moving", [])
     obstacles = [task for task in leaves if obstacle(task, ours)]
     causes = held_back(open_items, obstacles)
-    culprits = list({cause.id: cause for cause in (causes.get(task.id, task) for task in remaining)}.values())
-    reasons = [f'{task.id} "{task.title}" is {obstacle(task, ours) or task.status}' for task in culprits[:MOST_REASONS]]
-    reasons += [f"and {len(culprits) - MOST_REASONS:,} more; see: jetpack status"] * (len(culprits) > MOST_REASONS)
+    root_causes = list({cause.id: cause for cause in (causes.get(task.id, task) for task in remaining)}.values())
+    reasons = [
+        f'{task.id} "{task.title}" is {obstacle(task, ours) or task.status}' for task in root_causes[:MOST_REASONS]
+    ]
+    reasons += [f"and {len(root_causes) - MOST_REASONS:,} more; see: jetpack status"] * (
+        len(root_causes) > MOST_REASONS
+    )
     known = fleet(tx)
-    for_others = any(task.status == "ready" and not obstacle(task, known) for task in culprits)
+    for_others = any(task.status == "ready" and not obstacle(task, known) for task in root_causes)
     return Remaining("for others" if for_others else "stuck", reasons)
 
 
@@ -150,6 +158,6 @@ def _state(task: Task) -> str:
     return "held" if task.held else needs_person(task) or WAITS_FOR_OTHER.get(state, state)
 
 
-def _tally(counts: Counter[str]) -> str:
+def _describe_counts(counts: Counter[str]) -> str:
     kinds = [f"{count:,} {'task is' if count == 1 else 'tasks are'} {state}" for state, count in counts.most_common(5)]
     return ", ".join(kinds + ["and more"] * (len(counts) > 5))

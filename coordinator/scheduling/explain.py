@@ -33,10 +33,10 @@ def explain(tx: Transaction, item_id: str, *, thorough: bool = True) -> Explanat
     needed = rows.get_all(tx, {needs for item in lineage for needs in item.dependencies})
     unmet = [(item, needed[needs]) for item in lineage for needs in item.dependencies if needed[needs].holds_up]
     roots = [validation.root_of(task.id)] if thorough else []
-    part = {item.id: item for item in rows.vertices(tx, ranks.CONNECTED, roots=roots)}
-    reasons = [*_waiting(task, unmet), *_stuck(tx, task, part)]
+    connected = {item.id: item for item in rows.vertices(tx, ranks.CONNECTED, roots=roots)}
+    reasons = [*_waiting(task, unmet), *_stuck(tx, task, connected)]
     if task.claimable:
-        reasons += [*_state(tx, task), *_position(tx, task), *(_rank(tx, task, part) if thorough else ())]
+        reasons += [*_state(tx, task), *_position(tx, task), *(_rank(tx, task, connected) if thorough else ())]
     elif thorough:
         left = sum(item.claimable and item.holds_up for item in rows.subtree(tx, task))
         reasons.append(f"It is not claimable itself. It completes with the last of its open tasks ({left:,} left).")
@@ -56,9 +56,9 @@ def _waiting(task: Task, unmet: list[tuple[Task, Task]]) -> Iterator[str]:
         yield f"It waits for {len(unmet) - MOST_NAMED:,} more."
 
 
-def _stuck(tx: Transaction, task: Task, part: dict[str, Vertex]) -> Iterator[str]:
-    parked = [part[id] for id in listing.awaiting_people(tx, list(part), availability.WAITS_FOR_PERSON)]
-    causes = availability.held_back([item for item in part.values() if not item.closed], parked) if parked else {}
+def _stuck(tx: Transaction, task: Task, connected: dict[str, Vertex]) -> Iterator[str]:
+    parked = [connected[id] for id in listing.awaiting_people(tx, list(connected), availability.WAITS_FOR_PERSON)]
+    causes = availability.held_back([item for item in connected.values() if not item.closed], parked) if parked else {}
     if task.id in causes:
         cause = rows.get(tx, causes[task.id].id)
         yield f"That will not clear by itself: {_name(cause)} is {availability.needs_person(cause)}."
@@ -95,16 +95,16 @@ def _position(tx: Transaction, task: Task) -> Iterator[str]:
         yield f"Just ahead is {_name(ahead)}, which {advantage(ahead.rank, task.rank)}."
 
 
-def _rank(tx: Transaction, task: Task, part: dict[str, Vertex]) -> Iterator[str]:
-    graph = DependencyGraph(part.values())
+def _rank(tx: Transaction, task: Task, connected: dict[str, Vertex]) -> Iterator[str]:
+    graph = DependencyGraph(connected.values())
     rank = graph.ranks()[task.id]
-    waiting = [part[id] for id in graph.waiting_on(task.id)]
+    waiting = [connected[id] for id in graph.waiting_on(task.id)]
     priority = PRIORITIES[rank.priority]
     if priority == task.priority:
         yield f"Its priority is {priority}."
     else:
-        lender = rows.get(tx, next(other.id for other in waiting if other.priority == priority))
-        yield f"Its priority is {task.priority}, but it inherits {priority} from {_name(lender)}, which waits on it."
+        source = rows.get(tx, next(other.id for other in waiting if other.priority == priority))
+        yield f"Its priority is {task.priority}, but it inherits {priority} from {_name(source)}, which waits on it."
     if rank.placement:
         whose = "It" if rank.placement == task.placement else "A task that waits on it"
         yield f"{whose} was placed toward the {'top' if rank.placement < 0 else 'bottom'}."
@@ -115,7 +115,7 @@ def _rank(tx: Transaction, task: Task, part: dict[str, Vertex]) -> Iterator[str]
         )
     else:
         yield "Nothing waits on it."
-    if len(part) > 1:
+    if len(connected) > 1:
         slack = graph.slack(task.id)
         yield (
             f"It can slip by {format_minutes(slack)} without delaying the rest."

@@ -28,8 +28,8 @@ class Forecast:
     def __init__(self, graph: "TaskGraph", now: datetime) -> None:
         self.graph, self._now = graph, now
         self._known: dict[int, int] = {}
-        self._never_short: tuple[int, int] | None = None
-        """The most agents that are ever busy at once, and how long that many or more take."""
+        self._saturation: tuple[int, int] | None = None
+        """The peak number of busy agents, and the minutes taken by any fleet of at least that size."""
 
     @cached_property
     def _work(self) -> "_Work":
@@ -38,15 +38,15 @@ class Forecast:
     def minutes(self, agents: int) -> int:
         """The time until the last task is done."""
         validation.number(agents, "number of agents", 1)
-        if self._never_short and agents >= self._never_short[0]:
-            return self._never_short[1]
+        if self._saturation and agents >= self._saturation[0]:
+            return self._saturation[1]
         if agents == 1 and self._work.keeps_one_busy:
             return ceil(self._work.total)
         if agents not in self._known:
             minutes, least_idle = _simulate(self._work, agents, {})
             self._known[agents] = ceil(round(minutes, 6))
             if least_idle > 0:
-                self._never_short = max(agents - least_idle, 1), self._known[agents]
+                self._saturation = max(agents - least_idle, 1), self._known[agents]
         return self._known[agents]
 
     def schedule(self, agents: int) -> list[tuple[Task, float, float]]:
@@ -59,15 +59,15 @@ class Forecast:
 
     def enough_agents(self) -> int | None:
         """The number past which more agents stop helping, or None if that is more than 64."""
-        unhindered = self._work.keeps_one_busy and not self._work.files
-        fastest = self.graph.critical_minutes() if unhindered else self.minutes(len(self._work.takes) + 1)
+        unconstrained = self._work.keeps_one_busy and not self._work.files
+        fastest = self.graph.critical_minutes() if unconstrained else self.minutes(len(self._work.takes) + 1)
         sizes = range(max(int(self._work.total / (fastest or 1)), 1), MOST_AGENTS + 1)
         found = bisect_left(sizes, True, key=lambda agents: self.minutes(agents) <= fastest)
         return sizes[found] if found < len(sizes) else None
 
 
 class _Work:
-    """A leaf is known by its position in the claim order, so that the smallest goes first."""
+    """The input of a simulation. Leaves are numbered in claim order, so the smallest number goes first."""
 
     def __init__(self, tasks: list[Task], followers: list[list[int]], now: datetime) -> None:
         self.tasks = tasks
@@ -79,14 +79,14 @@ class _Work:
         self.for_person = {node for node, task in enumerate(tasks) if task.assignee == "human"}.difference(self.held)
         self.total = sum(self.takes) - sum(self.takes[node] for node in self.for_person)
 
-        namings = Counter((task.repository, path) for task in tasks for path in task.files)
+        uses = Counter((task.repository, path) for task in tasks for path in task.files)
         self.files: defaultdict[int, list[File]] = defaultdict(list)
-        for node, task in enumerate(tasks if namings else ()):
+        for node, task in enumerate(tasks if uses else ()):
             for path in task.files:
-                if namings[task.repository, path] > 1 and node not in self.for_person:
+                if uses[task.repository, path] > 1 and node not in self.for_person:
                     self.files[node].append((task.repository, path))
 
-        # A schedule is one more node for its task to wait on, which ends at a fixed time.
+        # A `not_before` time becomes an extra node that ends at that time, and that its task waits on.
         self.followers = followers
         self.timers: list[tuple[float, int]] = []
         for node, task in enumerate(tasks):
@@ -103,7 +103,7 @@ class _Work:
 
 
 def _simulate(work: _Work, agents: int, ended: dict[int, float]) -> tuple[float, int]:
-    """When the last task ends, and the fewest agents that were ever idle. `ended` is told when each node does."""
+    """Returns when the last task ends, and the fewest agents ever idle. Fills `ended` with each node's end time."""
     takes, followers, leaves = work.takes, work.followers, len(work.takes)
     waits, ends, files = list(work.waits), list(work.timers), _Files(work.files)
     for node in work.held:
@@ -118,7 +118,7 @@ def _simulate(work: _Work, agents: int, ended: dict[int, float]) -> tuple[float,
                 heappush(ends, (now + takes[node] if node < leaves else now, node))
             else:
                 heappush(files.ready, node)
-        # Group nodes end at once, and what they release must be on offer before anyone chooses.
+        # Process every node that ends now before assigning agents, so that they choose among all released tasks.
         while idle > 0 and files.ready and not (ends and ends[0][0] <= now):
             node = heappop(files.ready)
             if node not in work.files or files.take(node):
@@ -162,7 +162,7 @@ class _Files:
         self._wake(self._named[node])
 
     def _wake(self, files: Sequence[File]) -> None:
-        """Only the best waiter for each free file, or a thousand tasks on one file would cost a million steps."""
+        """Requeue only the best waiter for each free file. Requeuing them all would take quadratic time."""
         for file in files:
             if file not in self._busy and self._queues[file]:
                 heappush(self.ready, heappop(self._queues[file]))

@@ -1,4 +1,4 @@
-"""The public analysis of a list of tasks, on networkx."""
+"""`TaskGraph`, the public dependency analysis of a list of tasks, built on networkx."""
 
 from collections.abc import Iterable
 from itertools import repeat
@@ -34,7 +34,7 @@ class TaskGraph(DependencyGraph[Task]):
         return [id for id in self._order if self._leaves[id].status == "ready"]
 
     def _network(self) -> tuple[list[Task], list[list[int]]]:
-        """For simulation: the open leaves in order, and by position what follows each, then each group node."""
+        """For simulation: the open leaves in claim order, and each node's followers by index. Group nodes come last."""
         nodes = self._order + [node for node in self._open if node not in self._leaves]
         position = {node: index for index, node in enumerate(nodes)}
         followers = [list(map(position.__getitem__, self._next[node])) for node in nodes]
@@ -42,7 +42,7 @@ class TaskGraph(DependencyGraph[Task]):
 
 
 class LazyTaskGraph(TaskGraph):
-    """For the report on a stored plan, which has no cycle to refuse. It costs nothing until it is asked something."""
+    """A `TaskGraph` that computes nothing until it is queried. For stored plans, which were checked for cycles."""
 
     def __init__(self, tasks: Iterable[Task]) -> None:
         DependencyGraph.__init__(self, tasks)

@@ -14,7 +14,7 @@ from datalayer.model.terms import Terms
 from datalayer.model.transitions import STATUSES, WAITING
 from datalayer.tasks import ranks, readiness, reranking, rows
 
-# Each fault that a query can find, with a place for each of its columns.
+# Maps a fault's message to the query that finds it. Each column of a row fills one placeholder.
 QUERIES = {
     "the edge from {} to {} names a missing item": """
         SELECT item_id, needs_id FROM edges WHERE NOT EXISTS (SELECT 1 FROM items WHERE id = item_id)
@@ -88,14 +88,14 @@ def faults(tx: Transaction) -> list[str]:
         ):
             if stored != right:
                 found.append(f"{task.id}: its {what} is {stored!r} and should be {right!r}")
-        problems = (*_in_itself(task, task.id in parents), *_in_its_links(task, tasks))
+        problems = (*_field_faults(task, task.id in parents), *_reference_faults(task, tasks))
         found += [f"{task.id}: {problem}" for problem in problems]
     if cycle := cycles.find_cycle(fresh):
         found.append(f"there is a cycle: {cycle}")
     numbers_given = {"": tx.column("SELECT value FROM counters WHERE name = 'roots'")[0]}
     numbers_given.update((row[4], row[1]) for row in stored_rows)
-    found += (*_reusable_ids(tasks, numbers_given), *_in_files(tx, tasks))
-    return found or list(_in_ranks(tx))  # Ranks are made of the rest, so a fault there would be told twice.
+    found += (*_reusable_ids(tasks, numbers_given), *_file_faults(tx, tasks))
+    return found or list(_rank_faults(tx))  # Ranks derive from the rest, so they are checked only if that is sound.
 
 
 def _undecodable(tx: Transaction) -> Iterator[str]:
@@ -107,7 +107,7 @@ def _undecodable(tx: Transaction) -> Iterator[str]:
                 yield f"{value!r:.80} cannot be read as {table}.{column}"
 
 
-def _in_itself(task: Task, has_children: bool) -> Iterator[str]:
+def _field_faults(task: Task, has_children: bool) -> Iterator[str]:
     for name, allowed in CHOICES.items():
         if getattr(task, name) not in allowed:
             yield f"{getattr(task, name)!r:.80} is not a known {name}"
@@ -132,7 +132,7 @@ def _in_itself(task: Task, has_children: bool) -> Iterator[str]:
         yield "its not-before time does not match its status"
 
 
-def _in_its_links(task: Task, tasks: dict[str, Task]) -> Iterator[str]:
+def _reference_faults(task: Task, tasks: dict[str, Task]) -> Iterator[str]:
     for other in filter(None, (task.parent_id, task.plan_id, task.follows, *task.dependencies)):
         if other not in tasks or tasks[other].org != task.org:
             yield f"it names {other}, which is not in its organisation"
@@ -147,7 +147,7 @@ def _reusable_ids(tasks: dict[str, Task], numbers_given: dict[str, int]) -> Iter
             yield f"{item_id}: its id could be given out again"
 
 
-def _in_files(tx: Transaction, tasks: dict[str, Task]) -> Iterator[str]:
+def _file_faults(tx: Transaction, tasks: dict[str, Task]) -> Iterator[str]:
     named = {(task.id, path, task.held) for task in tasks.values() for path in task.files}
     for item_id, path, _ in named.symmetric_difference(tx.rows("SELECT item_id, path, held FROM files")):
         yield f"{item_id}: its hold on {path} does not match its status"
@@ -155,8 +155,8 @@ def _in_files(tx: Transaction, tasks: dict[str, Task]) -> Iterator[str]:
     yield from (f"{count} leased tasks name {path}" for (*_, path), count in holders.items() if count > 1)
 
 
-def _in_ranks(tx: Transaction) -> Iterator[str]:
-    """A tree that is marked as stale, or is connected to one, is allowed any ranks."""
+def _rank_faults(tx: Transaction) -> Iterator[str]:
+    """Compare stored ranks with recomputed ones, except in stale trees and the trees connected to them."""
     stale = set(
         tx.column(f"SELECT id FROM items WHERE {ranks.CONNECTED}", roots=tx.column("SELECT tree_id FROM stale_ranks"))
     )

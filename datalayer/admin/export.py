@@ -1,7 +1,7 @@
-"""The whole store as records, and back again.
+"""Exports the whole store as records, and restores it from them.
 
-A record is one row, under the column names of the format in the first record. Restoring builds that format in
-memory, migrates it and has `doctor` check it, so that only a sound store of today's format is ever copied in.
+A record is one row, with the column names of the format that the first record states. Restoring builds a store of that
+format in memory, migrates it and checks it with `doctor` before anything is copied to the real store.
 """
 
 from collections import defaultdict
@@ -64,7 +64,7 @@ def _rows(tx: Transaction, columns: dict[str, list[str]]) -> dict[str, list[Row]
 
 
 def export(store: Store) -> Iterator[Record]:
-    """One snapshot of every organisation. The repository that it is made in is called "."."""
+    """One snapshot of every organisation. The current repository is written as ".", so it can be restored elsewhere."""
     scratch = _scratch()
     with closing(scratch.driver):
         columns = _columns(scratch)
@@ -136,7 +136,7 @@ def _checked(records: Iterable[Record], repository: str) -> tuple[dict[str, list
             _fill(scratch, (_renaming(record, OWN_REPOSITORY, repository) for record in body))
             scratch.migrate()
             columns = _columns(scratch)
-            # Unsettled, so that no lease expires on the way through.
+            # `settle=False` keeps leases from expiring in the scratch store.
             faults, tables = scratch.write(lambda tx: (doctor.faults(tx), _rows(tx, columns)), keep=False, settle=False)
         except (JetpackError, LookupError, ValueError, TypeError, AttributeError, OverflowError) as error:
             faults = [repr(error.__cause__ or error)]

@@ -1,4 +1,4 @@
-"""A directive or a message is one text, where a task has a title and a description."""
+"""Converts between the single text of a directive or message and a task's title and description."""
 
 from datalayer.model import validation
 from datalayer.model.records import Task
@@ -17,7 +17,7 @@ def description_of(body: str) -> str:
 
 
 def body_of(task: Task) -> str:
-    """Every byte of the text that the task was made from. Of any other task, or after an edit, both its parts."""
+    """The exact text that the task was made from. For an edited or ordinary task, its title and description."""
     if task.description and title_of(task.description) == task.title:
         return task.description
     return f"{task.title}\n\n{task.description}" if task.description else task.title

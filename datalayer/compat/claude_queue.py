@@ -1,7 +1,7 @@
-"""A repository's backlog of messages for coding sessions.
+"""A repository's queue of messages for coding sessions.
 
-A message is a root task with a `message_id`, whose description is its exact text. A session's own are
-reserved for it, in a lane that no fleet looks in. A shared one is an ordinary task until a session claims it.
+A message is a root task with a `message_id`, whose description is its exact text. A session's own messages are reserved
+for it, in a lane that fleets do not claim from. A shared message is an ordinary task until a session claims it.
 """
 
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ from datalayer.tasks.lifecycle import move
 ID = r"q-[0-9]{20}-[0-9]{8}T[0-9]{6}Z"
 SESSION_LANE = "claude-queue"
 AGENT_PREFIX = "claude-queue:"
-# The end of the turn normally ends a lease. This is for a session that was killed.
+# A lease normally ends with the turn. This limit only matters if the session is killed.
 LEASE = timedelta(hours=12)
 LEFT = "its session has ended"
 
@@ -42,7 +42,7 @@ class QueueClient(NamedTuple):
     owners: tuple[str, ...]
     """The names of its session, if it has one. New messages get the first."""
     name: str
-    """Who holds what it claims. Several sessions may choose one owner, but each has its own name."""
+    """The name under which it claims. Sessions may share an owner, but each has its own name."""
 
     @property
     def agent(self) -> str:
@@ -63,7 +63,7 @@ class Message(NamedTuple):
 
 
 class Incoming(NamedTuple):
-    """A message of another queue."""
+    """A message that is to be inserted."""
 
     id: str
     text: str
@@ -81,7 +81,7 @@ class Messages:
         self._arguments: dict[str, Any] = {"repository": caller.repository}
         self._arguments |= {f"owner{index}": owner for index, owner in enumerate(caller.owners)}
         self._scopes = ["owner IS NULL", *(f"owner = :owner{index}" for index in range(len(caller.owners)))]
-        self._anothers = " AND ".join(["owner > ''", *(f"NOT {scope}" for scope in self._scopes[1:])])
+        self._owned_by_others = " AND ".join(["owner > ''", *(f"NOT {scope}" for scope in self._scopes[1:])])
         self._visible = f"{QUEUED} AND ({' OR '.join(self._scopes)})"
 
     def add(self, text: str) -> Message:
@@ -97,7 +97,7 @@ class Messages:
         return self._store.write(work)
 
     def take_in(self, incoming: Sequence[Incoming], *, dry_run: bool) -> list[Message]:
-        """Add those whose ids are new. Nobody is known to be in their sessions, so they count as left."""
+        """Import the messages whose ids are new. Their sessions are marked as ended, so others can adopt them."""
 
         def work(tx: Transaction) -> list[Message]:
             known = set(tx.column(f"SELECT message_id FROM items WHERE {ANY}", **self._arguments))
@@ -122,7 +122,7 @@ class Messages:
         return self._store.read(lambda tx: self._get(tx, message_id))
 
     def claim(self) -> Message | None:
-        """A shared message becomes the session's, so that however long its turn takes, nobody else can take it."""
+        """Claim the first message. A shared one is reserved for this session, even after the lease expires."""
 
         def work(tx: Transaction) -> Message | None:
             if not (message := self._first(tx)):
@@ -154,12 +154,12 @@ class Messages:
 
         def work(tx: Transaction) -> list[Message]:
             messages = [self._get(tx, message_id)] if message_id else self._select(tx, self._visible)
-            doomed = {message.task.id: message.task for message in messages}
-            for task in dependencies.dependents(tx, doomed):
-                if not task.closed and task.id not in doomed:
-                    needed = next(needs for needs in task.dependencies if needs in doomed)
+            to_drop = {message.task.id: message.task for message in messages}
+            for task in dependencies.dependents(tx, to_drop):
+                if not task.closed and task.id not in to_drop:
+                    needed = next(needs for needs in task.dependencies if needs in to_drop)
                     raise HasDependents(f"{task.id} waits for a message. Drop that with: jetpack drop {needed}")
-            move(tx, list(doomed.values()), "dropped", "removed from the Claude Code queue")
+            move(tx, list(to_drop.values()), "dropped", "removed from the Claude Code queue")
             return messages
 
         return self._store.write(work)
@@ -168,13 +168,13 @@ class Messages:
         return self._store.read(self._others)
 
     def any_owner_begins(self, prefix: str) -> bool:
-        """Of the pending messages, whoever can see them."""
+        """Whether the owner of any pending message, in any session, starts with `prefix`."""
         where = f"{READY} AND owner >= :prefix AND owner < :prefix || '~'"
         sql = f"SELECT 1 FROM items WHERE {where} ORDER BY owner LIMIT 1"
         return bool(self._store.read(lambda tx: tx.rows(sql, prefix=prefix, **self._arguments)))
 
     def count_left(self) -> int:
-        sql = f"SELECT count(*) FROM items WHERE {READY} AND {self._anothers} AND note = :left"
+        sql = f"SELECT count(*) FROM items WHERE {READY} AND {self._owned_by_others} AND note = :left"
         return int(self._store.read(lambda tx: tx.column(sql, left=LEFT, **self._arguments))[0])
 
     def adopt(self, names: Sequence[str], *, force: bool) -> list[Message]:
@@ -198,11 +198,11 @@ class Messages:
         return bool(self._store.read(self._held))
 
     def end_turn(self) -> None:
-        """What the caller still holds is offered again. As after any expiry, it may yet complete it."""
+        """Expire the caller's leases, so that its messages are offered again. It may still complete them."""
         self._store.write(lambda tx: move(tx, self._held(tx), "expired", "the turn ended"))
 
     def mark_session(self, *, ended: bool) -> None:
-        """A session that ends, or starts again, is in the middle of nothing."""
+        """Record that the session has ended or restarted. Either way, its leases expire."""
 
         def to_mark(tx: Transaction) -> list[Task]:
             own = [message for scope in self._scopes[1:] for message in self._select(tx, f"{READY} AND {scope}")]
@@ -235,7 +235,7 @@ class Messages:
         raise NotFound(f"{what} not found: {message_id}")
 
     def _proof(self, tx: Transaction, message_id: str) -> Proof:
-        """Scripts send no token, so whoever can see a message may end a claim on it, but not a fleet worker's."""
+        """A proof for the message's claim. Scripts send no token, so the stored one is used, but never a worker's."""
         task = self._get(tx, message_id, "active message").task
         token, terms = rows.row_of(tx, task.id, "token, terms")
         if not token:
@@ -245,14 +245,14 @@ class Messages:
         return Proof(task.id, token=token)
 
     def _others(self, tx: Transaction) -> list[Message]:
-        return self._select(tx, f"{QUEUED} AND status IN {OPEN} AND {self._anothers} ORDER BY {IN_ORDER}")
+        return self._select(tx, f"{QUEUED} AND status IN {OPEN} AND {self._owned_by_others} ORDER BY {IN_ORDER}")
 
     def _held(self, tx: Transaction) -> list[Task]:
         mine = "lease_until IS NOT NULL AND assigned_agent = :agent AND org = :org ORDER BY lease_until"
         return rows.select(tx, mine, agent=self._caller.agent)
 
     def _reserve(self, tx: Transaction, tasks: Sequence[Task]) -> None:
-        """The token of an earlier claim must not come along."""
+        """Make the caller the owner of these tasks. A change of owner invalidates the token of any earlier claim."""
         moved = [task for task in tasks if task.owner != self._owner]
         rows.change(tx, moved, token=None, **_reservation(self._owner))
         rows.change(tx, [task for task in tasks if task.note == LEFT], note=None)

@@ -41,7 +41,7 @@ def own_folder() -> Path:
 
 
 def make_folder(folder: Path) -> None:
-    """Our own folder ignores itself in git."""
+    """Create the store's folder. A `.jetpack` folder is also hidden from git."""
     folder.mkdir(parents=True, exist_ok=True)
     if folder.name == FOLDER and not (folder / ".gitignore").exists():
         (folder / ".gitignore").write_text("*\n")
@@ -81,14 +81,14 @@ def absolute(store: str) -> str:
 
 
 def home(store: str) -> Path | None:
-    """The folder whose own store this is."""
+    """The folder whose `.jetpack` holds this store, if any."""
     folder = Path(store).expanduser().resolve().parent
     return folder.parent if "://" not in store and folder.name == FOLDER else None
 
 
 def place(folder: Path, store: str) -> Place:
-    """A store inside a repository calls it ".", so that the two can be moved together. A server goes by the
-    remote, because each machine has its clone in another place."""
+    """The repository and worktree of `folder`. A store inside the repository names it ".", so that the two can be moved
+    together. A server names it by its remote, because the clone's path differs between machines."""
     own = home(store)
     if checkout := _checkout(folder):
         top, main = checkout
@@ -115,5 +115,5 @@ def default_agent() -> str:
 
     try:
         return getpass.getuser()
-    except (KeyError, OSError):  # A container may run under a number that has no name.
+    except (KeyError, OSError):  # A container's uid may have no user name.
         return f"user-{os.getuid()}"

@@ -1,4 +1,4 @@
-"""Runs work in transactions: migrates first, settles what is due, and rides out a lost connection."""
+"""`Store` runs work in transactions. It also migrates, expires leases, and retries after a lost connection."""
 
 import threading
 import time
@@ -18,16 +18,16 @@ from datalayer.errors import Contended, Interrupted, NewerFormat, ReadOnlyStore,
 T = TypeVar("T")
 Work = Callable[[Transaction], T]
 
-# A wrong address should not take a minute to report, but a restart must not stop a worker that is under way.
+# The first is short, to report a wrong address quickly. The second is long, so workers survive a server restart.
 FIRST_CONNECT_SECONDS = 10
 RECONNECT_SECONDS = 60
 
 
 class Spoiled(Exception):
-    """One part of a joint transaction has failed, perhaps half-way, so none of it may be kept."""
+    """A step inside `Store.atomically` has failed, so the whole transaction must be rolled back."""
 
 
-class _Joint(threading.local):
+class _AtomicBlock(threading.local):
     """The transaction that this thread's work joins, if it is inside `Store.atomically`."""
 
     tx: Transaction | None = None
@@ -45,7 +45,7 @@ class Store:
         self._settle = settle
         self._context = TransactionContext(driver, org, actor, clock, {})
         self._mutex = threading.RLock()
-        self._joint = _Joint()
+        self._atomic = _AtomicBlock()
         self.giving_up = threading.Event()
         """Once it is set, work no longer waits for a lost connection to come back."""
 
@@ -78,15 +78,15 @@ class Store:
         wanted = up_to or migrations.FORMAT
 
         def upgrade() -> None:
-            # Asked again under the write lock, so that of many processes only the first migrates.
+            # Checked again under the write lock, so that only one of several processes migrates.
             if (current := self._format("write")) < wanted:
                 if current:
                     self.driver.back_up(current)
                 migrations.apply(self.driver, current, wanted)
                 self.driver.commit([], wake=False)
 
-        if self._persist(lambda: self._format("read"), FIRST_CONNECT_SECONDS) < wanted:
-            self._persist(upgrade, RECONNECT_SECONDS)
+        if self._with_retries(lambda: self._format("read"), FIRST_CONNECT_SECONDS) < wanted:
+            self._with_retries(upgrade, RECONNECT_SECONDS)
 
     def _format(self, mode: Mode) -> int:
         self.driver.begin(mode)
@@ -104,8 +104,8 @@ class Store:
                 self.write(lambda _: None)
             return work(Transaction(self._context, "read", settled=False))
 
-        if self._joint.tx:
-            return self._join(self._joint.tx, work)
+        if self._atomic.tx:
+            return self._join(self._atomic.tx, work)
         return self._run(attempt)
 
     def write(self, work: Work[T], *, keep: bool = True, shared: bool = False, settle: bool = True) -> T:
@@ -114,9 +114,9 @@ class Store:
         Work may be `shared` if it claims or completes one task, and no more. See `Mode`.
         Without `settle`, it sees expired leases and due schedules as they were left.
         """
-        if self._joint.tx:
+        if self._atomic.tx:
             assert keep, "a dry run cannot be part of a joint transaction"
-            return self._join(self._joint.tx, work)
+            return self._join(self._atomic.tx, work)
         in_doubt: tuple[Transaction, T] | None = None
 
         def finish(tx: Transaction) -> T:
@@ -149,31 +149,31 @@ class Store:
         """Make one transaction of all the reads and writes that `steps` does through this connection."""
 
         def work(tx: Transaction) -> T:
-            self._joint.tx, self._joint.spoiled = tx, False
+            self._atomic.tx, self._atomic.spoiled = tx, False
             try:
                 result = steps()
                 return self._join(tx, lambda _: result)
             finally:
-                self._joint.tx = None
+                self._atomic.tx = None
 
-        return steps() if self._joint.tx else self.write(work)
+        return steps() if self._atomic.tx else self.write(work)
 
     def _join(self, tx: Transaction, work: Work[T]) -> T:
-        if self._joint.spoiled:
+        if self._atomic.spoiled:
             raise Spoiled
         tx.org, tx.actor = self._context.org, self._context.actor
         tx.looked_ahead.clear()
-        self._joint.spoiled = True
+        self._atomic.spoiled = True
         result = work(tx)
         tx.run_checks()
-        self._joint.spoiled = False
+        self._atomic.spoiled = False
         return result
 
     def end_of_log(self) -> int:
-        """An event id below which no more will appear. Work under a shared lock may commit its ids out of order,
-        so on such a store this takes the exclusive lock, which waits for that work."""
+        """An event id up to which the log is complete. Work under a shared lock may commit its ids out of order, so on
+        such a store this takes the exclusive lock, which waits for that work."""
         if self.driver.has_shared_lock:
-            self.read(lambda tx: tx.head)  # What is due is settled, and logged, first.
+            self.read(lambda tx: tx.head)  # Expire leases and activate schedules first, since both log events.
             with suppress(ReadOnlyStore):
                 return self.write(lambda tx: tx.last_event, keep=False)
         return self.read(lambda tx: tx.last_event)
@@ -183,7 +183,7 @@ class Store:
         self.find(create=True)
         publishing = []
         if self.driver.stages(size):
-            publishing = self._persist(lambda: self.driver.stage(tables()), RECONNECT_SECONDS)
+            publishing = self._with_retries(lambda: self.driver.stage(tables()), RECONNECT_SECONDS)
 
         def insert(tx: Transaction) -> None:
             for statement in publishing:
@@ -199,18 +199,18 @@ class Store:
     def _run(self, attempt: Callable[[], T]) -> T:
         self.find()
         try:
-            return self._persist(attempt, RECONNECT_SECONDS)
+            return self._with_retries(attempt, RECONNECT_SECONDS)
         except StoreError as error:
             # A newer format may lack a table or a column that was asked for. If so, that is the error to give.
             if type(error) is StoreError:
                 try:
-                    self._persist(lambda: self._format("read"), 0)
+                    self._with_retries(lambda: self._format("read"), 0)
                 except StoreError as found:
                     raise found if isinstance(found, NewerFormat) else error from None
             raise
 
-    def _persist(self, attempt: Callable[[], T], seconds: float) -> T:
-        """Try again while the connection is away. Whatever `attempt` leaves uncommitted is rolled back."""
+    def _with_retries(self, attempt: Callable[[], T], seconds: float) -> T:
+        """Retry for up to `seconds` while the connection is lost. Anything left uncommitted is rolled back."""
         deadline = None
         delay = 0.02
         with self._mutex:
@@ -228,6 +228,6 @@ class Store:
 
 
 def _was_committed(tx: Transaction, earlier: Transaction) -> bool:
-    """Whether a commit whose reply was lost arrived, going by its events. Work that logs none is safe to repeat."""
+    """Whether a commit whose reply was lost took effect, judged by its events. Work without any is safe to repeat."""
     found = "SELECT 1 FROM events WHERE id > :after AND request = :request LIMIT 1"
     return bool(earlier.logged and tx.rows(found, after=earlier.last_event, request=earlier.request))

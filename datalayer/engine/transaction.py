@@ -11,7 +11,7 @@ from datalayer.errors import NewerFormat
 from datalayer.model.records import from_millis, to_millis
 
 EVENT_COLUMNS = ("id", "org", "item_id", "happened_at", "actor", "kind", "request", "detail")
-# These make no task claimable. If a completion does, it logs "unblocked" or sets `frees_files`.
+# These events wake no waiting agent. A completion that frees a task also logs "unblocked" or sets `frees_files`.
 QUIET_EVENTS = frozenset({"claimed", "started", "renewed", "reported", "completed"})
 
 LAST_EVENT = "coalesce((SELECT id FROM events ORDER BY id DESC LIMIT 1), 0)"
@@ -20,7 +20,7 @@ SELECT {{format}}, {{now}}, {LAST_EVENT},
     (SELECT lease_until FROM items WHERE lease_until IS NOT NULL ORDER BY lease_until LIMIT 1),
     (SELECT not_before FROM items WHERE not_before IS NOT NULL ORDER BY not_before LIMIT 1),
     (SELECT tree_id FROM stale_ranks LIMIT 1)"""
-# Under the shared lock, events take their ids from a sequence. Exclusive writers count for themselves, and then set it.
+# Under the shared lock, event ids come from a sequence. Exclusive writers number their own, then advance it.
 APPEND_EVENT = f"""
 INSERT INTO events ({", ".join(EVENT_COLUMNS)})
 VALUES (nextval('jetpack_sequence'), {", ".join(f":{column}" for column in EVENT_COLUMNS[1:])})"""
@@ -28,7 +28,7 @@ KEEP_SEQUENCE_IN_STEP = f"SELECT setval('jetpack_sequence', {LAST_EVENT})"
 
 
 class Overdue(Exception):
-    """A lease has expired or a schedule is due, and that must be settled before anything else is believed."""
+    """A lease has expired or a schedule is due, so statuses are out of date until `lifecycle.settle` has run."""
 
 
 def require_known_format(driver: Driver, version: int) -> None:
@@ -71,7 +71,7 @@ class Transaction:
     """
 
     def __init__(self, context: TransactionContext, mode: Mode, *, settled: bool) -> None:
-        """With `settled`, the first query raises `Overdue` unless nothing is."""
+        """With `settled`, the first query raises `Overdue` if a lease has expired or a schedule is due."""
         self.driver, self.org, self.actor, self._clock, self._last_written = context
         self.mode = mode
         self.request = int.from_bytes(os.urandom(6))
@@ -84,7 +84,7 @@ class Transaction:
         self._settled = settled
         self._head: Head | None = None
         self._events: list[Row] = []
-        self._held_back: list[Statement] = []
+        self._buffered: list[Statement] = []
         self._written: dict[Any, int] = {}
         self._awaited: dict[int, list[Row]] = {}
         self.driver.begin(mode)
@@ -122,12 +122,12 @@ class Transaction:
         arguments.setdefault("org", self.org)
         if ":now" in sql:
             arguments["now"] = self.millis
-        self._held_back.append((sql, arguments))
+        self._buffered.append((sql, arguments))
 
     def later(self, sql: str, **arguments: Any) -> list[Row]:
-        """A list that will hold the rows once they have been fetched, along with the next query's."""
+        """Queue a query. The returned list is filled with its rows at the next flush."""
         self.run(sql, **arguments)
-        return self._awaited.setdefault(len(self._held_back) - 1, [])
+        return self._awaited.setdefault(len(self._buffered) - 1, [])
 
     def rows(self, sql: str, **arguments: Any) -> list[Row]:
         rows = self.later(sql, **arguments)
@@ -140,11 +140,11 @@ class Transaction:
     def insert(self, rows: Rows) -> None:
         if self.driver.inserts_at_once:
             self.flush()
-        self._held_back += self.driver.insert(rows)
+        self._buffered += self.driver.insert(rows)
 
     def flush(self) -> None:
-        if statements := self._held_back:
-            awaited, self._held_back, self._awaited = self._awaited, [], {}
+        if statements := self._buffered:
+            awaited, self._buffered, self._awaited = self._awaited, [], {}
             awaited.setdefault(len(statements) - 1, [])
             for rows, fetched in zip(awaited.values(), self.driver.gather(statements, list(awaited)), strict=True):
                 rows += fetched
@@ -152,7 +152,8 @@ class Transaction:
             self._head = self._read_head()
 
     def is_due(self, thing: Any, within_millis: int) -> bool:
-        """Limits how often this process writes `thing`. If it is true, the caller must write it."""
+        """A rate limit: true if this process has not written `thing` within the period. The caller must then write
+        it."""
         if self.millis - self._last_written.get(thing, -within_millis) in range(within_millis):
             return False
         self._written[thing] = self.millis
@@ -163,7 +164,7 @@ class Transaction:
         self._events.append((event_id, org or self.org, item_id, self.millis, self.actor, kind, self.request, detail))
 
     def take_event_ids(self, count: int) -> int:
-        """The first of `count` ids."""
+        """Reserve `count` event ids, and return the first."""
         self.logged += count
         return self.last_event + self.logged - count + 1
 
@@ -173,7 +174,7 @@ class Transaction:
             self._checks.setdefault(check, set()).update(ids)
 
     def waive(self, check: Check) -> set[str]:
-        """Call a deferred check off, and return the items that it would have looked at."""
+        """Cancel a deferred check, and return the items that it would have checked."""
         return self._checks.pop(check, set())
 
     def run_checks(self) -> None:
@@ -184,11 +185,11 @@ class Transaction:
     def commit(self) -> None:
         self.run_checks()
         if self.mode == "shared":
-            self._held_back += [(APPEND_EVENT, dict(zip(EVENT_COLUMNS, row, strict=True))) for row in self._events]
+            self._buffered += [(APPEND_EVENT, dict(zip(EVENT_COLUMNS, row, strict=True))) for row in self._events]
         else:
-            self._held_back += self.driver.insert(Rows("events", EVENT_COLUMNS, self._events)) if self._events else []
+            self._buffered += self.driver.insert(Rows("events", EVENT_COLUMNS, self._events)) if self._events else []
             if self.driver.has_shared_lock:
                 self.run(KEEP_SEQUENCE_IN_STEP)
         quiet = sum(event[5] in QUIET_EVENTS for event in self._events)
-        self.driver.commit(self._held_back, wake=self.frees_files or self.logged > quiet)
+        self.driver.commit(self._buffered, wake=self.frees_files or self.logged > quiet)
         self._last_written.update(self._written)

@@ -10,7 +10,7 @@ Node = tuple[str, str]
 
 
 def arcs(tasks: Iterable[Task | Vertex]) -> Iterator[tuple[Node, Node]]:
-    """Each start or finish of an item, with one that cannot come before it."""
+    """The ordering constraints between the items' starts and finishes, as (earlier, later) pairs."""
     for task in tasks:
         yield (task.id, "start"), (task.id, "finish")
         for needs in task.dependencies:
@@ -37,7 +37,7 @@ def find_cycle(tasks: Sequence[Task | Vertex]) -> str | None:
 
 
 def _only_wait_on_earlier(tasks: Sequence[Task | Vertex]) -> bool:
-    """A quick proof that there is no cycle, which holds for most plans: they can be worked in the order given."""
+    """Whether the items can be done in the order given. This holds for most plans, and rules out a cycle cheaply."""
     starts = {task.id: index for index, task in enumerate(tasks)}
     finishes = dict(starts)
     for task in reversed(tasks):

@@ -119,8 +119,8 @@ class DependencyGraph(Generic[Item]):
             return DependencyGraph(self._items.values(), with_gates=False).ranks()
         ranks, downstream, depths = {}, self._downstream, self._depths
         for id, task in self._leaves.items():
-            longest, fan_out, (priority, lent) = downstream[id]
-            placement = min(lent, task.placement) if lent else task.placement
+            longest, fan_out, (priority, inherited) = downstream[id]
+            placement = min(inherited, task.placement) if inherited else task.placement
             ranks[id] = Rank(priority, placement, longest, fan_out, depths[id], task.rank.age)
         return ranks
 
@@ -200,7 +200,7 @@ class DependencyGraph(Generic[Item]):
 
 
 def topological_order(arcs: Arcs) -> Sorted | None:
-    """None if there is a cycle. The store sorts for itself: importing networkx takes longer than a claim may."""
+    """None if there is a cycle. This avoids networkx, whose import is too slow for a claim."""
     followers: defaultdict[str, list[str]] = defaultdict(list)
     for earlier, later in arcs:
         followers[earlier].append(later)

@@ -8,7 +8,7 @@ from datalayer.model.records import Task
 ON_ADD = ("priority", "required_skills", "lane", "assignee", "project", "owner", "max_attempts", "files")
 # Subtasks take the place in the queue of the task that they replace.
 ON_SPLIT = (*ON_ADD, "placement")
-# As on a heading, an estimate that is given to a group is that of each task in it.
+# An estimate set on a group applies to each task in it, as it does on a heading in a plan file.
 ON_EDIT = (*ON_ADD, "estimated_minutes")
 
 
@@ -18,7 +18,7 @@ def inherited(parent: Task, stated: Container[str], fields: Iterable[str] = ON_A
 
 
 def differing(child: Task, parent: Task, fields: Iterable[str]) -> set[str]:
-    """The fields that a stored child counts as stating: those in which it differs from its parent."""
+    """The fields in which a stored child differs from its parent. These are treated as stated by the child."""
     return {name for name in fields if not same(getattr(child, name), getattr(parent, name))}
 
 

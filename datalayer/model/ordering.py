@@ -25,7 +25,7 @@ class Criterion(NamedTuple):
     sign: int
     """1 if the smaller value goes first, and -1 if the greater does."""
     advantage: str
-    """How to say that one task won by it."""
+    """The phrase that explains why a task is ahead on this criterion."""
 
 
 # One for each field of `Rank`. The first that differs decides.

@@ -14,7 +14,7 @@ class Filter(NamedTuple):
     text: str | None = None
     assignee: str | None = None
     project: str | None = None
-    """The empty text stands for no project."""
+    """An empty string selects items with no project."""
     lane: str | None = None
     headings: bool = True
     """Whether the plans, epics and groups of loaded plans count."""

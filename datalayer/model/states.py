@@ -1,4 +1,4 @@
-"""The state that a person is shown. It is the status, but "pending" has three meanings, and two statuses have one."""
+"""The state shown to people: the status, with "pending" split three ways and both held statuses as "working"."""
 
 from itertools import product
 
@@ -30,7 +30,7 @@ def state_of(task: Task) -> str:
 
 
 def _as_sql() -> str:
-    """`state`, spelt out for each combination of its arguments."""
+    """`state` as an SQL CASE expression."""
     cases = (
         f"WHEN status = '{status}' AND item_type {'=' if leaf else '<>'} 'task'"
         f" AND not_before IS {'NOT NULL' if scheduled else 'NULL'} THEN '{shown}'"

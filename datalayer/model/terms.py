@@ -11,7 +11,7 @@ from datalayer.model.records import DEFAULT_LEASE
 
 
 class Terms(NamedTuple):
-    """What an agent asked for. A claim remembers them, so that it can ask the same again."""
+    """The arguments of a claim. They are stored with it, so that the next task can be claimed with the same ones."""
 
     agent: str
     skills: tuple[str, ...] = ()

@@ -1,4 +1,4 @@
-"""What a caller may put in each field. Each function returns the form that is stored."""
+"""Validates the values that callers give. Each validator returns the form that is stored."""
 
 import posixpath
 import re

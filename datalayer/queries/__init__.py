@@ -1,1 +1,1 @@
-"""Questions about many items at once. Nothing here writes."""
+"""Read-only queries over many items."""

@@ -1,4 +1,4 @@
-"""What a watcher reads to keep count without reading everything again: a few columns, of what the log names."""
+"""Reads a few columns of the items that changed since an event, so that counts can be updated incrementally."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -41,7 +41,7 @@ def changed(tx: Transaction, after: int) -> list[ItemState] | None:
     if not 0 <= tx.last_event - after <= ROWS_PER_REPLY:
         return None
     logged = tx.rows("SELECT item_id, kind, org FROM events WHERE id > :after", after=after)
-    # Only these change items that they do not name.
+    # Only renaming an organisation and archiving affect the counts of items that the event does not name.
     if any(kind == "organisation renamed" for _, kind, _ in logged):
         return None
     trees = [id for id, kind, org in logged if kind in ("archived", "unarchived") and org == tx.org]

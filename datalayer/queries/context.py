@@ -1,4 +1,4 @@
-"""What surrounds one task, for its brief."""
+"""Reads the context for a task's brief: its project, ancestors, prerequisites and history."""
 
 from typing import NamedTuple
 

@@ -21,7 +21,7 @@ def latest_attempts(tx: Transaction, root: str | None, most: int) -> list[Attemp
 
 
 def news(tx: Transaction, kinds: Sequence[str], most: int) -> list[Event]:
-    """Newest first, and only from the very end of the log, so that a large load costs nothing to step over."""
+    """The latest events of these kinds, newest first. Only the last 1,000 events are searched, to bound the cost."""
     where = "id > :after AND org = :org AND item_id IS NOT NULL AND kind IN :kinds ORDER BY id DESC LIMIT :most"
     return events.select(tx, where, after=tx.last_event - 1000, kinds=list(kinds), most=most)
 

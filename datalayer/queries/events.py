@@ -50,7 +50,7 @@ class Events:
         return self._store.end_of_log()
 
     def wait(self, after: int, timeout: float) -> bool:
-        """Block until there is an event past `after`. Looking settles what is due, so expiry counts too."""
+        """Block until there is an event past `after`. Each poll expires overdue leases, so an expiry ends the wait."""
         deadline = time.monotonic() + timeout
         while self._store.read(lambda tx: tx.last_event) <= after:
             if (left := deadline - time.monotonic()) <= 0:

@@ -1,4 +1,4 @@
-"""Questions about many items at once."""
+"""Queries that list, count and search items."""
 
 from collections.abc import Iterable, Sequence
 
@@ -27,7 +27,7 @@ GROUP BY status, lane, skill_key, assignee, owner, blockers > 0, not_before IS N
 
 
 def scope(tx: Transaction, root: str | None) -> tuple[str, dict[str, object]]:
-    """The caller's organisation, or one item of it with everything inside."""
+    """The condition and arguments that select the caller's organisation, or the subtree of `root`."""
     if root is None:
         return "org = :org", {}
     item = rows.get(tx, root)
@@ -50,7 +50,7 @@ def children(tx: Transaction, ids: list[str]) -> dict[str, list[str]]:
 
 
 def census(tx: Transaction, root: str | None) -> list[tuple[Task, int]]:
-    """The open leaves, as one of each kind with how many there are like it."""
+    """The open leaves, grouped by status and requirements: one task from each group, with the group's size."""
     where, arguments = scope(tx, root)
     counts: dict[int, int] = dict(tx.rows(CENSUS.format(scope=where), **arguments))
     return [(task, counts[task.rank.age]) for task in rows.select(tx, "seq IN :seqs ORDER BY seq", seqs=list(counts))]

@@ -1,1 +1,1 @@
-"""What the store keeps beside tasks."""
+"""The records other than tasks: organisations, projects, agents, select lists, tokens and plan sources."""

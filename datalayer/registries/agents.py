@@ -21,7 +21,7 @@ class Agent(NamedTuple):
 
 
 def sightings(tx: Transaction) -> list[tuple[Terms, datetime]]:
-    """Who has asked for what, and when last. Joining the registry counts, and so does holding a lease now."""
+    """Each agent's claim terms and when they were seen, oldest first. Registering or holding a lease counts too."""
     registry = {
         name: (tuple(skills.split("\n")) if skills else (), added)
         for name, skills, added in tx.rows("SELECT name, skills, added_at FROM agents WHERE org = :org")

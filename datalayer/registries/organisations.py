@@ -1,4 +1,4 @@
-"""Organisations, whose work never mixes."""
+"""The registry of organisations. Each one's tasks, projects and agents are isolated from the others'."""
 
 from typing import NamedTuple
 
@@ -56,7 +56,7 @@ class Organisations:
         return self._store.read(lambda tx: _organisation(tx, name))
 
     def rename(self, name: str, new_name: str) -> Organisation:
-        """All that it has goes with it, its tokens too."""
+        """Rename it everywhere, including in its tokens."""
         new_name = validation.line(new_name, "organisation")
 
         def work(tx: Transaction) -> Organisation:
@@ -72,7 +72,7 @@ class Organisations:
         return self._store.write(work)
 
     def remove(self, name: str) -> None:
-        """Only one that has never had a task. Its projects, agents, select lists and tokens go with it."""
+        """Remove an organisation that has never had a task, with its projects, agents, select lists and tokens."""
 
         def work(tx: Transaction) -> None:
             org = _other_than_default(tx, name).name
@@ -81,7 +81,7 @@ class Organisations:
             tx.run("DELETE FROM organisations WHERE name = :org", org=org)
             for table in REGISTRY_TABLES:
                 tx.run(f"DELETE FROM {table} WHERE org = :org", org=org)
-            gone = f"{org}\n"  # No name can be this, so a later organisation of that name inherits no history.
+            gone = f"{org}\n"  # Not a valid name, so a new organisation cannot inherit these events.
             tx.run("UPDATE events SET org = :gone WHERE org = :org", org=org, gone=gone)
             tx.log(None, "organisation removed", org, org=gone)
 

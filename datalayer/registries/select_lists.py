@@ -29,7 +29,7 @@ def require_options(tx: Transaction, chosen: Mapping[str, str]) -> None:
 
 
 class SelectLists:
-    """A task keeps its option when that, or the whole list, is removed."""
+    """Removing an option or a list does not change the tasks that use it."""
 
     def __init__(self, store: Store) -> None:
         self._store = store

@@ -37,7 +37,7 @@ def save(tx: Transaction, source: Source) -> None:
 
 
 def last_reading(tx: Transaction, plan_id: str) -> str | None:
-    """What the plan's file was last read as, if the store holds all that it said."""
+    """The cached summary of the plan's file, or None if the next load must parse it."""
     return next(iter(tx.column("SELECT last_reading FROM sources WHERE plan_id = :id", id=plan_id)), None)
 
 
@@ -67,7 +67,7 @@ def save_origins(tx: Transaction, origins: Mapping[str, str]) -> None:
 
 
 def move_lines(tx: Transaction, lines: Iterable[tuple[Loaded, int | None]]) -> None:
-    """One edit shifts all that follows by the same amount, so a few statements serve a whole file."""
+    """Update line numbers. An edit shifts all later lines equally, so items are batched by their offset."""
     shifted = defaultdict(list)
     for item, line in lines:
         if line != item.line:
@@ -77,6 +77,6 @@ def move_lines(tx: Transaction, lines: Iterable[tuple[Loaded, int | None]]) -> N
 
 
 def imported(tx: Transaction, repository: str) -> dict[str, str]:
-    """The ids of the items that came from other task trackers, by what those knew them as."""
+    """The ids of the items imported from other task trackers, by their import key."""
     where = "org = :org AND repository = :repository AND imported_as IS NOT NULL"
     return dict(tx.rows(f"SELECT imported_as, id FROM items WHERE {where}", repository=repository))

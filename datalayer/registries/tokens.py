@@ -30,7 +30,7 @@ def new_secret() -> str:
 
 def _digest(secret: str) -> str:
     """A secret is 192 random bits, so a slow or salted hash would add nothing."""
-    from hashlib import sha256  # No worker's command needs it.
+    from hashlib import sha256  # Imported here to keep start-up fast.
 
     return sha256(secret.encode(errors="replace")).hexdigest()
 
@@ -41,7 +41,7 @@ def _select(tx: Transaction, clause: str, **arguments: str) -> list[Token]:
 
 
 class Tokens:
-    """They belong to the store, and not to the organisation that it was opened for."""
+    """Tokens belong to the whole store, not to the organisation that it was opened for."""
 
     def __init__(self, store: Store) -> None:
         self._store = store

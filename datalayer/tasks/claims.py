@@ -1,4 +1,4 @@
-"""A claim from beginning to end: granting it, proving it, and the ways in which it finishes."""
+"""Claims: granting a lease, checking that a caller holds it, and ending it."""
 
 import os
 from datetime import timedelta
@@ -56,14 +56,14 @@ def take(tx: Transaction, task_id: str, terms: Terms) -> Claim:
 
 
 def take_after(tx: Transaction, hold: Hold, *, repeated: bool) -> Claim | None:
-    """Ask again as the finished claim did. A token begins with the end of the one before it, so that a caller
-    who lost the reply and repeats the call gets the same task again, and does not strand it."""
-    stem = (hold.token or _new_token())[16:]
+    """Claim the next task on the same terms. The new token begins with the second half of the old one, so a caller that
+    lost the reply and repeats the call finds the same claim instead of taking a second task."""
+    prefix = (hold.token or _new_token())[16:]
     if repeated and hold.token:
-        mine = "lease_until IS NOT NULL AND substr(token, 1, 16) = :stem"
-        for token, *row in tx.rows(f"SELECT token, {rows.TASK} FROM items WHERE {mine}", stem=stem):
+        mine = "lease_until IS NOT NULL AND substr(token, 1, 16) = :prefix"
+        for token, *row in tx.rows(f"SELECT token, {rows.TASK} FROM items WHERE {mine}", prefix=prefix):
             return _claim(rows.to_task(row), token)
-    return take_best(tx, hold.terms, stem + _new_token()[:16])
+    return take_best(tx, hold.terms, prefix + _new_token()[:16])
 
 
 def _new_token() -> str:
@@ -73,13 +73,13 @@ def _new_token() -> str:
 def _grant(tx: Transaction, task: Task, terms: Terms, token: str | None) -> Claim:
     tx.actor = terms.agent
     token = token or _new_token()
-    if task.result:  # What an earlier gated claim reported must not pass for this one's.
+    if task.result:  # Clear any result that an earlier gated claim reported.
         rows.change(tx, [task], result=None)
-    move(tx, [task], "claimed", token=token, terms=terms.dump(), claimed_at=tx.now, **_leased(tx, terms))
+    move(tx, [task], "claimed", token=token, terms=terms.dump(), claimed_at=tx.now, **_lease_columns(tx, terms))
     return _claim(task, token)
 
 
-def _leased(tx: Transaction, terms: Terms) -> dict[str, Any]:
+def _lease_columns(tx: Transaction, terms: Terms) -> dict[str, Any]:
     return {"assigned_agent": terms.agent, "lease_until": tx.now + timedelta(seconds=terms.lease_seconds)}
 
 
@@ -93,11 +93,11 @@ def prove(tx: Transaction, claim: Claim | Proof, *, completing: bool = False) ->
     proof = claim if isinstance(claim, Proof) else Proof(claim.task.id, claim.task.assigned_agent, claim.token)
     token, stored_terms, *row = rows.row_of(tx, proof.task_id, FENCE, lock=True)
     task = rows.to_task(row)
-    if not (proof.token and stored_terms):  # To its former holder, a task that was split is a lost lease.
+    if not (proof.token and stored_terms):  # A task split since the claim raises `LeaseLost` below.
         hierarchy.require_leaf(task)
     tx.actor = validation.line(proof.agent, "agent's name") if proof.agent else tx.actor
     terms = Terms.load(stored_terms) if token else None
-    is_holder = terms and (proof.token == token if proof.token else _is_known_as(terms, proof.bearer, tx.actor))
+    is_holder = terms and (proof.token == token if proof.token else _is_same_caller(terms, proof.bearer, tx.actor))
     if terms and is_holder and (task.held or (completing and task.closed) or _resume(tx, task, terms)):
         tx.actor = terms.agent
         note_sighting(tx, terms)
@@ -113,17 +113,17 @@ def prove(tx: Transaction, claim: Claim | Proof, *, completing: bool = False) ->
     return Hold(task, None, Terms(tx.actor, lane=task.lane), "force" if proof.force else "none")
 
 
-def _is_known_as(terms: Terms, bearer: str | None, agent: str) -> bool:
-    """Anyone can give any name, so a caller that has shown an API token is known by that alone."""
+def _is_same_caller(terms: Terms, bearer: str | None, agent: str) -> bool:
+    """Whether the caller is the holder. Names can be forged, so an API token, if there is one, decides."""
     return bearer == terms.bearer if bearer else agent == terms.agent
 
 
 def _resume(tx: Transaction, task: Task, terms: Terms) -> bool:
-    """A holder whose lease has only expired gets it back, with its attempt, if the task could be claimed now."""
+    """Restore an expired lease and refund its attempt, if the task could be claimed now."""
     if task.status not in ("ready", "failed") or task.blockers or selection.file_holder(tx, task):
         return False
     tx.actor = terms.agent
-    move(tx, [task], "resumed", attempts=max(task.attempts - 1, 0), note=None, **_leased(tx, terms))
+    move(tx, [task], "resumed", attempts=max(task.attempts - 1, 0), note=None, **_lease_columns(tx, terms))
     return True
 
 
@@ -154,12 +154,12 @@ def renew(tx: Transaction, hold: Hold, lease: timedelta | None) -> None:
 
 
 def complete(tx: Transaction, claim: Claim | Proof, result: str) -> tuple[Hold, bool]:
-    """Also tells whether the task was completed already."""
+    """Complete a task, or only store the result if a run must check it. The flag is true if it was done already."""
     readiness.look_ahead(tx, claim.task.id if isinstance(claim, Claim) else validation.item_id(claim.task_id))
     hold = prove(tx, claim, completing=True)
     task = hold.task
     if task.status == "completed":
-        # A token shows that this is the very claim that completed it, and repeating that changes nothing.
+        # With a token, this is a retry by the claim that completed the task, and changes nothing.
         if result != task.result and (hold.authority == "force" or not claim.token):
             _second_result(tx, hold, result)
         return hold, True
@@ -174,7 +174,7 @@ def complete(tx: Transaction, claim: Claim | Proof, result: str) -> tuple[Hold, 
 
 
 def _second_result(tx: Transaction, hold: Hold, result: str) -> None:
-    """Another result for a completed task is stored or refused. Workers may share a name, so it may be other work."""
+    """Replace a completed task's result only if forced: it may come from another worker of the same name."""
     task = hold.task
     if hold.authority != "force":
         raise IllegalTransition(f"{task.id} is completed already, with another result. To replace that, use --force")
@@ -183,7 +183,7 @@ def _second_result(tx: Transaction, hold: Hold, result: str) -> None:
 
 
 def park(tx: Transaction, proof: Proof, question: str) -> Task:
-    """Anyone may park a task that nobody holds."""
+    """Move a task to "needs_human". Proof is required only if the task is held or a token is given."""
     task = rows.get(tx, proof.task_id)
     if task.held or proof.token:
         task = prove(tx, proof).task

@@ -1,4 +1,4 @@
-"""The one way in which a task is completed, whichever front asks."""
+"""Completes tasks. Every front goes through here, so that all apply the same rules."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -12,11 +12,12 @@ from datalayer.tasks.lifecycle import move
 MOST_LOGGED = 2000
 
 Authority = Literal["claim", "holder", "force", "none"]
-"""What a caller has: the task's `Claim` itself; its token or its holder's name; an explicit force; none of these."""
+"""The caller's right to complete. "claim": it has the `Claim` object. "holder": it gave the token or the holder's name.
+"force": it asked to override. "none": none of these."""
 
 
 def held_by_run(tx: Transaction, tasks: Sequence[Task]) -> set[str]:
-    """The ids of those whose claim is gated. Their holder checks the work, and then completes them itself."""
+    """The ids of the tasks with a gated claim, whose holder checks the work before it completes them."""
     ids = [task.id for task in tasks if task.held]
     claims = tx.rows("SELECT id, terms FROM items WHERE id IN :ids", ids=ids) if ids else []
     return {id for id, terms in claims if Terms.load(terms).gated}
@@ -31,13 +32,14 @@ def require_authority(tx: Transaction, tasks: Sequence[Task], authority: Authori
 
 
 def complete(tx: Transaction, tasks: Sequence[Task], result: str, authority: Authority, by: str | None = None) -> None:
-    """`by` is who the task then names as its agent, if that is not to stay as it is."""
+    """Complete the tasks. `by`, if given, replaces their `assigned_agent`."""
     require_authority(tx, tasks, authority)
-    # A holder keeps its token, so that it can repeat its own completion. It must not take another's for that.
+    # The holder's own completion keeps the token, so that the call can be retried. Any other completion clears it, so
+    # that the holder gets `LeaseLost` instead of a false success.
     values = {} if authority in ("claim", "holder") else {"token": None}
     move(tx, tasks, "completed", summary(result), result=result, **values, **({"assigned_agent": by} if by else {}))
 
 
 def summary(text: str) -> str:
-    """The log need not hold a second copy of a long text that the item keeps."""
+    """Truncate a text for the event log. The item keeps the whole text."""
     return text if len(text) <= MOST_LOGGED else text[:MOST_LOGGED] + "…"

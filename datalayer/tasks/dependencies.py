@@ -53,7 +53,7 @@ def dependents(tx: Transaction, ids: Iterable[str]) -> list[Task]:
 
 
 def refuse_cycles(tx: Transaction, ids: set[str]) -> None:
-    """Deferred by whatever adds an edge or changes a parent. A new cycle runs through one of the changed items, so
-    only what lies downstream of them is read."""
+    """A deferred check, registered by everything that adds an edge or changes a parent. A new cycle must run through a
+    changed item, so only what lies downstream of those is read."""
     if cycle := find_cycle(rows.vertices(tx, f"id IN ({DOWNSTREAM}) ORDER BY seq", ids=list(ids))):
         raise Cycle(f"that would make a cycle: {cycle}. Remove one of these dependencies")

@@ -1,4 +1,4 @@
-"""What a person does to items: create, change, drop and retry."""
+"""Edits to items: creating, changing, placing, dropping, retrying and archiving them."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
@@ -25,7 +25,7 @@ def create(tx: Transaction, parent_id: str | None, repository: str, values: Mapp
     projects.require_project(tx, values.get("project"))
     select_lists.require_options(tx, values.get("select_values", {}))
     task = tree.draft(tx, parent, repository, values)
-    # A new id cannot be named as a dependency, but a caller may guess it.
+    # Check before inserting that the dependencies exist, or the task could depend on its own id.
     rows.get_all(tx, task.dependencies)
     tree.insert(tx, [task])
     return rows.get(tx, task.id) if parent or task.dependencies else task
@@ -84,7 +84,7 @@ def _replace_files(tx: Transaction, task: Task) -> None:
 
 
 def change_tree(tx: Transaction, item: Task, values: Mapping[str, Any]) -> None:
-    """As with the markers on a heading, what is said of a group also applies to the open items inside it."""
+    """Change an item, and pass the inheritable fields on to the open items inside it."""
     if passed_down := {name: values[name] for name in inheritance.ON_EDIT if name in values}:
         change(tx, [task for task in rows.subtree(tx, item) if task.id != item.id and not task.closed], passed_down)
     change(tx, [item], values)
@@ -117,38 +117,38 @@ def place(
 
 
 def drop(tx: Transaction, item: Task, dependents: Dependents, why: str) -> None:
-    doomed = _open_inside(tx, [item])
-    if not doomed:
+    to_drop = _open_inside(tx, [item])
+    if not to_drop:
         raise IllegalTransition(f"{item.id} is already {item.status}. See: jetpack show {item.id}")
-    while doomed:
-        frontier = list(doomed.values())
+    while to_drop:
+        frontier = list(to_drop.values())
         while frontier and dependents != "release":
             needed = (task.id for task in frontier if task.holds_up)
             waiting = [
-                task for task in dependencies.dependents(tx, needed) if not task.closed and task.id not in doomed
+                task for task in dependencies.dependents(tx, needed) if not task.closed and task.id not in to_drop
             ]
             if waiting and dependents == "refuse":
                 raise HasDependents(
                     f"{item.id} is needed by {groups.names(waiting)}. "
                     "Use --release to let them go ahead, or --cascade to drop them too"
                 )
-            doomed |= (added := _open_inside(tx, waiting))
+            to_drop |= (added := _open_inside(tx, waiting))
             frontier = list(added.values())
-        drop_all(tx, list(doomed.values()), why)
-        # The groups around it may be left with only dropped work, and the same choice holds for their dependents.
+        drop_all(tx, list(to_drop.values()), why)
+        # This may leave enclosing groups with only dropped work. `dependents` applies to their dependents too.
         emptied = set() if dependents == "refuse" else tx.waive(groups.refuse_release)
-        doomed = _open_inside(tx, groups.open_dependents(tx, emptied)) if dependents == "cascade" else {}
+        to_drop = _open_inside(tx, groups.open_dependents(tx, emptied)) if dependents == "cascade" else {}
 
 
 def _open_inside(tx: Transaction, items: Sequence[Task]) -> dict[str, Task]:
     return {task.id: task for item in items for task in rows.subtree(tx, item) if not task.closed}
 
 
-def drop_all(tx: Transaction, doomed: Sequence[Task], why: str) -> None:
+def drop_all(tx: Transaction, to_drop: Sequence[Task], why: str) -> None:
     """Drop open items. Every open item under a group in `doomed` must be in it too."""
-    closing = [task for task in doomed if not task.claimable]
+    closing = [task for task in to_drop if not task.claimable]
     rows.change(tx, closing, status="dropped", closed_at=tx.now)
-    move(tx, [task for task in doomed if task.claimable], "dropped", why)
+    move(tx, [task for task in to_drop if task.claimable], "dropped", why)
     for group in closing:
         tx.log(group.id, "dropped", why)
     readiness.hold_up(tx, [(group.id, group.parent_id) for group in closing if not group.optional], -1)

@@ -1,4 +1,4 @@
-"""Turns a task into a group and back, and keeps a group of dropped work from passing for done."""
+"""Turns a task into a group and back, and refuses to unblock the dependents of a group whose work is all dropped."""
 
 from datalayer.engine.transaction import Transaction
 from datalayer.errors import HasDependents, Held
@@ -25,8 +25,8 @@ def make_group(tx: Transaction, parent: Task) -> None:
 
 
 def make_task(tx: Transaction, group: Task, before: Status) -> None:
-    """Give a task whose subtasks are all dropped the status that it had `before` them. Its schedule is lost, so a
-    task that had one waits in the inbox."""
+    """Turn a group whose subtasks are all dropped back into a task. `before` is the status that it had as a task. Its
+    schedule is lost, so a task that had one waits in the inbox."""
     kept = before in (*CLOSED, *PARKED, "pending")
     status = before if kept else "blocked" if group.blockers else "ready"
     closed_at = tx.now if status in CLOSED else None
@@ -43,7 +43,7 @@ def open_dependents(tx: Transaction, ids: set[str]) -> list[Task]:
 
 
 def refuse_release(tx: Transaction, ids: set[str]) -> None:
-    """Deferred for each group that closes with all its work dropped. A caller that chose to release waives it."""
+    """A deferred check on groups that close with all their work dropped. Callers waive it to release dependents."""
     if waiting := open_dependents(tx, ids):
         group = min(ids.intersection(waiting[0].dependencies))
         raise HasDependents(

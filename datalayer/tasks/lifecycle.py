@@ -23,7 +23,7 @@ def move(tx: Transaction, tasks: Sequence[Task], name: str, why: str = "", **val
     if name not in KEEP_TOKEN:
         values.setdefault("token", None)
     for (before, after), moved in by_step.items():
-        rows.change(tx, moved, **{**_entering(tx, before, after), **values})
+        rows.change(tx, moved, **{**_status_columns(tx, before, after), **values})
         for task in moved:
             tx.log(task.id, name, why, org=task.org)
         if after in HELD and before not in HELD:
@@ -32,10 +32,10 @@ def move(tx: Transaction, tasks: Sequence[Task], name: str, why: str = "", **val
         elif before in HELD and after not in HELD:
             attempts.end(tx, moved, name, why)
             _hold_files(tx, moved, held=False)
-    # Only now that every status is written may readiness change some of them again.
+    # Propagate after all statuses are written, because `readiness` may change some of them again.
     for (before, after), moved in by_step.items():
         if before in CLOSED or after in CLOSED:
-            _pass_on(tx, moved, closed=after in CLOSED)
+            _propagate(tx, moved, closed=after in CLOSED)
 
 
 def _hold_files(tx: Transaction, tasks: Sequence[Task], *, held: bool) -> None:
@@ -44,7 +44,7 @@ def _hold_files(tx: Transaction, tasks: Sequence[Task], *, held: bool) -> None:
         tx.frees_files |= not held
 
 
-def _entering(tx: Transaction, before: Status, after: Status) -> dict[str, Any]:
+def _status_columns(tx: Transaction, before: Status, after: Status) -> dict[str, Any]:
     values: dict[str, Any] = {"status": after}
     if before in HELD and after not in HELD:
         values["lease_until"] = None
@@ -59,14 +59,14 @@ def _entering(tx: Transaction, before: Status, after: Status) -> dict[str, Any]:
     return values
 
 
-def _pass_on(tx: Transaction, tasks: Sequence[Task], *, closed: bool) -> None:
+def _propagate(tx: Transaction, tasks: Sequence[Task], *, closed: bool) -> None:
     readiness.hold_up(tx, [(task.id, task.parent_id) for task in tasks if not task.optional], -1 if closed else 1)
-    # An optional subtask holds nothing up, but decides whether its parent is a group or a task.
+    # An optional subtask blocks nothing, but dropping or restoring it can turn its parent into a task or a group.
     parents = (task.parent_id for task in tasks if task.optional and task.parent_id and task.status != "completed")
     readiness.shift_open_children(tx, dict.fromkeys(parents, 0))
     if not closed and len(tasks) == 1:
         ranks.refresh(tx, tasks[0])
-    # Ranks look downstream, so closing a task changes them only if something upstream is still open.
+    # A rank depends on the tasks downstream, so closing a task changes ranks only if it still had blockers.
     elif changed := [task.id for task in tasks if task.blockers or not closed]:
         ranks.mark_stale(tx, changed)
 
@@ -89,7 +89,7 @@ def _expire(tx: Transaction) -> None:
 
 
 def settle(tx: Transaction) -> None:
-    """Expire leases and activate schedules that are due. Any caller may get here first, so the log names jetpack."""
+    """Expire leases and activate due schedules. These are logged as "jetpack", since any caller may trigger them."""
     caller, tx.actor = tx.actor, "jetpack"
     _expire(tx)
     # The earliest is placed last, so that it ends up first.

@@ -1,4 +1,4 @@
-"""A person's say in the order: the top, the bottom, or next to another task."""
+"""Manual placement in the claim order: at the top, at the bottom, or next to another task."""
 
 from datalayer.engine.transaction import Transaction
 from datalayer.errors import Invalid
@@ -11,17 +11,17 @@ OPEN_LEAVES = "org = :org AND item_type = 'task' AND closed_at IS NULL"
 
 
 def to_top(tx: Transaction, task: Task) -> None:
-    _place(tx, task, min(_open_priorities(tx, task), key=PRIORITIES.index), _outermost(tx, "min") - 1)
+    _place(tx, task, min(_open_priorities(tx, task), key=PRIORITIES.index), _extreme_placement(tx, "min") - 1)
 
 
 def to_bottom(tx: Transaction, task: Task, *, keep_priority: bool) -> None:
     priority = task.priority if keep_priority else max(_open_priorities(tx, task), key=PRIORITIES.index)
-    _place(tx, task, priority, _outermost(tx, "max") + 1)
+    _place(tx, task, priority, _extreme_placement(tx, "max") + 1)
 
 
 def next_to(tx: Transaction, task: Task, neighbour: Task, *, before: bool) -> None:
-    """Most tasks have no placement to be next to, so those on the neighbour's side get one that keeps
-    their order."""
+    """Place `task` just before or after `neighbour`. Most tasks have placement 0, so the surrounding tasks are given
+    explicit placements that keep their order."""
     hierarchy.require_leaf(task)
     hierarchy.require_leaf(neighbour)
     if task.closed or neighbour.closed or neighbour.id == task.id:
@@ -52,7 +52,7 @@ def _open_priorities(tx: Transaction, task: Task) -> list[str]:
     ]
 
 
-def _outermost(tx: Transaction, end: str) -> int:
+def _extreme_placement(tx: Transaction, end: str) -> int:
     placed = tx.column(f"SELECT {end}(placement) FROM items WHERE placement <> 0")[0] or 0
     return min(placed, 0) if end == "min" else max(placed, 0)
 

@@ -38,7 +38,8 @@ SHIFT = f"UPDATE items SET {', '.join(f'{name} = {name} + :{name}' for name in R
 
 
 def mark_stale(tx: Transaction, ids: Iterable[str]) -> None:
-    """Each transaction leaves a mark of its own, by which a ranking that is under way notices it."""
+    """Mark these items' trees for reranking. The mark is unique to the transaction, so that a concurrent ranking can
+    tell that its snapshot is out of date."""
     for root in {validation.root_of(item_id) for item_id in ids} - tx.marked_stale:
         tx.marked_stale.add(root)
         tx.run(MARK, root=root, mark=tx.request)
@@ -50,7 +51,8 @@ def has_edges(tx: Transaction, item_id: str) -> bool:
 
 
 def refresh(tx: Transaction, task: Task) -> None:
-    """Something that this leaf's rank is made of has changed. Its own priority and placement count at once."""
+    """Update a leaf's rank after an edit. If other tasks may be affected, only its priority and placement are updated
+    here, and its tree is marked stale."""
     rank = plain_rank(task)
     if tx.head.stale or validation.root_of(task.id) in tx.marked_stale or has_edges(tx, task.id):
         mark_stale(tx, [task.id])
@@ -64,8 +66,7 @@ def save(tx: Transaction, rank: Rank) -> None:
 
 
 def save_all(tx: Transaction, changes: Iterable[tuple[Rank, Rank]]) -> None:
-    """Each change is the stored rank and the new one. An edit shifts many by the same amount, so those share a
-    statement."""
+    """Save (old, new) pairs of ranks. An edit shifts many ranks equally, so they are batched by their difference."""
     shifted = defaultdict(list)
     for old, new in changes:
         if old != new:

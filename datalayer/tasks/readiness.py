@@ -45,8 +45,8 @@ UPDATE items SET status = :status, closed_at = :closed_at, archived = 0, updated
 NEIGHBOURS = """
 SELECT item_id, 0 FROM edges WHERE needs_id = :id
 UNION ALL SELECT id, open_children FROM items WHERE id = (SELECT parent_id FROM items WHERE id = :id)"""
-# For a group that stays open. If others have closed its other children meanwhile, this writes NULL, which the
-# column refuses, and the transaction runs again.
+# Decrements a group that is expected to stay open. If concurrent completions have closed its other children, this
+# violates NOT NULL, and the transaction is retried under the exclusive lock.
 ONE_CHILD_FEWER = """
 UPDATE items SET open_children = CASE WHEN open_children > 1 THEN open_children - 1 END WHERE id = :id"""
 
@@ -92,7 +92,7 @@ def _update_group(
 ) -> int:
     """Returns +1 if the item has opened, -1 if it has closed, and otherwise 0."""
     was_closed = status in CLOSED
-    if status == "dropped" and step <= 0 and item_type != "task":  # It may be closing ahead of what is inside it.
+    if status == "dropped" and step <= 0 and item_type != "task":  # `drop_all` closes groups before their tasks.
         return 0
     if wanted == "task":
         if item_type == "task":
@@ -147,9 +147,9 @@ def _by_step(steps: Mapping[str, int]) -> Iterator[tuple[int, list[str]]]:
 
 
 def derive(tasks: Sequence[Task]) -> Counter[str]:
-    """Work out the same from scratch, in these records, and return each group's open children.
+    """Recompute blockers and statuses from scratch in these records, and return each group's count of open children.
 
-    Parents and dependencies that are not among `tasks` count for nothing.
+    Parents and dependencies that are not among `tasks` are ignored.
     """
     top_down = sorted(tasks, key=lambda task: task.depth)
     open_children: Counter[str] = Counter()

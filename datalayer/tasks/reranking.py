@@ -16,17 +16,17 @@ from datalayer.tasks import ranks, rows
 
 class Ranking(NamedTuple):
     marks: dict[str, int]
-    """The stale trees that it is for, as they were marked when they were read."""
+    """The mark of each stale tree when it was read."""
     trees: set[str]
-    """Those, and all that are connected to them."""
+    """The stale trees and all trees connected to them."""
     changes: list[tuple[Rank, Rank]]
     faults: dict[str, str]
     """Why each of these trees could not be ranked."""
 
 
 def rerank(store: Store) -> None:
-    """The work is done on a snapshot, and stored only if nobody has edited those trees since. If somebody has, it is
-    done again under the lock, so that a stream of edits cannot put it off for ever."""
+    """Recompute stale ranks on a snapshot, and save them if those trees have not been edited since. Otherwise recompute
+    under the write lock, so that constant edits cannot starve the ranking."""
     if not store.read(lambda tx: tx.head.stale):
         return
     with without_collection():
@@ -62,8 +62,8 @@ def _save(tx: Transaction, ranking: Ranking) -> None:
 
 
 def compute(items: list[Vertex]) -> tuple[dict[str, Rank], dict[str, str]]:
-    """The ranks of the open leaves, and the fault of each tree that has none. A fault of any kind is confined to the
-    trees that are connected to it: they keep their old ranks, and claims go on."""
+    """The ranks of the open leaves, and the error for each tree that could not be ranked. An error affects only the
+    trees connected to it: they keep their old ranks, and claims go on."""
     try:
         return DependencyGraph(items).ranks(), {}
     except Exception as error:

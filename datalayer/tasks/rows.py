@@ -120,7 +120,7 @@ def get_all(tx: Transaction, ids: Iterable[str]) -> dict[str, Task]:
 
 
 def subtree(tx: Transaction, item: Task) -> list[Task]:
-    """The item and everything under it, oldest first. A leaf stands alone, even if it has dropped subtasks."""
+    """The item and everything under it, oldest first. A leaf's dropped subtasks are left out."""
     if item.claimable:
         return [item]
     if item.parent_id is None:

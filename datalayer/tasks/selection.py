@@ -1,4 +1,4 @@
-"""Who gets which task."""
+"""Selects the best ready task for an agent, and checks whether it may claim a named one."""
 
 from collections.abc import Iterable
 
@@ -34,15 +34,15 @@ FROM offered CROSS JOIN items WHERE seq = (
         AND (files = '' OR (SELECT 1 FROM {FILE_HOLDERS} WHERE mine.item_id = best.id LIMIT 1) IS NULL)
     ORDER BY {ORDER} LIMIT 1 {{unless_locked}}
 )"""
-BEST_WHEN_ALONE = BEST_PER_SKILL_SET.replace("{unless_locked}", "")
+BEST_UNDER_EXCLUSIVE_LOCK = BEST_PER_SKILL_SET.replace("{unless_locked}", "")
 
 
 def with_registered_skills(tx: Transaction, terms: Terms) -> Terms:
     registered = tx.column(REGISTERED_SKILLS, agent=terms.agent)
-    return _declaring(terms, registered[0] if registered else None)
+    return _with_default_skills(terms, registered[0] if registered else None)
 
 
-def _declaring(terms: Terms, registered: str | None) -> Terms:
+def _with_default_skills(terms: Terms, registered: str | None) -> Terms:
     """Skills given on the call replace those in the registry."""
     return terms._replace(skills=tuple(registered.split("\n"))) if registered and not terms.skills else terms
 
@@ -66,7 +66,7 @@ def best(tx: Transaction, terms: Terms) -> Task | None:
     if terms.plan and rows.get(tx, terms.plan).parent_id:
         raise Invalid(f"{terms.plan} is not a plan. Give the id of its plan, {validation.root_of(terms.plan)}")
     found = tx.rows(
-        BEST_PER_SKILL_SET if tx.mode == "shared" else BEST_WHEN_ALONE,
+        BEST_PER_SKILL_SET if tx.mode == "shared" else BEST_UNDER_EXCLUSIVE_LOCK,
         agent=terms.agent,
         lane=terms.lane,
         plan=terms.plan or "",
@@ -74,7 +74,7 @@ def best(tx: Transaction, terms: Terms) -> Task | None:
     )
     if not found:
         return None
-    terms = _declaring(terms, found[0][0])
+    terms = _with_default_skills(terms, found[0][0])
     offered = (rows.to_task(row[1:]) for row in found)
     return min((task for task in offered if suits(terms, task)), key=lambda task: task.rank.key(), default=None)
 

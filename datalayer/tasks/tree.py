@@ -1,4 +1,4 @@
-"""Adds items to the tree, be it one task or a whole plan."""
+"""Inserts items into the tree, from one task to a whole plan, and moves them to other parents."""
 
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -16,7 +16,7 @@ from datalayer.model.records import Task, plain_rank
 from datalayer.model.transitions import CLOSED
 from datalayer.tasks import dependencies, groups, ranks, readiness, rows
 
-_AS_THEY_ARE = (
+_UNCONVERTED_FIELDS = (
     "id", "org", "plan_id", "parent_id", "item_type", "depth", "status", "blockers", "priority", "placement",
     "lane", "assignee", "repository", "attempts", "estimated_minutes", "max_attempts", "line", "project",
     "follows", "owner", "title", "note", "result", "description",
@@ -89,7 +89,7 @@ def prepare(store: Store, tasks: Sequence[Task], why: str, columns: Columns | No
 
 
 def _reserve(tx: Transaction, tasks: Sequence[Task]) -> None:
-    """Give the tasks their age, and see that nobody else gets their ids."""
+    """Assign the tasks' sequence numbers (`rank.age`), and advance the counters to reserve their ids."""
     count = "UPDATE counters SET value = value + :count WHERE name = 'items' RETURNING value"
     last = tx.column(count, count=len(tasks))[0]
     if last != tasks[-1].rank.age:
@@ -111,7 +111,7 @@ def _reserve(tx: Transaction, tasks: Sequence[Task]) -> None:
 
 
 def _renumber(tree: Sequence[Task], root_id: str) -> None:
-    """Starting again would let a busy producer of small tasks hold off a large plan for ever."""
+    """Give a new tree another root id. Retrying instead would let a stream of small inserts starve a large load."""
     renamed: dict[Any, Any] = {task.id: root_id + task.id.removeprefix(tree[0].id) for task in tree}
     for task in tree:
         task.id, task.parent_id, task.plan_id = (
@@ -123,7 +123,7 @@ def _renumber(tree: Sequence[Task], root_id: str) -> None:
 
 
 def _tables(tasks: Sequence[Task], columns: Columns | None) -> list[Rows]:
-    """The rows for `tasks`, as if they were alone in the store."""
+    """The rows for `tasks`, ignoring their links to stored items. `_attach` adds those."""
     if max(task.depth for task in tasks) > validation.MAX_DEPTH:
         raise Invalid(f"that would pass the limit of {validation.MAX_DEPTH} levels. Choose a parent higher up")
     if cycle := find_cycle(tasks):
@@ -143,7 +143,7 @@ def file_rows(tasks: Sequence[Task]) -> Rows:
 
 
 def _item_rows(tasks: Sequence[Task], open_children: Mapping[str, int], others: Columns | None) -> Rows:
-    """Built a column at a time, without the columns that are empty: a plan leaves most of them so."""
+    """The rows of `items`, built a column at a time. All-NULL columns are left out, since a plan has many."""
 
     def each(field: str) -> list[Any]:
         return list(map(attrgetter(field), tasks))
@@ -153,7 +153,7 @@ def _item_rows(tasks: Sequence[Task], open_children: Mapping[str, int], others: 
             task.closed_at = task.closed_at or task.updated_at
     ids = each("id")
     last_child = {item_id.rpartition(".")[0]: item_id for item_id in ids}
-    columns: dict[str, Sequence[Any]] = {field: each(field) for field in _AS_THEY_ARE}
+    columns: dict[str, Sequence[Any]] = {field: each(field) for field in _UNCONVERTED_FIELDS}
     columns |= zip(RANK_COLUMNS, zip(*each("rank"), strict=True), strict=True)
     columns |= {field: list(map(int, each(field))) for field in ("optional", "archived")}
     columns |= {field: list(map("\n".join, each(field))) for field in ("required_skills", "files")}

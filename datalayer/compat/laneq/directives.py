@@ -1,4 +1,4 @@
-"""laneq's moves, which are looser than the model's own."""
+"""laneq's operations on directives. They allow more status changes than jetpack's own."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection
@@ -76,7 +76,7 @@ class Directives:
         return ordered
 
     def counts(self) -> tuple[Counter[tuple[str, str]], Counter[str]]:
-        """By priority and status, and those that are taken by consumer."""
+        """Counts of all directives by priority and status, and of taken directives by consumer."""
         groups = "priority, status, CASE WHEN lease_until IS NOT NULL THEN assigned_agent END"
         sql = f"SELECT {groups}, count(*) FROM items WHERE {VISIBLE} GROUP BY {groups}"
         by_status: Counter[tuple[str, str]] = Counter()
@@ -127,7 +127,7 @@ class Directives:
             _reopen(tx, directive, gates)
             if time and time > tx.now:
                 move(tx, [directive.task], "postponed", f"until {time:%F %T %Z}", not_before=time)
-            _remember(tx, directive, {"done_at": directive.done_at, "not_before": stamp(time)})
+            _save_fields(tx, directive, {"done_at": directive.done_at, "not_before": stamp(time)})
             return _get(tx, wanted), stamp(time)
 
         return self._write(work)
@@ -158,7 +158,7 @@ class Directives:
         return self._store.write(work, settle=False)
 
     def reap_stale(self, seconds: int) -> list[Stale]:
-        """Requeues what was taken that long ago, whatever its lease. A fleet or a session looks after its own."""
+        """Requeue what was taken at least `seconds` ago, whatever its lease, unless a run or a session holds it."""
 
         def work(tx: Transaction) -> list[Stale]:
             reaped = []
@@ -178,7 +178,7 @@ class Directives:
         try:
             return self._store.write(work)
         except NotFound:
-            self._store.read(lambda tx: tx.head)  # In laneq, a command that fails has still reclaimed what expired.
+            self._store.read(lambda tx: tx.head)  # Expire leases anyway, as laneq does when a command fails.
             raise
 
 
@@ -207,7 +207,7 @@ def _get(tx: Transaction, wanted: str, role: str = "item") -> Directive:
 
 
 def _holder(tx: Transaction, task: Task) -> str | None:
-    """Whose token is alive."""
+    """The agent whose token is still valid, if there is one."""
     token, terms = rows.row_of(tx, task.id, "token, terms")
     return Terms.load(terms).agent if token else None
 
@@ -228,19 +228,19 @@ def _fence(tx: Transaction, task: Task, consumer: str) -> None:
         raise Held(f"#{number(task.id)} is {state}, not by {consumer}. {override}")
 
 
-def _remember(tx: Transaction, directive: Directive, fields: LaneqFields) -> None:
+def _save_fields(tx: Transaction, directive: Directive, fields: LaneqFields) -> None:
     if directive.imported:
         fields["imported"] = directive.imported
     rows.change(tx, [directive.task], laneq_fields=dump_fields(fields))
 
 
 def _prepare_to_close(tx: Transaction, directive: Directive, status: Status) -> bool:
-    """False if it is so already, and only its time is new."""
+    """Get the task ready to be closed as `status`. If it has that status, only update its time and return False."""
     task = directive.task
     done_at = stamp(tx.now) if status == "completed" else directive.done_at
     # laneq goes on showing a deferral that was cut short, though it no longer gates anything.
     deferral: LaneqFields = {"not_before": directive.not_before, "blocked_by": directive.blocked_by}
-    _remember(tx, directive, {"done_at": done_at, "taken_at": directive.taken_at, **deferral})
+    _save_fields(tx, directive, {"done_at": done_at, "taken_at": directive.taken_at, **deferral})
     _set_gates(tx, task, ())
     if task.status == status:
         rows.change(tx, [task], closed_at=tx.now)
@@ -252,18 +252,18 @@ def _prepare_to_close(tx: Transaction, directive: Directive, status: Status) -> 
 
 
 def _requeue(tx: Transaction, directive: Directive, why: str = "") -> None:
-    """It counts, but uses no attempt."""
+    """Requeue the directive. This adds to laneq's requeue count, but uses no attempt."""
     _reopen(tx, directive, ())
-    _remember(tx, directive, {"done_at": directive.done_at})
+    _save_fields(tx, directive, {"done_at": directive.done_at})
     tx.log(directive.task.id, "requeued", why)
 
 
 def _reopen(tx: Transaction, directive: Directive, gates: Collection[str]) -> None:
-    """From any status back into the queue, behind these gates alone."""
+    """Put the directive back in the queue from any status, replacing its gates with `gates`."""
     task = directive.task
     hierarchy.require_leaf(task)
     if task.closed:
-        # What it has let through stays through.
+        # Dependents that it has already released must not be blocked again.
         for dependent in dependencies.dependents(tx, [task.id]):
             if task.id in dependent.gates and STATUS_NAMES[dependent.status] != "deferred":
                 _set_gates(tx, dependent, ())
@@ -275,7 +275,7 @@ def _reopen(tx: Transaction, directive: Directive, gates: Collection[str]) -> No
 
 
 def _set_gates(tx: Transaction, task: Task, gates: Collection[str]) -> None:
-    """A plan's own dependencies stay. The record is brought up to date, since its status may have changed."""
+    """Replace the task's gates and keep its other dependencies. Refreshes `task`, whose status may have changed."""
     if gates or task.gates:
         own = [needs for needs in task.dependencies if needs not in task.gates]
         added = [gate for gate in dict.fromkeys(gates) if gate not in own]

@@ -104,13 +104,13 @@ class QueueImport:
         self._ids = {id: known.get(identity) or validation.root_id(id + shift) for id, identity in identities.items()}
         self.tasks = [self._task(tx, row, repository, age) for age, row in enumerate(new, start=1)]
         by_id = {task.id: task for task in self.tasks}
-        for task_id in dict.fromkeys(_closing_cycles({task.id: task.dependencies for task in self.tasks})):
-            self._strand(by_id[task_id], "its blockers wait for it in turn")
+        for task_id in dict.fromkeys(_cycle_breakers({task.id: task.dependencies for task in self.tasks})):
+            self._defer_indefinitely(by_id[task_id], "its blockers wait for it in turn")
         readiness.derive(self.tasks)
         self.columns = {"laneq_fields": [dump_fields(_laneq_fields(row, identities[row.id])) for row in new]}
 
     def finish(self, tx: Transaction) -> None:
-        """Once the tasks are in the store."""
+        """Advance the id counter and recreate the claims. Call this after the tasks are inserted."""
         tx.run("UPDATE counters SET value = :last WHERE name = 'roots' AND value < :last", last=self._last_id)
         importer = tx.actor
         for row, task in zip(self._rows, self.tasks, strict=True):
@@ -168,12 +168,12 @@ class QueueImport:
             task.dependencies = hierarchy.in_id_order(list({self._ids[int(blocker)] for blocker in blockers}))
             task.gates = tuple(task.dependencies)
         else:
-            self._strand(task, "one of its blockers does not exist")
+            self._defer_indefinitely(task, "one of its blockers does not exist")
         if row.not_before and not until:
-            self._strand(task, "its not_before is not a time")
+            self._defer_indefinitely(task, "its not_before is not a time")
 
-    def _strand(self, task: Task, why: str) -> None:
-        """laneq would never have released it, so it must not run unasked here."""
+    def _defer_indefinitely(self, task: Task, why: str) -> None:
+        """Put the task in the inbox. laneq would never have released it, so it must not run until it is requeued."""
         task.status, task.not_before, task.dependencies, task.gates = "pending", None, [], ()
         task.note = f"It stays deferred until it is requeued: {why}."
         self._warn(task, f"it stays deferred until it is requeued: {why}")
@@ -202,8 +202,8 @@ def _laneq_fields(row: DirectiveRow, identity: str) -> LaneqFields:
     }
 
 
-def _closing_cycles(needs: Mapping[str, list[str]]) -> Iterator[str]:
-    """Items without whose dependencies no cycle is left."""
+def _cycle_breakers(needs: Mapping[str, list[str]]) -> Iterator[str]:
+    """Items whose dependencies must be removed to break every cycle."""
     finished: set[str] = set()
     for start in needs:
         path = {start: iter(needs[start])}

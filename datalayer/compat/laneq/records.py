@@ -1,4 +1,4 @@
-"""What laneq would show for a task."""
+"""`Directive`: a task with the fields and status names that laneq shows."""
 
 import json
 from datetime import datetime
@@ -64,10 +64,10 @@ class Directive:
         self.imported = fields.get("imported")
         self.done_at = stamp(task.closed_at) if self.status == "done" else fields.get("done_at")
         done_elsewhere = self.done_at != fields.get("done_at")
-        at_rest = {} if done_elsewhere or self.status in ("pending", "taken") else fields
-        self.taken_by, self.lease_until = at_rest.get("taken_by"), at_rest.get("lease_until")
-        self.not_before = stamp(task.not_before) or at_rest.get("not_before")
-        self.blocked_by, self.taken_at = at_rest.get("blocked_by"), at_rest.get("taken_at")
+        saved = {} if done_elsewhere or self.status in ("pending", "taken") else fields
+        self.taken_by, self.lease_until = saved.get("taken_by"), saved.get("lease_until")
+        self.not_before = stamp(task.not_before) or saved.get("not_before")
+        self.blocked_by, self.taken_at = saved.get("blocked_by"), saved.get("taken_at")
         if self.status == "taken":
             self.taken_by, self.lease_until = task.assigned_agent, stamp(task.lease_until)
             self.taken_at = stamp(task.claimed_at)

@@ -1,4 +1,4 @@
-"""Makes a store of laneq's file, in place."""
+"""Converts laneq's SQLite file into a jetpack store, in place."""
 
 import re
 from contextlib import closing
@@ -14,7 +14,7 @@ from datalayer.engine.drivers.backups import copy_database
 from datalayer.engine.transaction import Transaction, TransactionContext
 from datalayer.tasks import tree
 
-# A laneq that is still running must fail, and not go on with a queue of its own in the same file.
+# These triggers make a running laneq fail, instead of keeping a separate queue in the same file.
 FREEZE = [
     f"""CREATE TRIGGER taken_over_{change.lower()} BEFORE {change} ON directives
     BEGIN SELECT RAISE(ABORT, 'jetpack has taken this queue over. Use: jetpack laneq'); END"""
@@ -29,8 +29,8 @@ class TakenOver(NamedTuple):
 
 
 def take_over(path: str, actor: str, keep_backups: int) -> TakenOver | None:
-    """None if another process got there first. The backup is whole before anything changes, and the change is
-    one transaction, so a process that is killed leaves laneq's file or a store, and nothing in between."""
+    """Returns None if another process has already converted the file. The backup is finished first and the conversion
+    is one transaction, so a killed process leaves either laneq's file or a complete store."""
     with closing(connect(path)) as driver:
         tx = Transaction(TransactionContext(driver, "default", actor, None, {}), "write", settled=False)
         if not holds_queue(driver):

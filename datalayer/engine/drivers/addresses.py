@@ -3,7 +3,7 @@
 import re
 from urllib.parse import unquote
 
-# No "@" but the one that ends the credentials. Otherwise a piece of the password could pass for the host.
+# Allows only the "@" that ends the credentials. With another, part of the password could be read as the host.
 PLAIN_URL = re.compile(r"(?P<scheme>[a-z]+://)(?:[^@/?#]*@)?(?P<place>[^@?#]*)(?:[?#][^@]*)?", re.IGNORECASE)
 
 

@@ -1,7 +1,7 @@
-"""A driver connects, runs statements, waits for a change and translates errors. It holds no rule.
+"""The interface of a driver: it connects, runs statements, waits for changes and translates errors.
 
-Statements name their arguments as `:name`, test membership of a list as `IN :name`, and use `{name}` for
-the few fragments that differ between stores.
+Statements name their arguments as `:name`, test membership of a list as `IN :name`, and use `{name}` for the few
+fragments that differ between stores.
 """
 
 import time
@@ -13,15 +13,13 @@ from typing import Any, Literal, NamedTuple
 Row = tuple[Any, ...]
 Statement = tuple[str, Mapping[str, Any]]
 Mode = Literal["read", "write", "shared"]
-"""A "write" runs alone. Claims and completions are "shared": on a store with a shared lock, they run side by side.
-
-That is safe because such work locks the one task that it reads, changes no edge and no parent, only ever counts
-down, and does so with relative updates. A unique index keeps two holders off one file.
-"""
+""" "write" takes the exclusive lock. Claims and completions are "shared", and run concurrently on a store that has a
+shared lock. That is safe because they lock the one task that they read, change no edge or parent, and only decrement
+counters, with relative updates. A unique index prevents two holders of one file."""
 
 
 class Rows(NamedTuple):
-    """Rows on their way into one table."""
+    """Rows to insert into one table."""
 
     table: str
     columns: Sequence[str]
@@ -36,7 +34,7 @@ class Driver(ABC):
     """True while there is no such file, and an empty store in memory stands in for it."""
     has_shared_lock = False
     inserts_at_once = True
-    """Whether `insert` may write by itself, so that earlier statements must have been sent."""
+    """Whether `insert` may write immediately. If so, buffered statements must be sent before it is called."""
     poll_seconds = 0.05
 
     @abstractmethod
@@ -74,7 +72,7 @@ class Driver(ABC):
     def close(self) -> None: ...
 
     def gather(self, statements: Sequence[Statement], wanted: Sequence[int]) -> list[list[Row]]:
-        """The rows of the statements at these positions, the last of which is the last statement's."""
+        """Run the statements, and return the rows of those at the `wanted` positions, which must end with the last."""
         return [self.send(statements[start + 1 : end + 1]) for start, end in pairwise((-1, *wanted))]
 
     def find(self, *, create: bool) -> bool:
@@ -82,14 +80,14 @@ class Driver(ABC):
         raise NotImplementedError
 
     def damage(self) -> list[str]:
-        """Faults in the storage itself. A server looks after its own."""
+        """Corruption in the underlying storage. Only the file driver checks for it."""
         return []
 
     def back_up(self, version: int) -> None:  # noqa: B027 - a server's backups are its owner's to take
         """Keep a copy of the store, which is locked for writing and about to be migrated from `version`."""
 
     def stage(self, tables: Sequence[Rows]) -> list[str]:
-        """Upload rows unseen and return statements that publish them. Needed only if `stages` says so."""
+        """Upload rows to staging tables, and return the statements that copy them into place. See `stages`."""
         raise NotImplementedError
 
     def stages(self, row_count: int) -> bool:
@@ -102,6 +100,6 @@ class Driver(ABC):
 
 
 def letter_cases(word: str, literal: Callable[[str], str]) -> str:
-    """Spell out both cases of each letter, because stores fold the case of ASCII at most."""
+    """A pattern for `word` that lists both cases of each letter, because stores fold the case of ASCII at most."""
     spellings = ({case for case in (letter, letter.lower(), letter.upper()) if len(case) == 1} for letter in word)
     return "".join(f"[{''.join(sorted(cases))}]" if len(cases) > 1 else literal(*cases) for cases in spellings)

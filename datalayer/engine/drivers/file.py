@@ -1,4 +1,4 @@
-"""The libSQL file, through `sqlite3`, which is what libsql-client itself uses for a local path."""
+"""The driver for a local libSQL file. It uses `sqlite3`, as libsql-client itself does for a local path."""
 
 import errno
 import fcntl
@@ -23,7 +23,7 @@ class FileDriver(SqliteDriver):
         self.name = path
         self._path = path if path == MEMORY else os.path.realpath(os.path.expanduser(path))
         self._lock: int | None = None
-        self._has_turn = False
+        self._holds_lock = False
         self.missing = path != MEMORY and not os.path.exists(self._path)
         self._db = self._connect()
 
@@ -32,7 +32,7 @@ class FileDriver(SqliteDriver):
             location = MEMORY if self.missing else self._path
             db = sqlite3.connect(location, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
             db.execute("PRAGMA synchronous = FULL")
-            db.execute("PRAGMA page_size = 2048")  # A claim flushes five pages, for a few bytes in each.
+            db.execute("PRAGMA page_size = 2048")  # A claim writes five pages, so small ones mean less to flush.
             db.execute("PRAGMA cache_size = -65536")  # KB. With less, a large load writes its pages many times.
         except sqlite3.Error as error:
             raise self._explain(error) from error
@@ -54,27 +54,27 @@ class FileDriver(SqliteDriver):
         write = mode != "read"
         try:
             if write and not self.missing and self._path != MEMORY:
-                self._wait_for_turn()
+                self._acquire_write_lock()
             self._db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
         except (OSError, sqlite3.Error) as error:
             raise self._explain(error) from error
 
-    def _wait_for_turn(self) -> None:
-        # SQLite's busy handler starves waiters; the kernel's lock takes them in turn, and dies with
-        # its process. It also keeps a commit from racing another process's checkpoint.
+    def _acquire_write_lock(self) -> None:
+        # SQLite's busy handler starves waiters. `flock` queues them, and is released if its process dies. It also keeps
+        # a commit from racing another process's checkpoint.
         first_write = self._lock is None
         if self._lock is None:
             self._lock = os.open(f"{self._path}-lock", os.O_RDONLY | os.O_CREAT, 0o666)
-        self._has_turn = True
+        self._holds_lock = True
         fcntl.flock(self._lock, fcntl.LOCK_EX)
         if first_write:
             self._db.execute("PRAGMA journal_mode = WAL")
             protect(Path(self._path).parent)
 
-    def _end_turn(self) -> None:
-        if self._has_turn and self._lock is not None:
+    def _release_write_lock(self) -> None:
+        if self._holds_lock and self._lock is not None:
             fcntl.flock(self._lock, fcntl.LOCK_UN)
-            self._has_turn = False
+            self._holds_lock = False
 
     def send(self, statements: Sequence[Statement]) -> list[Row]:
         return self.gather(statements, [-1])[0] if statements else []
@@ -97,12 +97,12 @@ class FileDriver(SqliteDriver):
 
     def commit(self, statements: Sequence[Statement], *, wake: bool) -> None:
         self.gather([*statements, ("COMMIT", {})], ())
-        self._end_turn()
+        self._release_write_lock()
 
     def rollback(self) -> None:
         with suppress(sqlite3.Error):
             self._db.rollback()
-        self._end_turn()
+        self._release_write_lock()
 
     def back_up(self, version: int) -> None:
         from datalayer.engine.drivers.backups import copy_database

@@ -34,7 +34,7 @@ MESSAGE_CHARACTERS = 500_000
 STAGE_FROM_ROWS = 2000
 STAGING_LIFETIME = 24 * 3600
 FIRST_PAGE_ROWS = 10_000
-PASSING = re.compile("TRANSACTION_|SQLITE_BUSY|STREAM_|HRANA_WEBSOCKET|CLIENT_CLOSED")
+TRANSIENT_CODES = re.compile("TRANSACTION_|SQLITE_BUSY|STREAM_|HRANA_WEBSOCKET|CLIENT_CLOSED")
 
 
 class _Sockets:
@@ -84,7 +84,8 @@ class LibsqlServerDriver(SqliteDriver):
             await self._sockets.session.close()
 
     async def _run(self, statements: Sequence[Statement]) -> list[Row]:
-        """Each step runs only if the one before it did. After a timeout, the next would commit on its own."""
+        """Run a batch, each step only if the previous one succeeded. Otherwise, if the server timed the transaction
+        out, the remaining steps would each autocommit."""
         steps = [{"stmt": _encode(*statement)} for statement in statements]
         for index, step in enumerate(steps[1:]):
             step["condition"] = {"type": "ok", "step": index}
@@ -115,7 +116,7 @@ class LibsqlServerDriver(SqliteDriver):
             raise self._explain(error) from None
 
     def _paged(self, sql: str, arguments: Any) -> list[Row]:
-        """The server caps its replies. Inside one transaction, pages of a query add up to its whole result."""
+        """Fetch a result that exceeds the server's reply limit in pages. The transaction keeps them consistent."""
         rows: list[Row] = []
         size = FIRST_PAGE_ROWS
         while True:
@@ -142,8 +143,8 @@ class LibsqlServerDriver(SqliteDriver):
         return row_count >= STAGE_FROM_ROWS
 
     def stage(self, tables: Sequence[Rows]) -> list[str]:
-        """The server ends a transaction that keeps another writer waiting for 5 s. So rows go up in many short
-        ones, into tables of their own, and the one that counts only copies them on the server."""
+        """The server aborts a transaction that keeps another writer waiting for 5 s. So rows are uploaded to staging
+        tables in many short transactions, and the final one only copies them on the server."""
         now = self.send([("SELECT {now} / 1000", {})])[0][0]
         for (left,) in self.send([("SELECT name FROM sqlite_master WHERE name GLOB 'staged_[0-9]*'", {})]):
             if int(left.split("_")[1]) < now - STAGING_LIFETIME:
@@ -185,7 +186,7 @@ class LibsqlServerDriver(SqliteDriver):
         self.close()
         if isinstance(error, aiohttp.InvalidURL | aiohttp.ClientSSLError) or getattr(error, "status", 500) < 500:
             return StoreError(f"cannot use {self.name}: {reason}. It must be a libSQL server that accepts WebSockets")
-        if not isinstance(error, LibsqlError) or PASSING.match(error.code):
+        if not isinstance(error, LibsqlError) or TRANSIENT_CODES.match(error.code):
             return Interrupted(f"cannot reach {self.name}: {reason}. Check that the server is running")
         if error.code.startswith("AUTH"):
             return StoreError(f"{self.name} refused us: {reason}. Check JETPACK_DB_TOKEN")

@@ -49,7 +49,7 @@ CONNECTION_DEFAULTS = {
     "tcp_user_timeout": 25_000,
     "fallback_application_name": "jetpack",
 }
-# Every query is written for an index. Without these, a plan made while a table was small would outlive that.
+# Every query is written for an index. Without these, a scan planned for a small table stays cached as it grows.
 SETTINGS = """
 SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;
 SET jit = off; SET plan_cache_mode = force_generic_plan; SET client_min_messages = error;
@@ -61,8 +61,9 @@ OPENINGS = {
     "write": ["BEGIN ISOLATION LEVEL READ COMMITTED", f"SELECT pg_advisory_xact_lock({LOCK_KEY}, :schema)"],
     "shared": ["BEGIN ISOLATION LEVEL READ COMMITTED", f"SELECT pg_advisory_xact_lock_shared({LOCK_KEY}, :schema)"],
 }
-# A lock that did not come in time, a deadlock, a second holder for a file, and a count that others ran down.
-MET_OTHER_WORK = ("55P03", "40P01", "23505", "23502")
+# Lock timeout, deadlock, unique violation (a second holder for a file), and not-null violation (see
+# `readiness.ONE_CHILD_FEWER`).
+CONTENTION_CODES = ("55P03", "40P01", "23505", "23502")
 END_FROZEN_WRITER = f"""
 SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
 WHERE locktype = 'advisory' AND granted AND classid = {LOCK_KEY} AND CAST(objid AS int) = :schema
@@ -90,7 +91,7 @@ def _literal(value: Any) -> bytes | None:
 
 
 def _results(wire: Wire) -> Iterator[PGresult]:
-    """Up to the end of the pipeline. libpq would wait for them itself, but with the interpreter locked."""
+    """Yield results until the pipeline ends. This polls the socket, because waiting in libpq would hold the GIL."""
     socket = select.poll()
     while True:
         while (unsent := wire.flush()) or wire.is_busy():
@@ -129,7 +130,7 @@ class PostgresDriver(Driver):
             return psycopg.connect(self._conninfo, autocommit=True, prepare_threshold=None)
         except psycopg.Error as error:
             failure = error
-        # libpq gives no code for a failure to connect. If the server is up and refuses again, it means it.
+        # libpq gives no code for a failed connection. If the server is up and refuses twice, the error is permanent.
         if PGconn.ping(self._conninfo.encode()) == Ping.OK:
             try:
                 return psycopg.connect(self._conninfo, autocommit=True, prepare_threshold=None)
@@ -157,7 +158,7 @@ class PostgresDriver(Driver):
 
     def begin(self, mode: Mode) -> None:
         self._connection()
-        # Held back, to travel with the first query. That query's snapshot is taken after the lock is.
+        # Sent with the first query, to save a round trip. That query's snapshot is taken after the lock is acquired.
         self._mode, self._opening = mode, [(sql, {"schema": self._schema}) for sql in OPENINGS[mode]]
 
     def send(self, statements: Sequence[Statement]) -> list[Row]:
@@ -179,14 +180,14 @@ class PostgresDriver(Driver):
             try:
                 return self._pipeline([*opening, *statements])
             except psycopg.Error as error:
-                if self._mode == "shared" and error.sqlstate in MET_OTHER_WORK:
+                if self._mode == "shared" and error.sqlstate in CONTENTION_CODES:
                     raise Contended from None
                 if not (opening and isinstance(error, psycopg.errors.LockNotAvailable)):
                     raise self._explain(error) from None
             self._end_frozen_writer()
 
     def _end_frozen_writer(self) -> None:
-        """A writer that is busy may take as long as it needs. One whose client has gone silent may not."""
+        """Terminate a lock holder that has waited `FROZEN_SECONDS` for its client. A busy one is left alone."""
         self.rollback()
         try:
             self._pipeline([(END_FROZEN_WRITER, {"schema": self._schema, "seconds": FROZEN_SECONDS})])
@@ -196,11 +197,11 @@ class PostgresDriver(Driver):
             raise self._explain(error) from None
 
     def _pipeline(self, statements: Sequence[Statement]) -> list[PGresult]:
-        """One round trip."""
+        """Run the statements in one round trip."""
         wire = self._connection().pgconn
         ran: list[PGresult] = []
         try:
-            # What is new is prepared in its turn, since it may need a table that an earlier statement creates.
+            # New statements are prepared in sequence, since one may need a table that an earlier one creates.
             wire.enter_pipeline_mode()
             awaited: list[bytes | None] = []
             for sql, arguments in statements:
@@ -222,7 +223,7 @@ class PostgresDriver(Driver):
                     del self._prepared[preparing]
             wire.exit_pipeline_mode()
         except BaseException:
-            self.close()  # Nobody knows how much of the pipeline is still on its way.
+            self.close()  # The pipeline is in an unknown state, so the connection cannot be reused.
             raise
         if failure:
             raise failure
@@ -236,7 +237,7 @@ class PostgresDriver(Driver):
             sql = f"INSERT INTO {rows.table} ({columns}) VALUES ({', '.join(f':{name}' for name in rows.columns)})"
             return [(sql, dict(zip(rows.columns, row, strict=True))) for row in chunk]
         try:
-            while chunk:  # In pieces, so that a long load keeps showing that its client is alive.
+            while chunk:  # In chunks, so that a long load is not mistaken for a frozen writer.
                 with self._connection().cursor().copy(f"COPY {rows.table} ({columns}) FROM STDIN") as copy:
                     for row in chunk:
                         copy.write_row(row)

@@ -6,7 +6,7 @@ from coordinator import Coordinator
 from datalayer.model.ordering import CRITERIA, Rank
 from datalayer.model.pages import Filter
 from datalayer.model.states import STATES, state_of
-from datalayer.tasks.selection import BEST_WHEN_ALONE
+from datalayer.tasks.selection import BEST_UNDER_EXCLUSIVE_LOCK
 
 
 def test_the_store_and_python_agree_on_every_state(jetpack, tasks, load):
@@ -26,5 +26,7 @@ def test_the_index_of_ready_tasks_is_in_claim_order():
     assert tuple(CRITERIA) == Rank._fields
     with Coordinator.open(":memory:") as jetpack:
         arguments = {"agent": "", "lane": "", "plan": "", "owner": ""}
-        plan = str(jetpack._store.read(lambda tx: tx.rows(f"EXPLAIN QUERY PLAN {BEST_WHEN_ALONE}", **arguments)))
+        plan = str(
+            jetpack._store.read(lambda tx: tx.rows(f"EXPLAIN QUERY PLAN {BEST_UNDER_EXCLUSIVE_LOCK}", **arguments))
+        )
     assert ("items_by_rank" in plan, "ORDER BY" in plan) == (True, False)
