@@ -399,3 +399,10 @@ def test_an_unchanged_file_still_takes_new_options_and_what_was_left_for_later(j
     assert tasks.get(claim.task.id).status == "dropped"
     load("- b\n", name="Named"), load("- b\n", project="shop")
     assert (load.report.plan.title, load.report.tasks[0].project) == ("Named", "shop")
+
+
+def test_a_dependency_that_leaves_the_file_is_removed(tasks, load):
+    ids = load("- a [id: a]\n- b [after: a]\n")
+    load("- a [id: a]\n- b\n")
+    task = tasks.get(ids["b"])
+    assert (task.status, task.dependencies) == ("ready", [])

@@ -224,6 +224,13 @@ def test_tasks_that_name_one_file_are_never_leased_together(jetpack, tasks, cloc
     assert jetpack.claim("3", "cy").task.title == "c"
 
 
+def test_a_named_claim_is_refused_while_another_task_has_its_file(jetpack, tasks):
+    first, second = (tasks.create(title, files=["x.py"]) for title in "ab")
+    jetpack.claim(first.id, "ada")
+    with pytest.raises(Held, match=f"x.py, which {first.id} is working on"):
+        jetpack.claim(second.id, "bob")
+
+
 def test_split_replaces_a_held_task_by_its_subtasks(jetpack, tasks):
     task = tasks.create("big", priority="high", required_skills=["go"], lane="ops")
     dependent = tasks.create("dependent", dependencies=[task.id], lane="ops")

@@ -1,4 +1,4 @@
-"""Turns of events that a quick run of the state machine seldom comes upon. `benchmarks.mutations` found them."""
+"""Cases that a quick run of the state machine seldom reaches. `benchmarks.mutations` relies on them."""
 
 from datetime import timedelta
 
@@ -35,3 +35,23 @@ def test_a_reopened_task_lends_its_priority_again(jetpack, tasks):
     assert jetpack.peek("ada").title == "older"
     tasks.retry(build.id)
     assert jetpack.peek("ada").title == "design"
+
+
+def test_a_dependency_on_a_closed_task_blocks_nothing(tasks):
+    design = tasks.update(tasks.create("design").id, status="completed")
+    assert tasks.create("build", dependencies=[design.id]).status == "ready"
+
+
+def test_a_moved_task_has_the_blocks_of_its_new_group(tasks, load):
+    plan = "# Build [id: build]\n- api\n{}# Ship [after: build]\n- deploy\n{}"
+    docs = load(plan.format("- docs\n", ""))["docs"]
+    load(plan.format("", "- docs\n"))
+    assert tasks.get(docs).status == "blocked"
+    load(plan.format("- docs\n", ""), yes=True)
+    assert tasks.get(docs).status == "ready"
+
+
+def test_completing_an_optional_task_releases_nothing(tasks, load):
+    ids = load("# Build [id: build]\n- api\n# Ship [after: build]\n- deploy\n")
+    tasks.update(tasks.create("polish", parent_id=ids["Build"], optional=True).id, status="completed")
+    assert [tasks.get(ids[title]).status for title in ("Build", "deploy")] == ["pending", "blocked"]
