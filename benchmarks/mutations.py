@@ -2,126 +2,326 @@
 
     python -m benchmarks.mutations [WORD...]
 
-The state machine runs first, on the file store. What it misses goes to the other tests.
+A mutation replaces a snippet that occurs exactly once in the three packages, so it survives a move to another file.
+The test that it is listed under runs first. If that passes, the suites run, and the slow state machine last.
 """
 
+import compileall
 import os
 import re
 import shutil
 import subprocess
 import sys
 import tempfile
+import time
+from functools import cache
 from pathlib import Path
+from py_compile import PycInvalidationMode
+from typing import NamedTuple
 
 ROOT = Path(__file__).parents[1]
-COPIED = ("coordinator", "datalayer", "planloader", "tests")
-SUITES = (
-    ["tests/test_model.py"],
-    ["tests/datalayer", *(f"tests/coordinator/test_{name}.py" for name in ("order", "reloading", "syncing"))],
-)
+PACKAGES = ("coordinator", "datalayer", "planloader")
+SUITES = ("tests/datalayer", "tests/coordinator/plans", "tests/coordinator/scheduling", "tests/test_model.py")
 PYTEST = [sys.executable, "-m", "pytest", "-xq", "--tb=no", "--timeout=100", "-k", "not postgres and not libsql"]
 
-# By file: what is broken, the code as it is, and the code that replaces it.
-MUTATIONS = {
-    "datalayer/claims.py": [
+# By the test that should notice: what is broken, the code as it is, and the code that replaces it.
+BY_TEST = {
+    "test_ownership_is_the_token_not_the_name": [
         ("fencing: any token will do", "proof.token == token if", "True if"),
         ("fencing: a name will do for a token", "proof.token == token if", "proof.agent == terms.agent if"),
+    ],
+    "test_a_late_holder_loses_a_task_that_has_been_blocked_since": [
         ("fencing: a late holder ignores dependencies", ' "failed") or task.blockers or', ' "failed") or'),
+    ],
+    "test_a_late_holder_may_go_on_and_gets_its_attempt_back": [
         ("fencing: a late holder keeps the used attempt", "max(task.attempts - 1, 0)", "task.attempts"),
+    ],
+    "test_complete_and_next_asks_the_same_again_and_may_be_repeated": [
         ("fencing: a repeated done --next takes a second task", "if repeated and hold.token:", "if False:"),
-        ("file conflicts: a late holder ignores them", " or queue.file_holder(tx, task):", ":"),
-        ("attempts: a failure is not counted", '{"attempts": task.attempts + 1, "note": reason', '{"note": reason'),
     ],
-    "datalayer/lifecycle.py": [
+    "test_a_token_dies_with_its_claim": [
         ("fencing: a token outlives a release", '"expired", "completed"})', '"expired", "completed", "released"})'),
-        ("fencing: a token outlives a failure", '"completed"})', '"completed", "failed", "activated"})'),
-        ("file conflicts: files are never freed", "(before in HELD) != (after in HELD) and", "after in HELD and"),
-        ("file conflicts: files are never taken", "held=int(after in HELD)", "held=0"),
-        ("roll-up: a reopened task holds nothing up", "if before in CLOSED or after in CLOSED:", "if after in CLOSED:"),
-        ("roll-up: an optional task counts", "for task in tasks if not task.optional]", "for task in tasks]"),
-        ("expiry: leases never end", "    _expire(tx)\n", ""),
-        ("expiry: it uses no attempt", '{"attempts": task.attempts + 1, "note": why}', '{"note": why}'),
-        ("attempts: one too many", "task.attempts + 1 >= task.max_attempts", "task.attempts >= task.max_attempts"),
-        ("order: reopening leaves ranks stale", "ranks.refresh(tx, tasks[0])", "pass"),
-        ("order: closing a blocked task leaves ranks stale", "if task.blockers or not closed]", "if not closed]"),
     ],
-    "datalayer/readiness.py": [
-        ("roll-up: a group's closing is not passed on", "    hold_up(tx, closed, -1)\n", ""),
-        ("roll-up: a group's reopening is not passed on", "    hold_up(tx, reopened, +1)\n", ""),
+    "test_a_token_is_dead_after_a_failure_even_when_the_backoff_is_over": [
+        (
+            "fencing: a token outlives a failure",
+            '"expired", "completed"})',
+            '"expired", "completed", "failed", "activated"})',
+        ),
+    ],
+    "test_a_tick_in_the_plan_does_not_complete_what_a_run_holds": [
+        ("completion: no task counts as held by a run", "in claims if Terms.load(terms).gated}", "in claims if False}"),
+    ],
+    "test_laneq_does_not_complete_what_a_run_holds": [
+        ("completion: anyone completes what a run holds", "    require_authority(tx, tasks, authority)\n", ""),
+    ],
+    "test_a_split_that_leaves_no_work_does_not_complete_what_a_run_holds": [
+        (
+            "completion: a split completes what a run holds",
+            "completion.require_authority(tx, [task], hold.authority)",
+            "pass",
+        ),
+        (
+            "completion: a run's token will do for its claim",
+            'in ("claim", "force") else',
+            'in ("claim", "force", "holder") else',
+        ),
+    ],
+    "test_a_gated_claim_is_completed_only_by_whoever_made_it": [
+        ("completion: a run cannot complete its own task", 'in ("claim", "force") else', 'in ("force",) else'),
+    ],
+    "test_a_force_completes_it_and_is_logged": [
+        ("completion: force does not overrule a run", 'in ("claim", "force") else', 'in ("claim",) else'),
+    ],
+    "test_a_holder_is_told_that_a_tick_got_there_first": [
+        ("completion: a token outlives another's completion", '"holder") else {"token": None}', '"holder") else {}'),
+    ],
+    "test_a_namesakes_result_is_refused_and_a_forced_one_stored": [
+        ("completion: a second result replaces the first", 'if hold.authority != "force":', "if False:"),
+        ("completion: a second result is silently lost", "_second_result(tx, hold, result)", "pass"),
+    ],
+    "test_a_late_holder_loses_to_a_new_dependency_or_a_taken_file": [
+        ("file conflicts: a late holder ignores them", " or selection.file_holder(tx, task):", ":"),
+    ],
+    "test_a_named_claim_is_refused_while_another_task_has_its_file": [
+        ("file conflicts: a named claim ignores them", "    require_free_files(tx, task)\n", ""),
+    ],
+    "test_tasks_that_name_one_file_are_never_leased_together": [
+        ("file conflicts: files are never freed", "_hold_files(tx, moved, held=False)", "pass"),
+        ("file conflicts: files are never taken", "_hold_files(tx, moved, held=True)", "pass"),
+        ("file conflicts: next ignores them", "AND (files = '' OR", "AND (1 = 1 OR"),
+    ],
+    "test_failures_back_off_with_jitter_and_count_with_expiries_toward_the_cap": [
+        ("attempts: a failure is not counted", '{"attempts": task.attempts + 1, "note": reason', '{"note": reason'),
+        ("attempts: one too many", "task.attempts + 1 >= task.max_attempts", "task.attempts >= task.max_attempts"),
+        ("expiry: it uses no attempt", '{"attempts": task.attempts + 1, "note": why}', '{"note": why}'),
+    ],
+    "test_every_claim_is_an_attempt_with_its_ending": [
+        ("attempts: they are never ended", "attempts.end(tx, moved, name, why)", "pass"),
+        (
+            "attempts: ending one ends the earlier ones again",
+            ":detail WHERE item_id = :id AND ended_at IS NULL",
+            ":detail WHERE item_id = :id",
+        ),
+    ],
+    "test_reads_show_expiry_settled_and_the_task_keeps_its_place": [
+        ("expiry: leases never end", "    _expire(tx)\n", ""),
+        ("expiry: a lease lasts one instant longer", "expiry <= millis", "expiry < millis"),
+    ],
+    "test_a_group_reopens_with_a_leaf_and_blocks_its_dependents_again": [
+        ("roll-up: a reopened task holds nothing up", "if before in CLOSED or after in CLOSED:", "if after in CLOSED:"),
+        (
+            "roll-up: a group's closing is not passed on",
+            "hold_up(tx, items, turn)",
+            "hold_up(tx, items if turn > 0 else [], turn)",
+        ),
+        (
+            "roll-up: a group's reopening is not passed on",
+            "hold_up(tx, items, turn)",
+            "hold_up(tx, items if turn < 0 else [], turn)",
+        ),
+    ],
+    "test_completing_an_optional_task_releases_nothing": [
+        ("roll-up: an optional task counts", "for task in tasks if not task.optional]", "for task in tasks]"),
+    ],
+    "test_a_group_of_dropped_work_releases_nothing_unasked": [
+        ("dropped work: its group releases dependents", "tx.defer(groups.refuse_release, [id])", "pass"),
+    ],
+    "test_the_caller_may_choose": [
+        (
+            "dropped work: its group is completed",
+            "child.optional = 0) THEN 'dropped'",
+            "child.optional = 0) THEN 'completed'",
+        ),
+    ],
+    "test_a_reload_that_leaves_only_dropped_work_needs_a_yes": [
+        (
+            "dropped work: a reload releases dependents unasked",
+            "reload.released_by_drops(tx)",
+            "reload.released_by_drops(tx)[:0]",
+        ),
+    ],
+    "test_a_task_whose_only_subtask_is_dropped_is_a_task_again": [
+        ("dropped work: a task stays a group without subtasks", "WHEN leaf_status IS NOT NULL AND", "WHEN 1 = 0 AND"),
+        (
+            "dropped work: an optional subtask leaves a group",
+            "readiness.shift_open_children(tx, dict.fromkeys(parents, 0))",
+            "pass",
+        ),
+    ],
+    "test_only_leaves_are_offered_blocks_are_inherited_and_groups_roll_up": [
         ("inherited blocks: children are not told", "if not flipped_groups:", "if True:"),
         ("inherited blocks: none at load, nor for doctor", " + (task.parent_id in blocked)", ""),
     ],
-    "datalayer/trees.py": [
+    "test_a_child_inherits_from_its_parent_and_its_blocks": [
         ("inherited blocks: a new child has none", "parents.values() if parent.blockers}", "()}"),
+    ],
+    "test_a_moved_task_has_the_blocks_of_its_new_group": [
         ("inherited blocks: a moved item keeps its old ones", "bool(parent.blockers) - bool(old.blockers)", "0"),
+    ],
+    "test_a_child_has_its_parents_values_but_those_it_states_even_if_they_are_the_defaults": [
+        (
+            "inheritance: an inherited value beats a stated one",
+            "for name in fields if name not in stated}",
+            "for name in fields}",
+        ),
+    ],
+    "test_an_edit_in_the_file_reaches_subtasks_that_do_not_state_their_own": [
+        ("inheritance: a reload does not reach subtasks", "if fields and not parent.claimable:", "if False:"),
+        (
+            "inheritance: a reload overwrites a subtask's own value",
+            "inheritance.differing(child, parent, fields)",
+            "()",
+        ),
+    ],
+    "test_a_dropped_subtask_that_comes_back_makes_it_a_group_unless_it_is_held": [
         ("one holder: a held task can be given children", "    if parent.held:", "    if False:"),
     ],
-    "datalayer/edges.py": [
-        ("cycles: they are let in", "if ids and (cycle :=", "if False and (cycle :="),
+    "test_no_transaction_commits_a_cycle_whoever_writes_it": [
+        (
+            "cycles: they are let in",
+            "if cycle := find_cycle(rows.vertices(",
+            "if cycle := None and find_cycle(rows.vertices(",
+        ),
+        ("cycles: a new edge is not checked", "tx.defer(refuse_cycles, (item for item, _ in edges))", "pass"),
+        ("cycles: a move is not checked", "tx.defer(dependencies.refuse_cycles, [item.id])", "pass"),
+        ("cycles: new items are not checked among themselves", "if cycle := find_cycle(tasks):", "if cycle := None:"),
+    ],
+    "test_a_reload_that_closes_a_cycle_between_new_tasks_is_refused": [
+        ("cycles: new items are not checked with stored ones", "tx.defer(dependencies.refuse_cycles, waiting)", "pass"),
+    ],
+    "test_a_dependency_on_a_closed_task_blocks_nothing": [
         ("readiness: an edge to a closed item blocks", " in edges if needed[needs].holds_up)", " in edges)"),
     ],
-    "datalayer/queue.py": [
-        ("file conflicts: next ignores them", "AND (files = '' OR", "AND (1 = 1 OR"),
-        ("file conflicts: a named claim ignores them", "    require_free_files(tx, task)\n", ""),
+    "test_an_agent_gets_only_tasks_whose_skills_it_has_all_of": [
         ("skills: one of them will do", "required_skills) <= _folded", "required_skills) & _folded"),
-        ("skills: letter case counts", "{name.casefold() for name in names}", "set(names)"),
+        ("skills: letter case counts", "return {name.casefold() for name in names}", "return set(names)"),
         ("order: the worst set of skills goes first", "return min((task for", "return max((task for"),
     ],
-    "datalayer/transaction.py": [
-        ("expiry: a lease lasts one instant longer", "expiry <= millis", "expiry < millis"),
+    "test_a_reopened_task_lends_its_priority_again": [
+        ("order: reopening leaves ranks stale", "ranks.refresh(tx, tasks[0])", "pass"),
     ],
-    "datalayer/drivers/file.py": [
+    "test_a_blocker_inherits_priority_however_indirectly_and_gives_it_back": [
+        ("order: closing a blocked task leaves ranks stale", "if task.blockers or not closed]", "if not closed]"),
+        ("order: priority is not inherited", "urgency = its_urgency if its_urgency < urgency else urgency", "pass"),
+    ],
+    "test_the_longest_chain_goes_first_then_fan_out_then_depth": [
+        ("order: the chain is ignored", "Rank(priority, placement, longest,", "Rank(priority, placement, 0,"),
+        ("order: fan-out is ignored", "longest, fan_out, depths[id]", "longest, 0, depths[id]"),
+    ],
+    "test_any_fault_in_ranking_one_tree_leaves_the_others_ranked": [
+        ("ranking: a fault stops claims", "return {}, {validation.root_of(items[0].id): str(error)}", "raise"),
+        ("ranking: a fault leaves other trees unranked", "parts = list(_connected_parts(items))", "parts = [items]"),
+    ],
+    "test_ranking_does_not_overwrite_an_edit_that_is_made_meanwhile": [
+        (
+            "ranking: it overwrites a concurrent edit",
+            "ranking if _is_current(tx, ranking) else",
+            "ranking if True else",
+        ),
+        ("ranking: an edit to a stale tree leaves no new mark", "DO UPDATE SET mark = :mark", "DO NOTHING"),
+    ],
+    "test_doctor_notices": [
+        ("doctor: ranks are not checked", "found or list(_rank_faults(tx))", "found"),
+    ],
+    "test_a_running_process_stops_at_a_newer_format": [
+        ("formats: a running process goes on at a newer one", "require_known_format(self.driver, version)\n", "pass\n"),
+    ],
+    "test_a_reload_that_fails_leaves_everything_as_it_was": [
         ("atomicity: a refusal keeps what it wrote", "self._db.rollback()", "self._db.commit()"),
+    ],
+    "test_a_file_store_is_durable": [
         ("durability: commits do not wait for the disk", "synchronous = FULL", "synchronous = OFF"),
     ],
-    "coordinator/graph.py": [
-        ("order: priority is not inherited", "urgency = its_urgency if its_urgency < urgency else urgency", "pass"),
-        ("order: the chain is ignored", "Rank(priority, placement, chain,", "Rank(priority, placement, 0,"),
-        ("order: fan-out is ignored", "chain, fan_out, self._depths[id]", "chain, 0, self._depths[id]"),
+    "test_a_removed_task_is_dropped_unless_held_or_completed": [
+        ("reload: a held task is dropped", "not (it.closed or it.held)", "not it.closed"),
     ],
-    "coordinator/reloading.py": [
-        ("reload: a held task is dropped", "not (task.closed or task.held)", "not task.closed"),
-        ("reload: removed edges stay", "        edges.unlink(tx, cut)\n", ""),
+    "test_a_dependency_that_leaves_the_file_is_removed": [
+        ("reload: removed edges stay", "        dependencies.unlink(tx, cut)\n", ""),
+    ],
+    "test_a_new_tick_completes_and_an_untick_undoes_nothing": [
         ("reload: a new tick is ignored", "if it.now.done and not it.was.done", "if False"),
     ],
-    "coordinator/origins.py": [
+    "test_other_fronts_edits_survive_unless_the_file_changed_that_field": [
         ("reload: others' edits are overwritten", " if getattr(self, name) != getattr(new, name)}", "}"),
+    ],
+    "test_items_with_different_ids_are_never_the_same_item": [
+        ("reload: different ids match", "((by_key[key], by_key[None]) if key else (every,))", "(every,)"),
     ],
 }
 
 
-def first_failure(copy):
-    for suite in SUITES:
-        environment = os.environ | {"PYTHONPATH": str(copy), "PYTHONDONTWRITEBYTECODE": "1"}
-        run = subprocess.run([*PYTEST, *suite], cwd=copy, env=environment, capture_output=True, text=True)
-        if failed := re.search(r"^(?:FAILED|ERROR) \S+::(\w+)", run.stdout, re.M):
-            return "the state machine" if suite is SUITES[0] else failed[1]
-        if run.returncode:
-            sys.exit(f"The tests could not run:\n{run.stdout}{run.stderr}")
+class Mutation(NamedTuple):
+    name: str
+    old: str
+    new: str
+    test: str
+
+
+MUTATIONS = [Mutation(*row, test) for test, rows in BY_TEST.items() for row in rows]
+
+
+@cache
+def sources(places):
+    """The text of every Python file in these folders or files, by its path from the root."""
+    paths = (ROOT / place for place in places)
+    files = (file for path in paths for file in (path.rglob("*.py") if path.is_dir() else [path]))
+    return {file.relative_to(ROOT): file.read_text() for file in files}
+
+
+def only_file_with(snippet, places):
+    found = [str(file) for file, text in sources(places).items() for _ in range(text.count(snippet))]
+    if len(found) != 1:
+        raise LookupError(f"{snippet!r} must occur once, but is in: {', '.join(found) or 'no file'}")
+    return found[0]
+
+
+def locate(mutation):
+    """The file to change, and pytest's id of the test that should notice."""
+    test_file = only_file_with(f"def {mutation.test}(", SUITES)
+    return only_file_with(mutation.old, PACKAGES), f"{test_file}::{mutation.test}"
+
+
+def first_failure(copy, tests):
+    environment = os.environ | {"PYTHONPATH": str(copy), "PYTHONDONTWRITEBYTECODE": "1"}
+    run = subprocess.run([*PYTEST, *tests], cwd=copy, env=environment, capture_output=True, text=True)
+    if failed := re.search(r"^(?:FAILED|ERROR) \S+::(\w+)", run.stdout, re.M):
+        return failed[1]
+    if run.returncode:
+        sys.exit(f"The tests could not run:\n{run.stdout}{run.stderr}")
     return None
 
 
+def make_copy(copy):
+    copy.chmod(0o755)  # One test runs the code as another user.
+    shutil.copy(ROOT / "pyproject.toml", copy)
+    for name in (*PACKAGES, "tests"):
+        shutil.copytree(ROOT / name, copy / name, ignore=shutil.ignore_patterns("__pycache__"))
+    # Bytecode is checked by hash, since a mutation may change neither a file's size nor its time in seconds.
+    compileall.compile_dir(copy, quiet=1, invalidation_mode=PycInvalidationMode.CHECKED_HASH)
+
+
 def main(*words):
-    chosen = [(file, *row) for file, rows in MUTATIONS.items() for row in rows if all(w in row[0] for w in words)]
-    if stale := [name for file, name, old, _ in chosen if (ROOT / file).read_text().count(old) != 1]:
-        sys.exit(f"The code has changed, so update these mutations: {stale}")
+    started = time.monotonic()
+    try:
+        chosen = {it: locate(it) for it in MUTATIONS if all(word in it.name for word in words)}
+    except LookupError as error:
+        sys.exit(f"The code has changed: {error}. For every mutation to update, run: pytest tests/test_mutations.py")
     with tempfile.TemporaryDirectory(prefix="jetpack-mutations-") as folder:
         copy = Path(folder)
-        copy.chmod(0o755)  # One test runs the code as another user.
-        shutil.copy(ROOT / "pyproject.toml", copy)
-        for name in COPIED:
-            shutil.copytree(ROOT / name, copy / name)
-        if failure := first_failure(copy):
+        make_copy(copy)
+        if failure := first_failure(copy, SUITES):
             sys.exit(f"The unchanged code fails: {failure}")
         missed = 0
-        for file, name, old, new in chosen:
+        for mutation, (file, test) in chosen.items():
             original = (copy / file).read_text()
-            (copy / file).write_text(original.replace(old, new))
-            failure = first_failure(copy)
+            (copy / file).write_text(original.replace(mutation.old, mutation.new))
+            failure = first_failure(copy, [test]) or first_failure(copy, SUITES)
             (copy / file).write_text(original)
             missed += not failure
-            print(f"{'ok  ' if failure else 'MISS'} {name}  ({failure or 'no test'} noticed)", flush=True)
-    print(f"{len(chosen) - missed} of {len(chosen)} noticed")
+            remark = "" if failure == mutation.test else f"  ({failure or 'no test'} noticed, not {mutation.test})"
+            print(f"{'ok  ' if failure else 'MISS'} {mutation.name}{remark}", flush=True)
+    print(f"{len(chosen) - missed} of {len(chosen)} noticed, in {time.monotonic() - started:.0f} s")
     return bool(missed)
 
 
