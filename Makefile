@@ -19,6 +19,7 @@ check: .venv/installed-dev
 # PSPLIB=folder adds the benchmark of schedule quality. See docs/performance.md.
 bench: .venv/installed-bench
 	$(if $(PSPLIB),$(BIN)/python -m benchmarks.psplib $(PSPLIB))
+	$(BIN)/python -m benchmarks.merge_queue $(PSPLIB)
 	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name || exit; done
 
 # The long checks of docs/testing.md.

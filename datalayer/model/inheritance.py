@@ -8,7 +8,7 @@ from datalayer.model.records import Task
 ON_ADD = ("priority", "required_skills", "lane", "assignee", "project", "owner", "max_attempts", "files")
 # Subtasks take the place in the queue of the task that they replace.
 ON_SPLIT = (*ON_ADD, "placement")
-# As on a heading, an estimate that is given to a group is that of each task in it.
+# An estimate set on a group applies to each task in it, as it does on a heading in a plan file.
 ON_EDIT = (*ON_ADD, "estimated_minutes")
 
 
