@@ -137,8 +137,8 @@ BY_TEST = {
     "test_a_reload_that_leaves_only_dropped_work_needs_a_yes": [
         (
             "dropped work: a reload releases dependents unasked",
-            "reload.released_by_drops(tx)",
-            "reload.released_by_drops(tx)[:0]",
+            "open_before, released):",
+            "open_before, []):",
         ),
     ],
     "test_a_task_whose_only_subtask_is_dropped_is_a_task_again": [
@@ -170,7 +170,7 @@ BY_TEST = {
         ("inheritance: a reload does not reach subtasks", "if fields and not parent.claimable:", "if False:"),
         (
             "inheritance: a reload overwrites a subtask's own value",
-            "inheritance.differing(child, parent, fields)",
+            "inheritance.stated_by(child, parent, stated)",
             "()",
         ),
     ],

@@ -7,8 +7,9 @@ import hashlib
 import os
 import re
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from math import inf
 from pathlib import Path
 from typing import BinaryIO
 
@@ -124,14 +125,16 @@ class Checkout:
 
         return re.sub(rf"(?<![\w/]){re.escape(str(python.bin))}/([\w.-]+)", in_layer, command)
 
-    def set_up(self, shell: Shell, watchdog: Watchdog) -> CommandResult | None:
+    def set_up(
+        self, shell: Shell, watchdog: Watchdog, limit: Callable[[], float] = lambda: inf
+    ) -> CommandResult | None:
         """What the setup starts lives as long as the checkout, or until it is set up again."""
         project = self._project
         if not project.setup:
             return None
         self.end_services()
         self._watchdog = watchdog
-        result = shell.run("setup", self.with_own_python(project.setup), survivors=self._survivors)
+        result = shell.run("setup", self.with_own_python(project.setup), limit=limit, survivors=self._survivors)
         node.repoint(project.repository.top, project.node_modules, self.path)
         return result
 

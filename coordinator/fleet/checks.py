@@ -2,6 +2,7 @@
 
 import re
 import threading
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from itertools import count
@@ -15,7 +16,7 @@ from coordinator.fleet.git import capture, trees
 from coordinator.fleet.git.repository import GitError
 from coordinator.fleet.git.worktrees import remove
 from coordinator.fleet.processes import Launcher, Watchdog
-from coordinator.fleet.shell import CommandResult, Shell
+from coordinator.fleet.shell import CommandResult
 from coordinator.fleet.workspace import Workspace
 
 # A check is stopped after this many times the longest that has passed, but never sooner than the least.
@@ -81,34 +82,31 @@ class Checker:
         patience: int = 1,
     ) -> CommandResult:
         """`overlays` hold ignored files that are laid over the checkout. `patience` multiplies the time limit."""
-        checkout = self._take()
+
+        def limit() -> float:
+            usual = self._longest_passed
+            return inf if usual is None else patience * ceil(max(TIMES_USUAL * usual, LEAST_SECONDS))
+
+        checkout, start = self._take(), time.monotonic()
         try:
-            shell, result = self._prepare(checkout, commit, launcher, variables, log)
-            if result and result.failure:
-                return result
+            while True:
+                reused, checkout.from_setup = checkout.reset(commit), ()
+                shell = checkout.shell(launcher, {**variables, "JETPACK_SLOT": str(checkout.slot)}, log)
+                if not ((result := checkout.set_up(shell, self._watchdog, limit)) and result.failure):
+                    break
+                if not reused:  # Many a setup fails on meeting what it made last time, so a fresh checkout decides.
+                    return result
             if self._project.setup:
                 checkout.from_setup = checkout.worktree.untracked(only_ignored=True)
             for overlay in overlays:
                 ignored.lay_over(overlay, checkout.folder)
             checkout.commit = None if overlays else commit
-            usual = self._longest_passed
-            limit = inf if usual is None else patience * ceil(max(TIMES_USUAL * usual, LEAST_SECONDS))
             result = shell.run("verify", checkout.with_own_python(self._verify), limit=limit)
             if not result.failure:
-                self._longest_passed = max(self._longest_passed or 0, result.ended.seconds)
+                self._longest_passed = max(self._longest_passed or 0, time.monotonic() - start)
             return result._replace(command=self._verify, output=result.output.replace(f"{checkout.path}/", ""))
         finally:
             self._idle.append(checkout)
-
-    def _prepare(
-        self, checkout: CheckCheckout, commit: str, launcher: Launcher, variables: Mapping[str, str], log: BinaryIO
-    ) -> tuple[Shell, CommandResult | None]:
-        while True:
-            reused, checkout.from_setup = checkout.reset(commit), ()
-            shell = checkout.shell(launcher, {**variables, "JETPACK_SLOT": str(checkout.slot)}, log)
-            result = checkout.set_up(shell, self._watchdog)
-            if not (reused and result and result.failure):  # Many a setup fails on meeting what it made last time.
-                return shell, result
 
     def _take(self) -> CheckCheckout:
         with self._mutex:

@@ -48,7 +48,7 @@ def landing(shared: Shared, repository: Repository) -> Iterator[Landing]:
         queue = MergeQueue(
             repository,
             checker,
-            QueueSettings(slots, settings.batch, base_log),
+            QueueSettings(slots, settings.batch, base_log, base_needs_slot=bool(settings.verify_jobs)),
             shared.new_launcher,
             keep=lambda folder: folder.rename(installed / str(next(numbers))),
         )

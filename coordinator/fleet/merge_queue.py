@@ -93,6 +93,8 @@ class QueueSettings(NamedTuple):
     batch: int
     base_log: Path | None
     """Where the check of the untouched base writes, if there is to be one."""
+    base_needs_slot: bool
+    """The user has said how many checks the machine can take."""
 
 
 class MergeQueue:
@@ -174,6 +176,11 @@ class MergeQueue:
         stack: list[Change] = []
         for change in [change for change in self._changes if change.state == "stacked"]:
             onto = stack[-1].commit if stack else tip
+            # Any that could not be checked yet stay off the stack, or each failure would mean merging them all again.
+            if change.onto != onto and sum(not it.check for it in stack) >= self._slots * self._settings.batch:
+                self._forget_check(change)
+                change.onto = ""
+                continue
             self._put(change, onto)
             if not (change.conflicts or change.failed):
                 stack.append(change)
@@ -189,7 +196,7 @@ class MergeQueue:
         self._forget_check(change)
         tree, change.conflicts = commits.apply(self._repository, change.work, onto)
         change.onto = change.commit = onto
-        if not change.conflicts and tree != self._repository.git("rev-parse", f"{onto}^{{tree}}"):
+        if not change.conflicts and tree != self._repository.tree_of(onto):
             text = f"{change.work.message.rstrip()}\n{commits.ATTEMPT}{change.attempt}\n"
             change.commit = commits.create(self._repository, onto, tree, text).id
 
@@ -238,7 +245,7 @@ class MergeQueue:
             # Others need not stand still for it if checks are known to get on. A last attempt takes no such chance.
             last = change.task.max_attempts == change.task.attempts + 1
             exclusive = last or self._disturbed >= self._passed_together
-            if (exclusive and self._running) or len(self._running) >= self._slots:
+            if (exclusive and self._running) or self._free_slots() <= 0:
                 return
             self._put(change, tip)
             if change.conflicts:
@@ -249,21 +256,28 @@ class MergeQueue:
                 return
         self._start_stacked(stack)
         wanted = self._settings.base_log and not self._anything_passed and not self._base_check
-        if wanted and len(self._running) < self._slots:
+        if wanted and self._free_slots() > 0:
             self._base_check = Check([], self._new_launcher())
             self._start(self._base_check, self._check_base)
 
     def _start_stacked(self, stack: list[Change]) -> None:
         while waiting := [change for change in stack if not change.check]:
-            if (free := self._slots - len(self._running)) <= 0:
-                if self._base_check in self._running and self._base_check:  # It must delay nothing, so it gives way.
-                    self._base_check.launcher.stop()
-                    self._base_check = None
+            if (free := self._free_slots()) <= 0:
+                if self._settings.base_needs_slot:  # It must delay nothing, so it gives way.
+                    self._cancel_base_check()
                 return
             first, size = stack.index(waiting[0]), min(ceil(len(waiting) / free), waiting[0].largest_batch)
             batch = list(takewhile(lambda change: not change.check, stack[first : first + size]))
             overlays = [overlay for change in stack[: first + len(batch)] for overlay in change.overlays()]
             self._start(Check(batch, self._new_launcher()), partial(self._check, batch[-1].commit, overlays))
+
+    def _free_slots(self) -> int:
+        return self._slots - sum(bool(check.changes) or self._settings.base_needs_slot for check in self._running)
+
+    def _cancel_base_check(self) -> None:
+        if self._base_check and self._base_check in self._running:
+            self._base_check.launcher.stop()
+            self._base_check = None
 
     def _start(self, check: Check, run: Callable[[Check], CommandResult]) -> None:
         def in_thread() -> None:
@@ -318,6 +332,7 @@ class MergeQueue:
         self._passed_together += any(other.result and not other.result.failure for other in check.overlapped)
         if not self._anything_passed:
             self._anything_passed = True
+            self._cancel_base_check()
             for change in self._changes if check.changes else ():
                 if change.state == "failed twice":  # What has passed may have mended the base.
                     change.state, change.onto = "stacked", ""

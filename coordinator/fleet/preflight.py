@@ -33,7 +33,7 @@ def uncommitted(repository: Repository, plans: Collection[str]) -> Uncommitted:
     ]
     documents = list(dict.fromkeys([*(plan for plan in plans if (repository.top / plan).is_file()), *related]))
     modified = fields(repository.git("diff", "-z", "--name-only", "--diff-filter=a", "HEAD", "--"))
-    return Uncommitted(documents, [path for path in (*modified, *new) if path not in documents])
+    return Uncommitted(documents, [*modified, *(path for path in new if path not in documents)])
 
 
 def warnings(project: Project, settings: Settings, missing: list[str]) -> Iterator[str]:

@@ -77,15 +77,16 @@ class Launcher:
         stdin: Path,
         log: BinaryIO,
         *,
-        limit: float = inf,
+        limit: Callable[[], float] = lambda: inf,
         survivors: list[int] | None = None,
     ) -> Ended:
         """Output goes straight to `log`, so that however much there is, none of it is in our memory.
 
+        `limit` gives the seconds that it may take, if those are fewer than the timeout, and is asked as it runs.
         What the command leaves running is killed, unless there is a list of `survivors` to add its group to.
         """
         self.raise_if_stopped()
-        start, limit = time.monotonic(), min(limit, self._timeout or inf)
+        start, timeout = time.monotonic(), self._timeout or inf
         with stdin.open("rb") as given:
             process = subprocess.Popen(
                 command, cwd=folder, env=environment, stdin=given, stdout=log, stderr=log, start_new_session=True
@@ -95,7 +96,7 @@ class Launcher:
 
         def watch() -> None:
             while not ended.wait(WATCH_SECONDS):
-                if self._halted() or time.monotonic() >= min(self._stop_at, start + limit):
+                if self._halted() or time.monotonic() >= min(self._stop_at, start + timeout, start + limit()):
                     interrupted.set()
                     _signal(process.pid, signal.SIGTERM)
                     if not ended.wait(KILL_AFTER_SECONDS):
@@ -110,7 +111,7 @@ class Launcher:
             self._guard.kill(process.pid)
         if interrupted.is_set():
             self.raise_if_stopped()
-        return Ended(status, limit if interrupted.is_set() else None, time.monotonic() - start)
+        return Ended(status, min(timeout, limit()) if interrupted.is_set() else None, time.monotonic() - start)
 
     def stop(self, grace: float = 0) -> None:
         self._stop_at = min(self._stop_at, time.monotonic() + grace)

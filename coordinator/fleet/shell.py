@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from math import inf
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -36,7 +36,7 @@ class Shell(NamedTuple):
     log: BinaryIO
 
     def run(
-        self, option: str, command: str, *, limit: float = inf, survivors: list[int] | None = None
+        self, option: str, command: str, *, limit: Callable[[], float] = lambda: inf, survivors: list[int] | None = None
     ) -> CommandResult:
         self.log.write(b"\n--- " + os.fsencode(f"{option}: {command}") + b"\n")
         start, environment = size_of(self.log), {**self.environment, "PWD": str(self.folder)}

@@ -156,7 +156,7 @@ class StagedExecution(Execution):
     def _start_from(self, tip: str) -> Start:
         repository = self._repository
         kept = repository.kept_branches(self.task.id) if self._earlier or self.task.attempts else {}
-        clean = Start(tip, repository.git("rev-parse", f"{tip}^{{tree}}"), [], "")
+        clean = Start(tip, repository.tree_of(tip), [], "")
         if not self._settings.keeps_work(self.crew):
             unmerged = f"\n# Earlier work\n\nThese branches were not merged: {', '.join(list(kept)[-5:])}\n"
             return clean._replace(brief=unmerged if kept else "")

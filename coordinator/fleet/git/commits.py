@@ -37,7 +37,8 @@ def message(subject: str, result: str, trailers: Sequence[str]) -> str:
 
 
 def create(repository: Repository, parent: str, tree: str, text: str) -> Commit:
-    return Commit(repository.git("commit-tree", "-p", parent, tree, given=text), parent, tree, text)
+    repository.trees[id := repository.git("commit-tree", "-p", parent, tree, given=text)] = tree
+    return Commit(id, parent, tree, text)
 
 
 def read(repository: Repository, id: str) -> Commit:

@@ -63,6 +63,8 @@ class Repository:
         self.top, self._settings, self._environment = folder, list(SETTINGS), environment()
         self._program = shutil.which("git") or ""
         self._last_tip: str | None = None
+        self.trees: dict[str, str] = {}
+        """Of the commits that this run has met."""
         try:
             places = "--path-format=absolute", "--show-toplevel", "--git-common-dir", "--show-prefix"
             top, common, self.prefix, _ = self.git("rev-parse", *places, "--verify", "HEAD").split("\n")
@@ -101,6 +103,11 @@ class Repository:
             raise GitError(f"git {arguments[0]} failed: {' '.join(said.split())[-500:]}")
         output = os.fsdecode(outcome.stdout)
         return output if whole else output.removesuffix("\n")
+
+    def tree_of(self, commit: str) -> str:
+        if commit not in self.trees:
+            self.trees[commit] = self.git("rev-parse", f"{commit}^{{tree}}")
+        return self.trees[commit]
 
     def succeeds(self, *arguments: str) -> bool:
         return self.answer(*arguments) is not None
