@@ -36,8 +36,8 @@ def root_for(repository: Repository) -> Path:
     return own / name
 
 
-class Project:
-    """What every checkout of one run has in common."""
+class CheckoutSource:
+    """What every checkout of one run is made from."""
 
     def __init__(self, repository: Repository, setup: str | None, environment: Mapping[str, str]) -> None:
         self.repository, self.setup, self.environment = repository, setup, environment
@@ -51,10 +51,10 @@ class Project:
 class Checkout:
     """A folder, which only one attempt or check uses at a time, in whichever runner."""
 
-    def __init__(self, project: Project, name: str) -> None:
-        """`name` is relative to the project's root, or absolute."""
-        self._project, self.folder = project, project.root / name
-        self.worktree = Worktree(project.repository, self.folder / "checkout" / project.name)
+    def __init__(self, source: CheckoutSource, name: str) -> None:
+        """`name` is relative to the source's root, or absolute."""
+        self._source, self.folder = source, source.root / name
+        self.worktree = Worktree(source.repository, self.folder / "checkout" / source.name)
         self.path = self.worktree.path
         self.layer = self.folder / "python"
         self._lock: int | None = None
@@ -62,7 +62,7 @@ class Checkout:
         self._watchdog: Watchdog | None = None
 
     def acquire(self, seconds: float) -> bool:
-        (locks := self._project.root / "locks").mkdir(exist_ok=True)
+        (locks := self._source.root / "locks").mkdir(exist_ok=True)
         lock = os.open(locks / self.folder.name, os.O_RDONLY | os.O_CREAT, 0o600)
         if wait_for_lock(lock, seconds):
             self._lock = lock
@@ -77,25 +77,25 @@ class Checkout:
             self._lock = None
 
     def create(self, commit: str, branch: str | None = None) -> None:
-        project = self._project
+        source = self._source
         self.path.parent.mkdir(parents=True, exist_ok=True)
         self.worktree.create(commit, branch)
-        if project.python:
-            project.python.layer(self.layer, self.path)
+        if source.python:
+            source.python.layer(self.layer, self.path)
         self.borrow_packages()
 
     def borrow_packages(self) -> None:
-        if not node.INSTALLS.search(self._project.setup or ""):
-            node.lend(self._project.repository.top, self._project.node_modules, self.path)
+        if not node.INSTALLS.search(self._source.setup or ""):
+            node.lend(self._source.repository.top, self._source.node_modules, self.path)
 
     def shell(self, launcher: Launcher, variables: Mapping[str, str], log: BinaryIO) -> Shell:
         """In the folder that matches the one that the run was started in."""
-        project, top = self._project, self._project.repository.top
-        (folder := self.path / project.repository.prefix).mkdir(parents=True, exist_ok=True)
+        source, top = self._source, self._source.repository.top
+        (folder := self.path / source.repository.prefix).mkdir(parents=True, exist_ok=True)
         environment = {
-            **project.environment,
+            **source.environment,
             **variables,
-            "GIT_COMMITTER_NAME": project.repository.committer + JOB_MARK,
+            "GIT_COMMITTER_NAME": source.repository.committer + JOB_MARK,
         }
         for name in filter(environment.get, SEARCH_PATHS):
             entries = environment[name].split(os.pathsep)
@@ -104,20 +104,20 @@ class Checkout:
         if (modules := self.path.parent / node.MODULES).is_dir():
             borrowed = str(top / node.MODULES)
             environment["PATH"] = environment.get("PATH", os.defpath).replace(borrowed, str(modules))
-        if project.python:
+        if source.python:
             search_path = f"{self.layer / 'bin'}{os.pathsep}{environment.get('PATH', os.defpath)}"
             environment |= {"VIRTUAL_ENV": str(self.layer), "PATH": search_path}
         return Shell(launcher, folder, environment, log)
 
     def translate(self, path: str) -> str:
         """The same place in this checkout, if the path is in the user's and this one has it too."""
-        top, real = self._project.repository.top, Path(os.path.realpath(path))
+        top, real = self._source.repository.top, Path(os.path.realpath(path))
         here = self.path / real.relative_to(top) if os.path.isabs(path) and real.is_relative_to(top) else None
         return str(here) if here and here.exists() else path
 
     def with_own_python(self, command: str) -> str:
         """A command may name a program of the user's Python environment by its path."""
-        if not (python := self._project.python):
+        if not (python := self._source.python):
             return command
 
         def in_layer(named: re.Match[str]) -> str:
@@ -129,13 +129,13 @@ class Checkout:
         self, shell: Shell, watchdog: Watchdog, limit: Callable[[], float] = lambda: inf
     ) -> CommandResult | None:
         """What the setup starts lives as long as the checkout, or until it is set up again."""
-        project = self._project
-        if not project.setup:
+        source = self._source
+        if not source.setup:
             return None
         self.end_services()
         self._watchdog = watchdog
-        result = shell.run("setup", self.with_own_python(project.setup), limit=limit, survivors=self._survivors)
-        node.repoint(project.repository.top, project.node_modules, self.path)
+        result = shell.run("setup", self.with_own_python(source.setup), limit=limit, survivors=self._survivors)
+        node.repoint(source.repository.top, source.node_modules, self.path)
         return result
 
     def end_services(self) -> None:

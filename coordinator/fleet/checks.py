@@ -5,12 +5,12 @@ import threading
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from itertools import count
+from itertools import count, filterfalse
 from math import ceil, inf
 from pathlib import Path
 from typing import BinaryIO
 
-from coordinator.fleet.checkouts import Checkout, Project
+from coordinator.fleet.checkouts import Checkout, CheckoutSource
 from coordinator.fleet.environments import ignored
 from coordinator.fleet.git import capture, trees
 from coordinator.fleet.git.repository import GitError
@@ -51,7 +51,7 @@ class CheckCheckout(Checkout):
             if not capture.is_under(path, kept):
                 self._remove_except(path, kept)
         self.borrow_packages()
-        return bool(self._project.setup)
+        return bool(self._source.setup)
 
     def _remove_except(self, path: str, kept: Sequence[str]) -> None:
         if not any(name.startswith(path) for name in kept) or not path.endswith("/"):
@@ -65,8 +65,8 @@ class CheckCheckout(Checkout):
 class Checker:
     """Threads may share one."""
 
-    def __init__(self, project: Project, verify: str, workspace: Workspace, watchdog: Watchdog) -> None:
-        self._project, self._verify, self._workspace, self._watchdog = project, verify, workspace, watchdog
+    def __init__(self, source: CheckoutSource, verify: str, workspace: Workspace, watchdog: Watchdog) -> None:
+        self._source, self._verify, self._workspace, self._watchdog = source, verify, workspace, watchdog
         self._mutex = threading.Lock()
         self._idle: list[CheckCheckout] = []
         self._opened = ExitStack()
@@ -96,8 +96,10 @@ class Checker:
                     break
                 if not reused:  # Many a setup fails on meeting what it made last time, so a fresh checkout decides.
                     return result
-            if self._project.setup:
-                checkout.from_setup = checkout.worktree.untracked(only_ignored=True)
+            if self._source.setup:
+                checkout.from_setup = list(
+                    filterfalse(ignored.is_cache, checkout.worktree.untracked(only_ignored=True))
+                )
             for overlay in overlays:
                 ignored.lay_over(overlay, checkout.folder)
             checkout.commit = None if overlays else commit
@@ -112,7 +114,7 @@ class Checker:
         with self._mutex:
             if self._idle:
                 return self._idle.pop()
-            candidates = (CheckCheckout(self._project, f"check-{number}") for number in count(1))
+            candidates = (CheckCheckout(self._source, f"check-{number}") for number in count(1))
             checkout = next(checkout for checkout in candidates if checkout.acquire(0))
             self._opened.callback(checkout.release)
             self._opened.enter_context(self._workspace.noting(checkout.folder))

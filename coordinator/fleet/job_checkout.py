@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from coordinator.fleet.checkouts import Checkout, Project
+from coordinator.fleet.checkouts import Checkout, CheckoutSource
 from coordinator.fleet.environments import ignored
 from coordinator.fleet.flags import Flag, flags_for
 from coordinator.fleet.git import capture, commits, stash
@@ -40,8 +40,8 @@ class SavedWork(NamedTuple):
 
 
 class JobCheckout(Checkout):
-    def __init__(self, project: Project, name: str) -> None:
-        super().__init__(project, name)
+    def __init__(self, source: CheckoutSource, name: str) -> None:
+        super().__init__(source, name)
         self._handover_file = self.folder / "handover.json"
         self._installed: set[Path] = set()
 
@@ -102,7 +102,7 @@ class JobCheckout(Checkout):
         found = (it for it in self.worktree.untracked(only_ignored=True) if not capture.is_under(it, baseline.ignored))
         made = [path for path in found if not ignored.is_cache(path)]
         filled = [path for path in self.worktree.submodules() if (self.path / path / ".git").exists()]
-        dependencies = [*filter(ignored.is_dependency, made), *([] if self._project.setup else filled)]
+        dependencies = [*filter(ignored.is_dependency, made), *([] if self._source.setup else filled)]
         others = [path for path in made if not ignored.is_dependency(path)]
         packages = sorted(set(self._python_packages()) - self._installed)
         ignored.take(
@@ -112,7 +112,7 @@ class JobCheckout(Checkout):
         return dependencies + [path.stem for path in packages if path.suffix == ".dist-info"], others
 
     def _python_packages(self) -> list[Path]:
-        python = self._project.python
+        python = self._source.python
         folders = (self.layer / python.library, self.layer / "bin") if python else ()
         return [path for folder in folders for path in folder.glob("*") if not ignored.is_cache(path.name)]
 
@@ -129,7 +129,7 @@ class JobCheckout(Checkout):
         return None
 
     def _move_aside(self, attempt: str) -> Path:
-        kept = Checkout(self._project, f"kept-{attempt}")
+        kept = Checkout(self._source, f"kept-{attempt}")
         # Submodules keep their commits in the worktree's git directory, which is no use under another path.
         with suppress(FileNotFoundError), self.worktree.repository.changing_worktrees():
             shutil.move(self.worktree.git_directory, self.folder / "git")

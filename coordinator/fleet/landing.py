@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from coordinator.fleet import preflight
-from coordinator.fleet.checkouts import Project
+from coordinator.fleet.checkouts import CheckoutSource
 from coordinator.fleet.checks import Checker
 from coordinator.fleet.execution import Shared
 from coordinator.fleet.git.repository import GitError, Repository
@@ -20,7 +20,7 @@ from coordinator.fleet.merge_queue import MergeQueue, QueueSettings
 
 
 class Landing(NamedTuple):
-    project: Project
+    source: CheckoutSource
     queue: MergeQueue
     screen: Screen
     documents: list[str]
@@ -30,19 +30,19 @@ class Landing(NamedTuple):
 @contextmanager
 def landing(shared: Shared, repository: Repository) -> Iterator[Landing]:
     settings, workspace = shared.settings, shared.workspace
-    project, plans = Project(repository, settings.setup, shared.environment), shared.jetpack.plan_files()
+    source, plans = CheckoutSource(repository, settings.setup, shared.environment), shared.jetpack.plan_files()
     documents, missing = preflight.uncommitted(repository, plans)
-    for warning in preflight.warnings(project, settings, missing):
+    for warning in preflight.warnings(source, settings, missing):
         repository.warn(warning)
     # A check that is about one task says nothing about the base.
     check_base = settings.base_check and "JETPACK_TASK_ID" not in (settings.verify or "")
     base_log = workspace.logs / f"base-{time.time_ns() // 10**6}.log" if check_base else None
     slots = settings.verify_jobs or sum(crew.size for crew in settings.crews)
-    installed, numbers = Path(tempfile.mkdtemp(prefix="installed-", dir=project.root)), count()
+    installed, numbers = Path(tempfile.mkdtemp(prefix="installed-", dir=source.root)), count()
     with ExitStack() as stack:
         stack.enter_context(workspace.noting(installed))
         stack.callback(remove, installed)
-        checker = Checker(project, settings.verify, workspace, shared.watchdog) if settings.verify else None
+        checker = Checker(source, settings.verify, workspace, shared.watchdog) if settings.verify else None
         if checker:
             stack.callback(checker.close)
         queue = MergeQueue(
@@ -53,17 +53,17 @@ def landing(shared: Shared, repository: Repository) -> Iterator[Landing]:
             keep=lambda folder: folder.rename(installed / str(next(numbers))),
         )
         with closing(queue):
-            yield Landing(project, queue, Screen(repository, settings.verify, plans), documents)
+            yield Landing(source, queue, Screen(repository, settings.verify, plans), documents)
 
 
 def clear(landing: Landing, folder: Path) -> bool:
     """Save the work in a dead run's folder, and remove it. False if that must wait."""
-    checkout = JobCheckout(landing.project, str(folder))
+    checkout = JobCheckout(landing.source, str(folder))
     if not checkout.acquire(0):
         return True  # A live attempt has it, and has cleared it.
     try:
         if kept := checkout.clear(landing.screen):
-            landing.project.repository.warn(f"the work of an earlier run cannot be committed. Its files are in {kept}")
+            landing.source.repository.warn(f"the work of an earlier run cannot be committed. Its files are in {kept}")
     except (GitError, OSError):
         return False
     finally:

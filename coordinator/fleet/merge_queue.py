@@ -38,7 +38,7 @@ class Verdict(NamedTuple):
 
 
 @dataclass(eq=False)
-class Change:
+class QueuedChange:
     task: Task
     attempt: str
     work: Commit
@@ -79,7 +79,7 @@ class Change:
 
 @dataclass(eq=False)
 class Check:
-    changes: list[Change]
+    changes: list[QueuedChange]
     """Those that it covers. None, for the check of the base."""
     launcher: Launcher
     exclusive: bool = False
@@ -115,8 +115,8 @@ class MergeQueue:
         self.blamed_on_base: dict[str, Task] = {}
         """Each task that failed as the base does, as it was before that used an attempt."""
         self._slots = settings.slots
-        self._arrivals: list[Change] = []
-        self._changes: list[Change] = []
+        self._arrivals: list[QueuedChange] = []
+        self._changes: list[QueuedChange] = []
         self._running: list[Check] = []
         self._installed: list[Path] = []
         """The dependencies that the jobs of landed changes installed, which later checks need too."""
@@ -128,7 +128,7 @@ class MergeQueue:
         self._thread = threading.Thread(target=self._loop, daemon=True)
         self._thread.start()
 
-    def submit(self, change: Change) -> Verdict:
+    def submit(self, change: QueuedChange) -> Verdict:
         """Blocks until the change has landed or been turned back."""
         change.largest_batch = self._settings.batch
         self._arrivals.append(change)
@@ -162,7 +162,7 @@ class MergeQueue:
             with suppress(Stopped):
                 self._note_result(check, check.running.result())
         if not (self.broken or self._closing):
-            tip, stack = self._base, list[Change]()
+            tip, stack = self._base, list[QueuedChange]()
             while self._changes and self._land(tip := self._repository.tip(), stack := self._restack(tip)):
                 stack = []
             self._judge_second_failures()
@@ -171,9 +171,9 @@ class MergeQueue:
 
     # The stack
 
-    def _restack(self, tip: str) -> list[Change]:
+    def _restack(self, tip: str) -> list[QueuedChange]:
         """Put each change on top of those ahead of it that are not known to fail."""
-        stack: list[Change] = []
+        stack: list[QueuedChange] = []
         for change in [change for change in self._changes if change.state == "stacked"]:
             onto = stack[-1].commit if stack else tip
             # Any that could not be checked yet stay off the stack, or each failure would mean merging them all again.
@@ -190,7 +190,7 @@ class MergeQueue:
                 self._conclude(change, Verdict("conflict", conflicts=tuple(change.conflicts)))
         return stack
 
-    def _put(self, change: Change, onto: str) -> None:
+    def _put(self, change: QueuedChange, onto: str) -> None:
         if change.onto == onto:
             return
         self._forget_check(change)
@@ -200,17 +200,17 @@ class MergeQueue:
             text = f"{change.work.message.rstrip()}\n{commits.ATTEMPT}{change.attempt}\n"
             change.commit = commits.create(self._repository, onto, tree, text).id
 
-    def _forget_check(self, change: Change) -> None:
+    def _forget_check(self, change: QueuedChange) -> None:
         if check := change.check:
             check.launcher.stop()
             for covered in check.changes:
                 covered.check = None
 
-    def _to_recheck(self, change: Change) -> None:
+    def _to_recheck(self, change: QueuedChange) -> None:
         change.state, change.was_disturbed = "to recheck", bool(change.check and change.check.overlapped)
         self._forget_check(change)
 
-    def _land(self, tip: str, stack: list[Change]) -> bool:
+    def _land(self, tip: str, stack: list[QueuedChange]) -> bool:
         """Land the changes at the bottom of the stack that have passed. False if there are none."""
         passed = next((n for n, change in enumerate(stack) if self._checker and not change.passed), len(stack))
         if not (landing := stack[:passed]):
@@ -231,14 +231,14 @@ class MergeQueue:
                     self._to_recheck(change)
         return True
 
-    def _conclude(self, change: Change, verdict: Verdict) -> None:
+    def _conclude(self, change: QueuedChange, verdict: Verdict) -> None:
         self._forget_check(change)
         self._changes.remove(change)
         change.verdict.set_result(verdict)
 
     # Checks
 
-    def _start_checks(self, tip: str, stack: list[Change]) -> None:
+    def _start_checks(self, tip: str, stack: list[QueuedChange]) -> None:
         if any(check.exclusive for check in self._running):
             return
         for change in [it for it in self._changes if it.state == "to recheck" and not it.check]:
@@ -260,7 +260,7 @@ class MergeQueue:
             self._base_check = Check([], self._new_launcher())
             self._start(self._base_check, self._check_base)
 
-    def _start_stacked(self, stack: list[Change]) -> None:
+    def _start_stacked(self, stack: list[QueuedChange]) -> None:
         while waiting := [change for change in stack if not change.check]:
             if (free := self._free_slots()) <= 0:
                 if self._settings.base_needs_slot:  # It must delay nothing, so it gives way.
@@ -343,7 +343,7 @@ class MergeQueue:
                     self._changes.sort(key=lambda other: other is not change)
                 self._note_disturbance(change)
 
-    def _note_disturbance(self, change: Change) -> None:
+    def _note_disturbance(self, change: QueuedChange) -> None:
         self._disturbed += change.was_disturbed and change.flaky
         if self._slots > 1 and self._disturbed > max(self._passed_together, 1):
             self._slots = 1

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from coordinator.fleet.checkouts import Project
+from coordinator.fleet.checkouts import CheckoutSource
 from coordinator.fleet.flags import named
 from coordinator.fleet.git.repository import Repository, fields
 from coordinator.fleet.settings import Settings
@@ -36,8 +36,8 @@ def uncommitted(repository: Repository, plans: Collection[str]) -> Uncommitted:
     return Uncommitted(documents, [*modified, *(path for path in new if path not in documents)])
 
 
-def warnings(project: Project, settings: Settings, missing: list[str]) -> Iterator[str]:
-    repository, python = project.repository, project.python
+def warnings(checkouts: CheckoutSource, settings: Settings, missing: list[str]) -> Iterator[str]:
+    repository, python = checkouts.repository, checkouts.python
     if missing:
         yield f"jobs and checks do not see what is uncommitted: {named(missing)}. Commit what they need"
     if all(apart := repository.apart()):

@@ -18,7 +18,7 @@ from coordinator.fleet.git.repository import ATTEMPT_BRANCHES, GitError
 from coordinator.fleet.git.worktrees import remove
 from coordinator.fleet.job_checkout import UNFINISHED, Handover, JobCheckout, SavedWork
 from coordinator.fleet.landing import Landing
-from coordinator.fleet.merge_queue import Change, Verdict
+from coordinator.fleet.merge_queue import QueuedChange, Verdict
 from coordinator.fleet.processes import Stopped
 from coordinator.fleet.settings import Crew
 from coordinator.fleet.shell import RESULT_BYTES
@@ -29,11 +29,12 @@ from datalayer.model.records import Attempt
 NO_CHANGE = "[changed no files]"
 KEPT = "Its work is on the branch"
 FREE_CONFLICTS = 5
+PREPARE_RETRIES = 2
 # The attempt before may still be saving its work: a job that has failed or split its task has a moment to exit.
 HANDOVER_SECONDS = 20
 
 
-class Start(NamedTuple):
+class StartingPoint(NamedTuple):
     """What a job's worktree begins with."""
 
     commit: str
@@ -47,11 +48,11 @@ class Start(NamedTuple):
 class StagedExecution(Execution):
     def __init__(self, shared: Shared, crew: Crew, claim: Claim, landing: Landing) -> None:
         super().__init__(shared, crew, claim)
-        self._landing, self._repository = landing, landing.project.repository
+        self._landing, self._repository = landing, landing.source.repository
         self._branch: str | None = None
         """Where its work is saved, once there is any."""
         self._superseded: list[str] = []
-        self._ignored_files = landing.project.root / f"ignored-{self.name}"
+        self._ignored_files = landing.source.root / f"ignored-{self.name}"
         self._ignored_names: list[str] = []
         self._earlier: list[Attempt] = []
         self._landed_before: Commit | None = None
@@ -67,6 +68,12 @@ class StagedExecution(Execution):
             try:
                 work = self._unchecked_work() or self._produce(log)
                 return work if isinstance(work, Outcome) else self._land(work, log)
+            except GitError as error:
+                if self.phase != "prepare":
+                    raise
+                # It is not the task's fault, and may pass. If it does not, no task would get further.
+                again = [it.phase for it in self._earlier[:PREPARE_RETRIES]] == ["prepare"] * PREPARE_RETRIES
+                return Outcome("broken" if again else "postponed", f"cannot prepare a worktree: {error}")
             finally:
                 with suppress(OSError):
                     remove(self._ignored_files)
@@ -110,9 +117,9 @@ class StagedExecution(Execution):
     # Prepare, work, capture and screen
 
     def _produce(self, log: BinaryIO) -> Commit | Outcome:
-        checkout = JobCheckout(self._landing.project, self.task.id)
+        checkout = JobCheckout(self._landing.source, self.task.id)
         if not checkout.acquire(HANDOVER_SECONDS):  # A suspended runner has it.
-            checkout = JobCheckout(self._landing.project, self.name)
+            checkout = JobCheckout(self._landing.source, self.name)
             checkout.acquire(0)
         with ExitStack() as stack:
             stack.callback(checkout.release)
@@ -132,7 +139,7 @@ class StagedExecution(Execution):
                 if start.commit == tip:
                     return failed(setup)
                 self._write_brief(f"{start.brief}\nWith that work, the setup fails. Mend that too. {setup.failure}\n")
-            untouched = not (setup or copied or self._landing.project.node_modules)
+            untouched = not (setup or copied or self._landing.source.node_modules)
             baseline = capture.baseline(checkout.worktree, start.commit, start.tree, untouched=untouched)
             subject = f"{self.task.id}: {self.task.title[:200]}"
             trailers = [commits.TASK + self.task.id, *start.trailers]
@@ -153,10 +160,10 @@ class StagedExecution(Execution):
                 if not self._branch:
                     self._repository.set_branch(ATTEMPT_BRANCHES + self.name, None)
 
-    def _start_from(self, tip: str) -> Start:
+    def _start_from(self, tip: str) -> StartingPoint:
         repository = self._repository
         kept = repository.kept_branches(self.task.id) if self._earlier or self.task.attempts else {}
-        clean = Start(tip, repository.tree_of(tip), [], "")
+        clean = StartingPoint(tip, repository.tree_of(tip), [], "")
         if not self._settings.keeps_work(self.crew):
             unmerged = f"\n# Earlier work\n\nThese branches were not merged: {', '.join(list(kept)[-5:])}\n"
             return clean._replace(brief=unmerged if kept else "")
@@ -171,14 +178,14 @@ class StagedExecution(Execution):
             brief += f"It conflicts with what has landed since. Resolve that first, in: {named(conflicts)}\n"
         includes = work.trailers(commits.INCLUDES) + [work.id] * (not own)
         commit = commits.create(repository, tip, tree, f"Earlier work on {self.task.id}\n")
-        return Start(commit.id, tree, [commits.INCLUDES + id for id in includes], brief, own)
+        return StartingPoint(commit.id, tree, [commits.INCLUDES + id for id in includes], brief, own)
 
     def _work_of_split_parent(self, tip: str) -> str | None:
         """That of the nearest task above that was split, unless another subtask has landed it."""
         for parent in self._jetpack.lineage(self.task.id):
             if not (split := [it for it in self._jetpack.attempts(parent) if it.outcome == "split"]):
                 continue
-            theirs = JobCheckout(self._landing.project, parent)
+            theirs = JobCheckout(self._landing.source, parent)
             if theirs.acquire(HANDOVER_SECONDS):
                 theirs.release()
             if work := self._repository.kept_branches(parent).get(self._branch_of(split[-1])):
@@ -227,7 +234,7 @@ class StagedExecution(Execution):
     # Check and land
 
     def _land(self, work: Commit, log: BinaryIO) -> Outcome:
-        change = Change(
+        change = QueuedChange(
             self.task, self.name, work, self._variables, log, self._ignored_files,
             is_stopped=lambda: self.launcher.stopped, may_land=self._may_land,
         )  # fmt: skip
