@@ -1,9 +1,9 @@
 """What the store holds, as plain values. Changing one changes nothing in the store."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from datalayer.model.ordering import Rank
 from datalayer.model.transitions import CLOSED, HELD, Status
@@ -136,6 +136,28 @@ class Proof(NamedTuple):
     force: bool = False
     bearer: str | None = None
     """The name of the API token that the caller showed. It takes the place of `agent` in the fence."""
+
+
+class Usage(NamedTuple):
+    """What an agent's work has cost. What it has not reported is None."""
+
+    cost_usd: float | None = None
+    input_tokens: int | None = None
+    """Cached ones included."""
+    output_tokens: int | None = None
+
+    @property
+    def tokens(self) -> int | None:
+        return _sum((self.input_tokens, self.output_tokens))
+
+    @classmethod
+    def total(cls, usages: Iterable["Usage"]) -> "Usage":
+        cost, *tokens = map(_sum, zip(cls(), *usages, strict=True))
+        return cls(cost and round(cost, 6), *tokens)
+
+
+def _sum(values: Iterable[Any]) -> Any:
+    return sum(known) if (known := [value for value in values if value is not None]) else None
 
 
 class Attempt(NamedTuple):

@@ -1,0 +1,35 @@
+"""What an agent's stream says, in the same words for every agent."""
+
+from datetime import datetime
+from typing import Literal, NamedTuple
+
+from datalayer.model.records import Usage
+
+
+class Activity(NamedTuple):
+    """Something that it said or did, as plain text for a person. The first line serves as a summary."""
+
+    text: str
+    is_output: bool = False
+    """A tool's output or the program's own notice, which goes to the log but is no action of the agent's."""
+
+
+class SessionStarted(NamedTuple):
+    id: str
+
+
+class ToolRefused(NamedTuple):
+    tool: str
+    """With the command, if it was one."""
+
+
+class AgentResult(NamedTuple):
+    kind: Literal["finished", "limit", "login", "context", "loop", "cap", "error"]
+    """"limit" is any refusal by the provider that passes with time: a usage or rate limit, an overload or an outage.
+    "login" includes having no credit. "cap" is a cap on turns or money that the user gave the agent itself."""
+    text: str = ""
+    resets_at: datetime | None = None
+
+
+# A `Usage` is the total so far, and replaces the one before it. An `AgentResult` is the agent's last word.
+AgentEvent = Activity | SessionStarted | ToolRefused | Usage | AgentResult
