@@ -1,0 +1,28 @@
+"""Splits the command lines that an agent may run, since agents judge each simple command on its own."""
+
+import re
+from collections.abc import Iterable
+
+# Quotes, escapes and substitutions hide operators, and the & of a redirection is none.
+WORD = r"""(?:'[^']*'|"(?:\\.|[^"\\])*"|`[^`]*`|\$\((?:[^()]|\([^()]*\))*\)|\\.|[<>]&|&>|>\||[^\s;&|()])+"""
+TOKEN = re.compile(rf"#[^\n]*|\\\n|(?P<word>{WORD})|(?P<end>[;&|()\n])", re.DOTALL)
+REDIRECTION = re.compile(r"(?:\d*|&)[<>]+[&|]?")
+KEYWORDS = {"!", "{", "}", "if", "then", "elif", "else", "fi", "while", "until", "do", "done"}
+
+
+def simple_commands(lines: Iterable[str]) -> list[str]:
+    """`FOO=1 pytest -q 2>&1 | tail` gives `FOO=1 pytest -q` and `tail`. Words stay as they were written."""
+    commands = []
+    for line in lines:
+        words: list[str] = []
+        is_target = False
+        for token in TOKEN.finditer(f"{line}\n"):
+            word = token["word"]
+            if token["end"]:
+                commands.append(" ".join(words))
+                words, is_target = [], False
+            elif word and (is_target or REDIRECTION.match(word)):
+                is_target = bool(REDIRECTION.fullmatch(word))
+            elif word and (words or word not in KEYWORDS):
+                words.append(word)
+    return list(dict.fromkeys(filter(None, commands)))

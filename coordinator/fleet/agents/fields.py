@@ -1,0 +1,78 @@
+"""Reads an agent's JSON, in which any field may be missing or of another type than it was in the last version."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+LONGEST_OBJECT_LINES = 1000
+# Colours, and characters that a terminal would obey or a store would refuse.
+NOT_PLAIN = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
+
+
+def plain(text: str) -> str:
+    return NOT_PLAIN.sub("", text)
+
+
+class Fields:
+    """A JSON value. Looking up what is not there gives an empty one."""
+
+    def __init__(self, value: Any = None) -> None:
+        self.value = value
+
+    def __getitem__(self, name: str) -> "Fields":
+        return Fields(self.value.get(name) if isinstance(self.value, dict) else None)
+
+    def __contains__(self, name: str) -> bool:
+        return isinstance(self.value, dict) and name in self.value
+
+    def __iter__(self) -> Iterator["Fields"]:
+        """The items of a list, or the values of an object."""
+        members = self.value.values() if isinstance(self.value, dict) else self.value
+        return map(Fields, members if isinstance(self.value, dict | list) else ())
+
+    def __bool__(self) -> bool:
+        return bool(self.value)
+
+    @property
+    def text(self) -> str:
+        return plain(self.value) if isinstance(self.value, str) else ""
+
+    @property
+    def message(self) -> str:
+        """The words of a string, of an error object, or of a list of errors or text blocks."""
+        parts = self if isinstance(self.value, list) else [self]
+        return "\n".join(filter(None, (part.text or part["message"].text or part["text"].text for part in parts)))
+
+    @property
+    def number(self) -> float | None:
+        return self.value if type(self.value) in (int, float) and 0 <= self.value < 2**53 else None
+
+    def count(self, *names: str) -> int | None:
+        """The sum of those of these fields that are there."""
+        known = [number for name in names if (number := self[name].number) is not None]
+        return int(sum(known)) if known else None
+
+
+class JsonLines:
+    """Sorts lines into JSON objects and other text. An object may span lines, and a line may hold a list of them."""
+
+    def __init__(self) -> None:
+        self.unfinished: list[str] = []
+
+    def feed(self, line: str) -> list[Fields | str]:
+        earlier: list[Fields | str] = []
+        if line.startswith(("{", "[{")):
+            earlier, self.unfinished = [*self.unfinished], []
+        elif not self.unfinished:
+            return [line]
+        lines, self.unfinished = [*self.unfinished, line], []
+        text = "\n".join(lines).rstrip()
+        try:
+            value = json.JSONDecoder().raw_decode(text)[0]
+        except (ValueError, RecursionError) as error:
+            if isinstance(error, json.JSONDecodeError) and error.pos >= len(text) and len(lines) < LONGEST_OBJECT_LINES:
+                self.unfinished = lines
+                return earlier
+            return [*earlier, *lines]
+        return [*earlier, *(Fields(value) if isinstance(value, list) else [Fields(value)])]
