@@ -24,18 +24,18 @@ def test_dependents_start_from_merged_work_and_the_users_checkout_is_untouched(p
     assert merged_files(project) == ["file1", "file2", "file3", "shared.txt"]
     assert (project.git("status", "--porcelain", "--branch"), project.git("rev-parse", "HEAD")) == before
     assert project.git("branch", "--format=%(refname:short)").split() == ["jetpack/work", "main"]
-    assert shown.splitlines()[-1] == "Review: git log -p ..jetpack/work   Merge: git merge jetpack/work"
+    assert "do not see what is uncommitted: shared.txt" in shown
 
 
-def test_a_conflict_names_the_files_and_the_next_brief_names_the_branch(project):
+def test_a_conflict_uses_no_attempt_and_the_next_brief_names_the_files_and_the_branch(project):
     project.add("one", "two")
     job = """cat > "$OUT/brief$T"; touch "$OUT/here$T"
         until [ -e "$OUT/here1" ] && [ -e "$OUT/here2" ]; do sleep 0.02; done; echo $T >> shared.txt"""
     project.run("-n 2 --worktrees --backoff 0s", job)
-    [loser] = [task for task in project.tasks.list() if task.attempts]
+    [loser] = [task for task in project.tasks.list() if list(task.files) == ["shared.txt"]]
     [kept] = project.git("branch", "--format=%(refname:short)", "--list", "jetpack-attempt/*").split()
     brief = project.written(f"brief{loser.id[-1]}")
-    assert ("conflict with jetpack/work in: shared.txt" in brief, kept in brief) == (True, True)
+    assert ("conflict with jetpack/work in: shared.txt" in brief, kept in brief, loser.attempts) == (True, True, 0)
     assert project.git("show", f"{kept}:shared.txt").split() == ["begun", loser.id[-1]]
     assert sorted(project.git("show", "jetpack/work:shared.txt").split()) == ["1", "2", "begun"]
 
@@ -50,7 +50,7 @@ def test_the_merged_tree_is_what_is_verified(project):
 
 def test_a_task_that_changed_nothing_is_flagged(project):
     [id] = project.add("idle")
-    assert "[changed no files] idle" in project.run("--worktrees", "echo all fine")
+    project.run("--worktrees", "echo all fine")
     assert project.tasks.get(id).result == "[changed no files] all fine"
     assert project.git("rev-parse", "jetpack/work") == project.git("rev-parse", "main")
 
@@ -62,11 +62,11 @@ def test_an_agent_may_commit_and_switch_branches_itself(project):
     assert merged_files(project) == ["a", "b", "shared.txt"]
 
 
-def test_a_job_that_wrecks_its_worktree_harms_nothing_else(project):
+def test_a_job_that_wrecks_its_worktree_lands_and_harms_nothing_else(project):
     project.add("wrecker", max_attempts=1)
     (project.repo / "untracked").touch()
-    project.run("--worktrees", "rm .git", code=5)
-    assert (project.git("status", "--porcelain"), project.git("rev-list", "--count", "--all")) == ("?? untracked", "1")
+    project.run("--worktrees", "rm .git; touch work")
+    assert (project.git("status", "--porcelain"), merged_files(project)) == ("?? untracked", ["shared.txt", "work"])
 
 
 def test_work_before_a_question_is_kept_for_the_next_attempt(project):
@@ -106,47 +106,60 @@ def test_after_a_runner_is_killed_its_jobs_die_and_a_new_run_finishes(project):
 
 
 KILLED_AT = """
-import os, signal, sys
-from coordinator import Coordinator
+import itertools, os, pkgutil, signal, sys
 from coordinator.cli import run
-from coordinator.fleet.git.worktrees import Repository, Worktree
-setattr({owner}, "{method}", lambda *_: os.kill(os.getpid(), signal.SIGKILL))
-run(sys.argv[1:])
+owner, method, fatal = pkgutil.resolve_name(sys.argv[1]), sys.argv[2], int(sys.argv[3])
+real, calls = getattr(owner, method), itertools.count(1)
+def dying(*arguments, **named):
+    if next(calls) == fatal:
+        os.kill(os.getpid(), signal.SIGKILL)
+    return real(*arguments, **named)
+setattr(owner, method, dying)
+run(sys.argv[4:])
 """
+BEFORE_SAVING = "coordinator.fleet.job_checkout:JobCheckout", "save", "1"
+BEFORE_LANDING = "coordinator.fleet.git.repository:Repository", "advance", "2"  # The first call cuts the branch.
+AFTER_LANDING = "coordinator.service.operations:Service", "complete_with_commit", "1"
+APPEND = 'echo line >> file; echo ran >> "$OUT/ran"; echo the result'
 
 
-@pytest.mark.parametrize(
-    ("owner", "method", "runs"),
-    [("Repository", "advance", 2), ("Worktree", "close", 1), ("Coordinator", "complete", 1)],
-)
-def test_a_runner_killed_around_the_merge_merges_nothing_twice(project, owner, method, runs):
+def run_until_killed(project, point):
+    command = [sys.executable, "-c", KILLED_AT, *point, "run", "--worktrees", "--", "sh", "-c", APPEND]
+    ended = subprocess.run(command, env=project.env | {"PYTHONPATH": str(ROOT)}, capture_output=True)
+    assert ended.returncode == -9, ended
+
+
+@pytest.mark.parametrize(("point", "runs"), [(BEFORE_SAVING, 2), (BEFORE_LANDING, 1), (AFTER_LANDING, 1)])
+def test_a_killed_runner_lands_nothing_twice_and_a_saved_job_is_not_run_again(project, point, runs):
     [id] = project.add("one")
-    job = 'echo line >> file; echo ran >> "$OUT/ran"; echo the result'
-    command = [
-        sys.executable,
-        "-c",
-        KILLED_AT.format(owner=owner, method=method),
-        "run",
-        "--worktrees",
-        "sh",
-        "--",
-        "-c",
-        job,
-    ]
-    assert subprocess.run(command, env=project.env | {"PYTHONPATH": str(ROOT)}, capture_output=True).returncode == -9
-    project.run("--worktrees", job)
+    run_until_killed(project, point)
+    project.run("--worktrees", APPEND)
     assert (project.git("show", "jetpack/work:file"), len(project.written("ran").split())) == ("line", runs)
-    assert project.tasks.get(id).result == "the result"
+    task = project.tasks.get(id)
+    assert (task.result, task.attempts, task.commit) == ("the result", 0, project.git("rev-parse", "jetpack/work"))
+
+
+def test_a_landed_change_is_recognised_after_the_user_has_merged_it_until_it_is_asked_for_again(project):
+    [id] = project.add("one")
+    run_until_killed(project, AFTER_LANDING)
+    landed = project.git("rev-parse", "jetpack/work")
+    project.git("-c", "user.name=t", "-c", "user.email=t@example.com", "merge", "--no-ff", "jetpack/work")
+    project.git("branch", "-d", "jetpack/work")
+    project.run("--worktrees", APPEND)
+    assert (project.tasks.get(id).commit, project.written("ran")) == (landed, "ran")
+    assert project.git("rev-parse", "jetpack/work") == project.git("rev-parse", "main")
     project.tasks.retry(id)
-    project.run("--worktrees", job)
+    project.run("--worktrees", APPEND)
     assert project.git("show", "jetpack/work:file").split() == ["line", "line"]
 
 
-def test_a_mistyped_check_stops_the_run_and_uses_no_attempt(project):
-    project.add(*["task"] * 6)
+def test_a_mistyped_check_is_blamed_on_the_base_and_the_next_run_checks_the_same_work(project):
+    project.add(*["task"] * 4)
     shown = project.run("--worktrees --verify pytets", WRITE, code=1)
-    assert (shown.count("pytets: not found"), project.written("ran").split()) == (6, list("12345"))
+    assert ("pytets: not found" in shown, "fails the check in a clean checkout" in shown) == (True, True)
     assert {(task.status, task.attempts) for task in project.tasks.list()} == {("ready", 0)}
+    project.run("--worktrees --verify true", WRITE)
+    assert (sorted(project.written("ran").split()), len(merged_files(project))) == (list("1234"), 5)
 
 
 def test_a_repository_that_a_job_makes_is_merged_as_files_and_one_from_setup_is_not(project):
