@@ -47,7 +47,9 @@ if __name__ == "__main__":
     os.environ["GIT_CONFIG_GLOBAL"] = os.devnull
     os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     with tempfile.TemporaryDirectory() as scratch:
-        os.chdir(scratch)
+        os.environ["XDG_STATE_HOME"] = os.path.join(scratch, "state")  # Where checkouts go.
+        os.mkdir(project := os.path.join(scratch, "project"))
+        os.chdir(project)
         worktrees = ["--worktrees"] if make_project() else []
         jetpack("load", "plan.md", "--dry-run")
         jetpack("load", "plan.md", last_line_only=True)

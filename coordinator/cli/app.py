@@ -1,6 +1,7 @@
 """Builds the Typer application, with only the command that was called."""
 
 import inspect
+import os
 from collections.abc import Callable
 from importlib import import_module
 from typing import Annotated, Any
@@ -31,13 +32,18 @@ Org = Annotated[str | None, typer.Option("--org", metavar="NAME", envvar="JETPAC
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 COMMON = [
     inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=annotation, default=default)
-    for name, annotation, default in (("as_json", Json, False), ("db", Db, None), ("org", Org, None))
+    for name, annotation, default in (
+        ("as_json", Json, False),
+        ("db", Db, None),
+        ("org", Org, None),
+        ("called", typer.Context, None),
+    )
 ]
 
 
 def invoke(arguments: list[str]) -> int:
     command = typer.main.get_command(build(arguments[0] if arguments else None))
-    return command.main(arguments, prog_name="jetpack", standalone_mode=False) or 0
+    return command.main(arguments, obj=arguments, prog_name="jetpack", standalone_mode=False) or 0
 
 
 def build(called: str | None = None) -> typer.Typer:
@@ -83,11 +89,19 @@ def _root(
 def _register(app: typer.Typer, name: str, function: Callable[..., None]) -> None:
     """Register a command. Its first parameter, a `Session`, is replaced by the common options and built from them."""
 
-    def command(as_json: bool, db: str | None, org: str | None, **arguments: Any) -> None:
+    def command(called: typer.Context, as_json: bool, db: str | None, org: str | None, **options: Any) -> None:
         with Session(db, org, as_json) as session:
-            function(session, **arguments)
+            if "JETPACK_JOB" in os.environ:
+                from coordinator.fleet.relay import in_job
 
-    own = list(inspect.signature(function).parameters.values())[1:]
+                if isinstance(answer := in_job(called.obj, options, session.address(), session.org), int):
+                    raise typer.Exit(answer)
+                options = answer
+            function(session, **options, **({"context": called} if wants_context else {}))
+
+    parameters = list(inspect.signature(function).parameters.values())[1:]
+    own = [parameter for parameter in parameters if parameter.annotation is not typer.Context]
+    wants_context = own != parameters
     command.__signature__ = inspect.Signature(own + COMMON)  # type: ignore[attr-defined]
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in own + COMMON}
     app.command(name, help=function.__doc__)(command)

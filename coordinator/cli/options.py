@@ -1,11 +1,12 @@
 """The options that several commands share."""
 
 from collections.abc import Callable
+from datetime import UTC, datetime
 from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
-from coordinator.render.durations import parse_duration
+from coordinator.render.durations import parse_duration, parse_moment
 from datalayer import Invalid
 
 
@@ -23,6 +24,12 @@ def checked(parse: Callable[[str], Any]) -> Callable[[str], Any]:
 
 def duration(*names: str, help: str) -> Any:
     return Option(*names, parser=checked(parse_duration), metavar="D", help=help)
+
+
+def moment(*, past: bool = False, help: str) -> Any:
+    return Option(
+        parser=checked(lambda text: parse_moment(text, datetime.now(UTC), past=past)), metavar="TIME", help=help
+    )
 
 
 def commas(values: list[str] | None) -> list[str]:

@@ -79,6 +79,10 @@ class Session:
         """The store's URL or absolute path, which is valid from any working directory."""
         return location.absolute(self._db or location.default_store())
 
+    def fix_address(self) -> None:
+        """Keep to this store, whatever the working directory becomes."""
+        self._db = self.address()
+
     def mention_missing_store(self) -> None:
         """Warn if the store or organisation is missing.
 

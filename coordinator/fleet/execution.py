@@ -1,38 +1,35 @@
 """One attempt at one task: run its job, have the work checked, and report. `stages` does that in worktrees."""
 
+import os
 import re
 import shutil
+import threading
 import time
 from collections.abc import Callable
+from itertools import takewhile
 from pathlib import Path
-from typing import BinaryIO, Literal, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
-from coordinator.fleet.agents import presets
-from coordinator.fleet.flags import Flag
+from coordinator.fleet import relay
+from coordinator.fleet.agent_job import AgentJob
+from coordinator.fleet.flags import Flag, flags_for
 from coordinator.fleet.git.repository import BranchUnusable, GitError
+from coordinator.fleet.jobs import Job, JobRequest
+from coordinator.fleet.outcomes import Outcome, failed
 from coordinator.fleet.processes import Launcher, Stopped, Watchdog
+from coordinator.fleet.relay import Assignment, Relay
+from coordinator.fleet.rests import Rests
 from coordinator.fleet.settings import Crew, Settings
-from coordinator.fleet.shell import RESULT_BYTES, CommandResult, Shell, end_of, size_of
+from coordinator.fleet.shell import Shell
 from coordinator.fleet.workspace import Workspace
 from coordinator.service.operations import Service
 from datalayer import Claim, Refused, Task
 from datalayer.model import validation
+from datalayer.model.records import Attempt
 
-TRY_LATER = 75  # EX_TEMPFAIL
-CANNOT_START = (126, 127)  # What the shell answers.
-AT_ONCE_SECONDS = 10
-ACCOUNT_BYTES = 2**21
-ARGUMENT_BYTES = 120_000
-INSTRUCTIONS = """
-# How to finish
-
-Do the work in the current directory, and exit when it is done. The end of your output is kept as the result.
-If you cannot finish, run one of these and then exit:
-
-    jetpack ask {id} -r "a question for a person"
-    jetpack fail {id} -r "what went wrong"
-    jetpack split {id} -f subtasks.md
-"""
+EDITED = Outcome("edited", "The task's text was edited meanwhile. Make the work fit the text as it is now.")
+# The task is told no more than this, since neither is about the task.
+INTERRUPTED = {"limited": "Its agent met a usage limit.", "no login": "Its agent had no login, or no credit."}
 
 
 class Shared(NamedTuple):
@@ -46,20 +43,8 @@ class Shared(NamedTuple):
     new_launcher: Callable[[], Launcher]
     wake: Callable[[], None]
     """Tells the runner that a worker is free."""
-
-
-class Outcome(NamedTuple):
-    kind: Literal["completed", "failed", "asked", "conflict", "postponed", "stopped", "broken", "overtaken"]
-    """Of these, "broken" means that no task could succeed, and "overtaken" that the claim was ended by someone else."""
-    detail: str = ""
-    at_once: bool = False
-    """A command failed too quickly to have tried, so the fault may not be the task's."""
-    commit: str | None = None
-    conflicts: tuple[str, ...] = ()
-
-
-def failed(result: CommandResult) -> Outcome:
-    return Outcome("failed", result.failure or "", result.option == "setup" or result.ended.status in CANNOT_START)
+    rests: Rests
+    bound_reached: Callable[[], str | None]
 
 
 class Execution:
@@ -71,6 +56,7 @@ class Execution:
         self.phase = "prepare"
         self.needs_worker = True
         self.is_reporting = False
+        self.has_finished_job = False
         self.flags: list[Flag] = []
         self.launcher = shared.new_launcher()
         self._shared, self._jetpack, self._settings = shared, shared.jetpack, shared.settings
@@ -84,6 +70,19 @@ class Execution:
             "JETPACK_AGENT": str(self.task.assigned_agent),
             "JETPACK_BRIEF_FILE": str(self._brief),
         }
+        self._earlier: list[Attempt] = []
+        """Newest first. Those before a completion belong to work that is done, and was asked for again."""
+        self._record: Attempt | None = None
+        self.job = self._agent() if crew.preset else Job(crew, self.task.id, self._settings.stall)
+        self._saving, self._saved = threading.Lock(), self.job.progress()
+
+    def _agent(self) -> AgentJob:
+        settings, shared, task = self._settings, self._shared, self.task
+        granted = [words[1] for words in map(str.split, settings.allow) if words[1:] and words[0] == "jetpack"]
+        plan, store = task.parent_id and validation.root_of(task.id), shared.environment["JETPACK_DB"]
+        assignment = Assignment(task.id, self.claim.token, plan, store, task.org, [*relay.ALLOWED, *granted])
+        to_runner = Relay(self._folder, assignment, shared.workspace.jetpack, shared.environment | self._variables)
+        return AgentJob(self.crew, settings.stall_for(self.crew), to_runner, self.log.with_suffix(".jsonl"))
 
     def run(self) -> tuple[Outcome, Task]:
         """Returns what happened, and the task as it then is."""
@@ -101,6 +100,8 @@ class Execution:
             outcome = Outcome("broken", f"cannot go on with {self.crew.name}: {error}")
         self.is_reporting = True
         outcome = self._concluding(outcome)
+        refused = flags_for("tools_refused", "the agent was refused this. --allow grants a command", self.job.refused)
+        self.flags = list(dict.fromkeys([*self.flags, *refused]))
         try:
             self._jetpack.flag(self.task.id, self.flags)
             reported = outcome, self._report(outcome)
@@ -111,76 +112,89 @@ class Execution:
 
     def _start(self) -> None:
         self._jetpack.start(self.claim, log=str(self.log))
-        self._jetpack.record_attempt(self.claim, phase=self.phase)
+        self._jetpack.record_attempt(self.claim, phase=self.phase, branch=self._settings.branch)
         if self._settings.attempts is not None:
             self.task = self._jetpack.data.tasks.update(self.task.id, max_attempts=self._settings.attempts or None)
+        *earlier, self._record = self._jetpack.attempts(self.task.id)
+        self._earlier = list(takewhile(lambda it: it.outcome != "completed", reversed(earlier)))
 
-    def _enter(self, phase: str, **values: object) -> Task:
+    def save_progress(self) -> None:
+        """The runner calls this as the job runs, so that the session and the cost outlive a crash."""
+        with self._saving:
+            if self._record and (progress := self.job.progress()) != self._saved:
+                self._jetpack.record_progress(self.task.id, self._record.number, **progress)
+                self._saved = progress
+
+    def _enter(self, phase: str, **values: Any) -> Task:
         """Record the stage that the attempt has reached. Raises `Refused` if the claim is lost."""
         self.phase = phase
         return self._jetpack.record_attempt(self.claim, phase=phase, **values)
+
+    def _is_outdated(self, now: Task) -> bool:
+        """Whether the job was given another text than the task has now."""
+        assert self._record
+        given = self.claim.task
+        differs = (given.title, given.description) != (now.title, now.description)
+        return differs and self._jetpack.edited_since(self._record)
 
     def _attempt(self, log: BinaryIO) -> Outcome:
         with self._shared.workspace.slot() as slot:
             variables = self._shared.environment | self._variables | {"JETPACK_SLOT": str(slot)}
             shell = Shell(self.launcher, Path.cwd(), variables, log)
             self._write_brief("")
-            outcome = self._job(shell, self.crew.command[0])
+            self._resume_session()
+            outcome = self._work(shell)
             if outcome.kind != "completed":
                 return outcome
+            task = self._enter("check")
+            if self._settings.verify and not self._is_outdated(task):
+                if (checked := shell.run("verify", self._settings.verify)).failure:
+                    return failed(checked)
+                task = self._jetpack.data.tasks.get(task.id)
             # What the agent said with its own `done` is a better result than the end of its output.
-            result = self._enter("check").result or outcome.detail
-            checked = shell.run("verify", self._settings.verify) if self._settings.verify else None
-            return failed(checked) if checked and checked.failure else Outcome("completed", result)
+            return EDITED if self._is_outdated(task) else Outcome("completed", task.result or outcome.detail)
 
     def _concluding(self, outcome: Outcome) -> Outcome:
         return outcome
 
-    def _write_brief(self, more: str) -> None:
-        self._brief.write_text(self.claim.brief + more + INSTRUCTIONS.format(id=self.task.id), "utf-8", "replace")
+    def _localised(self, command: str) -> str:
+        """One of the user's commands, as it runs where the job does."""
+        return command
 
-    def _job(self, shell: Shell, program: str) -> Outcome:
-        command, preset, last_message = (
-            [program, *self.crew.command[1:]],
-            self.crew.preset,
-            self._folder / "last-message",
-        )
-        if preset:
-            brief = self._brief.read_bytes()[:ARGUMENT_BYTES].decode(errors="ignore")
-            meanings = {
-                presets.FOLDER: str(shell.folder),
-                presets.LAST_MESSAGE: str(last_message),
-                presets.BRIEF: brief,
-            }
-            command = [meanings.get(word, word) for word in command]
+    def _write_brief(self, more: str) -> None:
+        instructions = self.job.instructions(self._settings.verify and self._localised(self._settings.verify))
+        self._brief.write_text(self.claim.brief + more + instructions, "utf-8", "replace")
+
+    def _resume_session(self) -> None:
+        last = next((attempt for attempt in self._earlier if attempt.preset or attempt.activity), None)
+        if last and self._settings.keeps_work(self.crew):
+            self.job.go_on_from(last)
+
+    def _work(self, shell: Shell, reminder: str = "") -> Outcome:
+        """Run the job. A `reminder` is for an agent that has run already."""
+        commands = filter(None, (self._settings.setup, self._settings.verify, *self._settings.allow))
         self._enter("work")
-        log, start = shell.log, size_of(shell.log)
-        ended = self.launcher.run(
-            command, shell.folder, {**shell.environment, "PWD": str(shell.folder)}, self._brief, log
-        )
-        account = preset.read(list(presets.events_in(end_of(log, start, ACCOUNT_BYTES)))) if preset else None
-        said = account.text[-RESULT_BYTES:].strip() if account else ""
-        if not said and last_message.exists():
-            with last_message.open("rb") as file:
-                said = end_of(file, 0, RESULT_BYTES)
-        said = said or end_of(log, start, RESULT_BYTES)
-        in_time = ended.timed_out_after is None
-        if ended.status == TRY_LATER and in_time:
-            return Outcome("postponed", said)
-        if problem := ended.problem or (account and account.failed and "reported an error"):
-            return Outcome(
-                "failed", f"The job {problem}.\n\n{said}".strip(), in_time and ended.seconds < AT_ONCE_SECONDS
-            )
-        return Outcome("completed", said or "(no output)")
+        search_path = f"{self._shared.workspace.jetpack.parent}:{shell.environment.get('PATH', os.defpath)}"
+        shell = shell._replace(environment={**shell.environment, "PATH": search_path})
+        try:
+            program, allowed = self._localised(self.crew.command[0]), list(map(self._localised, commands))
+            outcome = self.job.run(JobRequest(shell, program, self._brief, allowed, reminder))
+        finally:
+            self.save_progress()
+        self.has_finished_job |= outcome.kind == "completed"
+        self._shared.rests.note(self.crew, outcome)
+        return outcome
 
     def _report(self, outcome: Outcome) -> Task:
         jetpack, text = self._jetpack, re.sub(validation.NOT_TEXT, "\ufffd", outcome.detail)
         if outcome.kind == "completed":
             return jetpack.complete_with_commit(self.claim, text, outcome.commit)
-        if outcome.kind == "failed":
+        if outcome.kind == "looped" and self.task.max_attempts == self.task.attempts + 1:
+            return jetpack.give_up(self.claim, text)
+        if outcome.kind in ("failed", "looped"):
             return jetpack.fail(self.claim, text, self._settings.backoff)
         if outcome.kind == "asked":
             return jetpack.ask(self.claim, text)
         if outcome.kind == "postponed":
             return jetpack.release(self.claim, self._settings.pause)
-        return jetpack.hand_back(self.claim, text, outcome.conflicts)
+        return jetpack.hand_back(self.claim, INTERRUPTED.get(outcome.kind, text), outcome.conflicts)

@@ -86,6 +86,10 @@ class JobCheckout(Checkout):
         self._handover_file.unlink()
         return SavedWork(commit, screened.changed, screened.marked, [*flags, *captured.flags, *screened.flags])
 
+    def has_changed(self, handover: Handover, screen: Screen) -> bool:
+        """Whether this job has made a change that could land. Earlier work that it began with does not count."""
+        return screen.run(handover.baseline.start, capture.capture(self.worktree, handover.baseline).tree).changed
+
     def _own_commits(self, handover: Handover, branch: str) -> tuple[list[str], str | None]:
         """The subjects of what the job committed, and the tip of its branch if its HEAD has left that behind."""
         worktree, start = self.worktree, handover.baseline.start

@@ -14,25 +14,30 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from coordinator.fleet.breaker import Breaker
-from coordinator.fleet.execution import Execution, Outcome, Shared
+from coordinator.fleet.execution import Execution, Shared
 from coordinator.fleet.flags import Flag
 from coordinator.fleet.git.repository import Repository, environment
 from coordinator.fleet.landing import Landing, clear, landing
+from coordinator.fleet.notifier import Notifier
+from coordinator.fleet.outcomes import Outcome
 from coordinator.fleet.processes import Launcher, Watchdog
+from coordinator.fleet.rests import Rests
 from coordinator.fleet.settings import Crew, Settings
 from coordinator.fleet.stages import StagedExecution
 from coordinator.fleet.workspace import Workspace
+from coordinator.render.durations import format_clock
+from coordinator.render.words import count
+from coordinator.scheduling.availability import Remaining
 from coordinator.service.operations import Service
 from datalayer import Refused, Task
 from datalayer.engine import location
+from datalayer.model.records import Usage
 from datalayer.model.terms import make_terms
 
 TICK_SECONDS = 0.2
 LOOK_AROUND_SECONDS = 1
 # Another runner holds no lease in the moment between two of its tasks.
 PATIENCE_SECONDS = 2
-# An agent that has just said fail, ask or split may need a moment to exit.
-GRACE_SECONDS = 5
 
 
 Finished = tuple[Execution, tuple[Outcome, Task] | Exception]
@@ -45,10 +50,11 @@ class Step(NamedTuple):
     detail: str
     log: Path | None = None
     flags: Sequence[Flag] = ()
+    usage: Usage = Usage()
 
 
 class Ending(NamedTuple):
-    reason: Literal["drained", "stuck", "interrupted", "broken"]
+    reason: Literal["drained", "stuck", "bounded", "interrupted", "broken"]
     details: list[str]
 
 
@@ -82,8 +88,11 @@ class Runner:
         self._renew_every = settings.lease.total_seconds() / 4
         self._news: queue.SimpleQueue[Finished | None] = queue.SimpleQueue()
         self._breakers = {crew.name: Breaker() for crew in settings.crews}
-        self._postponements: Counter[str] = Counter()
-        self._resting_until: dict[str, float] = {}
+        self.rests = Rests(settings.pause, self._announce)
+        self._notifier: Notifier | None = None
+        self._spent = Usage()
+        """By the attempts that have ended."""
+        self._unenforceable: str | None = None
         self._landing: Landing | None = None
         self._broken: str | None = None
         self._idle_since: float | None = None
@@ -92,6 +101,17 @@ class Runner:
     def running(self) -> dict[str, Execution]:
         """By worker. An attempt whose change is in the merge queue has none."""
         return {str(it.task.assigned_agent): it for it in list(self.attempts) if it.needs_worker}
+
+    @property
+    def spent(self) -> Usage:
+        return Usage.total([self._spent, *(attempt.job.usage for attempt in list(self.attempts))])
+
+    def bound_reached(self) -> str | None:
+        bounds = self._settings.bounds
+        for attempt in list(self.attempts):
+            if attempt.has_finished_job:
+                self._unenforceable = self._unenforceable or bounds.unenforceable(attempt.job.usage)
+        return bounds.reached(self.spent) or self._unenforceable
 
     def interrupt(self, *, now: bool = False) -> None:
         """The first time, running jobs may finish. The second time, or `now`, they are stopped."""
@@ -108,7 +128,29 @@ class Runner:
     def _tell(self, step: Step) -> None:
         self._safely(self._listener, step)
 
+    def _announce(self, event: str, text: str) -> None:
+        self._warn(text)
+        if self._notifier and event:
+            self._notifier.send(event, text)
+
     def run(self) -> Ending:
+        if not self._settings.notify:
+            return self._run()
+        with closing(Notifier(self._settings.notify, self._environment, self._warn)) as self._notifier:
+            try:
+                ended = self._run()
+            except Exception as error:
+                self._notifier.send("finished", f"The run stopped: {error}")
+                raise
+            self._notifier.send("finished", " ".join([self.summary(ended), *ended.details[:3]]))
+            return ended
+
+    def summary(self, ended: Ending) -> str:
+        word = "Stopped" if ended.reason in ("broken", "bounded") else ended.reason.title()
+        completed, failed = count(self.counts["completed"], "task"), count(self.counts["failed"], "attempt")
+        return f"{word}: {completed} completed, {failed} failed."
+
+    def _run(self) -> Ending:
         for crew in self._settings.crews:
             self._upcoming(crew)  # A wrong plan is refused before anything is made.
         if self.repository:
@@ -119,7 +161,10 @@ class Runner:
             timeout = self._settings.timeout and self._settings.timeout.total_seconds()
             launcher = partial(Launcher, watchdog, timeout or None, lambda: self.interrupts > 1)
             wake = partial(self._news.put, None)
-            shared = Shared(self._jetpack, self._settings, workspace, watchdog, self._environment, launcher, wake)
+            shared = Shared(
+                self._jetpack, self._settings, workspace, watchdog, self._environment, launcher, wake,
+                self.rests, self.bound_reached,
+            )  # fmt: skip
             if self.repository:
                 self._landing = stack.enter_context(landing(shared, self.repository))
             stack.callback(self._abandon_attempts)
@@ -132,17 +177,19 @@ class Runner:
                 looked = time.time()
                 self._recover(shared.workspace)
                 self._keep_leases()
+                self._notify_of_waiting_tasks()
             self._broken = self._broken or (self._landing.queue.broken if self._landing else None)
-            if not (self.interrupts or self._broken):
+            if not (self.interrupts or self._broken or self.bound_reached()):
                 for crew in self._settings.crews:
                     self._employ(shared, crew)
             if self._landing:
                 self._landing.queue.jobs_running = bool(self.running)
             if self.attempts:
                 self._idle_since = None
-            elif ending := self._ending():
+            elif ended := self._ending():
                 self._recover(shared.workspace)
-                return ending
+                self._notify_of_waiting_tasks()
+                return ended
             with suppress(queue.Empty):
                 self._note(self._news.get(timeout=TICK_SECONDS))
                 while True:
@@ -160,9 +207,9 @@ class Runner:
             if not any(attempt.crew is crew for attempt in self.attempts):  # One of those may yet succeed.
                 self._trip(crew, breaker)
             return
-        if time.monotonic() < self._resting_until.get(crew.name, 0):
-            return
         for worker in (name for name, its in self.workers.items() if its is crew and name not in self.running):
+            if not self.rests.may_work(crew):
+                return
             claim = self._jetpack.next(worker, lease=self._settings.lease, gated=True, **self._asking(crew))
             if claim is None:
                 return
@@ -184,25 +231,24 @@ class Runner:
         if news is None:
             return
         attempt, finished = news
+        self.bound_reached()
         self.attempts.remove(attempt)
+        self._spent = Usage.total([self._spent, attempt.job.usage])
         if isinstance(finished, Exception):
             raise finished
         (kind, detail, at_once, *_), task = finished
-        name, breaker = attempt.crew.name, self._breakers[attempt.crew.name]
-        gave_up = kind == "overtaken" and task.attempts > attempt.task.attempts
+        breaker = self._breakers[attempt.crew.name]
+        gave_up = kind == "looped" or (kind == "overtaken" and task.attempts > attempt.task.attempts)
         self.counts["failed" if gave_up else kind] += 1
-        self._tell(Step(kind, task, detail, attempt.log, attempt.flags))
+        self._tell(Step(kind, task, detail, attempt.log, attempt.flags, attempt.job.usage))
         if at_once:
             breaker.note_failure_at_once(attempt.task, detail)
         elif kind in ("completed", "failed"):
             breaker.note_that_it_works()
         if kind == "broken":
             self._broken = self._broken or detail
-        # Twice in a row is a rate limit, and trying every other task would only spin.
-        handed_back = kind == "postponed" or (kind == "overtaken" and task.status == "ready")
-        self._postponements[name] = self._postponements[name] + 1 if handed_back else 0
-        if self._postponements[name] > 1:
-            self._resting_until[name] = time.monotonic() + self._settings.pause.total_seconds()
+        if kind == "overtaken" and task.status == "ready":
+            self.rests.note(attempt.crew, Outcome("postponed"))
 
     def _trip(self, crew: Crew, breaker: Breaker) -> None:
         for task in breaker.streak.values():
@@ -216,14 +262,19 @@ class Runner:
         for attempt in self.attempts:
             if attempt.is_reporting:
                 continue
+            attempt.save_progress()
             if ended_by := self._jetpack.ended_by(attempt.claim):
-                attempt.launcher.stop(GRACE_SECONDS if ended_by == attempt.task.assigned_agent else 0)
+                attempt.launcher.stop(attempt.job.grace_seconds if ended_by == attempt.task.assigned_agent else 0)
             elif _since(attempt.renewed) >= self._renew_every:
                 attempt.renewed = time.time()
                 try:
                     self._jetpack.renew(attempt.claim)
                 except Refused:
                     attempt.launcher.stop()
+
+    def _notify_of_waiting_tasks(self) -> None:
+        if self._notifier:
+            self._notifier.send_for_new(self._jetpack.waiting_for_person(self._settings.plan))
 
     def _recover(self, workspace: Workspace) -> None:
         for task in workspace.recover(self._jetpack, self._clear):
@@ -240,12 +291,19 @@ class Runner:
                 self._jetpack.refund(task)
         if self._broken:
             return Ending("broken", [self._broken])
-        if self._settings.watch:
+        crews, logged_out = self._settings.crews, list(self.rests.logged_out.values())
+        able = [crew for crew in crews if crew.command not in self.rests.logged_out]
+        bound = self.bound_reached() or self._rest_past_deadline(able)
+        if self._settings.watch and able and not bound:
             return Ending("interrupted", []) if self.interrupts else None
-        crews = [make_terms(f"{crew.name}-1", **self._asking(crew)) for crew in self._settings.crews]
-        left = self._jetpack.remaining_for(crews)
+        left = self._remaining(crews)
         if left.state == "drained":
             return Ending("drained", [])
+        if not able:
+            return Ending("broken", logged_out)
+        if bound:
+            return Ending("bounded", [bound, *logged_out])
+        left = self._remaining(able) if logged_out else left
         if self.interrupts:
             return Ending("interrupted", [])
         if left.state == "moving":
@@ -254,7 +312,16 @@ class Runner:
         self._idle_since = self._idle_since or time.monotonic()
         if left.state == "for others" and time.monotonic() - self._idle_since < PATIENCE_SECONDS:
             return None
-        return Ending("stuck", left.reasons)
+        return Ending("stuck", [*logged_out, *left.reasons])
+
+    def _remaining(self, crews: Sequence[Crew]) -> Remaining:
+        return self._jetpack.remaining_for([make_terms(f"{crew.name}-1", **self._asking(crew)) for crew in crews])
+
+    def _rest_past_deadline(self, crews: Sequence[Crew]) -> str | None:
+        deadline, ends = self._settings.bounds.until, list(map(self.rests.until, crews))
+        if deadline and all(end and end >= deadline for end in ends):
+            return f"its workers would rest past {format_clock(deadline)}"
+        return None
 
     def _abandon_attempts(self) -> None:
         """After an error, stop the jobs and let their threads hand the tasks back."""

@@ -8,11 +8,13 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any, NamedTuple
 
-from coordinator.fleet.agents.presets import PRESETS, Preset
+from coordinator.fleet.agents.registry import ADAPTERS
+from coordinator.fleet.bounds import Bounds
 from datalayer import Invalid
 from datalayer.model import validation
 
 MAX_WORKERS = 256
+DEFAULT_STALL = timedelta(minutes=20)
 KEYS: dict[str, tuple[type, ...]] = {
     "command": (list, str),
     "preset": (str,),
@@ -27,7 +29,8 @@ class Crew(NamedTuple):
 
     name: str
     command: tuple[str, ...]
-    preset: Preset | None
+    """With a preset, its program and the user's own arguments."""
+    preset: str | None
     size: int
     skills: tuple[str, ...]
     lane: str
@@ -50,6 +53,14 @@ class Settings(NamedTuple):
     keep_work: bool | None = None
     """None leaves it to each crew: an agent can go on from earlier work, and a script may not expect any."""
     base_check: bool = True
+    allow: Sequence[str] = ()
+    stall: timedelta | None = None
+    """None leaves it to each crew: an agent's stream is never silent for long, and a script may be."""
+    bounds: Bounds = Bounds()
+    notify: str | None = None
+
+    def stall_for(self, crew: Crew) -> timedelta | None:
+        return DEFAULT_STALL if self.stall is None and crew.preset else self.stall
 
     def keeps_work(self, crew: Crew) -> bool:
         return crew.preset is not None if self.keep_work is None else self.keep_work
@@ -62,8 +73,7 @@ class Settings(NamedTuple):
 
 def crew(name: str, command: Sequence[str], preset: str | None, size: int, skills: Sequence[str], lane: str) -> Crew:
     """With a preset, `command` holds further arguments for it."""
-    known = PRESETS[validation.choice(preset, "preset", PRESETS)] if preset else None
-    words = [*known.opening, *command, *known.closing] if known else list(command)
+    words = [ADAPTERS[validation.choice(preset, "preset", ADAPTERS)].program, *command] if preset else list(command)
     if not words:
         raise Invalid(f"{name} has no command. Give it a command or a preset")
     if not 1 <= size <= MAX_WORKERS:
@@ -73,16 +83,21 @@ def crew(name: str, command: Sequence[str], preset: str | None, size: int, skill
     if program is None:
         raise Invalid(f"cannot start {words[0]}: there is no such program. Check the name, the PATH and its mode")
     name, lane = validation.line(name, "worker's name", 100), validation.line(lane, "lane")
-    return Crew(name, (os.path.abspath(program), *words[1:]), known, size, tuple(validation.skills(skills)), lane)
+    return Crew(
+        name, (os.path.abspath(program), *words[1:]), preset or None, size, tuple(validation.skills(skills)), lane
+    )
 
 
-def read_fleet(text: str, lane: str) -> list[Crew]:
+def read_toml(text: str) -> dict[str, Any]:
     try:
-        document = tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
+        return tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError, ValueError) as error:
         raise Invalid(f"it is not TOML: {error}") from None
-    workers = document.pop("workers", None)
-    if document or not workers or not isinstance(workers, dict):
+
+
+def read_fleet(document: dict[str, Any], lane: str) -> list[Crew]:
+    workers = document.get("workers")
+    if set(document) != {"workers"} or not workers or not isinstance(workers, dict):
         raise Invalid("it must hold only tables such as [workers.backend], each with a command or a preset")
     return [_crew_from(name, table, lane) for name, table in workers.items()]
 

@@ -8,9 +8,12 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from coordinator.fleet.processes import Ended, Launcher
+from datalayer.model.validation import NOT_TEXT
 
 RESULT_BYTES = 4000
-TERMINAL_CODES = r"\x1b\[[0-?]*[ -/]*[@-~]"
+# Colours and cursor moves, links and titles, and other escapes.
+TERMINAL_CODES = r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*\x07?|\x1b[ -/]*[0-~]"
+OVERWRITTEN = r"(?m)^.*\r(?=[^\r\n])|\r+$"
 
 
 class CommandResult(NamedTuple):
@@ -49,7 +52,12 @@ class Shell(NamedTuple):
             limit=limit,
             survivors=survivors,
         )
-        return CommandResult(option, command, ended, re.sub(TERMINAL_CODES, "", end_of(self.log, start, RESULT_BYTES)))
+        return CommandResult(option, command, ended, plain_text(end_of(self.log, start, RESULT_BYTES)))
+
+
+def plain_text(output: str) -> str:
+    """What a terminal would have shown, fit for the store."""
+    return re.sub(NOT_TEXT, "\ufffd", re.sub(OVERWRITTEN, "", re.sub(TERMINAL_CODES, "", output)))
 
 
 def size_of(file: BinaryIO) -> int:

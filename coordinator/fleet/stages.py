@@ -5,11 +5,10 @@ Each stage is stored, and the work is on a branch from capture on, so any runner
 
 import shutil
 from contextlib import ExitStack, suppress
-from itertools import takewhile
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from coordinator.fleet.execution import Execution, Outcome, Shared, failed
+from coordinator.fleet.execution import EDITED, Execution, Shared
 from coordinator.fleet.flags import Flag, flags_for, named
 from coordinator.fleet.git import capture, commits, stash
 from coordinator.fleet.git.capture import CannotCapture
@@ -19,9 +18,10 @@ from coordinator.fleet.git.worktrees import remove
 from coordinator.fleet.job_checkout import UNFINISHED, Handover, JobCheckout, SavedWork
 from coordinator.fleet.landing import Landing
 from coordinator.fleet.merge_queue import QueuedChange, Verdict
+from coordinator.fleet.outcomes import Outcome, failed
 from coordinator.fleet.processes import Stopped
 from coordinator.fleet.settings import Crew
-from coordinator.fleet.shell import RESULT_BYTES
+from coordinator.fleet.shell import RESULT_BYTES, Shell
 from coordinator.fleet.workspace import attempt_name
 from datalayer import Claim, Refused
 from datalayer.model.records import Attempt
@@ -31,7 +31,11 @@ KEPT = "Its work is on the branch"
 FREE_CONFLICTS = 5
 PREPARE_RETRIES = 2
 # The attempt before may still be saving its work: a job that has failed or split its task has a moment to exit.
-HANDOVER_SECONDS = 20
+HANDOVER_SECONDS = 30
+REMINDER = """
+You have changed no files, and have not run `jetpack done {id}`. If the task is not done, do it now. If it needs no
+change, say why with `jetpack done {id} -r "..."`. If you cannot do it, use `jetpack ask` or `jetpack fail`.
+"""
 
 
 class StartingPoint(NamedTuple):
@@ -43,6 +47,8 @@ class StartingPoint(NamedTuple):
     brief: str
     replaces: str | None = None
     """The branch of the earlier attempt whose work this has."""
+    was_finished: bool = False
+    """Whether a job has already handed that work in, for the task as it is now."""
 
 
 class StagedExecution(Execution):
@@ -54,14 +60,11 @@ class StagedExecution(Execution):
         self._superseded: list[str] = []
         self._ignored_files = landing.source.root / f"ignored-{self.name}"
         self._ignored_names: list[str] = []
-        self._earlier: list[Attempt] = []
+        self._checkout: JobCheckout | None = None
+        self._was_edited = False
         self._landed_before: Commit | None = None
 
     def _attempt(self, log: BinaryIO) -> Outcome:
-        # Those before a completion belong to work that is done, and was asked for again.
-        self._earlier = list(
-            takewhile(lambda it: it.outcome != "completed", self._jetpack.attempts(self.task.id)[-2::-1])
-        )
         if self._has_landed():
             return self._landed_earlier()
         with self._shared.workspace.noting(self._ignored_files):
@@ -100,7 +103,7 @@ class StagedExecution(Execution):
             return None
         branch = self._branch_of(last)
         commit = self._repository.kept_branches(self.task.id).get(branch)
-        if not commit or self._jetpack.edited_since(self.task.id, last.started_at):
+        if not commit or self._jetpack.edited_since(last):
             return None
         self._repository.set_branch(ATTEMPT_BRANCHES + self.name, commit)
         self._branch, self._superseded = ATTEMPT_BRANCHES + self.name, [branch]
@@ -131,6 +134,7 @@ class StagedExecution(Execution):
             tip = self._repository.tip()
             start = self._start_from(tip)
             checkout.create(start.commit, ATTEMPT_BRANCHES + self.name)
+            self._checkout = checkout
             shell = checkout.shell(self.launcher, variables, log)
             copied = self._copy_documents(checkout.path)
             self._write_brief(start.brief)
@@ -146,12 +150,49 @@ class StagedExecution(Execution):
             handover = Handover(self.name, subject, trailers, tip, baseline, stash.entries(self._repository))
             checkout.hand_over(handover)
             self._superseded += filter(None, [start.replaces])
-            try:
-                outcome = self._job(shell, checkout.with_own_python(self.crew.command[0]))
-            except Stopped:
-                outcome = Outcome("stopped")
+            self._resume_session()
+            outcome = self._job(shell)
+            if not start.was_finished and self._is_idle(checkout, handover, outcome):
+                outcome = self._remind(shell, checkout, handover, outcome)
             checkout.end_services()
             return self._capture(checkout, handover, outcome)
+
+    def _localised(self, command: str) -> str:
+        return self._checkout.with_own_python(command) if self._checkout else command
+
+    def _job(self, shell: Shell, reminder: str = "") -> Outcome:
+        """Whatever ends it, its work is still to be saved."""
+        try:
+            return self._work(shell, reminder)
+        except Stopped:
+            return Outcome("stopped")
+        except Refused:
+            return Outcome("overtaken")
+
+    def _is_idle(self, checkout: JobCheckout, handover: Handover, outcome: Outcome) -> bool:
+        """Whether an agent has ended with nothing to show that it did the task: no change, and no `jetpack done`."""
+        if not (self.crew.preset and outcome.kind == "completed"):
+            return False
+        task = self._jetpack.data.tasks.get(self.task.id)
+        if task.result or self._jetpack.ended_by(self.claim) or self._is_outdated(task):
+            return False
+        try:
+            return not checkout.has_changed(handover, self._landing.screen)
+        except (GitError, OSError):
+            return False  # Saving it fails in the same way, and reports that.
+
+    def _remind(self, shell: Shell, checkout: JobCheckout, handover: Handover, first: Outcome) -> Outcome:
+        second = first if self._shared.bound_reached() else self._job(shell, REMINDER.format(id=self.task.id))
+        if not self._is_idle(checkout, handover, second):
+            return second
+        self.flags.append(Flag("no_change", "the agent changed nothing, and did not say that it was done"))
+        with suppress(Refused):
+            self._enter("screen")
+        refused = f"\n\nIt was refused: {named(self.job.refused)}" * bool(self.job.refused)
+        words = "\n\n".join(dict.fromkeys([first.detail, second.detail]))
+        return Outcome(
+            "asked", f"The agent changed nothing, and did not call jetpack done. It said:\n\n{words}{refused}"
+        )
 
     def _remove_if_saved(self, checkout: JobCheckout) -> None:
         if not (checkout.handover() and checkout.path.exists()):
@@ -178,7 +219,9 @@ class StagedExecution(Execution):
             brief += f"It conflicts with what has landed since. Resolve that first, in: {named(conflicts)}\n"
         includes = work.trailers(commits.INCLUDES) + [work.id] * (not own)
         commit = commits.create(repository, tip, tree, f"Earlier work on {self.task.id}\n")
-        return StartingPoint(commit.id, tree, [commits.INCLUDES + id for id in includes], brief, own)
+        maker = next((attempt for attempt in self._earlier if self._branch_of(attempt) == own), None)
+        finished = bool(maker and work.result != UNFINISHED and not self._jetpack.edited_since(maker))
+        return StartingPoint(commit.id, tree, [commits.INCLUDES + id for id in includes], brief, own, finished)
 
     def _work_of_split_parent(self, tip: str) -> str | None:
         """That of the nearest task above that was split, unless another subtask has landed it."""
@@ -204,8 +247,11 @@ class StagedExecution(Execution):
         result = UNFINISHED
         if outcome.kind == "completed":
             try:
+                task = self._enter("capture")
                 # What the agent said with its own `done` is a better result than the end of its output.
-                result = self._enter("capture").result or outcome.detail
+                outcome, result = (
+                    (EDITED, result) if self._is_outdated(task) else (outcome, task.result or outcome.detail)
+                )
             except Refused:
                 outcome = Outcome("overtaken")
         try:
@@ -244,17 +290,19 @@ class StagedExecution(Execution):
                 self.flags.append(Flag("flaky", "the check failed, and passed when it ran again"))
             if change.needs_ignored_files:
                 self.flags += flags_for("checked_with_ignored_files", "the check needs these", self._ignored_names)
+            if not self._branch:
+                self.flags.append(Flag("no_change", "it was completed without changing a file"))
             result = work.result if self._branch else f"{NO_CHANGE} {work.result[:RESULT_BYTES]}"
             return Outcome("completed", result, commit=verdict.commit)
         return self._landed_earlier() if self._landed_before else self._turned_back(verdict)
 
     def _may_land(self) -> bool:
-        """Not if the claim is lost, or if an earlier attempt has landed the task meanwhile."""
+        """Not if the claim is lost, the task was edited, or an earlier attempt has landed it meanwhile."""
         try:
-            self._enter("land")
+            self._was_edited = self._is_outdated(self._enter("land"))
         except Refused:
             return False
-        return not self._has_landed()
+        return not (self._has_landed() or self._was_edited)
 
     def _turned_back(self, verdict: Verdict) -> Outcome:
         if verdict.failure:
@@ -262,7 +310,7 @@ class StagedExecution(Execution):
             hidden = f"\n\nThe check did not have these files, which git ignores: {named(self._ignored_names)}"
             return outcome._replace(detail=outcome.detail + hidden * bool(self._ignored_names))
         if verdict.kind == "stopped":
-            return Outcome("stopped")
+            return EDITED if self._was_edited else Outcome("stopped")
         self._enter("conflict")
         why = f"Its changes conflict with {self._repository.branch} in: {', '.join(verdict.conflicts[:100])}"
         too_many = sum(it.phase == "conflict" for it in self._earlier) >= FREE_CONFLICTS
@@ -275,6 +323,6 @@ class StagedExecution(Execution):
             for branch in [*(self._superseded if done or self._branch else ()), *([self._branch] if done else ())]:
                 if branch:
                     self._repository.set_branch(branch, None)
-        if self._branch and outcome.kind in ("failed", "conflict"):
+        if self._branch and outcome.kind in ("failed", "looped", "conflict"):
             return outcome._replace(detail=f"{outcome.detail}\n\n{KEPT} {self._branch}.")
         return outcome

@@ -3,6 +3,8 @@
 import fcntl
 import json
 import os
+import shlex
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -40,6 +42,16 @@ class Workspace:
         self.lock = os.open(unborn, os.O_RDONLY)
         fcntl.flock(self.lock, fcntl.LOCK_EX)
         self._folder = unborn.rename(unborn.with_name(f"run{unborn.name}"))
+        self.jetpack = self._folder / "bin" / "jetpack"
+        """Starts the very jetpack that this run is, whatever a job has installed."""
+        self.jetpack.parent.mkdir()
+        start = (
+            f"import sys; sys.path[:] = {list(map(os.path.abspath, sys.path))!a}; import coordinator.cli as c; c.main()"
+        )
+        self.jetpack.write_bytes(
+            os.fsencode(f'#!/bin/sh\nexec {shlex.join([sys.executable, "-I", "-c", start])} "$@"\n')
+        )
+        self.jetpack.chmod(0o755)
 
     def open_attempt(self, claim: Claim) -> Path:
         folder = self._folder / attempt_name(claim.task.id, claim.task.claimed_at or claim.task.updated_at)
@@ -69,6 +81,7 @@ class Workspace:
 
     def close(self) -> None:
         with suppress(OSError):  # What an attempt could not clear away is left for the next run.
+            remove(self.jetpack.parent)
             self._folder.rmdir()
         os.close(self.lock)
 

@@ -5,10 +5,11 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from datalayer import Task
-from datalayer.model.records import PRIORITIES, Attempt
+from datalayer.model.records import PRIORITIES, Attempt, Usage
 
 if TYPE_CHECKING:
     from coordinator.plans.load_report import LoadReport
+    from coordinator.reports.report import Report
     from coordinator.scheduling.forecast import Forecast
     from coordinator.scheduling.graph import TaskGraph
 
@@ -67,10 +68,25 @@ def attempt_json(attempt: Attempt) -> dict[str, Any]:
         "outcome": attempt.outcome,
         "startedAt": timestamp(attempt.started_at),
         "endedAt": timestamp(attempt.ended_at),
-        "costUsd": attempt.cost_usd,
-        "inputTokens": attempt.input_tokens,
-        "outputTokens": attempt.output_tokens,
+        **usage_json(attempt.usage),
         "log": attempt.log,
+    }
+
+
+def usage_json(usage: Usage) -> dict[str, Any]:
+    return record_json(usage)
+
+
+def report_json(report: "Report") -> dict[str, Any]:
+    return {
+        "completed": report.completed,
+        "needsYou": [stuck.task for stuck in report.needs_you],
+        "flags": list(map(record_json, report.flags)),
+        "usage": usage_json(report.usage),
+        "usageByTask": {id: usage_json(usage) for id, usage in report.by_task.items() if usage != Usage()},
+        "usageByPlan": {id: usage_json(usage) for id, usage in report.by_plan.items() if usage != Usage()},
+        "attemptsWithoutCost": report.unpriced,
+        "branch": report.branch,
     }
 
 
@@ -78,7 +94,7 @@ def critical_path_json(graph: "TaskGraph") -> dict[str, Any]:
     return {"minutes": graph.critical_minutes(), "tasks": graph.critical_path()}
 
 
-def report_json(report: "LoadReport", agents: int) -> dict[str, Any]:
+def load_json(report: "LoadReport", agents: int) -> dict[str, Any]:
     dependencies = [
         {"item": item, "needs": needs, "line": line, "stated": stated} for item, needs, line, stated in report.edges
     ]

@@ -1,5 +1,7 @@
 """Wording helpers shared by the CLI, the board and the pictures."""
 
+from datalayer.model.records import Usage
+
 
 def short(item_id: str) -> str:
     """The short form of an id, which commands also accept: 1.2 for bd-0001.2."""
@@ -8,3 +10,22 @@ def short(item_id: str) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def dollars(amount: float) -> str:
+    return f"${amount:.4f}" if 0 < amount < 0.01 else f"${amount:,.2f}"
+
+
+def spending(usage: Usage) -> str:
+    """Empty if nothing was reported."""
+    tokens = f"{usage.input_tokens or 0:,} tokens in, {usage.output_tokens or 0:,} out"
+    parts = [dollars(usage.cost_usd or 0)] * (usage.cost_usd is not None) + [tokens] * (usage.tokens is not None)
+    return ", ".join(parts)
+
+
+def ending(text: str, most: int) -> str:
+    """A long text as its first line and its end, which is where a failure gives its cause."""
+    if len(text := text.strip()) <= most:
+        return text
+    first = text.partition("\n")[0][: most // 3]
+    return f"{first} … {text[len(first) + 3 - most :]}"

@@ -13,9 +13,13 @@ CONTEXT_TEXT = 16_000
 GROUP_TEXT = 10_000
 RESULT_TEXT = 10_000
 HISTORY_TEXT = 6_000
+NOTES_TEXT = 8_000
+NOTES_END = 99_000
+"""Notes get less room if they would take the brief past this."""
 TITLE_TEXT = 80
 MOST_PREREQUISITES = 20
 MOST_EVENTS = 6
+MOST_NOTES = 30
 
 PROJECT_LABELS = (
     "Working directory",
@@ -31,9 +35,10 @@ HISTORY_LABELS = {"asked": "Question", "retried": "Answer", "released": "Handed 
 
 
 def brief(tx: Transaction, task: Task) -> str:
-    around = context.surroundings(tx, task, MOST_PREREQUISITES, MOST_EVENTS)
-    parts = [*_context(around), *_groups(around), *_task(task), *_results(around), *_history(task, around)]
-    return "\n\n".join(part for part in parts if part) + "\n"
+    around = context.surroundings(tx, task, MOST_PREREQUISITES, MOST_EVENTS, MOST_NOTES)
+    opening, closing = [*_context(around), *_groups(around), *_task(task)], [*_results(around), *_history(task, around)]
+    room = min(NOTES_TEXT, NOTES_END - sum(map(len, opening + closing)))
+    return "\n\n".join(part for part in (*opening, *_notes(around, room), *closing) if part) + "\n"
 
 
 def _context(around: Surroundings) -> Iterator[str]:
@@ -59,6 +64,15 @@ def _task(task: Task) -> Iterator[str]:
     yield _cut(task.description, TASK_TEXT, f"jetpack show {task.id}")
     facts = {"Files": ", ".join(task.files), "Skills": ", ".join(task.required_skills)}
     yield "\n".join(f"- {label}: {_cut(text, 1000)}" for label, text in facts.items() if text)
+
+
+def _notes(around: Surroundings, room: int) -> Iterator[str]:
+    notes = [f"**{note.actor}, on {note.item_id}:** {note.detail}" for note in around.notes]
+    if notes:
+        yield "# Notes"
+    yield from _fit(notes, room)
+    if len(notes) == MOST_NOTES or sum(map(len, notes)) > room:
+        yield "For all of them, in full, use `jetpack show` on this task and on the groups around it."
 
 
 def _results(around: Surroundings) -> Iterator[str]:

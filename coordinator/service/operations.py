@@ -7,10 +7,10 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from coordinator.service.coordinator import Coordinator
-from datalayer import Claim, IllegalTransition, Proof, Refused, Task
+from datalayer import Claim, IllegalTransition, Invalid, Proof, Refused, Task
 from datalayer.engine.transaction import Transaction
 from datalayer.model import validation
-from datalayer.model.records import Attempt, Pace
+from datalayer.model.records import Attempt, Pace, Usage
 from datalayer.model.states import state_of
 from datalayer.model.terms import Terms
 from datalayer.registries import organisations
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from coordinator.reports.counts import Counts
     from coordinator.reports.dashboard import Details, Overview, Summary
     from coordinator.reports.history import History
+    from coordinator.reports.report import Report
     from coordinator.scheduling.availability import Outlook, Remaining
     from datalayer.compat.claude_queue import Messages, QueueClient
     from datalayer.compat.laneq.directives import Directives
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 MOST_SHARED_FILES = 100
+MOST_NOTE = 8000
 AWAITING_TRIAGE = ("inbox", "scheduled", "needs_human", "failed")
 
 
@@ -134,10 +136,28 @@ class Service(Coordinator):
         if flags:
             self._store.write(work)
 
-    def edited_since(self, task_id: str, time: datetime) -> bool:
-        """Whether its title or its description has changed."""
-        edits = (it.detail for it in self.data.events.list(task_id) if it.kind == "edited" and it.time >= time)
-        return any("title" in fields or "description" in fields for fields in edits)
+    def record_progress(self, task_id: str, number: int, **values: Any) -> None:
+        """What a job has done and spent. It needs no claim, since an agent reports its cost after it has asked."""
+        self._store.write(lambda tx: attempts.record(tx, task_id, number, **values))
+
+    def give_up(self, claim: Claim, reason: str) -> Task:
+        """Use an attempt, as `fail` does, and park the task for a person."""
+
+        def act(tx: Transaction, hold: claims.Hold) -> None:
+            lifecycle.move(tx, [hold.task], "asked", reason, note=reason, attempts=hold.task.attempts + 1, result=None)
+
+        return self._holding(claim, act)
+
+    def edited_since(self, attempt: Attempt) -> bool:
+        """Whether anyone but the attempt's own job has changed the task's title or description since it began."""
+        edits = (it for it in self.data.events.list(attempt.task_id) if it.kind == "edited")
+        theirs = (it.detail for it in edits if it.time >= attempt.started_at and it.actor != attempt.agent)
+        return any(not {"title", "description"}.isdisjoint(fields.partition(" (")[0].split(", ")) for fields in theirs)
+
+    def waiting_for_person(self, root: str | None) -> builtins.list[Task]:
+        from datalayer.queries import listing
+
+        return self._store.read(lambda tx: listing.waiting_for_person(tx, root))
 
     def lineage(self, task_id: str) -> builtins.list[str]:
         """The ids of the groups around a task, nearest first."""
@@ -164,6 +184,29 @@ class Service(Coordinator):
         self._store.write(lambda tx: claims.refund(tx, before))
 
     # What a person does
+
+    def note(self, item_id: str, text: str) -> Task:
+        """Add to every later brief at or below an item."""
+        text = validation.required(text, "note")
+        if len(text) > MOST_NOTE:
+            raise Invalid(f"a note has at most {MOST_NOTE:,} characters. Put more in a file, and name that")
+
+        def work(tx: Transaction) -> Task:
+            item = rows.get(tx, item_id)
+            tx.log(item.id, "noted", text)
+            return item
+
+        return self._store.write(work)
+
+    def approve(self, task_id: str, comment: str | None) -> Task:
+        from datalayer.tasks import approval
+
+        def work(tx: Transaction) -> Task:
+            approval.approve(tx, rows.get(tx, task_id), comment)
+            return rows.get(tx, task_id)
+
+        comment = comment and validation.text(comment, "comment").strip()
+        return self._store.write(work)
 
     def triage(self, item_id: str, answer: str | None, **values: Any) -> Task:
         """Queue a task that waits for a person or for its time, or all such tasks of a group, and then edit it."""
@@ -236,6 +279,17 @@ class Service(Coordinator):
 
     def attempts(self, task_id: str) -> builtins.list[Attempt]:
         return self._store.read(lambda tx: attempts.of(tx, rows.get(tx, task_id).id))
+
+    def usage(self, root: str | None) -> Usage:
+        """Of all attempts at or below an item."""
+        from coordinator.reports.report import usage
+
+        return self._store.read(lambda tx: usage(tx, root))
+
+    def report(self, root: str | None, since: datetime | None) -> "Report":
+        from coordinator.reports.report import report
+
+        return self._store.read(lambda tx: report(tx, root, since))
 
     def history(self, root: str | None) -> "History":
         from coordinator.reports.history import history

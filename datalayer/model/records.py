@@ -148,7 +148,8 @@ class Usage(NamedTuple):
 
     @property
     def tokens(self) -> int | None:
-        return _sum((self.input_tokens, self.output_tokens))
+        unknown = self.input_tokens is None and self.output_tokens is None
+        return None if unknown else (self.input_tokens or 0) + (self.output_tokens or 0)
 
     @classmethod
     def total(cls, usages: Iterable["Usage"]) -> "Usage":
@@ -182,6 +183,17 @@ class Attempt(NamedTuple):
     log: str | None
     detail: str | None
     """Why it ended, unless it was completed."""
+    branch: str | None
+    """The integration branch."""
+    activity: str | None
+    """What its job last did."""
+    preset: str | None
+    session_usage: Usage
+    """The agent's last totals for `session`, which it may report again after a resume."""
+
+    @property
+    def usage(self) -> Usage:
+        return Usage(self.cost_usd, self.input_tokens, self.output_tokens)
 
 
 class Pace(NamedTuple):

@@ -11,6 +11,7 @@ from datalayer.registries.projects import Project
 from datalayer.tasks import rows
 
 HISTORY_KINDS = ["failed", "exhausted", "expired", "asked", "retried", "released"]
+NOTES = "item_id IN :ids AND kind = 'noted' ORDER BY id DESC LIMIT :most"
 
 
 class Surroundings(NamedTuple):
@@ -23,9 +24,13 @@ class Surroundings(NamedTuple):
     more_prerequisites: bool
     earlier: Task | None
     history: list[Event]
+    notes: list[Event]
+    """The newest of those on the task and on the groups around it, oldest first."""
 
 
-def surroundings(tx: Transaction, task: Task, most_prerequisites: int, most_events: int) -> Surroundings:
+def surroundings(
+    tx: Transaction, task: Task, most_prerequisites: int, most_events: int, most_notes: int
+) -> Surroundings:
     ancestors = rows.ancestors(tx, task)
     needed = [needs for item in (task, *reversed(ancestors)) for needs in item.dependencies]
     prerequisites = _leaves(tx, needed, most_prerequisites + 1)
@@ -41,6 +46,7 @@ def surroundings(tx: Transaction, task: Task, most_prerequisites: int, most_even
         more_prerequisites=len(prerequisites) > most_prerequisites,
         earlier=rows.get(tx, task.follows) if task.follows else None,
         history=history,
+        notes=events.select(tx, NOTES, ids=[item.id for item in (task, *ancestors)], most=most_notes)[::-1],
     )
 
 

@@ -78,3 +78,10 @@ def awaiting_people(tx: Transaction, ids: list[str], states: Iterable[str]) -> l
     """Of these items, the open leaves that are for a person or are in one of `states`, oldest first."""
     where = f"item_type = 'task' AND closed_at IS NULL AND (assignee = 'human' OR {STATE_SQL} IN :states)"
     return tx.column(f"SELECT id FROM items WHERE id IN :ids AND {where} ORDER BY seq", ids=ids, states=list(states))
+
+
+def waiting_for_person(tx: Transaction, root: str | None) -> list[Task]:
+    """The leaves that nothing but a person holds up, other than those in the inbox."""
+    where, arguments = scope(tx, root)
+    waiting = "status IN ('needs_human', 'failed') OR (status = 'ready' AND assignee = 'human')"
+    return rows.select(tx, f"{where} AND item_type = 'task' AND ({waiting}) ORDER BY seq", **arguments)

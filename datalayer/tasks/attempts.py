@@ -1,15 +1,16 @@
 """The record of each claim on a task. A task has an attempt under way exactly while it is held."""
 
+import json
 from collections.abc import Sequence
 from typing import Any
 
 from datalayer.engine.transaction import Transaction
 from datalayer.model import validation
-from datalayer.model.records import DEFAULT_MINUTES, Attempt, Pace, Task, from_millis
+from datalayer.model.records import DEFAULT_MINUTES, Attempt, Pace, Task, Usage, from_millis
 
 MOST_DETAIL = 2000
 COLUMNS = """item_id, number, agent, started_at, ended_at, phase, phase_at, outcome, session,
-    cost_microdollars, input_tokens, output_tokens, commit_id, log, detail"""
+    cost_microdollars, input_tokens, output_tokens, commit_id, log, detail, branch, activity, preset, session_usage"""
 LAST_NUMBER = "(SELECT max(number) FROM attempts WHERE item_id = :id)"
 BEGIN = f"""
 INSERT INTO attempts (item_id, number, agent, started_at) VALUES (:id, coalesce({LAST_NUMBER}, 0) + 1, :agent, :now)"""
@@ -34,33 +35,42 @@ def begin(tx: Transaction, tasks: Sequence[Task], *, resumed: bool) -> None:
 
 
 def end(tx: Transaction, tasks: Sequence[Task], outcome: str, why: str) -> None:
-    detail = None if outcome == "completed" else why[:MOST_DETAIL] or None
+    detail = None if outcome == "completed" else _shortened(why) or None
     for task in tasks:
         tx.run(END, id=task.id, outcome=outcome, detail=detail)
 
 
-def record(tx: Transaction, task_id: str, **values: Any) -> None:
-    """Set fields of the task's latest attempt, under the names that `Attempt` gives them."""
+def _shortened(why: str) -> str:
+    """A failure names its command first, and gives its cause last."""
+    return why if len(why) <= MOST_DETAIL else f"{why[: MOST_DETAIL // 4]}…{why[1 - MOST_DETAIL * 3 // 4 :]}"
+
+
+def record(tx: Transaction, task_id: str, number: int | None = None, **values: Any) -> None:
+    """Set fields of an attempt, by default the task's latest, under the names that `Attempt` gives them."""
     columns = dict(_stored(name, value) for name, value in values.items())
     if "phase" in values:
         columns["phase_at"] = tx.millis
     if values.get("phase") == "check":
         columns["work_ended_at"] = tx.millis
     assignments = ", ".join(f"{column} = :{column}" for column in columns)
-    tx.run(f"UPDATE attempts SET {assignments} WHERE item_id = :id AND number = {LAST_NUMBER}", id=task_id, **columns)
+    which = f"item_id = :id AND number = {':number' if number else LAST_NUMBER}"
+    tx.run(f"UPDATE attempts SET {assignments} WHERE {which}", id=task_id, number=number, **columns)
 
 
 def _stored(name: str, value: Any) -> tuple[str, Any]:
     if name == "cost_usd":
         return "cost_microdollars", None if value is None else round(value * 10**6)
+    if name == "session_usage":
+        return name, json.dumps(value._asdict())
     return "commit_id" if name == "commit" else validation.choice(name, "field", Attempt._fields), value
 
 
 def select(tx: Transaction, where: str, **arguments: Any) -> list[Attempt]:
     found = []
     for row in tx.rows(f"SELECT {COLUMNS} FROM attempts WHERE {where}", **arguments):
-        id, number, agent, started, ended, phase, since, outcome, session, cost, *rest = row
+        id, number, agent, started, ended, phase, since, outcome, session, cost, *rest, totals = row
         times = from_millis(started), ended and from_millis(ended), phase, since and from_millis(since)
+        rest.append(Usage(**json.loads(totals or "{}")))
         found.append(Attempt(id, number, agent, *times, outcome, session, cost and cost / 10**6, *rest))
     return found
 
@@ -72,6 +82,12 @@ def of(tx: Transaction, task_id: str) -> list[Attempt]:
 def under_way(tx: Transaction) -> dict[str, Attempt]:
     held = "SELECT id FROM items WHERE lease_until IS NOT NULL AND org = :org"
     return {it.task_id: it for it in select(tx, f"item_id IN ({held}) AND ended_at IS NULL")}
+
+
+def of_runs(tx: Transaction, scope: str, **arguments: Any) -> list[Attempt]:
+    """Those that runs made at the items in a scope, oldest first."""
+    where = f"phase IS NOT NULL AND item_id IN (SELECT id FROM items WHERE {scope}) ORDER BY started_at"
+    return select(tx, where, **arguments)
 
 
 def pace(tx: Transaction) -> Pace:

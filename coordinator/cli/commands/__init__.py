@@ -7,6 +7,7 @@ from coordinator.cli.session import report_error as report_error
 COMMANDS = {
     "load": ("load",),
     "run": ("run",),
+    "review": ("report", "approve", "note"),
     "tasks": ("add", "edit", "retry", "drop", "reap"),
     "claims": ("next_", "peek", "claim", "start", "touch", "release", "done", "fail", "ask", "split"),
     "query": ("list_", "show", "search", "log"),

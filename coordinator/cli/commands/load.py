@@ -12,7 +12,7 @@ from coordinator.cli.render import views
 from coordinator.cli.render.layout import heading, paint, wrap
 from coordinator.cli.session import PlanProblems, Session, print_json
 from coordinator.plans.load_report import LoadReport
-from coordinator.render.json import report_json
+from coordinator.render.json import load_json
 from coordinator.render.words import count, short
 from coordinator.scheduling.forecast import DEFAULT_AGENTS
 from datalayer import Task
@@ -59,7 +59,7 @@ def load(
             except PlanError as error:
                 raise PlanProblems(file, error.problems) from None
             progress("Forecasting")
-            answer = report_json(report, agents) if session.as_json else list(_lines(report, agents, dry_run))
+            answer = load_json(report, agents) if session.as_json else list(_lines(report, agents, dry_run))
         if isinstance(answer, dict):
             return print_json(answer)
         session.answer(None, lambda: answer)

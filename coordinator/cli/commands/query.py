@@ -10,9 +10,11 @@ from coordinator.cli.render import views
 from coordinator.cli.render.layout import heading, row, wrap
 from coordinator.cli.session import EMPTY, Session, printable, say
 from coordinator.render.durations import format_minutes
-from coordinator.render.json import attempt_json, record_json, task_json
+from coordinator.render.json import attempt_json, record_json, task_json, usage_json
+from coordinator.render.words import spending
 from datalayer import Task
 from datalayer.model import validation
+from datalayer.model.records import Attempt, Usage
 from datalayer.model.transitions import OPEN, STATUSES
 
 
@@ -85,12 +87,24 @@ def show(session: Session, id: Id) -> None:
     """
     jetpack = session.open()
     task, attempts = jetpack.data.tasks.get(id), jetpack.attempts(id)
-    logs = [attempt.log for attempt in attempts if attempt.log]
-    data = task_json(task) | {"attemptLog": list(map(attempt_json, attempts))} | ({"logs": logs} if logs else {})
-    session.answer(data, lambda: _details(task, logs))
+    logs, usage = [attempt.log for attempt in attempts if attempt.log], jetpack.usage(id)
+    notes = [event for event in jetpack.data.events.list(id) if event.kind == "noted"]
+    data = task_json(task) | {"attemptLog": list(map(attempt_json, attempts)), "usage": usage_json(usage)}
+    data |= {key: value for key, value in (("logs", logs), ("notes", list(map(record_json, notes)))) if value}
+    texts = {
+        "Notes for later briefs": "\n".join(f"{note.actor}: {note.detail}" for note in notes),
+        "Attempts": "\n".join(_attempt(attempt) for attempt in attempts if attempt.phase),
+        "Logs": "\n".join(logs),
+    }
+    session.answer(data, lambda: _details(task, usage, texts))
 
 
-def _details(task: Task, logs: list[str]) -> Iterator[str]:
+def _attempt(attempt: Attempt) -> str:
+    state = attempt.outcome or f"in the stage {attempt.phase}"
+    return f"{attempt.number}. {attempt.started_at:%F %T}  {attempt.agent}  {state}  {spending(attempt.usage)}".rstrip()
+
+
+def _details(task: Task, usage: Usage, texts: dict[str, str]) -> Iterator[str]:
     yield from wrap((task.title, "bold"), lead=((f"{task.id}  ", "dim"),))
     times = {
         "Lease until": task.lease_until,
@@ -115,6 +129,7 @@ def _details(task: Task, logs: list[str]) -> Iterator[str]:
         "Attempts": task.attempts and f"{task.attempts} used of {task.max_attempts or 'any number'}",
         "Line": task.line,
         "Commit": task.commit,
+        "Cost": spending(usage),
         **{label: time and f"{time:%F %T} UTC" for label, time in times.items()},
     }
     for label, value in facts.items():
@@ -124,7 +139,7 @@ def _details(task: Task, logs: list[str]) -> Iterator[str]:
         ("Description", task.description),
         ("Note", task.note),
         ("Result", task.result),
-        ("Logs", "\n".join(logs)),
+        *texts.items(),
     ):
         if text:
             yield from heading(label)

@@ -1,23 +1,31 @@
 """`jetpack run`."""
 
 import os
-import shlex
+import re
 import signal
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
 from datetime import timedelta
-from typing import Annotated, Literal
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
-from typer import Argument, BadParameter, Exit, Option
+from typer import Argument, BadParameter, Context, Exit, Option
 
-from coordinator.cli.options import Plan, commas, duration
+from coordinator.cli import project_file
+from coordinator.cli.options import Plan, checked, commas, duration, moment
+from coordinator.cli.project_file import ProjectFile
 from coordinator.cli.render.fleet import FleetView
 from coordinator.cli.render.layout import wrap
+from coordinator.cli.render.report import report_lines
 from coordinator.cli.session import Session, read_text, say
+from coordinator.fleet.bounds import Bounds
 from coordinator.fleet.runner import Ending, Runner
-from coordinator.fleet.settings import Crew, Settings, crew, read_fleet
+from coordinator.fleet.settings import Crew, Settings, crew, read_fleet, read_toml
+from coordinator.render.durations import parse_duration
+from coordinator.render.json import report_json
 from coordinator.render.words import count
+from coordinator.reports.report import Report
 from datalayer import Invalid, StoreError
 from datalayer.model import validation
 from datalayer.model.records import DEFAULT_BACKOFF
@@ -27,21 +35,40 @@ DEFAULT_BRANCH = "jetpack/work"
 DEFAULT_LEASE = timedelta(minutes=5)
 SHORTEST_LEASE = timedelta(seconds=1)
 GIVE_UP_SECONDS = 10
-EXIT_CODES = {"drained": 0, "broken": 1, "stuck": 5, "interrupted": 130}
+EXIT_CODES = {"drained": 0, "broken": 1, "stuck": 5, "bounded": 5, "interrupted": 130}
+
+
+Preset = Literal["claude", "codex", "gemini", "cursor", "opencode"]
+# Who works. If the command line gives any of these, the file's are set aside.
+WORKERS = ("command", "preset", "fleet")
+
+
+def _dollars(text: str) -> float:
+    if not re.fullmatch(r"\$?([0-9]{1,9}\.?|[0-9]{0,9}\.[0-9]{1,9})", text.strip()):
+        raise Invalid(f"{text!r:.80} is not a sum in dollars. Write it like 20 or 7.50")
+    return float(text.strip().removeprefix("$"))
+
+
+def _stall(text: str) -> timedelta:
+    return timedelta(0) if text.strip() == "0" else parse_duration(text)
 
 
 def run(
     session: Session,
+    context: Context,
     command: Annotated[
         list[str] | None, Argument(metavar="[-- COMMAND...]", help="What to run; with --preset, more arguments for it.")
     ] = None,
     size: Annotated[int | None, Option("-n", "--workers", metavar="N", min=1, help="How many. Default: 1.")] = None,
-    preset: Annotated[Literal["claude", "codex", "gemini", "cursor"] | None, Option(help="A known agent.")] = None,
+    preset: Annotated[Preset | None, Option(help="A known agent.")] = None,
     fleet: Annotated[str | None, Option("--fleet", metavar="FILE", help="A mixed fleet, in TOML.")] = None,
     skills: Annotated[list[str] | None, Option("--skills", metavar="A,B", help="The workers' skills.")] = None,
     lane: Annotated[str, Option("--lane", metavar="LANE", help="The lane to work in.")] = "default",
     plan: Plan = None,
-    worktrees: Annotated[bool, Option("--worktrees", help="Give each attempt a worktree, and land it.")] = False,
+    worktrees: Annotated[
+        bool,
+        Option("--worktrees/--no-worktrees", help="Give each attempt a worktree, and land it.", show_default=False),
+    ] = False,
     branch: Annotated[str | None, Option(metavar="NAME", help=f"Merge into this. Default: {DEFAULT_BRANCH}.")] = None,
     setup: Annotated[str | None, Option(metavar="CMD", help="Prepares each fresh worktree.")] = None,
     verify: Annotated[str | None, Option(metavar="CMD", help="Must pass before a task is complete.")] = None,
@@ -53,37 +80,60 @@ def run(
         bool | None, Option("--keep-work/--no-keep-work", help="Go on from earlier work. Default: only with a preset.")
     ] = None,
     no_base_check: Annotated[bool, Option("--no-base-check", help="Do not check the untouched base.")] = False,
+    allow: Annotated[
+        list[str] | None, Option(metavar="CMD", help="Another command that a preset's agent may run. Repeatable.")
+    ] = None,
     timeout: Annotated[timedelta | None, duration("--timeout", help="Fail a command that takes longer.")] = None,
+    stall: Annotated[
+        timedelta | None,
+        Option(
+            metavar="D", parser=checked(_stall), help="Stop a job that is silent so long. Default: 20m for presets."
+        ),
+    ] = None,
+    budget: Annotated[
+        float | None, Option(metavar="USD", parser=checked(_dollars), help="Start nothing once this is spent.")
+    ] = None,
+    max_tokens: Annotated[int | None, Option(metavar="N", min=0, help="Start nothing once so many are used.")] = None,
+    until: Annotated[Any, moment(help="Start nothing after this, such as 07:00 or 8h.")] = None,
+    notify: Annotated[
+        str | None, Option(metavar="CMD", help="Gets a line of JSON for a question, a pause and the end.")
+    ] = None,
     backoff: Annotated[timedelta | None, duration("--backoff", help="The first wait to retry. Default: 10s.")] = None,
     attempts: Annotated[int | None, Option(metavar="N", min=0, help="The cap for each task; 0 for none.")] = None,
     lease: Annotated[timedelta | None, duration("--lease", help="Renewed while a job runs. Default: 5m.")] = None,
-    watch: Annotated[bool, Option("--watch", help="Stay up for new work.")] = False,
+    watch: Annotated[bool, Option("--watch/--no-watch", help="Stay up for new work.", show_default=False)] = False,
     agent: Annotated[
         str, Option("--agent", metavar="NAME", envvar="JETPACK_AGENT", help="Workers are NAME-1, NAME-2 and so on.")
     ] = "worker",
+    config: Annotated[
+        str | None,
+        Option(metavar="FILE", is_eager=True, callback=project_file.apply, help="Defaults. Default: jetpack.toml."),
+    ] = None,
 ) -> None:
     """Put a fleet of agents on the open tasks.
 
     Each job gets its brief on stdin. Exit 0 completes the task, 75 hands it back for later, and anything else fails
     the attempt. The run exits 0 when all is done, and 5 when what is left needs a person. The first Ctrl-C lets running
-    jobs finish, and the second stops them.
+    jobs finish, and the second stops them. jetpack init writes the options down in jetpack.toml.
 
     \b
     Examples:
       jetpack run -n 4 --worktrees --verify "pytest -q" --preset claude
+      jetpack run --budget 20 --until 07:00
       jetpack run -n 2 --timeout 30m -- ./my-agent --fast
       jetpack run --fleet fleet.toml --worktrees
     """
-    if (branch or setup) and not worktrees:
-        raise BadParameter("--branch and --setup need --worktrees")
-    if (verify_jobs or batch > 1) and not worktrees:
-        raise BadParameter("--verify-jobs and --batch need --worktrees")
+    typed = {
+        name for name in context.params if getattr(context.get_parameter_source(name), "name", "") == "COMMANDLINE"
+    }
+    file: ProjectFile | None = context.meta.get(project_file.NAME)
+    if not worktrees:
+        _refuse_without_worktrees(context.params, typed if "worktrees" in typed else set(context.params))
+        branch, setup, verify_jobs, batch = None, None, None, 1
     if batch > 1 and "JETPACK_TASK_ID" in (verify or ""):
         raise BadParameter("one check cannot cover a batch if --verify is about JETPACK_TASK_ID")
-    if bool(fleet) == bool(command or preset) or (fleet and (size or skills)):
-        raise BadParameter("give a command after --, or --preset, or else --fleet with no -n or --skills")
     settings = Settings(
-        crews=_fleet(fleet, lane) if fleet else [crew(agent, command or [], preset, size or 1, commas(skills), lane)],
+        crews=_crews(context.params, typed, file),
         plan=plan,
         lease=validation.span(DEFAULT_LEASE if lease is None else lease, "lease", SHORTEST_LEASE),
         timeout=timeout if timeout is None else validation.span(timeout, "timeout", timedelta(milliseconds=1)),
@@ -97,22 +147,57 @@ def run(
         batch=batch,
         keep_work=keep_work,
         base_check=not no_base_check,
+        allow=allow or (),
+        stall=stall,
+        bounds=Bounds(budget, max_tokens, until),
+        notify=notify,
     )
-    view = FleetView(session, plan)
-    jetpack = session.open(actor=agent)
-    runner = Runner(jetpack, settings, session.address(), view.tell, view.warn)
+    settings.bounds.require_enforceable([crew.preset for crew in settings.crews])
+    session.fix_address()
+    if file and {"command", "setup", "verify"}.intersection(context.default_map or ()) - typed:
+        os.chdir(file.path.parent)  # The file's commands were written for its folder.
+    _run(session, settings, agent)
+
+
+def _run(session: Session, settings: Settings, agent: str) -> None:
+    view, jetpack = FleetView(session, settings.plan), session.open(actor=agent)
+    runner, began = Runner(jetpack, settings, session.address(), view.tell, view.warn), jetpack.data.now()
     with _interrupts_go_to(runner, view), view.following(runner):
         ending = runner.run()
-    elsewhere = len(jetpack.data.tasks.list(OPEN, plan=plan, leaves_only=True)) if ending.reason == "drained" else 0
-    _close(session, runner, ending, elsewhere)
+    _close(session, runner, ending, jetpack.report(settings.plan, began))
 
 
-def _fleet(path: str, lane: str) -> list[Crew]:
-    text = read_text(path)
-    try:
-        return read_fleet(text, lane)
-    except Invalid as error:
-        raise Invalid(f"{path}: {error}") from None
+def _refuse_without_worktrees(options: dict[str, Any], names: set[str]) -> None:
+    given = {name for name in names if options[name] and (name, options[name]) != ("batch", 1)}
+    if given & {"branch", "setup"}:
+        raise BadParameter("--branch and --setup need --worktrees")
+    if given & {"verify_jobs", "batch"}:
+        raise BadParameter("--verify-jobs and --batch need --worktrees")
+
+
+def _crews(options: dict[str, Any], typed: set[str], file: ProjectFile | None) -> list[Crew]:
+    chosen = {name: options[name] for name in WORKERS if options[name] and name in typed}
+    in_file = {name: options[name] for name in WORKERS if options[name] and name not in typed}
+    tables = None if chosen or "fleet" in in_file else file and file.workers
+    if not chosen:
+        chosen = {"fleet": in_file["fleet"]} if "fleet" in in_file else {} if tables else in_file
+    elif set(chosen) == {"command"} and chosen["command"][0].startswith("-"):
+        chosen["preset"] = in_file.get("preset")  # No program's name begins so, but its arguments do.
+    command, preset, fleet = map(chosen.get, WORKERS)
+    if bool(fleet or tables) == bool(command or preset) or ((fleet or tables) and typed & {"size", "skills"}):
+        raise BadParameter(
+            "give a command after --, or --preset, or else a fleet with no -n or --skills. jetpack init sets one up"
+        )
+    folder = file.path.parent if file and not typed.intersection(WORKERS) else Path()
+    with chdir(folder):  # Programs are found from the folder of the file that names them.
+        if not (fleet or tables):
+            size, skills = options["size"] or 1, commas(options["skills"])
+            return [crew(options["agent"], command or [], preset, size, skills, options["lane"])]
+        text = read_text(fleet) if fleet else ""
+        try:
+            return read_fleet(read_toml(text) if fleet else {"workers": tables}, options["lane"])
+        except Invalid as error:
+            raise Invalid(f"{fleet or project_file.NAME}: {error}") from None
 
 
 @contextmanager
@@ -142,29 +227,26 @@ def _interrupts_go_to(runner: Runner, view: FleetView) -> Iterator[None]:
             signal.signal(number, handler)
 
 
-def _close(session: Session, runner: Runner, ending: Ending, elsewhere: int) -> None:
+def _close(session: Session, runner: Runner, ending: Ending, report: Report) -> None:
     repository, counts = runner.repository, runner.counts
+    elsewhere = sum(report.counts[status] for status in OPEN) * (ending.reason == "drained")
 
     def lines() -> Iterator[str]:
-        tally = f"{count(counts['completed'], 'task')} completed, {count(counts['failed'], 'attempt')} failed."
-        yield from wrap((f"{'Stopped' if ending.reason == 'broken' else ending.reason.title()}: {tally}", "bold"))
+        yield from wrap((runner.summary(ending), "bold"))
         if elsewhere:
             yield from wrap(f"Other lanes still have {count(elsewhere, 'open task')}. See: jetpack status")
-        for reason in ending.details if ending.reason == "stuck" else ():
+        for reason in ending.details if ending.reason in ("stuck", "bounded") else ():
             yield from wrap(reason, lead=(("  - ", "dim"),))
-        if repository and repository.apart()[1]:
-            branch = shlex.quote(repository.branch)
-            yield f"Review: git log -p ..{branch}   Merge: git merge {branch}"
-        elif repository:
-            yield from wrap(f"There is nothing to review or merge on {repository.branch}.")
+        yield from report_lines(report, repository)
 
     session.mention_missing_store()
-    if ending.reason == "broken":
-        say(f"jetpack: {' '.join(ending.details[0].split())}")
+    for reason in ending.details if ending.reason == "broken" else ():
+        say(f"jetpack: {' '.join(reason.split())}")
     data = {
         "completed": counts["completed"],
         "failedAttempts": counts["failed"],
         "branch": repository and repository.branch,
+        "report": report_json(report),
     }
     session.answer(ending._asdict() | data, lines)
     raise Exit(EXIT_CODES[ending.reason])

@@ -64,6 +64,7 @@ def mcp(session: Session, agent: Agent = None) -> None:
     import asyncio
     import signal
 
+    from coordinator.fleet.relay import Assignment
     from coordinator.server.auth import Caller
     from coordinator.server.mcp.tools import Toolbox
     from coordinator.server.store_pool import StorePool
@@ -73,4 +74,4 @@ def mcp(session: Session, agent: Agent = None) -> None:
     )
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # The SDK's thread that reads stdin cannot be interrupted.
     with StorePool(session.another, session.org) as pool:
-        asyncio.run(Toolbox(pool, caller).run_on_stdio())
+        asyncio.run(Toolbox(pool, caller, Assignment.current(session.address(), session.org)).run_on_stdio())

@@ -15,7 +15,7 @@ from coordinator.cli.session import EMPTY, Session, printable
 from coordinator.render import diagrams
 from coordinator.render.durations import format_minutes
 from coordinator.render.json import attempt_json, forecast_json
-from coordinator.render.words import count
+from coordinator.render.words import count, ending
 from coordinator.reports.progress import Progress, Stuck
 from coordinator.scheduling.forecast import DEFAULT_AGENTS, Forecast
 from datalayer import Task
@@ -67,7 +67,10 @@ def status(session: Session, id: Root = None, plan: Plan = None) -> None:
         "counts": progress.counts,
         "sections": [{"item": item, "counts": counts} for item, counts in progress.sections],
         "held": progress.held,
-        "attempts": [{"id": id, **attempt_json(it), "phaseSince": it.phase_at} for id, it in attempts.items()],
+        "attempts": [
+            {"id": id, **attempt_json(it), "phaseSince": it.phase_at, "activity": it.activity}
+            for id, it in attempts.items()
+        ],
         "needsPerson": stuck(progress.needs_person),
         "needsAgent": stuck(progress.needs_agent),
     }
@@ -91,6 +94,8 @@ def _status_lines(progress: Progress, attempts: dict[str, Attempt]) -> Iterator[
         stage = _stage(attempts.get(task.id), progress.now)
         aside = f"  [{task.assigned_agent}; {stage}lease ends in {format_minutes(left)}]"
         yield from wrap(task.title, (aside, "blue"), lead=((f"  {task.id}  ", "dim"),))
+        if (attempt := attempts.get(task.id)) and attempt.activity:
+            yield paint(fit(f"{' ' * len(task.id)}    {attempt.activity}", width()).rstrip(), "dim")
     yield from _needs_person(progress.needs_person)
     if progress.needs_agent:
         yield from heading("No known agent can take these", "start one, or: jetpack agent add")
@@ -127,7 +132,7 @@ def _needs_person(found: list[Stuck]) -> Iterator[str]:
         aside = f"  [{reason}{f'; holds back {holds_back:,}' if holds_back else ''}]"
         yield from wrap(task.title, (aside, "yellow"), lead=((f"  {task.id}  ", "dim"),))
         if note := (f"When it is done: jetpack done {task.id} -r RESULT" if task.status == "ready" else task.note):
-            yield from wrap(note[:400], lead=((" " * (len(task.id) + 4), ""),))
+            yield from wrap(ending(note, 400), lead=((" " * (len(task.id) + 4), ""),))
     if len(found) > views.MOST_LISTED:
         yield paint(f"  and {len(found) - views.MOST_LISTED:,} more", "dim")
 

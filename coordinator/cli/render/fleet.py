@@ -14,11 +14,12 @@ from coordinator.cli.render.layout import bar, fit, paint, row, width, wrap
 from coordinator.cli.session import Session, printable, say
 from coordinator.fleet.runner import Runner, Step
 from coordinator.fleet.stages import KEPT, NO_CHANGE
-from coordinator.render.durations import format_minutes
-from coordinator.render.words import count
+from coordinator.render.durations import format_clock, format_minutes
+from coordinator.render.words import count, dollars, spending
 from datalayer import StoreError
 
 MOST_WORKER_ROWS = 16
+LAST_LINES = 3
 COLOURS = {"started": "blue", "completed": "green", "failed": "red", "broken": "red"}
 WORDS = {"needs_human": "asked", "pending_retry": "failed"}
 DOING = {"prepare": "preparing", "work": "working", "capture": "saving", "check": "checking", "land": "landing"}
@@ -45,9 +46,11 @@ class FleetView:
             say(f"warning: {message}")
 
     def tell(self, step: Step) -> None:
-        kind, task, detail, log, flags = step
+        kind, task, detail, log, flags, usage = step
         word = kind if kind != "overtaken" else WORDS.get(task.status, task.status) if task.claimable else "split"
         title = f"{task.title} ({detail})" if kind in ("started", "recovered") else task.title
+        if usage.cost_usd is not None:
+            title = f"{title} ({dollars(usage.cost_usd)})"
         if detail.startswith(NO_CHANGE):
             title = f"{NO_CHANGE} {title}"
         cells = (f"{datetime.now(UTC):%T}", "dim"), (word.ljust(9), COLOURS.get(word, "yellow")), (task.id, "dim")
@@ -55,10 +58,10 @@ class FleetView:
         for flag in flags:
             for line in wrap(f"{flag.kind.replace('_', ' ')}: {flag.detail}", lead=((" " * 10, ""),)):
                 self._print(paint(line, "yellow"))
-        if word in ("failed", "asked", "conflict") and log:
-            said = [line[:300] for line in (detail or task.note or word).splitlines() if line.strip()]
+        if word in ("failed", "asked", "conflict", "looped") and log:
+            said = [line[-300:] for line in (detail or task.note or word).splitlines() if line.strip()]
             final = ["No attempts are left."] * (task.status == "failed")
-            last = said[-2:] if said[-1].startswith(KEPT) else said[-1:]
+            last = said[-LAST_LINES - said[-1].startswith(KEPT) :]
             for line in dict.fromkeys([said[0], *last, f"Log: {os.path.relpath(log)}", *final]):
                 self._print(row((" " * 8, ""), last=line))
 
@@ -97,17 +100,35 @@ class FleetView:
         running = runner.running
         failures = runner.counts["failed"]
         yield ""
-        yield self._progress + paint(f", {count(failures, 'failure')}" * bool(failures), "red")
+        spent = spending(runner.spent)
+        yield (
+            self._progress
+            + paint(f", {count(failures, 'failure')}" * bool(failures), "red")
+            + f", {spent}" * bool(spent)
+        )
         widest = min(max(map(len, runner.workers)), 20)
         for worker in sorted(runner.workers, key=lambda worker: worker not in running)[:MOST_WORKER_ROWS]:
             if attempt := running.get(worker):
                 minutes, seconds = divmod(int(time.monotonic() - attempt.started), 60)
-                doing = fit(f"{attempt.task.id} {attempt.task.title}", max(width() - widest - 23, 10))
+                # With few workers, what each last did has a line of its own.
+                roomy, activity = len(runner.workers) <= MOST_WORKER_ROWS // 2, attempt.job.activity
+                doing = fit(
+                    f"{attempt.task.id} {activity if activity and not roomy else attempt.task.title}",
+                    max(width() - widest - 23, 10),
+                )
                 phase = paint(DOING.get(attempt.phase, attempt.phase).ljust(9), "blue")
                 yield f"{fit(worker, widest)}  {minutes:>3}:{seconds:02d}  {phase}  {doing}"
+                if activity and roomy:
+                    yield paint(fit(" " * (widest + 21) + activity, width()), "dim")
             else:
-                yield paint(f"{fit(worker, widest)}          idle", "dim")
+                yield paint(f"{fit(worker, widest)}          {_why_idle(runner, worker)}", "dim")
         if queued := [attempt for attempt in list(runner.attempts) if not attempt.needs_worker]:
             yield fit(f"In the merge queue: {', '.join(attempt.task.id for attempt in queued)}", width())
         if runner.interrupts == 1:
             yield paint(WINDING_DOWN, "yellow")
+
+
+def _why_idle(runner: Runner, worker: str) -> str:
+    if (crew := runner.workers[worker]).command in runner.rests.logged_out:
+        return "stopped: no login, or no credit"
+    return f"resting until {format_clock(until)}" if (until := runner.rests.until(crew)) else "idle"

@@ -12,6 +12,7 @@ from mcp import types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
+from coordinator.fleet.relay import Assignment
 from coordinator.server import errors
 from coordinator.server.auth import Caller
 from coordinator.server.mcp import truncation
@@ -33,6 +34,13 @@ TOOLS = {
     name: OPERATIONS[name]
     for name in (*ACE_PROTOCOL_TOOLS, "load_plan", "renew_lease", "fail_task", "queue_status", "get_task")
 }
+# What a preset's agent is offered: nothing that claims, edits or answers.
+JOB_TOOLS = (
+    *("complete_task", "fail_task", "flag_needs_human", "create_task"),
+    *("get_task", "list_tasks", "search_tasks", "queue_status", "list_projects"),
+)
+# These replace what was there. The others only add, or move a task along.
+DESTRUCTIVE = ("update_task", "update_project", "load_plan")
 LONG_LISTS = ("list_projects", "queue_status", "load_plan")
 PAGE_SIZE = 25
 INSTRUCTIONS = (
@@ -40,18 +48,25 @@ INSTRUCTIONS = (
     "with a short result and the token, and repeat until there is no task. Call renew_lease during work that takes "
     "over 15 minutes. If you cannot finish, call fail_task, or flag_needs_human with your question."
 )
+JOB_INSTRUCTIONS = (
+    "You have been given one task, {task}. When it is done, call complete_task with a short result, and end your "
+    "turn. If you cannot finish, call fail_task, or flag_needs_human with your question. create_task leaves other "
+    "work for later."
+)
 
 
 class Toolbox:
     """The MCP server and its tools.
 
     `local` is the single caller of a stdio server. It may load plans by path, and the server remembers its claim
-    tokens.
+    tokens. `job` is what it was assigned, if it is a preset's agent.
     """
 
-    def __init__(self, pool: StorePool, local: Caller | None = None) -> None:
-        self._pool, self._local = pool, local
+    def __init__(self, pool: StorePool, local: Caller | None = None, job: Assignment | None = None) -> None:
+        self._pool, self._local, self._job = pool, local, job
         self._tools = TOOLS | ({"load_plan": OPERATIONS["load_local_plan"]} if local else {})
+        if job:
+            self._tools = {name: TOOLS[name] for name in JOB_TOOLS}
         self._tokens: dict[str, str] = {}
         self._in_flight: set[asyncio.Task[Reply]] = set()
         if local and (task_id := os.environ.get("JETPACK_TASK_ID")) and (token := os.environ.get("JETPACK_TOKEN")):
@@ -59,7 +74,7 @@ class Toolbox:
         self.server: Server[Any] = Server(
             "jetpack",
             version=version("jetpack-coordinator"),
-            instructions=INSTRUCTIONS,
+            instructions=JOB_INSTRUCTIONS.format(task=job.task) if job else INSTRUCTIONS,
             on_list_tools=self._list,
             on_call_tool=self._call,
         )
@@ -83,7 +98,9 @@ class Toolbox:
             del properties["limit"]["default"]
         if name in LONG_LISTS:
             properties["full"] = {"type": "boolean", "description": "Do not shorten the reply."}
-        hints = types.ToolAnnotations(read_only_hint=operation.scope == "read", open_world_hint=False)
+        hints = types.ToolAnnotations(
+            read_only_hint=operation.scope == "read", destructive_hint=name in DESTRUCTIVE, open_world_hint=False
+        )
         return types.Tool(name=name, description=operation.description, input_schema=schema, annotations=hints)
 
     async def _call(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
@@ -117,9 +134,14 @@ class Toolbox:
         # Models send null for arguments that they mean to omit, so drop it unless the field is nullable.
         kinds = operation.takes.kinds()
         arguments = {key: one for key, one in sent.items() if one is not None or NoneType in get_args(kinds.get(key))}
-        if self._tokens and not arguments.get("token"):
+        named = next((arguments[key] for key in ("id", "taskId", "task_id") if key in arguments), "")
+        if self._job and "token" in kinds:
+            self._job.require_own(named)
+            arguments["token"] = self._job.token
+        elif self._job and name == "create_task":
+            arguments = {"parentId": self._job.plan, "follows": self._job.task} | arguments
+        elif self._tokens and not arguments.get("token"):
             with suppress(NotFound, KeyError):
-                named = next((arguments[key] for key in ("id", "taskId", "task_id") if key in arguments), "")
                 arguments["token"] = self._tokens[validation.item_id(named)]
 
         def perform(**extra: Any) -> Awaitable[Reply]:

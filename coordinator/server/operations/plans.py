@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 
 from coordinator import TaskGraph
 from coordinator.render import diagrams
-from coordinator.render.json import critical_path_json, forecast_json, report_json
+from coordinator.render.json import critical_path_json, forecast_json, load_json
 from coordinator.scheduling.forecast import DEFAULT_AGENTS
 from coordinator.server import errors, protocol
 from coordinator.server.operations.base import Call, Given, Name, Title, also, operation
@@ -58,7 +58,7 @@ class CriticalPath(TypedDict):
     tasks: list[str]
 
 
-class Report(TypedDict):
+class LoadReply(TypedDict):
     plan: protocol.TaskJson
     tasks: list[protocol.TaskJson]
     changes: dict[str, int]
@@ -80,27 +80,27 @@ class Expected(TypedDict):
     criticalPath: CriticalPath
 
 
-async def _load(call: Call, given: LoadRequest, source: str | bytes, *, is_path: bool = False) -> Report:
+async def _load(call: Call, given: LoadRequest, source: str | bytes, *, is_path: bool = False) -> LoadReply:
     options = given.model_dump(include={"name", "dry_run", "into", "order", "leaves", "yes"})
 
-    def work(jetpack: Service) -> Report:
+    def work(jetpack: Service) -> LoadReply:
         content = source if isinstance(source, bytes) else source.encode(errors="surrogatepass")
         report = jetpack.load(str(source) if is_path else io.BytesIO(content), project=given.project_id, **options)
         plan, *tasks = protocol.tree_json([report.plan, *report.tasks])
         warnings = [{"line": each.line, "message": errors.with_fields(each.message)} for each in report.warnings]
-        return cast(Report, report_json(report, given.agents) | {"plan": plan, "tasks": tasks, "warnings": warnings})
+        return cast(LoadReply, load_json(report, given.agents) | {"plan": plan, "tasks": tasks, "warnings": warnings})
 
     return await call.write(work)
 
 
 @operation("write", "POST /api/plans")
-async def load_plan(call: Call, given: Upload) -> Report:
+async def load_plan(call: Call, given: Upload) -> LoadReply:
     """Turn a markdown plan into tasks, all or none. With `into`, apply its edits to a plan that was loaded before."""
     return await _load(call, given, given.markdown)
 
 
 @operation("write")
-async def load_local_plan(call: Call, given: UploadOrFile) -> Report:
+async def load_local_plan(call: Call, given: UploadOrFile) -> LoadReply:
     """Turn a markdown plan into tasks, all or none. Give its `path` or its text."""
     if (given.markdown is None) == (given.path is None):
         raise Invalid("say what to load. Send either path or markdown")

@@ -108,6 +108,10 @@ STEPS = [
         commit_id {text},
         log {text},
         detail {text},
+        branch {text},
+        activity {text},
+        preset {text},
+        session_usage {text},
         PRIMARY KEY (item_id, number),
         CONSTRAINT ended_iff_outcome CHECK ((ended_at IS NULL) = (outcome IS NULL))
     ) {keyed}""",

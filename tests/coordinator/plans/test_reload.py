@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from coordinator import Coordinator
-from coordinator.render.json import report_json
+from coordinator.render.json import load_json
 from datalayer import Invalid, Refused
 from planloader import PlanError
 
@@ -386,7 +386,7 @@ def test_an_unchanged_file_is_not_parsed_and_gives_the_same_report(jetpack, load
     load(text)
     assert parsed.edges
     assert parsed.warnings
-    assert report_json(load.report, 2) == report_json(parsed, 2)
+    assert load_json(load.report, 2) == load_json(parsed, 2)
 
 
 def test_an_unchanged_file_still_takes_new_options_and_what_was_left_for_later(jetpack, tasks, load):

@@ -1,0 +1,96 @@
+"""The report in a terminal. Each part is cut short, so that the whole fits about one screen."""
+
+import re
+import shlex
+from collections.abc import Iterator, Sized
+
+from coordinator.cli.render.layout import fit, heading, paint, width, wrap
+from coordinator.fleet.git.repository import Repository
+from coordinator.render.words import count, dollars, ending, short, spending
+from coordinator.reports.progress import Stuck
+from coordinator.reports.report import Report
+from datalayer.model.transitions import OPEN
+
+MOST_COMPLETED, MOST_WAITING, MOST_FLAGS, MOST_PLANS = 5, 4, 5, 3
+
+
+def report_lines(report: Report, repository: Repository | None, *, whole: bool = False) -> Iterator[str]:
+    completed, waiting, flags = (None if whole else most for most in (MOST_COMPLETED, MOST_WAITING, MOST_FLAGS))
+    if report.completed:
+        landed = any(task.commit for task in report.completed) and report.branch
+        yield from heading(f"Landed on {landed}" if landed else "Completed", count(len(report.completed), "task"))
+    for task in report.completed[:completed]:
+        cost = report.by_task[task.id].cost_usd if task.id in report.by_task else None
+        aside = "  ".join(filter(None, [(task.commit or "")[:7], "" if cost is None else dollars(cost)]))
+        yield _line(task.id, task.title, aside, "dim")
+    yield from _more(report.completed, completed)
+    if report.needs_you:
+        yield from heading("Needs you", count(len(report.needs_you), "task"))
+    for stuck in report.needs_you[:waiting]:
+        yield from _waiting(stuck, report)
+    yield from _more(report.needs_you, waiting)
+    if report.flags:
+        yield from heading("Look at")
+    for id, kind, detail in report.flags[:flags]:
+        text = f"{kind.replace('_', ' ')}: {detail}"
+        yield from wrap(text, lead=((f"  {id}  ", "dim"),)) if whole else [_line(id, text)]
+    yield from _more(report.flags, flags)
+    yield from _cost(report, None if whole else MOST_PLANS)
+    yield from heading("Next")
+    for step in _next_steps(report, repository):
+        yield f"  {step}"
+
+
+def _line(id: str, text: str, aside: str = "", style: str = "") -> str:
+    room = max(width() - len(id) - len(aside) - 6, 20)
+    return f"  {paint(id, 'dim')}  {fit(text, room).rstrip()}  {paint(aside, style)}".rstrip()
+
+
+def _more(listed: Sized, most: int | None) -> Iterator[str]:
+    if most and len(listed) > most:
+        yield paint(f"  and {len(listed) - most:,} more: jetpack report --all", "dim")
+
+
+def _waiting(stuck: Stuck, report: Report) -> Iterator[str]:
+    task, reason, holds_back = stuck
+    awaited, id, indent = report.to_approve.get(task.id), short(task.id), ((" " * 4, ""),)
+    reason = "changed nothing" if awaited == "no_change" else reason
+    yield _line(task.id, task.title, f"[{reason}{f'; holds back {holds_back:,}' * bool(holds_back)}]", "yellow")
+    if task.note and task.status != "ready":
+        yield from wrap(ending(re.sub(r"\s*\n\s*", "\n", task.note), 3 * (width() - 14)), lead=indent)
+    remedies = {
+        "gate": f"When it is done: jetpack approve {id}",
+        "no_change": f"Accept that: jetpack approve {id}   Try again: jetpack retry {id} -r ADVICE",
+        "needs_human": f"Answer: jetpack retry {id} -r ANSWER",
+        "failed": f"See why: jetpack show {id}   Try again: jetpack retry {id} -r ADVICE",
+    }
+    yield paint(f"    {remedies.get(awaited or task.status, f'Queue it: jetpack retry {id}')}", "dim")
+
+
+def _cost(report: Report, most: int | None) -> Iterator[str]:
+    if not (spending(report.usage) or report.unpriced):
+        return
+    yield from heading("Cost", spending(report.usage))
+    plans = [(id, spent) for id, usage in report.by_plan.items() if (spent := spending(usage))]
+    for id, spent in plans[:most] if len(plans) > 1 else ():
+        yield _line(id, spent)
+    yield from _more(plans, most)
+    if report.unpriced:
+        yield paint(f"  No cost was reported for {count(report.unpriced, 'attempt')}.", "dim")
+
+
+def _next_steps(report: Report, repository: Repository | None) -> Iterator[str]:
+    held = report.counts["claimed"] + report.counts["in_progress"]
+    left = sum(report.counts[status] for status in OPEN)
+    if repository and repository.apart()[1]:
+        branch = shlex.quote(repository.branch)
+        yield f"Review: git log -p ..{branch}   Merge: git merge {branch}"
+    elif repository:
+        yield f"There is nothing to review or merge on {repository.branch}."
+    if held:
+        yield f"Work is under way on {count(held, 'task')}: jetpack status"
+    elif left:
+        first = "See to what needs you, and go" if report.needs_you else "Go"
+        yield f"{first} on with {count(left, 'open task')}: jetpack run"
+    else:
+        yield "No task is open."

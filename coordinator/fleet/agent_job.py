@@ -1,0 +1,183 @@
+"""The job of an attempt, if it is a preset's agent. Its stream is followed as it comes, and says how it went."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from coordinator.fleet.agents.adapter import Adapter, Invocation
+from coordinator.fleet.agents.events import Activity, AgentEvent, AgentResult, SessionStarted, ToolRefused
+from coordinator.fleet.agents.registry import ADAPTERS
+from coordinator.fleet.jobs import TRY_LATER, Job, JobRequest, Silence
+from coordinator.fleet.outcomes import Outcome
+from coordinator.fleet.processes import Ended
+from coordinator.fleet.relay import ALLOWED, Relay
+from coordinator.fleet.settings import Crew
+from coordinator.fleet.shell import RESULT_BYTES, end_of, plain_text, size_of
+from datalayer.model.records import Attempt, Usage
+
+LINGER_SECONDS = 10
+LINGERED = "did not exit after its last word"
+LONGEST_LINE = 2**23
+LINES_PER_LOOK = 10_000
+INSTRUCTIONS = """
+# How to finish
+
+Do this one task, in the current directory. Nobody is watching, so a question in your reply reaches no one.{check}
+When it is done, even if you found nothing to change, say so, and then end your turn:
+
+    jetpack done {id} -r "what you did, and how you checked it"
+
+If you cannot finish, run one of these instead, and then end your turn. Your work so far is kept.
+
+    jetpack ask {id} -r "a question for a person"
+    jetpack fail {id} -r "what went wrong"
+    jetpack split {id} -f - <<'END'
+    - a smaller task
+    - another [after: a smaller task]
+    END
+
+At any time, you can leave other work for later, or tell later agents what you learned:
+
+    jetpack add "other work that you noticed"
+    jetpack note {plan} "what they should know"
+"""
+RESUMED = "You have worked on this task before, and your files are still there. This is its brief as it is now.\n\n"
+CHECK = "\nYour work must pass this check, which you may run: `{}`"
+# What is said of an agent that ended so, before its own words.
+PROBLEMS = {
+    "context": "ran out of context",
+    "loop": "was stopped by its own loop detector",
+    "cap": "reached its cap on turns or money",
+    "error": "reported an error",
+}
+
+
+class AgentJob(Job):
+    grace_seconds = 20  # It reports its cost only once its model has had the last word.
+
+    def __init__(self, crew: Crew, stall: timedelta | None, relay: Relay, stream: Path) -> None:
+        """What it prints goes to `stream`, and a readable account of that to the attempt's log."""
+        super().__init__(crew, relay.assignment.task, stall)
+        self._adapter_type = ADAPTERS[str(crew.preset)]
+        self._relay, self._stream = relay, stream
+        self._session: str | None = None
+        self._session_usage = Usage()
+        self._spent_before = self._counted_before = Usage()
+        """This attempt's usage and the session's, when the current invocation began."""
+        self._began = self._has_ended = False
+
+    def go_on_from(self, earlier: Attempt) -> None:
+        if earlier.preset == self._crew.preset:
+            self._session, self._session_usage = earlier.session, earlier.session_usage
+
+    def progress(self) -> dict[str, Any]:
+        session = {"preset": self._crew.preset, "session": self._session, "session_usage": self._session_usage}
+        return super().progress() | self.usage._asdict() | session
+
+    def instructions(self, verify: str | None) -> str:
+        check, plan = CHECK.format(verify) if verify else "", self._relay.assignment.plan or self._task_id
+        return INSTRUCTIONS.format(id=self._task_id, plan=plan, check=check)
+
+    def run(self, request: JobRequest) -> Outcome:
+        self._relay.open()
+        prompt, brief = self._relay.folder / "prompt.md", request.brief.read_bytes()
+        if self._session:
+            prompt.write_bytes(request.reminder.encode() or RESUMED.encode() + brief)
+            outcome = self._invoke(request, prompt)
+            if self._began or outcome.kind != "failed":
+                return outcome
+            request.shell.log.write(b"--- The session cannot be resumed, so a new one begins.\n")
+            self._session = None
+        prompt.write_bytes(brief + request.reminder.encode())
+        return self._invoke(request, prompt)
+
+    def _invoke(self, request: JobRequest, prompt: Path) -> Outcome:
+        adapter, relay, shell = self._adapter_type(), self._relay, request.shell
+        allowed = [*request.allowed, *(f"jetpack {command}" for command in ALLOWED)]
+        self._began, self._has_ended, self._spent_before = False, False, self.usage
+        self._session_usage = self._counted_before = self._session_usage if self._session else Usage()
+        environment = {**shell.environment, **relay.variables, "PWD": str(shell.folder)}
+        given = shell.folder, [relay.mailbox], relay.folder, prompt, allowed, self._crew.command[1:]
+        command, silence = adapter.command(Invocation(*given, environment, self._session)), Silence()
+        with self._stream.open("a+b", buffering=0) as output, self._stream.open("rb") as reader:
+            start = reader.seek(size_of(output))
+
+            def monitor() -> str | None:
+                relay.answer_requests()
+                self._follow(adapter, _lines(reader, LINES_PER_LOOK), shell.log)
+                seconds = silence.seconds(size_of(output))
+                return LINGERED if self._has_ended and seconds >= LINGER_SECONDS else self._stalled(seconds)
+
+            words, environment = [request.program, *command.arguments], environment | dict(command.environment)
+            try:
+                ended = shell.launcher.run(
+                    words, shell.folder, environment, prompt, output, monitor=monitor, supervised=True
+                )
+            finally:
+                self._follow(adapter, iter(lambda: reader.readline(LONGEST_LINE), b""), shell.log)
+            if self._has_ended and (ended.cut_short or ended.timed_out_after):
+                ended = Ended(0, None, ended.seconds)
+            result = adapter.result(ended.status)
+            return self._outcome(ended, result, result.text[-RESULT_BYTES:] or end_of(output, start, RESULT_BYTES))
+
+    def _follow(self, adapter: Adapter, lines: Iterator[bytes], log: BinaryIO) -> None:
+        for line in lines:
+            for event in adapter.read(line.decode(errors="replace").rstrip("\r\n")):
+                if text := plain_text(self._note(event) or "").rstrip().replace("\n", "\n" + " " * 10):
+                    with suppress(OSError):  # A full disk must not end the watch over the agent.
+                        log.write(f"{datetime.now(UTC):%T}  {text}\n".encode())
+
+    def _note(self, event: AgentEvent) -> str | None:
+        """Returns what the log should say of it."""
+        match event:
+            case Activity(text, is_output):
+                if not is_output:
+                    self._began, self._has_ended = True, False
+                    self._note_activity(plain_text(text).strip().partition("\n")[0])
+                return text
+            case SessionStarted(id):
+                self._session = plain_text(id)[:200]
+            case ToolRefused(tool) if (tool := plain_text(tool)[:200]) not in self.refused:
+                self.refused.append(tool)
+                return f"Refused: {tool}"
+            case Usage():
+                self._count(event)
+            case AgentResult(kind, text):
+                self._has_ended = True
+                return f"Ended ({kind}): {text}"
+        return None
+
+    def _count(self, reported: Usage) -> None:
+        own, totals = reported._asdict(), self._session_usage._asdict()
+        for field in self._adapter_type.covers_session:
+            if own[field] is not None:
+                totals[field], before = own[field], getattr(self._counted_before, field) or 0
+                # A total that has gone down has started again from nothing.
+                own[field] -= before if own[field] >= before else 0
+        self._began |= bool(own["output_tokens"])
+        self.usage, self._session_usage = Usage.total([self._spent_before, Usage(**own)]), Usage(**totals)
+
+    def _outcome(self, ended: Ended, result: AgentResult, said: str) -> Outcome:
+        said = said.strip()
+        if result.kind in ("limit", "login") and ended.status != TRY_LATER:
+            kind: Any = "limited" if result.kind == "limit" else "no login"
+            return Outcome(kind, plain_text(said), resets_at=result.resets_at)
+        if result.kind in ("finished", "error", "limit", "login"):
+            return self._by_status(ended, said, at_once=not self._began, problem=PROBLEMS.get(result.kind))
+        self._began = True
+        if result.kind != "cap":  # In the same session, it would end the same way.
+            self._session = None
+        detail = f"The job {PROBLEMS[result.kind]}.\n\n{plain_text(said)}".strip()
+        return Outcome("looped" if result.kind == "loop" else "failed", detail)
+
+
+def _lines(reader: BinaryIO, most: int) -> Iterator[bytes]:
+    """The whole lines that have been written since the last call."""
+    for _ in range(most):
+        line = reader.readline(LONGEST_LINE)
+        if not line.endswith(b"\n") and len(line) < LONGEST_LINE:
+            reader.seek(-len(line), 1)
+            return
+        yield line

@@ -1,0 +1,26 @@
+"""How an attempt, or its job, ended."""
+
+from datetime import datetime
+from typing import Literal, NamedTuple
+
+from coordinator.fleet.shell import CommandResult
+
+CANNOT_START = (126, 127)  # What the shell answers.
+
+
+class Outcome(NamedTuple):
+    kind: Literal[
+        "completed", "failed", "looped", "asked", "conflict", "edited",
+        "postponed", "limited", "no login", "stopped", "broken", "overtaken",
+    ]  # fmt: skip
+    """Of these, "broken" means that no task could succeed, and "overtaken" that the claim was ended by someone else."""
+    detail: str = ""
+    at_once: bool = False
+    """A command failed before it can have tried, so the fault may not be the task's."""
+    commit: str | None = None
+    conflicts: tuple[str, ...] = ()
+    resets_at: datetime | None = None
+
+
+def failed(result: CommandResult) -> Outcome:
+    return Outcome("failed", result.failure or "", result.option == "setup" or result.ended.status in CANNOT_START)

@@ -1,0 +1,71 @@
+"""Runs an agent, and then ends all that it started. It runs as a script.
+
+Agents start their commands in sessions of their own, which a signal to the process group does not reach. On Linux,
+orphans are handed to this process, so none escapes. Elsewhere, it ends those that it has seen.
+"""
+
+import ctypes
+import os
+import select
+import signal
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+
+PR_SET_CHILD_SUBREAPER = 36
+LOOK_SECONDS = 1
+KILL_SECONDS = 3
+CANNOT_START = 127
+
+
+def main(libraries: str, lifeline: int, command: list[str]) -> int:
+    """The runner holds the other end of `lifeline`, a pipe. When that is closed, everything is killed."""
+    sys.path.append(libraries)
+    import psutil
+
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    # The agent is in this group too, and may answer the signal with a last report. A handler is not inherited.
+    signal.signal(signal.SIGTERM, lambda *_: None)
+    try:
+        agent = subprocess.Popen(command)
+    except OSError as error:
+        print(f"cannot start {command[0]}: {error.strerror}", file=sys.stderr)
+        return CANNOT_START
+    seen: set[psutil.Process] = set()
+
+    def is_alive(process: psutil.Process) -> bool:
+        with suppress(psutil.Error):
+            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+        return False
+
+    def descendants() -> set[psutil.Process]:
+        nonlocal seen
+        seen = set(filter(is_alive, seen.union(psutil.Process().children(recursive=True))))
+        return seen
+
+    def watch() -> None:
+        while not select.select([lifeline], [], [], LOOK_SECONDS)[0]:
+            descendants()
+        os.kill(agent.pid, signal.SIGKILL)
+
+    threading.Thread(target=watch, daemon=True).start()
+    while (ended := os.wait())[0] != agent.pid:
+        pass
+    deadline = time.monotonic() + KILL_SECONDS
+    while (left := descendants()) and time.monotonic() < deadline:
+        for process in left:
+            with suppress(psutil.Error):
+                process.kill()
+    return os.waitstatus_to_exitcode(ended[1])
+
+
+if __name__ == "__main__":
+    status = main(sys.argv[1], int(sys.argv[2]), sys.argv[3:])
+    if status < 0:  # End as the agent did.
+        with suppress(OSError):
+            signal.signal(-status, signal.SIG_DFL)
+        os.kill(os.getpid(), -status)
+    sys.exit(status)
