@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 
 from coordinator import Coordinator
+from coordinator.fleet.git.repository import Repository
+from coordinator.service.operations import Service
 
 ROOT = Path(__file__).parents[3]
 
@@ -34,6 +36,35 @@ class Project:
     def git(self, *arguments):
         done = subprocess.run(["git", *arguments], cwd=self.repo, env=self.env, check=True, capture_output=True)
         return done.stdout.decode().strip()
+
+    def sh(self, script, folder=None, **variables):
+        command, environment = ["sh", "-ec", script], self.env | variables
+        done = subprocess.run(command, cwd=folder or self.repo, env=environment, capture_output=True, text=True)
+        assert done.returncode == 0, done
+        return done.stdout.strip()
+
+    def write(self, files):
+        for name, text in files.items():
+            (self.repo / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.repo / name).write_text(text)
+
+    def commit(self, files):
+        self.write(files)
+        self.sh("git add -A; git -c user.name=t -c user.email=t@example.com commit -q --allow-empty -m More")
+        return self.git("rev-parse", "HEAD")
+
+    def files(self, commit="jetpack/work"):
+        return self.git("ls-tree", "-rz", "--name-only", commit).split("\0")[:-1]
+
+    def attempt_branches(self):
+        return self.git("branch", "--format=%(refname:short)", "--list", "jetpack-attempt/*").split()
+
+    def attempts(self, id):
+        with Service.open(self.repo / ".jetpack" / "jetpack.db") as service:
+            return service.attempts(id)
+
+    def flags(self, id):
+        return [event.detail for event in self.jetpack.data.events.list(id) if event.kind == "flagged"]
 
     def add(self, *titles, **values):
         return [self.tasks.create(title, **values).id for title in titles]
@@ -87,3 +118,38 @@ def project(tmp_path):
     assert len(made.git("worktree", "list").splitlines()) == 1
     assert list(made.repo.glob(".jetpack/runs/*/*")) == []
     made.jetpack.close()
+
+
+@pytest.fixture
+def inside(project, monkeypatch):
+    """Gives this process the project's environment, and the user a name."""
+    for name in [name for name in os.environ if not name.startswith("PYTEST_")]:
+        monkeypatch.delenv(name)
+    for name, value in project.env.items():
+        monkeypatch.setenv(name, value)
+    Path(project.env["HOME"], ".gitconfig").write_text("[user]\nname = Ada\nemail = ada@example.com\n")
+
+
+@pytest.fixture
+def warned():
+    return []
+
+
+@pytest.fixture
+def repository(project, inside, warned):
+    made = Repository(project.repo, "jetpack/work", warned.append)
+    made.prepare()
+    return made
+
+
+@pytest.fixture
+def land(project, inside, cli):
+    """A run with worktrees in this process, which is cheaper than `Project.run`. Returns its warnings and errors."""
+
+    def run(job, options="", code=0, **commands):
+        given = [word for name, command in commands.items() for word in (f"--{name}", command)]
+        script = f"T=${{JETPACK_TASK_ID##*[0.]}}; {job}"
+        arguments = "--worktrees", "--backoff", "0s", *options.split(), *given, "--", "sh", "-c", script
+        return cli("run", *arguments, code=code).err
+
+    return run
