@@ -3,8 +3,6 @@ import signal
 import sqlite3
 from contextlib import closing, contextmanager
 
-import pytest
-
 from coordinator.fleet.git.repository import GitError
 from coordinator.fleet.git.worktrees import Worktree
 from coordinator.fleet.job_checkout import JobCheckout
@@ -90,7 +88,7 @@ def test_tasks_that_have_collided_on_a_file_take_turns(project, land):
 def test_conflicts_use_an_attempt_after_five(project, land):
     [id] = project.add("one", max_attempts=1)
     land(f"echo ours >> shared.txt; {OVERTAKE}", code=5)
-    assert outcomes(project, id) == ["released"] * 5 + ["failed"]
+    assert outcomes(project, id) == ["released"] * 5 + ["exhausted"]
 
 
 def test_a_worktree_that_cannot_be_made_stops_the_run_and_uses_no_attempt(project, land, monkeypatch):
@@ -147,7 +145,8 @@ class TestKeepWork:
 
     def test_subtasks_start_from_the_split_tasks_work_which_lands_once(self, project, land):
         project.add("big")
-        job = """if [ ! -e half ]; then echo half | tee half >> shared.txt; printf -- '- a\\n- b\\n' | jetpack split $T -f -
+        job = """if [ ! -e half ]; then echo half | tee half >> shared.txt
+                printf -- '- a\\n- b\\n' | jetpack split $T -f -
             else touch part$T; echo $T >> "$OUT/ran"; [ $T = 2 ] || echo more >> half
                 until [ $(wc -l < "$OUT/ran") -ge 2 ]; do sleep 0.05; done; fi"""
         land(job, "--keep-work -n 2")
@@ -163,31 +162,26 @@ def store_locked(project):
         yield
 
 
-HANG = 'echo $$ > "$OUT/pid"; exec sleep 200'
+HANG = 'echo $$ > "$OUT/pid$T"; exec sleep 200'
 
 
-@pytest.mark.parametrize("hanging", ["job", "check"])
-def test_a_signal_is_acted_on_while_the_store_is_locked_and_the_work_is_kept(project, hanging):
-    [id] = project.add("one")
-    options = ["--worktrees", "--no-base-check", "--verify", HANG]
-    runner = project.start(options, f"touch half; {HANG if hanging == 'job' else 'true'}")
-    pid = project.written("pid")
+def test_timeouts_and_signals_are_acted_on_while_the_store_is_locked_and_the_work_is_kept(project):
+    signalled = project.add("in its job", "in its check")
+    [slow] = project.add("slow", max_attempts=1, lane="slow")
+    options = ["-n", "3", "--worktrees", "--no-base-check", "--verify", f"T=2; {HANG}"]
+    runner = project.start(options, f"touch half; [ $T = 2 ] || {{ {HANG}; }}")
+    pids = project.written("pid1"), project.written("pid2")
+    timed = project.start("--worktrees --lane slow --timeout 3s", HANG)
+    slow_pid = project.written("pid3")
     with store_locked(project):
+        project.wait_until_dead(slow_pid)  # By now the first runner's idle workers are waiting for the store.
         runner.send_signal(signal.SIGTERM)
-        project.wait_until_dead(pid)
-    project.finish(runner, code=130)
-    [kept] = project.attempt_branches()
-    assert (project.files(kept), outcomes(project, id)) == (["half", "shared.txt"], ["released"])
-
-
-def test_a_timeout_is_acted_on_while_the_store_is_locked(project):
-    [id] = project.add("one", max_attempts=1)
-    runner = project.start("--worktrees --timeout 3s", HANG)
-    pid = project.written("pid")
-    with store_locked(project):
-        project.wait_until_dead(pid)
-    project.finish(runner, code=5)
-    assert "timed out" in project.attempts(id)[0].detail
+        for pid in pids:
+            project.wait_until_dead(pid)
+    project.finish(runner, code=130), project.finish(timed, code=5)
+    assert "timed out" in project.attempts(slow)[0].detail
+    assert [outcomes(project, id) for id in signalled] == [["released"]] * 2
+    assert [project.files(branch) for branch in project.attempt_branches()] == [["half", "shared.txt"]] * 2
 
 
 def test_status_follows_an_attempt_through_its_stages(project, land):
