@@ -3,9 +3,11 @@
 import fcntl
 import json
 import os
+import re
 import shlex
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
@@ -27,18 +29,27 @@ def attempt_name(task_id: str, claimed_at: datetime) -> str:
     return f"{task_id}-{to_millis(claimed_at)}"
 
 
+def owner(store: str, org: str) -> list[str]:
+    return [store if "://" in store else os.path.realpath(store), org]
+
+
+def started(run: Path) -> float:
+    """When the run that has this folder began. That of an earlier release does not say."""
+    return int(match[1]) / 1000 if (match := re.match(r"run\.(\d+)-", run.name)) else 0
+
+
 class Workspace:
     """A run is alive for as long as the lock on its folder is held."""
 
-    def __init__(self, store: str, org: str) -> None:
-        self._whose = [store if "://" in store else os.path.realpath(store), org]
-        self._home = location.own_folder()
+    def __init__(self, store: str, org: str, *, home: Path | None = None) -> None:
+        self._whose = owner(store, org)
+        self._home = home or location.own_folder()
         location.make_folder(self._home)
         self.logs, self._runs, self._slots = (self._home / name for name in ("logs", "runs", "slots"))
         for folder in (self.logs, self._runs, self._slots):
             folder.mkdir(exist_ok=True)
         # Under a hidden name until it is locked, or another run could take it for dead.
-        unborn = Path(tempfile.mkdtemp(prefix=".", dir=self._runs))
+        unborn = Path(tempfile.mkdtemp(prefix=f".{time.time_ns() // 10**6}-", dir=self._runs))
         self.lock = os.open(unborn, os.O_RDONLY)
         fcntl.flock(self.lock, fcntl.LOCK_EX)
         self._folder = unborn.rename(unborn.with_name(f"run{unborn.name}"))

@@ -5,6 +5,7 @@ from coordinator.cli.session import report_error as report_error
 
 # The module that holds each command, in the order of the help. A trailing underscore only avoids a builtin.
 COMMANDS = {
+    "init": ("init",),
     "load": ("load",),
     "run": ("run",),
     "review": ("report", "approve", "note"),
@@ -15,6 +16,7 @@ COMMANDS = {
     "board": ("board",),
     "serve": ("serve", "mcp"),
     "setup": ("setup",),
+    "clean": ("clean",),
     "data": ("sync", "import_", "export", "doctor"),
 }
 # Each has its subcommands in `registries`.

@@ -1,5 +1,6 @@
 """Looking things up."""
 
+import os
 from collections.abc import Iterator
 from typing import Annotated
 
@@ -94,7 +95,7 @@ def show(session: Session, id: Id) -> None:
     texts = {
         "Notes for later briefs": "\n".join(f"{note.actor}: {note.detail}" for note in notes),
         "Attempts": "\n".join(_attempt(attempt) for attempt in attempts if attempt.phase),
-        "Logs": "\n".join(logs),
+        "Logs": "\n".join(log + " (removed, or on another machine)" * (not os.path.exists(log)) for log in logs),
     }
     session.answer(data, lambda: _details(task, usage, texts))
 

@@ -1,0 +1,61 @@
+"""`jetpack clean`."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from rich.filesize import decimal
+
+from coordinator.cli.commands.run import DEFAULT_BRANCH
+from coordinator.cli.options import DryRun
+from coordinator.cli.render.layout import paint, wrap
+from coordinator.cli.session import Session, printable
+from coordinator.fleet.cleaning import Cleaner, Leftover
+from coordinator.render.words import count
+
+MOST_LISTED = 10
+# These may hold work. Of the others, a count is enough.
+LISTED = ("checkout", "branch", "ref")
+
+
+def clean(session: Session, dry_run: DryRun = False) -> None:
+    """Remove the logs, checkouts and attempt branches that nothing needs.
+
+    What a live run or an open task needs stays, and so does the only copy of any unmerged work.
+
+    \b
+    Examples:
+      jetpack clean --dry-run
+      jetpack clean
+    """
+    found = list(Cleaner(session.open(), DEFAULT_BRANCH, dry_run=dry_run).clean())
+    removed, kept = [it for it in found if it.removed], [it for it in found if not it.removed]
+    freed = sum(it.size for it in removed)
+
+    def lines() -> Iterator[str]:
+        yield from _section("Would remove" if dry_run else "Removed", removed)
+        yield from _section("Would keep" if dry_run else "Kept", kept)
+        yield f"{'Would free' if dry_run else 'Freed'} {decimal(freed)}." if removed else "There is nothing to remove."
+
+    if kept:
+        session.mention_missing_store()
+    session.answer({"dryRun": dry_run, "removed": _json(removed), "kept": _json(kept), "freedBytes": freed}, lines)
+
+
+def _json(leftovers: list[Leftover]) -> list[dict[str, object]]:
+    return [{"kind": it.kind, "name": it.name, "bytes": it.size, "why": it.why} for it in leftovers]
+
+
+def _section(title: str, leftovers: list[Leftover]) -> Iterator[str]:
+    groups = defaultdict(list)
+    for it in leftovers:
+        groups[it.kind, it.why].append(it)
+    if groups:
+        yield paint(title, "bold")
+    for (kind, why), alike in groups.items():
+        size = sum(it.size for it in alike)
+        what = count(len(alike), kind).replace("branchs", "branches")
+        yield from wrap(f"{what}{f' ({decimal(size)})' * bool(size)}: {why}", lead=(("  ", ""),))
+        if kind in LISTED:
+            yield from (f"    {printable(it.name)}" for it in alike[:MOST_LISTED])
+            if more := alike[MOST_LISTED:]:
+                yield f"    and {len(more):,} more, which --json names"

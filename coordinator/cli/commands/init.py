@@ -1,0 +1,95 @@
+"""`jetpack init`."""
+
+import shlex
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from typing import Annotated
+
+from typer import Option
+
+from coordinator.cli.commands.run import DEFAULT_BRANCH
+from coordinator.cli.options import duration
+from coordinator.cli.session import Session, printable, say
+from coordinator.fleet.first_settings import Choices, Initialiser, as_toml
+from coordinator.fleet.processes import Stopped
+from datalayer.model import validation
+
+DEFAULT_TIMEOUT = timedelta(minutes=15)
+
+
+def init(
+    session: Session,
+    preset: Annotated[str | None, Option(metavar="P", help="The agent. Default: the first on your PATH.")] = None,
+    setup: Annotated[str | None, Option(metavar="CMD", help="Prepares a fresh checkout; '' for none.")] = None,
+    verify: Annotated[str | None, Option(metavar="CMD", help="The check; '' for none.")] = None,
+    timeout: Annotated[timedelta | None, duration("--timeout", help="For each command. Default: 15m.")] = None,
+    force: Annotated[bool, Option("--force", help="Replace jetpack.toml if there is one.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Try the commands, and only print the file.")] = False,
+) -> None:
+    """Find this project's install and test commands, try them, and write jetpack.toml.
+
+    They are tried in a fresh checkout of HEAD: does the check pass, and does it notice broken source? No agent is run.
+
+    \b
+    Examples:
+      jetpack init
+      jetpack init --preset codex --setup "npm ci" --verify "npm run lint && npm test"
+    """
+    limit = validation.span(DEFAULT_TIMEOUT if timeout is None else timeout, "timeout", timedelta(milliseconds=1))
+    warnings: list[str] = []
+
+    def warn(message: str) -> None:
+        warnings.append(message)
+        say(f"warning: {message}")
+
+    initialiser = Initialiser(DEFAULT_BRANCH, say, warn)
+    if not dry_run:
+        initialiser.require_room(force=force)
+    chosen = initialiser.choose(Choices(preset, setup, verify))
+    for name, value in chosen._asdict().items():
+        say(f"  {name:<7} {value or '(none)'}")
+    with _interruptible() as halted:
+        findings = initialiser.try_out(chosen, limit.total_seconds(), halted)
+    text = as_toml(chosen)
+    if not dry_run:
+        initialiser.write(text, force=force)
+
+    def lines() -> Iterator[str]:
+        if dry_run:
+            yield text.rstrip()
+            return
+        yield f"Wrote {initialiser.path}. " + ("See to the warnings above, and then:" if warnings else "Next:")
+        if initialiser.started_in:
+            yield f"  cd {shlex.quote(str(initialiser.path.parent))}"
+        yield "  jetpack load plan.md"
+        yield "  jetpack run" + " --preset NAME" * (not chosen.preset)
+
+    data = {
+        "path": str(initialiser.path),
+        "written": not dry_run,
+        **chosen._asdict(),
+        "passes": findings.passes,
+        "noticesBrokenSource": findings.notices_broken_source,
+        "warnings": warnings,
+    }
+    session.answer(data, lambda: map(printable, lines()))
+
+
+@contextmanager
+def _interruptible() -> Iterator[Callable[[], bool]]:
+    """A signal only sets a flag, so that no number of them can cut the tidying up short."""
+    caught: list[int] = []
+    numbers = [it for it in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if signal.getsignal(it) != signal.SIG_IGN]
+    before = {it: signal.signal(it, lambda number, _: caught.append(number)) for it in numbers}
+    try:
+        with suppress(Stopped):
+            yield lambda: bool(caught)
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+    if caught:
+        with suppress(OSError):  # After a hang-up there is no terminal.
+            say("Interrupted. Nothing was written.")
+        raise KeyboardInterrupt
