@@ -43,7 +43,7 @@ At any time, you can leave other work for later, or tell later agents what you l
     jetpack add "other work that you noticed"
     jetpack note {plan} "what they should know"
 """
-RESUMED = "You have worked on this task before, and your files are still there. This is its brief as it is now.\n\n"
+RESUMED = "You have worked on this task before. This is its brief as it is now.\n\n"
 CHECK = "\nYour work must pass this check, which you may run: `{}`"
 # What is said of an agent that ended so, before its own words.
 PROBLEMS = {

@@ -69,7 +69,7 @@ class Runner:
         jetpack: Service,
         settings: Settings,
         address: str,
-        tell: Callable[[Step], None],
+        tell: Callable[[Step | str], None],
         warn: Callable[[str], None],
     ) -> None:
         self.attempts: list[Execution] = []
@@ -125,11 +125,11 @@ class Runner:
         except OSError:  # As when the first Ctrl-C has also killed `tee`. That is no reason to lose running jobs.
             self.interrupts = self.interrupts or 1
 
-    def _tell(self, step: Step) -> None:
+    def _tell(self, step: Step | str) -> None:
         self._safely(self._listener, step)
 
     def _announce(self, event: str, text: str) -> None:
-        self._warn(text)
+        self._tell(text)
         if self._notifier and event:
             self._notifier.send(event, text)
 
@@ -142,7 +142,7 @@ class Runner:
             except Exception as error:
                 self._notifier.send("finished", f"The run stopped: {error}")
                 raise
-            self._notifier.send("finished", " ".join([self.summary(ended), *ended.details[:3]]))
+            self._notifier.send("finished", f"{self.summary(ended)} {'; '.join(ended.details[:3])}".strip())
             return ended
 
     def summary(self, ended: Ending) -> str:

@@ -45,7 +45,14 @@ class FleetView:
         else:
             say(f"warning: {message}")
 
-    def tell(self, step: Step) -> None:
+    def tell(self, step: Step | str) -> None:
+        """Text is about the run as a whole."""
+        if isinstance(step, str):
+            self._print(f"{paint(f'{datetime.now(UTC):%T}', 'dim')}  {paint(printable(step), 'yellow')}")
+        else:
+            self._tell_of_task(step)
+
+    def _tell_of_task(self, step: Step) -> None:
         kind, task, detail, log, flags, usage = step
         word = kind if kind != "overtaken" else WORDS.get(task.status, task.status) if task.claimable else "split"
         title = f"{task.title} ({detail})" if kind in ("started", "recovered") else task.title

@@ -153,3 +153,9 @@ def land(project, inside, cli):
         return cli("run", *arguments, code=code).err
 
     return run
+
+
+@pytest.fixture
+def claude(project):
+    """Installs a stand-in that runs a shell script, with the variables and functions of `stand_in_claude.sh`."""
+    return lambda script: project.program("claude", f'. "{ROOT}/tests/support/stand_in_claude.sh"\n{script}')
