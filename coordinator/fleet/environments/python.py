@@ -127,6 +127,8 @@ class PythonEnvironment:
         # Named to be read first. Python reads no path files in a folder that is added this way, hence the copies.
         files = {"!jetpack.pth": "\n".join(map(str, self._sites))}
         files |= {name: ABSOLUTE_PATH.sub(repointed, text) for name, text in self._files.items()}
+        if self.copied_projects():  # Read last, so that an editable install by the setup comes before the copy.
+            files["~jetpack.pth"] = f"import sys; sys.path.sort(key={list(map(str, self._sites))!a}.__contains__)"
         for name, text in files.items():
             (library / name).write_bytes(os.fsencode(text + "\n"))
         for name, target in self._links.items():

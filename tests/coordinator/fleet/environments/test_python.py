@@ -116,3 +116,12 @@ def test_a_run_warns_of_a_project_that_is_installed_as_a_copy(project, site, lan
     project.add("one")
     [warning] = [line for line in land("true").splitlines() if "as a copy" in line]
     assert ("app is installed" in warning, "pip install -e ." in warning) == (True, True)
+
+
+def test_an_editable_install_in_the_layer_comes_before_the_users_copy(project, site):
+    (site / "app.py").touch(), (folder := site / "app-1.0.dist-info").mkdir()
+    (folder / "direct_url.json").write_text(json.dumps({"url": project.repo.as_uri(), "dir_info": {}}))
+    layer, checkout = layered(project)
+    (next(layer.glob("lib/*/site-packages")) / "app.pth").write_text(f"{checkout}/src")
+    found = project.sh(f"{layer}/bin/python -c 'import app, borrowed; print(app.__file__)'")
+    assert found.strip() == f"{checkout}/src/app/__init__.py"
