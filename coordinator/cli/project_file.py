@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 from typer import BadParameter, Context
 
 from coordinator.cli.session import read_text
-from coordinator.fleet.settings import read_toml
+from coordinator.fleet.settings import PROJECT_FILE, read_toml
 from datalayer import Invalid
 from datalayer.engine import location
 
-NAME = "jetpack.toml"
+NAME = PROJECT_FILE
 PATHS = ("fleet", "db")
 
 

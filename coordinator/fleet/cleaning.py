@@ -29,7 +29,7 @@ HEADS = "refs/heads/"
 # Folders of files that go to checks. A run notes them, and holds no lock on them.
 UNLOCKED = ("installed-", "ignored-")
 LIVE = "a run is using it"
-FOREIGN = "its attempt is not in this store and organisation. Clean with that one's --db and --org"
+FOREIGN = "the attempt is not in this store and organisation. Clean with that one's --db and --org"
 ONLY_COPY = "it has work that no commit could hold. Delete it when you have what you want"
 
 
@@ -118,7 +118,7 @@ class Cleaner:
             elif folder.name.startswith(UNLOCKED):
                 is_new = _modified(folder) >= self._live_since()
                 yield (self._keep if is_new else self._remove)(
-                    "checkout", folder, LIVE if is_new else "its run has ended"
+                    "checkout", folder, LIVE if is_new else "the run has ended"
                 )
             elif folder.is_symlink() or not checkout.path.parent.is_dir():
                 yield self._keep("checkout", folder, "it is not a checkout of a run")
@@ -131,14 +131,14 @@ class Cleaner:
                     checkout.release()
 
     def _clear(self, source: CheckoutSource, checkout: JobCheckout) -> Leftover:
-        why, size = "its run has ended", _size(checkout.folder)
+        why, size = "the run has ended", _size(checkout.folder)
         try:
             if (handover := checkout.handover()) and checkout.path.is_dir():
-                why = f"its run died. Any work in it is saved first, on {ATTEMPT_BRANCHES}{handover.attempt}"
+                why = f"the run died. Any work in it is saved first, on {ATTEMPT_BRANCHES}{handover.attempt}"
                 if not self._dry_run:
                     checkout.save(handover, Screen(source.repository, None, self._jetpack.plan_files()), UNFINISHED)
         except (GitError, OSError) as error:
-            return self._keep("checkout", checkout.folder, f"its work cannot be saved: {error}")
+            return self._keep("checkout", checkout.folder, f"the work cannot be saved: {error}")
         try:
             if not self._dry_run:
                 checkout.remove()
@@ -155,9 +155,9 @@ class Cleaner:
                 if (source.root / path.relative_to(source.root).parts[0]).exists():
                     continue
                 if (record / "modules").exists():
-                    yield self._keep("record", record, "its checkout has gone, but it may have a submodule's commits")
+                    yield self._keep("record", record, "the checkout has gone, but it may have a submodule's commits")
                 else:
-                    yield self._remove("record", record, "its checkout has gone")
+                    yield self._remove("record", record, "the checkout has gone")
 
     def _locks(self, locks: Path) -> Iterator[Leftover]:
         for lock in _inside(locks):
@@ -166,7 +166,7 @@ class Cleaner:
                 return
             folder = locks.parent / lock.name
             if (folder in self._gone or not folder.exists()) and not _is_locked(lock):
-                yield self._remove("lock", lock, "its checkout has gone")
+                yield self._remove("lock", lock, "the checkout has gone")
 
     # Branches
 
@@ -193,18 +193,18 @@ class Cleaner:
         if not (task or name.startswith("moved-")):
             return True, FOREIGN if ATTEMPT.match(name) else "no run made it"
         if task and task.status not in CLOSED and (task.status in (*HELD, "needs_human") or self._runs(live=True)):
-            return True, "its task is open, and may go on from it"
+            return True, "the task is open, and may go on from it"
         for target, tip in targets.items():
             # Later work may have changed the same lines, so the commit that landed the task is asked too.
             landed = task and task.commit and repository.succeeds("merge-base", "--is-ancestor", task.commit, tip)
             if _contains(repository, tip, commit) or (
                 task and landed and _contains(repository, str(task.commit), commit)
             ):
-                return False, f"its change is in {target}"
+                return False, f"the change is in {target}"
         if ref.startswith(UNSCREENED):
             return True, "it has files that were left out of a change. To discard them: git update-ref -d NAME"
         if task and task.status not in CLOSED:
-            return True, "its task is open, and may go on from it"
+            return True, "the task is open, and may go on from it"
         return True, "it has work that was never merged. To discard that: git branch -D NAME"
 
     # Logs, and the folders of runs
@@ -216,18 +216,18 @@ class Cleaner:
             if not (task or is_base):
                 yield self._keep("log", log, FOREIGN if ATTEMPT.match(log.name) else "it is not an attempt's")
             elif task and task.status not in CLOSED:
-                yield self._keep("log", log, "its task is open")
+                yield self._keep("log", log, "the task is open")
             elif _modified(log) >= since:
                 yield self._keep("log", log, LIVE)
             else:
-                yield self._remove("log", log, "its task is closed" if task else "its run has ended")
+                yield self._remove("log", log, "the task is closed" if task else "the run has ended")
 
     def _dead_runs(self) -> Iterator[Leftover]:
         for run in self._runs(live=False):
             if any(self._holds_claim(attempt) for attempt in _inside(run) if attempt.is_dir()):
-                yield self._keep("record", run, "its run died, and the next one on that store hands its tasks back")
+                yield self._keep("record", run, "the run died, and the next one on that store hands its tasks back")
             elif all(folder in self._gone or not folder.exists() for folder in _noted(run)):
-                yield self._remove("record", run, "its run has ended")
+                yield self._remove("record", run, "the run has ended")
 
     def _holds_claim(self, attempt: Path) -> bool:
         with suppress(OSError, ValueError):

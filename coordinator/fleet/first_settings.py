@@ -16,14 +16,13 @@ from coordinator.fleet.detection import ProjectFiles, Proposal
 from coordinator.fleet.environments.python import PythonEnvironment
 from coordinator.fleet.flags import named
 from coordinator.fleet.git.repository import Repository, environment, fields
-from coordinator.fleet.settings import Settings
+from coordinator.fleet.settings import PROJECT_FILE, Settings
 from coordinator.fleet.shell import CommandResult
 from coordinator.render.words import count
 from datalayer import Invalid
 from datalayer.errors import Exists
 from datalayer.model import validation
 
-FILE = "jetpack.toml"
 LINES_SHOWN = 15
 # Each setting's comment, and the example that stands in for it when it has no value.
 COMMENTS = {
@@ -58,7 +57,7 @@ class Initialiser:
             ) from None
         # The file is at the root, so its commands are for the root.
         self.started_in, self.repository.prefix = self.repository.prefix, ""
-        self.path = self.repository.top / FILE
+        self.path = self.repository.top / PROJECT_FILE
         self._head = self.repository.git("rev-parse", "HEAD")
         self._committed = fields(self.repository.git("ls-tree", "-r", "-z", "--name-only", self._head))
         self._environment = environment() | {"JETPACK_CHECKOUT": str(self.repository.top)}
@@ -106,7 +105,9 @@ class Initialiser:
                 self._warn(f"the program of the preset {given} is not on your PATH. Install it before a run")
             return given
         if not installed:
-            self._warn(f"no agent is on your PATH. Install one of {', '.join(ADAPTERS)}, and set preset in {FILE}")
+            self._warn(
+                f"no agent is on your PATH. Install one, and set preset in {PROJECT_FILE}: {', '.join(ADAPTERS)}"
+            )
         elif installed[1:]:
             self._tell(f"Found the agents {', '.join(installed)}. --preset chooses another than the first.")
         return next(iter(installed), None)
@@ -115,7 +116,7 @@ class Initialiser:
         source = CheckoutSource(self.repository, chosen.setup, self._environment)
         self._warn_as_a_run_would(source, chosen)
         if not chosen.verify:
-            self._warn(f"there is no test command, so work would land unchecked. Set verify in {FILE}")
+            self._warn(f"there is no test command, so work would land unchecked. Set verify in {PROJECT_FILE}")
         if not (chosen.setup or chosen.verify):
             return Findings()
         with trial.checking(source, chosen.verify or "true", timeout, halted) as check:
@@ -127,8 +128,8 @@ class Initialiser:
             return Findings(True, self._notices_broken_source(chosen, check)) if chosen.verify else Findings()
 
     def _warn_as_a_run_would(self, source: CheckoutSource, chosen: Choices) -> None:
-        # No job reads this file, and a plan goes to each job once it is loaded.
-        missing = [it for it in preflight.uncommitted(self.repository, ()).others if it != FILE and it[-3:] != ".md"]
+        # A plan goes to each job once it is loaded.
+        missing = [it for it in preflight.uncommitted(self.repository, ()).others if not it.endswith(".md")]
         settings = Settings(
             crews=[], plan=None, lease=timedelta(), timeout=None, backoff=timedelta(), attempts=None,
             verify=chosen.verify, setup=chosen.setup, branch=self.repository.branch, watch=False,
@@ -173,7 +174,7 @@ class Initialiser:
 
 def _failure(result: CommandResult) -> str:
     end = "".join(f"\n  | {line}".rstrip() for line in result.output.splitlines()[-LINES_SHOWN:])
-    remedy = f"Mend that and commit, or change {result.option} in {FILE}"
+    remedy = f"Mend that and commit, or change {result.option} in {PROJECT_FILE}"
     if result.ended.timed_out_after is not None:
         remedy = "If it only needs longer, give --timeout"
     elif result.option == "verify":

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from coordinator.fleet.checkouts import CheckoutSource
 from coordinator.fleet.flags import named
 from coordinator.fleet.git.repository import Repository, fields
-from coordinator.fleet.settings import Settings
+from coordinator.fleet.settings import PROJECT_FILE, Settings
 
 DOCUMENTS = (".md", ".markdown", ".mdx", ".txt", ".rst", ".adoc")
 
@@ -33,7 +33,8 @@ def uncommitted(repository: Repository, plans: Collection[str]) -> Uncommitted:
     ]
     documents = list(dict.fromkeys([*(plan for plan in plans if (repository.top / plan).is_file()), *related]))
     modified = fields(repository.git("diff", "-z", "--name-only", "--diff-filter=a", "HEAD", "--"))
-    return Uncommitted(documents, [*modified, *(path for path in new if path not in documents)])
+    others = [*modified, *(path for path in new if path not in documents)]
+    return Uncommitted(documents, [path for path in others if path != PROJECT_FILE])  # No job's copy of it is read.
 
 
 def warnings(checkouts: CheckoutSource, settings: Settings, missing: list[str]) -> Iterator[str]:

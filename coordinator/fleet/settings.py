@@ -13,6 +13,7 @@ from coordinator.fleet.bounds import Bounds
 from datalayer import Invalid
 from datalayer.model import validation
 
+PROJECT_FILE = "jetpack.toml"
 MAX_WORKERS = 256
 DEFAULT_STALL = timedelta(minutes=20)
 KEYS: dict[str, tuple[type, ...]] = {

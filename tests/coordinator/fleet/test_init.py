@@ -77,10 +77,16 @@ def test_a_setup_that_fails_on_broken_source_says_nothing_of_the_check(fresh, cl
     assert (found["passes"], found["noticesBrokenSource"]) == (True, None)
 
 
+def test_a_check_that_only_builds_is_named(fresh, cli):
+    fresh.git("rm", "-rq", "tests"), commit(fresh, {})
+    found = cli("init", "--verify", "sh lib/*", "--json").json
+    assert (found["noticesBrokenSource"], "no tests were found" in found["warnings"][-1]) == (True, True)
+
+
 def test_a_failing_check_is_shown_safely_and_written_as_it_was_typed(fresh, cli):
-    (fresh.repo / "new.sh").touch(), (fresh.repo / "new.md").touch()
+    (fresh.repo / "new.sh").touch(), (fresh.repo / "new.md").touch(), (fresh.repo / "jetpack.toml").touch()
     verify = "printf 'it\\007s \"é\"' # \x1b[2J\n. ./new.sh"
-    outcome = cli("init", "--setup", "true", "--verify", verify, "--preset", "codex")
+    outcome = cli("init", "--setup", "true", "--verify", verify, "--preset", "codex", "--force")
     assert settings(fresh) == {"worktrees": True, "preset": "codex", "setup": "true", "verify": verify}
     for expected in ('| it\\x07s "é"', "uncommitted: new.sh. Commit", "codex is not on your PATH"):
         assert expected in outcome.err
