@@ -47,8 +47,12 @@ def remove(text: str, name: str) -> str:
     return "" if _is_empty_object(text) else text
 
 
+def parse(text: str) -> Any:
+    return json.loads(_strict_json(text).strip() or "{}")
+
+
 def enabled_plugins(text: str) -> list[str]:
-    plugins = json.loads(_strict_json(text).strip() or "{}").get("enabledPlugins")
+    plugins = parse(text).get("enabledPlugins")
     return [name for name, enabled in plugins.items() if enabled] if isinstance(plugins, dict) else []
 
 

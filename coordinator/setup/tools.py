@@ -24,8 +24,15 @@ INSTRUCTIONS = {
     "gemini": ("GEMINI.md",),
     "cursor": ("AGENTS.md",),
 }
-# Codex starts an MCP server with a nearly empty environment, so these must be forwarded by name.
-FORWARDED_VARIABLES = ["JETPACK_DB", "JETPACK_DB_TOKEN", "JETPACK_ORG", "JETPACK_AGENT"]
+STORE_VARIABLES = ["JETPACK_DB", "JETPACK_DB_TOKEN", "JETPACK_ORG", "JETPACK_AGENT"]
+JOB_VARIABLES = ["JETPACK_TASK_ID", "JETPACK_TOKEN", "JETPACK_JOB"]
+# Codex starts an MCP server with a nearly empty environment, and Gemini leaves out what looks like a secret.
+FORWARDING: dict[str, dict[str, Any]] = {
+    "codex": {"env_vars": [*STORE_VARIABLES, *JOB_VARIABLES]},
+    "gemini": {"env": {name: f"${name}" for name in ("JETPACK_DB_TOKEN", *JOB_VARIABLES)}},
+}
+# An entry that an earlier release wrote is ours too, even if the receipt is lost.
+EARLIER_FORWARDING = {"codex": {"env_vars": STORE_VARIABLES}}
 LANEQ_STORE = 'export LANEQ_DB="${LANEQ_DB:-${CODEX_Q_DB:-$HOME/.claude/laneq.db}}"\n'
 
 
@@ -71,7 +78,7 @@ class _Setup:
         if self._tool == "cursor" or self._needed_elsewhere():
             return
         if self._tool == "codex":
-            self._server(_folder("CODEX_HOME", ".codex") / "config.toml", options, env_vars=FORWARDED_VARIABLES)
+            self._server(_folder("CODEX_HOME", ".codex") / "config.toml", options)
         elif self._tool == "gemini":
             self._server(_folder("GEMINI_CLI_HOME", "") / ".gemini" / "settings.json", options)
         else:
@@ -125,11 +132,12 @@ class _Setup:
                 Edit(path, "the guide", lambda text: guide.put(text, tool), lambda text: guide.remove(text, tool))
             )
 
-    def _server(self, path: Path, options: list[str], *, portable: bool = False, **more: Any) -> None:
+    def _server(self, path: Path, options: list[str], *, portable: bool = False) -> None:
         settings = toml_settings if path.suffix == ".toml" else json_settings
         program, *arguments = programs.jetpack(portable=portable)
-        entry = {"command": program, "args": [*arguments, "mcp", *options], **more}
-        ours = (entry, self.receipt.servers.pop(os.path.realpath(path), entry))
+        start = {"command": program, "args": [*arguments, "mcp", *options]}
+        entry, earlier = (start | more.get(self._tool, {}) for more in (FORWARDING, EARLIER_FORWARDING))
+        ours = (entry, earlier, self.receipt.servers.pop(os.path.realpath(path), entry))
 
         def put(text: str) -> str:
             found = settings.get(text, SERVER)

@@ -50,7 +50,9 @@ class Anthropic:
 
     @staticmethod
     def results(request):
-        blocks = (block for turn in request["messages"] if isinstance(turn["content"], list) for block in turn["content"])
+        blocks = (
+            block for turn in request["messages"] if isinstance(turn["content"], list) for block in turn["content"]
+        )
         return [block.get("content") for block in blocks if block["type"] == "tool_result"]
 
     @staticmethod
@@ -98,7 +100,11 @@ class Anthropic:
         limit = {"status": "rejected", "reset": reset, "representative-claim": "five_hour"}
         headers = {f"anthropic-ratelimit-unified-{key}": value for key, value in limit.items()}
         headers["retry-after"] = max(1, reset - int(time.time()))
-        return status, {"type": "error", "error": {"type": name, "message": message}}, headers if kind == "usage" else {}
+        return (
+            status,
+            {"type": "error", "error": {"type": name, "message": message}},
+            headers if kind == "usage" else {},
+        )
 
 
 class OpenAI:

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 WORD = r"""(?:'[^']*'|"(?:\\.|[^"\\])*"|`[^`]*`|\$\((?:[^()]|\([^()]*\))*\)|\\.|[<>]&|&>|>\||[^\s;&|()])+"""
 TOKEN = re.compile(rf"#[^\n]*|\\\n|(?P<word>{WORD})|(?P<end>[;&|()\n])", re.DOTALL)
 REDIRECTION = re.compile(r"(?:\d*|&)[<>]+[&|]?")
+SUBSTITUTION = re.compile(r"""'[^']*'|\\.|`([^`]*)`|\$\((?!\()((?:[^()]|\([^()]*\))*)\)""")
 KEYWORDS = {"!", "{", "}", "if", "then", "elif", "else", "fi", "while", "until", "do", "done"}
 
 
@@ -25,4 +26,5 @@ def simple_commands(lines: Iterable[str]) -> list[str]:
                 is_target = bool(REDIRECTION.fullmatch(word))
             elif word and (words or word not in KEYWORDS):
                 words.append(word)
+                commands += simple_commands(filter(None, map("".join, SUBSTITUTION.findall(word))))
     return list(dict.fromkeys(filter(None, commands)))

@@ -1,15 +1,20 @@
 """Cursor's agent. This follows its documentation; the program itself has not been run."""
 
+import json
+import shutil
 from collections.abc import Iterator
+from pathlib import Path
 
 from coordinator.fleet.agents import failures
 from coordinator.fleet.agents.adapter import AgentCommand, Invocation
+from coordinator.fleet.agents.allowed import simple_commands
 from coordinator.fleet.agents.events import Activity, AgentEvent, AgentResult, ToolRefused
 from coordinator.fleet.agents.fields import Fields, plain
 from coordinator.fleet.agents.stream import StreamAdapter, output
 
 # Linux refuses an argument of more than 128 KiB.
 ARGUMENT_BYTES = 120_000
+SETTINGS = "cli-config.json"
 
 
 class CursorAgent(StreamAdapter):
@@ -23,7 +28,14 @@ class CursorAgent(StreamAdapter):
             *(("--resume", invocation.session) if invocation.session else ()),
             *invocation.arguments,
             plain(prompt),
-        ])  # fmt: skip
+        ], _settings(invocation))  # fmt: skip
+
+    def result(self, status: int) -> AgentResult:
+        result = super().result(status)
+        if result.kind == "error" and not self._last_word and self._notices and status > 0:
+            # When it fails, it gives no result event, and its error is the last thing that it prints.
+            return failures.failure(self._notices[-1])._replace(text=result.text)
+        return result
 
     def _event(self, event: Fields) -> Iterator[AgentEvent]:
         yield from self._start(event["session_id"])
@@ -50,3 +62,26 @@ class CursorAgent(StreamAdapter):
         else:
             for outcome in result:
                 yield from output(outcome["stdout"].text + outcome["stderr"].text)
+
+
+def _settings(invocation: Invocation) -> dict[str, str]:
+    """No option allows a command, so it gets a copy of the user's settings with more rules, and links to the rest."""
+    environment, ours = invocation.environment, invocation.private / "cursor"
+    base = environment.get("XDG_CONFIG_HOME")
+    usual = Path(base, "cursor") if base else Path(environment.get("HOME") or Path.home(), ".cursor")
+    theirs = Path(environment.get("CURSOR_CONFIG_DIR") or usual).absolute()
+    rules = ["Mcp(jetpack:*)"]
+    for program, _, rest in (command.partition(" ") for command in simple_commands(invocation.allowed)):
+        rules += [f"Shell({program}:{rest})", f"Shell({program}:{rest} *)"] if rest else [f"Shell({program})"]
+    try:
+        settings = json.loads((theirs / SETTINGS).read_bytes())
+        settings["permissions"]["allow"] += rules
+    except (OSError, ValueError, LookupError, TypeError):
+        return {}  # Settings that we cannot read may hold rules that forbid things, so they stay in force.
+    shutil.rmtree(ours, ignore_errors=True)
+    ours.mkdir(0o700)
+    (ours / SETTINGS).write_text(json.dumps(settings))
+    for entry in theirs.iterdir():
+        if entry.name != SETTINGS:
+            (ours / entry.name).symlink_to(entry)
+    return {"CURSOR_CONFIG_DIR": str(ours)}

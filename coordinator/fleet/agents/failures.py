@@ -11,13 +11,19 @@ CONTEXT = re.compile(
     r"prompt is too long|ran out of room|context[ _](?:window|length)|ContextOverflow|input token count.{0,40} exceeds",
     re.I,
 )
-NO_CREDIT = re.compile(r"credit balance|insufficient_quota|out of credits|credits are depleted", re.I)
+NO_CREDIT = re.compile(
+    r"credit balance|insufficient_quota|out of credits|credits are depleted|Quota exceeded\. Check your plan", re.I
+)
 LOGIN = re.compile(
     r"not (?:logged|signed) in|(?:log|sign) in again|please (?:log|sign) ?in|run /login"
-    r"|authentication (?:required|failed)|api[ _]key (?:expired|not valid|is missing)|invalid api key|API_KEY_INVALID",
+    r"|authentication (?:required|failed)|api[ _]key (?:expired|not valid|is missing)|invalid api key|Missing environment variable|API_KEY_INVALID",
     re.I,
 )
-LIMIT = re.compile(r"usage limit|rate limit|too many requests|overloaded|at capacity|high demand", re.I)
+LIMIT = re.compile(
+    r"usage limit|rate limit|too many requests|exhausted|overloaded|at capacity|high demand"
+    r"|(?:unable to|cannot) connect|connection (?:error|refused|failed)|stream disconnected|fetch failed",
+    re.I,
+)
 DELAY = re.compile(r"(?:retry|try again|reset) (?:in|after) ((?:[\d.]{1,20} ?[a-z]+[ ,]*){1,4})", re.I)
 UNITS = {"ms": 0.001, "mil": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 

@@ -1,16 +1,29 @@
 """Gemini CLI."""
 
+import re
 from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
 
 import tomlkit
 
 from coordinator.fleet.agents import failures
 from coordinator.fleet.agents.adapter import AgentCommand, Invocation
 from coordinator.fleet.agents.allowed import simple_commands
-from coordinator.fleet.agents.events import Activity, AgentEvent, AgentResult
+from coordinator.fleet.agents.events import Activity, AgentEvent, AgentResult, ToolRefused
 from coordinator.fleet.agents.fields import Fields
-from coordinator.fleet.agents.stream import PROMPT, StreamAdapter, output
+from coordinator.fleet.agents.stream import PROMPT, StreamAdapter, is_given, output
+from coordinator.setup import json_settings
+from datalayer import Invalid
 from datalayer.model.records import Usage
+
+NO_LOGIN, TURN_CAP = 41, 53
+# After a provider's error it exits with the low byte of the HTTP status.
+HTTP_STATUSES = {status % 256: status for status in (401, 402, 403, 429, 500, 502, 503, 504)}
+REFUSALS = ("policy_violation", "tool_not_registered")
+# What may follow a command, in the JSON that a rule is matched against: plain words, then a quoted here-document.
+HERE_DOCUMENT = r" [\w. =-]*<<-? ?'\w+'\\n"
 
 
 class Gemini(StreamAdapter):
@@ -20,19 +33,40 @@ class Gemini(StreamAdapter):
     def __init__(self) -> None:
         super().__init__()
         self._pieces: list[str] = []
+        self._calls: dict[str, str] = {}
+        self._stopped: AgentResult | None = None
+        self._report = ""
+        """What it printed about the provider's error. Only this has the status and the delay."""
 
     def command(self, invocation: Invocation) -> AgentCommand:
-        self._folder = str(invocation.folder)
-        allow = {"decision": "allow", "priority": 100}
-        rules = [{"toolName": "run_shell_command", "commandPrefix": simple_commands(invocation.allowed), **allow}]
+        self._folder, own = str(invocation.folder), invocation.arguments
         policy = invocation.private / "policy.toml"
-        policy.write_text(tomlkit.dumps({"rule": rules if invocation.allowed else []}), "utf-8")
+        policy.write_text(tomlkit.dumps({"rule": list(_rules(invocation))}), "utf-8", "replace")
         return AgentCommand([
-            "-p", PROMPT, "--policy", str(policy),
+            "-p", PROMPT,
+            *(word for path in (str(policy), *_own_policies(invocation)) for word in ("--policy", path)),
             *(("--resume", invocation.session) if invocation.session else ()),
-            "--approval-mode", "auto_edit", "--skip-trust", "-o", "stream-json",
-            *invocation.arguments,
+            *(() if is_given(own, "--approval-mode", "-y", "--yolo") else ("--approval-mode", "auto_edit")),
+            "--skip-trust", "-o", "stream-json",
+            *own,
         ])  # fmt: skip
+
+    def result(self, status: int) -> AgentResult:
+        result = super().result(status)
+        if result.kind != "error":
+            return result
+        if status in (NO_LOGIN, TURN_CAP):
+            return AgentResult("login" if status == NO_LOGIN else "cap", result.text)
+        is_providers = self._last_word and status in HTTP_STATUSES
+        return failures.failure(result.text, HTTP_STATUSES[status]) if is_providers else result
+
+    def _notice(self, line: str) -> Iterator[AgentEvent]:
+        if line.startswith("Error when talking to Gemini API"):
+            self._report = line
+        elif self._report and line.startswith(" "):
+            self._report = f"{self._report}\n{line}"[-failures.READ_CHARACTERS :]
+        if not line.startswith("    at "):
+            yield from super()._notice(line)
 
     def _event(self, event: Fields) -> Iterator[AgentEvent]:
         yield from self._start(event["session_id"])
@@ -44,13 +78,73 @@ class Gemini(StreamAdapter):
         yield from self._say("".join(self._pieces))
         self._pieces.clear()
         if kind == "tool_use":
-            yield Activity(self._call(event["tool_name"].text, event["parameters"]))
+            self._report = ""
+            self._calls[event["tool_id"].text] = call = self._call(event["tool_name"].text, event["parameters"])
+            yield Activity(call)
         elif kind == "tool_result":
+            if event["error"]["type"].text in REFUSALS:
+                yield ToolRefused(self._calls.get(event["tool_id"].text, "A tool"))
             yield from output(event["output"].text or event["error"].message)
+        elif kind == "error":
+            self._note_stop(event.message, event["severity"].text)
+            yield from output(event.message)
         elif kind == "result" or (not kind and ("response" in event or "error" in event)):
-            stats, error = event["stats"], event["error"]
-            yield from self._count(Usage(None, stats.count("input_tokens"), stats.count("output_tokens")))
-            if error:
-                yield self._end(failures.failure(error.message, error["code"].number))
-            else:
-                yield self._end(AgentResult("finished", event["response"].text or self._said))
+            yield from self._count(_tokens(event["stats"]))
+            yield self._end(self._verdict(event))
+
+    def _note_stop(self, message: str, severity: str) -> None:
+        if message.startswith("Loop detected"):
+            self._stopped = AgentResult("loop", message)
+        elif message.startswith("Maximum session turns"):
+            self._stopped = AgentResult("cap", message)
+        elif severity == "error":
+            self._stopped = failures.failure(message)
+
+    def _verdict(self, event: Fields) -> AgentResult:
+        error = event["error"]
+        if error["type"].text == "FatalTurnLimitedError":
+            return AgentResult("cap", error.message)
+        if error:
+            reported = failures.failure(self._report)
+            result = failures.failure(error.message, error["code"].number)
+            if result.kind == "error" or (result.kind == reported.kind and not result.resets_at):
+                return reported._replace(text=result.text)
+            return result
+        if event["status"].text == "error":
+            return self._stopped or AgentResult("error", self._said)
+        if self._stopped and self._stopped.kind in ("loop", "cap"):  # It calls these a success.
+            return self._stopped
+        return AgentResult("finished", event["response"].text or self._said)
+
+
+def _tokens(stats: Fields) -> Usage:
+    given, made, total = (stats.count(name) for name in ("input_tokens", "output_tokens", "total_tokens"))
+    # Thinking is paid for as output, but shows only in the total.
+    return Usage(None, given, max(made, total - given) if given and made and total else made)
+
+
+def _rules(invocation: Invocation) -> Iterator[dict[str, Any]]:
+    """Their priorities are low, so that a rule of the user's wins."""
+    yield {"mcpName": "jetpack", "toolName": "*", "decision": "allow", "priority": 1}
+    shell = {"toolName": "run_shell_command", "decision": "allow", "priority": 1}
+    # A redirection or a substitution needs leave of its own, which only these uses get.
+    special = shell | {"priority": 2, "allowRedirection": True, "allowCommandSubstitution": True}
+    commands = simple_commands(invocation.allowed)
+    for command in commands:
+        yield shell | {"commandPrefix": command}
+        if re.fullmatch(r"jetpack \w+", command):
+            yield special | {"commandRegex": command + HERE_DOCUMENT}
+    for line in dict.fromkeys((*invocation.allowed, *commands)):
+        if re.search(r"[<>`(]", line):
+            yield special | {"commandPrefix": line.strip()}
+
+
+def _own_policies(invocation: Invocation) -> list[str]:
+    """The user's, which any `--policy` would otherwise replace."""
+    environment, paths = invocation.environment, []
+    home = Path(environment.get("GEMINI_CLI_HOME") or environment.get("HOME") or Path.home(), ".gemini")
+    for folder in (home, invocation.folder / ".gemini"):
+        with suppress(OSError, ValueError, Invalid):
+            settings = Fields(json_settings.parse((folder / "settings.json").read_text("utf-8-sig")))
+            paths += [path.text for path in settings["policyPaths"] if path.text]
+    return paths or [str(home / "policies")]

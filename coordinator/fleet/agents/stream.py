@@ -2,11 +2,10 @@
 
 from abc import abstractmethod
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from coordinator.fleet.agents.adapter import Adapter
 from coordinator.fleet.agents.events import Activity, AgentEvent, AgentResult, SessionStarted
-from coordinator.fleet.agents.failures import failure
 from coordinator.fleet.agents.fields import Fields, JsonLines, plain
 from datalayer.model.records import Usage
 
@@ -25,6 +24,11 @@ def shortened(text: str) -> str:
 def output(text: str) -> Iterator[Activity]:
     if text.strip():
         yield Activity(shortened(text.rstrip()), is_output=True)
+
+
+def is_given(arguments: Sequence[str], *options: str) -> bool:
+    """Whether the user has given one of these. Some programs refuse an option that comes twice."""
+    return any(word.partition("=")[0] in options or word[:2] in options for word in arguments)
 
 
 class StreamAdapter(Adapter):
@@ -50,10 +54,7 @@ class StreamAdapter(Adapter):
         notices = "\n".join([*self._notices, *map(plain, self._lines.unfinished)]).strip()
         if not status:
             return AgentResult("finished", self._said.strip() or notices)
-        if self._last_word or self._said:
-            # It had started, so what it printed on the way may be about anything.
-            return AgentResult("error", f"{self._said}\n{notices}".strip())
-        return failure(notices)
+        return AgentResult("error", f"{self._said}\n{notices}".strip())
 
     def _notice(self, line: str) -> Iterator[AgentEvent]:
         """Takes a line that is not JSON."""
@@ -85,5 +86,7 @@ class StreamAdapter(Adapter):
     def _call(self, tool: str, arguments: Fields) -> str:
         """A tool's call in a few words, such as `Edit: src/a.py`."""
         subject = next(filter(None, (arguments[name].text for name in SUBJECTS)), "")
-        subject = subject.removeprefix(f"{self._folder}/") if self._folder else subject
-        return shortened(f"{tool or 'a tool'}: {subject}" if subject else tool or "a tool")
+        return shortened(": ".join(filter(None, (tool or "A tool", self._relative(subject)))))
+
+    def _relative(self, path: str) -> str:
+        return path.removeprefix(f"{self._folder}/") if self._folder else path
