@@ -2,13 +2,17 @@ PYTHON ?= python3
 BIN = .venv/bin
 BENCHMARKS = startup backlog_md throughput scale growth edits loading odd_lines postgres pipeline fleet server board compat
 
-.PHONY: demo test check bench prove
+.PHONY: demo test test-agents check bench prove
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
 
 test: .venv/installed-dev
 	$(BIN)/python -m pytest -q -n auto --maxprocesses 4
+
+# The real agents against a scripted model. See docs/agents.md.
+test-agents: .venv/installed-dev
+	tests/agents/run $(BIN)/python $(ARGS)
 
 check: .venv/installed-dev
 	$(BIN)/ruff check

@@ -229,7 +229,7 @@ class Model(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.steps, self.requests, self.heard = [], [], {}
+        self.steps, self.requests, self.results, self.heard = [], [], [], {}
         self.answers, self.reset, self._last = 0, None, None
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
@@ -237,8 +237,9 @@ class Model(ThreadingHTTPServer):
         if not wire.tools(request):
             return 200, wire.answer(Say("A title or a summary"), request), {}
         self.requests.append(json.dumps(request))
-        if isinstance(self._last, Run | Mcp) and (results := wire.results(request)):
-            self.heard[self._last[0]] = json.dumps(results[-1])
+        self.results = wire.results(request)
+        if isinstance(self._last, Run | Mcp) and self.results:
+            self.heard[self._last[0]] = json.dumps(self.results[-1])
         self._last = None
         if self.steps and isinstance(self.steps[0], Fail):
             self.reset = self.reset or int(time.time()) + self.steps[0].seconds

@@ -16,7 +16,8 @@ NO_CREDIT = re.compile(
 )
 LOGIN = re.compile(
     r"not (?:logged|signed) in|(?:log|sign) in again|please (?:log|sign) ?in|run /login"
-    r"|authentication (?:required|failed)|api[ _]key (?:expired|not valid|is missing)|invalid api key|Missing environment variable|API_KEY_INVALID",
+    r"|authentication (?:required|failed)|api[ _]key (?:expired|not valid|is missing)|invalid api key"
+    r"|Missing environment variable|API_KEY_INVALID",
     re.I,
 )
 LIMIT = re.compile(

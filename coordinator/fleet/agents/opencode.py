@@ -108,8 +108,6 @@ class Opencode(StreamAdapter):
             self._has_overflowed, self._trouble = True, AgentResult("context", text)
         elif name == "ProviderAuthError":
             yield self._end(AgentResult("login", text))
-        elif any("permission requested: doom_loop" in notice for notice in self._notices):
-            yield self._end(AgentResult("loop", "It made the same call again and again"))
         else:
             delay = data["responseHeaders"]["retry-after"].text
             resets_at = failures.after(int(delay)) if re.fullmatch(r"[0-9]{1,9}", delay) else None

@@ -1,0 +1,38 @@
+"""These tests start the real agents, so only `make test-agents` collects them."""
+
+import os
+
+import pytest
+
+from tests.agents.model import Model
+from tests.agents.programs import CONFIGURE
+
+AGENTS_PATH = os.environ.get("AGENTS_PATH")
+collect_ignore_glob = [] if AGENTS_PATH else ["test_*.py"]
+
+
+@pytest.fixture
+def model():
+    with open("/proc/net/route") as routes:
+        assert routes.readlines()[1:] == [], "the agents must have no network"
+    with Model() as server:
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def environment(agent, model, tmp_path):
+    """All that the agent is given. `check` and `other` are commands that say how they were run."""
+    home, commands = tmp_path / "home", tmp_path / "bin"
+    for folder in (home, commands, tmp_path / "temporary"):
+        folder.mkdir()
+    for name in ("check", "other"):
+        (commands / name).write_text(f'#!/bin/sh\necho "{name} ran: $*"\n')
+        (commands / name).chmod(0o755)
+    return CONFIGURE[agent](home, model.url) | {
+        "HOME": str(home),
+        "PATH": f"{commands}:{AGENTS_PATH}:/usr/bin:/bin",
+        "TMPDIR": str(tmp_path / "temporary"),
+        "TZ": "UTC",
+        "NODE_COMPILE_CACHE": str(tmp_path.parent / "compiled"),
+    }

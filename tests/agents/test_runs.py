@@ -1,0 +1,203 @@
+"""Each real program through a real `jetpack run`."""
+
+import json
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from coordinator import Coordinator
+from tests.agents.model import INPUT, OUTPUT, Fail, Mcp, Run, Say, Write
+from tests.agents.programs import CONFIGURE, write
+from tests.support.agent_streams import ANSWER_USD
+
+every_agent = pytest.mark.parametrize("agent", CONFIGURE)
+JETPACK = Path(sys.executable).with_name("jetpack")
+
+
+class Project:
+    """A repository with a plan of one task. The runner's `jetpack` is not on the PATH that it starts with."""
+
+    def __init__(self, folder, agent, environment):
+        self.folder, self.agent, self.environment, self.runner = folder, agent, environment, None
+        write(folder / "plan.md", "# Plan\n- [ ] Write a greeting\n")
+        write(folder / "test.sh", 'grep hello greeting.txt && echo "passed for $JETPACK_TASK_ID"\n')
+        self.command("git", "init", "-q", "-b", "main")
+        self.commit()
+        self.command(JETPACK, "load", "plan.md")
+        self.jetpack = Coordinator.open(folder / ".jetpack" / "jetpack.db", actor="person")
+        self.id = self.json("list", "--ready")[0]["id"]
+
+    def command(self, *words):
+        return subprocess.run(words, cwd=self.folder, env=self.environment, check=True, stdout=subprocess.PIPE).stdout
+
+    def commit(self):
+        self.command("git", "add", ".")
+        self.command("git", "-c", "user.name=t", "-c", "user.email=t@example.com", "commit", "-qm", "A commit")
+
+    def json(self, *words):
+        return json.loads(self.command(JETPACK, *words, "--json"))
+
+    def start(self, *options):
+        words = [JETPACK, "run", "--worktrees", "--preset", self.agent, "--verify", "sh test.sh", "--no-base-check"]
+        streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        self.runner = subprocess.Popen([*words, *options], cwd=self.folder, env=self.environment, **streams)
+
+    def finish(self, code):
+        output = self.runner.communicate()[0]
+        print(output, *(log.read_text() for log in self.folder.glob(".jetpack/logs/*.log")), sep="\n")
+        assert self.runner.returncode == code
+        return output
+
+    def run(self, *options, code=0):
+        self.start(*options)
+        return self.finish(code)
+
+    @property
+    def task(self):
+        return self.jetpack.data.tasks.get(self.id)
+
+    @property
+    def landed(self):
+        return self.command("git", "show", f"{self.task.commit}:greeting.txt").decode()
+
+    def work(self):
+        return [Write("greeting.txt", "hello\n"), Run(f'jetpack done {self.id} -r "Wrote it"'), Say("Finished.")]
+
+
+@pytest.fixture
+def project(agent, environment, tmp_path):
+    made = Project(tmp_path / "project", agent, environment)
+    yield made
+    if made.runner and made.runner.poll() is None:
+        made.runner.kill()
+        made.runner.wait()
+    assert made.jetpack.data.doctor() == []
+    made.jetpack.close()
+
+
+def assert_counted_once(project, model):
+    cost = ANSWER_USD.get(project.agent)
+    each = {"costUsd": cost, "inputTokens": INPUT, "outputTokens": OUTPUT}
+    expected = {name: value and value * model.answers for name, value in each.items()}
+    assert project.json("report")["usage"] == pytest.approx(expected)
+
+
+@every_agent
+def test_working(project, model, agent):
+    edit, *ending = project.work()
+    forbidden = f"touch {project.folder}/outside" if agent == "codex" else "other"
+    model.steps = [edit, Run("sh test.sh"), Run(forbidden), *ending]
+    project.run()
+    assert (project.task.result, project.landed) == ("Wrote it", "hello\n")
+    assert f"passed for {project.id}" in model.heard["sh test.sh"]
+    assert "other ran" not in model.heard[forbidden]
+    assert not (project.folder / "outside").exists()
+    assert ("tools_refused" in [flag["kind"] for flag in project.json("report")["flags"]]) == (agent != "codex")
+    assert ": sh test.sh\n" in Path(project.json("show", project.id)["attemptLog"][0]["log"]).read_text()
+    assert_counted_once(project, model)
+
+
+@every_agent
+def test_asking(project, model):
+    model.steps = [Run(f'jetpack ask {project.id} -r "In which language (or both)?"'), Say("I have asked.")]
+    project.run(code=5)
+    assert (project.task.status, project.task.note) == ("needs_human", "In which language (or both)?")
+
+
+@every_agent
+def test_adding_noting_and_splitting(project, model):
+    plan = project.id.partition(".")[0]
+    model.steps = [
+        Run('jetpack add "Mend the README"'),
+        Run(f'jetpack note {plan} "Greet in lower case"'),
+        Run(f"jetpack split {project.id} -f - <<'END'\n- Choose `words`\n- Write them [after: Choose words]\nEND"),
+        Say("Split."),
+    ]
+    project.run("--max-tokens", "1", code=5)
+    ready = {task["title"].replace("`", ""): task["id"] for task in project.json("list", "--ready")}
+    assert set(ready) == {"Mend the README", "Choose words"}
+    assert ready["Mend the README"].startswith(f"{plan}.")
+    assert b"Greet in lower case" in project.command(JETPACK, "next")
+
+
+@every_agent
+def test_a_usage_limit_is_waited_out(project, model, agent):
+    edit, *ending = project.work()
+    model.steps = [edit, Fail("usage", 75 if agent == "claude" else 5), *ending]
+    output = project.run("--attempts", "1")
+    assert project.landed == "hello\n"
+    # opencode waits by itself.
+    assert ("rest until" in output) == (agent != "opencode")
+    assert len(model.requests) <= model.answers + 2
+    assert_counted_once(project, model)
+
+
+@every_agent
+def test_a_lost_login_stops_the_run_and_uses_no_attempt(project, model):
+    model.steps = [Fail("login")]
+    assert "no login" in project.run("--attempts", "1", code=5)
+    assert [task["id"] for task in project.json("list", "--ready")] == [project.id]
+
+
+@every_agent
+def test_a_failed_check_is_repaired_in_the_same_session(project, model):
+    wrong = [Write("greting.txt", "hello\n"), Run(f'jetpack done {project.id} -r "Hasty"'), Say("My first try.")]
+    model.steps = [*wrong, *project.work()]
+    project.run("--backoff", "0")
+    assert project.landed == "hello\n"
+    assert "No such file" in model.requests[-1]
+    assert len(model.results) == 4  # Those of both attempts.
+    assert [attempt["inputTokens"] for attempt in project.json("show", project.id)["attemptLog"]] == [3 * INPUT] * 2
+    assert_counted_once(project, model)
+
+
+def processes_with(word):
+    found = []
+    for file in Path("/proc").glob("[0-9]*/cmdline"):
+        try:
+            found += [file.parent.name] if word.encode() in file.read_bytes().split(b"\0") else []
+        except OSError:
+            continue
+    return found
+
+
+def until(condition, seconds):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.2)
+
+
+@every_agent
+def test_a_killed_run_leaves_nothing_running(project, model, tmp_path):
+    # Codex's commands have process ids of their own, so the child is known by its name.
+    child = tmp_path / "child.sh"
+    write(child, "for second in $(seq 200); do sleep 1; done\n")
+    write(project.folder / "serve.sh", f"setsid sh {child} >/dev/null 2>&1 &\nsleep 200\n")
+    project.commit()
+    model.steps = [Run("sh serve.sh")]
+    project.start("--allow", "sh serve.sh")
+    until(lambda: processes_with(str(child)), 150)
+    project.runner.kill()
+    project.finish(-signal.SIGKILL)
+    until(lambda: not processes_with(str(child)), 20)
+
+
+@pytest.mark.parametrize(
+    ("agent", "entry"), [("claude", "new"), ("codex", "new"), ("codex", "old"), ("gemini", "new"), ("gemini", "old")]
+)
+def test_the_mcp_server_that_setup_registered_is_usable(project, model, agent, entry, tmp_path):
+    project.command(JETPACK, "setup", agent)
+    project.commit()
+    if entry == "old":
+        settings = tmp_path / "home" / f".{agent}" / ("config.toml" if agent == "codex" else "settings.json")
+        text = settings.read_text()
+        settings.write_text(text.replace(', "JETPACK_TASK_ID", "JETPACK_TOKEN", "JETPACK_JOB"', "").replace('"env"', '"x"'))
+        assert settings.read_text() != text
+    model.steps = [Mcp("flag_needs_human", {"id": project.id, "reason": "Which language?"}), Say("I have asked.")]
+    project.run(code=5)
+    assert (project.task.status, project.task.note) == ("needs_human", "Which language?")
