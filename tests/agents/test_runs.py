@@ -29,7 +29,7 @@ class Project:
         self.commit()
         self.command(JETPACK, "load", "plan.md")
         self.jetpack = Coordinator.open(folder / ".jetpack" / "jetpack.db", actor="person")
-        self.id = self.json("list", "--ready")[0]["id"]
+        self.id = self.json("list", "--status", "ready")[0]["id"]
 
     def command(self, *words):
         return subprocess.run(words, cwd=self.folder, env=self.environment, check=True, stdout=subprocess.PIPE).stdout
@@ -118,7 +118,7 @@ def test_adding_noting_and_splitting(project, model):
         Say("Split."),
     ]
     project.run("--max-tokens", "1", code=5)
-    ready = {task["title"].replace("`", ""): task["id"] for task in project.json("list", "--ready")}
+    ready = {task["title"].replace("`", ""): task["id"] for task in project.json("list", "--status", "ready")}
     assert set(ready) == {"Mend the README", "Choose words"}
     assert ready["Mend the README"].startswith(f"{plan}.")
     assert b"Greet in lower case" in project.command(JETPACK, "next")
@@ -139,8 +139,8 @@ def test_a_usage_limit_is_waited_out(project, model, agent):
 @every_agent
 def test_a_lost_login_stops_the_run_and_uses_no_attempt(project, model):
     model.steps = [Fail("login")]
-    assert "no login" in project.run("--attempts", "1", code=5)
-    assert [task["id"] for task in project.json("list", "--ready")] == [project.id]
+    assert "no login" in project.run("--attempts", "1", code=1)
+    assert [task["id"] for task in project.json("list", "--status", "ready")] == [project.id]
 
 
 @every_agent
@@ -196,7 +196,9 @@ def test_the_mcp_server_that_setup_registered_is_usable(project, model, agent, e
     if entry == "old":
         settings = tmp_path / "home" / f".{agent}" / ("config.toml" if agent == "codex" else "settings.json")
         text = settings.read_text()
-        settings.write_text(text.replace(', "JETPACK_TASK_ID", "JETPACK_TOKEN", "JETPACK_JOB"', "").replace('"env"', '"x"'))
+        settings.write_text(
+            text.replace(', "JETPACK_TASK_ID", "JETPACK_TOKEN", "JETPACK_JOB"', "").replace('"env"', '"x"')
+        )
         assert settings.read_text() != text
     model.steps = [Mcp("flag_needs_human", {"id": project.id, "reason": "Which language?"}), Say("I have asked.")]
     project.run(code=5)
