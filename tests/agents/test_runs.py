@@ -114,7 +114,7 @@ def test_adding_noting_and_splitting(project, model):
     model.steps = [
         Run('jetpack add "Mend the README"'),
         Run(f'jetpack note {plan} "Greet in lower case"'),
-        Run(f"jetpack split {project.id} -f - <<'END'\n- Choose `words`\n- Write them [after: Choose words]\nEND"),
+        Run(f"jetpack split {project.id} -f - <<'END'\n- Choose `words`\n- Write them [after: Choose `words`]\nEND"),
         Say("Split."),
     ]
     project.run("--max-tokens", "1", code=5)
@@ -127,8 +127,8 @@ def test_adding_noting_and_splitting(project, model):
 @every_agent
 def test_a_usage_limit_is_waited_out(project, model, agent):
     edit, *ending = project.work()
-    model.steps = [edit, Fail("usage", 75 if agent == "claude" else 5), *ending]
-    output = project.run("--attempts", "1")
+    model.steps = [edit, Fail("usage", 8), *ending]
+    output = project.run("--attempts", "1", "--pause", "8s")
     assert project.landed == "hello\n"
     # opencode waits by itself.
     assert ("rest until" in output) == (agent != "opencode")
@@ -147,7 +147,7 @@ def test_a_lost_login_stops_the_run_and_uses_no_attempt(project, model):
 def test_a_failed_check_is_repaired_in_the_same_session(project, model):
     wrong = [Write("greting.txt", "hello\n"), Run(f'jetpack done {project.id} -r "Hasty"'), Say("My first try.")]
     model.steps = [*wrong, *project.work()]
-    project.run("--backoff", "0")
+    project.run("--backoff", "1s")
     assert project.landed == "hello\n"
     assert "No such file" in model.requests[-1]
     assert len(model.results) == 4  # Those of both attempts.

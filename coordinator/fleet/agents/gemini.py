@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from datalayer.model.records import Usage
 NO_LOGIN, TURN_CAP = 41, 53
 # After a provider's error it exits with the low byte of the HTTP status.
 HTTP_STATUSES = {status % 256: status for status in (401, 402, 403, 429, 500, 502, 503, 504)}
+MINUTE = timedelta(minutes=1)
 REFUSALS = ("policy_violation", "tool_not_registered")
 # What may follow a command, in the JSON that a rule is matched against: plain words, then a quoted here-document.
 HERE_DOCUMENT = r" [\w. =-]*<<-? ?'\w+'\\n"
@@ -105,16 +107,21 @@ class Gemini(StreamAdapter):
         if error["type"].text == "FatalTurnLimitedError":
             return AgentResult("cap", error.message)
         if error:
-            reported = failures.failure(self._report)
-            result = failures.failure(error.message, error["code"].number)
-            if result.kind == "error" or (result.kind == reported.kind and not result.resets_at):
-                return reported._replace(text=result.text)
-            return result
+            return self._failure(error)
         if event["status"].text == "error":
             return self._stopped or AgentResult("error", self._said)
         if self._stopped and self._stopped.kind in ("loop", "cap"):  # It calls these a success.
             return self._stopped
         return AgentResult("finished", event["response"].text or self._said)
+
+    def _failure(self, error: Fields) -> AgentResult:
+        result, reported = failures.failure(error.message, error["code"].number), failures.failure(self._report)
+        if result.kind == "error" or (result.kind == reported.kind and not result.resets_at):
+            result = reported._replace(text=result.text)
+        if "daily quota" in result.text and result.resets_at and result.resets_at < datetime.now(UTC) + MINUTE:
+            # So short a delay is about the minute's quota. The day's would still be used up.
+            return result._replace(resets_at=None)
+        return result
 
 
 def _tokens(stats: Fields) -> Usage:
