@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from coordinator.setup import json_settings
+from coordinator.setup import json_settings, tools
 
 FILES = {
     "claude": (".mcp.json", "CLAUDE.md"),
@@ -115,6 +115,22 @@ def test_instructions_lose_nothing(cli, snapshot, text):
     assert b"## Tasks" in path.read_bytes()
     cli("setup", "cursor", "--undo")
     assert snapshot() == before
+
+
+@pytest.mark.parametrize("tool", ["codex", "gemini"])
+@pytest.mark.parametrize("has_receipt", [True, False])
+def test_an_entry_from_an_earlier_release_is_brought_up_to_date_or_undone(cli, tool, has_receipt):
+    path = Path(FILES[tool][0])
+    for undo in ([], ["--undo"]):
+        with pytest.MonkeyPatch.context() as earlier:
+            earlier.setattr(tools, "FORWARDING", tools.EARLIER_FORWARDING)
+            cli("setup", tool)
+        assert "JETPACK_JOB" not in path.read_text()
+        if not has_receipt:
+            Path("../home/.local/state/jetpack/setup.json").unlink()
+        cli("setup", tool, *undo)
+        assert not path.exists() if undo else "JETPACK_JOB" in path.read_text()
+        path.unlink(missing_ok=True)
 
 
 def test_undo_keeps_what_was_written_since(cli):
