@@ -224,7 +224,7 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class Model(ThreadingHTTPServer):
-    """Each request that offers tools takes the next step. A step may be a function, which gives the step."""
+    """Each request that offers tools takes the next step. `heard` has what each command or tool answered."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
@@ -246,7 +246,6 @@ class Model(ThreadingHTTPServer):
             if time.time() < self.reset:
                 return wire.error(self.steps[0].kind, self.reset)
             del self.steps[0]
-        step = self.steps.pop(0) if self.steps else Say("The script has ended.")
-        self._last = step() if callable(step) else step
+        self._last = self.steps.pop(0) if self.steps else Say("The script has ended.")
         self.answers += 1
         return 200, wire.answer(self._last, request), {}

@@ -116,9 +116,15 @@ def test_an_ending(start, agent, scenario, environment, tmp_path):
 
 @pytest.mark.parametrize("agent", ["claude", "gemini", "opencode"])
 def test_it_may_run_what_is_allowed_and_no_more(start, model):
-    allowed = ["check ci && check test", "FOO=1 check -q 2>&1 | tail", "check -k 'a, (b)'", "check $(check n) t/*.py"]
+    allowed = [
+        "check ci && check test",
+        "FOO=1 check -q 2>&1 | tail",
+        "check -k 'a, (b)'",
+        "check $(check n)",
+        "check t/*",
+    ]
     granted = [*allowed, "check test more", "FOO=1 check -q -x", "check -k 'a, (b)' -x"]
-    refused = ["check", "check tests", "FOO=2 check ci", "check ci; other", "check ci $(other)"]
+    refused = ["check", "check tests", "check t/other", "FOO=2 check ci", "check ci; other", "check ci $(other)"]
     seen = start(None, *map(Run, granted + refused), allowed=allowed)
     assert [command for command in granted + refused if "check ran" in model.heard[command]] == granted
     assert [tool.partition(": ")[2] for tool in seen.refused] == refused

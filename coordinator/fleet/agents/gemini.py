@@ -1,7 +1,7 @@
 """Gemini CLI."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -22,6 +22,8 @@ from datalayer.model.records import Usage
 NO_LOGIN, TURN_CAP = 41, 53
 # After a provider's error it exits with the low byte of the HTTP status.
 HTTP_STATUSES = {status % 256: status for status in (401, 402, 403, 429, 500, 502, 503, 504)}
+# Our rules yield to the user's. But a list of allowed tools forbids all other commands, with a priority of 290.
+LOWEST, ABOVE_ALLOWED_TOOLS = 1, 291
 MINUTE = timedelta(minutes=1)
 REFUSALS = ("policy_violation", "tool_not_registered")
 # What may follow a command, in the JSON that a rule is matched against: plain words, then a quoted here-document.
@@ -42,11 +44,17 @@ class Gemini(StreamAdapter):
 
     def command(self, invocation: Invocation) -> AgentCommand:
         self._folder, own = str(invocation.folder), invocation.arguments
-        policy = invocation.private / "policy.toml"
-        policy.write_text(tomlkit.dumps({"rule": list(_rules(invocation))}), "utf-8", "replace")
+        environment, policy = invocation.environment, invocation.private / "policy.toml"
+        home = Path(environment.get("GEMINI_CLI_HOME") or environment.get("HOME") or Path.home(), ".gemini")
+        settings = [_settings(folder) for folder in (home, invocation.folder / ".gemini")]
+        has_list = is_given(own, "--allowed-tools") or any(one["tools"]["allowed"] for one in settings)
+        rules = _rules(invocation.allowed, ABOVE_ALLOWED_TOOLS if has_list else LOWEST)
+        policy.write_text(tomlkit.dumps({"rule": list(rules)}), "utf-8", "replace")
+        # Any --policy replaces the user's policies, so those are named again.
+        policies = [path.text for one in settings for path in one["policyPaths"] if path.text] or [home / "policies"]
         return AgentCommand([
             "-p", PROMPT,
-            *(word for path in (str(policy), *_own_policies(invocation)) for word in ("--policy", path)),
+            *(word for path in (policy, *policies) for word in ("--policy", str(path))),
             *(("--resume", invocation.session) if invocation.session else ()),
             *(() if is_given(own, "--approval-mode", "-y", "--yolo") else ("--approval-mode", "auto_edit")),
             "--skip-trust", "-o", "stream-json",
@@ -130,28 +138,22 @@ def _tokens(stats: Fields) -> Usage:
     return Usage(None, given, max(made, total - given) if given and made and total else made)
 
 
-def _rules(invocation: Invocation) -> Iterator[dict[str, Any]]:
-    """Their priorities are low, so that a rule of the user's wins."""
-    yield {"mcpName": "jetpack", "toolName": "*", "decision": "allow", "priority": 1}
-    shell = {"toolName": "run_shell_command", "decision": "allow", "priority": 1}
+def _rules(allowed: Sequence[str], priority: int) -> Iterator[dict[str, Any]]:
+    yield {"mcpName": "jetpack", "toolName": "*", "decision": "allow", "priority": LOWEST}
+    shell = {"toolName": "run_shell_command", "decision": "allow", "priority": priority}
     # A redirection or a substitution needs leave of its own, which only these uses get.
-    special = shell | {"priority": 2, "allowRedirection": True, "allowCommandSubstitution": True}
-    commands = simple_commands(invocation.allowed)
+    special = shell | {"priority": priority + 1, "allowRedirection": True, "allowCommandSubstitution": True}
+    commands = simple_commands(allowed)
     for command in commands:
         yield shell | {"commandPrefix": command}
         if re.fullmatch(r"jetpack \w+", command):
             yield special | {"commandRegex": command + HERE_DOCUMENT}
-    for line in dict.fromkeys((*invocation.allowed, *commands)):
+    for line in dict.fromkeys((*allowed, *commands)):
         if re.search(r"[<>`(]", line):
             yield special | {"commandPrefix": line.strip()}
 
 
-def _own_policies(invocation: Invocation) -> list[str]:
-    """The user's, which any `--policy` would otherwise replace."""
-    environment, paths = invocation.environment, []
-    home = Path(environment.get("GEMINI_CLI_HOME") or environment.get("HOME") or Path.home(), ".gemini")
-    for folder in (home, invocation.folder / ".gemini"):
-        with suppress(OSError, ValueError, Invalid):
-            settings = Fields(json_settings.parse((folder / "settings.json").read_text("utf-8-sig")))
-            paths += [path.text for path in settings["policyPaths"] if path.text]
-    return paths or [str(home / "policies")]
+def _settings(folder: Path) -> Fields:
+    with suppress(OSError, ValueError, Invalid):
+        return Fields(json_settings.parse((folder / "settings.json").read_text("utf-8-sig")))
+    return Fields()

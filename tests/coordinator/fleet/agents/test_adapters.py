@@ -72,12 +72,12 @@ def test_codex_may_leave_its_last_message_in_a_file(invocation):
 
 
 def test_codex_is_given_no_secret_on_its_command_line(invocation):
-    variables = {"JETPACK_DB": "postgres://me:secret@db/a", "JETPACK_DB_TOKEN": "secret", "JETPACK_JOB": "/a job"}
+    variables = {"JETPACK_DB": "postgres://me:hush@db/a", "JETPACK_DB_TOKEN": "hush", "JETPACK_JOB": "/a job"}
     write(".codex/config.toml", '[mcp_servers.jetpack]\ncommand = "sh"\n')
     arguments = ADAPTERS["codex"]().command(invocation._replace(environment=invocation.environment | variables))[0]
     assert 'shell_environment_policy.set.JETPACK_JOB="/a job"' in arguments
     assert 'mcp_servers.jetpack.env_vars=["JETPACK_DB", "JETPACK_DB_TOKEN", "JETPACK_JOB"]' in arguments
-    assert "secret" not in str(arguments)
+    assert "hush" not in str(arguments)
 
 
 @pytest.mark.parametrize("entry", ['command = "/gone/jetpack"', 'command = "sh"\nenabled = false', "= broken"])

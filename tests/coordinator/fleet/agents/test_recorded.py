@@ -10,7 +10,7 @@ import pytest
 from coordinator.fleet.agents.events import AgentResult
 from coordinator.fleet.agents.registry import ADAPTERS
 from datalayer.model.records import Usage
-from tests.support.agent_streams import SCENARIOS, Stream, check, replay
+from tests.support.agent_streams import SCENARIOS, STREAMS, Stream, check, replay
 
 ODD_VALUES = [None, True, -1, 1.5, 10**400, float("nan"), float("inf"), "", "\ud800\0", "9" * 5000, [], [[1]], {"": {}}]
 
@@ -70,6 +70,14 @@ def test_a_short_delay_is_not_the_end_of_geminis_daily_quota():
     lines = [line.replace("retry in 10", "retry in 0.10") for line in stream.lines]
     result = replay("gemini", stream._replace(lines=lines)).result
     assert (result.kind, result.resets_at) == ("limit", None)
+
+
+def test_opencode_rests_if_it_stalls_on_a_limit(project):
+    [id] = project.add("a task", max_attempts=1)
+    limited, working = (STREAMS / "opencode" / f"{name}.txt" for name in ("usage", "work"))
+    project.program("opencode", f'if mkdir "$OUT/met"; then cat "{limited}"; sleep 50; else cat "{working}"; fi')
+    assert "rest until" in project.run("--preset opencode --stall 2s --pause 1s")
+    assert project.tasks.get(id).result == "All done."
 
 
 def spoilt(value, chance):
