@@ -128,7 +128,7 @@ def test_adding_noting_and_splitting(project, model):
 def test_a_usage_limit_is_waited_out(project, model, agent):
     edit, *ending = project.work()
     model.steps = [edit, Fail("usage", 8), *ending]
-    output = project.run("--attempts", "1", "--pause", "8s")
+    output = project.run("--attempts", "1", "--backoff", "8s")
     assert project.landed == "hello\n"
     # opencode waits by itself.
     assert ("rest until" in output) == (agent != "opencode")

@@ -51,10 +51,11 @@ class Gemini(StreamAdapter):
         rules = _rules(invocation.allowed, ABOVE_ALLOWED_TOOLS if has_list else LOWEST)
         policy.write_text(tomlkit.dumps({"rule": list(rules)}), "utf-8", "replace")
         # Any --policy replaces the user's policies, so those are named again.
-        policies = [path.text for one in settings for path in one["policyPaths"] if path.text] or [home / "policies"]
+        policies = [path.text for one in settings for path in one["policyPaths"] if path.text]
+        policies = [str(policy), *(policies or [str(home / "policies")])]
         return AgentCommand([
             "-p", PROMPT,
-            *(word for path in (policy, *policies) for word in ("--policy", str(path))),
+            *(word for path in policies for word in ("--policy", path)),
             *(("--resume", invocation.session) if invocation.session else ()),
             *(() if is_given(own, "--approval-mode", "-y", "--yolo") else ("--approval-mode", "auto_edit")),
             "--skip-trust", "-o", "stream-json",
