@@ -44,7 +44,9 @@ class Assignment(NamedTuple):
     @classmethod
     def current(cls, store: str, org: str) -> Self | None:
         """None outside a preset's job. So it is for another store, such as one that the job's tests have made."""
-        with suppress(KeyError, OSError):
+        if not os.environ.get(JOB):  # Gemini gives its MCP servers an empty one.
+            return None
+        with suppress(OSError):
             found = cls(**json.loads(Path(os.environ[JOB], ASSIGNMENT).read_text()))
             return found if (found.store, found.org) == (store, org) else None
         return None
