@@ -62,7 +62,7 @@ class Checkout:
         self._watchdog: Watchdog | None = None
 
     def acquire(self, seconds: float) -> bool:
-        (locks := self._source.root / "locks").mkdir(exist_ok=True)
+        (locks := self.folder.with_name("locks")).mkdir(parents=True, exist_ok=True)
         lock = os.open(locks / self.folder.name, os.O_RDONLY | os.O_CREAT, 0o600)
         if wait_for_lock(lock, seconds):
             self._lock = lock

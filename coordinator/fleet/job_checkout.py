@@ -8,15 +8,17 @@ from typing import NamedTuple
 
 from coordinator.fleet.checkouts import Checkout, CheckoutSource
 from coordinator.fleet.environments import ignored
-from coordinator.fleet.flags import Flag, flags_for
+from coordinator.fleet.flags import Flag, flags_for, named
 from coordinator.fleet.git import capture, commits, stash
-from coordinator.fleet.git.capture import Baseline, CannotCapture
+from coordinator.fleet.git.capture import Baseline
 from coordinator.fleet.git.commits import Commit
-from coordinator.fleet.git.repository import ATTEMPT_BRANCHES, GitError
+from coordinator.fleet.git.repository import ATTEMPT_BRANCHES, BranchUnusable, GitError, is_out_of_space
 from coordinator.fleet.git.screen import Screen
 from coordinator.fleet.git.stash import StashEntry
 
 UNSCREENED = "refs/jetpack/unscreened/"
+HELD = "refs/jetpack/held/"
+"""Keeps what saving a job's work will need, and the user's stash entries, from a `git gc` while the job runs."""
 UNFINISHED = "The job did not finish."
 
 
@@ -30,6 +32,12 @@ class Handover(NamedTuple):
     """The tip that the work is on top of."""
     baseline: Baseline
     stash: list[StashEntry]
+
+    @property
+    def holds_objects(self) -> bool:
+        """Whether it names any that the integration branch does not keep."""
+        baseline = self.baseline
+        return bool(self.stash) or baseline.tree != baseline.start_tree or baseline.start != self.parent
 
 
 class SavedWork(NamedTuple):
@@ -46,7 +54,13 @@ class JobCheckout(Checkout):
         self._installed: set[Path] = set()
 
     def hand_over(self, handover: Handover) -> None:
+        repository, baseline = self.worktree.repository, handover.baseline
         self._installed = set(self._python_packages())
+        if handover.holds_objects:
+            held = dict.fromkeys([baseline.start, *(entry.commit for entry in handover.stash)])
+            parents = [word for commit in held for word in ("-p", commit)]
+            commit = repository.git("commit-tree", *parents, baseline.tree, given="Kept while a job runs\n")
+            repository.git("update-ref", HELD + handover.attempt, commit)
         self._handover_file.write_text(json.dumps(handover._asdict() | {"baseline": handover.baseline._asdict()}))
 
     def handover(self) -> Handover | None:
@@ -65,11 +79,16 @@ class JobCheckout(Checkout):
             Flag("stash_restored", f"the job dropped your stash entry, which was put back: {it.message}")
             for it in taken
         ]
+        flags += flags_for("left_out", "what the job stashed", stash.take_out(repository, branch))
+        with suppress(BranchUnusable):  # If the job has moved the integration branch, this puts it back.
+            repository.tip()
         if not self.path.is_dir():
-            raise GitError("the job removed its worktree")
+            kept = self._keep_commits(handover, branch, lost_files=True)
+            self._take_back(handover)
+            raise GitError("the job removed its worktree" + f". Its commits are on {named(kept)}" * bool(kept))
         captured = capture.capture(worktree, handover.baseline)
         screened = screen.run(handover.parent, captured.tree, stash.files_in(repository, taken))
-        subjects, stranded = self._own_commits(handover, branch)
+        subjects = capture.own_commits(worktree, handover.baseline.start, repository.ref)
         text = commits.message(
             handover.subject, result, [*handover.trailers, *(commits.JOB_COMMIT + it for it in subjects)]
         )
@@ -77,29 +96,41 @@ class JobCheckout(Checkout):
         if captured.whole != screened.tree:
             unscreened = commits.create(repository, handover.parent, captured.whole, text)
             repository.git("update-ref", UNSCREENED + handover.attempt, unscreened.id)
-        if stranded:
-            repository.set_branch(f"{branch}-commits", stranded)
-            flags += flags_for(
-                "left_out", "commits that the job made and then switched away from", [f"{branch}-commits"]
-            )
-        repository.set_branch(branch, commit.id if screened.changed else None)
-        self._handover_file.unlink()
+        stranded = self._keep_commits(handover, branch, lost_files=False)
+        flags += flags_for("left_out", "commits that the job made and then switched away from", stranded)
+        repository.set_branch(branch, commit.id)
+        if not screened.changed:
+            with suppress(GitError):  # Deleting takes a lock that all refs share, and an empty commit does no harm.
+                repository.set_branch(branch, None)
+        self._take_back(handover)
         return SavedWork(commit, screened.changed, screened.marked, [*flags, *captured.flags, *screened.flags])
 
     def has_changed(self, handover: Handover, screen: Screen) -> bool:
         """Whether this job has made a change that could land. Earlier work that it began with does not count."""
         return screen.run(handover.baseline.start, capture.capture(self.worktree, handover.baseline).tree).changed
 
-    def _own_commits(self, handover: Handover, branch: str) -> tuple[list[str], str | None]:
-        """The subjects of what the job committed, and the tip of its branch if its HEAD has left that behind."""
-        worktree, start = self.worktree, handover.baseline.start
-        head, _, tip = worktree.ask_own_git("rev-parse", "HEAD", f"refs/heads/{branch}").partition("\n")
-        left = tip not in ("", head, start) and not worktree.repository.succeeds(
-            "merge-base", "--is-ancestor", tip, head
-        )
-        return [] if head == start else capture.own_commits(
-            worktree, start, worktree.repository.ref
-        ), tip if left else None
+    def _take_back(self, handover: Handover) -> None:
+        self._handover_file.unlink()
+        self._let_go(handover)
+
+    def _let_go(self, handover: Handover) -> None:
+        if handover.holds_objects:
+            self.worktree.repository.succeeds("update-ref", "-d", HELD + handover.attempt)
+
+    def _keep_commits(self, handover: Handover, branch: str, *, lost_files: bool) -> list[str]:
+        """Give a branch to the job's commits whose files are not in the worktree. Returns those branches."""
+        repository, start = self.worktree.repository, handover.baseline.start
+        head = self.worktree.ask_own_git("rev-parse", "--verify", "-q", "HEAD")
+        tips = {f"{branch}-commits": repository.answer("rev-parse", "--verify", "-q", f"refs/heads/{branch}")}
+        if lost_files and head not in tips.values():
+            tips[f"{branch}-head"] = head
+        safe = [start, *filter(None, [not lost_files and head])]
+        kept = []
+        for name, tip in tips.items():
+            if tip and tip not in safe and repository.git("rev-list", "-1", tip, "--not", *safe):
+                repository.set_branch(name, tip)
+                kept.append(name)
+        return kept
 
     def take_ignored(self, baseline: Baseline, store: Path) -> tuple[list[str], list[str]]:
         """Move the ignored files that the job made into `store`. Returns the dependencies, and the others."""
@@ -123,19 +154,25 @@ class JobCheckout(Checkout):
     def clear(self, screen: Screen) -> Path | None:
         """Remove what an earlier attempt left, once its work is saved. If that cannot be done, the folder is moved
         aside, and this returns where its files are."""
-        if (handover := self.handover()) and self.path.is_dir():
+        if handover := self.handover():
             try:
                 self.save(handover, screen, UNFINISHED)
-            except CannotCapture:
-                return self._move_aside(handover.attempt)
+            except GitError as error:
+                # Any other fault would be met again by each attempt at the task.
+                if is_out_of_space(error):
+                    raise
+                if self.path.is_dir():
+                    return self._move_aside(handover)
         if self.folder.exists():
             self.remove()
         return None
 
-    def _move_aside(self, attempt: str) -> Path:
-        kept = Checkout(self._source, f"kept-{attempt}")
+    def _move_aside(self, handover: Handover) -> Path:
+        kept = Checkout(self._source, str(self.folder.with_name(f"kept-{handover.attempt}")))
         # Submodules keep their commits in the worktree's git directory, which is no use under another path.
-        with suppress(FileNotFoundError), self.worktree.repository.changing_worktrees():
-            shutil.move(self.worktree.git_directory, self.folder / "git")
+        with self.worktree.repository.changing_worktrees():
+            if own := self.worktree.git_directory():
+                shutil.move(own, self.folder / "git")
         self.folder.rename(kept.folder)
+        self._let_go(handover)
         return kept.path

@@ -3,7 +3,7 @@
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +12,8 @@ from coordinator.fleet import preflight
 from coordinator.fleet.checkouts import CheckoutSource
 from coordinator.fleet.checks import Checker
 from coordinator.fleet.execution import Shared
-from coordinator.fleet.git.repository import GitError, Repository
+from coordinator.fleet.git import commits
+from coordinator.fleet.git.repository import BranchUnusable, GitError, Repository
 from coordinator.fleet.git.screen import Screen
 from coordinator.fleet.git.worktrees import remove
 from coordinator.fleet.job_checkout import JobCheckout
@@ -30,6 +31,7 @@ class Landing(NamedTuple):
 @contextmanager
 def landing(shared: Shared, repository: Repository) -> Iterator[Landing]:
     settings, workspace = shared.settings, shared.workspace
+    commits.catch_up(repository)
     source, plans = CheckoutSource(repository, settings.setup, shared.environment), shared.jetpack.plan_files()
     documents, missing = preflight.uncommitted(repository, plans)
     for warning in preflight.warnings(source, settings, missing):
@@ -40,6 +42,7 @@ def landing(shared: Shared, repository: Repository) -> Iterator[Landing]:
     slots = settings.verify_jobs or sum(crew.size for crew in settings.crews)
     installed, numbers = Path(tempfile.mkdtemp(prefix="installed-", dir=source.root)), count()
     with ExitStack() as stack:
+        stack.callback(_put_branch_back, repository)
         stack.enter_context(workspace.noting(installed))
         stack.callback(remove, installed)
         checker = Checker(source, settings.verify, workspace, shared.watchdog) if settings.verify else None
@@ -56,8 +59,16 @@ def landing(shared: Shared, repository: Repository) -> Iterator[Landing]:
             yield Landing(source, queue, Screen(repository, settings.verify, plans), documents)
 
 
+def _put_branch_back(repository: Repository) -> None:
+    """In case the last thing that ran has moved it."""
+    with suppress(BranchUnusable, GitError):
+        repository.tip()
+
+
 def clear(landing: Landing, folder: Path) -> bool:
     """Save the work in a dead run's folder, and remove it. False if that must wait."""
+    if not folder.is_absolute():
+        return True  # The run died as it wrote the folder's name, so before it made the folder.
     checkout = JobCheckout(landing.source, str(folder))
     if not checkout.acquire(0):
         return True  # A live attempt has it, and has cleared it.

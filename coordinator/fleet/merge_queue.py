@@ -20,13 +20,14 @@ from coordinator.fleet.checks import Checker, fail_alike
 from coordinator.fleet.environments import ignored
 from coordinator.fleet.git import commits
 from coordinator.fleet.git.commits import Commit
-from coordinator.fleet.git.repository import Repository
+from coordinator.fleet.git.repository import GitError, Repository
 from coordinator.fleet.processes import Launcher, Stopped
 from coordinator.fleet.shell import CommandResult
 from datalayer import Task
 
 LOOK_SECONDS = 0.5
 FAILURES_THAT_BLAME_THE_BASE = 3
+GIT_FAULTS_TO_BEAR = 3
 
 
 class Verdict(NamedTuple):
@@ -124,6 +125,8 @@ class MergeQueue:
         self._base_check: Check | None = None
         self._anything_passed = False
         self._disturbed = self._passed_together = 0
+        self._git_faults = 0
+        """Since the last verdict."""
         self._wake, self._closing = threading.Event(), False
         self._thread = threading.Thread(target=self._loop, daemon=True)
         self._thread.start()
@@ -148,9 +151,23 @@ class MergeQueue:
             try:
                 self._step()
             except Exception as error:  # Whatever it is, the waiting changes are saved, and the run can say so.
-                self.broken = self.broken or str(error)
+                if isinstance(error, GitError) and self._git_faults < GIT_FAULTS_TO_BEAR:
+                    self._git_faults += 1
+                    self._start_afresh()
+                else:
+                    self.broken = self.broken or str(error)
                 self._wake.set()
             self._wake.wait(0 if self._closing and not self._running else LOOK_SECONDS)
+
+    def _start_afresh(self) -> None:
+        """No ref holds the commits of the stack, so a job's `git gc` can take them. They are quickly made again."""
+        for change in self._changes:
+            if change.state != "failed twice":
+                self._forget_check(change)
+                change.onto = ""
+        if self._base_check and not self._base_check.result:
+            self._base_check.launcher.stop()
+            self._base_check = None
 
     def _step(self) -> None:
         for change in [change for change in self._changes if self.broken or change.is_stopped()]:
@@ -234,6 +251,7 @@ class MergeQueue:
     def _conclude(self, change: QueuedChange, verdict: Verdict) -> None:
         self._forget_check(change)
         self._changes.remove(change)
+        self._git_faults = 0
         change.verdict.set_result(verdict)
 
     # Checks

@@ -20,19 +20,18 @@ class Uncommitted(NamedTuple):
 
 
 def uncommitted(repository: Repository, plans: Collection[str]) -> Uncommitted:
-    untracked = fields(repository.git("ls-files", "-z", "--others", "--exclude-standard"))
-    edited = fields(repository.git("diff-index", "-z", "--name-only", "--diff-filter=A", "HEAD", "--"))
+    listed = fields(repository.git("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"))
+    new = [line[3:] for line in listed if {"?", "A"} & set(line[:2])]
+    modified = [line[3:] for line in listed if not {"?", "A"} & set(line[:2])]
     text = ""
     for plan in plans:
         with suppress(OSError):
             text += (repository.top / plan).read_text(errors="replace")
     folders = tuple(f"{folder}/" for folder in map(posixpath.dirname, plans) if folder)
-    new = [*untracked, *edited]
     related = [
         it for it in new if it.endswith(DOCUMENTS) and (it.startswith(folders) or posixpath.basename(it) in text)
     ]
     documents = list(dict.fromkeys([*(plan for plan in plans if (repository.top / plan).is_file()), *related]))
-    modified = fields(repository.git("diff", "-z", "--name-only", "--diff-filter=a", "HEAD", "--"))
     others = [*modified, *(path for path in new if path not in documents)]
     return Uncommitted(documents, [path for path in others if path != PROJECT_FILE])  # No job's copy of it is read.
 

@@ -6,15 +6,12 @@ from typing import NamedTuple
 
 from coordinator.fleet.flags import Flag, flags_for
 from coordinator.fleet.git import trees
-from coordinator.fleet.git.repository import GitError, fields
+from coordinator.fleet.git.repository import fields
 from coordinator.fleet.git.trees import ABSENT, FileChange, TreeEntry
+from coordinator.fleet.git.worktrees import CannotCapture as CannotCapture
 from coordinator.fleet.git.worktrees import Worktree
 
 MOST_SUBJECTS = 50
-
-
-class CannotCapture(GitError):
-    """The worktree holds work that no commit can."""
 
 
 class Baseline(NamedTuple):
@@ -38,9 +35,10 @@ class Capture(NamedTuple):
 
 
 def baseline(worktree: Worktree, start: str, start_tree: str, *, untouched: bool) -> Baseline:
-    if untouched:
-        return Baseline(start, start_tree, start_tree, [], dict.fromkeys(worktree.submodules(), ""))
     submodules = {path: _unsaved_in(worktree, path) for path in worktree.submodules()}
+    # With attributes, a file that nobody has touched may not read back as the blob that it was written from.
+    if untouched and not (worktree.path / ".gitattributes").exists():
+        return Baseline(start, start_tree, start_tree, [], submodules)
     return Baseline(start, start_tree, worktree.snapshot(), worktree.untracked(only_ignored=True), submodules)
 
 
@@ -76,6 +74,7 @@ def capture(worktree: Worktree, before: Baseline) -> Capture:
 
 
 def _files_now(worktree: Worktree, before: Baseline) -> str:
+    worktree.forget_submodules_turned_to_files(before.submodules)
     for path in worktree.submodules():
         if _unsaved_in(worktree, path) not in ("", before.submodules.get(path)):
             raise CannotCapture(f"the job changed the submodule {path}, and no remote has those changes")
@@ -84,7 +83,7 @@ def _files_now(worktree: Worktree, before: Baseline) -> str:
     own = [(line[0], line[2:]) for line in fields(worktree.ask_own_git("ls-files", "-zt"))]
     hidden = [path for tag, path in own if tag == "S" and not os.path.lexists(worktree.path / path)]
     known = set(fields(worktree.index.git("ls-files", "-z")))
-    added = [path for _, path in own if path not in known and (worktree.path / path).is_file()]
+    added = [path for _, path in own if path not in known and os.path.isfile(worktree.path / path)]
     for option, paths in (("--add", added), ("--skip-worktree", [path for path in hidden if path in known])):
         if paths:
             worktree.index.git("update-index", "--replace", option, "-z", "--stdin", given="\0".join(paths) + "\0")
@@ -96,7 +95,7 @@ def _unsaved_in(worktree: Worktree, submodule: str) -> str:
     folder = worktree.path / submodule
     if not (folder / ".git").exists():
         return " ".join(sorted(os.listdir(folder))) if folder.is_dir() else ""
-    asked = [("status", "--porcelain"), ("diff", "HEAD"), ("rev-list", "HEAD", "--not", "--remotes", "--tags")]
+    asked = [("status", "--porcelain"), ("diff", "HEAD"), ("rev-list", "--all", "--not", "--remotes", "--tags")]
     return "".join(worktree.repository.git(*question, inside=folder) for question in asked)
 
 

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from coordinator.fleet.git import trees
-from coordinator.fleet.git.repository import Repository
+from coordinator.fleet.git.repository import GitError, Repository
 from datalayer.model.validation import NOT_TEXT
 
 ATTEMPT = "Jetpack-Attempt: "
@@ -44,6 +45,19 @@ def create(repository: Repository, parent: str, tree: str, text: str) -> Commit:
 def read(repository: Repository, id: str) -> Commit:
     id, parents, tree, text = repository.git("log", "-1", "--format=%H%n%P%n%T%n%B", id, "--").split("\n", 3)
     return Commit(id, parents.partition(" ")[0], tree, text)
+
+
+def catch_up(repository: Repository) -> None:
+    """If HEAD has all of the branch's work without its commits, as after a squash or a rebase, give the branch HEAD's
+    files. A merge commit does that, so that the commits of completed tasks stay on the branch."""
+    tip, head = repository.tip(), repository.git("rev-parse", "HEAD")
+    if (base := repository.answer("merge-base", tip, head)) in (None, tip, head):
+        return
+    tree = repository.tree_of(head)
+    with suppress(GitError):
+        if trees.merge(repository, str(base), head, tip) == (tree, []):
+            text = "Catch up with the branch that this work was merged into\n"
+            repository.advance(tip, repository.git("commit-tree", "-p", head, "-p", tip, tree, given=text))
 
 
 def has_landed(repository: Repository, work: str, within: str) -> bool:

@@ -1,9 +1,13 @@
 """The user's repository, and the one integration branch that a run lands work on."""
 
+import errno
 import fcntl
 import os
+import re
 import shutil
+import signal
 import subprocess
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -23,6 +27,8 @@ SETTINGS = (
     "core.untrackedCache=false", "core.ignoreStat=false", "core.safecrlf=false", "submodule.recurse=false",
     "core.quotePath=false", f"core.filesRefLockTimeout={LOCK_SECONDS * 1000}",
 )  # fmt: skip
+# Its errors are read, and it must not rewrite the user's index when it only looks at their checkout.
+OUR_VARIABLES = {"LANGUAGE": "en", "GIT_OPTIONAL_LOCKS": "0"}
 STAND_IN_AUTHOR = ("user.name=jetpack", "user.email=jetpack@localhost")
 # Set inside a git hook, these would point every command at the user's own checkout.
 CHECKOUT_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
@@ -30,10 +36,17 @@ CHECKOUT_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_
 
 class GitError(JetpackError):
     code = "git_error"
+    status = 0
+    """What git exited with."""
 
 
 class BranchUnusable(Invalid):
     pass
+
+
+def is_out_of_space(error: GitError | OSError) -> bool:
+    said = [*map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)), "Out of diskspace"]
+    return any(words in str(error) for words in said)
 
 
 def environment() -> dict[str, str]:
@@ -60,15 +73,18 @@ def wait_for_lock(descriptor: int, seconds: float) -> bool:
 class Repository:
     def __init__(self, folder: Path, branch: str, warn: Callable[[str], None] = lambda message: None) -> None:
         self.branch, self.ref, self.warn = branch, f"refs/heads/{branch}", warn
-        self.top, self._settings, self._environment = folder, list(SETTINGS), environment()
+        self.top, self._settings, self._environment = folder, list(SETTINGS), environment() | OUR_VARIABLES
         self._program = shutil.which("git") or ""
         self._last_tip: str | None = None
+        self._moving = threading.RLock()
         self.trees: dict[str, str] = {}
         """Of the commits that this run has met."""
         try:
             places = "--path-format=absolute", "--show-toplevel", "--git-common-dir", "--show-prefix"
             top, common, self.prefix, _ = self.git("rev-parse", *places, "--verify", "HEAD").split("\n")
-        except (GitError, OSError, ValueError):
+        except (GitError, OSError, ValueError) as error:
+            if "safe.directory" in str(error):
+                raise
             raise Invalid(
                 "--worktrees needs a git repository with a commit. Make one, or leave the option out"
             ) from None
@@ -100,7 +116,11 @@ class Repository:
         )
         if outcome.returncode:
             said = (outcome.stderr or outcome.stdout).decode(errors="replace").strip()
-            raise GitError(f"git {arguments[0]} failed: {' '.join(said.split())[-500:]}")
+            if outcome.returncode == -signal.SIGXFSZ:
+                said = os.strerror(errno.EFBIG)
+            error = GitError(f"git {arguments[0]} failed: {' '.join(said.split())[-500:]}")
+            error.status = outcome.returncode
+            raise error
         output = os.fsdecode(outcome.stdout)
         return output if whole else output.removesuffix("\n")
 
@@ -126,6 +146,10 @@ class Repository:
             wait_for_lock(file.fileno(), LOCK_SECONDS)
             yield
 
+    def worktree_directories(self) -> list[Path]:
+        """The git directory of each linked worktree."""
+        return list(self.common.glob("worktrees/*"))
+
     # The integration branch
 
     def prepare(self) -> None:
@@ -148,20 +172,46 @@ class Repository:
 
     def tip(self) -> str:
         """If a job has moved the branch, it is put back first."""
-        while True:
-            log = self.answer("log", "--walk-reflogs", "-n", "100", "--format=%H %gn", self.ref, "--")
-            entries = [line.partition(" ") for line in (log or "").splitlines()]
-            now = entries[0][0] if entries else self.answer("rev-parse", "--verify", "-q", self.ref)
-            if not now:
-                raise BranchUnusable(f"{self.branch} has been deleted. A new run cuts it from HEAD again")
-            rightful = next((commit for commit, _, who in entries if not who.endswith(JOB_MARK)), self._last_tip)
-            if not entries or rightful in (None, now):
-                self._last_tip = now
-                return now
-            kept = f"{ATTEMPT_BRANCHES}moved-{now[:12]}"
-            self.git("update-ref", f"refs/heads/{kept}", now)
-            if self._swap(now, str(rightful)):
-                self.warn(f"a job moved {self.branch}, and it was put back. What the job put there is on {kept}")
+        with self._moving:
+            while (now := self.answer("rev-parse", "--verify", "-q", self.ref)) != self._last_tip or not now:
+                if not now:
+                    raise BranchUnusable(f"{self.branch} has been deleted. {self._keep_last_tip()}")
+                if (rightful := self._rightful(now)) == now:
+                    self._last_tip = now
+                    break
+                kept = f"{ATTEMPT_BRANCHES}moved-{now[:12]}"
+                self.git("update-ref", f"refs/heads/{kept}", now)
+                if self._swap(now, rightful):
+                    self.warn(f"a job moved {self.branch}, and it was put back. What the job put there is on {kept}")
+            return now
+
+    def _keep_last_tip(self) -> str:
+        """Returns what the user can do about a branch that has gone."""
+        if not self._last_tip or self.succeeds("merge-base", "--is-ancestor", self._last_tip, "HEAD"):
+            return "A new run cuts it from HEAD again"
+        kept = f"{ATTEMPT_BRANCHES}deleted-{self._last_tip[:12]}"
+        self.git("update-ref", f"refs/heads/{kept}", self._last_tip)
+        return f"To go on from what had landed, run: git branch {self.branch} {kept}"
+
+    def _rightful(self, now: str) -> str:
+        """Where the last move that was not a job's put the branch."""
+        log = self.answer("log", "--walk-reflogs", "-n", "100", "--format=%H %gn", self.ref, "--") or ""
+        moves = [line.split(" ", 1) for line in log.splitlines()]
+        # The reflog may have been expired since the last move, and then cannot say who made it.
+        if not moves or moves[0][0] != now:
+            moves.insert(0, [now, ""])
+        by_others = (commit for commit, who in moves if not who.endswith(JOB_MARK) and not self._made_by_job(commit))
+        return next(by_others, self._last_tip or now)
+
+    def _made_by_job(self, commit: str) -> bool:
+        """For a job that commits under a name of its own."""
+        for directory in self.worktree_directories():
+            with suppress(OSError):
+                ours = (directory / "locked").read_text() == "jetpack"
+                made = rf"(?m)^\w+ {commit} [^\t]*\t(commit|cherry-pick|revert|am|.*Merge made)"
+                if ours and re.search(made, (directory / "logs" / "HEAD").read_text(errors="replace")):
+                    return True
+        return False
 
     def advance(self, old: str, new: str) -> bool:
         """False if the branch is no longer at `old`."""
@@ -170,7 +220,9 @@ class Repository:
 
     def _swap(self, old: str, new: str) -> bool:
         try:
-            self.git("update-ref", "--create-reflog", "-m", "jetpack run", self.ref, new, old)
+            with self._moving:
+                self.git("update-ref", "--create-reflog", "-m", "jetpack run", self.ref, new, old)
+                self._last_tip = new
         except GitError as error:
             if (self.answer("rev-parse", "--verify", "-q", self.ref) or "") != old:
                 return False

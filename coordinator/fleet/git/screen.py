@@ -105,10 +105,10 @@ class Screen(NamedTuple):
 
     def _count_lines(self, parent: str, tree: str) -> tuple[Counter[str], Counter[str]]:
         """By file, how many more conflict markers there are, and how many more tests."""
-        options = "-p", "-U0", "--no-renames", "--no-ext-diff", "--no-prefix", "-G^(<<<<<<<|>>>>>>>)|[Tt]est|it[ (]"
+        options = "-U0", "--no-renames", "--no-ext-diff", "--no-prefix", "-G^(<<<<<<<|>>>>>>>)|[Tt]est|it[ (]"
         markers: Counter[str] = Counter()
         tests: Counter[str] = Counter()
-        for part in ("\n" + self.repository.git("diff-tree", *options, parent, tree)).split("\ndiff --git ")[1:]:
+        for part in ("\n" + trees.patch(self.repository, parent, tree, *options)).split("\ndiff --git ")[1:]:
             header, _, body = part.partition("\n")
             path = header[len(header) // 2 + 1 :]
             for line in body.partition("\n@@")[2].split("\n"):

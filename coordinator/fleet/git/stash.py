@@ -43,6 +43,21 @@ def restore(repository: Repository, before: list[StashEntry]) -> list[StashEntry
     return missing
 
 
+def take_out(repository: Repository, branch: str) -> list[str]:
+    """Move the entries that a job made on its branch out of the stash, where the user would pop them as their own.
+    Returns the branches that they are on now."""
+    kept: list[str] = []
+    with _restoring:
+        for position, entry in reversed(list(enumerate(entries(repository)))):
+            if entry.by_job and f" {branch}: " in entry.message:
+                kept.append(f"{branch}-stash-{entry.commit[:8]}")
+                repository.set_branch(kept[-1], entry.commit)
+                # Another job may have stashed meanwhile.
+                if repository.answer("rev-parse", name := f"stash@{{{position}}}") == entry.commit:
+                    repository.git("stash", "drop", "-q", name)
+    return kept
+
+
 def files_in(repository: Repository, stashed: list[StashEntry]) -> set[tuple[str, str]]:
     """The path and blob of each file that these entries change."""
     found = set()

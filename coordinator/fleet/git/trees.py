@@ -45,11 +45,12 @@ class Index:
 
 
 @contextmanager
-def _scratch_index(repository: Repository, tree: str) -> Iterator[Index]:
+def _scratch_index(repository: Repository, tree: str | None) -> Iterator[Index]:
     with TemporaryDirectory(prefix="jetpack-") as scratch:
         (folder := Path(scratch, "files")).mkdir()
         index = Index(repository, folder, Path(scratch, "index"))
-        index.git("read-tree", tree)
+        if tree:
+            index.git("read-tree", tree)
         yield index
 
 
@@ -61,6 +62,12 @@ def diff(repository: Repository, old: str, new: str) -> list[FileChange]:
         (path, *header.removeprefix(":").split()) for header, path in zip(parts[::2], parts[1::2], strict=True)
     )
     return [FileChange(path, TreeEntry(a, one), TreeEntry(b, two)) for path, a, b, one, two, _ in described]
+
+
+def patch(repository: Repository, old: str, new: str, *options: str) -> str:
+    """Made away from any checkout, whose attributes might hide a text file, as is often done for lock files."""
+    with _scratch_index(repository, None) as index:
+        return index.git("diff-tree", "-p", *options, old, new)
 
 
 def edit(repository: Repository, tree: str, entries: dict[str, TreeEntry]) -> str:
