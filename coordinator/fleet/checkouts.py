@@ -6,14 +6,15 @@ They lie outside the user's checkout, so that no tool finds the user's sources b
 import hashlib
 import os
 import re
+import shutil
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from math import inf
 from pathlib import Path
 from typing import BinaryIO
 
-from coordinator.fleet.environments import node
+from coordinator.fleet.environments import ignored, node, python, redirect
 from coordinator.fleet.environments.python import PythonEnvironment
 from coordinator.fleet.git.repository import JOB_MARK, Repository, fields, wait_for_lock
 from coordinator.fleet.git.worktrees import Worktree, remove
@@ -39,13 +40,39 @@ def root_for(repository: Repository) -> Path:
 class CheckoutSource:
     """What every checkout of one run is made from."""
 
-    def __init__(self, repository: Repository, setup: str | None, environment: Mapping[str, str]) -> None:
+    def __init__(
+        self, repository: Repository, setup: str | None, environment: Mapping[str, str], commands: Iterable[str] = ()
+    ) -> None:
+        """`commands` are those that will run in checkouts, beside the setup."""
         self.repository, self.setup, self.environment = repository, setup, environment
         self.name = (repository.common.parent if repository.common.name == ".git" else repository.common).name
         self.root = root_for(repository)
+        self.installed: dict[Path, frozenset[str]] = {}
+        """The dependencies that the jobs of landed changes installed, which later jobs and checks need too.
+        Each is a folder, with the names of its files."""
         self.python = PythonEnvironment.find(repository.top, environment)
+        """The active one."""
+        places = [Path(folder, name) for folder in {"", repository.prefix} for name in python.USUAL_FOLDERS]
+        words = [found[1] for text in (setup or "", *commands) for found in python.PROGRAM.finditer(text)]
+        named = list(filter(None, (python.named_folder(word, environment) for word in words)))
+        self.pythons = {self.python.prefix: self.python} if self.python else {}
+        """By their folders: the active one, those in the user's checkout, and those that commands name."""
+        for folder in filter(python.is_environment, [*((repository.top / it).resolve() for it in places), *named]):
+            if found := self.pythons.get(folder) or PythonEnvironment.find(repository.top, environment, folder):
+                self.pythons[folder] = found
+        self.layered = [it for it in self.pythons if it in named or self.pythons[it] is self.python]
+        """Those that get a layer beside each checkout."""
+        self.pythons_in_checkout = {
+            it: own for it in places if (own := self.pythons.get((repository.top / it).resolve()))
+        }
         manifests = fields(repository.git("ls-files", "-z", "--", ":(glob)**/package.json"))
         self.node_modules = node.installed(repository.top, manifests)
+
+    def keep_installed(self, store: Path, within: Path) -> None:
+        """Many jobs install much the same, so an earlier store is no longer used if this one has all its files."""
+        kept = store.rename(tempfile.mkdtemp(dir=within))
+        names = ignored.names_in(kept)
+        self.installed = {it: theirs for it, theirs in self.installed.items() if not theirs <= names} | {kept: names}
 
 
 class Checkout:
@@ -57,6 +84,12 @@ class Checkout:
         self.worktree = Worktree(source.repository, self.folder / "checkout" / source.name)
         self.path = self.worktree.path
         self.layer = self.folder / "python"
+        self.layers = {
+            prefix: self.layer if source.pythons[prefix] is source.python else self.folder / f"python-{number}"
+            for number, prefix in enumerate(source.layered)
+        }
+        self.stand_ins: list[Path] = []
+        """The layers that stand where the user's checkout has a virtual environment."""
         self._lock: int | None = None
         self._survivors: list[int] = []
         self._watchdog: Watchdog | None = None
@@ -77,12 +110,17 @@ class Checkout:
             self._lock = None
 
     def create(self, commit: str, branch: str | None = None) -> None:
-        source = self._source
         self.path.parent.mkdir(parents=True, exist_ok=True)
         self.worktree.create(commit, branch)
-        if source.python:
-            source.python.layer(self.layer, self.path)
+        (self.folder / "start-up").mkdir(exist_ok=True)
+        shutil.copyfile(redirect.__file__, self.folder / "start-up" / "sitecustomize.py")
+        self.make_layers()
         self.borrow_packages()
+
+    def make_layers(self) -> None:
+        for prefix, layer in self.layers.items():
+            remove(layer)
+            self._source.pythons[prefix].layer(layer, self.path)
 
     def borrow_packages(self) -> None:
         if not node.INSTALLS.search(self._source.setup or ""):
@@ -104,9 +142,18 @@ class Checkout:
         if (modules := self.path.parent / node.MODULES).is_dir():
             borrowed = str(top / node.MODULES)
             environment["PATH"] = environment.get("PATH", os.defpath).replace(borrowed, str(modules))
+            if (modules / ".pnpm").is_dir():  # Unlike npm, pnpm does not look upward for commands.
+                environment["PATH"] = f"{modules / '.bin'}{os.pathsep}{environment['PATH']}"
         if source.python:
-            search_path = f"{self.layer / 'bin'}{os.pathsep}{environment.get('PATH', os.defpath)}"
-            environment |= {"VIRTUAL_ENV": str(self.layer), "PATH": search_path}
+            # If the active environment is in the user's checkout, a setup may well make this checkout's own there.
+            own = [self.path / it for it, found in source.pythons_in_checkout.items() if found is source.python]
+            search_path = [*(str(it / "bin") for it in (*own, self.layer)), environment.get("PATH", os.defpath)]
+            environment |= {"VIRTUAL_ENV": str(self.layer), "PATH": os.pathsep.join(search_path)}
+        if os.path.isabs(environment.get("UV_PROJECT_ENVIRONMENT", "")):
+            environment["UV_PROJECT_ENVIRONMENT"] = str(self.layer)
+        start_up = [str(self.folder / "start-up"), environment.get("PYTHONPATH")]
+        environment["PYTHONPATH"] = os.pathsep.join(filter(None, start_up))
+        environment["JETPACK_REDIRECT"] = f"{top}\n{self.path}"
         return Shell(launcher, folder, environment, log)
 
     def translate(self, path: str) -> str:
@@ -116,26 +163,33 @@ class Checkout:
         return str(here) if here and here.exists() else path
 
     def with_own_python(self, command: str) -> str:
-        """A command may name a program of the user's Python environment by its path."""
-        if not (python := self._source.python):
-            return command
+        """A command may name a program of one of the user's Python environments by its path."""
 
         def in_layer(named: re.Match[str]) -> str:
-            return str(own) if (own := self.layer / "bin" / named[1]).exists() else named[0]
+            folder = python.named_folder(named[1], self._source.environment)
+            own = self.layers[folder] / "bin" / named[2] if folder in self.layers else None
+            return str(own) if own and own.exists() else named[0]
 
-        return re.sub(rf"(?<![\w/]){re.escape(str(python.bin))}/([\w.-]+)", in_layer, command)
+        if active := self._source.python:  # Its path may have a space.
+            pattern = rf"(?<![\w/])({re.escape(str(active.bin.parent))})/bin/([\w.-]+)"
+            command = re.sub(pattern, in_layer, command)
+        return python.PROGRAM.sub(in_layer, command)
 
     def set_up(
         self, shell: Shell, watchdog: Watchdog, limit: Callable[[], float] = lambda: inf
     ) -> CommandResult | None:
         """What the setup starts lives as long as the checkout, or until it is set up again."""
-        source = self._source
-        if not source.setup:
-            return None
-        self.end_services()
-        self._watchdog = watchdog
-        result = shell.run("setup", self.with_own_python(source.setup), limit=limit, survivors=self._survivors)
-        node.repoint(source.repository.top, source.node_modules, self.path)
+        source, result = self._source, None
+        if source.setup:
+            self.end_services()
+            self._watchdog = watchdog
+            result = shell.run("setup", self.with_own_python(source.setup), limit=limit, survivors=self._survivors)
+            node.repoint(source.repository.top, source.node_modules, self.path)
+        # Only now, since a setup that makes its own expects to find none.
+        for place, environment in source.pythons_in_checkout.items():
+            if (folder := self.path / place).parent.is_dir() and not os.path.lexists(folder):
+                environment.layer(folder, self.path, over=self.layers.get(environment.prefix))
+                self.stand_ins.append(folder)
         return result
 
     def end_services(self) -> None:

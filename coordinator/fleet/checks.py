@@ -34,22 +34,32 @@ class CheckCheckout(Checkout):
         earlier, self.commit = self.commit, None
         if earlier:
             try:
-                return self._reuse(earlier, commit)
+                # What a setup installed or built for a change that has not landed must not help another one pass.
+                if not self._source.setup or self._source.repository.succeeds(
+                    "merge-base", "--is-ancestor", earlier, commit
+                ):
+                    return self._reuse(earlier, commit)
             except (GitError, OSError):
                 pass  # A check may have done anything to its checkout.
         self.remove()
+        self.stand_ins.clear()
         self.create(commit)
         return False
 
     def _reuse(self, earlier: str, commit: str) -> bool:
-        kept = self.from_setup
+        kept, repository = self.from_setup, self.worktree.repository
+        for folder in self.stand_ins:
+            remove(folder)
+        self.stand_ins.clear()
         # What a setup built from a file that has gone would outlive it.
-        if kept and any(it.new.mode == trees.ABSENT for it in trees.diff(self.worktree.repository, earlier, commit)):
+        if kept and any(it.new.mode == trees.ABSENT for it in trees.diff(repository, earlier, commit)):
             kept = list(filter(ignored.is_dependency, kept))
         self.worktree.switch(commit)
         for path in self.worktree.untracked(only_ignored=False):
             if not capture.is_under(path, kept):
                 self._remove_except(path, kept)
+        if not self._source.setup:
+            self.make_layers()
         self.borrow_packages()
         return bool(self._source.setup)
 
@@ -100,6 +110,7 @@ class Checker:
                 checkout.from_setup = list(
                     filterfalse(ignored.is_cache, checkout.worktree.untracked(only_ignored=True))
                 )
+            overlays = [*self._source.installed, *overlays]
             for overlay in overlays:
                 ignored.lay_over(overlay, checkout.folder)
             checkout.commit = None if overlays else commit

@@ -2,7 +2,9 @@
 
 import json
 import shutil
+from collections.abc import Callable
 from contextlib import suppress
+from math import inf
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +17,8 @@ from coordinator.fleet.git.commits import Commit
 from coordinator.fleet.git.repository import ATTEMPT_BRANCHES, BranchUnusable, GitError, is_out_of_space
 from coordinator.fleet.git.screen import Screen
 from coordinator.fleet.git.stash import StashEntry
+from coordinator.fleet.processes import Watchdog
+from coordinator.fleet.shell import CommandResult, Shell
 
 UNSCREENED = "refs/jetpack/unscreened/"
 HELD = "refs/jetpack/held/"
@@ -52,6 +56,24 @@ class JobCheckout(Checkout):
         super().__init__(source, name)
         self._handover_file = self.folder / "handover.json"
         self._installed: set[Path] = set()
+        self._lent: dict[str, set[tuple[Path, int]]] = {}
+        """Each folder of packages that was put inside the worktree, as the job found it."""
+
+    def set_up(
+        self, shell: Shell, watchdog: Watchdog, limit: Callable[[], float] = lambda: inf
+    ) -> CommandResult | None:
+        source = self._source
+        copies = [self.path / it for it in source.node_modules if (self.path / it).is_dir()]
+        result = super().set_up(shell, watchdog, limit)
+        lent = [*self.stand_ins, *copies]
+        if stores := list(source.installed):
+            before = set(self.worktree.untracked(only_ignored=True))
+            submodules = [self.path / path for path in self.worktree.submodules()]
+            for store in stores:
+                ignored.lay_over(store, self.folder, leave=submodules, copy=True)
+            lent += [self.path / it for it in self.worktree.untracked(only_ignored=True) if it not in before]
+        self._lent = {f"{it.relative_to(self.path)}{'/' * it.is_dir()}": ignored.packages_in(it) for it in lent}
+        return result
 
     def hand_over(self, handover: Handover) -> None:
         repository, baseline = self.worktree.repository, handover.baseline
@@ -124,7 +146,7 @@ class JobCheckout(Checkout):
         tips = {f"{branch}-commits": repository.answer("rev-parse", "--verify", "-q", f"refs/heads/{branch}")}
         if lost_files and head not in tips.values():
             tips[f"{branch}-head"] = head
-        safe = [start, *filter(None, [not lost_files and head])]
+        safe = [start, head] if head and not lost_files else [start]
         kept = []
         for name, tip in tips.items():
             if tip and tip not in safe and repository.git("rev-list", "-1", tip, "--not", *safe):
@@ -134,10 +156,13 @@ class JobCheckout(Checkout):
 
     def take_ignored(self, baseline: Baseline, store: Path) -> tuple[list[str], list[str]]:
         """Move the ignored files that the job made into `store`. Returns the dependencies, and the others."""
-        found = (it for it in self.worktree.untracked(only_ignored=True) if not capture.is_under(it, baseline.ignored))
+        known = [*baseline.ignored, *self._lent]
+        found = (it for it in self.worktree.untracked(only_ignored=True) if not capture.is_under(it, known))
         made = [path for path in found if not ignored.is_cache(path)]
         filled = [path for path in self.worktree.submodules() if (self.path / path / ".git").exists()]
-        dependencies = [*filter(ignored.is_dependency, made), *([] if self._source.setup else filled)]
+        candidates = [*filter(ignored.is_dependency, made), *self._lent]
+        dependencies = [it for it in candidates if ignored.packages_in(self.path / it) - self._lent.get(it, set())]
+        dependencies += [] if self._source.setup else filled
         others = [path for path in made if not ignored.is_dependency(path)]
         packages = sorted(set(self._python_packages()) - self._installed)
         ignored.take(
@@ -147,8 +172,8 @@ class JobCheckout(Checkout):
         return dependencies + [path.stem for path in packages if path.suffix == ".dist-info"], others
 
     def _python_packages(self) -> list[Path]:
-        python = self._source.python
-        folders = (self.layer / python.library, self.layer / "bin") if python else ()
+        places = ((layer, self._source.pythons[prefix].library) for prefix, layer in self.layers.items())
+        folders = [layer / inner for layer, library in places for inner in (library, "bin")]
         return [path for folder in folders for path in folder.glob("*") if not ignored.is_cache(path.name)]
 
     def clear(self, screen: Screen) -> Path | None:

@@ -4,7 +4,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
-from itertools import count
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,7 +32,9 @@ class Landing(NamedTuple):
 def landing(shared: Shared, repository: Repository) -> Iterator[Landing]:
     settings, workspace = shared.settings, shared.workspace
     commits.catch_up(repository)
-    source, plans = CheckoutSource(repository, settings.setup, shared.environment), shared.jetpack.plan_files()
+    commands = [settings.verify or "", *(crew.command[0] for crew in settings.crews)]
+    source = CheckoutSource(repository, settings.setup, shared.environment, commands)
+    plans = shared.jetpack.plan_files()
     documents, missing = preflight.uncommitted(repository, plans)
     for warning in preflight.warnings(source, settings, missing):
         repository.warn(warning)
@@ -40,7 +42,7 @@ def landing(shared: Shared, repository: Repository) -> Iterator[Landing]:
     check_base = settings.base_check and "JETPACK_TASK_ID" not in (settings.verify or "")
     base_log = workspace.logs / f"base-{time.time_ns() // 10**6}.log" if check_base else None
     slots = settings.verify_jobs or sum(crew.size for crew in settings.crews)
-    installed, numbers = Path(tempfile.mkdtemp(prefix="installed-", dir=source.root)), count()
+    installed = Path(tempfile.mkdtemp(prefix="installed-", dir=source.root))
     with ExitStack() as stack:
         stack.callback(_put_branch_back, repository)
         stack.enter_context(workspace.noting(installed))
@@ -53,7 +55,7 @@ def landing(shared: Shared, repository: Repository) -> Iterator[Landing]:
             checker,
             QueueSettings(slots, settings.batch, base_log, base_needs_slot=bool(settings.verify_jobs)),
             shared.new_launcher,
-            keep=lambda folder: folder.rename(installed / str(next(numbers))),
+            keep=partial(source.keep_installed, within=installed),
         )
         with closing(queue):
             yield Landing(source, queue, Screen(repository, settings.verify, plans), documents)

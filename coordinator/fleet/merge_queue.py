@@ -105,9 +105,9 @@ class MergeQueue:
         checker: Checker | None,
         settings: QueueSettings,
         new_launcher: Callable[[], Launcher],
-        keep: Callable[[Path], Path],
+        keep: Callable[[Path], None],
     ) -> None:
-        """`keep` moves a folder to where it lasts as long as the run."""
+        """`keep` is given the dependencies that the job of a landed change installed."""
         self._repository, self._checker, self._settings = repository, checker, settings
         self._new_launcher, self._keep = new_launcher, keep
         self.jobs_running = True
@@ -119,8 +119,6 @@ class MergeQueue:
         self._arrivals: list[QueuedChange] = []
         self._changes: list[QueuedChange] = []
         self._running: list[Check] = []
-        self._installed: list[Path] = []
-        """The dependencies that the jobs of landed changes installed, which later checks need too."""
         self._base = repository.tip()
         self._base_check: Check | None = None
         self._anything_passed = False
@@ -240,7 +238,7 @@ class MergeQueue:
             commits_landed = {change.commit for change in landing}
             for change in landing:
                 if (installed := change.ignored_files / ignored.DEPENDENCIES).exists():
-                    self._installed.append(self._keep(installed))
+                    self._keep(installed)
                 change.check = None
                 self._conclude(change, Verdict("landed", None if change.commit == change.onto else change.commit))
             for change in self._changes:
@@ -317,7 +315,6 @@ class MergeQueue:
         assert self._checker
         last = check.changes[-1]
         patience = 2 ** (last.timeouts + last.task.attempts)  # A change may make the check longer for good reason.
-        overlays = [*self._installed, *overlays]
         return self._checker.check(commit, check.launcher, last.variables, last.log, overlays, patience)
 
     def _recheck(self, check: Check) -> CommandResult:

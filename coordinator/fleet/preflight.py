@@ -37,7 +37,7 @@ def uncommitted(repository: Repository, plans: Collection[str]) -> Uncommitted:
 
 
 def warnings(checkouts: CheckoutSource, settings: Settings, missing: list[str]) -> Iterator[str]:
-    repository, python = checkouts.repository, checkouts.python
+    repository = checkouts.repository
     if missing:
         yield f"jobs and checks do not see what is uncommitted: {named(missing)}. Commit what they need"
     if all(apart := repository.apart()):
@@ -46,9 +46,11 @@ def warnings(checkouts: CheckoutSource, settings: Settings, missing: list[str]) 
             "To give them those, merge it first, or name a new --branch"
         )
     verify = settings.verify or ""
-    if str(repository.top) in (verify.replace(str(python.bin), "") if python else verify):
+    for environment in checkouts.pythons.values():
+        verify = verify.replace(str(environment.bin), "")
+    if str(repository.top) in verify:
         yield "--verify names a path in your checkout, so it may test your files, not the change. Make it relative"
-    if python and not settings.setup:
+    for python in () if settings.setup else checkouts.pythons.values():
         remedy = "Install it with pip install -e ., or add --setup 'pip install -e .'"
         for name in python.copied_projects():
             yield f"{name} is installed as a copy, so checks may import that and not the change. {remedy}"

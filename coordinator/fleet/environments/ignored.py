@@ -1,7 +1,8 @@
 """Files that a job made and that no commit holds. A check may need some, such as packages that it installed."""
 
 import os
-from collections.abc import Iterable
+import shutil
+from collections.abc import Collection, Iterable
 from pathlib import Path, PurePath
 
 from coordinator.fleet.git.worktrees import remove
@@ -15,7 +16,9 @@ CACHES = frozenset(
 # The two folders that they are kept in.
 DEPENDENCIES, OTHERS = "dependencies", "others"
 # A virtual environment names its own place, and its editable installs', in these.
-NAMING_PATHS = ("bin/*", "*.pth", "__editable__*.py")
+NAMING_PATHS = ("bin/*", ".bin/*", "*.pth", "__editable__*.py")
+# What changes in a dependency folder when a package is installed. Tools keep caches under other hidden names.
+PACKAGES = ("[!.]*", "@*/*", ".bin/*", "lib/*/site-packages/*.*")
 ORIGIN = ".jetpack-origin"
 
 
@@ -27,6 +30,17 @@ def is_cache(path: str) -> bool:
     return not CACHES.isdisjoint(PurePath(path).parts) or path.endswith(".pyc")
 
 
+def packages_in(path: Path) -> set[tuple[Path, int]]:
+    """Two answers differ if something was installed between them. Empty if it holds only caches."""
+    found = [it for pattern in PACKAGES for it in path.glob(pattern)] if path.is_dir() else [path]
+    return {(it, it.lstat().st_mtime_ns) for it in found if os.path.lexists(it) and not is_cache(it.name)}
+
+
+def names_in(store: Path) -> frozenset[str]:
+    paths = (os.path.join(parent, name) for parent, _, files in os.walk(store) for name in files)
+    return frozenset(path.removeprefix(str(store)) for path in paths if not path.endswith(".pyc"))
+
+
 def take(folder: Path, paths: Iterable[Path], store: Path) -> None:
     """Move files out of a checkout's folder, which is about to be removed."""
     for path in paths:
@@ -36,10 +50,12 @@ def take(folder: Path, paths: Iterable[Path], store: Path) -> None:
         (store / ORIGIN).write_bytes(os.fsencode(folder))
 
 
-def lay_over(store: Path, folder: Path) -> None:
-    """Put what `take` kept into another checkout's folder."""
+def lay_over(store: Path, folder: Path, *, leave: Collection[Path] = (), copy: bool = False) -> None:
+    """Put what `take` kept into another checkout's folder, but for the places to `leave`. Files are shared with the
+    store, unless they must be a `copy`."""
     origin, here = (store / ORIGIN).read_bytes(), os.fsencode(folder)
     for parent, folders, files in os.walk(store):
+        folders[:] = [name for name in folders if folder / Path(parent, name).relative_to(store) not in leave]
         for source in (Path(parent, name) for name in (*folders, *files) if name not in (ORIGIN, ".git")):
             target = folder / source.relative_to(store)
             if source.is_dir() and not source.is_symlink():
@@ -54,5 +70,5 @@ def lay_over(store: Path, folder: Path) -> None:
                 target.write_bytes(content.replace(origin, here))
                 target.chmod(source.stat().st_mode)
             else:
-                os.link(source, target)
+                (shutil.copy2 if copy else os.link)(source, target)
         folders[:] = [name for name in folders if name != ".git"]

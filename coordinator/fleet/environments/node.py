@@ -44,6 +44,11 @@ def _copy(top: Path, folder: Path, copy: Path, checkout: Path) -> None:
     if done.returncode:
         raise OSError(f"cannot copy {top / folder}: {os.fsdecode(done.stderr[-300:]).strip()}")
     _repoint_links(top, top / folder, copy, checkout)
+    # pnpm's commands are scripts that add the folder that they were installed in to NODE_PATH.
+    root = checkout / MODULES if (checkout / MODULES).is_dir() else checkout.parent / MODULES
+    for script in (it for it in copy.glob(".bin/*") if not it.is_symlink() and it.is_file()):
+        if b"NODE_PATH" in (text := script.read_bytes()) and b"\0" not in text:
+            script.write_bytes(text.replace(os.fsencode(top / MODULES), os.fsencode(root)))
 
 
 def _repoint_links(top: Path, original: Path, copy: Path, checkout: Path) -> None:

@@ -7,11 +7,13 @@
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
+from string import Template
 from typing import Self
 from urllib.parse import unquote, urlparse
 
@@ -27,6 +29,23 @@ print(json.dumps({
 }))"""
 # An absolute path in a path file, or in the quotes of a finder module.
 ABSOLUTE_PATH = re.compile(r"""(?m)^/[^\r\n]*|(?<=['"])/[^'"\r\n]*""")
+ACTIVATE = 'export VIRTUAL_ENV={folder}\nexport PATH="$VIRTUAL_ENV/bin:$PATH"\ndeactivate() {{ :; }}\n'
+# Python would write it beside the user's packages.
+NO_BYTECODE = "import sys; sys.dont_write_bytecode = True"
+USUAL_FOLDERS = (".venv", "venv", "env")
+# A program that a command names by its path, as the folder above `bin` and its name.
+PROGRAM = re.compile(r"""(?<![^\s;&|<>()'"=])((?:"\$[\w{}]+")?[^\s;&|<>()'"=]*)/bin/([\w.-]+)""")
+
+
+def is_environment(folder: Path) -> bool:
+    return os.path.isfile(folder / "pyvenv.cfg") or os.path.isdir(folder / "conda-meta")
+
+
+def named_folder(text: str, variables: Mapping[str, str]) -> Path | None:
+    """The folder that a shell would take this for, if it is an absolute one."""
+    text = re.sub(r"^~(?=/)", "${HOME}", text.replace('"', ""))
+    text = Template(text).safe_substitute(variables)
+    return Path(os.path.realpath(text)) if os.path.isabs(text) else None
 
 
 def _text(file: Path, most: int = -1) -> str:
@@ -41,7 +60,7 @@ def _text(file: Path, most: int = -1) -> str:
 class PythonEnvironment:
     def __init__(self, facts: Mapping[str, str], sites: list[Path], top: Path, search_path: list[str]) -> None:
         self._facts, self._sites, self._top = facts, sites, top
-        self._prefix = Path(facts["prefix"]).resolve()
+        self.prefix = Path(facts["prefix"]).resolve()
         self.bin = Path(facts["executable"]).parent
         self.library = Path(facts["library"])
         self._files = dict(self._start_up_files())
@@ -49,12 +68,12 @@ class PythonEnvironment:
         self._scripts = dict(self._scripts_in([*search_path, facts["scripts"]]))
 
     @classmethod
-    def find(cls, top: Path, variables: Mapping[str, str]) -> Self | None:
-        """That of the first Python on the PATH, if there is one. `top` is the user's checkout."""
-        search_path = os.get_exec_path(variables)
+    def find(cls, top: Path, variables: Mapping[str, str], folder: Path | None = None) -> Self | None:
+        """The one in `folder`, or else that of the first Python on the PATH. `top` is the user's checkout."""
+        search_path = [str(folder / "bin")] if folder else os.get_exec_path(variables)
         found = (shutil.which(name, path=folder) for folder in search_path for name in ("python", "python3"))
         with suppress(StopIteration, OSError, ValueError, IndexError, subprocess.SubprocessError):
-            command = [next(filter(None, found)), "-E", "-c", PROBE]
+            command = [next(filter(None, found)), "-EB", "-c", PROBE]
             probe = subprocess.run(command, cwd=top, env=variables, capture_output=True, check=True, timeout=30)
             facts = json.loads(probe.stdout.splitlines()[-1])
             return cls(facts, list(map(Path, facts.pop("sites"))), top, search_path)
@@ -63,12 +82,12 @@ class PythonEnvironment:
     def source(self, path: str | Path) -> Path | None:
         """Where in the user's checkout a path is, if it is there and is no part of the environment."""
         real = Path(os.path.realpath(path))
-        inside = real.is_relative_to(self._top) and not (real.is_relative_to(self._prefix) and self._is_in_checkout)
+        inside = real.is_relative_to(self._top) and not (real.is_relative_to(self.prefix) and self._is_in_checkout)
         return real.relative_to(self._top) if inside else None
 
     @property
     def _is_in_checkout(self) -> bool:
-        return self._top in self._prefix.parents
+        return self._top in self.prefix.parents
 
     def _is_link_to_source(self, entry: Path) -> bool:
         return entry.is_symlink() and self.source(entry) is not None
@@ -110,8 +129,9 @@ class PythonEnvironment:
                     found.append(file.parent.name.partition("-")[0])
         return found
 
-    def layer(self, folder: Path, checkout: Path) -> None:
-        """Make the environment in `folder`, with editable installs pointed at `checkout`."""
+    def layer(self, folder: Path, checkout: Path, over: Path | None = None) -> None:
+        """Make the environment in `folder`, with editable installs pointed at `checkout`. It may lie `over` another
+        layer, and then has what is installed there too."""
 
         def repointed(match: re.Match[str]) -> str:
             return match[0] if (source := self.source(match[0])) is None else str(checkout / source)
@@ -122,10 +142,13 @@ class PythonEnvironment:
         (folder / "pyvenv.cfg").write_bytes(
             os.fsencode(f"home = {base.parent}\ninclude-system-site-packages = false\n")
         )
+        (folder / ".gitignore").write_text("*\n")
+        (scripts / "activate").write_bytes(os.fsencode(ACTIVATE.format(folder=shlex.quote(str(folder)))))
         for name in ("python", "python3", f"python{self._facts['version']}"):
             (scripts / name).symlink_to(base)
         # Named to be read first. Python reads no path files in a folder that is added this way, hence the copies.
-        files = {"!jetpack.pth": "\n".join(map(str, self._sites))}
+        below = [f"import site; site.addsitedir({str(over / self.library)!r})"] if over else []
+        files = {"!jetpack.pth": "\n".join([NO_BYTECODE, *below, *map(str, self._sites)])}
         files |= {name: ABSOLUTE_PATH.sub(repointed, text) for name, text in self._files.items()}
         if self.copied_projects():  # Read last, so that an editable install by the setup comes before the copy.
             files["~jetpack.pth"] = f"import sys; sys.path.sort(key={list(map(str, self._sites))!a}.__contains__)"

@@ -1,0 +1,47 @@
+"""Each Python that a job or a check starts runs this first, as `sitecustomize`.
+
+A script or a tool such as Poetry can start the Python of an environment that has no layer. Its editable installs
+would serve the user's sources, so they are pointed at the checkout here. It must run on any Python 3.
+"""
+
+import os
+import sys
+
+
+def redirect(top: str, checkout: str) -> None:
+    def is_under(path: str, folder: str) -> bool:
+        return (path + os.sep).startswith(folder + os.sep)
+
+    def moved(path: str) -> str:
+        real, prefix = os.path.realpath(path), os.path.realpath(sys.prefix)
+        if not (os.path.isabs(path) and is_under(real, top)) or (is_under(real, prefix) and is_under(prefix, top)):
+            return path
+        sys.dont_write_bytecode = True  # The environment is the user's.
+        return checkout + real[len(top) :]
+
+    sys.path[:] = map(moved, sys.path)
+    finders = [vars(module) for name, module in list(sys.modules.items()) if name.startswith("__editable__")]
+    tables = [finder.get(name) for finder in finders for name in ("MAPPING", "NAMESPACES")]
+    # That of the `editables` package, which Hatch and PDM use.
+    tables += [getattr(finder, "_redirections", None) for finder in sys.meta_path]
+    for table in filter(None, tables):
+        for name, place in table.items():
+            table[name] = list(map(moved, place)) if isinstance(place, list) else moved(place)
+
+
+def run_the_next_one() -> None:
+    """The environment may have a `sitecustomize` of its own."""
+    own, here = sys.modules.pop(__name__), os.path.dirname(__file__)
+    sys.path[:] = [folder for folder in sys.path if folder != here]
+    try:
+        __import__(__name__)
+    except ImportError:
+        sys.modules[__name__] = own
+
+
+if __name__ == "sitecustomize":
+    # jetpack must work whatever a job does, even in its own repository.
+    if "jetpack" not in map(os.path.basename, getattr(sys, "orig_argv", [])[1:2]) and "JETPACK_REDIRECT" in os.environ:
+        top, _, checkout = os.environ["JETPACK_REDIRECT"].partition("\n")
+        redirect(top, checkout)
+    run_the_next_one()
