@@ -12,9 +12,14 @@ def redirect(top: str, checkout: str) -> None:
     def is_under(path: str, folder: str) -> bool:
         return (path + os.sep).startswith(folder + os.sep)
 
+    prefixes = map(os.path.realpath, (sys.prefix, sys.base_prefix))
+    no_sources = [checkout, *(prefix for prefix in prefixes if prefix != top and is_under(prefix, top))]
+
     def moved(path: str) -> str:
-        real, prefix = os.path.realpath(path), os.path.realpath(sys.prefix)
-        if not (os.path.isabs(path) and is_under(real, top)) or (is_under(real, prefix) and is_under(prefix, top)):
+        real = os.path.realpath(path)
+        # The user's installed packages may lie in their checkout too.
+        is_installed = "site-packages" in real.split(os.sep) or any(is_under(real, it) for it in no_sources)
+        if is_installed or not (os.path.isabs(path) and is_under(real, top)):
             return path
         sys.dont_write_bytecode = True  # The environment is the user's.
         return checkout + real[len(top) :]

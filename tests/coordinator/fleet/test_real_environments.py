@@ -35,6 +35,7 @@ def install(project, folder, finder=False):
     if finder:
         (site / "__editable___app_finder.py").write_text(FINDER.format(str(project.repo / "src/app")))
     (site / "app.pth").write_text("import __editable___app_finder\n" if finder else f"{project.repo / 'src'}\n")
+    subprocess.run([folder / "bin/python", "-c", "pass"], env={}, check=True)  # Any start compiles the finder.
     return site
 
 
