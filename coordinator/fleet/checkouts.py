@@ -68,11 +68,10 @@ class CheckoutSource:
         manifests = fields(repository.git("ls-files", "-z", "--", ":(glob)**/package.json"))
         self.node_modules = node.installed(repository.top, manifests)
 
-    def keep_installed(self, store: Path, within: Path) -> None:
+    def keep_installed(self, store: Path) -> None:
         """Many jobs install much the same, so an earlier store is no longer used if this one has all its files."""
-        kept = store.rename(tempfile.mkdtemp(dir=within))
-        names = ignored.names_in(kept)
-        self.installed = {it: theirs for it, theirs in self.installed.items() if not theirs <= names} | {kept: names}
+        names = ignored.names_in(store)
+        self.installed = {it: theirs for it, theirs in self.installed.items() if not theirs <= names} | {store: names}
 
 
 class Checkout:

@@ -4,7 +4,6 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -53,9 +52,9 @@ def landing(shared: Shared, repository: Repository) -> Iterator[Landing]:
         queue = MergeQueue(
             repository,
             checker,
-            QueueSettings(slots, settings.batch, base_log, base_needs_slot=bool(settings.verify_jobs)),
+            QueueSettings(slots, settings.batch, base_log, base_needs_slot=bool(settings.verify_jobs), store=installed),
             shared.new_launcher,
-            keep=partial(source.keep_installed, within=installed),
+            keep=source.keep_installed,
         )
         with closing(queue):
             yield Landing(source, queue, Screen(repository, settings.verify, plans), documents)

@@ -21,6 +21,7 @@ from coordinator.fleet.environments import ignored
 from coordinator.fleet.git import commits
 from coordinator.fleet.git.commits import Commit
 from coordinator.fleet.git.repository import GitError, Repository
+from coordinator.fleet.git.worktrees import remove
 from coordinator.fleet.processes import Launcher, Stopped
 from coordinator.fleet.shell import CommandResult
 from datalayer import Task
@@ -96,6 +97,8 @@ class QueueSettings(NamedTuple):
     """Where the check of the untouched base writes, if there is to be one."""
     base_needs_slot: bool
     """The user has said how many checks the machine can take."""
+    store: Path | None = None
+    """Where the changes' ignored files are moved to. The checks of changes behind one may outlast its attempt."""
 
 
 class MergeQueue:
@@ -119,6 +122,8 @@ class MergeQueue:
         self._arrivals: list[QueuedChange] = []
         self._changes: list[QueuedChange] = []
         self._running: list[Check] = []
+        self._spent: list[Path] = []
+        """Ignored files to remove once no check can be reading them."""
         self._base = repository.tip()
         self._base_check: Check | None = None
         self._anything_passed = False
@@ -132,6 +137,8 @@ class MergeQueue:
     def submit(self, change: QueuedChange) -> Verdict:
         """Blocks until the change has landed or been turned back."""
         change.largest_batch = self._settings.batch
+        if self._settings.store and change.ignored_files.exists():
+            change.ignored_files = change.ignored_files.rename(self._settings.store / change.attempt)
         self._arrivals.append(change)
         self._wake.set()
         return change.verdict.result()
@@ -176,6 +183,8 @@ class MergeQueue:
             self._running.remove(check)
             with suppress(Stopped):
                 self._note_result(check, check.running.result())
+        while self._settings.store and self._spent and not self._running:
+            remove(self._spent.pop())
         if not (self.broken or self._closing):
             tip, stack = self._base, list[QueuedChange]()
             while self._changes and self._land(tip := self._repository.tip(), stack := self._restack(tip)):
@@ -249,6 +258,7 @@ class MergeQueue:
     def _conclude(self, change: QueuedChange, verdict: Verdict) -> None:
         self._forget_check(change)
         self._changes.remove(change)
+        self._spent.append(change.ignored_files / ignored.OTHERS if verdict.kind == "landed" else change.ignored_files)
         self._git_faults = 0
         change.verdict.set_result(verdict)
 

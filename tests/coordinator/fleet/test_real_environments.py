@@ -110,3 +110,19 @@ def test_pnpms_commands_are_found_and_do_not_name_the_users_packages(project):
     project.add("one")
     project.run("--worktrees", "tool")
     assert not project.written("path").startswith(str(project.repo))
+
+
+def test_a_check_keeps_what_was_installed_for_a_change_that_has_landed_meanwhile(project):
+    commit(project, {".gitignore": "vendor\n"})
+    project.add("installs", "checked on top")
+    job = """touch work$T; if [ $T = 1 ]; then mkdir vendor; touch vendor/tool
+        else until [ -e "$OUT/first" ]; do sleep 0.02; done; fi"""
+    # The second check is held in its setup until the first change has been completed.
+    setup = """case $PWD in */check-*) if [ -e work2 ]; then touch "$OUT/second"
+        until [ -e "$OUT/go" ]; do sleep 0.02; done; else touch "$OUT/first"
+        until [ -e "$OUT/second" ]; do sleep 0.02; done; fi;; esac"""
+    options = ["-n", "2", "--worktrees", "--no-base-check", "--setup", setup, "--verify", "test -e vendor/tool"]
+    runner = project.start(options, job)
+    project.until(lambda: project.tasks.list("completed"))
+    (project.out / "go").touch()
+    assert "flaky" not in project.finish(runner)
