@@ -165,9 +165,13 @@ class Checkout:
         """A command may name a program of one of the user's Python environments by its path."""
 
         def in_layer(named: re.Match[str]) -> str:
-            folder = python.named_folder(named[1], self._source.environment)
-            own = self.layers[folder] / "bin" / named[2] if folder in self.layers else None
-            return str(own) if own and own.exists() else named[0]
+            source = self._source
+            if (folder := python.named_folder(named[1], source.environment)) not in self.layers:
+                return named[0]
+            # In the order of the PATH, so that a program is the same one by its name and by its path.
+            inside = [self.path / it for it, found in source.pythons_in_checkout.items() if found.prefix == folder]
+            programs = (layer / "bin" / named[2] for layer in (*inside, self.layers[folder]))
+            return str(next(filter(Path.exists, programs), named[0]))
 
         if active := self._source.python:  # Its path may have a space.
             pattern = rf"(?<![\w/])({re.escape(str(active.bin.parent))})/bin/([\w.-]+)"
