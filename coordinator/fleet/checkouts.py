@@ -148,8 +148,8 @@ class Checkout:
             own = [self.path / it for it, found in source.pythons_in_checkout.items() if found is source.python]
             search_path = [*(str(it / "bin") for it in (*own, self.layer)), environment.get("PATH", os.defpath)]
             environment |= {"VIRTUAL_ENV": str(self.layer), "PATH": os.pathsep.join(search_path)}
-        if os.path.isabs(environment.get("UV_PROJECT_ENVIRONMENT", "")):
-            environment["UV_PROJECT_ENVIRONMENT"] = str(self.layer)
+        if os.path.isabs(of_uv := environment.get("UV_PROJECT_ENVIRONMENT", "")):
+            environment["UV_PROJECT_ENVIRONMENT"] = str(self.layers.get(Path(of_uv).resolve(), self.folder / "uv"))
         start_up = [str(self.folder / "start-up"), environment.get("PYTHONPATH")]
         environment["PYTHONPATH"] = os.pathsep.join(filter(None, start_up))
         environment["JETPACK_REDIRECT"] = f"{top}\n{self.path}"

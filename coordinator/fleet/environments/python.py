@@ -32,6 +32,11 @@ ABSOLUTE_PATH = re.compile(r"""(?m)^/[^\r\n]*|(?<=['"])/[^'"\r\n]*""")
 ACTIVATE = 'export VIRTUAL_ENV={folder}\nexport PATH="$VIRTUAL_ENV/bin:$PATH"\ndeactivate() {{ :; }}\n'
 # Python would write it beside the user's packages.
 NO_BYTECODE = "import sys; sys.dont_write_bytecode = True"
+# Read last. An editable install of the checkout must win over a copy of the project among the user's packages.
+EDITABLES_FIRST = (
+    "import sys; sys.path.sort(key=lambda path: path in {sites!r}); "
+    "sys.meta_path.sort(key=lambda finder: not getattr(finder, '__module__', '').startswith('__editable__'))"
+)
 USUAL_FOLDERS = (".venv", "venv", "env")
 # A program that a command names by its path, as the folder above `bin` and its name.
 PROGRAM = re.compile(r"""(?<![^\s;&|<>()'"=])((?:"\$[\w{}]+")?[^\s;&|<>()'"=]*)/bin/([\w.-]+)""")
@@ -152,6 +157,7 @@ class PythonEnvironment:
         files |= {name: ABSOLUTE_PATH.sub(repointed, text) for name, text in self._files.items()}
         if self.copied_projects():  # Read last, so that an editable install by the setup comes before the copy.
             files["~jetpack.pth"] = f"import sys; sys.path.sort(key={list(map(str, self._sites))!a}.__contains__)"
+        files["~jetpack.pth"] = EDITABLES_FIRST.format(sites=list(map(str, self._sites)))
         for name, text in files.items():
             (library / name).write_bytes(os.fsencode(text + "\n"))
         for name, target in self._links.items():

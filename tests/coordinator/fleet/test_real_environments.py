@@ -126,3 +126,12 @@ def test_a_check_keeps_what_was_installed_for_a_change_that_has_landed_meanwhile
     project.until(lambda: project.tasks.list("completed"))
     (project.out / "go").touch()
     assert "flaky" not in project.finish(runner)
+
+
+def test_an_editable_install_by_the_setup_wins_over_the_users_copy(project, tmp_path):
+    site = install(project, folder := tmp_path / "venv")
+    (site / "app.pth").unlink(), (site / "app.py").touch()
+    project.env["PATH"] = f"{folder}/bin:{project.env['PATH']}"
+    project.add("one")
+    setup = 'echo "$PWD/src" > "$(echo "$VIRTUAL_ENV"/lib/*/site-packages)/app.pth"'
+    project.run(["--worktrees", "--setup", setup], "python -c 'from app import other'")
