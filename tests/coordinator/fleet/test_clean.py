@@ -105,7 +105,9 @@ def test_a_dead_runs_work_is_saved_before_its_checkout_goes(project, clean):
 
 def test_work_that_no_commit_can_hold_stays_where_it_is(project, clean):
     (project.repo / ".gitmodules").write_text('[submodule "inner"]\npath = inner\n')
-    project.git("add", "."), project.git(*IDENTITY, "commit", "-qm", "Name a submodule")
+    link = f"160000,{project.git('rev-parse', 'HEAD')},inner"
+    project.git("add", "."), project.git("update-index", "--add", "--cacheinfo", link)
+    project.git(*IDENTITY, "commit", "-qm", "Add a submodule")
     project.add("one")
     checkout = killed_run(project, clean, "mkdir inner; touch inner/work")
     assert str(checkout.parents[1]) in names(clean()["kept"], "checkout")
