@@ -9,10 +9,10 @@ from typing import Any, BinaryIO
 from coordinator.fleet.agents.adapter import Adapter, Invocation
 from coordinator.fleet.agents.events import Activity, AgentEvent, AgentResult, SessionStarted, ToolRefused
 from coordinator.fleet.agents.registry import ADAPTERS
-from coordinator.fleet.jobs import TRY_LATER, Job, JobRequest, Silence
+from coordinator.fleet.jobs import CHECK, TRY_LATER, Job, JobRequest, Silence
 from coordinator.fleet.outcomes import Outcome
 from coordinator.fleet.processes import Ended
-from coordinator.fleet.relay import ALLOWED, Relay
+from coordinator.fleet.relay import Relay
 from coordinator.fleet.settings import Crew
 from coordinator.fleet.shell import RESULT_BYTES, end_of, plain_text, size_of
 from datalayer.model.records import Attempt, Usage
@@ -44,7 +44,6 @@ At any time, you can leave other work for later, or tell later agents what you l
     jetpack note {plan} "what they should know"
 """
 RESUMED = "You have worked on this task before. This is its brief as it is now.\n\n"
-CHECK = "\nYour work must pass this check, which you may run: `{}`"
 # What is said of an agent that ended so, before its own words.
 PROBLEMS = {
     "context": "ran out of context",
@@ -66,21 +65,22 @@ class AgentJob(Job):
         self._session_usage = Usage()
         self._spent_before = self._counted_before = Usage()
         """This attempt's usage and the session's, when the current invocation began."""
-        self._began = self._has_ended = False
+        self._has_run = self._began = self._has_ended = False
 
     def go_on_from(self, earlier: Attempt) -> None:
         if earlier.preset == self._crew.preset:
             self._session, self._session_usage = earlier.session, earlier.session_usage
 
-    def progress(self) -> dict[str, Any]:
-        session = {"preset": self._crew.preset, "session": self._session, "session_usage": self._session_usage}
-        return super().progress() | self.usage._asdict() | session
+    def session(self) -> dict[str, Any]:
+        fields = {"preset": self._crew.preset, "session": self._session, "session_usage": self._session_usage}
+        return fields if self._has_run else {}
 
     def instructions(self, verify: str | None) -> str:
         check, plan = CHECK.format(verify) if verify else "", self._relay.assignment.plan or self._task_id
         return INSTRUCTIONS.format(id=self._task_id, plan=plan, check=check)
 
     def run(self, request: JobRequest) -> Outcome:
+        self._has_run = True
         self._relay.open()
         prompt, brief = self._relay.folder / "prompt.md", request.brief.read_bytes()
         if self._session:
@@ -95,12 +95,13 @@ class AgentJob(Job):
 
     def _invoke(self, request: JobRequest, prompt: Path) -> Outcome:
         adapter, relay, shell = self._adapter_type(), self._relay, request.shell
-        allowed = [*request.allowed, *(f"jetpack {command}" for command in ALLOWED)]
+        allowed = [*request.allowed, *(f"jetpack {command}" for command in relay.assignment.commands)]
         self._began, self._has_ended, self._spent_before = False, False, self.usage
         self._session_usage = self._counted_before = self._session_usage if self._session else Usage()
         environment = {**shell.environment, **relay.variables, "PWD": str(shell.folder)}
+        read_only = relay.assignment.token is None
         given = shell.folder, [relay.mailbox], relay.folder, prompt, allowed, self._crew.command[1:]
-        command, silence = adapter.command(Invocation(*given, environment, self._session)), Silence()
+        command, silence = adapter.command(Invocation(*given, environment, self._session, read_only)), Silence()
         with self._stream.open("a+b", buffering=0) as output, self._stream.open("rb") as reader:
             start = reader.seek(size_of(output))
 

@@ -1,6 +1,5 @@
 """One attempt at one task: run its job, have the work checked, and report. `stages` does that in worktrees."""
 
-import os
 import re
 import shutil
 import threading
@@ -25,7 +24,7 @@ from coordinator.fleet.workspace import Workspace
 from coordinator.service.operations import Service
 from datalayer import Claim, Refused, Task
 from datalayer.model import validation
-from datalayer.model.records import Attempt
+from datalayer.model.records import Attempt, Usage
 
 EDITED = Outcome("edited", "The task's text was edited meanwhile. Make the work fit the text as it is now.")
 # The task is told no more than this, since neither is about the task.
@@ -44,7 +43,9 @@ class Shared(NamedTuple):
     wake: Callable[[], None]
     """Tells the runner that a worker is free."""
     rests: Rests
-    bound_reached: Callable[[], str | None]
+    is_winding_down: Callable[[], bool]
+    """Whether the run is to start nothing more."""
+    reviews: threading.Semaphore
 
 
 class Execution:
@@ -54,9 +55,8 @@ class Execution:
         self.crew, self.claim, self.task = crew, claim, claim.task
         self.started, self.renewed = time.monotonic(), time.time()
         self.phase = "prepare"
-        self.needs_worker = True
+        self.needs_worker = not self.task.pending_change
         self.is_reporting = False
-        self.has_finished_job = False
         self.flags: list[Flag] = []
         self.launcher = shared.new_launcher()
         self._shared, self._jetpack, self._settings = shared, shared.jetpack, shared.settings
@@ -74,7 +74,19 @@ class Execution:
         """Newest first. Those before a completion belong to work that is done, and was asked for again."""
         self._record: Attempt | None = None
         self.job = self._agent() if crew.preset else Job(crew, self.task.id, self._settings.stall)
-        self._saving, self._saved = threading.Lock(), self.job.progress()
+        self.reviewer: Job | None = None
+        self._saving, self._saved = threading.Lock(), self._progress()
+
+    @property
+    def jobs(self) -> list[Job]:
+        return [self.job, *filter(None, [self.reviewer])]
+
+    @property
+    def usage(self) -> Usage:
+        return Usage.total(job.usage for job in self.jobs)
+
+    def _progress(self) -> dict[str, Any]:
+        return self.job.session() | self.usage._asdict() | {"activity": self.jobs[-1].activity}
 
     def _agent(self) -> AgentJob:
         settings, shared, task = self._settings, self._shared, self.task
@@ -121,7 +133,7 @@ class Execution:
     def save_progress(self) -> None:
         """The runner calls this as the job runs, so that the session and the cost outlive a crash."""
         with self._saving:
-            if self._record and (progress := self.job.progress()) != self._saved:
+            if self._record and (progress := self._progress()) != self._saved:
                 self._jetpack.record_progress(self.task.id, self._record.number, **progress)
                 self._saved = progress
 
@@ -135,7 +147,7 @@ class Execution:
         assert self._record
         given = self.claim.task
         differs = (given.title, given.description) != (now.title, now.description)
-        return differs and self._jetpack.edited_since(self._record)
+        return differs and self._jetpack.outdated(self._record)
 
     def _attempt(self, log: BinaryIO) -> Outcome:
         with self._shared.workspace.slot() as slot:
@@ -166,7 +178,7 @@ class Execution:
         self._brief.write_text(self.claim.brief + more + instructions, "utf-8", "replace")
 
     def _resume_session(self) -> None:
-        last = next((attempt for attempt in self._earlier if attempt.preset or attempt.activity), None)
+        last = next((attempt for attempt in self._earlier if attempt.preset), None)
         if last and self._settings.keeps_work(self.crew):
             self.job.go_on_from(last)
 
@@ -174,14 +186,12 @@ class Execution:
         """Run the job. A `reminder` is for an agent that has run already."""
         commands = filter(None, (self._settings.setup, self._settings.verify, *self._settings.allow))
         self._enter("work")
-        search_path = f"{self._shared.workspace.jetpack.parent}:{shell.environment.get('PATH', os.defpath)}"
-        shell = shell._replace(environment={**shell.environment, "PATH": search_path})
+        shell = self._shared.workspace.with_jetpack(shell)
         try:
             program, allowed = self._localised(self.crew.command[0]), list(map(self._localised, commands))
             outcome = self.job.run(JobRequest(shell, program, self._brief, allowed, reminder))
         finally:
             self.save_progress()
-        self.has_finished_job |= outcome.kind == "completed"
         self._shared.rests.note(self.crew, outcome)
         return outcome
 
@@ -197,4 +207,7 @@ class Execution:
             return jetpack.ask(self.claim, text)
         if outcome.kind == "postponed":
             return jetpack.release(self.claim, self._settings.pause)
-        return jetpack.hand_back(self.claim, INTERRUPTED.get(outcome.kind, text), outcome.conflicts)
+        if outcome.kind == "review":
+            return jetpack.await_review(self.claim, text)
+        why, undecided = INTERRUPTED.get(outcome.kind, text), outcome.kind in ("stopped", "broken")
+        return jetpack.hand_back(self.claim, why, outcome.conflicts, keep_change=undecided)

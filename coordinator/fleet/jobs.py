@@ -15,10 +15,11 @@ from datalayer.model.records import Attempt, Usage
 TRY_LATER = 75  # EX_TEMPFAIL
 AT_ONCE_SECONDS = 10
 MOST_ACTIVITY = 200
+CHECK = "\nYour work must pass this check, which you may run: `{}`"
 INSTRUCTIONS = """
 # How to finish
 
-Do the work in the current directory, and exit when it is done. The end of your output is kept as the result.
+Do the work in the current directory, and exit when it is done. The end of your output is kept as the result.{check}
 If you cannot finish, run one of these and then exit:
 
     jetpack ask {id} -r "a question for a person"
@@ -59,15 +60,16 @@ class Job:
         self._crew, self._task_id, self._stall = crew, task_id, stall
         self.activity: str | None = None
         self.usage = Usage()
+        self.has_finished = False
         self.refused: list[str] = []
         """The tools that it was refused."""
 
-    def progress(self) -> dict[str, Any]:
-        """The fields of the stored attempt that it knows. Any thread may ask."""
-        return {"activity": self.activity}
+    def session(self) -> dict[str, Any]:
+        """The fields of the stored attempt that let a later one go on in the same session."""
+        return {}
 
     def instructions(self, verify: str | None) -> str:
-        return INSTRUCTIONS.format(id=self._task_id)
+        return INSTRUCTIONS.format(id=self._task_id, check=CHECK.format(verify) if verify else "")
 
     def go_on_from(self, earlier: Attempt) -> None:
         """A script has no session to resume."""
@@ -99,4 +101,5 @@ class Job:
             return Outcome("postponed", said)
         if problem := ended.problem or problem:
             return Outcome("failed", f"The job {problem}.\n\n{plain_text(said)}".strip(), at_once and by_itself)
+        self.has_finished = True
         return Outcome("completed", said or "(no output)")

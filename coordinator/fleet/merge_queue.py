@@ -32,7 +32,7 @@ GIT_FAULTS_TO_BEAR = 3
 
 
 class Verdict(NamedTuple):
-    kind: Literal["landed", "failed", "conflict", "stopped"]
+    kind: Literal["landed", "passed", "failed", "conflict", "stopped"]
     commit: str | None = None
     """What landed. None if there was nothing to add to the branch."""
     failure: CommandResult | None = None
@@ -51,6 +51,8 @@ class QueuedChange:
     is_stopped: Callable[[], bool]
     may_land: Callable[[], bool]
     """Asked just before the branch moves."""
+    lands: bool = True
+    """If not, it is only checked, alone on the tip."""
     verdict: Future[Verdict] = field(default_factory=Future)
     flaky: bool = False
     needs_ignored_files: bool = False
@@ -190,6 +192,7 @@ class MergeQueue:
             while self._changes and self._land(tip := self._repository.tip(), stack := self._restack(tip)):
                 stack = []
             self._judge_second_failures()
+            self._judge_trials()
             if self._checker and not self.broken:
                 self._start_checks(tip, stack)
 
@@ -198,7 +201,7 @@ class MergeQueue:
     def _restack(self, tip: str) -> list[QueuedChange]:
         """Put each change on top of those ahead of it that are not known to fail."""
         stack: list[QueuedChange] = []
-        for change in [change for change in self._changes if change.state == "stacked"]:
+        for change in [change for change in self._changes if change.state == "stacked" and change.lands]:
             onto = stack[-1].commit if stack else tip
             # Any that could not be checked yet stay off the stack, or each failure would mean merging them all again.
             if change.onto != onto and sum(not it.check for it in stack) >= self._slots * self._settings.batch:
@@ -281,6 +284,8 @@ class MergeQueue:
             if exclusive:
                 return
         self._start_stacked(stack)
+        for change in [it for it in self._changes if it.state == "stacked" and not (it.lands or it.check)]:
+            self._start_trial(change, tip)
         wanted = self._settings.base_log and not self._anything_passed and not self._base_check
         if wanted and self._free_slots() > 0:
             self._base_check = Check([], self._new_launcher())
@@ -296,6 +301,23 @@ class MergeQueue:
             batch = list(takewhile(lambda change: not change.check, stack[first : first + size]))
             overlays = [overlay for change in stack[: first + len(batch)] for overlay in change.overlays()]
             self._start(Check(batch, self._new_launcher()), partial(self._check, batch[-1].commit, overlays))
+
+    def _start_trial(self, change: QueuedChange, tip: str) -> None:
+        if self._free_slots() <= 0:
+            return self._cancel_base_check() if self._settings.base_needs_slot else None
+        self._put(change, tip)
+        if change.conflicts:
+            return self._conclude(change, Verdict("conflict", conflicts=tuple(change.conflicts)))
+        return self._start(
+            Check([change], self._new_launcher()), partial(self._check, change.commit, change.overlays())
+        )
+
+    def _judge_trials(self) -> None:
+        for change in [it for it in self._changes if it.state == "stacked" and not it.lands]:
+            if change.passed or not self._checker:
+                self._conclude(change, Verdict("passed"))
+            elif change.failed:
+                self._to_recheck(change)
 
     def _free_slots(self) -> int:
         return self._slots - sum(bool(check.changes) or self._settings.base_needs_slot for check in self._running)
@@ -358,9 +380,11 @@ class MergeQueue:
         if not self._anything_passed:
             self._anything_passed = True
             self._cancel_base_check()
-            for change in self._changes if check.changes else ():
-                if change.state == "failed twice":  # What has passed may have mended the base.
-                    change.state, change.onto = "stacked", ""
+            # What has passed may have mended the base, so those that failed on it go on top of that.
+            for change in [it for it in self._changes if check.changes and it.state == "failed twice"]:
+                self._forget_check(change)
+                change.state, change.onto = "stacked", ""
+                self._changes.append(self._changes.pop(self._changes.index(change)))
         for change in check.changes:
             if change.state == "to recheck":
                 change.state = "stacked"

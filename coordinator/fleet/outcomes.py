@@ -10,7 +10,7 @@ CANNOT_START = (126, 127)  # What the shell answers.
 
 class Outcome(NamedTuple):
     kind: Literal[
-        "completed", "failed", "looped", "asked", "conflict", "edited",
+        "completed", "failed", "looped", "asked", "conflict", "edited", "review", "rejected", "reverted",
         "postponed", "limited", "no login", "stopped", "broken", "overtaken",
     ]  # fmt: skip
     """Of these, "broken" means that no task could succeed, and "overtaken" that the claim was ended by someone else."""

@@ -19,12 +19,11 @@ from datalayer import Refused
 from datalayer.model import validation
 
 JOB, RELAYED = "JETPACK_JOB", "JETPACK_RELAYED"
-ALLOWED = (
-    *("done", "ask", "fail", "split", "add", "note"),
-    *("show", "list", "search", "log", "tree", "status", "why", "graph", "forecast", "report"),
-)
+READING = ("show", "list", "search", "log", "tree", "status", "why", "graph", "forecast", "report", "diff")
+ALLOWED = ("done", "ask", "fail", "split", "add", "note", *READING)
 # These take another task, or are a person's to decide.
-WITHHELD = ("next", "claim", "run", "approve", "retry")
+WITHHELD = ("next", "claim", "run", "approve", "reject", "retry", "deliver")
+PERSONS_FLAGS = {"force": "--force", "and_next": "--next", "now": "--now"}
 ASSIGNMENT, MAILBOX = "assignment.json", "mailbox"
 MOST_BYTES = 2**24
 POLL_SECONDS = 0.02
@@ -34,7 +33,8 @@ class Assignment(NamedTuple):
     """What `jetpack` knows of the job that started it."""
 
     task: str
-    token: str
+    token: str | None
+    """None for an agent that only reads, such as a reviewer."""
     plan: str | None
     store: str
     org: str
@@ -57,8 +57,9 @@ class Assignment(NamedTuple):
 
     def narrow(self, command: str, options: dict[str, Any]) -> dict[str, Any]:
         """The options that a command runs with in a job. Raises `Refused` for what a job may not do."""
-        flags = [flag for name, flag in (("force", "--force"), ("and_next", "--next")) if options.get(name)]
-        if flags or (command in WITHHELD and command not in self.commands):
+        flags = [flag for name, flag in PERSONS_FLAGS.items() if options.get(name)]
+        withheld = command in WITHHELD or (self.token is None and command != "mcp")
+        if flags or (withheld and command not in self.commands):
             raise Refused(
                 f"{' '.join(['jetpack', command, *flags])} is not for a job. Finish {self.task}, and end your turn"
             )

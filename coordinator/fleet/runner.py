@@ -22,6 +22,7 @@ from coordinator.fleet.notifier import Notifier
 from coordinator.fleet.outcomes import Outcome
 from coordinator.fleet.processes import Launcher, Watchdog
 from coordinator.fleet.rests import Rests
+from coordinator.fleet.reverting import RevertExecution
 from coordinator.fleet.settings import Crew, Settings
 from coordinator.fleet.stages import StagedExecution
 from coordinator.fleet.workspace import Workspace
@@ -29,8 +30,9 @@ from coordinator.render.durations import format_clock
 from coordinator.render.words import count
 from coordinator.scheduling.availability import Remaining
 from coordinator.service.operations import Service
-from datalayer import Refused, Task
+from datalayer import Claim, Refused, Task
 from datalayer.engine import location
+from datalayer.model import validation
 from datalayer.model.records import Usage
 from datalayer.model.terms import make_terms
 
@@ -92,6 +94,7 @@ class Runner:
         self._notifier: Notifier | None = None
         self._spent = Usage()
         """By the attempts that have ended."""
+        self._elsewhere: set[str] = set()
         self._unenforceable: str | None = None
         self._landing: Landing | None = None
         self._broken: str | None = None
@@ -104,14 +107,16 @@ class Runner:
 
     @property
     def spent(self) -> Usage:
-        return Usage.total([self._spent, *(attempt.job.usage for attempt in list(self.attempts))])
+        return Usage.total([self._spent, *(attempt.usage for attempt in list(self.attempts))])
 
     def bound_reached(self) -> str | None:
         bounds = self._settings.bounds
-        for attempt in list(self.attempts):
-            if attempt.has_finished_job:
-                self._unenforceable = self._unenforceable or bounds.unenforceable(attempt.job.usage)
+        for job in (job for attempt in list(self.attempts) for job in attempt.jobs if job.has_finished):
+            self._unenforceable = self._unenforceable or bounds.unenforceable(job.usage)
         return bounds.reached(self.spent) or self._unenforceable
+
+    def _is_winding_down(self) -> bool:
+        return bool(self.interrupts or self._broken or self.bound_reached())
 
     def interrupt(self, *, now: bool = False) -> None:
         """The first time, running jobs may finish. The second time, or `now`, they are stopped."""
@@ -163,7 +168,7 @@ class Runner:
             wake = partial(self._news.put, None)
             shared = Shared(
                 self._jetpack, self._settings, workspace, watchdog, self._environment, launcher, wake,
-                self.rests, self.bound_reached,
+                self.rests, self._is_winding_down, threading.Semaphore(len(self.workers)),
             )  # fmt: skip
             if self.repository:
                 self._landing = stack.enter_context(landing(shared, self.repository))
@@ -173,15 +178,17 @@ class Runner:
     def _loop(self, shared: Shared) -> Ending:
         looked = 0.0
         while True:
-            if _since(looked) >= min(LOOK_AROUND_SECONDS, self._renew_every):
+            if is_due := _since(looked) >= min(LOOK_AROUND_SECONDS, self._renew_every):
                 looked = time.time()
                 self._recover(shared.workspace)
                 self._keep_leases()
                 self._notify_of_waiting_tasks()
             self._broken = self._broken or (self._landing.queue.broken if self._landing else None)
-            if not (self.interrupts or self._broken or self.bound_reached()):
+            if not self._is_winding_down():
                 for crew in self._settings.crews:
                     self._employ(shared, crew)
+            if is_due or not self.attempts:
+                self._take_pending_changes(shared)
             if self._landing:
                 self._landing.queue.jobs_running = bool(self.running)
             if self.attempts:
@@ -213,13 +220,42 @@ class Runner:
             claim = self._jetpack.next(worker, lease=self._settings.lease, gated=True, **self._asking(crew))
             if claim is None:
                 return
-            for earlier in self.attempts:
-                if earlier.task.id == claim.task.id:
-                    earlier.launcher.stop()
-            staged = self._landing and StagedExecution(shared, crew, claim, self._landing)
-            self.attempts.append(attempt := staged or Execution(shared, crew, claim))
-            threading.Thread(target=self._carry_out, args=(attempt,), daemon=True).start()
-            self._tell(Step("started", claim.task, worker))
+            self._begin(shared, crew, claim)
+
+    def _take_pending_changes(self, shared: Shared) -> None:
+        """Landing an approved change, or reverting a rejected one, takes no worker and no money."""
+        if not self.repository or self.interrupts or self._broken:
+            return
+        plan = self._settings.plan and validation.item_id(self._settings.plan)
+        for task in self._jetpack.waiting_for_run():
+            crew = next((crew for crew in self._settings.crews if crew.lane == task.lane), None)
+            if crew and plan in (None, validation.root_of(task.id)) and self._has_change_of(self.repository, task):
+                terms = make_terms(f"{crew.name}-1", lease=self._settings.lease, gated=True, **self._asking(crew))
+                if claim := self._jetpack.claim_pending_change(task.id, terms):
+                    self._begin(shared, crew, claim)
+
+    def _has_change_of(self, repository: Repository, task: Task) -> bool:
+        if task.pending_change == "revert":
+            found = all(repository.succeeds("cat-file", "-e", it) for it in self._jetpack.landed_commits(task))
+        else:
+            found = bool(repository.kept_branches(task.id))
+        if not found and task.id not in self._elsewhere:
+            self._elsewhere.add(task.id)
+            self._warn(
+                f"the change of {task.id} is not in this clone. Run where it is, or redo it with: jetpack reject"
+            )
+        return found
+
+    def _begin(self, shared: Shared, crew: Crew, claim: Claim) -> None:
+        for earlier in self.attempts:
+            if earlier.task.id == claim.task.id:
+                earlier.launcher.stop()
+        pending = claim.task.pending_change
+        kind = RevertExecution if pending == "revert" else StagedExecution
+        attempt = kind(shared, crew, claim, self._landing) if self._landing else Execution(shared, crew, claim)
+        self.attempts.append(attempt)
+        threading.Thread(target=self._carry_out, args=(attempt,), daemon=True).start()
+        self._tell(Step("started", claim.task, pending or str(claim.task.assigned_agent)))
 
     def _carry_out(self, attempt: Execution) -> None:
         try:
@@ -233,21 +269,21 @@ class Runner:
         attempt, finished = news
         self.bound_reached()
         self.attempts.remove(attempt)
-        self._spent = Usage.total([self._spent, attempt.job.usage])
+        self._spent = Usage.total([self._spent, attempt.usage])
         if isinstance(finished, Exception):
             raise finished
         (kind, detail, at_once, *_), task = finished
         breaker = self._breakers[attempt.crew.name]
         gave_up = kind == "looped" or (kind == "overtaken" and task.attempts > attempt.task.attempts)
         self.counts["failed" if gave_up else kind] += 1
-        self._tell(Step(kind, task, detail, attempt.log, attempt.flags, attempt.job.usage))
+        self._tell(Step(kind, task, detail, attempt.log, attempt.flags, attempt.usage))
         if at_once:
             breaker.note_failure_at_once(attempt.task, detail)
         elif kind in ("completed", "failed"):
             breaker.note_that_it_works()
         if kind == "broken":
             self._broken = self._broken or detail
-        if kind == "overtaken" and task.status == "ready":
+        if kind == "overtaken" and task.status == "ready" and task.note == attempt.task.note:  # The job released it.
             self.rests.note(attempt.crew, Outcome("postponed"))
 
     def _trip(self, crew: Crew, breaker: Breaker) -> None:

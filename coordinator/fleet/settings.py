@@ -59,6 +59,9 @@ class Settings(NamedTuple):
     """None leaves it to each crew: an agent's stream is never silent for long, and a script may be."""
     bounds: Bounds = Bounds()
     notify: str | None = None
+    review: str | None = None
+    reviewer: Crew | None = None
+    """If `review` names a preset, and not a person."""
 
     def stall_for(self, crew: Crew) -> timedelta | None:
         return DEFAULT_STALL if self.stall is None and crew.preset else self.stall

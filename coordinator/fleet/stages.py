@@ -1,16 +1,18 @@
-"""An attempt in a worktree: prepare, work, capture, screen, check, land.
+"""An attempt in a worktree: prepare, work, capture, screen, review, check, land.
 
 Each stage is stored, and the work is on a branch from capture on, so any runner can go on where a dead one stopped.
 """
 
 import shutil
 from contextlib import ExitStack, suppress
+from itertools import takewhile
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
+from coordinator.fleet.earlier_work import HANDOVER_SECONDS, EarlierWork, branch_of
 from coordinator.fleet.execution import EDITED, Execution, Shared
 from coordinator.fleet.flags import Flag, flags_for, named
-from coordinator.fleet.git import capture, commits, stash
+from coordinator.fleet.git import capture, commits, stash, trees
 from coordinator.fleet.git.capture import CannotCapture
 from coordinator.fleet.git.commits import Commit
 from coordinator.fleet.git.repository import ATTEMPT_BRANCHES, GitError
@@ -20,35 +22,21 @@ from coordinator.fleet.landing import Landing
 from coordinator.fleet.merge_queue import QueuedChange, Verdict
 from coordinator.fleet.outcomes import Outcome, failed
 from coordinator.fleet.processes import Stopped
+from coordinator.fleet.reviewer import Opinion, Reviewer
 from coordinator.fleet.settings import Crew
 from coordinator.fleet.shell import RESULT_BYTES, Shell
-from coordinator.fleet.workspace import attempt_name
 from datalayer import Claim, Refused
-from datalayer.model.records import Attempt
 
 NO_CHANGE = "[changed no files]"
 KEPT = "Its work is on the branch"
 FREE_CONFLICTS = 5
 PREPARE_RETRIES = 2
-# The attempt before may still be saving its work: a job that has failed or split its task has a moment to exit.
-HANDOVER_SECONDS = 30
+REVIEW_ROUNDS = 3
+OUTDATED = "Its change was approved, but the task or what it builds on has changed since. Bring the work up to date."
 REMINDER = """
 You have changed no files, and have not run `jetpack done {id}`. If the task is not done, do it now. If it needs no
 change, say why with `jetpack done {id} -r "..."`. If you cannot do it, use `jetpack ask` or `jetpack fail`.
 """
-
-
-class StartingPoint(NamedTuple):
-    """What a job's worktree begins with."""
-
-    commit: str
-    tree: str
-    trailers: list[str]
-    brief: str
-    replaces: str | None = None
-    """The branch of the earlier attempt whose work this has."""
-    was_finished: bool = False
-    """Whether a job has already handed that work in, for the task as it is now."""
 
 
 class StagedExecution(Execution):
@@ -69,8 +57,8 @@ class StagedExecution(Execution):
             return self._landed_earlier()
         with self._shared.workspace.noting(self._ignored_files):
             try:
-                work = self._unchecked_work() or self._produce(log)
-                return work if isinstance(work, Outcome) else self._land(work, log)
+                work = self._take_over() or self._produce(log)
+                return work if isinstance(work, Outcome) else self._review(work, log) or self._land(work, log)
             except GitError as error:
                 if self.phase != "prepare":
                     raise
@@ -81,37 +69,39 @@ class StagedExecution(Execution):
                 with suppress(OSError):
                     remove(self._ignored_files)
 
+    @property
+    def _earlier_work(self) -> EarlierWork:
+        return EarlierWork(self._jetpack, self._landing.source, self.task, self._earlier)
+
     def _has_landed(self) -> bool:
-        """A runner may have died between moving the branch and completing the task."""
-        trailers = [commits.ATTEMPT + attempt_name(self.task.id, it.started_at) for it in self._earlier]
-        if found := self._repository.find(trailers, self._repository.ref):
-            self._landed_before = commits.read(self._repository, found)
-        return bool(found)
+        self._landed_before = self._earlier_work.landed()
+        return bool(self._landed_before)
 
     def _landed_earlier(self) -> Outcome:
         assert self._landed_before
-        self._superseded += [self._branch_of(it) for it in self._earlier if it.phase == "land"]
+        self._superseded += [branch_of(it) for it in self._earlier if it.phase == "land"]
+        self._record_files(self._landed_before)
         return Outcome("completed", self._landed_before.result or "(no output)", commit=self._landed_before.id)
 
-    def _branch_of(self, attempt: Attempt) -> str:
-        return ATTEMPT_BRANCHES + attempt_name(attempt.task_id, attempt.started_at)
-
-    def _unchecked_work(self) -> Commit | None:
-        """The finished work of the attempt before, if its run ended before the check could decide."""
-        last = next(iter(self._earlier), None)
-        if not (last and last.commit and last.phase in ("check", "land") and last.outcome in ("released", "expired")):
-            return None
-        branch = self._branch_of(last)
-        commit = self._repository.kept_branches(self.task.id).get(branch)
-        if not commit or self._jetpack.edited_since(last):
-            return None
-        self._repository.set_branch(ATTEMPT_BRANCHES + self.name, commit)
+    def _take_over(self) -> Commit | Outcome | None:
+        """None if there is a job to run."""
+        if not (found := self._earlier_work.handed_in()):
+            return Outcome("edited", OUTDATED) if self.task.pending_change else None
+        branch, work = found
+        self._repository.set_branch(ATTEMPT_BRANCHES + self.name, work.id)
         self._branch, self._superseded = ATTEMPT_BRANCHES + self.name, [branch]
         self._write_brief("")
-        work = commits.read(self._repository, commit)
+        self._hand_in(work)
+        return work
+
+    def _hand_in(self, work: Commit) -> None:
         self._enter("check", commit=work.id)
         self._free_worker()
-        return work
+        self._record_files(work)
+
+    def _record_files(self, work: Commit) -> None:
+        changes = trees.diff(self._repository, work.parent, work.id)
+        self._jetpack.record_attempt(self.claim, files=[change.path for change in changes])
 
     def _free_worker(self) -> None:
         self.needs_worker = False
@@ -132,7 +122,7 @@ class StagedExecution(Execution):
                 self.flags.append(Flag("work_kept", f"the files of an earlier attempt were moved to {kept}"))
             variables = self._variables | {"JETPACK_SLOT": str(stack.enter_context(self._shared.workspace.slot()))}
             tip = self._repository.tip()
-            start = self._start_from(tip)
+            start = self._earlier_work.starting_point(tip, keep_work=self._settings.keeps_work(self.crew))
             checkout.create(start.commit, ATTEMPT_BRANCHES + self.name)
             self._checkout = checkout
             shell = checkout.shell(self.launcher, variables, log)
@@ -182,7 +172,9 @@ class StagedExecution(Execution):
             return False  # Saving it fails in the same way, and reports that.
 
     def _remind(self, shell: Shell, checkout: JobCheckout, handover: Handover, first: Outcome) -> Outcome:
-        second = first if self._shared.bound_reached() else self._job(shell, REMINDER.format(id=self.task.id))
+        if self._shared.is_winding_down():
+            return Outcome("stopped")
+        second = self._job(shell, REMINDER.format(id=self.task.id))
         if not self._is_idle(checkout, handover, second):
             return second
         self.flags.append(Flag("no_change", "the agent changed nothing, and did not say that it was done"))
@@ -200,40 +192,6 @@ class StagedExecution(Execution):
                 checkout.remove()
                 if not self._branch:
                     self._repository.set_branch(ATTEMPT_BRANCHES + self.name, None)
-
-    def _start_from(self, tip: str) -> StartingPoint:
-        repository = self._repository
-        kept = repository.kept_branches(self.task.id) if self._earlier or self.task.attempts else {}
-        clean = StartingPoint(tip, repository.tree_of(tip), [], "")
-        if not self._settings.keeps_work(self.crew):
-            unmerged = f"\n# Earlier work\n\nThese branches were not merged: {', '.join(list(kept)[-5:])}\n"
-            return clean._replace(brief=unmerged if kept else "")
-        own = next((branch for branch in map(self._branch_of, self._earlier) if branch in kept), None)
-        if not (found := kept[own] if own else self._work_of_split_parent(tip)):
-            return clean
-        work = commits.read(repository, found)
-        tree, conflicts = commits.apply(repository, work, tip)
-        whose = "the last attempt" if own else "the task that was split"
-        brief = f"\n# Earlier work\n\nThe files already have the work of {whose}. Go on from there.\n"
-        if conflicts:
-            brief += f"It conflicts with what has landed since. Resolve that first, in: {named(conflicts)}\n"
-        includes = work.trailers(commits.INCLUDES) + [work.id] * (not own)
-        commit = commits.create(repository, tip, tree, f"Earlier work on {self.task.id}\n")
-        maker = next((attempt for attempt in self._earlier if self._branch_of(attempt) == own), None)
-        finished = bool(maker and work.result != UNFINISHED and not self._jetpack.edited_since(maker))
-        return StartingPoint(commit.id, tree, [commits.INCLUDES + id for id in includes], brief, own, finished)
-
-    def _work_of_split_parent(self, tip: str) -> str | None:
-        """That of the nearest task above that was split, unless another subtask has landed it."""
-        for parent in self._jetpack.lineage(self.task.id):
-            if not (split := [it for it in self._jetpack.attempts(parent) if it.outcome == "split"]):
-                continue
-            theirs = JobCheckout(self._landing.source, parent)
-            if theirs.acquire(HANDOVER_SECONDS):
-                theirs.release()
-            if work := self._repository.kept_branches(parent).get(self._branch_of(split[-1])):
-                return None if commits.has_landed(self._repository, work, tip) else work
-        return None
 
     def _copy_documents(self, checkout: Path) -> bool:
         missing = [path for path in self._landing.documents if not (checkout / path).exists()]
@@ -270,26 +228,62 @@ class StagedExecution(Execution):
         if saved.marked:
             self._enter("screen", commit=saved.commit.id)
             return Outcome("failed", f"It left conflict markers in: {named(saved.marked)}")
-        self._enter("check", commit=saved.commit.id)
-        self._free_worker()
+        self._hand_in(saved.commit)
         if self._settings.verify:
             installed, self._ignored_names = checkout.take_ignored(handover.baseline, self._ignored_files)
             self.flags += flags_for("checked_with_ignored_files", "installed by the job, and not in git", installed)
         return saved.commit
 
-    # Check and land
+    # Review, check and land
 
-    def _land(self, work: Commit, log: BinaryIO) -> Outcome:
+    def _review(self, work: Commit, log: BinaryIO) -> Outcome | None:
+        """None if the change may join the queue."""
+        if not (self._settings.review and self._branch) or self.task.pending_change == "approved":
+            return None
+        if (verdict := self._submit(work, log, lands=False)).kind != "passed":
+            return self._turned_back(verdict)
+        if self._is_outdated(self._enter("review")):
+            return EDITED
+        if not self._settings.reviewer:
+            return Outcome("review", work.result)
+        reviewer = Reviewer(self._shared, self._landing.source, self.claim, self._folder / "review", self.log)
+        self.reviewer = reviewer.job
+        try:
+            opinion = reviewer.review(work, self.launcher, log)
+        finally:
+            self.save_progress()
+        return self._follow_opinion(opinion)
+
+    def _follow_opinion(self, opinion: Opinion) -> Outcome | None:
+        who = f"The reviewer, {self._settings.review},"
+        if opinion.verdict == "approve":
+            self._jetpack.record_approval(self.claim, str(self._settings.review), opinion.text)
+            return None
+        if opinion.verdict is None:
+            return Outcome("review", f"{who} gave no verdict, so it is for you to decide.\n\n{opinion.text}")
+        since_person = takewhile(lambda it: it.outcome != "asked", self._earlier)
+        if sum(it.phase == "rejected" for it in since_person) + 1 >= REVIEW_ROUNDS:
+            why = f"{who} has rejected it {REVIEW_ROUNDS} times, so it is for you to decide."
+            return Outcome("review", f"{why}\n\n{opinion.text}")
+        self._enter("rejected")
+        return Outcome("rejected", f"{who} asks for changes.\n\n{opinion.text}")
+
+    def _submit(self, work: Commit, log: BinaryIO, *, lands: bool) -> Verdict:
         change = QueuedChange(
             self.task, self.name, work, self._variables, log, self._ignored_files,
-            is_stopped=lambda: self.launcher.stopped, may_land=self._may_land,
+            is_stopped=lambda: self.launcher.stopped, may_land=self._may_land, lands=lands,
         )  # fmt: skip
-        verdict = self._landing.queue.submit(change)
-        if verdict.kind == "landed":
+        if (verdict := self._landing.queue.submit(change)).kind in ("landed", "passed"):
             if change.flaky:
                 self.flags.append(Flag("flaky", "the check failed, and passed when it ran again"))
             if change.needs_ignored_files:
                 self.flags += flags_for("checked_with_ignored_files", "the check needs these", self._ignored_names)
+        return verdict
+
+    def _land(self, work: Commit, log: BinaryIO) -> Outcome:
+        if self.phase != "check":
+            self._enter("check")
+        if (verdict := self._submit(work, log, lands=True)).kind == "landed":
             if not self._branch:
                 self.flags.append(Flag("no_change", "it was completed without changing a file"))
             result = work.result if self._branch else f"{NO_CHANGE} {work.result[:RESULT_BYTES]}"

@@ -16,6 +16,7 @@ from pathlib import Path
 
 from coordinator.fleet.git.repository import wait_for_lock
 from coordinator.fleet.git.worktrees import remove
+from coordinator.fleet.shell import Shell
 from coordinator.service.operations import Service
 from datalayer import Claim, NotFound, Proof, Refused, Task
 from datalayer.engine import location
@@ -63,6 +64,10 @@ class Workspace:
             os.fsencode(f'#!/bin/sh\nexec {shlex.join([sys.executable, "-I", "-c", start])} "$@"\n')
         )
         self.jetpack.chmod(0o755)
+
+    def with_jetpack(self, shell: Shell) -> Shell:
+        search_path = f"{self.jetpack.parent}{os.pathsep}{shell.environment.get('PATH', os.defpath)}"
+        return shell._replace(environment={**shell.environment, "PATH": search_path})
 
     def open_attempt(self, claim: Claim) -> Path:
         folder = self._folder / attempt_name(claim.task.id, claim.task.claimed_at or claim.task.updated_at)

@@ -228,7 +228,7 @@ def _inheriting_subtasks(tx: Transaction, parent: Task, fields: list[str]) -> It
 
 def _files_in_use(tx: Transaction, tasks: list[Task], paths: list[str]) -> str | None:
     """The file conflict that prevents giving `paths` to all these tasks, if there is one."""
-    held = [task for task in tasks if task.held]
+    held = [task for task in tasks if task.holds_files]
     if paths and len(held) > 1:
         return f"{held[0].id} and {held[1].id} are both held, so they cannot share {paths[0]}"
     busy = held and edits.files_in_use(tx, held[0], paths)

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from coordinator.reports.report import Report
     from coordinator.scheduling.forecast import Forecast
     from coordinator.scheduling.graph import TaskGraph
+    from datalayer.tasks.review import Rejection
 
 
 @lru_cache(maxsize=64)
@@ -57,6 +58,7 @@ def task_json(task: Task) -> dict[str, Any]:
         "archived": task.archived,
         "line": task.line,
         "commit": task.commit,
+        "pendingChange": task.pending_change,
     }
 
 
@@ -88,6 +90,12 @@ def report_json(report: "Report") -> dict[str, Any]:
         "attemptsWithoutCost": report.unpriced,
         "branch": report.branch,
     }
+
+
+def rejection_json(rejection: "Rejection") -> dict[str, Any]:
+    task, added, waiting, flagged = rejection
+    others = {"waiting": [it.id for it in waiting], "flagged": [it.id for it in flagged]}
+    return task_json(task) | {"added": added and added.id, **others}
 
 
 def critical_path_json(graph: "TaskGraph") -> dict[str, Any]:

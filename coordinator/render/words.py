@@ -29,3 +29,9 @@ def ending(text: str, most: int) -> str:
         return text
     first = text.partition("\n")[0][: most // 3]
     return f"{first} … {text[len(first) + 3 - most :]}"
+
+
+def stays_finished(task_id: str) -> str:
+    return (
+        f"{task_id} is finished, and stays so with its new text. To send it back: jetpack reject {task_id} -r COMMENTS"
+    )

@@ -1,25 +1,26 @@
 """The markdown that tells an agent all that it needs for one task."""
 
+import re
+import shlex
 from collections.abc import Iterator
 
 from datalayer import Task
 from datalayer.engine.transaction import Transaction
+from datalayer.model import validation
 from datalayer.queries import context
-from datalayer.queries.context import Surroundings
+from datalayer.queries.context import PlaceInFile, Sibling, Surroundings
 
-# Limits in characters. With the counts below, they keep any brief under 100,000.
+# Limits in characters, of texts and then of whole sections. Together they keep any brief under 100,000.
 TASK_TEXT = 50_000
-CONTEXT_TEXT = 16_000
-GROUP_TEXT = 10_000
-RESULT_TEXT = 10_000
-HISTORY_TEXT = 6_000
-NOTES_TEXT = 8_000
-NOTES_END = 99_000
-"""Notes get less room if they would take the brief past this."""
 TITLE_TEXT = 80
-MOST_PREREQUISITES = 20
-MOST_EVENTS = 6
-MOST_NOTES = 30
+FILES_TEXT = 300
+HISTORY_TEXT = 9_000
+NOTES_TEXT = 8_500
+RESULT_TEXT = 10_000
+GROUP_TEXT = 10_000
+CONTEXT_TEXT = 16_000
+ALL_BUT_TITLES = 90_000
+"""If the task's own text is long, the other sections shrink to fit in this."""
 
 PROJECT_LABELS = (
     "Working directory",
@@ -31,90 +32,111 @@ PROJECT_LABELS = (
     "Definition of done",
     "Instructions",
 )
-HISTORY_LABELS = {"asked": "Question", "retried": "Answer", "released": "Handed back"}
+HISTORY_LABELS = {
+    "asked": "Question",
+    "retried": "Answer",
+    "released": "Handed back",
+    "rejected": "Rejected, with these comments",
+    "withdrawn": "The rejected work",
+}
+
+Entry = tuple[str, str, str]
+"""A label, a text, and the command that prints the whole of that text."""
 
 
 def brief(tx: Transaction, task: Task) -> str:
-    around = context.surroundings(tx, task, MOST_PREREQUISITES, MOST_EVENTS, MOST_NOTES)
-    opening, closing = [*_context(around), *_groups(around), *_task(task)], [*_results(around), *_history(task, around)]
-    room = min(NOTES_TEXT, NOTES_END - sum(map(len, opening + closing)))
-    return "\n\n".join(part for part in (*opening, *_notes(around, room), *closing) if part) + "\n"
+    around = context.surroundings(tx, task)
+    parts = list(_task(task, around.place))
+    sections = [
+        ("# Earlier attempts", _history(task, around), HISTORY_TEXT),
+        ("# Notes", _notes(around), NOTES_TEXT),
+        ("# What it builds on", _results(task, around), RESULT_TEXT),
+        ("# Part of", _groups(task, around), GROUP_TEXT),
+        (f"# Project: {around.project.name}" if around.project else "# Context", _context(around), CONTEXT_TEXT),
+    ]
+    share = min((ALL_BUT_TITLES - sum(map(len, parts))) / sum(room for *_, room in sections), 1)
+    for title, entries, room in sections:
+        parts += _section(title, list(entries), int(room * share))
+    return "\n\n".join(filter(None, parts)) + "\n"
 
 
-def _context(around: Surroundings) -> Iterator[str]:
-    labelled = [("Account", around.account), *zip(PROJECT_LABELS, (around.project or ())[1:], strict=False)]
-    given = [(label, text) for label, text in labelled if text.strip()]
-    if given:
-        yield f"# Project: {around.project.name}" if around.project else "# Context"
-    for (label, _), text in zip(given, _fit([text for _, text in given], CONTEXT_TEXT), strict=True):
-        yield f"**{label}:** {text}"
-
-
-def _groups(around: Surroundings) -> Iterator[str]:
-    if around.ancestors:
-        yield "# Part of"
-    descriptions = _fit([group.description for group in around.ancestors], GROUP_TEXT)
-    for group, description in zip(around.ancestors, descriptions, strict=True):
-        yield f"**{_name(group)}**"
-        yield description
-
-
-def _task(task: Task) -> Iterator[str]:
-    yield f"# Task {task.id}: {task.title}"
-    yield _cut(task.description, TASK_TEXT, f"jetpack show {task.id}")
-    facts = {"Files": ", ".join(task.files), "Skills": ", ".join(task.required_skills)}
-    yield "\n".join(f"- {label}: {_cut(text, 1000)}" for label, text in facts.items() if text)
-
-
-def _notes(around: Surroundings, room: int) -> Iterator[str]:
-    notes = [f"**{note.actor}, on {note.item_id}:** {note.detail}" for note in around.notes]
-    if notes:
-        yield "# Notes"
-    yield from _fit(notes, room)
-    if len(notes) == MOST_NOTES or sum(map(len, notes)) > room:
-        yield "For all of them, in full, use `jetpack show` on this task and on the groups around it."
-
-
-def _results(around: Surroundings) -> Iterator[str]:
-    sources = [*filter(None, [around.earlier]), *around.prerequisites]
-    if sources:
-        yield "# What it builds on"
-    results = _fit([task.result or f"({task.status}, with no result)" for task in sources], RESULT_TEXT)
-    for task, result in zip(sources, results, strict=True):
-        yield f"**{_name(task)}**\n{result}"
-    if around.more_prerequisites:
-        yield "There are more. See: `jetpack tree`"
-
-
-def _history(task: Task, around: Surroundings) -> Iterator[str]:
-    if around.history:
-        yield "# Earlier attempts"
-    details = _fit([event.detail for event in around.history], HISTORY_TEXT)
-    for event, detail in zip(around.history, details, strict=True):
-        yield f"**{HISTORY_LABELS.get(event.kind, 'Failed')}:** {detail}"
-    if len(around.history) == MOST_EVENTS:
-        yield f"For the rest, see: `jetpack log {task.id}`"
-
-
-def _name(task: Task) -> str:
-    title = task.title if len(task.title) <= TITLE_TEXT else task.title[: TITLE_TEXT - 1] + "…"
-    return f"{task.id}: {title}"
-
-
-def _fit(texts: list[str], room: int) -> list[str]:
-    """Fit texts into `room`. Short ones stay whole, and long ones split what is left equally."""
-    fitted = list(texts)
-    for done, index in enumerate(sorted(range(len(texts)), key=lambda index: len(texts[index]))):
-        fitted[index] = _cut(texts[index], room // (len(texts) - done))
+def _section(title: str, entries: list[Entry], room: int) -> Iterator[str]:
+    """Short texts stay whole, and long ones split what is left of `room` equally."""
+    yield title * bool(entries)
+    fitted = {}
+    for done, (index, (_, text, where)) in enumerate(sorted(enumerate(entries), key=lambda it: len(it[1][1]))):
+        fitted[index] = _cut(text, room // (len(entries) - done), where)
         room -= len(fitted[index])
-    return fitted
+    yield from (f"{label}{fitted[index]}".strip() for index, (label, *_) in enumerate(entries))
 
 
-def _cut(text: str, room: int, where: str = "") -> str:
-    """Shorten by cutting out the middle: what matters is at the start of a description and at the end of a log."""
+def _task(task: Task, place: PlaceInFile | None) -> Iterator[str]:
+    show = f"jetpack show {task.id}"
+    yield f"# Task {task.id}: {task.title}"
+    yield _cut(task.description, TASK_TEXT, show)
+    facts = {"Files": ", ".join(task.files), "Skills": ", ".join(task.required_skills), "Plan": _place(place)}
+    yield "\n".join(f"- {label}: {_cut(text, 1000, show)}" for label, text in facts.items() if text)
+
+
+def _place(place: PlaceInFile | None) -> str:
+    if not place:
+        return ""
+    path, first, last, name = place
+    lines = f", line {first}" if first == last else f", lines {first}-{last}" if last else f", from line {first}"
+    return path + lines * bool(first) + f", where this task is {name}" * bool(name)
+
+
+def _history(task: Task, around: Surroundings) -> Iterator[Entry]:
+    log = f"jetpack log {task.id}"
+    yield from ((f"**{HISTORY_LABELS.get(it.kind, 'Failed')}:** ", it.detail, log) for it in around.history)
+    yield from _more(len(around.history) == context.MOST_EVENTS, log)
+
+
+def _notes(around: Surroundings) -> Iterator[Entry]:
+    for note in around.notes:
+        yield f"**{note.actor[:TITLE_TEXT]}, on {note.item_id}:** ", note.detail, f"jetpack show {note.item_id}"
+    if len(around.notes) == context.MOST_NOTES:
+        yield from _more(True, f"jetpack show {around.notes[0].item_id}")
+
+
+def _results(task: Task, around: Surroundings) -> Iterator[Entry]:
+    for it in around.prerequisites:
+        files = _cut(", ".join(around.changed_files.get(it.id, ())), FILES_TEXT, f"jetpack diff {it.id} --stat")
+        result = it.result or f"({it.status}, with no result)"
+        yield f"**{_name(it)}**\n", f"{result}\nIt changed: {files}" if files else result, f"jetpack show {it.id}"
+    yield from _more(around.more_prerequisites, f"jetpack tree {validation.root_of(task.id)}")
+
+
+def _groups(task: Task, around: Surroundings) -> Iterator[Entry]:
+    yield from ((f"**{_name(it)}**\n\n", it.description, f"jetpack show {it.id}") for it in around.ancestors)
+    tree = f"jetpack tree {task.parent_id}"
+    if listed := "\n".join(f"- {_name(it)}{' (done)' * (it.status == 'completed')}" for it in around.siblings):
+        yield "**Beside it, and not for you to do:**\n", listed, tree
+    yield from _more(around.more_siblings, tree)
+
+
+def _context(around: Surroundings) -> Iterator[Entry]:
+    if around.account.strip():
+        yield "**Account:** ", around.account, "jetpack org list --json"
+    for label, text in zip(PROJECT_LABELS, (around.project or ())[1:], strict=False):
+        if around.project and text.strip():
+            yield f"**{label}:** ", text, f"jetpack project show {shlex.quote(around.project.name)}"
+
+
+def _more(is_cut: bool, command: str) -> list[Entry]:
+    return [(f"There are more. See: `{command}`", "", "")] * is_cut
+
+
+def _name(item: Task | Sibling) -> str:
+    title = item.title if len(item.title) <= TITLE_TEXT else item.title[: TITLE_TEXT - 1] + "…"
+    return f"{item.id}: {title}"
+
+
+def _cut(text: str, room: int, where: str) -> str:
+    """Cut out the middle, between words: what matters is at the start of a description and at the end of a log."""
     text = text.strip("\n")
     if len(text) <= room:
         return text
-    gap = f"\n[… cut; the whole text is in `{where}` …]\n" if where else "\n[… cut …]\n"
+    gap = f"\n[… cut; the whole text is in `{where}` …]\n"
     half = max(room - len(gap), 2) // 2
-    return text[:half] + gap + text[-half:]
+    return re.sub(r"\s\S{1,40}\Z", "", text[:half]) + gap + re.sub(r"\A\S{1,40}\s", "", text[-half:])

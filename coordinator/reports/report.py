@@ -11,7 +11,7 @@ from datalayer.engine.transaction import Transaction
 from datalayer.model import validation
 from datalayer.model.records import Attempt, Usage, to_millis
 from datalayer.queries import events, listing
-from datalayer.tasks import approval, attempts
+from datalayer.tasks import attempts, review
 
 
 class TaskFlag(NamedTuple):
@@ -24,7 +24,7 @@ class Report(NamedTuple):
     completed: list[Task]
     """In the order of completion."""
     needs_you: list[Stuck]
-    to_approve: dict[str, approval.Awaited]
+    to_approve: dict[str, review.Awaited]
     """Those of `needs_you` that wait for an approval, and not for an answer."""
     flags: list[TaskFlag]
     usage: Usage
@@ -58,20 +58,21 @@ def report(tx: Transaction, root: str | None, since: datetime | None) -> Report:
     where, arguments = listing.scope(tx, root)
     every = attempts.of_runs(tx, where, **arguments)
     made, latest = [it for it in every if is_recent(it.ended_at)], {it.task_id: it for it in every}
-    flagged = (
-        f"kind = 'flagged' AND item_id IN (SELECT id FROM items WHERE {where} AND status <> 'dropped') ORDER BY id"
-    )
+    in_scope = f"item_id IN (SELECT id FROM items WHERE {where} AND status <> 'dropped')"
+    logged = events.select(tx, f"kind IN ('flagged', 'rejected') AND {in_scope} ORDER BY id", **arguments)
+    # What was flagged before a rejection is about work that a person has looked at.
+    rejected = {event.item_id: event.id for event in logged if event.kind == "rejected"}
     flags = [
         TaskFlag(str(event.item_id), *event.detail.split(": ", 1))
-        for event in events.select(tx, flagged, **arguments)
-        if is_recent(event.time)
+        for event in logged
+        if event.id > rejected.get(event.item_id, 0) and is_recent(event.time)
     ]
     done = [task for task in listing.listing(tx, root, ["completed"], item_type="task") if is_recent(task.closed_at)]
     state, by_task, plans = progress(tx, root), usage_by_task(made), defaultdict(list)
     for task_id, spent in by_task.items():
         if (plan := validation.root_of(task_id)) != task_id:
             plans[plan].append(spent)
-    awaited = {it.task.id: approval.awaited(it.task, latest.get(it.task.id)) for it in state.needs_person}
+    awaited = {it.task.id: review.awaited(it.task, latest.get(it.task.id)) for it in state.needs_person}
     return Report(
         completed=sorted(done, key=lambda task: task.closed_at or task.updated_at),
         needs_you=sorted(state.needs_person, key=lambda stuck: -stuck.holds_back),

@@ -35,11 +35,15 @@ def fleet(tx: Transaction, within: timedelta | None = SEEN_LATELY) -> set[Terms]
 
 
 def needs_person(task: Task) -> str | None:
+    if task.pending_change == "review":
+        return "waiting for a review"
     return WAITS_FOR_PERSON.get(state_of(task)) or ("for a person" if task.assignee == "human" else None)
 
 
 def needs_agent(task: Task) -> str:
     """Describes the skills, lane and owner that an agent needs for this task."""
+    if task.pending_change:
+        return f"for a run with worktrees, to {'revert' if task.pending_change == 'revert' else 'land'} its change"
     needs = [f"skills {', '.join(task.required_skills)}"] if task.required_skills else []
     needs += [f"lane {task.lane}"] * (task.lane != "default") + [f"owner {task.owner}"] * bool(task.owner)
     return f"for an agent with {' and '.join(needs)}" if needs else "outside the lane or the plan that was asked for"
@@ -77,6 +81,13 @@ def held_back(open_items: Sequence[Item], obstacles: Sequence[Item]) -> dict[str
     return {item_id: cause for (item_id, end), cause in causes.items() if end == "start"}
 
 
+def _causes(open_items: Sequence[Task], obstacles: Sequence[Task], behind: dict[str, str]) -> dict[str, Task]:
+    """`held_back`, with the tasks that wait for a file of a pending change, and what those hold back."""
+    by_id = {task.id: task for task in open_items}
+    direct = {id: by_id[id] for id in behind} | held_back(open_items, [*obstacles, *map(by_id.__getitem__, behind)])
+    return {id: by_id[behind.get(cause.id, cause.id)] for id, cause in direct.items()}
+
+
 def outlook(tx: Transaction, terms: Terms) -> Outlook:
     terms = selection.with_registered_skills(tx, terms)
     mine: Counter[str] = Counter()
@@ -93,14 +104,15 @@ def outlook(tx: Transaction, terms: Terms) -> Outlook:
         return Outlook(
             "drained", f"none is left for this agent; {_describe_counts(others)}" if others else "no task is left"
         )
-    if moving or not blocked:
+    behind = selection.behind_pending_changes(tx)
+    if (moving or not blocked) and not behind:
         return Outlook("waiting" if moving else "stuck", _describe_counts(mine))
 
     # The counts do not decide it, so read the graph to see what the blocked tasks wait for.
     open_items = listing.listing(tx, None, OPEN)
     agents = fleet(tx) | {terms}
     obstacles = [task for task in open_items if task.claimable and obstacle(task, agents)]
-    causes = held_back(open_items, obstacles)
+    causes = _causes(open_items, obstacles, behind)
     candidates = [
         task for task in open_items if task.claimable and selection.suits(terms, task) and not needs_person(task)
     ]
@@ -125,7 +137,12 @@ def remaining_for(tx: Transaction, workers: Sequence[Terms]) -> Remaining:
     if not kinds:
         return Remaining("drained", [])
     ours = {selection.with_registered_skills(tx, terms) for terms in workers}
-    if any(_under_way(task) or (task.status == "ready" and not obstacle(task, ours)) for task in kinds):
+    behind = selection.behind_pending_changes(tx)
+
+    def moves(task: Task) -> bool:
+        return _under_way(task) or (task.status == "ready" and not obstacle(task, ours) and task.id not in behind)
+
+    if not behind and any(map(moves, kinds)):
         return Remaining("moving", [])
     open_items = listing.listing(tx, None, OPEN)
     leaves = [task for task in open_items if task.claimable]
@@ -133,10 +150,10 @@ def remaining_for(tx: Transaction, workers: Sequence[Terms]) -> Remaining:
         task for task in leaves if task.lane in lanes and workers[0].plan in (None, validation.root_of(task.id))
     ]
     waited_on = held_back(open_items, [task for task in leaves if _under_way(task)])
-    if any(task.id in waited_on for task in remaining):
+    if any(task.id in waited_on or moves(task) for task in remaining):
         return Remaining("moving", [])
     obstacles = [task for task in leaves if obstacle(task, ours)]
-    causes = held_back(open_items, obstacles)
+    causes = _causes(open_items, obstacles, behind)
     root_causes = list({cause.id: cause for cause in (causes.get(task.id, task) for task in remaining)}.values())
     reasons = [
         f'{task.id} "{task.title}" is {obstacle(task, ours) or task.status}' for task in root_causes[:MOST_REASONS]

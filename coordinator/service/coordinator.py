@@ -13,7 +13,7 @@ from coordinator.reports import briefs
 from datalayer import Claim, DataLayer, Proof, Task
 from datalayer.engine.store import Store, Work
 from datalayer.engine.transaction import Transaction
-from datalayer.errors import ReadOnlyStore, StoreError
+from datalayer.errors import Invalid, ReadOnlyStore, Refused, StoreError
 from datalayer.layer import open_store
 from datalayer.memory import without_collection
 from datalayer.model import validation
@@ -27,15 +27,18 @@ if TYPE_CHECKING:
     from coordinator.plans.load_report import LoadReport
     from coordinator.plans.sync import Synced
     from coordinator.reports.progress import Progress
+    from coordinator.reports.report import Report
     from coordinator.scheduling.availability import Outlook
     from coordinator.scheduling.explain import Explanation
     from coordinator.scheduling.forecast import Forecast
     from coordinator.scheduling.graph import TaskGraph
+    from datalayer.tasks.review import Rejection
     from planloader.plan import Leaves, Order
 
 T = TypeVar("T")
 # Expiry and schedules send no signal, and an agent that falls silent sends none either.
 RECHECK_SECONDS = 0.5
+MOST_NOTE = 8000
 
 
 class _StaleRanks(Exception):
@@ -219,6 +222,41 @@ class Coordinator:
 
         following, terms = self._ranked(self._write_shared, work)
         return following and self._briefed(following), terms
+
+    def note(self, item_id: str, text: str, *, now: bool = False) -> builtins.list[Task]:
+        """Add to every later brief at or below an item. With `now`, runs' attempts there are interrupted, and go on
+        with it. Returns the tasks of those."""
+        from datalayer.tasks import review
+
+        if len(text := validation.required(text, "note")) > MOST_NOTE:
+            raise Invalid(f"a note has at most {MOST_NOTE:,} characters. Put more in a file, and name that")
+        return self._store.write(lambda tx: review.note(tx, rows.get(tx, item_id), text, now=now))
+
+    def approve(self, task_id: str, comment: str | None = None) -> Task:
+        """Let a change that waits for review land, or accept a task that changed nothing, or pass a person's gate."""
+        from datalayer.tasks import review
+
+        def work(tx: Transaction) -> Task:
+            review.approve(tx, rows.get(tx, task_id), comment)
+            return rows.get(tx, task_id)
+
+        if "JETPACK_TASK_ID" in os.environ:
+            raise Refused("a job of a run cannot approve. That is for a person")
+        comment = comment and validation.text(comment, "comment").strip()
+        return self._store.write(work)
+
+    def reject(self, task_id: str, comments: str, *, revert: bool = False) -> "Rejection":
+        """Send work back, whether it has landed or not. With `revert`, the next run first takes its commit out."""
+        from datalayer.tasks import review
+
+        validation.required(comments, "comments")
+        return self._store.write(lambda tx: review.reject(tx, rows.get(tx, task_id), comments, revert=revert))
+
+    def report(self, plan: str | None = None, since: datetime | None = None) -> "Report":
+        """What landed, what needs a person, what looks suspect, and what it cost."""
+        from coordinator.reports.report import report
+
+        return self._store.read(lambda tx: report(tx, plan, since and validation.moment(since, tx.now)))
 
     def brief(self, task_id: str) -> str:
         return self._store.read(lambda tx: briefs.brief(tx, rows.get(tx, task_id)))

@@ -3,11 +3,10 @@
 import builtins
 import re
 from collections.abc import Callable, Iterable, Sequence
-from datetime import datetime
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from coordinator.service.coordinator import Coordinator
-from datalayer import Claim, IllegalTransition, Invalid, Proof, Refused, Task
+from datalayer import Claim, IllegalTransition, Proof, Refused, Task
 from datalayer.engine.transaction import Transaction
 from datalayer.model import validation
 from datalayer.model.records import Attempt, Pace, Usage
@@ -22,7 +21,6 @@ if TYPE_CHECKING:
     from coordinator.reports.counts import Counts
     from coordinator.reports.dashboard import Details, Overview, Summary
     from coordinator.reports.history import History
-    from coordinator.reports.report import Report
     from coordinator.scheduling.availability import Outlook, Remaining
     from datalayer.compat.claude_queue import Messages, QueueClient
     from datalayer.compat.laneq.directives import Directives
@@ -31,7 +29,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 MOST_SHARED_FILES = 100
-MOST_NOTE = 8000
 AWAITING_TRIAGE = ("inbox", "scheduled", "needs_human", "failed")
 
 
@@ -114,13 +111,17 @@ class Service(Coordinator):
         validation.required(result, "result")
         return self._store.write(work)
 
-    def hand_back(self, claim: Claim | Proof, why: str, conflicts: Sequence[str] = ()) -> Task:
+    def hand_back(
+        self, claim: Claim | Proof, why: str, conflicts: Sequence[str] = (), *, keep_change: bool = True
+    ) -> Task:
         """`release`, with a reason for the next brief. The task gains the files that it had `conflicts` in, so that it
-        takes turns with others that did."""
+        takes turns with others that did. Without `keep_change`, it is for an agent again."""
         from datalayer.tasks import edits
 
+        values: dict[str, Any] = ({"note": why} if why else {}) | ({} if keep_change else {"pending_change": None})
+
         def act(tx: Transaction, hold: claims.Hold) -> None:
-            lifecycle.move(tx, [hold.task], "released", why, **({"note": why} if why else {}))
+            lifecycle.move(tx, [hold.task], "released", why, **values)
             files = [*hold.task.files, *(path for path in conflicts[:MOST_SHARED_FILES] if _is_file_name(path))]
             edits.change(tx, [hold.task], {"files": validation.files(files)}, "it conflicted there")
 
@@ -140,6 +141,34 @@ class Service(Coordinator):
         """What a job has done and spent. It needs no claim, since an agent reports its cost after it has asked."""
         self._store.write(lambda tx: attempts.record(tx, task_id, number, **values))
 
+    def await_review(self, claim: Claim, why: str) -> Task:
+        """Park the task with its change, which keeps its files, until a person approves or rejects it."""
+        values: dict[str, Any] = {"note": why, "pending_change": "review", "result": None}
+        return self._holding(claim, lambda tx, hold: lifecycle.move(tx, [hold.task], "asked", why, **values))
+
+    def record_approval(self, claim: Claim, reviewer: str, comment: str) -> Task:
+        """A reviewing agent's, so that the change is not reviewed again if this run dies."""
+
+        def act(tx: Transaction, hold: claims.Hold) -> None:
+            tx.log(hold.task.id, "approved", f"{reviewer}: {comment}")
+            lifecycle.change(tx, [hold.task], pending_change="approved")
+
+        return self._holding(claim, act)
+
+    def waiting_for_run(self) -> builtins.list[Task]:
+        from datalayer.queries import listing
+
+        return self._store.read(listing.waiting_for_run)
+
+    def claim_pending_change(self, task_id: str, terms: Terms) -> Claim | None:
+        claim = self._store.write(lambda tx: claims.take_pending_change(tx, task_id, terms))
+        return claim and self._briefed(claim)
+
+    def landed_commits(self, task: Task) -> builtins.list[str]:
+        from datalayer.tasks import review
+
+        return self._store.read(lambda tx: review.landed_commits(tx, task))
+
     def give_up(self, claim: Claim, reason: str) -> Task:
         """Use an attempt, as `fail` does, and park the task for a person."""
 
@@ -148,11 +177,15 @@ class Service(Coordinator):
 
         return self._holding(claim, act)
 
-    def edited_since(self, attempt: Attempt) -> bool:
-        """Whether anyone but the attempt's own job has changed the task's title or description since it began."""
-        edits = (it for it in self.data.events.list(attempt.task_id) if it.kind == "edited")
-        theirs = (it.detail for it in edits if it.time >= attempt.started_at and it.actor != attempt.agent)
-        return any(not {"title", "description"}.isdisjoint(fields.partition(" (")[0].split(", ")) for fields in theirs)
+    def outdated(self, attempt: Attempt) -> bool:
+        """Whether, since the attempt began, its work was rejected or interrupted, or anyone but its own job has
+        changed the task's title or description."""
+        for event in (it for it in self.data.events.list(attempt.task_id) if it.time >= attempt.started_at):
+            fields = event.detail.partition(" (")[0].split(", ") if event.kind == "edited" else ()
+            is_new_text = event.actor != attempt.agent and not {"title", "description"}.isdisjoint(fields)
+            if is_new_text or event.kind in ("rejected", "interrupted"):
+                return True
+        return False
 
     def waiting_for_person(self, root: str | None) -> builtins.list[Task]:
         from datalayer.queries import listing
@@ -185,29 +218,6 @@ class Service(Coordinator):
 
     # What a person does
 
-    def note(self, item_id: str, text: str) -> Task:
-        """Add to every later brief at or below an item."""
-        text = validation.required(text, "note")
-        if len(text) > MOST_NOTE:
-            raise Invalid(f"a note has at most {MOST_NOTE:,} characters. Put more in a file, and name that")
-
-        def work(tx: Transaction) -> Task:
-            item = rows.get(tx, item_id)
-            tx.log(item.id, "noted", text)
-            return item
-
-        return self._store.write(work)
-
-    def approve(self, task_id: str, comment: str | None) -> Task:
-        from datalayer.tasks import approval
-
-        def work(tx: Transaction) -> Task:
-            approval.approve(tx, rows.get(tx, task_id), comment)
-            return rows.get(tx, task_id)
-
-        comment = comment and validation.text(comment, "comment").strip()
-        return self._store.write(work)
-
     def triage(self, item_id: str, answer: str | None, **values: Any) -> Task:
         """Queue a task that waits for a person or for its time, or all such tasks of a group, and then edit it."""
         tasks = self.data.tasks
@@ -217,7 +227,7 @@ class Service(Coordinator):
             if item.closed or item.held:
                 raise IllegalTransition(f"{item.id} is {item.status}, so it is past triage")
             for leaf in [item] if item.claimable else tasks.list(plan=item.id, leaves_only=True):
-                if state_of(leaf) in AWAITING_TRIAGE:
+                if state_of(leaf) in AWAITING_TRIAGE and (leaf is item or not leaf.pending_change):
                     tasks.retry(leaf.id, answer)
             return tasks.update(item.id, **values)
 
@@ -285,11 +295,6 @@ class Service(Coordinator):
         from coordinator.reports.report import usage
 
         return self._store.read(lambda tx: usage(tx, root))
-
-    def report(self, root: str | None, since: datetime | None) -> "Report":
-        from coordinator.reports.report import report
-
-        return self._store.read(lambda tx: report(tx, root, since))
 
     def history(self, root: str | None) -> "History":
         from coordinator.reports.history import history

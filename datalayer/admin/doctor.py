@@ -9,9 +9,9 @@ from typing import Any
 from datalayer.engine.transaction import Transaction
 from datalayer.errors import JetpackError
 from datalayer.model import cycles, validation
-from datalayer.model.records import PRIORITIES, Task, from_millis
+from datalayer.model.records import PRIORITIES, Task, Usage, from_millis
 from datalayer.model.terms import Terms
-from datalayer.model.transitions import STATUSES, WAITING
+from datalayer.model.transitions import HELD, QUEUED, STATUSES, WAITING
 from datalayer.tasks import ranks, readiness, reranking, rows
 
 # Maps a fault's message to the query that finds it. Each column of a row fills one placeholder.
@@ -56,6 +56,8 @@ ENCODED: dict[tuple[str, str], Callable[[Any], object]] = {
     ("items", "origin"): lambda text: _json_object(text)["title"],
     ("attempts", "started_at"): from_millis,
     ("attempts", "ended_at"): from_millis,
+    ("attempts", "session_usage"): lambda text: Usage(**json.loads(text)),
+    ("attempts", "files"): lambda text: "".join(json.loads(text)),
     ("sightings", "terms"): Terms.load,
     ("sightings", "seen_at"): from_millis,
     ("agents", "added_at"): from_millis,
@@ -122,12 +124,19 @@ def _field_faults(task: Task, has_children: bool) -> Iterator[str]:
         yield "its rank has no known priority"
     if task.claimable and has_children:
         yield "it is claimable but has children"
+    yield from _status_faults(task)
+
+
+def _status_faults(task: Task) -> Iterator[str]:
     if task.held != (task.lease_until is not None) or (task.held and not (task.assigned_agent and task.claimable)):
         yield "its lease does not match its status"
     if task.closed != (task.closed_at is not None) or (task.archived and not task.closed):
         yield "its closing does not match its status"
     if task.claimable and task.status == "completed" and not task.result:
         yield "it is completed with no result"
+    allowed_with = {None: STATUSES, "review": ("needs_human",), "approved": QUEUED + HELD, "revert": QUEUED + HELD}
+    if task.status not in allowed_with.get(task.pending_change, ()) or (task.pending_change and not task.claimable):
+        yield "its pending change does not match its status"
     if not (task.claimable and task.status in WAITING) if task.not_before else task.status == "pending_retry":
         yield "its not-before time does not match its status"
 
@@ -148,10 +157,12 @@ def _reusable_ids(tasks: dict[str, Task], numbers_given: dict[str, int]) -> Iter
 
 
 def _file_faults(tx: Transaction, tasks: dict[str, Task]) -> Iterator[str]:
-    named = {(task.id, path, task.held) for task in tasks.values() for path in task.files}
+    named = {(task.id, path, task.holds_files) for task in tasks.values() for path in task.files}
     for item_id, path, _ in named.symmetric_difference(tx.rows("SELECT item_id, path, held FROM files")):
         yield f"{item_id}: its hold on {path} does not match its status"
-    holders = Counter((task.org, task.repository, path) for task in tasks.values() if task.held for path in task.files)
+    holders = Counter(
+        (task.org, task.repository, path) for task in tasks.values() if task.holds_files for path in task.files
+    )
     yield from (f"{count} leased tasks name {path}" for (*_, path), count in holders.items() if count > 1)
 
 

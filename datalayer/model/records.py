@@ -15,6 +15,7 @@ DEFAULT_LEASE = timedelta(minutes=15)
 DEFAULT_BACKOFF = timedelta(seconds=10)
 
 ItemType = Literal["plan", "epic", "group", "task"]
+PendingChange = Literal["review", "approved", "revert"]
 
 
 def to_millis(time: datetime) -> int:
@@ -76,6 +77,8 @@ class Task:
     """Its unmet dependencies, plus one if its parent has any blockers."""
     commit: str | None = None
     """The commit that a run landed it with."""
+    pending_change: PendingChange | None = None
+    """Its change waits for a review, or for a run to land or to revert it. No agent can claim it meanwhile."""
 
     @property
     def claimable(self) -> bool:
@@ -88,6 +91,10 @@ class Task:
     @property
     def held(self) -> bool:
         return self.status in HELD
+
+    @property
+    def holds_files(self) -> bool:
+        return self.held or self.pending_change in ("review", "approved")
 
     @property
     def holds_up(self) -> bool:
@@ -190,6 +197,8 @@ class Attempt(NamedTuple):
     preset: str | None
     session_usage: Usage
     """The agent's last totals for `session`, which it may report again after a resume."""
+    files: list[str]
+    """Those that its change touches, or the first thousand."""
 
     @property
     def usage(self) -> Usage:

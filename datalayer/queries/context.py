@@ -1,17 +1,48 @@
-"""Reads the context for a task's brief: its project, ancestors, prerequisites and history."""
+"""Reads the context for a task's brief: its project, its place in the plan, its prerequisites and its history."""
 
+import json
 from typing import NamedTuple
 
 from datalayer.engine.transaction import Transaction
+from datalayer.model import validation
 from datalayer.model.records import Task
 from datalayer.queries import events
 from datalayer.queries.events import Event
 from datalayer.registries import projects
 from datalayer.registries.projects import Project
-from datalayer.tasks import rows
+from datalayer.tasks import attempts, rows
 
-HISTORY_KINDS = ["failed", "exhausted", "expired", "asked", "retried", "released"]
-NOTES = "item_id IN :ids AND kind = 'noted' ORDER BY id DESC LIMIT :most"
+MOST_PREREQUISITES = 20
+MOST_EVENTS = 8
+MOST_NOTES = 30
+SIBLINGS_EACH_SIDE = 10
+
+HISTORY_KINDS = ["failed", "exhausted", "expired", "asked", "retried", "released", "rejected", "withdrawn"]
+HISTORY = f"item_id = :id AND kind IN :kinds AND detail <> '' ORDER BY id DESC LIMIT {MOST_EVENTS}"
+NOTES = f"item_id IN :ids AND kind = 'noted' ORDER BY id DESC LIMIT {MOST_NOTES}"
+SIBLINGS = f"""
+SELECT id, title, status, line FROM items WHERE parent_id = :parent AND seq SIDE :seq AND status <> 'dropped'
+ORDER BY seq WAY LIMIT {SIBLINGS_EACH_SIDE + 1}"""
+# Items are numbered in file order, so the one that ends this one's lines is among the next few, or is a sibling.
+IN_FILE = """
+SELECT path, (SELECT origin FROM items WHERE id = :id),
+    (SELECT min(line) FROM items WHERE seq BETWEEN :seq AND :seq + 50 AND root_id = :root AND line > :line)
+FROM sources WHERE plan_id = :root AND path IS NOT NULL"""
+
+
+class Sibling(NamedTuple):
+    id: str
+    title: str
+    status: str
+    line: int | None
+
+
+class PlaceInFile(NamedTuple):
+    path: str
+    first_line: int | None
+    last_line: int | None
+    name: str | None
+    """The id or the number that the file gives it."""
 
 
 class Surroundings(NamedTuple):
@@ -20,44 +51,76 @@ class Surroundings(NamedTuple):
     account: str
     project: Project | None
     ancestors: list[Task]
+    siblings: list[Sibling]
+    more_siblings: bool
+    place: PlaceInFile | None
     prerequisites: list[Task]
+    """With the task that it follows, and the work behind each person's gate."""
     more_prerequisites: bool
-    earlier: Task | None
+    changed_files: dict[str, list[str]]
     history: list[Event]
     notes: list[Event]
     """The newest of those on the task and on the groups around it, oldest first."""
 
 
-def surroundings(
-    tx: Transaction, task: Task, most_prerequisites: int, most_events: int, most_notes: int
-) -> Surroundings:
+def surroundings(tx: Transaction, task: Task) -> Surroundings:
     ancestors = rows.ancestors(tx, task)
-    needed = [needs for item in (task, *reversed(ancestors)) for needs in item.dependencies]
-    prerequisites = _leaves(tx, needed, most_prerequisites + 1)
-    history = []
-    if task.note is not None:
-        where = "item_id = :id AND kind IN :kinds AND detail <> '' ORDER BY id DESC LIMIT :most"
-        history = events.select(tx, where, id=task.id, kinds=HISTORY_KINDS, most=most_events)[::-1]
+    found = _leaves(tx, [*filter(None, [task.follows]), *_needed(task, ancestors)], MOST_PREREQUISITES + 1)
+    before, after = _siblings(tx, task, "<", "DESC"), _siblings(tx, task, ">", "ASC")
+    landed = [it.id for it in found if it.commit]
+    made = (
+        attempts.select(tx, "item_id IN :ids AND outcome = 'completed' ORDER BY number", ids=landed) if landed else []
+    )
     return Surroundings(
         account="".join(tx.column("SELECT context FROM organisations WHERE name = :org")),
         project=projects.require_project(tx, task.project),
         ancestors=ancestors,
-        prerequisites=prerequisites[:most_prerequisites],
-        more_prerequisites=len(prerequisites) > most_prerequisites,
-        earlier=rows.get(tx, task.follows) if task.follows else None,
-        history=history,
-        notes=events.select(tx, NOTES, ids=[item.id for item in (task, *ancestors)], most=most_notes)[::-1],
+        siblings=before[:SIBLINGS_EACH_SIDE][::-1] + after[:SIBLINGS_EACH_SIDE],
+        more_siblings=max(len(before), len(after)) > SIBLINGS_EACH_SIDE,
+        place=_place(tx, task, after),
+        prerequisites=found[:MOST_PREREQUISITES],
+        more_prerequisites=len(found) > MOST_PREREQUISITES,
+        changed_files={id: sorted({path for it in made if it.task_id == id for path in it.files}) for id in landed},
+        history=[] if task.note is None else events.select(tx, HISTORY, id=task.id, kinds=HISTORY_KINDS)[::-1],
+        notes=events.select(tx, NOTES, ids=[item.id for item in (task, *ancestors)])[::-1],
     )
 
 
+def _needed(task: Task, ancestors: list[Task]) -> list[str]:
+    return [needs for item in (task, *reversed(ancestors)) for needs in item.dependencies]
+
+
+def _siblings(tx: Transaction, task: Task, side: str, way: str) -> list[Sibling]:
+    sql = SIBLINGS.replace("SIDE", side).replace("WAY", way)
+    return [Sibling(*row) for row in tx.rows(sql, parent=task.parent_id, seq=task.rank.age)] if task.parent_id else []
+
+
+def _place(tx: Transaction, task: Task, later: list[Sibling]) -> PlaceInFile | None:
+    root, line = validation.root_of(task.id), task.line or 0
+    for path, origin, following in tx.rows(IN_FILE, id=task.id, seq=task.rank.age, root=root, line=line):
+        starts = [start for start in (following, *(it.line for it in later)) if start and start > line]
+        said = json.loads(origin or "{}")
+        return PlaceInFile(path, task.line, min(starts) - 1 if starts else None, said.get("key") or said.get("number"))
+    return None
+
+
 def _leaves(tx: Transaction, ids: list[str], most: int) -> list[Task]:
-    """Up to `most` leaves in or under these items, without reading the whole of a large group."""
+    """Up to `most` leaves in, under or behind these items, without reading the whole of a large group."""
+
+    def named(ids: list[str]) -> list[Task]:
+        items = rows.get_all(tx, ids[:most])
+        return [items[id] for id in ids[:most]]
+
     found: dict[str, Task] = {}
-    pending = list(rows.get_all(tx, ids[:most]).values())
+    seen, pending = set(), named(ids)
     while pending and len(found) < most:
-        item = pending.pop(0)
-        if item.claimable:
-            found[item.id] = item
-        else:
+        if (item := pending.pop(0)).id in seen:
+            continue
+        seen.add(item.id)
+        if not item.claimable:
             pending += rows.select(tx, "parent_id = :id ORDER BY seq DESC LIMIT :most", id=item.id, most=most)
+            continue
+        found[item.id] = item
+        if item.assignee == "human":  # An approval says nothing of the work that it approves.
+            pending += named(_needed(item, rows.ancestors(tx, item)))
     return list(found.values())

@@ -23,7 +23,7 @@ THREAD = """id IN (
 
 CENSUS = """
 SELECT min(seq), count(*) FROM items WHERE {scope} AND item_type = 'task' AND closed_at IS NULL
-GROUP BY status, lane, skill_key, assignee, owner, blockers > 0, not_before IS NULL"""
+GROUP BY status, lane, skill_key, assignee, owner, blockers > 0, not_before IS NULL, pending_change"""
 
 
 def scope(tx: Transaction, root: str | None) -> tuple[str, dict[str, object]]:
@@ -85,3 +85,8 @@ def waiting_for_person(tx: Transaction, root: str | None) -> list[Task]:
     where, arguments = scope(tx, root)
     waiting = "status IN ('needs_human', 'failed') OR (status = 'ready' AND assignee = 'human')"
     return rows.select(tx, f"{where} AND item_type = 'task' AND ({waiting}) ORDER BY seq", **arguments)
+
+
+def waiting_for_run(tx: Transaction) -> list[Task]:
+    """The tasks whose pending change a run could take up now."""
+    return rows.select(tx, "org = :org AND pending_change IS NOT NULL AND status = 'ready' ORDER BY updated_at")

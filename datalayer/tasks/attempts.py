@@ -9,8 +9,10 @@ from datalayer.model import validation
 from datalayer.model.records import DEFAULT_MINUTES, Attempt, Pace, Task, Usage, from_millis
 
 MOST_DETAIL = 2000
+MOST_FILES = 1000
 COLUMNS = """item_id, number, agent, started_at, ended_at, phase, phase_at, outcome, session,
-    cost_microdollars, input_tokens, output_tokens, commit_id, log, detail, branch, activity, preset, session_usage"""
+    cost_microdollars, input_tokens, output_tokens, commit_id, log, detail,
+    branch, activity, preset, session_usage, files"""
 LAST_NUMBER = "(SELECT max(number) FROM attempts WHERE item_id = :id)"
 BEGIN = f"""
 INSERT INTO attempts (item_id, number, agent, started_at) VALUES (:id, coalesce({LAST_NUMBER}, 0) + 1, :agent, :now)"""
@@ -50,9 +52,9 @@ def record(tx: Transaction, task_id: str, number: int | None = None, **values: A
     columns = dict(_stored(name, value) for name, value in values.items())
     if "phase" in values:
         columns["phase_at"] = tx.millis
-    if values.get("phase") == "check":
-        columns["work_ended_at"] = tx.millis
     assignments = ", ".join(f"{column} = :{column}" for column in columns)
+    if values.get("phase") == "check":
+        assignments += ", work_ended_at = coalesce(work_ended_at, :now)"
     which = f"item_id = :id AND number = {':number' if number else LAST_NUMBER}"
     tx.run(f"UPDATE attempts SET {assignments} WHERE {which}", id=task_id, number=number, **columns)
 
@@ -62,15 +64,17 @@ def _stored(name: str, value: Any) -> tuple[str, Any]:
         return "cost_microdollars", None if value is None else round(value * 10**6)
     if name == "session_usage":
         return name, json.dumps(value._asdict())
+    if name == "files":
+        return name, json.dumps(value[:MOST_FILES])
     return "commit_id" if name == "commit" else validation.choice(name, "field", Attempt._fields), value
 
 
 def select(tx: Transaction, where: str, **arguments: Any) -> list[Attempt]:
     found = []
     for row in tx.rows(f"SELECT {COLUMNS} FROM attempts WHERE {where}", **arguments):
-        id, number, agent, started, ended, phase, since, outcome, session, cost, *rest, totals = row
+        id, number, agent, started, ended, phase, since, outcome, session, cost, *rest, totals, files = row
         times = from_millis(started), ended and from_millis(ended), phase, since and from_millis(since)
-        rest.append(Usage(**json.loads(totals or "{}")))
+        rest += Usage(**json.loads(totals or "{}")), json.loads(files or "[]")
         found.append(Attempt(id, number, agent, *times, outcome, session, cost and cost / 10**6, *rest))
     return found
 

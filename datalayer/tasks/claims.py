@@ -55,6 +55,13 @@ def take(tx: Transaction, task_id: str, terms: Terms) -> Claim:
     return _grant(tx, task, terms, None)
 
 
+def take_pending_change(tx: Transaction, task_id: str, terms: Terms) -> Claim | None:
+    """For a run, which needs no agent to land or revert it. None if it cannot be taken now."""
+    task = rows.get(tx, task_id)
+    is_free = task.pending_change and task.status == "ready" and not selection.file_holder(tx, task)
+    return _grant(tx, task, terms, None) if is_free else None
+
+
 def take_after(tx: Transaction, hold: Hold, *, repeated: bool) -> Claim | None:
     """Claim the next task on the same terms. The new token begins with the second half of the old one, so a caller that
     lost the reply and repeats the call finds the same claim instead of taking a second task."""

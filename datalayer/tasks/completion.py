@@ -17,10 +17,10 @@ Authority = Literal["claim", "holder", "force", "none"]
 
 
 def held_by_run(tx: Transaction, tasks: Sequence[Task]) -> set[str]:
-    """The ids of the tasks with a gated claim, whose holder checks the work before it completes them."""
+    """The ids of the tasks with a gated claim or a pending change, whose work a run checks before completing them."""
     ids = [task.id for task in tasks if task.held]
     claims = tx.rows("SELECT id, terms FROM items WHERE id IN :ids", ids=ids) if ids else []
-    return {id for id, terms in claims if Terms.load(terms).gated}
+    return {id for id, terms in claims if Terms.load(terms).gated} | {task.id for task in tasks if task.pending_change}
 
 
 def require_authority(tx: Transaction, tasks: Sequence[Task], authority: Authority) -> None:

@@ -15,6 +15,7 @@ from datalayer.tasks.lifecycle import move
 Place = Literal["top", "bottom", "inbox"]
 Dependents = Literal["refuse", "release", "cascade"]
 RANKED_BY = frozenset({"priority", "estimated_minutes", "optional", "gates"})
+MOST_QUOTED = 500
 
 
 def create(tx: Transaction, parent_id: str | None, repository: str, values: Mapping[str, Any]) -> Task:
@@ -79,7 +80,7 @@ def files_in_use(tx: Transaction, task: Task, paths: Sequence[str]) -> str | Non
 
 
 def _replace_files(tx: Transaction, task: Task) -> None:
-    if task.held and (busy := files_in_use(tx, task, task.files)):
+    if task.holds_files and (busy := files_in_use(tx, task, task.files)):
         raise Held(f"{task.id} is held, and so is another task that touches {busy}. Edit it once one is done")
     tx.run("DELETE FROM files WHERE item_id = :id", id=task.id)
     tx.insert(tree.file_rows([task]))
@@ -157,15 +158,27 @@ def drop_all(tx: Transaction, to_drop: Sequence[Task], why: str) -> None:
     readiness.shift_open_children(tx, {it.parent_id: 0 for it in closing if it.optional and it.parent_id})
 
 
-def retry(tx: Transaction, item: Task, answer: str | None) -> None:
-    """Queue a leaf again. For a group, those of its leaves that are parked, or that were dropped with it."""
+def retry(tx: Transaction, item: Task, answer: str | None, *, share: bool = True) -> None:
+    """Queue a leaf again. For a group, those of its leaves that are parked, or that were dropped with it.
+
+    With `share`, the answer to a question is also a note on the plan.
+    """
+    if item.pending_change == "review":
+        raise IllegalTransition(
+            f"{item.id} waits for a review. Use: jetpack approve {item.id}, or: jetpack reject {item.id} -r COMMENTS"
+        )
     wanted = ("dropped",) if item.status == "dropped" else transitions.PARKED
-    inside = {task.id: task for task in rows.subtree(tx, item) if task.claimable}
+    inside = {task.id: task for task in rows.subtree(tx, item) if task.claimable and task.pending_change != "review"}
     leaves = [
         task for task in inside.values() if (task is item or task.status in wanted) and task.parent_id not in inside
     ]
     if not leaves:
         raise IllegalTransition(f"nothing in {item.id} is failed or parked. Name the task to retry")
+    asked = [task.note for task in leaves if task.status == "needs_human" and task.parent_id and task.note]
+    if answer and share and asked:
+        question = " ".join(" / ".join(asked).split())
+        question = question if len(question) <= MOST_QUOTED else f"{question[:MOST_QUOTED]}…"
+        tx.log(validation.root_of(item.id), "noted", f"{item.id} asked: {question}\nThe answer: {answer}")
     given_up = [task for task in leaves if task.closed or task.status == "failed"]
     move(tx, leaves, "retried", answer or "", **({"note": answer} if answer else {}))
     rows.change(tx, given_up, attempts=0)

@@ -17,6 +17,8 @@ def make_group(tx: Transaction, parent: Task) -> None:
     """Giving a task a child makes it a group."""
     if parent.held:
         raise Held(f"{parent.id} is held by {parent.assigned_agent}, who alone can add to it, with: jetpack split")
+    if parent.pending_change:
+        raise Held(f"{parent.id} has a change that waits to be reviewed, landed or reverted. Add to it after that")
     if parent.claimable:
         status = parent.status if parent.closed else open_status(parent.blockers)
         cleared = {"token": None, "not_before": None, "top_when_due": False}

@@ -12,6 +12,8 @@ from datalayer.tasks import attempts, placement, ranks, readiness, rows
 
 # The token outlives these moves: a late holder may resume, and a completion may be repeated.
 KEEP_TOKEN = frozenset({"claimed", "started", "resumed", "expired", "completed"})
+# A pending change outlives these, which only pass the task from one run to another.
+KEEP_CHANGE = frozenset({"claimed", "started", "resumed", "expired", "released"})
 
 
 def move(tx: Transaction, tasks: Sequence[Task], name: str, why: str = "", **values: Any) -> None:
@@ -22,26 +24,30 @@ def move(tx: Transaction, tasks: Sequence[Task], name: str, why: str = "", **val
         by_step[task.status, transitions.after(name, task.id, task.status, task.blockers)].append(task)
     if name not in KEEP_TOKEN:
         values.setdefault("token", None)
+    if name not in KEEP_CHANGE and any(task.pending_change for task in tasks):
+        values.setdefault("pending_change", None)
     for (before, after), moved in by_step.items():
-        rows.change(tx, moved, **{**_status_columns(tx, before, after), **values})
+        change(tx, moved, **{**_status_columns(tx, before, after), **values})
         for task in moved:
             tx.log(task.id, name, why, org=task.org)
         if after in HELD and before not in HELD:
             attempts.begin(tx, moved, resumed=name == "resumed")
-            _hold_files(tx, moved, held=True)
         elif before in HELD and after not in HELD:
             attempts.end(tx, moved, name, why)
-            _hold_files(tx, moved, held=False)
     # Propagate after all statuses are written, because `readiness` may change some of them again.
     for (before, after), moved in by_step.items():
         if before in CLOSED or after in CLOSED:
             _propagate(tx, moved, closed=after in CLOSED)
 
 
-def _hold_files(tx: Transaction, tasks: Sequence[Task], *, held: bool) -> None:
-    if ids := [task.id for task in tasks if task.files]:
-        tx.run("UPDATE files SET held = :held WHERE item_id IN :ids", held=int(held), ids=ids)
-        tx.frees_files |= not held
+def change(tx: Transaction, tasks: Sequence[Task], **values: Any) -> None:
+    """`rows.change`, which also takes or frees the tasks' files."""
+    before = [(task, task.holds_files) for task in tasks if task.files]
+    rows.change(tx, tasks, **values)
+    for held in (False, True):
+        if ids := [task.id for task, was in before if task.holds_files == held != was]:
+            tx.run("UPDATE files SET held = :held WHERE item_id IN :ids", held=int(held), ids=ids)
+            tx.frees_files |= not held
 
 
 def _status_columns(tx: Transaction, before: Status, after: Status) -> dict[str, Any]:

@@ -147,12 +147,13 @@ class Tasks:
 
         return self._store.write(work)
 
-    def retry(self, item_id: str, answer: str | None = None) -> Task:
-        """Queue a task again now, whether it is parked, failed, waiting for its time, or closed."""
+    def retry(self, item_id: str, answer: str | None = None, *, share: bool = True) -> Task:
+        """Queue a task again now, whether it is parked, failed, waiting for its time, or closed.
+        With `share`, the answer to a question is also a note on the task's plan."""
         answer = answer and validation.text(answer, "answer")
 
         def work(tx: Transaction) -> Task:
-            edits.retry(tx, rows.get(tx, item_id), answer)
+            edits.retry(tx, rows.get(tx, item_id), answer, share=share)
             return rows.get(tx, item_id)
 
         return self._store.write(work)

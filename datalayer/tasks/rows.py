@@ -19,7 +19,7 @@ TASK = f"""
     id, title, description, item_type, status, parent_id, plan_id, depth, priority, placement,
     estimated_minutes, lane, assignee, optional, org, project, repository, follows, owner, line,
     assigned_agent, attempts, max_attempts, result, note, archived, blockers, required_skills, files,
-    commit_id, gates, select_values,
+    commit_id, pending_change, gates, select_values,
     (SELECT {{join}}(needs_id, ',') FROM edges WHERE edges.item_id = items.id),
     created_at, updated_at, claimed_at, lease_until, not_before, closed_at, {", ".join(RANK_COLUMNS)}"""
 
@@ -52,7 +52,7 @@ def to_task(row: Sequence[Any]) -> Task:
         task.depth, task.priority, task.placement, task.estimated_minutes, task.lane, task.assignee, optional,
         task.org, task.project, task.repository, task.follows, task.owner, task.line, task.assigned_agent,
         task.attempts, task.max_attempts, task.result, task.note, archived, task.blockers,
-        skills, files, task.commit, gates, selected, needs,
+        skills, files, task.commit, task.pending_change, gates, selected, needs,
         created, updated, claimed, lease_until, not_before, closed, *rank,
     ) = row  # fmt: skip
     task.optional, task.archived, task.rank = bool(optional), bool(archived), Rank(*rank)

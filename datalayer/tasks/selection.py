@@ -31,6 +31,7 @@ FROM offered CROSS JOIN items WHERE seq = (
     WHERE {OFFERED} AND skill_key = offered.skills
         AND (:plan = '' OR root_id = :plan)
         AND (owner IS NULL OR owner = :owner)
+        AND pending_change IS NULL
         AND (files = '' OR (SELECT 1 FROM {FILE_HOLDERS} WHERE mine.item_id = best.id LIMIT 1) IS NULL)
     ORDER BY {ORDER} LIMIT 1 {{unless_locked}}
 )"""
@@ -51,6 +52,7 @@ def suits(terms: Terms, task: Task) -> bool:
     """Whether an agent could be given this task once it is ready. One that declares no skills takes anything."""
     return (
         task.assignee != "human"
+        and not task.pending_change
         and task.lane == terms.lane
         and task.owner in (None, terms.owner)
         and terms.plan in (None, validation.root_of(task.id))
@@ -87,6 +89,14 @@ def file_holder(tx: Transaction, task: Task) -> tuple[str, str] | None:
     return next(iter(tx.rows(sql, id=task.id)), None)
 
 
+def behind_pending_changes(tx: Transaction) -> dict[str, str]:
+    """Maps each ready task that needs a file of an unclaimed pending change to the task of that change."""
+    holders = "SELECT id FROM items WHERE org = :org AND pending_change IS NOT NULL AND lease_until IS NULL"
+    sql = f"""SELECT mine.item_id, theirs.item_id FROM {FILE_HOLDERS} JOIN items ON items.id = mine.item_id
+        WHERE theirs.item_id IN :ids AND mine.held = 0 AND items.status = 'ready'"""
+    return dict(tx.rows(sql, ids=ids)) if (ids := tx.column(holders)) else {}
+
+
 def require_free_files(tx: Transaction, task: Task) -> None:
     if conflict := file_holder(tx, task):
         raise Held(f"{task.id} touches {conflict[0]}, which {conflict[1]} is working on. Wait for it to finish")
@@ -106,6 +116,8 @@ def require_suited(tx: Transaction, task: Task, terms: Terms) -> None:
     """The conditions of `best`, for a task that was asked for by name."""
     if task.assignee == "human":
         raise Refused(f"{task.id} is for a person, who completes it with: jetpack done {task.id} -r RESULT")
+    if task.pending_change:
+        raise Held(f"{task.id} waits for a run to land or revert its change. Start one with: jetpack run")
     if task.owner not in (None, terms.owner):
         raise Held(f"{task.id} is reserved for {task.owner}. Take another task with: jetpack next")
     if not suits(with_registered_skills(tx, terms), task):

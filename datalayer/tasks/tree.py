@@ -138,7 +138,7 @@ def _tables(tasks: Sequence[Task], columns: Columns | None) -> list[Rows]:
 
 
 def file_rows(tasks: Sequence[Task]) -> Rows:
-    named = ((task.id, path, task.org, task.repository, int(task.held)) for task in tasks for path in task.files)
+    named = ((task.id, path, task.org, task.repository, int(task.holds_files)) for task in tasks for path in task.files)
     return Rows("files", ("item_id", "path", "org", "repository", "held"), named)
 
 

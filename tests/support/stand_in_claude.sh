@@ -14,7 +14,7 @@ act() {
     echo '{"type": "assistant", "message": {"content": [{"type": "tool_use", "name": "Bash", "input": {"command": "'"$1"'"}}]}}'
 }
 # Its argument is more fields of the result.
-finish() { begin; echo '{"type": "result", "subtype": "success", "result": "my words", '"${1:-\"x\": 0}"'}'; exit 0; }
+finish() { begin; printf '%s\n' '{"type": "result", "subtype": "success", "result": "my words", '"${1:-\"x\": 0}"'}'; exit 0; }
 error() { begin; echo '{"type": "result", "subtype": "success", "is_error": true, '"$1"'}'; exit 1; }
 spent() { echo '"total_cost_usd": '"$1"', "usage": {"input_tokens": 100, "output_tokens": 10}'; }
 limit() {

@@ -8,7 +8,7 @@ COMMANDS = {
     "init": ("init",),
     "load": ("load",),
     "run": ("run",),
-    "review": ("report", "approve", "note"),
+    "review": ("report", "approve", "reject", "note"),
     "tasks": ("add", "edit", "retry", "drop", "reap"),
     "claims": ("next_", "peek", "claim", "start", "touch", "release", "done", "fail", "ask", "split"),
     "query": ("list_", "show", "search", "log"),

@@ -91,13 +91,24 @@ def show(session: Session, id: Id) -> None:
     logs, usage = [attempt.log for attempt in attempts if attempt.log], jetpack.usage(id)
     notes = [event for event in jetpack.data.events.list(id) if event.kind == "noted"]
     data = task_json(task) | {"attemptLog": list(map(attempt_json, attempts)), "usage": usage_json(usage)}
-    data |= {key: value for key, value in (("logs", logs), ("notes", list(map(record_json, notes)))) if value}
+    files = _changed_files(task, attempts)
+    data |= {"changedFiles": files} | {
+        key: value for key, value in (("logs", logs), ("notes", list(map(record_json, notes)))) if value
+    }
     texts = {
+        "Changed files": "\n".join(files),
         "Notes for later briefs": "\n".join(f"{note.actor}: {note.detail}" for note in notes),
         "Attempts": "\n".join(_attempt(attempt) for attempt in attempts if attempt.phase),
         "Logs": "\n".join(log + " (removed, or on another machine)" * (not os.path.exists(log)) for log in logs),
     }
     session.answer(data, lambda: _details(task, usage, texts))
+
+
+def _changed_files(task: Task, attempts: list[Attempt]) -> list[str]:
+    """Those of what has landed, or else of its latest work."""
+    with_files = [attempt for attempt in attempts if attempt.files]
+    landed = [it for it in with_files if it.outcome == "completed" and task.status == "completed"]
+    return sorted({path for attempt in landed or with_files[-1:] for path in attempt.files})
 
 
 def _attempt(attempt: Attempt) -> str:

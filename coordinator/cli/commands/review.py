@@ -1,5 +1,6 @@
-"""What a person does about a run's work: `report`, `approve` and `note`."""
+"""What a person does about a run's work: `report`, `approve`, `reject` and `note`."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
@@ -7,8 +8,8 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from coordinator.cli.options import Agent, Id, moment
-from coordinator.cli.session import EMPTY, Session, printable
-from coordinator.render.json import report_json
+from coordinator.cli.session import EMPTY, Session, printable, say
+from coordinator.render.json import rejection_json, report_json, task_json
 from datalayer import Invalid
 
 
@@ -44,19 +45,54 @@ def approve(
     comment: Annotated[str | None, Option("-r", "--comment", metavar="TEXT", help="Later tasks read it.")] = None,
     agent: Agent = None,
 ) -> None:
-    """Accept a task that changed nothing, or pass a person's gate.
+    """Let a reviewed change land, accept an unchanged task, or pass a gate.
 
     \b
     Example:
       jetpack approve 1.2.1 -r "It was there already"
     """
-    session.confirm(session.open(actor=agent).approve(id, comment))
+    session.confirm(task := session.open(actor=agent).approve(id, comment))
+    if task.pending_change and not session.as_json:
+        say("A run lands it, once it has passed the check again. If none is under way: jetpack run")
+
+
+def reject(
+    session: Session,
+    id: Id,
+    comments: Annotated[str, Option("-r", "--comments", metavar="TEXT", help="What must change.")],
+    revert: Annotated[bool, Option("--revert", help="The next run first takes its commit out.")] = False,
+    agent: Agent = None,
+) -> None:
+    """Send work back, whether it has landed or not.
+
+    The task goes first. For a person's gate, the comments become a task that the gate waits for.
+
+    \b
+    Example:
+      jetpack reject 1.2.1 -r "Use the pool that we have" --revert
+    """
+    from coordinator.cli.render import views
+
+    rejection = task, added, waiting, flagged = session.open(actor=agent).reject(id, comments, revert=revert)
+
+    def lines() -> Iterator[str]:
+        yield printable(f"{task.id} {task.status}: {task.title}")
+        for title, tasks in (
+            ("It waits for this new task:", [added] if added else []),
+            ("These wait for it again:", waiting),
+            ("These were built on it, and are flagged:", flagged),
+        ):
+            yield from [title, *views.short_list(tasks)] if tasks else []
+        yield f"The next run {'reverts its commit, and then ' * revert}takes {'that' if added else 'it'} first."
+
+    session.answer(rejection_json(rejection), lines)
 
 
 def note(
     session: Session,
     id: Id,
     text: Annotated[str, Argument(metavar="TEXT", help="What later agents should know.")],
+    now: Annotated[bool, Option("--now", help="Interrupt the attempts there, which go on with it.")] = False,
     agent: Agent = None,
 ) -> None:
     """Add a note to every later brief at or below an item.
@@ -65,5 +101,10 @@ def note(
     Example:
       jetpack note 1 "Dates are UTC everywhere"
     """
-    item = session.open(actor=agent).note(id, text)
-    session.answer(item, lambda: [printable(f"Noted on {item.id}: {item.title}")])
+    jetpack = session.open(actor=agent)
+    interrupted, item = [task.id for task in jetpack.note(id, text, now=now)], jetpack.data.tasks.get(id)
+    lines = [
+        printable(f"Noted on {item.id}: {item.title}"),
+        *[f"Interrupted: {', '.join(interrupted) or 'none'}"] * now,
+    ]
+    session.answer(task_json(item) | {"interrupted": interrupted}, lambda: lines)

@@ -80,6 +80,10 @@ def run(
         bool | None, Option("--keep-work/--no-keep-work", help="Go on from earlier work. Default: only with a preset.")
     ] = None,
     no_base_check: Annotated[bool, Option("--no-base-check", help="Do not check the untouched base.")] = False,
+    review: Annotated[
+        Literal["human", Preset] | None,
+        Option(metavar="WHO", help="Review each change before it lands: human, or a preset."),
+    ] = None,
     allow: Annotated[
         list[str] | None, Option(metavar="CMD", help="Another command that a preset's agent may run. Repeatable.")
     ] = None,
@@ -129,7 +133,7 @@ def run(
     file: ProjectFile | None = context.meta.get(project_file.NAME)
     if not worktrees:
         _refuse_without_worktrees(context.params, typed if "worktrees" in typed else set(context.params))
-        branch, setup, verify_jobs, batch = None, None, None, 1
+        branch, setup, verify_jobs, batch, review = None, None, None, 1, None
     if batch > 1 and "JETPACK_TASK_ID" in (verify or ""):
         raise BadParameter("one check cannot cover a batch if --verify is about JETPACK_TASK_ID")
     settings = Settings(
@@ -151,8 +155,10 @@ def run(
         stall=stall,
         bounds=Bounds(budget, max_tokens, until),
         notify=notify,
+        review=review,
+        reviewer=crew("reviewer", [], review, 1, [], lane) if review and review != "human" else None,
     )
-    settings.bounds.require_enforceable([crew.preset for crew in settings.crews])
+    settings.bounds.require_enforceable([it.preset for it in (*settings.crews, settings.reviewer) if it])
     session.fix_address()
     if file and {"command", "setup", "verify"}.intersection(context.default_map or ()) - typed:
         os.chdir(file.path.parent)  # The file's commands were written for its folder.
@@ -173,6 +179,8 @@ def _refuse_without_worktrees(options: dict[str, Any], names: set[str]) -> None:
         raise BadParameter("--branch and --setup need --worktrees")
     if given & {"verify_jobs", "batch"}:
         raise BadParameter("--verify-jobs and --batch need --worktrees")
+    if "review" in given:
+        raise BadParameter("--review needs --worktrees")
 
 
 def _crews(options: dict[str, Any], typed: set[str], file: ProjectFile | None) -> list[Crew]:

@@ -126,13 +126,15 @@ def _progress_row(label: str, counts: Counter[str]) -> str:
 
 def _needs_person(found: list[Stuck]) -> Iterator[str]:
     if found:
-        parked = any(stuck.task.status != "ready" for stuck in found)
+        parked = any(stuck.task.status != "ready" and not stuck.task.pending_change for stuck in found)
         yield from heading("Needs you", "answer, or try again, with: jetpack retry ID -r TEXT" if parked else "")
     for task, reason, holds_back in sorted(found, key=lambda one: -one.holds_back)[: views.MOST_LISTED]:
         aside = f"  [{reason}{f'; holds back {holds_back:,}' if holds_back else ''}]"
         yield from wrap(task.title, (aside, "yellow"), lead=((f"  {task.id}  ", "dim"),))
         if note := (f"When it is done: jetpack done {task.id} -r RESULT" if task.status == "ready" else task.note):
-            yield from wrap(ending(note, 400), lead=((" " * (len(task.id) + 4), ""),))
+            review = f"See it with: jetpack diff {task.id}. Then approve or reject it."
+            for text in (ending(note, 400), *[review] * bool(task.pending_change)):
+                yield from wrap(text, lead=((" " * (len(task.id) + 4), ""),))
     if len(found) > views.MOST_LISTED:
         yield paint(f"  and {len(found) - views.MOST_LISTED:,} more", "dim")
 

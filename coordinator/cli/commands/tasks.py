@@ -9,6 +9,7 @@ from typer import Argument, BadParameter, Option
 from coordinator.cli.options import Agent, Id, checked, commas, duration
 from coordinator.cli.session import Session, printable, read_text, say
 from coordinator.render.durations import parse_time
+from coordinator.render.words import stays_finished
 from datalayer.model import validation
 
 Priority = Annotated[
@@ -142,13 +143,16 @@ def edit(
     )
     if not values:
         raise BadParameter("name something to change")
-    session.confirm(session.open(actor=agent).data.tasks.update(id, **values))
+    session.confirm(task := session.open(actor=agent).data.tasks.update(id, **values))
+    if task.claimable and task.status == "completed" and values.keys() & {"title", "description"}:
+        say(stays_finished(task.id))
 
 
 def retry(
     session: Session,
     id: Id,
     answer: Annotated[str | None, Option("-r", "--answer", metavar="TEXT", help="The next brief has it.")] = None,
+    no_note: Annotated[bool, Option("--no-note", help="Do not make the answer a note on the plan.")] = False,
     agent: Agent = None,
 ) -> None:
     """Queue a task again, or answer its question.
@@ -159,7 +163,7 @@ def retry(
     Example:
       jetpack retry 1.2.1 -r "Yes, after 30 days"
     """
-    session.confirm(session.open(actor=agent).data.tasks.retry(id, answer))
+    session.confirm(session.open(actor=agent).data.tasks.retry(id, answer, share=not no_note))
 
 
 def drop(

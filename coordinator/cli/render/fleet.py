@@ -65,7 +65,9 @@ class FleetView:
         for flag in flags:
             for line in wrap(f"{flag.kind.replace('_', ' ')}: {flag.detail}", lead=((" " * 10, ""),)):
                 self._print(paint(line, "yellow"))
-        if word in ("failed", "asked", "conflict", "looped") and log:
+        if word == "review":
+            self._print(row((" " * 8, ""), last=f"It waits for you: jetpack diff {task.id}"))
+        if word in ("failed", "asked", "conflict", "looped", "rejected") and log:
             said = [line[-300:] for line in (detail or task.note or word).splitlines() if line.strip()]
             final = ["No attempts are left."] * (task.status == "failed")
             last = said[-LAST_LINES - said[-1].startswith(KEPT) :]

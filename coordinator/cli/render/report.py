@@ -59,7 +59,8 @@ def _waiting(stuck: Stuck, report: Report) -> Iterator[str]:
     if task.note and task.status != "ready":
         yield from wrap(ending(re.sub(r"\s*\n\s*", "\n", task.note), 3 * (width() - 14)), lead=indent)
     remedies = {
-        "gate": f"When it is done: jetpack approve {id}",
+        "review": f"jetpack diff {id}   jetpack approve {id}   jetpack reject {id} -r COMMENTS",
+        "gate": f"jetpack approve {id}   jetpack reject {id} -r COMMENTS",
         "no_change": f"Accept that: jetpack approve {id}   Try again: jetpack retry {id} -r ADVICE",
         "needs_human": f"Answer: jetpack retry {id} -r ANSWER",
         "failed": f"See why: jetpack show {id}   Try again: jetpack retry {id} -r ADVICE",

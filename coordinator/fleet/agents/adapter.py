@@ -29,6 +29,8 @@ class Invocation(NamedTuple):
     environment: Mapping[str, str]
     session: str | None = None
     """The one to resume."""
+    read_only: bool = False
+    """It is only to read the files, and should be denied the tools that edit them."""
 
 
 class AgentCommand(NamedTuple):

@@ -66,7 +66,7 @@ class Toolbox:
         self._pool, self._local, self._job = pool, local, job
         self._tools = TOOLS | ({"load_plan": OPERATIONS["load_local_plan"]} if local else {})
         if job:
-            self._tools = {name: TOOLS[name] for name in JOB_TOOLS}
+            self._tools = {name: TOOLS[name] for name in JOB_TOOLS if job.token or TOOLS[name].scope == "read"}
         self._tokens: dict[str, str] = {}
         self._in_flight: set[asyncio.Task[Reply]] = set()
         if local and (task_id := os.environ.get("JETPACK_TASK_ID")) and (token := os.environ.get("JETPACK_TOKEN")):

@@ -112,6 +112,7 @@ STEPS = [
         activity {text},
         preset {text},
         session_usage {text},
+        files {text},
         PRIMARY KEY (item_id, number),
         CONSTRAINT ended_iff_outcome CHECK ((ended_at IS NULL) = (outcome IS NULL))
     ) {keyed}""",
@@ -120,6 +121,8 @@ STEPS = [
     "CREATE INDEX attempts_of_runs ON attempts (work_ended_at) WHERE work_ended_at IS NOT NULL",
     _attempts_from_events,
     "ALTER TABLE items ADD COLUMN commit_id {text}",
+    "ALTER TABLE items ADD COLUMN pending_change {text}",
+    "CREATE INDEX items_by_pending_change ON items (org, pending_change) WHERE pending_change IS NOT NULL",
     # `origin` keeps one meaning: what a plan file said of the item.
     "ALTER TABLE items ADD COLUMN imported_as {text}",
     "ALTER TABLE items ADD COLUMN laneq_fields {text}",

@@ -281,3 +281,13 @@ def test_a_change_that_fails_otherwise_than_the_base_is_to_blame(bench):
     queue.submit("a")
     queue.fails("a", "a", saying="a syntax error")
     assert (queue.verdicts, queue.queue.blamed_on_base) == ({"a": "failed"}, {})
+
+
+def test_a_change_that_failed_as_the_base_did_lands_once_another_has_mended_that(bench):
+    queue = bench(base=True)
+    queue.fails(BASE)
+    queue.submit("a")
+    queue.fails("a", "a")
+    queue.submit("b")
+    queue.passes("b", "ab")
+    assert (queue.landed, queue.queue.broken) == ("ba", None)

@@ -3,7 +3,7 @@ from datetime import timedelta
 from datalayer import Project
 
 
-def test_a_brief_has_context_path_task_results_and_failures_in_that_order(jetpack, load):
+def test_a_brief_has_the_task_its_failures_results_path_and_context_in_that_order(jetpack, load):
     context = {field: f"the {field} text" for field in Project._fields[1:]}
     jetpack.data.organisations.update("default", "the account text")
     jetpack.data.projects.add("shop", **context)
@@ -23,8 +23,8 @@ def test_a_brief_has_context_path_task_results_and_failures_in_that_order(jetpac
     claim = jetpack.complete_and_next(jetpack.complete_and_next(claim, "the table's result"), "the hash's result")
     jetpack.fail(claim, "the first failure", timedelta(0))
     brief = jetpack.next("ada").brief
-    parts = ["the account text", *context.values(), "Why we need a login.", "Write the endpoint", "Use the table."]
-    places = [brief.index(part) for part in (*parts, "the hash's result", "the table's result", "the first failure")]
+    parts = ["Write the endpoint", "Use the table.", "the first failure", "the hash's result", "the table's result"]
+    places = [brief.index(part) for part in (*parts, "Why we need a login.", "the account text", *context.values())]
     assert places == sorted(places)
 
 
@@ -34,8 +34,19 @@ def test_a_brief_is_bounded_whatever_goes_into_it(jetpack, tasks):
     needs = [tasks.update(tasks.create("t" * 2000).id, status="completed", result=long).id for _ in range(25)]
     parent = tasks.create("parent", description=long, project="shop", max_attempts=None)
     tasks.create("task", description=f"the start {long} the end", parent_id=parent.id, dependencies=needs)
+    for _ in range(40):
+        jetpack.note(parent.id, "n" * 8000)
     for _ in range(8):
         jetpack.fail(jetpack.next("ada"), long, timedelta(0))
     brief = jetpack.next("ada").brief
     assert len(brief) < 100_000
     assert all(part in brief for part in ("short and whole", "the start", "the end", "There are more"))
+
+
+def test_a_brief_names_its_place_in_the_file_and_its_siblings(jetpack, load):
+    ids = load(
+        "# Plan\n- [x] T001 Before\n- [ ] T002 Own\n  More.\n" + "".join(f"- [ ] T1{n:02} After\n" for n in range(30))
+    )
+    brief = jetpack.brief(ids["Own"])
+    assert "plan.md, lines 3-4, where this task is T002" in brief
+    assert ("Before (done)" in brief, brief.count("After"), "jetpack tree bd-0001.1" in brief) == (True, 10, True)

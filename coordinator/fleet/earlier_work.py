@@ -1,0 +1,94 @@
+"""What a task's earlier attempts have left in git, and so what the next one begins with."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from coordinator.fleet.checkouts import CheckoutSource
+from coordinator.fleet.flags import named
+from coordinator.fleet.git import commits
+from coordinator.fleet.git.commits import Commit
+from coordinator.fleet.git.repository import ATTEMPT_BRANCHES
+from coordinator.fleet.job_checkout import UNFINISHED, JobCheckout
+from coordinator.fleet.workspace import attempt_name
+from coordinator.service.operations import Service
+from datalayer import Task
+from datalayer.model.records import Attempt
+
+# The attempt before may still be saving its work: a job that has failed or split its task has a moment to exit.
+HANDOVER_SECONDS = 30
+
+
+class StartingPoint(NamedTuple):
+    """What a job's worktree begins with."""
+
+    commit: str
+    tree: str
+    trailers: list[str]
+    brief: str
+    replaces: str | None = None
+    """The branch of the earlier attempt whose work this has."""
+    was_finished: bool = False
+    """Whether a job has already handed that work in, for the task as it is now."""
+
+
+def branch_of(attempt: Attempt) -> str:
+    return ATTEMPT_BRANCHES + attempt_name(attempt.task_id, attempt.started_at)
+
+
+class EarlierWork:
+    def __init__(self, jetpack: Service, source: CheckoutSource, task: Task, attempts: Sequence[Attempt]) -> None:
+        """`attempts` are those since the task was last completed, newest first."""
+        self._jetpack, self._source, self._repository = jetpack, source, source.repository
+        self._task, self._attempts = task, attempts
+
+    def landed(self) -> Commit | None:
+        """A runner may have died between moving the branch and completing the task."""
+        trailers = [commits.ATTEMPT + attempt_name(it.task_id, it.started_at) for it in self._attempts]
+        found = self._repository.find(trailers, self._repository.ref)
+        return commits.read(self._repository, found) if found else None
+
+    def handed_in(self) -> tuple[str, Commit] | None:
+        """Finished work that needs no job, with its branch: it is approved, or its run ended before it could land."""
+        last = next((it for it in self._attempts if it.phase not in (None, "prepare")), None)
+        if not (last and last.commit):
+            return None
+        was_cut_off = last.phase in ("check", "review", "land") and last.outcome in ("released", "expired")
+        if not (was_cut_off or self._task.pending_change == "approved") or self._jetpack.outdated(last):
+            return None
+        if self._repository.kept_branches(self._task.id).get(branch := branch_of(last)) != last.commit:
+            return None
+        return branch, commits.read(self._repository, last.commit)
+
+    def starting_point(self, tip: str, *, keep_work: bool) -> StartingPoint:
+        repository, task = self._repository, self._task
+        kept = repository.kept_branches(task.id) if self._attempts or task.attempts else {}
+        clean = StartingPoint(tip, repository.tree_of(tip), [], "")
+        if not keep_work:
+            unmerged = f"\n# Earlier work\n\nThese branches were not merged: {', '.join(list(kept)[-5:])}\n"
+            return clean._replace(brief=unmerged if kept else "")
+        maker = next((attempt for attempt in self._attempts if branch_of(attempt) in kept), None)
+        own = branch_of(maker) if maker else None
+        if not (found := kept[own] if own else self._of_split_parent(tip)):
+            return clean
+        work = commits.read(repository, found)
+        tree, conflicts = commits.apply(repository, work, tip)
+        whose = "the last attempt" if own else "the task that was split"
+        brief = f"\n# Earlier work\n\nThe files already have the work of {whose}. Go on from there.\n"
+        if conflicts:
+            brief += f"It conflicts with what has landed since. Resolve that first, in: {named(conflicts)}\n"
+        includes = work.trailers(commits.INCLUDES) + [work.id] * (not own)
+        commit = commits.create(repository, tip, tree, f"Earlier work on {task.id}\n")
+        finished = bool(maker and work.result != UNFINISHED and not self._jetpack.outdated(maker))
+        return StartingPoint(commit.id, tree, [commits.INCLUDES + id for id in includes], brief, own, finished)
+
+    def _of_split_parent(self, tip: str) -> str | None:
+        """That of the nearest task above that was split, unless another subtask has landed it."""
+        for parent in self._jetpack.lineage(self._task.id):
+            if not (split := [it for it in self._jetpack.attempts(parent) if it.outcome == "split"]):
+                continue
+            theirs = JobCheckout(self._source, parent)
+            if theirs.acquire(HANDOVER_SECONDS):
+                theirs.release()
+            if work := self._repository.kept_branches(parent).get(branch_of(split[-1])):
+                return None if commits.has_landed(self._repository, work, tip) else work
+        return None

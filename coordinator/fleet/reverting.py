@@ -1,0 +1,64 @@
+"""Takes a rejected task's commits off the integration branch, through the merge queue like any other change."""
+
+from typing import BinaryIO
+
+from coordinator.fleet.execution import Execution, Shared
+from coordinator.fleet.flags import Flag, named
+from coordinator.fleet.git import commits, trees
+from coordinator.fleet.landing import Landing
+from coordinator.fleet.merge_queue import QueuedChange, Verdict
+from coordinator.fleet.outcomes import Outcome
+from coordinator.fleet.settings import Crew
+from datalayer import Claim, Refused
+
+REVERTS = "Jetpack-Reverts: "
+
+
+class RevertExecution(Execution):
+    def __init__(self, shared: Shared, crew: Crew, claim: Claim, landing: Landing) -> None:
+        super().__init__(shared, crew, claim)
+        self._landing, self._repository = landing, landing.source.repository
+
+    def _attempt(self, log: BinaryIO) -> Outcome:
+        repository = self._repository
+        # A run may have died after it had landed the revert.
+        landed = [
+            it for it in self._jetpack.landed_commits(self.task) if not repository.find([REVERTS + it], repository.ref)
+        ]
+        verdict = self._revert(landed, log) if landed else Verdict("landed")
+        if verdict.kind == "stopped":
+            return Outcome("stopped")
+        if verdict.kind == "landed":
+            self._enter("reverted", commit=verdict.commit)
+            return Outcome("reverted", "Its earlier code has been reverted, and is no longer on the branch.")
+        why = (
+            verdict.failure.failure
+            if verdict.failure
+            else f"Later work conflicts with that, in: {named(verdict.conflicts)}"
+        )
+        self.flags.append(Flag("not_reverted", f"its code is still on the branch. {str(why).splitlines()[0]}"))
+        return Outcome("conflict", f"Its earlier code could not be reverted, and is still on the branch. {why}")
+
+    def _revert(self, landed: list[str], log: BinaryIO) -> Verdict:
+        repository, tip = self._repository, self._repository.tip()
+        tree = repository.tree_of(tip)
+        for commit in reversed(landed):
+            tree, conflicts = trees.merge(repository, commit, tree, f"{commit}^")
+            if conflicts:
+                return Verdict("conflict", conflicts=tuple(conflicts))
+        trailers = [commits.TASK + self.task.id, *(REVERTS + commit for commit in landed)]
+        text = commits.message(f"Revert {self.task.id}: {self.task.title[:200]}", "It was rejected.", trailers)
+        self._write_brief("")
+        self._enter("revert")
+        # Under another name than the attempt's, or the next one would take it for the task's work.
+        change = QueuedChange(
+            self.task, f"revert-{self.name}", commits.create(repository, tip, tree, text), self._variables, log,
+            self._folder / "nothing", is_stopped=lambda: self.launcher.stopped, may_land=self._may_land,
+        )  # fmt: skip
+        return self._landing.queue.submit(change)
+
+    def _may_land(self) -> bool:
+        try:
+            return bool(self._enter("revert"))
+        except Refused:
+            return False
