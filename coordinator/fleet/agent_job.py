@@ -11,10 +11,10 @@ from coordinator.fleet.agents.events import Activity, AgentEvent, AgentResult, S
 from coordinator.fleet.agents.registry import ADAPTERS
 from coordinator.fleet.jobs import CHECK, TRY_LATER, Job, JobRequest, Silence
 from coordinator.fleet.outcomes import Outcome
-from coordinator.fleet.processes import Ended
 from coordinator.fleet.relay import Relay
 from coordinator.fleet.settings import Crew
-from coordinator.fleet.shell import RESULT_BYTES, end_of, plain_text, size_of
+from coordinator.processes.launcher import Ended
+from coordinator.processes.shell import RESULT_BYTES, end_of, plain_text, size_of
 from datalayer.model.records import Attempt, Usage
 
 LINGER_SECONDS = 10

@@ -10,16 +10,17 @@ from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from coordinator.fleet.checkouts import CheckoutSource
-from coordinator.fleet.git import trees
-from coordinator.fleet.git.repository import ATTEMPT_BRANCHES, GitError, Repository, environment, wait_for_lock
-from coordinator.fleet.git.screen import Screen
-from coordinator.fleet.git.worktrees import remove
-from coordinator.fleet.job_checkout import UNFINISHED, UNSCREENED, JobCheckout
-from coordinator.fleet.workspace import CLAIM, NOTE, attempt_name, owner, started
+from coordinator.checkouts.checkout import CheckoutSource
+from coordinator.checkouts.job_checkout import UNFINISHED, UNSCREENED, JobCheckout
+from coordinator.checkouts.workspace import CLAIM, NOTE, owner, started
+from coordinator.git import trees
+from coordinator.git.repository import ATTEMPT_BRANCHES, GitError, Repository, environment, wait_for_lock
+from coordinator.git.screen import Screen
+from coordinator.git.worktrees import remove
 from coordinator.service.operations import Service
 from datalayer import Invalid, NotFound, Task
 from datalayer.engine import location
+from datalayer.model.records import attempt_name
 from datalayer.model.transitions import CLOSED, HELD
 
 Kind = Literal["checkout", "branch", "ref", "log", "record", "lock"]

@@ -3,16 +3,15 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from coordinator.fleet.checkouts import CheckoutSource
-from coordinator.fleet.flags import named
-from coordinator.fleet.git import commits
-from coordinator.fleet.git.commits import Commit
-from coordinator.fleet.git.repository import ATTEMPT_BRANCHES
-from coordinator.fleet.job_checkout import UNFINISHED, JobCheckout
-from coordinator.fleet.workspace import attempt_name
+from coordinator.checkouts.checkout import CheckoutSource
+from coordinator.checkouts.job_checkout import UNFINISHED, JobCheckout
+from coordinator.git import commits
+from coordinator.git.commits import Commit
+from coordinator.git.flags import named
+from coordinator.git.repository import ATTEMPT_BRANCHES
 from coordinator.service.operations import Service
 from datalayer import Task
-from datalayer.model.records import Attempt
+from datalayer.model.records import Attempt, attempt_name
 
 # The attempt before may still be saving its work: a job that has failed or split its task has a moment to exit.
 HANDOVER_SECONDS = 30

@@ -9,18 +9,18 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
+from coordinator.checkouts.workspace import Workspace
 from coordinator.fleet import relay
 from coordinator.fleet.agent_job import AgentJob
-from coordinator.fleet.flags import Flag, flags_for
-from coordinator.fleet.git.repository import BranchUnusable, GitError
 from coordinator.fleet.jobs import Job, JobRequest
 from coordinator.fleet.outcomes import Outcome, failed
-from coordinator.fleet.processes import Launcher, Stopped, Watchdog
 from coordinator.fleet.relay import Assignment, Relay
 from coordinator.fleet.rests import Rests
 from coordinator.fleet.settings import Crew, Settings
-from coordinator.fleet.shell import Shell
-from coordinator.fleet.workspace import Workspace
+from coordinator.git.flags import Flag, flags_for
+from coordinator.git.repository import BranchUnusable, GitError
+from coordinator.processes.launcher import Launcher, Stopped, Watchdog
+from coordinator.processes.shell import Shell
 from coordinator.service.operations import Service
 from datalayer import Claim, Refused, Task
 from datalayer.model import validation

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from coordinator.fleet.outcomes import Outcome
-from coordinator.fleet.processes import Ended
 from coordinator.fleet.settings import Crew
-from coordinator.fleet.shell import RESULT_BYTES, Shell, end_of, plain_text, size_of
+from coordinator.processes.launcher import Ended
+from coordinator.processes.shell import RESULT_BYTES, Shell, end_of, plain_text, size_of
 from datalayer.model.records import Attempt, Usage
 
 TRY_LATER = 75  # EX_TEMPFAIL

@@ -7,16 +7,16 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from coordinator.checkouts.checkout import CheckoutSource
+from coordinator.checkouts.checks import Checker
+from coordinator.checkouts.job_checkout import JobCheckout
 from coordinator.fleet import preflight
-from coordinator.fleet.checkouts import CheckoutSource
-from coordinator.fleet.checks import Checker
 from coordinator.fleet.execution import Shared
-from coordinator.fleet.git import commits
-from coordinator.fleet.git.repository import BranchUnusable, GitError, Repository
-from coordinator.fleet.git.screen import Screen
-from coordinator.fleet.git.worktrees import remove
-from coordinator.fleet.job_checkout import JobCheckout
 from coordinator.fleet.merge_queue import MergeQueue, QueueSettings
+from coordinator.git import commits
+from coordinator.git.repository import BranchUnusable, GitError, Repository
+from coordinator.git.screen import Screen
+from coordinator.git.worktrees import remove
 
 
 class Landing(NamedTuple):

@@ -16,14 +16,14 @@ from math import ceil
 from pathlib import Path
 from typing import BinaryIO, Literal, NamedTuple
 
-from coordinator.fleet.checks import Checker, fail_alike
-from coordinator.fleet.environments import ignored
-from coordinator.fleet.git import commits
-from coordinator.fleet.git.commits import Commit
-from coordinator.fleet.git.repository import GitError, Repository
-from coordinator.fleet.git.worktrees import remove
-from coordinator.fleet.processes import Launcher, Stopped
-from coordinator.fleet.shell import CommandResult
+from coordinator.checkouts.checks import Checker, fail_alike
+from coordinator.checkouts.environments import ignored
+from coordinator.git import commits
+from coordinator.git.commits import Commit
+from coordinator.git.repository import GitError, Repository
+from coordinator.git.worktrees import remove
+from coordinator.processes.launcher import Launcher, Stopped
+from coordinator.processes.shell import CommandResult
 from datalayer import Task
 
 LOOK_SECONDS = 0.5

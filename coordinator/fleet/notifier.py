@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from tempfile import TemporaryFile
 
-from coordinator.fleet.shell import end_of, plain_text
+from coordinator.processes.shell import end_of, plain_text
 from coordinator.render.json import to_json
 from coordinator.render.words import ending
 from coordinator.scheduling.availability import needs_person

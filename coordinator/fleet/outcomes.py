@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Literal, NamedTuple
 
-from coordinator.fleet.shell import CommandResult
+from coordinator.processes.shell import CommandResult
 
 CANNOT_START = (126, 127)  # What the shell answers.
 

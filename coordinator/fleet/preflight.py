@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from coordinator.fleet.checkouts import CheckoutSource
-from coordinator.fleet.flags import named
-from coordinator.fleet.git.repository import Repository, fields
+from coordinator.checkouts.checkout import CheckoutSource
 from coordinator.fleet.settings import PROJECT_FILE, Settings
+from coordinator.git.flags import named
+from coordinator.git.repository import Repository, fields
 
 DOCUMENTS = (".md", ".markdown", ".mdx", ".txt", ".rst", ".adoc")
 

@@ -3,12 +3,12 @@
 from typing import BinaryIO
 
 from coordinator.fleet.execution import Execution, Shared
-from coordinator.fleet.flags import Flag, named
-from coordinator.fleet.git import commits, trees
 from coordinator.fleet.landing import Landing
 from coordinator.fleet.merge_queue import QueuedChange, Verdict
 from coordinator.fleet.outcomes import Outcome
 from coordinator.fleet.settings import Crew
+from coordinator.git import commits, trees
+from coordinator.git.flags import Flag, named
 from datalayer import Claim, Refused
 
 REVERTS = "Jetpack-Reverts: "

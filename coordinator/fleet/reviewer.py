@@ -7,16 +7,16 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import BinaryIO, Literal, NamedTuple
 
+from coordinator.checkouts.checkout import Checkout, CheckoutSource
 from coordinator.fleet import relay
 from coordinator.fleet.agent_job import AgentJob
-from coordinator.fleet.checkouts import Checkout, CheckoutSource
 from coordinator.fleet.execution import Shared
-from coordinator.fleet.git import stash
-from coordinator.fleet.git.commits import Commit
 from coordinator.fleet.jobs import JobRequest
 from coordinator.fleet.outcomes import Outcome
-from coordinator.fleet.processes import WATCH_SECONDS, Launcher, Stopped
 from coordinator.fleet.relay import Assignment, Relay
+from coordinator.git import stash
+from coordinator.git.commits import Commit
+from coordinator.processes.launcher import WATCH_SECONDS, Launcher, Stopped
 from datalayer import Claim
 
 MOST_DIFF = 200_000

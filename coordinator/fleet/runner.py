@@ -13,19 +13,19 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from coordinator.checkouts.workspace import Workspace
 from coordinator.fleet.breaker import Breaker
 from coordinator.fleet.execution import Execution, Shared
-from coordinator.fleet.flags import Flag
-from coordinator.fleet.git.repository import Repository, environment
 from coordinator.fleet.landing import Landing, clear, landing
 from coordinator.fleet.notifier import Notifier
 from coordinator.fleet.outcomes import Outcome
-from coordinator.fleet.processes import Launcher, Watchdog
 from coordinator.fleet.rests import Rests
 from coordinator.fleet.reverting import RevertExecution
 from coordinator.fleet.settings import Crew, Settings
 from coordinator.fleet.stages import StagedExecution
-from coordinator.fleet.workspace import Workspace
+from coordinator.git.flags import Flag
+from coordinator.git.repository import Repository, environment
+from coordinator.processes.launcher import Launcher, Watchdog
 from coordinator.render.durations import format_clock
 from coordinator.render.words import count
 from coordinator.scheduling.availability import Remaining
@@ -313,7 +313,7 @@ class Runner:
             self._notifier.send_for_new(self._jetpack.waiting_for_person(self._settings.plan))
 
     def _recover(self, workspace: Workspace) -> None:
-        for task in workspace.recover(self._jetpack, self._clear):
+        for task in workspace.recover(self._jetpack.hand_back, self._clear):
             self._tell(Step("recovered", task, "its runner died"))
 
     def _clear(self, folder: Path) -> bool:

@@ -9,22 +9,22 @@ from itertools import takewhile
 from pathlib import Path
 from typing import BinaryIO
 
+from coordinator.checkouts.job_checkout import UNFINISHED, Handover, JobCheckout, SavedWork
 from coordinator.fleet.earlier_work import HANDOVER_SECONDS, EarlierWork, branch_of
 from coordinator.fleet.execution import EDITED, Execution, Shared
-from coordinator.fleet.flags import Flag, flags_for, named
-from coordinator.fleet.git import capture, commits, stash, trees
-from coordinator.fleet.git.capture import CannotCapture
-from coordinator.fleet.git.commits import Commit
-from coordinator.fleet.git.repository import ATTEMPT_BRANCHES, GitError
-from coordinator.fleet.git.worktrees import remove
-from coordinator.fleet.job_checkout import UNFINISHED, Handover, JobCheckout, SavedWork
 from coordinator.fleet.landing import Landing
 from coordinator.fleet.merge_queue import QueuedChange, Verdict
 from coordinator.fleet.outcomes import Outcome, failed
-from coordinator.fleet.processes import Stopped
 from coordinator.fleet.reviewer import Opinion, Reviewer
 from coordinator.fleet.settings import Crew
-from coordinator.fleet.shell import RESULT_BYTES, Shell
+from coordinator.git import capture, commits, stash, trees
+from coordinator.git.capture import CannotCapture
+from coordinator.git.commits import Commit
+from coordinator.git.flags import Flag, flags_for, named
+from coordinator.git.repository import ATTEMPT_BRANCHES, GitError
+from coordinator.git.worktrees import remove
+from coordinator.processes.launcher import Stopped
+from coordinator.processes.shell import RESULT_BYTES, Shell
 from datalayer import Claim, Refused
 
 NO_CHANGE = "[changed no files]"

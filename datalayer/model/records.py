@@ -205,6 +205,11 @@ class Attempt(NamedTuple):
         return Usage(self.cost_usd, self.input_tokens, self.output_tokens)
 
 
+def attempt_name(task_id: str, claimed_at: datetime) -> str:
+    """What its log, its branch and its commit's trailer are called."""
+    return f"{task_id}-{to_millis(claimed_at)}"
+
+
 class Pace(NamedTuple):
     """How long the tasks of runs have really taken."""
 

@@ -12,8 +12,8 @@ from typer import Option
 from coordinator.cli.commands.run import DEFAULT_BRANCH
 from coordinator.cli.options import duration
 from coordinator.cli.session import Session, printable, say
-from coordinator.fleet.first_settings import Choices, Initialiser, as_toml
-from coordinator.fleet.processes import Stopped
+from coordinator.fleet.init.first_settings import Choices, Initialiser, as_toml
+from coordinator.processes.launcher import Stopped
 from datalayer.model import validation
 
 DEFAULT_TIMEOUT = timedelta(minutes=15)

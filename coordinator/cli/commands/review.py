@@ -27,7 +27,7 @@ def report(
       jetpack report 1 --since 12h
     """
     from coordinator.cli.render.report import report_lines
-    from coordinator.fleet.git.repository import Repository
+    from coordinator.git.repository import Repository
 
     found, repository = session.open().report(plan, since), None
     with suppress(Invalid):  # A store may be read from outside its repository.

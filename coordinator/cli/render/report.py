@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator, Sized
 
 from coordinator.cli.render.layout import fit, heading, paint, width, wrap
-from coordinator.fleet.git.repository import Repository
+from coordinator.git.repository import Repository
 from coordinator.render.words import count, dollars, ending, short, spending
 from coordinator.reports.progress import Stuck
 from coordinator.reports.report import Report

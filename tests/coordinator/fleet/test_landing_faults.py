@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from coordinator.fleet.checkouts import CheckoutSource
-from coordinator.fleet.git import capture, commits, stash
-from coordinator.fleet.git.repository import BranchUnusable, GitError, Repository
-from coordinator.fleet.git.screen import Screen
-from coordinator.fleet.job_checkout import Handover, JobCheckout
+from coordinator.checkouts.checkout import CheckoutSource
+from coordinator.checkouts.job_checkout import Handover, JobCheckout
 from coordinator.fleet.landing import Landing, clear
+from coordinator.git import capture, commits, stash
+from coordinator.git.repository import BranchUnusable, GitError, Repository
+from coordinator.git.screen import Screen
 
 BRANCH = "jetpack/work"
 

@@ -10,8 +10,8 @@ from types import SimpleNamespace
 import pytest
 
 from coordinator.fleet import merge_queue
-from coordinator.fleet.git import commits, trees
 from coordinator.fleet.merge_queue import MergeQueue, QueuedChange, QueueSettings
+from coordinator.git import commits, trees
 
 BASE = ""
 

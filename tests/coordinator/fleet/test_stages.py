@@ -3,9 +3,9 @@ import signal
 import sqlite3
 from contextlib import closing, contextmanager
 
-from coordinator.fleet.git.repository import GitError
-from coordinator.fleet.git.worktrees import Worktree
-from coordinator.fleet.job_checkout import JobCheckout
+from coordinator.checkouts.job_checkout import JobCheckout
+from coordinator.git.repository import GitError
+from coordinator.git.worktrees import Worktree
 
 # The user lands an edit of shared.txt on the branch while the job runs.
 OVERTAKE = """(cd "$JETPACK_CHECKOUT"; export GIT_COMMITTER_NAME=Ada

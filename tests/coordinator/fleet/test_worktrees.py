@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from tests.coordinator.fleet.conftest import ROOT
+from tests.coordinator.conftest import ROOT
 
 WRITE = 'echo $T >> file$T; echo $T >> "$OUT/ran"'
 
@@ -117,8 +117,8 @@ def dying(*arguments, **named):
 setattr(owner, method, dying)
 run(sys.argv[4:])
 """
-BEFORE_SAVING = "coordinator.fleet.job_checkout:JobCheckout", "save", "1"
-BEFORE_LANDING = "coordinator.fleet.git.repository:Repository", "advance", "2"  # The first call cuts the branch.
+BEFORE_SAVING = "coordinator.checkouts.job_checkout:JobCheckout", "save", "1"
+BEFORE_LANDING = "coordinator.git.repository:Repository", "advance", "2"  # The first call cuts the branch.
 AFTER_LANDING = "coordinator.service.operations:Service", "complete_with_commit", "1"
 APPEND = 'echo line >> file; echo ran >> "$OUT/ran"; echo the result'
 

@@ -1,0 +1,1 @@
+"""The folders that jobs and checks run in, and the checks themselves."""

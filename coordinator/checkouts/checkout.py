@@ -1,0 +1,205 @@
+"""The folders that jobs and checks run in. Each holds a worktree and what it borrows from the user's environment.
+
+They lie outside the user's checkout, so that no tool finds the user's sources by looking upward.
+"""
+
+import hashlib
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from math import inf
+from pathlib import Path
+from typing import BinaryIO
+
+from coordinator.checkouts.environments import ignored, node, python, redirect
+from coordinator.checkouts.environments.python import PythonEnvironment
+from coordinator.git.repository import JOB_MARK, Repository, fields, wait_for_lock
+from coordinator.git.worktrees import Worktree, remove
+from coordinator.processes.launcher import Launcher, Watchdog
+from coordinator.processes.shell import CommandResult, Shell
+
+SEARCH_PATHS = ("PYTHONPATH", "NODE_PATH", "PATH")
+
+
+def root_for(repository: Repository) -> Path:
+    """Among the user's state, not their caches, since a folder here may hold the only copy of some work."""
+    name = f"{repository.common.parent.name[:40]}-{hashlib.sha256(os.fsencode(repository.common)).hexdigest()[:8]}"
+    state = Path(os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"), "jetpack").resolve()
+    with suppress(OSError):
+        if not state.is_relative_to(repository.top):
+            (state / name).mkdir(parents=True, exist_ok=True)
+            return state / name
+    (own := Path(tempfile.gettempdir(), f"jetpack-{os.getuid()}").resolve()).mkdir(mode=0o700, exist_ok=True)
+    (own / name).mkdir(exist_ok=True)
+    return own / name
+
+
+class CheckoutSource:
+    """What every checkout of one run is made from."""
+
+    def __init__(
+        self, repository: Repository, setup: str | None, environment: Mapping[str, str], commands: Iterable[str] = ()
+    ) -> None:
+        """`commands` are those that will run in checkouts, beside the setup."""
+        self.repository, self.setup, self.environment = repository, setup, environment
+        self.name = (repository.common.parent if repository.common.name == ".git" else repository.common).name
+        self.root = root_for(repository)
+        self.installed: dict[Path, frozenset[str]] = {}
+        """The dependencies that the jobs of landed changes installed, which later jobs and checks need too.
+        Each is a folder, with the names of its files."""
+        self.python = PythonEnvironment.find(repository.top, environment)
+        """The active one."""
+        places = [Path(folder, name) for folder in {"", repository.prefix} for name in python.USUAL_FOLDERS]
+        words = [found[1] for text in (setup or "", *commands) for found in python.PROGRAM.finditer(text)]
+        named = list(filter(None, (python.named_folder(word, environment) for word in words)))
+        self.pythons = {self.python.prefix: self.python} if self.python else {}
+        """By their folders: the active one, those in the user's checkout, and those that commands name."""
+        for folder in filter(python.is_environment, [*((repository.top / it).resolve() for it in places), *named]):
+            if found := self.pythons.get(folder) or PythonEnvironment.find(repository.top, environment, folder):
+                self.pythons[folder] = found
+        self.layered = [it for it in self.pythons if it in named or self.pythons[it] is self.python]
+        """Those that get a layer beside each checkout."""
+        self.pythons_in_checkout = {
+            it: own for it in places if (own := self.pythons.get((repository.top / it).resolve()))
+        }
+        manifests = fields(repository.git("ls-files", "-z", "--", ":(glob)**/package.json"))
+        self.node_modules = node.installed(repository.top, manifests)
+
+    def keep_installed(self, store: Path) -> None:
+        """Many jobs install much the same, so an earlier store is no longer used if this one has all its files."""
+        names = ignored.names_in(store)
+        self.installed = {it: theirs for it, theirs in self.installed.items() if not theirs <= names} | {store: names}
+
+
+class Checkout:
+    """A folder, which only one attempt or check uses at a time, in whichever runner."""
+
+    def __init__(self, source: CheckoutSource, name: str) -> None:
+        """`name` is relative to the source's root, or absolute."""
+        self._source, self.folder = source, source.root / name
+        self.worktree = Worktree(source.repository, self.folder / "checkout" / source.name)
+        self.path = self.worktree.path
+        self.layer = self.folder / "python"
+        self.layers = {
+            prefix: self.layer if source.pythons[prefix] is source.python else self.folder / f"python-{number}"
+            for number, prefix in enumerate(source.layered)
+        }
+        self.stand_ins: list[Path] = []
+        """The layers that stand where the user's checkout has a virtual environment."""
+        self._lock: int | None = None
+        self._survivors: list[int] = []
+        self._watchdog: Watchdog | None = None
+
+    def acquire(self, seconds: float) -> bool:
+        (locks := self.folder.with_name("locks")).mkdir(parents=True, exist_ok=True)
+        lock = os.open(locks / self.folder.name, os.O_RDONLY | os.O_CREAT, 0o600)
+        if wait_for_lock(lock, seconds):
+            self._lock = lock
+        else:
+            os.close(lock)
+        return self._lock is not None
+
+    def release(self) -> None:
+        self.end_services()
+        if self._lock is not None:
+            os.close(self._lock)
+            self._lock = None
+
+    def create(self, commit: str, branch: str | None = None) -> None:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        self.worktree.create(commit, branch)
+        (self.folder / "start-up").mkdir(exist_ok=True)
+        shutil.copyfile(redirect.__file__, self.folder / "start-up" / "sitecustomize.py")
+        self.make_layers()
+        self.borrow_packages()
+
+    def make_layers(self) -> None:
+        for prefix, layer in self.layers.items():
+            remove(layer)
+            self._source.pythons[prefix].layer(layer, self.path)
+
+    def borrow_packages(self) -> None:
+        if not node.INSTALLS.search(self._source.setup or ""):
+            node.lend(self._source.repository.top, self._source.node_modules, self.path)
+
+    def shell(self, launcher: Launcher, variables: Mapping[str, str], log: BinaryIO) -> Shell:
+        """In the folder that matches the one that the run was started in."""
+        source, top = self._source, self._source.repository.top
+        (folder := self.path / source.repository.prefix).mkdir(parents=True, exist_ok=True)
+        environment = {
+            **source.environment,
+            **variables,
+            "GIT_COMMITTER_NAME": source.repository.committer + JOB_MARK,
+        }
+        for name in filter(environment.get, SEARCH_PATHS):
+            entries = environment[name].split(os.pathsep)
+            ours = list(map(self.translate, entries))
+            environment[name] = os.pathsep.join(dict.fromkeys(ours + entries * (name == "PATH")))
+        if (modules := self.path.parent / node.MODULES).is_dir():
+            borrowed = str(top / node.MODULES)
+            environment["PATH"] = environment.get("PATH", os.defpath).replace(borrowed, str(modules))
+            if (modules / ".pnpm").is_dir():  # Unlike npm, pnpm does not look upward for commands.
+                environment["PATH"] = f"{modules / '.bin'}{os.pathsep}{environment['PATH']}"
+        if source.python:
+            # If the active environment is in the user's checkout, a setup may well make this checkout's own there.
+            own = [self.path / it for it, found in source.pythons_in_checkout.items() if found is source.python]
+            search_path = [*(str(it / "bin") for it in (*own, self.layer)), environment.get("PATH", os.defpath)]
+            environment |= {"VIRTUAL_ENV": str(self.layer), "PATH": os.pathsep.join(search_path)}
+        if os.path.isabs(of_uv := environment.get("UV_PROJECT_ENVIRONMENT", "")):
+            environment["UV_PROJECT_ENVIRONMENT"] = str(self.layers.get(Path(of_uv).resolve(), self.folder / "uv"))
+        start_up = [str(self.folder / "start-up"), environment.get("PYTHONPATH")]
+        environment["PYTHONPATH"] = os.pathsep.join(filter(None, start_up))
+        environment["JETPACK_REDIRECT"] = f"{top}\n{self.path}"
+        return Shell(launcher, folder, environment, log)
+
+    def translate(self, path: str) -> str:
+        """The same place in this checkout, if the path is in the user's and this one has it too."""
+        top, real = self._source.repository.top, Path(os.path.realpath(path))
+        here = self.path / real.relative_to(top) if os.path.isabs(path) and real.is_relative_to(top) else None
+        return str(here) if here and here.exists() else path
+
+    def with_own_python(self, command: str) -> str:
+        """A command may name a program of one of the user's Python environments by its path."""
+
+        def in_layer(named: re.Match[str]) -> str:
+            source = self._source
+            if (folder := python.named_folder(named[1], source.environment)) not in self.layers:
+                return named[0]
+            # In the order of the PATH, so that a program is the same one by its name and by its path.
+            inside = [self.path / it for it, found in source.pythons_in_checkout.items() if found.prefix == folder]
+            programs = (layer / "bin" / named[2] for layer in (*inside, self.layers[folder]))
+            return str(next(filter(Path.exists, programs), named[0]))
+
+        if active := self._source.python:  # Its path may have a space.
+            pattern = rf"(?<![\w/])({re.escape(str(active.bin.parent))})/bin/([\w.-]+)"
+            command = re.sub(pattern, in_layer, command)
+        return python.PROGRAM.sub(in_layer, command)
+
+    def set_up(
+        self, shell: Shell, watchdog: Watchdog, limit: Callable[[], float] = lambda: inf
+    ) -> CommandResult | None:
+        """What the setup starts lives as long as the checkout, or until it is set up again."""
+        source, result = self._source, None
+        if source.setup:
+            self.end_services()
+            self._watchdog = watchdog
+            result = shell.run("setup", self.with_own_python(source.setup), limit=limit, survivors=self._survivors)
+            node.repoint(source.repository.top, source.node_modules, self.path)
+        # Only now, since a setup that makes its own expects to find none.
+        for place, environment in source.pythons_in_checkout.items():
+            if (folder := self.path / place).parent.is_dir() and not os.path.lexists(folder):
+                environment.layer(folder, self.path, over=self.layers.get(environment.prefix))
+                self.stand_ins.append(folder)
+        return result
+
+    def end_services(self) -> None:
+        while self._survivors and self._watchdog:
+            self._watchdog.kill(self._survivors.pop())
+
+    def remove(self) -> None:
+        self.end_services()
+        self.worktree.remove()
+        remove(self.folder)

@@ -1,0 +1,135 @@
+"""The files of runs: logs that stay, and a folder for each attempt that lets a later run clear up after a dead one."""
+
+import fcntl
+import json
+import os
+import re
+import shlex
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import count
+from pathlib import Path
+
+from coordinator.git.repository import wait_for_lock
+from coordinator.git.worktrees import remove
+from coordinator.processes.shell import Shell
+from datalayer import Claim, NotFound, Proof, Refused, Task
+from datalayer.engine import location
+from datalayer.model.records import attempt_name
+
+CLAIM = "claim.json"
+NOTE = ".checkout"
+
+HandBack = Callable[[Proof, str], Task]
+
+
+def owner(store: str, org: str) -> list[str]:
+    return [store if "://" in store else os.path.realpath(store), org]
+
+
+def started(run: Path) -> float:
+    """When the run that has this folder began. That of an earlier release does not say."""
+    return int(match[1]) / 1000 if (match := re.match(r"run\.(\d+)-", run.name)) else 0
+
+
+class Workspace:
+    """A run is alive for as long as the lock on its folder is held."""
+
+    def __init__(self, store: str, org: str, *, home: Path | None = None) -> None:
+        self._whose = owner(store, org)
+        self._home = home or location.own_folder()
+        location.make_folder(self._home)
+        self.logs, self._runs, self._slots = (self._home / name for name in ("logs", "runs", "slots"))
+        for folder in (self.logs, self._runs, self._slots):
+            folder.mkdir(exist_ok=True)
+        # Under a hidden name until it is locked, or another run could take it for dead.
+        unborn = Path(tempfile.mkdtemp(prefix=f".{time.time_ns() // 10**6}-", dir=self._runs))
+        self.lock = os.open(unborn, os.O_RDONLY)
+        fcntl.flock(self.lock, fcntl.LOCK_EX)
+        self._folder = unborn.rename(unborn.with_name(f"run{unborn.name}"))
+        self.jetpack = self._folder / "bin" / "jetpack"
+        """Starts the very jetpack that this run is, whatever a job has installed."""
+        self.jetpack.parent.mkdir()
+        start = (
+            f"import sys; sys.path[:] = {list(map(os.path.abspath, sys.path))!a}; import coordinator.cli as c; c.main()"
+        )
+        self.jetpack.write_bytes(
+            os.fsencode(f'#!/bin/sh\nexec {shlex.join([sys.executable, "-I", "-c", start])} "$@"\n')
+        )
+        self.jetpack.chmod(0o755)
+
+    def with_jetpack(self, shell: Shell) -> Shell:
+        search_path = f"{self.jetpack.parent}{os.pathsep}{shell.environment.get('PATH', os.defpath)}"
+        return shell._replace(environment={**shell.environment, "PATH": search_path})
+
+    def open_attempt(self, claim: Claim) -> Path:
+        folder = self._folder / attempt_name(claim.task.id, claim.task.claimed_at or claim.task.updated_at)
+        folder.mkdir(exist_ok=True)
+        (folder / CLAIM).write_text(json.dumps([self._whose, claim.task.id, claim.token]))
+        return folder
+
+    @contextmanager
+    def noting(self, folder: Path) -> Iterator[None]:
+        """If this run dies, or leaves the folder behind, a later one is told to clear it."""
+        note = self._folder / f"{folder.name}{NOTE}"
+        # Half a path, as a full disk could leave, would name a folder that must not be cleared.
+        (draft := note.with_suffix(".draft")).write_bytes(os.fsencode(folder))
+        draft.rename(note)
+        try:
+            yield
+        finally:
+            if not folder.exists():
+                note.unlink(missing_ok=True)
+
+    @contextmanager
+    def slot(self) -> Iterator[int]:
+        """The lowest number that no other job or check in this repository has."""
+        for number in count():
+            with (self._slots / str(number)).open("a") as file:
+                if wait_for_lock(file.fileno(), 0):
+                    yield number
+                    return
+
+    def close(self) -> None:
+        with suppress(OSError):  # What an attempt could not clear away is left for the next run.
+            remove(self.jetpack.parent)
+            self._folder.rmdir()
+        os.close(self.lock)
+
+    def recover(self, hand_back: HandBack, clear: Callable[[Path], bool]) -> Iterator[Task]:
+        """Clear the checkouts of dead runs, and then hand back their tasks. Yields those tasks."""
+        for run in self._runs.glob("run*"):
+            with suppress(BlockingIOError, FileNotFoundError), _locking(run):
+                for note in run.glob(f"*{NOTE}"):
+                    if clear(Path(os.fsdecode(note.read_bytes()))):
+                        note.unlink()
+                for attempt in list(filter(Path.is_dir, run.iterdir())):
+                    yield from self._recover_attempt(hand_back, attempt)
+                with suppress(OSError):
+                    run.rmdir()
+
+    def _recover_attempt(self, hand_back: HandBack, attempt: Path) -> Iterator[Task]:
+        with suppress(OSError, ValueError, Refused, NotFound):
+            whose, task_id, token, *_ = json.loads((attempt / CLAIM).read_text())
+            if whose != self._whose:
+                return
+            why = ""
+            if (attempt / "in-use").exists():  # Release 0.1.0 kept the worktree in here.
+                (kept := self._home / "kept").mkdir(exist_ok=True)
+                why = f"Its runner died. Its files are in {attempt.rename(kept / attempt.name) / 'tree'}"
+            yield hand_back(Proof(task_id, token=token), why)
+        with suppress(OSError):
+            remove(attempt)
+
+
+@contextmanager
+def _locking(run: Path) -> Iterator[None]:
+    lock = os.open(run, os.O_RDONLY)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
+    finally:
+        os.close(lock)

@@ -1,0 +1,176 @@
+"""Runs commands in process groups of their own, so that nothing that they start outlives them."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from math import inf
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+import psutil
+
+from coordinator.processes import supervisor, watchdog
+
+KILL_AFTER_SECONDS = 3
+WATCH_SECONDS = 0.1
+
+
+class Watchdog:
+    def __init__(self, inherit: int) -> None:
+        """It holds `inherit`, the run's lock, so the run counts as dead only once its jobs are."""
+        self.lock = inherit
+        self._process = subprocess.Popen(
+            [sys.executable, "-I", "-S", watchdog.__file__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            bufsize=0,
+            pass_fds=[inherit],
+            start_new_session=True,
+        )
+
+    def tell(self, sign: str, group: int) -> None:
+        assert self._process.stdin
+        with suppress(BrokenPipeError):
+            self._process.stdin.write(f"{sign}{group}\n".encode())
+
+    def kill(self, group: int) -> None:
+        _signal(group, signal.SIGKILL)
+        self.tell("-", group)
+
+    def close(self) -> None:
+        self._process.communicate()
+
+
+class Ended(NamedTuple):
+    status: int
+    timed_out_after: float | None
+    seconds: float
+    cut_short: str | None = None
+    """Why its monitor had it stopped."""
+
+    @property
+    def problem(self) -> str | None:
+        if self.timed_out_after is not None:
+            return f"timed out after {self.timed_out_after:g} s"
+        if self.cut_short:
+            return self.cut_short
+        if self.status < 0:
+            return f"was killed by signal {-self.status}"
+        return f"exited with status {self.status}" if self.status else None
+
+
+class Stopped(Exception):
+    """The attempt was told to stop."""
+
+
+class Launcher:
+    """Runs one attempt's commands in turn. A thread of its own watches each, so that a timeout or a signal is acted on
+    whatever the rest of the runner is waiting for."""
+
+    def __init__(self, guard: Watchdog, timeout: float | None, halted: Callable[[], bool]) -> None:
+        self._guard, self._timeout, self._halted = guard, timeout, halted
+        self._stop_at = inf
+
+    def run(
+        self,
+        command: Sequence[str],
+        folder: Path,
+        environment: Mapping[str, str],
+        stdin: Path,
+        log: BinaryIO,
+        *,
+        limit: Callable[[], float] = lambda: inf,
+        survivors: list[int] | None = None,
+        monitor: Callable[[], str | None] = lambda: None,
+        supervised: bool = False,
+    ) -> Ended:
+        """Output goes straight to `log`, so that however much there is, none of it is in our memory.
+
+        `limit` gives the seconds that it may take, if those are fewer than the timeout, and `monitor` any other reason
+        to stop it. Both are asked as it runs. What the command leaves running in its group is killed, unless there is a
+        list of `survivors` to add the group to. If it is `supervised`, so is what it leaves in any other.
+        """
+        self.raise_if_stopped()
+        start, timeout = time.monotonic(), self._timeout or inf
+        with stdin.open("rb") as given:
+            spawn = partial(
+                subprocess.Popen,
+                cwd=folder,
+                env=environment,
+                stdin=given,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+            process, lifeline = self._supervise(spawn, command) if supervised else (spawn(command), None)
+        if not lifeline:
+            self._guard.tell("+", process.pid)
+        ended, interrupted = threading.Event(), threading.Event()
+        reason = None
+
+        def watch() -> None:
+            nonlocal reason
+            while not ended.wait(WATCH_SECONDS):
+                deadline = min(self._stop_at, start + timeout, start + limit())
+                if self._halted() or time.monotonic() >= deadline or (reason := monitor()):
+                    interrupted.set()
+                    _end(process.pid, lifeline, ended)
+
+        (watcher := threading.Thread(target=watch, daemon=True)).start()
+        status = process.wait()
+        ended.set()
+        watcher.join()
+        if lifeline:
+            lifeline.close()
+        if survivors is not None and not interrupted.is_set() and _signal(process.pid, 0):
+            survivors.append(process.pid)
+        else:
+            self._guard.kill(process.pid)
+        if interrupted.is_set():
+            self.raise_if_stopped()
+        timed_out = interrupted.is_set() and not reason
+        return Ended(status, min(timeout, limit()) if timed_out else None, time.monotonic() - start, reason)
+
+    def _supervise(
+        self, spawn: Callable[..., "subprocess.Popen[str]"], command: Sequence[str]
+    ) -> tuple["subprocess.Popen[str]", BinaryIO]:
+        """Like the watchdog, a supervisor holds the run's lock, and acts when its pipe is closed."""
+        libraries, (theirs, ours) = Path(psutil.__file__).parents[1], os.pipe()
+        with open(theirs, "rb"):
+            lifeline = open(ours, "wb")  # noqa: SIM115 - it stays open for as long as the command may run
+            words = [sys.executable, "-I", "-S", supervisor.__file__, libraries, str(theirs), *command]
+            return spawn(words, pass_fds=[theirs, self._guard.lock]), lifeline
+
+    def stop(self, grace: float = 0) -> None:
+        self._stop_at = min(self._stop_at, time.monotonic() + grace)
+
+    @property
+    def stopped(self) -> bool:
+        return self._stop_at < inf or self._halted()
+
+    def raise_if_stopped(self) -> None:
+        if self.stopped:
+            raise Stopped
+
+
+def _end(group: int, lifeline: BinaryIO | None, ended: threading.Event) -> None:
+    _signal(group, signal.SIGTERM)
+    if lifeline and not ended.wait(KILL_AFTER_SECONDS):
+        lifeline.close()
+    if not ended.wait(KILL_AFTER_SECONDS):
+        _signal(group, signal.SIGKILL)
+
+
+def _signal(group: int, number: int) -> bool:
+    """False if nothing is left of the group."""
+    try:
+        os.killpg(group, number)
+    except (ProcessLookupError, PermissionError):
+        return False
+    return True

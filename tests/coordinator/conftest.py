@@ -1,0 +1,161 @@
+"""Real runners, real jobs and real git, with a scratch home and an environment that holds only what they need."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from coordinator import Coordinator
+from coordinator.git.repository import Repository
+from coordinator.service.operations import Service
+
+ROOT = Path(__file__).parents[2]
+
+
+class Project:
+    def __init__(self, folder):
+        self.repo, self.out, self.bin = folder / "repo", folder / "out", folder / "bin"
+        for made in (self.repo, self.out, self.bin):
+            made.mkdir()
+        self.env = {"HOME": str(folder), "PATH": f"{self.bin}:/usr/bin:/bin", "OUT": str(self.out), "TERM": "xterm"}
+        self.program("jetpack", f'PYTHONPATH="{ROOT}" exec "{sys.executable}" -m coordinator "$@"')
+        self.started = []
+        (self.repo / "shared.txt").write_text("begun\n")
+        self.git("init", "-q", "-b", "main"), self.git("add", ".")
+        self.git("-c", "user.name=t", "-c", "user.email=t@example.com", "commit", "-q", "-m", "Begin")
+        self.jetpack = Coordinator.open(self.repo / ".jetpack" / "jetpack.db", actor="person")
+        self.tasks = self.jetpack.data.tasks
+
+    def program(self, name, script):
+        (self.bin / name).write_text(f"#!/bin/sh\n{script}\n")
+        (self.bin / name).chmod(0o755)
+
+    def git(self, *arguments):
+        done = subprocess.run(["git", *arguments], cwd=self.repo, env=self.env, check=True, capture_output=True)
+        return done.stdout.decode().strip()
+
+    def sh(self, script, folder=None, **variables):
+        command, environment = ["sh", "-ec", script], self.env | variables
+        done = subprocess.run(command, cwd=folder or self.repo, env=environment, capture_output=True, text=True)
+        assert done.returncode == 0, done
+        return done.stdout.strip()
+
+    def write(self, files):
+        for name, text in files.items():
+            (self.repo / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.repo / name).write_text(text)
+
+    def commit(self, files):
+        self.write(files)
+        self.sh("git add -A; git -c user.name=t -c user.email=t@example.com commit -q --allow-empty -m More")
+        return self.git("rev-parse", "HEAD")
+
+    def files(self, commit="jetpack/work"):
+        return self.git("ls-tree", "-rz", "--name-only", commit).split("\0")[:-1]
+
+    def attempt_branches(self):
+        return self.git("branch", "--format=%(refname:short)", "--list", "jetpack-attempt/*").split()
+
+    def attempts(self, id):
+        with Service.open(self.repo / ".jetpack" / "jetpack.db") as service:
+            return service.attempts(id)
+
+    def flags(self, id):
+        return [event.detail for event in self.jetpack.data.events.list(id) if event.kind == "flagged"]
+
+    def add(self, *titles, **values):
+        return [self.tasks.create(title, **values).id for title in titles]
+
+    def start(self, options, job=None, **popen):
+        """`job` is a shell script, in which $T is the number of the task."""
+        command = ["--", "sh", "-c", f"T=${{JETPACK_TASK_ID##*0}}; {job}"] if job else []
+        streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **popen}
+        options = options.split() if isinstance(options, str) else options
+        self.started.append(
+            subprocess.Popen(["jetpack", "run", *options, *command], cwd=self.repo, env=self.env, **streams)
+        )
+        return self.started[-1]
+
+    def finish(self, runner, code=0):
+        out, err = runner.communicate(timeout=60)
+        assert runner.returncode == code, (out, err)
+        return out + err
+
+    def run(self, options, job=None, code=0):
+        return self.finish(self.start(options, job), code)
+
+    def written(self, name):
+        """Waits for a job to write this file."""
+        path = self.out / name
+        self.until(lambda: path.exists() and path.read_text().endswith("\n"))
+        return path.read_text().strip()
+
+    def until(self, condition):
+        deadline = time.monotonic() + 30
+        while not condition():
+            assert time.monotonic() < deadline
+            time.sleep(0.02)
+
+    def wait_until_dead(self, pid):
+        def state():
+            return subprocess.run(["ps", "-o", "stat=", "-p", pid], capture_output=True).stdout.strip()[:1]
+
+        self.until(lambda: state() in (b"", b"Z"))
+
+
+@pytest.fixture
+def project(tmp_path):
+    made = Project(tmp_path)
+    os.chdir(made.repo)
+    yield made
+    for runner in made.started:
+        runner.kill()
+        runner.wait()
+    assert made.jetpack.data.doctor() == []
+    assert len(made.git("worktree", "list").splitlines()) == 1
+    assert list(made.repo.glob(".jetpack/runs/*/*")) == []
+    made.jetpack.close()
+
+
+@pytest.fixture
+def inside(project, monkeypatch):
+    """Gives this process the project's environment, and the user a name."""
+    for name in [name for name in os.environ if not name.startswith("PYTEST_")]:
+        monkeypatch.delenv(name)
+    for name, value in project.env.items():
+        monkeypatch.setenv(name, value)
+    Path(project.env["HOME"], ".gitconfig").write_text("[user]\nname = Ada\nemail = ada@example.com\n")
+
+
+@pytest.fixture
+def warned():
+    return []
+
+
+@pytest.fixture
+def repository(project, inside, warned):
+    made = Repository(project.repo, "jetpack/work", warned.append)
+    made.prepare()
+    return made
+
+
+@pytest.fixture
+def land(project, inside, cli):
+    """A run with worktrees in this process, which is cheaper than `Project.run`. Returns its warnings and errors."""
+
+    def run(job, options="", code=0, **commands):
+        given = [word for name, command in commands.items() for word in (f"--{name}", command)]
+        script = f"T=${{JETPACK_TASK_ID##*[0.]}}; {job}"
+        arguments = "--worktrees", "--backoff", "0s", *options.split(), *given, "--", "sh", "-c", script
+        return cli("run", *arguments, code=code).err
+
+    return run
+
+
+@pytest.fixture
+def claude(project):
+    """Installs a stand-in that runs a shell script, with the variables and functions of `stand_in_claude.sh`."""
+    return lambda script: project.program("claude", f'. "{ROOT}/tests/support/stand_in_claude.sh"\n{script}')
