@@ -134,12 +134,13 @@ class Cleaner:
     def _clear(self, source: CheckoutSource, checkout: JobCheckout) -> Leftover:
         why, size = "the run has ended", _size(checkout.folder)
         try:
-            if (handover := checkout.handover()) and checkout.path.is_dir():
+            if handover := checkout.handover():
                 why = f"the run died. Any work in it is saved first, on {ATTEMPT_BRANCHES}{handover.attempt}"
                 if not self._dry_run:
                     checkout.save(handover, Screen(source.repository, None, self._jetpack.plan_files()), UNFINISHED)
         except (GitError, OSError) as error:
-            return self._keep("checkout", checkout.folder, f"the work cannot be saved: {error}")
+            if checkout.path.is_dir():
+                return self._keep("checkout", checkout.folder, f"the work cannot be saved: {error}")
         try:
             if not self._dry_run:
                 checkout.remove()
@@ -191,9 +192,13 @@ class Cleaner:
         """Whether the ref is needed, and why or why not."""
         name = ref.removeprefix(HEADS + ATTEMPT_BRANCHES).removeprefix(UNSCREENED)
         task = self._task_of(name)
-        if not (task or name.startswith("moved-")):
+        if not (task or name.startswith(("moved-", "deleted-"))):
             return True, FOREIGN if ATTEMPT.match(name) else "no run made it"
-        if task and task.status not in CLOSED and (task.status in (*HELD, "needs_human") or self._runs(live=True)):
+        if (
+            task
+            and task.status not in CLOSED
+            and (task.status in (*HELD, "needs_human") or task.pending_change or self._runs(live=True))
+        ):
             return True, "the task is open, and may go on from it"
         for target, tip in targets.items():
             # Later work may have changed the same lines, so the commit that landed the task is asked too.

@@ -43,7 +43,7 @@ class EarlierWork:
     def landed(self) -> Commit | None:
         """A runner may have died between moving the branch and completing the task."""
         trailers = [commits.ATTEMPT + attempt_name(it.task_id, it.started_at) for it in self._attempts]
-        found = self._repository.find(trailers, self._repository.ref)
+        found = self._repository.find(trailers)
         return commits.read(self._repository, found) if found else None
 
     def handed_in(self) -> tuple[str, Commit] | None:

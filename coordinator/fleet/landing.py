@@ -7,13 +7,15 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from coordinator.checkouts import last_run
 from coordinator.checkouts.checkout import CheckoutSource
 from coordinator.checkouts.checks import Checker
 from coordinator.checkouts.job_checkout import JobCheckout
+from coordinator.checkouts.last_run import LastRun
 from coordinator.fleet import preflight
 from coordinator.fleet.execution import Shared
 from coordinator.fleet.merge_queue import MergeQueue, QueueSettings
-from coordinator.git import commits
+from coordinator.git import merged
 from coordinator.git.repository import BranchUnusable, GitError, Repository
 from coordinator.git.screen import Screen
 from coordinator.git.worktrees import remove
@@ -30,7 +32,9 @@ class Landing(NamedTuple):
 @contextmanager
 def landing(shared: Shared, repository: Repository) -> Iterator[Landing]:
     settings, workspace = shared.settings, shared.workspace
-    commits.catch_up(repository)
+    merged.catch_up(repository)
+    timeout = settings.timeout.total_seconds() if settings.timeout else None
+    last_run.save(repository, LastRun(settings.setup, settings.verify, repository.prefix, timeout))
     commands = [settings.verify or "", *(crew.command[0] for crew in settings.crews)]
     source = CheckoutSource(repository, settings.setup, shared.environment, commands)
     plans = shared.jetpack.plan_files()

@@ -11,8 +11,6 @@ from coordinator.git import commits, trees
 from coordinator.git.flags import Flag, named
 from datalayer import Claim, Refused
 
-REVERTS = "Jetpack-Reverts: "
-
 
 class RevertExecution(Execution):
     def __init__(self, shared: Shared, crew: Crew, claim: Claim, landing: Landing) -> None:
@@ -22,9 +20,7 @@ class RevertExecution(Execution):
     def _attempt(self, log: BinaryIO) -> Outcome:
         repository = self._repository
         # A run may have died after it had landed the revert.
-        landed = [
-            it for it in self._jetpack.landed_commits(self.task) if not repository.find([REVERTS + it], repository.ref)
-        ]
+        landed = [it for it in self._jetpack.landed_commits(self.task) if not repository.find([commits.REVERTS + it])]
         verdict = self._revert(landed, log) if landed else Verdict("landed")
         if verdict.kind == "stopped":
             return Outcome("stopped")
@@ -46,13 +42,13 @@ class RevertExecution(Execution):
             tree, conflicts = trees.merge(repository, commit, tree, f"{commit}^")
             if conflicts:
                 return Verdict("conflict", conflicts=tuple(conflicts))
-        trailers = [commits.TASK + self.task.id, *(REVERTS + commit for commit in landed)]
+        trailers = [commits.TASK + self.task.id, *(commits.REVERTS + commit for commit in landed)]
         text = commits.message(f"Revert {self.task.id}: {self.task.title[:200]}", "It was rejected.", trailers)
+        work = commits.create(repository, tip, tree, text)
         self._write_brief("")
         self._enter("revert")
-        # Under another name than the attempt's, or the next one would take it for the task's work.
         change = QueuedChange(
-            self.task, f"revert-{self.name}", commits.create(repository, tip, tree, text), self._variables, log,
+            self.task, commits.REVERT_PREFIX + self.name, work, self._variables, log,
             self._folder / "nothing", is_stopped=lambda: self.launcher.stopped, may_land=self._may_land,
         )  # fmt: skip
         return self._landing.queue.submit(change)

@@ -236,7 +236,7 @@ class Runner:
 
     def _has_change_of(self, repository: Repository, task: Task) -> bool:
         if task.pending_change == "revert":
-            found = all(repository.succeeds("cat-file", "-e", it) for it in self._jetpack.landed_commits(task))
+            found = all(repository.has(it) for it in self._jetpack.landed_commits(task))
         else:
             found = bool(repository.kept_branches(task.id))
         if not found and task.id not in self._elsewhere:

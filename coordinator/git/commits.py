@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 from coordinator.git import trees
-from coordinator.git.repository import GitError, Repository
+from coordinator.git.repository import Repository, fields
+from datalayer import JetpackError
 from datalayer.model.validation import NOT_TEXT
 
 ATTEMPT = "Jetpack-Attempt: "
@@ -15,6 +15,18 @@ TASK = "Jetpack-Task: "
 JOB_COMMIT = "Job-Commit: "
 INCLUDES = "Jetpack-Includes: "
 """The work of a task that was split, from which this subtask started."""
+REVERTS = "Jetpack-Reverts: "
+REVERT_PREFIX = "revert-"
+"""Before the attempt's name in the trailer of a revert, or the next attempt would take that for the task's work."""
+FORMAT = "--format=%H%n%P%n%T%n%B"
+
+
+class Conflict(JetpackError):
+    code = "conflict"
+
+    def __init__(self, files: list[str], message: str = "") -> None:
+        super().__init__(message or f"conflicts with your branch in: {', '.join(files[:100])}")
+        self.files = files
 
 
 class Commit(NamedTuple):
@@ -34,7 +46,10 @@ class Commit(NamedTuple):
 
 
 def message(subject: str, result: str, trailers: Sequence[str]) -> str:
-    return re.sub(NOT_TEXT, "\ufffd", "\n\n".join([subject, result.strip(), "\n".join(trailers)]) + "\n")
+    """Our trailers are searched for anywhere, since a squash indents them. So quoted ones lose their space."""
+    quoting = [re.sub(r"(?<!\A)(Jetpack-\w+:) ", r"\1", text) for text in (f" {subject}", f" {result}", *trailers)]
+    text = "\n\n".join([quoting[0].strip(), quoting[1].strip(), "\n".join(quoting[2:])])
+    return re.sub(NOT_TEXT, "\ufffd", text + "\n")
 
 
 def create(repository: Repository, parent: str, tree: str, text: str) -> Commit:
@@ -43,21 +58,12 @@ def create(repository: Repository, parent: str, tree: str, text: str) -> Commit:
 
 
 def read(repository: Repository, id: str) -> Commit:
-    id, parents, tree, text = repository.git("log", "-1", "--format=%H%n%P%n%T%n%B", id, "--").split("\n", 3)
+    return _parse(repository.git("log", "-1", FORMAT, id, "--"))
+
+
+def _parse(entry: str) -> Commit:
+    id, parents, tree, text = entry.split("\n", 3)
     return Commit(id, parents.partition(" ")[0], tree, text)
-
-
-def catch_up(repository: Repository) -> None:
-    """If HEAD has all of the branch's work without its commits, as after a squash or a rebase, give the branch HEAD's
-    files. A merge commit does that, so that the commits of completed tasks stay on the branch."""
-    tip, head = repository.tip(), repository.git("rev-parse", "HEAD")
-    if (base := repository.answer("merge-base", tip, head)) in (None, tip, head):
-        return
-    tree = repository.tree_of(head)
-    with suppress(GitError):
-        if trees.merge(repository, str(base), head, tip) == (tree, []):
-            text = "Catch up with the branch that this work was merged into\n"
-            repository.advance(tip, repository.git("commit-tree", "-p", head, "-p", tip, tree, given=text))
 
 
 def has_landed(repository: Repository, work: str, within: str) -> bool:
@@ -75,3 +81,32 @@ def apply(repository: Repository, commit: Commit, onto: str) -> tuple[str, list[
         if has_landed(repository, work, f"{commit.parent}..{onto}") and repository.succeeds("cat-file", "-e", work):
             base = apply(repository, read(repository, work), commit.parent)[0]
     return trees.merge(repository, base, onto, commit.tree)
+
+
+def between(repository: Repository, old: str, new: str) -> list[Commit]:
+    """Those that only `new` has, oldest first, without merges."""
+    log = repository.git("log", "-z", "--reverse", "--topo-order", "--no-merges", FORMAT, f"{old}..{new}", "--")
+    return list(map(_parse, fields(log)))
+
+
+def combine(repository: Repository, onto: str, changes: Sequence[Commit]) -> str:
+    """The tree of `onto` with these changes made in turn. Raises `Conflict`."""
+    tree = repository.tree_of(onto)
+    for commit in changes:
+        if repository.tree_of(commit.parent) == tree:
+            tree = commit.tree
+            continue
+        tree, conflicts = trees.merge(repository, commit.parent, tree, commit.tree)
+        if conflicts:
+            raise Conflict(conflicts)
+    return tree
+
+
+def replay(repository: Repository, onto: str, groups: Sequence[Sequence[Commit]]) -> list[Commit]:
+    """One commit for each group that changes anything, with the message of the group's last. Raises `Conflict`."""
+    made = []
+    for group in groups:
+        if (tree := combine(repository, onto, group)) != repository.tree_of(onto):
+            made.append(create(repository, onto, tree, group[-1].message))
+            onto = made[-1].id
+    return made

@@ -15,7 +15,10 @@ from pathlib import Path
 
 from datalayer import Invalid, JetpackError
 
+DEFAULT_BRANCH = "jetpack/work"
 ATTEMPT_BRANCHES = "jetpack-attempt/"
+RETIRED = "refs/jetpack/retired/"
+"""Earlier tips of the integration branch, from before it started from the user's HEAD again."""
 # It ends the committer's name of whatever a job does, which is how a reflog tells a job's doing from the user's.
 JOB_MARK = " (jetpack job)"
 LOCK_SECONDS = 5
@@ -96,6 +99,14 @@ class Repository:
             self._settings += STAND_IN_AUTHOR
         self._environment["GIT_COMMITTER_NAME"] = self.committer
 
+    @classmethod
+    def for_reading(cls, folder: Path, branch: str) -> "Repository":
+        """For a command that looks at what runs have landed."""
+        try:
+            return cls(folder, branch)
+        except Invalid:
+            raise Invalid("the work of runs is in their git repository. Go there, and try again") from None
+
     def git(
         self,
         *arguments: str,
@@ -128,6 +139,9 @@ class Repository:
         if commit not in self.trees:
             self.trees[commit] = self.git("rev-parse", f"{commit}^{{tree}}")
         return self.trees[commit]
+
+    def has(self, commit: str) -> bool:
+        return self.succeeds("cat-file", "-e", f"{commit}^{{commit}}")
 
     def succeeds(self, *arguments: str) -> bool:
         return self.answer(*arguments) is not None
@@ -236,10 +250,11 @@ class Repository:
         counts = self.answer("rev-list", "--count", "--left-right", f"HEAD...{self.ref}", "--")
         return list(map(int, (counts or "0 0").split()))
 
-    def find(self, lines: Sequence[str], within: str) -> str | None:
-        """The newest commit in a range whose message has one of these lines, however it was merged."""
+    def find(self, lines: Sequence[str], within: str | None = None) -> str | None:
+        """The newest commit whose message has one of these lines: in a range, or among all that have ever landed."""
+        where = [within] if within else [self.ref, f"--glob={RETIRED}*"]
         wanted = [f"--grep={line}" for line in lines]
-        return (self.git("rev-list", "-1", "-F", *wanted, within, "--") or None) if lines else None
+        return (self.git("rev-list", "-1", "-F", *wanted, *where, "--") or None) if lines else None
 
     # The branches of attempts
 

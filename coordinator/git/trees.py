@@ -70,6 +70,11 @@ def patch(repository: Repository, old: str, new: str, *options: str) -> str:
         return index.git("diff-tree", "-p", *options, old, new)
 
 
+def find(repository: Repository, tree: str, path: str) -> TreeEntry | None:
+    listed = repository.answer("--literal-pathspecs", "ls-tree", "-z", "--full-tree", tree, "--", path) or ""
+    return TreeEntry(listed.split()[0], listed.split()[2]) if listed else None
+
+
 def edit(repository: Repository, tree: str, entries: dict[str, TreeEntry]) -> str:
     if not entries:
         return tree

@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -46,6 +47,14 @@ def sync(store: Store, plan_id: str | None, *, dry_run: bool) -> list[Synced]:
         raise Invalid(f"{plan_id} is not a plan that was loaded from markdown. See: jetpack tree")
 
     return [_sync_one(store, source, dry_run) for source in store.read(chosen)]
+
+
+def ticked(store: Store, source: Source, content: bytes, except_for: Collection[str]) -> bytes:
+    """Another copy of a plan's file, such as a commit's, with the boxes of its completed tasks ticked."""
+    plan = files.parse(store, content, source.settings["reading"])
+    stored = store.read(lambda tx: sources.loaded(tx, source.plan_id))[1:]
+    stored = [item._replace(status="ready") if item.id in except_for else item for item in stored]
+    return tick(content, [line for index in _finished(plan, stored) for line in plan.items[index].boxes])
 
 
 def _is_file(name: str) -> bool:

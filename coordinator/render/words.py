@@ -1,5 +1,7 @@
 """Wording helpers shared by the CLI, the board and the pictures."""
 
+import re
+from textwrap import shorten
 from datalayer.model.records import Usage
 
 
@@ -27,8 +29,9 @@ def ending(text: str, most: int) -> str:
     """A long text as its first line and its end, which is where a failure gives its cause."""
     if len(text := text.strip()) <= most:
         return text
-    first = text.partition("\n")[0][: most // 3]
-    return f"{first} … {text[len(first) + 3 - most :]}"
+    first = shorten(text.partition("\n")[0], most // 3, placeholder="")
+    end = re.sub(r"\A\S{0,40}\s+", "", text[len(first) + 3 - most :])
+    return f"{first} … {end}".lstrip()
 
 
 def stays_finished(task_id: str) -> str:

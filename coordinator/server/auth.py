@@ -31,7 +31,8 @@ class Caller(NamedTuple):
 
     def require(self, scope: Scope) -> None:
         if SCOPES.index(self.scope) < SCOPES.index(scope):
-            raise Forbidden(f"this needs the {scope} scope, and the token has {self.scope}. Use another token")
+            remedy = "Use another token" if self.secret else "A person can start the server with: jetpack mcp --admin"
+            raise Forbidden(f"this needs the {scope} scope, and the token has {self.scope}. {remedy}")
 
     def within(self, org: str | None) -> "Caller":
         """The same caller acting in `org`. A bound caller gets "not found" for any organisation but its own."""

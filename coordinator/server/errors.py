@@ -6,6 +6,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from coordinator.delivery.deliver import CheckFailed
+from coordinator.git.commits import Conflict
 from coordinator.server.auth import Forbidden, Unauthorised
 from datalayer import Cycle, Invalid, JetpackError, NotFound, Refused, StoreError
 from datalayer.errors import Exists
@@ -34,6 +36,8 @@ HTTP_STATUS: dict[type, int] = {
     Exists: 409,
     Cycle: 409,
     Refused: 409,
+    Conflict: 409,
+    CheckFailed: 409,
     TooLarge: 413,
     WrongHost: 421,
     StoreError: 503,

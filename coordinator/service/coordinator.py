@@ -24,6 +24,8 @@ from datalayer.tasks.claims import Hold
 
 # What a worker's loop does not need is imported where it is used: agents start a process for every step.
 if TYPE_CHECKING:
+    from coordinator.delivery.deliver import Delivery
+    from coordinator.delivery.diffs import Diff
     from coordinator.plans.load_report import LoadReport
     from coordinator.plans.sync import Synced
     from coordinator.reports.progress import Progress
@@ -251,6 +253,29 @@ class Coordinator:
 
         validation.required(comments, "comments")
         return self._store.write(lambda tx: review.reject(tx, rows.get(tx, task_id), comments, revert=revert))
+
+    def diff(self, item_id: str, *, with_patch: bool = True) -> "Diff":
+        """The change of a task, a group or a plan, landed or waiting, from the repository that this process is in."""
+        from coordinator.delivery.diffs import diff
+
+        return diff(self._store, item_id, with_patch=with_patch)
+
+    def deliver(
+        self,
+        plan: str | None = None,
+        *,
+        branch: str | None = None,
+        squash: bool = False,
+        pr: bool = False,
+        setup: str | None = None,
+        verify: str | None = None,
+        progress: Callable[[str], None] = lambda step: None,
+    ) -> "Delivery":
+        """Make a branch for a pull request on top of HEAD. It is checked as the last run checked, unless told."""
+        from coordinator.delivery.deliver import DeliveryOptions, deliver
+
+        branch = branch if branch is None else validation.line(branch, "branch")
+        return deliver(self._store, plan, DeliveryOptions(branch, squash, pr, setup, verify, progress))
 
     def report(self, plan: str | None = None, since: datetime | None = None) -> "Report":
         """What landed, what needs a person, what looks suspect, and what it cost."""

@@ -167,7 +167,7 @@ class Service(Coordinator):
     def landed_commits(self, task: Task) -> builtins.list[str]:
         from datalayer.tasks import review
 
-        return self._store.read(lambda tx: review.landed_commits(tx, task))
+        return review.standing_commits(self.attempts(task.id))
 
     def give_up(self, claim: Claim, reason: str) -> Task:
         """Use an attempt, as `fail` does, and park the task for a person."""
@@ -218,7 +218,7 @@ class Service(Coordinator):
 
     # What a person does
 
-    def triage(self, item_id: str, answer: str | None, **values: Any) -> Task:
+    def triage(self, item_id: str, answer: str | None, *, share: bool = True, **values: Any) -> Task:
         """Queue a task that waits for a person or for its time, or all such tasks of a group, and then edit it."""
         tasks = self.data.tasks
 
@@ -228,7 +228,7 @@ class Service(Coordinator):
                 raise IllegalTransition(f"{item.id} is {item.status}, so it is past triage")
             for leaf in [item] if item.claimable else tasks.list(plan=item.id, leaves_only=True):
                 if state_of(leaf) in AWAITING_TRIAGE and (leaf is item or not leaf.pending_change):
-                    tasks.retry(leaf.id, answer)
+                    tasks.retry(leaf.id, answer, share=share)
             return tasks.update(item.id, **values)
 
         return self.atomically(steps)
@@ -245,12 +245,14 @@ class Service(Coordinator):
 
         return self.atomically(steps)
 
-    def restore(self, item_id: str, answer: str | None) -> Task:
+    def restore(self, item_id: str, answer: str | None, *, share: bool = True) -> Task:
         """Take an item out of the archive, or else queue it again."""
         tasks = self.data.tasks
         return self.atomically(
             lambda: (
-                tasks.update(item_id, archived=False) if tasks.get(item_id).archived else tasks.retry(item_id, answer)
+                tasks.update(item_id, archived=False)
+                if tasks.get(item_id).archived
+                else tasks.retry(item_id, answer, share=share)
             )
         )
 

@@ -68,10 +68,10 @@ def _interrupt(tx: Transaction, tasks: Sequence[Task], why: str) -> list[Task]:
     return held
 
 
-def landed_commits(tx: Transaction, task: Task) -> list[str]:
-    """The task's commits that have not been reverted, oldest first."""
+def standing_commits(made: Sequence[Attempt]) -> list[str]:
+    """The commits that a task's attempts have landed and not reverted, oldest first."""
     found: list[str] = []
-    for attempt in attempts.of(tx, task.id):
+    for attempt in made:
         if attempt.commit and attempt.outcome == "completed":
             found.append(attempt.commit)
         elif attempt.phase == "reverted":
@@ -81,9 +81,10 @@ def landed_commits(tx: Transaction, task: Task) -> list[str]:
 
 def reject(tx: Transaction, task: Task, comments: str, *, revert: bool) -> Rejection:
     hierarchy.require_leaf(task)
-    commits, was_done = landed_commits(tx, task), task.status == "completed"
+    made, was_done = attempts.of(tx, task.id), task.status == "completed"
+    commits = standing_commits(made)
     is_gate = task.assignee == "human" and (was_done or task.status == "ready")
-    if not (is_gate or was_done or (attempts.of(tx, task.id) and not task.closed)):
+    if not (is_gate or was_done or (made and not task.closed)):
         raise IllegalTransition(f"{task.id} is {task.status}, with no work to send back. Use: jetpack note, or edit")
     if revert and not commits:
         raise IllegalTransition(f"{task.id} has no commit on the branch, so there is nothing to revert")

@@ -9,6 +9,7 @@ COMMANDS = {
     "load": ("load",),
     "run": ("run",),
     "review": ("report", "approve", "reject", "note"),
+    "deliver": ("diff", "deliver"),
     "tasks": ("add", "edit", "retry", "drop", "reap"),
     "claims": ("next_", "peek", "claim", "start", "touch", "release", "done", "fail", "ask", "split"),
     "query": ("list_", "show", "search", "log"),

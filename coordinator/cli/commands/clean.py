@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from rich.filesize import decimal
 
-from coordinator.cli.commands.run import DEFAULT_BRANCH
 from coordinator.cli.options import DryRun
 from coordinator.cli.render.layout import paint, wrap
 from coordinator.cli.session import Session, printable
 from coordinator.fleet.cleaning import Cleaner, Leftover
+from coordinator.git.repository import DEFAULT_BRANCH
 from coordinator.render.words import count
 
 MOST_LISTED = 10

@@ -9,10 +9,10 @@ from typing import Annotated
 
 from typer import Option
 
-from coordinator.cli.commands.run import DEFAULT_BRANCH
 from coordinator.cli.options import duration
 from coordinator.cli.session import Session, printable, say
 from coordinator.fleet.init.first_settings import Choices, Initialiser, as_toml
+from coordinator.git.repository import DEFAULT_BRANCH
 from coordinator.processes.launcher import Stopped
 from datalayer.model import validation
 

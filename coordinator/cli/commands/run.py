@@ -22,6 +22,7 @@ from coordinator.cli.session import Session, read_text, say
 from coordinator.fleet.bounds import Bounds
 from coordinator.fleet.runner import Ending, Runner
 from coordinator.fleet.settings import Crew, Settings, crew, read_fleet, read_toml
+from coordinator.git.repository import DEFAULT_BRANCH
 from coordinator.render.durations import parse_duration
 from coordinator.render.json import report_json
 from coordinator.render.words import count
@@ -31,7 +32,6 @@ from datalayer.model import validation
 from datalayer.model.records import DEFAULT_BACKOFF
 from datalayer.model.transitions import OPEN
 
-DEFAULT_BRANCH = "jetpack/work"
 DEFAULT_LEASE = timedelta(minutes=5)
 SHORTEST_LEASE = timedelta(seconds=1)
 GIVE_UP_SECONDS = 10

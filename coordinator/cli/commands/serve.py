@@ -1,5 +1,6 @@
 """`jetpack serve` and `jetpack mcp`."""
 
+import os
 import sys
 from typing import Annotated
 
@@ -52,7 +53,11 @@ def serve(
         listener.serve(pool, host=host, port=port, on_ready=announce, allowed_hosts=hosts, certificate=cert, key=key)
 
 
-def mcp(session: Session, agent: Agent = None) -> None:
+def mcp(
+    session: Session,
+    agent: Agent = None,
+    admin: Annotated[bool, Option("--admin", help="It speaks for you, and may approve, reject and deliver.")] = False,
+) -> None:
     """Speak MCP on stdin and stdout.
 
     An agent's client starts this. `jetpack setup` tells it to.
@@ -69,9 +74,11 @@ def mcp(session: Session, agent: Agent = None) -> None:
     from coordinator.server.mcp.tools import Toolbox
     from coordinator.server.store_pool import StorePool
 
+    name = validation.line(agent or location.default_agent(), "agent's name")
+    job = Assignment.current(session.address(), session.org)
     caller = Caller(
-        validation.line(agent or location.default_agent(), "agent's name"), "write", session.org, bound=True
+        name, "admin" if admin and "JETPACK_TASK_ID" not in os.environ else "write", session.org, bound=True
     )
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # The SDK's thread that reads stdin cannot be interrupted.
     with StorePool(session.another, session.org) as pool:
-        asyncio.run(Toolbox(pool, caller, Assignment.current(session.address(), session.org)).run_on_stdio())
+        asyncio.run(Toolbox(pool, caller, job).run_on_stdio())

@@ -63,8 +63,8 @@ class FleetView:
         cells = (f"{datetime.now(UTC):%T}", "dim"), (word.ljust(9), COLOURS.get(word, "yellow")), (task.id, "dim")
         self._print(row(*cells, last=title))
         for flag in flags:
-            for line in wrap(f"{flag.kind.replace('_', ' ')}: {flag.detail}", lead=((" " * 10, ""),)):
-                self._print(paint(line, "yellow"))
+            # Not wrapped, so that a path in it can be copied.
+            self._print(paint(printable(f"{' ' * 10}{flag.kind.replace('_', ' ')}: {flag.detail}"), "yellow"))
         if word == "review":
             self._print(row((" " * 8, ""), last=f"It waits for you: jetpack diff {task.id}"))
         if word in ("failed", "asked", "conflict", "looped", "rejected") and log:

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Iterator, Sized
 
 from coordinator.cli.render.layout import fit, heading, paint, width, wrap
+from coordinator.git import merged
 from coordinator.git.repository import Repository
 from coordinator.render.words import count, dollars, ending, short, spending
 from coordinator.reports.progress import Stuck
@@ -80,12 +81,17 @@ def _cost(report: Report, most: int | None) -> Iterator[str]:
         yield paint(f"  No cost was reported for {count(report.unpriced, 'attempt')}.", "dim")
 
 
+def _has_unmerged(repository: Repository) -> bool:
+    return bool(repository.apart()[1] and merged.unmerged(repository, "HEAD", repository.ref))
+
+
 def _next_steps(report: Report, repository: Repository | None) -> Iterator[str]:
     held = report.counts["claimed"] + report.counts["in_progress"]
     left = sum(report.counts[status] for status in OPEN)
-    if repository and repository.apart()[1]:
+    if repository and _has_unmerged(repository):
         branch = shlex.quote(repository.branch)
         yield f"Review: git log -p ..{branch}   Merge: git merge {branch}"
+        yield "Send a task back: jetpack reject ID -r COMMENTS   Pull request: jetpack deliver"
     elif repository:
         yield f"There is nothing to review or merge on {repository.branch}."
     if held:

@@ -11,6 +11,7 @@ import tomlkit
 
 from coordinator.checkouts.checkout import CheckoutSource
 from coordinator.checkouts.environments.python import PythonEnvironment
+from coordinator.checkouts.single_check import checking
 from coordinator.fleet import preflight
 from coordinator.fleet.agents.registry import ADAPTERS
 from coordinator.fleet.init import detection, trial
@@ -120,9 +121,9 @@ class Initialiser:
             self._warn(f"there is no test command, so work would land unchecked. Set verify in {PROJECT_FILE}")
         if not (chosen.setup or chosen.verify):
             return Findings()
-        with trial.checking(source, chosen.verify or "true", timeout, halted) as check:
+        with checking(source, chosen.verify or "true", timeout, halted) as check:
             self._tell(f"Trying {'the check' if chosen.verify else 'the setup'} in a fresh checkout of HEAD...")
-            if (result := check(self._head)).failure:
+            if (result := check(self._head, {})).failure:
                 self._warn(_failure(result))
                 return Findings(False if chosen.verify else None)
             self._tell(f"  It passes, in {result.ended.seconds:.1f} s." if chosen.verify else "  It works.")
@@ -138,13 +139,15 @@ class Initialiser:
         for warning in preflight.warnings(source, settings, missing):
             self._warn(warning)
 
-    def _notices_broken_source(self, chosen: Choices, check: Callable[[str], CommandResult]) -> bool | None:
+    def _notices_broken_source(
+        self, chosen: Choices, check: Callable[[str, dict[str, str]], CommandResult]
+    ) -> bool | None:
         files = trial.source_files(self.repository, self._head, f"{chosen.setup or ''} {chosen.verify} ")
         if not files:
             self._tell("There is no source file of a known kind to break, so the check was not tried on broken source.")
             return None
         self._tell(f"Trying it again with {count(len(files), 'source file')} broken on purpose...")
-        result = check(trial.break_files(self.repository, self._head, files))
+        result = check(trial.break_files(self.repository, self._head, files), {})
         if not result.failure:
             self._warn(
                 f"the check still passes with broken source ({named(list(files))}), so it would let any change land. "

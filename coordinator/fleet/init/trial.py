@@ -2,23 +2,13 @@
 
 import posixpath
 import re
-import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
 from fnmatch import fnmatch
-from pathlib import Path
 
-from coordinator.checkouts.checkout import CheckoutSource
-from coordinator.checkouts.checks import Checker
 from coordinator.checkouts.environments import ignored
-from coordinator.checkouts.workspace import Workspace
 from coordinator.git import commits, trees
 from coordinator.git.repository import Repository, fields
 from coordinator.git.screen import TEST_FILE
 from coordinator.git.trees import TreeEntry
-from coordinator.processes.launcher import Launcher, Watchdog
-from coordinator.processes.shell import CommandResult
-from datalayer.engine import location
 
 WHY = "broken on purpose by jetpack init"
 # Where it can be, the file is well formed and fails only when it runs, so that a linter cannot pass for tests.
@@ -36,22 +26,6 @@ TOOLING = (
     "setup.py", "conftest.py", "noxfile.py", "manage.py", "hatch_build.py", "_version.py", "__about__.py", "build.rs",
     "*.config.*", "*.conf.*", "*.setup.*", "setupTests.*", ".*", "test.*", "tests.*", "run*test*", "test-*",
 )  # fmt: skip
-
-
-@contextmanager
-def checking(
-    source: CheckoutSource, verify: str, timeout: float | None, halted: Callable[[], bool]
-) -> Iterator[Callable[[str], CommandResult]]:
-    """Gives a function that checks a commit. It raises `Stopped` once `halted`."""
-    with ExitStack() as stack:
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="jetpack-")))
-        # Where there are runs, their slots are shared. Elsewhere the user's checkout gets no folder of ours.
-        home = own if (own := location.own_folder()).is_dir() else scratch
-        workspace = stack.enter_context(closing(Workspace("", "", home=home)))
-        watchdog = stack.enter_context(closing(Watchdog(workspace.lock)))
-        checker = stack.enter_context(closing(Checker(source, verify, workspace, watchdog)))
-        log = stack.enter_context((scratch / "log").open("a+b", buffering=0))
-        yield lambda commit: checker.check(commit, Launcher(watchdog, timeout, halted), {}, log)
 
 
 def source_files(repository: Repository, commit: str, commands: str) -> dict[str, TreeEntry]:

@@ -32,16 +32,29 @@ ACE_PROTOCOL_TOOLS = (
 )
 TOOLS = {
     name: OPERATIONS[name]
-    for name in (*ACE_PROTOCOL_TOOLS, "load_plan", "renew_lease", "fail_task", "queue_status", "get_task")
+    for name in (
+        *ACE_PROTOCOL_TOOLS,
+        "load_plan",
+        "renew_lease",
+        "fail_task",
+        "queue_status",
+        "get_task",
+        "add_note",
+        "get_diff",
+        "get_report",
+        "approve_task",
+        "reject_task",
+        "deliver_plan",
+    )
 }
 # What a preset's agent is offered: nothing that claims, edits or answers.
 JOB_TOOLS = (
-    *("complete_task", "fail_task", "flag_needs_human", "create_task"),
-    *("get_task", "list_tasks", "search_tasks", "queue_status", "list_projects"),
+    *("complete_task", "fail_task", "flag_needs_human", "create_task", "add_note"),
+    *("get_task", "list_tasks", "search_tasks", "queue_status", "list_projects", "get_diff"),
 )
 # These replace what was there. The others only add, or move a task along.
-DESTRUCTIVE = ("update_task", "update_project", "load_plan")
-LONG_LISTS = ("list_projects", "queue_status", "load_plan")
+DESTRUCTIVE = ("update_task", "update_project", "load_plan", "reject_task")
+LONG_LISTS = ("list_projects", "queue_status", "load_plan", "get_diff", "get_report", "deliver_plan")
 PAGE_SIZE = 25
 INSTRUCTIONS = (
     "A queue of tasks that several agents share. Call get_next_task, do what its context says, then complete_task "
@@ -99,7 +112,9 @@ class Toolbox:
         if name in LONG_LISTS:
             properties["full"] = {"type": "boolean", "description": "Do not shorten the reply."}
         hints = types.ToolAnnotations(
-            read_only_hint=operation.scope == "read", destructive_hint=name in DESTRUCTIVE, open_world_hint=False
+            read_only_hint=operation.scope == "read",
+            destructive_hint=name in DESTRUCTIVE,
+            open_world_hint=name == "deliver_plan",
         )
         return types.Tool(name=name, description=operation.description, input_schema=schema, annotations=hints)
 
@@ -174,6 +189,8 @@ def _abridged(name: str, reply: Reply) -> Reply:
     if "context" in reply:  # The context repeats the body and the project. It is never cut: the agent needs all of it.
         task = {key: value for key, value in reply["task"].items() if key != "project"}
         return reply | {"task": truncation.shortened(task, "The context has all of it.", reply | {"task": None})}
+    if name == "get_report" and "completed" in reply:
+        reply |= {key: [truncation.row(task) for task in reply[key]] for key in ("completed", "needsYou")}
     if name == "load_plan":
         reply["tasks"] = [truncation.row(task) for task in reply["tasks"]]
         del reply["reading"]["dependencies"]

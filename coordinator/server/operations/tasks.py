@@ -105,6 +105,7 @@ class Triage(OfTask):
     assignee: Assignee | None = None
     project_id: Name | None = also("projectId", "project_id", "project", default=None)
     answer: Text | None = Field(None, description="For a task that needs a human. Its next brief has this.")
+    share: bool = Field(True, description="Make the answer a note on the plan too.")
 
 
 class Schedule(OfTask):
@@ -124,6 +125,7 @@ class Removal(OfTask):
 
 class Return(OfTask):
     answer: Text | None = None
+    share: bool = Field(True, description="Make the answer a note on the plan too.")
 
 
 async def _edit(call: Call, given: OfTask, steps: Callable[[Service, Task], object]) -> OneTask:
@@ -222,14 +224,16 @@ async def delete_task(call: Call, given: Removal) -> OneTask:
 @operation("write", "POST /api/tasks/{id}/restore")
 async def restore_task(call: Call, given: Return) -> OneTask:
     """Take a task out of the archive, or queue again one that is trashed, done or waiting for a person."""
-    return await _edit(call, given, lambda jetpack, task: jetpack.restore(task.id, given.answer))
+    return await _edit(call, given, lambda jetpack, task: jetpack.restore(task.id, given.answer, share=given.share))
 
 
 @operation("write", "POST /api/tasks/{id}/triage")
 async def triage_task(call: Call, given: Triage) -> OneTask:
     """Make a task active: one from the inbox, a scheduled one, or one that needs a human. Its subtasks too."""
     values = Values.checked(given.model_dump(exclude_none=True)).ours() | {"place": given.place}
-    return await _edit(call, given, lambda jetpack, task: jetpack.triage(task.id, given.answer, **values))
+    return await _edit(
+        call, given, lambda jetpack, task: jetpack.triage(task.id, given.answer, share=given.share, **values)
+    )
 
 
 @operation("write", "POST /api/tasks/{id}/schedule")

@@ -10,7 +10,7 @@ import pytest
 from coordinator.checkouts.checkout import CheckoutSource
 from coordinator.checkouts.job_checkout import Handover, JobCheckout
 from coordinator.fleet.landing import Landing, clear
-from coordinator.git import capture, commits, stash
+from coordinator.git import capture, commits, merged, stash
 from coordinator.git.repository import BranchUnusable, GitError, Repository
 from coordinator.git.screen import Screen
 
@@ -153,10 +153,10 @@ def test_the_branch_catches_up_after_a_squash_and_not_before(project):
     repository = Desk(project).repository
     landed = land_one(project, repository)
     as_user(project, "touch mine; git add mine; git commit -qm Mine")
-    commits.catch_up(repository)
+    merged.catch_up(repository)
     assert repository.tip() == landed
     as_user(project, f"git merge -q --squash {BRANCH}; git commit -qm Squashed")
-    commits.catch_up(repository)
+    merged.catch_up(repository)
     assert project.git("diff", "main", BRANCH) == ""
     project.git("merge-base", "--is-ancestor", landed, BRANCH)
 

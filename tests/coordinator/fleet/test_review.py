@@ -69,7 +69,7 @@ def test_an_approval_does_not_cover_other_work(project, land, since):
 
 def test_a_reviewers_findings_go_to_the_authors_session_and_its_cost_counts(project, claude, cli):
     [id] = project.add("the task", max_attempts=1)
-    claude(rf"""{AUTHOR}{SAYS} echo vandal > work.txt; 
+    claude(rf"""{AUTHOR}{SAYS} echo vandal > work.txt;
         jetpack note $T x || jetpack approve $T || echo $? > "$OUT/refused"
         [ $N = 2 ] && say 'Add a test\nVERDICT: REJECT'; say 'Fine\nVERDICT: APPROVE'""")
     project.run(REVIEWED)

@@ -1,0 +1,29 @@
+"""Checks a commit outside a run, in the way that a run would."""
+
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+from coordinator.checkouts.checkout import CheckoutSource
+from coordinator.checkouts.checks import Checker
+from coordinator.checkouts.workspace import Workspace
+from coordinator.processes.launcher import Launcher, Watchdog
+from coordinator.processes.shell import CommandResult
+from datalayer.engine import location
+
+
+@contextmanager
+def checking(
+    source: CheckoutSource, verify: str, timeout: float | None, halted: Callable[[], bool]
+) -> Iterator[Callable[[str, Mapping[str, str]], CommandResult]]:
+    """Gives a function that checks a commit, with more variables. It raises `Stopped` once `halted`."""
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="jetpack-")))
+        # Where there are runs, their slots are shared. Elsewhere the user's checkout gets no folder of ours.
+        home = own if (own := location.own_folder()).is_dir() else scratch
+        workspace = stack.enter_context(closing(Workspace("", "", home=home)))
+        watchdog = stack.enter_context(closing(Watchdog(workspace.lock)))
+        checker = stack.enter_context(closing(Checker(source, verify, workspace, watchdog)))
+        log = stack.enter_context((scratch / "log").open("a+b", buffering=0))
+        yield lambda commit, variables: checker.check(commit, Launcher(watchdog, timeout, halted), variables, log)

@@ -1,0 +1,72 @@
+"""`jetpack diff` and `jetpack deliver`."""
+
+import shlex
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from coordinator.cli.options import Id
+from coordinator.cli.render.layout import paint
+from coordinator.cli.session import Session, printable, say
+from coordinator.render.json import record_json
+from coordinator.render.words import count
+
+if TYPE_CHECKING:
+    from coordinator.delivery.diffs import Diff
+
+STYLES = {"d": "bold", "@": "cyan", "+": "green", "-": "red"}
+
+
+def diff(
+    session: Session, id: Id, stat: Annotated[bool, Option("--stat", help="Only the files, and their sizes.")] = False
+) -> None:
+    """Show the change of a task, a group or a plan: landed, or waiting.
+
+    \b
+    Examples:
+      jetpack diff 1.2.1
+      jetpack diff 1 --stat
+    """
+    change = session.open().diff(id, with_patch=not stat)
+    patch = printable(change.patch).removesuffix("\n").split("\n")
+    session.answer(
+        change.json(), lambda: _stat(change) if stat else (paint(it, STYLES.get(it[:1], "")) for it in patch)
+    )
+    if not change.files:
+        session.say_none(f"{change.id} has no change that a run with worktrees has landed or kept.")
+
+
+def _stat(change: "Diff") -> Iterator[str]:
+    for path, added, removed in change.files:
+        size = "binary".ljust(13) if added is None else paint(f"+{added:<6}", "green") + paint(f"-{removed:<5}", "red")
+        yield f"{size} {printable(path.replace(chr(10), ' '))}"
+    if change.files:
+        added, removed = sum(it.added or 0 for it in change.files), sum(it.removed or 0 for it in change.files)
+        yield paint(f"{count(len(change.files), 'file')}, +{added:,} -{removed:,}", "dim")
+
+
+def deliver(
+    session: Session,
+    plan: Annotated[str | None, Argument(metavar="[PLAN]", help="Only this plan or group.")] = None,
+    branch: Annotated[str | None, Option(metavar="NAME", help="Default: jetpack/ and the plan's title.")] = None,
+    squash: Annotated[bool, Option("--squash", help="One commit in all, and not one for each task.")] = False,
+    pr: Annotated[bool, Option("--pr", help="Push it, and open a pull request with gh.")] = False,
+    setup: Annotated[str | None, Option(metavar="CMD", help="Default: the last run's.")] = None,
+    verify: Annotated[str | None, Option(metavar="CMD", help="Default: the last run's.")] = None,
+) -> None:
+    """Make a branch for a pull request, and print its description.
+
+    It goes on top of your current branch, with the plan's boxes ticked, and is checked once more.
+
+    \b
+    Examples:
+      jetpack deliver
+      jetpack deliver 1 --squash --pr
+    """
+    made = session.open().deliver(plan, branch=branch, squash=squash, pr=pr, setup=setup, verify=verify, progress=say)
+    session.answer(record_json(made), lambda: [printable(f"# {made.title}\n\n{made.body}")])
+    if not session.as_json:
+        merge = f"Merge it with: git merge {shlex.quote(made.branch)}   Or open a pull request with: --pr"
+        for line in (*made.notes, f"The branch is {made.branch}.", made.url or merge):
+            say(line)

@@ -1,0 +1,1 @@
+"""Shows the work that runs have done, and makes it ready for a pull request."""

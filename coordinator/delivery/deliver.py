@@ -1,0 +1,225 @@
+"""Makes a branch for a pull request, on top of the user's current one. Their checkout is never touched."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+
+from coordinator.checkouts import last_run
+from coordinator.checkouts.checkout import CheckoutSource
+from coordinator.checkouts.single_check import checking
+from coordinator.delivery.description import describe
+from coordinator.delivery.pull_request import Target
+from coordinator.git import commits, merged, trees
+from coordinator.git.commits import Commit
+from coordinator.git.repository import ATTEMPT_BRANCHES, Repository, environment
+from coordinator.plans import sync
+from coordinator.render.words import count as counted
+from coordinator.reports.report import Report, report
+from datalayer import Invalid, JetpackError, Task
+from datalayer.engine.store import Store
+from datalayer.engine.transaction import Transaction
+from datalayer.model import validation
+from datalayer.model.records import Usage, attempt_name
+from datalayer.model.transitions import STATUSES
+from datalayer.queries import listing
+from datalayer.registries import sources
+from datalayer.tasks import attempts, rows
+from planloader import PlanError
+
+MOST_TITLE = 200
+
+
+class Delivery(NamedTuple):
+    branch: str
+    title: str
+    body: str
+    url: str | None
+    notes: list[str]
+    """What it left out or could not do."""
+
+
+class DeliveryOptions(NamedTuple):
+    branch: str | None
+    squash: bool
+    pr: bool
+    setup: str | None
+    verify: str | None
+    progress: Callable[[str], None]
+
+
+class CheckFailed(JetpackError):
+    code = "check_failed"
+
+
+class _Stored(NamedTuple):
+    root: Task | None
+    leaves: dict[str, Task]
+    owners: dict[str, str]
+    """The task of each attempt of the organisation, by the attempt's name."""
+    report: Report
+
+
+def _read(tx: Transaction, plan: str | None) -> _Stored:
+    leaves = {task.id: task for task in listing.listing(tx, plan, STATUSES, item_type="task")}
+    owners = {attempt_name(it.task_id, it.started_at): it.task_id for it in attempts.of_runs(tx, "org = :org")}
+    return _Stored(rows.get(tx, plan) if plan else None, leaves, owners, report(tx, plan, None))
+
+
+def deliver(store: Store, plan: str | None, options: DeliveryOptions) -> Delivery:
+    stored = store.read(lambda tx: _read(tx, plan))
+    if not stored.report.branch:
+        raise Invalid("nothing has landed to deliver. Tasks land in a run with --worktrees")
+    repository = Repository.for_reading(Path.cwd(), stored.report.branch)
+    target, head = Target.of(repository) if options.pr else None, repository.git("rev-parse", "HEAD")
+    notes: list[str] = []
+    chosen = _choose(landed := merged.unmerged(repository, head, repository.tip()), stored, notes)
+    tasks = [stored.leaves[id] for id in dict.fromkeys(id for id, _ in chosen) if id in stored.leaves]
+    plans = store.read(lambda tx: rows.get_all(tx, sorted({validation.root_of(task.id) for task in tasks})))
+    title = (stored.root.title if stored.root else "; ".join(it.title for it in plans.values()))[:MOST_TITLE]
+    made = _commits(repository, head, chosen, title or repository.branch, squash=options.squash)
+    if not made:
+        raise Invalid(" ".join([*notes, f"There is nothing on {repository.branch} to deliver that your branch lacks"]))
+    branch, replaces = _name(repository, options.branch, title, head)
+    undelivered = {id for commit in landed if (id := _owner(commit, stored))} - {task.id for task in tasks}
+    tip = _with_ticks(store, repository, made[-1], list(plans), undelivered, notes)
+    check = _check(repository, tip, tasks, options)
+    if (
+        replaces
+        and repository.succeeds("diff", "--quiet", replaces, tip, "--")
+        and _same_shape(repository, head, replaces, tip)
+    ):
+        tip = replaces  # So that delivering again has nothing to push.
+    merged.record(repository, branch, tip, (commit for _, commit in chosen))
+    repository.git(
+        "update-ref", "--create-reflog", "-m", "jetpack deliver", f"refs/heads/{branch}", tip, replaces or ""
+    )
+    body = _body(stored, tasks, set(plans), check)
+    return Delivery(branch, title, body, target.open(branch, title, body, replaces) if target else None, notes)
+
+
+def _owner(commit: Commit, stored: _Stored) -> str | None:
+    return stored.owners.get(merged.key(commit).removeprefix(commits.REVERT_PREFIX))
+
+
+def _choose(landed: list[Commit], stored: _Stored, notes: list[str]) -> list[tuple[str, Commit]]:
+    """The commits to deliver, each with its task. One that a person put on the branch stands for itself."""
+    chosen, unfinished, others = [], set(), 0
+    for commit in landed:
+        owner = _owner(commit, stored)
+        if task := stored.leaves.get(owner or ""):
+            chosen += [(task.id, commit)] * (task.status == "completed")
+            unfinished |= {task.id} if task.status != "completed" else set()
+        elif merged.key(commit) == commit.id and not stored.root:
+            chosen.append((commit.id, commit))
+        else:
+            others += not owner
+    if unfinished:
+        notes.append(f"Left out, as no longer completed: {', '.join(sorted(unfinished))}.")
+    if others:
+        notes.append(f"Left out, as the work of no task here: {counted(others, 'commit')}.")
+    return chosen
+
+
+def _commits(
+    repository: Repository, head: str, chosen: list[tuple[str, Commit]], title: str, *, squash: bool
+) -> list[Commit]:
+    by_task: dict[str, list[Commit]] = {}
+    for id, commit in chosen:
+        by_task.setdefault(id, []).append(commit)
+    try:
+        made = commits.replay(repository, head, [[commit] for _, commit in chosen])
+    except commits.Conflict as conflict:
+        raise commits.Conflict(
+            conflict.files,
+            f"the work {conflict}. Nothing was changed. Resolve it yourself in: git merge {repository.branch}",
+        ) from None
+    if squash and made:
+        subjects = "\n".join(f"- {group[-1].message.splitlines()[0]}" for group in by_task.values())
+        trailers = [commits.ATTEMPT + name for _, it in chosen for name in it.trailers(commits.ATTEMPT)]
+        return [commits.create(repository, head, made[-1].tree, commits.message(title, subjects, trailers))]
+    if made and len(by_task) < len(chosen):
+        # A task that was done twice becomes one commit, where it first landed or else where it last did.
+        last = {id: position for position, (id, _) in enumerate(chosen)}
+        for order in (by_task, sorted(by_task, key=last.__getitem__)):
+            with suppress(commits.Conflict):
+                folded = commits.replay(repository, head, [_as_one(by_task[id]) for id in order])
+                if folded and folded[-1].tree == made[-1].tree:
+                    return folded
+    return made
+
+
+def _as_one(group: list[Commit]) -> list[Commit]:
+    """The last commit's message gains the trailers of the others, by which they are known after a merge."""
+    earlier = "".join(f"{commits.ATTEMPT}{merged.key(commit)}\n" for commit in group[:-1])
+    return [*group[:-1], group[-1]._replace(message=f"{group[-1].message.rstrip()}\n{earlier}")]
+
+
+def _with_ticks(
+    store: Store, repository: Repository, last: Commit, plans: list[str], undelivered: set[str], notes: list[str]
+) -> str:
+    entries = {}
+    for source in store.read(lambda tx: sources.select(tx, "plan_id IN :ids AND path IS NOT NULL", ids=plans)):
+        if not ((entry := trees.find(repository, last.tree, str(source.path))) and entry.is_file):
+            notes.append(f"{source.path} is not in git, so its boxes are not ticked. jetpack sync ticks your copy.")
+            continue
+        try:
+            ticked = sync.ticked(store, source, os.fsencode(trees.read(repository, entry)), undelivered)
+            entries[str(source.path)] = entry._replace(blob=trees.write(repository, os.fsdecode(ticked)))
+        except PlanError as error:
+            notes.append(f"The boxes of {source.path} are not ticked: {str(error).splitlines()[0]}")
+    return commits.create(repository, last.parent, trees.edit(repository, last.tree, entries), last.message).id
+
+
+def _check(repository: Repository, commit: str, tasks: Sequence[Task], options: DeliveryOptions) -> str | None:
+    """Returns the check that has passed, if one is known."""
+    last = last_run.read(repository)
+    setup, verify = options.setup or last.setup, options.verify or last.verify
+    if not verify:
+        return None
+    options.progress(f"Checking with: {verify}")
+    repository.prefix = repository.prefix if options.verify else last.folder
+    source = CheckoutSource(repository, setup, environment() | {"JETPACK_CHECKOUT": str(repository.top)}, [verify])
+    with checking(source, verify, last.timeout, lambda: False) as check:
+        for variables in [{"JETPACK_TASK_ID": task.id} for task in tasks] if "JETPACK_TASK_ID" in verify else [{}]:
+            # As in the merge queue, only a second failure counts.
+            if check(commit, variables).failure and (failure := check(commit, variables).failure):
+                raise CheckFailed(f"the work fails the check on top of your branch, so none was made. {failure}")
+    return verify
+
+
+def _name(repository: Repository, wanted: str | None, title: str, head: str) -> tuple[str, str | None]:
+    """A branch to write, and its commit if it is an earlier delivery that is neither changed, merged nor in use."""
+    words = re.findall("[a-z0-9]+", unicodedata.normalize("NFKD", title).encode("ascii", "ignore").decode().lower())
+    stem = f"jetpack/{'-'.join(words)[:50].rstrip('-') or 'delivery'}"
+    ours = {(it.branch, it.commit) for it in merged.deliveries(repository)}
+    for name in [wanted] if wanted else (f"{stem}-{number}" if number > 1 else stem for number in count(1)):
+        if not repository.succeeds("check-ref-format", "--branch", name) or name.startswith(
+            ("-", "@", ATTEMPT_BRANCHES)
+        ):
+            raise Invalid(f"{name!r} cannot be the name of a branch. Give --branch another")
+        if not (old := repository.answer("rev-parse", "--verify", "-q", f"refs/heads/{name}")):
+            return name, None
+        in_use = f"branch refs/heads/{name}" in repository.git("worktree", "list", "--porcelain").splitlines()
+        if (name, old) in ours and not in_use and not merged.contains(repository, head, old):
+            return name, old
+    raise Invalid(f"the branch {wanted} exists, and delivering would overwrite it. Give --branch another name")
+
+
+def _same_shape(repository: Repository, head: str, one: str, other: str) -> bool:
+    first, second = (commits.between(repository, head, tip) for tip in (one, other))
+    return first[0].parent == head and [it.message for it in first] == [it.message for it in second]
+
+
+def _body(stored: _Stored, tasks: list[Task], plans: set[str], check: str | None) -> str:
+    related = {id: task for id, task in stored.leaves.items() if validation.root_of(id) in plans}
+    delivered = {task.id for task in tasks}
+    # Tasks that changed nothing have no commit, but they have flags and a cost.
+    counted_in = delivered | {id for id, task in related.items() if task.status == "completed" and not task.commit}
+    flags = [flag for flag in stored.report.flags if flag.id in counted_in]
+    usage = Usage.total(usage for id, usage in stored.report.by_task.items() if id in counted_in)
+    return describe(tasks, [task for task in related.values() if not task.closed], flags, usage, check)

@@ -1,0 +1,53 @@
+"""The text of a pull request. Titles and results are quoted as code wherever markdown could act on them."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from coordinator.render.words import count, ending, spending
+from coordinator.reports.report import TaskFlag
+from datalayer import Task
+from datalayer.model.records import Usage
+
+MOST_CHARACTERS = 60_000  # GitHub takes 65,536.
+MOST_RESULT, LEAST_RESULT = 1000, 100
+MOST_LISTED = 100
+PLAIN = re.compile(r"(?!.*(?:://|www\.))[^\W_][\w ,.;:!?'\"()/%+=-]*")
+
+
+def _quoted(text: str) -> str:
+    text = " ".join(text.split())
+    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+    return text if PLAIN.fullmatch(text) and "_" not in text else f"{fence} {text} {fence}"
+
+
+def describe(
+    tasks: Sequence[Task], left_open: Sequence[Task], flags: Sequence[TaskFlag], usage: Usage, check: str | None
+) -> str:
+    def listed(lines: list[str]) -> str:
+        return "\n".join(
+            [*lines[:MOST_LISTED], *[f"- and {len(lines) - MOST_LISTED:,} more"] * (len(lines) > MOST_LISTED)]
+        )
+
+    def parts() -> Iterator[str]:
+        checked = f"This branch passes {_quoted(check)}." if check else "No check was run."
+        cost = f" Cost: {spent}." if (spent := spending(usage)) else ""
+        yield f"{count(len(tasks), 'task')}. {checked}{cost}"
+        if flags:
+            yield "## Look at"
+            yield listed([f"- {it.id}, `{it.kind}`: {_quoted(it.detail[:200])}" for it in flags])
+        if left_open:
+            yield "## Still open"
+            yield listed([f"- {task.id}: {_quoted(task.title[:200])}" for task in left_open])
+        yield "## Tasks"
+        room = min(MOST_RESULT, MOST_CHARACTERS // 2 // (len(tasks) or 1))
+        for task in tasks:
+            yield f"**{task.id}:** {_quoted(task.title[:200])}"
+            if task.result and room >= LEAST_RESULT:
+                yield "\n".join(f"    {line}".rstrip() for line in ending(task.result, room).splitlines())
+
+    body = "\n\n".join(parts())
+    return (
+        body + "\n"
+        if len(body) < MOST_CHARACTERS
+        else body[:MOST_CHARACTERS].rpartition("\n")[0] + "\n\nThe rest is cut.\n"
+    )

@@ -1,0 +1,104 @@
+"""Which of the integration branch's commits the user's branch has, however they were merged.
+
+A merge keeps the commits, and a rebase keeps their trailers. A squash may keep only their effect on the files.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from coordinator.git import commits, trees
+from coordinator.git.commits import Commit
+from coordinator.git.repository import RETIRED, GitError, Repository, fields
+
+DELIVERIES = "refs/jetpack/deliveries/"
+"""Each names a commit on top of a delivered one. Its message has the branch's name, and then the keys that it holds."""
+MOST_CANDIDATES = 100
+
+
+class DeliveryRecord(NamedTuple):
+    branch: str
+    commit: str
+    keys: list[str]
+
+
+def key(commit: Commit) -> str:
+    """What a commit is known by, also after it has been made again on another parent."""
+    return next(reversed(commit.trailers(commits.ATTEMPT)), commit.id)
+
+
+def record(repository: Repository, branch: str, commit: str, delivered: Iterable[Commit]) -> None:
+    text = "\n".join([branch, "", *map(key, delivered)]) + "\n"
+    repository.git(
+        "update-ref", DELIVERIES + commit, commits.create(repository, commit, repository.tree_of(commit), text).id
+    )
+
+
+def deliveries(repository: Repository) -> list[DeliveryRecord]:
+    names = repository.git("for-each-ref", "--format=%(objectname)", DELIVERIES).split()
+    found = (commits.read(repository, name) for name in names)
+    return [DeliveryRecord(it.message.split()[0], it.parent, it.message.split()[1:]) for it in found]
+
+
+def contains(repository: Repository, head: str, commit: str) -> bool:
+    """Whether `head` has the commit, or has at some time had all that it changes. Later edits make no difference."""
+    if (base := repository.answer("merge-base", head, commit)) in (None, commit):
+        return bool(base)
+    paths = {change.path for change in trees.diff(repository, str(base), commit)}
+    for candidate in _touching(repository, f"{base}..{head}", paths):
+        with suppress(GitError):
+            if trees.merge(repository, str(base), candidate, commit) == (repository.tree_of(candidate), []):
+                return True
+    return False
+
+
+def _touching(repository: Repository, within: str, paths: set[str]) -> list[str]:
+    """The commits, oldest first, by which all the paths have been changed, and which change one of them."""
+    log = repository.git("log", "--reverse", "-z", "--no-renames", "--name-only", "--format=%x01%H", within, "--")
+    found, untouched = [], set(paths)
+    for entry in log.split("\1")[1:]:
+        commit, *changed = (name.removeprefix("\n") for name in fields(entry))
+        untouched.difference_update(changed)
+        found += [commit] * (not untouched and not paths.isdisjoint(changed))
+    return found[:MOST_CANDIDATES]
+
+
+def unmerged(repository: Repository, head: str, tip: str) -> list[Commit]:
+    """The commits up to `tip` that `head` lacks, oldest first."""
+    ours = commits.between(repository, head, tip)
+    if not ours or repository.succeeds("merge-base", "--is-ancestor", head, tip):
+        return ours
+    if contains(repository, head, tip):
+        return []
+    messages = repository.git("log", "--format=%B", "-F", f"--grep={commits.ATTEMPT}", f"{tip}..{head}", "--")
+    merged, keys = set(re.findall(rf"(?m)^\s*{commits.ATTEMPT}(\S+)", messages)), set(map(key, ours))
+    for delivery in (it for it in deliveries(repository) if not keys.isdisjoint(it.keys)):
+        # The user may have added to the delivered branch before they merged it.
+        amended = repository.answer("rev-parse", "--verify", "-q", f"refs/heads/{delivery.branch}") or delivery.commit
+        grew = amended != delivery.commit and repository.succeeds(
+            "merge-base", "--is-ancestor", delivery.commit, amended
+        )
+        if any(contains(repository, head, commit) for commit in [delivery.commit, *[amended] * grew]):
+            merged.update(delivery.keys)
+    return [commit for commit in ours if key(commit) not in merged]
+
+
+def catch_up(repository: Repository) -> None:
+    """Once the user has merged some of the branch, start it from their HEAD again, with the rest on top."""
+    tip, head = repository.tip(), repository.git("rev-parse", "HEAD")
+    rest = unmerged(repository, head, tip)
+    if len(rest) == len(commits.between(repository, head, tip)):
+        return None
+    try:
+        new = _on_top(repository, head, rest)
+    except commits.Conflict as conflict:
+        return repository.warn(f"you have merged part of {repository.branch}, but the rest {conflict}")
+    repository.git("update-ref", RETIRED + tip, tip)  # Completed tasks name its commits.
+    repository.advance(tip, new)
+    return None
+
+
+def _on_top(repository: Repository, head: str, rest: Sequence[Commit]) -> str:
+    new = commits.replay(repository, head, [[commit] for commit in rest])
+    return new[-1].id if new and new[-1].tree != repository.tree_of(head) else head
