@@ -87,8 +87,8 @@ BY_TEST = {
         ("file conflicts: a named claim ignores them", "    require_free_files(tx, task)\n", ""),
     ],
     "test_tasks_that_name_one_file_are_never_leased_together": [
-        ("file conflicts: files are never freed", "_hold_files(tx, moved, held=False)", "pass"),
-        ("file conflicts: files are never taken", "_hold_files(tx, moved, held=True)", "pass"),
+        ("file conflicts: files are never freed", "for held in (False, True):", "for held in (True,):"),
+        ("file conflicts: files are never taken", "for held in (False, True):", "for held in (False,):"),
         ("file conflicts: next ignores them", "AND (files = '' OR", "AND (1 = 1 OR"),
     ],
     "test_failures_back_off_with_jitter_and_count_with_expiries_toward_the_cap": [

@@ -2,6 +2,7 @@
 
 import re
 from textwrap import shorten
+
 from datalayer.model.records import Usage
 
 

@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterator
+from itertools import accumulate
 
 from datalayer import Task
 from datalayer.engine.transaction import Transaction
@@ -14,6 +15,8 @@ from datalayer.queries.context import PlaceInFile, Sibling, Surroundings
 TASK_TEXT = 50_000
 TITLE_TEXT = 80
 FILES_TEXT = 300
+SIBLINGS_TEXT = 800
+"""As escaped, since it counts toward the size of every reply to an MCP client that claims."""
 HISTORY_TEXT = 9_000
 NOTES_TEXT = 8_500
 RESULT_TEXT = 10_000
@@ -110,9 +113,13 @@ def _results(task: Task, around: Surroundings) -> Iterator[Entry]:
 def _groups(task: Task, around: Surroundings) -> Iterator[Entry]:
     yield from ((f"**{_name(it)}**\n\n", it.description, f"jetpack show {it.id}") for it in around.ancestors)
     tree = f"jetpack tree {task.parent_id}"
-    if listed := "\n".join(f"- {_name(it)}{' (done)' * (it.status == 'completed')}" for it in around.siblings):
-        yield "**Beside it, and not for you to do:**\n", listed, tree
-    yield from _more(around.more_siblings, tree)
+    lines = {it: f"- {_name(it)}{' (done)' * (it.status == 'completed')}" for it in around.siblings}
+    nearest = sorted(lines, key=lambda it: abs(it.seq - task.rank.age))
+    sizes = accumulate(len(ascii(lines[it])) for it in nearest)
+    shown = {it for it, size in zip(nearest, sizes, strict=True) if size <= SIBLINGS_TEXT}
+    if shown:
+        yield "**Beside it, and not for you to do:**\n", "\n".join(lines[it] for it in lines if it in shown), tree
+    yield from _more(around.more_siblings or len(shown) < len(lines), tree)
 
 
 def _context(around: Surroundings) -> Iterator[Entry]:

@@ -21,7 +21,7 @@ HISTORY_KINDS = ["failed", "exhausted", "expired", "asked", "retried", "released
 HISTORY = f"item_id = :id AND kind IN :kinds AND detail <> '' ORDER BY id DESC LIMIT {MOST_EVENTS}"
 NOTES = f"item_id IN :ids AND kind = 'noted' ORDER BY id DESC LIMIT {MOST_NOTES}"
 SIBLINGS = f"""
-SELECT id, title, status, line FROM items WHERE parent_id = :parent AND seq SIDE :seq AND status <> 'dropped'
+SELECT id, title, status, line, seq FROM items WHERE parent_id = :parent AND seq SIDE :seq AND status <> 'dropped'
 ORDER BY seq WAY LIMIT {SIBLINGS_EACH_SIDE + 1}"""
 # Items are numbered in file order, so the one that ends this one's lines is among the next few, or is a sibling.
 IN_FILE = """
@@ -35,6 +35,7 @@ class Sibling(NamedTuple):
     title: str
     status: str
     line: int | None
+    seq: int
 
 
 class PlaceInFile(NamedTuple):

@@ -35,7 +35,7 @@ def init(
     \b
     Examples:
       jetpack init
-      jetpack init --preset codex --setup "npm ci" --verify "npm run lint && npm test"
+      jetpack init --preset codex --setup "npm ci" --verify "npm test"
     """
     limit = validation.span(DEFAULT_TIMEOUT if timeout is None else timeout, "timeout", timedelta(milliseconds=1))
     warnings: list[str] = []

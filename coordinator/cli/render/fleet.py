@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 
 import typer
 
-from coordinator.cli.render.layout import bar, fit, paint, row, width, wrap
+from coordinator.cli.render.layout import bar, fit, paint, row, width
 from coordinator.cli.session import Session, printable, say
 from coordinator.fleet.runner import Runner, Step
 from coordinator.fleet.stages import KEPT, NO_CHANGE

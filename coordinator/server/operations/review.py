@@ -122,7 +122,7 @@ async def get_diff(call: Call, given: DiffRequest) -> DiffReply:
 @operation("read", "GET /api/report")
 async def get_report(call: Call, given: ReportRequest) -> ReportReply:
     """What landed, what needs a person, what looks suspect, and what it cost."""
-    since = parse_moment(given.since, datetime.now(UTC), past=True) if given.since else None
+    since = parse_moment(given.since, datetime.now(UTC), past=True) if given.since is not None else None
     report = report_json(await call.read(lambda jetpack: jetpack.report(given.plan, since)))
     return cast(ReportReply, report | {key: protocol.tree_json(report[key]) for key in ("completed", "needsYou")})
 

@@ -17,7 +17,7 @@ PUBLIC = ["/api/openapi.json", "/.well-known/agent-tasks.json", "/llms.txt", "/h
 NOT_FOUND = (404, "not_found")
 # Arguments that are valid for every operation, so that only authorisation can refuse a request.
 ARGUMENTS = {
-    **dict.fromkeys(("title", "name", "result", "reason"), "made"),
+    **dict.fromkeys(("title", "name", "result", "reason", "text"), "made"),
     **{"options": [], "scheduledFor": "1h", "place": "top", "markdown": "- made", "q": "e", "follow": False},
 }
 
@@ -30,7 +30,7 @@ def routes(api):
 def needed(method, path):
     if method == "GET" and path != "/api/next":
         return "read"
-    return "admin" if path.startswith("/api/organisations") else "write"
+    return "admin" if "/organisations" in path or path.endswith(("approve", "reject", "deliveries")) else "write"
 
 
 def send(api, method, path, id, **extra):
@@ -61,8 +61,9 @@ def test_every_route_and_tool_needs_its_scope(url, api, client, jetpack):
         return {name for name, reply in replies.items() if reply.get("error", {}).get("code") == "forbidden"}
 
     reading = {"list_tasks", "search_tasks", "list_projects", "export_queue", "queue_status", "get_task"}
+    reading |= {"get_diff", "get_report"}
     assert asyncio.run(forbidden(scopes["read"].token)) == TOOLS.keys() - reading
-    assert asyncio.run(forbidden(scopes["write"].token)) == set()
+    assert asyncio.run(forbidden(scopes["write"].token)) == {"approve_task", "reject_task", "deliver_plan"}
 
 
 @pytest.mark.parametrize("new_store", ["file", "postgres"], indirect=True)

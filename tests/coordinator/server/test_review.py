@@ -23,7 +23,8 @@ def test_an_agents_token_can_note_and_read_but_only_an_admins_can_decide(client,
     assert [task["id"] for task in client("read")("GET /api/report", since="1h")["needsYou"]] == [id]
     assert api(f"POST /api/tasks/{id}/approve")["task"]["pendingChange"] == "approved"
     assert api(f"POST /api/tasks/{id}/reject", {"comments": "After all, no"})["task"]["pendingChange"] is None
-    assert all(part in agent("GET /api/next")["context"] for part in ("Use cents", "After all, no"))
+    brief = agent("GET /api/next")["context"]
+    assert all(part in brief for part in ("Use cents", "After all, no"))
 
 
 def test_over_stdio_only_a_server_that_a_person_made_admin_can_approve(project):
