@@ -87,8 +87,11 @@ def _request(arguments: Sequence[str]) -> int:
     mailbox, name = Path(os.environ[JOB], MAILBOX), os.urandom(8).hex()
     # An agent's standard input may never end, so it is read only if an option names it.
     given = sys.stdin.buffer.read(MOST_BYTES // 8) if {"-", "-f-", "--file=-"} & set(arguments) else b""
-    (mailbox / name).write_text(json.dumps([arguments, os.getcwd(), os.fsdecode(given)]))
-    (mailbox / name).rename(mailbox / f"{name}.request")
+    try:
+        (mailbox / name).write_text(json.dumps([arguments, os.getcwd(), os.fsdecode(given)]))
+        (mailbox / name).rename(mailbox / f"{name}.request")
+    except OSError as error:
+        raise Refused(f"jetpack cannot reach its run from this sandbox ({error.strerror}). Go on without it") from None
     while not (reply := mailbox / f"{name}.reply").exists():
         if not mailbox.exists():
             raise Refused("this job has ended")

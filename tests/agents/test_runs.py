@@ -155,6 +155,30 @@ def test_a_failed_check_is_repaired_in_the_same_session(project, model):
     assert_counted_once(project, model)
 
 
+@every_agent
+def test_a_reviewer_cannot_edit_and_its_verdict_is_read(project, model, agent, tmp_path):
+    show, respond, seen = f"jetpack show {project.id}", model.respond, set()
+
+    def look_and_respond(*request):
+        """The reviewer's checkout is gone once it has ended."""
+        seen.update(file.name for file in tmp_path.glob("**/review-*/**/*.txt"))
+        return respond(*request)
+
+    model.respond = look_and_respond
+    model.steps = [Write("written.txt", "x\n"), Run("cp test.sh copied.txt"), Run(show), Say("VERDICT: APPROVE")]
+    project.command(JETPACK, "run", "--worktrees", "--review", agent, "--", "sh", "-c", "echo hello > greeting.txt")
+    assert (project.landed, seen) == ("hello\n", {"greeting.txt"})
+    assert ("cannot reach its run" if agent == "codex" else "Write a greeting") in model.heard[show]
+
+
+@pytest.mark.parametrize("agent", ["gemini"])
+def test_asking_in_github_actions(project, model):
+    project.environment["GITHUB_SHA"] = "0" * 40
+    model.steps = [Run(f'jetpack ask {project.id} -r "Which?"'), Say("I have asked.")]
+    project.run(code=5)
+    assert (project.task.status, project.task.note) == ("needs_human", "Which?")
+
+
 def processes_with(word):
     found = []
     for file in Path("/proc").glob("[0-9]*/cmdline"):

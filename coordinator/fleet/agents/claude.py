@@ -15,6 +15,7 @@ from coordinator.fleet.agents.stream import PROMPT, StreamAdapter, output
 from datalayer.model.records import Usage
 
 INPUT_TOKENS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+EDITING_TOOLS = ("Edit", "Write", "NotebookEdit")
 BRACKETS = re.compile(r"[()`]")
 MODEL_INPUT_TOKENS = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 
@@ -41,14 +42,17 @@ class Claude(StreamAdapter):
         # --allowedTools cuts a rule at a bracket, and a substitution is allowed only by a rule for its whole line.
         exact = [f"Bash({_escaped(line)})" for line in (*invocation.allowed, *commands) if BRACKETS.search(line)]
         exact += [f"Bash({_escaped(command)} *)" for command in commands if BRACKETS.search(command)]
+        # Accepting edits also allows commands such as `sed -i` and `rm`.
+        mode = "dontAsk" if invocation.read_only else "acceptEdits"
         return AgentCommand([
             "-p", PROMPT,
             "--allowedTools", "mcp__jetpack", *rules,
+            *(("--disallowedTools", *EDITING_TOOLS) if invocation.read_only else ()),
             *(("--settings", json.dumps({"permissions": {"allow": exact}})) if exact else ()),
             *(word for folder in invocation.writable for word in ("--add-dir", str(folder))),
             *(("--resume", invocation.session) if invocation.session else ()),
             "--output-format", "stream-json", "--verbose", "--include-partial-messages",
-            "--permission-mode", "acceptEdits", "--permission-prompts", "none",
+            "--permission-mode", mode, "--permission-prompts", "none",
             *invocation.arguments,
         ])  # fmt: skip
 

@@ -39,11 +39,12 @@ class Codex(StreamAdapter):
         self._last_message = invocation.private / "last-message"
         self._last_message.unlink(missing_ok=True)
         settings = _environment_settings(invocation) | _server_settings(invocation)
+        sandbox, writable = ("read-only", ()) if invocation.read_only else ("workspace-write", invocation.writable)
         return AgentCommand([
             "exec", "-C", self._folder, "-o", str(self._last_message),
-            *(() if is_given(own, "-s", "--sandbox") else ("-s", "workspace-write")),
+            *(() if is_given(own, "-s", "--sandbox") else ("-s", sandbox)),
             *(() if is_given(own, "--skip-git-repo-check") else ("--skip-git-repo-check",)),
-            *(word for folder in invocation.writable for word in ("--add-dir", str(folder))),
+            *(word for folder in writable for word in ("--add-dir", str(folder))),
             *(word for key, value in settings.items() for word in ("-c", f"{key}={tomlkit.item(value).as_string()}")),
             *own,
             "--json",  # It also ends an option of the user's that takes several values.

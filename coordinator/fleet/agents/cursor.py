@@ -25,6 +25,7 @@ class CursorAgent(StreamAdapter):
         prompt = invocation.prompt.read_bytes()[:ARGUMENT_BYTES].decode(errors="ignore")
         return AgentCommand([
             "-p", "--trust", "--output-format", "stream-json",
+            *(("--mode", "ask") if invocation.read_only else ()),
             *(("--resume", invocation.session) if invocation.session else ()),
             *invocation.arguments,
             plain(prompt),

@@ -1,6 +1,9 @@
 """Gemini CLI."""
 
+import os
 import re
+import shlex
+import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -23,7 +26,8 @@ NO_LOGIN, TURN_CAP = 41, 53
 # After a provider's error it exits with the low byte of the HTTP status.
 HTTP_STATUSES = {status % 256: status for status in (401, 402, 403, 429, 500, 502, 503, 504)}
 # Our rules yield to the user's. But a list of allowed tools forbids all other commands, with a priority of 290.
-LOWEST, ABOVE_ALLOWED_TOOLS = 1, 291
+LOWEST, ABOVE_ALLOWED_TOOLS, HIGHEST = 1, 291, 999
+EDITING_TOOLS = ("write_file", "replace")
 MINUTE = timedelta(minutes=1)
 REFUSALS = ("policy_violation", "tool_not_registered")
 # What may follow a command, in the JSON that a rule is matched against: plain words, then a quoted here-document.
@@ -48,8 +52,11 @@ class Gemini(StreamAdapter):
         home = Path(environment.get("GEMINI_CLI_HOME") or environment.get("HOME") or Path.home(), ".gemini")
         settings = [_settings(folder) for folder in (home, invocation.folder / ".gemini")]
         has_list = is_given(own, "--allowed-tools") or any(one["tools"]["allowed"] for one in settings)
-        rules = _rules(invocation.allowed, ABOVE_ALLOWED_TOOLS if has_list else LOWEST)
-        policy.write_text(tomlkit.dumps({"rule": list(rules)}), "utf-8", "replace")
+        rules = list(_rules(invocation.allowed, ABOVE_ALLOWED_TOOLS if has_list else LOWEST))
+        if invocation.read_only:
+            rules += [{"toolName": tool, "decision": "deny", "priority": HIGHEST} for tool in EDITING_TOOLS]
+        mode = "default" if invocation.read_only else "auto_edit"
+        policy.write_text(tomlkit.dumps({"rule": rules}), "utf-8", "replace")
         # Any --policy replaces the user's policies, so those are named again.
         policies = [path.text for one in settings for path in one["policyPaths"] if path.text]
         policies = [str(policy), *(policies or [str(home / "policies")])]
@@ -57,10 +64,10 @@ class Gemini(StreamAdapter):
             "-p", PROMPT,
             *(word for path in policies for word in ("--policy", path)),
             *(("--resume", invocation.session) if invocation.session else ()),
-            *(() if is_given(own, "--approval-mode", "-y", "--yolo") else ("--approval-mode", "auto_edit")),
+            *(() if is_given(own, "--approval-mode", "-y", "--yolo") else ("--approval-mode", mode)),
             "--skip-trust", "-o", "stream-json",
             *own,
-        ])  # fmt: skip
+        ], _carrying_variables(invocation))  # fmt: skip
 
     def result(self, status: int) -> AgentResult:
         result = super().result(status)
@@ -131,6 +138,18 @@ class Gemini(StreamAdapter):
             # So short a delay is about the minute's quota. The day's would still be used up.
             return result._replace(resets_at=None)
         return result
+
+
+def _carrying_variables(invocation: Invocation) -> dict[str, str]:
+    """In GitHub Actions it hides the job's variables from commands, so it gets a `jetpack` that sets them again."""
+    environment, shim = invocation.environment, invocation.private / "bin" / "jetpack"
+    if not (environment.get("GITHUB_SHA") and (real := shutil.which("jetpack", path=environment.get("PATH")))):
+        return {}
+    variables = [f"{name}={value}" for name, value in environment.items() if re.fullmatch(r"JETPACK_\w+", name)]
+    shim.parent.mkdir(0o700, exist_ok=True)
+    shim.write_bytes(os.fsencode(f'#!/bin/sh\nexport {shlex.join(variables)}\nexec {shlex.quote(real)} "$@"\n'))
+    shim.chmod(0o700)
+    return {"PATH": f"{shim.parent}{os.pathsep}{environment.get('PATH', os.defpath)}"}
 
 
 def _tokens(stats: Fields) -> Usage:

@@ -37,7 +37,7 @@ class Opencode(StreamAdapter):
         for command in simple_commands(invocation.allowed):
             pattern = command.replace("*", "?")  # A star cannot be escaped.
             rules |= {pattern: "allow", f"{pattern} **": "allow"}
-        permissions = {"bash": rules}
+        permissions = {"bash": rules} | ({"edit": {"**": "deny"}} if invocation.read_only else {})
         with suppress(ValueError, TypeError):
             permissions = json.loads(invocation.environment.get(PERMISSION, "")) | permissions
         arguments = [

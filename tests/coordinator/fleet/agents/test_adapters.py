@@ -116,3 +116,20 @@ def test_cursors_stream_is_read():
     assert (seen.session, seen.actions, seen.refused) == ("s", ["shell: rm a", "I may not."], ["shell: rm a"])
     assert seen.result == AgentResult("finished", "I may not.")
     assert replay("cursor", Stream(["Error: Authentication required."], 1)).result.kind == "login"
+
+
+@pytest.mark.parametrize(
+    ("agent", "denial"),
+    [
+        ("claude", "--disallowedTools Edit Write"),
+        ("codex", "-s read-only"),
+        ("gemini", 'toolName = "write_file"\ndecision = "deny"'),
+        ("opencode", '"edit": {"**": "deny"}'),
+        ("cursor", "--mode ask"),
+    ],
+)
+@pytest.mark.parametrize("read_only", [True, False])
+def test_only_a_reader_is_denied_the_editing_tools(invocation, agent, denial, read_only):
+    arguments, variables = ADAPTERS[agent]().command(invocation._replace(read_only=read_only))
+    given = [*arguments, *variables.values(), *(file.read_text() for file in invocation.private.glob("*.toml"))]
+    assert (denial in " ".join(given)) == read_only
