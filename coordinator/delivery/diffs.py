@@ -1,6 +1,7 @@
 """The change of a task, a group or a plan: what has landed, and what waits."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -49,7 +50,7 @@ def _work(tx: Transaction, item_id: str) -> tuple[Task, list[str], list[str]]:
     return item, [it.commit for it in made if it.commit in landed and it.outcome == "completed"], waiting
 
 
-def diff(store: Store, item_id: str, *, with_patch: bool) -> Diff:
+def diff(store: Store, item_id: str, *, with_patch: bool, paths: Sequence[str] = ()) -> Diff:
     item, landed, waiting = store.read(lambda tx: _work(tx, item_id))
     repository = Repository.for_reading(Path.cwd(), DEFAULT_BRANCH)
     if item.claimable and not item.closed and not waiting:  # Work that has failed, or is unfinished.
@@ -71,7 +72,8 @@ def diff(store: Store, item_id: str, *, with_patch: bool) -> Diff:
         ChangedFile(_text(path), *(int(number) if number.isdigit() else None for number in (added, removed)))
         for added, removed, path in (line.split("\t", 2) for line in counts)
     ]
-    patches = (repository.git(*options, "-p", old, new, whole=True) for old, new in ranges if with_patch)
+    only = [f":(top,literal){path}" for path in paths]
+    patches = (repository.git(*options, "-p", old, new, "--", *only, whole=True) for old, new in ranges if with_patch)
     return Diff(item.id, ids, files, _text("".join(patches)))
 
 

@@ -16,6 +16,7 @@ from typing import Any, Literal, NamedTuple
 from coordinator.checkouts.workspace import Workspace
 from coordinator.fleet.breaker import Breaker
 from coordinator.fleet.execution import Execution, Shared
+from coordinator.fleet.heartbeat import Heartbeat
 from coordinator.fleet.landing import Landing, clear, landing
 from coordinator.fleet.notifier import Notifier
 from coordinator.fleet.outcomes import Outcome
@@ -91,6 +92,7 @@ class Runner:
         self._news: queue.SimpleQueue[Finished | None] = queue.SimpleQueue()
         self._breakers = {crew.name: Breaker() for crew in settings.crews}
         self.rests = Rests(settings.pause, self._announce)
+        self._heartbeat = Heartbeat(jetpack, settings.crews, self.rests)
         self._notifier: Notifier | None = None
         self._spent = Usage()
         """By the attempts that have ended."""
@@ -172,6 +174,7 @@ class Runner:
             )  # fmt: skip
             if self.repository:
                 self._landing = stack.enter_context(landing(shared, self.repository))
+            stack.callback(self._heartbeat.close)
             stack.callback(self._abandon_attempts)
             return self._loop(shared)
 
@@ -182,6 +185,7 @@ class Runner:
                 looked = time.time()
                 self._recover(shared.workspace)
                 self._keep_leases()
+                self._heartbeat.beat()
                 self._notify_of_waiting_tasks()
             self._broken = self._broken or (self._landing.queue.broken if self._landing else None)
             if not self._is_winding_down():

@@ -30,6 +30,8 @@ class Report(NamedTuple):
     usage: Usage
     by_task: dict[str, Usage]
     by_plan: dict[str, Usage]
+    seconds_by_plan: dict[str, float]
+    """How long its attempts have taken, added up."""
     unpriced: int
     """How many attempts of agents have no cost, and so are missing from the sum."""
     counts: Counter[str]
@@ -72,6 +74,11 @@ def report(tx: Transaction, root: str | None, since: datetime | None) -> Report:
     for task_id, spent in by_task.items():
         if (plan := validation.root_of(task_id)) != task_id:
             plans[plan].append(spent)
+    seconds = dict.fromkeys(plans, 0.0)
+    for attempt in (it for it in made if "." in it.task_id):
+        seconds[validation.root_of(attempt.task_id)] += (
+            (attempt.ended_at or tx.now) - attempt.started_at
+        ).total_seconds()
     awaited = {it.task.id: review.awaited(it.task, latest.get(it.task.id)) for it in state.needs_person}
     return Report(
         completed=sorted(done, key=lambda task: task.closed_at or task.updated_at),
@@ -81,6 +88,7 @@ def report(tx: Transaction, root: str | None, since: datetime | None) -> Report:
         usage=Usage.total(by_task.values()),
         by_task=by_task,
         by_plan={plan: Usage.total(usages) for plan, usages in plans.items()},
+        seconds_by_plan=seconds,
         unpriced=sum(bool(it.preset and it.ended_at) and it.cost_usd is None for it in made),
         counts=state.counts,
         branch=next((it.branch for it in reversed(every) if it.branch), None),

@@ -254,11 +254,12 @@ class Coordinator:
         validation.required(comments, "comments")
         return self._store.write(lambda tx: review.reject(tx, rows.get(tx, task_id), comments, revert=revert))
 
-    def diff(self, item_id: str, *, with_patch: bool = True) -> "Diff":
-        """The change of a task, a group or a plan, landed or waiting, from the repository that this process is in."""
+    def diff(self, item_id: str, *, with_patch: bool = True, paths: Iterable[str] = ()) -> "Diff":
+        """The change of a task, a group or a plan, landed or waiting, from the repository that this process is in.
+        `paths` narrows the patch."""
         from coordinator.delivery.diffs import diff
 
-        return diff(self._store, item_id, with_patch=with_patch)
+        return diff(self._store, item_id, with_patch=with_patch, paths=[*paths])
 
     def deliver(
         self,

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from datalayer.compat.laneq.directives import Directives
     from datalayer.compat.laneq.importer import Added
     from datalayer.model.pages import Filter, Page
+    from datalayer.registries.runs import LiveRun
 
 T = TypeVar("T")
 MOST_SHARED_FILES = 100
@@ -203,6 +204,21 @@ class Service(Coordinator):
         here = self._store.read(lambda tx: sources.select(tx, "repository = :here", here=self.repository))
         return [source.path for source in here if source.path]
 
+    def record_run(self, id: str, host: str, workers: int, notices: builtins.list[str]) -> None:
+        from datalayer.registries import runs
+
+        self._store.write(lambda tx: runs.save(tx, id, host, workers, notices))
+
+    def end_run(self, id: str) -> None:
+        from datalayer.registries import runs
+
+        self._store.write(lambda tx: runs.remove(tx, id))
+
+    def live_runs(self) -> "builtins.list[LiveRun]":
+        from datalayer.registries import runs
+
+        return self._store.read(runs.live)
+
     def pace(self) -> Pace:
         return self._store.read(attempts.pace)
 
@@ -217,6 +233,30 @@ class Service(Coordinator):
         self._store.write(lambda tx: claims.refund(tx, before))
 
     # What a person does
+
+    def stop_attempt(self, task_id: str, number: int) -> Task:
+        """Take a task from its holder, and park it, or it would be claimed again at once. A run keeps its work."""
+
+        def work(tx: Transaction) -> Task:
+            task = rows.get(tx, task_id)
+            if not task.held or attempts.of(tx, task.id)[-1].number != number:
+                raise Refused("that attempt has ended meanwhile. Nothing was changed")
+            why = f"{tx.actor} stopped it. How should it go on?"
+            lifecycle.move(tx, [task], "asked", why, note=why)
+            return task
+
+        return self._store.write(work)
+
+    def built_on(self, task: Task) -> builtins.list[Task]:
+        """The other tasks that rejecting this one would touch."""
+        from datalayer.tasks import review
+
+        return self._store.read(lambda tx: review.built_on(tx, task))
+
+    def waiting_for_review(self) -> builtins.list[Task]:
+        from datalayer.queries import listing
+
+        return self._store.read(listing.waiting_for_review)
 
     def triage(self, item_id: str, answer: str | None, *, share: bool = True, **values: Any) -> Task:
         """Queue a task that waits for a person or for its time, or all such tasks of a group, and then edit it."""

@@ -90,3 +90,7 @@ def waiting_for_person(tx: Transaction, root: str | None) -> list[Task]:
 def waiting_for_run(tx: Transaction) -> list[Task]:
     """The tasks whose pending change a run could take up now."""
     return rows.select(tx, "org = :org AND pending_change IS NOT NULL AND status = 'ready' ORDER BY updated_at")
+
+
+def waiting_for_review(tx: Transaction) -> list[Task]:
+    return rows.select(tx, "org = :org AND pending_change = 'review' ORDER BY seq")

@@ -88,7 +88,7 @@ def reject(tx: Transaction, task: Task, comments: str, *, revert: bool) -> Rejec
         raise IllegalTransition(f"{task.id} is {task.status}, with no work to send back. Use: jetpack note, or edit")
     if revert and not commits:
         raise IllegalTransition(f"{task.id} has no commit on the branch, so there is nothing to revert")
-    later = _built_on(tx, task) if was_done else []
+    later = built_on(tx, task)
     tx.log(task.id, "rejected", comments)
     if was_done and not is_gate:
         tx.log(task.id, "withdrawn", _earlier_work(task, commits, revert=revert))
@@ -130,10 +130,10 @@ def _work_for_gate(tx: Transaction, gate: Task, comments: str) -> Task:
     return added
 
 
-def _built_on(tx: Transaction, task: Task) -> list[Task]:
-    """The leaves that wait on a task or on a group around it, and so on past those that are finished."""
+def built_on(tx: Transaction, task: Task) -> list[Task]:
+    """The leaves that wait on a completed task or on a group around it, and so on past those that are finished."""
     found: dict[str, Task] = {}
-    seen, frontier = set[str](), [task]
+    seen, frontier = set[str](), [task] * (task.status == "completed")
     while frontier:
         needed = {it.id for leaf in frontier for it in (leaf, *([] if leaf.optional else rows.ancestors(tx, leaf)))}
         items = dependencies.dependents(tx, needed - seen) if needed - seen else []

@@ -10,8 +10,8 @@ import tempfile
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from coordinator import Coordinator
 from coordinator.cli import run
+from coordinator.service.operations import Service
 from datalayer.engine.migrations import FORMAT
 
 MADE_AT = datetime(2030, 1, 1, tzinfo=UTC)
@@ -43,6 +43,7 @@ def fill(jetpack):
     tasks.create("Idea", place="inbox", optional=True, owner="ada")
     tasks.update(tasks.drop(tasks.create("Archived").id).id, archived=True)
     tasks.create("Gated", dependencies=[first.id], gates=[first.id])
+    jetpack.record_run("run", "host", 2, [])
     return {"task": held.task.id, "claim": held.token, "bearer": data.tokens.create("ci", "write", "acme")}
 
 
@@ -52,7 +53,7 @@ def make(store):
         os.chdir(folder)
         os.environ.update(JETPACK_AGENT="person")
         Path("plan.md").write_text(PLAN)
-        with Coordinator.open(clock=lambda: MADE_AT) as jetpack:
+        with Service.open(clock=lambda: MADE_AT) as jetpack:
             run(["laneq", "push", "-b", "A directive"])
             run(["queue", "add", "A message"])
             known = fill(jetpack) | {"plan": PLAN, "records": list(jetpack.data.export())}

@@ -32,7 +32,7 @@ def board(
     from coordinator.server.http import listener
     from coordinator.server.store_pool import StorePool
 
-    person = Caller(validation.line(agent or location.default_agent(), "agent's name"), "write", session.org)
+    person = Caller(validation.line(agent or location.default_agent(), "agent's name"), "admin", session.org)
     session.open().data.organisations.get(session.org)
 
     def announce(address: str) -> None:

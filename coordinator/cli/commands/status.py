@@ -14,13 +14,14 @@ from coordinator.cli.render.layout import bar, fit, heading, paint, width, wrap
 from coordinator.cli.session import EMPTY, Session, printable
 from coordinator.render import diagrams
 from coordinator.render.durations import format_minutes
-from coordinator.render.json import attempt_json, forecast_json
+from coordinator.render.json import attempt_json, forecast_json, record_json
 from coordinator.render.words import count, ending
 from coordinator.reports.progress import Progress, Stuck
 from coordinator.scheduling.forecast import DEFAULT_AGENTS, Forecast
 from datalayer import Task
 from datalayer.model.hierarchy import in_file_order, without_dropped
 from datalayer.model.records import Attempt
+from datalayer.registries.runs import LiveRun
 
 Root = Annotated[str | None, Argument(metavar="[ID]", help="Only this plan or group.")]
 MAX_SECTIONS = 60
@@ -63,7 +64,9 @@ def status(session: Session, id: Root = None, plan: Plan = None) -> None:
     def stuck(found: list[Stuck]) -> list[dict[str, Any]]:
         return [{"task": task, "reason": reason, "holdsBack": held} for task, reason, held in found]
 
+    runs = jetpack.live_runs()
     data = {
+        "runs": list(map(record_json, runs)),
         "counts": progress.counts,
         "sections": [{"item": item, "counts": counts} for item, counts in progress.sections],
         "held": progress.held,
@@ -74,7 +77,7 @@ def status(session: Session, id: Root = None, plan: Plan = None) -> None:
         "needsPerson": stuck(progress.needs_person),
         "needsAgent": stuck(progress.needs_agent),
     }
-    session.answer(data, lambda: _status_lines(progress, attempts) if progress.counts else [])
+    session.answer(data, lambda: [*_status_lines(progress, attempts), *_run_lines(runs)] if progress.counts else [])
     if not progress.counts:
         session.say_none(EMPTY)
 
@@ -106,6 +109,13 @@ def _status_lines(progress: Progress, attempts: dict[str, Attempt]) -> Iterator[
             (f"  [{first}{', …' * (number > 1)}]", "dim"),
             lead=(("  ", ""),),
         )
+
+
+def _run_lines(runs: list[LiveRun]) -> Iterator[str]:
+    for run in runs:
+        yield from heading(f"A run on {run.host}", count(run.workers, "worker"))
+        for notice in run.notices:
+            yield from wrap((notice, "yellow"), lead=(("  ", ""),))
 
 
 def _stage(attempt: Attempt | None, now: datetime) -> str:

@@ -8,7 +8,7 @@ from fastapi import Response
 from fastapi.responses import RedirectResponse
 
 from coordinator.render.svg import dependencies
-from coordinator.server.board import forms
+from coordinator.server.board import fleet, forms, review
 from coordinator.server.board.render import task_page
 from coordinator.server.board.visit import Visit
 from datalayer import Proof
@@ -74,5 +74,8 @@ ACTIONS: dict[str, Callable[[Visit], Response]] = {
     "/board/tasks/{id}/retry": retry,
     "/board/tasks/{id}/complete": complete,
     "/board/tasks/{id}/drop": drop,
+    "/board/tasks/{id}/decision": review.decide,
+    "/board/tasks/{id}/note": fleet.note,
+    "/board/tasks/{id}/stop": fleet.stop,
     "/board/plans": load,
 }

@@ -11,7 +11,7 @@ from coordinator import TaskGraph
 from coordinator.render.svg import dependencies, markup, timeline
 from coordinator.reports import history
 from coordinator.scheduling.forecast import MOST_AGENTS
-from coordinator.server.board import forms, logs, sessions
+from coordinator.server.board import fleet, forms, logs, review, sessions
 from coordinator.server.board.render import task_page
 from coordinator.server.board.visit import Visit
 from datalayer import Invalid, NotFound, Task
@@ -37,6 +37,8 @@ STATIC = {
     "live.js": (__package__, "static/live.js", "text/javascript"),
     "canvas.js": (__package__, "static/canvas.js", "text/javascript"),
     "reorder.js": (__package__, "static/reorder.js", "text/javascript"),
+    "review.js": (__package__, "static/review.js", "text/javascript"),
+    "review.css": (__package__, "static/review.css", "text/css"),
     "icon.svg": (__package__, "static/icon.svg", "image/svg+xml"),
     "picture.css": (markup.__package__, "picture.css", "text/css"),
 }
@@ -161,6 +163,9 @@ async def static(request: Request) -> Response:
 
 PAGES: dict[str, Callable[[Visit], Response]] = {
     "/": first,
+    "/board/report": review.report,
+    "/board/fleet": fleet.watch,
+    "/board/tasks/{id}/change": review.change,
     "/board/graph": graph,
     "/board/timeline": schedule,
     "/board/queue": queue,

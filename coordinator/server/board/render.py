@@ -1,4 +1,4 @@
-"""Renders the board's templates. All values are escaped, except markup from `coordinator.render.svg`."""
+"""Renders the board's templates. All values are escaped, except markup from `coordinator.render`."""
 
 from datetime import datetime
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from coordinator.render import words
+from coordinator.render import markdown, words
 from coordinator.render.durations import format_minutes
 from coordinator.render.svg import markup
 from coordinator.server.board import forms
@@ -28,7 +28,10 @@ def _rounded_minutes(minutes: int) -> str:
 
 
 def _elapsed(start: datetime, end: datetime) -> str:
-    seconds = max((end - start).total_seconds(), 0)
+    return _seconds(max((end - start).total_seconds(), 0))
+
+
+def _seconds(seconds: float) -> str:
     if seconds < 60:
         return f"{seconds:.0f}s"
     return format_minutes(int(seconds / 60)) if seconds < 2 * 86400 else f"{seconds // 86400:,.0f} days"
@@ -52,6 +55,11 @@ _templates.filters.update(
     short=words.short,
     state=states.state_of,
     count=words.count,
+    dollars=words.dollars,
+    spending=words.spending,
+    ending=words.ending,
+    seconds=_seconds,
+    markdown=markdown.to_html,
     minutes=_rounded_minutes,
     number="{:,}".format,
     page=task_page,

@@ -120,6 +120,15 @@ STEPS = [
     {"postgres": "ALTER TABLE attempts SET (fillfactor = 70)"},
     "CREATE INDEX attempts_of_runs ON attempts (work_ended_at) WHERE work_ended_at IS NOT NULL",
     _attempts_from_events,
+    """CREATE TABLE runs (
+        id {text} PRIMARY KEY,
+        org {text} NOT NULL,
+        host {text} NOT NULL,
+        workers {int} NOT NULL,
+        notices {text} NOT NULL,
+        started_at {int} NOT NULL,
+        seen_at {int} NOT NULL
+    ) {keyed}""",
     "ALTER TABLE items ADD COLUMN commit_id {text}",
     "ALTER TABLE items ADD COLUMN pending_change {text}",
     "CREATE INDEX items_by_pending_change ON items (org, pending_change) WHERE pending_change IS NOT NULL",

@@ -52,3 +52,13 @@ def test_show_lists_them(cli):
     assert attempt.pop("startedAt")
     nothing = dict.fromkeys(["phase", "outcome", "endedAt", "costUsd", "inputTokens", "outputTokens", "log"])
     assert attempt == {"number": 1, "agent": "ada", **nothing}
+
+
+def test_a_run_is_alive_until_it_ends_or_falls_silent(jetpack, clock):
+    jetpack.record_run("one", "here", 2, []), jetpack.record_run("two", "there", 1, [])
+    clock.advance(seconds=15)
+    jetpack.record_run("one", "here", 2, ["They rest."])
+    clock.advance(seconds=15)
+    assert [(run.host, run.notices) for run in jetpack.live_runs()] == [("here", ["They rest."])]
+    jetpack.end_run("one")
+    assert jetpack.live_runs() == []

@@ -1,6 +1,7 @@
 // Forms, filters and lease countdowns. Without scripts every page still works, but does not update itself.
 import "./canvas.js";
 import "./reorder.js";
+import "./review.js";
 import { read, refresh, show, toast, watch } from "./live.js";
 
 const isEdited = (field) =>

@@ -1,0 +1,50 @@
+"""The board's page of the fleet at work, and its actions."""
+
+from fastapi import Response
+
+from coordinator.server.board import logs
+from coordinator.server.board.visit import Visit
+from datalayer import Invalid
+
+MOST_SHOWN = 32
+LOG_LINES = 40
+QUEUED = ("check", "land", "revert")
+
+
+def watch(visit: Visit) -> Response:
+    jetpack = visit.jetpack
+    attempts = sorted(jetpack.under_way().values(), key=lambda it: (it.agent, it.started_at))
+    queued = sorted(
+        (it for it in attempts if it.branch and it.phase in QUEUED), key=lambda it: it.phase_at or it.started_at
+    )
+    working = [it for it in attempts if it not in queued]
+    shown = [*working[:MOST_SHOWN], *queued[:MOST_SHOWN]]
+    tails = {it.task_id: "\n".join((logs.tail(it) or "").splitlines()[-LOG_LINES:]) for it in shown}
+    return visit.page(
+        "fleet.html",
+        runs=jetpack.live_runs(),
+        working=working,
+        queued=queued,
+        most=MOST_SHOWN,
+        tasks={it.task_id: jetpack.data.tasks.get(it.task_id) for it in shown},
+        tails=tails,
+        waiting=jetpack.waiting_for_review(),
+        for_run=jetpack.waiting_for_run(),
+    )
+
+
+def note(visit: Visit) -> Response:
+    task = visit.jetpack.data.tasks.get(visit.id)
+    if now := bool(visit.get("now")):
+        visit.caller.require("admin")
+    visit.jetpack.note(task.id, visit.get("text") or "", now=now)
+    return visit.back()
+
+
+def stop(visit: Visit) -> Response:
+    task = visit.jetpack.data.tasks.get(visit.id)
+    visit.caller.require("admin")
+    if not (number := visit.get("attempt") or "").isdecimal():
+        raise Invalid("the form does not say which attempt to stop. Load the page again")
+    visit.jetpack.stop_attempt(task.id, int(number[:9]))
+    return visit.back()

@@ -1,0 +1,155 @@
+"""The report, the fleet and the review of a change, on work that real runs have made."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from coordinator.render import markdown, patches
+
+STREAMS = Path(__file__).parents[2] / "fleet" / "agents" / "streams"
+JOB = r"printf 'def f():\n    return \"<script>alert(%s)</script>\"\n' $T > file$T.py; echo '**bold** words'"
+
+
+@pytest.fixture
+def new_store(project):
+    return lambda: str(project.repo / ".jetpack" / "jetpack.db")
+
+
+@pytest.fixture
+def clock():
+    return None
+
+
+@pytest.fixture
+def db(new_store):
+    return new_store()
+
+
+@pytest.fixture
+def admin(url, tab, jetpack):
+    tab.goto(f"{url}/?token={jetpack.data.tokens.create('sam', 'admin')}")
+    return tab
+
+
+def version(page):
+    return re.search(r'name="version" value="(\w+)"', page.text)[1]
+
+
+def test_changes_are_reviewed_one_after_another_by_keyboard(admin, project, land):
+    _, second, third = project.add("first", "second", "third")
+    land(JOB, "--review human", code=5)
+    admin.get_by_role("link", name="Review its change").first.click()
+    expect(admin.locator(".patch .added .k").first).to_have_text("def")
+    expect(admin.locator("#summary strong")).to_have_text("bold")
+    admin.keyboard.press("j")
+    expect(admin.locator("h1")).to_have_text("second")
+    admin.wait_for_load_state()
+    admin.locator(".patch .added th").last.click()
+    admin.keyboard.type("no alerts, just jk")
+    admin.get_by_role("button", name="Reject").click()
+    expect(admin.locator("h1")).to_have_text("third")
+    admin.set_viewport_size({"width": 360, "height": 700})
+    assert admin.evaluate("document.documentElement.scrollWidth") == 360
+    admin.get_by_role("button", name="Approve").click()
+    expect(admin.locator("h1")).to_have_text("first")
+    states = [(project.tasks.get(id).pending_change, project.tasks.get(id).note) for id in (second, third)]
+    assert states == [(None, "file2.py:2: no alerts, just jk"), ("approved", "Approved")]
+
+
+def test_a_decision_needs_the_admin_scope_and_applies_only_to_what_was_shown(visitor, project, land):
+    [id] = project.add("task")
+    land(JOB, "--review human", code=5)
+    person, agent, page = visitor("admin"), visitor("write"), f"/board/tasks/{id}"
+    form = {"version": version(person.get(f"{page}/change")), "decision": "approve"}
+    assert agent.post(f"{page}/decision", data=form).status_code == 403
+    project.jetpack.reject(id, "again")
+    land(f"{JOB}; touch more", "--review human", code=5)
+    assert person.post(f"{page}/decision", data=form).status_code == 409
+    shown = person.get(f"{page}/change")
+    assert ("Attempt 1" in shown.text, "Attempt 2" in shown.text) == (True, True)
+    assert person.post(f"{page}/decision", data=form | {"version": version(shown)}).url.path == "/board/report"
+
+
+def test_rejecting_landed_work_names_what_it_touches_first(visitor, project, land):
+    [id] = project.add("base")
+    project.add("built on it", dependencies=[id])
+    land(JOB)
+    person = visitor("admin")
+    shown = person.get(f"/board/tasks/{id}/change")
+    assert "built on it" in shown.text
+    form = {"version": version(shown), "decision": "reject", "comments": "No", "revert": "on"}
+    assert "built on rejected" in person.post(f"/board/tasks/{id}/decision", data=form).text
+    assert project.tasks.get(id).pending_change == "revert"
+
+
+def test_a_huge_or_binary_diff_is_cut_short_and_says_so(visitor, project, land):
+    [id] = project.add("big")
+    land(r"printf '\0' > a.bin; for n in 1 2 3 4 5 6 7; do seq 900 > long$n; done; seq 9999 | tr -d '\n' > b.js")
+    person = visitor("read")
+    page = person.get(f"/board/tasks/{id}/change").text
+    assert all(words in page for words in ("binary file is not shown", "300 more lines", "3 more files", "… (cut)"))
+    assert "<th>900</th>" in person.get(f"/board/tasks/{id}/change", params={"file": "long7"}).text
+
+
+def test_a_real_agents_recorded_work_is_watched_noted_and_stopped(admin, project, claude):
+    [id] = project.add("task")
+    shutil.copy(STREAMS / "claude" / "work.txt", project.out / "stream")
+    claude("""grep -v '"type": *"result"' "$OUT/stream"; act "round $N"; touch half; sleep 100""")
+    admin.get_by_role("link", name="Fleet").click()
+    expect(admin.locator("#runs h1")).to_have_text("No run is alive")
+    runner = project.start("--worktrees --preset claude")
+    expect(admin.locator("#runs h1")).to_have_text("A run is alive")
+    expect(admin.locator("#agents .activity")).to_have_text("Bash: round 1")
+    expect(admin.locator("#agents pre")).to_contain_text("Write: ")
+    expect(admin.locator("#agents pre")).not_to_contain_text('"type"')
+    admin.get_by_text("Send a note, or stop it").click()
+    admin.get_by_label("Note").fill("Use cents")
+    admin.get_by_role("button", name="Interrupt it with this").click()
+    expect(admin.locator("#agents .activity")).to_have_text("Bash: round 2")
+    assert "Use cents" in project.written("prompt1.2")
+    admin.get_by_text("Send a note, or stop it").click()
+    admin.get_by_role("button", name="Stop", exact=True).click()
+    project.finish(runner, 5)
+    expect(admin.locator("#runs h1")).to_have_text("No run is alive")
+    assert (project.tasks.get(id).status, "half" in project.jetpack.diff(id).patch) == ("needs_human", True)
+
+
+def test_a_rest_is_shown_and_a_stale_stop_is_refused(visitor, project, claude, cli):
+    [id] = project.add("task")
+    claude("limit 9000")
+    runner, person = project.start("--preset claude"), visitor("admin")
+    project.until(lambda: "rest until" in person.get("/board/fleet").text and not project.tasks.get(id).held)
+    assert "rest until" in cli("status").out
+    claim = project.jetpack.next("ada")
+    assert person.post(f"/board/tasks/{id}/stop", data={"attempt": "1"}).status_code == 409
+    project.jetpack.release(claim)
+    runner.terminate()
+    project.finish(runner, 130)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "<script>alert(1)</script> <img src=x onerror=alert(1)>",
+        "![x](https://example.invalid/a.png)",
+        "[x](javascript:alert(1)) [y](JaVa&#115;cript:1) <data:text/html,x> [z](//x.invalid) [r]\n\n[r]: vbscript:1",
+        '```"><script>\n```\n| a |\n|--:|\n| b |',
+    ],
+)
+def test_markdown_can_do_nothing(text):
+    tags = re.findall(r"<(\w+)([^>]*)>", markdown.to_html(text))
+    assert {name for name, _ in tags}.isdisjoint({"script", "img"})
+    assert all(re.fullmatch(r'( class="[^"]*"| href="https://[^"]*" rel="[^"]*"| /)?', rest) for _, rest in tags)
+
+
+def test_a_patchs_lines_keep_their_numbers_whatever_is_in_them():
+    patch = (
+        "diff --git a/a b.py b/a b.py\n--- a/a b.py\t\n+++ b/a b.py\t\n@@ -5,2 +7,4 @@ f\n \n-'''\n+a\rb\x0c\n+\n+<i>\n"
+    )
+    [file] = patches.parse(patch, 100)
+    numbers = [(line.kind, line.number) for line in file.lines[1:]]
+    assert numbers == [("same", 7), ("removed", 6), ("added", 8), ("added", 9), ("added", 10)]
+    assert (file.path, file.lines[-1].html.striptags()) == ("a b.py", "<i>")
