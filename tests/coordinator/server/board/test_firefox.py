@@ -1,4 +1,4 @@
-"""The board's scripts in Firefox, through WebDriver. It is skipped unless `geckodriver` and `firefox` are on the PATH."""
+"""The board's scripts in Firefox, through WebDriver. They need `geckodriver` and `firefox` on the PATH."""
 
 import shutil
 import socket
