@@ -79,6 +79,7 @@ def _state(tx: Transaction, task: Task) -> Iterator[str]:
         yield f"It is not offered before {task.not_before:%F %T} UTC."
     elif reason := availability.needs_person(task):
         remedy = f"done {task.id} -r RESULT" if reason == "for a person" else f"retry {task.id}"
+        remedy = f"approve {task.id}, or reject" if task.pending_change else remedy
         yield f"It is {reason}. Move it on with: jetpack {remedy}"
     elif conflict := selection.file_holder(tx, task):
         yield f"It touches {conflict[0]}, which {conflict[1]} is working on."

@@ -145,7 +145,8 @@ class Service(Coordinator):
     def await_review(self, claim: Claim, why: str) -> Task:
         """Park the task with its change, which keeps its files, until a person approves or rejects it."""
         values: dict[str, Any] = {"note": why, "pending_change": "review", "result": None}
-        return self._holding(claim, lambda tx, hold: lifecycle.move(tx, [hold.task], "asked", why, **values))
+        question = f"May this change land?\n\n{why}"
+        return self._holding(claim, lambda tx, hold: lifecycle.move(tx, [hold.task], "asked", question, **values))
 
     def record_approval(self, claim: Claim, reviewer: str, comment: str) -> Task:
         """A reviewing agent's, so that the change is not reviewed again if this run dies."""

@@ -158,7 +158,7 @@ def test_an_organisation_sees_and_hears_only_its_own(visitor, jetpack, tasks, lo
         assert theirs.get("/board/organisation?name=acme").status_code == 404, "that is another one now"
         assert listed(theirs.get("/")) == ["their task"]
         jetpack.data.tokens.revoke("visitor-1")
-        assert list(said) == []
+        assert set(said) <= {":"}, "it ends, after a heartbeat at most"
 
 
 @on_the_file
