@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Any
 
-from coordinator.compat.importers.values import listed, minutes, moment, sections, text
+from coordinator.compat.importers.values import listed, minutes, moment, other_fields, sections, text
 from coordinator.plans.imports import Backlog, Foreign
 from datalayer import Invalid
 from datalayer.model.transitions import Status
@@ -19,6 +19,15 @@ STATUSES: dict[str, Status] = {
 }
 BLOCKING_EDGES = ("blocks", "waits-for", "conditional-blocks")
 NON_TASK_TYPES = ("message", "agent", "role", "rig", "event")
+# `bd ready` offers none of these as work.
+HELD_BACK_TYPES, HELD_BACK_FLAGS = ("molecule", "merge-request"), ("pinned", "is_template")
+# Those that are read, and then beads' own bookkeeping.
+KNOWN_FIELDS = (
+    *("id", "title", "description", "design", "acceptance_criteria", "notes", "comments", "issue_type", "status"),
+    *("assignee", "labels", "priority", "dependencies", "estimated_minutes", "defer_until", "close_reason"),
+    *("created_at", "closed_at", "updated_at", "_type", "content_hash"),
+    *("dependency_count", "dependent_count", "comment_count"),
+)
 
 
 def read(rows: list[tuple[int, dict[str, Any]]]) -> Backlog:
@@ -73,6 +82,9 @@ def _task(line: int, row: dict[str, Any], warnings: list[tuple[int, str]]) -> Fo
         notes.append(f"its status, {status}, is not known, so it goes to the inbox")
     if (priority := text(row.get("priority")).upper().removeprefix("P") or "2") not in PRIORITIES:
         notes.append(f"its priority, {text(row['priority'])}, is not from 0 to 4, so it is medium")
+    kinds = [*filter(row.get, HELD_BACK_FLAGS), *(kind for kind in HELD_BACK_TYPES if kind == row.get("issue_type"))]
+    if held_back := kinds and status != "closed":
+        notes.append(f"beads does not offer it as work ({kinds[0]}), so it goes to the inbox")
     warnings.extend((line, f"{name}: {note}") for note in notes)
 
     comments = (one if isinstance(one, dict) else {"text": one} for one in listed(row.get("comments")))
@@ -94,16 +106,19 @@ def _task(line: int, row: dict[str, Any], warnings: list[tuple[int, str]]) -> Fo
             row.get("description"),
             **{part: row.get(part) for part in ("design", "acceptance_criteria", "notes")},
             comments=[f"- {text(one.get('author')) or 'someone'}: {text(one.get('text'))}" for one in comments],
-            in_beads=[f"- {label}: {text(value)}" for label, value in (*facts.items(), *annotations) if value],
+            in_beads=[
+                *(f"- {label}: {text(value)}" for label, value in (*facts.items(), *annotations) if value),
+                *other_fields(row, KNOWN_FIELDS),
+            ],
         ),
-        status="pending" if deferred and status != "closed" else STATUSES.get(status, "pending"),
+        status="pending" if held_back or (deferred and status != "closed") else STATUSES.get(status, "pending"),
         note=text(row.get("close_reason")) if status == "closed" else None,
         priority=PRIORITIES.get(priority, "medium"),
         estimated_minutes=minutes(row.get("estimated_minutes")),
         assignee="human" if row.get("assignee") == "human" or row.get("issue_type") == "gate" else "any",
         created_at=moment(row.get("created_at")),
         closed_at=moment(row.get("closed_at")),
-        not_before=deferred,
+        not_before=None if held_back else deferred,
         parent=parent,
         needs=[target for kind, target in edges if kind in BLOCKING_EDGES],
     )

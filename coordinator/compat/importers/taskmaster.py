@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from coordinator.compat.importers.values import listed, sections, text
+from coordinator.compat.importers.values import listed, other_fields, sections, text
 from coordinator.plans.imports import Backlog, Foreign
 from datalayer import Invalid
 from datalayer.model.records import PRIORITIES
@@ -19,6 +19,11 @@ STATUSES: dict[str, Status] = {
     "completed": "completed",
     "cancelled": "dropped",
 }
+# Those that are read, and then Task Master's own bookkeeping.
+KNOWN_FIELDS = (
+    *("id", "title", "description", "details", "acceptanceCriteria", "testStrategy", "relevantFiles", "status"),
+    *("priority", "dependencies", "subtasks", "parentId", "parentTaskId", "createdAt", "updatedAt"),
+)
 
 
 def tags(document: Any) -> dict[str, list[Any]]:
@@ -65,7 +70,12 @@ def _tasks(backlog: Backlog, rows: list[Any], parent: Foreign | None) -> Iterato
             identity=f"{parent.identity if parent else ''}/{text(row.get('title'))}",
             title=text(row.get("title")),
             description=sections(
-                row.get("description"), details=row.get("details"), test_strategy=row.get("testStrategy")
+                row.get("description"),
+                details=row.get("details"),
+                acceptance_criteria=row.get("acceptanceCriteria"),
+                test_strategy=row.get("testStrategy"),
+                relevant_files=row.get("relevantFiles"),
+                in_task_master=other_fields(row, KNOWN_FIELDS),
             ),
             status=status,
             note="It was in review." if status == "needs_human" else None,

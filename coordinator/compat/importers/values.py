@@ -1,6 +1,7 @@
 """Lenient readers for JSON values, whose types vary between versions of a tool and after manual edits."""
 
 import re
+from collections.abc import Collection
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
@@ -11,6 +12,8 @@ from datalayer.model import validation
 def text(value: Any) -> str:
     if isinstance(value, list):
         return "\n".join(map(text, value))
+    if isinstance(value, dict):
+        return ", ".join(f"{text(key)}: {text(inner)}" for key, inner in value.items())
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     return "" if value is None else re.sub(validation.NOT_TEXT, "\ufffd", str(value)).strip()
@@ -32,6 +35,12 @@ def minutes(value: Any) -> int | None:
         if 0 < (number := float(text(value))) <= validation.MAX_NUMBER:
             return round(number)
     return None
+
+
+def other_fields(row: dict[str, Any], known: Collection[str]) -> list[str]:
+    """A line for each field that nothing else reads, so that one which a newer version adds is not lost."""
+    said = ((name, text(value)) for name, value in row.items() if name not in known and value is not False)
+    return [f"- {text(name)}: {value}".replace("\n", "\n  ") for name, value in said if value]
 
 
 def sections(opening: Any, **labelled: Any) -> str:

@@ -11,6 +11,7 @@ from typing import Any, get_args
 from mcp import types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
+from mcp.shared.exceptions import MCPError
 
 from coordinator.fleet.relay import Assignment
 from coordinator.server import errors
@@ -120,6 +121,10 @@ class Toolbox:
 
     async def _call(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
         caller = self._local or context.request.scope["caller"]  # type: ignore[union-attr]
+        if params.name not in self._tools:
+            raise MCPError(
+                types.INVALID_PARAMS, f"there is no tool {params.name!r:.80}. Use one of: {', '.join(self._tools)}"
+            )
         cancelled = False
 
         async def disconnected() -> bool:
@@ -144,8 +149,7 @@ class Toolbox:
     async def _answer(
         self, caller: Caller, name: str, sent: Reply, disconnected: Callable[[], Awaitable[bool]]
     ) -> Reply:
-        if (operation := self._tools.get(name)) is None:
-            raise NotFound(f"there is no tool {name!r:.80}. Use one of: {', '.join(self._tools)}")
+        operation = self._tools[name]
         # Models send null for arguments that they mean to omit, so drop it unless the field is nullable.
         kinds = operation.takes.kinds()
         arguments = {key: one for key, one in sent.items() if one is not None or NoneType in get_args(kinds.get(key))}

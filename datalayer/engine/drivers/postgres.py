@@ -9,6 +9,7 @@ import re
 import select
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from functools import lru_cache
 from itertools import chain, count, islice, repeat
 from typing import Any
@@ -39,6 +40,8 @@ FRAGMENTS = {
     "keyed": "",
 }
 FROZEN_SECONDS = 5
+POOLER_SECONDS = 1
+SEARCH_PATH = re.compile(r"(?<!\S)(?:-c ?|--)search_path=([^\s\\]+)(?!\S)")
 ROWS_PER_COPY = 2000
 LOCK_KEY = 0x6A657470  # "jetp". The lock's other half is the schema, so that stores in one database do not queue.
 CONNECTION_DEFAULTS = {
@@ -116,7 +119,9 @@ class PostgresDriver(Driver):
         self._url = url
         try:
             settings: dict[str, Any] = {**CONNECTION_DEFAULTS, **conninfo_to_dict(url), "client_encoding": "utf8"}
-            self._conninfo = make_conninfo(**settings)
+            # Poolers refuse `options`, so the schema is set once connected.
+            self._search_path = (SEARCH_PATH.findall(options := settings.pop("options", "")) or [None])[-1]
+            self._conninfo = make_conninfo(**settings, options=SEARCH_PATH.sub("", options).strip() or None)
         except psycopg.Error:
             raise StoreError(f"{self.name} is not a valid URL. Check it, and percent-encode the password") from None
         self._db: psycopg.Connection[Any] | None = None
@@ -136,7 +141,10 @@ class PostgresDriver(Driver):
                 return psycopg.connect(self._conninfo, autocommit=True, prepare_threshold=None)
             except psycopg.Error as error:
                 if not re.search("too many|slots are reserved|database system is|closed the connection", str(error)):
-                    advice = "Check the user, the password and the database"
+                    by_pooler = "unsupported startup parameter" in str(error)
+                    advice = (
+                        "Leave that out of the URL" if by_pooler else "Check the user, the password and the database"
+                    )
                     raise StoreError(f"{self.name} refused us: {public_reason(error, self._url)}. {advice}") from None
         reason = public_reason(failure, self._url)
         raise Interrupted(f"cannot reach {self.name}: {reason}. Check that the server is running") from None
@@ -145,6 +153,14 @@ class PostgresDriver(Driver):
         if self._db is None:
             db = self._connect()
             try:
+                if self._shares_sessions(db):
+                    db.close()
+                    raise StoreError(
+                        f"{self.name} is a pooler in transaction or statement mode, and jetpack needs sessions of its "
+                        "own. Use session mode, or the server's own address"
+                    )
+                if self._search_path:
+                    db.execute("SELECT set_config('search_path', %s, false)", [self._search_path])
                 cursor = db.execute(SETTINGS)
                 while cursor.nextset():
                     pass
@@ -155,6 +171,25 @@ class PostgresDriver(Driver):
             self._db, self._loader = db, Transformer(db)
             self._prepared: dict[bytes, bytes] = {}
         return self._db
+
+    def _shares_sessions(self, db: psycopg.Connection[Any]) -> bool:
+        """Found out before anything is set, which would stay behind for the pooler's other clients."""
+
+        def session(connection: psycopg.Connection[Any]) -> object:
+            return connection.execute("SELECT pg_backend_pid()").fetchall()[0][0]
+
+        if (first := session(db)) == db.info.backend_pid:  # A pooler makes up the number that it announces.
+            return False
+        with closing(self._connect()) as other:
+            # While another client is in a transaction, either it has our session or we are given another.
+            other.pgconn.send_query(b"BEGIN; SELECT pg_backend_pid()")
+            if not select.select([other.pgconn.socket], [], [], POOLER_SECONDS)[0]:
+                return False  # It waits for a session, since the pooler has none to spare and we keep ours.
+            theirs = [result for result in iter(other.pgconn.get_result, None) if result.ntuples]
+            shared = any(int(result.get_value(0, 0) or 0) == first for result in theirs) or session(db) != first
+            if theirs:
+                other.execute("ROLLBACK")
+            return shared
 
     def begin(self, mode: Mode) -> None:
         self._connection()

@@ -46,7 +46,8 @@ class SqliteDriver(Driver):
     dialect = "sqlite"
 
     def version(self) -> int:
-        version: int = self.send([("PRAGMA user_version", {})])[0][0]
+        # sqld takes the PRAGMA statement for a write, and refuses it to a read-only token.
+        version: int = self.send([("SELECT {format}", {})])[0][0]
         tables = "SELECT 1 FROM sqlite_master WHERE type = 'table' AND name NOT GLOB '*sql*' AND name NOT GLOB '_*'"
         if version == 0 and self.send([(tables, {})]):
             raise StoreError(

@@ -314,3 +314,23 @@ def test_subtasks_that_are_nested_too_deep_are_kept_with_a_warning(jetpack):
         task = {"id": 1, "title": "outer", "status": "pending", "subtasks": [task]}
     imported = import_text(jetpack, json.dumps({"tasks": [task]}), dry_run=False)
     assert (imported.added, ["too deep" in message for _, message in imported.warnings]) == (41, [True])
+
+
+def test_no_field_is_dropped_in_silence_and_what_beads_holds_back_is_not_offered(cli, tmp_path):
+    held_back = [{"pinned": True}, {"is_template": True}, {"issue_type": "molecule"}, {"issue_type": "merge-request"}]
+    rows = [{"external_ref": "gh-9", "due_at": "2031-01-01", "pinned": False, "newer": {"a": ["b"]}}, *held_back]
+    lines = (json.dumps({"id": f"x-{number}", "title": "task", **row}) for number, row in enumerate(rows))
+    (tmp_path / "issues.jsonl").write_text("\n".join(lines))
+    task = {
+        "id": 1,
+        "title": "t",
+        "acceptanceCriteria": "fast",
+        "relevantFiles": [{"path": "a.py"}],
+        "metadata": {"k": 7},
+    }
+    (tmp_path / "tasks.json").write_text(json.dumps({"tasks": [task]}))
+    assert cli("import", "issues.jsonl").err.count("does not offer it as work") == len(held_back)
+    cli("import", "tasks.json")
+    beads, taskmaster = (task["description"] for task in cli("list", "--status", "ready", "--json").json)
+    assert all(part in beads for part in ("gh-9", "2031-01-01", "newer: a: b"))
+    assert all(part in taskmaster for part in ("fast", "a.py", "k: 7"))

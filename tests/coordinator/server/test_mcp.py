@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from mcp.shared.exceptions import MCPError
 
 from coordinator import Coordinator
 from tests.support.mcp_clients import call, drain, over_http, over_stdio
@@ -100,7 +101,6 @@ def test_every_tool(url, api):
             assert len((await call(client, "search_tasks", query="coupons"))["tasks"]) == 1
             assert (await call(client, "export_queue"))["tasks"][0]["body"] == "With coupons"
             assert "title: Field required" in (await call(client, "create_task"))["error"]["message"]
-            assert "get_next_task" in (await call(client, "no_such_tool"))["error"]["message"]
 
     asyncio.run(work())
 
@@ -168,3 +168,14 @@ def test_command_line_rest_and_mcp_workers_never_share_a_task(db):
     with server_process(db) as (url, _):
         shares = asyncio.run(race(url))
     assert (sorted(id for share in shares for id in share), all(shares)) == (sorted(ids), True)
+
+
+@pytest.mark.parametrize("new_store", ["file"], indirect=True)
+def test_an_unknown_tool_is_an_error_of_the_protocol(url, api):
+    async def work():
+        async with over_http(url, api.token) as client:
+            with pytest.raises(MCPError, match="get_next_task") as raised:
+                await client.call_tool("nonsense", {})
+            assert raised.value.code == -32602
+
+    asyncio.run(work())
