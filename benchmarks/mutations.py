@@ -86,6 +86,27 @@ BY_TEST = {
     "test_a_named_claim_is_refused_while_another_task_has_its_file": [
         ("file conflicts: a named claim ignores them", "    require_free_files(tx, task)\n", ""),
     ],
+    "test_a_change_in_review_keeps_its_files_and_only_a_run_takes_it_up_again": [
+        ("review: its files are freed", 'self.held or self.pending_change in ("review", "approved")', "self.held"),
+        ("review: anyone completes it", " | {task.id for task in tasks if task.pending_change}", ""),
+        ("review: a run takes it unapproved", 'task.pending_change and task.status == "ready" and', "True and"),
+        ("review: a dead run loses the approval", '"resumed", "expired", "released"})', '"resumed", "expired"})'),
+    ],
+    "test_neither_the_author_nor_any_job_can_approve": [
+        ("review: the author approves", "attempt.agent == tx.actor and attempt.phase", "False"),
+        (
+            "review: a job approves",
+            'if "JETPACK_TASK_ID" in os.environ:\n            raise',
+            "if False:\n            raise",
+        ),
+    ],
+    "test_rejecting_finished_work_puts_it_first_and_tells_what_was_built_on_it": [
+        ("rejection: it keeps its place", "    placement.to_top(tx, rows.get(tx, (added or task).id))\n", ""),
+        ("rejection: running dependents go on", "    _interrupt(tx, waiting,", "    _interrupt(tx, [],"),
+    ],
+    "test_an_answer_is_a_note_on_the_plan_unless_told_otherwise": [
+        ("notes: an answer is always shared", "if answer and share and asked:", "if answer and asked:"),
+    ],
     "test_tasks_that_name_one_file_are_never_leased_together": [
         ("file conflicts: files are never freed", "for held in (False, True):", "for held in (True,):"),
         ("file conflicts: files are never taken", "for held in (False, True):", "for held in (False,):"),

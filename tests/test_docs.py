@@ -48,11 +48,11 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readmes_commands_work_its_plan(cli, tmp_path):
-    """But for the two that start agents and a browser."""
+    """But for those that need a repository, agents or a browser."""
     (tmp_path / "plan.md").write_text(blocks(ROOT / "README.md", "markdown")[0])
     lines = [shlex.split(line, comments=True) for line in blocks(ROOT / "README.md", "sh")[1].splitlines()]
-    outcomes = [cli(*words[1:]) for words in lines if words[1] not in ("run", "board")]
-    assert ([outcome.err for outcome in outcomes], "Team Accounts" in outcomes[-1].out) == (["", "", ""], True)
+    outcomes = [cli(*words[1:]) for words in lines if words[1] not in ("init", "run", "board", "deliver")]
+    assert ([outcome.err for outcome in outcomes], "Team Accounts" in outcomes[-1].out) == ([""] * 4, True)
 
 
 def test_every_command_in_an_example_parses():

@@ -7,18 +7,19 @@ from importlib import import_module
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
-from coordinator.cli.commands import COMMANDS, GROUPS, OWN_PARSERS
+from coordinator.cli.commands import COMMANDS, GROUPS, OWN_PARSERS, SECTIONS
 from coordinator.cli.session import Session
 
 HELP = """Turn a markdown plan into a task graph, and let a fleet of agents drain it.
 
 \b
-  jetpack load plan.md --dry-run     preview a plan
-  jetpack load plan.md               load it
-  jetpack run -n 4 --preset claude   put a fleet on it
-  jetpack next --agent ada           or claim the best ready task yourself
-  jetpack status                     see how far it is
+  jetpack init           find the project's check, once
+  jetpack load plan.md   load a plan
+  jetpack run -n 4       put agents on it, and walk away
+  jetpack report         see what landed, and what needs you
+  jetpack deliver        make the branch for a pull request
 
 Every command takes --json and --db. Exit codes: 0 success, 1 error, 2 wrong usage, 3 nothing to claim, 4 refused,
 5 (run) a person is needed.
@@ -41,6 +42,14 @@ COMMON = [
 ]
 
 
+class GroupedHelp(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for title, names in SECTIONS.items():
+            commands = [(name, self.commands[name]) for name in names if name in self.commands]
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(8), it.get_short_help_str(200)) for name, it in commands])
+
+
 def invoke(arguments: list[str]) -> int:
     command = typer.main.get_command(build(arguments[0] if arguments else None))
     return command.main(arguments, obj=arguments, prog_name="jetpack", standalone_mode=False) or 0
@@ -50,6 +59,7 @@ def build(called: str | None = None) -> typer.Typer:
     modules = {name: module for module, names in COMMANDS.items() for name in names}
     wanted = [name for name in modules if name.rstrip("_") == called]
     app = typer.Typer(
+        cls=GroupedHelp,
         help=HELP,
         add_completion=not wanted,
         no_args_is_help=True,

@@ -33,3 +33,14 @@ OWN_PARSERS = {
     "queue": ("coordinator.compat.claude_queue.cli", "claude-queue's commands: a backlog for Claude Code."),
     "hook": ("coordinator.compat.claude_queue.hook", "Answer a Claude Code hook."),
 }
+# The help's headings.
+SECTIONS = {
+    "Every day": ("init", "load", "run", "status", "report", "deliver"),
+    "Review work": ("diff", "approve", "reject", "retry", "note", "board"),
+    "Change the plan": ("plan", "add", "edit", "drop", "sync"),
+    "Look": ("list", "show", "search", "log", "tree", "why", "graph", "forecast"),
+    "Work as an agent": ("next", "peek", "claim", "start", "touch", "release", "done", "fail", "ask", "split"),
+    "Connect agents": ("setup", "mcp", "serve", "token", "agent", "project", "org"),
+    "Keep the store": ("import", "export", "clean", "doctor", "reap"),
+    "Other tools' commands": ("laneq", "queue", "hook"),
+}

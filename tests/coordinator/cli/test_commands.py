@@ -279,3 +279,8 @@ def test_the_legend_breaks_between_its_entries(monkeypatch):
     monkeypatch.setenv("NO_COLOR", "1")
     counts = Counter(blocked=12, ready=2, claimed=1, needs_human=1, completed=2, dropped=1)
     assert list(tally(counts))[1:] == ["- 1 dropped"]
+
+
+def test_the_help_lists_every_command_once_with_the_daily_ones_first(cli):
+    listed = re.findall(r"^  ([a-z]+)  ", cli("--help").out.partition("Every day:")[2], re.MULTILINE)
+    assert (listed[0], sorted(listed)) == ("init", sorted({name[0] for name in COMMANDS}))
