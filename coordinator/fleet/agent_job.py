@@ -1,8 +1,10 @@
 """The job of an attempt, if it is a preset's agent. Its stream is followed as it comes, and says how it went."""
 
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -20,7 +22,10 @@ from datalayer.model.records import Attempt, Usage
 LINGER_SECONDS = 10
 LINGERED = "did not exit after its last word"
 LONGEST_LINE = 2**23
-LINES_PER_LOOK = 10_000
+# An agent can print faster than we read, so reading is bounded by time, and the end of a flood is read first.
+LOOK_SECONDS, LAST_LOOK_SECONDS = 0.1, 3
+LAST_LINES = 1000
+MOST_REFUSED = 20
 INSTRUCTIONS = """
 # How to finish
 
@@ -55,6 +60,8 @@ PROBLEMS = {
 
 class AgentJob(Job):
     grace_seconds = 20  # It reports its cost only once its model has had the last word.
+    most_said = RESULT_BYTES
+    """How much of the end of its reply is kept."""
 
     def __init__(self, crew: Crew, stall: timedelta | None, relay: Relay, stream: Path) -> None:
         """What it prints goes to `stream`, and a readable account of that to the attempt's log."""
@@ -107,7 +114,7 @@ class AgentJob(Job):
 
             def monitor() -> str | None:
                 relay.answer_requests()
-                self._follow(adapter, _lines(reader, LINES_PER_LOOK), shell.log)
+                self._follow(adapter, _lines(reader, LOOK_SECONDS), shell.log)
                 seconds = silence.seconds(size_of(output))
                 return LINGERED if self._has_ended and seconds >= LINGER_SECONDS else self._stalled(seconds)
 
@@ -117,11 +124,11 @@ class AgentJob(Job):
                     words, shell.folder, environment, prompt, output, monitor=monitor, supervised=True
                 )
             finally:
-                self._follow(adapter, iter(lambda: reader.readline(LONGEST_LINE), b""), shell.log)
+                self._follow(adapter, chain(_lines(reader, LAST_LOOK_SECONDS), _last_lines(reader)), shell.log)
             if self._has_ended and (ended.cut_short or ended.timed_out_after):
                 ended = Ended(0, None, ended.seconds)
             result = adapter.result(ended.status)
-            return self._outcome(ended, result, result.text[-RESULT_BYTES:] or end_of(output, start, RESULT_BYTES))
+            return self._outcome(ended, result, result.text[-self.most_said :] or end_of(output, start, RESULT_BYTES))
 
     def _follow(self, adapter: Adapter, lines: Iterator[bytes], log: BinaryIO) -> None:
         for line in lines:
@@ -141,7 +148,7 @@ class AgentJob(Job):
             case SessionStarted(id):
                 self._session = plain_text(id)[:200]
             case ToolRefused(tool) if (tool := plain_text(tool)[:200]) not in self.refused:
-                self.refused.append(tool)
+                self.refused = [*self.refused, tool][:MOST_REFUSED]
                 return f"Refused: {tool}"
             case Usage():
                 self._count(event)
@@ -174,11 +181,23 @@ class AgentJob(Job):
         return Outcome("looped" if result.kind == "loop" else "failed", detail)
 
 
-def _lines(reader: BinaryIO, most: int) -> Iterator[bytes]:
-    """The whole lines that have been written since the last call."""
-    for _ in range(most):
+def _lines(reader: BinaryIO, seconds: float) -> Iterator[bytes]:
+    """The whole lines that have been written since the last call, for as long as there is time."""
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
         line = reader.readline(LONGEST_LINE)
         if not line.endswith(b"\n") and len(line) < LONGEST_LINE:
             reader.seek(-len(line), 1)
             return
         yield line
+
+
+def _last_lines(reader: BinaryIO) -> Iterator[bytes]:
+    """The end of what is still unread, with a line that has no end."""
+    start = max(reader.tell(), size_of(reader) - LONGEST_LINE)
+    is_cut = start > reader.tell()
+    reader.seek(start)
+    lines = reader.read(LONGEST_LINE).rsplit(b"\n", LAST_LINES)
+    if is_cut or len(lines) > LAST_LINES:
+        lines[0] = b"[... more than could be read in time ...]"
+    yield from filter(None, lines)

@@ -12,6 +12,7 @@ from datalayer.model.records import Usage
 PROMPT = "Do what standard input asks, in the current directory. End with a summary of what you did."
 SHORT_CHARACTERS = 2000
 KEPT_LINES = 40
+LONGEST_NOTICE = 100_000
 # The arguments that say most about a tool's call, best first.
 SUBJECTS = ("command", "file_path", "filePath", "pattern", "path", "dir_path", "url", "query", "description", "id")
 
@@ -46,7 +47,7 @@ class StreamAdapter(Adapter):
 
     def read(self, line: str) -> Iterator[AgentEvent]:
         for piece in self._lines.feed(line.rstrip("\r\n")):
-            yield from self._notice(plain(piece)) if isinstance(piece, str) else self._event(piece)
+            yield from self._notice(plain(piece[:LONGEST_NOTICE])) if isinstance(piece, str) else self._event(piece)
 
     def result(self, status: int) -> AgentResult:
         if self._last_word and (self._last_word.kind != "finished" or not status):

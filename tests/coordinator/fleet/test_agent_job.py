@@ -159,3 +159,12 @@ def test_work_on_an_old_text_does_not_complete_the_new(project, options, during)
 def test_a_job_may_edit_its_own_task(project):
     project.add("task")
     assert project.run("", 'jetpack edit $T -d "$$"').count("started") == 1
+
+
+def test_a_flood_is_skipped_and_the_last_word_is_read(project, inside, claude, cli, monkeypatch):
+    monkeypatch.setattr("coordinator.fleet.agent_job.LAST_LOOK_SECONDS", 0)
+    [id] = project.add("task")
+    claude('yes | head -c 20000000; finish "$(spent 1e15)"')
+    cli("run", "--preset", "claude")
+    [attempt] = project.attempts(id)
+    assert (project.tasks.get(id).result, attempt.cost_usd, attempt.output_tokens) == ("my words", None, 10)
