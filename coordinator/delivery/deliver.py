@@ -58,16 +58,17 @@ class CheckFailed(JetpackError):
 
 class _Stored(NamedTuple):
     root: Task | None
-    leaves: dict[str, Task]
+    items: dict[str, Task]
+    """Groups too, since a task may have landed and then been split."""
     owners: dict[str, str]
     """The task of each attempt of the organisation, by the attempt's name."""
     report: Report
 
 
 def _read(tx: Transaction, plan: str | None) -> _Stored:
-    leaves = {task.id: task for task in listing.listing(tx, plan, STATUSES, item_type="task")}
+    items = {task.id: task for task in listing.listing(tx, plan, STATUSES)}
     owners = {attempt_name(it.task_id, it.started_at): it.task_id for it in attempts.of_runs(tx, "org = :org")}
-    return _Stored(rows.get(tx, plan) if plan else None, leaves, owners, report(tx, plan, None))
+    return _Stored(rows.get(tx, plan) if plan else None, items, owners, report(tx, plan, None))
 
 
 def deliver(store: Store, plan: str | None, options: DeliveryOptions) -> Delivery:
@@ -78,12 +79,12 @@ def deliver(store: Store, plan: str | None, options: DeliveryOptions) -> Deliver
     target, head = Target.of(repository) if options.pr else None, repository.git("rev-parse", "HEAD")
     notes: list[str] = []
     chosen = _choose(landed := merged.unmerged(repository, head, repository.tip()), stored, notes)
-    tasks = [stored.leaves[id] for id in dict.fromkeys(id for id, _ in chosen) if id in stored.leaves]
+    tasks = [stored.items[id] for id in dict.fromkeys(id for id, _ in chosen) if id in stored.items]
     plans = store.read(lambda tx: rows.get_all(tx, sorted({validation.root_of(task.id) for task in tasks})))
     title = (stored.root.title if stored.root else "; ".join(it.title for it in plans.values()))[:MOST_TITLE]
     made = _commits(repository, head, chosen, title or repository.branch, squash=options.squash)
     if not made:
-        raise Invalid(" ".join([*notes, f"There is nothing on {repository.branch} to deliver that your branch lacks"]))
+        raise Invalid(". ".join([f"there is nothing on {repository.branch} to deliver that your branch lacks", *notes]))
     branch, replaces = _name(repository, options.branch, title, head)
     undelivered = {id for commit in landed if (id := _owner(commit, stored))} - {task.id for task in tasks}
     tip = _with_ticks(store, repository, made[-1], list(plans), undelivered, notes)
@@ -111,7 +112,7 @@ def _choose(landed: list[Commit], stored: _Stored, notes: list[str]) -> list[tup
     chosen, unfinished, others = [], set(), 0
     for commit in landed:
         owner = _owner(commit, stored)
-        if task := stored.leaves.get(owner or ""):
+        if task := stored.items.get(owner or ""):
             chosen += [(task.id, commit)] * (task.status == "completed")
             unfinished |= {task.id} if task.status != "completed" else set()
         elif merged.key(commit) == commit.id and not stored.root:
@@ -216,7 +217,7 @@ def _same_shape(repository: Repository, head: str, one: str, other: str) -> bool
 
 
 def _body(stored: _Stored, tasks: list[Task], plans: set[str], check: str | None) -> str:
-    related = {id: task for id, task in stored.leaves.items() if validation.root_of(id) in plans}
+    related = {id: task for id, task in stored.items.items() if task.claimable and validation.root_of(id) in plans}
     delivered = {task.id for task in tasks}
     # Tasks that changed nothing have no commit, but they have flags and a cost.
     counted_in = delivered | {id for id, task in related.items() if task.status == "completed" and not task.commit}

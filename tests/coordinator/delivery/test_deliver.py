@@ -156,3 +156,10 @@ def test_diff_and_show_give_a_waiting_or_failed_change_as_text(project, land, cl
     assert ("+\\x1b[2J\ufffd" in cli("diff", waits).out, "binary" in cli("diff", fails, "--stat").out) == (True, True)
     assert cli("show", waits, "--json").json["changedFiles"] == ["binary1", "text1"]
     assert (cli("diff", "3").out, "no change" in cli("diff", "3").err) == ("", True)
+
+
+def test_the_code_of_a_task_that_was_rejected_and_then_split_is_delivered(project, landed, land, cli):
+    project.jetpack.reject("bd-0001.1.1", "More")
+    project.tasks.create("The rest", parent_id="bd-0001.1.1")
+    land("touch rest")
+    assert {"file1", "rest"} <= set(project.files(cli("deliver", "--json").json["branch"]))
