@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any, Literal, NotRequired
 
 from pydantic import BaseModel, Field
 
 from coordinator.render.durations import parse_time
 from coordinator.render.json import timestamp
+from coordinator.render.words import stays_finished
 from coordinator.server import protocol
 from coordinator.server.operations import claims
 from coordinator.server.operations.base import (
@@ -128,6 +129,10 @@ class Return(OfTask):
     share: bool = Field(True, description="Make the answer a note on the plan too.")
 
 
+class Updated(OneTask):
+    notice: NotRequired[str]
+
+
 async def _edit(call: Call, given: OfTask, steps: Callable[[Service, Task], object]) -> OneTask:
     def work(jetpack: Service) -> OneTask:
         steps(jetpack, jetpack.data.tasks.get(given.id))
@@ -170,9 +175,18 @@ def _add_subtasks(jetpack: Service, parent: Task, subtasks: list[str | Subtask])
 
 
 @operation("write", "PATCH /api/tasks/{id}")
-async def update_task(call: Call, given: Update) -> OneTask:
+async def update_task(call: Call, given: Update) -> Updated:
     """Change the fields that you send, all or none; null empties one. A change of status is fenced like its own
     operation."""
+
+    def work(jetpack: Service) -> Updated:
+        before = jetpack.data.tasks.get(given.id)
+        steps(jetpack, before)
+        after = jetpack.data.tasks.get(given.id)
+        is_reworded = (before.title, before.description) != (after.title, after.description)
+        if is_reworded and after.claimable and before.status == after.status == "completed":
+            return {**one(jetpack, after), "notice": stays_finished(after.id)}
+        return {"task": one(jetpack, after)["task"]}
 
     def steps(jetpack: Service, task: Task) -> None:
         tasks = jetpack.data.tasks
@@ -193,7 +207,7 @@ async def update_task(call: Call, given: Update) -> OneTask:
         new_time = None if was_scheduled and given.scheduled_for == timestamp(task.not_before) else given.scheduled_for
         tasks.update(task.id, **_landing(given.place, new_time))
 
-    return await _edit(call, given, steps)
+    return await call.write_atomically(work)
 
 
 def _change_status(jetpack: Service, call: Call, given: Update, task: Task) -> None:

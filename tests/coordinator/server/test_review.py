@@ -38,3 +38,11 @@ def test_over_stdio_only_a_server_that_a_person_made_admin_can_approve(project):
     assert asyncio.run(approve())["error"]["code"] == "forbidden"
     assert asyncio.run(approve("--admin", JETPACK_TASK_ID="bd-0009"))["error"]["code"] == "forbidden"
     assert asyncio.run(approve("--admin"))["task"]["status"] == "done"
+
+
+def test_rewording_a_finished_task_says_that_it_stays_finished(api, jetpack, tasks):
+    route = f"PATCH /api/tasks/{(id := tasks.create('task').id)}"
+    assert "notice" not in api(route, {"title": "open"})
+    jetpack.complete(jetpack.claim(id, "ada"), "done")
+    assert "jetpack reject" in api(route, {"title": "finished"})["notice"]
+    assert "notice" not in api(route, {"title": "finished"})
