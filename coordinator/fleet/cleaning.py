@@ -11,9 +11,11 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from coordinator.checkouts.checkout import CheckoutSource
+from coordinator.checkouts.job_checkout import HELD as HELD_REFS
 from coordinator.checkouts.job_checkout import UNFINISHED, UNSCREENED, JobCheckout
 from coordinator.checkouts.workspace import CLAIM, NOTE, owner, started
-from coordinator.git import trees
+from coordinator.fleet.earlier_work import WAITING
+from coordinator.git import stash, trees
 from coordinator.git.repository import ATTEMPT_BRANCHES, GitError, Repository, environment, wait_for_lock
 from coordinator.git.screen import Screen
 from coordinator.git.worktrees import remove
@@ -60,6 +62,7 @@ class Cleaner:
             yield from self._checkouts(source)
             yield from self._worktree_records(source)
             yield from self._refs(repository)
+            yield from self._held_refs(source)
             yield from self._locks(source.root / "locks")
         for folder in _inside(self._home / "kept"):
             yield self._keep("checkout", folder, ONLY_COPY)
@@ -116,6 +119,12 @@ class Cleaner:
                 yield self._keep("checkout", folder, ONLY_COPY)
             elif folder in self._noted_by_live_runs() or _is_locked(source.root / "locks" / folder.name):
                 yield self._keep("checkout", folder, LIVE)
+            elif folder.name.startswith(WAITING):
+                task = self._task_of(folder.name.removeprefix(WAITING))
+                if task and not task.holds_files:
+                    yield self._remove("checkout", folder, "its change no longer waits")
+                else:
+                    yield self._keep("checkout", folder, "a change that waits needs its packages" if task else FOREIGN)
             elif folder.name.startswith(UNLOCKED):
                 is_new = _modified(folder) >= self._live_since()
                 yield (self._keep if is_new else self._remove)(
@@ -187,6 +196,21 @@ class Cleaner:
             except GitError as error:
                 needed, why = True, str(error)
             yield Leftover("branch" if is_branch else "ref", name, not needed, why)
+
+    def _held_refs(self, source: CheckoutSource) -> Iterator[Leftover]:
+        """Saving a job's work deletes its ref, so one is left only if its checkout was lost first."""
+        repository = source.repository
+        listed = repository.git("for-each-ref", "--format=%(refname) %(objectname) %(parent)", HELD_REFS).splitlines()
+        handovers = (JobCheckout(source, it.name).handover() for it in _inside(source.root) if it.is_dir())
+        in_use = {HELD_REFS + it.attempt for it in handovers if it}
+        for ref, commit, _, *stashed in map(str.split, listed):
+            if ref in in_use or self._runs(live=True):
+                continue
+            if set(stashed) - {entry.commit for entry in stash.entries(repository)}:
+                why = "it has stash entries that your stash has lost. To discard them: git update-ref -d NAME"
+                yield Leftover("ref", ref, False, why)
+            elif self._dry_run or repository.succeeds("update-ref", "--no-deref", "-d", ref, commit):
+                yield Leftover("ref", ref, True, "the checkout has gone")
 
     def _judge(self, repository: Repository, ref: str, commit: str, targets: dict[str, str]) -> tuple[bool, str]:
         """Whether the ref is needed, and why or why not."""

@@ -1,6 +1,8 @@
 """What a task's earlier attempts have left in git, and so what the next one begins with."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from coordinator.checkouts.checkout import CheckoutSource
@@ -9,12 +11,16 @@ from coordinator.git import commits
 from coordinator.git.commits import Commit
 from coordinator.git.flags import named
 from coordinator.git.repository import ATTEMPT_BRANCHES
+from coordinator.git.worktrees import remove
 from coordinator.service.operations import Service
 from datalayer import Task
 from datalayer.model.records import Attempt, attempt_name
 
 # The attempt before may still be saving its work: a job that has failed or split its task has a moment to exit.
 HANDOVER_SECONDS = 30
+
+WAITING = "waiting-"
+"""With an attempt's name, the folder of what its job installed, while its change waits for a person."""
 
 
 class StartingPoint(NamedTuple):
@@ -26,8 +32,8 @@ class StartingPoint(NamedTuple):
     brief: str
     replaces: str | None = None
     """The branch of the earlier attempt whose work this has."""
-    was_finished: bool = False
-    """Whether a job has already handed that work in, for the task as it is now."""
+    is_evidence: bool = False
+    """Whether that work counts as this job's own: it was handed in, or only interrupted, for the task as it is now."""
 
 
 def branch_of(attempt: Attempt) -> str:
@@ -41,8 +47,10 @@ class EarlierWork:
         self._task, self._attempts = task, attempts
 
     def landed(self) -> Commit | None:
-        """A runner may have died between moving the branch and completing the task."""
-        trailers = [commits.ATTEMPT + attempt_name(it.task_id, it.started_at) for it in self._attempts]
+        """A runner may have died between moving the branch and completing the task. If that work has been rejected
+        or the task edited since, it no longer completes the task."""
+        current = [it for it in self._attempts if not (it.phase == "land" and self._jetpack.outdated(it))]
+        trailers = [commits.ATTEMPT + attempt_name(it.task_id, it.started_at) for it in current]
         found = self._repository.find(trailers)
         return commits.read(self._repository, found) if found else None
 
@@ -57,6 +65,16 @@ class EarlierWork:
         if self._repository.kept_branches(self._task.id).get(branch := branch_of(last)) != last.commit:
             return None
         return branch, commits.read(self._repository, last.commit)
+
+    def take_installed(self, branch: str | None, folder: Path) -> None:
+        """Move to `folder` what the job of `branch` installed. What other attempts have left is of no more use."""
+        for attempt in self._attempts:
+            waiting = self._source.root / (WAITING + attempt_name(attempt.task_id, attempt.started_at))
+            with suppress(OSError):
+                if branch_of(attempt) == branch:
+                    waiting.rename(folder)
+                elif waiting.exists():
+                    remove(waiting)
 
     def starting_point(self, tip: str, *, keep_work: bool) -> StartingPoint:
         repository, task = self._repository, self._task
@@ -77,8 +95,10 @@ class EarlierWork:
             brief += f"It conflicts with what has landed since. Resolve that first, in: {named(conflicts)}\n"
         includes = work.trailers(commits.INCLUDES) + [work.id] * (not own)
         commit = commits.create(repository, tip, tree, f"Earlier work on {task.id}\n")
-        finished = bool(maker and work.result != UNFINISHED and not self._jetpack.outdated(maker))
-        return StartingPoint(commit.id, tree, [commits.INCLUDES + id for id in includes], brief, own, finished)
+        was_interrupted = all(it.outcome in ("released", "expired") for it in self._attempts)
+        since = maker if work.result != UNFINISHED else self._attempts[-1] if own and was_interrupted else None
+        is_evidence = bool(since and not self._jetpack.outdated(since))
+        return StartingPoint(commit.id, tree, [commits.INCLUDES + id for id in includes], brief, own, is_evidence)
 
     def _of_split_parent(self, tip: str) -> str | None:
         """That of the nearest task above that was split, unless another subtask has landed it."""

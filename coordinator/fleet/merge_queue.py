@@ -53,6 +53,7 @@ class QueuedChange:
     """Asked just before the branch moves."""
     lands: bool = True
     """If not, it is only checked, alone on the tip."""
+    needs_check: bool = True
     verdict: Future[Verdict] = field(default_factory=Future)
     flaky: bool = False
     needs_ignored_files: bool = False
@@ -70,11 +71,11 @@ class QueuedChange:
 
     @property
     def passed(self) -> bool:
-        return bool(self.check and self.check.result and not self.check.result.failure)
+        return not self.needs_check or bool(self.check and self.check.result and not self.check.result.failure)
 
     @property
     def failed(self) -> bool:
-        return bool(self.check and self.check.result and self.check.result.failure)
+        return self.needs_check and bool(self.check and self.check.result and self.check.result.failure)
 
     def overlays(self) -> list[Path]:
         kinds = [ignored.DEPENDENCIES, *[ignored.OTHERS] * self.needs_ignored_files]
@@ -261,7 +262,8 @@ class MergeQueue:
     def _conclude(self, change: QueuedChange, verdict: Verdict) -> None:
         self._forget_check(change)
         self._changes.remove(change)
-        self._spent.append(change.ignored_files / ignored.OTHERS if verdict.kind == "landed" else change.ignored_files)
+        if verdict.kind != "passed":  # It will be back to land, and need them again.
+            self._spent.append(change.ignored_files / (ignored.OTHERS if verdict.kind == "landed" else ""))
         self._git_faults = 0
         change.verdict.set_result(verdict)
 

@@ -10,10 +10,11 @@ CANNOT_START = (126, 127)  # What the shell answers.
 
 class Outcome(NamedTuple):
     kind: Literal[
-        "completed", "failed", "looped", "asked", "conflict", "edited", "review", "rejected", "reverted",
+        "completed", "failed", "looped", "idle", "asked", "conflict", "edited", "review", "rejected", "reverted",
         "postponed", "limited", "no login", "stopped", "broken", "overtaken",
     ]  # fmt: skip
-    """Of these, "broken" means that no task could succeed, and "overtaken" that the claim was ended by someone else."""
+    """Of these, "broken" means that no task could succeed, and "overtaken" that the claim was ended by someone else.
+    "idle" is only a job's: it left nothing to show that it did the task."""
     detail: str = ""
     at_once: bool = False
     """A command failed before it can have tried, so the fault may not be the task's."""

@@ -50,6 +50,8 @@ class RevertExecution(Execution):
         change = QueuedChange(
             self.task, commits.REVERT_PREFIX + self.name, work, self._variables, log,
             self._folder / "nothing", is_stopped=lambda: self.launcher.stopped, may_land=self._may_land,
+            # A check that asks whether this task is done must fail without its code.
+            needs_check="JETPACK_TASK_ID" not in (self._settings.verify or ""),
         )  # fmt: skip
         return self._landing.queue.submit(change)
 

@@ -20,6 +20,7 @@ from coordinator.processes.launcher import WATCH_SECONDS, Launcher, Stopped
 from datalayer import Claim
 
 MOST_DIFF = 200_000
+MOST_REPLY = 30_000
 HOW_TO_ANSWER = """
 End your reply with exactly one of these two lines, and write nothing after it:
 
@@ -74,6 +75,7 @@ class Reviewer:
         to_runner = Relay(folder, assignment, shared.workspace.jetpack, shared.environment | self._variables)
         stall = shared.settings.stall_for(self._crew)
         self.job = AgentJob(self._crew, stall, to_runner, log.with_suffix(".jsonl"))
+        self.job.most_said = MOST_REPLY
 
     def review(self, work: Commit, launcher: Launcher, log: BinaryIO) -> Opinion:
         repository, workspace = self._source.repository, self._shared.workspace

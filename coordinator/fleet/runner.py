@@ -231,6 +231,8 @@ class Runner:
         if not self.repository or self.interrupts or self._broken:
             return
         plan = self._settings.plan and validation.item_id(self._settings.plan)
+        for task in self._jetpack.make_way():
+            self._tell(Step("sent back", task, ""))
         for task in self._jetpack.waiting_for_run():
             crew = next((crew for crew in self._settings.crews if crew.lane == task.lane), None)
             if crew and plan in (None, validation.root_of(task.id)) and self._has_change_of(self.repository, task):

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from coordinator.checkouts.job_checkout import UNFINISHED, Handover, JobCheckout, SavedWork
-from coordinator.fleet.earlier_work import HANDOVER_SECONDS, EarlierWork, branch_of
+from coordinator.fleet.earlier_work import HANDOVER_SECONDS, WAITING, EarlierWork, branch_of
 from coordinator.fleet.execution import EDITED, Execution, Shared
 from coordinator.fleet.landing import Landing
 from coordinator.fleet.merge_queue import QueuedChange, Verdict
@@ -58,7 +58,10 @@ class StagedExecution(Execution):
         with self._shared.workspace.noting(self._ignored_files):
             try:
                 work = self._take_over() or self._produce(log)
-                return work if isinstance(work, Outcome) else self._review(work, log) or self._land(work, log)
+                outcome = work if isinstance(work, Outcome) else self._review(work, log) or self._land(work, log)
+                if outcome.kind == "review" and self._ignored_files.exists():
+                    self._ignored_files.rename(self._landing.source.root / (WAITING + self.name))
+                return outcome
             except GitError as error:
                 if self.phase != "prepare":
                     raise
@@ -85,7 +88,9 @@ class StagedExecution(Execution):
 
     def _take_over(self) -> Commit | Outcome | None:
         """None if there is a job to run."""
-        if not (found := self._earlier_work.handed_in()):
+        found = self._earlier_work.handed_in()
+        self._earlier_work.take_installed(found[0] if found else None, self._ignored_files)
+        if not found:
             return Outcome("edited", OUTDATED) if self.task.pending_change else None
         branch, work = found
         self._repository.set_branch(ATTEMPT_BRANCHES + self.name, work.id)
@@ -142,7 +147,7 @@ class StagedExecution(Execution):
             self._superseded += filter(None, [start.replaces])
             self._resume_session()
             outcome = self._job(shell)
-            if not start.was_finished and self._is_idle(checkout, handover, outcome):
+            if not start.is_evidence and self._is_idle(checkout, handover, outcome):
                 outcome = self._remind(shell, checkout, handover, outcome)
             checkout.end_services()
             return self._capture(checkout, handover, outcome)
@@ -177,14 +182,21 @@ class StagedExecution(Execution):
         second = self._job(shell, REMINDER.format(id=self.task.id))
         if not self._is_idle(checkout, handover, second):
             return second
-        self.flags.append(Flag("no_change", "the agent changed nothing, and did not say that it was done"))
-        with suppress(Refused):
-            self._enter("screen")
         refused = f"\n\nIt was refused: {named(self.job.refused)}" * bool(self.job.refused)
         words = "\n\n".join(dict.fromkeys([first.detail, second.detail]))
         return Outcome(
-            "asked", f"The agent changed nothing, and did not call jetpack done. It said:\n\n{words}{refused}"
+            "idle", f"The agent changed nothing, and did not call jetpack done. It said:\n\n{words}{refused}"
         )
+
+    def _leave_to_person(self, saved: SavedWork, why: str) -> Outcome:
+        """If the task has earlier work, it is that which an approval must land."""
+        if saved.changed and not saved.marked:
+            self._enter("review", commit=saved.commit.id)
+            self._record_files(saved.commit)
+            return Outcome("review", f"{why}\n\nThe work of earlier attempts is there for you to review, unchecked.")
+        self.flags.append(Flag("no_change", "the agent changed nothing, and did not say that it was done"))
+        self._enter("screen")
+        return Outcome("asked", why)
 
     def _remove_if_saved(self, checkout: JobCheckout) -> None:
         if not (checkout.handover() and checkout.path.exists()):
@@ -202,7 +214,7 @@ class StagedExecution(Execution):
         return bool(missing)
 
     def _capture(self, checkout: JobCheckout, handover: Handover, outcome: Outcome) -> Commit | Outcome:
-        result = UNFINISHED
+        result = outcome.detail if outcome.kind == "idle" else UNFINISHED
         if outcome.kind == "completed":
             try:
                 task = self._enter("capture")
@@ -222,6 +234,8 @@ class StagedExecution(Execution):
             return Outcome("asked" if isinstance(error, CannotCapture) else "broken", why)
         self._branch = ATTEMPT_BRANCHES + self.name if saved.changed else None
         self.flags += saved.flags
+        if outcome.kind == "idle":
+            return self._leave_to_person(saved, outcome.detail)
         return self._screened(checkout, handover, saved) if outcome.kind == "completed" else outcome
 
     def _screened(self, checkout: JobCheckout, handover: Handover, saved: SavedWork) -> Commit | Outcome:
@@ -273,7 +287,9 @@ class StagedExecution(Execution):
             self.task, self.name, work, self._variables, log, self._ignored_files,
             is_stopped=lambda: self.launcher.stopped, may_land=self._may_land, lands=lands,
         )  # fmt: skip
-        if (verdict := self._landing.queue.submit(change)).kind in ("landed", "passed"):
+        if (verdict := self._landing.queue.submit(change)).kind == "passed" and change.ignored_files.exists():
+            change.ignored_files.rename(self._ignored_files)
+        if verdict.kind in ("landed", "passed"):
             if change.flaky:
                 self.flags.append(Flag("flaky", "the check failed, and passed when it ran again"))
             if change.needs_ignored_files:

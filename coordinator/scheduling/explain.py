@@ -69,7 +69,7 @@ def _stuck(tx: Transaction, task: Task, connected: dict[str, Vertex]) -> Iterato
         and not availability.needs_person(task)
         and (need := availability.obstacle(task, agents))
     ):
-        yield f"It is {need}, and no known agent is one."
+        yield f"It is {need}." if task.pending_change else f"It is {need}, and no known agent is one."
 
 
 def _state(tx: Transaction, task: Task) -> Iterator[str]:

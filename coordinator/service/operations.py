@@ -162,6 +162,12 @@ class Service(Coordinator):
 
         return self._store.read(listing.waiting_for_run)
 
+    def make_way(self) -> builtins.list[Task]:
+        """Send back the waiting changes that hold files which they cannot land before."""
+        from datalayer.tasks import review
+
+        return self._store.write(review.make_way) if self._store.read(review.in_the_way) else []
+
     def claim_pending_change(self, task_id: str, terms: Terms) -> Claim | None:
         claim = self._store.write(lambda tx: claims.take_pending_change(tx, task_id, terms))
         return claim and self._briefed(claim)

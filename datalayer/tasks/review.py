@@ -7,7 +7,7 @@ from datalayer.engine.transaction import Transaction
 from datalayer.errors import IllegalTransition, Refused
 from datalayer.model import hierarchy, transitions
 from datalayer.model.records import Attempt, Task
-from datalayer.tasks import attempts, completion, dependencies, edits, lifecycle, placement, rows
+from datalayer.tasks import attempts, completion, dependencies, edits, lifecycle, placement, rows, selection
 
 Awaited = Literal["review", "gate", "no_change"]
 MOST_TITLE = 100
@@ -68,6 +68,24 @@ def _interrupt(tx: Transaction, tasks: Sequence[Task], why: str) -> list[Task]:
     return held
 
 
+def in_the_way(tx: Transaction) -> list[Task]:
+    """Waiting changes that hold the file of a ready task, and cannot land first since they are blocked again."""
+    holders = rows.get_all(tx, sorted(set(selection.behind_pending_changes(tx).values())))
+    return [task for task in holders.values() if task.blockers]
+
+
+def make_way(tx: Transaction) -> list[Task]:
+    """Otherwise each could wait for the other for ever. Their work stays on its branch."""
+    why = "It waits for other work again, which needs its files. Bring its change up to date."
+    for task in (found := in_the_way(tx)):
+        tx.log(task.id, "interrupted", why)
+        if task.status == "needs_human":
+            lifecycle.move(tx, [task], "retried", note=why)
+        else:
+            lifecycle.change(tx, [task], pending_change=None, note=why)
+    return found
+
+
 def standing_commits(made: Sequence[Attempt]) -> list[str]:
     """The commits that a task's attempts have landed and not reverted, oldest first."""
     found: list[str] = []
@@ -92,15 +110,17 @@ def reject(tx: Transaction, task: Task, comments: str, *, revert: bool) -> Rejec
     tx.log(task.id, "rejected", comments)
     if was_done and not is_gate:
         tx.log(task.id, "withdrawn", _earlier_work(task, commits, revert=revert))
+    pending = "revert" if revert or task.pending_change == "revert" else None
     if task.status not in transitions.QUEUED:
         lifecycle.move(tx, [task], "released" if task.held else "retried", pending_change=None)
-    pending = "revert" if revert or task.pending_change == "revert" else None
     lifecycle.change(tx, [task], note=comments, attempts=0, pending_change=pending)
     added = _work_for_gate(tx, task, comments) if is_gate else None
     placement.to_top(tx, rows.get(tx, (added or task).id))
     later = sorted(rows.get_all(tx, [it.id for it in later]).values(), key=lambda it: it.rank.age)
     waiting = [it for it in later if not it.closed and it.blockers]
     _interrupt(tx, waiting, f"It was interrupted, since {task.id}, which it builds on, was rejected.")
+    make_way(tx)
+    later = sorted(rows.get_all(tx, [it.id for it in later]).values(), key=lambda it: it.rank.age)
     flagged = [it for it in later if it.status == "completed" or it.holds_files]
     for it in flagged:
         tx.log(it.id, "flagged", f"built_on_rejected: it builds on {task.id}, which was rejected")

@@ -51,9 +51,15 @@ def approve(
     Example:
       jetpack approve 1.2.1 -r "It was there already"
     """
-    session.confirm(task := session.open(actor=agent).approve(id, comment))
+    jetpack = session.open(actor=agent)
+    session.confirm(task := jetpack.approve(id, comment))
     if task.pending_change and not session.as_json:
-        say("A run lands it, once it has passed the check again. If none is under way: jetpack run")
+        fate = "A run lands it, once it has passed the check again"
+        if any(map(jetpack.outdated, jetpack.attempts(task.id)[-1:])):
+            fate = "Its text was edited after this change was made, so its agent goes on first"
+        elif task.blockers:
+            fate = "A run lands it, once what it waits for is done"
+        say(f"{fate}. If no run is under way: jetpack run")
 
 
 def reject(

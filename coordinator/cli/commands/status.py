@@ -100,10 +100,13 @@ def _status_lines(progress: Progress, attempts: dict[str, Attempt]) -> Iterator[
         if (attempt := attempts.get(task.id)) and attempt.activity:
             yield paint(fit(f"{' ' * len(task.id)}    {attempt.activity}", width()).rstrip(), "dim")
     yield from _needs_person(progress.needs_person)
-    if progress.needs_agent:
+    if for_run := [one.task for one in progress.needs_agent if one.task.pending_change]:
+        yield from heading("For a run to land or revert", "if none is under way: jetpack run")
+        yield from views.short_list(for_run)
+    if for_agent := [one for one in progress.needs_agent if not one.task.pending_change]:
         yield from heading("No known agent can take these", "start one, or: jetpack agent add")
-    for reason, number in Counter(one.reason for one in progress.needs_agent).most_common(views.MOST_LISTED):
-        first = next(one.task.id for one in progress.needs_agent if one.reason == reason)
+    for reason, number in Counter(one.reason for one in for_agent).most_common(views.MOST_LISTED):
+        first = next(one.task.id for one in for_agent if one.reason == reason)
         yield from wrap(
             f"{count(number, 'task')} {reason}",
             (f"  [{first}{', …' * (number > 1)}]", "dim"),

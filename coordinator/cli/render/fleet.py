@@ -131,7 +131,11 @@ class FleetView:
                     yield paint(fit(" " * (widest + 21) + activity, width()), "dim")
             else:
                 yield paint(f"{fit(worker, widest)}          {_why_idle(runner, worker)}", "dim")
-        if queued := [attempt for attempt in list(runner.attempts) if not attempt.needs_worker]:
+        handed_in = [attempt for attempt in list(runner.attempts) if not attempt.needs_worker]
+        for attempt in [it for it in handed_in if it.phase == "review"][:MOST_WORKER_ROWS]:
+            activity = attempt.reviewer.activity if attempt.reviewer else None
+            yield fit(f"In review: {attempt.task.id}  {activity or ''}", width())
+        if queued := [attempt for attempt in handed_in if attempt.phase != "review"]:
             yield fit(f"In the merge queue: {', '.join(attempt.task.id for attempt in queued)}", width())
         if runner.interrupts == 1:
             yield paint(WINDING_DOWN, "yellow")

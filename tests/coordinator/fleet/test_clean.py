@@ -129,3 +129,14 @@ def test_the_records_of_a_run_whose_folders_were_deleted_go_and_the_users_own_st
 
 def test_with_nothing_to_clean_nothing_is_made(cli, tmp_path):
     assert (cli("clean").out, list(tmp_path.iterdir())) == ("There is nothing to remove.\n", [])
+
+
+def test_a_held_ref_whose_checkout_has_gone_goes_unless_it_has_a_lost_stash_entry(project, clean):
+    def commit(*parents):
+        return project.git(*IDENTITY, "commit-tree", "-m", "x", *(f"-p{it}" for it in parents), "HEAD^{tree}")
+
+    project.add("task")
+    project.git("update-ref", "refs/jetpack/held/bd-0001-1", commit("HEAD"))
+    project.git("update-ref", "refs/jetpack/held/bd-0001-2", commit("HEAD", commit()))
+    clean()
+    assert project.git("for-each-ref", "--format=%(refname)", "refs/jetpack") == "refs/jetpack/held/bd-0001-2"

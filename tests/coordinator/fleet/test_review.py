@@ -3,6 +3,7 @@
 import pytest
 
 from coordinator.fleet.reviewer import parse
+from coordinator.git.repository import Repository
 
 JOB = 'cat > "$OUT/brief$T"; echo $T >> "$OUT/jobs"; echo $T > file$T'
 REVIEWED = "--worktrees --backoff 0s --preset claude --review claude"
@@ -165,3 +166,87 @@ def test_a_note_for_now_stops_the_agent_which_goes_on_with_it(project, claude):
         "session-1-1",
     )
     assert {"half", "whole"} <= set(files(project))
+
+
+@pytest.mark.parametrize("who", ["human", "claude"])
+def test_what_a_job_installed_outlasts_the_review(project, land, claude, cli, who):
+    project.commit({".gitignore": "node_modules\n"})
+    [id] = project.add("task", max_attempts=1)
+    claude("echo VERDICT: APPROVE")
+    job, check = "mkdir -p node_modules/p; touch node_modules/p/index.js file", "test -e node_modules/p/index.js"
+    land(job, f"--review {who} --no-base-check", code=5 * (who == "human"), verify=check)
+    if who == "human":
+        assert "needs its packages" in cli("clean").out
+        project.jetpack.approve(id)
+        land("exit 1", "--no-base-check", verify=check)
+    assert ("file" in files(project), list(project.repo.parent.rglob("waiting-*"))) == (True, [])
+
+
+@pytest.mark.parametrize("how", ["reject", "retry"])
+def test_a_waiting_change_does_not_keep_a_file_from_the_task_that_it_waits_for(project, land, how):
+    [first] = project.add("first", files=["x"])
+    land(JOB)
+    [second] = project.add("second", files=["x"], dependencies=[first])
+    land(JOB, "--review human", code=5)
+    if how == "reject":
+        project.jetpack.reject(first, "No")
+    else:
+        project.jetpack.approve(second), project.tasks.retry(first)
+    land(JOB)
+    assert jobs(project) == ["1", "2", "1", "2"]
+
+
+def test_a_revert_is_not_held_to_a_check_that_its_task_is_done(project, land):
+    [id] = project.add("task")
+    land("touch old $JETPACK_TASK_ID", verify="test -e $JETPACK_TASK_ID")
+    project.jetpack.reject(id, "No", revert=True)
+    land("touch $JETPACK_TASK_ID", verify="test -e $JETPACK_TASK_ID")
+    assert files(project) == [id, "shared.txt"]
+
+
+def test_work_that_is_rejected_as_it_lands_does_not_complete_the_task(project, land, monkeypatch):
+    [id], advance = project.add("task"), Repository.advance
+
+    def reject_and_advance(*given):
+        if project.attempts(id):
+            monkeypatch.setattr(Repository, "advance", advance)
+            project.sh(f"jetpack reject {id} -r 'Use cents'")
+        return advance(*given)
+
+    monkeypatch.setattr(Repository, "advance", reject_and_advance)
+    land(JOB)
+    assert (jobs(project), "Use cents" in project.written("brief1")) == (["1", "1"], True)
+
+
+def test_approving_an_agent_that_added_nothing_lands_the_earlier_work(project, claude):
+    [id] = project.add("task")
+    claude('[ $N = 1 ] && { touch half; jetpack fail $JETPACK_TASK_ID -r "Too hard"; }; finish')
+    project.run("--worktrees --backoff 0s --preset claude", code=5)
+    project.jetpack.approve(id)
+    project.run("--worktrees --preset claude")
+    assert ("half" in files(project), len(project.written("starts").split())) == (True, 3)
+
+
+def test_work_from_before_a_limit_is_evidence(project, claude):
+    project.add("task")
+    claude("touch whole; [ $N = 1 ] && limit 0; finish")
+    project.run("--worktrees --backoff 0s --preset claude")
+    assert "whole" in files(project)
+
+
+def test_the_first_of_many_findings_reaches_the_author(project, claude):
+    project.add("task")
+    claude(
+        rf"""{AUTHOR}{SAYS} [ $N = 2 ] && say "Gravest $(seq -s ' ' 2000)\nVERDICT: REJECT"; say 'VERDICT: APPROVE' """
+    )
+    project.run(REVIEWED)
+    assert "Gravest" in project.written("prompt1.3")
+
+
+def test_approve_and_status_say_what_becomes_of_the_change(project, land, cli):
+    first, second = project.add("first", "second")
+    land(JOB, "--review human", code=5)
+    project.tasks.update(second, title="other")
+    assert ["its agent goes on" in cli("approve", id).err for id in (first, second)] == [False, True]
+    assert "For a run to land" in cli("status").out
+    assert "known agent" not in cli("status").out + cli("why", first).out
