@@ -16,7 +16,7 @@ from coordinator.delivery.description import describe
 from coordinator.delivery.pull_request import Target
 from coordinator.git import commits, merged, trees
 from coordinator.git.commits import Commit
-from coordinator.git.repository import ATTEMPT_BRANCHES, Repository, environment
+from coordinator.git.repository import ATTEMPT_BRANCHES, RETIRED, Repository, environment
 from coordinator.plans import sync
 from coordinator.render.words import count as counted
 from coordinator.reports.report import Report, report
@@ -87,6 +87,9 @@ def deliver(store: Store, plan: str | None, options: DeliveryOptions) -> Deliver
         raise Invalid(". ".join([f"there is nothing on {repository.branch} to deliver that your branch lacks", *notes]))
     branch, replaces = _name(repository, options.branch, title, head)
     undelivered = {id for commit in landed if (id := _owner(commit, stored))} - {task.id for task in tasks}
+    if lost := _lost(repository, head, [it for it in stored.items.values() if validation.root_of(it.id) in plans]):
+        notes.append(f"Left out, as completed but on neither {repository.branch} nor your branch: {', '.join(lost)}.")
+    undelivered.update(lost)
     tip = _with_ticks(store, repository, made[-1], list(plans), undelivered, notes)
     check = _check(repository, tip, tasks, options)
     if (
@@ -105,6 +108,14 @@ def deliver(store: Store, plan: str | None, options: DeliveryOptions) -> Deliver
 
 def _owner(commit: Commit, stored: _Stored) -> str | None:
     return stored.owners.get(merged.key(commit).removeprefix(commits.REVERT_PREFIX))
+
+
+def _lost(repository: Repository, head: str, tasks: list[Task]) -> list[str]:
+    """Those that landed on another branch, or on one that has been deleted, and are not known to be merged."""
+    tips = head, repository.ref, f"--glob={RETIRED}*", f"--glob={merged.DELIVERIES}*"
+    messages = repository.git("log", "--format=%B", "-F", f"--grep={commits.ATTEMPT}", *tips, "--")
+    known = set(re.findall(rf"{commits.ATTEMPT}(\S+)-\d+", messages))
+    return sorted(task.id for task in tasks if task.commit and task.id not in known)
 
 
 def _choose(landed: list[Commit], stored: _Stored, notes: list[str]) -> list[tuple[str, Commit]]:

@@ -93,7 +93,8 @@ def _next_steps(report: Report, repository: Repository | None) -> Iterator[str]:
         yield f"Review: git log -p ..{branch}   Merge: git merge {branch}"
         yield "Send a task back: jetpack reject ID -r COMMENTS   Pull request: jetpack deliver"
     elif repository:
-        yield f"There is nothing to review or merge on {repository.branch}."
+        what = "merge" if "review" in report.to_approve.values() else "review or merge"
+        yield f"There is nothing to {what} on {repository.branch}."
     if held:
         yield f"Work is under way on {count(held, 'task')}: jetpack status"
     elif left:

@@ -163,3 +163,11 @@ def test_the_code_of_a_task_that_was_rejected_and_then_split_is_delivered(projec
     project.tasks.create("The rest", parent_id="bd-0001.1.1")
     land("touch rest")
     assert {"file1", "rest"} <= set(project.files(cli("deliver", "--json").json["branch"]))
+
+
+def test_a_task_whose_branch_was_deleted_is_named_and_not_ticked(project, landed, land, cli):
+    project.git("branch", "-D", "jetpack/work")
+    project.jetpack.reject("bd-0001.1.2", "Again")
+    land(JOB)
+    assert "your branch: bd-0001.1.1." in cli("deliver").err
+    assert project.git("show", "jetpack/shop:plan.md") == "# Shop\n- [ ] Cart\n- [x] Prices"

@@ -246,6 +246,7 @@ def test_the_first_of_many_findings_reaches_the_author(project, claude):
 def test_approve_and_status_say_what_becomes_of_the_change(project, land, cli):
     first, second = project.add("first", "second")
     land(JOB, "--review human", code=5)
+    assert "nothing to review" not in cli("report").out
     project.tasks.update(second, title="other")
     assert ["its agent goes on" in cli("approve", id).err for id in (first, second)] == [False, True]
     assert "For a run to land" in cli("status").out
