@@ -121,7 +121,7 @@ def import_(
 
 
 def doctor(session: Session) -> None:
-    """Check every invariant of the store from scratch.
+    """Check the store's readiness, ranks, leases and links.
 
     Exits 1 if one is broken.
 
