@@ -4,8 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-Leaves = Literal["fields", "table", "boxes", "headings", "bullets"]
-Order = Literal["implied", "stated"]
+Leaves = Literal["fields", "table", "boxes", "headings", "bullets", "marked", "steps", "paragraphs", "todos", "xml"]
+Order = Literal["implied", "stated", "numbered", "listed"]
+Confidence = Literal["sure", "guess"]
 Resolver = Callable[[str], str | None]
 
 
@@ -65,6 +66,8 @@ class PlanItem:
     after: list[Dependency] = field(default_factory=list)
     boxes: tuple[int, ...] = ()
     """The lines of the unticked boxes to tick once this item is finished."""
+    ticked: bool = field(default=False, compare=False, repr=False)
+    """Done by its own box or its steps, and not by a word or by a mark elsewhere."""
     stated: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
     """The names of the fields that the file sets on this item or an ancestor. The others hold their defaults."""
 
@@ -78,10 +81,18 @@ class Plan:
     description: str = ""
     carrier: str = ""
     """What the tasks were read from, in words, such as "checkboxes"."""
+    strategy: Leaves = "bullets"
+    """The value of `leaves` that reads the file this way."""
     has_boxes: bool = False
     """Whether any task has a box, ticked or not."""
     warnings: list[Note] = field(default_factory=list)
-    """Skipped lists, unresolved references, and anything else that was not read as work."""
+    """What the author should put right, such as a misspelt marker or an unknown reference."""
+    doubts: list[Note] = field(default_factory=list)
+    """Where the tasks or their order rest on a guess."""
+
+    @property
+    def confidence(self) -> Confidence:
+        return "guess" if self.doubts else "sure"
 
     @property
     def leaves(self) -> list[PlanItem]:

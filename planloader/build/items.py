@@ -9,7 +9,9 @@ from planloader.limits import MAX_DESCRIPTION_BYTES, MAX_ITEMS, MAX_LEVELS, MAX_
 from planloader.plan import Note, PlanError, PlanItem
 from planloader.strategies import sections
 from planloader.strategies.reading import Reading
+from planloader.strategies.survey import ancestors
 from planloader.syntax.fields import Field, apply_field, paths_in, read_fields
+from planloader.syntax.inline import excerpt
 from planloader.syntax.labels import Label
 from planloader.syntax.outline import Node, Outline
 from planloader.syntax.text import size_in_bytes
@@ -36,6 +38,12 @@ class Draft:
     has_boxes: bool = False
     errors: list[Note] = field(default_factory=list)
     warnings: list[Note] = field(default_factory=list)
+    doubts: list[Note] = field(default_factory=list)
+
+    def warn_and_doubt(self, *notes: Note) -> None:
+        """For a fault that the author can put right, and that leaves the order in doubt until then."""
+        self.warnings += notes
+        self.doubts += notes
 
     def lineage(self, index: int | None) -> Iterator[int]:
         """An item and its ancestors."""
@@ -44,22 +52,21 @@ class Draft:
             index = self.items[index].parent
 
 
-def draft_items(outline: Outline, reading: Reading) -> Draft:
-    return _Drafter(outline, reading).run()
+def draft_items(reading: Reading) -> Draft:
+    return _Drafter(reading.survey.outline, reading).run()
 
 
 class _Drafter:
     def __init__(self, outline: Outline, reading: Reading) -> None:
         self.outline = outline
-        self.draft = Draft(outline, reading, warnings=outline.warnings)
-        self.chosen = set(reading.nodes)
-        self.groups: set[Node] = set()
-        for node in reading.nodes:
-            while (node := node.parent) not in self.groups:
-                self.groups.add(node)
-        self.chosen |= self.groups
+        self.draft = Draft(outline, reading, warnings=outline.warnings, doubts=outline.doubts)
+        self.groups = ancestors(reading.nodes)
+        self.chosen = self.groups.union(reading.nodes)
+        # Ticking a box in a summary must not change the description that holds it.
+        outline.omitted.update(box.start for boxes in reading.boxes.values() for box in boxes if box.has_box)
         self.under_done_heading: set[Node] = set()
         self.under_done_mark: set[Node] = set()
+        self.closed_by_heading: set[Node] = set()
         if reading.rows:
             self._adopt_rows()
 
@@ -99,7 +106,7 @@ class _Drafter:
         item = PlanItem(title=label.title, line=node.line, kind=self._kind(node), parent=parent)
         body = self.draft.row_sections.get(node, node)
         steps = descriptions.steps_of(body) if body.children and item.kind == "task" else []
-        if body.end > body.body or node.kind == "row" or node in self.draft.reading.summaries:
+        if body.end > body.body or node.kind == "row" or node in self.draft.reading.fields:
             item.description, fields = self._read_body(node, steps)
             # Fields under a heading such as "Tasks" are about something else.
             if fields and (item.kind == "task" or node.kind == "item" or label.is_labelled):
@@ -127,8 +134,8 @@ class _Drafter:
         if row := draft.reading.rows.get(node):
             text = f"{row.description}\n\n{text}".strip()
             fields += row.fields
-        elif row := draft.reading.summaries.get(node):
-            fields += (found for found in row.fields if found.name in ("status", "after"))
+        else:
+            fields += draft.reading.fields.get(node, ())
         draft.warnings += descriptions.stray_markers(prose)
         if node.kind == "item" and node in self.groups:
             draft.warnings += descriptions.stray_bullets(node, self.chosen)
@@ -141,12 +148,20 @@ class _Drafter:
         for found in fields:
             if found.name == "after":
                 self.draft.depends.append((index, found))
-            elif is_task or found.name in ("priority", "skills"):
-                apply_field(label, found, beads=self.draft.reading.kind == "fields")
+            elif is_task or found.name in ("priority", "skills") or self._is_status_of_group(found, index):
+                apply_field(label, found, beads=self.draft.reading.backlog)
         named = [path for found in fields if found.name == "files" for path in paths_in(found.value)]
         # A group's files would pass to all its tasks, and no two of them could run together.
         if named and is_task:
             label.tag("files", named)
+
+    def _is_status_of_group(self, found: Field, index: int) -> bool:
+        """A Status line below a group's first item, or under the file's title, is about something else."""
+        node, reading = self.draft.nodes[index], self.draft.reading
+        if found.name != "status" or reading.own_syntax or node.level == 1 or node.kind != "heading":
+            return False
+        first = next(child for child in node.children if child in self.chosen)
+        return found.line < first.line or found in reading.fields.get(node, ())
 
     def _read_title(self, node: Node, item: PlanItem) -> None:
         label = node.label
@@ -181,18 +196,39 @@ class _Drafter:
         marked_done = label.done or (label.ticked if says_itself else node.parent in self.under_done_mark)
         if label.ticked is False:
             item.boxes = (node.line,)
+        for box in self.draft.reading.boxes.get(node, ()):
+            marked_done = marked_done or box.label.ticked or box.label.done
+            item.boxes += (box.line,) * (box.label.ticked is False)
+            self.draft.has_boxes |= box.has_box
         if item.kind != "task":
-            if filed_as_done or (not self.outline.exact and sections.is_done(label.title)):
+            if filed_as_done or (not self.outline.exact and sections.is_named(node, "done")):
                 self.under_done_heading.add(node)
             if marked_done:
                 self.under_done_mark.add(node)
+                self._weigh_done_mark(node)
             return
-        item.done = bool(marked_done or filed_as_done)
+        if node.parent in self.closed_by_heading:
+            item.done, item.boxes = True, ()
+            self.draft.has_boxes |= node.has_box
+            return
+        item.done, item.ticked = bool(marked_done or filed_as_done), bool(label.ticked)
         if steps and not label.ticked:
             item.boxes += tuple(sorted(step.line for step in steps if not step.label.ticked))
-            item.done |= all(step.label.ticked for step in steps)
+            item.ticked = all(step.label.ticked for step in steps)
+            item.done |= item.ticked
         if steps or node.has_box:
             self.draft.has_boxes = True
+
+    def _weigh_done_mark(self, group: Node) -> None:
+        """An author who marks a phase done and ticks none of its boxes keeps track by phases."""
+        if self.draft.reading.own_syntax or group.kind != "heading" or not group.label.is_labelled:
+            return
+        boxes = [box for box in descriptions.steps_of(group) if box in self.chosen]
+        # A tick in front of a title is often just an ornament.
+        if boxes and not any(box.label.ticked for box in boxes) and group.label.text[:1] not in "✅✓✔☑":
+            self.closed_by_heading |= {group, *(node for node in ancestors(boxes) if node.start > group.start)}
+            message = f'"{excerpt(group.label.title)}" is marked done, so its unticked boxes count as done'
+            self.draft.doubts.append(Note(group.line, message))
 
     def _check(self, item: PlanItem, node: Node) -> None:
         label = node.label

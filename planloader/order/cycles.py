@@ -61,6 +61,15 @@ def break_cycles(
     return kept
 
 
+def in_workable_order(items: list[PlanItem], edges: list[ItemEdge]) -> list[int]:
+    """The tasks in file order, except that each comes after all that it waits for."""
+    tasks = [index for index, item in enumerate(items) if item.kind == "task"]
+    if _all_point_backwards(items, edges):
+        return tasks
+    rank = _components(_graph(items, edges))
+    return sorted(tasks, key=lambda index: rank[2 * index + 1])
+
+
 def _all_point_backwards(items: list[PlanItem], edges: list[ItemEdge]) -> bool:
     last_inside = list(range(len(items)))
     for index in reversed(range(len(items))):

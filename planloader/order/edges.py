@@ -35,10 +35,11 @@ class Edges:
                 flags[parent] = True
         return flags
 
-    def chain(self, steps: list[dict[int, int]], strength: Strength, exempt: set[int]) -> None:
+    def chain(self, steps: list[dict[int, int]], strength: Strength, exempt: set[int], gather: bool = False) -> None:
         """Make each step wait for the one before. A step maps parallel items to the lines to cite for their edges.
 
         Optional items do not block, so a step also waits for the latest required items. Items in `exempt` do not wait.
+        With `gather`, the next item that does wait also waits for what they passed by.
         """
         previous: list[int] = []
         required: list[int] = []
@@ -46,7 +47,10 @@ class Edges:
             waiters = {index: line for index, line in step.items() if index not in exempt}
             if waiters and previous:
                 self._join(waiters, list(dict.fromkeys(previous + required)), strength)
-            previous = list(step)
+            if gather and not waiters:
+                previous += step
+            else:
+                previous = list(step)
             required = [index for index in step if self.required[index]] or required
 
     def _join(self, waiters: dict[int, int], targets: list[int], strength: Strength) -> None:

@@ -1,87 +1,128 @@
-"""The order that a plan implies: numbered items run in sequence, and unnumbered ones in any order."""
+"""The order that a plan does not state: numbered items run in sequence, and in other tools' plans so do the rest."""
 
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field
-from itertools import pairwise
 
 from planloader.build.items import Draft
-from planloader.order.cycles import Strength
+from planloader.order.cycles import Strength, in_workable_order
 from planloader.order.edges import Edges
-from planloader.strategies.sections import is_bucket
+from planloader.order.stated import StatedOrder
+from planloader.strategies.sections import is_named, priority_of, sorts_tasks
 from planloader.syntax.labels import stem
 from planloader.syntax.outline import Node
 
 _DIGITS = re.compile(r"\d+")
-_SHORTEST_CHAIN = 3
 
 
 @dataclass(slots=True)
 class _Sequence:
     steps: list[dict[int, int]] = field(default_factory=list)
     last: Node | None = None
+    reasons: set[int] = field(default_factory=set)
+    """The lines that let all items of the last step run together."""
+    files: set[str] = field(default_factory=set)
+    """The files that the last step changes."""
 
 
-def imply_order(draft: Draft, edges: Edges, exempt: set[int]) -> None:
-    """Make each numbered item wait for the one before it in its group.
+def list_order(draft: Draft, edges: Edges) -> None:
+    """Make each task wait for the one before it, except that what a task is stated to wait for goes first."""
+    tasks = in_workable_order(draft.items, list(edges.found.values()))
+    for chain in (tasks, [index for index in tasks if not draft.items[index].done]):
+        edges.chain([{index: draft.items[index].line} for index in chain], Strength.IMPLIED, exempt=set())
+
+
+def imply_order(draft: Draft, edges: Edges, stated: StatedOrder) -> list[int]:
+    """Make each numbered item wait for the one before it in its group. Returns those that wait with no such sign.
 
     A sequence continues across unnumbered groups as long as the numbers keep rising, as from T010 under "Tests"
-    to T011 under "Implementation".
+    to T011 under "Implementation". A cautious reading never ends one, and takes in unnumbered tasks too.
     """
+    cautious = stated.cautious
+    backlogs = _backlogs(draft) if cautious else set()
     scopes: dict[int | None, int | None] = {None: None}
     sequences: dict[int | None, _Sequence] = defaultdict(_Sequence)
     latest: dict[tuple[str | None, str], str] = {}
+    assumed = []
     for index, (item, node) in enumerate(zip(draft.items, draft.nodes, strict=True)):
         is_numbered = node.label.is_labelled or node.ordinal is not None
         if item.kind != "task":
-            sorts_tasks = node.kind == "heading" and not node.label.role and is_bucket(item.title)
-            scopes[index] = index if is_numbered or sorts_tasks else scopes[item.parent]
-            is_numbered &= not sorts_tasks
-        if not is_numbered:
+            is_apart = node.kind == "heading" and not node.label.role and sorts_tasks(node)
+            is_apart = index in backlogs if cautious else is_apart
+            scopes[index] = index if is_numbered or is_apart else scopes[item.parent]
+            is_numbered &= not is_apart
+        if not (is_numbered or (cautious and item.kind == "task" and scopes[item.parent] not in backlogs)):
             continue
         sequence = sequences[scopes[item.parent]]
-        before = None
-        if number := node.label.number or node.ordinal:
-            series = node.label.role, stem(number)
-            before, latest[series] = latest.get(series), number
-        if sequence.last and sequence.last.parent is not node.parent and not _continues_series(before, number):
-            edges.chain(sequence.steps, Strength.IMPLIED, exempt)
+        follows = _follows(node, sequence.last, latest)
+        if not (follows or cautious):
+            edges.chain(sequence.steps, Strength.IMPLIED, stated.placed)
             sequence.steps = []
-        if sequence.steps and sequence.last and _run_in_parallel(sequence.last, node):
-            sequence.steps[-1][index] = item.line
-        else:
-            sequence.steps.append({index: item.line})
-        sequence.last = node
+        is_evident = follows and _has_a_place(node, sequence.last)
+        if _add(sequence, index, draft, stated) and cautious and not is_evident and index not in stated.placed:
+            assumed.append(index)
     for sequence in sequences.values():
-        edges.chain(sequence.steps, Strength.IMPLIED, exempt)
+        edges.chain(sequence.steps, Strength.IMPLIED, stated.placed, gather=cautious)
+    return assumed
 
 
-def _continues_series(before: str | None, number: str | None) -> bool:
-    """Whether a number is above the one before it in its series."""
-    return number is None or (before is not None and _place(before) < _place(number))
+def _backlogs(draft: Draft) -> set[int | None]:
+    """The groups whose tasks are sorted by priority or state. A lone "To do" is just the plan's list."""
+    headings = {index: node for index, node in enumerate(draft.nodes) if node.kind == "heading"}
+    groups = {index: node for index, node in headings.items() if draft.items[index].kind != "task"}
+    sorting = {index for index, node in groups.items() if not node.label.role and sorts_tasks(node)}
+    found: set[int | None] = {
+        index for index in sorting if len(sorting) > 1 or priority_of(groups[index].label.title)
+    } | {index for index, node in groups.items() if not node.label.is_labelled and is_named(node, "backlog", "done")}
+    return found | {None, *groups} if draft.reading.backlog else found
+
+
+def _add(sequence: _Sequence, index: int, draft: Draft, stated: StatedOrder) -> bool:
+    """Add an item to the last step if it may run beside all of it. Returns whether it waits for a step instead."""
+    item, node, last = draft.items[index], draft.nodes[index], sequence.last
+    reasons = stated.together.get(index) or set()
+    joins = False
+    if sequence.steps and last:
+        marked = last.label.parallel and node.label.parallel
+        if stated.cautious:
+            marked = marked and sequence.files.isdisjoint(item.files)
+        else:
+            marked = marked or _are_stories(last, node)
+        is_said = item.parent in stated.any_order or not sequence.reasons.isdisjoint(reasons)
+        joins = last.parent is node.parent and (marked or is_said)
+    if joins:
+        sequence.steps[-1][index] = item.line
+        sequence.reasons &= reasons
+        sequence.files.update(item.files)
+    else:
+        sequence.steps.append({index: item.line})
+        sequence.reasons, sequence.files = set(reasons), set(item.files)
+    sequence.last = node
+    return not joins and len(sequence.steps) > 1
+
+
+def _follows(node: Node, last: Node | None, latest: dict[tuple[str | None, str], str]) -> bool:
+    """Whether an item is in the same list as the last one, or has a higher number than the last of its series."""
+    before = None
+    if number := node.label.number or node.ordinal:
+        series = node.label.role, stem(number)
+        before, latest[series] = latest.get(series), number
+    if last is None or last.parent is node.parent or number is None:
+        return True
+    return before is not None and _place(before) < _place(number)
+
+
+def _has_a_place(node: Node, last: Node | None) -> bool:
+    """Whether an item's label gives its turn. The id of a row or a story only names it, as does a word."""
+    if node.kind == "row" or (last and _are_stories(last, node)):
+        return False
+    number = node.label.number or ""
+    return bool(node.ordinal or node.label.role or len(number) == 1 or _DIGITS.search(number))
+
+
+def _are_stories(one: Node, other: Node) -> bool:
+    return bool(one.label.story and other.label.story) and one.label.story != other.label.story
 
 
 def _place(number: str) -> tuple[list[int], str]:
     return [int(digits) for digits in _DIGITS.findall(number)], number
-
-
-def _run_in_parallel(previous: Node, node: Node) -> bool:
-    both_parallel = previous.label.parallel and node.label.parallel
-    both_stories = bool(previous.label.story and node.label.story) and previous.label.story != node.label.story
-    return previous.parent is node.parent and (both_parallel or both_stories)
-
-
-def is_single_chain(draft: Draft) -> bool:
-    """Whether implied edges leave no two tasks free to run together."""
-    items = draft.items
-    tasks = [index for index, item in enumerate(items) if item.kind == "task"]
-    if len(tasks) < _SHORTEST_CHAIN:
-        return False
-    relies_on_numbering = False
-    for previous, task in pairwise(tasks):
-        earlier = set(draft.lineage(previous))
-        links = [edge for index in draft.lineage(task) for edge in items[index].after if edge.target in earlier]
-        if not links:
-            return False
-        relies_on_numbering |= not any(edge.stated for edge in links)
-    return relies_on_numbering

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from planloader.build.items import Draft
-from planloader.strategies.sections import name_of
-from planloader.syntax.inline import plain_title, undecorate
+from planloader.syntax.inline import name_of, plain_title, undecorate
 from planloader.syntax.labels import WORD, role_of, stem
 from planloader.syntax.markers import split_list
 
 _MOST_COMMAS_IN_TITLE = 20
 _PADDING = re.compile(r"(?<![\d.])0+(?=\d)|(?<=[a-z])[-#](?=\d)")
+_WITHOUT_PREFIX = re.compile(r"(?<=[A-Z\d]-)[A-Z]?\d[\d.]*+$")
 _ASIDE = re.compile(r"\([^()]*+\)")
 # A clause is cut here, as the rest often denies a dependency: "Phase 2; no dependency on US1".
 _CLAUSE_END = re.compile(
@@ -81,6 +81,8 @@ class References:
                     names.add(number if label.number else f"~{number}")
                 if label.role == "task" and not number[0].isdigit():
                     names.add("~" + number.rpartition("t")[2])
+                if not number[0].isdigit() and (short := _WITHOUT_PREFIX.search(label.number or "")):
+                    names.add("~" + _normal(short[0]).removeprefix("t"))
             for name in names:
                 numbers[name].append(index)
         for index in self._stories:
@@ -153,7 +155,7 @@ class References:
         clause = _STORIES.sub("story", undecorate(clause).replace("`", ""))
         if says_none(clause):
             return [], []
-        if titled := self._titles.get(_title_key(clause)):
+        if titled := self._titles.get(_title_key(clause)) or self._numbers.get(_normal(clause)):
             return [self._nearest(titled, waiter)], []
         clause = _CLAUSE_END.split(_ASIDE.sub("", clause) if asides else clause, maxsplit=1)[0]
         found: list[int] = []
@@ -183,6 +185,16 @@ class References:
                 found += span
                 missing += [] if span else [mention[0]]
         return found, missing
+
+    def mentioned(self, text: str, near: int) -> list[int]:
+        """The items whose ids occur anywhere in a piece of prose. A bare number there could be anything."""
+        found, word = [], None
+        for mention in _MENTION.finditer(_STORIES.sub("story", text)):
+            number = mention[2] or mention[3]
+            word = mention[1] or (word if number.isdigit() else None)
+            if word or not number.isdigit():
+                found += self._span(word, number, mention[4], near)
+        return found
 
     def _named(self, text: str, waiter: int) -> list[int]:
         key = _title_key(text)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from planloader.build.items import Draft
+from planloader.order import prose
 from planloader.order.cycles import Strength
 from planloader.order.edges import Edges
 from planloader.order.references import References, says_none
@@ -31,14 +32,20 @@ _LONGEST_SENTENCE = 1_000
 
 
 class StatedOrder:
-    def __init__(self, draft: Draft, edges: Edges) -> None:
+    def __init__(self, draft: Draft, edges: Edges, cautious: bool) -> None:
         self.draft = draft
         self.edges = edges
         self.references = References(draft, self._keys())
-        self.is_complete = False
+        self.cautious = cautious
+        """What the file leaves unsaid is taken to be a sequence."""
+        self.is_complete = draft.outline.exact or (bool(draft.reading.rows) and not cautious)
         """The file states all of its order, so none is implied."""
         self.placed: set[int] = set()
         """The items whose dependencies are stated, so that numbering adds none to them."""
+        self.together: dict[int, set[int]] = {}
+        """For each item that is said to run in parallel with others, the lines that say so."""
+        self.any_order: set[int | None] = set()
+        """The groups whose items are said to be independent."""
 
     def read(self, resolve: Resolver | None) -> None:
         for index, node in enumerate(self.draft.nodes):
@@ -50,6 +57,16 @@ class StatedOrder:
             self._read_fields()
             self._read_sentences()
             self._read_waves()
+        if not self.draft.reading.own_syntax:
+            self.together, self.any_order = prose.parallel_work(self.draft, self.references)
+            for line, text in self._lines_about_order() if self.cautious else ():
+                for waiter, targets in prose.sequences(text[:_LONGEST_SENTENCE], self.references):
+                    self.edges.add(waiter, self._before(waiter, targets), line, Strength.WORDED)
+
+    def _before(self, waiter: int, targets: list[int]) -> list[int]:
+        """Loose wording is trusted only where it agrees with the file's order."""
+        around = set(self.draft.lineage(waiter))
+        return [target for target in targets if target < waiter and target not in around]
 
     def _keys(self) -> dict[str, int]:
         keys: dict[str, int] = {}
@@ -72,6 +89,8 @@ class StatedOrder:
                 else:
                     self.draft.errors.append(Note(item.line, self._why_unresolved(excerpt(name), found)))
         item.after += stored.values()
+        if self.cautious and not self.draft.nodes[index].label.is_labelled and not self.draft.nodes[index].ordinal:
+            self.placed.add(index)
 
     @cached_property
     def _misplaced_ids(self) -> dict[str, int]:
@@ -92,12 +111,12 @@ class StatedOrder:
         if not any(gave_edges) and not node.label.is_labelled and not node.has_box and node.kind == "item":
             self.draft.items[index].title = plain_title(node.label.text)
 
-    def _read_clause(self, waiters: list[int], clause: str, line: int, *, prose: bool = False) -> bool:
-        """Add a clause's edges and return whether it had any. In prose, only unknown names with a digit warn."""
-        found, missing = self.references.worded(clause, waiters[0], asides=not prose)
-        if missing := [name for name in missing if not prose or any(map(str.isdigit, name))]:
+    def _read_clause(self, waiters: list[int], clause: str, line: int, *, loose: bool = False) -> bool:
+        """Add a clause's edges and return whether it had any. In loose prose, only unknown names with a digit warn."""
+        found, missing = self.references.worded(clause, waiters[0], asides=not loose)
+        if missing := [name for name in missing if not loose or any(map(str.isdigit, name))]:
             message = f'"{excerpt(", ".join(missing))}" is not in this file, so nothing waits for it; check the name'
-            self.draft.warnings.append(Note(line, message))
+            self.draft.warn_and_doubt(Note(line, message))
         gave_edges = False
         for waiter in waiters if found else ():
             # A phase's clause may mention its own tasks, which it cannot wait for.
@@ -107,12 +126,23 @@ class StatedOrder:
         return gave_edges
 
     def _read_fields(self) -> None:
+        speaking, some_say_none = set(), False
         for index, field in self.draft.depends:
             # A Dependencies field that names no task may be listing libraries, which says nothing of order.
             speaks = self._read_clause([index], field.value, field.line) or says_none(field.value)
-            if (speaks or _OPENS_WITH_ID.match(field.value)) and not field.aside:
-                self.is_complete |= self.draft.items[index].kind == "task"
+            if field.aside or (field.prerequisite and not (self.cautious and speaks)):
+                continue
+            if speaks or _OPENS_WITH_ID.match(field.value):
                 self.placed.add(index)
+                some_say_none |= says_none(field.value)
+                if not field.prerequisite and self.draft.items[index].kind == "task":
+                    speaking.add(index)
+        if speaking:
+            # Silence means "none" only in a file where the field is the rule, and where "none" is never written.
+            _, *rest = (index for index, item in enumerate(self.draft.items) if item.kind == "task")
+            silent = sum(index not in speaking for index in rest)
+            is_the_rule = not silent or (not some_say_none and 2 * silent <= len(rest))
+            self.is_complete |= is_the_rule or not self.cautious or self.draft.reading.backlog
 
     def _read_sentences(self) -> None:
         """Lines such as "**Polish (Phase 5)**: Depends on Phase 3"."""
@@ -124,8 +154,11 @@ class StatedOrder:
                 # For a user story, "no dependencies" means only that it does not wait for other stories.
                 if len(subjects) == 1 and not self.draft.nodes[subjects[0]].label.story:
                     self._place(subjects)
-            elif self._read_clause(subjects, sentence["clause"], line, prose=True):
+            elif self._read_clause(subjects, sentence["clause"], line, loose=True):
                 self._place(subjects)
+            if self.cautious and len(subjects) == 1:
+                used = prose.built_on(sentence.string[sentence.end("subject") :], subjects[0], self.references)
+                self.edges.add(subjects[0], self._before(subjects[0], used), line, Strength.WORDED)
 
     def _place(self, subjects: list[int]) -> None:
         self.placed.update(index for index in subjects if self.draft.items[index].kind != "task")
@@ -166,7 +199,7 @@ class StatedOrder:
             waves = [wave["tasks"] if isinstance(wave, dict) else wave for wave in json.loads(text)["waves"]]
             numbers = [[str(task["id"] if isinstance(task, dict) else task) for task in wave] for wave in waves]
         except (ValueError, KeyError, TypeError, RecursionError):
-            self.draft.warnings.append(Note(line, 'cannot read these waves; each needs a "tasks" list in valid JSON'))
+            self.draft.warn_and_doubt(Note(line, 'cannot read these waves; each needs a "tasks" list in valid JSON'))
             return False
         steps: list[dict[int, int]] = []
         listed: set[int] = set()
@@ -179,10 +212,11 @@ class StatedOrder:
                 listed.update(step)
         if missing:
             message = f'the waves name "{excerpt(", ".join(missing))}", which is not in this file; correct or remove it'
-            self.draft.warnings.append(Note(line, message))
+            self.draft.warn_and_doubt(Note(line, message))
         if steps:
             self.edges.chain(steps, Strength.WORDED, exempt=set())
             self._place_unlisted(listed, line)
+            self.placed |= listed
         return bool(steps)
 
     def _place_unlisted(self, listed: set[int], line: int) -> None:

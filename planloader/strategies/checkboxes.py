@@ -1,47 +1,59 @@
 """Tasks as list items with checkboxes."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
-from planloader.strategies.reading import Reading
-from planloader.strategies.sections import is_bucket, name_of
-from planloader.strategies.survey import Survey, has_task_label, is_check_section, is_criterion, is_in_a_phase
+from planloader.plan import Note
+from planloader.strategies.reading import Evidence, Reading
+from planloader.strategies.sections import is_named, kinds_of, sorts_tasks
+from planloader.strategies.survey import (
+    Survey,
+    ancestors,
+    descendants,
+    has_task_label,
+    is_check_section,
+    is_criterion,
+    section_of,
+)
+from planloader.syntax.inline import excerpt
 from planloader.syntax.outline import Node
 
 
-def task_boxes(survey: Survey) -> Reading:
-    """The boxes that are not steps or checks, plus Task headings, which become groups if they hold such boxes."""
-    labelled = survey.labelled_boxes
-    plain = [
-        box
-        for box in survey.visible(survey.boxes)
-        if not (has_task_label(box) or _is_step(survey, box) or is_criterion(box))
-    ]
-    steps = sum(box in survey.inside_tasks for box in survey.boxes) if survey.task_headings else 0
-    named = sum(box.label.role == "task" for box in labelled)
-    if max(named, len(survey.task_headings) + steps) > len(plain):
-        plain = list(_among_labelled(plain, labelled))
-    elif len(labelled) > len(plain) or survey.task_headings:
-        beside_work = set(_among_labelled(plain, labelled))
-        plain = [box for box in plain if box in beside_work or not is_check_section(box.parent)]
-    elif survey.numbered and all(is_check_section(box.parent) for box in plain):
-        plain = []
-    boxes = labelled + plain
-    return _from_boxes(boxes and boxes + survey.task_headings + survey.marked_items())
+def read(survey: Survey) -> Reading | None:
+    """The boxes that are not steps, checks or a summary. Task headings become groups if they hold such boxes."""
+    repeats = survey.repeats.of
+    summaries = {node.parent for node in repeats if node.has_box}
+    boxes = [box for box in survey.boxes if box.parent not in summaries] if summaries else survey.boxes
+    labelled = [box for box in survey.labelled_boxes if box.parent not in summaries]
+    plain = survey.visible(
+        box for box in boxes if not (has_task_label(box) or _is_step(survey, box) or is_criterion(box))
+    )
+    plain = _without_checklists(survey, plain, labelled) if plain else []
+    if not (labelled or plain):
+        # Asked for boxes, even steps and summaries will do.
+        return Reading(survey, "checkboxes", Evidence.LISTED, survey.boxes) if survey.everywhere else None
+    nodes = labelled + plain + [heading for heading in survey.task_headings if heading not in repeats]
+    if len(labelled) >= len(plain) or survey.task_headings:
+        return Reading(survey, "checkboxes", Evidence.NAMED, nodes)
+    bare = list(_sections_without_boxes(survey, nodes))
+    doubts = [Note(node.line, f'"{excerpt(node.label.title)}" has no boxes, so it is one task') for node in bare]
+    return Reading(survey, "checkboxes", _evidence(survey, plain), nodes + bare, doubts)
 
 
-def success_criteria(survey: Survey) -> Reading:
-    """The boxes under each phase's "Success Criteria", which some plans use in place of tasks."""
-    criteria = [box for box in survey.boxes if name_of(survey.hidden.get(box, "")) == "success criteria"]
-    return _from_boxes([box for box in criteria if is_in_a_phase(box)])
+def _evidence(survey: Survey, boxes: list[Node]) -> Evidence:
+    """Boxes that are spread over the plan track its work. A single checklist may only be about the work."""
+    sections = set(map(section_of, boxes))
+    work = {node for node in sections if node.label.is_labelled or not is_named(node, "checks", "criteria", "notes")}
+    if not work:
+        return Evidence.LISTED
+    if work & _planned(survey) or sum(not is_check_section(section) for section in work) > 1:
+        return Evidence.TRACKED
+    return Evidence.NUMBERED
 
 
-def all_boxes(survey: Survey) -> Reading:
-    """Every box, even in hidden sections."""
-    return _from_boxes(survey.boxes)
-
-
-def _from_boxes(nodes: list[Node]) -> Reading:
-    return Reading("boxes", "checkboxes", nodes)
+def _planned(survey: Survey) -> set[Node]:
+    """The work sections and the numbered headings, with their subheadings."""
+    return {*survey.work_sections, *survey.numbered, *descendants(set(survey.numbered), survey.headings)}
 
 
 def _is_step(survey: Survey, box: Node) -> bool:
@@ -51,11 +63,47 @@ def _is_step(survey: Survey, box: Node) -> bool:
     return box in survey.inside_tasks
 
 
+def _without_checklists(survey: Survey, plain: list[Node], labelled: list[Node]) -> list[Node]:
+    """Leave out the plain boxes that stand apart from the work, in a file that has better signs of it."""
+    steps = sum(box in survey.inside_tasks for box in survey.boxes) if survey.task_headings else 0
+    named = sum(box.label.role == "task" for box in labelled)
+    beside_work = list(_among_labelled(plain, labelled))
+    if max(named, len(survey.task_headings) + steps) > len(plain):
+        return beside_work
+    if len(labelled) > len(plain) or survey.task_headings:
+        kept = set(beside_work)
+        if not labelled and len(survey.task_headings) > 1 and _evidence(survey, plain) < Evidence.TRACKED:
+            return []
+        return [box for box in plain if box in kept or not is_check_section(box.parent)]
+    planned = _planned(survey)
+    closing = {node for node in survey.headings[1:] if node not in planned and "summary" in kinds_of(node.label.title)}
+    closing |= descendants(closing, survey.headings) - planned
+    work = [box for box in plain if section_of(box) not in closing]
+    return work if sum(section_of(box) in planned for box in work) > 1 else plain
+
+
 def _among_labelled(plain: list[Node], labelled: list[Node]) -> Iterator[Node]:
     """The plain boxes beside or under labelled ones, or in a section such as "Phase 2" or "High priority"."""
     work = {box.parent for box in labelled} | set(labelled)
-    for box in plain:
-        section = box.parent.label
-        if box.parent in work or (labelled and (section.is_labelled or is_bucket(section.title))):
+    for box in plain if labelled else ():
+        if box.parent in work or box.parent.label.is_labelled or sorts_tasks(box.parent):
             work.add(box)
             yield box
+
+
+def _sections_without_boxes(survey: Survey, boxes: list[Node]) -> Iterator[Node]:
+    """The numbered headings that have text but no boxes, in a series whose other headings have boxes."""
+    holders = ancestors(boxes)
+    series = defaultdict(list)
+    for heading in survey.visible(survey.numbered):
+        if heading not in survey.repeats.of and (heading.label.role or not survey.has_chapters):
+            series[heading.parent, heading.label.role].append(heading)
+    for (parent, role), headings in series.items():
+        with_boxes = sum(heading in holders for heading in headings)
+        is_work = role not in (None, "topic") or parent.label.role or 2 * with_boxes > len(headings)
+        for heading in headings if is_work and (with_boxes or (parent.label.role and parent in holders)) else ():
+            has_text = any(map(str.strip, survey.outline.lines[heading.body : heading.end]))
+            is_remark = not role and is_named(heading, "notes", "ruled_out", "criteria", "background", "reasoning")
+            if heading not in holders and has_text and not is_remark:
+                holders.add(heading)
+                yield heading

@@ -2,9 +2,9 @@
 
 import re
 
-from planloader.strategies.reading import Reading
-from planloader.strategies.sections import name_of
+from planloader.strategies.reading import Evidence, Reading
 from planloader.strategies.survey import Survey
+from planloader.syntax.inline import name_of
 from planloader.syntax.outline import Node
 
 _KEY_FIELD = re.compile(
@@ -14,15 +14,16 @@ _KEY_FIELD = re.compile(
 _OTHER_FIELDS = {"description", "design", "acceptance criteria", "assignee", "labels", "dependencies"}
 
 
-def headings_with_fields(survey: Survey) -> Reading:
+def read(survey: Survey) -> Reading | None:
     """Headings with a Priority, Type or ID subheading, and those of the same level that have other fields."""
     keyed = {heading.parent for heading in survey.headings if _is_key_field(heading)}
     levels = {heading.level for heading in keyed}
     peers = [heading for heading in survey.headings if heading.level in levels]
     tasks = [peer for peer in peers if peer in keyed or any(map(_is_other_field, peer.children))]
     # Half of the headings must have fields, or one "Type" subheading in a long design would count.
-    fits = tasks and 2 * len(tasks) >= len(survey.visible(peers))
-    return Reading("fields", "headings with fields", tasks + survey.marked_items() if fits else [])
+    if not tasks or 2 * len(tasks) < len(survey.visible(peers)):
+        return None
+    return Reading(survey, "headings with fields", Evidence.NAMED, tasks, backlog=True)
 
 
 def _is_key_field(heading: Node) -> bool:

@@ -4,18 +4,10 @@ import re
 from collections.abc import Iterable
 from functools import cached_property
 
-from planloader.plan import Leaves
-from planloader.strategies.sections import (
-    hidden_nodes,
-    is_about_checks,
-    is_background,
-    is_bucket,
-    is_method,
-    is_work,
-    name_of,
-)
+from planloader.strategies.repeats import Repeats
+from planloader.strategies.sections import Kind, hidden_nodes, is_named, sorts_tasks
 from planloader.syntax.fields import is_status_or_priority
-from planloader.syntax.outline import Node, Outline
+from planloader.syntax.outline import Node, Outline, read_outline
 from planloader.syntax.tables import TaskRow, task_rows
 
 _CRITERION = re.compile(r"(?:SC|AC|FR|NFR|REQ|CHK)-?\d")
@@ -25,12 +17,12 @@ _FIELD_LINES = 6
 class Survey:
     """One outline's nodes, sorted into the sets that strategies choose from. Lists are in file order."""
 
-    def __init__(self, outline: Outline, leaves: Leaves | None) -> None:
+    def __init__(self, outline: Outline, *, asked: bool = False, everywhere: bool = False) -> None:
         self.outline = outline
-        self.leaves = leaves
-        """The kind of task that the caller asked for, if any."""
-        self.hidden = hidden_nodes(outline)
-        """The nodes in sections that are not work, such as "Notes", each with its section's title."""
+        self.asked = asked
+        """The caller chose the strategy, which therefore needs no sign that the file is of its kind."""
+        self.everywhere = everywhere
+        """No section is hidden."""
         self.headings = [node for node in outline.nodes if node.kind == "heading"]
         self.items = [node for node in outline.nodes if node.kind == "item" and not _is_placeholder(node)]
         self.top_level = [item for item in self.items if item.parent.kind != "item"]
@@ -39,48 +31,57 @@ class Survey:
         # The heading of the whole file is its title, even if it reads "Task 4" or "Phase 2".
         self.numbered = [node for node in self.headings if node.label.is_labelled and not self._is_title(node)]
         self.task_headings = [heading for heading in self.numbered if heading.label.role == "task"]
+        self.has_markers = outline.exact or any(node.label.markers for node in outline.nodes)
 
     def visible(self, nodes: Iterable[Node]) -> list[Node]:
         return [node for node in nodes if node not in self.hidden]
 
-    def is_hidden_by(self, word: str, node: Node) -> bool:
-        """Whether the node is hidden by a section with this word in its title."""
-        return node in self.hidden and word in name_of(self.hidden[node]).split()
+    @cached_property
+    def hidden(self) -> dict[Node, str]:
+        """The nodes in sections that are not work, such as "Notes", each with its section's title."""
 
-    def marked_items(self) -> list[Node]:
-        return list(filter(is_marked, self.items))
+        def hides(node: Node, kinds: frozenset[Kind]) -> bool:
+            return self._goes_by_name(node) and not kinds.isdisjoint(("notes", "ruled_out", "criteria"))
 
-    def items_outside_background(self) -> list[Node]:
-        """The visible top-level items, except those under headings such as "Goals" or "Current state"."""
-        background = {heading for heading in self.headings[1:] if is_background(heading.label.title)}
-        return [item for item in self.visible(self.top_level) if item.parent not in background]
+        return {} if self.everywhere else hidden_nodes(self.outline, hides)
+
+    @cached_property
+    def asides(self) -> set[Node]:
+        """Sections such as "Design decisions" or "Timeline", with their content. Only boxes count there."""
+        candidates = () if self.everywhere else filter(self._goes_by_name, self.headings[1:])
+        named = {node for node in candidates if is_named(node, "reasoning", "summary") and not is_named(node, "work")}
+        return named | descendants(named, self.outline.nodes)
+
+    @cached_property
+    def has_chapters(self) -> bool:
+        """Whether the numbers on headings count chapters, starting with "1. Overview" or the like."""
+        first = next(iter(self.numbered), None)
+        return first is not None and not first.label.role and is_named(first, "introduction")
 
     @cached_property
     def work_sections(self) -> set[Node]:
         """Headings such as "Implementation steps", with their subheadings."""
         titled = set(self.outline.bold_titles.values())
-        sections = [h for h in self.visible(self.headings) if h.level > 1 and (h.children or h in titled)]
-        named = {node for node in sections if is_work(node.label.title)}
-        named = named or {node for node in sections if is_method(node.label.title)}
+        sections = [
+            heading
+            for heading in self.visible(filter(self._goes_by_name, self.headings))
+            if heading.level > 1 and (heading.children or heading in titled)
+        ]
+        kinds: tuple[Kind, ...] = ("work", "files") if self.everywhere else ("work",)
+        named = {node for node in sections if is_named(node, *kinds)}
+        # A title such as "Plan: Add a form" holds everything, so it counts only if nothing in it does.
+        named = named - {self.headings[0]} if len(named) > 1 and self._spans_all(self.headings[0]) else named
+        named = named or {node for node in sections if is_named(node, "method")}
         return named | descendants(named, self.headings)
 
     @cached_property
     def status_headings(self) -> list[Node]:
         """Headings with no number, but with a Status or Priority field or a done mark of their own."""
-        entries = [
-            heading
-            for heading in self.visible(self.headings[1:])
-            if not (heading.label.is_labelled or heading.parent.label.is_labelled)
-        ]
-        tracked = set(filter(self._has_status_or_priority, entries))
+        entries = [node for node in self.headings[1:] if not (node.label.is_labelled or node.parent.label.is_labelled)]
+        tracked = set(self.visible(filter(self._has_status_or_priority, entries)))
         levels = {heading.level for heading in tracked} if len(tracked) > 1 else set()
         found = (node for node in entries if node.level in levels and (node in tracked or node.label.done))
-        return [node for node in found if not is_bucket(node.label.title)]
-
-    @cached_property
-    def has_verification(self) -> bool:
-        """Whether a section such as "Verification" says how to check the work."""
-        return any(node in self.hidden and is_check_section(node) for node in self.headings)
+        return [node for node in self.visible(found) if not sorts_tasks(node)]
 
     @cached_property
     def rows(self) -> list[TaskRow]:
@@ -93,16 +94,44 @@ class Survey:
         tasks = {*self.task_headings, *(box for box in self.labelled_boxes if box.label.role == "task")}
         return descendants(tasks, self.outline.nodes)
 
+    @cached_property
+    def repeats(self) -> Repeats:
+        return Repeats(self.outline, self.numbered)
+
+    def _goes_by_name(self, node: Node) -> bool:
+        """A numbered heading is a piece of work whatever it is called, unless it is a chapter."""
+        if node.kind != "heading" or not node.label.is_labelled:
+            return True
+        return self.has_chapters and not is_in_a_phase(node) and not node.label.role
+
     def _is_title(self, heading: Node) -> bool:
-        return heading is self.outline.nodes[0] and heading.level == 1 and heading.end == len(self.outline.lines)
+        return heading.level == 1 and self._spans_all(heading)
+
+    def _spans_all(self, heading: Node) -> bool:
+        return heading is self.outline.nodes[0] and heading.end == len(self.outline.lines)
 
     def _has_status_or_priority(self, heading: Node) -> bool:
         # A heading over plain bullets is a group of tasks, even if it has a status.
         if any(child.kind == "item" and ":" not in child.text for child in heading.children):
             return False
+        return any(is_status_or_priority(text) for _, text in self.opening(heading))
+
+    def opening(self, heading: Node) -> list[tuple[int, str]]:
+        """The first few lines under a heading, where its fields are, with their numbers."""
         stop = next((child.start for child in heading.children[:_FIELD_LINES] if child.kind == "heading"), heading.end)
-        lines = self.outline.lines[heading.body : min(stop, heading.body + _FIELD_LINES)]
-        return any(map(is_status_or_priority, lines))
+        lines = range(heading.body, min(stop, heading.body + _FIELD_LINES))
+        return [(line + 1, self.outline.lines[line]) for line in lines]
+
+
+def survey_of(text: str, *, asked: bool) -> Survey:
+    """Lines such as "**1. Add a form**" in a work section are read as headings, if nothing else marks the tasks."""
+    survey = Survey(read_outline(text), asked=asked)
+    if not survey.outline.bold_titles or survey.has_markers or survey.numbered:
+        return survey
+    if any(not is_check_section(box.parent) for box in survey.visible(survey.boxes)):
+        return survey
+    lines = {line for line, section in survey.outline.bold_titles.items() if section in survey.work_sections}
+    return Survey(read_outline(text, as_headings=lines), asked=asked) if len(lines) > 1 else survey
 
 
 def descendants(ancestors: set[Node], nodes: list[Node]) -> set[Node]:
@@ -114,6 +143,22 @@ def descendants(ancestors: set[Node], nodes: list[Node]) -> set[Node]:
     return inside
 
 
+def ancestors(nodes: Iterable[Node]) -> set[Node]:
+    """All that hold any of these nodes, the root included."""
+    found: set[Node] = set()
+    for node in nodes:
+        while (node := node.parent) not in found:
+            found.add(node)
+    return found
+
+
+def section_of(node: Node) -> Node:
+    """The nearest heading above a node, or the root."""
+    while (node := node.parent).kind == "item":
+        pass
+    return node
+
+
 def is_in_a_phase(node: Node) -> bool:
     while node.kind != "root" and node.label.role != "phase":
         node = node.parent
@@ -121,8 +166,8 @@ def is_in_a_phase(node: Node) -> bool:
 
 
 def is_check_section(section: Node) -> bool:
-    """Whether a section is about testing the work, and is not a numbered part of it."""
-    return not section.label.is_labelled and is_about_checks(section.label.title)
+    """Whether a section is about testing the work or going over it, and is not a numbered part of it."""
+    return not section.label.is_labelled and is_named(section, "checks", "summary")
 
 
 def is_criterion(box: Node) -> bool:

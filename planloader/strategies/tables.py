@@ -1,59 +1,51 @@
 """Tasks as table rows."""
 
-from itertools import groupby
-
-from planloader.strategies.reading import Reading
-from planloader.strategies.survey import Survey, descendants
-from planloader.syntax.outline import Node
+from planloader.strategies.reading import Evidence, Reading
+from planloader.strategies.survey import Survey, is_in_a_phase
+from planloader.syntax.inline import name_of
 from planloader.syntax.tables import TaskRow, task_rows
 
 
-def rows_with_ids(survey: Survey) -> Reading:
-    """The rows of tables with ids, unless they only summarise tasks that are written as boxes or headings."""
-    with_ids = {row.table for row in survey.rows if row.label.number}
+def read(survey: Survey) -> Reading | None:
+    if not survey.outline.tables:
+        return None
+    rows = [row for row in survey.rows if _may_be_work(survey, row)]
+    if with_ids := _with_ids(survey, rows):
+        return _reading(survey, Evidence.NAMED, with_ids)
+    in_phases = [row for row in rows if is_in_a_phase(row.node)]
+    if len(in_phases) > len(survey.numbered):
+        return _reading(survey, Evidence.STEPS, in_phases)
+    tracked = (row for table in survey.outline.tables for row in task_rows(table, guess=True))
+    guessed = [row for row in tracked if _may_be_work(survey, row)]
+    is_work = any(row.node.parent in survey.work_sections for row in guessed)
+    return _reading(survey, Evidence.NUMBERED if is_work else Evidence.LISTED, guessed or rows * survey.everywhere)
+
+
+def _may_be_work(survey: Survey, row: TaskRow) -> bool:
+    """A title such as "Task overview" hides no table of tasks."""
+    heading = survey.repeats.of.get(row.node)
+    if row.node in survey.inside_tasks or (heading and heading.label.role not in (None, "task")):
+        return False
+    return row.node not in survey.hidden or "task" in name_of(survey.hidden[row.node]).split()
+
+
+def _with_ids(survey: Survey, candidates: list[TaskRow]) -> list[TaskRow]:
+    """The rows of tables with ids, unless they only sum up tasks that are written as boxes or headings."""
+    tables = {row.table for row in candidates if row.label.number and row.node not in survey.hidden}
     first_seen: dict[str, TaskRow] = {}
     rows = []
-    for row in survey.rows:
-        if row.table in with_ids and row.node not in survey.hidden and row.node not in survey.inside_tasks:
-            number = row.label.number or "0"
-            # Plain numbers may restart in each table. Any other id that a later table repeats is a summary.
-            if number.isdigit() or first_seen.setdefault(number, row).table is row.table:
-                rows.append(row)
-    headings_above = sum(heading.start < rows[0].node.start for heading in survey.task_headings) if rows else 0
-    fits = len(rows) > max(len(survey.labelled_boxes), headings_above) and len(rows) >= len(survey.task_headings)
-    reading = _from_rows(rows if fits else [])
-    reading.nodes += survey.marked_items() if fits else []
-    return reading
+    for row in (row for row in candidates if row.table in tables):
+        number = row.label.number or "0"
+        # Plain numbers may restart in each table. Any other id that a later table repeats is a summary.
+        if number.isdigit() or first_seen.setdefault(number, row).table is row.table:
+            rows.append(row)
+    if not rows:
+        return []
+    headings_above = sum(heading.start < rows[0].node.start for heading in survey.task_headings)
+    in_phases = sum(map(is_in_a_phase, survey.visible(box for box in survey.boxes if box not in survey.inside_tasks)))
+    is_summary = len(rows) <= max(len(survey.labelled_boxes), headings_above, in_phases / 2)
+    return [] if is_summary or len(rows) < len(survey.task_headings) else rows
 
 
-def rows_in_phases(survey: Survey) -> Reading:
-    """The rows of task tables under phases, with or without ids, if they outnumber the numbered headings."""
-    phases = {heading for heading in survey.numbered if heading.label.role == "phase"} if survey.rows else set()
-    inside = descendants(phases, survey.outline.nodes)
-    rows = [row for row in survey.rows if row.node in inside and row.node not in survey.hidden]
-    return _from_rows(rows if len(rows) > len(survey.numbered) else [])
-
-
-def rows_with_status(survey: Survey) -> Reading:
-    """The rows of any table with a Status or Depends column, and either ids or a task column."""
-    rows = (row for table in survey.outline.tables for row in task_rows(table, guess=True))
-    return _from_rows([row for row in rows if row.node not in survey.hidden or survey.is_hidden_by("task", row.node)])
-
-
-def all_rows(survey: Survey) -> Reading:
-    """The rows of every table with a task column, even in hidden sections."""
-    return _from_rows(survey.rows)
-
-
-def summary_rows(survey: Survey) -> dict[Node, TaskRow]:
-    """Each Task heading's row in the first table that lists them all. It may give a status and dependencies."""
-    numbers = {heading.label.number for heading in survey.task_headings}
-    for _, rows in groupby(survey.rows, key=lambda row: row.table):
-        by_number = {row.label.number: row for row in rows if row.label.number}
-        if len(numbers) == len(survey.task_headings) and numbers <= by_number.keys():
-            return {heading: by_number[heading.label.number or ""] for heading in survey.task_headings}
-    return {}
-
-
-def _from_rows(rows: list[TaskRow]) -> Reading:
-    return Reading("table", "table rows", [row.node for row in rows], {row.node: row for row in rows})
+def _reading(survey: Survey, evidence: Evidence, rows: list[TaskRow]) -> Reading:
+    return Reading(survey, "table rows", evidence, [row.node for row in rows], rows={row.node: row for row in rows})

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from planloader.strategies.sections import FOREIGN_PRIORITIES, name_of
 from planloader.syntax.blocks import BULLET
-from planloader.syntax.inline import undecorate
+from planloader.syntax.inline import name_of, undecorate
 from planloader.syntax.labels import WORD, Label
-from planloader.syntax.markers import minutes, split_list
+from planloader.syntax.markers import PRIORITIES, minutes, split_list
 
+FOREIGN_PRIORITIES = PRIORITIES | {"urgent": "critical", "normal": "medium", "p3": "low", "p4": "low"}
 _NAMES = {
     "after": "dependenc(?:ies|y)|depends(?: on)?|deps?|blocked by|predecessors?|prereq(?:uisite)?s?",
     "priority": "priority|prio",
@@ -44,7 +44,7 @@ _BEADS_PRIORITIES = {"0": "critical", "1": "high", "2": "medium", "3": "low", "4
 
 _IN_WORD = r"[^\s`,;|*\"'<>（），、：；。]"
 _TOKEN = re.compile(rf"{_IN_WORD}++")
-_PATH = re.compile(r"(?:\./)?((?:[\w@.()\[\]$+-]++/)*+)([\w@.\[\]$+-]++)(?::[\d:,–-]*+|#L[\dL-]++)?")
+_PATH = re.compile(r"(?:\./|/(?=[^/]++$))?((?:[\w@.()\[\]$+-]++/)*+)([\w@.\[\]$+-]++)(?::[\d:,–-]*+|#L[\dL-]++)?")
 _EXTENSION = re.compile(r"\.[A-Za-z]\w{0,9}$")
 # Without a folder, only these tell a file from a name such as `os.path`.
 _FILE_NAME = re.compile(
@@ -63,7 +63,9 @@ class Field(NamedTuple):
     value: str
     line: int
     aside: bool = False
-    """True for `_Depends: 1.2_` and `Prerequisites: ...`, which add to the implied order and do not replace it."""
+    """True for `_Depends: 1.2_` and sentences, which add to the implied order and do not replace it."""
+    prerequisite: bool = False
+    """True for `Prerequisites: ...`, which as often names tools or knowledge, and so speaks only for its own item."""
 
 
 def field_name(text: str) -> str | None:
@@ -128,8 +130,7 @@ def _fields_on(text: str, line: int) -> Iterator[Field]:
 
 
 def _field(name: str, value: str, line: int, italic: bool = False) -> Field:
-    aside = italic or not name.lower().startswith(("dep", "blocked"))
-    return Field(field_name(name) or "", value, line, aside)
+    return Field(field_name(name) or "", value, line, italic, not name.lower().startswith(("dep", "blocked")))
 
 
 def apply_field(label: Label, field: Field, *, beads: bool = False) -> None:

@@ -3,12 +3,16 @@
 import re
 import sys
 from collections.abc import Callable
+from functools import lru_cache
 
 _CODE = re.compile(r"\\.|(?<!`)(?:``(?:[^`]|`(?!`))++``|`[^`]++`)")
 # Stars before a slash or a dot are a glob.
 _DECORATION = re.compile(r"\\.|(\*\*(?![\s/.])(?:[^*]|\*(?!\*))++\*\*|~~[^~]++~~)")
 _ESCAPE = re.compile(r"\\([!-/:-@\[-`{-~])|&#([1-9][0-9]{0,6});")
+_ASIDE = re.compile(r"\([^()]*+\)|（[^（）]*+）")
+_WORD = re.compile(r"[^\W_]++(?:-[^\W_]++)*+")
 _LONGEST_EXCERPT = 60
+LONGEST_NAME = 100
 
 
 def without_code(text: str) -> str:
@@ -59,6 +63,16 @@ def _rewrite(
         parts += outside(text[position:start]), inside(text[start:end])
         position = end
     return "".join(parts) + outside(text[position:])
+
+
+def words_of(text: str) -> str:
+    return " ".join(_WORD.findall(text[:LONGEST_NAME].casefold()))
+
+
+@lru_cache(maxsize=4096)
+def name_of(title: str) -> str:
+    """A title's words in lower case, without emoji, punctuation or asides."""
+    return words_of(_ASIDE.sub(" ", title[:LONGEST_NAME]))
 
 
 def excerpt(text: str) -> str:

@@ -54,6 +54,7 @@ _TICK = r"[✅✓✔☑]\ufe0f?"
 _DONE = r"(?:done|completed?|finished)"
 _STRUCK_WITH_REMARK = re.compile(rf"~~[^~]++~~\s*+(?:{_TICK}|[-–—]\s|\()")
 _DONE_FIRST = re.compile(rf"(?:\[(?i:{_DONE}|fixed)\]:?|(?:DONE|COMPLETED?|FIXED|RESOLVED)(?::|\s[-–—]|$))(?:\s++|$)")
+_CLOSING_BOX = re.compile(r" `?\[([ xX~])\]`?$")
 _HASH = r"(?=[a-f]*\d)[0-9a-f]{7,40}"
 _TAIL = re.compile(
     rf"""(?:
@@ -140,7 +141,10 @@ def read_label(text: str, *, heading: bool = False, exact: bool = False, numbere
     # Text of twice the limit will be refused as too long even after stripping, so skip the work.
     if not exact and len(text) < 2 * MAX_TITLE_CHARACTERS:
         label.done = struck and not box
-        rest = _strip_tail(label, _strip_head(label, text, heading, numbered))
+        rest = _strip_head(label, text, heading, numbered)
+        if heading and label.is_labelled and (closing := _CLOSING_BOX.search(rest)):
+            label.done, rest = label.done or closing[1] in "xX", rest[: closing.start()]
+        rest = _strip_tail(label, rest)
         if label.is_labelled and _NO_TITLE.fullmatch(rest):
             rest = _strip_endings(label, text)
         text = rest if box else rest or text

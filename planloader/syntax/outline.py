@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Container, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Literal
 
@@ -12,15 +12,10 @@ from markdown_it.token import Token
 from planloader.limits import MAX_ITEMS, MAX_LIST_LINES, MAX_TITLE_CHARACTERS
 from planloader.plan import Note, PlanError
 from planloader.syntax.blocks import BULLET, COLOUR_CODE, read_blocks
+from planloader.syntax.front_matter import FrontMatter, read_front_matter
 from planloader.syntax.labels import Label, read_label, stem
 from planloader.syntax.markers import ends_in_marker
 
-_FRONT_MATTER = re.compile(
-    r"\s*+---[ \t]*+\n(?=(?:\s*+# .*+\n)?\s*+[\w-]++[ \t]*+:)"
-    r"((?:(?!---|\.\.\.|##|- \[.\]).*+\n)*+)(?:---|\.\.\.)[ \t]*+$",
-    re.M,
-)
-_EXACT = re.compile(r"^jetpack: *exact *$", re.M)
 _LIST_LINE = re.compile(rf"^[ \t]*+(?:{BULLET}|#++|\[[ xX]\])[ \t]", re.M)
 _ODD_SPACE = re.compile("[\xa0\u2000-\u200a\u202f\u3000]")
 _COLOUR_CODE = re.compile(COLOUR_CODE)
@@ -75,7 +70,7 @@ class Table:
 class Outline:
     lines: list[str]
     root: Node
-    front_matter: str
+    front_matter: FrontMatter
     exact: bool
     """The front matter says `jetpack: exact`, which turns off the rules for other tools' plans."""
     nodes: list[Node] = field(default_factory=list)
@@ -88,20 +83,32 @@ class Outline:
     """The paragraphs that open with a number in bold, by first line, each with its unnumbered heading."""
     literal: set[int] = field(default_factory=set)
     """Lines of code and comments, which are not searched for fields or dependencies."""
+    quoted: set[int] = field(default_factory=set)
+    """Those of them that are marked as such, and not just indented."""
     omitted: set[int] = field(default_factory=set)
     """Lines that belong in no description."""
     warnings: list[Note] = field(default_factory=list)
+    doubts: list[Note] = field(default_factory=list)
+    """Text that may hold tasks, and could not be read."""
+
+    def with_only(self, nodes: list[Node]) -> "Outline":
+        """The same lines, with these nodes under the root in place of the markdown's."""
+        children = [node for node in nodes if node.start >= self.root.body]
+        root = Node("root", "", Label(), 0, self.root.start, self.root.body, self.root.end, children)
+        for node in (root, *nodes):
+            node.parent = root
+        return replace(self, root=root, nodes=nodes, tables=[], warnings=[], doubts=[])
 
 
 def read_outline(text: str, as_headings: Container[int] = ()) -> Outline:
     """`as_headings` names those of the `bold_titles` that are to be read as headings."""
     _check_list_length(text)
     lines = text.split("\n")
-    header = _FRONT_MATTER.match(text)
-    first, front_matter = (header[0].count("\n") + 1, header[1]) if header else (0, "")
+    front_matter = read_front_matter(text)
+    first = front_matter.end
     root = Node("root", "", Label(), 0, first, first, len(lines))
     root.parent = root
-    outline = Outline(lines, root, front_matter, exact=bool(_EXACT.search(front_matter)))
+    outline = Outline(lines, root, front_matter, front_matter.exact)
     if "\x1b" in text and not outline.exact:
         text = _COLOUR_CODE.sub("", text)
     tokens, indents = read_blocks(text if text.isascii() else _ODD_SPACE.sub(" ", text), first)
@@ -188,7 +195,7 @@ class _TreeBuilder:
         if token.type != "item":
             return token.type in ("heading_open", "paragraph_open")
         if self.leads.get(self.open) == start - 2:
-            self.outline.warnings.append(Note(start + 1, "this list is skipped as code; indent it less to load it"))
+            self._lose(start, "this list is skipped as code; indent it less to load it")
             return True
         return self.in_code
 
@@ -252,6 +259,7 @@ class _TreeBuilder:
 
     def _comment(self, span: range) -> None:
         self.outline.literal.update(span)
+        self.outline.quoted.update(span)
         self.outline.omitted.update(span if self.outline.lines[span[-1]].rstrip().endswith("-->") else ())
 
     def _prose(self, kind: str, span: range) -> None:
@@ -263,10 +271,15 @@ class _TreeBuilder:
             self.outline.fences.append(span)
         if kind in ("fence", "code") or kind.startswith("unclosed_"):
             self.outline.literal.update(span)
+            self.outline.quoted.update(span if kind != "code" else ())
         if kind.startswith("unclosed_"):
             what = kind.removeprefix("unclosed_")
             message = f"this {what} never closes, so no task is read from here to line {span.stop}; close it"
-            self.outline.warnings.append(Note(span.start + 1, message))
+            self._lose(span.start, message)
+
+    def _lose(self, start: int, message: str) -> None:
+        self.outline.warnings.append(Note(start + 1, message))
+        self.outline.doubts.append(Note(start + 1, message))
 
 
 def _parent_by_number(node: Node, parent: Node) -> Node:

@@ -3,10 +3,9 @@
 import re
 from dataclasses import dataclass
 
-from planloader.strategies.sections import name_of
 from planloader.syntax.fields import Field, dependency_sentences, field_name
-from planloader.syntax.inline import undecorate
-from planloader.syntax.labels import Label, read_label
+from planloader.syntax.inline import name_of, undecorate
+from planloader.syntax.labels import Label, read_label, role_of
 from planloader.syntax.outline import Node, Table
 
 _ID_COLUMN = re.compile(r"(?:(?:task|story|issue|item|ticket) )?(?:id|no|nr|number)|ref|key|ticket|wp|编号")
@@ -18,6 +17,7 @@ _TASK_COLUMN = re.compile(
 _VAGUE_COLUMNS = ("name", "feature", "story", "item", "deliverable", "action", "summary", "description")
 # These names are fields only as column headers. In running text they are usually ordinary words.
 _ONLY_COLUMNS = {"after": "after", "needs": "after", "requires": "after", "state": "status", "done": "status"}
+_TRACKING = ("status", "after")
 _ID = re.compile(r"(?=\D*+\d)[\w.#-]{1,30}")
 _BETWEEN_IDS = re.compile(r"[,–+&]| (?:-|to|and) ")
 _LINK = re.compile(r"\[([^\[\]]++)\]\([^()]*+\)")
@@ -37,7 +37,7 @@ def task_rows(table: Table, *, guess: bool = False) -> list[TaskRow]:
 
     With `guess`, the table must have a status or dependencies column, but ids can replace the task column.
     """
-    fields = [_ONLY_COLUMNS.get(name_of(column)) or field_name(column) for column in table.columns]
+    fields = _fields(table)
     tracked = "after" in fields or "status" in fields
     id_column, task_column = _find_columns(table, tracked)
     if guess and task_column is None and id_column is not None:
@@ -61,11 +61,27 @@ def task_rows(table: Table, *, guess: bool = False) -> list[TaskRow]:
             if index in (id_column, task_column):
                 continue
             row.fields += [Field(field, cell, node.line)] if field else dependency_sentences(cell, node.line)
-            if field not in ("status", "after") and not _is_blank(cell) and read_label(cell, exact=True).ticked is None:
+            if field not in _TRACKING and not _is_blank(cell) and read_label(cell, exact=True).ticked is None:
                 details.append(cell if name_of(column) == "description" else f"{undecorate(column)}: {cell}")
         row.description = "\n\n".join(details)
         rows.append(row)
     return rows
+
+
+def summary_rows(table: Table) -> list[TaskRow]:
+    """The rows of any table, labelled as the headings that they may stand for, with only status and dependencies."""
+    fields, word = _fields(table), name_of(table.columns[0])
+    rows = []
+    for node, cells in table.rows.items():
+        first, *rest = (_plain(cell) for cell in cells[:2])
+        text = f"{word if role_of(word) else ''} {first}: {''.join(rest) or first}" if _is_id(first) else first
+        said = [Field(name, cell, node.line) for name, cell in zip(fields, cells, strict=True) if name in _TRACKING]
+        rows.append(TaskRow(node, read_label(text, heading=True), said, "", table))
+    return rows
+
+
+def _fields(table: Table) -> list[str]:
+    return [_ONLY_COLUMNS.get(name_of(column)) or field_name(column) or "" for column in table.columns]
 
 
 def _find_columns(table: Table, tracked: bool) -> tuple[int | None, int | None]:

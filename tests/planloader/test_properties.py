@@ -2,12 +2,14 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import get_args
 
 import networkx
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from planloader import Dependency, Plan, PlanError, PlanItem, parse_plan
+from planloader.plan import Leaves, Order
 from planloader.write.checkboxes import tick
 from planloader.write.markdown import write_plan
 from tests.planloader.reading import graph_of
@@ -74,10 +76,11 @@ def plan_or_none(source, **options):
 @quickly
 @given(
     documents | st.text() | st.binary(),
-    st.sampled_from([None, None, "fields", "table", "boxes", "headings", "bullets"]),
+    st.none() | st.sampled_from(get_args(Leaves)),
+    st.sampled_from(get_args(Order)),
 )
-def test_any_text_gives_a_sound_plan_or_a_plan_error(source, leaves):
-    if plan := plan_or_none(source, leaves=leaves):
+def test_any_text_gives_a_sound_plan_or_a_plan_error(source, leaves, order):
+    if plan := plan_or_none(source, leaves=leaves, order=order):
         assert plan.leaves
         assert networkx.is_directed_acyclic_graph(graph_of(plan))
         for index, item in enumerate(plan.items):
@@ -85,9 +88,16 @@ def test_any_text_gives_a_sound_plan_or_a_plan_error(source, leaves):
             assert item.parent is None or (item.parent < index and plan.items[item.parent].kind != "task")
 
 
+@quickly
+@given(documents)
+def test_the_strategy_that_was_chosen_reads_the_same_when_asked_for(text):
+    if plan := plan_or_none(text):
+        assert parse_plan(text, leaves=plan.strategy).items == plan.items
+
+
 def without_progress(plan, *, edges):
     items = [replace(item, done=False, boxes=(), after=item.after if edges else []) for item in plan.items]
-    return replace(plan, items=items, warnings=plan.warnings if edges else [])
+    return replace(plan, items=items, warnings=plan.warnings if edges else [], doubts=plan.doubts if edges else [])
 
 
 @quickly

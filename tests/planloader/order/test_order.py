@@ -63,27 +63,100 @@ PHASES = """\
 ## Dependencies & Execution Order
 """
 BORROW, RETURN, POLISH = "User Story 1 - Borrow", "User Story 2 - Return", "Polish & Docs"
-IMPLIED = {BORROW: {"Setup (Shared)"}, RETURN: {"Setup (Shared)"}, POLISH: {BORROW, RETURN}}
+SETUP = "Setup (Shared)"
+IN_TURN = {BORROW: {SETUP}, RETURN: {SETUP, BORROW}, POLISH: {SETUP, BORROW, RETURN}}
 
 
 @pytest.mark.parametrize(
-    ("line", "changes"),
+    ("line", "stories_wait"),
     [
-        ("- **Setup (Phase 1)**: No dependencies - can start immediately", {}),
-        ("- **User Stories (Phase 2+)**: All depend on Setup phase completion, BLOCKS Polish", {}),
-        ("- **Polish (Final Phase)**: Depends on all desired user stories being complete", {}),
-        ("- **US2 (P2)**: No dependencies on other stories", {}),
-        ("- **US2 (P2)**: Can start after Setup (Phase 1) - may reuse US1", {}),
-        ("- **User Story 2 (P2)**: Builds on US1 by adding a form", {RETURN: {BORROW}}),
-        ("- **Polish**: Depends on Phases 1 and 2. Not on 3", {POLISH: {"Setup (Shared)", BORROW}}),
-        ("- **Polish**: Depends on the weather", {}),
-        ("- **Polish**: Depends on User Stories 1 and 2", {}),
-        ("- T003 depends on T002", {"C": {"B"}}),
+        ("- **Setup (Phase 1)**: No dependencies - can start immediately", True),
+        ("- **User Stories (Phase 2+)**: All depend on Setup phase completion, BLOCKS Polish", False),
+        ("- **Polish (Final Phase)**: Depends on all desired user stories being complete", True),
+        ("- **US2 (P2)**: No dependencies on other stories", True),
+        ("- **US2 (P2)**: Can start after Setup (Phase 1) - may reuse US1", False),
+        ("- **US2 (P2)**: Can start after Setup (Phase 1) - extends the form of US1", True),
+        ("- **User Story 2 (P2)**: Builds on US1 by adding a form", True),
+        ("- **Polish**: Depends on the weather", True),
+        ("- **Polish**: Depends on User Stories 1 and 2", True),
+        ("- US1 and US2 can run in parallel", False),
+        ("- US1 and US2 cannot run in parallel", True),
     ],
 )
-def test_a_line_about_a_phase_replaces_its_implied_order(line, changes):
-    assert waits(PHASES + line) == IMPLIED | changes
-    assert all("skipped" in warning.message or "chain" in warning.message for warning in read(PHASES + line).warnings)
+def test_stories_run_together_only_if_a_line_says_so(line, stories_wait):
+    before = prerequisites(read(PHASES + line))
+    expected = IN_TURN if stories_wait else IN_TURN | {RETURN: {SETUP}}
+    assert {name: before[name] & {SETUP, BORROW, RETURN} for name in expected} == expected
+    assert read(PHASES + line).warnings == []
+
+
+def test_a_line_about_a_phase_replaces_its_implied_order():
+    assert waits(PHASES + "- **Polish**: Depends on Phases 1 and 2. Not on 3")[POLISH] == {SETUP, BORROW}
+
+
+FOUR = "## Work\n- [ ] T001 A\n- [ ] T002 B\n- [ ] T003 C\n- [ ] T004 D\n## Execution order\n"
+
+
+@pytest.mark.parametrize(
+    ("line", "together"),
+    [
+        ("T002, T003 can run in parallel", True),
+        ("Once T001 is done, T002-T003 can be done in parallel", True),
+        ("**T003** can run in parallel with T002 after T001", True),
+        ("T002 and T003 are independent", True),
+        ("T002 and T003 must not run in parallel", False),
+        ("T002 and T003 are independent of the design", False),
+        ("T001-T002 can run in parallel with T003-T004", False),
+        ("T002 and T004 can run in parallel", False),
+        ("Tasks marked [P] in T002-T003 can run in parallel", False),
+    ],
+)
+def test_neighbours_that_are_said_to_run_together(line, together):
+    expected = {"B": {"A"}, "C": {"A"}, "D": {"B", "C"}} if together else {"B": {"A"}, "C": {"B"}, "D": {"C"}}
+    assert waits(FOUR + line) == expected
+
+
+@pytest.mark.parametrize("line", ["T001 before T002", "Models (T001) block the rest (T002)", "T001 → T002"])
+def test_a_sentence_of_order_outweighs_a_parallel_mark(line):
+    assert waits(f"- [ ] T001 [P] A\n- [ ] T002 [P] B\n## Dependencies\n- {line}") == {"B": {"A"}}
+
+
+def test_parallel_tasks_that_name_one_file_keep_their_order():
+    assert waits("- [ ] T001 [P] Make a.py\n- [ ] T002 [P] Extend a.py") == {"Extend a.py": {"Make a.py"}}
+
+
+@pytest.mark.parametrize(
+    ("heading", "waiting"),
+    [
+        ("## Pages\nWords.", True),
+        ("## To do\nWords.", True),
+        ("## High priority\nWords.", False),
+        ("## Ideas\nWords.", False),
+        ("## Pages (parallel)\nWords.", False),
+        ("## Pages\nThese can be done in any order.", False),
+        ("## Pages\nThese can run in parallel with the server.", True),
+    ],
+)
+def test_a_documents_plain_boxes_are_a_sequence_unless_they_are_a_backlog(heading, waiting):
+    text = f"# Plan\n{heading}\n- [ ] A\n- [ ] B"
+    assert waits(text) == ({"B": {"A"}} if waiting else {})
+    assert waits(text, order="numbered") == {}
+
+
+def test_a_task_with_no_field_keeps_its_turn_where_others_say_none():
+    text = "### 1. A\n- Dependencies: none\n### 2. B\n- Dependencies: none\n### 3. C\nWords."
+    assert waits(text) == {"C": {"A", "B"}}
+
+
+def test_a_reference_may_leave_out_the_prefix_of_an_id():
+    table = "| ID | Task | Depends |\n|-|-|-|\n| WEB-01 | A | |\n| WEB-02 | B | 01 |"
+    assert waits(table) == {"B": {"A"}}
+
+
+def test_listed_order_is_one_at_a_time_and_yields_to_what_is_stated():
+    text = "## X\n- A [after: C]\n- B\n## Y\n- C\n- D"
+    assert waits(text, order="listed") == {"A": {"C"}, "B": {"A"}, "D": {"B"}}
+    assert waits("- [ ] A\n- [x] B\n- [ ] C", order="listed")["C"] == {"A", "B"}
 
 
 def test_numbering_runs_on_through_headings_without_numbers():
@@ -112,7 +185,7 @@ def test_a_phase_is_found_among_status_words(heading):
     assert list(waits(f"## Phase 1: Start\n- [ ] A\n## {heading}\n- [ ] B").values()) == [{"Start"}]
 
 
-def test_only_user_stories_run_together():
+def test_numbered_stories_are_a_sequence():
     assert waits("Words.\n### Story 1.1: A\nWords.\n### Story 1.2: B") == {"B": {"A"}}
 
 
@@ -127,7 +200,7 @@ def test_a_line_about_a_phase_counts_in_any_section():
 
 
 def test_a_field_that_names_another_documents_task_still_states_the_order():
-    assert waits("### 1. A\n- Dependencies: X-9\n### 2. B") == {}
+    assert waits("### 1. A\n- Dependencies: X-9\n### 2. B", order="numbered") == {}
 
 
 def test_a_clause_may_name_a_title_and_stays_in_a_bullet_if_it_names_nothing():
@@ -177,9 +250,3 @@ def test_broken_waves_are_reported_and_the_numbering_stands():
 def test_each_edge_names_its_line():
     after = by_title("- [ ] 1. A\n- [ ] 2. B\n- [ ] 3. C\n  - _Depends: 1_")["C"].after
     assert sorted(after) == [(0, 4, True), (1, 3, False)]
-
-
-def test_a_single_chain_suggests_stated_order():
-    text = "## Phase 1\n1. A\n2. B\n## Phase 2\n- C"
-    assert "--order stated" in read(text).warnings[0].message
-    assert read(text + "\n- D").warnings == []

@@ -67,7 +67,7 @@ def test_manual_checks_go_to_a_person(heading, title, assignee):
 )
 def test_a_sentence_of_its_own_states_a_dependency(remark, expected):
     assert waits(f"- [ ] T001 [P] Tables\n- [ ] T002 [P] Pages\n  - {remark}") == expected
-    assert waits(f"|ID|Task|Notes|\n|-|-|-|\n|T001|Tables||\n|T002|Pages|{remark}|") == expected
+    assert waits(f"|ID|Task|Notes|\n|-|-|-|\n|T001|Tables||\n|T002|Pages|{remark}|", order="stated") == expected
 
 
 @pytest.mark.parametrize("named", [r"`src\my_shop\db.py`", r"src/my\_shop/db.py", "数据库（src/my_shop/db.py）"])

@@ -226,16 +226,17 @@ SHAPES = {
         ## Step 2: Two
         ## Step 3: Three
     """,
-    "phases tracked by their success criteria": """
-        ## Phase 1: Start
+    "phases with success criteria": """
+        ## Phase 1: One
         Words.
         ### Success Criteria
-        - [ ] One
-        - [ ] Two
-        ## Phase 2: End
+        - [ ] It builds
+        - [ ] It starts
+        ## Phase 2: Two
         ### Success Criteria
         #### Automated
-        - [ ] Three
+        - [ ] The tests pass
+        ## Phase 3: Three
     """,
     "a few task headings and a longer closing checklist": """
         ### Task 1: One

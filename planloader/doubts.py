@@ -1,0 +1,157 @@
+"""Where a reading rests on a guess that the author should check, and what it passed over."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from planloader.build.items import Draft
+from planloader.order.stated import StatedOrder
+from planloader.plan import Note
+from planloader.strategies.reading import Evidence
+from planloader.strategies.sections import is_named
+from planloader.strategies.survey import is_criterion
+from planloader.syntax.inline import excerpt
+from planloader.syntax.outline import Node
+
+_MANY_TASKS = 5
+_MOST_NOTES = 5
+_MOST_DOUBTS = 8
+
+
+def fewest(doubts: list[Note]) -> list[Note]:
+    return _at_most(_MOST_DOUBTS, sorted(set(doubts)), "{} more doubts, on lines {}")
+
+
+def about_tasks(draft: Draft) -> Iterator[Note]:
+    """The strategy's own doubts, weak evidence, and what looks like work but is in no task."""
+    reading = draft.reading
+    yield from reading.doubts
+    if reading.own_syntax:
+        return
+    if reading.evidence < Evidence.STEPS:
+        first = next(item for item in draft.items if item.kind == "task")
+        yield Note(first.line, f"the tasks are read from {reading.carrier}, but nothing says that these are the work")
+    numbers = {node.label.number for node in draft.nodes}
+    rows = {row.node for row in reading.survey.rows if row.label.number not in numbers}
+    for section, nodes in _passed_over(draft).items():
+        if work := [node for node in nodes if _looks_like_work(draft, node, rows)]:
+            what = "box" if work[0].has_box else work[0].kind.replace("item", "list item")
+            count = f"this {what} is" if len(work) == 1 else f"this {what} and {len(work) - 1:,} more are"
+            place = f' under "{excerpt(section.label.title)}"' if section.label.title and section not in work else ""
+            yield Note(work[0].line, f"{count} not read as work{place}; give each that is a marker such as [id: name]")
+
+
+def _looks_like_work(draft: Draft, node: Node, rows: set[Node]) -> bool:
+    survey, is_named_work = draft.reading.survey, draft.reading.evidence is Evidence.NAMED
+    if node in survey.hidden or node in survey.repeats.of:
+        return False
+    if node.has_box:
+        return bool(node.label.title) and not is_criterion(node)
+    if node in survey.asides:
+        return False
+    if node.kind == "heading":
+        is_chapter = survey.has_chapters or is_named_work or node.parent.label.is_labelled
+        return node.label.is_labelled and node in survey.numbered and bool(node.label.role or not is_chapter)
+    return node in rows or (bool(node.ordinal) and not is_named_work and node.parent in survey.work_sections)
+
+
+def about_assumed_order(draft: Draft, assumed: list[int]) -> Iterator[Note]:
+    if assumed:
+        count = "this task waits" if len(assumed) == 1 else f"this task and {len(assumed) - 1:,} more wait"
+        yield Note(draft.items[assumed[0]].line, f"{count} for the one before, only because no order is given")
+
+
+def about_free_tasks(draft: Draft, stated: StatedOrder) -> Iterator[Note]:
+    """Tasks that may run together although the file does not say so, or although they change the same file."""
+    if _is_written_for_us(draft):
+        return
+    items = draft.items
+    awaited = {edge.target for item in items for edge in item.after}
+    # Tasks are compared within the nearest group that has a place in the order.
+    scopes: dict[int | None, int | None] = {None: None}
+    sizes: Counter[int | None] = Counter()
+    starts = defaultdict(list)
+    exempt = set(stated.any_order)
+    for index, (item, node) in enumerate(zip(items, draft.nodes, strict=True)):
+        if item.kind != "task":
+            scopes[index] = index if item.after or index in awaited else scopes[item.parent]
+            if item.parent in exempt or is_named(node, "done"):
+                exempt.add(index)
+        elif item.parent not in exempt:
+            sizes[scopes[item.parent]] += 1
+            if not (item.after or node.label.parallel or index in stated.placed or index in stated.together):
+                starts[scopes[item.parent]].append(item.line)
+    free = {scope: lines for scope, lines in starts.items() if len(lines) > 1}
+    if sum(sizes[scope] for scope in free) >= _MANY_TASKS:
+        count, first = sum(map(len, free.values())), min(lines[0] for lines in free.values())
+        yield Note(first, f"{count:,} tasks may run beside each other, only because no order is given")
+    yield from _stories_that_meet(draft)
+
+
+def _is_written_for_us(draft: Draft) -> bool:
+    """Whether the author uses our markers enough to know that an item without `after` waits for nothing."""
+    if not (draft.reading.own_syntax and draft.reading.survey.has_markers):
+        return False
+    markers = [node.label.markers for node in draft.nodes if node.label.markers]
+    is_plain = len(draft.outline.prose) <= 1
+    return draft.outline.exact or is_plain or 2 * len(markers) >= len(draft.nodes) or any("after" in m for m in markers)
+
+
+def _stories_that_meet(draft: Draft) -> Iterator[Note]:
+    """Templates call user stories independent, and a shared file suggests that they are not."""
+    items = draft.items
+    story_of: dict[int | None, int | None] = {None: None}
+    earlier: dict[int, set[int | str]] = {}
+    last_to_change: dict[str, int] = {}
+    for index, item in enumerate(items if any(node.label.story for node in draft.nodes) else ()):
+        story = story_of[index] = story_of[item.parent]
+        if story is None and draft.nodes[index].label.story and len(earlier) < 100:
+            story_of[index] = index
+            targets = [edge.target for edge in item.after if isinstance(edge.target, int)]
+            earlier[index] = {index, *targets, *(other for target in targets for other in earlier.get(target, ()))}
+        for path in item.files if story is not None else ():
+            assert story is not None
+            other, last_to_change[path] = last_to_change.get(path, story), story
+            if other not in earlier[story]:
+                earlier[story].add(other)
+                message = f'"{excerpt(items[story].title)}" may run beside "{excerpt(items[other].title)}"'
+                yield Note(items[story].line, f"{message}, but both change {excerpt(path)}")
+
+
+def skipped_lists(draft: Draft) -> list[Note]:
+    """In our own syntax a list item is a task, so one that is not deserves a warning."""
+    if not draft.reading.own_syntax:
+        return []
+    notes = []
+    for section, nodes in _passed_over(draft).items():
+        if items := [node for node in nodes if node.kind == "item" and (node.has_box or node.parent.kind != "item")]:
+            count = f"{len(items)} list item{'s' * (len(items) > 1)}"
+            name = draft.reading.survey.hidden.get(items[0]) or section.label.title
+            place = f' under "{excerpt(name)}"' if name else ""
+            advice = "to make one a task, give it a marker such as [id: name]"
+            notes.append(Note(items[0].line, f"skipped {count}{place}; {advice}"))
+    return _at_most(_MOST_NOTES, notes, "skipped {} more lists, on lines {}")
+
+
+def _passed_over(draft: Draft) -> dict[Node, list[Node]]:
+    """The nodes that are neither items nor inside a task, by the outermost such heading, or else by their group."""
+    if len(draft.nodes) == len(draft.outline.nodes):
+        return {}
+    chosen = set(draft.nodes)
+    in_task = {node for node, item in zip(draft.nodes, draft.items, strict=True) if item.kind == "task"}
+    in_task.update(draft.row_sections.values())
+    sections: dict[Node, Node] = {}
+    found = defaultdict(list)
+    for node in draft.outline.nodes:
+        if node.parent in in_task:
+            in_task.add(node)
+        elif node not in chosen and node not in in_task:
+            sections[node] = sections.get(node.parent, node if node.kind == "heading" else node.parent)
+            found[sections[node]].append(node)
+    return found
+
+
+def _at_most(most: int, notes: list[Note], summary: str) -> list[Note]:
+    if len(notes) <= most:
+        return notes
+    rest = sorted(note.line for note in notes[most - 1 :])
+    return [*notes[: most - 1], Note(rest[0], summary.format(len(rest), excerpt(", ".join(map(str, rest)))))]

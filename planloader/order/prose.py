@@ -1,0 +1,76 @@
+"""What loose sentences say about order: that one thing comes before another, or that some may run together."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import pairwise
+
+from planloader.build.items import Draft
+from planloader.order.references import References
+from planloader.syntax.inline import undecorate
+
+_CLAUSE_END = re.compile(r"[;—]|\.\s|\s[-–]\s(?!\w{0,8}\d)|\bbut\b")
+_DENIAL = re.compile(
+    r"\b(?:no|not|none|never|cannot|without|unless|may|might|optional\w*|independent\w*|parallel\w*)\b|n't", re.I
+)
+_THEN = re.compile(r"→|-+>|\b(?:before|blocks?|then)\b", re.I)
+_TOGETHER = r"(?:in parallel|concurrently|simultaneously|in any order)"
+_RUN_TOGETHER = re.compile(
+    rf"(?:\b(?:can|may|could|all|both|be|are|run|done|proceed|start|happen|worked|on|built|executed)\s)++{_TOGETHER}"
+    r"(?:\swith\s(?P<others>[^(,]*+))?|\bare (?:independent|parallel)\b(?! of (?!each|one))",
+    re.I,
+)
+_CONDITION = re.compile(r"^.*:|\b(?:after|once|when|within|in)\b[^,]*+,?|\([^()]*+\)", re.I)
+_UNCLEAR = re.compile(r"→|->|\[P\]|\b(?:marked|not|cannot|never|no|then|before|except)\b|n't", re.I)
+_ABOUT_THE_LIST = re.compile(
+    r"\W*+(?:(?:all|any|of|the|these|following|below|tasks|items|steps)\s)++"
+    rf"(?:(?:can|may)\s[a-z ]{{0,20}}(?:{_TOGETHER}|at any time)|are independent|do not depend on each other)"
+    r"(?! with| of (?!each|one))",
+    re.I,
+)
+_PARALLEL_TITLE = re.compile(r"\((?:all |can run )?(?:in )?parallel(?:i[sz]able)?\)", re.I)
+_LONGEST_SENTENCE = 300
+
+
+def sequences(text: str, references: References) -> Iterator[tuple[int, list[int]]]:
+    """Each item and what it waits for, in "T1 before T2", "T1 blocks T2" or "T1 → T2, T3"."""
+    for clause in _CLAUSE_END.split(text) if _THEN.search(text) else ():
+        if not _DENIAL.search(clause):
+            stages = [references.mentioned(part, 0) for part in _THEN.split(clause)]
+            for earlier, later in pairwise(stages):
+                yield from ((waiter, earlier) for waiter in later)
+
+
+def built_on(text: str, subject: int, references: References) -> list[int]:
+    """What a line about one item's dependencies mentions without denying it, as in "extends the form of US1"."""
+    clauses = (_THEN.split(clause)[0] for clause in _CLAUSE_END.split(text) if not _DENIAL.search(clause))
+    return [index for clause in clauses for index in references.mentioned(clause, subject)]
+
+
+def parallel_work(draft: Draft, references: References) -> tuple[dict[int, set[int]], set[int | None]]:
+    """The lines that let each item run beside others, and the groups all of whose items may."""
+    outline = draft.outline
+    together = defaultdict(set)
+    for line, text in enumerate(outline.lines):
+        if ("parallel" in text or "independent" in text or "concurrent" in text) and line not in outline.literal:
+            for clause in _CLAUSE_END.split(undecorate(text[:_LONGEST_SENTENCE])):
+                for index in _run_together(clause, references):
+                    together[index].add(line)
+    any_order: set[int | None] = set()
+    for index, (item, node) in enumerate(zip(draft.items, draft.nodes, strict=True)):
+        if item.kind != "task" and node.kind == "heading" and node.children:
+            introduction = " ".join(outline.lines[node.body : node.children[0].start])[: 4 * _LONGEST_SENTENCE]
+            if _PARALLEL_TITLE.search(item.title) or any(map(_ABOUT_THE_LIST.match, introduction.split(". "))):
+                any_order.add(index)
+    return dict(together), any_order
+
+
+def _run_together(clause: str, references: References) -> list[int]:
+    if not (said := _RUN_TOGETHER.search(clause)) or _UNCLEAR.search(clause[: said.end()]):
+        return []
+    subjects = references.mentioned(_CONDITION.sub(" ", clause[: said.start()]), 0)
+    if said["others"] is None:
+        return subjects if len(subjects) > 1 else []
+    # In "T1-T3 can run in parallel with T4-T6", each side may still be a sequence.
+    others = references.mentioned(_CONDITION.sub(" ", said["others"]), 0)
+    return subjects + others if len(subjects) == len(others) == 1 else []

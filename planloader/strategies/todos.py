@@ -1,0 +1,37 @@
+"""Tasks as a list of todos in the front matter, as Cursor writes them."""
+
+from typing import Any
+
+from planloader.plan import Note
+from planloader.strategies.reading import Evidence, Reading
+from planloader.strategies.survey import Survey
+from planloader.syntax.fields import Field
+from planloader.syntax.front_matter import Mapping
+from planloader.syntax.labels import Label
+from planloader.syntax.outline import Node
+
+
+def read(survey: Survey) -> Reading | None:
+    """The rest of the file is the plan's description."""
+    front_matter = survey.outline.front_matter
+    if front_matter.line_of("todos") is None or (survey.has_markers and not survey.asked):
+        return None
+    try:
+        todos = [todo for todo in _listed(front_matter.data().get("todos")) if isinstance(todo, Mapping)]
+    except ValueError as error:
+        survey.outline.doubts.append(Note(front_matter.line_of("todos") or 0, f"these todos are not read: {error}"))
+        return None
+    fields = {}
+    for todo in todos:
+        title, status = todo.text("content") or todo.text("title"), todo.text("status")
+        if title and status not in ("cancelled", "canceled"):
+            label = Label(title, title, number=todo.text("id") or None)
+            node = Node("item", title, label, 0, todo.start, todo.start, todo.start)
+            needs = (name for name in _listed(todo.get("dependencies")) if isinstance(name, str))
+            fields[node] = [Field("status", status, node.line), *(Field("after", name, node.line) for name in needs)]
+    outline = survey.outline.with_only(list(fields))
+    return Reading(Survey(outline), "todos in the front matter", Evidence.NAMED, list(fields), fields=fields)
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value] if value else []
