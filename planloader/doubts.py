@@ -7,7 +7,7 @@ from planloader.build.items import Draft
 from planloader.order.stated import StatedOrder
 from planloader.plan import Note
 from planloader.strategies.reading import Evidence
-from planloader.strategies.sections import is_named
+from planloader.strategies.sections import is_named, kinds_of
 from planloader.strategies.survey import is_criterion
 from planloader.syntax.inline import excerpt
 from planloader.syntax.outline import Node
@@ -35,9 +35,9 @@ def about_tasks(draft: Draft) -> Iterator[Note]:
     for section, nodes in _passed_over(draft).items():
         if work := [node for node in nodes if _looks_like_work(draft, node, rows)]:
             what = "box" if work[0].has_box else work[0].kind.replace("item", "list item")
-            count = f"this {what} is" if len(work) == 1 else f"this {what} and {len(work) - 1:,} more are"
             place = f' under "{excerpt(section.label.title)}"' if section.label.title and section not in work else ""
-            yield Note(work[0].line, f"{count} not read as work{place}; give each that is a marker such as [id: name]")
+            count = f"this {what}{place} is" if len(work) == 1 else f"this {what} and {len(work) - 1:,} more{place} are"
+            yield Note(work[0].line, f"{count} read as description, but may be work")
 
 
 def _looks_like_work(draft: Draft, node: Node, rows: set[Node]) -> bool:
@@ -83,7 +83,7 @@ def about_free_tasks(draft: Draft, stated: StatedOrder) -> Iterator[Note]:
     free = {scope: lines for scope, lines in starts.items() if len(lines) > 1}
     if sum(sizes[scope] for scope in free) >= _MANY_TASKS:
         count, first = sum(map(len, free.values())), min(lines[0] for lines in free.values())
-        yield Note(first, f"{count:,} tasks may run beside each other, only because no order is given")
+        yield Note(first, f"{count:,} tasks may run beside others, only because no order is given")
     yield from _stories_that_meet(draft)
 
 
@@ -118,17 +118,22 @@ def _stories_that_meet(draft: Draft) -> Iterator[Note]:
 
 
 def skipped_lists(draft: Draft) -> list[Note]:
-    """In our own syntax a list item is a task, so one that is not deserves a warning."""
-    if not draft.reading.own_syntax:
-        return []
+    """In our own syntax a list item is a task, so one that is not deserves a warning, unless it is plainly a remark."""
     notes = []
-    for section, nodes in _passed_over(draft).items():
-        if items := [node for node in nodes if node.kind == "item" and (node.has_box or node.parent.kind != "item")]:
-            count = f"{len(items)} list item{'s' * (len(items) > 1)}"
-            name = draft.reading.survey.hidden.get(items[0]) or section.label.title
-            place = f' under "{excerpt(name)}"' if name else ""
-            advice = "to make one a task, give it a marker such as [id: name]"
-            notes.append(Note(items[0].line, f"skipped {count}{place}; {advice}"))
+    has_only_boxes = all(node.has_box for node in draft.nodes if node.kind == "item")
+    for section, nodes in _passed_over(draft).items() if draft.reading.own_syntax else ():
+        items = [node for node in nodes if node.kind == "item" and (node.has_box or node.parent.kind != "item")]
+        if not items:
+            continue
+        name = draft.reading.survey.hidden.get(items[0])
+        if name and not kinds_of(name).isdisjoint(("never_work", "ruled_out")):
+            continue
+        if name and has_only_boxes and not any(item.has_box for item in items):
+            continue
+        count = f"{len(items)} list item{'s' * (len(items) > 1)}"
+        place = f' under "{excerpt(title)}"' if (title := name or section.label.title) else ""
+        advice = "to make one a task, give it a marker such as [id: name]"
+        notes.append(Note(items[0].line, f"skipped {count}{place}; {advice}"))
     return _at_most(_MOST_NOTES, notes, "skipped {} more lists, on lines {}")
 
 

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 Leaves = Literal["fields", "table", "boxes", "headings", "bullets", "marked", "steps", "paragraphs", "todos", "xml"]
 Order = Literal["implied", "stated", "numbered", "listed"]
 Confidence = Literal["sure", "guess"]
+OWN_SYNTAX: tuple[Leaves, ...] = ("bullets", "marked")
 Resolver = Callable[[str], str | None]
 
 
@@ -83,6 +84,8 @@ class Plan:
     """What the tasks were read from, in words, such as "checkboxes"."""
     strategy: Leaves = "bullets"
     """The value of `leaves` that reads the file this way."""
+    exact: bool = False
+    """The front matter says `jetpack: exact`."""
     has_boxes: bool = False
     """Whether any task has a box, ticked or not."""
     warnings: list[Note] = field(default_factory=list)

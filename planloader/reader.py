@@ -46,6 +46,7 @@ def parse_plan(
         description=draft.description,
         carrier=draft.reading.carrier,
         strategy=chosen[0],
+        exact=outline.exact,
         has_boxes=draft.has_boxes,
         warnings=sorted({*draft.warnings, *doubts.skipped_lists(draft)}),
         doubts=doubts.fewest(draft.doubts),

@@ -6,9 +6,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
-from coordinator.plans import drafts, readings
+from coordinator.plans import drafts, readings, rereading
 from coordinator.plans.files import PlanFile, parse, source_of
-from coordinator.plans.load_report import LoadReport, count_changes
+from coordinator.plans.load_report import Edge, LoadReport, count_changes
 from coordinator.plans.origins import Origin, checksum, origin_of
 from coordinator.plans.readings import PlanReading
 from coordinator.plans.reload import WHY, Difference, Reload
@@ -24,7 +24,7 @@ from datalayer.registries import organisations, projects, sources
 from datalayer.registries.sources import Source
 from datalayer.tasks import attempts, edits, groups, readiness, rows, tree
 from planloader import Note, Plan, PlanItem
-from planloader.plan import Leaves, Order
+from planloader.plan import OWN_SYNTAX, Leaves, Order
 
 VERSIONS_KEPT = 200
 READING_OPTIONS = {"order": Order, "leaves": Leaves}
@@ -52,22 +52,33 @@ def load(store: Store, file: PlanFile, options: Options) -> LoadReport:
         options.reading[option] = validation.choice(value, f"value for {option}", get_args(READING_OPTIONS[option]))
     while True:
         source = store.read(lambda tx: source_of(tx, file, options.into))
-        reading = (source.settings["reading"] if source else {}) | options.reading
+        as_released = source is not None and _is_as_released(source, file, options)
+        reading = (rereading.remembered_options(source) if source else {}) | ({} if as_released else options.reading)
         options.progress("Reading")
         with without_collection(), suppress(tree.WriteConflict):
             digest = readings.digest(file.content, reading)
             if source and (report := store.read(partial(_if_unchanged, source, file, options, digest))):
                 return report
-            plan = parse(store, file.content, reading)
-            loading = _Loading(store, file, options._replace(reading=reading), plan, source, digest)
-            return loading.again(source) if source else loading.first()
+            options_used = options._replace(reading=reading)
+            if source is None:
+                return _Loading(store, file, options_used, parse(store, file.content, reading), None, digest).first()
+            plan = rereading.parse_again(store, file.content, reading, source)
+            loading = _Loading(store, file, options_used, plan, source, digest)
+            return loading.only_ticks(source) if as_released else loading.again(source)
+
+
+def _is_as_released(source: Source, file: PlanFile, options: Options) -> bool:
+    """Whether the first release loaded this plan, and only ticks can have changed since."""
+    before = {"order": "implied"} | source.settings["reading"]
+    is_unchanged = source.settings["versions"][-1:] == [file.version] and before | options.reading == before
+    return rereading.is_from_first_release(source) and is_unchanged
 
 
 def _if_unchanged(source: Source, file: PlanFile, options: Options, digest: str, tx: Transaction) -> LoadReport | None:
     """The report of a load that would change nothing, made without parsing the file."""
     if options.project or file.path not in (None, source.path) or file.repository != source.repository:
         return None
-    reading = readings.load(sources.last_reading(tx, source.plan_id), digest)
+    reading = readings.load(sources.last_reading(tx, source.plan_id), digest, source)
     if reading is None or options.name not in (None, rows.get(tx, source.plan_id).title):
         return None
     items = hierarchy.in_file_order(_tree(tx, source.plan_id))
@@ -90,7 +101,7 @@ def _report(
     *,
     reloaded: bool,
 ) -> LoadReport:
-    return LoadReport(
+    report = LoadReport(
         plan=items[0],
         tasks=items[1:],
         reloaded=reloaded,
@@ -102,6 +113,8 @@ def _report(
         graph=graph,
         forecast=Forecast(graph, tx.now, attempts.pace(tx)),
     )
+    report.doubts = reading.doubts
+    return report
 
 
 class _Loading(NamedTuple):
@@ -170,6 +183,8 @@ class _Loading(NamedTuple):
         def work(tx: Transaction) -> tuple[list[Difference], list[Note], list[Task] | None]:
             self._require_same_source(tx)
             open_before = sum(count for _, count in listing.census(tx, source.plan_id))
+            may_differ = rereading.is_from_first_release(source) and self.plan.strategy not in OWN_SYNTAX
+            unexplained = reload.read_otherwise(tx) if may_differ else None
             try:
                 insert(tx)
                 differences, warnings = reload.apply(tx)
@@ -180,7 +195,7 @@ class _Loading(NamedTuple):
             # After a warning some change may still be unapplied, so the next load must not skip parsing.
             sources.save_reading(tx, source.plan_id, None if warnings else readings.dump(reading, self.digest))
             released = groups.open_dependents(tx, tx.waive(groups.refuse_release))  # --yes is the choice to release.
-            if reason := self._reason_to_confirm(source, differences, open_before, released):
+            if reason := self._reason_to_confirm(source, differences, unexplained, open_before, released):
                 if not self.options.dry_run:
                     raise NeedsConfirmation(f"{reason}. See the changes with --dry-run, and apply them with --yes")
                 warnings.append(Note(0, f"{reason}, so loading it needs --yes"))
@@ -190,14 +205,45 @@ class _Loading(NamedTuple):
         items = items or self.store.read(lambda tx: _tree(tx, source.plan_id))
         return self._report(items, reading, differences, warnings + _dropped_plan_warnings(reload.root, items))
 
+    def only_ticks(self, source: Source) -> LoadReport:
+        """Keep what an earlier reader made of the file, however this one reads it."""
+        reload = self.store.read(lambda tx: Reload(tx, rows.get(tx, source.plan_id), self.plan))
+        reading = readings.reading_of(self.plan, reload.ids)
+        is_read_otherwise = reload.keep_only_ticks()
+
+        def work(tx: Transaction) -> tuple[list[Difference], list[Note], list[Task]]:
+            self._require_same_source(tx)
+            differences, warnings = reload.apply(tx)
+            self._apply_options(tx, source.plan_id)
+            self._save_source(tx, source.plan_id, source.settings)
+            return differences, warnings, _tree(tx, source.plan_id)
+
+        differences, warnings, items = self.store.write(work, keep=not self.options.dry_run)
+        if is_read_otherwise:
+            in_file = [task for task in items if task.line]
+            edges = [Edge(task.id, needs, task.line or 0, True) for task in in_file for needs in task.dependencies]
+            kept = Note(0, "an earlier version of jetpack read this file otherwise, and that reading is kept")
+            leaves = sum(task.claimable for task in in_file)
+            reading = reading._replace(edges=edges, leaves=leaves, doubts=[kept, *reading.doubts])
+        return self._report(items, reading, differences, warnings + _dropped_plan_warnings(reload.root, items))
+
     def _reason_to_confirm(
-        self, source: Source, differences: list[Difference], open_before: int, released: list[Task]
+        self,
+        source: Source,
+        differences: list[Difference],
+        unexplained: str | None,
+        open_before: int,
+        released: list[Task],
     ) -> str | None:
         dropped = sum(difference.kind == "removed" for difference in differences)
         if self.options.yes:
             return None
         if differences and self.file.version in source.settings["versions"][:-1]:
             return f"this is an earlier version of the plan {source.plan_id}, perhaps a stale worktree's copy"
+        if reason := rereading.misreading(source, self.file.content, self.plan, differences):
+            return reason
+        if unexplained:
+            return f"an earlier version of jetpack loaded this plan, and this one may read {unexplained} otherwise"
         if released:
             return (
                 f"this would leave only dropped work in a group, and let {groups.names(released)} go ahead without it"
@@ -229,22 +275,32 @@ class _Loading(NamedTuple):
         root = rows.get(tx, plan_id)
         was, now = Origin.load(rows.row_of(tx, plan_id, "origin")[0]), self._root_origin(root)
         values = {"description": self.plan.description} if was.description != now.description else {}
-        if self.options.name or root.title == was.title:
-            values["title"] = self.options.name or now.title
+        if not self.options.name and root.title == was.title:
+            values["title"] = now.title
         edits.change(tx, [root], values, WHY)
-        if self.options.project:
-            edits.change(tx, rows.subtree(tx, root), {"project": self.options.project})
+        self._apply_options(tx, plan_id)
         sources.save_origins(tx, {plan_id: now.dump()})
+
+    def _apply_options(self, tx: Transaction, plan_id: str) -> None:
+        if self.options.name:
+            edits.change(tx, [rows.get(tx, plan_id)], {"title": self.options.name}, WHY)
+        if self.options.project:
+            edits.change(tx, _tree(tx, plan_id), {"project": self.options.project})
 
     def _require_same_source(self, tx: Transaction) -> None:
         if source_of(tx, self.file, self.options.into) != self.source:
             raise tree.WriteConflict
 
-    def _save_source(self, tx: Transaction, plan_id: str) -> None:
+    def _save_source(self, tx: Transaction, plan_id: str, settings: dict[str, Any] | None = None) -> None:
         before = self.source or Source(plan_id, self.file.repository, None, {"versions": []})
         version = self.file.version
         versions = [*(other for other in before.settings["versions"] if other != version), version]
-        settings = {"reading": self.options.reading, "versions": versions[-VERSIONS_KEPT:]}
+        settings = settings or {
+            "reading": self.options.reading,
+            "strategy": self.plan.strategy,
+            "doubts": [doubt._asdict() for doubt in self.plan.doubts],
+            "versions": versions[-VERSIONS_KEPT:],
+        }
         place = (self.file.repository, self.file.path) if self.file.path else (before.repository, before.path)
         if (duplicate := sources.at(tx, *place)) and duplicate.plan_id != plan_id:
             sources.save(tx, duplicate._replace(path=None))

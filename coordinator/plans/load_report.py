@@ -1,6 +1,7 @@
 """The report of what a load changed, or would change in a dry run."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple, get_args
 
 from coordinator.plans.reload import Change, Difference
@@ -8,6 +9,7 @@ from coordinator.scheduling.forecast import Forecast
 from coordinator.scheduling.graph import TaskGraph
 from datalayer import Task
 from planloader import Note
+from planloader.plan import Confidence
 
 
 class Edge(NamedTuple):
@@ -18,7 +20,7 @@ class Edge(NamedTuple):
     stated: bool
 
 
-class LoadReport(NamedTuple):
+class _LoadFields(NamedTuple):
     plan: Task
     tasks: list[Task]
     """Every item below the plan, in file order."""
@@ -32,6 +34,17 @@ class LoadReport(NamedTuple):
     edges: list[Edge]
     graph: TaskGraph
     forecast: Forecast
+
+
+class LoadReport(_LoadFields):
+    """Callers unpack the fields, so the verdict is an attribute and not one of them."""
+
+    doubts: Sequence[Note] = ()
+    """Where the tasks or their order rest on a guess."""
+
+    @property
+    def confidence(self) -> Confidence:
+        return "guess" if self.doubts else "sure"
 
 
 def count_changes(leaves: int, differences: list[Difference]) -> dict[str, int]:

@@ -1,15 +1,18 @@
 """Matches the items of an edited plan file to the stored items.
 
 Items are matched by the author's id first, then by title and parent, then by title alone where that is unambiguous. An
-item whose title changed is a new item, unless it has an id or is a group that kept its contents.
+item whose title changed is the same if it was plainly reworded, or is a group that kept its contents. Where that is
+only likely, it is the same as long as no work on it would be passed on.
 """
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from functools import partial
+from functools import cache, partial
+from itertools import product
 from typing import NamedTuple
 
 from coordinator.plans.origins import Origin, checksum, full_id
+from coordinator.plans.rewording import are_opposed, gist, is_reworded, is_similar
 from datalayer.registries.sources import Loaded
 from planloader import Plan
 
@@ -25,9 +28,12 @@ class Candidate(NamedTuple):
     leaf: bool
     done: bool
     removed: bool = False
+    untouched: bool = False
+    """Nobody holds it or has finished it."""
 
 
 KeyFunction = Callable[[int], Hashable]
+MOST_COMPARISONS = 2_500
 
 
 def match(stored: Sequence[Loaded], origins: Sequence[Origin], plan: Plan) -> dict[int, int]:
@@ -36,7 +42,7 @@ def match(stored: Sequence[Loaded], origins: Sequence[Origin], plan: Plan) -> di
     old = [
         Candidate(
             _fold(was.title), position.get(full_id(was.parent, item.id)), was.key, was.number, was.description,
-            was.leaf, item.status == "completed", was.removed,
+            was.leaf, item.status == "completed", was.removed, item.status in ("ready", "blocked", "pending"),
         )
         for item, was in zip(stored, origins, strict=True)
     ]  # fmt: skip
@@ -95,7 +101,58 @@ class _Matcher:
             lambda n: new[n].title if new[n].parent is None or new[n].parent in self.old_of else None,
         )
         self.pair_in_place(range(len(old)))
+
+        for is_same in (lambda o, n: is_reworded(old[o].title, new[n].title), self.is_likely_the_same):
+            # The children of a group can be compared only once the group is matched.
+            while self.pair_reworded(present, is_same):
+                self.pair_in_place(present)
+        self.part_opposites()
         return self.old_of
+
+    def is_likely_the_same(self, o: int, n: int) -> bool:
+        was, now = self.old[o], self.new[n]
+        return was.leaf and (was.untouched or (was.done and now.done)) and is_similar(was.title, now.title)
+
+    def pair_reworded(self, candidates: list[int], is_same: Callable[[int, int], bool]) -> bool:
+        """Match siblings that are like each other and like no third. Returns whether a group was among them."""
+        olds = _grouped((o for o in candidates if o not in self.new_of), lambda o: self.old[o].parent)
+        news = _grouped((n for n in range(len(self.new)) if n not in self.old_of), self.old_parent)
+        found = False
+        for parent in olds.keys() & news.keys():
+            if len(olds[parent]) * len(news[parent]) <= MOST_COMPARISONS:
+                candidate_pairs: Iterable[tuple[int, int]] = product(olds[parent], news[parent])
+            else:
+                by_gist = {gist(self.old[o].title): o for o in olds[parent]}
+                candidate_pairs = [
+                    (by_gist[key], n) for n in news[parent] if (key := gist(self.new[n].title)) in by_gist
+                ]
+            alike = [(o, n) for o, n in candidate_pairs if self.old[o].leaf == self.new[n].leaf and is_same(o, n)]
+            of_old, of_new = Counter(o for o, _ in alike), Counter(n for _, n in alike)
+            for o, n in alike:
+                if of_old[o] == of_new[n] == 1:
+                    self.pair_in_order([o], [n])
+                    found |= n in self.old_of and not self.new[n].leaf
+        return found
+
+    def old_parent(self, n: int) -> int | None:
+        parent = self.new[n].parent
+        return None if parent is None else self.old_of.get(parent, -1)
+
+    def part_opposites(self) -> None:
+        """Once the heading "Export" has become "Import", the "Write tests" that was done under it is other work."""
+        old, new = self.old, self.new
+        titles = {entry.title for entry in new if not entry.leaf}
+        opposed = cache(are_opposed)
+        for n, o in list(self.old_of.items()):
+            if not old[o].leaf or old[o].untouched or new[n].done or (new[n].key and new[n].key == old[o].key):
+                continue
+            was, now = old[o].parent, new[n].parent
+            while was is not None and now is not None and not (new[now].key and new[now].key == old[was].key):
+                if old[was].title not in titles and opposed(old[was].title, new[now].title):
+                    self.old_of.pop(n, None)
+                    if self.old_of.get(now) == was:
+                        del self.old_of[now]
+                was, now = old[was].parent, new[now].parent
 
     def pair_in_place(self, candidates: Iterable[int]) -> None:
         """Match items that have the same title and matching parents, from the top down."""

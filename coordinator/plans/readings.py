@@ -7,7 +7,11 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 from coordinator.plans.load_report import Edge
+from datalayer.engine.transaction import Transaction
 from datalayer.model import keyed_json
+from datalayer.registries import sources
+from datalayer.registries.sources import Source
+from datalayer.tasks import rows
 from planloader import Note, Plan
 
 MOST_CHARACTERS = 8_000_000  # A libSQL server caps its replies at 10 MB.
@@ -18,6 +22,7 @@ class PlanReading(NamedTuple):
     leaves: int
     warnings: list[Note]
     edges: list[Edge]
+    doubts: list[Note]
 
 
 def reading_of(plan: Plan, ids: list[str]) -> PlanReading:
@@ -26,7 +31,7 @@ def reading_of(plan: Plan, ids: list[str]) -> PlanReading:
         for item_id, item in zip(ids, plan.items, strict=True)
         for target, line, stated in item.after
     ]
-    return PlanReading(plan.carrier, len(plan.leaves), plan.warnings, edges)
+    return PlanReading(plan.carrier, len(plan.leaves), plan.warnings, edges, plan.doubts)
 
 
 def digest(content: bytes, options: dict[str, Any]) -> str:
@@ -40,13 +45,27 @@ def dump(reading: PlanReading, of: str) -> str | None:
         for (item, line, stated), alike in groupby(reading.edges, itemgetter(0, 2, 3))
     ]
     warnings = [warning._asdict() for warning in reading.warnings]
-    text = keyed_json.encode({"digest": of, **reading._asdict(), "warnings": warnings, "edges": edges})
+    summary = {"carrier": reading.carrier, "leaves": reading.leaves, "warnings": warnings, "edges": edges}
+    text = keyed_json.encode({"digest": of, **summary})
     return text if len(text) <= MOST_CHARACTERS else None
 
 
-def load(text: str | None, of: str) -> PlanReading | None:
+def load(text: str | None, of: str, source: Source) -> PlanReading | None:
     """None unless it is the reading of the file with this digest."""
     if not text or (stored := json.loads(text))["digest"] != of:
         return None
     edges = [Edge(it["item"], needs, it["line"], it["stated"]) for it in stored["edges"] for needs in it["needs"]]
-    return PlanReading(stored["carrier"], stored["leaves"], [Note(**note) for note in stored["warnings"]], edges)
+    warnings = [Note(**note) for note in stored["warnings"]]
+    return PlanReading(stored["carrier"], stored["leaves"], warnings, edges, doubts_of(source))
+
+
+def doubts_of(source: Source) -> list[Note]:
+    """They are kept with the source, since they outlast this cache."""
+    return [Note(**note) for note in source.settings.get("doubts", ())]
+
+
+def open_doubts(tx: Transaction, root: str | None, lanes: list[str]) -> list[tuple[Source, list[Note]]]:
+    """The doubts of each plan that has open tasks in these lanes, at or under `root`."""
+    plan_id = root and rows.get(tx, root).plan_id
+    doubted = [it for it in sources.select(tx) if doubts_of(it) and (root is None or it.plan_id == plan_id)]
+    return [(it, doubts_of(it)) for it in doubted if sources.has_open_tasks(tx, it.plan_id, lanes)]

@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 from coordinator.plans import drafts
 from coordinator.plans.match import match
 from coordinator.plans.origins import Origin, full_id, origin_of
+from coordinator.plans.rewording import is_similar
 from datalayer import Task
 from datalayer.engine.transaction import Transaction
 from datalayer.model import inheritance
@@ -21,6 +22,7 @@ from planloader import Note, Plan
 
 WHY = "the plan file changed"
 GONE = "removed from the plan file"
+MOST_COMPARED = 50
 MARKER_NAMES = {field: marker for marker, field in drafts.FIELD_OF_MARKER.items()}
 
 
@@ -76,6 +78,30 @@ class Reload:
         ]
         for task in self.added:
             task.dependencies = [needs for needs in task.dependencies if needs in new_ids]
+        self._ticked = {id for id, item in zip(self.ids, plan.items, strict=True) if item.ticked}
+
+    def keep_only_ticks(self) -> bool:
+        """Forget every change but the newly ticked boxes. Returns whether there was any other."""
+        ticks = [it for it in self._edited if it.wanted.id in self._ticked and not (it.was.done or it.was.removed)]
+        others = self.added or self._gone or any(it.was._replace(done=it.now.done) != it.now for it in self._edited)
+        self._edited = [it._replace(now=it.was._replace(done=True)) for it in ticks]
+        self.added, self.added_origins, self._new_edges, self._lines, self._notes = [], [], [], [], []
+        self._gone = {}
+        return bool(others)
+
+    def read_otherwise(self, tx: Transaction) -> str | None:
+        """An item that changes as it would under another reader: it was description, or is done or free with no edit
+        to account for it. Call this before the changes are applied."""
+        parents = rows.get_all(tx, {str(task.parent_id) for task in self.added})
+        for task in self.added:
+            if (parent := parents.get(str(task.parent_id))) and task.title in parent.description.replace("**", ""):
+                return task.id
+        new_or_gone = {task.id for task in self.added} | self._gone.keys()
+        for was, now, wanted in self._edited:
+            moved = {full_id(needs, wanted.id) for needs in set(was.dependencies) ^ set(now.dependencies)}
+            if (moved and moved.isdisjoint(new_or_gone)) or (now.done > was.done and wanted.id not in self._ticked):
+                return wanted.id
+        return None
 
     def _ids(self, tx: Transaction, plan: Plan, known: dict[int, Loaded]) -> tuple[list[str], set[int]]:
         """The id of every item, and the indexes of those left for a later load because they are under a held task. A
@@ -208,11 +234,19 @@ class Reload:
         staying = [task for task in gone.values() if task.claimable and task.status != "dropped"]
         for task in (*staying, *(group for group in former_groups if not group.closed)):
             state = f"held by {task.assigned_agent}" if task.held else "completed" if task.closed else "not empty"
-            self._warnings.append(Note(0, f'"{task.title}" ({task.id}) has left the file, but is {state} and stays'))
+            message = f'"{task.title}" ({task.id}) has left the file, but is {state} and stays'
+            self._warnings.append(Note(0, message + (self._advice(task) if state == "completed" else "")))
         # A held task is not marked as removed, so that a later load can still drop it.
         origins = {id: was._replace(dependencies=[], removed=not gone[id].held) for id, was in self._gone.items()}
         sources.save_origins(tx, {id: origin.dump() for id, origin in origins.items()})
         return dropped
+
+    def _advice(self, finished: Task) -> str:
+        """A new task that looks like a finished one may be the same work, which only the author knows."""
+        for task in self.added[:MOST_COMPARED]:
+            if task.claimable and not task.closed and is_similar(finished.title, task.title):
+                return f'. "{task.title}" is a new task; if it is the same work, run: jetpack done {task.id} -r same'
+        return ""
 
 
 def _inheriting_subtasks(tx: Transaction, parent: Task, fields: list[str]) -> Iterator[tuple[Task, list[str]]]:

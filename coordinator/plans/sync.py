@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from coordinator.plans import files
+from coordinator.plans import files, rereading
 from coordinator.plans.match import match
 from coordinator.plans.origins import Origin
 from datalayer import Invalid, NotFound
@@ -82,7 +82,7 @@ def _sync_one(store: Store, source: Source, dry_run: bool) -> Synced:
     try:
         while True:
             content = files.read_file(store, path).content
-            plan = files.parse(store, content, source.settings["reading"])
+            plan = rereading.parse_again(store, content, rereading.remembered_options(source), source)
             stored = store.read(lambda tx: sources.loaded(tx, source.plan_id))[1:]
             finished = _finished(plan, stored)
             lines = [line for index in finished for line in plan.items[index].boxes]
@@ -132,8 +132,15 @@ def _replace(path: Path, old: bytes, new: bytes) -> bool:
         with suppress(PermissionError):  # Keep the file's owner when running as root.
             os.chown(temporary, path.stat().st_uid, path.stat().st_gid)
         shutil.copymode(path, temporary)
-        if unchanged := path.read_bytes() == old:
+        with open(path, "rb", buffering=0) as replaced:
+            if replaced.readall() != old or not os.path.samestat(os.fstat(replaced.fileno()), path.stat()):
+                return False
             os.replace(temporary, path)
-        return unchanged
+            # An editor may have written to the old file between the comparison and the rename.
+            replaced.seek(0)
+            saved = replaced.readall()
+        if saved != old:
+            _replace(path, new, saved)
+        return saved == old
     finally:
         Path(temporary).unlink(missing_ok=True)

@@ -113,7 +113,12 @@ def load_json(report: "LoadReport", agents: int) -> dict[str, Any]:
         "criticalPath": critical_path_json(report.graph),
         "forecast": {"agents": agents, "minutes": report.forecast.minutes(agents)},
         "warnings": [warning._asdict() for warning in report.warnings],
-        "reading": {"carrier": report.carrier, "dependencies": dependencies},
+        "reading": {
+            "confidence": report.confidence,
+            "doubts": [doubt._asdict() for doubt in report.doubts],
+            "carrier": report.carrier,
+            "dependencies": dependencies,
+        },
     }
 
 

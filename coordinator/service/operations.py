@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from datalayer.compat.laneq.importer import Added
     from datalayer.model.pages import Filter, Page
     from datalayer.registries.runs import LiveRun
+    from planloader import Note
 
 T = TypeVar("T")
 MOST_SHARED_FILES = 100
@@ -225,6 +226,13 @@ class Service(Coordinator):
         from datalayer.registries import runs
 
         return self._store.read(runs.live)
+
+    def doubts(self, root: str | None, lanes: builtins.list[str]) -> "builtins.list[tuple[str, builtins.list[Note]]]":
+        """The file or id of each plan that was read by guess and has open tasks in these lanes, with its doubts."""
+        from coordinator.plans.readings import open_doubts
+
+        found = self._store.read(lambda tx: open_doubts(tx, root, lanes))
+        return [(source.path or source.plan_id, doubts) for source, doubts in found]
 
     def pace(self) -> Pace:
         return self._store.read(attempts.pace)

@@ -45,6 +45,11 @@ def save_reading(tx: Transaction, plan_id: str, reading: str | None) -> None:
     tx.run("UPDATE sources SET last_reading = :reading WHERE plan_id = :id", id=plan_id, reading=reading)
 
 
+def has_open_tasks(tx: Transaction, plan_id: str, lanes: list[str]) -> bool:
+    where = f"{rows.TREE} AND item_type = 'task' AND closed_at IS NULL AND lane IN :lanes"
+    return bool(tx.column(f"SELECT id FROM items WHERE {where} LIMIT 1", root=plan_id, lanes=lanes))
+
+
 class Loaded(NamedTuple):
     """An item that came from a plan file."""
 

@@ -71,10 +71,12 @@ def _backlogs(draft: Draft) -> set[int | None]:
     headings = {index: node for index, node in enumerate(draft.nodes) if node.kind == "heading"}
     groups = {index: node for index, node in headings.items() if draft.items[index].kind != "task"}
     sorting = {index for index, node in groups.items() if not node.label.role and sorts_tasks(node)}
-    found: set[int | None] = {
-        index for index in sorting if len(sorting) > 1 or priority_of(groups[index].label.title)
-    } | {index for index, node in groups.items() if not node.label.is_labelled and is_named(node, "backlog", "done")}
-    return found | {None, *groups} if draft.reading.backlog else found
+    if draft.reading.backlog:
+        return {None, *groups}
+    named = {
+        index for index, node in groups.items() if is_named(node, "backlog", "done") and not node.label.is_labelled
+    }
+    return {*named, *(index for index in sorting if len(sorting) > 1 or priority_of(groups[index].label.title))}
 
 
 def _add(sequence: _Sequence, index: int, draft: Draft, stated: StatedOrder) -> bool:
@@ -86,10 +88,10 @@ def _add(sequence: _Sequence, index: int, draft: Draft, stated: StatedOrder) -> 
         marked = last.label.parallel and node.label.parallel
         if stated.cautious:
             marked = marked and sequence.files.isdisjoint(item.files)
+            joins = marked or item.parent in stated.any_order or not sequence.reasons.isdisjoint(reasons)
         else:
-            marked = marked or _are_stories(last, node)
-        is_said = item.parent in stated.any_order or not sequence.reasons.isdisjoint(reasons)
-        joins = last.parent is node.parent and (marked or is_said)
+            joins = marked or _are_stories(last, node)
+        joins &= last.parent is node.parent
     if joins:
         sequence.steps[-1][index] = item.line
         sequence.reasons &= reasons

@@ -47,8 +47,8 @@ def built_on(text: str, subject: int, references: References) -> list[int]:
     return [index for clause in clauses for index in references.mentioned(clause, subject)]
 
 
-def parallel_work(draft: Draft, references: References) -> tuple[dict[int, set[int]], set[int | None]]:
-    """The lines that let each item run beside others, and the groups all of whose items may."""
+def parallel_items(draft: Draft, references: References) -> dict[int, set[int]]:
+    """The lines that let each item run beside others, as "T2 and T3 can run in parallel" does."""
     outline = draft.outline
     together = defaultdict(set)
     for line, text in enumerate(outline.lines):
@@ -56,13 +56,18 @@ def parallel_work(draft: Draft, references: References) -> tuple[dict[int, set[i
             for clause in _CLAUSE_END.split(undecorate(text[:_LONGEST_SENTENCE])):
                 for index in _run_together(clause, references):
                     together[index].add(line)
+    return dict(together)
+
+
+def independent_groups(draft: Draft) -> set[int | None]:
+    """The groups whose title or introduction lets all their items run in any order."""
     any_order: set[int | None] = set()
     for index, (item, node) in enumerate(zip(draft.items, draft.nodes, strict=True)):
         if item.kind != "task" and node.kind == "heading" and node.children:
-            introduction = " ".join(outline.lines[node.body : node.children[0].start])[: 4 * _LONGEST_SENTENCE]
+            introduction = " ".join(draft.outline.lines[node.body : node.children[0].start])[: 4 * _LONGEST_SENTENCE]
             if _PARALLEL_TITLE.search(item.title) or any(map(_ABOUT_THE_LIST.match, introduction.split(". "))):
                 any_order.add(index)
-    return dict(together), any_order
+    return any_order
 
 
 def _run_together(clause: str, references: References) -> list[int]:

@@ -57,9 +57,10 @@ class StatedOrder:
             self._read_fields()
             self._read_sentences()
             self._read_waves()
-        if not self.draft.reading.own_syntax:
-            self.together, self.any_order = prose.parallel_work(self.draft, self.references)
-            for line, text in self._lines_about_order() if self.cautious else ():
+            self.any_order = prose.independent_groups(self.draft)
+        if self.cautious:
+            self.together = prose.parallel_items(self.draft, self.references)
+            for line, text in self._lines_about_order():
                 for waiter, targets in prose.sequences(text[:_LONGEST_SENTENCE], self.references):
                     self.edges.add(waiter, self._before(waiter, targets), line, Strength.WORDED)
 

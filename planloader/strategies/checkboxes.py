@@ -33,6 +33,9 @@ def read(survey: Survey) -> Reading | None:
         # Asked for boxes, even steps and summaries will do.
         return Reading(survey, "checkboxes", Evidence.LISTED, survey.boxes) if survey.everywhere else None
     nodes = labelled + plain + [heading for heading in survey.task_headings if heading not in repeats]
+    # Where only some of the boxes are set out under headings, those headings stand for them.
+    if labelled:
+        nodes += (repeats[box] for box in survey.labelled_boxes if box in repeats)
     if len(labelled) >= len(plain) or survey.task_headings:
         return Reading(survey, "checkboxes", Evidence.NAMED, nodes)
     bare = list(_sections_without_boxes(survey, nodes))
@@ -104,6 +107,6 @@ def _sections_without_boxes(survey: Survey, boxes: list[Node]) -> Iterator[Node]
         for heading in headings if is_work and (with_boxes or (parent.label.role and parent in holders)) else ():
             has_text = any(map(str.strip, survey.outline.lines[heading.body : heading.end]))
             is_remark = not role and is_named(heading, "notes", "ruled_out", "criteria", "background", "reasoning")
-            if heading not in holders and has_text and not is_remark:
+            if heading not in holders and has_text and not is_remark and "later" not in kinds_of(heading.label.title):
                 holders.add(heading)
                 yield heading

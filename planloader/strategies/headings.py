@@ -33,7 +33,10 @@ def read(survey: Survey) -> Reading:
 def _numbered(survey: Survey) -> list[Node]:
     """The numbered headings, except chapters and a separate series that lists something else, such as problems."""
     numbered = [node for node in survey.visible(survey.numbered) if node not in survey.repeats.of]
-    numbered = [node for node in numbered if node not in survey.asides or is_in_a_phase(node.parent)]
+    main = [node for node in numbered if node not in survey.asides or is_in_a_phase(node.parent)]
+    # The phases under "Timeline" go over the work again only if it is set out elsewhere.
+    is_set_out = any(node.label.role or node.parent in survey.work_sections for node in main)
+    numbered = main if is_set_out else [node for node in numbered if node not in survey.asides or is_in_a_phase(node)]
     if survey.has_chapters:
         phases = [heading for heading in numbered if heading.label.role or is_in_a_phase(heading)]
         inside = [heading for heading in numbered if heading.parent in survey.work_sections]

@@ -4,7 +4,7 @@ from collections.abc import Container
 
 from planloader.strategies.reading import Evidence, Reading
 from planloader.strategies.sections import is_named, title_over
-from planloader.strategies.survey import Survey, is_in_a_phase, is_marked
+from planloader.strategies.survey import Survey, ancestors, is_in_a_phase, is_marked
 from planloader.syntax.fields import is_field
 from planloader.syntax.inline import name_of
 from planloader.syntax.outline import Node
@@ -17,7 +17,8 @@ def read(survey: Survey) -> Reading:
 
 def _best_list(survey: Survey, items: list[Node]) -> tuple[Evidence, list[Node]]:
     visible = survey.visible(items)
-    if tasks := [item for item in visible if _is_a_task_of_a_phase(survey, item)]:
+    tasks = [item for item in visible if _is_a_task_of_a_phase(survey, item)]
+    if 2 * len(ancestors(tasks).intersection(survey.numbered)) > len(survey.numbered):
         return Evidence.TRACKED, tasks
     if steps := in_work_sections(survey):
         is_plain = any(is_named(section, "work", "files") for section in survey.work_sections)
@@ -53,6 +54,7 @@ def in_work_sections(survey: Survey) -> list[Node]:
     """
     items = [item for item in survey.visible(survey.top_level) if item.parent in survey.work_sections]
     items = [item for item in items if item.label.title and item not in survey.asides]
+    items = [item for item in items if not is_named(item.parent, "background", "checks")] or items
     ordered = {item.parent for item in items if item.ordinal}
     steps = [item for item in items if item.parent in ordered]
     if 2 * len(steps) >= len(items):
@@ -62,8 +64,8 @@ def in_work_sections(survey: Survey) -> list[Node]:
 
 def has_verification(survey: Survey) -> bool:
     """Whether a section such as "Verification" says how to check the work."""
-    checks = (node for node in survey.headings if is_named(node, "checks") and is_named(node, "notes"))
-    return any(node in survey.hidden for node in checks)
+    plain = (node for node in survey.headings[1:] if not (node.label.is_labelled or node.label.markers))
+    return any(is_named(node, "checks") and is_named(node, "notes") for node in plain)
 
 
 def _is_a_task_of_a_phase(survey: Survey, item: Node) -> bool:

@@ -1,4 +1,4 @@
-"""Tasks in jetpack's own syntax. docs/plans.md promises these readings, so no guess about other tools may alter them."""
+"""Tasks in jetpack's own syntax. docs/plans.md promises these readings, so no guess may alter them."""
 
 import re
 from collections import Counter

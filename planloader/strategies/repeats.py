@@ -28,6 +28,11 @@ class Repeats:
                 self._headings[key].append(heading)
         for parent in (outline.root, *(node for node in outline.nodes if node.kind == "heading")):
             self._find_items([item for item in parent.children if item.kind == "item"])
+        # A heading over nothing but such items belongs to the summary too.
+        for heading in numbered:
+            holders = {self.of[child].parent if child in self.of else None for child in heading.children}
+            if len(holders) == 1 and (main := holders.pop()) and main.label.number == heading.label.number:
+                self.of[heading] = main
         for table in outline.tables:
             rows = {row.node: row for row in summary_rows(table)}
             for node, heading in self._summarised({node: row.label for node, row in rows.items()}).items():
@@ -58,7 +63,10 @@ class Repeats:
             return
         found = self._summarised({item: item.label for item in items})
         # In a list of the work itself, an entry that repeats nothing would be lost.
-        if len(found) == len(items) or not is_named(items[0].parent, "work"):
+        is_work = is_named(items[0].parent, "work") or any(
+            item.label.is_labelled for item in items if item not in found
+        )
+        if len(found) == len(items) or not is_work:
             self.of |= found
             for item, heading in found.items():
                 self.marks[heading] += [item] * (item.has_box or item.label.done)

@@ -54,9 +54,11 @@ class Survey:
 
     @cached_property
     def has_chapters(self) -> bool:
-        """Whether the numbers on headings count chapters, starting with "1. Overview" or the like."""
-        first = next(iter(self.numbered), None)
-        return first is not None and not first.label.role and is_named(first, "introduction")
+        """Whether numbers count chapters: the first is "1. Overview" or the like, or several only explain."""
+        bare = [node for node in self.numbered if not (node.label.role or node.parent.label.is_labelled)]
+        if bare[:1] == self.numbered[:1] != [] and is_named(bare[0], "introduction"):
+            return True
+        return sum(is_named(node, "introduction", "background", "reasoning") for node in bare) > 1
 
     @cached_property
     def work_sections(self) -> set[Node]:

@@ -3,7 +3,8 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Annotated
+from shlex import quote
+from typing import Annotated, get_args
 
 from typer import Argument, Option
 
@@ -22,6 +23,8 @@ from planloader import PlanError
 from planloader.plan import Leaves, Order
 
 MOST_CHANGES = 50
+ORDER_HELP = "What else waits: listed (every task, in turn), implied (the default), numbered, or stated (nothing)."
+LEAVES_HELP = f"What carries the tasks: {', '.join(get_args(Leaves))}."
 
 
 def load(
@@ -31,10 +34,10 @@ def load(
     dry_run: DryRun = False,
     agents: Annotated[int, Option("--agents", metavar="N", min=1, help="The fleet to forecast for.")] = DEFAULT_AGENTS,
     into: Annotated[str | None, Option("--into", metavar="ID", help="The plan that this file continues.")] = None,
-    order: Annotated[Order | None, Option("--order", help="With stated, numbering implies no order.")] = None,
-    leaves: Annotated[Leaves | None, Option("--leaves", help="What carries the tasks.")] = None,
+    order: Annotated[Order | None, Option("--order", metavar="ORDER", help=ORDER_HELP)] = None,
+    leaves: Annotated[Leaves | None, Option("--leaves", metavar="KIND", help=LEAVES_HELP)] = None,
     project: Annotated[str | None, Option("--project", metavar="NAME", help="The project of its tasks.")] = None,
-    yes: Annotated[bool, Option("--yes", "-y", help="Accept a reload that drops much, or goes back.")] = False,
+    yes: Annotated[bool, Option("--yes", "-y", help="Accept a reload that looks like a mistake.")] = False,
     agent: Agent = None,
 ) -> None:
     """Load a markdown plan, or apply its edits.
@@ -59,11 +62,11 @@ def load(
             except PlanError as error:
                 raise PlanProblems(file, error.problems) from None
             progress("Forecasting")
-            answer = load_json(report, agents) if session.as_json else list(_lines(report, agents, dry_run))
+            answer = load_json(report, agents) if session.as_json else list(_lines(report, file, agents, dry_run))
         if isinstance(answer, dict):
             return print_json(answer)
         session.answer(None, lambda: answer)
-    return views.warn(file, report.warnings)
+    return views.warn(file, [note for note in report.warnings if note not in report.doubts])
 
 
 @contextmanager
@@ -80,17 +83,31 @@ def _progress() -> Iterator[Callable[[str], None]]:
         yield lambda step: display.update(line, description=step, refresh=True)
 
 
-def _lines(report: LoadReport, agents: int, dry_run: bool) -> Iterator[str]:
-    if dry_run or report.differences or not report.reloaded:
+def _lines(report: LoadReport, file: str, agents: int, dry_run: bool) -> Iterator[str]:
+    has_preview = dry_run or report.differences or not report.reloaded
+    if has_preview or report.doubts:
+        yield from _verdict(report, "FILE" if file == "-" else quote(file))
+    if has_preview:
         yield from _preview(report, agents)
     yield from wrap((_summary(report, dry_run), "bold"))
+
+
+def _verdict(report: LoadReport, file: str) -> Iterator[str]:
+    if not report.doubts:
+        yield from wrap(("This reading is sure.", "green"), f" The tasks are read from {report.carrier}.")
+    else:
+        yield from wrap(("This reading is a guess.", "yellow"), f" The tasks are read from {report.carrier}.")
+        for line, message in report.doubts:
+            yield from wrap(message, lead=((f"  line {line}: " if line else "  ", "yellow"),))
+        yield f"To have your agent work out the tasks and their order: jetpack plan {file}"
+        yield f"To run them one at a time, in file order: jetpack load {file} --order listed"
+    yield ""
 
 
 def _preview(report: LoadReport, agents: int) -> Iterator[str]:
     items = without_dropped([report.plan, *report.tasks]) or [report.plan]
     by_id = {task.id: task for task in items}
     yield from views.outline(items, lambda shown: _dependencies(report, shown))
-    yield from wrap((f"Tasks were read from {report.carrier}.", "dim"))
     yield from views.critical_path(report.graph, by_id)
     if ready := [by_id[id] for id in report.graph.ready()]:
         yield from heading("Ready now", f"{count(len(ready), 'task')}, best first")

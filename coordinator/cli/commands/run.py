@@ -15,6 +15,7 @@ from typer import Argument, BadParameter, Context, Exit, Option
 from coordinator.cli import project_file
 from coordinator.cli.options import Plan, checked, commas, duration, moment
 from coordinator.cli.project_file import ProjectFile
+from coordinator.cli.render import views
 from coordinator.cli.render.fleet import FleetView
 from coordinator.cli.render.layout import wrap
 from coordinator.cli.render.report import report_lines
@@ -168,6 +169,8 @@ def run(
 def _run(session: Session, settings: Settings, agent: str) -> None:
     view, jetpack = FleetView(session, settings.plan), session.open(actor=agent)
     runner, began = Runner(jetpack, settings, session.address(), view.tell, view.warn), jetpack.data.now()
+    for file, doubts in jetpack.doubts(settings.plan, [workers.lane for workers in settings.crews]):
+        views.repeat_doubts(file, doubts)
     with _interrupts_go_to(runner, view), view.following(runner):
         ending = runner.run()
     _close(session, runner, ending, jetpack.report(settings.plan, began))

@@ -110,6 +110,12 @@ def warn(file: str, warnings: Sequence[tuple[int, str]]) -> None:
         say(f"and {len(warnings) - MOST_WARNINGS:,} more warnings, which --json lists")
 
 
+def repeat_doubts(file: str, doubts: Sequence[tuple[int, str]]) -> None:
+    say(f"jetpack: the reading of {file} is a guess. jetpack load --dry-run shows it, and how to settle it.")
+    for line, message in doubts:
+        say(located(file, line, f"doubt: {message}"))
+
+
 def legend(tasks: Sequence[Task]) -> Iterator[str]:
     return tally(Counter(task.status for task in tasks if task.claimable))
 

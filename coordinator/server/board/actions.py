@@ -64,7 +64,8 @@ def load(visit: Visit) -> Response:
     if not preview:
         return RedirectResponse(f"/board/graph?plan={report.plan.id}", 303)
     picture = dependencies.draw(without_dropped([report.plan, *report.tasks]), report.graph.critical_path())
-    return visit.page("load.html", report=report, problems=report.warnings, picture=picture)
+    warnings = [note for note in report.warnings if note not in report.doubts]
+    return visit.page("load.html", report=report, problems=warnings, picture=picture)
 
 
 ACTIONS: dict[str, Callable[[Visit], Response]] = {

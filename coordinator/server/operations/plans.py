@@ -26,7 +26,7 @@ class LoadRequest(Given):
     project_id: Name | None = also("projectId", "project_id", "project", default=None)
     order: Order | None = None
     leaves: Leaves | None = None
-    yes: bool = Field(False, description="Accept a reload that drops many tasks.")
+    yes: bool = Field(False, description="Accept a reload that drops many tasks, or reads the file in another way.")
     agents: int = Field(DEFAULT_AGENTS, ge=1, le=validation.MAX_NUMBER, description="The fleet to forecast for.")
 
     def home(self) -> tuple[str | None, str | None]:
@@ -65,6 +65,7 @@ class LoadReply(TypedDict):
     criticalPath: CriticalPath
     forecast: dict[str, int]
     warnings: list[dict[str, Any]]
+    reading: dict[str, Any]
 
 
 class Graph(TypedDict):
@@ -87,8 +88,11 @@ async def _load(call: Call, given: LoadRequest, source: str | bytes, *, is_path:
         content = source if isinstance(source, bytes) else source.encode(errors="surrogatepass")
         report = jetpack.load(str(source) if is_path else io.BytesIO(content), project=given.project_id, **options)
         plan, *tasks = protocol.tree_json([report.plan, *report.tasks])
-        warnings = [{"line": each.line, "message": errors.with_fields(each.message)} for each in report.warnings]
-        return cast(LoadReply, load_json(report, given.agents) | {"plan": plan, "tasks": tasks, "warnings": warnings})
+        reply: dict[str, Any] = load_json(report, given.agents)
+        reply |= {"plan": plan, "tasks": tasks}
+        for note in (*reply["warnings"], *reply["reading"]["doubts"]):
+            note["message"] = errors.with_fields(note["message"])
+        return cast(LoadReply, reply)
 
     return await call.write(work)
 

@@ -86,3 +86,17 @@ def test_the_file_keeps_its_owner(jetpack, tasks, load, tmp_path):
     tasks.update(load("- [ ] a\n")["a"], status="completed")
     os.chown(tmp_path / "plan.md", 1234, 1234)
     assert (jetpack.sync()[0].ticked, (tmp_path / "plan.md").stat().st_uid) == (1, 1234)
+
+
+def test_a_save_at_the_last_instant_is_put_back(jetpack, tasks, load, tmp_path, monkeypatch):
+    tasks.update(load("- [ ] a\n")["a"], status="completed")
+    replace, saves = os.replace, ["- [ ] typed just now\n- [ ] a\n"]
+
+    def save_then_replace(source, target):
+        if saves:
+            (tmp_path / "plan.md").write_text(saves.pop())
+        replace(source, target)
+
+    monkeypatch.setattr(os, "replace", save_then_replace)
+    jetpack.sync()
+    assert (tmp_path / "plan.md").read_text() == "- [ ] typed just now\n- [x] a\n"

@@ -396,7 +396,7 @@ def test_done(text, done):
 
 
 def test_many_skipped_lists_make_few_warnings():
-    warnings = read("- [ ] Task\n" + "## Notes\n- Remark\n" * 20).warnings
+    warnings = read("- Task\n" + "## Notes\n- Remark\n" * 20).warnings
     assert len(warnings) == 5
     assert "16 more lists" in warnings[-1].message
 

@@ -1,0 +1,85 @@
+"""Reads an edited file the way that its plan was read before, and notices where that fails."""
+
+from collections import Counter
+from contextlib import suppress
+from typing import Any, get_args
+
+from coordinator.plans.files import parse
+from coordinator.plans.origins import Origin
+from coordinator.plans.reload import Difference
+from coordinator.render.words import count
+from datalayer.engine.store import Store
+from datalayer.registries import sources
+from datalayer.registries.sources import Source
+from planloader import Note, Plan, PlanError
+from planloader.plan import OWN_SYNTAX, Leaves
+
+
+def is_from_first_release(source: Source) -> bool:
+    """That release had another reader, and did not record its strategy."""
+    return "strategy" not in source.settings
+
+
+def remembered_options(source: Source) -> dict[str, Any]:
+    options: dict[str, Any] = source.settings["reading"]
+    if is_from_first_release(source) and options.get("order", "implied") == "implied":
+        return options | {"order": "numbered"}  # All that it implied.
+    return options
+
+
+def parse_again(store: Store, content: bytes, options: dict[str, Any], source: Source) -> Plan:
+    """The plan keeps its strategy, as long as no other finds more of its tasks in the file."""
+    fresh = parse(store, content, options)
+    kept = source.settings.get("strategy")
+    if "leaves" in options or fresh.exact or (kept and not _is_another(fresh, kept)):
+        return fresh
+    origins = (Origin.load(item.origin) for item in store.read(lambda tx: sources.loaded(tx, source.plan_id))[1:])
+    before = Counter(origin.title for origin in origins if origin.leaf and not origin.removed)
+    if not kept and _titles(fresh) == before:
+        return fresh
+    candidates = []
+    for strategy in [kept] if kept else get_args(Leaves):
+        with suppress(PlanError):
+            candidates.append(parse(store, content, options | {"leaves": strategy}))
+
+    def found(plan: Plan) -> int:
+        return (_titles(plan) & before).total()
+
+    if kept:
+        best = max([*filter(found, candidates), fresh], key=found)
+    else:
+        best = max([fresh, *candidates], key=lambda plan: (found(plan), plan is fresh, -len(plan.leaves)))
+    if _titles(best) != _titles(fresh):
+        other = f"a new plan would have {count(len(fresh.leaves), 'task')} from {fresh.carrier}"
+        advice = f"switch with --leaves {fresh.strategy} --yes"
+        best.doubts.insert(0, Note(0, f"the tasks are read from {best.carrier} as before, but {other}; {advice}"))
+    return best
+
+
+def _titles(plan: Plan) -> Counter[str]:
+    return Counter(task.title for task in plan.leaves)
+
+
+def _is_another(plan: Plan, strategy: str) -> bool:
+    return plan.strategy != strategy and not (plan.strategy in OWN_SYNTAX and strategy in OWN_SYNTAX)
+
+
+def misreading(source: Source, content: bytes, plan: Plan, changes: list[Difference]) -> str | None:
+    """Why these changes may come from reading the file in another way, and not from the author's edit."""
+    kept = source.settings.get("strategy")
+    if changes and kept and _is_another(plan, kept):
+        return f"the tasks would now be read from {plan.carrier} (--leaves {plan.strategy}), not with --leaves {kept}"
+    if plan.strategy in OWN_SYNTAX:
+        return None
+    if removed := [change.task for change in changes if change.kind == "removed"][:10]:
+        of_items = {item.line for item in plan.items}
+        lines = enumerate(content.decode().replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1)
+        rest = [_plain(text) for line, text in lines if line not in of_items]
+        for task in removed:
+            if (title := _plain(task.title)) and any(title in text for text in rest):
+                return f'this would drop "{task.title}" ({task.id}), which is still in the file'
+    return None
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.replace("**", "").replace("~~", "").split())

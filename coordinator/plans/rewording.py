@@ -1,0 +1,77 @@
+"""Tells a title that was reworded from one that names other work."""
+
+import re
+from difflib import SequenceMatcher
+from functools import lru_cache
+from itertools import pairwise, product
+
+# Symbols are words, so that "C" is not "C++". The punctuation of a sentence is not.
+_WORD = re.compile(r"\w++(?:\.\d++)*+|[^\w\s.,:;!?'’\"“”`*/()\[\]–—-]")
+_ASIDE = re.compile(r"\s\([^()]*+\)$")
+_ENDING = re.compile(r"(?<=[a-z]{3})(?:ing|ed|es|(?<!s)s|e)$")
+_ARTICLES = {"a", "an", "the"}
+_SYNONYMS = dict.fromkeys(("add", "build", "create", "implement", "make", "write"), "add") | {"&": "and"}
+_OPENS_A_DETAIL = {"at", "by", "for", "from", "in", "into", "on", "per", "so", "to", "using", "via", "when", "with"}
+_ASKS_FOR_MORE = {"again", "also", "and", "but", "except", "instead", "no", "not", "or", "plus", "too", "without"}
+_SHORTEST_WITH_A_DETAIL = 3
+# Each pair stands for two words that are the same but for these parts.
+_OPPOSITES = [
+    pair.split("/")
+    for pair in """
+        ex/im en/de en/dis in/out in/de in/ex up/down on/off front/back pre/post /un /de /dis /re /a
+        read/write reader/writer add/remove client/server start/stop send/receive open/close push/pull
+        request/response create/delete backup/restore android/ios old/new
+    """.split()  # noqa: SIM905
+]
+
+
+@lru_cache(maxsize=4096)
+def gist(title: str) -> tuple[str, ...]:
+    """A title's words, without what never changes the work: case, punctuation, articles and endings."""
+    words = [word for word in _WORD.findall(title.casefold()) if word not in _ARTICLES or word == title[-1].lower()]
+    return tuple(_ENDING.sub("", _SYNONYMS.get(word, word) if place == 0 or word == "&" else word)
+                 for place, word in enumerate(words))  # fmt: skip
+
+
+def is_reworded(old: str, new: str) -> bool:
+    """Whether two titles plainly name the same work: one has a typo put right, or a detail added at its end."""
+    short, long = sorted((old, new), key=lambda title: len(gist(title)))
+    first, second = gist(short), gist(long)
+    if len(first) == len(second):
+        return all(one == other or _is_a_typo(one, other) for one, other in zip(first, second, strict=True))
+    detail = second[len(first) :]
+    if len(first) < _SHORTEST_WITH_A_DETAIL or second[: len(first)] != first or _asks_for_more(detail):
+        return False
+    return any(gist(word)[0] == detail[0] for word in _OPENS_A_DETAIL) or gist(_ASIDE.sub("", long)) == first
+
+
+def is_similar(old: str, new: str) -> bool:
+    """Whether two titles share most of their words, and so may name the same work."""
+    return SequenceMatcher(None, gist(old), gist(new)).ratio() > 0.5
+
+
+def are_opposed(old: str, new: str) -> bool:
+    """Whether a word gave way to its opposite, as "export" does to "import"."""
+    before, after = (set(_WORD.findall(title.casefold())[:30]) for title in (old, new))
+    for one, other in product(before - after, after - before):
+        for first, second in (*_OPPOSITES, *map(reversed, _OPPOSITES)):
+            if one.startswith(first) and other == second + one.removeprefix(first):
+                return True
+            if first and second and one.endswith(first) and other == one.removesuffix(first) + second:
+                return True
+    return False
+
+
+def _asks_for_more(detail: tuple[str, ...]) -> bool:
+    return any(gist(word)[0] in detail for word in _ASKS_FOR_MORE)
+
+
+def _is_a_typo(one: str, other: str) -> bool:
+    """Two letters swapped, a letter doubled, or a vowel of a long word wrong. Any other letter makes another word."""
+    if not (one.isalpha() and other.isalpha()) or one[0] != other[0]:
+        return False
+    swaps = (one[:place] + second + first + one[place + 2 :] for place, (first, second) in enumerate(pairwise(one)))
+    if other in swaps:
+        return True
+    noise = r"(.)(?=\1)|(?<=..)[aeiou]" if min(len(one), len(other)) > 5 else r"(.)(?=\1)"
+    return min(len(one), len(other)) > 3 and re.sub(noise, "", one) == re.sub(noise, "", other)

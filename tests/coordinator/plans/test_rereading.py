@@ -1,0 +1,108 @@
+"""A plan keeps the reading that it was loaded with."""
+
+import pytest
+
+from datalayer import Refused
+from datalayer.registries import sources
+
+STEPS = "# Login\n## Context\nWords.\n## Steps\n1. Add table\n2. Add endpoint\n3. Add form\n## Edge cases\n- Expiry\n"
+PHASES = "# Shop\n## Phase 1: Store\nWords.\n- [ ] Tables\n- [ ] Seeds\n## Phase 2: Pages\nWords.\n- [ ] Basket\n"
+TODOS = "---\ntodos:\n  - content: Plant\n  - content: Water\n---\n# Garden\n- [ ] Sunny\n- [ ] Small\n"
+
+
+def open_titles(tasks):
+    return [task.title for task in tasks.list(["ready", "blocked"], leaves_only=True)]
+
+
+@pytest.mark.parametrize(
+    "edited",
+    [STEPS + "## Tasks\n- [ ] Ask design\n", STEPS.replace("Add form", "Add form [estimate: 1h]")],
+    ids=["a box", "a marker"],
+)
+def test_an_edit_that_would_change_the_strategy_is_read_as_before(tasks, load, edited):
+    load(STEPS)
+    load(edited + "## More steps\n4. Add logout\n")
+    assert open_titles(tasks) == ["Add table", "Add endpoint", "Add form", "Add logout"]
+    assert "--leaves" in load.report.doubts[0].message
+
+
+def test_a_paragraph_does_not_turn_our_syntax_into_a_sequence(tasks, load):
+    load("# Shop\n## Pages\n- Basket\n- Till\n")
+    load("# Shop\n## Pages\nWords.\n- Basket\n- Till\n")
+    assert len(tasks.list("ready")) == 2
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("# Login\n### Task 1: Add a store\nWords.\n", {}),
+        (STEPS + "## Tasks\n- [ ] Add a store\n", {"leaves": "boxes"}),
+    ],
+)
+def test_a_change_of_strategy_needs_yes(tasks, load, text, options):
+    load(STEPS)
+    with pytest.raises(Refused, match=r"would now be read from .*--yes"):
+        load(text, **options)
+    assert len(open_titles(tasks)) == 3
+    load(text, yes=True, **options)
+    assert open_titles(tasks) == ["Add a store"]
+
+
+def test_dropping_a_task_that_is_still_in_the_file_needs_yes(tasks, load):
+    text = "# Shop\n## Pages\nWords.\n- Basket\n- Till\n"
+    load(text)
+    with pytest.raises(Refused, match=r'"Basket" .* still in the file'):
+        load(text + "## Steps\n1. Lining\n2. Till\n")
+    load(text.replace("- Basket\n", ""))
+    assert open_titles(tasks) == ["Till"]
+
+
+@pytest.fixture
+def as_released(jetpack, load):
+    """Stores a plan as the first release would have: read with these options, and with no record of them."""
+
+    def forget(tx):
+        [source] = sources.select(tx)
+        sources.save(tx, source._replace(settings={"reading": {}, "versions": source.settings["versions"]}))
+        sources.save_reading(tx, source.plan_id, None)
+
+    def store(text, **options):
+        ids = load(text, order="numbered", **options)
+        jetpack._store.write(forget)
+        return ids
+
+    return store
+
+
+@pytest.mark.parametrize(
+    ("text", "options"), [(PHASES, {}), (TODOS, {"leaves": "boxes"}), (PHASES, {"leaves": "headings"})]
+)
+def test_an_unchanged_file_of_the_first_release_changes_nothing(jetpack, load, as_released, text, options):
+    as_released(text, **options)
+    before = list(jetpack.data.export())
+    load(text.replace("\n", "\r\n"), yes=True)
+    assert (load.report.differences, list(jetpack.data.export())) == ([], before)
+
+
+def test_its_ticks_count_both_ways(jetpack, tasks, load, as_released, tmp_path):
+    ids = as_released(TODOS, leaves="boxes")
+    load(TODOS.replace("[ ] Sunny", "[x] Sunny"))
+    assert open_titles(tasks) == ["Small"]
+    tasks.update(ids["Small"], status="completed")
+    jetpack.sync()
+    assert (tmp_path / "plan.md").read_text() == TODOS.replace("[ ]", "[x]")
+
+
+def test_a_small_edit_to_it_changes_only_what_was_edited(load, as_released):
+    as_released(PHASES)
+    for text in (PHASES + "- [ ] Till\n", PHASES + "- [ ] Till\n- [ ] Receipt\n"):
+        load(text)
+        assert [difference.kind for difference in load.report.differences] == ["added"]
+
+
+def test_an_edit_that_brings_in_a_new_reading_needs_yes(jetpack, load, as_released):
+    text = PHASES + "## Phase 3: Launch\nWords.\n"
+    ids = as_released(text.replace("Phase 3: Launch", "Launch"))
+    with pytest.raises(Refused, match="earlier version of jetpack"):
+        load(text)
+    assert load(text, yes=True).keys() == {*ids, "Launch"}
