@@ -8,6 +8,8 @@ from benchmarks.common import report
 from planloader import PlanError, parse_plan
 
 PLACES = ["- {}", "- [ ] T001 {}", "## Phase 1: {}\n- a", "- a\n  {}", "- a [after: {}]", "- a\n\n**Depends on**: {}"]
+PLACES += ["- [ ] T001 a\n## Order\nT1 {} before parallel", "Task 1: {}\n\nTask 2: a", "<task {}><name>a</name></task>"]
+PLACES += ["---\ntodos:\n- content: {}\n---\n- a", "## Step 1: a\nWords.\n\n|a|Status|\n|-|-|\n|{}|b|"]
 PIECES = [" ", "[", "]", "(", "`", "*", "\\", "1.", "| ", "a, ", "[id: ", "(after ", "T1-", "<!--", "**a", "- ", "> "]
 SHORT, LONG = 25_000, 200_000
 

@@ -63,6 +63,7 @@ def _order(draft: Draft, order: Order, resolve: Resolver | None) -> None:
         list_order(draft, edges)
     elif order != "stated" and not stated.is_complete:
         draft.doubts += doubts.about_assumed_order(draft, imply_order(draft, edges, stated))
+    stated.read_loose_wording()
     dropped: list[Note] = []
     for edge in break_cycles(draft.items, list(edges.found.values()), draft.errors, dropped):
         draft.items[edge.waiter].after.append(Dependency(edge.target, edge.line, edge.strength > Strength.IMPLIED))

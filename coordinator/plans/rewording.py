@@ -10,10 +10,11 @@ _WORD = re.compile(r"\w++(?:\.\d++)*+|[^\w\s.,:;!?'’\"“”`*/()\[\]–—-]"
 _ASIDE = re.compile(r"\s\([^()]*+\)$")
 _ENDING = re.compile(r"(?<=[a-z]{3})(?:ing|ed|es|(?<!s)s|e)$")
 _ARTICLES = {"a", "an", "the"}
-_SYNONYMS = dict.fromkeys(("add", "build", "create", "implement", "make", "write"), "add") | {"&": "and"}
-_OPENS_A_DETAIL = {"at", "by", "for", "from", "in", "into", "on", "per", "so", "to", "using", "via", "when", "with"}
-_ASKS_FOR_MORE = {"again", "also", "and", "but", "except", "instead", "no", "not", "or", "plus", "too", "without"}
+_SYNONYMS = {"create": "add", "implement": "add"}
+_OPENS_A_DETAIL = "at by for from in into of on per so to using via when with"
+_ASKS_FOR_MORE = "again also and but except instead no non not or plus too without"
 _SHORTEST_WITH_A_DETAIL = 3
+_MOST_INSERTED = 2
 # Each pair stands for two words that are the same but for these parts.
 _OPPOSITES = [
     pair.split("/")
@@ -28,21 +29,31 @@ _OPPOSITES = [
 @lru_cache(maxsize=4096)
 def gist(title: str) -> tuple[str, ...]:
     """A title's words, without what never changes the work: case, punctuation, articles and endings."""
-    words = [word for word in _WORD.findall(title.casefold()) if word not in _ARTICLES or word == title[-1].lower()]
-    return tuple(_ENDING.sub("", _SYNONYMS.get(word, word) if place == 0 or word == "&" else word)
-                 for place, word in enumerate(words))  # fmt: skip
+    words = _WORD.findall(title.casefold().replace("&", " and ")) or [title]
+    words[0] = _SYNONYMS.get(words[0], words[0])
+    # A last "A" is a name, as in "Try plan A".
+    kept = [*(word for word in words[:-1] if word not in _ARTICLES), words[-1]]
+    return tuple(_ENDING.sub("", word) for word in kept)
 
 
 def is_reworded(old: str, new: str) -> bool:
-    """Whether two titles plainly name the same work: one has a typo put right, or a detail added at its end."""
+    """Whether two titles plainly name the same work: one has a typo put right, or is the other with a detail."""
     short, long = sorted((old, new), key=lambda title: len(gist(title)))
     first, second = gist(short), gist(long)
     if len(first) == len(second):
         return all(one == other or _is_a_typo(one, other) for one, other in zip(first, second, strict=True))
-    detail = second[len(first) :]
-    if len(first) < _SHORTEST_WITH_A_DETAIL or second[: len(first)] != first or _asks_for_more(detail):
+    place = next((place for place, word in enumerate(first) if word != second[place]), len(first))
+    end = place + len(second) - len(first)
+    detail = second[place:end]
+    if len(first) < _SHORTEST_WITH_A_DETAIL or not place or second[end:] != first[place:]:
         return False
-    return any(gist(word)[0] == detail[0] for word in _OPENS_A_DETAIL) or gist(_ASIDE.sub("", long)) == first
+    if any(word in gist(_ASKS_FOR_MORE) or not word.isalpha() for word in detail):
+        return False
+    # A new last word would be what the task is about, as in "Add CSV export tests".
+    if place == len(first):
+        return detail[0] in gist(_OPENS_A_DETAIL) or gist(_ASIDE.sub("", long)) == first
+    is_a_quality = set(gist(_OPENS_A_DETAIL)).isdisjoint((*detail, first[place]))
+    return is_a_quality and len(detail) <= _MOST_INSERTED
 
 
 def is_similar(old: str, new: str) -> bool:
@@ -60,10 +71,6 @@ def are_opposed(old: str, new: str) -> bool:
             if first and second and one.endswith(first) and other == one.removesuffix(first) + second:
                 return True
     return False
-
-
-def _asks_for_more(detail: tuple[str, ...]) -> bool:
-    return any(gist(word)[0] in detail for word in _ASKS_FOR_MORE)
 
 
 def _is_a_typo(one: str, other: str) -> bool:

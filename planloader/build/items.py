@@ -198,8 +198,9 @@ class _Drafter:
             item.boxes = (node.line,)
         for box in self.draft.reading.boxes.get(node, ()):
             marked_done = marked_done or box.label.ticked or box.label.done
-            item.boxes += (box.line,) * (box.label.ticked is False)
-            self.draft.has_boxes |= box.has_box
+            # A tick on a group's summary would pass to tasks that are added to the group later.
+            item.boxes += (box.line,) * (box.label.ticked is False and item.kind == "task")
+            self.draft.has_boxes |= box.has_box and item.kind == "task"
         if item.kind != "task":
             if filed_as_done or (not self.outline.exact and sections.is_named(node, "done")):
                 self.under_done_heading.add(node)

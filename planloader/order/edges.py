@@ -1,5 +1,6 @@
 """Collects a plan's dependencies, singly or as a chain of steps."""
 
+from collections import defaultdict
 from functools import cached_property
 
 from planloader.build.items import Draft
@@ -25,6 +26,27 @@ class Edges:
         if self.offered > MAX_DEPENDENCIES:
             message = f"the plan is over the limit of {MAX_DEPENDENCIES:,} dependencies; wait on groups instead"
             raise PlanError([Note(line, message)])
+
+    def add_missing(self, wanted: dict[int, dict[int, int]]) -> None:
+        """Make items wait for earlier ones that they do not yet wait for by any path. Each target has its line."""
+        items = self.draft.items
+        direct = defaultdict(list)
+        for waiter, target in self.found if wanted else ():
+            direct[waiter].append(target)
+        # Each is a set of items as bits: all that is finished when an item starts, and when it finishes.
+        at_start, at_finish = [0] * len(items), [0] * len(items)
+        for index, item in enumerate(items if wanted else ()):
+            done = 0 if item.parent is None else at_start[item.parent]
+            for target in direct[index]:
+                done |= at_finish[target]
+            around = set(self.draft.lineage(index))
+            for target, line in sorted(wanted.get(index, {}).items(), reverse=True):
+                if target < index and target not in around and not done >> target & 1:
+                    self.add(index, [target], line, Strength.WORDED)
+                    done |= at_finish[target]
+            at_start[index] = done
+            for holder in around:
+                at_finish[holder] |= done | 1 << index
 
     @cached_property
     def required(self) -> list[bool]:

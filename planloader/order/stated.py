@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -29,6 +30,7 @@ _ID = re.compile(r"\[id: *+([^\[\]]++)\]", re.I)
 _PARENTHESIS = re.compile(r"\(((?:phase|T\d)[^()]*+)\)", re.I)
 _OPENS_WITH_ID = re.compile(r"\W*+(?:blocks:|(?i:task )|[A-Z]*+-?\d|[a-z]++-\d)")
 _LONGEST_SENTENCE = 1_000
+_MOST_ITEMS_FOR_PROSE = 1_000
 
 
 class StatedOrder:
@@ -60,14 +62,22 @@ class StatedOrder:
             self.any_order = prose.independent_groups(self.draft)
         if self.cautious:
             self.together = prose.parallel_items(self.draft, self.references)
-            for line, text in self._lines_about_order():
-                for waiter, targets in prose.sequences(text[:_LONGEST_SENTENCE], self.references):
-                    self.edges.add(waiter, self._before(waiter, targets), line, Strength.WORDED)
 
-    def _before(self, waiter: int, targets: list[int]) -> list[int]:
-        """Loose wording is trusted only where it agrees with the file's order."""
-        around = set(self.draft.lineage(waiter))
-        return [target for target in targets if target < waiter and target not in around]
+    def read_loose_wording(self) -> None:
+        """Call this last. It adds only what is still missing, since such lines mostly restate the order in ranges."""
+        if not self.cautious or len(self.draft.items) > _MOST_ITEMS_FOR_PROSE:
+            return
+        wanted: dict[int, dict[int, int]] = defaultdict(dict)
+        for line, text in self._lines_about_order():
+            text = undecorate(text[:_LONGEST_SENTENCE])
+            found = list(prose.sequences(text, self.references))
+            if (sentence := _SENTENCE.match(text)) and len(subjects := self._subjects(sentence["subject"])) == 1:
+                found.append(
+                    (subjects[0], prose.built_on(text[sentence.end("subject") :], subjects[0], self.references))
+                )
+            for waiter, targets in found:
+                wanted[waiter] |= dict.fromkeys(targets, line)
+        self.edges.add_missing(wanted)
 
     def _keys(self) -> dict[str, int]:
         keys: dict[str, int] = {}
@@ -157,9 +167,6 @@ class StatedOrder:
                     self._place(subjects)
             elif self._read_clause(subjects, sentence["clause"], line, loose=True):
                 self._place(subjects)
-            if self.cautious and len(subjects) == 1:
-                used = prose.built_on(sentence.string[sentence.end("subject") :], subjects[0], self.references)
-                self.edges.add(subjects[0], self._before(subjects[0], used), line, Strength.WORDED)
 
     def _place(self, subjects: list[int]) -> None:
         self.placed.update(index for index in subjects if self.draft.items[index].kind != "task")

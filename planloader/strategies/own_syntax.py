@@ -31,7 +31,7 @@ def read(survey: Survey) -> Reading | None:
         hidden, items = _outside(survey, _is_never_work if is_plain else _is_remark)
     nodes = lists.with_subtasks(survey, items, hidden)
     doubts = [] if is_certain else list(_doubts(survey, items))
-    return Reading(survey, "list items", Evidence.NAMED, nodes, doubts, own_syntax=True)
+    return Reading(survey, "list items", _evidence(survey), nodes, doubts, own_syntax=True)
 
 
 def read_marked(survey: Survey) -> Reading | None:
@@ -45,7 +45,12 @@ def read_marked(survey: Survey) -> Reading | None:
     boxes = [box for box in survey.boxes if box not in hidden and not is_criterion(box)]
     doubts = [] if survey.asked else list(_doubts(survey, boxes))
     nodes = [*boxes, *filter(is_marked, survey.items)]
-    return Reading(survey, "checkboxes", Evidence.NAMED, nodes, doubts, own_syntax=True)
+    return Reading(survey, "checkboxes", _evidence(survey), nodes, doubts, own_syntax=True)
+
+
+def _evidence(survey: Survey) -> Evidence:
+    """Our syntax says that what is under "Notes" is no task, so taking it for one is a last resort."""
+    return Evidence.LISTED if survey.everywhere else Evidence.NAMED
 
 
 def _outside(survey: Survey, hides: Callable[[Node, frozenset[Kind]], bool]) -> tuple[dict[Node, str], list[Node]]:

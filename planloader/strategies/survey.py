@@ -169,7 +169,7 @@ def is_in_a_phase(node: Node) -> bool:
 
 def is_check_section(section: Node) -> bool:
     """Whether a section is about testing the work or going over it, and is not a numbered part of it."""
-    return not section.label.is_labelled and is_named(section, "checks", "summary")
+    return not (section.label.is_labelled or section.label.markers) and is_named(section, "checks", "summary")
 
 
 def is_criterion(box: Node) -> bool:

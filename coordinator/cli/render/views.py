@@ -111,7 +111,7 @@ def warn(file: str, warnings: Sequence[tuple[int, str]]) -> None:
 
 
 def repeat_doubts(file: str, doubts: Sequence[tuple[int, str]]) -> None:
-    say(f"jetpack: the reading of {file} is a guess. jetpack load --dry-run shows it, and how to settle it.")
+    say(f"jetpack: the reading of {file} is a guess. To settle it, use jetpack plan, or load it with --order listed")
     for line, message in doubts:
         say(located(file, line, f"doubt: {message}"))
 

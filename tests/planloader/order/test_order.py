@@ -121,6 +121,10 @@ def test_a_sentence_of_order_outweighs_a_parallel_mark(line):
     assert waits(f"- [ ] T001 [P] A\n- [ ] T002 [P] B\n## Dependencies\n- {line}") == {"B": {"A"}}
 
 
+def test_a_sentence_that_restates_the_order_adds_no_edges():
+    assert waits(FOUR + "T001-T002 before T003-T004") == waits(FOUR)
+
+
 def test_parallel_tasks_that_name_one_file_keep_their_order():
     assert waits("- [ ] T001 [P] Make a.py\n- [ ] T002 [P] Extend a.py") == {"Extend a.py": {"Make a.py"}}
 
