@@ -1,7 +1,9 @@
 """Where a reading rests on a guess that the author should check, and what it passed over."""
 
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from operator import attrgetter
 
 from planloader.build.items import Draft
 from planloader.order.stated import StatedOrder
@@ -14,6 +16,7 @@ from planloader.syntax.outline import Node
 
 _MANY_TASKS = 5
 _MOST_NOTES = 5
+_MOST_STORIES = 100
 _MOST_DOUBTS = 8
 
 
@@ -68,22 +71,26 @@ def about_free_tasks(draft: Draft, stated: StatedOrder) -> Iterator[Note]:
     awaited = {edge.target for item in items for edge in item.after}
     # Tasks are compared within the nearest group that has a place in the order.
     scopes: dict[int | None, int | None] = {None: None}
+    tasks = defaultdict(list)
+    exempt = set(stated.any_order)
+    for index, item in enumerate(items):
+        if item.kind == "task":
+            tasks[item.parent].append(index)
+            continue
+        scopes[index] = index if item.after or index in awaited else scopes[item.parent]
+        if item.parent in exempt or is_named(draft.nodes[index], "done"):
+            exempt.add(index)
+    said = stated.placed.union(stated.together)
     sizes: Counter[int | None] = Counter()
     starts = defaultdict(list)
-    exempt = set(stated.any_order)
-    for index, (item, node) in enumerate(zip(items, draft.nodes, strict=True)):
-        if item.kind != "task":
-            scopes[index] = index if item.after or index in awaited else scopes[item.parent]
-            if item.parent in exempt or is_named(node, "done"):
-                exempt.add(index)
-        elif item.parent not in exempt:
-            sizes[scopes[item.parent]] += 1
-            if not (item.after or node.label.parallel or index in stated.placed or index in stated.together):
-                starts[scopes[item.parent]].append(item.line)
-    free = {scope: lines for scope, lines in starts.items() if len(lines) > 1}
+    for parent in tasks.keys() - exempt:
+        sizes[scopes[parent]] += len(tasks[parent])
+        unordered = [index for index in tasks[parent] if not (items[index].after or index in said)]
+        starts[scopes[parent]] += [index for index in unordered if not draft.nodes[index].label.parallel]
+    free = {scope: indexes for scope, indexes in starts.items() if len(indexes) > 1}
     if sum(sizes[scope] for scope in free) >= _MANY_TASKS:
-        count, first = sum(map(len, free.values())), min(lines[0] for lines in free.values())
-        yield Note(first, f"{count:,} tasks may run beside others, only because no order is given")
+        count, first = sum(map(len, free.values())), min(map(min, free.values()))
+        yield Note(items[first].line, f"{count:,} tasks may run beside others, only because no order is given")
     yield from _stories_that_meet(draft)
 
 
@@ -99,19 +106,16 @@ def _is_written_for_us(draft: Draft) -> bool:
 def _stories_that_meet(draft: Draft) -> Iterator[Note]:
     """Templates call user stories independent, and a shared file suggests that they are not."""
     items = draft.items
-    story_of: dict[int | None, int | None] = {None: None}
+    stories = [index for index, node in enumerate(draft.nodes) if node.label.story and node.parent.label.story is None]
     earlier: dict[int, set[int | str]] = {}
     last_to_change: dict[str, int] = {}
-    for index, item in enumerate(items if any(node.label.story for node in draft.nodes) else ()):
-        story = story_of[index] = story_of[item.parent]
-        if story is None and draft.nodes[index].label.story and len(earlier) < 100:
-            story_of[index] = index
-            targets = [edge.target for edge in item.after if isinstance(edge.target, int)]
-            earlier[index] = {index, *targets, *(other for target in targets for other in earlier.get(target, ()))}
-        for path in item.files if story is not None else ():
-            assert story is not None
+    for story in stories[:_MOST_STORIES]:
+        targets = [edge.target for edge in items[story].after if isinstance(edge.target, int)]
+        earlier[story] = {story, *targets, *(other for target in targets for other in earlier.get(target, ()))}
+        inside = items[story : bisect_right(items, draft.nodes[story].end, key=attrgetter("line"))]
+        for path in [path for item in inside for path in item.files]:
             other, last_to_change[path] = last_to_change.get(path, story), story
-            if other not in earlier[story]:
+            if other not in earlier[story] and items[other].parent == items[story].parent:
                 earlier[story].add(other)
                 message = f'"{excerpt(items[story].title)}" may run beside "{excerpt(items[other].title)}"'
                 yield Note(items[story].line, f"{message}, but both change {excerpt(path)}")

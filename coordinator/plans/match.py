@@ -12,7 +12,7 @@ from itertools import product
 from typing import NamedTuple
 
 from coordinator.plans.origins import Origin, checksum, full_id
-from coordinator.plans.rewording import are_opposed, gist, is_reworded, is_similar
+from coordinator.plans.rewording import are_opposed, gist, is_reworded, is_routine, is_similar
 from datalayer.registries.sources import Loaded
 from planloader import Plan
 
@@ -106,7 +106,7 @@ class _Matcher:
             # The children of a group can be compared only once the group is matched.
             while self.pair_reworded(present, is_same):
                 self.pair_in_place(present)
-        self.part_opposites()
+        self.part_other_work()
         return self.old_of
 
     def is_likely_the_same(self, o: int, n: int) -> bool:
@@ -138,17 +138,26 @@ class _Matcher:
         parent = self.new[n].parent
         return None if parent is None else self.old_of.get(parent, -1)
 
-    def part_opposites(self) -> None:
-        """Once the heading "Export" has become "Import", the "Write tests" that was done under it is other work."""
+    def part_other_work(self) -> None:
+        """Work that was begun under one heading is not passed to the same title under a heading about other work."""
         old, new = self.old, self.new
-        titles = {entry.title for entry in new if not entry.leaf}
-        opposed = cache(are_opposed)
-        for n, o in list(self.old_of.items()):
-            if not old[o].leaf or old[o].untouched or new[n].done or (new[n].key and new[n].key == old[o].key):
-                continue
-            was, now = old[o].parent, new[n].parent
-            while was is not None and now is not None and not (new[now].key and new[now].key == old[was].key):
-                if old[was].title not in titles and opposed(old[was].title, new[now].title):
+        begun = [(n, o) for n, o in self.old_of.items() if old[o].leaf and not (old[o].untouched or new[n].done)]
+        gone = {entry.title for entry in old if not entry.leaf} - {entry.title for entry in new if not entry.leaf}
+        if not (begun and gone):
+            return
+        known_by_a_task = {old[o].parent for o in self.new_of if not is_routine(old[o].title)}
+
+        @cache
+        def is_other(was: int, now: int, routine: bool) -> bool:
+            if old[was].title not in gone or (new[now].key and new[now].key == old[was].key):
+                return False
+            is_unlike = routine and was not in known_by_a_task and not is_similar(old[was].title, new[now].title)
+            return is_unlike or are_opposed(old[was].title, new[now].title)
+
+        for n, o in begun:
+            was, now = (None, None) if new[n].key and new[n].key == old[o].key else (old[o].parent, new[n].parent)
+            while was is not None and now is not None:
+                if is_other(was, now, was == old[o].parent and is_routine(old[o].title)):
                     self.old_of.pop(n, None)
                     if self.old_of.get(now) == was:
                         del self.old_of[now]

@@ -14,6 +14,9 @@ from datalayer.registries.sources import Source
 from planloader import Note, Plan, PlanError
 from planloader.plan import OWN_SYNTAX, Leaves
 
+LONGEST_LABEL = 20
+"""What may stand around a title on its line, such as a bullet, a box and a number."""
+
 
 def is_from_first_release(source: Source) -> bool:
     """That release had another reader, and did not record its strategy."""
@@ -74,9 +77,10 @@ def misreading(source: Source, content: bytes, plan: Plan, changes: list[Differe
     if removed := [change.task for change in changes if change.kind == "removed"][:10]:
         of_items = {item.line for item in plan.items}
         lines = enumerate(content.decode().replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1)
-        rest = [_plain(text) for line, text in lines if line not in of_items]
+        rest = [_plain(cell) for line, text in lines if line not in of_items for cell in text.split(" | ")]
         for task in removed:
-            if (title := _plain(task.title)) and any(title in text for text in rest):
+            title = _plain(task.title)
+            if any(title in text and len(text) <= len(title) + LONGEST_LABEL for text in rest):
                 return f'this would drop "{task.title}" ({task.id}), which is still in the file'
     return None
 

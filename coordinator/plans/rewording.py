@@ -13,6 +13,10 @@ _ARTICLES = {"a", "an", "the"}
 _SYNONYMS = {"create": "add", "implement": "add"}
 _OPENS_A_DETAIL = "at by for from in into of on per so to using via when with"
 _ASKS_FOR_MORE = "again also and but except instead no non not or plus too without"
+_ROUTINE = """
+    add all and build check commit deploy design docs document documentation e2e fix integration it lint merge readme
+    refactor release review run ship test unit update verify write
+"""
 _SHORTEST_WITH_A_DETAIL = 3
 _MOST_INSERTED = 2
 # Each pair stands for two words that are the same but for these parts.
@@ -59,6 +63,11 @@ def is_reworded(old: str, new: str) -> bool:
 def is_similar(old: str, new: str) -> bool:
     """Whether two titles share most of their words, and so may name the same work."""
     return SequenceMatcher(None, gist(old), gist(new)).ratio() > 0.5
+
+
+def is_routine(title: str) -> bool:
+    """Whether a title such as "Write tests" leaves it to its heading to say what the work is."""
+    return set(gist(title)).issubset(gist(_ROUTINE))
 
 
 def are_opposed(old: str, new: str) -> bool:

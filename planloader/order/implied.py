@@ -58,8 +58,8 @@ def imply_order(draft: Draft, edges: Edges, stated: StatedOrder) -> list[int]:
         if not (follows or cautious):
             edges.chain(sequence.steps, Strength.IMPLIED, stated.placed)
             sequence.steps = []
-        is_evident = follows and _has_a_place(node, sequence.last)
-        if _add(sequence, index, draft, stated) and cautious and not is_evident and index not in stated.placed:
+        is_assumed = cautious and not (index in stated.placed or (follows and _has_a_place(node, sequence.last)))
+        if _add(sequence, index, draft, stated) and is_assumed:
             assumed.append(index)
     for sequence in sequences.values():
         edges.chain(sequence.steps, Strength.IMPLIED, stated.placed, gather=cautious)
@@ -116,7 +116,7 @@ def _follows(node: Node, last: Node | None, latest: dict[tuple[str | None, str],
 
 def _has_a_place(node: Node, last: Node | None) -> bool:
     """Whether an item's label gives its turn. The id of a row or a story only names it, as does a word."""
-    if node.kind == "row" or (last and _are_stories(last, node)):
+    if node.kind == "row" or (node.label.story and last and _are_stories(last, node)):
         return False
     number = node.label.number or ""
     return bool(node.ordinal or node.label.role or len(number) == 1 or _DIGITS.search(number))

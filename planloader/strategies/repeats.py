@@ -10,6 +10,8 @@ from planloader.syntax.labels import Label
 from planloader.syntax.outline import Node, Outline
 from planloader.syntax.tables import summary_rows
 
+_FIRST_ENTRIES = 3
+
 
 class Repeats:
     def __init__(self, outline: Outline, numbered: list[Node]) -> None:
@@ -56,7 +58,7 @@ class Repeats:
                     self.of[other] = main
 
     def _find_items(self, items: list[Node]) -> None:
-        if not items or len(items) > 2 * len(self._headings):
+        if not any(key in self._headings for item in items[:_FIRST_ENTRIES] for key in _keys(item.label)):
             return
         # A box with boxes under it lists work of its own.
         if any(child.has_box for item in items for child in item.children):

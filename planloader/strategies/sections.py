@@ -31,10 +31,10 @@ class _WordList:
         patterns = [rf"^(?:{_grouped(phrase)})$" for phrase in entry.get("phrases", ())]
         self.pattern = re.compile("|".join([*patterns, *map(_grouped, entry.get("parts", ()))]))
 
-    def fits(self, title: str) -> bool:
-        name = name_of(title if self.whole else title.partition(":")[0])
-        words = name.split()
-        return (self.known.issuperset(words) and not self.words.isdisjoint(words)) or bool(self.pattern.search(name))
+    def fits(self, name: str) -> bool:
+        if self.words and self.known.issuperset(words := name.split()) and not self.words.isdisjoint(words):
+            return True
+        return self.pattern.search(name) is not None
 
 
 def _grouped(pattern: str) -> str:
@@ -47,7 +47,8 @@ _WORD_LISTS: dict[Kind, _WordList] = {kind: _WordList(entry) for kind, entry in 
 
 @lru_cache(maxsize=4096)
 def kinds_of(title: str) -> frozenset[Kind]:
-    return frozenset(kind for kind, words in _WORD_LISTS.items() if words.fits(title))
+    whole, start = name_of(title), name_of(title.partition(":")[0])
+    return frozenset([kind for kind, words in _WORD_LISTS.items() if words.fits(whole if words.whole else start)])
 
 
 def is_named(node: Node, *kinds: Kind) -> bool:

@@ -68,12 +68,18 @@ def test_a_finished_task_that_two_new_ones_extend_is_neither(tasks, load):
 
 
 @pytest.mark.parametrize(
-    ("heading", "status"), [("Exporting", "completed"), ("Download", "completed"), ("Import", "ready")]
+    ("heading", "sibling", "status"),
+    [
+        ("Data export", "Zip the rows", "completed"),
+        ("Download", "Quote the cells", "completed"),
+        ("Import", "Quote the cells", "ready"),
+        ("Billing", "Add up the bill", "ready"),
+    ],
 )
-def test_a_heading_keeps_its_finished_tasks_unless_it_turns_into_its_opposite(tasks, load, heading, status):
-    tasks.update(load("## Export\n- Write tests\n- Write docs\n")["Write tests"], status="completed")
-    group = load(f"## {heading}\n- Write tests\n- Write docs\n")[heading]
-    assert [task.status for task in load.report.tasks if task.parent_id == group] == [status, "ready"]
+def test_a_heading_keeps_its_finished_tasks_unless_it_is_about_other_work(tasks, load, heading, sibling, status):
+    tasks.update(load("## Export\n- Write tests\n- Quote the cells\n")["Write tests"], status="completed")
+    group = load(f"## {heading}\n- Write tests\n- {sibling}\n")[heading]
+    assert [task.status for task in load.report.tasks if task.parent_id == group and task.line] == [status, "ready"]
 
 
 def test_a_reworded_heading_keeps_tasks_whose_titles_repeat(tasks, load):
