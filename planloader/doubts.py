@@ -82,7 +82,7 @@ def about_free_tasks(draft: Draft, stated: StatedOrder) -> Iterator[Note]:
             exempt.add(index)
     said = stated.placed.union(stated.together)
     sizes: Counter[int | None] = Counter()
-    starts = defaultdict(list)
+    starts: dict[int | None, list[int]] = defaultdict(list)
     for parent in tasks.keys() - exempt:
         sizes[scopes[parent]] += len(tasks[parent])
         unordered = [index for index in tasks[parent] if not (items[index].after or index in said)]

@@ -225,8 +225,9 @@ class _Drafter:
         if self.draft.reading.own_syntax or group.kind != "heading" or not group.label.is_labelled:
             return
         boxes = [box for box in descriptions.steps_of(group) if box in self.chosen]
-        # A tick in front of a title is often just an ornament.
-        if boxes and not any(box.label.ticked for box in boxes) and group.label.text[:1] not in "✅✓✔☑":
+        phases = (node for node in group.parent.children if node.kind == "heading" and node.label.is_labelled)
+        is_ornament = all(phase.label.text[:1] in "✅✓✔☑" for phase in phases)
+        if boxes and not any(box.label.ticked for box in boxes) and not is_ornament:
             self.closed_by_heading |= {group, *(node for node in ancestors(boxes) if node.start > group.start)}
             message = f'"{excerpt(group.label.title)}" is marked done, so its unticked boxes count as done'
             self.draft.doubts.append(Note(group.line, message))

@@ -1,9 +1,11 @@
 """What loose sentences say about order: that one thing comes before another, or that some may run together."""
 
 import re
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
+from operator import attrgetter
 
 from planloader.build.items import Draft
 from planloader.order.references import References
@@ -14,13 +16,15 @@ _DENIAL = re.compile(
     r"\b(?:no|not|none|never|cannot|without|unless|may|might|optional\w*|independent\w*|parallel\w*)\b|n't", re.I
 )
 _THEN = re.compile(r"→|-+>|\b(?:before|blocks?|then)\b", re.I)
-_TOGETHER = r"(?:in parallel|concurrently|simultaneously|in any order)"
+_TOGETHER = r"(?:in parallel|concurrently|simultaneously|in any order|in either order|at the same time|side by side)"
 _RUN_TOGETHER = re.compile(
-    rf"(?:\b(?:can|may|could|all|both|be|are|run|done|proceed|start|happen|worked|on|built|executed)\s)++{_TOGETHER}"
-    r"(?:\swith\s(?P<others>[^(,]*+))?|\bare (?:independent|parallel)\b(?! of (?!each|one))",
+    rf"(?:{_TOGETHER}|\bparallel(?:i[sz]\w++|(?=\swith))|(?<=run )together|(?<=done )together)"
+    r"(?:\swith:?\s(?P<others>[^()]*+))?|\bare (?:independent|parallel)\b(?! of (?!each|one))"
+    r"|^\W*+(?:(?:can )?run )?(?:in )?parallel(?: group| tasks)?(?: \w)?:(?P<listed>[^:(]*+)",
     re.I,
 )
-_CONDITION = re.compile(r"^.*:|\b(?:after|once|when|within|in)\b[^,]*+,?|\([^()]*+\)", re.I)
+_ABOUT_PARALLEL = re.compile("arallel|independent|concurrent|simultaneous|together|order|same time|side by side")
+_CONDITION = re.compile(r"^.*:|\b(?:after|once|when|within|in|from|on|of|for)\b[^,]*+,?|\([^()]*+\)", re.I)
 _UNCLEAR = re.compile(r"→|->|\[P\]|\b(?:marked|not|cannot|never|no|then|before|except)\b|n't", re.I)
 _ABOUT_THE_LIST = re.compile(
     r"\W*+(?:(?:all|any|of|the|these|following|below|tasks|items|steps)\s)++"
@@ -52,9 +56,11 @@ def parallel_items(draft: Draft, references: References) -> dict[int, set[int]]:
     outline = draft.outline
     together = defaultdict(set)
     for line, text in enumerate(outline.lines):
-        if ("parallel" in text or "independent" in text or "concurrent" in text) and line not in outline.literal:
+        if _ABOUT_PARALLEL.search(text) and line not in outline.literal:
+            holder = bisect_right(draft.items, line + 1, key=attrgetter("line")) - 1
+            is_inside = holder >= 0 and line < draft.nodes[holder].end
             for clause in _CLAUSE_END.split(undecorate(text[:_LONGEST_SENTENCE])):
-                for index in _run_together(clause, references):
+                for index in _run_together(clause, holder if is_inside else None, references):
                     together[index].add(line)
     return dict(together)
 
@@ -70,12 +76,16 @@ def independent_groups(draft: Draft) -> set[int | None]:
     return any_order
 
 
-def _run_together(clause: str, references: References) -> list[int]:
+def _run_together(clause: str, holder: int | None, references: References) -> list[int]:
+    """`holder` is the item whose text has the clause, and which is meant if the clause names no subject."""
     if not (said := _RUN_TOGETHER.search(clause)) or _UNCLEAR.search(clause[: said.end()]):
         return []
-    subjects = references.mentioned(_CONDITION.sub(" ", clause[: said.start()]), 0)
+    near = holder or 0
+    subjects = references.mentioned(_CONDITION.sub(" ", said["listed"] or clause[: said.start()]), near, last_list=True)
     if said["others"] is None:
         return subjects if len(subjects) > 1 else []
+    others = references.mentioned(_CONDITION.sub(" ", said["others"]), near)
+    if not subjects and holder is not None:
+        subjects = [holder]
     # In "T1-T3 can run in parallel with T4-T6", each side may still be a sequence.
-    others = references.mentioned(_CONDITION.sub(" ", said["others"]), 0)
     return subjects + others if len(subjects) == len(others) == 1 else []

@@ -26,6 +26,7 @@ _MENTION = re.compile(
     rf"(?:(?:\s?(?:[–…~]|\.\.\.?)\s?|\s(?:-|to|through)\s)(?:(?:{WORD})\s)?({_ID}))?",
     re.I,
 )
+_BETWEEN_IDS = re.compile(r"\W*+(?:and\b\W*+)?")
 _NO_EDGE = re.compile(r"(?:related|discovered-from|parent-child)\s?:", re.I)
 _NOTHING = re.compile(r"\W*+(?:(?:none|nothing|n/?a|nil|no\s(?:dependenc|deps)\w*+)\b(?!\son\b)|$)", re.I)
 _ALL_STORIES = re.compile(r"\b(?:all|desired|every)\b.{0,30}\bstor(?:y|ies)\b|^user stories\b")
@@ -186,10 +187,14 @@ class References:
                 missing += [] if span else [mention[0]]
         return found, missing
 
-    def mentioned(self, text: str, near: int) -> list[int]:
-        """The items whose ids occur anywhere in a piece of prose. A bare number there could be anything."""
-        found, word = [], None
-        for mention in _MENTION.finditer(_STORIES.sub("story", text)):
+    def mentioned(self, text: str, near: int, *, last_list: bool = False) -> list[int]:
+        """The items whose ids occur in prose, or in its last list of ids. A bare number could be anything."""
+        found: list[int] = []
+        word, end = None, 0
+        for mention in _MENTION.finditer(text := _STORIES.sub("story", text)):
+            if last_list and not _BETWEEN_IDS.fullmatch(text, end, mention.start()):
+                found = []
+            end = mention.end()
             number = mention[2] or mention[3]
             word = mention[1] or (word if number.isdigit() else None)
             if word or not number.isdigit():

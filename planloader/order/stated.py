@@ -28,7 +28,7 @@ _SENTENCE = re.compile(
 )
 _ID = re.compile(r"\[id: *+([^\[\]]++)\]", re.I)
 _PARENTHESIS = re.compile(r"\(((?:phase|T\d)[^()]*+)\)", re.I)
-_OPENS_WITH_ID = re.compile(r"\W*+(?:blocks:|(?i:task )|[A-Z]*+-?\d|[a-z]++-\d)")
+_OPENS_WITH_ID = re.compile(r"\W*+(?:blocks:|(?i:(?:task|story|step|phase)s? )|[A-Z]*+-?\d|[a-z]++-\d)")
 _LONGEST_SENTENCE = 1_000
 _MOST_ITEMS_FOR_PROSE = 1_000
 
@@ -122,10 +122,12 @@ class StatedOrder:
         if not any(gave_edges) and not node.label.is_labelled and not node.has_box and node.kind == "item":
             self.draft.items[index].title = plain_title(node.label.text)
 
-    def _read_clause(self, waiters: list[int], clause: str, line: int, *, loose: bool = False) -> bool:
+    def _read_clause(
+        self, waiters: list[int], clause: str, line: int, *, loose: bool = False, quiet: bool = False
+    ) -> bool:
         """Add a clause's edges and return whether it had any. In loose prose, only unknown names with a digit warn."""
         found, missing = self.references.worded(clause, waiters[0], asides=not loose)
-        if missing := [name for name in missing if not loose or any(map(str.isdigit, name))]:
+        if not quiet and (missing := [name for name in missing if not loose or any(map(str.isdigit, name))]):
             message = f'"{excerpt(", ".join(missing))}" is not in this file, so nothing waits for it; check the name'
             self.draft.warn_and_doubt(Note(line, message))
         gave_edges = False
@@ -140,7 +142,8 @@ class StatedOrder:
         speaking, some_say_none = set(), False
         for index, field in self.draft.depends:
             # A Dependencies field that names no task may be listing libraries, which says nothing of order.
-            speaks = self._read_clause([index], field.value, field.line) or says_none(field.value)
+            quiet = field.prerequisite and not _OPENS_WITH_ID.match(field.value)
+            speaks = self._read_clause([index], field.value, field.line, quiet=quiet) or says_none(field.value)
             if field.aside or (field.prerequisite and not (self.cautious and speaks)):
                 continue
             if speaks or _OPENS_WITH_ID.match(field.value):

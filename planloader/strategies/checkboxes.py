@@ -103,7 +103,8 @@ def _sections_without_boxes(survey: Survey, boxes: list[Node]) -> Iterator[Node]
             series[heading.parent, heading.label.role].append(heading)
     for (parent, role), headings in series.items():
         with_boxes = sum(heading in holders for heading in headings)
-        is_work = role not in (None, "topic") or parent.label.role or 2 * with_boxes > len(headings)
+        is_dotted = "." in (headings[0].label.number or "")
+        is_work = role not in (None, "topic") or parent.label.role or is_dotted or 2 * with_boxes > len(headings)
         for heading in headings if is_work and (with_boxes or (parent.label.role and parent in holders)) else ():
             has_text = any(map(str.strip, survey.outline.lines[heading.body : heading.end]))
             is_remark = not role and is_named(heading, "notes", "ruled_out", "criteria", "background", "reasoning")

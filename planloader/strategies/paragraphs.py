@@ -3,7 +3,7 @@
 import re
 
 from planloader.strategies import headings
-from planloader.strategies.reading import Reading
+from planloader.strategies.reading import Evidence, Reading
 from planloader.strategies.survey import Survey
 from planloader.syntax.labels import WORD, role_of
 from planloader.syntax.outline import read_outline
@@ -11,28 +11,35 @@ from planloader.syntax.outline import read_outline
 _TITLE = re.compile(
     rf"( *+)[^\w\s>|#`+-]{{0,3}}+ ?(?:(?i:main|major) )?((?i:({WORD})) \d[\d.]*+(?:\*\*)?(?::| [-–—]) ?\S.{{0,200}})$"
 )
+_BORDER = re.compile(r"^ *+│|│$")
 _LEVELS = {"part": 4, "phase": 5}
 
 
 def read(survey: Survey) -> Reading | None:
     """Such lines are made headings. Beside real headings, only those that are called tasks or stories count."""
     outline = survey.outline
+    if not outline.prose:
+        return None
     if not survey.asked and (survey.has_markers or survey.labelled_boxes or survey.task_headings or outline.tables):
         return None
+    lines = [_BORDER.sub("", text.rstrip()).rstrip() for text in outline.lines]
     titles = {}
     for line in (line for span in outline.prose for line in span if line not in outline.quoted):
-        if found := _TITLE.match(outline.lines[line].rstrip()):
+        if found := _TITLE.match(lines[line]):
             role = role_of(found[3])
             if role in ("task", "story") or (role != "topic" and len(survey.headings) < 2):
                 titles[line] = found
     if len(titles) < 2:
         return None
-    lines, indent = [], ""
-    for line, text in enumerate(outline.lines):
+    indent = ""
+    for line, text in enumerate(lines):
         if found := titles.get(line):
             indent = found[1]
             text = f"{'#' * _LEVELS.get(role_of(found[3]) or '', 6)} {found[2].replace('**', '')}"
-        lines.append(text.removeprefix(indent))
+        lines[line] = text.removeprefix(indent)
     reading = headings.read(Survey(read_outline("\n".join(lines))))
     reading.carrier = "numbered paragraphs"
+    # Markdown takes such text for code, so no other strategy can see it.
+    if all(line in outline.literal for line in titles):
+        reading.evidence = Evidence.NAMED
     return reading

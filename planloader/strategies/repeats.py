@@ -46,7 +46,10 @@ class Repeats:
         alike: dict[Hashable, list[Node]] = defaultdict(list)
         for heading in numbered:
             scope = heading.parent if heading.parent.label.is_labelled else None
-            if heading.label.number:
+            is_its_own = scope and (scope.label.role, scope.label.number) == (heading.label.role, heading.label.number)
+            if scope and is_its_own and _is_closing(heading):
+                self.of[heading] = scope
+            elif heading.label.number:
                 alike[scope, heading.label.role, heading.label.number].append(heading)
         for headings in (headings for headings in alike.values() if len(headings) > 1):
             main = max(headings, key=lambda node: (not _is_closing(node), node.end - node.start))
@@ -93,4 +96,4 @@ def _keys(label: Label) -> Iterator[Hashable]:
 
 def _is_closing(heading: Node) -> bool:
     has_only_a_number = heading.label.done and heading.label.title.endswith(heading.label.number or "")
-    return has_only_a_number or is_named(heading, "done", "summary", "criteria")
+    return has_only_a_number or is_named(heading, "done", "summary", "criteria", "closing")

@@ -27,7 +27,9 @@ def read(survey: Survey) -> Reading | None:
         if title and status not in ("cancelled", "canceled"):
             label = Label(title, title, number=todo.text("id") or None)
             node = Node("item", title, label, 0, todo.start, todo.start, todo.start)
-            needs = (name for name in _listed(todo.get("dependencies")) if isinstance(name, str))
+            needs = (
+                name for name in _listed(todo.get("dependencies") or todo.get("depends_on")) if isinstance(name, str)
+            )
             fields[node] = [Field("status", status, node.line), *(Field("after", name, node.line) for name in needs)]
     outline = survey.outline.with_only(list(fields))
     return Reading(Survey(outline), "todos in the front matter", Evidence.NAMED, list(fields), fields=fields)

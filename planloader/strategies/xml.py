@@ -13,7 +13,7 @@ from planloader.syntax.outline import Node, Outline
 _OPENING = re.compile(r"\s*+<task(?:\s[^<>]*+)?>")
 _ATTRIBUTE = re.compile(r"""\s([\w-]++)=["']([^"']*+)""")
 # A checkpoint has no name, but says what it is about.
-_TITLES = ("name", "title", "what-built", "decision", "action")
+_TITLES = ("name", "n", "title", "what-built", "decision", "action")
 
 
 def read(survey: Survey) -> Reading | None:

@@ -12,7 +12,7 @@ from planloader.syntax.markers import PRIORITIES, minutes, split_list
 
 FOREIGN_PRIORITIES = PRIORITIES | {"urgent": "critical", "normal": "medium", "p3": "low", "p4": "low"}
 _NAMES = {
-    "after": "dependenc(?:ies|y)|depends(?: on)?|deps?|blocked by|predecessors?|prereq(?:uisite)?s?",
+    "after": "dependenc(?:ies|y)|depends(?: on)?|deps?|blocked by|predecessors?|prereq(?:uisite)?s?|requires",
     "priority": "priority|prio",
     "skills": "(?:required )?skills?",
     "estimate": "estimated?(?: time| effort)?|est|time|effort|duration",

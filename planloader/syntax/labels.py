@@ -54,6 +54,7 @@ _TICK = r"[✅✓✔☑]\ufe0f?"
 _DONE = r"(?:done|completed?|finished)"
 _STRUCK_WITH_REMARK = re.compile(rf"~~[^~]++~~\s*+(?:{_TICK}|[-–—]\s|\()")
 _DONE_FIRST = re.compile(rf"(?:\[(?i:{_DONE}|fixed)\]:?|(?:DONE|COMPLETED?|FIXED|RESOLVED)(?::|\s[-–—]|$))(?:\s++|$)")
+_DONE_AFTER_NUMBER = re.compile(rf"(?:{_TICK}|\((?i:{_DONE})\))\s?[:–—-]\s++")
 _CLOSING_BOX = re.compile(r" `?\[([ xX~])\]`?$")
 _HASH = r"(?=[a-f]*\d)[0-9a-f]{7,40}"
 _TAIL = re.compile(
@@ -175,6 +176,8 @@ def _strip_head(label: Label, text: str, heading: bool, numbered: bool) -> str:
         rest = _strip_tags(label, rest)
         if label.ticked is None:
             rest = _strip_done(label, rest)
+        if heading and (mark := _DONE_AFTER_NUMBER.match(rest)):
+            label.done, rest = True, rest[mark.end() :]
     if heading and (story := _STORY.search(text)):
         label.story = story[1]
     return (rest if label.is_labelled else ornament + rest) or text

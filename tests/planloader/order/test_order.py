@@ -104,6 +104,10 @@ FOUR = "## Work\n- [ ] T001 A\n- [ ] T002 B\n- [ ] T003 C\n- [ ] T004 D\n## Exec
         ("Once T001 is done, T002-T003 can be done in parallel", True),
         ("**T003** can run in parallel with T002 after T001", True),
         ("T002 and T003 are independent", True),
+        ("Parallel: T002, T003", True),
+        ("Run T002 + T003 in parallel", True),
+        ("T001 enables T002 and T003, which can run together", True),
+        ("T002 and T003 can be written at the same time", True),
         ("T002 and T003 must not run in parallel", False),
         ("T002 and T003 are independent of the design", False),
         ("T001-T002 can run in parallel with T003-T004", False),
@@ -119,6 +123,16 @@ def test_neighbours_that_are_said_to_run_together(line, together):
 @pytest.mark.parametrize("line", ["T001 before T002", "Models (T001) block the rest (T002)", "T001 → T002"])
 def test_a_sentence_of_order_outweighs_a_parallel_mark(line):
     assert waits(f"- [ ] T001 [P] A\n- [ ] T002 [P] B\n## Dependencies\n- {line}") == {"B": {"A"}}
+
+
+def test_a_task_may_say_beside_which_it_runs():
+    text = "### Task 1: A\n### Task 2: B\n### Task 3: C\nCan run in parallel with Task 2."
+    assert waits(text) == {"B": {"A"}, "C": {"A"}}
+
+
+def test_prerequisites_that_name_no_task_leave_the_order_sure():
+    plan = read("### Task 1: A\n### Task 2: B\n**Prerequisites:** Node 18")
+    assert (plan.doubts, [edge.target for edge in plan.items[1].after]) == ([], [0])
 
 
 def test_a_sentence_that_restates_the_order_adds_no_edges():

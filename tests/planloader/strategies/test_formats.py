@@ -72,6 +72,13 @@ def test_xml_tasks_have_files_and_a_checkpoint_is_for_a_person():
     assert "While a < b" in plan.items[0].description
 
 
+def test_a_terminals_border_is_no_part_of_the_plan():
+    assert titles("│ Step 1: Dig   │\n│ - Deep        │\n│ Step 2: Plant │\n" + "│ Words.        │\n" * 12) == [
+        "Dig",
+        "Plant",
+    ]
+
+
 def test_stories_in_bold_are_tasks():
     text = "# Shop\n## Epic 1: Till\n**Story 1.1: Pay**\nWords.\n- Quick\n\n**Story 1.2: Refund**\n- Fair"
     assert waits(text) == {"Refund": {"Pay"}}
@@ -87,6 +94,7 @@ def test_a_routine_under_task_headings_is_no_list_of_tasks():
         "## Rollout checklist\n- [ ] Beds ready\n- [ ] Seeds in\n- [ ] Watered",
         "## Timeline\n### Week 1: Digging\nWords.\n### Week 2: Planting\nWords.",
         "## Phase 1 Complete\nWords.",
+        "### Phase 2 checkpoint\nWords.",
         "## Recap\n### Phase 1: Digging\n### Phase 2: Planting",
         "## Effort\n| # | Task | Days |\n|-|-|-|\n| 1 | Dig | 2 |\n| 2 | Plant | 1 |",
     ],
@@ -117,6 +125,16 @@ def test_a_finished_task_ticks_its_box_in_the_summary():
 def test_a_done_phase_yields_to_boxes_that_are_kept_up():
     text = "## Phase 1: Dig\n**Status:** Complete\n- [{}] One\n- [ ] Two"
     assert [[task.done for task in read(text.format(mark)).leaves] for mark in " x"] == [[True, True], [True, False]]
+
+
+@pytest.mark.parametrize("heading", ["✅ Phase 1: Dig", "Phase 1 ✅: Dig", "Phase 1 (done): Dig", "Phase 1: Dig [x]"])
+def test_a_phase_is_done_wherever_its_mark_stands(heading):
+    plan = read(f"## {heading}\nWords.\n- [ ] One\n## Phase 2: Plant\n- [ ] Two")
+    assert (plan.items[0].title, [task.done for task in plan.leaves]) == ("Dig", [True, False])
+
+
+def test_a_tick_in_front_of_every_phase_is_an_ornament():
+    assert not any(task.done for task in read("## ✅ Phase 1\nWords.\n- [ ] One\n## ✅ Phase 2\n- [ ] Two").leaves)
 
 
 def test_numbered_rules_do_not_displace_the_boxes():
