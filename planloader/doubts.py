@@ -1,5 +1,6 @@
 """Where a reading rests on a guess that the author should check, and what it passed over."""
 
+import re
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -14,6 +15,8 @@ from planloader.strategies.survey import is_criterion
 from planloader.syntax.inline import excerpt
 from planloader.syntax.outline import Node
 
+_ALL_DONE = re.compile(r"\W*+All (?:\w++ ){0,2}(?:tasks|steps|phases) (?:are |have been )(?:complete|done|implemented)")
+_STATUS_DONE = re.compile(r"\W*+Status\W++(?:complete|done|implemented|shipped)", re.I)
 _MANY_TASKS = 5
 _MOST_NOTES = 5
 _MOST_STORIES = 100
@@ -33,6 +36,7 @@ def about_tasks(draft: Draft) -> Iterator[Note]:
     if reading.evidence < Evidence.STEPS:
         first = next(item for item in draft.items if item.kind == "task")
         yield Note(first.line, f"the tasks are read from {reading.carrier}, but nothing says that these are the work")
+    yield from _claims_to_be_done(draft)
     numbers = {node.label.number for node in draft.nodes}
     rows = {row.node for row in reading.survey.rows if row.label.number not in numbers}
     for section, nodes in _passed_over(draft).items():
@@ -41,6 +45,17 @@ def about_tasks(draft: Draft) -> Iterator[Note]:
             place = f' under "{excerpt(section.label.title)}"' if section.label.title and section not in work else ""
             count = f"this {what}{place} is" if len(work) == 1 else f"this {what} and {len(work) - 1:,} more{place} are"
             yield Note(work[0].line, f"{count} read as description, but may be work")
+
+
+def _claims_to_be_done(draft: Draft) -> Iterator[Note]:
+    """A sentence is too little to complete tasks by, but agents should not redo a finished plan unwarned."""
+    first = next(item for item in draft.items if item.kind == "task")
+    if not any(item.done for item in draft.items):
+        for line in (line for span in draft.outline.prose for line in span if line not in draft.outline.literal):
+            text = draft.outline.lines[line]
+            if _ALL_DONE.match(text) or (line < first.line and _STATUS_DONE.match(text)):
+                yield Note(line + 1, "this says that the work is done, but no task is marked so")
+                return
 
 
 def _looks_like_work(draft: Draft, node: Node, rows: set[Node]) -> bool:

@@ -70,7 +70,7 @@ def _backlogs(draft: Draft) -> set[int | None]:
     """The groups whose tasks are sorted by priority or state. A lone "To do" is just the plan's list."""
     headings = {index: node for index, node in enumerate(draft.nodes) if node.kind == "heading"}
     groups = {index: node for index, node in headings.items() if draft.items[index].kind != "task"}
-    sorting = {index for index, node in groups.items() if not node.label.role and sorts_tasks(node)}
+    sorting = {index for index, node in groups.items() if node.level > 1 and not node.label.role and sorts_tasks(node)}
     if draft.reading.backlog:
         return {None, *groups}
     named = {

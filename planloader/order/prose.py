@@ -12,9 +12,8 @@ from planloader.order.references import References
 from planloader.syntax.inline import undecorate
 
 _CLAUSE_END = re.compile(r"[;—]|\.\s|\s[-–]\s(?!\w{0,8}\d)|\bbut\b")
-_DENIAL = re.compile(
-    r"\b(?:no|not|none|never|cannot|without|unless|may|might|optional\w*|independent\w*|parallel\w*)\b|n't", re.I
-)
+_DENIAL = re.compile(r"\b(?:no|not|none|never|cannot|without|unless)\b|n't", re.I)
+_HEDGE = re.compile(rf"{_DENIAL.pattern}|\b(?:may|might|optional|independent|parallel)", re.I)
 _THEN = re.compile(r"→|-+>|\b(?:before|blocks?|then)\b", re.I)
 _TOGETHER = r"(?:in parallel|concurrently|simultaneously|in any order|in either order|at the same time|side by side)"
 _RUN_TOGETHER = re.compile(
@@ -47,7 +46,7 @@ def sequences(text: str, references: References) -> Iterator[tuple[int, list[int
 
 def built_on(text: str, subject: int, references: References) -> list[int]:
     """What a line about one item's dependencies mentions without denying it, as in "extends the form of US1"."""
-    clauses = (_THEN.split(clause)[0] for clause in _CLAUSE_END.split(text) if not _DENIAL.search(clause))
+    clauses = (_THEN.split(clause)[0] for clause in _CLAUSE_END.split(text) if not _HEDGE.search(clause))
     return [index for clause in clauses for index in references.mentioned(clause, subject)]
 
 

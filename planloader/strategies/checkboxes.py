@@ -3,8 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from planloader.plan import Note
-from planloader.strategies.reading import Evidence, Reading
+from planloader.strategies.reading import Evidence, Reading, about
 from planloader.strategies.sections import is_named, kinds_of, sorts_tasks
 from planloader.strategies.survey import (
     Survey,
@@ -15,7 +14,6 @@ from planloader.strategies.survey import (
     is_criterion,
     section_of,
 )
-from planloader.syntax.inline import excerpt
 from planloader.syntax.outline import Node
 
 
@@ -39,7 +37,7 @@ def read(survey: Survey) -> Reading | None:
     if len(labelled) >= len(plain) or survey.task_headings:
         return Reading(survey, "checkboxes", Evidence.NAMED, nodes)
     bare = list(_sections_without_boxes(survey, nodes))
-    doubts = [Note(node.line, f'"{excerpt(node.label.title)}" has no boxes, so it is one task') for node in bare]
+    doubts = [about(bare, "has no boxes, so it is one task")] if bare else []
     return Reading(survey, "checkboxes", _evidence(survey, plain), nodes + bare, doubts)
 
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from planloader.plan import Note
-from planloader.strategies.reading import Evidence, Reading
+from planloader.strategies.reading import Evidence, Reading, about
 from planloader.strategies.sections import is_named, kinds_of, sorts_tasks
 from planloader.strategies.survey import Survey, ancestors, descendants, is_check_section, is_in_a_phase
 from planloader.syntax.fields import paths_in, read_fields
-from planloader.syntax.inline import excerpt, name_of
+from planloader.syntax.inline import name_of
 from planloader.syntax.outline import Node
 
 _LONGEST_PATH = 300
@@ -75,12 +75,10 @@ def _evidence(survey: Survey, tasks: list[Node]) -> Evidence:
 
 
 def _doubts(tasks: list[Node]) -> Iterator[Note]:
-    for task in tasks:
-        title = excerpt(task.label.title)
-        if task.label.role in ("phase", "part") and len(task.children) > 1:
-            yield Note(task.line, f'"{title}" is read as one task, but what it lists may be several')
-        elif task.label.role != tasks[0].label.role and not task.parent.label.is_labelled:
-            yield Note(task.line, f'"{title}" is read as a task, but is numbered unlike the first one')
+    if phases := [task for task in tasks if task.label.role in ("phase", "part") and len(task.children) > 1]:
+        yield about(phases, "is read as one task, but what it lists may be several")
+    if odd := [task for task in tasks if task.label.role != tasks[0].label.role and not task.parent.label.is_labelled]:
+        yield about(odd, "is read as a task, but is numbered unlike the first one")
 
 
 def _parts_of_work_sections(survey: Survey) -> list[Node]:

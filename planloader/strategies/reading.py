@@ -6,6 +6,7 @@ from enum import IntEnum
 from planloader.plan import Note
 from planloader.strategies.survey import Survey
 from planloader.syntax.fields import Field
+from planloader.syntax.inline import excerpt
 from planloader.syntax.outline import Node
 from planloader.syntax.tables import TaskRow
 
@@ -44,3 +45,9 @@ class Reading:
     """Fields that are not in a node's own lines."""
     boxes: dict[Node, list[Node]] = field(default_factory=dict)
     """Boxes and done marks that stand for a node elsewhere, as in a summary."""
+
+
+def about(nodes: list[Node], predicate: str) -> Note:
+    """One doubt for all these nodes, which names the first."""
+    others = f"; the same goes for {len(nodes) - 1:,} more" if len(nodes) > 1 else ""
+    return Note(nodes[0].line, f'"{excerpt(nodes[0].label.title)}" {predicate}{others}')

@@ -12,6 +12,7 @@ from planloader.syntax.tables import TaskRow, task_rows
 
 _CRITERION = re.compile(r"(?:SC|AC|FR|NFR|REQ|CHK)-?\d")
 _FIELD_LINES = 6
+_FEWEST_CHAPTERS = 4
 
 
 class Survey:
@@ -54,9 +55,12 @@ class Survey:
 
     @cached_property
     def has_chapters(self) -> bool:
-        """Whether numbers count chapters: the first is "1. Overview" or the like, or several only explain."""
+        """Whether numbers count chapters: the first is an overview, one holds all phases, or several only explain."""
         bare = [node for node in self.numbered if not (node.label.role or node.parent.label.is_labelled)]
         if bare[:1] == self.numbered[:1] != [] and is_named(bare[0], "introduction"):
+            return True
+        holders = {node.parent for node in self.numbered if node.label.role == "phase"}
+        if len(holders) == 1 and holders.issubset(bare) and len(bare) >= _FEWEST_CHAPTERS:
             return True
         return sum(is_named(node, "introduction", "background", "reasoning") for node in bare) > 1
 

@@ -49,6 +49,8 @@ def test_our_syntax_and_a_stated_order_are_sure(text):
         ("# Plan\n## Pages\nWords.\n- One", 4, "nothing says that these are the work"),
         ("# Plan\n## Context\nWords.\n## Notes\n- One", 5, "does not suggest work"),
         ("## Phase 1: Start\nWords.\n- Dig\n- Plant", 1, "may be several"),
+        ("# Plan\n**Status:** Complete\n## Task 1: Dig\nWords.", 2, "the work is done"),
+        ("## Task 1: Dig\nWords.\n## Record\nAll tasks are complete.", 4, "the work is done"),
         ("- [ ] T001 One (depends on T009)", 1, "T009"),
         ("- One\n```\n- Two", 2, "never closes"),
         (STORIES.format("desk.py"), 5, "both change desk.py"),

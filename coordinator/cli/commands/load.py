@@ -66,7 +66,7 @@ def load(
         if isinstance(answer, dict):
             return print_json(answer)
         session.answer(None, lambda: answer)
-    return views.warn(file, [note for note in report.warnings if note not in report.doubts])
+    return views.warn(file, report.warnings)
 
 
 @contextmanager

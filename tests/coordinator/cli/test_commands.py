@@ -179,7 +179,7 @@ def test_the_preview_says_how_the_file_was_read(cli, tmp_path):
     )
     shown = cli("load", "tasks.md", "--dry-run")
     assert ("boxes" in shown.out, "(implied, line 3)" in shown.out) == (True, True)
-    assert ("tasks.md:3: warning" in shown.err, "tasks.md:5: warning" in shown.err) == (True, True)
+    assert ("tasks.md:3: warning" in shown.err, "tasks.md:5: warning" in shown.err) == (True, False)
     assert cli("load", "tasks.md").err == shown.err
 
 

@@ -11,6 +11,7 @@ on_the_file = pytest.mark.parametrize("new_store", ["file"], indirect=True)
 def test_the_specifications_loop_drains_a_plan(api, jetpack):
     uploaded = api.post("/api/plans?dryRun=true", content=EXAMPLE.read_bytes()).json()
     assert (uploaded["changes"]["added"], jetpack.list()) == (16, [])
+    assert (uploaded["reading"]["confidence"], uploaded["reading"]["doubts"]) == ("sure", [])
     api("POST /api/plans", {"markdown": EXAMPLE.read_text()})
     assert api("GET /api/forecast", agents=4)["minutes"] == uploaded["forecast"]["minutes"]
     graph = api("GET /api/graph", plan="1")

@@ -120,7 +120,9 @@ def test_neighbours_that_are_said_to_run_together(line, together):
     assert waits(FOUR + line) == expected
 
 
-@pytest.mark.parametrize("line", ["T001 before T002", "Models (T001) block the rest (T002)", "T001 → T002"])
+@pytest.mark.parametrize(
+    "line", ["T001 before T002", "Models (T001) block the rest (T002)", "T001 → T002", "T001, then T002 in parallel"]
+)
 def test_a_sentence_of_order_outweighs_a_parallel_mark(line):
     assert waits(f"- [ ] T001 [P] A\n- [ ] T002 [P] B\n## Dependencies\n- {line}") == {"B": {"A"}}
 

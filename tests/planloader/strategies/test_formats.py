@@ -142,5 +142,10 @@ def test_numbered_rules_do_not_displace_the_boxes():
     assert titles(text) == ["Dig"]
 
 
+def test_the_chapters_around_the_phases_are_no_work_in_any_language():
+    text = "## 1. Ziel\nWort.\n## 2. Aufbau\n## 3. Ablauf\n### Phase 1: Dig\n### Phase 2: Plant\n## 4. Kosten"
+    assert titles(text) == ["Dig", "Plant"]
+
+
 def test_a_phases_list_of_tasks_is_its_work():
     assert titles("## Phase 1: Dig\nWords.\n\n**Tasks:**\n- One\n- Two\n\n**Outcome:**\n- A bed") == ["One", "Two"]
