@@ -28,7 +28,7 @@ def parse_plan(
     `resolve` gives the full id of a stored item, or None; it is asked only about an `[after: ...]` that names
     nothing in the file.
     """
-    survey = survey_of(decode(source), asked=leaves is not None)
+    survey = survey_of(decode(source), leaves)
     outline = survey.outline
     chosen = choose(survey, leaves)
     draft = draft_items(chosen[1]) if chosen else None

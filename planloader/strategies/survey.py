@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from functools import cached_property
 
+from planloader.plan import Leaves
 from planloader.strategies.repeats import Repeats
 from planloader.strategies.sections import Kind, hidden_nodes, is_named, sorts_tasks
 from planloader.syntax.fields import is_status_or_priority
@@ -129,12 +130,14 @@ class Survey:
         return [(line + 1, self.outline.lines[line]) for line in lines]
 
 
-def survey_of(text: str, *, asked: bool) -> Survey:
+def survey_of(text: str, leaves: Leaves | None) -> Survey:
     """Lines such as "**1. Add a form**" in a work section are read as headings, if nothing else marks the tasks."""
+    asked = leaves is not None
     survey = Survey(read_outline(text), asked=asked)
-    if not survey.outline.bold_titles or survey.has_markers or survey.numbered:
+    if not survey.outline.bold_titles or survey.outline.exact or survey.numbered:
         return survey
-    if any(not is_check_section(box.parent) for box in survey.visible(survey.boxes)):
+    has_boxes = any(not is_check_section(box.parent) for box in survey.visible(survey.boxes))
+    if leaves != "headings" and (has_boxes or survey.has_markers):
         return survey
     lines = {line for line, section in survey.outline.bold_titles.items() if section in survey.work_sections}
     return Survey(read_outline(text, as_headings=lines), asked=asked) if len(lines) > 1 else survey

@@ -26,6 +26,13 @@ def test_an_edit_that_would_change_the_strategy_is_read_as_before(tasks, load, e
     assert "--leaves" in load.report.doubts[0].message
 
 
+def test_a_box_does_not_undo_steps_that_are_numbered_in_bold(tasks, load):
+    text = "# Gate\n## Context\nWords.\n## Changes\n**1. Sand**\n\nWords.\n\n**2. Paint**\n\nWords.\n"
+    load(text)
+    load(text + "- [ ] Buy a brush\n")
+    assert open_titles(tasks) == ["Sand", "Paint"]
+
+
 def test_a_paragraph_does_not_turn_our_syntax_into_a_sequence(tasks, load):
     load("# Shop\n## Pages\n- Basket\n- Till\n")
     load("# Shop\n## Pages\nWords.\n- Basket\n- Till\n")
