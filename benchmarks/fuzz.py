@@ -18,6 +18,7 @@ from contextlib import closing, redirect_stderr, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import get_args
 
 import atheris
 
@@ -32,6 +33,7 @@ with redirect_stderr(io.StringIO()), atheris.instrument_imports(include=["coordi
     from coordinator.service.operations import Service
     from datalayer import Cycle, Invalid, StoreError
     from planloader import PlanError, parse_plan
+    from planloader.plan import Leaves
     from planloader.write.checkboxes import tick
 
 CASES = [case.read_text() for case in sorted(Path(__file__).parents[1].glob("tests/planloader/cases/*.md"))]
@@ -86,7 +88,8 @@ def edit_json(text, rng):
 
 
 def reading(data):
-    leaves = [None, None, None, "fields", "table", "boxes", "headings", "bullets"][len(data) % 8]
+    choices = [None] * 6 + list(get_args(Leaves))
+    leaves = choices[len(data) % len(choices)]
     try:
         plan = parse_plan(data, leaves=leaves)
     except PlanError:

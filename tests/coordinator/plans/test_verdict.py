@@ -26,6 +26,13 @@ def test_python_has_it(jetpack):
     assert [(report.confidence, report.doubts) for report in reports] == [("guess", [(5, DOUBT)]), ("sure", [])]
 
 
+def test_a_plans_doubts_last_while_it_has_open_tasks(jetpack, tasks, load):
+    ids = load(DOCUMENT)
+    assert [doubts for _, doubts in jetpack.doubts(ids["Till"], ["default"])] == [[(5, DOUBT)]]
+    tasks.drop(load.report.plan.id)
+    assert jetpack.doubts(None, ["default"]) == []
+
+
 def test_run_repeats_the_doubts_of_the_plans_that_it_works_on(cli, tmp_path):
     (tmp_path / "plan.md").write_text(DOCUMENT)
     (tmp_path / "other.md").write_text("- One\n")
