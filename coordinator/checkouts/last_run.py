@@ -4,12 +4,17 @@ They are kept with the repository and not in the store, where others could put c
 """
 
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
-from coordinator.git.repository import Repository
+from coordinator.git.mirror import Mirror
+from coordinator.git.remote import NoAnswer
+from coordinator.git.repository import BranchUnusable, Repository
+
+READING_SECONDS = 30
 
 
 class LastRun(NamedTuple):
@@ -18,6 +23,7 @@ class LastRun(NamedTuple):
     folder: str = ""
     """Within the repository."""
     timeout: float | None = None
+    remote: str | None = None
 
 
 def _file(repository: Repository) -> Path:
@@ -34,3 +40,28 @@ def read(repository: Repository) -> LastRun:
     with suppress(OSError, ValueError):
         return LastRun(**json.loads(_file(repository).read_text()))
     return LastRun()
+
+
+def up_to_date(repository: Repository, warn: Callable[[str], None] = lambda text: None) -> Repository:
+    """For a command that reads: the repository with what other machines have landed, if runs use a remote."""
+    if not (name := _remote(repository)):
+        return repository
+    mirror = Mirror(Path.cwd(), repository.branch, name)
+    mirror.remote.limit = READING_SECONDS
+    try:
+        with mirror.remote.alone():
+            mirror.fetch()
+    except (NoAnswer, BranchUnusable, OSError) as error:
+        warn(f"{repository.branch} may lack work that is on {name}: {error}")
+    return mirror
+
+
+def _remote(repository: Repository) -> str | None:
+    """That of the last run. In a clone that has had none, the one that is known or likely to have the branch."""
+    known, branch = repository.git("remote").split(), repository.branch
+    if _file(repository).exists():
+        likely = [read(repository).remote]
+    else:
+        likely = [it for it in known if repository.has(f"refs/remotes/{it}/{branch}")]
+        likely += [] if repository.has(repository.ref) else ["origin", *known * (len(known) == 1)]
+    return next((name for name in likely if name in known), None)

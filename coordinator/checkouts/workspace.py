@@ -71,6 +71,9 @@ class Workspace:
         (folder / CLAIM).write_text(json.dumps([self._whose, claim.task.id, claim.token]))
         return folder
 
+    def has_attempt(self, name: str) -> bool:
+        return (self._folder / name).exists()
+
     @contextmanager
     def noting(self, folder: Path) -> Iterator[None]:
         """If this run dies, or leaves the folder behind, a later one is told to clear it."""

@@ -75,9 +75,9 @@ def deliver(store: Store, plan: str | None, options: DeliveryOptions) -> Deliver
     stored = store.read(lambda tx: _read(tx, plan))
     if not stored.report.branch:
         raise Invalid("nothing has landed to deliver. Tasks land in a run with --worktrees")
-    repository = Repository.for_reading(Path.cwd(), stored.report.branch)
-    target, head = Target.of(repository) if options.pr else None, repository.git("rev-parse", "HEAD")
     notes: list[str] = []
+    repository = last_run.up_to_date(Repository.for_reading(Path.cwd(), stored.report.branch), notes.append)
+    target, head = Target.of(repository) if options.pr else None, repository.git("rev-parse", "HEAD")
     chosen = _choose(landed := merged.unmerged(repository, head, repository.tip()), stored, notes)
     tasks = [stored.items[id] for id in dict.fromkeys(id for id, _ in chosen) if id in stored.items]
     plans = store.read(lambda tx: rows.get_all(tx, sorted({validation.root_of(task.id) for task in tasks})))

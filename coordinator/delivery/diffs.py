@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from coordinator.checkouts import last_run
 from coordinator.git import commits
 from coordinator.git.commits import Commit
 from coordinator.git.repository import DEFAULT_BRANCH, Repository, fields
@@ -34,8 +35,8 @@ class Diff(NamedTuple):
         return {"id": self.id, "commits": self.commits, "files": list(map(record_json, self.files)), "diff": self.patch}
 
 
-def _work(tx: Transaction, item_id: str) -> tuple[Task, list[str], list[str]]:
-    """The item, its landed commits, and those that wait, each in order."""
+def _work(tx: Transaction, item_id: str) -> tuple[Task, str | None, list[str], list[str]]:
+    """The item, its integration branch, its landed commits, and those that wait, each in order."""
     item, (where, arguments), by_task = (
         rows.get(tx, item_id),
         listing.scope(tx, item_id),
@@ -47,13 +48,17 @@ def _work(tx: Transaction, item_id: str) -> tuple[Task, list[str], list[str]]:
     landed = {commit for own in by_task.values() for commit in review.standing_commits(own)}
     pending = [task.id for task in rows.subtree(tx, item) if task.pending_change in ("review", "approved")]
     waiting = [next(it.commit for it in reversed(by_task[id]) if it.commit) for id in pending]
-    return item, [it.commit for it in made if it.commit in landed and it.outcome == "completed"], waiting
+    branch = next((it.branch for it in reversed(made) if it.branch), None)
+    return item, branch, [it.commit for it in made if it.commit in landed and it.outcome == "completed"], waiting
 
 
 def diff(store: Store, item_id: str, *, with_patch: bool, paths: Sequence[str] = ()) -> Diff:
-    item, landed, waiting = store.read(lambda tx: _work(tx, item_id))
-    repository = Repository.for_reading(Path.cwd(), DEFAULT_BRANCH)
-    if item.claimable and not item.closed and not waiting:  # Work that has failed, or is unfinished.
+    item, branch, landed, waiting = store.read(lambda tx: _work(tx, item_id))
+    repository = Repository.for_reading(Path.cwd(), branch or DEFAULT_BRANCH)
+    is_unfinished = item.claimable and not item.closed and not waiting
+    if branch and (is_unfinished or not all(map(repository.has, [*landed, *waiting]))):
+        repository = last_run.up_to_date(repository)
+    if is_unfinished:
         kept = repository.kept_branches(item.id).items()
         waiting = [commit for branch, commit in kept if branch.rpartition(f"{item.id}-")[2].isdigit()][-1:]
     for commit in (ids := [*landed, *waiting]):

@@ -1,5 +1,6 @@
 """What a task's earlier attempts have left in git, and so what the next one begins with."""
 
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -12,12 +13,14 @@ from coordinator.git.commits import Commit
 from coordinator.git.flags import named
 from coordinator.git.repository import ATTEMPT_BRANCHES
 from coordinator.git.worktrees import remove
+from coordinator.processes.launcher import Launcher
 from coordinator.service.operations import Service
 from datalayer import Task
 from datalayer.model.records import Attempt, attempt_name
 
 # The attempt before may still be saving its work: a job that has failed or split its task has a moment to exit.
 HANDOVER_SECONDS = 30
+LOOK_SECONDS = 0.2
 
 WAITING = "waiting-"
 """With an attempt's name, the folder of what its job installed, while its change waits for a person."""
@@ -46,12 +49,31 @@ class EarlierWork:
         self._jetpack, self._source, self._repository = jetpack, source, source.repository
         self._task, self._attempts = task, attempts
 
-    def landed(self) -> Commit | None:
+    def wait_for_other_machines(self, logs: Path, launcher: Launcher) -> None:
+        """A job that fails or splits its task ends the claim before its work is pushed. Here, a lock tells of that."""
+
+        def is_saving() -> bool:
+            parents = (it for parent in self._jetpack.lineage(self._task.id) for it in self._jetpack.attempts(parent))
+            own = self._jetpack.attempts(self._task.id)[-2:-1]
+            ended = [*own, *(it for it in parents if it.outcome == "split")]
+            return any(
+                it.phase == "work" and it.outcome != "expired" and it.log and not (logs / Path(it.log).name).exists()
+                for it in ended
+            )
+
+        if is_saving():
+            self._repository.refresh()  # The time in which the remote is away does not count.
+            deadline = time.monotonic() + HANDOVER_SECONDS
+            while is_saving() and time.monotonic() < deadline:
+                launcher.raise_if_stopped()
+                time.sleep(LOOK_SECONDS)
+
+    def landed(self, *also: str) -> Commit | None:
         """A runner may have died between moving the branch and completing the task. If that work has been rejected
-        or the task edited since, it no longer completes the task."""
+        or the task edited since, it no longer completes the task. `also` names more attempts."""
         current = [it for it in self._attempts if not (it.phase == "land" and self._jetpack.outdated(it))]
-        trailers = [commits.ATTEMPT + attempt_name(it.task_id, it.started_at) for it in current]
-        found = self._repository.find(trailers)
+        names = [*also, *(attempt_name(it.task_id, it.started_at) for it in current)]
+        found = self._repository.find([commits.ATTEMPT + name for name in names])
         return commits.read(self._repository, found) if found else None
 
     def handed_in(self) -> tuple[str, Commit] | None:

@@ -18,7 +18,7 @@ from coordinator.fleet.relay import Assignment, Relay
 from coordinator.fleet.rests import Rests
 from coordinator.fleet.settings import Crew, Settings
 from coordinator.git.flags import Flag, flags_for
-from coordinator.git.repository import BranchUnusable, GitError
+from coordinator.git.repository import BranchUnusable, GaveUp, GitError
 from coordinator.processes.launcher import Launcher, Stopped, Watchdog
 from coordinator.processes.shell import Shell
 from coordinator.service.operations import Service
@@ -102,7 +102,7 @@ class Execution:
             with self.log.open("a+b", buffering=0) as log:
                 self._jetpack.atomically(self._start)
                 outcome = self._attempt(log)
-        except Stopped:
+        except (Stopped, GaveUp):
             outcome = Outcome("stopped")
         except Refused:
             outcome = Outcome("overtaken")

@@ -15,10 +15,14 @@ from coordinator.checkouts.last_run import LastRun
 from coordinator.fleet import preflight
 from coordinator.fleet.execution import Shared
 from coordinator.fleet.merge_queue import MergeQueue, QueueSettings
+from coordinator.fleet.turns import Turns
 from coordinator.git import merged
+from coordinator.git.mirror import Mirror
+from coordinator.git.remote import NoAnswer
 from coordinator.git.repository import BranchUnusable, GitError, Repository
 from coordinator.git.screen import Screen
 from coordinator.git.worktrees import remove
+from datalayer import JetpackError
 
 
 class Landing(NamedTuple):
@@ -27,14 +31,17 @@ class Landing(NamedTuple):
     screen: Screen
     documents: list[str]
     """The user's uncommitted plans and specifications, which each job gets a copy of."""
+    prerequisites: preflight.Prerequisites
 
 
 @contextmanager
 def landing(shared: Shared, repository: Repository) -> Iterator[Landing]:
     settings, workspace = shared.settings, shared.workspace
+    if isinstance(repository, Mirror):
+        repository.remote.guard = shared.watchdog.tell
     merged.catch_up(repository)
     timeout = settings.timeout.total_seconds() if settings.timeout else None
-    last_run.save(repository, LastRun(settings.setup, settings.verify, repository.prefix, timeout))
+    last_run.save(repository, LastRun(settings.setup, settings.verify, repository.prefix, timeout, settings.remote))
     commands = [settings.verify or "", *(crew.command[0] for crew in settings.crews)]
     source = CheckoutSource(repository, settings.setup, shared.environment, commands)
     plans = shared.jetpack.plan_files()
@@ -48,6 +55,8 @@ def landing(shared: Shared, repository: Repository) -> Iterator[Landing]:
     installed = Path(tempfile.mkdtemp(prefix="installed-", dir=source.root))
     with ExitStack() as stack:
         stack.callback(_put_branch_back, repository)
+        if isinstance(repository, Mirror):
+            stack.callback(_leave_remote, shared, repository)
         stack.enter_context(workspace.noting(installed))
         stack.callback(remove, installed)
         checker = Checker(source, settings.verify, workspace, shared.watchdog) if settings.verify else None
@@ -59,9 +68,26 @@ def landing(shared: Shared, repository: Repository) -> Iterator[Landing]:
             QueueSettings(slots, settings.batch, base_log, base_needs_slot=bool(settings.verify_jobs), store=installed),
             shared.new_launcher,
             keep=source.keep_installed,
+            has_turn=Turns(shared.jetpack, repository.branch, workspace.has_attempt).is_ours,
         )
         with closing(queue):
-            yield Landing(source, queue, Screen(repository, settings.verify, plans), documents)
+            screen = Screen(repository, settings.verify, plans)
+            yield Landing(source, queue, screen, documents, preflight.Prerequisites(shared.jetpack, repository))
+
+
+def _leave_remote(shared: Shared, mirror: Mirror) -> None:
+    """Other machines may have landed the last tasks."""
+
+    def is_done(task_id: str) -> bool:
+        with suppress(JetpackError):
+            return shared.jetpack.data.tasks.get(task_id).closed
+        return False
+
+    if not mirror.remote.is_impatient():
+        with suppress(NoAnswer, BranchUnusable, GitError):
+            with mirror.remote.alone():
+                mirror.fetch()
+            mirror.drop_landed(is_done)
 
 
 def _put_branch_back(repository: Repository) -> None:

@@ -6,7 +6,8 @@ then it is checked once more, alone on the tip. One thread makes every decision,
 """
 
 import threading
-from collections.abc import Callable, Mapping
+import time
+from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -20,7 +21,7 @@ from coordinator.checkouts.checks import Checker, fail_alike
 from coordinator.checkouts.environments import ignored
 from coordinator.git import commits
 from coordinator.git.commits import Commit
-from coordinator.git.repository import GitError, Repository
+from coordinator.git.repository import GaveUp, GitError, Repository
 from coordinator.git.worktrees import remove
 from coordinator.processes.launcher import Launcher, Stopped
 from coordinator.processes.shell import CommandResult
@@ -91,6 +92,7 @@ class Check:
     overlapped: set["Check"] = field(default_factory=set)
     running: Future[CommandResult] = field(default_factory=Future)
     result: CommandResult | None = None
+    started: float = field(default_factory=time.monotonic)
 
 
 class QueueSettings(NamedTuple):
@@ -112,10 +114,13 @@ class MergeQueue:
         settings: QueueSettings,
         new_launcher: Callable[[], Launcher],
         keep: Callable[[Path], None],
+        has_turn: Callable[[Collection[str], float], bool] = lambda attempts, seconds: True,
     ) -> None:
-        """`keep` is given the dependencies that the job of a landed change installed."""
+        """`keep` is given the dependencies that the job of a landed change installed. `has_turn` is given the waiting
+        attempts and the time that a check takes, and says whether other runs should go first."""
         self._repository, self._checker, self._settings = repository, checker, settings
-        self._new_launcher, self._keep = new_launcher, keep
+        self._new_launcher, self._keep, self._has_turn = new_launcher, keep, has_turn
+        self._longest_check = 0.0
         self.jobs_running = True
         """Whether more changes may be on their way."""
         self.broken: str | None = None
@@ -158,6 +163,9 @@ class MergeQueue:
                 self._changes.append(self._arrivals.pop(0))
             try:
                 self._step()
+            except GaveUp:
+                for change in list(self._changes):
+                    self._conclude(change, Verdict("stopped"))
             except Exception as error:  # Whatever it is, the waiting changes are saved, and the run can say so.
                 if isinstance(error, GitError) and self._git_faults < GIT_FAULTS_TO_BEAR:
                     self._git_faults += 1
@@ -285,13 +293,25 @@ class MergeQueue:
             self._start(Check([change], self._new_launcher(), exclusive), self._recheck)
             if exclusive:
                 return
-        self._start_stacked(stack)
+        if self._may_start(tip, stack):
+            self._start_stacked(stack)
         for change in [it for it in self._changes if it.state == "stacked" and not (it.lands or it.check)]:
             self._start_trial(change, tip)
         wanted = self._settings.base_log and not self._anything_passed and not self._base_check
         if wanted and self._free_slots() > 0:
             self._base_check = Check([], self._new_launcher())
             self._start(self._base_check, self._check_base)
+
+    def _may_start(self, tip: str, stack: list[QueuedChange]) -> bool:
+        """Not while another run is about to move the branch, or if one has."""
+        if all(change.check for change in stack) or self._free_slots() <= 0:
+            return True  # Nothing would start.
+        if not self._has_turn([change.attempt for change in stack], self._longest_check):
+            return False
+        self._repository.refresh()
+        if moved := self._repository.tip() != tip:
+            self._wake.set()
+        return not moved
 
     def _start_stacked(self, stack: list[QueuedChange]) -> None:
         while waiting := [change for change in stack if not change.check]:
@@ -375,6 +395,7 @@ class MergeQueue:
         if check.launcher.stopped:
             return
         check.result = result
+        self._longest_check = max(self._longest_check, time.monotonic() - check.started)
         if result.failure:
             self._note_failure(check, result)
             return

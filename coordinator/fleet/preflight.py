@@ -1,4 +1,4 @@
-"""What a run can tell in its first seconds about what its checkouts will lack."""
+"""What a run can tell in advance about what its checkouts will lack."""
 
 import posixpath
 from collections.abc import Collection, Iterator
@@ -7,8 +7,12 @@ from typing import NamedTuple
 
 from coordinator.checkouts.checkout import CheckoutSource
 from coordinator.fleet.settings import PROJECT_FILE, Settings
+from coordinator.git import commits, merged
 from coordinator.git.flags import named
 from coordinator.git.repository import Repository, fields
+from coordinator.service.operations import Service
+from datalayer import Task
+from datalayer.model.records import attempt_name
 
 DOCUMENTS = (".md", ".markdown", ".mdx", ".txt", ".rst", ".adoc")
 
@@ -17,6 +21,31 @@ class Uncommitted(NamedTuple):
     documents: list[str]
     """The plans, and the documents that lie with them or that they name. Each job gets a copy."""
     others: list[str]
+
+
+class Prerequisites:
+    """Warns, once for each task, if it starts without the code that it builds on."""
+
+    def __init__(self, jetpack: Service, repository: Repository) -> None:
+        self._jetpack, self._repository = jetpack, repository
+        self._warned: set[str] = set()
+
+    def look_for(self, task: Task, tip: str) -> None:
+        needed = [] if task.id in self._warned else self._jetpack.prerequisites(task)
+        if not (missing := [it.id for it in needed if it.commit and not self._is_in(tip, it, it.commit)]):
+            return
+        self._warned.add(task.id)
+        remedy = "Run with --remote in every clone, first where that landed, or merge it into the branch"
+        self._repository.warn(
+            f"{task.id} starts without the code of {named(missing)}, missing from {self._repository.branch}. {remedy}"
+        )
+
+    def _is_in(self, tip: str, task: Task, commit: str) -> bool:
+        repository = self._repository
+        if repository.is_ancestor(commit, tip):
+            return True
+        trailers = [commits.ATTEMPT + attempt_name(task.id, it.started_at) for it in self._jetpack.attempts(task.id)]
+        return bool(repository.find(trailers)) or merged.contains(repository, tip, commit)
 
 
 def uncommitted(repository: Repository, plans: Collection[str]) -> Uncommitted:

@@ -19,6 +19,7 @@ class RevertExecution(Execution):
 
     def _attempt(self, log: BinaryIO) -> Outcome:
         repository = self._repository
+        repository.refresh()
         # A run may have died after it had landed the revert.
         landed = [it for it in self._jetpack.landed_commits(self.task) if not repository.find([commits.REVERTS + it])]
         verdict = self._revert(landed, log) if landed else Verdict("landed")

@@ -9,6 +9,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -25,7 +26,8 @@ from coordinator.fleet.reverting import RevertExecution
 from coordinator.fleet.settings import Crew, Settings
 from coordinator.fleet.stages import StagedExecution
 from coordinator.git.flags import Flag
-from coordinator.git.repository import Repository, environment
+from coordinator.git.mirror import Mirror
+from coordinator.git.repository import BranchUnusable, GaveUp, GitError, Repository, environment
 from coordinator.processes.launcher import Launcher, Watchdog
 from coordinator.render.durations import format_clock
 from coordinator.render.words import count
@@ -81,7 +83,7 @@ class Runner:
         self.interrupts = 0
         self._jetpack, self._settings, self._listener = jetpack, settings, tell
         self._warn = partial(self._safely, warn)
-        self.repository = Repository(Path.cwd(), settings.branch, self._warn) if settings.branch else None
+        self.repository = self._open_repository(settings.branch) if settings.branch else None
         top = self.repository.top if self.repository else location.place(Path.cwd(), address).top.resolve()
         self._environment = environment() | {
             "JETPACK_DB": address,
@@ -101,6 +103,17 @@ class Runner:
         self._landing: Landing | None = None
         self._broken: str | None = None
         self._idle_since: float | None = None
+        self._fetches: dict[tuple[str, datetime], threading.Thread] = {}
+        self._is_fetching = self._is_abandoning = False
+
+    def _open_repository(self, branch: str) -> Repository:
+        if not self._settings.remote:
+            return Repository(Path.cwd(), branch, self._warn)
+        mirror = Mirror(Path.cwd(), branch, self._settings.remote, self._warn)
+        mirror.remote.announce = self._announce
+        mirror.remote.is_halted = lambda: self.interrupts > 1
+        mirror.remote.is_impatient = lambda: bool(self.interrupts or self._broken or self._is_abandoning)
+        return mirror
 
     @property
     def running(self) -> dict[str, Execution]:
@@ -158,6 +171,12 @@ class Runner:
         return f"{word}: {completed} completed, {failed} failed."
 
     def _run(self) -> Ending:
+        try:
+            return self._set_up_and_loop()
+        except GaveUp:  # Before anything was claimed.
+            return Ending("interrupted", [])
+
+    def _set_up_and_loop(self) -> Ending:
         for crew in self._settings.crews:
             self._upcoming(crew)  # A wrong plan is refused before anything is made.
         if self.repository:
@@ -188,14 +207,14 @@ class Runner:
                 self._heartbeat.beat()
                 self._notify_of_waiting_tasks()
             self._broken = self._broken or (self._landing.queue.broken if self._landing else None)
-            if not self._is_winding_down():
+            if not (self._is_winding_down() or (self.repository and self.repository.is_away)):
                 for crew in self._settings.crews:
                     self._employ(shared, crew)
             if is_due or not self.attempts:
                 self._take_pending_changes(shared)
             if self._landing:
                 self._landing.queue.jobs_running = bool(self.running)
-            if self.attempts:
+            if self.attempts or self._is_fetching:
                 self._idle_since = None
             elif ended := self._ending():
                 self._recover(shared.workspace)
@@ -228,6 +247,7 @@ class Runner:
 
     def _take_pending_changes(self, shared: Shared) -> None:
         """Landing an approved change, or reverting a rejected one, takes no worker and no money."""
+        self._is_fetching = False
         if not self.repository or self.interrupts or self._broken:
             return
         plan = self._settings.plan and validation.item_id(self._settings.plan)
@@ -241,6 +261,8 @@ class Runner:
                     self._begin(shared, crew, claim)
 
     def _has_change_of(self, repository: Repository, task: Task) -> bool:
+        if self._settings.remote and not self._has_fetched_for(repository, task):
+            return False
         if task.pending_change == "revert":
             found = all(repository.has(it) for it in self._jetpack.landed_commits(task))
         else:
@@ -251,6 +273,23 @@ class Runner:
                 f"the change of {task.id} is not in this clone. Run where it is, or redo it with: jetpack reject"
             )
         return found
+
+    def _has_fetched_for(self, repository: Repository, task: Task) -> bool:
+        """In a thread, since this loop must keep the leases while the remote is away."""
+
+        def fetch() -> None:
+            try:
+                repository.refresh()
+            except GaveUp:
+                pass
+            except (BranchUnusable, GitError) as error:
+                self._broken = self._broken or str(error)
+
+        if (key := (task.id, task.updated_at)) not in self._fetches:
+            self._fetches[key] = threading.Thread(target=fetch, daemon=True)
+            self._fetches[key].start()
+        self._is_fetching |= self._fetches[key].is_alive()
+        return not (self._is_fetching or self._broken)
 
     def _begin(self, shared: Shared, crew: Crew, claim: Claim) -> None:
         for earlier in self.attempts:
@@ -367,6 +406,7 @@ class Runner:
 
     def _abandon_attempts(self) -> None:
         """After an error, stop the jobs and let their threads hand the tasks back."""
+        self._is_abandoning = bool(self.attempts)
         for attempt in self.attempts:
             attempt.launcher.stop()
         while self.attempts:

@@ -62,6 +62,7 @@ class Settings(NamedTuple):
     review: str | None = None
     reviewer: Crew | None = None
     """If `review` names a preset, and not a person."""
+    remote: str | None = None
 
     def stall_for(self, crew: Crew) -> timedelta | None:
         return DEFAULT_STALL if self.stall is None and crew.preset else self.stall

@@ -21,11 +21,11 @@ from coordinator.git import capture, commits, stash, trees
 from coordinator.git.capture import CannotCapture
 from coordinator.git.commits import Commit
 from coordinator.git.flags import Flag, flags_for, named
-from coordinator.git.repository import ATTEMPT_BRANCHES, GitError
+from coordinator.git.repository import ATTEMPT_BRANCHES, BranchUnusable, GitError
 from coordinator.git.worktrees import remove
 from coordinator.processes.launcher import Stopped
 from coordinator.processes.shell import RESULT_BYTES, Shell
-from datalayer import Claim, Refused
+from datalayer import Claim, Refused, Task
 
 NO_CHANGE = "[changed no files]"
 KEPT = "Its work is on the branch"
@@ -52,7 +52,16 @@ class StagedExecution(Execution):
         self._was_edited = False
         self._landed_before: Commit | None = None
 
+    def run(self) -> tuple[Outcome, Task]:
+        reported = super().run()
+        with suppress(GitError, OSError):
+            self._repository.tidy()
+        return reported
+
     def _attempt(self, log: BinaryIO) -> Outcome:
+        if self._settings.remote and self._settings.keeps_work(self.crew):
+            self._earlier_work.wait_for_other_machines(self._shared.workspace.logs, self.launcher)
+        self._repository.refresh()
         if self._has_landed():
             return self._landed_earlier()
         with self._shared.workspace.noting(self._ignored_files):
@@ -76,8 +85,8 @@ class StagedExecution(Execution):
     def _earlier_work(self) -> EarlierWork:
         return EarlierWork(self._jetpack, self._landing.source, self.task, self._earlier)
 
-    def _has_landed(self) -> bool:
-        self._landed_before = self._earlier_work.landed()
+    def _has_landed(self, *also: str) -> bool:
+        self._landed_before = self._earlier_work.landed(*also)
         return bool(self._landed_before)
 
     def _landed_earlier(self) -> Outcome:
@@ -88,7 +97,8 @@ class StagedExecution(Execution):
 
     def _take_over(self) -> Commit | Outcome | None:
         """None if there is a job to run."""
-        found = self._earlier_work.handed_in()
+        if found := self._earlier_work.handed_in():
+            self._repository.share(ATTEMPT_BRANCHES + self.name, found[1].id)
         self._earlier_work.take_installed(found[0] if found else None, self._ignored_files)
         if not found:
             return Outcome("edited", OUTDATED) if self.task.pending_change else None
@@ -127,6 +137,7 @@ class StagedExecution(Execution):
                 self.flags.append(Flag("work_kept", f"the files of an earlier attempt were moved to {kept}"))
             variables = self._variables | {"JETPACK_SLOT": str(stack.enter_context(self._shared.workspace.slot()))}
             tip = self._repository.tip()
+            self._landing.prerequisites.look_for(self.task, tip)
             start = self._earlier_work.starting_point(tip, keep_work=self._settings.keeps_work(self.crew))
             checkout.create(start.commit, ATTEMPT_BRANCHES + self.name)
             self._checkout = checkout
@@ -234,9 +245,26 @@ class StagedExecution(Execution):
             return Outcome("asked" if isinstance(error, CannotCapture) else "broken", why)
         self._branch = ATTEMPT_BRANCHES + self.name if saved.changed else None
         self.flags += saved.flags
-        if outcome.kind == "idle":
-            return self._leave_to_person(saved, outcome.detail)
-        return self._screened(checkout, handover, saved) if outcome.kind == "completed" else outcome
+        # First the store learns of finished work, so that no job runs again if the run ends while the remote is away.
+        try:
+            if outcome.kind == "idle":
+                return self._leave_to_person(saved, outcome.detail)
+            return self._screened(checkout, handover, saved) if outcome.kind == "completed" else outcome
+        finally:
+            self._share(saved.commit)
+
+    def _share(self, work: Commit) -> None:
+        try:
+            if self._branch:
+                self._repository.share(self._branch, work.id)
+        except BranchUnusable:
+            self._superseded = []  # Other machines have only those.
+            raise
+        finally:
+            if self._settings.remote and self._record:  # Other machines wait for the attempt to leave that stage.
+                number = self._record.number
+                if any((it.number, it.phase) == (number, "work") for it in self._jetpack.attempts(self.task.id)):
+                    self._jetpack.record_progress(self.task.id, number, phase="capture")
 
     def _screened(self, checkout: JobCheckout, handover: Handover, saved: SavedWork) -> Commit | Outcome:
         if saved.marked:
@@ -308,11 +336,12 @@ class StagedExecution(Execution):
 
     def _may_land(self) -> bool:
         """Not if the claim is lost, the task was edited, or an earlier attempt has landed it meanwhile."""
+        tried = [self.name] * (self.phase == "land")  # A push may arrive after it was given up.
         try:
             self._was_edited = self._is_outdated(self._enter("land"))
         except Refused:
             return False
-        return not (self._has_landed() or self._was_edited)
+        return not (self._has_landed(*tried) or self._was_edited)
 
     def _turned_back(self, verdict: Verdict) -> Outcome:
         if verdict.failure:
@@ -330,6 +359,10 @@ class StagedExecution(Execution):
         """Delete the branches whose work is elsewhere now, and name the one that has work left."""
         done = outcome.kind == "completed"
         with suppress(GitError, OSError):
+            if done and self._settings.remote:  # Each attempt that took the work over and died has left a copy.
+                kept = self._repository.kept_branches(self.task.id)
+                landed = {kept.get(branch or "") for branch in (*self._superseded, self._branch)}
+                self._superseded += [branch for branch, commit in kept.items() if commit in landed]
             for branch in [*(self._superseded if done or self._branch else ()), *([self._branch] if done else ())]:
                 if branch:
                     self._repository.set_branch(branch, None)

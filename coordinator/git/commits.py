@@ -83,9 +83,11 @@ def apply(repository: Repository, commit: Commit, onto: str) -> tuple[str, list[
     return trees.merge(repository, base, onto, commit.tree)
 
 
-def between(repository: Repository, old: str, new: str) -> list[Commit]:
+def between(repository: Repository, old: str, new: str, without: Sequence[str] = ()) -> list[Commit]:
     """Those that only `new` has, oldest first, without merges."""
-    log = repository.git("log", "-z", "--reverse", "--topo-order", "--no-merges", FORMAT, f"{old}..{new}", "--")
+    log = repository.git(
+        "log", "-z", "--reverse", "--topo-order", "--no-merges", FORMAT, new, "--not", old, *without, "--"
+    )
     return list(map(_parse, fields(log)))
 
 

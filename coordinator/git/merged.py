@@ -10,11 +10,14 @@ from typing import NamedTuple
 
 from coordinator.git import commits, trees
 from coordinator.git.commits import Commit
-from coordinator.git.repository import RETIRED, GitError, Repository, fields
+from coordinator.git.repository import GitError, Repository, fields
 
 DELIVERIES = "refs/jetpack/deliveries/"
 """Each names a commit on top of a delivered one. Its message has the branch's name, and then the keys that it holds."""
 MOST_CANDIDATES = 100
+RETIRES = "Jetpack-Retires: second parent"
+STARTED_AGAIN = f"Start again from the merged work\n\n{RETIRES}\n"
+"""A branch on a remote is never rewritten. It starts again with a merge that takes nothing from its earlier tip."""
 
 
 class DeliveryRecord(NamedTuple):
@@ -64,9 +67,15 @@ def _touching(repository: Repository, within: str, paths: set[str]) -> list[str]
     return found[:MOST_CANDIDATES]
 
 
+def _beyond(repository: Repository, head: str, tip: str) -> list[Commit]:
+    """The commits that only `tip` has, since its branch last started again."""
+    again = repository.git("rev-list", "-1", "--merges", "-F", f"--grep={RETIRES}", f"{head}..{tip}", "--")
+    return commits.between(repository, head, tip, without=[f"{again}^2"] if again else [])
+
+
 def unmerged(repository: Repository, head: str, tip: str) -> list[Commit]:
     """The commits up to `tip` that `head` lacks, oldest first."""
-    ours = commits.between(repository, head, tip)
+    ours = _beyond(repository, head, tip)
     if not ours or repository.succeeds("merge-base", "--is-ancestor", head, tip):
         return ours
     if contains(repository, head, tip):
@@ -88,15 +97,13 @@ def catch_up(repository: Repository) -> None:
     """Once the user has merged some of the branch, start it from their HEAD again, with the rest on top."""
     tip, head = repository.tip(), repository.git("rev-parse", "HEAD")
     rest = unmerged(repository, head, tip)
-    if len(rest) == len(commits.between(repository, head, tip)):
+    if len(rest) == len(_beyond(repository, head, tip)):
         return None
     try:
         new = _on_top(repository, head, rest)
     except commits.Conflict as conflict:
         return repository.warn(f"you have merged part of {repository.branch}, but the rest {conflict}")
-    repository.git("update-ref", RETIRED + tip, tip)  # Completed tasks name its commits.
-    repository.advance(tip, new)
-    return None
+    return repository.start_again(tip, new)
 
 
 def _on_top(repository: Repository, head: str, rest: Sequence[Commit]) -> str:

@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 from datalayer import Invalid, JetpackError
 
@@ -45,6 +46,10 @@ class GitError(JetpackError):
 
 class BranchUnusable(Invalid):
     pass
+
+
+class GaveUp(BranchUnusable):
+    """The run was told to stop while it waited for its remote."""
 
 
 def is_out_of_space(error: GitError | OSError) -> bool:
@@ -116,10 +121,9 @@ class Repository:
         whole: bool = False,
     ) -> str:
         """Returns what it printed, without the last line end unless that is wanted `whole`."""
-        settings = [word for setting in self._settings for word in ("-c", setting)]
         # A session of its own keeps the first Ctrl-C, which is to let jobs finish, from reaching it.
         outcome = subprocess.run(
-            [self._program, *settings, "-C", inside or self.top, *arguments],
+            [*self._command(inside), *arguments],
             input=os.fsencode(given),
             capture_output=True,
             env={**self._environment, **(variables or {})},
@@ -134,6 +138,24 @@ class Repository:
             raise error
         output = os.fsdecode(outcome.stdout)
         return output if whole else output.removesuffix("\n")
+
+    def _command(self, inside: Path | None = None) -> list[str | Path]:
+        settings = [word for setting in self._settings for word in ("-c", setting)]
+        return [self._program, *settings, "-C", inside or self.top]
+
+    def start(self, *arguments: str, variables: Mapping[str, str], output: IO[bytes]) -> "subprocess.Popen[bytes]":
+        """For a command that may have to be ended. It has no terminal to ask questions on."""
+        return subprocess.Popen(
+            [*self._command(), *arguments],
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            env={**self._environment, **variables},
+            start_new_session=True,
+        )
+
+    def is_ancestor(self, older: str, newer: str) -> bool:
+        return self.succeeds("merge-base", "--is-ancestor", older, newer)
 
     def tree_of(self, commit: str) -> str:
         if commit not in self.trees:
@@ -168,12 +190,20 @@ class Repository:
 
     def prepare(self) -> None:
         """Cut the branch from HEAD. One that HEAD already contains, as after the user's merge, catches up."""
-        if not self.succeeds("check-ref-format", self.ref) or self.branch.startswith("-"):
-            raise Invalid(f"{self.branch!r} cannot be the name of a branch. Give --branch another")
-        self._require_usable()
+        self._require_fit()
         old = self.answer("rev-parse", "--verify", "-q", self.ref) and self.tip()
         if not old or self.succeeds("merge-base", "--is-ancestor", old, "HEAD"):
             self.advance(old or "", self.git("rev-parse", "HEAD"))
+
+    def start_again(self, old: str, new: str) -> None:
+        """Move the branch to a commit that is built on the user's HEAD, and not on its tip."""
+        self.git("update-ref", RETIRED + old, old)  # Completed tasks name its commits.
+        self.advance(old, new)
+
+    def _require_fit(self) -> None:
+        if not self.succeeds("check-ref-format", self.ref) or self.branch.startswith("-"):
+            raise Invalid(f"{self.branch!r} cannot be the name of a branch. Give --branch another")
+        self._require_usable()
 
     def _require_usable(self) -> None:
         with self.changing_worktrees():
@@ -255,6 +285,22 @@ class Repository:
         where = [within] if within else [self.ref, f"--glob={RETIRED}*"]
         wanted = [f"--grep={line}" for line in lines]
         return (self.git("rev-list", "-1", "-F", *wanted, *where, "--") or None) if lines else None
+
+    # Other machines. Only a `Mirror` has any
+
+    @property
+    def is_away(self) -> bool:
+        """Whether the run is waiting for its remote."""
+        return False
+
+    def refresh(self) -> None:
+        """Bring in what other machines have landed and shared."""
+
+    def share(self, branch: str, commit: str) -> None:
+        """Let other machines have an attempt's work. The commit must be a screened one."""
+
+    def tidy(self) -> None:
+        """Take back the shared branches that have been deleted here, if that can be done without waiting."""
 
     # The branches of attempts
 

@@ -205,6 +205,12 @@ class Service(Coordinator):
         """The ids of the groups around a task, nearest first."""
         return [it.id for it in reversed(self._store.read(lambda tx: rows.ancestors(tx, rows.get(tx, task_id))))]
 
+    def prerequisites(self, task: Task) -> builtins.list[Task]:
+        """Those that its brief names."""
+        from datalayer.queries import context
+
+        return self._store.read(lambda tx: context.prerequisites(tx, task, rows.ancestors(tx, task)))
+
     def plan_files(self) -> builtins.list[str]:
         """The paths, within this repository, of the plans that were loaded from it."""
         from datalayer.registries import sources

@@ -66,7 +66,7 @@ class Surroundings(NamedTuple):
 
 def surroundings(tx: Transaction, task: Task) -> Surroundings:
     ancestors = rows.ancestors(tx, task)
-    found = _leaves(tx, [*filter(None, [task.follows]), *_needed(task, ancestors)], MOST_PREREQUISITES + 1)
+    found = prerequisites(tx, task, ancestors)
     before, after = _siblings(tx, task, "<", "DESC"), _siblings(tx, task, ">", "ASC")
     landed = [it.id for it in found if it.commit]
     made = (
@@ -85,6 +85,10 @@ def surroundings(tx: Transaction, task: Task) -> Surroundings:
         history=[] if task.note is None else events.select(tx, HISTORY, id=task.id, kinds=HISTORY_KINDS)[::-1],
         notes=events.select(tx, NOTES, ids=[item.id for item in (task, *ancestors)])[::-1],
     )
+
+
+def prerequisites(tx: Transaction, task: Task, ancestors: list[Task]) -> list[Task]:
+    return _leaves(tx, [*filter(None, [task.follows]), *_needed(task, ancestors)], MOST_PREREQUISITES + 1)
 
 
 def _needed(task: Task, ancestors: list[Task]) -> list[str]:

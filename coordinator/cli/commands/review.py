@@ -26,12 +26,13 @@ def report(
       jetpack report
       jetpack report 1 --since 12h
     """
+    from coordinator.checkouts import last_run
     from coordinator.cli.render.report import report_lines
     from coordinator.git.repository import Repository
 
     found, repository = session.open().report(plan, since), None
     with suppress(Invalid):  # A store may be read from outside its repository.
-        repository = Repository(Path.cwd(), found.branch) if found.branch else None
+        repository = last_run.up_to_date(Repository(Path.cwd(), found.branch), say) if found.branch else None
     session.answer(
         report_json(found), lambda: list(report_lines(found, repository, whole=whole))[1:] * bool(found.counts)
     )

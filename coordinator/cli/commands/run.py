@@ -71,6 +71,9 @@ def run(
         Option("--worktrees/--no-worktrees", help="Give each attempt a worktree, and land it.", show_default=False),
     ] = False,
     branch: Annotated[str | None, Option(metavar="NAME", help=f"Merge into this. Default: {DEFAULT_BRANCH}.")] = None,
+    remote: Annotated[
+        str | None, Option(metavar="NAME", help="Keep that branch on this git remote, for runs on several machines.")
+    ] = None,
     setup: Annotated[str | None, Option(metavar="CMD", help="Prepares each fresh worktree.")] = None,
     verify: Annotated[str | None, Option(metavar="CMD", help="Must pass before a task is complete.")] = None,
     verify_jobs: Annotated[
@@ -134,7 +137,7 @@ def run(
     file: ProjectFile | None = context.meta.get(project_file.NAME)
     if not worktrees:
         _refuse_without_worktrees(context.params, typed if "worktrees" in typed else set(context.params))
-        branch, setup, verify_jobs, batch, review = None, None, None, 1, None
+        branch, setup, verify_jobs, batch, review, remote = None, None, None, 1, None, None
     if batch > 1 and "JETPACK_TASK_ID" in (verify or ""):
         raise BadParameter("one check cannot cover a batch if --verify is about JETPACK_TASK_ID")
     settings = Settings(
@@ -157,6 +160,7 @@ def run(
         bounds=Bounds(budget, max_tokens, until),
         notify=notify,
         review=review,
+        remote=remote or None,
         reviewer=crew("reviewer", [], review, 1, [], lane) if review and review != "human" else None,
     )
     settings.bounds.require_enforceable([it.preset for it in (*settings.crews, settings.reviewer) if it])
@@ -182,8 +186,8 @@ def _refuse_without_worktrees(options: dict[str, Any], names: set[str]) -> None:
         raise BadParameter("--branch and --setup need --worktrees")
     if given & {"verify_jobs", "batch"}:
         raise BadParameter("--verify-jobs and --batch need --worktrees")
-    if "review" in given:
-        raise BadParameter("--review needs --worktrees")
+    if named := given & {"review", "remote"}:
+        raise BadParameter(f"--{min(named)} needs --worktrees")
 
 
 def _crews(options: dict[str, Any], typed: set[str], file: ProjectFile | None) -> list[Crew]:
