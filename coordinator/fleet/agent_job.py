@@ -73,6 +73,7 @@ class AgentJob(Job):
         self._spent_before = self._counted_before = Usage()
         """This attempt's usage and the session's, when the current invocation began."""
         self._has_run = self._began = self._has_ended = False
+        self._events = 0
 
     def go_on_from(self, earlier: Attempt) -> None:
         if earlier.preset == self._crew.preset:
@@ -110,13 +111,14 @@ class AgentJob(Job):
         given = shell.folder, [relay.mailbox], relay.folder, prompt, allowed, self._crew.command[1:]
         command, silence = adapter.command(Invocation(*given, environment, self._session, read_only)), Silence()
         with self._stream.open("a+b", buffering=0) as output, self._stream.open("rb") as reader:
-            start = reader.seek(size_of(output))
+            start, since_event = reader.seek(size_of(output)), Silence()
 
             def monitor() -> str | None:
                 relay.answer_requests()
                 self._follow(adapter, _lines(reader, LOOK_SECONDS), shell.log)
-                seconds = silence.seconds(size_of(output))
-                return LINGERED if self._has_ended and seconds >= LINGER_SECONDS else self._stalled(seconds)
+                # What it has left running may print for ever, so only its own events show that it is going on.
+                seconds, lingered = silence.seconds(size_of(output)), since_event.seconds(self._events)
+                return LINGERED if self._has_ended and lingered >= LINGER_SECONDS else self._stalled(seconds)
 
             words, environment = [request.program, *command.arguments], environment | dict(command.environment)
             try:
@@ -132,6 +134,7 @@ class AgentJob(Job):
 
     def _follow(self, adapter: Adapter, lines: Iterator[bytes], log: BinaryIO) -> None:
         for line in lines:
+            self._events += line.startswith((b"{", b"[{"))
             for event in adapter.read(line.decode(errors="replace").rstrip("\r\n")):
                 if text := plain_text(self._note(event) or "").rstrip().replace("\n", "\n" + " " * 10):
                     with suppress(OSError):  # A full disk must not end the watch over the agent.

@@ -168,3 +168,11 @@ def test_a_flood_is_skipped_and_the_last_word_is_read(project, inside, claude, c
     cli("run", "--preset", "claude")
     [attempt] = project.attempts(id)
     assert (project.tasks.get(id).result, attempt.cost_usd, attempt.output_tokens) == ("my words", None, 10)
+
+
+def test_output_after_the_last_word_does_not_keep_the_job_alive(project, inside, claude, cli, monkeypatch):
+    monkeypatch.setattr("coordinator.fleet.agent_job.LINGER_SECONDS", 0.3)
+    project.add("task")
+    claude('(finish); for tick in $(seq 400); do echo tick; sleep 0.05; done; touch "$OUT/outlived"')
+    cli("run", "--preset", "claude")
+    assert not (project.out / "outlived").exists()

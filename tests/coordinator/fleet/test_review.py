@@ -6,6 +6,7 @@ from coordinator.fleet.reviewer import parse
 from coordinator.git.repository import Repository
 
 JOB = 'cat > "$OUT/brief$T"; echo $T >> "$OUT/jobs"; echo $T > file$T'
+WITH_CLAUDE = "--worktrees", "--backoff", "0s", "--preset", "claude"
 REVIEWED = "--worktrees --backoff 0s --preset claude --review claude"
 # The same program is the author and the reviewer. Only the author has a token.
 AUTHOR = '[ "$JETPACK_TOKEN" ] && { echo $N >> work.txt; finish "$(spent 1)"; }; '
@@ -218,28 +219,28 @@ def test_work_that_is_rejected_as_it_lands_does_not_complete_the_task(project, l
     assert (jobs(project), "Use cents" in project.written("brief1")) == (["1", "1"], True)
 
 
-def test_approving_an_agent_that_added_nothing_lands_the_earlier_work(project, claude):
+def test_approving_an_agent_that_added_nothing_lands_the_earlier_work(project, inside, claude, cli):
     [id] = project.add("task")
-    claude('[ $N = 1 ] && { touch half; jetpack fail $JETPACK_TASK_ID -r "Too hard"; }; finish')
-    project.run("--worktrees --backoff 0s --preset claude", code=5)
+    claude("[ $N = 1 ] && { touch half; act think; exit 1; }; finish")
+    cli("run", *WITH_CLAUDE, code=5)
     project.jetpack.approve(id)
-    project.run("--worktrees --preset claude")
+    cli("run", *WITH_CLAUDE)
     assert ("half" in files(project), len(project.written("starts").split())) == (True, 3)
 
 
-def test_work_from_before_a_limit_is_evidence(project, claude):
+def test_work_from_before_a_limit_is_evidence(project, inside, claude, cli):
     project.add("task")
     claude("touch whole; [ $N = 1 ] && limit 0; finish")
-    project.run("--worktrees --backoff 0s --preset claude")
+    cli("run", *WITH_CLAUDE)
     assert "whole" in files(project)
 
 
-def test_the_first_of_many_findings_reaches_the_author(project, claude):
+def test_the_first_of_many_findings_reaches_the_author(project, inside, claude, cli):
     project.add("task")
     claude(
         rf"""{AUTHOR}{SAYS} [ $N = 2 ] && say "Gravest $(seq -s ' ' 2000)\nVERDICT: REJECT"; say 'VERDICT: APPROVE' """
     )
-    project.run(REVIEWED)
+    cli("run", *REVIEWED.split())
     assert "Gravest" in project.written("prompt1.3")
 
 
