@@ -11,13 +11,14 @@ from coordinator.plans import drafts
 from coordinator.plans.match import match
 from coordinator.plans.origins import Origin, full_id, origin_of
 from coordinator.plans.rewording import is_similar
+from coordinator.render.words import stays_finished
 from datalayer import Task
 from datalayer.engine.transaction import Transaction
 from datalayer.model import inheritance
 from datalayer.model.transitions import HELD
 from datalayer.registries import sources
 from datalayer.registries.sources import Loaded
-from datalayer.tasks import completion, dependencies, edits, groups, lifecycle, ranks, rows, tree
+from datalayer.tasks import completion, dependencies, edits, groups, lifecycle, ranks, review, rows, tree
 from planloader import Note, Plan
 
 WHY = "the plan file changed"
@@ -176,6 +177,8 @@ class Reload:
                 self._warnings.append(Note(wanted.line or 0, f"{problem}; load again later"))
                 del values["files"]
                 self._edited[index] = Edited(was, now._replace(files=was.files), wanted)
+            if task.claimable and task.status == "completed" and values.keys() & {"title", "description"}:
+                self._warnings.append(Note(wanted.line or 0, stays_finished(task.id)))
             edits.change(tx, [task], values, WHY)
             for subtask, names in subtasks:
                 edits.change(tx, [subtask], inheritance.inherited(task, (), values.keys() & names), WHY)
@@ -202,12 +205,15 @@ class Reload:
         newly = rows.get_all(tx, (it.wanted.id for it in self._edited if it.now.done and not it.was.done))
         finished = [task for task in newly.values() if task.claimable and not task.closed]
         running = completion.held_by_run(tx, finished)
-        finished = [task for task in finished if task.id not in running]
+        # A delivered file may have been ticked before the rejection, and be loaded only after it.
+        rejected = review.rejected_among(tx, finished) - running
+        finished = [task for task in finished if task.id not in running | rejected]
         completion.complete(tx, finished, drafts.TICKED, "none")
         # The tick is still saved in the origin. Otherwise the next load would apply it, even if the run's check had
         # failed in the meantime.
-        for task in map(newly.__getitem__, sorted(running)):
+        for task in map(newly.__getitem__, sorted(running | rejected)):
             why = "but a run holds it, and completes it once its work is checked"
+            why = "but was rejected, so it stays open" if task.id in rejected else why
             self._warnings.append(Note(task.line or 0, f'"{task.title}" ({task.id}) is ticked, {why}'))
         for group in rows.get_all(tx, (task.id for task in newly.values() if not task.claimable)).values():
             if not group.closed:

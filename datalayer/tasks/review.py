@@ -127,6 +127,13 @@ def reject(tx: Transaction, task: Task, comments: str, *, revert: bool) -> Rejec
     return Rejection(rows.get(tx, task.id), added, [it for it in waiting if not it.held], flagged)
 
 
+def rejected_among(tx: Transaction, tasks: Sequence[Task]) -> set[str]:
+    ids = [task.id for task in tasks if task.note is not None]
+    return set(
+        tx.column("SELECT item_id FROM events WHERE item_id IN :ids AND kind = 'rejected'", ids=ids) if ids else ()
+    )
+
+
 def _earlier_work(task: Task, commits: list[str], *, revert: bool) -> str:
     result, named = task.result or "", ", ".join(commit[:12] for commit in commits)
     code = (

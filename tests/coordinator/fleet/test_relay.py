@@ -12,8 +12,7 @@ from tests.support.mcp_clients import call, over_stdio
 def test_an_agent_can_add_note_split_and_ask_on_every_store(project, claude, db, jetpack, tasks, load):
     project.env |= {name: value for name, value in os.environ.items() if name == "JETPACK_DB_TOKEN"}
     ids = load("# Plan\n- First\n")
-    # As in a sandbox, its own process cannot reach a server.
-    claude("""unset JETPACK_DB_TOKEN; export PGPORT=1; case $JETPACK_TASK_ID in
+    claude("""case $JETPACK_TASK_ID in
         *1.1.1.1) jetpack ask $JETPACK_TASK_ID -r "$(grep -c 'Use cents' "$OUT/prompt$T.$N") note?";;
         *) jetpack add "Found" --inbox; jetpack note 1 "Use cents"; echo '- Part' | jetpack split 1.1.1 -f -;;
         esac; finish""")

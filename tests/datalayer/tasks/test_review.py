@@ -141,3 +141,13 @@ def test_a_note_for_now_interrupts_only_the_attempts_of_runs_below_it(jetpack, l
     claims = held(jetpack, ids["Run"]), jetpack.claim(ids["Hand"], "ada"), held(jetpack, ids["Other"])
     assert [task.title for task in jetpack.note(ids["A"], "Stop using X", now=True)] == ["Run"]
     assert [bool(jetpack.ended_by(claim)) for claim in claims] == [True, False, False]
+
+
+def test_a_reload_neither_reopens_finished_work_nor_completes_rejected_work_in_silence(jetpack, tasks, load):
+    ids = load("# Plan\n- [ ] Kept [id: a]\n- [ ] Rejected\n")
+    land(jetpack, ids["Kept"]), land(jetpack, ids["Rejected"])
+    jetpack.reject(ids["Rejected"], "No")
+    load("# Plan\n- [x] Kept [id: a]\n  With more.\n- [x] Rejected\n")
+    assert [tasks.get(ids[title]).status for title in ("Kept", "Rejected")] == ["completed", "ready"]
+    said = " ".join(warning.message for warning in load.report.warnings)
+    assert ("jetpack reject" in said, "was rejected" in said) == (True, True)
