@@ -131,4 +131,13 @@ def _kind(entry: ItemState) -> Hashable:
     if not entry.is_leaf or entry.status in CLOSED:
         return None
     plan = entry.parent_id and validation.root_of(entry.id)
-    return plan, entry.status, entry.scheduled, entry.assignee, entry.lane, entry.skills, entry.owner
+    return (
+        plan,
+        entry.status,
+        entry.scheduled,
+        entry.assignee,
+        entry.lane,
+        entry.skills,
+        entry.owner,
+        entry.pending_change,
+    )

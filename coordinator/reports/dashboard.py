@@ -1,13 +1,14 @@
 """The data for the board's overview and task pages. Its size does not grow with the store."""
 
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import chain, islice
 from math import ceil
 from typing import NamedTuple
 
-from coordinator.reports.counts import LOOSE, PLANS, Counts
+from coordinator.reports.counts import LOOSE, PLANS, Counts, Ids
 from coordinator.reports.progress import awaits_person, why_stuck
 from coordinator.scheduling import availability
 from coordinator.scheduling.explain import Explanation, explain
@@ -16,7 +17,9 @@ from coordinator.scheduling.graph import TaskGraph
 from datalayer import Event, Task
 from datalayer.engine.transaction import Transaction
 from datalayer.model import hierarchy, validation
+from datalayer.model.terms import Terms
 from datalayer.queries import dashboard
+from datalayer.registries import runs
 from datalayer.registries.agents import sightings
 from datalayer.tasks import attempts, rows
 
@@ -28,6 +31,8 @@ MOST_NEEDS = 12
 MOST_NEWS = 8
 MOST_SIMULATED = 800
 MOST_EXPLAINED = 5000
+# A worker that waits for a task is seen once a minute.
+SEEN_WAITING = timedelta(minutes=2)
 URGENCY = ("needs_human", "failed", "ready", "pending", "pending_retry")
 NEWS = ("completed", "failed", "exhausted", "expired", "asked", "retried", "split", "dropped")
 
@@ -69,7 +74,8 @@ class Overview(NamedTuple):
     loose: Branch
     left: TimeLeft
     held: list[Task]
-    idle: list[str]
+    idle: list[tuple[str, datetime]]
+    """The agents that hold nothing but may be about, and when each was last seen."""
     for_person: list[Task]
     more_for_person: int
     for_nobody: list[tuple[str, int, str]]
@@ -84,64 +90,102 @@ class Details(NamedTuple):
     ancestors: list[Task]
     branch: Branch
     dependents: list[Task]
+    more_dependents: int
 
 
 def summary(tx: Transaction, counts: Counts) -> Summary:
     total = counts.by_state[PLANS] + counts.by_state[LOOSE]
     waiting = sum(len(ids) for sample, ids in counts.kinds(tx) if awaits_person(sample))
     plans = rows.get_all(tx, ids := _children(counts, PLANS, MOST_PLANS))
-    agents = max(len(_active_agents(tx)), total["working"]) or DEFAULT_AGENTS
+    agents = max(len({terms.agent for terms, _ in _active_agents(tx)}), total["working"]) or DEFAULT_AGENTS
     return Summary(tx.now, total, waiting + len(_unmet_requirements(tx, counts)), [plans[id] for id in ids], agents)
 
 
-def overview(tx: Transaction, counts: Counts, agents: int) -> Overview:
+def overview(tx: Transaction, counts: Counts, agents: int, unfolded: Sequence[str]) -> Overview:
     kinds = counts.kinds(tx)
-    waiting = sorted((kind for kind in kinds if awaits_person(kind[0])), key=lambda kind: URGENCY.index(kind[0].status))
-    needed = list(islice(chain.from_iterable(ids for _, ids in waiting), MOST_NEEDS))
+    waiting = _for_person(tx, counts)
+    needed = list(islice(chain.from_iterable(waiting), MOST_NEEDS))
     holding = list(islice(chain.from_iterable(ids for sample, ids in kinds if sample.held), MOST_HELD))
     news = dashboard.news(tx, NEWS, MOST_NEWS)
     found = rows.get_all(tx, {*needed, *holding, *(str(event.item_id) for event in news)})
     held = sorted((found[id] for id in holding), key=lambda task: (task.assigned_agent, task.rank.age))
-    idle = _active_agents(tx).difference(task.assigned_agent for task in held) if len(held) < MOST_HELD else set()
-    plans, loose = _branches(tx, counts, [PLANS, LOOSE])
+    busy = {task.assigned_agent for task in held}
+    idle = {terms.agent: seen for terms, seen in _active_agents(tx) if terms.agent not in busy}
+    named = {task.id for task in without_twins(found.values())}
+    plans, loose = _branches(tx, counts, [PLANS, LOOSE], unfolded)
     return Overview(
         plans=plans,
         loose=loose,
         left=_time_left(tx, counts, agents),
         held=held,
-        idle=sorted(idle)[:MOST_NEEDS],
+        idle=sorted(idle.items()) if len(held) < MOST_HELD else [],
         for_person=sorted((found[id] for id in needed), key=lambda task: (URGENCY.index(task.status), task.rank.key())),
-        more_for_person=sum(len(ids) for _, ids in waiting) - len(needed),
-        for_nobody=_unmet_requirements(tx, counts)[:MOST_NEEDS],
-        news=[(event, found[str(event.item_id)]) for event in news],
+        more_for_person=sum(map(len, waiting)) - len(needed),
+        for_nobody=[(why, sum(map(len, ids)), next(iter(ids[0]))) for why, ids in _unmet_requirements(tx, counts)],
+        news=[(event, found[str(event.item_id)]) for event in news if event.item_id in named],
     )
 
 
-def branch_of(tx: Transaction, counts: Counts, item_id: str) -> tuple[Branch, int]:
+def branch_of(tx: Transaction, counts: Counts, item_id: str, unfolded: Sequence[str]) -> tuple[Branch, int]:
     """What is inside an item, and how many tasks its whole plan has."""
     task = rows.get(tx, item_id)
     plan = counts.by_state.get(validation.root_of(task.id), Counter())
-    return replace(_branches(tx, counts, [task.id])[0], task=task), plan.total()
+    return replace(_branches(tx, counts, [task.id], unfolded)[0], task=task), plan.total()
 
 
 def details(tx: Transaction, branch: Branch, plan_size: int) -> Details:
     why = explain(tx, branch.id, thorough=plan_size <= MOST_EXPLAINED)
-    return Details(why, rows.ancestors(tx, why.task), branch, dashboard.dependents(tx, branch.id, MOST_CHILDREN))
+    dependents = dashboard.dependents(tx, [branch.id])
+    found = rows.get_all(tx, shown := dependents[:MOST_CHILDREN])
+    return Details(why, rows.ancestors(tx, why.task), branch, [found[id] for id in shown], len(dependents) - len(shown))
 
 
-def _branches(tx: Transaction, counts: Counts, tops: list[str]) -> list[Branch]:
-    """The trees under `tops`, expanded breadth first and open items first, up to `MOST_ROWS` rows."""
+def whole_list(tx: Transaction, counts: Counts, name: str, item_id: str | None) -> list[str]:
+    """The ids in one of the lists that the pages cut short. Some are about an item."""
+    id = rows.get(tx, item_id).id if item_id else ""
+    if name == "needs-you":
+        return list(chain.from_iterable(_for_person(tx, counts)))
+    if name == "unserved":
+        alike = (kinds for _, kinds in _unmet_requirements(tx, counts) if not id or any(id in ids for ids in kinds))
+        return [id for kinds in alike for ids in kinds for id in ids]
+    if name == "needed-by":
+        return dashboard.dependents(tx, [id])
+    return _children(counts, id if name == "inside" else name, None)
 
-    def branch(id: str) -> Branch:
-        children = len(counts.open_children.get(id, ())) + len(counts.closed_children.get(id, ()))
-        return Branch(id, None, +counts.by_state.get(id, Counter()), counts.minutes[id], more=children)
 
-    every = [branch(id) for id in tops]
+def branches_of(tx: Transaction, counts: Counts, ids: Sequence[str]) -> list[Branch]:
+    found = rows.get_all(tx, ids)
+    return [replace(_branch(counts, id), task=found[id]) for id in ids]
+
+
+def without_twins(tasks: Iterable[Task]) -> list[Task]:
+    """A plan is often named after its only epic. This leaves out a group that has the title of its parent."""
+    by_id: dict[str | None, Task] = {task.id: task for task in tasks}
+    return [
+        task
+        for task in by_id.values()
+        if task.claimable or task.parent_id not in by_id or by_id[task.parent_id].title != task.title
+    ]
+
+
+def _branch(counts: Counts, id: str) -> Branch:
+    children = len(counts.open_children.get(id, ())) + len(counts.closed_children.get(id, ()))
+    return Branch(id, None, +counts.by_state.get(id, Counter()), counts.minutes[id], more=children)
+
+
+def _branches(tx: Transaction, counts: Counts, tops: list[str], unfolded: Sequence[str]) -> list[Branch]:
+    """The trees under `tops`, expanded breadth first and open items first, up to `MOST_ROWS` rows. What the user has
+    `unfolded` comes on top of those."""
+    every = [_branch(counts, id) for id in tops]
+    room = MOST_ROWS
     for parent in every:
         ids = _children(counts, parent.id, MOST_PLANS if parent.id in (PLANS, LOOSE) else MOST_CHILDREN)
-        if len(every) + len(ids) <= MOST_ROWS:
-            parent.inside, parent.more = [branch(id) for id in ids], parent.more - len(ids)
-            every += parent.inside
+        if len(every) + len(ids) > room:
+            if parent.id not in unfolded:
+                continue
+            room += len(ids)
+        parent.inside, parent.more = [_branch(counts, id) for id in ids], parent.more - len(ids)
+        every += parent.inside
     found = rows.get_all(tx, (row.id for row in every[len(tops) :]))
     place = {task.id: index for index, task in enumerate(hierarchy.in_file_order(found.values()))}
     for row in every:
@@ -151,24 +195,34 @@ def _branches(tx: Transaction, counts: Counts, tops: list[str]) -> list[Branch]:
     return every[: len(tops)]
 
 
-def _children(counts: Counts, id: str, most: int) -> list[str]:
+def _children(counts: Counts, id: str, most: int | None) -> list[str]:
     opened, closed = counts.open_children.get(id, {}), counts.closed_children.get(id, {})
     return list(islice(chain(opened, reversed(closed)), most))
 
 
-def _active_agents(tx: Transaction) -> set[str]:
-    return {terms.agent for terms, seen in sightings(tx) if tx.now - seen <= availability.SEEN_LATELY}
+def _for_person(tx: Transaction, counts: Counts) -> list[Ids]:
+    waiting = (kind for kind in counts.kinds(tx) if awaits_person(kind[0]))
+    return [ids for _, ids in sorted(waiting, key=lambda kind: URGENCY.index(kind[0].status))]
 
 
-def _unmet_requirements(tx: Transaction, counts: Counts) -> list[tuple[str, int, str]]:
-    agents = availability.fleet(tx, within=None)
-    numbers: Counter[str] = Counter()
-    first: dict[str, str] = {}
+def _active_agents(tx: Transaction) -> list[tuple[Terms, datetime]]:
+    """A run's workers go with their run. Any other agent leaves without a word, and so counts for a while."""
+    seen = sightings(tx)
+    workers = {terms.agent: (terms, time) for terms, time in seen if terms.gated and tx.now - time <= SEEN_WAITING}
+    latest = sorted(workers.values(), key=lambda it: it[1], reverse=True)
+    places = sum(run.workers for run in runs.live(tx))
+    others = [(terms, time) for terms, time in seen if not terms.gated and tx.now - time <= availability.SEEN_LATELY]
+    return latest[:places] + others
+
+
+def _unmet_requirements(tx: Transaction, counts: Counts) -> list[tuple[str, list[Ids]]]:
+    """What the active agents cannot take, by reason. With none active, what a plain `jetpack run` could not."""
+    agents = {terms._replace(agent="") for terms, _ in _active_agents(tx)} or {Terms("")}
+    unmet: dict[str, list[Ids]] = {}
     for sample, ids in counts.kinds(tx):
-        if not availability.needs_person(sample) and (reason := why_stuck(sample, agents)):
-            numbers[reason] += len(ids)
-            first.setdefault(reason, next(iter(ids)))
-    return [(reason, number, first[reason]) for reason, number in numbers.most_common()]
+        if not (availability.needs_person(sample) or sample.pending_change) and (reason := why_stuck(sample, agents)):
+            unmet.setdefault(reason, []).append(ids)
+    return sorted(unmet.items(), key=lambda pair: -sum(map(len, pair[1])))
 
 
 def _time_left(tx: Transaction, counts: Counts, agents: int) -> TimeLeft:

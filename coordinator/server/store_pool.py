@@ -36,6 +36,8 @@ class StorePool:
         self._watcher = ThreadPoolExecutor(1, "jetpack-watch")
         self._background = ThreadPoolExecutor(1, "jetpack-aside")
         self._temporary_tokens: dict[str, Caller] = {}
+        self.cookies: dict[str, str] = {}
+        """For a temporary token, the one that a browser is given in its place."""
         self._cached_callers: dict[str, Caller] = {}
         self._batches = Batches(partial(self._run, self._batcher))
         self._outage = (0.0, "")
@@ -59,9 +61,12 @@ class StorePool:
         for jetpack in self._opened:
             jetpack.stop_reconnecting()
 
-    def issue_temporary_token(self, caller: Caller) -> str:
-        """Issue a token for `caller` that is not stored, and so is valid only in this process."""
-        self._temporary_tokens[secret := new_secret()] = caller
+    def issue_temporary_token(self, caller: Caller, cookie: str) -> str:
+        """Issue a token for `caller` that is not stored, and so is valid only in this process. A browser that signs in
+        with it gets `cookie`, which the next process may honour too."""
+        secret = new_secret()
+        self._temporary_tokens |= {secret: caller, cookie: caller}
+        self.cookies[secret] = cookie
         return secret
 
     async def identify(self, secret: str, *, allow_cached: bool = False) -> Caller:

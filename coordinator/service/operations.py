@@ -19,7 +19,7 @@ from datalayer.tasks import attempts, claims, lifecycle, rows, selection
 if TYPE_CHECKING:
     from coordinator.plans.imports import Backlog, ImportedBacklogs
     from coordinator.reports.counts import Counts
-    from coordinator.reports.dashboard import Details, Overview, Summary
+    from coordinator.reports.dashboard import Branch, Details, Overview, Summary
     from coordinator.reports.history import History
     from coordinator.scheduling.availability import Outlook, Remaining
     from datalayer.compat.claude_queue import Messages, QueueClient
@@ -317,16 +317,36 @@ class Service(Coordinator):
             )
         )
 
-    def retry_if(self, item_id: str, status: str | None, answer: str | None) -> Task:
-        """Only if it still has the status that the person saw. A late answer must not reopen finished work."""
+    def move(self, task_id: str, where: str, neighbour_id: str | None) -> None:
+        from datalayer.tasks import moving
 
-        def steps() -> Task:
-            task = self.data.tasks.get(item_id)
-            if status not in (None, task.status):
-                raise Refused(f"{task.id} has moved on, and is now {task.status}. Nothing was changed")
-            return self.data.tasks.retry(task.id, answer)
+        self._store.write(lambda tx: moving.move(tx, rows.get(tx, task_id), where, neighbour_id))
 
-        return self.atomically(steps)
+    def effects_of(self, steps: Callable[[], T]) -> tuple[T, builtins.list[tuple[str | None, str]]]:
+        """The result of the steps, and the item and the kind of each event that they cause. Inside `atomically`, a
+        caller can still undo them by raising."""
+
+        def logged() -> tuple[T, builtins.list[tuple[str | None, str]]]:
+            earlier = len(self._store.read(Transaction.logged_so_far))
+            return steps(), self._store.read(Transaction.logged_so_far)[earlier:]
+
+        return self.atomically(logged)
+
+    def dropped_with(self, item: Task) -> builtins.list[str]:
+        from datalayer.queries import dashboard
+
+        return self._store.read(lambda tx: dashboard.dropped_with(tx, item))
+
+    def plans_with(self, name: str, titles: Sequence[str]) -> builtins.list[tuple[Task, int]]:
+        from datalayer.queries import dashboard
+
+        return self._store.read(lambda tx: dashboard.plans_with(tx, name, titles))
+
+    def find(self, ids: Iterable[str]) -> dict[str, Task]:
+        """Those of these items that exist."""
+        wanted = [*ids]
+        found = self._store.read(lambda tx: rows.select(tx, "id IN :ids AND org = :org", ids=wanted)) if wanted else []
+        return {task.id: task for task in found}
 
     # Lists and reports
 
@@ -369,16 +389,26 @@ class Service(Coordinator):
 
         return counts.read(self._store, lambda tx: summary(tx, counts))
 
-    def overview(self, counts: "Counts", agents: int) -> "Overview":
+    def overview(self, counts: "Counts", agents: int, unfolded: Sequence[str] = ()) -> "Overview":
         from coordinator.reports.dashboard import overview
 
-        return counts.read(self._store, lambda tx: overview(tx, counts, agents))
+        return counts.read(self._store, lambda tx: overview(tx, counts, agents, unfolded))
 
-    def details(self, counts: "Counts", item_id: str) -> "Details":
+    def details(self, counts: "Counts", item_id: str, unfolded: Sequence[str] = ()) -> "Details":
         from coordinator.reports.dashboard import branch_of, details
 
-        branch, plan_size = counts.read(self._store, lambda tx: branch_of(tx, counts, item_id))
+        branch, plan_size = counts.read(self._store, lambda tx: branch_of(tx, counts, item_id, unfolded))
         return self._ranked(self._store.read, lambda tx: details(tx, branch, plan_size))
+
+    def whole_list(self, counts: "Counts", name: str, item_id: str | None = None) -> builtins.list[str]:
+        from coordinator.reports.dashboard import whole_list
+
+        return counts.read(self._store, lambda tx: whole_list(tx, counts, name, item_id))
+
+    def branches(self, counts: "Counts", ids: Sequence[str]) -> "builtins.list[Branch]":
+        from coordinator.reports.dashboard import branches_of
+
+        return counts.read(self._store, lambda tx: branches_of(tx, counts, ids))
 
     # Other tools
 

@@ -163,6 +163,10 @@ class Transaction:
         event_id = self.take_event_ids(1)
         self._events.append((event_id, org or self.org, item_id, self.millis, self.actor, kind, self.request, detail))
 
+    def logged_so_far(self) -> list[tuple[str | None, str]]:
+        """The item and the kind of each event that `log` has been given."""
+        return [(event[2], event[5]) for event in self._events]
+
     def take_event_ids(self, count: int) -> int:
         """Reserve `count` event ids, and return the first."""
         self.logged += count

@@ -21,6 +21,10 @@ class Filter(NamedTuple):
     leaves_only: bool = False
     archived: bool = False
     """Whether to add the archived items, which `states` never selects."""
+    labels: bool = False
+    """Whether `text` is also looked for in ids, skills, files and agents' names."""
+    latest_first: bool = False
+    """Whether closed items go by when they closed."""
 
 
 class Page(NamedTuple):

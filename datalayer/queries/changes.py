@@ -10,7 +10,7 @@ from datalayer.tasks import rows
 ROWS_PER_REPLY = 20_000  # A server may cap its replies.
 COLUMNS = f"""seq, id, parent_id, CASE item_type WHEN 'task' THEN 1 ELSE 0 END, archived,
     coalesce(estimated_minutes, {DEFAULT_MINUTES}), status, CASE WHEN not_before IS NULL THEN 0 ELSE 1 END,
-    assignee, lane, skill_key, owner"""
+    assignee, lane, skill_key, owner, pending_change"""
 
 
 class ItemState(NamedTuple):
@@ -26,6 +26,7 @@ class ItemState(NamedTuple):
     lane: str
     skills: str
     owner: str | None
+    pending_change: str | None
 
 
 def everything(tx: Transaction) -> Iterator[ItemState]:

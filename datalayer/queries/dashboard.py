@@ -26,9 +26,26 @@ def news(tx: Transaction, kinds: Sequence[str], most: int) -> list[Event]:
     return events.select(tx, where, after=tx.last_event - 1000, kinds=list(kinds), most=most)
 
 
-def dependents(tx: Transaction, item_id: str, most: int) -> list[Task]:
-    where = "id IN (SELECT item_id FROM edges WHERE needs_id = :id) ORDER BY seq LIMIT :most"
-    return rows.select(tx, where, id=item_id, most=most)
+def dependents(tx: Transaction, item_ids: Sequence[str]) -> list[str]:
+    where = "id IN (SELECT item_id FROM edges WHERE needs_id IN :ids)"
+    return tx.column(f"SELECT id FROM items WHERE {where} ORDER BY seq", ids=list(item_ids))
+
+
+def dropped_with(tx: Transaction, item: Task) -> list[str]:
+    """The tasks that the request that dropped this item also dropped, and that have stayed so."""
+    last = "SELECT request FROM events WHERE item_id = {} AND kind = 'dropped' ORDER BY id DESC LIMIT 1"
+    same = f"closed_at = :at AND ({last.format('items.id')}) = ({last.format(':id')})"
+    where = f"org = :org AND item_type = 'task' AND status = 'dropped' AND id <> :id AND {same}"
+    return tx.column(f"SELECT id FROM items WHERE {where} ORDER BY seq", id=item.id, at=rows.stored(item.closed_at))
+
+
+def plans_with(tx: Transaction, name: str, titles: Sequence[str]) -> list[tuple[Task, int]]:
+    """The loaded plans that have this name or some of these titles, each with how many. The newest comes first."""
+    counting = "SELECT root_id, count(DISTINCT title) FROM items WHERE org = :org AND title IN :titles GROUP BY root_id"
+    shared: dict[str, int] = dict(tx.rows(counting, titles=list(titles)))
+    where = "id IN (SELECT plan_id FROM sources WHERE org = :org) AND status <> 'dropped' AND archived = 0"
+    plans = rows.select(tx, f"{where} AND (title = :name OR id IN :ids) ORDER BY seq DESC", name=name, ids=list(shared))
+    return [(plan, shared.get(plan.id, 0)) for plan in plans]
 
 
 def position(tx: Transaction, task: Task) -> tuple[int, int, Task | None]:

@@ -1,8 +1,10 @@
 """Queries that list, count and search items."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 from datalayer.engine.transaction import Transaction
+from datalayer.errors import NotFound
 from datalayer.model import validation
 from datalayer.model.ordering import ORDER
 from datalayer.model.records import Task
@@ -10,6 +12,7 @@ from datalayer.model.states import STATE_SQL
 from datalayer.tasks import rows
 
 MAX_SEARCH = 200
+TEXTS, LABELS = ("title", "description", "result"), ("required_skills", "files", "assigned_agent")
 
 THREAD = """id IN (
     WITH RECURSIVE
@@ -56,15 +59,17 @@ def census(tx: Transaction, root: str | None) -> list[tuple[Task, int]]:
     return [(task, counts[task.rank.age]) for task in rows.select(tx, "seq IN :seqs ORDER BY seq", seqs=list(counts))]
 
 
-def matching(tx: Transaction, text: str) -> tuple[str, str, dict[str, str]]:
+def matching(tx: Transaction, text: str, *, labels: bool = False) -> tuple[str, str, dict[str, str]]:
     """The conditions that every word is in the title and that every word is anywhere, and their arguments."""
     words = validation.line(text, "search text", MAX_SEARCH).split()
     patterns = {f"word{index}": tx.driver.containing(word) for index, word in enumerate(words)}
     in_title = " AND ".join(f"title {{matches}} :{name}" for name in patterns)
-    anywhere = " AND ".join(
-        f"(title {{matches}} :{name} OR description {{matches}} :{name} OR result {{matches}} :{name})"
-        for name in patterns
-    )
+    columns = TEXTS + LABELS * labels
+    anywhere = " AND ".join(f"({' OR '.join(f'{it} {{matches}} :{name}' for it in columns)})" for name in patterns)
+    if labels:
+        with suppress(NotFound):
+            patterns["named"] = validation.item_id(text)
+            anywhere = f"(id = :named OR {anywhere})"
     return in_title, anywhere, patterns
 
 

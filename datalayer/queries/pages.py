@@ -8,7 +8,7 @@ from datalayer.errors import Invalid
 from datalayer.model import validation
 from datalayer.model.ordering import KEY_SQL
 from datalayer.model.pages import Filter, Page
-from datalayer.model.records import Task
+from datalayer.model.records import Task, to_millis
 from datalayer.model.states import STATE_SQL
 from datalayer.queries import listing
 from datalayer.tasks import rows
@@ -16,10 +16,12 @@ from datalayer.tasks import rows
 # A cursor is the last item's value for each of these, so it holds its place while the queue changes.
 KEY = ("CASE WHEN closed_at IS NULL THEN 0 ELSE 2 END + CASE WHEN item_type = 'task' THEN 0 ELSE 1 END", *KEY_SQL)
 NUMBER = "-?[0-9]{1,18}"
-CURSOR = f"{NUMBER}(?:_{NUMBER}){{{len(KEY) - 1}}}"
+LATEST_FIRST = ("-coalesce(closed_at, 0)", "-seq")
 
 
-def _cursor_after(task: Task) -> str:
+def _cursor_after(task: Task, wanted: Filter) -> str:
+    if wanted.latest_first:
+        return f"{-to_millis(task.closed_at) if task.closed_at else 0}_{-task.rank.age}"
     return "_".join(map(str, (2 * task.closed + (not task.claimable), *task.rank.key())))
 
 
@@ -38,19 +40,19 @@ def page(tx: Transaction, wanted: Filter, after: str | None, most: int) -> Page:
     elif not wanted.headings:
         conditions.append("(item_type = 'task' OR (item_type <> 'plan' AND plan_id IS NULL))")
     if wanted.text is not None:
-        _, anywhere, patterns = listing.matching(tx, wanted.text)
+        _, anywhere, patterns = listing.matching(tx, wanted.text, labels=wanted.labels)
         conditions.append(anywhere)
         arguments |= patterns
-    key = ", ".join(KEY)
+    key = ", ".join(terms := LATEST_FIRST if wanted.latest_first else KEY)
     if after:
-        if not re.fullmatch(CURSOR, after):
+        if not re.fullmatch("_".join([NUMBER] * len(terms)), after):
             raise Invalid(f"{after!r:.80} is not a cursor. Send back the one that the last page gave")
         last = {f"key{index}": int(part) for index, part in enumerate(after.split("_"))}
         conditions.append(f"({key}) > ({', '.join(f'CAST(:{name} AS {{int}})' for name in last)})")
         arguments |= last
     chosen = f"SELECT seq FROM items WHERE {' AND '.join(conditions)} ORDER BY {key} LIMIT :most"
     tasks = rows.select(tx, f"seq IN ({chosen}) ORDER BY {key}", most=most + 1, **arguments)
-    return Page(tasks[:most], _cursor_after(tasks[most - 1]) if len(tasks) > most else None)
+    return Page(tasks[:most], _cursor_after(tasks[most - 1], wanted) if len(tasks) > most else None)
 
 
 def count_states(tx: Transaction) -> dict[str, int]:

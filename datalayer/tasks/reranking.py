@@ -34,6 +34,12 @@ def rerank(store: Store) -> None:
         store.write(lambda tx: _save(tx, ranking if _is_current(tx, ranking) else _rank(*_read(tx))))
 
 
+def rerank_within(tx: Transaction) -> None:
+    """For work that must see the order that its own changes lead to."""
+    if (stale := _read(tx))[0]:
+        _save(tx, _rank(*stale))
+
+
 def _marks(tx: Transaction) -> dict[str, int]:
     return dict(tx.rows("SELECT tree_id, mark FROM stale_ranks"))
 

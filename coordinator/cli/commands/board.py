@@ -29,6 +29,7 @@ def board(
     import webbrowser
 
     from coordinator.server.auth import Caller
+    from coordinator.server.board.restarts import cookie_for
     from coordinator.server.http import listener
     from coordinator.server.store_pool import StorePool
 
@@ -36,12 +37,12 @@ def board(
     session.open().data.organisations.get(session.org)
 
     def announce(address: str) -> None:
-        url = f"{address}/?token={pool.issue_temporary_token(person)}"
+        url = f"{address}/?token={pool.issue_temporary_token(person, cookie)}"
         session.answer({"url": url}, lambda: [url])
         sys.stdout.flush()
         say("The board is at this link, which signs you in: keep it to yourself. Ctrl-C stops it.")
         if not no_open:  # In a thread, since `webbrowser.open` can block until the browser exits.
             threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
 
-    with StorePool(session.another, session.org) as pool:
+    with StorePool(session.another, session.org) as pool, cookie_for(session.open().store_name) as cookie:
         listener.serve(pool, host="127.0.0.1", port=port, on_ready=announce)

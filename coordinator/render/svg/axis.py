@@ -26,7 +26,8 @@ class Axis:
     that an idle night does not squeeze an hour's work into a sliver.
     """
 
-    def __init__(self, worked: Iterable[Span], future: float) -> None:
+    def __init__(self, worked: Iterable[Span], future: float, left: float = NAMES, right: float = WIDTH) -> None:
+        self.left, self.right = left, right
         spans = sorted(worked)
         self._start = reached = spans[0][0] if spans else 0
         idle = []
@@ -39,8 +40,8 @@ class Axis:
         self._pauses = sorted((start, end) for start, end in longest if end - start > 5 * self._pause)
         past = -self._compressed(self._start)
         share = min(max(past / (past + future), 0.25), 0.6) if past and future else 0 if future else 1
-        self._future, self._now = future, NAMES + (WIDTH - NAMES) * share
-        self._past_scale, self._future_scale = (self._now - NAMES) / (past or 1), (WIDTH - self._now) / (future or 1)
+        self._future, self._now = future, left + (right - left) * share
+        self._past_scale, self._future_scale = (self._now - left) / (past or 1), (right - self._now) / (future or 1)
 
     def x(self, time: float) -> float:
         return self._now + (self._compressed(time) * self._past_scale if time < 0 else time * self._future_scale)
@@ -52,23 +53,23 @@ class Axis:
     def draw(self, height: float) -> Iterator[Markup]:
         for start, end in self._pauses:
             left, width = self.x(start) + 4, max(self.x(end) - self.x(start) - 8, 2)
-            label = f"idle for {_duration(end - start)}"
+            label = f"idle for {duration(end - start)}"
             yield tag("rect", tag("title", label), class_="pause", x=left, y=AXIS, width=width, height=height - AXIS)
             rotation = f"translate({left + width / 2 + 4:.0f} {(AXIS + height) / 2:.0f}) rotate(-90)"
             if width >= 14 and text_width(label, 11) < height - AXIS:
                 yield tag("text", label, class_="small middle", transform=rotation)
         marks = [
             (0.0, "now", "strong"),
-            *[(self._future, f"+{_duration(self._future)}", "strong")] * bool(self._future),
+            *[(self._future, f"+{duration(self._future)}", "strong")] * bool(self._future),
         ]
         for time, step in self._ticks():
             if all(abs(self.x(time) - self.x(other)) > TICK_SPACING * 0.9 for other, _, _ in marks):
-                label = _duration(abs(time), seconds=step < 1)
+                label = duration(abs(time), seconds=step < 1)
                 marks.append((time, f"+{label}" if time > 0 else f"{label} ago", "small"))
         for time, label, kind in marks:
             x = self.x(time)
             yield tag("path", class_="grid" if time else "present", d=f"M{x:.0f} {AXIS - 9}V{height + 3}")
-            yield tag("text", label, class_=f"{kind} {'end' if x > WIDTH - 20 else 'middle'}", x=x, y=AXIS - 15)
+            yield tag("text", label, class_=f"{kind} {'end' if x > self.right - 20 else 'middle'}", x=x, y=AXIS - 15)
 
     def _ticks(self) -> Iterator[tuple[float, float]]:
         ends = [self._start, *(time for pause in self._pauses for time in pause), 0]
@@ -80,7 +81,7 @@ class Axis:
                 yield from ((index * step, step) for index in range(ceil(start / step), floor(end / step) + 1))
 
 
-def _duration(minutes: float, *, seconds: bool = False) -> str:
+def duration(minutes: float, *, seconds: bool = False) -> str:
     whole, rest = divmod(round(minutes * 60), 60)
     if not whole:
         return f"{rest}s"

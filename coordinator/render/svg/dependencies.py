@@ -62,6 +62,7 @@ def draw(
         layout.height,
         markup.joined(tag("g", *layer) for layer in layers),
         frozenset(states | {"critical"} if critical else states),
+        whole=not view.left_out,
     )
 
 
@@ -116,6 +117,7 @@ def _item(task: Task, view: Folding, frame: Frame, href: str | None) -> Markup:
         id=f"at-{task.id}",
         class_=kind,
         href=href,
+        data_inside=" ".join(view.lineage(task.id)[1:]) or None,
         transform=place,
     )
 

@@ -33,7 +33,7 @@ class Folding:
             self._children[self._parent(task)].append(task)
         for task in reversed(tasks):
             self.counts[self._parent(task)].update([state_of(task)] if task.claimable else self.counts[task.id])
-        self.critical = {id for leaf in critical for id in self._lineage(leaf)}
+        self.critical = {id for leaf in critical for id in self.lineage(leaf)}
 
         self.top: str | None = None
         """The innermost group that holds everything, which needs no box."""
@@ -51,9 +51,9 @@ class Folding:
         """The dependencies that each line stands for."""
         for edge in every:
             ends = self._drawn_as(edge[0]), self._drawn_as(edge[1])
-            if ends[0] and ends[1] and ends[0] not in self._lineage(ends[1]) and ends[1] not in self._lineage(ends[0]):
+            if ends[0] and ends[1] and ends[0] not in self.lineage(ends[1]) and ends[1] not in self.lineage(ends[0]):
                 self.lines[ends[0], ends[1]].append(edge)
-        steps = [(set(self._lineage(earlier)), self._lineage(later)) for earlier, later in pairwise(critical)]
+        steps = [(set(self.lineage(earlier)), self.lineage(later)) for earlier, later in pairwise(critical)]
         self.critical_edges = {
             (needs, id) for earlier, later in steps for id in later for needs in earlier & self._needs(id)
         }
@@ -83,12 +83,12 @@ class Folding:
     def _parent(self, task: Task) -> str | None:
         return task.parent_id if task.parent_id in self._by_id else None
 
-    def _lineage(self, id: str | None) -> list[str]:
-        return [id, *self._lineage(self._parent(self._by_id[id]))] if id else []
+    def lineage(self, id: str | None) -> list[str]:
+        return [id, *self.lineage(self._parent(self._by_id[id]))] if id else []
 
     def _drawn_as(self, id: str) -> str | None:
         """The item that represents `id`: itself or the folded group around it. None if it is left out."""
-        nearest = next((id for id in self._lineage(id) if id in self._shown_ids), None)
+        nearest = next((id for id in self.lineage(id) if id in self._shown_ids), None)
         return nearest if nearest == id or nearest not in self._inside else None
 
     def _visible_children(self, group: str | None) -> list[Task]:

@@ -14,6 +14,8 @@ from datalayer.model.states import STATES
 
 # Control characters, characters that XML forbids, and bidirectional overrides, which reorder nearby text.
 UNSHOWABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+# Colours, cursor moves and links. The escape before a colour may have been replaced already.
+TERMINAL_CODES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\x1b\(B|\ufffd\[[0-9;]*[mK]")
 BORDER = 28
 SHORTEST_CUT_WORD = 9
 SAMPLES = {"forecast": "Forecast", "critical": "Critical path"}
@@ -46,10 +48,12 @@ class Picture(NamedTuple):
     body: Markup
     legend: frozenset[str] = frozenset()
     """The states and the `SAMPLES` that occur in it."""
+    whole: bool = True
+    """If not, the caption says what is left out."""
 
 
 def showable(text: str) -> str:
-    return UNSHOWABLE.sub("\ufffd", text)
+    return UNSHOWABLE.sub("\ufffd", TERMINAL_CODES.sub("", text))
 
 
 def tag(name: str, *inside: object, **attributes: object) -> Markup:

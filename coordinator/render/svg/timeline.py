@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from heapq import heappop, heappush
+from itertools import accumulate
 from itertools import count as numbers
 from typing import NamedTuple
 
@@ -10,10 +12,10 @@ from markupsafe import Markup
 
 from coordinator.render.durations import format_minutes
 from coordinator.render.svg import markup
-from coordinator.render.svg.axis import AXIS, NAMES, WIDTH, Axis
+from coordinator.render.svg.axis import AXIS, NAMES, WIDTH, Axis, duration
 from coordinator.render.svg.markup import Picture, tag
 from coordinator.render.words import count
-from coordinator.reports.history import SHOWN_AS, History
+from coordinator.reports.history import MOST_ATTEMPTS, SHOWN_AS, History
 from coordinator.scheduling.forecast import Forecast
 from coordinator.scheduling.graph import TaskGraph
 from datalayer import Task
@@ -25,6 +27,9 @@ THINNEST = 18
 """Narrower bars are drawn together as one."""
 TROUBLE = ("failed", "needs_human")
 PERSON = "a person"
+WIDEST_NAMES = 150
+MARK = 28
+"""The width of a task that was marked done, which has a time but no length."""
 
 
 class Bar(NamedTuple):
@@ -33,6 +38,7 @@ class Bar(NamedTuple):
     end: float
     state: str
     task: Task
+    is_mark: bool = False
 
 
 class AgentRow(NamedTuple):
@@ -40,44 +46,77 @@ class AgentRow(NamedTuple):
     bars: list[Bar]
 
 
+Link = Callable[[Task], str | None]
+ClumpLink = Callable[[int, int, int], str | None]
+"""Gives the address of bars that are drawn as one, from their row, the first one's place in it, and their number."""
+
+
+def rows_of(history: History, agents: int, forecast: Forecast | None = None) -> list[AgentRow]:
+    forecast = forecast or Forecast(TaskGraph(history.tasks), history.now, history.pace)
+    return _with_future(_past(history), _marked_done(history), forecast.schedule(agents), agents)
+
+
 def draw(
-    history: History, root: str | None, agents: int, link: Callable[[Task], str | None] = lambda task: None
+    history: History,
+    root: str | None,
+    agents: int,
+    link: Link = lambda task: None,
+    clump_link: ClumpLink = lambda row, first, number: None,
+    stretch: int = 1,
 ) -> Picture:
+    """`stretch` makes the axis so many times as long."""
     now, tasks = history.now, history.tasks
     title = min(tasks, key=lambda task: task.depth).title if root and tasks else "Timeline"
     graph = TaskGraph(tasks)
     forecast, critical = Forecast(graph, now, history.pace), graph.critical_path()
-    past = _past(history)
-    rows = _with_future(past, forecast.schedule(agents), agents)
+    rows = rows_of(history, agents, forecast)
     minutes = forecast.minutes(agents)
     caption = f"{format_minutes(minutes)} left with {count(agents, 'agent')}" if minutes else "No work is left"
     if minutes and (enough := forecast.enough_agents()):
         caption += f" · more than {enough} will not help"
     if len(rows) > MOST_ROWS:
         caption += f" · {count(len(rows) - MOST_ROWS, 'row')} not drawn"
+    if len(history.attempts) >= MOST_ATTEMPTS:
+        caption += f" · only the latest {MOST_ATTEMPTS:,} attempts"
+    whole = len(rows) <= MOST_ROWS and len(history.attempts) < MOST_ATTEMPTS
     if not (rows := rows[:MOST_ROWS]):
         return Picture(title, caption, 0, 0, Markup())
     worked = ((bar.start, min(bar.end, 0)) for row in rows for bar in row.bars if bar.state != "forecast")
-    axis = Axis(worked, minutes)
+    left = min(max(NAMES, *(markup.text_width(row.name, 14) + 12 for row in rows)), WIDEST_NAMES)
+    axis = Axis(worked, minutes, left, WIDTH * stretch)
     pitch = 56 if len(rows) <= 12 else 30
     height = AXIS + pitch * len(rows)
     on_path = set(critical if len(critical) > 1 else ())
     drawn = (
-        tag("g", *_row(row, axis, pitch - 8, on_path, link), transform=f"translate(0 {AXIS + index * pitch + 4})")
+        tag(
+            "g",
+            *_row(row, axis, pitch - 8, on_path, link, partial(clump_link, index)),
+            transform=f"translate(0 {AXIS + index * pitch + 4})",
+        )
         for index, row in enumerate(rows)
     )
     present = {kind for row in rows for bar in row.bars for kind in _kinds(bar, on_path)}
     body = [tag("g", *axis.draw(height)), tag("g", *drawn)]
-    pinned = [tag("rect", class_="paper", x=-20, y=AXIS - 4, width=NAMES + 16, height=height - AXIS + 10)]
+    pinned = [tag("rect", class_="paper", x=-20, y=AXIS - 4, width=left + 16, height=height - AXIS + 10)]
     for index, row in enumerate(rows):
-        name, y = markup.shorten(row.name, NAMES - 10, 14), AXIS + (index + 0.5) * pitch + 4.5
+        name, y = _label(row.name, [row.name for row in rows], left - 10), AXIS + (index + 0.5) * pitch + 4.5
         pinned.append(tag("text", tag("title", row.name), name, class_="strong", x=0, y=y))
     if minutes:
         sizes = sorted({*FLEET_SIZES, agents})
         pinned.append(tag("g", *_fleets(forecast, sizes, agents), transform=f"translate(0 {height + 30})"))
         height += 58 + 24 * len(sizes)
     body.append(tag("g", *pinned, class_="pinned"))
-    return Picture(title, caption, WIDTH, height, markup.joined(body), frozenset(present))
+    return Picture(title, caption, axis.right, height, markup.joined(body), frozenset(present), whole)
+
+
+def _label(name: str, names: list[str], room: float) -> str:
+    """A name that is too long keeps the part that tells it from the others."""
+    short = markup.shorten(name, room, 14)
+    alike = {other for other in names if markup.shorten(other, room, 14) == short} - {name}
+    if not alike:
+        return short
+    shared = max(end for other in alike for end in range(len(name) + 1) if other.startswith(name[:end]))
+    return markup.shorten(f"{name[:6]}…{name[max(shared - 4, 6) :]}", room, 14)
 
 
 def _fleets(forecast: Forecast, sizes: list[int], chosen: int) -> Iterator[Markup]:
@@ -109,7 +148,22 @@ def _past(history: History) -> list[AgentRow]:
     return [AgentRow(name, bars) for name in sorted(rows) for bars in rows[name]]
 
 
-def _with_future(past: list[AgentRow], schedule: Sequence[tuple[Task, float, float]], agents: int) -> list[AgentRow]:
+def _marked_done(history: History) -> list[Bar]:
+    """What a person finished without claiming it, so that it has no attempt."""
+    worked = {attempt.task_id for attempt in history.attempts if attempt.outcome == "completed"}
+    since = history.attempts[0].started_at if len(history.attempts) >= MOST_ATTEMPTS else None
+    marks = []
+    for task in history.tasks:
+        by_hand = task.claimable and task.id not in worked and (task.assignee == "human" or task.assigned_agent)
+        if by_hand and task.status == "completed" and task.closed_at and task.closed_at >= (since or task.closed_at):
+            time = min((task.closed_at - history.now).total_seconds() / 60, 0)
+            marks.append(Bar(time, time, "completed", task, is_mark=True))
+    return sorted(marks, key=lambda bar: bar.end)
+
+
+def _with_future(
+    past: list[AgentRow], marks: list[Bar], schedule: Sequence[tuple[Task, float, float]], agents: int
+) -> list[AgentRow]:
     """The fleet is those who are working, then those who worked last, then as many new agents as it takes."""
     holders = {row.bars[-1].task.id: row for row in past if row.bars[-1].state == "working"}
     resting = sorted((row for row in past if row.bars[-1].state != "working"), key=lambda row: -row.bars[-1].end)
@@ -117,7 +171,7 @@ def _with_future(past: list[AgentRow], schedule: Sequence[tuple[Task, float, flo
     names = {row.name for row in past}
     new_names = (name for number in numbers(1) if (name := f"agent {number}") not in names)
     hired: list[AgentRow] = []
-    people: list[AgentRow] = []
+    people = [AgentRow(PERSON, marks)] if marks else []
     free = list(range(len(holders), len(fleet)))
     busy: list[tuple[float, int]] = []
     seat = {id: index for index, id in enumerate(holders)}
@@ -148,17 +202,21 @@ def _kinds(bar: Bar, critical: set[str]) -> list[str]:
 
 
 def _row(
-    row: AgentRow, axis: Axis, height: float, critical: set[str], link: Callable[[Task], str | None]
+    row: AgentRow, axis: Axis, height: float, critical: set[str], link: Link, more: Callable[[int, int], str | None]
 ) -> Iterator[Markup]:
-    # Trouble is drawn last, so that however brief it was, nothing covers its sign.
-    for bars in sorted(_clumps(row.bars, axis), key=lambda bars: bars[0].state in TROUBLE):
+    clumps = _clumps(row.bars, axis)
+    starts = accumulate(map(len, clumps), initial=0)
+    # Trouble and marks are drawn last, so that however brief they were, nothing covers their sign.
+    for bars, first in sorted(zip(clumps, starts, strict=False), key=lambda it: _is_sign(it[0][0])):
         bar, left = bars[0], axis.x(bars[0].start)
         width = max(axis.x(bars[-1].end) - left - 2, 2)
+        if bar.is_mark:
+            left, width = max(left - MARK, axis.left), width + MARK - 2
         if len(bars) > 1:
             label = said = count(len(bars), "task")
-            href, kinds = None, [bar.state]
+            href, kinds = more(first, len(bars)), [bar.state, "clump"]
         else:
-            took = format_minutes(round(bar.end - bar.start))
+            took = "marked so by hand" if bar.is_mark else duration(bar.end - bar.start)
             said = f"{bar.task.id} {bar.task.title[:300]} ({(STATES | markup.SAMPLES)[bar.state].lower()}, {took})"
             label, href, kinds = bar.task.title, link(bar.task), _kinds(bar, critical)
         inside = [tag("title", said), *_bar(bar.state, label, width, height)]
@@ -171,13 +229,22 @@ def _row(
         yield tag("a" if href else "g", *inside, class_=f"span {' '.join(kinds)}", href=href, transform=place)
 
 
+def _is_sign(bar: Bar) -> bool:
+    return bar.is_mark or bar.state in TROUBLE
+
+
 def _clumps(bars: list[Bar], axis: Axis) -> list[list[Bar]]:
     clumps: list[list[Bar]] = []
     was_thin, right = False, 0.0
     for bar in bars:
         left = axis.x(bar.start)
         thin = axis.x(bar.end) - left < THINNEST
-        if thin and was_thin and clumps[-1][0].state == bar.state and left - right < THINNEST / 2:
+        if (
+            thin
+            and was_thin
+            and clumps[-1][0].state == bar.state
+            and left - right < (MARK if bar.is_mark else THINNEST / 2)
+        ):
             clumps[-1].append(bar)
         else:
             clumps.append([bar])

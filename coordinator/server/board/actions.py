@@ -1,71 +1,139 @@
-"""The board's actions. Each handles one form with one call to the service."""
+"""The board's actions. Each handles one form, in one transaction."""
 
-import io
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from fastapi import Response
 from fastapi.responses import RedirectResponse
 
-from coordinator.render.svg import dependencies
-from coordinator.server.board import fleet, forms, review
+from coordinator.server.board import consent, fleet, forms, loading, names, review
+from coordinator.server.board.consent import Unconfirmed
 from coordinator.server.board.render import task_page
 from coordinator.server.board.visit import Visit
-from datalayer import Proof
-from datalayer.model.hierarchy import without_dropped
-from planloader import PlanError
+from datalayer import Invalid, Proof, Refused, Task
+from datalayer.errors import HasDependents
+from datalayer.model import inheritance
 
 
 def add(visit: Visit) -> Response:
+    if visit.get("seen") not in (None, visit.caller.org):
+        raise Refused("you have switched to another organisation since this page was shown. Nothing was changed")
+    jetpack, inside = visit.jetpack, visit.get("parent")
+    parent = names.ids_of(jetpack, [inside], None)[0] if inside else None
     place: Any = visit.get("place")
-    values = {"title": ""} | forms.changed(visit.given)
-    task = visit.jetpack.data.tasks.create(parent_id=visit.get("parent"), place=place, follows=None, at=None, **values)
-    return RedirectResponse(task_page(task.id), 303)
+    values = {"title": ""} | _values(visit, parent)
+
+    def steps() -> Task:
+        create = partial(jetpack.data.tasks.create, parent_id=parent, place=place, follows=None, at=None, **values)
+        task, touched = consent.attempt(visit, create)
+        if touched:
+            consent.require(visit, Unconfirmed("Adding it changes other items", {"Add it": {}}, touched=touched))
+        return task
+
+    return RedirectResponse(task_page(jetpack.atomically(steps).id), 303)
 
 
 def edit(visit: Visit) -> Response:
-    visit.jetpack.data.tasks.update(visit.id, **forms.changed(visit.given))
+    tasks, values = visit.jetpack.data.tasks, _values(visit, visit.id)
+
+    def steps() -> None:
+        task = tasks.get(visit.id)
+        if theirs := forms.overwritten(visit.given, task):
+            quoted = {
+                f"{whose} {forms.LABELS[name]}": text or "(empty)"
+                for name in theirs
+                for whose, text in (("Their", theirs[name]), ("Your", visit.given[name]))
+            }
+            replace = {f"was_{name}": forms.digest(value) for name, value in theirs.items()}
+            raise Unconfirmed("Someone has changed this meanwhile", {"Replace theirs": replace}, quoted=quoted)
+        _, touched = consent.attempt(visit, lambda: tasks.update(task.id, **values))
+        if touched:
+            fields = [name for name in values if name in inheritance.ON_EDIT]
+            quoted = {f"New {forms.LABELS[name]}": visit.get(name) or "none" for name in fields}
+            heading = "Saving this changes other items"
+            consent.require(visit, Unconfirmed(heading, {"Change them": {}}, "", quoted, touched, fields))
+
+    visit.jetpack.atomically(steps)
     return visit.back()
 
 
+def _values(visit: Visit, near: str | None) -> dict[str, Any]:
+    values = forms.changed(visit.given)
+    if "dependencies" in values:
+        values["dependencies"] = names.ids_of(visit.jetpack, values["dependencies"], near)
+    return values
+
+
 def move(visit: Visit) -> Response:
-    place: Any = visit.get("place")
-    visit.jetpack.data.tasks.update(visit.id, place=place, before=visit.get("before"), behind=visit.get("behind"))
+    side = next((side for side in ("before", "behind") if visit.get(side)), None)
+
+    def steps() -> None:
+        task = consent.current(visit)
+        if visit.get("place") == "inbox":
+            visit.jetpack.data.tasks.update(task.id, place="inbox")
+        else:
+            visit.jetpack.move(task.id, side or visit.get("place") or "", side and visit.get(side))
+
+    visit.jetpack.atomically(steps)
     return visit.back()
 
 
 def retry(visit: Visit) -> Response:
-    visit.jetpack.retry_if(visit.id, visit.get("status"), visit.get("answer"))
+    """Answers, retries, queues, reopens or restores."""
+    jetpack, tasks, answer = visit.jetpack, visit.jetpack.data.tasks, visit.get("answer")
+
+    def steps() -> None:
+        task = consent.current(visit)
+        if task.status == "needs_human" and "answer" in visit.given and not answer:
+            raise Invalid("the answer is empty. Give a few words")
+        others = jetpack.dropped_with(task) if task.status == "dropped" and visit.get("with") == "others" else []
+
+        def queue() -> Task:
+            queued = tasks.retry(task.id, answer)
+            for id in others:
+                if tasks.get(id).status == "dropped":
+                    tasks.retry(id)
+            return queued
+
+        _, touched = consent.attempt(visit, queue)
+        if task.status == "completed":
+            text, result = "It goes back to the queue, and its result is cleared.", {"Result": task.result or "none"}
+            consent.require(visit, Unconfirmed("Reopen this task?", {"Reopen it": {}}, text, result, touched))
+        elif touched and task.closed:
+            buttons = {"Restore them all": {}, "Only this one": {"with": ""}} if others else {"Restore it": {}}
+            consent.require(visit, Unconfirmed("Restoring it changes other items", buttons, touched=touched))
+
+    jetpack.atomically(steps)
     return visit.back()
 
 
 def complete(visit: Visit) -> Response:
     name = visit.caller.name
-    visit.jetpack.complete(Proof(visit.id, name, bearer=name), visit.get("result") or f"marked as done by {name}")
+    result = visit.get("result") or f"marked as done by {name}"
+    visit.jetpack.atomically(
+        lambda: visit.jetpack.complete(Proof(consent.current(visit).id, name, bearer=name), result)
+    )
     return visit.back()
 
 
 def drop(visit: Visit) -> Response:
+    jetpack = visit.jetpack
     dependents: Any = visit.get("dependents") or "refuse"
-    visit.jetpack.data.tasks.drop(visit.id, dependents=dependents, reason=visit.get("reason") or "")
-    return visit.back()
 
+    def steps() -> None:
+        task = consent.current(visit)
+        close = partial(jetpack.data.tasks.drop, task.id, dependents=dependents, reason=visit.get("reason") or "")
+        _, touched = consent.attempt(visit, close)
+        if touched:
+            consent.require(visit, Unconfirmed("Dropping it changes other items", {"Drop": {}}, touched=touched))
 
-def load(visit: Visit) -> Response:
-    preview = visit.get("step") != "load"
-    text = io.BytesIO(visit.given.get("text", "").encode())
     try:
-        # The preview shows what a reload would drop, so submitting it counts as confirmation.
-        report = visit.jetpack.load(
-            text, name=visit.get("name"), into=visit.get("into"), dry_run=preview, yes=not preview
-        )
-    except PlanError as error:
-        return visit.page("load.html", 422, report=None, problems=error.problems)
-    if not preview:
-        return RedirectResponse(f"/board/graph?plan={report.plan.id}", 303)
-    picture = dependencies.draw(without_dropped([report.plan, *report.tasks]), report.graph.critical_path())
-    warnings = [note for note in report.warnings if note not in report.doubts]
-    return visit.page("load.html", report=report, problems=warnings, picture=picture)
+        jetpack.atomically(steps)
+    except HasDependents as error:
+        buttons = {"Let them go ahead": {"dependents": "release"}, "Drop them too": {"dependents": "cascade"}}
+        raise Unconfirmed("Others wait for it", buttons, str(error)) from None
+    return visit.back()
 
 
 ACTIONS: dict[str, Callable[[Visit], Response]] = {
@@ -78,5 +146,5 @@ ACTIONS: dict[str, Callable[[Visit], Response]] = {
     "/board/tasks/{id}/decision": review.decide,
     "/board/tasks/{id}/note": fleet.note,
     "/board/tasks/{id}/stop": fleet.stop,
-    "/board/plans": load,
+    "/board/plans": loading.load,
 }

@@ -11,6 +11,7 @@ from coordinator.render.durations import format_minutes, parse_duration
 from coordinator.render.svg.markup import showable
 from coordinator.render.words import short
 from datalayer import Task
+from datalayer.model.states import state_of
 
 
 def _list(text: str) -> list[str]:
@@ -18,7 +19,13 @@ def _list(text: str) -> list[str]:
 
 
 def _minutes(text: str) -> int | None:
-    return ceil(parse_duration(text) / timedelta(minutes=1)) if text.strip() else None
+    """Also takes units as words, and a last number with none as minutes."""
+    plain = re.sub(
+        r"\band\b|,(?= )|(?<=d)ays?|(?<=h)(?:ou)?rs?|(?<=m)in(?:ute)?s?|(?<=s)ec(?:ond)?s?", "", text.lower()
+    )
+    if not (plain := " ".join(plain.split())):
+        return None
+    return ceil(parse_duration(plain + "m" * plain[-1].isdigit()) / timedelta(minutes=1))
 
 
 READERS: dict[str, Callable[[str], Any]] = {
@@ -30,7 +37,12 @@ READERS: dict[str, Callable[[str], Any]] = {
     "estimated_minutes": _minutes,
     "required_skills": _list,
     "files": _list,
-    "dependencies": lambda text: text.replace(",", " ").split(),
+    "dependencies": _list,
+}
+LABELS = {name: name for name in READERS} | {
+    "estimated_minutes": "estimate",
+    "required_skills": "skills",
+    "dependencies": "after",
 }
 
 
@@ -48,6 +60,23 @@ def spelt(task: Task) -> dict[str, str]:
 def digest(text: str) -> str:
     """A hash of a field's value that ignores what a round trip through a browser changes, such as line endings."""
     return sha256(re.sub("\r\n?", "\n", showable(text)).encode()).hexdigest()[:16]
+
+
+def version(task: Task) -> str:
+    """Changes with whatever a person weighs before acting on an item. The claim's time tells one question from the
+    next, even if they read the same."""
+    state = state_of(task).replace("blocked", "ready")
+    weighed = task.title, task.description, task.note, task.result, task.claimed_at, task.pending_change
+    return f"{state}-{digest(repr((task.item_type, task.closed_at, *weighed)))}"
+
+
+def overwritten(form: Mapping[str, str], task: Task) -> dict[str, str]:
+    """The present values of the fields that both the user and someone else have changed, and differently."""
+    return {
+        name: value
+        for name, value in spelt(task).items()
+        if name in form and len({digest(form[name]), digest(value), form.get(f"was_{name}", digest(value))}) == 3
+    }
 
 
 def changed(form: Mapping[str, str]) -> dict[str, Any]:

@@ -5,11 +5,11 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+from coordinator.render.svg.markup import TERMINAL_CODES
 from datalayer.engine.location import FOLDER
 from datalayer.model.records import Attempt
 
 MOST_BYTES = 32_000
-TERMINAL_CODES = r"\x1b\[[0-?]*[ -/]*[@-~]"
 
 
 def tail(attempt: Attempt) -> str | None:
@@ -20,5 +20,5 @@ def tail(attempt: Attempt) -> str | None:
         if ours and path.parts[-3:-1] == (FOLDER, "logs") and path.is_file():
             with path.open("rb") as file:
                 start = file.seek(max(file.seek(0, os.SEEK_END) - MOST_BYTES, 0))
-                return "… " * bool(start) + re.sub(TERMINAL_CODES, "", file.read(MOST_BYTES).decode(errors="replace"))
+                return "… " * bool(start) + TERMINAL_CODES.sub("", file.read(MOST_BYTES).decode(errors="replace"))
     return None

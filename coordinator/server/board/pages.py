@@ -1,5 +1,6 @@
 """What the board shows."""
 
+import re
 from collections.abc import Callable
 from functools import cache
 from importlib.resources import files
@@ -9,7 +10,7 @@ from fastapi.responses import RedirectResponse
 
 from coordinator import TaskGraph
 from coordinator.render.svg import dependencies, markup, timeline
-from coordinator.reports import history
+from coordinator.reports import dashboard, history
 from coordinator.scheduling.forecast import MOST_AGENTS
 from coordinator.server.board import fleet, forms, logs, review, sessions
 from coordinator.server.board.render import task_page
@@ -24,12 +25,22 @@ from datalayer.model.transitions import CLOSED
 
 IN_A_LIST, IN_A_COLUMN = 100, 25
 MOST_EVENTS = 200
+MOST_STRETCH = 32
+LISTS = {
+    "plans": "Plans",
+    "loose": "Loose tasks",
+    "inside": "Inside",
+    "needed-by": "Waiting for",
+    "needs-you": "Needs you",
+    "unserved": "No agent can take these",
+}
 COLUMNS = {
     "Waiting": ("blocked", "scheduled", "pending_retry"),
     "Ready": ("ready",),
     "Working": ("working",),
     "Parked": ("needs_human", "failed", "inbox"),
     "Done": ("completed",),
+    "Dropped": ("dropped",),
 }
 STATIC = {
     "board.css": (__package__, "static/board.css", "text/css"),
@@ -45,7 +56,7 @@ STATIC = {
 
 
 def first(visit: Visit) -> Response:
-    return visit.page("overview.html", seen=visit.jetpack.overview(visit.counts, visit.summary.agents))
+    return visit.page("overview.html", seen=visit.jetpack.overview(visit.counts, visit.summary.agents, visit.unfolded))
 
 
 @without_collection()
@@ -63,7 +74,7 @@ def graph(visit: Visit) -> Response:
         to_open, to_fold = (
             (opened - {task.id}, folded | {task.id}) if is_open else (opened | {task.id}, folded - {task.id})
         )
-        return visit.link(open=",".join(sorted(to_open)), fold=",".join(sorted(to_fold)))
+        return visit.link(plan=plan, open=",".join(sorted(to_open)), fold=",".join(sorted(to_fold)))
 
     picture = dependencies.draw(tasks, critical, opened=opened, folded=folded, link=link)
     return visit.page("graph.html", picture=picture, plan=plan)
@@ -74,14 +85,42 @@ def schedule(visit: Visit) -> Response:
     asked = visit.get("agents") or str(min(visit.summary.agents, MOST_AGENTS))
     if asked not in map(str, range(1, MOST_AGENTS + 1)):
         raise Invalid(f"the number of agents must be from 1 to {MOST_AGENTS}, not {asked!r:.20}")
-    plan, agents = visit.get("plan"), int(asked)
+    plan, agents = visit.plan, int(asked)
     if visit.get("format") == "svg":
         return _download(timeline.draw(visit.jetpack.history(plan), plan, agents), "timeline")
-    picture = timeline.draw(visit.jetpack.history(plan), plan, agents, lambda task: task_page(task.id))
-    small = visit.summary.counts.total() <= 200 and visit.summary.agents <= 12 and agents <= 16
-    return visit.page(
-        "timeline.html", picture=picture, plan=plan, agents=agents, most_agents=16 if small else MOST_AGENTS
-    )
+    history = visit.jetpack.history(plan)
+    if visit.get("row"):
+        row = timeline.rows_of(history, agents)[_number(visit, "row") :][:1]
+        bars = row[0].bars[_number(visit, "first") :][: _number(visit, "bars")] if row else []
+        return _listed(visit, f"On the timeline of {row[0].name if row else 'nobody'}", [bar.task.id for bar in bars])
+
+    def clump_link(row: int, first: int, number: int) -> str:
+        return visit.link("/board/timeline/bars", agents=agents, row=str(row), first=first, bars=number, stretch=None)
+
+    stretch = min(_number(visit, "stretch") or 1, MOST_STRETCH)
+    picture = timeline.draw(history, plan, agents, lambda task: task_page(task.id), clump_link, stretch)
+    return visit.page("timeline.html", picture=picture, plan=plan, agents=agents, most_agents=MOST_AGENTS)
+
+
+def _number(visit: Visit, name: str) -> int:
+    if not re.fullmatch("[0-9]{1,9}", text := visit.get(name) or "0"):
+        raise Invalid(f"{name} must be a whole number, not {text!r:.20}")
+    return int(text)
+
+
+def whole_list(visit: Visit) -> Response:
+    """All of a list that another page cuts short."""
+    name = validation.choice(visit.get("of") or "plans", "list", tuple(LISTS))
+    ids = visit.jetpack.whole_list(visit.counts, name, visit.get("id"))
+    about = visit.jetpack.data.tasks.get(visit.given["id"]) if visit.get("id") and name != "unserved" else None
+    return _listed(visit, LISTS[name], ids, about)
+
+
+def _listed(visit: Visit, heading: str, ids: list[str], about: Task | None = None) -> Response:
+    start = min(_number(visit, "from"), max(len(ids) - 1, 0))
+    rows = visit.jetpack.branches(visit.counts, list(dict.fromkeys(ids[start : start + IN_A_LIST])))
+    paging = {"start": start, "step": IN_A_LIST, "total": len(ids)}
+    return visit.page("list.html", heading=heading, about=about, rows=rows, **paging)
 
 
 def _download(picture: markup.Picture, name: str) -> Response:
@@ -98,9 +137,17 @@ def queue(visit: Visit) -> Response:
 
     def page(states: list[str], after: str | None, most: int) -> tuple[list[Task], str | None]:
         wanted = Filter(
-            states, visit.get("plan"), visit.get("q"), visit.get("assignee"), lane=visit.get("lane"), leaves_only=True
+            states,
+            visit.plan,
+            visit.get("q"),
+            visit.get("assignee"),
+            lane=visit.get("lane"),
+            leaves_only=not visit.get("q"),
+            labels=True,
+            latest_first=set(states) <= set(CLOSED),
         )
-        return visit.jetpack.page(wanted, after, most) if states else ([], None)
+        tasks, cursor = visit.jetpack.page(wanted, after, most)
+        return dashboard.without_twins(tasks), cursor
 
     if not in_columns:
         tasks, after = page(states, visit.get("after"), IN_A_LIST)
@@ -109,15 +156,19 @@ def queue(visit: Visit) -> Response:
     columns = []
     for name, own in COLUMNS.items():
         total = None if filtered else sum(visit.summary.counts[state] for state in own)
-        columns.append((name, own, total, *page([state for state in own if state in states], None, IN_A_COLUMN)))
+        if wanted := [state for state in own if state in states]:
+            tasks, more = page(wanted, None, IN_A_COLUMN)
+            if tasks or chosen or name != "Dropped":
+                columns.append((name, wanted, total, tasks, more))
     return visit.page("queue.html", columns=columns)
 
 
 def item(visit: Visit) -> Response:
     jetpack = visit.jetpack
-    around = jetpack.details(visit.counts, visit.id)
+    around = jetpack.details(visit.counts, visit.id, visit.unfolded)
     task, waits_for, reasons = around.why
-    events = jetpack.data.events.list(task.id)
+    events = [event for event in reversed(jetpack.data.events.list(task.id)) if event.kind != "renewed"]
+    most = len(events) if visit.get("history") else MOST_EVENTS
     tries = jetpack.attempts(task.id)
     logged = next((attempt for attempt in reversed(tries) if attempt.log), None)
     return visit.page(
@@ -125,18 +176,21 @@ def item(visit: Visit) -> Response:
         task=task,
         around=around,
         waits_for=waits_for,
-        reasons=[] if task.closed else reasons,
+        reasons=[] if task.closed else [visit.say(it) for it in reasons if not it.startswith("Last note")],
         brief=jetpack.brief(task.id) if task.claimable else None,
-        attempts=tries[-MOST_EVENTS:],
+        attempts=tries[-most:],
+        more_attempts=len(tries[:-most]),
         shown_as=history.SHOWN_AS,
         log=logged and (logged.log, logs.tail(logged)),
-        events=[event for event in reversed(events) if event.kind != "renewed"][:MOST_EVENTS],
+        events=events[:most],
+        more_events=len(events[most:]),
         values=forms.spelt(task),
     )
 
 
 def new_task(visit: Visit) -> Response:
-    return visit.page("add.html", values=dict.fromkeys(forms.READERS, ""))
+    parent = visit.jetpack.data.tasks.get(visit.given["parent"]) if visit.get("parent") else None
+    return visit.page("add.html", values=dict.fromkeys(forms.READERS, ""), parent=parent)
 
 
 def new_plan(visit: Visit) -> Response:
@@ -154,6 +208,10 @@ def _content(package: str, path: str) -> bytes:
     return files(package).joinpath(path).read_bytes()
 
 
+async def missing(request: Request) -> Response:
+    raise NotFound("the board has no such page")
+
+
 async def static(request: Request) -> Response:
     if request.path_params["name"] not in STATIC:
         raise NotFound("the board has no such file")
@@ -168,7 +226,9 @@ PAGES: dict[str, Callable[[Visit], Response]] = {
     "/board/tasks/{id}/change": review.change,
     "/board/graph": graph,
     "/board/timeline": schedule,
+    "/board/timeline/bars": schedule,
     "/board/queue": queue,
+    "/board/list": whole_list,
     "/board/tasks": new_task,
     "/board/tasks/{id}": item,
     "/board/plans": new_plan,

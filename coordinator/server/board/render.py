@@ -9,6 +9,7 @@ from markupsafe import Markup
 from coordinator.render import markdown, words
 from coordinator.render.durations import format_minutes
 from coordinator.render.svg import markup
+from coordinator.reports.dashboard import without_twins
 from coordinator.server.board import forms
 from datalayer.model import states
 from datalayer.model.records import PRIORITIES
@@ -19,8 +20,15 @@ def task_page(item_id: str) -> str:
     return f"/board/tasks/{item_id}"
 
 
-def _truncate(text: str, limit: int) -> str:
+def truncate(text: str, limit: int) -> str:
+    text = markup.showable(text)  # First, or the cut could leave half of a colour code.
     return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def _both_ends(text: str, limit: int) -> str:
+    """A long text without its middle: a failure names its command first, and its cause last."""
+    text = markup.showable(text).strip()
+    return text if len(text) <= limit else f"{text[: limit // 4]}\n…\n{text[-limit * 3 // 4 :]}"
 
 
 def _rounded_minutes(minutes: int) -> str:
@@ -51,7 +59,11 @@ _templates = Environment(
     auto_reload=False,
 )
 _templates.filters.update(
-    cut=_truncate,
+    cut=truncate,
+    ends=_both_ends,
+    plain=markup.showable,
+    version=forms.version,
+    without_twins=without_twins,
     short=words.short,
     state=states.state_of,
     count=words.count,

@@ -76,6 +76,11 @@ def signed_in(request: Request, secret: str, page: str) -> Response:
     return response
 
 
+async def go_on(request: Request) -> Response:
+    """For the address that a refused sign-in leaves in the browser."""
+    return RedirectResponse(own_page(request.query_params.get("page")), 303)
+
+
 async def sign_out(request: Request) -> Response:
     response = RedirectResponse("/", 303)
     for what in ("token", "org"):

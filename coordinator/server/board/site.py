@@ -14,11 +14,12 @@ from coordinator.reports.counts import Counts
 from coordinator.server import errors
 from coordinator.server.auth import Caller
 from coordinator.server.board import sessions
+from coordinator.server.board.consent import Unconfirmed
 from coordinator.server.board.render import compile_templates, render
 from coordinator.server.board.visit import Visit
 from coordinator.server.store_pool import StorePool
 from coordinator.service.operations import Service
-from datalayer import Invalid, JetpackError
+from datalayer import Invalid, JetpackError, NotFound, Refused
 
 Endpoint = Callable[[Request], Awaitable[Response]]
 View = Callable[[Visit], Response]
@@ -58,7 +59,7 @@ class Site:
         async def show(request: Request) -> Response:
             if secret := request.query_params.get("token"):
                 await self._pool.identify(secret)
-                return sessions.signed_in(request, secret, str(request.url.remove_query_params("token")))
+                return self._signed_in(request, secret, str(request.url.remove_query_params("token")))
             caller = await sessions.identify(self._pool, request)
             return await self._pool.read(caller, partial(self._run, page, request, caller, None))
 
@@ -75,7 +76,10 @@ class Site:
     async def sign_in(self, request: Request) -> Response:
         form = _form(await request.body())
         await self._pool.identify(secret := form.get("token", "").strip())
-        return sessions.signed_in(request, secret, form.get("page", "/"))
+        return self._signed_in(request, secret, form.get("page", "/"))
+
+    def _signed_in(self, request: Request, secret: str, page: str) -> Response:
+        return sessions.signed_in(request, self._pool.cookies.get(secret, secret), page)
 
     async def changes(self, request: Request) -> Response:
         """A server-sent event stream that signals each change, without details. The page then refetches itself."""
@@ -98,7 +102,13 @@ class Site:
     def _run(self, view: View, request: Request, caller: Caller, body: bytes | None, jetpack: Service) -> Response:
         given = dict(request.query_params) if body is None else _form(body)
         caller = caller._replace(org=jetpack.org)  # The organisation may have been renamed since the token lookup.
-        return view(Visit(jetpack, self._counts[caller.org], caller, request, given, jetpack.data.events.latest()))
+        visit = Visit(jetpack, self._counts[caller.org], caller, request, given, jetpack.data.events.latest())
+        try:
+            return view(visit)
+        except Unconfirmed as asked:
+            return asked.page(visit)
+        except (Invalid, NotFound, Refused) as error:
+            return _problem(request, error, visit.say(str(error)))
 
 
 def _has_events(after: int, jetpack: Service) -> bool:
@@ -113,11 +123,20 @@ def _form(body: bytes) -> dict[str, str]:
     return {name: value.replace("\r\n", "\n") for name, value in pairs}
 
 
+def _problem(request: Request, error: JetpackError, message: str) -> Response:
+    back = sessions.own_page(request.headers.get("referer") if request.method == "POST" else None)
+    return HTMLResponse(render("problem.html", message=message, back=back), errors.explain(error)[0])
+
+
 def _error_page(request: Request, error: JetpackError) -> Response:
     status, _ = errors.explain(error)
     if status != 401:
-        return HTMLResponse(render("problem.html", message=errors.without_command(error)), status)
+        message = errors.without_command(error)
+        return _problem(request, error, message[:1].upper() + message[1:])
     refused = request.method == "POST" or "token" in request.query_params
-    page = str(request.url.remove_query_params("token")) if request.method == "GET" else "/"
-    html = render("sign_in.html", message=str(error) if refused else "", page=sessions.own_page(page))
+    if request.method == "GET":
+        page = str(request.url.remove_query_params("token"))
+    else:
+        page = request.query_params.get("page") or request.headers.get("referer", "/")
+    html = render("sign_in.html", refused=refused, page=sessions.own_page(page))
     return HTMLResponse(html, status, {"WWW-Authenticate": "Bearer"})

@@ -7,13 +7,19 @@ from urllib.parse import urlencode
 
 from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
+from markupsafe import Markup
 
 from coordinator.reports import dashboard
-from coordinator.reports.counts import Counts
+from coordinator.reports.counts import PLANS, Counts
 from coordinator.server.auth import Caller
-from coordinator.server.board import sessions
+from coordinator.server.board import messages, sessions
 from coordinator.server.board.render import render
 from coordinator.service.operations import Service
+from datalayer import Task
+from datalayer.model import validation
+
+MOST_OFFERED = 500
+MOST_UNFOLDED = 50
 
 
 @dataclass
@@ -43,6 +49,26 @@ class Visit:
     def summary(self) -> dashboard.Summary:
         return self.jetpack.summary(self.counts)
 
+    @property
+    def plan(self) -> str | None:
+        """The id of the plan or group that was picked, if one was."""
+        return None if self.get("plan") == "all" else self.get("plan")
+
+    @property
+    def unfolded(self) -> list[str]:
+        return self.given.get("unfold", "").split(",")[-MOST_UNFOLDED:]
+
+    def plans(self, chosen: str | None = None) -> list[Task]:
+        """What a picker offers: the newest plans, and the item that is `chosen`."""
+        ids = sorted(self.jetpack.whole_list(self.counts, PLANS), key=validation.last_number)[-MOST_OFFERED:]
+        found = self.jetpack.find(ids)
+        plans = [found[id] for id in ids if id in found]
+        item = self.jetpack.data.tasks.get(chosen) if chosen and chosen not in found else None
+        return sorted(plans, key=lambda plan: plan.closed) + ([item] if item and item.id not in found else [])
+
+    def say(self, message: str) -> Markup:
+        return messages.reword(self.jetpack, message)
+
     def page(self, template: str, status: int = 200, **values: Any) -> Response:
         organisations = [] if self.caller.bound else [org.name for org in self.jetpack.data.organisations.list()]
         if self.caller.org not in organisations:  # The caller is bound, or its organisation was removed.
@@ -50,5 +76,9 @@ class Visit:
         shared = {"visit": self, "summary": self.summary, "may_write": self.caller.scope != "read"}
         return HTMLResponse(render(template, organisations=organisations, **shared, **values), status)
 
+    @property
+    def came_from(self) -> str:
+        return sessions.own_page(self.get("back") or self.request.headers.get("referer"))
+
     def back(self) -> Response:
-        return RedirectResponse(sessions.own_page(self.request.headers.get("referer")), 303)
+        return RedirectResponse(self.came_from, 303)

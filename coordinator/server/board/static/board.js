@@ -1,14 +1,10 @@
-// Forms, filters and lease countdowns. Without scripts every page still works, but does not update itself.
+// Forms, filters and clocks. Without scripts every page still works, but does not update itself.
 import "./canvas.js";
 import "./reorder.js";
 import "./review.js";
-import { read, refresh, show, toast, watch } from "./live.js";
+import { isEdited, read, refresh, revise, show, toast, unreachable, watch } from "./live.js";
 
-const isEdited = (field) =>
-  field.options
-    ? field.selectedIndex !== Math.max([...field.options].findIndex((option) => option.defaultSelected), 0)
-    : "defaultValue" in field && field.value !== field.defaultValue;
-
+const dialog = document.getElementById("dialog");
 const serialise = (form) => String(new URLSearchParams(new FormData(form)));
 
 function filter(form) {
@@ -17,22 +13,46 @@ function filter(form) {
   refresh();
 }
 
+// A form in the dialog is sent on behalf of the one that raised the question, which still holds the draft.
+let asking;
 async function send(form, submitter) {
-  const sent = serialise(form), body = new URLSearchParams(new FormData(form, submitter));
+  const origin = dialog.contains(form) ? asking : form;
+  const sent = serialise(origin), body = new URLSearchParams(new FormData(form, submitter));
   const response = await fetch(form.action, { method: "POST", body });
-  const { page, problem } = await read(response);
+  const { page, question, problem } = await read(response);
   toast(problem ?? "");
+  dialog.close();
+  if (question) {
+    asking = origin;
+    dialog.replaceChildren(question);
+    dialog.showModal();
+  }
   if (!page) return;
   // Keep anything that was typed while the request was in flight.
-  if (serialise(form) === sent) "keep" in form.dataset ? delete form.dataset.dirty : form.reset();
+  if (serialise(origin) === sent) "keep" in origin.dataset ? delete origin.dataset.dirty : origin.reset();
   if (response.redirected && response.url !== location.href.split("#")[0]) location.assign(response.url);
   else show(page);
 }
 
-document.addEventListener("input", ({ target: { form } }) => {
-  if (form?.method === "post") form.toggleAttribute("data-dirty", "keep" in form.dataset || [...form.elements].some(isEdited));
-  else if (form && "filter" in form.dataset) filter(form);
+dialog.addEventListener("click", (event) => {
+  if (event.target.id !== "cancel") return;
+  event.preventDefault();
+  dialog.close();
 });
+
+document.addEventListener("input", ({ target: { form } }) => {
+  if (!form) return;
+  if ("filter" in form.dataset) return filter(form);
+  const hadDraft = "dirty" in form.dataset;
+  const hasDraft = form.toggleAttribute("data-dirty", "keep" in form.dataset || [...form.elements].some(isEdited));
+  if (hadDraft && !hasDraft) refresh(); // It has missed the updates since its draft began.
+});
+
+// A large tree comes without its last branches, which are fetched when they are opened.
+document.addEventListener("toggle", ({ target }) => {
+  if (!target.open || !target.dataset.unfold) return;
+  revise({ unfold: [new URLSearchParams(location.search).get("unfold"), target.dataset.unfold].filter(Boolean).join(",") });
+}, true);
 
 document.addEventListener("reset", ({ target }) => {
   delete target.dataset.dirty;
@@ -47,7 +67,10 @@ document.addEventListener("submit", async (event) => {
   event.preventDefault();
   if (sending.has(form)) return;
   sending.add(form);
-  await send(form, event.submitter).catch(() => toast("The server cannot be reached. What you typed is still here."));
+  await send(form, event.submitter).catch(() => {
+    dialog.close();
+    unreachable("What you typed is still here.");
+  });
   sending.delete(form);
 });
 
@@ -57,13 +80,17 @@ document.addEventListener("keydown", (event) => {
 });
 document.getElementById("toast").addEventListener("click", () => toast(""));
 
-// Leases count down from what the server said, since this machine's clock may differ from the store's.
+// Ages and leases count on from what the server said, since this machine's clock may differ from the store's.
 let shownAt = Date.now();
+const two = (number) => String(number).padStart(2, "0");
 function tick() {
+  for (const age of document.querySelectorAll("[data-age]")) {
+    const seconds = Math.max(Math.floor(Number(age.dataset.age) + (Date.now() - shownAt) / 1000), 0);
+    if (seconds < 3600) age.textContent = seconds < 60 ? `${seconds}s` : `${Math.floor(seconds / 60)}m`;
+  }
   for (const lease of document.querySelectorAll(".lease")) {
     const left = Math.max(Math.round(lease.dataset.left - (Date.now() - shownAt) / 1000), 0);
     const [hours, minutes, seconds] = [left / 3600, (left / 60) % 60, left % 60].map(Math.floor);
-    const two = (number) => String(number).padStart(2, "0");
     lease.firstElementChild.value = left;
     lease.lastElementChild.textContent = hours ? `${hours}h${two(minutes)}m` : `${minutes}:${two(seconds)}`;
   }

@@ -1,9 +1,10 @@
 // Pan, zoom and folding. A canvas is an ordinary scrolling box, so touch, wheel and arrow keys pan it already.
-import { refresh } from "./live.js";
+import { refresh, revise } from "./live.js";
 
 const MIN_ZOOM = 0.05, MAX_ZOOM = 2.5, READABLE = 0.64, STEP = 1.25, DRAG_FROM = 4;
+const LARGEST_FIT = 1.1, MAX_STRETCH = 32;
 const zooms = new WeakMap();
-let followed;
+let followed, stretching;
 
 const picture = (canvas) => canvas.firstElementChild;
 const size = (canvas) => picture(canvas).viewBox.baseVal;
@@ -12,7 +13,7 @@ const canvasOf = (event) => event.target.closest?.(".canvas");
 function fitting(canvas) {
   const { width, height } = size(canvas);
   const tallest = parseFloat(getComputedStyle(canvas).maxHeight);
-  return Math.min((canvas.offsetWidth - 2) / width, (tallest - 2) / height, 1.1);
+  return Math.min((canvas.offsetWidth - 2) / width, (tallest - 2) / height, LARGEST_FIT);
 }
 
 function zoom(canvas, wanted, x, y) {
@@ -24,6 +25,27 @@ function zoom(canvas, wanted, x, y) {
   const after = picture(canvas).getBoundingClientRect(), growth = after.width / before.width;
   canvas.scrollBy(after.x + (x - before.x) * growth - x, after.y + (y - before.y) * growth - y);
 }
+
+// Enlarging the timeline would only enlarge bars that are drawn as one. So it is drawn again, with a longer axis.
+function zoomBy(canvas, factor, x, y) {
+  const stretch = Number(new URLSearchParams(location.search).get("stretch") ?? 1), wanted = zooms.get(canvas) * factor;
+  const longer = factor > 1 && stretch < MAX_STRETCH && canvas.querySelector(".clump");
+  const shorter = factor < 1 && stretch > 1 && zooms.get(canvas) <= LARGEST_FIT;
+  if (!longer && !shorter) return zoom(canvas, wanted, x, y);
+  if (stretching) return;
+  const at = x === undefined ? canvas.clientWidth / 2 : x - canvas.getBoundingClientRect().x;
+  stretching = { at, share: (canvas.scrollLeft + at) / canvas.scrollWidth };
+  revise({ stretch: longer ? stretch * 2 : stretch > 2 && Math.floor(stretch / 2) });
+}
+
+// Back and reload return to the same zoom and pan.
+const viewKey = (canvas) => `${canvas.id} ${location.pathname}${location.search}`;
+let returning = performance.getEntriesByType("navigation")[0]?.type !== "navigate";
+addEventListener("pagehide", () => {
+  for (const canvas of document.querySelectorAll(".canvas")) {
+    sessionStorage.setItem(viewKey(canvas), JSON.stringify([zooms.get(canvas), canvas.scrollLeft, canvas.scrollTop]));
+  }
+});
 
 function centre(canvas, element) {
   if (!element) return;
@@ -38,6 +60,12 @@ function settle() {
     const subject = new URLSearchParams(location.search).get("plan") + (document.querySelector("[data-keep]") && size(canvas).width);
     if (zooms.has(canvas) && canvas.subject === subject) {
       picture(canvas).style.width = `${size(canvas).width * zooms.get(canvas)}px`;
+      if (stretching) canvas.scrollLeft = stretching.share * canvas.scrollWidth - stretching.at;
+    } else if (returning && sessionStorage.getItem(viewKey(canvas))) {
+      const [scale, left, top] = JSON.parse(sessionStorage.getItem(viewKey(canvas)));
+      canvas.subject = subject;
+      zoom(canvas, scale);
+      canvas.scrollTo(left, top);
     } else {
       canvas.subject = subject;
       const byWidth = Math.min((canvas.offsetWidth - 18) / size(canvas).width, 1);
@@ -51,17 +79,21 @@ function settle() {
       followed = null;
     }
   }
+  returning = stretching = false;
 }
 
 function press(canvas, sign) {
-  zoom(canvas, sign === "0" ? fitting(canvas) : zooms.get(canvas) * (sign === "-" ? 1 / STEP : STEP));
+  if (sign !== "0") return zoomBy(canvas, sign === "-" ? 1 / STEP : STEP);
+  if (!new URLSearchParams(location.search).has("stretch")) return zoom(canvas, fitting(canvas));
+  zooms.delete(canvas);
+  revise({ stretch: "" });
 }
 
 document.addEventListener("click", (event) => {
   const sign = event.target.dataset?.zoom;
   if (sign) press(event.target.closest(".figure-panel").querySelector(".canvas"), sign);
   const link = event.target.closest(".canvas a");
-  if (!link || event.ctrlKey || event.metaKey || !link.getAttribute("href").startsWith(location.pathname)) return;
+  if (!link || event.ctrlKey || event.metaKey || !link.getAttribute("href").startsWith(`${location.pathname}?`)) return;
   event.preventDefault();
   followed = { id: link.id, wasOpen: link.matches(".label") };
   history.replaceState(null, "", link.getAttribute("href"));
@@ -80,7 +112,7 @@ document.addEventListener("wheel", (event) => {
   if (!canvas || !(event.ctrlKey || event.metaKey)) return;
   event.preventDefault();
   const turned = Math.min(Math.max(event.deltaY, -25), 25);
-  zoom(canvas, zooms.get(canvas) * Math.exp(-turned / 100), event.clientX, event.clientY);
+  zoomBy(canvas, Math.exp(-turned / 100), event.clientX, event.clientY);
 }, { passive: false });
 
 let spread;
@@ -90,7 +122,7 @@ document.addEventListener("touchmove", (event) => {
   if (!canvas || !other) return;
   const now = Math.hypot(one.clientX - other.clientX, one.clientY - other.clientY);
   const middle = [(one.clientX + other.clientX) / 2, (one.clientY + other.clientY) / 2];
-  if (spread) zoom(canvas, (zooms.get(canvas) * now) / spread, ...middle);
+  if (spread) zoomBy(canvas, now / spread, ...middle);
   spread = now;
 });
 
@@ -113,12 +145,13 @@ document.addEventListener("scroll", ({ target }) => {
   if (zooms.has(target)) target.style.setProperty("--scrolled", `${target.scrollLeft / zooms.get(target)}px`);
 }, true);
 
-// Highlight the lines of the hovered or focused card.
+// Highlight the lines of the hovered or focused card, and of the groups that it is in.
 for (const type of ["pointerover", "focusin"]) {
   document.addEventListener(type, (event) => {
-    const id = event.target.closest?.(".card, .label")?.id.replace("at-", "");
+    const card = event.target.closest?.(".card, .label");
+    const ids = card ? [card.id.replace("at-", ""), ...(card.dataset.inside?.split(" ") ?? [])] : [];
     for (const line of document.querySelectorAll(".line[data-from]")) {
-      line.toggleAttribute("data-lit", id === line.dataset.from || id === line.dataset.to);
+      line.toggleAttribute("data-lit", ids.includes(line.dataset.from) || ids.includes(line.dataset.to));
     }
   });
 }

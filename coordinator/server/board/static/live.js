@@ -4,20 +4,36 @@
 const CLIENT_ATTRIBUTES = new Set(["open", "style", "data-dirty", "data-lit", "data-drop"]);
 const MIN_PAUSE = 150;
 
-let fetching = false, wanted = false, complained = false, version = 0, holds = 0, timer, source;
+let fetching = false, wanted = false, complained = false, version = 0, holds = 0, timer, source, shownAddress = location.href;
 
-export function toast(message) {
+// `passing` marks a message about the connection, which the next good update takes away.
+export function toast(message, { passing = false, calm = false } = {}) {
   const box = document.getElementById("toast");
-  box.textContent = message;
+  box.replaceChildren(...[message].flat());
   box.hidden = !message;
+  box.classList.toggle("calm", calm);
+  complained = passing;
 }
 
+export const unreachable = (then) => toast(`The server cannot be reached. ${then}`, { passing: true });
+
+// An answer is a page, a question to confirm, or a problem.
 export async function read(response) {
-  if (response.status === 401) return { problem: "You are signed out. Load the page again to sign in." };
+  if (response.status === 401) return { problem: "You are signed out. Open the board’s link again, or reload to give a token." };
   if (response.headers.get("content-type")?.includes("json")) return { problem: (await response.json()).error.message };
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   if (page.getElementById("main")) return { page };
-  return { problem: page.getElementById("problem")?.textContent ?? `The server answered ${response.status}.` };
+  const question = page.getElementById("question"), problem = page.getElementById("problem");
+  if (question) return { question };
+  return { problem: problem ? [...problem.childNodes] : `The server answered ${response.status}.` };
+}
+
+const defaultIndex = (select) => Math.max([...select.options].findIndex((option) => option.defaultSelected), 0);
+
+export function isEdited(field) {
+  if (field.options) return field.selectedIndex !== defaultIndex(field);
+  if (["checkbox", "radio"].includes(field.type)) return field.checked !== field.defaultChecked;
+  return "defaultValue" in field && field.value !== field.defaultValue;
 }
 
 export function show(page) {
@@ -25,8 +41,22 @@ export function show(page) {
   const focused = document.activeElement;
   document.title = page.title;
   morph(document.getElementById("page"), page.getElementById("page"));
+  // Once a field has been touched, it no longer follows its markup by itself.
+  for (const field of document.querySelectorAll("#page form:not([data-dirty]) :is(input, select, textarea)")) {
+    if (!isEdited(field)) continue;
+    if (field.options) field.selectedIndex = defaultIndex(field);
+    else Object.assign(field, { value: field.defaultValue, checked: field.defaultChecked });
+  }
   if (focused?.isConnected && focused !== document.activeElement) focused.focus({ preventScroll: true });
   document.dispatchEvent(new Event("shown"));
+}
+
+// Changes the address's query, and shows that page in place.
+export function revise(changes) {
+  const address = new URL(location);
+  for (const [name, value] of Object.entries(changes)) value ? address.searchParams.set(name, value) : address.searchParams.delete(name);
+  history.replaceState(null, "", address);
+  refresh();
 }
 
 export async function refresh() {
@@ -41,12 +71,12 @@ export async function refresh() {
     const { page, problem } = await read(await fetch(address));
     if (before !== version || address !== location.href || holds) wanted = true;
     else {
-      if (page) show(page);
-      if (problem || complained) toast(problem ?? "");
-      complained = Boolean(problem);
+      if (page) show(page), (shownAddress = address);
+      if (problem || complained) toast(problem ?? "", { passing: Boolean(problem) });
     }
   } catch {
-    // The server is unreachable. `watch` shows that, and refreshes when it is back.
+    // `watch` shows that the server is away, and refreshes when it is back.
+    if (address !== shownAddress) unreachable("The page will catch up when it is back.");
   }
   // Back off when the page is slow to render, to leave the server time for the agents.
   const took = performance.now() - started;
@@ -77,14 +107,15 @@ export function watch() {
   const own = (source = new EventSource(`/board/changes?after=${after}`));
   own.onmessage = refresh;
   own.onopen = () => {
+    const wasAway = document.body.dataset.link === "offline";
     document.body.dataset.link = "online";
-    wait();
+    wasAway ? refresh() : wait();
   };
   own.onerror = () => {
     document.body.dataset.link = "offline";
     if (own.readyState !== EventSource.CLOSED) return;
     refresh();
-    setTimeout(() => source === own && watch(), 5000);
+    setTimeout(() => source === own && watch(), 2000);
   };
 }
 
@@ -93,7 +124,12 @@ function morph(old, fresh) {
     if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
     return;
   }
-  if (old.hasAttribute("data-dirty") || old.isEqualNode(fresh)) return;
+  if (old.hasAttribute("data-dirty")) {
+    // A form with a draft stays as it was shown, with the version of its item.
+    old.toggleAttribute("data-gone", old.elements.seen?.value !== fresh.elements.seen?.value && !("keep" in old.dataset));
+    return;
+  }
+  if (old.isEqualNode(fresh)) return;
   for (const { name } of [...old.attributes]) {
     if (!CLIENT_ATTRIBUTES.has(name) && !fresh.hasAttribute(name)) old.removeAttribute(name);
   }
@@ -103,7 +139,9 @@ function morph(old, fresh) {
   morphChildren(old, fresh);
 }
 
-const key = (node) => `${node.nodeName}#${node.getAttribute?.("id") ?? ""}`;
+// A node is reused only for the same thing, so that no control turns into another under the user's hand.
+const IDENTITY = { FORM: ["action"], INPUT: ["name"], TEXTAREA: ["name"], SELECT: ["name"], OPTION: ["value"], BUTTON: ["name", "value"] };
+const key = (node) => [node.nodeName, ...["id", ...(IDENTITY[node.nodeName] ?? [])].map((name) => node.getAttribute?.(name))].join(" ");
 const hasDraft = (node) => node.matches?.("[data-dirty], :has([data-dirty])");
 
 function morphChildren(old, fresh) {

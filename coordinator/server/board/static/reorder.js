@@ -1,7 +1,7 @@
 // Moves tasks in the queue, by pointer or by keyboard.
-import { hold, read, show, toast } from "./live.js";
+import { hold, read, show, toast, unreachable } from "./live.js";
 
-const DRAG_FROM = 5, EDGE = 60;
+const DRAG_FROM = 5, EDGE = 60, SCROLL_STEP = 14;
 const rows = () => [...document.querySelectorAll("[data-move]")];
 
 // Moves run one at a time, so that each key press starts from the task's latest position.
@@ -10,15 +10,17 @@ function move(row, choose) {
   moves = moves.then(async () => {
     const where = choose();
     if (!where) return;
-    const body = new URLSearchParams(where);
-    const { page, problem } = await read(await fetch(`/board/tasks/${row.dataset.move}/move`, { method: "POST", body }));
-    toast(problem ?? "");
+    const body = new URLSearchParams({ ...where, seen: row.dataset.seen }), { priority } = row.dataset;
+    const { page, question, problem } = await read(await fetch(`/board/tasks/${row.dataset.move}/move`, { method: "POST", body }));
+    toast(problem ?? (question ? "That task has changed meanwhile, so it was not moved." : ""));
     if (!page) return;
     show(page);
+    const now = row.dataset.priority;
+    if (now !== priority) toast(`Moved. Its priority went from ${priority} to ${now}, like its neighbour’s.`, { calm: true });
     const place = rows().indexOf(row) + 1;
     document.getElementById("spoken").textContent = place ? `Moved to place ${place}` : "Moved to another page";
     if (place && row.contains(document.activeElement)) row.scrollIntoView({ block: "nearest" });
-  }).catch(() => toast("The server cannot be reached."));
+  }).catch(() => unreachable("The task was not moved."));
   return moves;
 }
 
@@ -47,21 +49,37 @@ document.addEventListener("pointerdown", (down) => {
   // On a touch screen only the handle drags, so that the rest of the row can scroll.
   if (!row || down.button || (down.pointerType === "touch" && !down.target.matches(".grip"))) return;
   const listening = new AbortController(), { signal } = listening;
-  let release, target, where;
+  const startY = down.pageY;
+  let release, target, where, pointerY;
+
+  function follow() {
+    const moved = pointerY + scrollY - startY, up = moved < 0;
+    row.style.translate = `0 ${moved}px`;
+    target?.removeAttribute("data-drop");
+    const all = rows(), index = all.indexOf(row);
+    target = up
+      ? all.slice(0, index).find((other) => pointerY < other.getBoundingClientRect().bottom)
+      : all.slice(index + 1).findLast((other) => pointerY > other.getBoundingClientRect().top);
+    where = target && { [(target.dataset.drop = up ? "before" : "behind")]: target.dataset.move };
+  }
+
+  // Runs every frame, since a pointer that rests at the edge sends no events.
+  function scrollAtEdge() {
+    if (signal.aborted) return;
+    const moreBelow = row.parentElement.getBoundingClientRect().bottom > innerHeight - EDGE;
+    const step = pointerY < EDGE ? -SCROLL_STEP : pointerY > innerHeight - EDGE && moreBelow ? SCROLL_STEP : 0;
+    if (step) scrollBy(0, step), follow();
+    requestAnimationFrame(scrollAtEdge);
+  }
 
   document.addEventListener("pointermove", (event) => {
-    if (!release && Math.abs(event.pageY - down.pageY) < DRAG_FROM) return;
+    if (!release && Math.abs(event.pageY - startY) < DRAG_FROM) return;
+    pointerY = event.clientY;
+    if (!release) requestAnimationFrame(scrollAtEdge);
     release ??= hold();
     row.setPointerCapture(event.pointerId);
     row.dataset.drop = "dragged";
-    if (event.clientY < EDGE || event.clientY > innerHeight - EDGE) scrollBy(0, event.clientY < EDGE ? -14 : 14);
-    row.style.translate = `0 ${event.pageY - down.pageY}px`;
-    target?.removeAttribute("data-drop");
-    const all = rows(), index = all.indexOf(row), up = event.pageY < down.pageY;
-    target = up
-      ? all.slice(0, index).find((other) => event.clientY < other.getBoundingClientRect().bottom)
-      : all.slice(index + 1).findLast((other) => event.clientY > other.getBoundingClientRect().top);
-    where = target && { [(target.dataset.drop = up ? "before" : "behind")]: target.dataset.move };
+    follow();
   }, { signal });
 
   const end = async (event) => {

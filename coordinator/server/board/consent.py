@@ -1,0 +1,103 @@
+"""An action applies to what the user saw.
+
+A form carries `seen`, the version of the item that it was shown with. The action is tried in a transaction, and rolled
+back if the item has moved on, or if it touches other items that the user has not `agreed` to. A request without `seen`
+was not sent from a page, and is applied as it stands.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from fastapi import Response
+
+from coordinator.reports.dashboard import without_twins
+from coordinator.server.board import forms
+from coordinator.server.board.visit import Visit
+from datalayer import Refused, Task
+from datalayer.model.states import STATES, state_of
+
+MOST_NAMED = 1000
+# The events worth asking about, when they happen to other items. An item is named under the first that it has.
+EFFECTS = {
+    "dropped": "Dropped",
+    "retried": "Back in the queue",
+    "grouped": "Becomes a group. Its own work leaves the queue, and it is done when its subtasks are",
+    "ungrouped": "Becomes a task again",
+    "edited": "Takes the new values in place of its own",
+    "reopened": "Open again",
+    "completed": "Counts as done",
+    "blocked": "Has to wait",
+    "unblocked": "Goes ahead without waiting",
+}
+
+
+@dataclass
+class Unconfirmed(Exception):
+    """Nothing was changed, because the user has to decide something first."""
+
+    heading: str
+    buttons: dict[str, dict[str, str]]
+    """Each label, with the fields that it changes in the form before that is sent again."""
+    text: str = ""
+    quoted: dict[str, str] = field(default_factory=dict)
+    """Users' texts to show, by their labels."""
+    touched: dict[str, list[str]] = field(default_factory=dict)
+    """Ids, by what would happen to them."""
+    fields: Sequence[str] = ()
+    """The fields whose present values are shown with the touched items."""
+
+    def page(self, visit: Visit) -> Response:
+        lists = []
+        for effect, ids in self.touched.items():
+            found = visit.jetpack.find(ids[:MOST_NAMED])
+            tasks = without_twins(found[id] for id in ids if id in found)
+            rows = [(task, [forms.spelt(task)[name] or "none" for name in self.fields]) for task in tasks]
+            lists.append((effect, rows, len(ids[MOST_NAMED:])))
+        given = {"back": visit.came_from} | visit.given
+        return visit.page("confirm.html", 409, asked=self, lists=lists, given=given)
+
+
+def current(visit: Visit) -> Task:
+    """The item, if it is as the form showed it."""
+    task = visit.jetpack.data.tasks.get(visit.id)
+    seen, version = visit.get("seen"), forms.version(task)
+    if visit.get("status") not in (None, task.status) or (seen or version).split("-")[0] != version.split("-")[0]:
+        now = "asks a question" if task.status == "needs_human" else f"is now {STATES[state_of(task)].lower()}"
+        raise Refused(f"{task.id} has moved on, and {now}. Nothing was changed")
+    if seen not in (None, version):
+        asks = task.status == "needs_human"
+        texts = {"It now asks": task.note} if asks else {"Description": task.description, "Last note": task.note}
+        raise Unconfirmed(
+            "The question has changed" if asks else "This has changed since you saw it",
+            {"Send it for this question" if asks else "Go ahead anyway": {"seen": version}},
+            quoted=_filled({"Task": task.title, **texts, "Result": task.result, "You wrote": _typed(visit)}),
+        )
+    return task
+
+
+def require(visit: Visit, asked: Unconfirmed) -> None:
+    """Raise `asked`, unless the user has agreed to exactly that. Its first button is the one that agrees."""
+    terms = forms.digest(repr((asked.text, asked.quoted, asked.touched)))
+    if "seen" in visit.given and terms not in (agreed := visit.given.get("agreed", "")).split():
+        next(iter(asked.buttons.values()))["agreed"] = f"{agreed} {terms}".strip()
+        raise asked
+
+
+def attempt(visit: Visit, act: Callable[[], Task]) -> tuple[Task, dict[str, list[str]]]:
+    """Act on an item. Returns it, and the ids of the others that this touched. Call it inside `atomically`."""
+    task, events = visit.jetpack.effects_of(act)
+    effects: dict[str, list[str]] = {}
+    named = {task.id}
+    for kind, effect in EFFECTS.items():
+        if ids := list(dict.fromkeys(id for id, its in events if its == kind and id and id not in named)):
+            effects[effect] = ids
+            named.update(ids)
+    return task, effects
+
+
+def _typed(visit: Visit) -> str | None:
+    return visit.get("answer") or visit.get("result") or visit.get("reason")
+
+
+def _filled(texts: dict[str, str | None]) -> dict[str, str]:
+    return {label: text for label, text in texts.items() if text}
