@@ -48,6 +48,7 @@ def scratch_folder(tmp_path, monkeypatch):
     for name in [name for name in os.environ if name.startswith(("JETPACK_", "GIT_"))]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.delenv("XDG_STATE_HOME", raising=False)
     monkeypatch.setenv("COLUMNS", "80")
 
 

@@ -17,6 +17,8 @@ from planloader import PlanError
 
 MOST_COMPARED = 500
 NEW = "new"
+UNNAMED = "Plan"
+"""What text with no heading is called. It may be an edit of a plan of any name."""
 
 
 def load(visit: Visit) -> Response:
@@ -54,8 +56,9 @@ def _most_like(visit: Visit, report: LoadReport) -> tuple[Task | None, bool]:
     tell that by."""
     titles = list(dict.fromkeys(task.title for task in report.tasks if task.claimable))[:MOST_COMPARED]
     plans = visit.jetpack.plans_with(report.plan.title, titles)
+    names = {report.plan.title} | {plan.title for plan, _ in plans if report.plan.title == UNNAMED}
     alike = [
-        (plan, plan.title == report.plan.title and 4 * shared >= len(titles))
+        (plan, plan.title in names and 4 * shared >= len(titles))
         for plan, shared in sorted(plans, key=lambda pair: -pair[1])
         if plan.title == report.plan.title or 2 * shared >= len(titles)
     ]

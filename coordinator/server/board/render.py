@@ -13,7 +13,7 @@ from coordinator.reports.dashboard import without_twins
 from coordinator.server.board import forms
 from datalayer.model import states
 from datalayer.model.records import PRIORITIES
-from datalayer.model.validation import ASSIGNEES
+from datalayer.model.validation import ASSIGNEES, root_of
 
 
 def task_page(item_id: str) -> str:
@@ -75,6 +75,7 @@ _templates.filters.update(
     minutes=_rounded_minutes,
     number="{:,}".format,
     page=task_page,
+    root=root_of,
     digest=forms.digest,
     sentence=lambda text: text[:1].upper() + text[1:],
 )

@@ -24,7 +24,7 @@ PERIODS = {"": "All time", "12h": "The last 12 hours", "24h": "The last day", "7
 
 def report(visit: Visit) -> Response:
     jetpack, since = visit.jetpack, visit.get("since")
-    found = jetpack.report(visit.get("plan"), parse_moment(since, jetpack.data.now(), past=True) if since else None)
+    found = jetpack.report(visit.plan, parse_moment(since, jetpack.data.now(), past=True) if since else None)
     most = None if visit.get("all") else MOST_LISTED
     named = {*(flag.id for flag in found.flags[:most]), *list(found.by_plan)[:most]}
     items = {id: jetpack.data.tasks.get(id) for id in named}

@@ -5,13 +5,16 @@ import re
 import signal
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect
 
-from benchmarks.common import flat_plan
-from tests.support.server import JETPACK
+from benchmarks.common import flat_plan, plan
+from coordinator.service.operations import Service
+from tests.support.server import JETPACK, serving
 
 EXAMPLE = Path(__file__).parents[4] / "examples" / "plan.md"
 HOSTILE = "\"'></title></textarea></svg><img src=x onerror=alert(1)><script>alert(2)</script>{{7*7}}&lt;"
@@ -225,3 +228,137 @@ def test_a_token_signs_in_by_hand_and_another_sites_form_does_nothing(url, tab, 
     with tab.expect_response(f"{url}/board/tasks") as reply:
         tab.get_by_role("button").click()
     assert (reply.value.status, tasks.list()) == (403, [])
+
+
+def test_a_draft_keeps_the_version_that_it_began_with(visit, jetpack, tasks):
+    id = tasks.create("task").id
+    jetpack.ask(jetpack.next("ada"), "Keep it?")
+    page = visit("/")
+    page.get_by_label("Answer").fill("Yes")
+    tasks.retry(id, "No")
+    jetpack.ask(jetpack.next("ada"), "Drop the table?")
+    expect(page.get_by_text("Drop the table?")).to_be_visible()
+    page.get_by_role("button", name="Answer").click()
+    expect(page.get_by_role("dialog")).to_contain_text("The question has changed")
+    page.get_by_role("link", name="Cancel").click()
+    expect(page.get_by_label("Answer")).to_have_value("Yes")
+    assert tasks.get(id).status == "needs_human"
+    page.get_by_role("button", name="Answer").click()
+    page.get_by_role("button", name="Send it for this question").click()
+    expect(page.get_by_label("Answer")).to_have_count(0)
+
+    visit(f"/board/tasks/{id}").get_by_role("heading", name="Edit").click()
+    page.get_by_label("Title").press_sequentially("x")
+    page.keyboard.press("Backspace")
+    tasks.update(id, title="renamed")
+    expect(page.get_by_label("Title")).to_have_value("renamed")
+    page.get_by_label("Estimate").fill("45")
+    page.get_by_role("button", name="Save").click()
+    expect(page.locator("#facts")).to_contain_text("45m")
+    assert tasks.get(id).title == "renamed"
+
+
+def test_a_picker_keeps_its_plan_and_an_age_ticks(visit, jetpack, tasks):
+    first, second = (tasks.create("task", parent_id=tasks.create(name).id) for name in "AB")
+    page = visit("/board/timeline")
+    for name in "AB":
+        page.get_by_label("Plan").select_option(label=name)
+        expect(page.locator("h1")).to_have_text(name)
+    jetpack.complete(jetpack.claim(first.id, "ada"), "done")
+    expect(page.locator("option")).to_have_text(["All plans", "B", "A"])
+    expect(page.get_by_label("Plan")).to_have_value(second.parent_id)
+    jetpack.next("ada")
+    expect(visit("/").locator(".held")).to_contain_text(re.compile("for [1-9]s"))  # The store's clock stands still.
+
+
+def test_a_board_that_is_started_again_is_live_again(tab, cli):
+    @contextmanager
+    def board(port):
+        with subprocess.Popen([*JETPACK, "board", "--json", "--no-open", "--port", port], stdout=subprocess.PIPE) as it:
+            try:
+                yield json.loads(it.stdout.readline())["url"]
+            finally:
+                it.send_signal(signal.SIGINT)
+
+    cli("add", "task")
+    with board("0") as link:
+        tab.goto(link.replace("?", "board/timeline?"))
+        expect(tab.locator(".online")).to_be_visible()
+    tab.get_by_label("Agents").fill("40")
+    expect(tab.get_by_role("alert")).to_contain_text("cannot be reached")
+    with board(str(urlsplit(link).port)):
+        expect(tab.locator("#caption")).to_contain_text("with 40 agents")
+        expect(tab.locator(".online")).to_be_visible()
+        expect(tab.get_by_role("alert")).to_be_hidden()
+        assert tab.goto(link).status == 401, "a link still ends with its process"
+
+
+def test_a_large_plan_can_be_opened_up_everywhere(visit, tab, load):
+    load(plan(200))
+    page = visit("/")
+    last = page.locator(".tree details").last
+    last.locator("summary").click()
+    expect(last.locator(".name")).to_have_count(21)
+
+    visit("/board/queue").locator(".grip").first.hover()
+    page.mouse.down()
+    page.mouse.move(300, 710)
+    expect(page.locator("#order > li").nth(40)).to_be_in_viewport()
+    page.keyboard.press("Escape")
+    page.mouse.up()
+
+    visit("/board/timeline?agents=1")
+    bars = page.locator(".span").count()
+    page.get_by_label("Zoom in").click()
+    expect(page.locator(".span").nth(bars)).to_be_attached()
+
+
+def test_the_graph_lights_a_groups_lines_and_is_found_again_as_it_was_left(visit, tab, load):
+    load(EXAMPLE.read_text() + "\n## Later [after: api]\n- Tidy up\n")
+    tab.set_viewport_size({"width": 360, "height": 640})
+    page = visit("/board/graph")
+    for part in (".legend", ".zoom"):
+        expect(page.locator(part)).to_be_in_viewport(ratio=1)
+    page.get_by_label("Zoom in").click()
+    card = page.locator(".card", has_text="Tidy up")
+    card.hover()
+    expect(page.locator(".line[data-lit]").first).to_be_attached()
+    where = card.bounding_box()
+    card.click()
+    expect(page.locator("h1")).to_have_text("Tidy up")
+    page.go_back()
+    expect(page.locator(".online")).to_be_visible()
+    assert card.bounding_box() == pytest.approx(where, abs=1)
+
+
+def test_over_https_the_cookie_is_secure_and_the_board_is_live(browser, db, clock, jetpack, tasks):
+    make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out cert -subj /CN=test"
+    subprocess.run(make.split(), check=True, capture_output=True)
+    with (
+        serving(db, clock, certificate="cert", key="key") as url,
+        browser.new_context(ignore_https_errors=True) as context,  # The certificate is self-signed.
+    ):
+        page = context.new_page()
+        page.goto(f"{url}/?token={jetpack.data.tokens.create('sam', 'write')}")
+        assert [(it["secure"], it["httpOnly"]) for it in context.cookies()] == [(True, True)]
+        tasks.create("idea", place="inbox")
+        page.get_by_role("button", name="Queue it").click()
+        expect(page.locator("#count-ready")).to_be_visible()
+        page.get_by_role("button", name="Sign out").click()
+        expect(page.get_by_label("Token")).to_be_visible()
+        assert context.cookies() == []
+
+
+def test_the_board_is_live_on_postgresql(tab, postgres):
+    with Service.open(db := postgres.new_store()) as jetpack, serving(db) as url:
+        jetpack.data.tasks.create("task")
+        tab.goto(f"{url}/?token={jetpack.data.tokens.create('sam', 'write')}")
+        expect(tab.locator(".online")).to_be_visible()
+        claim = jetpack.next("ada")  # A claim and a completion wake no listener, unlike a question.
+        expect(tab.locator("#working")).to_contain_text("ada for")
+        jetpack.ask(claim, "Which port?")
+        tab.get_by_label("Answer").fill("80")
+        tab.get_by_role("button", name="Answer").click()
+        expect(tab.locator("#count-ready")).to_be_visible()
+        jetpack.complete(jetpack.next("ada"), "done")
+        expect(tab.locator("#time-left")).to_have_text("Finished")

@@ -2,6 +2,7 @@
 
 import html
 import re
+from datetime import timedelta
 
 import pytest
 
@@ -14,9 +15,17 @@ PLAN = "# Shop\n## Store [id: store]\n- schema\n- index [assignee: human]\n## We
 on_the_file = pytest.mark.parametrize("new_store", ["file"], indirect=True)
 
 
+def text_of(response):
+    return " ".join(html.unescape(re.sub("<[^>]*>", " ", response.text)).split())
+
+
 def words(response):
     assert response.is_success, response.text
-    return " ".join(html.unescape(re.sub("<[^>]*>", " ", response.text)).split())
+    return text_of(response)
+
+
+def follow(person, response, label):
+    return person.get(html.unescape(re.search(f'href="([^"]*)"[^>]*>(?:<title>)?{label}', response.text)[1]))
 
 
 def listed(response):
@@ -43,7 +52,7 @@ def test_every_page_works_on_every_store(visitor, jetpack, load, clock):
     assert listed(person.get("/board/queue?view=columns")) == ["page", "index", "schema"]
     task = words(person.get(f"/board/tasks/{ids['schema']}"))
     assert all(part in task for part in ("Result tables made", "ada failed 0s it broke", "bo completed", "# Task bd-"))
-    assert 'waits for bd-0001.1.1 "Store"' in words(person.get(f"/board/tasks/{ids['page']}"))
+    assert "waits for “Store”" in words(person.get(f"/board/tasks/{ids['page']}"))
     assert "Store 1/2" in words(person.get(f"/board/tasks/{ids['Store']}"))
 
 
@@ -203,3 +212,101 @@ def test_only_a_log_that_a_run_could_have_written_is_shown(visitor, jetpack, tas
     path.write_bytes(b"first" + b"." * 100_000 + b"\x1b[31mlast\x1b[0m \xff")
     page = words(person.get(f"/board/tasks/{id}"))
     assert ("first." in page, ".last \ufffd" in page) == (False, True)
+
+
+@on_the_file
+def test_a_cut_list_leads_to_the_rest(visitor, jetpack, tasks, load, clock):
+    person = visitor()
+    ids = load(flat_plan(110))
+    whole = follow(person, person.get("/"), "and 70 more")
+    assert len(listed(whole)[1:] + listed(follow(person, whole, "Next page"))[1:]) == 110
+    bars = follow(person, person.get("/board/timeline?agents=1"), "110 tasks")
+    assert listed(bars)[:2] == list(ids)[-110:-108]
+    assert "110 tasks" not in person.get("/board/timeline?agents=1&stretch=4").text
+    for number in range(22):
+        tasks.create("idea", parent_id=tasks.create(f"plan {number}").id, place="inbox")
+    assert "plan 21" in listed(follow(person, person.get("/"), "and 3 more plans"))
+    assert follow(person, person.get("/"), "and 10 more").text.count("Queue it") == 22
+    assert ">plan 21</option>" in person.get("/board/graph").text
+    finished = list(ids)[-30:][::-1]
+    for title in finished:
+        clock.advance(seconds=1)
+        jetpack.complete(jetpack.claim(ids[title], "ada"), "done")
+    assert listed(person.get("/board/queue?view=columns&state=completed")) == finished[::-1][:25]
+
+
+def test_the_search_finds_ids_skills_and_groups_and_closed_tasks_are_paged(visitor, tasks, load, monkeypatch):
+    person, ids = visitor(), load(PLAN + "- port [skills: Rust]\n")
+    for query, expected in {
+        ids["page"]: "page",
+        "1.1.1.2": "index",
+        "rust": "port",
+        "web": "Web",
+        "shop": "Shop",
+    }.items():
+        assert listed(person.get("/board/queue", params={"q": query})) == [expected]
+    tasks.drop(ids["Web"])
+    assert listed(person.get("/board/queue?view=columns&state=dropped")) == ["port", "page"]
+    monkeypatch.setattr("coordinator.server.board.pages.IN_A_LIST", 1)
+    assert listed(follow(person, person.get("/board/queue?state=dropped"), "Next page")) == ["page"]
+
+
+@on_the_file
+def test_workers_go_with_their_run_and_skills_alone_need_nobody(visitor, jetpack, load):
+    person = visitor()
+    load("- a [skills: rust]\n- b [skills: go]\n")
+    assert "Needs you Nothing just now" in words(person.get("/"))
+    jetpack.record_run("run", "host", 1, [])
+    jetpack.complete(jetpack.next("worker-1", skills=["rust"], gated=True), "done")
+    assert all(part in words(person.get("/")) for part in ("lately: worker-1", "with 1 agent", "with skills go"))
+    jetpack.end_run("run")
+    assert all(part in words(person.get("/")) for part in ("No agent is running", "4 agents, once", "Nothing just now"))
+
+
+@on_the_file
+def test_a_failure_shows_its_end_without_colour_codes(visitor, jetpack, tasks):
+    id = tasks.create("task", max_attempts=1).id
+    jetpack.fail(jetpack.next("ada"), "\x1b[32mPASSED one of many tests\x1b[0m\n" * 80 + "KeyError: 'user'")
+    person = visitor()
+    for path, times in (("/", 1), (f"/board/tasks/{id}", 3)):
+        page = words(person.get(path))
+        assert (page.count("KeyError: 'user'") >= times, "[32m" in page, "[0m" in page) == (True, False, False)
+
+
+@on_the_file
+def test_the_chosen_plan_is_kept_from_page_to_page(visitor, jetpack, tasks):
+    person, previous = visitor(), []
+    tasks.create("only", parent_id=tasks.create("First").id)
+    second = tasks.create("Second").id
+    for number in range(12):
+        previous = [tasks.create(f"step {number}", parent_id=second, dependencies=previous).id]
+    graph = follow(person, person.get("/"), "and 2 more")
+    assert "step 11" in graph.text
+    assert " selected>Second" in follow(person, graph, "Timeline").text
+
+
+@on_the_file
+def test_the_timeline_tells_agents_apart_and_shows_seconds_and_people(visitor, jetpack, tasks, load, clock):
+    person, ids = visitor(), load("- a\n- b\n- sign [assignee: human]\n")
+    claims = [jetpack.next(f"claude-backend-on-the-big-host-{n}", lease=timedelta(hours=1)) for n in (1, 2)]
+    clock.advance(seconds=20)
+    jetpack.complete(claims[0], "done")
+    person.post(f"/board/tasks/{ids['sign']}/complete")
+    page = words(person.get("/board/timeline"))
+    assert all(part in page for part in ("claude…ost-1", "claude…ost-2", "a (done, 20s)", "sign (done, marked"))
+
+
+@on_the_file
+def test_a_mistyped_token_keeps_the_shared_address(url, jetpack):
+    shared, token = "/board/queue?q=a&state=ready", jetpack.data.tokens.create("sam", "read")
+    with Api(url, follow_redirects=True) as client:
+        client.headers["Origin"] = url
+        reply = client.get(shared)
+        for typed in ("wrong", token):
+            assert "<form" in client.get(reply.url).text, "a reload gives the form again"
+            action, page = map(
+                html.unescape, re.search('action="(.*?)".*"page" value="(.*?)"', reply.text, re.S).groups()
+            )
+            reply = client.post(action, data={"token": typed, "page": page})
+        assert (reply.url, "can only read" in reply.text) == (url + shared, True)
+        assert "no such page" in text_of(client.get("/board/tasks/1/edit"))
