@@ -214,6 +214,8 @@ def _name(repository: Repository, wanted: str | None, title: str, head: str) -> 
             ("-", "@", ATTEMPT_BRANCHES)
         ):
             raise Invalid(f"{name!r} cannot be the name of a branch. Give --branch another")
+        if inside := repository.git("for-each-ref", "--count=1", "--format=%(refname:short)", f"refs/heads/{name}/"):
+            raise Invalid(f"git cannot have a branch {name} beside {inside}. Give --branch another name")
         if not (old := repository.answer("rev-parse", "--verify", "-q", f"refs/heads/{name}")):
             return name, None
         in_use = f"branch refs/heads/{name}" in repository.git("worktree", "list", "--porcelain").splitlines()

@@ -1,4 +1,4 @@
-"""The loop of a run. It claims for idle workers, keeps their leases, and decides when to end.
+"""The loop of a run. It claims for idle workers, keeps their leases, and counts what they spend.
 
 Each attempt has a thread of its own, so nothing that a job does can starve this loop.
 """
@@ -9,41 +9,35 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
-from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from coordinator.checkouts.workspace import Workspace
 from coordinator.fleet.breaker import Breaker
+from coordinator.fleet.endings import Ending, Endings
 from coordinator.fleet.execution import Execution, Shared
 from coordinator.fleet.heartbeat import Heartbeat
 from coordinator.fleet.landing import Landing, clear, landing
 from coordinator.fleet.notifier import Notifier
 from coordinator.fleet.outcomes import Outcome
+from coordinator.fleet.pending_changes import PendingChanges
 from coordinator.fleet.rests import Rests
 from coordinator.fleet.reverting import RevertExecution
 from coordinator.fleet.settings import Crew, Settings
 from coordinator.fleet.stages import StagedExecution
 from coordinator.git.flags import Flag
 from coordinator.git.mirror import Mirror
-from coordinator.git.repository import BranchUnusable, GaveUp, GitError, Repository, environment
+from coordinator.git.repository import GaveUp, Repository, environment
 from coordinator.processes.launcher import Launcher, Watchdog
-from coordinator.render.durations import format_clock
 from coordinator.render.words import count
-from coordinator.scheduling.availability import Remaining
 from coordinator.service.operations import Service
 from datalayer import Claim, Refused, Task
 from datalayer.engine import location
-from datalayer.model import validation
 from datalayer.model.records import Usage
-from datalayer.model.terms import make_terms
 
 TICK_SECONDS = 0.2
 LOOK_AROUND_SECONDS = 1
-# Another runner holds no lease in the moment between two of its tasks.
-PATIENCE_SECONDS = 2
-
 
 Finished = tuple[Execution, tuple[Outcome, Task] | Exception]
 
@@ -56,11 +50,6 @@ class Step(NamedTuple):
     log: Path | None = None
     flags: Sequence[Flag] = ()
     usage: Usage = Usage()
-
-
-class Ending(NamedTuple):
-    reason: Literal["drained", "stuck", "bounded", "interrupted", "broken"]
-    details: list[str]
 
 
 def _since(moment: float) -> float:
@@ -98,12 +87,11 @@ class Runner:
         self._notifier: Notifier | None = None
         self._spent = Usage()
         """By the attempts that have ended."""
-        self._elsewhere: set[str] = set()
         self._unenforceable: str | None = None
         self._landing: Landing | None = None
         self._broken: str | None = None
-        self._idle_since: float | None = None
-        self._fetches: dict[tuple[str, datetime], threading.Thread] = {}
+        self._endings = Endings(jetpack, settings, self.rests)
+        self._pending = PendingChanges(jetpack, settings, self.repository) if self.repository else None
         self._is_fetching = self._is_abandoning = False
 
     def _open_repository(self, branch: str) -> Repository:
@@ -215,7 +203,7 @@ class Runner:
             if self._landing:
                 self._landing.queue.jobs_running = bool(self.running)
             if self.attempts or self._is_fetching:
-                self._idle_since = None
+                self._endings.note_work()
             elif ended := self._ending():
                 self._recover(shared.workspace)
                 self._notify_of_waiting_tasks()
@@ -225,11 +213,8 @@ class Runner:
                 while True:
                     self._note(self._news.get_nowait())
 
-    def _asking(self, crew: Crew) -> dict[str, Any]:
-        return {"skills": crew.skills, "lane": crew.lane, "plan": self._settings.plan}
-
     def _upcoming(self, crew: Crew) -> Task | None:
-        return self._jetpack.peek(f"{crew.name}-1", **self._asking(crew))
+        return self._jetpack.peek(f"{crew.name}-1", **self._settings.asking(crew))
 
     def _employ(self, shared: Shared, crew: Crew) -> None:
         breaker = self._breakers[crew.name]
@@ -240,56 +225,20 @@ class Runner:
         for worker in (name for name, its in self.workers.items() if its is crew and name not in self.running):
             if not self.rests.may_work(crew):
                 return
-            claim = self._jetpack.next(worker, lease=self._settings.lease, gated=True, **self._asking(crew))
+            claim = self._jetpack.next(worker, lease=self._settings.lease, gated=True, **self._settings.asking(crew))
             if claim is None:
                 return
             self._begin(shared, crew, claim)
 
     def _take_pending_changes(self, shared: Shared) -> None:
-        """Landing an approved change, or reverting a rejected one, takes no worker and no money."""
         self._is_fetching = False
-        if not self.repository or self.interrupts or self._broken:
+        if not self._pending or self.interrupts or self._broken:
             return
-        plan = self._settings.plan and validation.item_id(self._settings.plan)
         for task in self._jetpack.make_way():
             self._tell(Step("sent back", task, ""))
-        for task in self._jetpack.waiting_for_run():
-            crew = next((crew for crew in self._settings.crews if crew.lane == task.lane), None)
-            if crew and plan in (None, validation.root_of(task.id)) and self._has_change_of(self.repository, task):
-                terms = make_terms(f"{crew.name}-1", lease=self._settings.lease, gated=True, **self._asking(crew))
-                if claim := self._jetpack.claim_pending_change(task.id, terms):
-                    self._begin(shared, crew, claim)
-
-    def _has_change_of(self, repository: Repository, task: Task) -> bool:
-        if self._settings.remote and not self._has_fetched_for(repository, task):
-            return False
-        if task.pending_change == "revert":
-            found = all(repository.has(it) for it in self._jetpack.landed_commits(task))
-        else:
-            found = bool(repository.kept_branches(task.id))
-        if not found and task.id not in self._elsewhere:
-            self._elsewhere.add(task.id)
-            self._warn(
-                f"the change of {task.id} is not in this clone. Run where it is, or redo it with: jetpack reject"
-            )
-        return found
-
-    def _has_fetched_for(self, repository: Repository, task: Task) -> bool:
-        """In a thread, since this loop must keep the leases while the remote is away."""
-
-        def fetch() -> None:
-            try:
-                repository.refresh()
-            except GaveUp:
-                pass
-            except (BranchUnusable, GitError) as error:
-                self._broken = self._broken or str(error)
-
-        if (key := (task.id, task.updated_at)) not in self._fetches:
-            self._fetches[key] = threading.Thread(target=fetch, daemon=True)
-            self._fetches[key].start()
-        self._is_fetching |= self._fetches[key].is_alive()
-        return not (self._is_fetching or self._broken)
+        for crew, claim in self._pending.claim():
+            self._begin(shared, crew, claim)
+        self._is_fetching, self._broken = self._pending.is_fetching, self._pending.broken
 
     def _begin(self, shared: Shared, crew: Crew, claim: Claim) -> None:
         for earlier in self.attempts:
@@ -372,37 +321,7 @@ class Runner:
                 self._jetpack.refund(task)
         if self._broken:
             return Ending("broken", [self._broken])
-        crews, logged_out = self._settings.crews, list(self.rests.logged_out.values())
-        able = [crew for crew in crews if crew.command not in self.rests.logged_out]
-        bound = self.bound_reached() or self._rest_past_deadline(able)
-        if self._settings.watch and able and not bound:
-            return Ending("interrupted", []) if self.interrupts else None
-        left = self._remaining(crews)
-        if left.state == "drained":
-            return Ending("drained", [])
-        if not able:
-            return Ending("broken", logged_out)
-        if bound:
-            return Ending("bounded", [bound, *logged_out])
-        left = self._remaining(able) if logged_out else left
-        if self.interrupts:
-            return Ending("interrupted", [])
-        if left.state == "moving":
-            self._idle_since = None
-            return None
-        self._idle_since = self._idle_since or time.monotonic()
-        if left.state == "for others" and time.monotonic() - self._idle_since < PATIENCE_SECONDS:
-            return None
-        return Ending("stuck", [*logged_out, *left.reasons])
-
-    def _remaining(self, crews: Sequence[Crew]) -> Remaining:
-        return self._jetpack.remaining_for([make_terms(f"{crew.name}-1", **self._asking(crew)) for crew in crews])
-
-    def _rest_past_deadline(self, crews: Sequence[Crew]) -> str | None:
-        deadline, ends = self._settings.bounds.until, list(map(self.rests.until, crews))
-        if deadline and all(end and end >= deadline for end in ends):
-            return f"its workers would rest past {format_clock(deadline)}"
-        return None
+        return self._endings.decide(self.bound_reached(), interrupted=bool(self.interrupts))
 
     def _abandon_attempts(self) -> None:
         """After an error, stop the jobs and let their threads hand the tasks back."""

@@ -12,6 +12,7 @@ from coordinator.fleet.agents.registry import ADAPTERS
 from coordinator.fleet.bounds import Bounds
 from datalayer import Invalid
 from datalayer.model import validation
+from datalayer.model.terms import Terms, make_terms
 
 PROJECT_FILE = "jetpack.toml"
 MAX_WORKERS = 256
@@ -63,6 +64,13 @@ class Settings(NamedTuple):
     reviewer: Crew | None = None
     """If `review` names a preset, and not a person."""
     remote: str | None = None
+
+    def asking(self, crew: Crew) -> dict[str, Any]:
+        """What narrows a crew's claims."""
+        return {"skills": crew.skills, "lane": crew.lane, "plan": self.plan}
+
+    def terms(self, crew: Crew) -> Terms:
+        return make_terms(f"{crew.name}-1", lease=self.lease, gated=True, **self.asking(crew))
 
     def stall_for(self, crew: Crew) -> timedelta | None:
         return DEFAULT_STALL if self.stall is None and crew.preset else self.stall

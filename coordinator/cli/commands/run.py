@@ -21,7 +21,8 @@ from coordinator.cli.render.layout import wrap
 from coordinator.cli.render.report import report_lines
 from coordinator.cli.session import Session, read_text, say
 from coordinator.fleet.bounds import Bounds
-from coordinator.fleet.runner import Ending, Runner
+from coordinator.fleet.endings import Ending
+from coordinator.fleet.runner import Runner
 from coordinator.fleet.settings import Crew, Settings, crew, read_fleet, read_toml
 from coordinator.git.repository import DEFAULT_BRANCH
 from coordinator.render.durations import parse_duration

@@ -54,8 +54,8 @@ def test_a_conflict_or_a_failed_check_makes_no_branch_and_loses_nothing(project,
 
 
 def test_no_branch_of_the_users_is_overwritten(project, landed, cli):
-    for name in ("main", "jetpack/work", "-x", "a..b", "@{-1}"):
-        cli("deliver", f"--branch={name}", code=1)
+    for name in ("main", "jetpack/work", "-x", "a..b", "@{-1}", "jetpack"):
+        assert "--branch" in cli("deliver", f"--branch={name}", code=1).err
     cli("deliver")
     project.git("branch", "-f", "jetpack/shop", "jetpack/shop^")
     assert cli("deliver", "--json").json["branch"] == "jetpack/shop-2"

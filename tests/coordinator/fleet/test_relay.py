@@ -77,7 +77,7 @@ def test_the_runner_trusts_nothing_in_the_mailbox(project, tmp_path):
     os.mkfifo(relay.mailbox / "pipe.request")
     (relay.mailbox / "0.reply").symlink_to(target := tmp_path / "precious")
     relay.answer_requests()
-    project.until(lambda: len(list(relay.mailbox.glob("*.reply"))) == len(requests) + 1)
+    project.until(lambda: sum(file.is_file() for file in relay.mailbox.glob("*.reply")) == len(requests) + 1)
     assert all(json.loads(reply.read_text())[0] for reply in relay.mailbox.iterdir())
     assert (target.exists(), (project.repo / "elsewhere.db").exists()) == (False, False)
 
