@@ -67,6 +67,9 @@ class PlanItem:
     after: list[Dependency] = field(default_factory=list)
     boxes: tuple[int, ...] = ()
     """The lines of the unticked boxes to tick once this item is finished."""
+    source_lines: tuple[tuple[int, int], ...] = ()
+    """Its `[from: ...]` in a derived plan: the first and last line of each range."""
+    last_line: int = field(default=0, compare=False, repr=False)
     ticked: bool = field(default=False, compare=False, repr=False)
     """Done by its own box or its steps, and not by a word or by a mark elsewhere."""
     stated: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
@@ -86,6 +89,8 @@ class Plan:
     """The value of `leaves` that reads the file this way."""
     exact: bool = False
     """The front matter says `jetpack: exact`."""
+    source: str | None = None
+    """The file that it was derived from, relative to its own. The reader never opens it."""
     has_boxes: bool = False
     """Whether any task has a box, ticked or not."""
     warnings: list[Note] = field(default_factory=list)

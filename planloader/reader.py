@@ -9,6 +9,7 @@ from planloader.order.stated import StatedOrder
 from planloader.plan import Dependency, Leaves, Note, Order, Plan, PlanError, Resolver
 from planloader.strategies.choice import choose
 from planloader.strategies.survey import survey_of
+from planloader.syntax import derived
 from planloader.syntax.inline import plain_title
 from planloader.syntax.outline import Outline
 from planloader.syntax.text import decode
@@ -28,7 +29,9 @@ def parse_plan(
     `resolve` gives the full id of a stored item, or None; it is asked only about an `[after: ...]` that names
     nothing in the file.
     """
-    survey = survey_of(decode(source), leaves)
+    if original := derived.source_of(text := decode(source)):
+        text, leaves = derived.for_the_reader(text), leaves or "bullets"
+    survey = survey_of(text, leaves)
     outline = survey.outline
     chosen = choose(survey, leaves)
     draft = draft_items(chosen[1]) if chosen else None
@@ -47,6 +50,7 @@ def parse_plan(
         carrier=draft.reading.carrier,
         strategy=chosen[0],
         exact=outline.exact,
+        source=original,
         has_boxes=draft.has_boxes,
         warnings=sorted({*draft.warnings, *doubts.skipped_lists(draft)}),
         doubts=doubts.fewest(draft.doubts),

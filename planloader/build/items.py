@@ -10,6 +10,7 @@ from planloader.plan import Note, PlanError, PlanItem
 from planloader.strategies import sections
 from planloader.strategies.reading import Reading
 from planloader.strategies.survey import ancestors
+from planloader.syntax.derived import FROM
 from planloader.syntax.fields import Field, apply_field, paths_in, read_fields
 from planloader.syntax.inline import excerpt
 from planloader.syntax.labels import Label
@@ -182,6 +183,8 @@ class _Drafter:
         if label.tags:
             own = label.tags | own
         item.key = own.get("id")
+        item.source_lines = tuple(own[FROM]) if FROM in own else above.source_lines
+        item.last_line = max(node.end, item.line)
         item.stated = above.stated if _SCOPED.isdisjoint(own) else above.stated | _SCOPED.intersection(own)
         for name in item.stated:
             value = getattr(above, name)

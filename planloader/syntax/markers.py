@@ -9,6 +9,7 @@ from math import ceil
 from typing import Any, NamedTuple
 
 from planloader.limits import MAX_ESTIMATE_MINUTES
+from planloader.syntax.derived import FROM, read_lines
 from planloader.syntax.inline import excerpt, plain_title, without_code
 
 PRIORITIES = {
@@ -69,6 +70,7 @@ _READERS: dict[str, Callable[[str], Any]] = {
     "lane": plain_title,
     "optional": _choice({"yes": True, "true": True, "no": False, "false": False}),
     "kind": _choice({name: name for name in ("epic", "group")}),
+    FROM: read_lines,
 }
 _SYNONYMS = {"needs": "after", "requires": "after", "est": "estimate", "time": "estimate", "prio": "priority"}
 

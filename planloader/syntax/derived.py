@@ -1,0 +1,72 @@
+"""What a plan may say of the file that it was derived from: its name, each task's lines, and the lines left out."""
+
+import re
+from typing import NamedTuple
+
+from planloader.syntax.front_matter import read_front_matter
+
+Lines = tuple[tuple[int, int], ...]
+"""Ranges of lines, each with its first and its last."""
+
+# Other plans keep "[from: Ada]" in their titles, so the marker is read under a name that only this file gives it.
+FROM = "from lines"
+_FROM = re.compile(r"(?i)(?<![\\`])\[ *+from *+(?=[:：=])")
+_RANGE = r"L?(\d{1,9})(?: *+(?:[-–—]|\.\.|to) *+L?(\d{1,9}))?+(?!\w)"
+_RANGES = re.compile(rf"(?i)(?:lines? *+)?{_RANGE}(?:(?: *+, *+| and ){_RANGE})*+")
+_LEFT_OUT = re.compile(r"(?i)[\s>*+_<!-]*+left[ _-]out\b[\s*_:]*+")
+_SECTION = re.compile(r"(?i)#++ *+left[ -]out\W*+")
+_ENTRY = re.compile(r"(?:[-*+]|\d++[.)]) ++")
+_TASK_MARKER = re.compile(r"(?i)\[ *+(?:id|from) *+:")
+
+
+class LeftOut(NamedTuple):
+    line: int
+    source_lines: Lines
+    reason: str
+
+
+def read_lines(value: str) -> Lines:
+    if not _RANGES.fullmatch(value):
+        raise ValueError("give line numbers, such as 12-30, 60")
+    return tuple((int(first), int(last or first)) for first, last in re.findall(_RANGE, value, re.I))
+
+
+def write_lines(lines: Lines) -> str:
+    return ", ".join(str(first) if first == last else f"{first}-{last}" for first, last in lines)
+
+
+def own_value(text: str, key: str) -> str | None:
+    """A value in the front matter, without any quotes."""
+    value = (read_front_matter(text).value(key) or "").strip()
+    return (value[1:-1] if value[:1] in ("'", '"') and value[0] == value[-1] else value) or None
+
+
+def source_of(text: str) -> str | None:
+    """Other tools write `source:` too, so it counts only beside a sign of ours."""
+    source = own_value(text, "source")
+    return source if source and (own_value(text, "source-version") or _FROM.search(text)) else None
+
+
+def for_the_reader(text: str) -> str:
+    """A derived plan as the reader takes it. No line changes its number."""
+    lines, _ = split_left_out(text)
+    return "\n".join(_FROM.sub(f"[{FROM}", line) if line.rstrip().endswith("]") else line for line in lines)
+
+
+def split_left_out(text: str) -> tuple[list[str], list[LeftOut]]:
+    """Blanks and returns each line such as "Left out: 12-14, why", and each under a heading of that name."""
+    lines, found, in_section = text.split("\n"), [], False
+    for index, line in enumerate(lines):
+        if line.startswith("#"):
+            in_section = bool(_SECTION.fullmatch(line))
+        opening = _LEFT_OUT.match(line) or (_ENTRY.match(line) if in_section else None)
+        if opening and (in_section or not _TASK_MARKER.search(line)):
+            rest = line[opening.end() :]
+            marker = _FROM.search(rest)
+            if ranges := _RANGES.search(rest, marker.end()) if marker else _RANGES.match(rest.lstrip("[(*`")):
+                after = ranges.string[ranges.end() :].strip(" \t:;,.-–—()[]*`>")
+                found.append(LeftOut(index + 1, read_lines(ranges[0]), after))
+                lines[index] = ""
+        if in_section:
+            lines[index] = ""
+    return lines, found
