@@ -174,16 +174,20 @@ def _as_one(group: list[Commit]) -> list[Commit]:
 def _with_ticks(
     store: Store, repository: Repository, last: Commit, plans: list[str], undelivered: set[str], notes: list[str]
 ) -> str:
-    entries = {}
+    entries: dict[str, trees.TreeEntry] = {}
     for source in store.read(lambda tx: sources.select(tx, "plan_id IN :ids AND path IS NOT NULL", ids=plans)):
-        if not ((entry := trees.find(repository, last.tree, str(source.path))) and entry.is_file):
-            notes.append(f"{source.path} is not in git, so its boxes are not ticked. jetpack sync ticks your copy.")
-            continue
-        try:
-            ticked = sync.ticked(store, source, os.fsencode(trees.read(repository, entry)), undelivered)
-            entries[str(source.path)] = entry._replace(blob=trees.write(repository, os.fsdecode(ticked)))
-        except PlanError as error:
-            notes.append(f"The boxes of {source.path} are not ticked: {str(error).splitlines()[0]}")
+        tickers = {str(source.path): sync.ticked}
+        if derived := source.settings.get(sources.DERIVED):
+            tickers[derived["path"]] = sync.ticked_original
+        for path, ticker in tickers.items():
+            if not ((entry := entries.get(path) or trees.find(repository, last.tree, path)) and entry.is_file):
+                notes.append(f"{path} is not in git, so its boxes are not ticked. jetpack sync ticks your copy.")
+                continue
+            try:
+                ticked = ticker(store, source, os.fsencode(trees.read(repository, entry)), undelivered)
+                entries[path] = entry._replace(blob=trees.write(repository, os.fsdecode(ticked)))
+            except (PlanError, Invalid) as error:
+                notes.append(f"The boxes of {path} are not ticked: {str(error).splitlines()[0]}")
     return commits.create(repository, last.parent, trees.edit(repository, last.tree, entries), last.message).id
 
 

@@ -23,6 +23,8 @@ class PlanFile(NamedTuple):
     content: bytes
     repository: str
     path: str | None
+    local: Path | None = None
+    """Where it is on this machine."""
 
     @property
     def version(self) -> str:
@@ -42,9 +44,14 @@ def read_file(store: Store, file: str | os.PathLike[str] | BinaryIO) -> PlanFile
     path = Path(file).resolve()
     if not path.is_file():  # A pipe has no stable path.
         return PlanFile(content, store.repository, None)
+    return PlanFile(content, *place_of(store, path), path)
+
+
+def place_of(store: Store, path: Path) -> tuple[str, str]:
+    """The repository and the name by which the store knows the file at this resolved path."""
     repository, top = location.place(path.parent, store.driver.name)
     named = path.relative_to(top) if repository else path
-    return PlanFile(content, repository, validation.text(str(named), "file's name"))
+    return repository, validation.text(str(named), "file's name")
 
 
 def parse(store: Store, content: str | bytes, reading: dict[str, Any]) -> Plan:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
 from coordinator.plans import drafts, readings, rereading
+from coordinator.plans.derived.link import Link, doubled, link
 from coordinator.plans.files import PlanFile, parse, source_of
 from coordinator.plans.load_report import Edge, LoadReport, count_changes
 from coordinator.plans.origins import Origin, checksum, origin_of
@@ -48,6 +49,12 @@ class Options(NamedTuple):
 
 
 def load(store: Store, file: PlanFile, options: Options) -> LoadReport:
+    report = _load(store, file, options)
+    report.warnings.extend(store.read(lambda tx: doubled(tx, file.repository, file.path, report.plan.id, itself=False)))
+    return report
+
+
+def _load(store: Store, file: PlanFile, options: Options) -> LoadReport:
     for option, value in options.reading.items():
         options.reading[option] = validation.choice(value, f"value for {option}", get_args(READING_OPTIONS[option]))
     while True:
@@ -61,9 +68,10 @@ def load(store: Store, file: PlanFile, options: Options) -> LoadReport:
                 return report
             options_used = options._replace(reading=reading)
             if source is None:
-                return _Loading(store, file, options_used, parse(store, file.content, reading), None, digest).first()
+                plan = parse(store, file.content, reading)
+                return _Loading(store, file, options_used, plan, None, digest, link(store, file, plan, None)).first()
             plan = rereading.parse_again(store, file.content, reading, source)
-            loading = _Loading(store, file, options_used, plan, source, digest)
+            loading = _Loading(store, file, options_used, plan, source, digest, link(store, file, plan, source))
             return loading.only_ticks(source) if as_released else loading.again(source)
 
 
@@ -77,6 +85,8 @@ def _is_as_released(source: Source, file: PlanFile, options: Options) -> bool:
 def _if_unchanged(source: Source, file: PlanFile, options: Options, digest: str, tx: Transaction) -> LoadReport | None:
     """The report of a load that would change nothing, made without parsing the file."""
     if options.project or file.path not in (None, source.path) or file.repository != source.repository:
+        return None
+    if sources.DERIVED in source.settings:  # Its original may have changed.
         return None
     reading = readings.load(sources.last_reading(tx, source.plan_id), digest, source)
     if reading is None or options.name not in (None, rows.get(tx, source.plan_id).title):
@@ -124,6 +134,7 @@ class _Loading(NamedTuple):
     plan: Plan
     source: Source | None
     digest: str
+    link: Link
 
     def first(self) -> LoadReport:
         root = self.store.read(self._root)
@@ -300,11 +311,14 @@ class _Loading(NamedTuple):
             "strategy": self.plan.strategy,
             "doubts": [doubt._asdict() for doubt in self.plan.doubts],
             "versions": versions[-VERSIONS_KEPT:],
+            **self.link.settings,
         }
         place = (self.file.repository, self.file.path) if self.file.path else (before.repository, before.path)
         if (duplicate := sources.at(tx, *place)) and duplicate.plan_id != plan_id:
             sources.save(tx, duplicate._replace(path=None))
         sources.save(tx, Source(plan_id, *place, settings))
+        if sources.DERIVED in settings | before.settings:
+            sources.save_original(tx, plan_id, self.link.text if sources.DERIVED in settings else None)
 
     def _report(
         self,

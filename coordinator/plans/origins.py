@@ -30,6 +30,7 @@ class Origin(NamedTuple):
     key: str | None = None
     number: str | None = None
     removed: bool = False
+    source_lines: Sequence[Sequence[int]] = []
 
     def dump(self) -> str:
         return keyed_json.dump(self)
@@ -69,6 +70,7 @@ def origin_of(task: Task, item: PlanItem) -> Origin:
         item.done,
         item.key,
         item.number,
+        source_lines=list(map(list, item.source_lines)),
     )
 
 

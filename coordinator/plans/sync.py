@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from coordinator.plans import files, rereading
+from coordinator.plans.derived import link, original, ticks
+from coordinator.plans.derived.original import Original
 from coordinator.plans.match import match
 from coordinator.plans.origins import Origin
 from datalayer import Invalid, NotFound
@@ -16,7 +18,7 @@ from datalayer.engine import location
 from datalayer.engine.store import Store
 from datalayer.engine.transaction import Transaction
 from datalayer.registries import sources
-from datalayer.registries.sources import Loaded, Source
+from datalayer.registries.sources import DERIVED, Loaded, Source
 from datalayer.tasks import rows
 from planloader import Plan, PlanError
 from planloader.write.checkboxes import tick
@@ -38,15 +40,19 @@ def sync(store: Store, plan_id: str | None, *, dry_run: bool) -> list[Synced]:
     def chosen(tx: Transaction) -> list[Source]:
         if plan_id is None:
             # A missing file is worth reporting only while its plan is open.
-            paths = ((source, _path(store, source)) for source in sources.select(tx))
+            paths = ((source, path_of(store, source)) for source in sources.select(tx))
             return [it for it, path in paths if path and (path.exists() or not rows.get(tx, it.plan_id).closed)]
         if file and (known := sources.at(tx, file.repository, file.path)):
             return [known]
+        if file and (derived := link.derived_from(tx, file.repository, file.path)):
+            return derived
         if not file and (named := sources.select(tx, "plan_id = :id", id=rows.get(tx, plan_id).id)):
             return named
         raise Invalid(f"{plan_id} is not a plan that was loaded from markdown. See: jetpack tree")
 
-    return [_sync_one(store, source, dry_run) for source in store.read(chosen)]
+    found = store.read(chosen)
+    originals = [_sync_original(store, source, dry_run) for source in found if DERIVED in source.settings]
+    return [*(_sync_one(store, source, dry_run) for source in found), *filter(None, originals)]
 
 
 def ticked(store: Store, source: Source, content: bytes, except_for: Collection[str]) -> bytes:
@@ -57,11 +63,44 @@ def ticked(store: Store, source: Source, content: bytes, except_for: Collection[
     return tick(content, [line for index in _finished(plan, stored) for line in plan.items[index].boxes])
 
 
+def ticked_original(store: Store, source: Source, content: bytes, except_for: Collection[str]) -> bytes:
+    """The same for the file that a plan was derived from. Raises `Invalid` if that has changed since."""
+    return tick(content, ticks.earned(store, source, Original(content, "it"), except_for))
+
+
+def _sync_original(store: Store, source: Source, dry_run: bool) -> Synced | None:
+    if not (plan := path_of(store, source)):
+        return None
+    path = (plan.parent / source.settings[DERIVED]["source"]).resolve()
+    outcome = Synced(source.plan_id, os.path.relpath(path))
+    try:
+        while True:
+            text = Original(content := original.read(path, "it"), "it")
+            lines = ticks.earned(store, source, text)
+            if dry_run or not lines or replace(path, content, tick(content, lines)):
+                has_boxes = bool(text.boxes or (text.reading and text.reading.has_boxes))
+                return outcome._replace(ticked=len(text.tasks_on(lines)) or len(lines), has_boxes=has_boxes)
+    except (Invalid, NotFound) as error:
+        # An original lives on after its plan is finished, and need not be reported for ever.
+        is_over = store.read(lambda tx: _is_over(tx, source))
+        return None if is_over else outcome._replace(problem=str(error))
+    except OSError as error:
+        return outcome._replace(problem=f"cannot write it: {error.strerror}")
+
+
+def _is_over(tx: Transaction, source: Source) -> bool:
+    """Whether the plan is closed, and an earlier sync has ticked all of it."""
+    finished = (
+        Origin.load(item.origin) for item in sources.loaded(tx, source.plan_id)[1:] if item.status == "completed"
+    )
+    return rows.get(tx, source.plan_id).closed and all(it.done or it.removed or not it.leaf for it in finished)
+
+
 def _is_file(name: str) -> bool:
     return os.path.isfile(name) or "/" in name or Path(name).suffix[1:].isalpha()
 
 
-def _path(store: Store, source: Source) -> Path | None:
+def path_of(store: Store, source: Source) -> Path | None:
     """The path of the plan's file. If its repository has several worktrees, the path is in the current one."""
     if source.path is None:
         return None
@@ -74,7 +113,7 @@ def _path(store: Store, source: Source) -> Path | None:
 
 
 def _sync_one(store: Store, source: Source, dry_run: bool) -> Synced:
-    path = _path(store, source)
+    path = path_of(store, source)
     outcome = Synced(source.plan_id, os.path.relpath(path) if path else None)
     if path is None or not path.exists():
         remedy = f"If it has moved, say where with: jetpack load FILE --into {source.plan_id}"
@@ -86,7 +125,7 @@ def _sync_one(store: Store, source: Source, dry_run: bool) -> Synced:
             stored = store.read(lambda tx: sources.loaded(tx, source.plan_id))[1:]
             finished = _finished(plan, stored)
             lines = [line for index in finished for line in plan.items[index].boxes]
-            if dry_run or not lines or _replace(path.resolve(), content, tick(content, lines)):
+            if dry_run or not lines or replace(path.resolve(), content, tick(content, lines)):
                 break
     except (NotFound, PlanError) as error:
         return outcome._replace(problem=str(error).splitlines()[0])
@@ -121,7 +160,7 @@ def _remember_ticks(tx: Transaction, plan_id: str, ids: set[str]) -> None:
     sources.save_origins(tx, {item.id: Origin.load(item.origin)._replace(done=True).dump() for item in ticked})
 
 
-def _replace(path: Path, old: bytes, new: bytes) -> bool:
+def replace(path: Path, old: bytes, new: bytes) -> bool:
     """Replace the file atomically, unless it has changed since `old` was read. Returns whether it was replaced."""
     handle, temporary = tempfile.mkstemp(dir=path.parent, prefix=".jetpack-sync-")
     try:
@@ -140,7 +179,7 @@ def _replace(path: Path, old: bytes, new: bytes) -> bool:
             replaced.seek(0)
             saved = replaced.readall()
         if saved != old:
-            _replace(path, new, saved)
+            replace(path, new, saved)
         return saved == old
     finally:
         Path(temporary).unlink(missing_ok=True)

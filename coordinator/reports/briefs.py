@@ -9,7 +9,7 @@ from datalayer import Task
 from datalayer.engine.transaction import Transaction
 from datalayer.model import validation
 from datalayer.queries import context
-from datalayer.queries.context import PlaceInFile, Sibling, Surroundings
+from datalayer.queries.context import PlaceInFile, Quotation, Sibling, Surroundings
 
 # Limits in characters, of texts and then of whole sections. Together they keep any brief under 100,000.
 TASK_TEXT = 50_000
@@ -17,6 +17,7 @@ TITLE_TEXT = 80
 FILES_TEXT = 300
 SIBLINGS_TEXT = 800
 """As escaped, since it counts toward the size of every reply to an MCP client that claims."""
+SOURCE_TEXT = 16_000
 HISTORY_TEXT = 9_000
 NOTES_TEXT = 8_500
 RESULT_TEXT = 10_000
@@ -57,6 +58,8 @@ def brief(tx: Transaction, task: Task) -> str:
         ("# Part of", _groups(task, around), GROUP_TEXT),
         (f"# Project: {around.project.name}" if around.project else "# Context", _context(around), CONTEXT_TEXT),
     ]
+    if around.place and around.place.is_derived and (quoted := context.quotation(tx, task, around.ancestors)):
+        sections.insert(0, ("# What the source says", _quotation(quoted), SOURCE_TEXT))
     share = min((ALL_BUT_TITLES - sum(map(len, parts))) / sum(room for *_, room in sections), 1)
     for title, entries, room in sections:
         parts += _section(title, list(entries), int(room * share))
@@ -84,9 +87,17 @@ def _task(task: Task, place: PlaceInFile | None) -> Iterator[str]:
 def _place(place: PlaceInFile | None) -> str:
     if not place:
         return ""
-    path, first, last, name = place
+    path, first, last, name, _ = place
     lines = f", line {first}" if first == last else f", lines {first}-{last}" if last else f", from line {first}"
     return path + lines * bool(first) + f", where this task is {name}" * bool(name)
+
+
+def _quotation(quoted: Quotation) -> Iterator[Entry]:
+    for first, lines in quoted.passages:
+        if (text := "\n".join(lines)).strip():
+            fence = "~" * max([3, *map(len, re.findall("~{1,20}", text))]) + "~"
+            span = f"line {first}" if len(lines) == 1 else f"lines {first}-{first + len(lines) - 1}"
+            yield "", f"**{quoted.path}, {span}:**\n{fence}\n{text}\n{fence}", quoted.path
 
 
 def _history(task: Task, around: Surroundings) -> Iterator[Entry]:

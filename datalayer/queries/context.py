@@ -8,13 +8,14 @@ from datalayer.model import validation
 from datalayer.model.records import Task
 from datalayer.queries import events
 from datalayer.queries.events import Event
-from datalayer.registries import projects
+from datalayer.registries import projects, sources
 from datalayer.registries.projects import Project
 from datalayer.tasks import attempts, rows
 
 MOST_PREREQUISITES = 20
 MOST_EVENTS = 8
 MOST_NOTES = 30
+MOST_PASSAGES = 50
 SIBLINGS_EACH_SIDE = 10
 
 HISTORY_KINDS = ["failed", "exhausted", "expired", "asked", "retried", "released", "rejected", "withdrawn"]
@@ -25,7 +26,7 @@ SELECT id, title, status, line, seq FROM items WHERE parent_id = :parent AND seq
 ORDER BY seq WAY LIMIT {SIBLINGS_EACH_SIDE + 1}"""
 # Items are numbered in file order, so the one that ends this one's lines is among the next few, or is a sibling.
 IN_FILE = """
-SELECT path, (SELECT origin FROM items WHERE id = :id),
+SELECT path, original IS NOT NULL, (SELECT origin FROM items WHERE id = :id),
     (SELECT min(line) FROM items WHERE seq BETWEEN :seq AND :seq + 50 AND root_id = :root AND line > :line)
 FROM sources WHERE plan_id = :root AND path IS NOT NULL"""
 
@@ -44,6 +45,15 @@ class PlaceInFile(NamedTuple):
     last_line: int | None
     name: str | None
     """The id or the number that the file gives it."""
+    is_derived: bool
+
+
+class Quotation(NamedTuple):
+    """The lines that a task of a derived plan comes from."""
+
+    path: str
+    passages: list[tuple[int, list[str]]]
+    """Each with the number of its first line."""
 
 
 class Surroundings(NamedTuple):
@@ -102,10 +112,26 @@ def _siblings(tx: Transaction, task: Task, side: str, way: str) -> list[Sibling]
 
 def _place(tx: Transaction, task: Task, later: list[Sibling]) -> PlaceInFile | None:
     root, line = validation.root_of(task.id), task.line or 0
-    for path, origin, following in tx.rows(IN_FILE, id=task.id, seq=task.rank.age, root=root, line=line):
+    for path, is_derived, origin, following in tx.rows(IN_FILE, id=task.id, seq=task.rank.age, root=root, line=line):
         starts = [start for start in (following, *(it.line for it in later)) if start and start > line]
         said = json.loads(origin or "{}")
-        return PlaceInFile(path, task.line, min(starts) - 1 if starts else None, said.get("key") or said.get("number"))
+        name = said.get("key") or said.get("number")
+        return PlaceInFile(path, task.line, min(starts) - 1 if starts else None, name, bool(is_derived))
+    return None
+
+
+def quotation(tx: Transaction, task: Task, ancestors: list[Task]) -> Quotation | None:
+    """A subtask that no file has takes the lines of the task that was split."""
+    root, ids = validation.root_of(task.id), [item.id for item in (task, *ancestors)]
+    nearest = "SELECT origin FROM items WHERE id IN :ids AND line IS NOT NULL ORDER BY depth DESC LIMIT 1"
+    for origin in tx.column(nearest, ids=ids):
+        if ranges := json.loads(origin or "{}").get("source_lines"):
+            [source], lines = (
+                sources.select(tx, "plan_id = :id", id=root),
+                (sources.original(tx, root) or "").split("\n"),
+            )
+            passages = [(first, lines[max(first - 1, 0) : last]) for first, last in ranges[:MOST_PASSAGES]]
+            return Quotation(source.settings[sources.DERIVED]["path"], passages)
     return None
 
 

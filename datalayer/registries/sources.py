@@ -8,6 +8,9 @@ from typing import Any, NamedTuple
 from datalayer.engine.transaction import Transaction
 from datalayer.tasks import rows
 
+DERIVED = "derived"
+"""The key in the settings of a plan that was derived from another file."""
+
 
 class Source(NamedTuple):
     plan_id: str
@@ -43,6 +46,15 @@ def last_reading(tx: Transaction, plan_id: str) -> str | None:
 
 def save_reading(tx: Transaction, plan_id: str, reading: str | None) -> None:
     tx.run("UPDATE sources SET last_reading = :reading WHERE plan_id = :id", id=plan_id, reading=reading)
+
+
+def original(tx: Transaction, plan_id: str) -> str | None:
+    """The text that the plan was derived from, as it was then."""
+    return next(iter(tx.column("SELECT original FROM sources WHERE plan_id = :id", id=plan_id)), None)
+
+
+def save_original(tx: Transaction, plan_id: str, text: str | None) -> None:
+    tx.run("UPDATE sources SET original = :text WHERE plan_id = :id", id=plan_id, text=text)
 
 
 def has_open_tasks(tx: Transaction, plan_id: str, lanes: list[str]) -> bool:

@@ -158,6 +158,8 @@ STEPS = [
     # The fields that a child was given when it was added, and so does not take from its parent.
     "ALTER TABLE items ADD COLUMN stated {text}",
     "ALTER TABLE sources ADD COLUMN last_reading {text}",
+    # The text of the file that a plan was derived from.
+    "ALTER TABLE sources ADD COLUMN original {text}",
     # Format 1 could store wrong ranks, so all are computed again. Each of its transactions begins by reading
     # `root_id`, so with a new name a process of that format fails instead of writing.
     "DROP TABLE stale_ranks",

@@ -1,0 +1,1 @@
+"""Plans that an agent has written from another file, which is called the original here."""

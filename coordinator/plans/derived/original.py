@@ -1,0 +1,100 @@
+"""The file that a plan is derived from: its lines, its version, and the tasks that the reader finds in it."""
+
+import re
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from hashlib import sha256
+from pathlib import Path
+
+from datalayer import Invalid, NotFound
+from planloader import Plan, PlanError, PlanItem, parse_plan
+from planloader.syntax.boxes import with_box
+from planloader.syntax.outline import read_outline
+from planloader.syntax.text import decode
+
+MOST_BYTES = 500_000  # More than this fits in no model's context.
+
+
+def read(path: Path, name: str) -> bytes:
+    """Only an ordinary file, since a pipe or a device may never end."""
+    try:
+        if not path.is_file():
+            raise NotFound(f"cannot read {name}: there is no such file. Check the path")
+        with path.open("rb") as file:
+            return file.read(MOST_BYTES + 1)
+    except OSError as error:
+        raise NotFound(f"cannot read {name}: {error.strerror}. Check the path") from None
+
+
+def text_of(content: bytes | str, name: str) -> str:
+    if len(content) > MOST_BYTES:
+        raise Invalid(f"{name} is over the limit of {MOST_BYTES // 1000} KB. Split it")
+    try:
+        return decode(content)
+    except PlanError:
+        raise Invalid(f"{name} is not UTF-8 text. Save it as UTF-8") from None
+
+
+def version_of(text: str) -> str:
+    """Ticks and line ends make no new version. Whatever moves a line does."""
+    return sha256("\n".join(map(_unticked, text.rstrip().split("\n"))).encode()).hexdigest()[:12]
+
+
+def _unticked(line: str) -> str:
+    return re.sub(r"\[[xX]\]", "[ ]", with_box(line, ticked=False)).rstrip()
+
+
+class Original:
+    def __init__(self, content: bytes | str, name: str) -> None:
+        self.name, self.text = name, text_of(content, name)
+        self.lines = self.text.removesuffix("\n").split("\n")
+        self.version = version_of(self.text)
+
+    def numbers(self, ranges: Iterable[Sequence[int]]) -> set[int]:
+        """The lines in these ranges that exist and are not blank."""
+        spans = (range(max(first, 1), min(last, len(self.lines)) + 1) for first, last in ranges)
+        return {line for span in spans for line in span if self.lines[line - 1].strip()}
+
+    def wording(self, numbers: Iterable[int]) -> set[str]:
+        """What these lines say, wherever they stand and whether or not they are ticked."""
+        return {_unticked(self.lines[line - 1]).strip() for line in numbers}
+
+    def span(self, task: PlanItem) -> set[int]:
+        return self.numbers([(task.line, task.last_line)])
+
+    @cached_property
+    def boxes(self) -> dict[int, bool]:
+        """Whether each box is ticked, by its line."""
+        return {node.line: bool(node.label.ticked) for node in read_outline(self.text).nodes if node.has_box}
+
+    @cached_property
+    def reading(self) -> Plan | None:
+        """None if it would not load, as with prose."""
+        try:
+            return parse_plan(self.text)
+        except PlanError:
+            return None
+
+    @cached_property
+    def items(self) -> list[PlanItem]:
+        """Of a file that would not load, say for a cycle, the innermost boxes still have to be accounted for."""
+        if self.reading:
+            return self.reading.items
+        boxes = (node for node in read_outline(self.text).nodes if node.has_box and node.label.title)
+        return [
+            PlanItem(title=box.label.title, line=box.line, last_line=box.end, done=bool(box.label.ticked))
+            for box in boxes
+            if not any(child.has_box for child in box.children)
+        ]
+
+    @cached_property
+    def tasks(self) -> dict[int, PlanItem]:
+        """By their indexes in `items`."""
+        return {index: item for index, item in enumerate(self.items) if item.kind == "task"}
+
+    def tasks_on(self, numbers: Iterable[int]) -> set[int]:
+        return {self._task_at[line] for line in numbers if line in self._task_at}
+
+    @cached_property
+    def _task_at(self) -> dict[int, int]:
+        return {line: index for index, task in self.tasks.items() for line in self.span(task)}
