@@ -25,7 +25,7 @@ class ProjectFile(NamedTuple):
 
 def apply(context: Context, named: str | None) -> None:
     """For a callback that runs before the other options are read. Leaves a `ProjectFile` in the context's `meta`."""
-    path = Path(named or location.place(Path.cwd(), str(location.own_folder() / "jetpack.db")).top / NAME).absolute()
+    path = Path(named or _usual_path()).absolute()
     if not (named or path.exists()):
         return
     text = read_text(str(path))
@@ -39,6 +39,28 @@ def apply(context: Context, named: str | None) -> None:
     except Invalid as error:
         raise Invalid(f"{os.path.relpath(path)}: {error}") from None
     context.meta[NAME] = ProjectFile(path, document.get("workers"))
+
+
+def preset() -> tuple[str | None, list[str]]:
+    """The first preset that the project's file names, and its further arguments."""
+    if not (path := _usual_path()).exists():
+        return None, []
+    try:
+        document = read_toml(read_text(str(path)))
+        workers = document.get("workers")
+        for table in (*(workers.values() if isinstance(workers, dict) else ()), document.get("run")):
+            if isinstance(table, dict) and table.get("preset"):
+                words = table.get("command", [])
+                return _word(table["preset"]), list(
+                    map(_word, words if isinstance(words, list) else shlex.split(_word(words)))
+                )
+    except (Invalid, ValueError) as error:
+        raise Invalid(f"{os.path.relpath(path)}: {error}") from None
+    return None, []
+
+
+def _usual_path() -> Path:
+    return location.place(Path.cwd(), str(location.own_folder() / "jetpack.db")).top / NAME
 
 
 def _default(context: Context, folder: Path, key: str, value: Any) -> tuple[str, Any]:

@@ -107,7 +107,7 @@ class AgentJob(Job):
         self._began, self._has_ended, self._spent_before = False, False, self.usage
         self._session_usage = self._counted_before = self._session_usage if self._session else Usage()
         environment = {**shell.environment, **relay.variables, "PWD": str(shell.folder)}
-        read_only = relay.assignment.token is None
+        read_only = relay.assignment.token is None and not request.writes
         given = shell.folder, [relay.mailbox], relay.folder, prompt, allowed, self._crew.command[1:]
         command, silence = adapter.command(Invocation(*given, environment, self._session, read_only)), Silence()
         with self._stream.open("a+b", buffering=0) as output, self._stream.open("rb") as reader:

@@ -38,6 +38,8 @@ class JobRequest(NamedTuple):
     """The user's commands that an agent may run."""
     reminder: str = ""
     """For an agent that has been given the brief already."""
+    writes: bool = False
+    """It has a file to write, although it holds no task."""
 
 
 class Silence:

@@ -22,7 +22,7 @@ JOB, RELAYED = "JETPACK_JOB", "JETPACK_RELAYED"
 READING = ("show", "list", "search", "log", "tree", "status", "why", "graph", "forecast", "report", "diff")
 ALLOWED = ("done", "ask", "fail", "split", "add", "note", *READING)
 # These take another task, or are a person's to decide.
-WITHHELD = ("next", "claim", "run", "approve", "reject", "retry", "deliver")
+WITHHELD = ("next", "claim", "run", "approve", "reject", "retry", "deliver", "plan")
 PERSONS_FLAGS = {"force": "--force", "and_next": "--next", "now": "--now"}
 ASSIGNMENT, MAILBOX = "assignment.json", "mailbox"
 MOST_BYTES = 2**24

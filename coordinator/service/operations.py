@@ -17,6 +17,8 @@ from datalayer.tasks import attempts, claims, lifecycle, rows, selection
 
 # What a worker's loop does not need is imported where it is used: agents start a process for every step.
 if TYPE_CHECKING:
+    from coordinator.plans.derived.check import Judgement
+    from coordinator.plans.derived.commission import Commission
     from coordinator.plans.imports import Backlog, ImportedBacklogs
     from coordinator.reports.counts import Counts
     from coordinator.reports.dashboard import Branch, Details, Overview, Summary
@@ -66,6 +68,19 @@ class Service(Coordinator):
 
     def organisation_of(self, item_id: str | None, project: str | None) -> str:
         return self._store.read(lambda tx: organisations.organisation_of(tx, item_id, project))
+
+    # Derived plans
+
+    def commission(self, source: str | None, goal: str | None, output: str | None, answer: str | None) -> "Commission":
+        """Reads files here, so it is only for a caller who could."""
+        from coordinator.plans.derived.commission import from_files
+
+        return from_files(self._store, source, goal, output, answer)
+
+    def judge_plan(self, commission: "Commission", answer: bytes | str, agents: int) -> "Judgement":
+        from coordinator.plans.derived.check import judge
+
+        return judge(self._store, commission, answer, agents)
 
     # Claims
 

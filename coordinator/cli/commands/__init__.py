@@ -6,6 +6,7 @@ from coordinator.cli.session import report_error as report_error
 # The module that holds each command, in the order of the help. A trailing underscore only avoids a builtin.
 COMMANDS = {
     "init": ("init",),
+    "plan": ("plan",),
     "load": ("load",),
     "run": ("run",),
     "review": ("report", "approve", "reject", "note"),

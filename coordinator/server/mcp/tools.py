@@ -36,6 +36,8 @@ TOOLS = {
     for name in (
         *ACE_PROTOCOL_TOOLS,
         "load_plan",
+        "get_plan_request",
+        "check_plan",
         "renew_lease",
         "fail_task",
         "queue_status",
@@ -55,7 +57,16 @@ JOB_TOOLS = (
 )
 # These replace what was there. The others only add, or move a task along.
 DESTRUCTIVE = ("update_task", "update_project", "load_plan", "reject_task")
-LONG_LISTS = ("list_projects", "queue_status", "load_plan", "get_diff", "get_report", "deliver_plan")
+LONG_LISTS = (
+    *("list_projects", "queue_status", "load_plan", "get_diff", "get_report", "deliver_plan"),
+    *("get_plan_request", "check_plan"),
+)
+# Over stdio these take paths, since the caller could read those files itself.
+LOCAL_TOOLS = {
+    "load_plan": OPERATIONS["load_local_plan"],
+    "get_plan_request": OPERATIONS["get_local_plan_request"],
+    "check_plan": OPERATIONS["check_local_plan"],
+}
 PAGE_SIZE = 25
 INSTRUCTIONS = (
     "A queue of tasks that several agents share. Call get_next_task, do what its context says, then complete_task "
@@ -78,7 +89,7 @@ class Toolbox:
 
     def __init__(self, pool: StorePool, local: Caller | None = None, job: Assignment | None = None) -> None:
         self._pool, self._local, self._job = pool, local, job
-        self._tools = TOOLS | ({"load_plan": OPERATIONS["load_local_plan"]} if local else {})
+        self._tools = TOOLS | (LOCAL_TOOLS if local else {})
         if job:
             self._tools = {name: TOOLS[name] for name in JOB_TOOLS if job.token or TOOLS[name].scope == "read"}
         self._tokens: dict[str, str] = {}

@@ -1,0 +1,62 @@
+"""A copy of the user's files, for an agent that only has to look at them. Nothing done there reaches the user's."""
+
+import os
+import shutil
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from coordinator.checkouts.environments import ignored
+from coordinator.git.repository import DEFAULT_BRANCH, Repository, fields
+from datalayer import Invalid
+
+# Outside git nothing says what belongs to the project, and the folder may be somebody's whole home.
+MOST_FILES = 5_000
+MOST_FILE_BYTES = 1_000_000
+MOST_BYTES = 100_000_000
+
+
+def copy_project(into: Path) -> Path:
+    """Copies the files as they are now, but for those that git ignores. Returns the root of the copy."""
+    try:
+        repository = Repository(Path.cwd(), DEFAULT_BRANCH)
+    except Invalid:
+        top = Path.cwd()
+        (copy := into / (top.name or "project")).mkdir(parents=True)
+        _copy(top, copy, list(islice(_nearest_files(top), MOST_FILES)), MOST_FILE_BYTES, MOST_BYTES)
+        return copy
+    top, copy = repository.top, into / repository.top.name
+    # Unlike a worktree, a clone has its own branches, stash and settings.
+    repository.git("clone", "-q", "--shared", "--no-checkout", "--template=", "--origin=origin", str(top), str(copy))
+    repository.git("remote", "remove", "origin", inside=copy)
+    repository.answer("read-tree", "HEAD", inside=copy)
+    names = fields(repository.git("ls-files", "-z", "--cached", "--others", "--exclude-standard"))
+    _copy(top, copy, names, MOST_BYTES, float("inf"))
+    return copy
+
+
+def _nearest_files(top: Path) -> Iterator[str]:
+    folders = deque([top])
+    while folders:
+        with suppress(OSError):
+            for path in sorted(folders.popleft().iterdir()):
+                name = str(path.relative_to(top))
+                if not (path.name.startswith(".") or ignored.is_dependency(name)):
+                    folders += [path] * (path.is_dir() and not path.is_symlink())
+                    yield name
+
+
+def _copy(top: Path, copy: Path, names: list[str], largest: int, room: float) -> None:
+    for name in names:
+        old, new = top / name, copy / name
+        with suppress(OSError):  # It may be deleted, or not ours to read.
+            new.parent.mkdir(parents=True, exist_ok=True)
+            if old.is_symlink():
+                # A link that leads out of the project could be written through.
+                if (target := Path(os.path.realpath(old))).is_relative_to(top):
+                    new.symlink_to(os.path.relpath(target, old.parent))
+            elif old.is_file() and (size := old.stat().st_size) <= min(largest, room):
+                shutil.copy(old, new)
+                room -= size

@@ -1,0 +1,185 @@
+"""`jetpack plan`."""
+
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from pathlib import Path
+from shlex import quote
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, BadParameter, Context, Exit, Option
+
+from coordinator.cli import project_file
+from coordinator.cli.commands.run import Preset
+from coordinator.cli.options import duration
+from coordinator.cli.render import views
+from coordinator.cli.render.layout import paint, wrap
+from coordinator.cli.session import Session, located, print_json, printable, say
+from coordinator.fleet.settings import Crew, crew
+from coordinator.processes.launcher import Stopped
+from coordinator.render.durations import format_minutes
+from coordinator.render.json import record_json
+from coordinator.render.words import count, spending
+from coordinator.scheduling.forecast import DEFAULT_AGENTS
+from datalayer import JetpackError
+from datalayer.model import validation
+from planloader.syntax.derived import write_lines
+
+if TYPE_CHECKING:
+    from coordinator.plans.derived.check import Figures, Judgement
+    from coordinator.plans.derived.commission import Commission
+
+
+def plan(
+    session: Session,
+    context: Context,
+    words: Annotated[
+        list[str] | None,
+        Argument(metavar="[SOURCE] [-- COMMAND...]", help="The file to plan from, and a command that writes the plan."),
+    ] = None,
+    goal: Annotated[str | None, Option(metavar="TEXT", help="What is wanted, in place of a source.")] = None,
+    output: Annotated[
+        str | None, Option("-o", "--output", metavar="FILE", help="Default: NAME.jetpack.md, beside the source.")
+    ] = None,
+    preset: Annotated[Preset | None, Option(help="A known agent. Default: that of jetpack.toml.")] = None,
+    print_request: Annotated[bool, Option("--print-request", help="Only print what the agent is asked.")] = False,
+    check: Annotated[str | None, Option(metavar="FILE", help="Only judge this answer.")] = None,
+    agents: Annotated[int, Option("--agents", metavar="N", min=1, help="The fleet to forecast for.")] = DEFAULT_AGENTS,
+    timeout: Annotated[timedelta | None, duration("--timeout", help="Stop an agent that takes longer.")] = None,
+) -> None:
+    """Have an agent turn prose or any plan into a plan with real dependencies.
+
+    It reads a scratch copy of the project, and its answer is checked against the source. A command gets the request on
+    stdin, and writes the plan to the file that JETPACK_PLAN_FILE names. Nothing is loaded.
+
+    \b
+    Examples:
+      jetpack plan tasks.md --preset claude
+      jetpack plan --goal "Let members renew a loan" -o renew.md
+      jetpack plan tasks.md --print-request
+      jetpack plan tasks.md --check tasks.jetpack.md
+    """
+    from coordinator.plans.derived import original, request
+
+    # The parser does not say where "--" stood.
+    command = context.obj[context.obj.index("--") + 1 :] if "--" in context.obj else []
+    named = (words or [])[: len(words or []) - len(command)]
+    if len(named) != (goal is None):
+        raise BadParameter("give one SOURCE or else --goal, and put any command after --")
+    if print_request and check is not None:
+        raise BadParameter("give either --print-request or --check")
+    jetpack = session.open()
+    commission = jetpack.commission(named[0] if named else None, goal, output, check)
+    if check is not None:
+        judgement = jetpack.judge_plan(commission, original.read(Path(check), check), agents)
+        return _close(session, commission, judgement, check, {})
+    commission.require_free()
+    if commission.replaces:
+        say(f"{commission.source} is loaded as {commission.replaces}. Run jetpack sync first: only ticks count.")
+    if print_request:
+        text = request.request(commission)
+        return session.answer({"request": text, "output": str(commission.output)}, lambda: [printable(text.rstrip())])
+    seconds = (
+        None if timeout is None else validation.span(timeout, "timeout", timedelta(milliseconds=1)).total_seconds()
+    )
+    return _ask(
+        session, commission, _agent(preset, command), seconds, lambda it: jetpack.judge_plan(commission, it, agents)
+    )
+
+
+def _agent(preset: str | None, command: list[str]) -> Crew:
+    if not preset and (not command or command[0].startswith("-")):
+        preset, arguments = project_file.preset()
+        if not preset:
+            raise BadParameter("say who writes the plan: --preset, or a command after --. Or use --print-request")
+        command = command or arguments
+    return crew("planner", command, preset, 1, [], "default")
+
+
+def _ask(
+    session: Session, commission: "Commission", agent: Crew, timeout: float | None, judge: Callable[[str], "Judgement"]
+) -> None:
+    from coordinator.fleet.planner import Planner
+
+    planner, file = Planner(commission, agent, session.address(), session.org, say), str(commission.output)
+    say(f"Asking {agent.preset or Path(agent.command[0]).name} for a plan. This can take some minutes.")
+    try:
+        with _noting_interrupts() as interrupted:
+            judgement = planner.run(judge, timeout, interrupted.is_set)
+        if not judgement.faults:
+            commission.save(planner.draft or "")
+    except (JetpackError, Stopped) as error:
+        if planner.draft:
+            say(f"The draft is kept in {commission.save_draft(planner.draft)}.")
+        raise error if isinstance(error, JetpackError) else KeyboardInterrupt from None
+    finally:
+        if planner.rounds:
+            say(f"Cost: {spending(planner.usage) or 'the agent reported none'}.")
+    draft = str(commission.save_draft(planner.draft)) if judgement.faults and planner.draft else None
+    more = {"usage": record_json(planner.usage), "rounds": planner.rounds, "draft": draft}
+    _close(session, commission, judgement, draft or file, more)
+
+
+@contextmanager
+def _noting_interrupts() -> Iterator[threading.Event]:
+    """So that the agent is ended, and its copy removed, before this process goes."""
+    noted = threading.Event()
+    numbers = [it for it in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if signal.getsignal(it) != signal.SIG_IGN]
+    before = {number: signal.signal(number, lambda *_: noted.set()) for number in numbers}
+    try:
+        yield noted
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _close(session: Session, commission: "Commission", judgement: "Judgement", file: str, more: dict[str, Any]) -> None:
+    has_moved = commission.earlier_path and commission.earlier_path.resolve() != Path(file).resolve()
+    into = f" --into {commission.continues}" if has_moved else ""
+    steps = [*[f"jetpack drop {commission.replaces}"] * bool(commission.replaces), f"jetpack load {quote(file)}{into}"]
+    data = (
+        judgement.json()
+        | more
+        | {"path": None if judgement.faults else file, "next": [] if judgement.faults else steps}
+    )
+    if not judgement.faults:
+        opening = f"Wrote {file}." if more else f"{file} has no faults."
+        session.answer(data, lambda: _gains(judgement, opening, steps))
+        return views.warn(file, judgement.warnings)
+    message = f"the plan has {count(len(judgement.faults), 'fault')}"
+    if more.get("draft"):
+        origin = quote(str(commission.source)) if commission.source else f"--goal {quote(commission.goal)}"
+        message += f". The draft is kept. Mend it, and run: jetpack plan {origin} --check {quote(file)}"
+    if session.as_json:
+        print_json({"error": {"code": "invalid_plan", "message": message, "problems": data["faults"]}} | data)
+    for line, fault in judgement.faults:
+        say(located(file, line, fault))
+    say(f"jetpack: {message}")
+    raise Exit(1)
+
+
+def _gains(judgement: "Judgement", opening: str, steps: list[str]) -> Iterator[str]:
+    assert judgement.after
+    columns = {name: it for name, it in (("Before", judgement.before), ("After", judgement.after)) if it}
+    labels = "", "Tasks", "Critical path", f"With {count(judgement.after.agents, 'agent')}"
+    yield from wrap((opening, "bold"))
+    yield ""
+    for label, *cells in zip(labels, *([name, *_cells(it)] for name, it in columns.items()), strict=True):
+        yield f"{label:<16}{''.join(f'{cell:<22}' for cell in cells)}".rstrip()
+    for name, it in columns.items():
+        if it.unestimated:
+            yield paint(f"{name}, {it.unestimated:,} of the open tasks had no estimate, so its times are rough.", "dim")
+    for entry in judgement.left_out:
+        yield from wrap(f"Left out, at {write_lines(entry.source_lines)}: {entry.reason}")
+    yield ""
+    yield printable(f"Read it, and then run: {' && '.join(steps)}")
+
+
+def _cells(it: "Figures") -> list[str]:
+    return [
+        f"{it.tasks:,}" + f", {it.open_tasks:,} open" * (it.open_tasks < it.tasks),
+        f"{format_minutes(it.critical_minutes)}, {count(it.critical_tasks, 'task')}",
+        format_minutes(it.minutes),
+    ]

@@ -1,0 +1,244 @@
+"""The verdict on an agent's answer: every fault, in words that tell it what to change, or else what was gained."""
+
+import posixpath
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from coordinator.plans import drafts, files
+from coordinator.plans.derived import order
+from coordinator.plans.derived.commission import FROM_MARKER, Commission, EarlierTask
+from coordinator.plans.derived.original import Original, text_of
+from coordinator.plans.rewording import is_reworded
+from coordinator.scheduling.forecast import Forecast
+from coordinator.scheduling.graph import TaskGraph
+from datalayer import Invalid
+from datalayer.engine.store import Store
+from datalayer.engine.transaction import Transaction
+from datalayer.tasks import attempts, readiness, tree
+from planloader import Note, Plan, PlanError, PlanItem
+from planloader.syntax.derived import LeftOut, Lines, own_value, split_left_out, write_lines
+from planloader.syntax.inline import excerpt
+
+
+class Figures(NamedTuple):
+    tasks: int
+    open_tasks: int
+    unestimated: int
+    critical_minutes: int
+    critical_tasks: int
+    agents: int
+    minutes: int
+
+    def json(self) -> dict[str, Any]:
+        return {
+            "tasks": self.tasks,
+            "openTasks": self.open_tasks,
+            "unestimated": self.unestimated,
+            "criticalPath": {"minutes": self.critical_minutes, "length": self.critical_tasks},
+            "forecast": {"agents": self.agents, "minutes": self.minutes},
+        }
+
+
+class Judgement(NamedTuple):
+    faults: list[Note]
+    warnings: Sequence[Note] = ()
+    left_out: Sequence[LeftOut] = ()
+    before: Figures | None = None
+    """None for a goal, or an original that does not load."""
+    after: Figures | None = None
+
+    def json(self) -> dict[str, Any]:
+        return {
+            "ok": not self.faults,
+            "faults": [note._asdict() for note in self.faults],
+            "warnings": [note._asdict() for note in self.warnings],
+            "leftOut": [{"lines": write_lines(it.source_lines), "reason": it.reason} for it in self.left_out],
+            "before": self.before and self.before.json(),
+            "after": self.after and self.after.json(),
+        }
+
+
+def judge(store: Store, commission: Commission, answer: bytes | str, agents: int) -> Judgement:
+    try:
+        text = text_of(answer, "the plan")
+    except Invalid as error:
+        return Judgement([Note(0, str(error))])
+    faults, original = list(_front_matter_faults(commission, text)), commission.original
+    if faults:  # Read it as if that were mended, so that the other faults are told now too.
+        shift = (stamped := commission.stamped(text)).count("\n") - text.count("\n")
+        others = judge(store, commission, stamped, agents).faults if stamped != text else []
+        return Judgement(faults + [Note(line and line - shift, message) for line, message in others])
+    try:
+        plan = files.parse(store, text, {})
+        finished = {task.key or task.title for task in commission.earlier if task.done}
+        after = store.read(lambda tx: _figures(tx, plan, agents, finished))
+    except PlanError as error:
+        return Judgement(error.problems)
+    faults = [*plan.doubts, *plan.warnings, *_lost_ids(commission, plan)]
+    if not original:
+        faults += (_invented(task) for task in plan.leaves if task.done and _name(task) not in finished)
+        return Judgement(sorted(set(faults)), after=after)
+    left_out = split_left_out(text)[1]
+    comparison = _Comparison(original, plan, left_out, commission.earlier)
+    unsourced = (task for task in plan.leaves if not task.source_lines)
+    warnings = [Note(task.line, f"{_quoted(task)} comes from no line of the source") for task in unsourced]
+    before = None
+    with suppress(PlanError):
+        before = store.read(lambda tx: _figures(tx, original.reading, agents, set()) if original.reading else None)
+    faults = sorted({*faults, *comparison.faults()}, key=lambda it: (it.line, _numbers_in(it.message)))
+    return Judgement(faults, warnings, left_out, before, after)
+
+
+def _numbers_in(message: str) -> list[int]:
+    return [int(word) for word in message.split() if word.isdecimal() and len(word) < 10]
+
+
+def _front_matter_faults(commission: Commission, text: str) -> Iterator[Note]:
+    named, version = own_value(text, "source"), own_value(text, "source-version")
+    if not (original := commission.original):
+        if version or FROM_MARKER.search(text):
+            yield Note(0, "a goal has no lines; remove source, source-version and every [from: ...]")
+    elif not named or not (
+        commission.is_ours(text, commission.output)
+        if commission.output
+        else posixpath.normpath(named) == posixpath.normpath(original.name)
+    ):
+        yield Note(1, f'begin with the lines "---", "source: {original.name}" and "---"; it is relative to the plan')
+    elif version not in (None, original.version):
+        remedy = f'correct every [from: ...], and then write "source-version: {original.version}"'
+        yield Note(1, f"this was written for another version of the source; {remedy}")
+
+
+def _figures(tx: Transaction, plan: Plan, agents: int, finished: set[str]) -> Figures:
+    root = tree.draft(tx, None, "", {"title": "Plan"})
+    root.item_type, root.plan_id = "plan", root.id
+    tasks = drafts.draft(plan, root, drafts.fresh_ids(plan, root.id), tx.now)
+    own = {task.id for task in tasks}
+    for task, item in zip(tasks, plan.items, strict=True):
+        task.dependencies = [needs for needs in task.dependencies if needs in own]
+        task.status = "completed" if task.claimable and _name(item) in finished else task.status
+    readiness.derive([root, *tasks])
+    graph, left = TaskGraph([root, *tasks]), [task for task in tasks if task.claimable and not task.closed]
+    return Figures(
+        len(plan.leaves), len(left), sum(task.estimated_minutes is None for task in left), graph.critical_minutes(),
+        len(graph.critical_path()), agents, Forecast(graph, tx.now, attempts.pace(tx)).minutes(agents),
+    )  # fmt: skip
+
+
+def _name(task: PlanItem | EarlierTask) -> str:
+    return task.key or task.title
+
+
+def _quoted(task: PlanItem | EarlierTask) -> str:
+    return f'"{excerpt(task.title)}"'
+
+
+def _invented(task: PlanItem) -> Note:
+    return Note(task.line, f"{_quoted(task)} is ticked, but the source does not mark all of it done; write it as [ ]")
+
+
+def _successor(was: EarlierTask, plan: Plan) -> int | None:
+    """As in a reload, an id decides if there is one."""
+    same = (index for index, it in enumerate(plan.items) if (it.key == was.key if was.key else it.title == was.title))
+    return next(same, None)
+
+
+def _lost_ids(commission: Commission, plan: Plan) -> Iterator[Note]:
+    original, known = commission.original, {task.key for task in commission.earlier}
+    wording = original.wording(range(1, len(original.lines) + 1)) if original else set()
+    renamed = {task.title: task for task in plan.leaves if not task.key or task.key not in known}
+    for was in commission.earlier:
+        index, keep = _successor(was, plan), f"[id: {was.key}]" if was.key else "its title"
+        if index is None and (task := renamed.get(was.title)):
+            yield Note(task.line, f"{_quoted(task)} had {keep} in the earlier plan; keep that id")
+        elif index is None and (was.done or was.held) and (not was.wording or was.wording & wording):
+            state = "finished" if was.done else "under way"
+            yield Note(0, f"{_quoted(was)} of the earlier plan is {state}; keep it, with {keep}")
+        elif index is not None and was.done and was.wording is None:
+            task = plan.items[index]
+            if task.kind == "task" and not task.done:
+                yield Note(task.line, f"{_quoted(task)} is ticked in the earlier plan; keep it as [x]")
+
+
+class _Comparison:
+    def __init__(self, original: Original, plan: Plan, left_out: list[LeftOut], earlier: list[EarlierTask]) -> None:
+        self._original, self._plan, self._left_out = original, plan, left_out
+        self._tasks = {index: item for index, item in enumerate(plan.items) if item.kind == "task"}
+        self._lines = {index: original.numbers(task.source_lines) for index, task in self._tasks.items()}
+        self._covers = {index: original.tasks_on(lines) for index, lines in self._lines.items()}
+        finished = ((_successor(was, plan), was) for was in earlier if was.done)
+        self._finished = {index: was for index, was in finished if index is not None and index in self._tasks}
+
+    def faults(self) -> Iterator[Note]:
+        for item in self._plan.items:
+            if item.parent is None or item.source_lines != self._plan.items[item.parent].source_lines:
+                yield from self._unreal(item.line, item.source_lines)
+        for entry in self._left_out:
+            yield from self._unreal(entry.line, entry.source_lines)
+            if not any(map(str.isalpha, entry.reason)):
+                yield Note(entry.line, "say why these lines are left out, after their numbers")
+        yield from self._unaccounted()
+        yield from self._ticks()
+        yield from self._passed_on()
+        yield from self._order()
+
+    def _unreal(self, line: int, ranges: Lines) -> Iterator[Note]:
+        count = len(self._original.lines)
+        for first, last in ranges:
+            if not 1 <= first <= last <= count:
+                message = f"is no range of the source, which has lines 1-{count}; correct it"
+                yield Note(line, f"{write_lines(((first, last),))} {message}")
+            elif not self._original.numbers([(first, last)]):
+                yield Note(line, f"the source is blank at {write_lines(((first, last),))}; give the task's own lines")
+
+    def _theirs(self, index: int) -> str:
+        task = self._original.items[index]
+        return f"line {task.line} of the source ({_quoted(task)})"
+
+    def _unaccounted(self) -> Iterator[Note]:
+        original = self._original
+        left_out = original.tasks_on(original.numbers(span for it in self._left_out for span in it.source_lines))
+        for index in original.tasks.keys() - left_out.union(*self._covers.values()):
+            line = original.items[index].line
+            remedy = f'put it in a task\'s [from: ...], or add a line "Left out: {line}, the reason"'
+            yield Note(0, f"no task covers {self._theirs(index)}; {remedy}")
+
+    def _ticks(self) -> Iterator[Note]:
+        theirs = self._original.tasks
+        closed = {index for index, task in self._tasks.items() if task.done or index in self._finished}
+        in_closed, in_open = (
+            set().union(*(self._covers[index] for index in some)) for some in (closed, self._tasks.keys() - closed)
+        )
+        for index, task in self._tasks.items():
+            done = {it for it in self._covers[index] if theirs[it].done}
+            rest = self._covers[index] - done
+            if index not in closed:
+                for lost in done - in_closed if rest else done:
+                    remedy = "give that a ticked task of its own" if rest else "write it as [x]"
+                    yield Note(task.line, f"{_quoted(task)} is open, but {self._theirs(lost)} is done; {remedy}")
+            elif index not in self._finished and (rest or not done):
+                # It may be the ticked steps of a task whose other steps are elsewhere.
+                ticks = {self._original.boxes.get(line) for line in self._lines[index]} - {None}
+                if ticks != {True} or rest - in_open:
+                    yield _invented(task)
+
+    def _passed_on(self) -> Iterator[Note]:
+        """A finished task would count as done whatever it is given, and its lines would be ticked."""
+        original = self._original
+        for index, was in self._finished.items():
+            for other in self._covers[index] if was.wording else ():
+                task, old = original.tasks[other], was.wording or frozenset()
+                now = original.wording(original.span(task) & self._lines[index])
+                if not (task.done or now & old or any(is_reworded(one, two) for one in old for two in now)):
+                    remedy = "give that a task with a new id, unless the source ticks it"
+                    message = f"{_quoted(was)} is finished, and did not include {self._theirs(other)}; {remedy}"
+                    yield Note(self._tasks[index].line, message)
+
+    def _order(self) -> Iterator[Note]:
+        covers = {index: set() if index in self._finished else it for index, it in self._covers.items()}
+        for waiter, target, later, first in order.missing(self._original.items, self._plan.items, covers):
+            task, other = self._tasks[waiter], self._tasks[target]
+            why = f"the source puts line {self._original.items[later].line} after {self._theirs(first)}"
+            remedy = "take [optional] off that" if other.optional else f"add [after: {excerpt(_name(other))}]"
+            yield Note(task.line, f"{_quoted(task)} must wait for {_quoted(other)}, since {why}; {remedy}")

@@ -1,0 +1,194 @@
+"""What an agent is to plan from, where its plan goes, and what an earlier plan has that the new one must keep."""
+
+import os
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+
+from coordinator.plans import files, sync
+from coordinator.plans.derived import link, original
+from coordinator.plans.derived.original import Original
+from coordinator.plans.origins import Origin
+from datalayer import Invalid, NotFound
+from datalayer.engine.store import Store
+from datalayer.engine.transaction import Transaction
+from datalayer.model import validation
+from datalayer.model.transitions import HELD
+from datalayer.registries import sources
+from datalayer.registries.sources import Source
+from datalayer.tasks import rows
+from planloader import PlanError
+from planloader.syntax.derived import own_value
+from planloader.syntax.front_matter import read_front_matter
+
+SUFFIX = ".jetpack.md"
+GOAL_TEXT = 200
+OUR_KEYS = re.compile(r"(?m)^(?:source|source-version|goal) *:.*\n")
+FROM_MARKER = re.compile(r"(?i) *\[from:[^\]\n]*\]")
+
+
+class EarlierTask(NamedTuple):
+    key: str | None
+    title: str
+    done: bool
+    held: bool = False
+    wording: frozenset[str] | None = None
+    """What its lines of the original said. None if the plan is not loaded, so that only its file knows of it."""
+
+
+@dataclass
+class Commission:
+    original: Original | None = None
+    """Its name is as the plan must give it."""
+    goal: str = ""
+    source: Path | None = None
+    output: Path | None = None
+    earlier_text: str = ""
+    earlier: list[EarlierTask] = field(default_factory=list)
+    continues: str | None = None
+    """The id of the earlier plan, if that is loaded."""
+    earlier_path: Path | None = None
+    replaces: str | None = None
+    """The id of an open plan that was loaded from the original itself."""
+
+    @property
+    def front_matter(self) -> dict[str, str]:
+        if self.original:
+            return {"source": self.original.name, "source-version": self.original.version}
+        return {"goal": " ".join(self.goal.split())[:GOAL_TEXT].strip("\"' ")}
+
+    def stamped(self, answer: str) -> str:
+        """With the front matter that it needs. That is ours to get right, so no agent is asked again for it."""
+        block = read_front_matter(answer)
+        ours = "".join(f"{key}: {value}\n" for key, value in self.front_matter.items())
+        body = answer.split("\n", block.end)[block.end :]
+        text = f"---\n{ours}{OUR_KEYS.sub('', block.text)}---\n{''.join(body)}"
+        return text if self.original else FROM_MARKER.sub("", text)
+
+    def is_ours(self, text: str, path: Path) -> bool:
+        """Whether the plan at `path` was derived from this original or goal."""
+        if not self.source:
+            return own_value(text, "goal") == self.front_matter["goal"]
+        named = own_value(text, "source")
+        return bool(named) and (path.resolve().parent / str(named)).resolve() == self.source.resolve()
+
+    def require_free(self) -> None:
+        """The output may be only a new file, or an earlier plan of the same origin."""
+        assert self.output
+        if self.source and self.output.exists() and self.output.samefile(self.source):
+            raise Invalid(f"{self.output} is the source, which is never rewritten. Name another file with -o")
+        if os.path.lexists(self.output) and not self.is_ours(_text_if_any(self.output), self.output):
+            what = self.source or "this goal"
+            raise Invalid(f"{self.output} exists, and was not derived from {what}. Name another file with -o")
+        folder = next(filter(os.path.exists, self.output.resolve().parents))
+        if not (folder.is_dir() and os.access(folder, os.W_OK)):
+            raise Invalid(f"cannot write in {folder}. Name another file with -o")
+
+    def save(self, text: str) -> None:
+        """Refuses if somebody has edited the earlier plan meanwhile."""
+        assert self.output
+        self.require_free()
+        path = self.output.resolve()
+        if not path.exists():
+            _create(path, text)
+            return
+        content = original.read(path, str(self.output))
+        is_same = original.version_of(_text_if_any(path)) == original.version_of(self.earlier_text)
+        if not (is_same and sync.replace(path, content, text.encode())):
+            raise Invalid(f"{self.output} was edited while the agent worked, and is left as it is")
+
+    def save_draft(self, text: str) -> Path:
+        assert self.output
+        names = (f"{self.output.stem}.draft{f'-{number}' * (number > 1)}.md" for number in count(1))
+        _create(path := next(it for it in map(self.output.with_name, names) if not os.path.lexists(it)), text)
+        return path
+
+
+def _create(path: Path, text: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        raise Invalid(f"cannot write {path}: {error.strerror}") from None
+
+
+def _text_if_any(path: Path) -> str:
+    with suppress(Invalid, NotFound):
+        return original.text_of(original.read(path, ""), "")
+    return ""
+
+
+def from_text(source: str | None, name: str, goal: str | None) -> Commission:
+    """Reads no file, so it suits a caller who is elsewhere."""
+    if (source is None) == (goal is None):
+        raise Invalid("say what to plan from. Give either a source or a goal")
+    if source is None:
+        return Commission(goal=validation.required(original.text_of(goal or "", "the goal"), "goal"))
+    if not (read := Original(source, validation.line(name, "source's name", 4000))).text.strip():
+        raise Invalid(f"{name} is empty. Write what is to be done in it")
+    return Commission(read)
+
+
+def from_files(
+    store: Store, source: str | None, goal: str | None, output: str | None, answer: str | None
+) -> Commission:
+    """`answer` is a file that is to be checked. It stands for the output, unless that is named."""
+    text = None if source is None else original.text_of(original.read(Path(source), source), source)
+    made = from_text(text, source or "", goal)
+    known: list[Source] = []
+    if source is None:
+        usual = Path("-".join(re.findall(r"\w+", made.goal.lower())[:6])[:60] or "plan").with_suffix(SUFFIX)
+    else:
+        made.source, place = Path(source), files.place_of(store, Path(source).resolve())
+        known, direct = store.read(lambda tx: (link.derived_from(tx, *place), sources.at(tx, *place)))
+        if direct and not store.read(lambda tx: rows.get(tx, direct.plan_id)).closed:
+            made.replaces = direct.plan_id
+        last = sync.path_of(store, known[-1]) if known else None
+        usual = Path(os.path.relpath(last)) if last else made.source.with_suffix(SUFFIX)
+    made.output = Path(output or answer or usual)
+    if made.original and made.source:
+        made.original.name = os.path.relpath(made.source.resolve(), made.output.resolve().parent)
+    for path in [made.output, *[usual] * bool(answer and not output)]:
+        place = files.place_of(store, path.resolve())
+        stored = store.read(lambda tx: sources.at(tx, *place))  # noqa: B023 - it is called at once
+        text = _text_if_any(path)
+        is_ours = made.is_ours(text, path)
+        if stored and (stored in known or is_ours):
+            made.continues, made.earlier_path = stored.plan_id, path
+        # An answer is no evidence for itself.
+        if is_ours and not (answer and path.resolve() == Path(answer).resolve()):
+            made.earlier_text = text
+        if made.continues or made.earlier_text:
+            break
+    made.earlier = _earlier_tasks(store, made)
+    return made
+
+
+def _earlier_tasks(store: Store, made: Commission) -> list[EarlierTask]:
+    found = {}
+    with suppress(PlanError):
+        for task in files.parse(store, made.earlier_text, {}).leaves:
+            found[task.key or task.title] = EarlierTask(task.key, task.title, task.done)
+    if plan_id := made.continues:
+        found |= {task.key or task.title: task for task in store.read(lambda tx: _loaded_tasks(tx, plan_id))}
+    return list(found.values())
+
+
+def _loaded_tasks(tx: Transaction, plan_id: str) -> list[EarlierTask]:
+    old = Original(sources.original(tx, plan_id) or "", "")
+    loaded = ((item.status, Origin.load(item.origin)) for item in sources.loaded(tx, plan_id)[1:] if item.line)
+    return [
+        EarlierTask(
+            it.key,
+            it.title,
+            status == "completed",
+            status in HELD,
+            frozenset(old.wording(old.numbers(it.source_lines))),
+        )
+        for status, it in loaded
+        if it.leaf
+    ]
