@@ -54,7 +54,7 @@ def for_the_reader(text: str) -> str:
 
 
 def split_left_out(text: str) -> tuple[list[str], list[LeftOut]]:
-    """Blanks and returns each line such as "Left out: 12-14, why", and each under a heading of that name."""
+    """Blanks and returns each line such as "Left out: 12-14 (why)", and each under a heading of that name."""
     lines, found, in_section = text.split("\n"), [], False
     for index, line in enumerate(lines):
         if line.startswith("#"):
@@ -64,7 +64,8 @@ def split_left_out(text: str) -> tuple[list[str], list[LeftOut]]:
             rest = line[opening.end() :]
             marker = _FROM.search(rest)
             if ranges := _RANGES.search(rest, marker.end()) if marker else _RANGES.match(rest.lstrip("[(*`")):
-                after = ranges.string[ranges.end() :].strip(" \t:;,.-–—()[]*`>")
+                after = ranges.string[ranges.end() :].lstrip(" \t:;,.-–—)]*`").rstrip(" \t.->")
+                after = after[1:-1] if after[:1] + after[-1:] == "()" else after
                 found.append(LeftOut(index + 1, read_lines(ranges[0]), after))
                 lines[index] = ""
         if in_section:

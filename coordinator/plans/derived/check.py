@@ -201,7 +201,7 @@ class _Comparison:
         left_out = original.tasks_on(original.numbers(span for it in self._left_out for span in it.source_lines))
         for index in original.tasks.keys() - left_out.union(*self._covers.values()):
             line = original.items[index].line
-            remedy = f'put it in a task\'s [from: ...], or add a line "Left out: {line}, the reason"'
+            remedy = f'put it in a task\'s [from: ...], or add a line "Left out: {line} (the reason)"'
             yield Note(0, f"no task covers {self._theirs(index)}; {remedy}")
 
     def _ticks(self) -> Iterator[Note]:

@@ -44,6 +44,10 @@ def _unticked(line: str) -> str:
     return re.sub(r"\[[xX]\]", "[ ]", with_box(line, ticked=False)).rstrip()
 
 
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
 class Original:
     def __init__(self, content: bytes | str, name: str) -> None:
         self.name, self.text = name, text_of(content, name)
@@ -60,7 +64,12 @@ class Original:
         return {_unticked(self.lines[line - 1]).strip() for line in numbers}
 
     def span(self, task: PlanItem) -> set[int]:
-        return self.numbers([(task.line, task.last_line)])
+        last = task.last_line
+        if self.reading and self.reading.strategy == "todos":  # The reader knows only where an entry of YAML begins.
+            indent = _indent(self.lines[task.line - 1])
+            while last < len(self.lines) and _indent(self.lines[last]) > indent:
+                last += 1
+        return self.numbers([(task.line, last)])
 
     @cached_property
     def boxes(self) -> dict[int, bool]:

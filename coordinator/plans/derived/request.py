@@ -42,20 +42,22 @@ What every task needs to know, in a few lines.
 - `files` lists each file that it will create or change, from the root of the repository, with no folders or patterns.
   Tasks that share a file never run together, but in no fixed order.
 - `estimate` is an agent's time, not a person's. Aim at 10m to 1h for a task. Each must leave the project's tests
-  passing, so keep a change and its tests in one task.
-- Add `[assignee: human]` to what only a person can do, `[optional]` to what nothing need wait for, and
-  `[priority: high]` or `[priority: low]` where the {what} gives one.
+  passing, so keep a change and its tests in one task, even where the {what} lists them apart.
+- Add `[assignee: human]` to what only a person can do, `[optional]` to what the {what} calls optional, and
+  `[priority: high]` or `[priority: low]` where it gives one. Write in the language of the {what}.
 """
 ABOUT_THE_SOURCE = """\
-- `from` gives the lines of the source that the task carries out, numbered as below. Its agent is shown them, so do not
-  repeat them. Boxes on them are ticked when it is done, so do not cite other tasks' lines as background: put what it
-  needs in its description. Tasks may share lines, and one may cover several of the source's. Only work that the
-  source forgot has no `from`.
-- Write `- [x]` for exactly what the source marks as done, in tasks apart from open work. If the repository seems to
-  have something already, leave it open and say so.
-- Keep every order that the source states, directly or through other tasks. Mere position or numbering is a hint.
+- `from` gives all the lines of the source that the task carries out, with any details of it further down. Its agent is
+  shown those and no others, so do not repeat them, and put what all tasks share under the plan's name. Boxes on them
+  are ticked when it is done, so never cite another task's lines as background. Tasks may share lines, and one may
+  cover several of the source's. Only work that the source forgot has no `from`.
+- Write `- [x]` for exactly what the source marks as done, in tasks apart from open work. These need only an `id` and a
+  `from`. What is partly done stays open. So does what the repository seems to have already: say so in the description.
+- Keep every order that the source states, directly or through other tasks. Position, numbering, and a routine such as
+  "take the tasks one at a time" state none: there, work out what really needs what.
 - Each task listed under "What jetpack reads" needs a line in some `from`. For one that is not work, or is not to be
-  done, add a line like this at the end of the plan: `Left out: 70-72, 80, these only sum up the tasks above`
+  done, end the plan with a line like `Left out: 70-72, 80 (these only sum up the tasks above)`. Other lines of the
+  source need neither.
 """
 ABOUT_THE_EARLIER = """\
 # The earlier plan
