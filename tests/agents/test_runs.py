@@ -227,3 +227,21 @@ def test_the_mcp_server_that_setup_registered_is_usable(project, model, agent, e
     model.steps = [Mcp("flag_needs_human", {"id": project.id, "reason": "Which language?"}), Say("I have asked.")]
     project.run(code=5)
     assert (project.task.status, project.task.note) == ("needs_human", "Which language?")
+
+
+@every_agent
+def test_planning(project, model):
+    class Answer(Write):
+        """The file's name is known only from the request."""
+
+        @property
+        def path(self):
+            [request] = Path(project.environment["TMPDIR"]).glob("jetpack-plan-*/request.md")
+            return request.read_text().partition("Write the plan to the file ")[2].partition(". It is")[0]
+
+    project.environment["TMPDIR"] = str(project.folder.parent)
+    wrong, right = (Answer("", f"- [ ] Greet [from: {line}]\n") for line in (9, 2))
+    model.steps = [wrong, Say("Written."), right, Say("Mended.")]
+    made = project.json("plan", "plan.md", "--preset", project.agent)
+    assert (made["rounds"], made["usage"]["outputTokens"]) == (2, OUTPUT * model.answers)
+    assert "[from: 2]" in (project.folder / made["path"]).read_text()
