@@ -86,8 +86,6 @@ def _if_unchanged(source: Source, file: PlanFile, options: Options, digest: str,
     """The report of a load that would change nothing, made without parsing the file."""
     if options.project or file.path not in (None, source.path) or file.repository != source.repository:
         return None
-    if sources.DERIVED in source.settings:  # Its original may have changed.
-        return None
     reading = readings.load(sources.last_reading(tx, source.plan_id), digest, source)
     if reading is None or options.name not in (None, rows.get(tx, source.plan_id).title):
         return None
@@ -167,12 +165,16 @@ class _Loading(NamedTuple):
             self._save_source(tx, root.id)
             # Another writer may have taken the plan's id meanwhile, and then all its items have new ones.
             final = reading if root.id == ranked_as else readings.reading_of(self.plan, [task.id for task in tasks])
-            sources.save_reading(tx, root.id, readings.dump(final, self.digest))
+            sources.save_reading(tx, root.id, self._cached(final))
             return items if self_contained else _tree(tx, root.id), final
 
         stored, reading = self.store.write(work, keep=not self.options.dry_run)
         reusable_graph = graph if self_contained and root.id == ranked_as else None
         return self._report(stored, reading, added, warnings, reusable_graph)
+
+    def _cached(self, reading: PlanReading) -> str | None:
+        """A derived plan is always read again, since its original may have changed."""
+        return None if self.plan.source else readings.dump(reading, self.digest)
 
     def _duplicate_warnings(self, tx: Transaction) -> list[Note]:
         """Warn if another plan has the same text, since a renamed file is otherwise loaded as a new plan."""
@@ -204,7 +206,7 @@ class _Loading(NamedTuple):
             self._update_root(tx, source.plan_id)
             self._save_source(tx, source.plan_id)
             # After a warning some change may still be unapplied, so the next load must not skip parsing.
-            sources.save_reading(tx, source.plan_id, None if warnings else readings.dump(reading, self.digest))
+            sources.save_reading(tx, source.plan_id, None if warnings else self._cached(reading))
             released = groups.open_dependents(tx, tx.waive(groups.refuse_release))  # --yes is the choice to release.
             if reason := self._reason_to_confirm(source, differences, unexplained, open_before, released):
                 if not self.options.dry_run:

@@ -51,7 +51,7 @@ def sync(store: Store, plan_id: str | None, *, dry_run: bool) -> list[Synced]:
         raise Invalid(f"{plan_id} is not a plan that was loaded from markdown. See: jetpack tree")
 
     found = store.read(chosen)
-    originals = [_sync_original(store, source, dry_run) for source in found if DERIVED in source.settings]
+    originals = [_sync_original(store, it, dry_run, bool(plan_id)) for it in found if DERIVED in it.settings]
     return [*(_sync_one(store, source, dry_run) for source in found), *filter(None, originals)]
 
 
@@ -68,7 +68,7 @@ def ticked_original(store: Store, source: Source, content: bytes, except_for: Co
     return tick(content, ticks.earned(store, source, Original(content, "it"), except_for))
 
 
-def _sync_original(store: Store, source: Source, dry_run: bool) -> Synced | None:
+def _sync_original(store: Store, source: Source, dry_run: bool, is_named: bool) -> Synced | None:
     if not (plan := path_of(store, source)):
         return None
     path = (plan.parent / source.settings[DERIVED]["source"]).resolve()
@@ -82,7 +82,7 @@ def _sync_original(store: Store, source: Source, dry_run: bool) -> Synced | None
                 return outcome._replace(ticked=len(text.tasks_on(lines)) or len(lines), has_boxes=has_boxes)
     except (Invalid, NotFound) as error:
         # An original lives on after its plan is finished, and need not be reported for ever.
-        is_over = store.read(lambda tx: _is_over(tx, source))
+        is_over = not is_named and store.read(lambda tx: _is_over(tx, source))
         return None if is_over else outcome._replace(problem=str(error))
     except OSError as error:
         return outcome._replace(problem=f"cannot write it: {error.strerror}")

@@ -21,7 +21,7 @@ from datalayer.registries import sources
 from datalayer.registries.sources import Source
 from datalayer.tasks import rows
 from planloader import PlanError
-from planloader.syntax.derived import own_value
+from planloader.syntax.derived import own_value, source_of
 from planloader.syntax.front_matter import read_front_matter
 
 SUFFIX = ".jetpack.md"
@@ -138,6 +138,9 @@ def from_files(
 ) -> Commission:
     """`answer` is a file that is to be checked. It stands for the output, unless that is named."""
     text = None if source is None else original.text_of(original.read(Path(source), source), source)
+    if text and (named := source_of(text)):
+        first = os.path.normpath(Path(source or "").parent / named)
+        raise Invalid(f"{source} is a derived plan already. To write it again, run: jetpack plan {first}")
     made = from_text(text, source or "", goal)
     known: list[Source] = []
     if source is None:

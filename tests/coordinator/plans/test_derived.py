@@ -218,6 +218,15 @@ def test_a_plan_from_no_file_has_no_source_read(cli):
     TASKS.write_text(SOURCE)
     assert "neither quoted nor ticked" in cli("load", "-", stdin=ANSWER).err
     assert "three weeks" not in cli("claim", LOAN, "--json").json["brief"]
+    PLAN.write_text(ANSWER)
+    for file in (PLAN, "-", PLAN):
+        cli("load", file, "--into", "1", stdin=ANSWER)
+    assert "T003 Model a deposit" in cli("claim", DEPOSIT, "--json").json["brief"]
+
+
+def test_a_derived_plan_is_no_source(cli, loaded):
+    loaded()
+    assert "run: jetpack plan tasks.md" in cli("plan", PLAN, "--print-request", code=1).err
 
 
 def test_a_source_outside_the_repository_is_read_only_with_its_version(cli, project):
