@@ -64,13 +64,13 @@ def _judge(jetpack: Service, made: Commission, answer: str | bytes) -> PlanCheck
     return cast(PlanCheck, jetpack.judge_plan(made, answer, DEFAULT_AGENTS).json())
 
 
-@operation("read", "POST /api/plans/request")
+@operation("write", "POST /api/plans/request")
 async def get_plan_request(call: Call, given: SourceAsText) -> PlanRequest:
     """How to turn prose, a plan or a goal into a plan with real dependencies. Follow it, then check the plan."""
     return await call.read(lambda _: PlanRequest(request=request.request(given.commission())))
 
 
-@operation("read", "POST /api/plans/check")
+@operation("write", "POST /api/plans/check")
 async def check_plan(call: Call, given: AnswerAsText) -> PlanCheck:
     """Every fault of a plan that was written from a source or a goal. Load it once there is none."""
     return await call.read(lambda jetpack: _judge(jetpack, given.commission(), given.markdown))
