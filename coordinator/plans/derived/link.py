@@ -1,9 +1,7 @@
 """Ties a derived plan to its original as it is loaded. A copy of the original is kept, for briefs to quote."""
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from coordinator.plans.derived import original
-from coordinator.plans.derived.original import Original
 from coordinator.plans.files import PlanFile, place_of
 from coordinator.plans.origins import Origin
 from datalayer import Invalid, NotFound
@@ -15,6 +13,10 @@ from datalayer.tasks import rows
 from planloader import Note, Plan
 from planloader.syntax.derived import own_value, split_left_out
 from planloader.syntax.text import decode
+
+# That imports the reader, which the load of an unchanged plan does without.
+if TYPE_CHECKING:
+    from coordinator.plans.derived.original import Original
 
 
 class Link(NamedTuple):
@@ -30,6 +32,8 @@ def changed(name: str) -> str:
 
 def link(store: Store, file: PlanFile, plan: Plan, source: Source | None) -> Link:
     """Adds what there is to say to the plan's warnings."""
+    from coordinator.plans.derived.original import Original, read
+
     if not plan.source:
         return Link({}, None)
     if not file.local:  # Whoever sent this text may have no right to the files here.
@@ -44,7 +48,7 @@ def link(store: Store, file: PlanFile, plan: Plan, source: Source | None) -> Lin
         # A plan from someone else could name any file. One with its version was written by somebody who had it.
         if file.repository not in ("", repository) and not version:
             raise Invalid(f"{plan.source} is outside the repository, and the plan has no source-version")
-        now = Original(original.read(path, plan.source), plan.source)
+        now = Original(read(path, plan.source), plan.source)
     except (Invalid, NotFound) as error:
         plan.warnings.append(Note(0, f"the source is not read: {error}"))
         version = version or was.get("version")
@@ -62,7 +66,7 @@ def link(store: Store, file: PlanFile, plan: Plan, source: Source | None) -> Lin
     return Link({DERIVED: said}, old.text if old and old.version == version else None)
 
 
-def _points_at_old_lines(store: Store, source: Source, plan: Plan, old: Original, now: Original) -> bool:
+def _points_at_old_lines(store: Store, source: Source, plan: Plan, old: "Original", now: "Original") -> bool:
     """For a plan that names no version: whether a task still has its line numbers, though their text is other."""
     origins = (
         Origin.load(item.origin) for item in store.read(lambda tx: sources.loaded(tx, source.plan_id)) if item.line
