@@ -65,7 +65,9 @@ def ticked(store: Store, source: Source, content: bytes, except_for: Collection[
 
 def ticked_original(store: Store, source: Source, content: bytes, except_for: Collection[str]) -> bytes:
     """The same for the file that a plan was derived from. Raises `Invalid` if that has changed since."""
-    return tick(content, ticks.earned(store, source, Original(content, "it"), except_for))
+    if (text := Original(content, "it")).version != source.settings[DERIVED]["version"]:
+        raise Invalid("it has changed since the plan was derived from it, or that version is not committed")
+    return tick(content, ticks.earned(store, source, text, except_for))
 
 
 def _sync_original(store: Store, source: Source, dry_run: bool, is_named: bool) -> Synced | None:
