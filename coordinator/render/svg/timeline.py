@@ -27,7 +27,7 @@ THINNEST = 18
 """Narrower bars are drawn together as one."""
 TROUBLE = ("failed", "needs_human")
 PERSON = "a person"
-WIDEST_NAMES = 150
+WIDEST_NAMES = 160
 MARK = 28
 """The width of a task that was marked done, which has a time but no length."""
 
@@ -82,7 +82,7 @@ def draw(
     if not (rows := rows[:MOST_ROWS]):
         return Picture(title, caption, 0, 0, Markup())
     worked = ((bar.start, min(bar.end, 0)) for row in rows for bar in row.bars if bar.state != "forecast")
-    left = min(max(NAMES, *(markup.text_width(row.name, 14) + 12 for row in rows)), WIDEST_NAMES)
+    left = min(max(NAMES, *(markup.text_width(row.name, 14) + 22 for row in rows)), WIDEST_NAMES)
     axis = Axis(worked, minutes, left, WIDTH * stretch)
     pitch = 56 if len(rows) <= 12 else 30
     height = AXIS + pitch * len(rows)
@@ -99,7 +99,7 @@ def draw(
     body = [tag("g", *axis.draw(height)), tag("g", *drawn)]
     pinned = [tag("rect", class_="paper", x=-20, y=AXIS - 4, width=left + 16, height=height - AXIS + 10)]
     for index, row in enumerate(rows):
-        name, y = _label(row.name, [row.name for row in rows], left - 10), AXIS + (index + 0.5) * pitch + 4.5
+        name, y = _label(row.name, [row.name for row in rows], left - 20), AXIS + (index + 0.5) * pitch + 4.5
         pinned.append(tag("text", tag("title", row.name), name, class_="strong", x=0, y=y))
     if minutes:
         sizes = sorted({*FLEET_SIZES, agents})

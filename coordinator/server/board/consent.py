@@ -51,6 +51,8 @@ class Unconfirmed(Exception):
         for effect, ids in self.touched.items():
             found = visit.jetpack.find(ids[:MOST_NAMED])
             tasks = without_twins(found[id] for id in ids if id in found)
+            if self.fields and any(task.claimable for task in tasks):  # Groups only pass the values on.
+                tasks = [task for task in tasks if task.claimable]
             rows = [(task, [forms.spelt(task)[name] or "none" for name in self.fields]) for task in tasks]
             lists.append((effect, rows, len(ids[MOST_NAMED:])))
         given = {"back": visit.came_from} | visit.given

@@ -18,7 +18,7 @@ def reword(jetpack: Service, message: str) -> Markup:
     tasks = jetpack.find(re.findall(ID, message))
     for task in tasks.values():  # Titles leave first, so that none is taken for advice.
         message = message.replace(f'{task.id} "{task.title}"', task.id).replace(f'"{task.title}" ({task.id})', task.id)
-    message = ADVICE.sub("", message)
+    message = ADVICE.sub(".", message)
     message = re.sub("|".join(STATUS_WORDS), lambda status: STATUS_WORDS[status[0]], message)
     if not re.match(ID, message):
         message = message[:1].upper() + message[1:]
