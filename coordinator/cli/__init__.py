@@ -33,7 +33,8 @@ def run(arguments: list[str]) -> int:
     except KeyboardInterrupt:
         return 130
     except Exception as error:
-        return report_error(error, as_json="--json" in takewhile("--".__ne__, arguments))
+        with exit_quietly_on_closed_pipe():
+            return report_error(error, as_json="--json" in takewhile("--".__ne__, arguments))
 
 
 def _command_first(arguments: list[str]) -> list[str]:

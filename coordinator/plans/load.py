@@ -121,7 +121,7 @@ def _report(
         graph=graph,
         forecast=Forecast(graph, tx.now, attempts.pace(tx)),
     )
-    report.doubts = reading.doubts
+    report.doubts, report.own_ids = reading.doubts, reading.own_ids
     return report
 
 

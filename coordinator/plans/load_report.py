@@ -1,7 +1,8 @@
 """The report of what a load changed, or would change in a dry run."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import NamedTuple, get_args
 
 from coordinator.plans.reload import Change, Difference
@@ -37,10 +38,12 @@ class _LoadFields(NamedTuple):
 
 
 class LoadReport(_LoadFields):
-    """Callers unpack the fields, so the verdict is an attribute and not one of them."""
+    """Callers unpack the fields, so what was added later is an attribute and not one of them."""
 
     doubts: Sequence[Note] = ()
     """Where the tasks or their order rest on a guess."""
+    own_ids: Mapping[str, str] = MappingProxyType({})
+    """The id or the number that the file gives an item, such as T003."""
 
     @property
     def confidence(self) -> Confidence:

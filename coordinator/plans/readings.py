@@ -23,6 +23,7 @@ class PlanReading(NamedTuple):
     warnings: list[Note]
     edges: list[Edge]
     doubts: list[Note]
+    own_ids: dict[str, str]
 
 
 def reading_of(plan: Plan, ids: list[str]) -> PlanReading:
@@ -31,7 +32,8 @@ def reading_of(plan: Plan, ids: list[str]) -> PlanReading:
         for item_id, item in zip(ids, plan.items, strict=True)
         for target, line, stated in item.after
     ]
-    return PlanReading(plan.carrier, len(plan.leaves), plan.warnings, edges, plan.doubts)
+    own_ids = {id: own for id, item in zip(ids, plan.items, strict=True) if (own := item.key or item.number)}
+    return PlanReading(plan.carrier, len(plan.leaves), plan.warnings, edges, plan.doubts, own_ids)
 
 
 def digest(content: bytes, options: dict[str, Any]) -> str:
@@ -46,7 +48,7 @@ def dump(reading: PlanReading, of: str) -> str | None:
     ]
     warnings = [warning._asdict() for warning in reading.warnings]
     summary = {"carrier": reading.carrier, "leaves": reading.leaves, "warnings": warnings, "edges": edges}
-    text = keyed_json.encode({"digest": of, **summary})
+    text = keyed_json.encode({"digest": of, "ids": reading.own_ids, **summary})
     return text if len(text) <= MOST_CHARACTERS else None
 
 
@@ -56,7 +58,7 @@ def load(text: str | None, of: str, source: Source) -> PlanReading | None:
         return None
     edges = [Edge(it["item"], needs, it["line"], it["stated"]) for it in stored["edges"] for needs in it["needs"]]
     warnings = [Note(**note) for note in stored["warnings"]]
-    return PlanReading(stored["carrier"], stored["leaves"], warnings, edges, doubts_of(source))
+    return PlanReading(stored["carrier"], stored["leaves"], warnings, edges, doubts_of(source), stored["ids"])
 
 
 def doubts_of(source: Source) -> list[Note]:

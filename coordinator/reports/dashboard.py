@@ -1,7 +1,7 @@
 """The data for the board's overview and task pages. Its size does not grow with the store."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from itertools import chain, islice
@@ -17,6 +17,7 @@ from coordinator.scheduling.graph import TaskGraph
 from datalayer import Event, Task
 from datalayer.engine.transaction import Transaction
 from datalayer.model import hierarchy, validation
+from datalayer.model.hierarchy import without_twins
 from datalayer.model.terms import Terms
 from datalayer.queries import dashboard
 from datalayer.registries import runs
@@ -156,16 +157,6 @@ def whole_list(tx: Transaction, counts: Counts, name: str, item_id: str | None) 
 def branches_of(tx: Transaction, counts: Counts, ids: Sequence[str]) -> list[Branch]:
     found = rows.get_all(tx, ids)
     return [replace(_branch(counts, id), task=found[id]) for id in ids]
-
-
-def without_twins(tasks: Iterable[Task]) -> list[Task]:
-    """A plan is often named after its only epic. This leaves out a group that has the title of its parent."""
-    by_id: dict[str | None, Task] = {task.id: task for task in tasks}
-    return [
-        task
-        for task in by_id.values()
-        if task.claimable or task.parent_id not in by_id or by_id[task.parent_id].title != task.title
-    ]
 
 
 def _branch(counts: Counts, id: str) -> Branch:

@@ -39,6 +39,16 @@ def without_dropped(ordered: Sequence[Task]) -> list[Task]:
     return kept[::-1]
 
 
+def without_twins(tasks: Iterable[Task]) -> list[Task]:
+    """A plan is often named after its only epic. This leaves out a group that has the title of its parent."""
+    by_id: dict[str | None, Task] = {task.id: task for task in tasks}
+    return [
+        task
+        for task in by_id.values()
+        if task.claimable or task.parent_id not in by_id or by_id[task.parent_id].title != task.title
+    ]
+
+
 def require_leaf(task: Task) -> None:
     if not task.claimable:
         raise NotALeaf(f"{task.id} is not a leaf, and finishes with its last task. See: jetpack tree {task.id}")

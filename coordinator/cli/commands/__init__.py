@@ -1,8 +1,5 @@
 """The commands, grouped by what the user is doing."""
 
-from coordinator.cli.session import exit_quietly_on_closed_pipe as exit_quietly_on_closed_pipe
-from coordinator.cli.session import report_error as report_error
-
 # The module that holds each command, in the order of the help. A trailing underscore only avoids a builtin.
 COMMANDS = {
     "init": ("init",),

@@ -1,7 +1,8 @@
 """`jetpack load`, and its preview."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from shlex import quote
 from typing import Annotated, get_args
@@ -107,11 +108,11 @@ def _verdict(report: LoadReport, file: str) -> Iterator[str]:
 def _preview(report: LoadReport, agents: int) -> Iterator[str]:
     items = without_dropped([report.plan, *report.tasks]) or [report.plan]
     by_id = {task.id: task for task in items}
-    yield from views.outline(items, lambda shown: _dependencies(report, shown))
-    yield from views.critical_path(report.graph, by_id)
+    yield from views.outline(items, lambda shown: _dependencies(report, shown), report.own_ids)
+    yield from views.critical_path(report.graph, by_id, report.own_ids)
     if ready := [by_id[id] for id in report.graph.ready()]:
         yield from heading("Ready now", f"{count(len(ready), 'task')}, best first")
-        yield from views.short_list(ready)
+        yield from views.short_list(ready, report.own_ids)
     yield from views.forecast_lines(report.forecast, agents, items)
     if report.reloaded:
         yield from _changes(report)
@@ -121,13 +122,22 @@ def _preview(report: LoadReport, agents: int) -> Iterator[str]:
 def _dependencies(report: LoadReport, shown: list[Task]) -> dict[str, str]:
     """Name the line behind each dependency, where that is not the item's own marker."""
     said: dict[str, dict[str, list[str]]] = {task.id: {} for task in shown}
+    name = _namer(report.own_ids)
     own_line = {task.id: task.line for task in shown}
     for edge in report.edges:
         if edge.item in said:
             how = f" (line {edge.line})" if edge.stated else f" (implied, line {edge.line})"
             plain = edge.stated and edge.line == own_line[edge.item]
-            said[edge.item].setdefault("" if plain else how, []).append(short(edge.needs))
+            said[edge.item].setdefault("" if plain else how, []).append(name(edge.needs))
     return {id: ", ".join(", ".join(needs) + how for how, needs in groups.items()) for id, groups in said.items()}
+
+
+def _namer(own_ids: Mapping[str, str]) -> Callable[[str], str]:
+    """Names an item as the file does, where that can mean only one item."""
+    uses = Counter(own_ids.values())
+    # A short id such as 1.2 would be taken for one of the file's own numbers.
+    stored = str if any(own[0].isdigit() for own in uses) else short
+    return lambda id: own if uses[own := own_ids.get(id, "")] == 1 else stored(id)
 
 
 def _changes(report: LoadReport) -> Iterator[str]:
@@ -137,7 +147,10 @@ def _changes(report: LoadReport) -> Iterator[str]:
     for kind, task, detail in report.differences[:MOST_CHANGES]:
         sign, colour = looks[kind]
         yield from wrap(
-            task.title, (f"  [{detail}]" if detail else "", "dim"), lead=((f"  {sign} {task.id}  ", colour),)
+            views.own_id(task, report.own_ids),
+            task.title,
+            (f"  [{detail}]" if detail else "", "dim"),
+            lead=((f"  {sign} {task.id}  ", colour),),
         )
     if len(report.differences) > MOST_CHANGES:
         yield paint(f"  and {len(report.differences) - MOST_CHANGES:,} more", "dim")
@@ -152,4 +165,4 @@ def _summary(report: LoadReport, dry_run: bool) -> str:
         return f"Dry run: {outcome}. Nothing was written."
     if report.reloaded:
         return f"Reloaded {report.plan.id}: {outcome}."
-    return f"Loaded {report.plan.id}: {outcome}. Claim one with: jetpack next"
+    return f"Loaded {report.plan.id}: {outcome}. Put agents on it with: jetpack run"

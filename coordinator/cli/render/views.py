@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from coordinator.cli.render.layout import Span, bar, heading, paint, row, width, wrap
@@ -9,6 +10,7 @@ from coordinator.cli.session import located, say
 from coordinator.render.durations import format_minutes
 from coordinator.render.words import count, short
 from datalayer import Task
+from datalayer.model.hierarchy import without_twins
 from datalayer.model.records import DEFAULT_MINUTES, PRIORITIES
 
 if TYPE_CHECKING:
@@ -31,6 +33,7 @@ FLEET_SIZES = (1, 2, 4, 8)
 MOST_LISTED = 12
 MOST_TREE_ROWS = 400
 MOST_WARNINGS = 200
+NO_IDS: Mapping[str, str] = {}
 
 
 def task_rows(tasks: Sequence[Task]) -> Iterator[str]:
@@ -64,7 +67,13 @@ def tags(task: Task, dependencies: str | None = None) -> list[str]:
     return [fact for fact in facts if isinstance(fact, str)] + said
 
 
-def tree_lines(tasks: Sequence[Task], dependencies: Mapping[str, str] | None = None) -> Iterator[str]:
+def own_id(task: Task, own_ids: Mapping[str, str]) -> Span:
+    return f"{own_ids[task.id]}: " if task.id in own_ids else "", "cyan"
+
+
+def tree_lines(
+    tasks: Sequence[Task], dependencies: Mapping[str, str] | None = None, own_ids: Mapping[str, str] = NO_IDS
+) -> Iterator[str]:
     """`tasks` are in file order. `dependencies` may reword those of some."""
     last_child = {task.parent_id: task.id for task in tasks}
     rails: dict[str | None, str] = {}
@@ -82,7 +91,8 @@ def tree_lines(tasks: Sequence[Task], dependencies: Mapping[str, str] | None = N
         )
         said = "; ".join(tags(task, (dependencies or {}).get(task.id)))
         yield from wrap(
-            (f"{task.id} ", "dim"),
+            (task.id + " " * bool(task.title), "dim"),
+            own_id(task, own_ids),
             (task.title, "" if task.claimable else "bold"),
             (f"  [{said}]" if said else "", "dim"),
             lead=lead,
@@ -91,16 +101,28 @@ def tree_lines(tasks: Sequence[Task], dependencies: Mapping[str, str] | None = N
 
 
 def outline(
-    tasks: Sequence[Task], dependencies: Callable[[list[Task]], Mapping[str, str]] | None = None
+    tasks: Sequence[Task],
+    dependencies: Callable[[list[Task]], Mapping[str, str]] | None = None,
+    own_ids: Mapping[str, str] = NO_IDS,
 ) -> Iterator[str]:
     """A tree of bounded length, with its legend: as many whole levels as fit, and the beginning of the next."""
     kept = {task.id for task in sorted(tasks, key=lambda task: task.depth)[:MOST_TREE_ROWS]}
     shown = [task for task in tasks if task.id in kept]
-    yield from tree_lines(shown, dependencies(shown) if dependencies else None)
+    yield from tree_lines(_title_once(shown), dependencies(shown) if dependencies else None, own_ids)
     if len(shown) < len(tasks):
         yield paint(f"and {len(tasks) - len(shown):,} more, which --json lists", "dim")
     yield ""
     yield from legend(tasks)
+
+
+def _title_once(tasks: list[Task]) -> list[Task]:
+    """A plan is often named after its first epic. If that is all there is to it, one line stands for both."""
+    if len(tasks) < 2 or len(without_twins(tasks[:2])) == 2:
+        return tasks
+    plan, epic, *rest = tasks
+    if tags(epic) or any(task.parent_id == plan.id for task in rest):
+        return [replace(plan, title=""), epic, *rest]
+    return [plan, *(replace(task, parent_id=plan.id) if task.parent_id == epic.id else task for task in rest)]
 
 
 def warn(file: str, warnings: Sequence[tuple[int, str]]) -> None:
@@ -135,20 +157,20 @@ def tally(counts: Counter[str]) -> Iterator[str]:
     yield "   ".join(line)
 
 
-def short_list(tasks: Sequence[Task], *, minutes: bool = False) -> Iterator[str]:
+def short_list(tasks: Sequence[Task], own_ids: Mapping[str, str] = NO_IDS, *, minutes: bool = False) -> Iterator[str]:
     shown = tasks if len(tasks) <= MOST_LISTED + 1 else tasks[:MOST_LISTED]
     widest = max((len(task.id) for task in shown), default=0)
     for task in shown:
         time = f"{format_minutes(task.minutes):>5}  " if minutes else ""
-        yield from wrap(task.title, lead=((f"  {task.id.ljust(widest)}  {time}", "dim"),))
+        yield from wrap(own_id(task, own_ids), task.title, lead=((f"  {task.id.ljust(widest)}  {time}", "dim"),))
     if len(shown) < len(tasks):
         yield paint(f"  and {len(tasks) - len(shown):,} more", "dim")
 
 
-def critical_path(graph: "TaskGraph", by_id: Mapping[str, Task]) -> Iterator[str]:
+def critical_path(graph: "TaskGraph", by_id: Mapping[str, Task], own_ids: Mapping[str, str] = NO_IDS) -> Iterator[str]:
     if path := [by_id[id] for id in graph.critical_path()]:
         yield from heading("Critical path", f"{format_minutes(graph.critical_minutes())}, {count(len(path), 'task')}")
-        yield from short_list(path, minutes=True)
+        yield from short_list(path, own_ids, minutes=True)
 
 
 def forecast_lines(forecast: "Forecast", agents: int | None, tasks: Sequence[Task]) -> Iterator[str]:

@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 
 from fastapi import Response
 
-from coordinator.reports.dashboard import without_twins
 from coordinator.server.board import forms
 from coordinator.server.board.visit import Visit
 from datalayer import Refused, Task
+from datalayer.model.hierarchy import without_twins
 from datalayer.model.states import STATES, state_of
 
 MOST_NAMED = 1000

@@ -3,10 +3,10 @@
 from contextlib import suppress
 
 from coordinator.render.words import short
-from coordinator.reports.dashboard import without_twins
 from coordinator.service.operations import Service
 from datalayer import Invalid, NotFound, Task
 from datalayer.model import validation
+from datalayer.model.hierarchy import without_twins
 
 MOST_SEARCHED = 200
 MOST_OFFERED = 5

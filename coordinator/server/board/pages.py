@@ -10,7 +10,7 @@ from fastapi.responses import RedirectResponse
 
 from coordinator import TaskGraph
 from coordinator.render.svg import dependencies, markup, timeline
-from coordinator.reports import dashboard, history
+from coordinator.reports import history
 from coordinator.scheduling.forecast import MOST_AGENTS
 from coordinator.server.board import fleet, forms, logs, review, sessions
 from coordinator.server.board.render import task_page
@@ -18,7 +18,7 @@ from coordinator.server.board.visit import Visit
 from datalayer import Invalid, NotFound, Task
 from datalayer.memory import without_collection
 from datalayer.model import validation
-from datalayer.model.hierarchy import in_file_order, without_dropped
+from datalayer.model.hierarchy import in_file_order, without_dropped, without_twins
 from datalayer.model.pages import Filter
 from datalayer.model.states import STATES
 from datalayer.model.transitions import CLOSED
@@ -147,7 +147,7 @@ def queue(visit: Visit) -> Response:
             latest_first=set(states) <= set(CLOSED),
         )
         tasks, cursor = visit.jetpack.page(wanted, after, most)
-        return dashboard.without_twins(tasks), cursor
+        return without_twins(tasks), cursor
 
     if not in_columns:
         tasks, after = page(states, visit.get("after"), IN_A_LIST)

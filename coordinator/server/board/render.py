@@ -9,9 +9,9 @@ from markupsafe import Markup
 from coordinator.render import markdown, words
 from coordinator.render.durations import format_minutes
 from coordinator.render.svg import markup
-from coordinator.reports.dashboard import without_twins
 from coordinator.server.board import forms
 from datalayer.model import states
+from datalayer.model.hierarchy import without_twins
 from datalayer.model.records import PRIORITIES
 from datalayer.model.validation import ASSIGNEES, root_of
 

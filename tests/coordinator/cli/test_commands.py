@@ -162,7 +162,13 @@ def test_every_view_fits_80_columns_and_keeps_text_as_text(cli):
 
 def test_the_preview_shows_the_tree_the_path_the_ready_and_the_fleet(cli):
     shown = cli("load", EXAMPLE, "--dry-run").out
-    for part in ("bd-0001.1.2.4 Login endpoint", "skills python", "after 1.1.1,", "Critical path  5h15m", "Ready now"):
+    for part in (
+        "bd-0001.1.2.4 login: Login endpoint",
+        "skills python",
+        "after users",
+        "Critical path  5h15m",
+        "Ready now",
+    ):
         assert part in shown
     assert re.findall(r"(\d) agents? +(\w+)  ", shown) == [
         ("1", "12h05m"),
@@ -171,6 +177,19 @@ def test_the_preview_shows_the_tree_the_path_the_ready_and_the_fleet(cli):
         ("8", "5h15m"),
     ]
     assert "More than 3 agents will not help" in shown
+
+
+def test_the_preview_names_tasks_as_the_file_does_also_when_it_is_unchanged(cli):
+    Path("tasks.md").write_text("# Shelf\n- [ ] T001 lay out\n- [ ] T002 lend (depends on T001)\n")
+    tree = "bd-0001 Shelf\n├ ● bd-0001.1.1 T001: lay out\n└ ○ bd-0001.1.2 T002: lend  [after T001]\n"
+    for options in ([], ["--dry-run"]):
+        shown = cli("load", "tasks.md", *options).out
+        assert (tree in shown, shown.count("Shelf"), shown.count("T001: lay out")) == (True, 1, 3)
+
+
+def test_the_preview_of_several_epics_keeps_their_levels_and_has_the_title_once(cli):
+    shown = cli("load", "-", stdin="# Box\n- save\n# List\n- group\n").out
+    assert "bd-0001\n├ bd-0001.1 Box\n│ └ ● bd-0001.1.1 save\n└ bd-0001.2 List\n" in shown
 
 
 def test_the_preview_says_how_the_file_was_read(cli, tmp_path):
@@ -233,6 +252,11 @@ def test_a_closed_pipe_is_no_error_message(tmp_path):
     subprocess.run([*JETPACK, "load", "plan.md"], check=True, capture_output=True)
     piped = subprocess.run(f"{shlex.join(JETPACK)} list --json | head -c 1", shell=True, capture_output=True)
     assert (piped.stdout, piped.stderr) == (b"[", b"")
+    reading, writing = os.pipe()
+    os.close(reading)
+    failed = subprocess.run([*JETPACK, "show", "9", "--json"], stdout=writing, stderr=subprocess.PIPE)
+    os.close(writing)
+    assert (failed.returncode, b"Error" in failed.stderr) == (1, False)
 
 
 def test_a_command_works_with_its_streams_closed(cli):
