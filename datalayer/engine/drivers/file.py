@@ -4,9 +4,11 @@ import errno
 import fcntl
 import os
 import sqlite3
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from datalayer.engine.drivers.base import Mode, Row, Rows, Statement
 from datalayer.engine.drivers.sqlite_dialect import SqliteDriver, translate
@@ -16,6 +18,20 @@ from datalayer.errors import ReadOnlyStore, StoreError
 MEMORY = ":memory:"
 # Only another program can make us wait this long: our own writers queue on the file lock.
 BUSY_SECONDS = 30
+# Python handles no signal while SQLite waits for a lock, so the wait is made of short ones.
+BUSY_SLICE_SECONDS = 0.2
+
+
+def _execute(db: sqlite3.Connection, sql: str, arguments: Any = ()) -> list[Row]:
+    deadline = None
+    while True:
+        try:
+            return db.execute(sql, arguments).fetchall()
+        except sqlite3.OperationalError as error:
+            deadline = deadline or time.monotonic() + BUSY_SECONDS
+            if getattr(error, "sqlite_errorcode", 0) & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+        time.sleep(0.01)  # SQLite does not wait at all where it fears a deadlock.
 
 
 class FileDriver(SqliteDriver):
@@ -32,10 +48,10 @@ class FileDriver(SqliteDriver):
     def _connect(self) -> sqlite3.Connection:
         try:
             location = MEMORY if self.missing else self._path
-            db = sqlite3.connect(location, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
-            db.execute("PRAGMA synchronous = FULL")
-            db.execute("PRAGMA page_size = 2048")  # A claim writes five pages, so small ones mean less to flush.
-            db.execute("PRAGMA cache_size = -65536")  # KB. With less, a large load writes its pages many times.
+            db = sqlite3.connect(location, timeout=BUSY_SLICE_SECONDS, isolation_level=None, check_same_thread=False)
+            _execute(db, "PRAGMA synchronous = FULL")
+            _execute(db, "PRAGMA page_size = 2048")  # A claim writes five pages, so small ones mean less to flush.
+            _execute(db, "PRAGMA cache_size = -65536")  # KB. With less, a large load writes its pages many times.
         except sqlite3.Error as error:
             raise self._explain(error) from error
         return db
@@ -57,7 +73,7 @@ class FileDriver(SqliteDriver):
         try:
             if write and not self.missing and self._path != MEMORY:
                 self._acquire_write_lock()
-            self._db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            _execute(self._db, "BEGIN IMMEDIATE" if write else "BEGIN")
         except (OSError, sqlite3.Error) as error:
             raise self._explain(error) from error
 
@@ -70,7 +86,7 @@ class FileDriver(SqliteDriver):
         self._holds_lock = True
         fcntl.flock(self._lock, fcntl.LOCK_EX)
         if first_write:
-            self._db.execute("PRAGMA journal_mode = WAL")
+            _execute(self._db, "PRAGMA journal_mode = WAL")
 
     def _release_write_lock(self) -> None:
         if self._holds_lock and self._lock is not None:
@@ -81,9 +97,8 @@ class FileDriver(SqliteDriver):
         return self.gather(statements, [-1])[0] if statements else []
 
     def gather(self, statements: Sequence[Statement], wanted: Sequence[int]) -> list[list[Row]]:
-        execute = self._db.execute
         try:
-            results = [execute(*translate(sql, arguments)).fetchall() for sql, arguments in statements]
+            results = [_execute(self._db, *translate(sql, arguments)) for sql, arguments in statements]
         except sqlite3.Error as error:
             raise self._explain(error) from error
         return [results[position] for position in wanted]

@@ -78,6 +78,16 @@ def test_a_corrupt_or_foreign_file_gets_one_line_and_is_left_alone(cli, tmp_path
     assert "no kind of store" in cli("list", "--db", "https://example.invalid", code=1).err
 
 
+def test_a_signal_is_handled_while_another_program_has_the_file_locked(cli):
+    cli("add", "one", "--db", "store.db")
+    with closing(sqlite3.connect("store.db", isolation_level=None)) as theirs:
+        theirs.execute("BEGIN IMMEDIATE")
+        before = signal.signal(signal.SIGUSR1, lambda *_: theirs.rollback())  # Only the handler frees the store.
+        threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGUSR1]).start()
+        assert cli("add", "two", "--db", "store.db").out == "bd-0002\n"
+        signal.signal(signal.SIGUSR1, before)
+
+
 AS_ANOTHER_USER = """
 import os, sys
 from coordinator.cli import app, run
