@@ -28,7 +28,9 @@ STORES = ["file", "postgres", "libsql-stand-in", *(["libsql-real"] if REAL_LIBSQ
 
 
 def pytest_xdist_auto_num_workers():
-    return 0 if REAL_LIBSQL else None  # The real server has one database, which each test empties.
+    if REAL_LIBSQL:
+        return 0  # The real server has one database, which each test empties.
+    return 4  # Also on fewer cores, since many tests wait for other processes.
 
 
 class Clock:

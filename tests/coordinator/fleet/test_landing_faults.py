@@ -89,7 +89,7 @@ def test_a_disk_that_fills_while_a_checkout_is_made_costs_the_user_no_file(proje
 
 def test_an_empty_note_of_a_dead_run_clears_nothing(project):
     desk = Desk(project).work("touch work")
-    assert clear(Landing(desk.source, None, desk.screen, []), Path(""))
+    assert clear(Landing(desk.source, None, desk.screen, [], None), Path(""))
     assert desk.changed() == ["work"]
 
 
@@ -157,8 +157,8 @@ def test_the_branch_catches_up_after_a_squash_and_not_before(project):
     assert repository.tip() == landed
     as_user(project, f"git merge -q --squash {BRANCH}; git commit -qm Squashed")
     merged.catch_up(repository)
-    assert project.git("diff", "main", BRANCH) == ""
-    project.git("merge-base", "--is-ancestor", landed, BRANCH)
+    assert repository.tip() == project.git("rev-parse", "main")
+    assert project.git("for-each-ref", "--contains", landed)  # Completed tasks name it.
 
 
 def test_a_stale_lock_on_packed_refs_does_not_fail_a_job_that_changed_nothing(project):
