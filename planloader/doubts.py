@@ -7,16 +7,21 @@ from collections.abc import Iterator
 from operator import attrgetter
 
 from planloader.build.items import Draft
+from planloader.order.references import References
 from planloader.order.stated import StatedOrder
 from planloader.plan import Note
-from planloader.strategies.reading import Evidence
+from planloader.strategies.reading import Evidence, about
 from planloader.strategies.sections import is_named, kinds_of
 from planloader.strategies.survey import is_criterion
 from planloader.syntax.inline import excerpt
 from planloader.syntax.outline import Node
 
-_ALL_DONE = re.compile(r"\W*+All (?:\w++ ){0,2}(?:tasks|steps|phases) (?:are |have been )(?:complete|done|implemented)")
-_STATUS_DONE = re.compile(r"\W*+Status\W++(?:complete|done|implemented|shipped)", re.I)
+_ALL_DONE = re.compile(
+    r"\W*+All (?:\w++ ){0,2}(?:tasks|steps|phases) (?:are |have been )?(?:complete|done|implemented)"
+)
+_DONE_MARK = re.compile(r"[✅✓✔]|\b(?:DONE|COMPLETED?)\b")
+_ONLY_DONE = re.compile(r"\W*+(?:status\W++)?(?:done|completed?|implemented|shipped)\b(?![ *]++[a-z`]|\W*+:)", re.I)
+_MOST_ITEMS_FOR_PROSE = 1_000
 _MANY_TASKS = 5
 _MOST_NOTES = 5
 _MOST_STORIES = 100
@@ -39,8 +44,10 @@ def about_tasks(draft: Draft) -> Iterator[Note]:
     yield from _claims_to_be_done(draft)
     numbers = {node.label.number for node in draft.nodes}
     rows = {row.node for row in reading.survey.rows if row.label.number not in numbers}
+    tasks = (node for node, item in zip(draft.nodes, draft.items, strict=True) if item.kind == "task")
+    lists = {node.parent for node in tasks if node.kind == "heading" and node.label.is_labelled}
     for section, nodes in _passed_over(draft).items():
-        if work := [node for node in nodes if _looks_like_work(draft, node, rows)]:
+        if work := [node for node in nodes if _looks_like_work(draft, node, rows, lists)]:
             what = "box" if work[0].has_box else work[0].kind.replace("item", "list item")
             place = f' under "{excerpt(section.label.title)}"' if section.label.title and section not in work else ""
             count = f"this {what}{place} is" if len(work) == 1 else f"this {what} and {len(work) - 1:,} more{place} are"
@@ -48,17 +55,35 @@ def about_tasks(draft: Draft) -> Iterator[Note]:
 
 
 def _claims_to_be_done(draft: Draft) -> Iterator[Note]:
-    """A sentence is too little to complete tasks by, but agents should not redo a finished plan unwarned."""
-    first = next(item for item in draft.items if item.kind == "task")
+    """A sentence is too little to complete tasks by, but agents should not redo finished work unwarned."""
+    outline, references = draft.outline, References(draft, {})
+    tasks = {
+        index: draft.nodes[index] for index, item in enumerate(draft.items) if item.kind == "task" and not item.done
+    }
     if not any(item.done for item in draft.items):
-        for line in (line for span in draft.outline.prose for line in span if line not in draft.outline.literal):
-            text = draft.outline.lines[line]
-            if _ALL_DONE.match(text) or (line < first.line and _STATUS_DONE.match(text)):
-                yield Note(line + 1, "this says that the work is done, but no task is marked so")
-                return
+        prose = (line for span in outline.prose for line in span if line not in outline.literal)
+        if line := draft.status_line or next((line + 1 for line in prose if _ALL_DONE.match(outline.lines[line])), 0):
+            yield Note(line, "this says that the work is done, but no task is marked so")
+            return
+    # A task with a box or a status has spoken for itself.
+    silent = {index: node for index, node in tasks.items() if not (node.has_box or node.label.has_status)}
+    if not silent or len(draft.items) > _MOST_ITEMS_FOR_PROSE:
+        return
+    claimed = [
+        node
+        for node in silent.values()
+        if _DONE_MARK.search(node.label.title)
+        or any(_ONLY_DONE.match(it) for _, it in draft.reading.survey.opening(node))
+    ]
+    for line, text in enumerate(outline.lines):
+        if _DONE_MARK.search(text) and line not in outline.literal:
+            claimed += (silent[index] for index in references.mentioned(text[:300], 0) if index in silent)
+    if claimed:
+        yield about(list(dict.fromkeys(claimed)), "is read as open, but the file may say that it is done")
 
 
-def _looks_like_work(draft: Draft, node: Node, rows: set[Node]) -> bool:
+def _looks_like_work(draft: Draft, node: Node, rows: set[Node], lists: set[Node]) -> bool:
+    """`lists` are the sections whose numbered subheadings are tasks."""
     survey, is_named_work = draft.reading.survey, draft.reading.evidence is Evidence.NAMED
     if node in survey.hidden or node in survey.repeats.of:
         return False
@@ -67,6 +92,8 @@ def _looks_like_work(draft: Draft, node: Node, rows: set[Node]) -> bool:
     if node in survey.asides:
         return False
     if node.kind == "heading":
+        if not (node.label.is_labelled or kinds_of(node.label.title)) and node.parent.level > 1:
+            return node.parent in lists
         is_chapter = survey.has_chapters or is_named_work or node.parent.label.is_labelled
         return node.label.is_labelled and node in survey.numbered and bool(node.label.role or not is_chapter)
     return node in rows or (bool(node.ordinal) and not is_named_work and node.parent in survey.work_sections)

@@ -58,7 +58,7 @@ def parse_plan(
 
 
 def _order(draft: Draft, order: Order, resolve: Resolver | None) -> None:
-    edges = Edges(draft)
+    edges = Edges(draft, past_done=order in ("implied", "listed"))
     # Our own syntax promises that plain items wait for nothing.
     cautious = order == "implied" and not draft.reading.own_syntax
     stated = StatedOrder(draft, edges, cautious)

@@ -11,7 +11,7 @@ from planloader.strategies import sections
 from planloader.strategies.reading import Reading
 from planloader.strategies.survey import ancestors
 from planloader.syntax.derived import FROM
-from planloader.syntax.fields import Field, apply_field, paths_in, read_fields
+from planloader.syntax.fields import Field, apply_field, changed_by, paths_in, read_fields, says_done
 from planloader.syntax.inline import excerpt
 from planloader.syntax.labels import Label
 from planloader.syntax.outline import Node, Outline
@@ -37,6 +37,8 @@ class Draft:
     """For a table row, the section whose heading repeats its id and which describes it."""
     description: str = ""
     has_boxes: bool = False
+    status_line: int = 0
+    """The line of a Status field that calls the whole plan done."""
     errors: list[Note] = field(default_factory=list)
     warnings: list[Note] = field(default_factory=list)
     doubts: list[Note] = field(default_factory=list)
@@ -68,6 +70,7 @@ class _Drafter:
         self.under_done_heading: set[Node] = set()
         self.under_done_mark: set[Node] = set()
         self.closed_by_heading: set[Node] = set()
+        self.files_of_group: dict[int | None, list[str]] = {}
         if reading.rows:
             self._adopt_rows()
 
@@ -100,7 +103,26 @@ class _Drafter:
             if node in self.groups:
                 places[node] = index, depth + 1
             draft.items.append(self._item(index, node, parent))
+        if draft.items and not draft.reading.own_syntax:
+            self._read_status_of_plan()
         return draft
+
+    def _read_status_of_plan(self) -> None:
+        """A status in the front matter or under the title speaks for all tasks, if none has a mark of its own."""
+        draft, lines = self.draft, self.outline.lines
+        first = next(
+            (node.start for node in self.outline.nodes if node.kind == "heading" and node.level > 1), len(lines)
+        )
+        first = min(first, next((item.line for item in draft.items if item.kind == "task"), 0))
+        said = (line + 1 for line in range(first) if line not in self.outline.literal and says_done(lines[line]))
+        draft.status_line = next(said, 0)
+        marked = (item.done or node.label.has_status for item, node in zip(draft.items, draft.nodes, strict=True))
+        if draft.status_line and not draft.has_boxes and not any(marked):
+            for item in draft.items:
+                item.done = item.kind == "task"
+            draft.doubts.append(
+                Note(draft.status_line, "this says that the work is done, so every task counts as done")
+            )
 
     def _item(self, index: int, node: Node, parent: int | None) -> PlanItem:
         label = node.label
@@ -152,9 +174,10 @@ class _Drafter:
             elif is_task or found.name in ("priority", "skills") or self._is_status_of_group(found, index):
                 apply_field(label, found, beads=self.draft.reading.backlog)
         named = [path for found in fields if found.name == "files" for path in paths_in(found.value)]
-        # A group's files would pass to all its tasks, and no two of them could run together.
         if named and is_task:
             label.tag("files", named)
+        elif named and not self.draft.reading.own_syntax and self.draft.nodes[index].level != 1:
+            self.files_of_group[index] = named
 
     def _is_status_of_group(self, found: Field, index: int) -> bool:
         """A Status line below a group's first item, or under the file's title, is about something else."""
@@ -172,9 +195,17 @@ class _Drafter:
             if priority := sections.priority_of(label.title):
                 label.tag("priority", priority)
             return
+        if "files" in (label.tags or _NOTHING):
+            return
         is_plain_bullet = node.kind == "item" and not node.has_box
-        if "." in label.title and not is_plain_bullet and "files" not in (label.tags or _NOTHING):
-            label.tag("files", list(paths_in(label.title)))
+        files = changed_by(label.title) if "." in label.title and not is_plain_bullet else []
+        if self.files_of_group:
+            # A task changes its phase's files, unless its title picks some of them or gives a path of its own.
+            listed = next(filter(None, map(self.files_of_group.get, self.draft.lineage(item.parent))), [])
+            picked = [path for path in listed if path.rpartition("/")[2] in files] + [it for it in files if "/" in it]
+            files = picked or listed or files
+        if files:
+            label.tag("files", files)
 
     def _apply_markers(self, item: PlanItem, node: Node, above: PlanItem) -> None:
         """Items inherit their ancestors' markers. Skills and files add up; for other fields the nearest wins."""

@@ -12,8 +12,10 @@ _MOST_PAIRS = 2_500
 
 
 class Edges:
-    def __init__(self, draft: Draft) -> None:
+    def __init__(self, draft: Draft, past_done: bool) -> None:
         self.draft = draft
+        self.past_done = past_done
+        """A chain looks past finished items, which hold nothing up."""
         self.found: dict[tuple[int, int], ItemEdge] = {}
         self.offered = 0
 
@@ -51,7 +53,13 @@ class Edges:
     @cached_property
     def required(self) -> list[bool]:
         """Whether each item is, or contains, a task that is not optional."""
-        flags = [item.kind == "task" and not item.optional for item in self.draft.items]
+        return self._with_groups([item.kind == "task" and not item.optional for item in self.draft.items])
+
+    @cached_property
+    def _unfinished(self) -> list[bool]:
+        return self._with_groups([it.kind == "task" and not (it.optional or it.done) for it in self.draft.items])
+
+    def _with_groups(self, flags: list[bool]) -> list[bool]:
         for index in reversed(range(len(flags))):
             if flags[index] and (parent := self.draft.items[index].parent) is not None:
                 flags[parent] = True
@@ -60,20 +68,24 @@ class Edges:
     def chain(self, steps: list[dict[int, int]], strength: Strength, exempt: set[int], gather: bool = False) -> None:
         """Make each step wait for the one before. A step maps parallel items to the lines to cite for their edges.
 
-        Optional items do not block, so a step also waits for the latest required items. Items in `exempt` do not wait.
-        With `gather`, the next item that does wait also waits for what they passed by.
+        Optional and finished items do not block, so a step also waits for the latest required and unfinished ones.
+        Items in `exempt` do not wait. With `gather`, the next item that does wait also waits for what they passed by.
         """
         previous: list[int] = []
         required: list[int] = []
-        for step in steps:
+        unfinished: list[int] = []
+        for step in steps if len(steps) > 1 else ():
             waiters = {index: line for index, line in step.items() if index not in exempt}
             if waiters and previous:
-                self._join(waiters, list(dict.fromkeys(previous + required)), strength)
+                self._join(waiters, list(dict.fromkeys(previous + required + unfinished)), strength)
+            blocking = [index for index in step if self.required[index]]
+            still_open = [index for index in blocking if self._unfinished[index]] if self.past_done else []
             if gather and not waiters:
                 previous += step
+                required += blocking
+                unfinished += still_open
             else:
-                previous = list(step)
-            required = [index for index in step if self.required[index]] or required
+                previous, required, unfinished = list(step), blocking or required, still_open or unfinished
 
     def _join(self, waiters: dict[int, int], targets: list[int], strength: Strength) -> None:
         if len(waiters) > 1 and len(waiters) * len(targets) > max(_MOST_PAIRS, 2 * (len(waiters) + len(targets))):

@@ -28,8 +28,7 @@ class _Sequence:
 def list_order(draft: Draft, edges: Edges) -> None:
     """Make each task wait for the one before it, except that what a task is stated to wait for goes first."""
     tasks = in_workable_order(draft.items, list(edges.found.values()))
-    for chain in (tasks, [index for index in tasks if not draft.items[index].done]):
-        edges.chain([{index: draft.items[index].line} for index in chain], Strength.IMPLIED, exempt=set())
+    edges.chain([{index: draft.items[index].line} for index in tasks], Strength.IMPLIED, exempt=set())
 
 
 def imply_order(draft: Draft, edges: Edges, stated: StatedOrder) -> list[int]:

@@ -30,7 +30,11 @@ _BETWEEN_IDS = re.compile(r"\W*+(?:and\b\W*+)?")
 _NO_EDGE = re.compile(r"(?:related|discovered-from|parent-child)\s?:", re.I)
 _NOTHING = re.compile(r"\W*+(?:(?:none|nothing|n/?a|nil|no\s(?:dependenc|deps)\w*+)\b(?!\son\b)|$)", re.I)
 _ALL_STORIES = re.compile(r"\b(?:all|desired|every)\b.{0,30}\bstor(?:y|ies)\b|^user stories\b")
-_ALL_ABOVE = re.compile(r"all(?: (?:of )?(?:the )?(?:previous|prior|preceding|above|earlier)\b.*)?")
+_ABOVE = re.compile(
+    r"(?:all|everything)(?: (?:other )?(?:tasks|steps|phases))?(?: above)?"
+    r"|(?:all )?(?:of )?(?:the )?(?:previous|prior|preceding|above|earlier)\b.*"
+)
+_JUST_ABOVE = re.compile(r"(?:the )?(?:previous|prior|preceding)(?: task| step| phase)?")
 _STORIES = re.compile(r"stories(?= \d)", re.I)
 _FILLER = re.compile(r"(?:(?:the|full|completion of|completed) )*+")
 
@@ -111,7 +115,9 @@ class References:
     def _series_of(self, index: int) -> tuple[str | None, str, int]:
         node = self.nodes[index]
         number = node.label.number or node.ordinal
-        return (node.label.role, stem(number), number.count(".")) if number else (None, "", -1)
+        return (
+            (node.label.role, stem(number), number.count(".")) if number else (None, str(self.items[index].parent), -1)
+        )
 
     @cached_property
     def _stories(self) -> list[int]:
@@ -210,9 +216,10 @@ class References:
         name = name_of(text)
         if _ALL_STORIES.search(name):
             return self._stories
-        if _ALL_ABOVE.fullmatch(name):
+        if _ABOVE.fullmatch(name):
             series = self._series[self._series_of(waiter)]
-            return series[: bisect_left(series, waiter)]
+            place = bisect_left(series, waiter)
+            return series[max(place - 1, 0) if _JUST_ABOVE.fullmatch(name) else 0 : place]
         words = _FILLER.sub("", name, count=1).split()
         for count in range(len(words), 0, -1):
             if len(groups := self._group_names.get(" ".join(words[:count]), [])) == 1:

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import product
 
 from planloader.build.items import Draft
 from planloader.order import prose
@@ -13,10 +14,13 @@ from planloader.order.edges import Edges
 from planloader.order.references import References, says_none
 from planloader.plan import Dependency, Note, Resolver
 from planloader.syntax.blocks import BULLET
+from planloader.syntax.fields import Field
 from planloader.syntax.inline import excerpt, plain_title, undecorate
+from planloader.syntax.tables import summary_rows
 
 _ABOUT_ORDER = re.compile(r"dependenc|\border\b|sequenc", re.I)
 _BOLD_SUBJECT = re.compile(r"(?:\*\*:|:\*\*) depends on", re.I)
+_PLAIN_ORDER = re.compile(r"\d\b.{0,80}\b(?:depends? on|must\b.{0,40}\bbefore) ")
 _SENTENCE = re.compile(
     rf"""\s*+ (?:{BULLET}\s++)? (?P<subject> [^:;]{{1,120}}? )
     (?: :\s | \s[-–—→]\s | \s(?=depend|require|wait|need) ) \s*+
@@ -68,7 +72,7 @@ class StatedOrder:
         if not self.cautious or len(self.draft.items) > _MOST_ITEMS_FOR_PROSE:
             return
         wanted: dict[int, dict[int, int]] = defaultdict(dict)
-        for line, text in self._lines_about_order():
+        for line, text in self._lines_about_order(loose=True):
             text = undecorate(text[:_LONGEST_SENTENCE])
             found = list(prose.sequences(text, self.references))
             if (sentence := _SENTENCE.match(text)) and len(subjects := self._subjects(sentence["subject"])) == 1:
@@ -138,9 +142,18 @@ class StatedOrder:
             gave_edges |= bool(targets)
         return gave_edges
 
+    def _fields_in_tables(self) -> Iterator[tuple[int, Field]]:
+        """The Depends column of a table about tasks that are set out elsewhere. It speaks only for those it names."""
+        reading = self.draft.reading
+        for row in (row for table in self.draft.outline.tables if self.cautious for row in summary_rows(table)):
+            if row.node not in reading.rows and row.node not in reading.survey.repeats.of:
+                needs = [field._replace(prerequisite=True) for field in row.fields if field.name == "after"]
+                name = f"{row.label.word or ''} {row.label.number or ''}"
+                yield from product(self.references.mentioned(name, 0), needs)
+
     def _read_fields(self) -> None:
         speaking, some_say_none = set(), False
-        for index, field in self.draft.depends:
+        for index, field in (*self.draft.depends, *self._fields_in_tables()):
             # A Dependencies field that names no task may be listing libraries, which says nothing of order.
             quiet = field.prerequisite and not _OPENS_WITH_ID.match(field.value)
             speaks = self._read_clause([index], field.value, field.line, quiet=quiet) or says_none(field.value)
@@ -180,21 +193,30 @@ class StatedOrder:
             names.reverse()
         return next((found for name in names if (found := self.references.worded(name, 0)[0])), [])
 
-    def _lines_about_order(self) -> Iterator[tuple[int, str]]:
-        """From sections without tasks: every line if the section is about order, else "**X**: Depends on" lines."""
+    def _lines_about_order(self, loose: bool = False) -> Iterator[tuple[int, str]]:
+        """From sections without tasks: every line if the section is about order, else "**X**: Depends on" lines.
+
+        With `loose`, also the diagrams in those sections, and plain statements of order anywhere.
+        """
         outline = self.draft.outline
         chosen = set(self.draft.nodes)
         about_order = set()
         for section in outline.nodes:
-            if section.kind != "heading" or section in chosen:
+            if section.kind != "heading" or (section in chosen and not loose):
                 continue
             is_about_order = section.parent in about_order or bool(_ABOUT_ORDER.search(section.text))
-            if is_about_order:
+            if is_about_order := is_about_order and section not in chosen:
                 about_order.add(section)
             subheadings = (child.start for child in section.children if child.kind == "heading")
             for line in range(section.body, next(subheadings, section.end)):
                 text = outline.lines[line]
-                if line not in outline.literal and (is_about_order or _BOLD_SUBJECT.search(text)):
+                if line in outline.literal:
+                    is_read = loose and is_about_order
+                else:
+                    is_read = is_about_order or bool(
+                        _BOLD_SUBJECT.search(text) or (loose and _PLAIN_ORDER.search(text))
+                    )
+                if is_read:
                     yield line + 1, text
 
     def _read_waves(self) -> None:

@@ -47,9 +47,11 @@ def _evidence(survey: Survey, boxes: list[Node]) -> Evidence:
     work = {node for node in sections if node.label.is_labelled or not is_named(node, "checks", "criteria", "notes")}
     if not work:
         return Evidence.LISTED
-    if work & _planned(survey) or sum(not is_check_section(section) for section in work) > 1:
-        return Evidence.TRACKED
-    return Evidence.NUMBERED
+    beside = {
+        node for node in survey.headings[1:] if is_check_section(node) or is_named(node, "background", "reasoning")
+    }
+    beside |= descendants(beside, survey.headings)
+    return Evidence.TRACKED if work & _planned(survey) or len(work - beside) > 1 else Evidence.NUMBERED
 
 
 def _planned(survey: Survey) -> set[Node]:

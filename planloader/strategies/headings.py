@@ -1,5 +1,7 @@
 """Tasks as headings."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterator
 
 from planloader.plan import Note
@@ -11,6 +13,7 @@ from planloader.syntax.inline import name_of
 from planloader.syntax.outline import Node
 
 _LONGEST_PATH = 300
+_WORD_AND_NUMBER = re.compile(r"\W*+([^\W\d]++) #?\d{1,3}(?::| [-–—] )")
 
 
 def read(survey: Survey) -> Reading:
@@ -25,6 +28,8 @@ def read(survey: Survey) -> Reading:
         return Reading(survey, "headings with fields", Evidence.STEPS, survey.status_headings)
     if parts := _parts_of_work_sections(survey):
         return Reading(survey, "the headings of a section about the work", Evidence.STEPS, parts)
+    if series := _series_by_any_word(survey):
+        return Reading(survey, "numbered headings", Evidence.NUMBERED, series)
     if survey.everywhere and not survey.top_level:
         return Reading(survey, "headings", Evidence.LISTED, _todo_entries(survey), backlog=True)
     return Reading(survey, "headings", Evidence.LISTED, survey.visible(survey.headings) if survey.asked else [])
@@ -43,10 +48,13 @@ def _numbered(survey: Survey) -> list[Node]:
         numbered = phases if len(phases) > 1 else inside or numbered
     if len(numbered) == 1 and numbered[0].label.number not in ("0", "1", "A") and not survey.everywhere:
         return []
+    if survey.work_sections.intersection(heading.parent for heading in numbered):
+        checks = {node for node in survey.headings[1:] if node not in survey.work_sections and is_check_section(node)}
+        numbered = [heading for heading in numbered if heading.parent not in checks or is_in_a_phase(heading.parent)]
     steps = {heading for heading in numbered if heading.label.role in ("step", "phase")}
     firsts = {heading.parent: heading for heading in reversed(numbered)}
     others = {section for section, first in firsts.items() if _starts_a_series(first)}
-    others = others and others - survey.work_sections - {step.parent for step in steps}
+    others = others and others - {step.parent for step in steps} - (survey.work_sections if len(steps) < 2 else set())
     if others and len(steps) < 2 and survey.work_sections.isdisjoint(firsts):
         others = {section for section in others if is_named(section, "background") or is_check_section(section)}
     skipped = descendants(others, survey.headings) - steps
@@ -89,10 +97,25 @@ def _parts_of_work_sections(survey: Survey) -> list[Node]:
     if naming:
         return [node for node in parts if node.parent in naming]
     parts = [node for node in parts if is_named(node.parent, "work") and not kinds_of(node.label.title)]
+    return parts if _are_described(survey, parts) else []
+
+
+def _series_by_any_word(survey: Survey) -> list[Node]:
+    """Headings such as "Defect 1: ..." and "Defect 2: ...", whose word we do not know."""
+    series = defaultdict(list)
+    for heading in survey.visible(survey.headings[1:]):
+        if (found := _WORD_AND_NUMBER.match(heading.label.title)) and not is_named(heading, "choice"):
+            series[found[1]].append(heading)
+    longest: list[Node] = max(series.values(), key=len, default=[])
+    return longest if _are_described(survey, longest) else []
+
+
+def _are_described(survey: Survey, parts: list[Node]) -> bool:
+    """Whether most of these headings have text under them, and none has steps or boxes."""
     starts = {span.start for span in survey.outline.prose}
     described = sum(not starts.isdisjoint(range(node.body, node.end)) for node in parts)
-    has_steps = any(child.ordinal for node in parts for child in node.children)
-    return parts if 2 * described > len(parts) > 1 and not has_steps else []
+    has_steps = any(child.ordinal or child.has_box for node in parts for child in node.children)
+    return 2 * described > len(parts) > 1 and not has_steps
 
 
 def _todo_entries(survey: Survey) -> list[Node]:

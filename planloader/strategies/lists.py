@@ -17,6 +17,9 @@ def read(survey: Survey) -> Reading:
 
 def _best_list(survey: Survey, items: list[Node]) -> tuple[Evidence, list[Node]]:
     visible = survey.visible(items)
+    named = [item for item in visible if item.label.role == "task" and item not in survey.repeats.of]
+    if len(named) > max(len(survey.task_headings), 1) and not any(item in survey.asides for item in named):
+        return Evidence.TRACKED, named
     tasks = [item for item in visible if _is_a_task_of_a_phase(survey, item)]
     if 2 * len(ancestors(tasks).intersection(survey.numbered)) > len(survey.numbered):
         return Evidence.TRACKED, tasks

@@ -14,6 +14,7 @@ from planloader.syntax.outline import Node, Outline
 Kind = Literal[
     "notes", "ruled_out", "never_work", "remarks", "work", "method", "files", "order", "criteria", "checks", "summary",
     "introduction", "background", "reasoning", "commentary", "done", "column", "backlog", "later", "closing",
+    "choice",
 ]  # fmt: skip
 
 _MANUAL = r"(?:user |perform |final )?manual(?:(?:ly)?:? (?:verif|test|qa\b|check|smoke|validat)|ly (?:review|confirm))"

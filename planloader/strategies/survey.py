@@ -41,9 +41,13 @@ class Survey:
     @cached_property
     def hidden(self) -> dict[Node, str]:
         """The nodes in sections that are not work, such as "Notes", each with its section's title."""
+        phases = [node.start for node in self.numbered if node.label.role in ("phase", "step", "task")]
 
         def hides(node: Node, kinds: frozenset[Kind]) -> bool:
-            return self._goes_by_name(node) and not kinds.isdisjoint(("notes", "ruled_out", "criteria"))
+            # "Implementation strategy" is the plan itself if all the phases are in it.
+            holds_all = bool(phases) and node.start < phases[0] and phases[-1] < node.end
+            is_plan = "method" in kinds and holds_all and not self.labelled_boxes
+            return self._goes_by_name(node) and not (is_plan or kinds.isdisjoint(("notes", "ruled_out", "criteria")))
 
         return {} if self.everywhere else hidden_nodes(self.outline, hides)
 
@@ -63,7 +67,7 @@ class Survey:
         holders = {node.parent for node in self.numbered if node.label.role == "phase"}
         if len(holders) == 1 and holders.issubset(bare) and len(bare) >= _FEWEST_CHAPTERS:
             return True
-        return sum(is_named(node, "introduction", "background", "reasoning") for node in bare) > 1
+        return sum(is_named(node, "introduction", "background", "reasoning", "ruled_out") for node in bare) > 1
 
     @cached_property
     def work_sections(self) -> set[Node]:
@@ -106,10 +110,21 @@ class Survey:
         return Repeats(self.outline, self.numbered)
 
     def _goes_by_name(self, node: Node) -> bool:
-        """A numbered heading is a piece of work whatever it is called, unless it is a chapter."""
-        if node.kind != "heading" or not node.label.is_labelled:
+        """A numbered heading is a piece of work whatever it is called, unless it is a chapter or comes back to one."""
+        if node.kind != "heading" or not node.label.is_labelled or node in self._sequels:
             return True
         return self.has_chapters and not is_in_a_phase(node) and not node.label.role
+
+    @cached_property
+    def _sequels(self) -> set[Node]:
+        """Headings such as "Phase 1 risks", beside or under an earlier "Phase 1"."""
+        seen, found = set(), set()
+        for node in (node for node in self.headings if node.label.role and node.label.number):
+            place = node.parent, node.label.role, node.label.number
+            if place in seen:
+                found.add(node)
+            seen |= {place, (node, *place[1:])}
+        return found
 
     def _is_title(self, heading: Node) -> bool:
         return heading.level == 1 and self._spans_all(heading)

@@ -1,5 +1,7 @@
 """Tasks as table rows."""
 
+from itertools import groupby
+
 from planloader.strategies.reading import Evidence, Reading
 from planloader.strategies.survey import Survey, is_in_a_phase
 from planloader.syntax.inline import name_of
@@ -32,13 +34,14 @@ def _may_be_work(survey: Survey, row: TaskRow) -> bool:
 def _with_ids(survey: Survey, candidates: list[TaskRow]) -> list[TaskRow]:
     """The rows of tables with ids, unless they only sum up tasks that are written as boxes or headings."""
     tables = {row.table for row in candidates if row.label.number and row.node not in survey.hidden}
-    first_seen: dict[str, TaskRow] = {}
-    rows = []
-    for row in (row for row in candidates if row.table in tables):
-        number = row.label.number or "0"
+    seen: set[str | None] = set()
+    rows: list[TaskRow] = []
+    for _, group in groupby((row for row in candidates if row.table in tables), key=lambda row: row.table):
+        table = list(group)
+        new = [row for row in table if row.label.number not in seen]
+        rows += new if 2 * len(new) >= len(table) else ()
         # Plain numbers may restart in each table. Any other id that a later table repeats is a summary.
-        if number.isdigit() or first_seen.setdefault(number, row).table is row.table:
-            rows.append(row)
+        seen.update(row.label.number for row in new if not (row.label.number or "0").isdigit())
     if not rows:
         return []
     headings_above = sum(heading.start < rows[0].node.start for heading in survey.task_headings)

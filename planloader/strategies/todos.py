@@ -5,6 +5,7 @@ from typing import Any
 from planloader.plan import Note
 from planloader.strategies.reading import Evidence, Reading
 from planloader.strategies.survey import Survey
+from planloader.syntax.boxes import STATUS
 from planloader.syntax.fields import Field
 from planloader.syntax.front_matter import Mapping
 from planloader.syntax.labels import Label
@@ -21,7 +22,7 @@ def read(survey: Survey) -> Reading | None:
     except ValueError as error:
         survey.outline.doubts.append(Note(front_matter.line_of("todos") or 0, f"these todos are not read: {error}"))
         return None
-    fields = {}
+    fields, boxes = {}, {}
     for todo in todos:
         title, status = todo.text("content") or todo.text("title"), todo.text("status")
         if title and status not in ("cancelled", "canceled"):
@@ -31,8 +32,11 @@ def read(survey: Survey) -> Reading | None:
                 name for name in _listed(todo.get("dependencies") or todo.get("depends_on")) if isinstance(name, str)
             )
             fields[node] = [Field("status", status, node.line), *(Field("after", name, node.line) for name in needs)]
-    outline = survey.outline.with_only(list(fields))
-    return Reading(Survey(outline), "todos in the front matter", Evidence.NAMED, list(fields), fields=fields)
+            line = todo.lines.get("status", todo.start)
+            if STATUS.match(survey.outline.lines[line]):
+                boxes[node] = [Node("item", "", Label(ticked=status == "completed"), 0, line, line, line)]
+    found = Survey(survey.outline.with_only(list(fields)))
+    return Reading(found, "todos in the front matter", Evidence.NAMED, list(fields), fields=fields, boxes=boxes)
 
 
 def _listed(value: Any) -> list[Any]:

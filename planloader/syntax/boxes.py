@@ -9,10 +9,14 @@ _BOX = r"(?P<box>(?P<open>\[[\s~/>!?-]?\])|\[ ?[xX✓✔✅]\ufe0f? ?\])(?![(\]]
 LEADING_BOX = re.compile(rf"{_BOX}(?P<star>\\?\*(?=\s))?\s*+")
 _GAP = rf"(?:\s|{COLOUR_CODE})*+"
 _BOX_IN_LINE = re.compile(rf"(?:^\ufeff?{_GAP}(?:{BULLET}|#++)?|(?<!\\)\|){_GAP}{_BOX}")
+# A todo in front matter has a status in place of a box.
+STATUS = re.compile(r"""\s*+(?:- )?status: *+["']?(pending|in[_-]progress|completed)["']?\s*+$""")
 
 
 def with_box(line: str, *, ticked: bool) -> str:
-    """The source line of an item, heading or row, with its box set."""
+    """The source line of an item, heading or row, with its box set, or the status line of a todo."""
+    if status := STATUS.match(line):
+        return line.replace(status[1], "completed" if ticked else "pending")
     found = _BOX_IN_LINE.search(line)
     if not found or (ticked and not found["open"]):
         return line

@@ -40,6 +40,7 @@ _DONE = re.compile(
     r"(?! (?!in |on |via )[a-z]))",
     re.I,
 )
+_STATUS = re.compile(r"[>*_ -]*+[Ss]tatus[*_]*+:\W*?(?=\w)(.*)")
 _BEADS_PRIORITIES = {"0": "critical", "1": "high", "2": "medium", "3": "low", "4": "low"}
 
 _IN_WORD = r"[^\s`,;|*\"'<>（），、：；。]"
@@ -55,6 +56,16 @@ _FILE_NAME = re.compile(
 _LINK_TARGET = re.compile(r"\]\([^()]*+\)")
 _BACKSLASH = re.compile(r"\\(?=\w)")
 _ONLY_READ = re.compile(r"\W*+(?:read|reference|see)\W{0,2}:", re.I)
+_ONLY_LOOKS = re.compile(
+    r"(?:run|read|review|verify|validate|confirm|check|inspect|study|investigate)\s"
+    r"(?!.*\b(?:and|then|&)\s(?:add|update|fix|write|create|remove|change|document|record)\b)",
+    re.I,
+)
+_POINTS_AT = re.compile(
+    r"\b(?:per|see|like|following|using|against|matching|mirroring|(?:based|model+ed)\son|(?:according|similar)\sto"
+    r"|(?:as|protocol|pattern|described|defined|documented|specified|listed)\sin):?\s(?:the\s)?\S++",
+    re.I,
+)
 
 
 class Field(NamedTuple):
@@ -82,6 +93,11 @@ def is_field(text: str) -> bool:
 def is_status_or_priority(text: str) -> bool:
     found = _FIELD.match(text) if ":" in text else None
     return found is not None and field_name(found[2]) in ("status", "priority") and is_field(text)
+
+
+def says_done(line: str) -> bool:
+    found = _STATUS.match(line)
+    return bool(found and _DONE.match(undecorate(found[1].strip("*_ ")[:80])))
 
 
 def read_fields(lines: list[tuple[int, str]]) -> Iterator[Field]:
@@ -153,6 +169,11 @@ def apply_field(label: Label, field: Field, *, beads: bool = False) -> None:
         label.done |= bool(_DONE.match(value[:80]))
     elif field.name == "id" and beads:
         label.number = label.number or value.strip("`")
+
+
+def changed_by(title: str) -> list[str]:
+    """The files in a task's title, but for those that it only runs, reads or points at."""
+    return [] if _ONLY_LOOKS.match(title) else list(paths_in(_POINTS_AT.sub("", title)))
 
 
 def paths_in(text: str) -> Iterator[str]:

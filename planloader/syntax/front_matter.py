@@ -18,6 +18,8 @@ class Mapping(dict[str, Any]):
 
     start = 0
     """An index into the file's lines."""
+    lines: dict[str, int]
+    """The same for each key."""
 
     def text(self, key: str) -> str:
         value = self.get(key)
@@ -50,31 +52,38 @@ class FrontMatter(NamedTuple):
 
         if len(self.text) > _MOST_CHARACTERS:
             raise ValueError(f"the front matter is over {_MOST_CHARACTERS:,} characters")
-        open_lists: list[tuple[int, list[Any]]] = [(0, [])]
+        # Each collection that is still open: its line, and its values with theirs.
+        open_lists: list[tuple[int, list[tuple[int, Any]]]] = [(0, [])]
         try:
             for event in yaml.parse(self.text, yaml.SafeLoader):
                 if isinstance(event, yaml.AliasEvent) or len(open_lists) > _MOST_LEVELS:
                     raise ValueError("the front matter has an alias, or is nested too deeply")
+                line = self.start + (event.start_mark.line if event.start_mark else 0)
                 if isinstance(event, yaml.CollectionStartEvent):
-                    open_lists.append((event.start_mark.line if event.start_mark else 0, []))
+                    open_lists.append((line, []))
                 elif isinstance(event, yaml.CollectionEndEvent):
                     line, values = open_lists.pop()
                     is_list = isinstance(event, yaml.SequenceEndEvent)
-                    open_lists[-1][1].append(values if is_list else _mapping(values, self.start + line))
+                    open_lists[-1][1].append(
+                        (line, [value for _, value in values] if is_list else _mapping(values, line))
+                    )
                 elif isinstance(event, yaml.ScalarEvent):
                     # An escape in quotes can stand for what no store takes.
-                    open_lists[-1][1].append(event.value.encode(errors="replace").decode().replace("\0", ""))
+                    open_lists[-1][1].append((line, event.value.encode(errors="replace").decode().replace("\0", "")))
         except yaml.YAMLError as error:
             mark = getattr(error, "problem_mark", None)
             place = f" on line {self.start + mark.line + 1}" if mark else ""
             raise ValueError(f"the front matter is not valid YAML{place}") from None
-        return next((value for value in open_lists[0][1] if isinstance(value, Mapping)), Mapping())
+        return next((value for _, value in open_lists[0][1] if isinstance(value, Mapping)), Mapping())
 
 
-def _mapping(keys_and_values: list[Any], start: int) -> Mapping:
+def _mapping(keys_and_values: list[tuple[int, Any]], start: int) -> Mapping:
     pairs = zip(keys_and_values[::2], keys_and_values[1::2], strict=True)
-    mapping = Mapping((key, value) for key, value in pairs if isinstance(key, str))
-    mapping.start = start
+    mapping = Mapping()
+    mapping.start, mapping.lines = start, {}
+    for (line, key), (_, value) in pairs:
+        if isinstance(key, str):
+            mapping[key], mapping.lines[key] = value, line
     return mapping
 
 

@@ -56,6 +56,12 @@ _STRUCK_WITH_REMARK = re.compile(rf"~~[^~]++~~\s*+(?:{_TICK}|[-–—]\s|\()")
 _DONE_FIRST = re.compile(rf"(?:\[(?i:{_DONE}|fixed)\]:?|(?:DONE|COMPLETED?|FIXED|RESOLVED)(?::|\s[-–—]|$))(?:\s++|$)")
 _DONE_AFTER_NUMBER = re.compile(rf"(?:{_TICK}|\((?i:{_DONE})\))\s?[:–—-]\s++")
 _CLOSING_BOX = re.compile(r" `?\[([ xX~])\]`?$")
+# A numbered heading may say more after its mark, as in "✅ Shipped in May" or "(DONE, see the log)".
+_DONE_WITH_REMARK = re.compile(
+    rf"\s(?:[-–—]\s)?(?:[(\[]?{_TICK}\s?(?i:{_DONE}|implemented|shipped|merged|fixed|resolved|\()"
+    r"|[(\[](?:DONE|COMPLETED?|IMPLEMENTED|SHIPPED|100% (?i:complete|done))\b)"
+    r"(?!.*(?i:\b(?:partial|most|except|but|not|pending|progress)|\d%)).*"
+)
 _HASH = r"(?=[a-f]*\d)[0-9a-f]{7,40}"
 _TAIL = re.compile(
     rf"""(?:
@@ -146,6 +152,8 @@ def read_label(text: str, *, heading: bool = False, exact: bool = False, numbere
         if heading and label.is_labelled and (closing := _CLOSING_BOX.search(rest)):
             label.done, rest = label.done or closing[1] in "xX", rest[: closing.start()]
         rest = _strip_tail(label, rest)
+        if heading and label.is_labelled and (mark := _DONE_WITH_REMARK.search(rest)):
+            label.done, rest = True, _strip_tail(label, rest[: mark.start()])
         if label.is_labelled and _NO_TITLE.fullmatch(rest):
             rest = _strip_endings(label, text)
         text = rest if box else rest or text

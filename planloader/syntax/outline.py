@@ -114,6 +114,8 @@ def read_outline(text: str, as_headings: Container[int] = ()) -> Outline:
     tokens, indents = read_blocks(text if text.isascii() else _ODD_SPACE.sub(" ", text), first)
     _TreeBuilder(outline, indents, as_headings).read(iter(tokens))
     _settle_doubtful_numbers(outline.nodes)
+    if "*" in text:
+        _lift_optional_subtasks(outline.nodes)
     return outline
 
 
@@ -140,6 +142,22 @@ def _settle_doubtful_numbers(nodes: list[Node]) -> None:
         size, word = series[stem(number)], _WORD_LIKE.match(node.label.text)
         if size < 2 or (word and int(word[1]) > size and families[number.rpartition(".")[0]] < 2):
             node.label = read_label(node.text, heading=node.kind == "heading", numbered=False)
+
+
+def _lift_optional_subtasks(nodes: list[Node]) -> None:
+    """A numbered box that lists details and then only starred boxes is work itself, so those follow it as siblings."""
+    lifted_to = set()
+    for node in (node for node in nodes if node.children and node.label.number and node.has_box):
+        first = next((place for place, child in enumerate(node.children) if child.has_box), 0)
+        if first and all("optional" in (child.label.tags or ()) for child in node.children[first:]):
+            node.children, boxes = node.children[:first], node.children[first:]
+            node.end = boxes[0].start
+            node.parent.children += boxes
+            lifted_to.add(node.parent)
+            for box in boxes:
+                box.parent = node.parent
+    for parent in lifted_to:
+        parent.children.sort(key=lambda child: child.start)
 
 
 class _TreeBuilder:

@@ -195,9 +195,39 @@ def test_priority_headings_give_no_order():
     assert waits("## High Priority\n- [ ] T-01: A\n## Low Priority\n- [ ] T-02: B") == {}
 
 
-def test_order_looks_past_an_optional_task_but_not_past_a_finished_one():
+def test_order_looks_past_an_optional_task():
     assert waits("- [ ] 1. A\n- [ ]* 2. B\n- [ ] 3. C") == {"B": {"A"}, "C": {"A", "B"}}
-    assert waits("- [ ] 1. A\n- [x] 2. B\n- [ ] 3. C") == {"B": {"A"}, "C": {"B"}}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1. [ ] A\n2. [x] B\n3. [ ] C",
+        "- [ ] T001 A\n- [x] T002 [P] B\n- [x] T003 [P] Other\n- [ ] T004 C",
+        "## Phase 1: A\n- [ ] One\n## Phase 2: B\n- [x] Two\n## Phase 3: C\n- [ ] Three",
+        "- [ ] T001 Other\n- [ ] T002 A\n  - Dependencies: none\n- [x] T003 B\n- [ ] T004 C",
+    ],
+)
+def test_an_open_task_waits_for_the_open_ones_before_a_finished_one(text):
+    assert "A" in waits(text)["C"]
+    assert "A" not in waits(text, order="numbered").get("C", ())
+
+
+@pytest.mark.parametrize(("words", "targets"), [("the previous task", "B"), ("All tasks", "AB"), ("prior steps", "AB")])
+def test_a_dependency_may_name_what_stands_above(words, targets):
+    assert waits(f"### Task 1: A\n### Task 2: B\n### Task 3: C\nDepends on: {words}")["C"] == set(targets)
+
+
+def test_a_table_gives_the_order_of_boxes_and_leaves_the_rest_in_sequence():
+    table = "| Task | Depends on |\n|-|-|\n| T002 | T001 |\n| T003 Something | T001 |"
+    assert waits(FOUR + table) == {"B": {"A"}, "C": {"A"}, "D": {"A", "B", "C"}}
+
+
+@pytest.mark.parametrize(
+    "text", ["## Order\n```\nT001 --> T002\n```", "## Notes\n- T002 depends on T001", "\nT001 must land before T002."]
+)
+def test_a_diagram_or_a_remark_elsewhere_outweighs_a_parallel_mark(text):
+    assert waits(f"# Plan\n- [ ] T001 [P] A\n- [ ] T002 [P] B\n{text}") == {"B": {"A"}}
 
 
 @pytest.mark.parametrize("heading", ["Phase 2 build", "[IN PROGRESS] Phase 2: Build", "NEXT: Milestone 2 - Build"])

@@ -47,6 +47,13 @@ def test_todos_that_cannot_be_read_are_a_doubt(text, reason):
     assert (doubt.line, reason in doubt.message) == (3, True)
 
 
+def test_a_finished_todo_gets_the_status_completed():
+    source = todos("  - content: Dig\n    status: in_progress\n  - status: 'pending'\n    content: Plant").encode()
+    dig, plant = parse_plan(source).leaves
+    assert tick(source, dig.boxes) == source.replace(b"in_progress", b"completed")
+    assert [task.done for task in parse_plan(tick(source, plant.boxes)).leaves] == [False, True]
+
+
 def test_a_yaml_tag_builds_nothing():
     assert titles(todos("  - content: !!python/name:os.getcwd Dig")) == ["Dig"]
 

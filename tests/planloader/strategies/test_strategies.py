@@ -273,6 +273,69 @@ SHAPES = {
         | A2 | Two |
         | A3 | Three |
     """,
+    "a numbered box with work of its own, and an optional one under it": """
+        - [ ] 1. One
+          - a detail
+          - [ ]* 1.1 Two
+        - [ ] 2. Parent
+          - [ ]* 2.1 Three
+    """,
+    "bullets that are called tasks": """
+        ## 1. Work
+        Words.
+        * **Task 1.1:** One
+        * **Task 1.2:** Two
+        * **Task 2.1:** Three
+        ## 2. Tools
+        * A spade
+    """,
+    "phases under a strategy, after a numbered design": """
+        # Plan
+        ## Proposed changes
+        ### 1. Beds
+        ### 2. Paths
+        ## Implementation strategy
+        ### Phase 1: One
+        Words.
+        ### Phase 2: Two
+        ### Phase 3: Three
+    """,
+    "headings that come back to a phase": """
+        ## Phase 1: One
+        Words.
+        ## Phase 1 Success Criteria
+        - [ ] It is level
+        ## Phase 2: Two
+        ## Phase 2 Risks and Mitigations
+        ## Phase 3: Three
+    """,
+    "steps between checklists that are not the work": """
+        # Plan
+        ## Prerequisites
+        - [x] A spade
+        ## Step 1: One
+        Words.
+        ## Step 2: Two
+        ## Step 3: Three
+        ## Testing
+        ### By day
+        - [ ] It is level
+        ### By night
+        - [ ] It is lit
+    """,
+    "a log that goes over the rows": """
+        | ID | Task |
+        |---|---|
+        | 1.1 | One |
+        | 1.2 | Two |
+        | 1.3 | Three |
+        ## Log
+        | Day | Task |
+        |---|---|
+        | Monday | Task 1.1: Begun |
+        | Tuesday | Task 1.2: Begun |
+        | Friday | Task 1.1-1.3: Looked over |
+    """,
     "numbered headings with field bullets": """
         ### 1. One [high] [sql, backend]
         - Dependencies: none
@@ -320,6 +383,12 @@ def test_a_row_is_described_by_its_cells_and_by_a_section_that_repeats_it():
     ("text", "files"),
     [
         ("- [ ] T001 Add a model in src/a.py, like `os.path` in Node.js and/or React", ["src/a.py"]),
+        ("- [ ] T001 Run scripts/check.sh", []),
+        ("- [ ] T001 Review and update a.py", ["a.py"]),
+        ("- [ ] T001 Add a.py per docs/spec.md, like b.py (protocol in workflow.md)", ["a.py"]),
+        ("## Phase 1: A\n**File**: `src/a.py`\n- [ ] Load config.json", ["src/a.py"]),
+        ("## Phase 1: A\n**Files**: `src/a.py`, `src/b.py`\n### Part\n- [ ] Split b.py", ["src/b.py"]),
+        ("## Phase 1: A\n**File**: `src/a.py`\n- [ ] Cover it in tests/a.py", ["tests/a.py"]),
         ("- [ ] T001 Follow [the guide](docs/guide.md) at https://example.com/a.html", []),
         ("### Task 1: A\n**Files:**\n- Modify: `a/b.py:10-20`\n- Read: `c.py`\n\nSee `d.py`.", ["a/b.py"]),
         ("### Step 1: A\n**File**: `app/(shop)/[id]/page.tsx`", ["app/(shop)/[id]/page.tsx"]),
@@ -382,6 +451,12 @@ def test_manual_verification_goes_to_a_human():
         ("- ~~Task~~", True),
         ("## Completed 🎉\n- Task", True),
         ("### Task 1: Task - DONE", True),
+        ("### Task 1: Task — ✅ Shipped in May", True),
+        ("### Task 1: Task (DONE, see the log)", True),
+        ("---\nstatus: done\n---\n### Task 1: Task\nWords.", True),
+        ("# Plan\n**Status:** ✅ Complete\n### Task 1: Task\nWords.", True),
+        ("# Plan\n**Status:** Not complete\n### Task 1: Task\nWords.", False),
+        ("# Plan\n**Status:** Complete\n- [ ] T001 Task", False),
         ("## Phase 1: Start ✅\n- Task", True),
         ("## Phase 1: Start ✅\n- [ ] Task", False),
         ("- [x] Parent\n  - [ ] Task", False),
@@ -393,6 +468,15 @@ def test_manual_verification_goes_to_a_human():
 )
 def test_done(text, done):
     assert [(task.title, task.done) for task in read(text).leaves] == [("Task", done)]
+
+
+def test_a_heading_that_is_only_partly_done_is_open():
+    assert not read("### Task 1: Dig ✅ Done except for the edges\nWords.").leaves[0].done
+
+
+@pytest.mark.parametrize(("word", "count"), [("Defect", 2), ("Option", 1)])
+def test_a_series_of_headings_may_be_numbered_by_any_word(word, count):
+    assert len(titles(f"# Plan\n## {word} 1: Leak\nWords.\n- Wet\n## {word} 2: Crack\nWords.")) == count
 
 
 def test_many_skipped_lists_make_few_warnings():
