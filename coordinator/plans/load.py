@@ -189,6 +189,11 @@ class _Loading(NamedTuple):
     def again(self, source: Source) -> LoadReport:
         self.options.progress("Comparing")
         reload = self.store.read(lambda tx: Reload(tx, rows.get(tx, source.plan_id), self.plan))
+        if (
+            source.settings["versions"][-1:] == [self.file.version]
+            and source.settings["reading"] == self.options.reading
+        ):
+            reload.keep_order()
         self.options.progress("Writing")
         insert = self._insertion(reload.added, reload.added_origins)
         reading = readings.reading_of(self.plan, reload.ids)

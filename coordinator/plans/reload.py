@@ -90,6 +90,16 @@ class Reload:
         self._gone = {}
         return bool(others)
 
+    def keep_order(self) -> None:
+        """For a file in which only ticks have changed. The reader's order looks past ticked tasks, but a loaded plan
+        loses no edge by that, and gains one only by a tick that sync did not make."""
+        if self.added or self._gone:
+            return
+        has_new_tick = any(it.now.done > it.was.done and it.now.leaf for it in self._edited)
+        for index, (was, now, wanted) in enumerate(self._edited):
+            kept = dict.fromkeys([*was.dependencies, *(now.dependencies if has_new_tick else ())])
+            self._edited[index] = Edited(was, now._replace(dependencies=list(kept)), wanted)
+
     def read_otherwise(self, tx: Transaction) -> str | None:
         """An item that changes as it would under another reader: it was description, or is done or free with no edit
         to account for it. Call this before the changes are applied."""

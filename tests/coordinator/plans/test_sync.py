@@ -81,6 +81,15 @@ def test_ticking_in_any_order_never_changes_how_a_file_is_read(tmp_path, case):
             assert (again, report.differences) == (first, [])
 
 
+def test_a_tick_in_the_middle_of_a_sequence_lets_nothing_pass(jetpack, tasks, load):
+    load("1. [ ] a\n2. [ ] b\n3. [ ] c\n")
+    ids = load("1. [ ] a\n2. [x] b\n3. [ ] c\n")
+    assert [tasks.get(ids[title]).status for title in "abc"] == ["ready", "completed", "blocked"]
+    tasks.update(ids["a"], status="completed")
+    jetpack.sync()
+    assert (jetpack.load("plan.md").differences, tasks.get(ids["c"]).status) == ([], "ready")
+
+
 @pytest.mark.skipif(os.getuid() != 0, reason="only root can give a file away")
 def test_the_file_keeps_its_owner(jetpack, tasks, load, tmp_path):
     tasks.update(load("- [ ] a\n")["a"], status="completed")
