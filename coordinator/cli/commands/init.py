@@ -1,7 +1,6 @@
 """`jetpack init`."""
 
 import shlex
-import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
@@ -11,6 +10,7 @@ from typer import Option
 
 from coordinator.cli.options import duration
 from coordinator.cli.session import Session, printable, say
+from coordinator.cli.signals import interrupts_go_to
 from coordinator.fleet.init.first_settings import Choices, Initialiser, as_toml
 from coordinator.git.repository import DEFAULT_BRANCH
 from coordinator.processes.launcher import Stopped
@@ -81,14 +81,8 @@ def init(
 def _interruptible() -> Iterator[Callable[[], bool]]:
     """A signal only sets a flag, so that no number of them can cut the tidying up short."""
     caught: list[int] = []
-    numbers = [it for it in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if signal.getsignal(it) != signal.SIG_IGN]
-    before = {it: signal.signal(it, lambda number, _: caught.append(number)) for it in numbers}
-    try:
-        with suppress(Stopped):
-            yield lambda: bool(caught)
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+    with interrupts_go_to(caught.append), suppress(Stopped):
+        yield lambda: bool(caught)
     if caught:
         with suppress(OSError):  # After a hang-up there is no terminal.
             say("Interrupted. Nothing was written.")

@@ -1,9 +1,7 @@
 """`jetpack plan`."""
 
-import signal
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
 from shlex import quote
@@ -17,6 +15,7 @@ from coordinator.cli.options import duration
 from coordinator.cli.render import views
 from coordinator.cli.render.layout import paint, wrap
 from coordinator.cli.session import Session, located, print_json, printable, say
+from coordinator.cli.signals import interrupts_go_to
 from coordinator.fleet.settings import Crew, crew
 from coordinator.processes.launcher import Stopped
 from coordinator.render.durations import format_minutes
@@ -105,8 +104,9 @@ def _ask(
 
     planner, file = Planner(commission, agent, session.address(), session.org, say), str(commission.output)
     say(f"Asking {agent.preset or Path(agent.command[0]).name} for a plan. This can take some minutes.")
+    interrupted = threading.Event()
     try:
-        with _noting_interrupts() as interrupted:
+        with interrupts_go_to(lambda _: interrupted.set()):
             judgement = planner.run(judge, timeout, interrupted.is_set)
         if not judgement.faults:
             commission.save(planner.draft or "")
@@ -120,19 +120,6 @@ def _ask(
     draft = str(commission.save_draft(planner.draft)) if judgement.faults and planner.draft else None
     more = {"usage": record_json(planner.usage), "rounds": planner.rounds, "draft": draft}
     _close(session, commission, judgement, draft or file, more)
-
-
-@contextmanager
-def _noting_interrupts() -> Iterator[threading.Event]:
-    """So that the agent is ended, and its copy removed, before this process goes."""
-    noted = threading.Event()
-    numbers = [it for it in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if signal.getsignal(it) != signal.SIG_IGN]
-    before = {number: signal.signal(number, lambda *_: noted.set()) for number in numbers}
-    try:
-        yield noted
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
 
 
 def _close(session: Session, commission: "Commission", judgement: "Judgement", file: str, more: dict[str, Any]) -> None:

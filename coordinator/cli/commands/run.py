@@ -20,6 +20,7 @@ from coordinator.cli.render.fleet import FleetView
 from coordinator.cli.render.layout import wrap
 from coordinator.cli.render.report import report_lines
 from coordinator.cli.session import Session, read_text, say
+from coordinator.cli.signals import interrupts_go_to
 from coordinator.fleet.bounds import Bounds
 from coordinator.fleet.endings import Ending
 from coordinator.fleet.runner import Runner
@@ -176,7 +177,7 @@ def _run(session: Session, settings: Settings, agent: str) -> None:
     runner, began = Runner(jetpack, settings, session.address(), view.tell, view.warn), jetpack.data.now()
     for file, doubts in jetpack.doubts(settings.plan, [workers.lane for workers in settings.crews]):
         views.repeat_doubts(file, doubts)
-    with _interrupts_go_to(runner, view), view.following(runner):
+    with _interruptible(runner, view), view.following(runner):
         ending = runner.run()
     _close(session, runner, ending, jetpack.report(settings.plan, began))
 
@@ -217,8 +218,8 @@ def _crews(options: dict[str, Any], typed: set[str], file: ProjectFile | None) -
 
 
 @contextmanager
-def _interrupts_go_to(runner: Runner, view: FleetView) -> Iterator[None]:
-    def handle(number: int, _: object) -> None:
+def _interruptible(runner: Runner, view: FleetView) -> Iterator[None]:
+    def handle(number: int) -> None:
         runner.interrupt(now=number != signal.SIGINT)
         if runner.interrupts == 1:
             view.wind_down()
@@ -228,19 +229,15 @@ def _interrupts_go_to(runner: Runner, view: FleetView) -> Iterator[None]:
     # A suspended process may hold the store's lock for good. The jobs are stopped by then, and the next run tidies up.
     last_resort = threading.Timer(GIVE_UP_SECONDS, os._exit, [EXIT_CODES["interrupted"]])
     last_resort.daemon = True
-    # Under nohup, a hang-up stays ignored.
-    hang_up = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]
-    before = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM, *hang_up)}
     try:
-        yield
+        with interrupts_go_to(handle):
+            yield
     except StoreError:
         if runner.interrupts < 2:
             raise
         raise KeyboardInterrupt from None  # It gave up waiting for the store because it was told to stop.
     finally:
         last_resort.cancel()
-        for number, handler in before.items():
-            signal.signal(number, handler)
 
 
 def _close(session: Session, runner: Runner, ending: Ending, report: Report) -> None:
