@@ -1,4 +1,4 @@
-"""Previews and loads plan.md in a scratch repository, then puts a fleet of stand-in agents on it."""
+"""Runs stand-in agents on plan.md in a scratch repository. The check refuses one change, and its agent repairs it."""
 
 import os
 import shlex
@@ -9,49 +9,67 @@ import tempfile
 from pathlib import Path
 
 EXAMPLES = Path(__file__).resolve().parent
-CHECK = """import importlib, pathlib
-
-for path in pathlib.Path("app").glob("*.py"):
-    importlib.import_module(f"app.{path.stem}")
-"""
+HAS_GIT = bool(shutil.which("git"))
 
 
-def jetpack(*arguments, last_line_only=False):
-    print(f"\n$ jetpack {shlex.join(arguments)}\n", flush=True)
-    command = [sys.executable, "-m", "coordinator", *arguments]
-    outcome = subprocess.run(command, text=True, stdout=subprocess.PIPE if last_line_only else None)
-    if outcome.returncode:
-        sys.exit(outcome.returncode)
-    if last_line_only:
-        print(f"...\n{outcome.stdout.splitlines()[-1]}", flush=True)
+def explain(text):
+    print(f"\n=== {text}", flush=True)
+
+
+def show(*command):
+    print(f"\n$ {shlex.join(command)}\n", flush=True)
+    if status := subprocess.run(command).returncode:
+        sys.exit(status)
+
+
+def isolate(scratch):
+    """Keeps the user's stores and git settings out of the demo, and the demo out of their home folder."""
+    for name in [name for name in os.environ if name.startswith(("JETPACK_", "GIT_"))]:
+        del os.environ[name]
+    os.environ.update(
+        GIT_CONFIG_GLOBAL=os.devnull,
+        GIT_PAGER="cat",
+        PATH=os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
+        XDG_STATE_HOME=str(scratch / "state"),
+    )
+    (scratch / "project").mkdir()
+    os.chdir(scratch / "project")
 
 
 def make_project():
-    """Returns whether it is a git repository, as it is wherever git is installed."""
-    for name in ("plan.md", "stand_in_agent.py"):
+    for name in ("plan.md", "check.py", "stand_in_agent.py"):
         shutil.copy(EXAMPLES / name, name)
     Path("app").mkdir()
-    for name, text in {"app/__init__.py": "", "check.py": CHECK, ".gitignore": "__pycache__/\n"}.items():
-        Path(name).write_text(text)
-    if not shutil.which("git"):
-        return False
-    author = ["-c", "user.name=demo", "-c", "user.email=demo@localhost"]
-    for step in (["init", "-q", "-b", "main"], ["add", "."], [*author, "commit", "-q", "-m", "Begin"]):
-        subprocess.run(["git", *step], check=True)
-    return True
+    Path("app/__init__.py").touch()
+    Path(".gitignore").write_text("__pycache__/\n")
+    if HAS_GIT:
+        author = ["-c", "user.name=demo", "-c", "user.email=demo@localhost"]
+        for step in (["init", "-q", "-b", "main"], ["add", "."], [*author, "commit", "-q", "-m", "Begin"]):
+            subprocess.run(["git", *step], check=True)
+
+
+def demonstrate():
+    explain("Load a markdown plan. jetpack works out what can start now, and how many agents will help.")
+    show("jetpack", "load", "plan.md")
+
+    explain("Run the agents. They are scripts, so no model is called. One will get the passwords wrong.")
+    # Without worktrees the agents share a folder, where one's mistake would fail the others' checks.
+    workers = ["-n", "3", "--worktrees", "--backoff", "1s"] if HAS_GIT else ["--backoff", "0s"]
+    show("jetpack", "run", *workers, "--verify", "python3 check.py", "--", "python3", "stand_in_agent.py")
+
+    if HAS_GIT:
+        explain("The check refused one change, and its agent was told why. Here is the refused code, and the repair.")
+        listing = ["git", "branch", "--list", "--format=%(refname:short)", "jetpack-attempt/*"]
+        [refused] = subprocess.check_output(listing, text=True).split()
+        show("git", "diff", refused, "jetpack/work", "--", "app/hash_passwords.py")
+
+    explain("This is the report that you would read in the morning.")
+    show("jetpack", "report")
+    explain("The demo's repository is now deleted. To try the steps yourself, follow docs/tutorial.md.")
 
 
 if __name__ == "__main__":
-    for name in [name for name in os.environ if name.startswith(("JETPACK_", "GIT_"))]:
-        del os.environ[name]
-    os.environ["GIT_CONFIG_GLOBAL"] = os.devnull
-    os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ["XDG_STATE_HOME"] = os.path.join(scratch, "state")  # Where checkouts go.
-        os.mkdir(project := os.path.join(scratch, "project"))
-        os.chdir(project)
-        worktrees = ["--worktrees"] if make_project() else []
-        jetpack("load", "plan.md", "--dry-run")
-        jetpack("load", "plan.md", last_line_only=True)
-        print("\nThe agents are stand-ins: each writes a small module, and no model is called.")
-        jetpack("run", "-n", "3", *worktrees, "--verify", "python3 check.py", "--", "python3", "stand_in_agent.py")
+    with tempfile.TemporaryDirectory() as folder:
+        isolate(Path(folder))
+        make_project()
+        demonstrate()
