@@ -42,17 +42,19 @@ def test_the_python_example_runs_as_written(tmp_path, capsys):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\(([\w./-]+\.md)(?:#([\w-]+))?\)", page.read_text()):
-        headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text(), re.MULTILINE)
+    for target, anchor in re.findall(r"\]\(([\w./-]+\.md)?(?:#([\w-]+))?\)", page.read_text()):
+        headings = re.findall(r"^#+ (.*)", (page.parent / (target or page.name)).read_text(), re.MULTILINE)
         assert anchor in ["", *(re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings)]
 
 
-def test_the_readmes_commands_work_its_plan(cli, tmp_path):
-    """But for those that need a repository, agents or a browser."""
+def test_the_readme_links_to_every_page():
+    assert [page.name for page in PAGES[1:] if f"{page.relative_to(ROOT)})" not in PAGES[0].read_text()] == []
+
+
+def test_the_readmes_plan_loads_with_its_dependencies(cli, tmp_path):
     (tmp_path / "plan.md").write_text(blocks(ROOT / "README.md", "markdown")[0])
-    lines = [shlex.split(line, comments=True) for line in blocks(ROOT / "README.md", "sh")[1].splitlines()]
-    outcomes = [cli(*words[1:]) for words in lines if words[1] not in ("init", "run", "board", "deliver")]
-    assert ([outcome.err for outcome in outcomes], "Team Accounts" in outcomes[-1].out) == ([""] * 4, True)
+    assert cli("load", "plan.md").err == ""
+    assert [task["status"] for task in cli("list", "--json").json].count("blocked") == 2
 
 
 def test_every_command_in_an_example_parses():
