@@ -4,9 +4,11 @@ import re
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import islice
 from operator import attrgetter
 
-from planloader.build.items import Draft
+from planloader.build.items import CALLED_DONE, Draft
+from planloader.limits import MAX_ITEMS_FOR_PROSE
 from planloader.order.references import References
 from planloader.order.stated import StatedOrder
 from planloader.plan import Note
@@ -21,7 +23,7 @@ _ALL_DONE = re.compile(
 )
 _DONE_MARK = re.compile(r"[✅✓✔]|\b(?:DONE|COMPLETED?)\b")
 _ONLY_DONE = re.compile(r"\W*+(?:status\W++)?(?:done|completed?|implemented|shipped)\b(?![ *]++[a-z`]|\W*+:)", re.I)
-_MOST_ITEMS_FOR_PROSE = 1_000
+_LONGEST_LINE = 300
 _MANY_TASKS = 5
 _MOST_NOTES = 5
 _MOST_STORIES = 100
@@ -39,13 +41,12 @@ def about_tasks(draft: Draft) -> Iterator[Note]:
     if reading.own_syntax:
         return
     if reading.evidence < Evidence.STEPS:
-        first = next(item for item in draft.items if item.kind == "task")
+        first = next(iter(draft.tasks.values()))
         yield Note(first.line, f"the tasks are read from {reading.carrier}, but nothing says that these are the work")
     yield from _claims_to_be_done(draft)
     numbers = {node.label.number for node in draft.nodes}
     rows = {row.node for row in reading.survey.rows if row.label.number not in numbers}
-    tasks = (node for node, item in zip(draft.nodes, draft.items, strict=True) if item.kind == "task")
-    lists = {node.parent for node in tasks if node.kind == "heading" and node.label.is_labelled}
+    lists = {node.parent for node in draft.tasks.values() if node.kind == "heading" and node.label.is_labelled}
     for section, nodes in _passed_over(draft).items():
         if work := [node for node in nodes if _looks_like_work(draft, node, rows, lists)]:
             what = "box" if work[0].has_box else work[0].kind.replace("item", "list item")
@@ -57,29 +58,21 @@ def about_tasks(draft: Draft) -> Iterator[Note]:
 def _claims_to_be_done(draft: Draft) -> Iterator[Note]:
     """A sentence is too little to complete tasks by, but agents should not redo finished work unwarned."""
     outline, references = draft.outline, References(draft, {})
-    tasks = {
-        index: draft.nodes[index] for index, item in enumerate(draft.items) if item.kind == "task" and not item.done
-    }
     if not any(item.done for item in draft.items):
         prose = (line for span in outline.prose for line in span if line not in outline.literal)
-        if line := draft.status_line or next((line + 1 for line in prose if _ALL_DONE.match(outline.lines[line])), 0):
-            yield Note(line, "this says that the work is done, but no task is marked so")
-            return
-    # A task with a box or a status has spoken for itself.
-    silent = {index: node for index, node in tasks.items() if not (node.has_box or node.label.has_status)}
-    if not silent or len(draft.items) > _MOST_ITEMS_FOR_PROSE:
+        yield from islice((Note(line + 1, CALLED_DONE) for line in prose if _ALL_DONE.match(outline.lines[line])), 1)
+    if len(draft.items) > MAX_ITEMS_FOR_PROSE:
         return
-    claimed = [
-        node
-        for node in silent.values()
-        if _DONE_MARK.search(node.label.title)
-        or any(_ONLY_DONE.match(it) for _, it in draft.reading.survey.opening(node))
-    ]
-    for line, text in enumerate(outline.lines):
-        if _DONE_MARK.search(text) and line not in outline.literal:
-            claimed += (silent[index] for index in references.mentioned(text[:300], 0) if index in silent)
+    marks = (text for line, text in enumerate(outline.lines) if _DONE_MARK.search(text) and line not in outline.literal)
+    named = {index for text in marks for index in references.mentioned(text[:_LONGEST_LINE], 0)}
+    claimed = []
+    for index, node in draft.tasks.items():
+        # A task with a box or a status has spoken for itself.
+        if not (draft.items[index].done or node.has_box or node.label.has_status):
+            says_so = any(_ONLY_DONE.match(text) for _, text in draft.reading.survey.opening(node))
+            claimed += [node] * bool(says_so or index in named or _DONE_MARK.search(node.label.title))
     if claimed:
-        yield about(list(dict.fromkeys(claimed)), "is read as open, but the file may say that it is done")
+        yield about(claimed, "is read as open, but the file may say that it is done")
 
 
 def _looks_like_work(draft: Draft, node: Node, rows: set[Node], lists: set[Node]) -> bool:
@@ -188,8 +181,7 @@ def _passed_over(draft: Draft) -> dict[Node, list[Node]]:
     if len(draft.nodes) == len(draft.outline.nodes):
         return {}
     chosen = set(draft.nodes)
-    in_task = {node for node, item in zip(draft.nodes, draft.items, strict=True) if item.kind == "task"}
-    in_task.update(draft.row_sections.values())
+    in_task = {*draft.tasks.values(), *draft.row_sections.values()}
     sections: dict[Node, Node] = {}
     found = defaultdict(list)
     for node in draft.outline.nodes:

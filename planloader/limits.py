@@ -9,6 +9,9 @@ MAX_NAMES = 1_000
 """The most skills, and the most files, that one item may have."""
 MAX_ESTIMATE_MINUTES = 10 * 365 * 24 * 60
 
+# Larger plans are generated, and are not searched for what loose sentences say.
+MAX_ITEMS_FOR_PROSE = 1_000
+
 # Checked before parsing. It is far above MAX_ITEMS because bullets in descriptions are not items.
 MAX_LIST_LINES = 5 * MAX_ITEMS
 # One range such as "T001 to T900" stands for many edges.

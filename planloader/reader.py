@@ -1,7 +1,7 @@
 """From text to a Plan: read the outline, choose a strategy, build the items, then find their dependencies."""
 
 from planloader import doubts
-from planloader.build.items import Draft, draft_items
+from planloader.build.items import Draft, Drafter
 from planloader.order.cycles import Strength, break_cycles
 from planloader.order.edges import Edges
 from planloader.order.implied import imply_order, list_order
@@ -34,8 +34,8 @@ def parse_plan(
     survey = survey_of(text, leaves)
     outline = survey.outline
     chosen = choose(survey, leaves)
-    draft = draft_items(chosen[1]) if chosen else None
-    if chosen is None or draft is None or all(item.kind != "task" for item in draft.items):
+    draft = Drafter(chosen[1]).run() if chosen else None
+    if chosen is None or draft is None or not draft.tasks:
         remedy = f"nothing in it fits --leaves {leaves}" if leaves else 'write each as a list item, "- Like this"'
         raise PlanError([Note(0, f"the plan has no tasks; {remedy}"), *{*outline.warnings, *outline.doubts}])
     if not leaves:

@@ -2,21 +2,22 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, Literal
 
 from planloader.build import descriptions
 from planloader.limits import MAX_DESCRIPTION_BYTES, MAX_ITEMS, MAX_LEVELS, MAX_NAMES, MAX_TITLE_CHARACTERS
 from planloader.plan import Note, PlanError, PlanItem
 from planloader.strategies import sections
-from planloader.strategies.reading import Reading
+from planloader.strategies.reading import Reading, about
 from planloader.strategies.survey import ancestors
 from planloader.syntax.derived import FROM
 from planloader.syntax.fields import Field, apply_field, changed_by, paths_in, read_fields, says_done
-from planloader.syntax.inline import excerpt
-from planloader.syntax.labels import Label
+from planloader.syntax.labels import TICKS, Label
 from planloader.syntax.outline import Node, Outline
 from planloader.syntax.text import size_in_bytes
 
+CALLED_DONE = "this says that the work is done, but no task is marked so"
 _NOTHING: dict[str, Any] = {}
 _SCOPED = frozenset({"priority", "skills", "files", "estimate", "assignee", "lane", "optional"})
 _DEFAULTS = PlanItem(title="", line=0)
@@ -31,14 +32,14 @@ class Draft:
     items: list[PlanItem] = field(default_factory=list)
     nodes: list[Node] = field(default_factory=list)
     """The node behind each item."""
+    tasks: dict[int, Node] = field(default_factory=dict)
+    """Those of the tasks, by index."""
     depends: list[tuple[int, Field]] = field(default_factory=list)
     """Each Dependencies field, with the index of its item."""
     row_sections: dict[Node, Node] = field(default_factory=dict)
     """For a table row, the section whose heading repeats its id and which describes it."""
     description: str = ""
     has_boxes: bool = False
-    status_line: int = 0
-    """The line of a Status field that calls the whole plan done."""
     errors: list[Note] = field(default_factory=list)
     warnings: list[Note] = field(default_factory=list)
     doubts: list[Note] = field(default_factory=list)
@@ -55,13 +56,9 @@ class Draft:
             index = self.items[index].parent
 
 
-def draft_items(reading: Reading) -> Draft:
-    return _Drafter(reading.survey.outline, reading).run()
-
-
-class _Drafter:
-    def __init__(self, outline: Outline, reading: Reading) -> None:
-        self.outline = outline
+class Drafter:
+    def __init__(self, reading: Reading) -> None:
+        self.outline = outline = reading.survey.outline
         self.draft = Draft(outline, reading, warnings=outline.warnings, doubts=outline.doubts)
         self.groups = ancestors(reading.nodes)
         self.chosen = self.groups.union(reading.nodes)
@@ -102,31 +99,34 @@ class _Drafter:
                 raise PlanError([*draft.errors, Note(node.line, message)])
             if node in self.groups:
                 places[node] = index, depth + 1
-            draft.items.append(self._item(index, node, parent))
-        if draft.items and not draft.reading.own_syntax:
+            draft.items.append(item := self._item(index, node, parent))
+            if item.kind == "task":
+                draft.tasks[index] = node
+        if draft.tasks and not draft.reading.own_syntax:
             self._read_status_of_plan()
         return draft
 
     def _read_status_of_plan(self) -> None:
         """A status in the front matter or under the title speaks for all tasks, if none has a mark of its own."""
-        draft, lines = self.draft, self.outline.lines
-        first = next(
-            (node.start for node in self.outline.nodes if node.kind == "heading" and node.level > 1), len(lines)
+        draft, outline = self.draft, self.outline
+        first_task = next(iter(draft.tasks.values()))
+        top = range(
+            next(it.start for it in outline.nodes if it is first_task or (it.kind == "heading" and it.level > 1))
         )
-        first = min(first, next((item.line for item in draft.items if item.kind == "task"), 0))
-        said = (line + 1 for line in range(first) if line not in self.outline.literal and says_done(lines[line]))
-        draft.status_line = next(said, 0)
-        marked = (item.done or node.label.has_status for item, node in zip(draft.items, draft.nodes, strict=True))
-        if draft.status_line and not draft.has_boxes and not any(marked):
-            for item in draft.items:
-                item.done = item.kind == "task"
-            draft.doubts.append(
-                Note(draft.status_line, "this says that the work is done, so every task counts as done")
-            )
+        line = next((line + 1 for line in top if line not in outline.literal and says_done(outline.lines[line])), 0)
+        if not line or any(item.done for item in draft.items):
+            return
+        if draft.has_boxes or any(node.label.has_status for node in draft.nodes):
+            draft.doubts.append(Note(line, CALLED_DONE))
+            return
+        for index in draft.tasks:
+            draft.items[index].done = True
+        draft.doubts.append(Note(line, "this says that the work is done, so every task counts as done"))
 
     def _item(self, index: int, node: Node, parent: int | None) -> PlanItem:
         label = node.label
-        item = PlanItem(title=label.title, line=node.line, kind=self._kind(node), parent=parent)
+        line, kind = node.line, self._kind(node)
+        item = PlanItem(title=label.title, line=line, last_line=max(node.end, line), kind=kind, parent=parent)
         body = self.draft.row_sections.get(node, node)
         steps = descriptions.steps_of(body) if body.children and item.kind == "task" else []
         if body.end > body.body or node.kind == "row" or node in self.draft.reading.fields:
@@ -215,8 +215,7 @@ class _Drafter:
             own = label.tags | own
         item.key = own.get("id")
         item.source_lines = tuple(own[FROM]) if FROM in own else above.source_lines
-        item.last_line = max(node.end, item.line)
-        item.stated = above.stated if _SCOPED.isdisjoint(own) else above.stated | _SCOPED.intersection(own)
+        item.stated = _stated(above.stated, *own) if own else above.stated
         for name in item.stated:
             value = getattr(above, name)
             if name in own:
@@ -256,15 +255,17 @@ class _Drafter:
 
     def _weigh_done_mark(self, group: Node) -> None:
         """An author who marks a phase done and ticks none of its boxes keeps track by phases."""
-        if self.draft.reading.own_syntax or group.kind != "heading" or not group.label.is_labelled:
+        if self.draft.reading.own_syntax or not group.label.is_labelled:
             return
         boxes = [box for box in descriptions.steps_of(group) if box in self.chosen]
+        if any(box.label.ticked for box in boxes) or all("optional" in (box.label.tags or ()) for box in boxes):
+            return
         phases = (node for node in group.parent.children if node.kind == "heading" and node.label.is_labelled)
-        is_ornament = all(phase.label.text[:1] in "✅✓✔☑" for phase in phases)
-        if boxes and not any(box.label.ticked for box in boxes) and not is_ornament:
+        if group.kind != "heading":
+            self.draft.doubts.append(about([group], "is marked done, but its unticked boxes are read as open"))
+        elif not all(phase.label.text.startswith(TICKS) for phase in phases):  # Before every phase it is an ornament.
             self.closed_by_heading |= {group, *(node for node in ancestors(boxes) if node.start > group.start)}
-            message = f'"{excerpt(group.label.title)}" is marked done, so its unticked boxes count as done'
-            self.draft.doubts.append(Note(group.line, message))
+            self.draft.doubts.append(about([group], "is marked done, so its unticked boxes count as done"))
 
     def _check(self, item: PlanItem, node: Node) -> None:
         label = node.label
@@ -280,6 +281,12 @@ def _problems(item: PlanItem, node: Node) -> Iterator[str]:
         yield f"this {node.kind} has no title; give it one or remove it"
     elif len(item.title) > MAX_TITLE_CHARACTERS:
         yield f"this title is over the limit of {MAX_TITLE_CHARACTERS:,} characters; move the rest to a paragraph below"
+
+
+@lru_cache(maxsize=1024)
+def _stated(inherited: frozenset[str], *own: str) -> frozenset[str]:
+    """Items share these few sets, as each is larger than its item."""
+    return inherited | _SCOPED.intersection(own)
 
 
 def _union(inherited: tuple[str, ...], own: list[str], line: int) -> tuple[str, ...]:

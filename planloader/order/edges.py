@@ -23,8 +23,7 @@ class Edges:
         """A repeated edge keeps its first line and strength, so add the stronger ones first."""
         self.offered += len(targets)
         for target in targets:
-            if (waiter, target) not in self.found:
-                self.found[waiter, target] = ItemEdge(waiter, target, line, strength)
+            self.found.setdefault((waiter, target), ItemEdge(waiter, target, line, strength))
         if self.offered > MAX_DEPENDENCIES:
             message = f"the plan is over the limit of {MAX_DEPENDENCIES:,} dependencies; wait on groups instead"
             raise PlanError([Note(line, message)])
@@ -78,8 +77,8 @@ class Edges:
             waiters = {index: line for index, line in step.items() if index not in exempt}
             if waiters and previous:
                 self._join(waiters, list(dict.fromkeys(previous + required + unfinished)), strength)
-            blocking = [index for index in step if self.required[index]]
-            still_open = [index for index in blocking if self._unfinished[index]] if self.past_done else []
+            blocking = list(filter(self.required.__getitem__, step))
+            still_open = list(filter(self._unfinished.__getitem__, step)) if self.past_done else []
             if gather and not waiters:
                 previous += step
                 required += blocking

@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import product
 
 from planloader.build.items import Draft
+from planloader.limits import MAX_ITEMS_FOR_PROSE
 from planloader.order import prose
 from planloader.order.cycles import Strength
 from planloader.order.edges import Edges
@@ -34,7 +35,6 @@ _ID = re.compile(r"\[id: *+([^\[\]]++)\]", re.I)
 _PARENTHESIS = re.compile(r"\(((?:phase|T\d)[^()]*+)\)", re.I)
 _OPENS_WITH_ID = re.compile(r"\W*+(?:blocks:|(?i:(?:task|story|step|phase)s? )|[A-Z]*+-?\d|[a-z]++-\d)")
 _LONGEST_SENTENCE = 1_000
-_MOST_ITEMS_FOR_PROSE = 1_000
 
 
 class StatedOrder:
@@ -69,7 +69,7 @@ class StatedOrder:
 
     def read_loose_wording(self) -> None:
         """Call this last. It adds only what is still missing, since such lines mostly restate the order in ranges."""
-        if not self.cautious or len(self.draft.items) > _MOST_ITEMS_FOR_PROSE:
+        if not self.cautious or len(self.draft.items) > MAX_ITEMS_FOR_PROSE:
             return
         wanted: dict[int, dict[int, int]] = defaultdict(dict)
         for line, text in self._lines_about_order(loose=True):
@@ -166,7 +166,7 @@ class StatedOrder:
                     speaking.add(index)
         if speaking:
             # Silence means "none" only in a file where the field is the rule, and where "none" is never written.
-            _, *rest = (index for index, item in enumerate(self.draft.items) if item.kind == "task")
+            _, *rest = self.draft.tasks
             silent = sum(index not in speaking for index in rest)
             is_the_rule = not silent or (not some_say_none and 2 * silent <= len(rest))
             self.is_complete |= is_the_rule or not self.cautious or self.draft.reading.backlog
@@ -185,7 +185,7 @@ class StatedOrder:
                 self._place(subjects)
 
     def _place(self, subjects: list[int]) -> None:
-        self.placed.update(index for index in subjects if self.draft.items[index].kind != "task")
+        self.placed.update(index for index in subjects if index not in self.draft.tasks)
 
     def _subjects(self, text: str) -> list[int]:
         names = [text.partition(" - ")[0], *_PARENTHESIS.findall(text)]

@@ -62,9 +62,9 @@ _ONLY_LOOKS = re.compile(
     re.I,
 )
 _POINTS_AT = re.compile(
-    r"\b(?:per|see|like|following|using|against|matching|mirroring|(?:based|model+ed)\son|(?:according|similar)\sto"
-    r"|(?:as|protocol|pattern|described|defined|documented|specified|listed)\sin):?\s(?:the\s)?\S++",
-    re.I,
+    r"[ (](?:[Pp]er|[Ss]ee|like|following|using|against|matching|mirroring|(?:based|model+ed) on"
+    r"|(?:according|similar) to|(?:as|[Pp]rotocol|pattern|described|defined|documented|specified|listed) in)"
+    r":? (?:the )?\S++"
 )
 
 

@@ -50,7 +50,8 @@ _LEADING_TAG = re.compile(rf"(?:[\[(](P)[\])]|\[US-?\d[\w,/+ -]{{0,20}}\]|\[(?i:
 # "Foundation (blocks US2)" is not a story.
 _STORY = re.compile(r"(?:^|[^\w\s] ?|\d |\bfor )(?:user story|US)[ -]?(\d{1,3})\b", re.I)
 
-_TICK = r"[✅✓✔☑]\ufe0f?"
+TICKS = ("✅", "✓", "✔", "☑")
+_TICK = rf"[{''.join(TICKS)}]\ufe0f?"
 _DONE = r"(?:done|completed?|finished)"
 _STRUCK_WITH_REMARK = re.compile(rf"~~[^~]++~~\s*+(?:{_TICK}|[-–—]\s|\()")
 _DONE_FIRST = re.compile(rf"(?:\[(?i:{_DONE}|fixed)\]:?|(?:DONE|COMPLETED?|FIXED|RESOLVED)(?::|\s[-–—]|$))(?:\s++|$)")
@@ -129,10 +130,10 @@ class Label:
 
 def read_label(text: str, *, heading: bool = False, exact: bool = False, numbered: bool = True) -> Label:
     """With `exact`, strip only the box and our markers. Without `numbered`, a bare number stays in the title."""
+    text = text.strip()
     if not heading and _ONLY_WORDS.fullmatch(text):
         return Label(text, text)
     label = Label()
-    text = text.strip()
     if box := LEADING_BOX.match(text):
         label.ticked = box["open"] is None
         text = text[box.end() :]
@@ -144,7 +145,9 @@ def read_label(text: str, *, heading: bool = False, exact: bool = False, numbere
     text = undecorate(text)
     if "[" in text and _MAY_BE_MARKED.search(text):
         text, label.markers, label.errors, label.warnings = split_markers(text)
-    label.text = text
+    label.title = label.text = text
+    if not (heading or box or struck) and _ONLY_WORDS.fullmatch(text):
+        return label
     # Text of twice the limit will be refused as too long even after stripping, so skip the work.
     if not exact and len(text) < 2 * MAX_TITLE_CHARACTERS:
         label.done = struck and not box
@@ -164,7 +167,7 @@ def read_label(text: str, *, heading: bool = False, exact: bool = False, numbere
 def _strip_head(label: Label, text: str, heading: bool, numbered: bool) -> str:
     ornament = "" if text.isascii() or not (found := _ORNAMENT.match(text)) else found[0]
     rest = text[len(ornament) :]
-    if rest and re.match(_TICK, ornament):
+    if rest and ornament.startswith(TICKS):
         label.done, text, ornament = True, rest, ""
     formal = heading or label.ticked is not None
     if formal:

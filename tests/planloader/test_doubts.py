@@ -55,6 +55,7 @@ def test_our_syntax_and_a_stated_order_are_sure(text):
         ("## Task 1: Dig\nWords.\n## Task 2: Plant\n## Log\nTask 2 went well ✅", 3, "may say that it is done"),
         ("## Task 1: Dig\n> Status: done\n## Task 2: Plant", 1, "may say that it is done"),
         ("# Plan\n## Changes\nWords.\n### 1. Dig\n### 2. Plant\n### Tidy up\nWords.", 6, "may be work"),
+        ("- [x] Task: Dig\n  - [ ] Subtask: Weed", 1, "unticked boxes are read as open"),
         ("- [ ] T001 One (depends on T009)", 1, "T009"),
         ("- One\n```\n- Two", 2, "never closes"),
         (STORIES.format("desk.py"), 5, "both change desk.py"),
