@@ -1,5 +1,6 @@
 """The `jetpack` command. Only the subcommand that was called is imported and built."""
 
+import atexit
 import gc
 import os
 import sys
@@ -7,21 +8,25 @@ from importlib import import_module
 from itertools import takewhile
 
 from coordinator.cli.commands import GROUPS, OWN_PARSERS
-from coordinator.cli.session import exit_quietly_on_closed_pipe, report_error
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # Importing makes no garbage, so a short command ends before its first collection.
     for name in ("stdout", "stderr"):
         stream = getattr(sys, name) or open(os.devnull, "w")  # noqa: SIM115 - it stands in for one that was closed
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")
         setattr(sys, name, stream)
     sys.stdin = sys.stdin or open(os.devnull)  # noqa: SIM115
+    status = None
+    # Taking the interpreter down takes longer than a claim. This runs last, and a success has flushed its output.
+    atexit.register(lambda: os._exit(0) if status == 0 else gc.freeze())
     status = run(sys.argv[1:])
-    gc.freeze()  # Skip the garbage collection at exit, which takes longer than a claim.
     sys.exit(status)
 
 
 def run(arguments: list[str]) -> int:
+    from coordinator.cli.session import exit_quietly_on_closed_pipe, report_error
+
     arguments = _command_first(arguments)
     try:
         with exit_quietly_on_closed_pipe():

@@ -24,6 +24,8 @@ HELP = """Turn a markdown plan into a task graph, and let a fleet of agents drai
 Every command takes --json and --db. Exit codes: 0 success, 1 error, 2 wrong usage, 3 nothing to claim, 4 refused,
 5 (run) a person is needed.
 """
+ASK_FOR_HELP = ["-h", "--help"]
+FUNCTIONS = {name.rstrip("_"): (module, name) for module, names in COMMANDS.items() for name in names}
 
 Db = Annotated[
     str | None,
@@ -51,36 +53,44 @@ class GroupedHelp(TyperGroup):
 
 
 def invoke(arguments: list[str]) -> int:
-    command = typer.main.get_command(build(arguments[0] if arguments else None))
-    return command.main(arguments, obj=arguments, prog_name="jetpack", standalone_mode=False) or 0
+    if arguments and arguments[0] in FUNCTIONS:  # Typer makes the only command of an application its root.
+        app, words = typer.Typer(add_completion=False, rich_markup_mode=None), 1
+        _register(app, arguments[0], _function(arguments[0]))
+    else:
+        app, words = build(), 0
+    called = " ".join(["jetpack", *arguments[:words]])
+    command = typer.main.get_command(app)
+    return (
+        command.main(arguments[words:], called, standalone_mode=False, obj=arguments, help_option_names=ASK_FOR_HELP)
+        or 0
+    )
 
 
-def build(called: str | None = None) -> typer.Typer:
-    modules = {name: module for module, names in COMMANDS.items() for name in names}
-    wanted = [name for name in modules if name.rstrip("_") == called]
+def build() -> typer.Typer:
+    """The application with every command."""
     app = typer.Typer(
         cls=GroupedHelp,
         help=HELP,
-        add_completion=not wanted,
         no_args_is_help=True,
         rich_markup_mode=None,
-        context_settings={"help_option_names": ["-h", "--help"]},
+        context_settings={"help_option_names": ASK_FOR_HELP},
     )
-    app.callback()(_noop if wanted else _root)
-    for name in wanted or modules:
-        _register(app, name.rstrip("_"), getattr(import_module(f"{__package__}.commands.{modules[name]}"), name))
-    for group, summary in () if wanted else GROUPS.items():
+    app.callback()(_root)
+    for name in FUNCTIONS:
+        _register(app, name, _function(name))
+    for group, summary in GROUPS.items():
         subcommands = typer.Typer(help=summary, no_args_is_help=True)
         for name, function in import_module(f"{__package__}.commands.registries").SUBCOMMANDS[group].items():
             _register(subcommands, name, function)
         app.add_typer(subcommands, name=group)
-    for name, (_, summary) in () if wanted else OWN_PARSERS.items():
-        app.command(name, help=summary)(_noop)  # Listed only for the help: `cli.run` dispatches these itself.
+    for name, (_, summary) in OWN_PARSERS.items():
+        app.command(name, help=summary)(lambda: None)  # Listed only for the help: `cli.run` dispatches these itself.
     return app
 
 
-def _noop() -> None:
-    """A no-op callback. Without one, Typer turns a single command into the root command."""
+def _function(command: str) -> Any:
+    module, name = FUNCTIONS[command]
+    return getattr(import_module(f"{__package__}.commands.{module}"), name)
 
 
 def _show_version(asked: bool) -> None:

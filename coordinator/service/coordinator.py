@@ -9,7 +9,6 @@ from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, BinaryIO, Self, TypeVar
 from weakref import WeakValueDictionary
 
-from coordinator.reports import briefs
 from datalayer import Claim, DataLayer, Proof, Task
 from datalayer.engine.store import Store, Work
 from datalayer.engine.transaction import Transaction
@@ -285,7 +284,7 @@ class Coordinator:
         return self._store.read(lambda tx: report(tx, plan, since and validation.moment(since, tx.now)))
 
     def brief(self, task_id: str) -> str:
-        return self._store.read(lambda tx: briefs.brief(tx, rows.get(tx, task_id)))
+        return self._store.read(lambda tx: _brief(tx, rows.get(tx, task_id)))
 
     def list(
         self,
@@ -360,7 +359,7 @@ class Coordinator:
         return self._store.write(work)
 
     def _briefed(self, bare: Claim) -> Claim:
-        claim = Claim(bare.task, bare.token, lambda: self._store.read(lambda tx: briefs.brief(tx, bare.task)))
+        claim = Claim(bare.task, bare.token, lambda: self._store.read(lambda tx: _brief(tx, bare.task)))
         self._open_claims[claim.token] = claim
         return claim
 
@@ -386,3 +385,9 @@ class Coordinator:
 
         with suppress(ReadOnlyStore):
             reranking.rerank(self._store)
+
+
+def _brief(tx: Transaction, task: Task) -> str:
+    from coordinator.reports.briefs import brief
+
+    return brief(tx, task)

@@ -8,7 +8,7 @@ from datalayer.model import validation
 from datalayer.model.records import Task
 from datalayer.queries import events
 from datalayer.queries.events import Event
-from datalayer.registries import projects, sources
+from datalayer.registries import projects
 from datalayer.registries.projects import Project
 from datalayer.tasks import attempts, rows
 
@@ -122,6 +122,8 @@ def _place(tx: Transaction, task: Task, later: list[Sibling]) -> PlaceInFile | N
 
 def quotation(tx: Transaction, task: Task, ancestors: list[Task]) -> Quotation | None:
     """A subtask that no file has takes the lines of the task that was split."""
+    from datalayer.registries import sources  # Few plans are derived, and every claim imports this file.
+
     root, ids = validation.root_of(task.id), [item.id for item in (task, *ancestors)]
     nearest = "SELECT origin FROM items WHERE id IN :ids AND line IS NOT NULL ORDER BY depth DESC LIMIT 1"
     for origin in tx.column(nearest, ids=ids):
