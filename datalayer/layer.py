@@ -56,7 +56,7 @@ class DataLayer:
         return self._store.read(lambda tx: tx.now)
 
     def doctor(self) -> list[str]:
-        """Every broken invariant, recomputed from scratch. A sound store has none."""
+        """What is wrong with the statuses, counts, leases, ranks and log, recomputed from scratch."""
         from datalayer.admin.doctor import faults
 
         return self._store.read(faults)

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -138,7 +138,7 @@ class AgentJob(Job):
             for event in adapter.read(line.decode(errors="replace").rstrip("\r\n")):
                 if text := plain_text(self._note(event) or "").rstrip().replace("\n", "\n" + " " * 10):
                     with suppress(OSError):  # A full disk must not end the watch over the agent.
-                        log.write(f"{datetime.now(UTC):%T}  {text}\n".encode())
+                        log.write(f"{datetime.now():%T}  {text}\n".encode())
 
     def _note(self, event: AgentEvent) -> str | None:
         """Returns what the log should say of it."""

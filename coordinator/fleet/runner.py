@@ -249,6 +249,9 @@ class Runner:
         attempt = kind(shared, crew, claim, self._landing) if self._landing else Execution(shared, crew, claim)
         self.attempts.append(attempt)
         threading.Thread(target=self._carry_out, args=(attempt,), daemon=True).start()
+        with suppress(queue.Empty):  # The end of the attempt before is told first.
+            while any(it.is_reporting and it.task.id == claim.task.id for it in self.attempts if it is not attempt):
+                self._note(self._news.get(timeout=TICK_SECONDS))
         self._tell(Step("started", claim.task, pending or str(claim.task.assigned_agent)))
 
     def _carry_out(self, attempt: Execution) -> None:

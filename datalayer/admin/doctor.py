@@ -1,4 +1,4 @@
-"""Recomputes every invariant from scratch."""
+"""Recomputes what the store keeps up to date step by step, and reports where the two differ."""
 
 import json
 from collections import Counter

@@ -113,7 +113,8 @@ def _changed_files(task: Task, attempts: list[Attempt]) -> list[str]:
 
 def _attempt(attempt: Attempt) -> str:
     state = attempt.outcome or f"in the stage {attempt.phase}"
-    return f"{attempt.number}. {attempt.started_at:%F %T}  {attempt.agent}  {state}  {spending(attempt.usage)}".rstrip()
+    began = f"{attempt.started_at:%F %T} UTC"
+    return f"{attempt.number}. {began}  {attempt.agent}  {state}  {spending(attempt.usage)}".rstrip()
 
 
 def _details(task: Task, usage: Usage, texts: dict[str, str]) -> Iterator[str]:

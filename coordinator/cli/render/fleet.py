@@ -1,12 +1,13 @@
 """What a run shows: a line for each step, and in a terminal a live panel below them."""
 
 import os
+import re
 import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
+from datetime import datetime
 
 import typer
 
@@ -20,10 +21,19 @@ from datalayer import StoreError
 
 MOST_WORKER_ROWS = 16
 LAST_LINES = 3
+ERROR = r"(?i)(error|exception)(\[\w+\])?(:|$)|\bpanic(ked)?\b"
 COLOURS = {"started": "blue", "completed": "green", "failed": "red", "broken": "red"}
 WORDS = {"needs_human": "asked", "pending_retry": "failed"}
 DOING = {"prepare": "preparing", "work": "working", "capture": "saving", "check": "checking", "land": "landing"}
 WINDING_DOWN = "Letting running jobs finish. Ctrl-C again stops them."
+
+
+def gist(failure: str) -> list[str]:
+    """The first line and the last few, and the last error, which a test runner's summary may have pushed up."""
+    lines = [line[-300:] for line in failure.splitlines() if any(map(str.isalnum, line))] or [failure.strip()[:300]]
+    last = lines[-LAST_LINES - lines[-1].startswith(KEPT) :]
+    errors = [line for line in lines if re.search(ERROR, line)][-1:]
+    return list(dict.fromkeys([lines[0], *(line for line in errors if line not in last), *last]))
 
 
 class FleetView:
@@ -48,7 +58,7 @@ class FleetView:
     def tell(self, step: Step | str) -> None:
         """Text is about the run as a whole."""
         if isinstance(step, str):
-            self._print(f"{paint(f'{datetime.now(UTC):%T}', 'dim')}  {paint(printable(step), 'yellow')}")
+            self._print(f"{paint(f'{datetime.now():%T}', 'dim')}  {paint(printable(step), 'yellow')}")
         else:
             self._tell_of_task(step)
 
@@ -60,7 +70,7 @@ class FleetView:
             title = f"{title} ({dollars(usage.cost_usd)})"
         if detail.startswith(NO_CHANGE):
             title = f"{NO_CHANGE} {title}"
-        cells = (f"{datetime.now(UTC):%T}", "dim"), (word.ljust(9), COLOURS.get(word, "yellow")), (task.id, "dim")
+        cells = (f"{datetime.now():%T}", "dim"), (word.ljust(9), COLOURS.get(word, "yellow")), (task.id, "dim")
         self._print(row(*cells, last=title))
         for flag in flags:
             # Not wrapped, so that a path in it can be copied.
@@ -68,10 +78,8 @@ class FleetView:
         if word == "review":
             self._print(row((" " * 8, ""), last=f"It waits for you: jetpack diff {task.id}"))
         if word in ("failed", "asked", "conflict", "looped", "rejected") and log:
-            said = [line[-300:] for line in (detail or task.note or word).splitlines() if line.strip()]
             final = ["No attempts are left."] * (task.status == "failed")
-            last = said[-LAST_LINES - said[-1].startswith(KEPT) :]
-            for line in dict.fromkeys([said[0], *last, f"Log: {os.path.relpath(log)}", *final]):
+            for line in [*gist(detail or task.note or word), f"Log: {os.path.relpath(log)}", *final]:
                 self._print(row((" " * 8, ""), last=line))
 
     @contextmanager

@@ -96,7 +96,8 @@ def _python(files: ProjectFiles) -> Proposal | None:
         # Only recent releases of pip know --group, so the group's packages are named.
         wanted += _names_in(_table(project, "dependency-groups").get(group or "")) or ["pytest"]
     # A bare `pip` may belong to another Python, and would install there.
-    return Proposal("pip", f"python -m pip install {' '.join(wanted)}" if wanted else None, module)
+    setup = f"python -m pip install {' '.join(wanted)}" if wanted else None
+    return Proposal("pip" if setup else "Python", setup, module)
 
 
 def _python_runner(files: ProjectFiles, tests: list[str], requirements: list[str]) -> str | None:
