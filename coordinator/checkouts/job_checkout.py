@@ -10,13 +10,14 @@ from typing import NamedTuple
 
 from coordinator.checkouts.checkout import Checkout, CheckoutSource
 from coordinator.checkouts.environments import ignored
-from coordinator.git import capture, commits, stash
+from coordinator.git import capture, commits, stash, trees
 from coordinator.git.capture import Baseline
 from coordinator.git.commits import Commit
 from coordinator.git.flags import Flag, flags_for, named
 from coordinator.git.repository import ATTEMPT_BRANCHES, BranchUnusable, GitError, is_out_of_space
 from coordinator.git.screen import Screen
 from coordinator.git.stash import StashEntry
+from coordinator.git.trees import TreeEntry
 from coordinator.processes.launcher import Watchdog
 from coordinator.processes.shell import CommandResult, Shell
 
@@ -115,8 +116,10 @@ class JobCheckout(Checkout):
             handover.subject, result, [*handover.trailers, *(commits.JOB_COMMIT + it for it in subjects)]
         )
         commit = commits.create(repository, handover.parent, screened.tree, text)
-        if captured.whole != screened.tree:
-            unscreened = commits.create(repository, handover.parent, captured.whole, text)
+        hidden = self._ignored_sources(handover.baseline)
+        flags += flags_for("left_out", "git ignores this, though it looks like source", list(hidden))
+        if (whole := trees.edit(repository, captured.whole, hidden)) != screened.tree:
+            unscreened = commits.create(repository, handover.parent, whole, text)
             repository.git("update-ref", UNSCREENED + handover.attempt, unscreened.id)
         stranded = self._keep_commits(handover, branch, lost_files=False)
         flags += flags_for("left_out", "commits that the job made and then switched away from", stranded)
@@ -126,6 +129,18 @@ class JobCheckout(Checkout):
                 repository.set_branch(branch, None)
         self._take_back(handover)
         return SavedWork(commit, screened.changed, screened.marked, [*flags, *captured.flags, *screened.flags])
+
+    def _made_and_ignored(self, baseline: Baseline) -> list[str]:
+        known = [*baseline.ignored, *self._lent]
+        found = (it for it in self.worktree.untracked(only_ignored=True) if not capture.is_under(it, known))
+        return [path for path in found if not ignored.is_cache(path)]
+
+    def _ignored_sources(self, baseline: Baseline) -> dict[str, TreeEntry]:
+        paths: list[str] = []
+        with suppress(OSError):  # Such as a folder that cannot be read. That is no reason to lose the rest.
+            paths = ignored.sources_in(self.path, self._made_and_ignored(baseline))
+        blobs = self.worktree.index.git("hash-object", "-w", "--", *paths).split() if paths else []
+        return {path: TreeEntry("100644", blob) for path, blob in zip(paths, blobs, strict=True)}
 
     def has_changed(self, handover: Handover, screen: Screen) -> bool:
         """Whether this job has made a change that could land. Earlier work that it began with does not count."""
@@ -156,9 +171,7 @@ class JobCheckout(Checkout):
 
     def take_ignored(self, baseline: Baseline, store: Path) -> tuple[list[str], list[str]]:
         """Move the ignored files that the job made into `store`. Returns the dependencies, and the others."""
-        known = [*baseline.ignored, *self._lent]
-        found = (it for it in self.worktree.untracked(only_ignored=True) if not capture.is_under(it, known))
-        made = [path for path in found if not ignored.is_cache(path)]
+        made = self._made_and_ignored(baseline)
         filled = [path for path in self.worktree.submodules() if (self.path / path / ".git").exists()]
         candidates = [*filter(ignored.is_dependency, made), *self._lent]
         dependencies = [it for it in candidates if ignored.packages_in(self.path / it) - self._lent.get(it, set())]

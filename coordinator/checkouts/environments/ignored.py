@@ -2,7 +2,9 @@
 
 import os
 import shutil
-from collections.abc import Collection, Iterable
+import stat
+from collections.abc import Collection, Iterable, Iterator
+from itertools import islice
 from pathlib import Path, PurePath
 
 from coordinator.git.worktrees import remove
@@ -13,6 +15,12 @@ DEPENDENCY_FOLDERS = frozenset(
 CACHES = frozenset(
     {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".coverage", ".jetpack"}
 )
+BUILD_FOLDERS = frozenset({"build", "_build", "dist", "target", "out", "obj", "coverage", "htmlcov", "site-packages"})
+SOURCE_SUFFIXES = frozenset(
+    ".py .js .mjs .cjs .jsx .ts .mts .cts .tsx .sh .bash .rs .go .c .h .cc .cpp .hpp .cs .java .kt .scala .swift .zig "  # noqa: SIM905
+    ".rb .php .pl .pm .lua .ex .hs .ml .dart".split()
+)
+MOST_SOURCES = 100
 # The two folders that they are kept in.
 DEPENDENCIES, OTHERS = "dependencies", "others"
 # A virtual environment names its own place, and its editable installs', in these.
@@ -28,6 +36,30 @@ def is_dependency(path: str) -> bool:
 
 def is_cache(path: str) -> bool:
     return not CACHES.isdisjoint(PurePath(path).parts) or path.endswith(".pyc")
+
+
+def sources_in(checkout: Path, paths: Iterable[str]) -> list[str]:
+    """The files at or under these paths that look written, and not built. A rule such as `lib/` can hide them."""
+    found = []
+    for path in filter(_may_be_written, paths):
+        own = list(islice(_sources_under(checkout, path), MOST_SOURCES + 1))
+        found += own if len(own) <= MOST_SOURCES else []
+    return found
+
+
+def _may_be_written(path: str) -> bool:
+    parts = PurePath(path).parts
+    is_built = not BUILD_FOLDERS.isdisjoint(parts) or any(part.startswith(".") for part in parts)
+    return not (is_built or is_dependency(path) or is_cache(path))
+
+
+def _sources_under(checkout: Path, path: str) -> Iterator[str]:
+    mode = (checkout / path).lstat().st_mode
+    if stat.S_ISREG(mode) and PurePath(path).suffix in SOURCE_SUFFIXES:
+        yield path
+    elif stat.S_ISDIR(mode):
+        for name in filter(_may_be_written, sorted(os.listdir(checkout / path))):
+            yield from _sources_under(checkout, os.path.join(path, name))
 
 
 def packages_in(path: Path) -> set[tuple[Path, int]]:

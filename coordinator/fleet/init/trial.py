@@ -13,13 +13,10 @@ from coordinator.git.trees import TreeEntry
 WHY = "broken on purpose by jetpack init"
 # Where it can be, the file is well formed and fails only when it runs, so that a linter cannot pass for tests.
 BROKEN = {
+    **dict.fromkeys(ignored.SOURCE_SUFFIXES, f") {WHY} (\n"),
     ".py": f'raise RuntimeError("{WHY}")\n',
     **dict.fromkeys((".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx"), f'throw new Error("{WHY}");\n'),
     **dict.fromkeys((".sh", ".bash"), f'#!/bin/sh\necho "{WHY}" >&2\nexit 1\n'),
-    **dict.fromkeys(
-        ".rs .go .c .h .cc .cpp .hpp .cs .java .kt .scala .swift .zig .rb .php .pl .pm .lua .ex .hs .ml .dart".split(),  # noqa: SIM905
-        f") {WHY} (\n",
-    ),
 }
 # These build or test the project. A check that fails on them has shown nothing about its source.
 TOOLING = (

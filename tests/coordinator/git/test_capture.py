@@ -152,3 +152,12 @@ class TestSubmodules:
         project.tasks.retry(id, "leave the library alone")
         land("touch other")
         assert [it.read_text() for it in tmp_path.glob(".local/state/jetpack/**/library/new")] == ["hours\n"]
+
+
+def test_source_that_git_ignores_is_kept_and_named_but_what_was_built_is_not(project, work):
+    project.commit({".gitignore": "lib/\ndist/\ngen/\nold/\n*.log\nlocal.py\n"})
+    written = "mkdir -p src/lib/__pycache__ dist gen; touch src/lib/a.py src/lib/__pycache__/b.py local.py run.log new"
+    built = "touch dist/c.js old/d.py; ln -s / src/lib/root; for n in $(seq 101); do touch gen/$n.js; done"
+    saved = work(f"{written}; {built}", setup="mkdir old; touch old/e.py")
+    assert (changes(project, saved), flagged(saved)) == (["A new"], [("left_out", "local.py, src/lib/a.py")])
+    assert {"local.py", "src/lib/a.py", "new"} < set(project.files("refs/jetpack/unscreened/one"))
