@@ -1,5 +1,9 @@
-"""`jetpack next` against an empty Typer program, as whole processes, taking turns."""
+"""`jetpack next` against an empty Typer program, as whole processes, taking turns.
 
+python -m benchmarks.startup [EARLIER_JETPACK] also compares `next` and `done` with that program of another version.
+"""
+
+import json
 import subprocess
 import sys
 import tempfile
@@ -13,20 +17,38 @@ RUNS = 60
 EMPTY = "import typer\n\napp = typer.Typer()\n\n@app.command()\ndef main():\n    pass\n\napp()\n"
 
 
-def seconds(command, folder):
+def timed(command, folder):
     start = time.perf_counter()
-    subprocess.run(command, cwd=folder, env=environment(), check=True, stdout=subprocess.DEVNULL)
-    return time.perf_counter() - start
+    done = subprocess.run(command, cwd=folder, env=environment(), check=True, capture_output=True)
+    return time.perf_counter() - start, done.stdout
+
+
+def worker(program):
+    """Yields the seconds of one `next`, and of its `done`."""
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(["git", "init", "-q", folder], check=True)
+        Path(folder, "plan.md").write_text("# Plan\n" + "- A task\n" * RUNS + plan(1000 - RUNS))
+        timed([program, "load", "plan.md"], folder)
+        while True:
+            claiming, claim = timed([program, "next", "--json"], folder)
+            yield claiming, timed([program, "done", json.loads(claim)["task"]["id"], "-r", "ok"], folder)[0]
+
+
+def empty():
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "empty.py").write_text(EMPTY)
+        while True:
+            yield (timed([sys.executable, "empty.py"], folder)[0],)
+
+
+def compare(name, ours, theirs, target):
+    report(name, ours / theirs, at_most=target, detail=f"{ours * 1000:.0f} ms and {theirs * 1000:.0f} ms")
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        subprocess.run(["git", "init", "-q", folder], check=True)
-        Path(folder, "empty.py").write_text(EMPTY)
-        Path(folder, "plan.md").write_text("# Plan\n" + "- A task\n" * RUNS + plan(1000 - RUNS))
-        seconds([JETPACK, "load", "plan.md"], folder)
-        commands = [sys.executable, "empty.py"], [JETPACK, "next"]
-        runs = [[seconds(command, folder) for command in commands] for _ in range(RUNS)]
-    empty, ours = (median(times) for times in zip(*runs, strict=True))
-    detail = f"{ours * 1000:.0f} ms and {empty * 1000:.0f} ms"
-    report("jetpack next over an empty Typer program", ours / empty, at_most=1.3, detail=detail)
+    contenders = [empty(), *map(worker, [JETPACK, *sys.argv[1:2]])]
+    runs = [[seconds for contender in contenders for seconds in next(contender)] for _ in range(RUNS)]
+    nothing, claiming, completing, *earlier = map(median, zip(*runs, strict=True))
+    compare("jetpack next over an empty Typer program", claiming, nothing, 1.3)
+    for name, ours, theirs in zip(("next", "done"), (claiming, completing), earlier, strict=False):
+        compare(f"jetpack {name} over the earlier version's", ours, theirs, 1)
