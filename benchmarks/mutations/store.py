@@ -79,6 +79,16 @@ BY_TEST = {
         ("rejection: it keeps its place", "    placement.to_top(tx, rows.get(tx, (added or task).id))\n", ""),
         ("rejection: running dependents go on", "    _interrupt(tx, waiting,", "    _interrupt(tx, [],"),
     ],
+    "test_a_late_holder_cannot_land_what_was_sent_back_while_its_lease_had_expired": [
+        ("rejection: a late holder goes on", "pending_change=pending, token=None)", "pending_change=pending)"),
+        ("review: a late holder lands what gave way", "note=why, token=None)", "note=why)"),
+    ],
+    "test_a_rejection_outlives_a_lease_that_expired_and_was_resumed": [
+        ("rejection: a resumed lease forgets it", "- 1, 0), note=note,", "- 1, 0), note=None,"),
+    ],
+    "test_a_change_that_was_waiting_for_its_check_has_not_landed_if_a_person_completes_the_task": [
+        ("attempts: any completion lands their commit", "WHEN :outcome <> 'completed' THEN", "WHEN 1 = 1 THEN"),
+    ],
     "test_an_answer_is_a_note_on_the_plan_unless_told_otherwise": [
         ("notes: an answer is always shared", "if answer and share and asked:", "if answer and asked:"),
     ],

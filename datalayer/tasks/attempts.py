@@ -16,8 +16,10 @@ COLUMNS = """item_id, number, agent, started_at, ended_at, phase, phase_at, outc
 LAST_NUMBER = "(SELECT max(number) FROM attempts WHERE item_id = :id)"
 BEGIN = f"""
 INSERT INTO attempts (item_id, number, agent, started_at) VALUES (:id, coalesce({LAST_NUMBER}, 0) + 1, :agent, :now)"""
+# A completed attempt's commit is the one that landed, which only a run can record, afterwards.
 END = """
-UPDATE attempts SET ended_at = :now, outcome = :outcome, detail = :detail WHERE item_id = :id AND ended_at IS NULL"""
+UPDATE attempts SET ended_at = :now, commit_id = CASE WHEN :outcome <> 'completed' THEN commit_id END,
+    outcome = :outcome, detail = :detail WHERE item_id = :id AND ended_at IS NULL"""
 LEAST_MEASURED, MOST_MEASURED = 3, 50
 FINISHED = """
 SELECT items.estimated_minutes, (

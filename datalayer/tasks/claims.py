@@ -21,6 +21,10 @@ SEEN_EVERY_MILLIS = 60_000
 SEEN = f"""
 INSERT INTO sightings VALUES (:org, :agent, :terms, :now)
 ON CONFLICT (org, agent, terms) DO UPDATE SET seen_at = :now WHERE sightings.seen_at <= :now - {SEEN_EVERY_MILLIS}"""
+# Expiry is logged as "jetpack", and has replaced the note that this finds.
+NOTE_BEFORE_EXPIRY = """
+SELECT detail FROM events WHERE item_id = :id AND actor <> 'jetpack' AND detail <> ''
+    AND kind IN ('failed', 'exhausted', 'asked', 'retried', 'released', 'rejected') ORDER BY id DESC LIMIT 1"""
 FENCE = f"token, terms, {rows.TASK}"
 
 
@@ -130,7 +134,8 @@ def _resume(tx: Transaction, task: Task, terms: Terms) -> bool:
     if task.status not in ("ready", "failed") or task.blockers or selection.file_holder(tx, task):
         return False
     tx.actor = terms.agent
-    move(tx, [task], "resumed", attempts=max(task.attempts - 1, 0), note=None, **_lease_columns(tx, terms))
+    note = next(iter(tx.column(NOTE_BEFORE_EXPIRY, id=task.id)), None)
+    move(tx, [task], "resumed", attempts=max(task.attempts - 1, 0), note=note, **_lease_columns(tx, terms))
     return True
 
 

@@ -82,7 +82,7 @@ def make_way(tx: Transaction) -> list[Task]:
         if task.status == "needs_human":
             lifecycle.move(tx, [task], "retried", note=why)
         else:
-            lifecycle.change(tx, [task], pending_change=None, note=why)
+            lifecycle.change(tx, [task], pending_change=None, note=why, token=None)
     return found
 
 
@@ -113,7 +113,8 @@ def reject(tx: Transaction, task: Task, comments: str, *, revert: bool) -> Rejec
     pending = "revert" if revert or task.pending_change == "revert" else None
     if task.status not in transitions.QUEUED:
         lifecycle.move(tx, [task], "released" if task.held else "retried", pending_change=None)
-    lifecycle.change(tx, [task], note=comments, attempts=0, pending_change=pending)
+    # A lease that has only expired keeps its token, with which a late holder would go on and land the work.
+    lifecycle.change(tx, [task], note=comments, attempts=0, pending_change=pending, token=None)
     added = _work_for_gate(tx, task, comments) if is_gate else None
     placement.to_top(tx, rows.get(tx, (added or task).id))
     later = sorted(rows.get_all(tx, [it.id for it in later]).values(), key=lambda it: it.rank.age)

@@ -1,6 +1,6 @@
 import pytest
 
-from datalayer import Held, IllegalTransition, Proof, Refused
+from datalayer import Held, IllegalTransition, LeaseLost, Proof, Refused
 from datalayer.model.terms import make_terms
 
 RUN = make_terms("worker-1", gated=True)
@@ -151,3 +151,39 @@ def test_a_reload_neither_reopens_finished_work_nor_completes_rejected_work_in_s
     assert [tasks.get(ids[title]).status for title in ("Kept", "Rejected")] == ["completed", "ready"]
     said = " ".join(warning.message for warning in load.report.warnings)
     assert ("jetpack reject" in said, "was rejected" in said) == (True, True)
+
+
+def test_a_late_holder_cannot_land_what_was_sent_back_while_its_lease_had_expired(jetpack, tasks, clock):
+    rejected, gives_way = held(jetpack, tasks.create("rejected").id), tasks.create("gives way", files=["a.py"]).id
+    jetpack.record_approval(approved := held(jetpack, gives_way), "a reviewer", "fine")
+    clock.advance(hours=1)
+    jetpack.reject(rejected.task.id, "No")
+    tasks.update(gives_way, dependencies=[first := tasks.create("first", files=["a.py"]).id])
+    assert [task.id for task in jetpack.make_way()] == [gives_way]
+    land(jetpack, first)
+    for late in (rejected, approved):
+        with pytest.raises(LeaseLost):
+            jetpack.complete(late, "late")
+
+
+def test_a_rejection_outlives_a_lease_that_expired_and_was_resumed(jetpack, load, clock):
+    id = load("# Plan\n- [ ] Task\n")["Task"]
+    land(jetpack, id), jetpack.reject(id, "Use cents")
+    claim = held(jetpack, id)
+    for _ in range(2):
+        clock.advance(hours=1)
+        jetpack.renew(claim)
+    jetpack.release(claim)
+    load("# Plan\n- [x] Task\n")
+    claim = jetpack.next("ada")
+    assert (claim.task.note, "Use cents" in claim.brief) == ("Use cents", True)
+
+
+def test_a_change_that_was_waiting_for_its_check_has_not_landed_if_a_person_completes_the_task(jetpack, tasks):
+    id = tasks.create("task").id
+    jetpack.record_attempt(held(jetpack, id), commit="c0ffee")
+    jetpack.complete(Proof(id, force=True), "I did it myself")
+    with pytest.raises(IllegalTransition, match="nothing to revert"):
+        jetpack.reject(id, "No", revert=True)
+    jetpack.reject(id, "No")
+    assert "It has no commit on the branch" in jetpack.brief(id)
