@@ -4,8 +4,8 @@
 """
 
 import os
+import re
 import sys
-from dataclasses import replace
 from datetime import timedelta
 from itertools import combinations, count
 from pathlib import Path
@@ -22,103 +22,38 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from coordinator import Coordinator
+from coordinator.service.operations import Service
 from datalayer import JetpackError, Proof
+from datalayer.model.terms import make_terms
 from planloader import PlanError
 from tests.conftest import Clock
-from tests.support.model import HELD, PLAN_FIELDS, PRIORITIES, Item, Model, Refusal, Terms
+from tests.support.model import Model
+from tests.support.model.items import HELD, Item, Refusal, Terms
+from tests.support.model.plan_file import CHOICES, PlanFile, markdown
 
 LONG = int(os.environ.get("JETPACK_TEST_EXAMPLES", 0))
 MINUTE = timedelta(minutes=1)
 ANYTHING = Terms((), "default", 5)
-CHOICES = {
-    "priority": ["medium", "medium", *PRIORITIES],
-    "estimated_minutes": [None, None, 0, 30, 60],
-    "required_skills": [(), (), ("go",), ("Go", "sql")],
-    "files": [(), ("a.py",), ("a.py",), ("a.py", "b.py"), ("b.py",)],
-    "optional": [False] * 5 + [True],
-    "lane": ["default"] * 5 + ["review"],
-    "assignee": ["any"] * 7 + ["human"],
-    "max_attempts": [3, 1, 2, None],
-}
-TERMS = [ANYTHING] * 3 + [Terms(("GO",), "default", 15), Terms(("sql", "go"), "default", 5), Terms((), "review", 15)]
+RUN = ANYTHING._replace(by_run=True)
+TERMS = [ANYTHING, RUN] * 3 + [
+    Terms(("GO",), "default", 15),
+    Terms(("sql", "go"), "default", 5),
+    Terms((), "review", 15),
+]
 # Hypothesis favours the first of any choice, and the work would stay shallow. A seeded generator has no favourites.
 dice = st.randoms(use_true_random=True)
 
 
-def markdown(file):
-    by_title = {item.title: item for item in file}
-    lines = []
-    for item in file:
-        markers = {"after": ", ".join(sorted(item.needs)), "kind": "" if item.leaf else "group"}
-        opening = "###" if item.parent in by_title else "##"
-        if item.leaf:
-            opening = "- [x]" if item.result else "- [ ]"
-            markers |= {"priority": item.priority, "optional": "yes" if item.optional else ""}
-            markers |= {"skills": ", ".join(item.required_skills), "files": ", ".join(item.files)}
-            markers["estimate"] = "" if item.estimated_minutes is None else f"{item.estimated_minutes}m"
-        lines.append(" ".join([opening, item.title, *(f"[{name}: {text}]" for name, text in markers.items() if text)]))
-    return "\n".join(lines)
-
-
-class PlanFile:
-    """A plan as its author edits it: tasks come, go and move among three groups, one of them inside another."""
-
-    def __init__(self, name, titles):
-        self.name, self.titles, self.tasks, self.deleted = name, titles, [], []
-        outer = Item(f"{name} outer", name, leaf=False)
-        self.groups = [outer, Item(f"{name} inner", outer.title, leaf=False), Item(f"{name} last", name, leaf=False)]
-
-    def items(self):
-        present = {item.title for item in self.tasks + self.groups}
-        ordered = [task for task in self.tasks if task.parent == self.name]
-        for group in self.groups:
-            ordered += [group, *(task for task in self.tasks if task.parent == group.title)]
-        return [replace(item, needs=item.needs & present) for item in ordered]
-
-    def insert(self, rng, task=None):
-        task = task or Item(next(self.titles), **{name: rng.choice(CHOICES[name]) for name in PLAN_FIELDS})
-        task.parent = rng.choice([self.name, *(group.title for group in self.groups)])
-        self.tasks.insert(rng.randint(0, len(self.tasks)), task)
-
-    def link(self, rng):
-        waiter, target = rng.sample(self.tasks + self.groups, 2)
-        waiter.needs ^= {target.title}
-        try:
-            Model().load(self.name, self.items())
-        except Refusal:
-            waiter.needs ^= {target.title}
-
-    def edit(self, rng):
-        task, edit = (
-            rng.choice(self.tasks),
-            rng.choice(["insert", "link", "move", "delete", "restore", "tick", "field"]),
-        )
-        if edit in ("insert", "link"):
-            getattr(self, edit)(rng)
-        elif edit == "move":
-            self.tasks.remove(task)
-            self.insert(rng, task)
-        elif edit == "delete" and len(self.tasks) > 1:
-            self.tasks.remove(task)
-            self.deleted.append(task)
-        elif edit == "restore" and self.deleted:
-            self.insert(rng, self.deleted.pop())
-        elif edit == "tick":
-            task.state, task.result = ("queued", None) if task.result else ("completed", "ticked in the plan file")
-        else:
-            name = rng.choice(PLAN_FIELDS)
-            setattr(task, name, rng.choice(CHOICES[name]))
-
-
-class Work(RuleBasedStateMachine):
+class Machine(RuleBasedStateMachine):
     def __init__(self, db):
         super().__init__()
         self.model, self.clock, self.epoch = Model(), Clock(), Clock().now
         # What one connection has been told, the other must see.
-        self.jetpack, self.other = (Coordinator.open(db, clock=self.clock, actor="person") for _ in range(2))
+        self.jetpack, self.other = (Service.open(db, clock=self.clock, actor="person") for _ in range(2))
         self.titles = (f"job {number}" for number in count())
         self.files, self.ids, self.claims, self.watching = [], {}, [], True
+        self.compared = {}
+        """By title, the attempts and commits that were last found to agree."""
 
     def teardown(self):
         with self.jetpack, self.other:
@@ -148,11 +83,26 @@ class Work(RuleBasedStateMachine):
         if number == len(self.claims):
             assert claim.token not in {other.token for other in self.claims}
             self.claims.append(claim)
+            self.check_brief(claim)
         elif claim:
             assert claim.token == self.claims[number].token
 
+    def check_brief(self, claim):
+        notes, rejection = self.model.notes_for(claim.task.title), self.model.items[claim.task.title].rejection
+        if self.model.notes or rejection:
+            assert re.findall(r"note \d+", claim.brief.partition("# Notes")[2]) == notes[-30:]
+            assert not rejection or rejection in claim.brief or "There are more. See: `jetpack log" in claim.brief
+
     def any_item(self, rng):
         return rng.choice(list(self.model.items))
+
+    def likely_item(self, rng, *conditions):
+        """Most often a task that meets one of the conditions."""
+        kinds = ([it.title for it in self.model.items.values() if it.leaf and meets(it)] for meets in conditions)
+        return rng.choice(rng.choice([*filter(None, kinds)] * 3 + [list(self.model.items)]))
+
+    def new_note(self):
+        return f"note {len(self.model.notes)}"
 
     def any_claim(self, rng):
         """Most often one that still counts, or the last one of a task that has come back."""
@@ -236,7 +186,8 @@ class Work(RuleBasedStateMachine):
         self.queue_again(rng.choice([item for item in leaves if item.state != "queued"] or leaves).title)
 
     def queue_again(self, title):
-        self.both(("retry", title), lambda: self.jetpack.data.tasks.retry(self.ids[title]))
+        answer = self.new_note()
+        self.both(("retry", title, answer), lambda: self.jetpack.data.tasks.retry(self.ids[title], answer))
 
     @rule(rng=dice)
     def finish_as_a_person(self, rng):
@@ -255,7 +206,7 @@ class Work(RuleBasedStateMachine):
         """Every worker has the same name, so only its token tells it from the others."""
         asked = {"skills": terms.skills, "lane": terms.lane}
         number, claim = self.both(
-            ("next", terms), lambda: self.jetpack.next("ada", lease=terms.lease * MINUTE, **asked)
+            ("next", terms), lambda: self.jetpack.next("ada", lease=terms.lease * MINUTE, gated=terms.by_run, **asked)
         )
         self.granted(number, claim)
         if not claim:
@@ -266,7 +217,7 @@ class Work(RuleBasedStateMachine):
     @rule(rng=dice)
     def claim(self, rng):
         title, terms = self.any_item(rng), rng.choice(TERMS)
-        asked = {"skills": terms.skills, "lease": terms.lease * MINUTE}
+        asked = {"skills": terms.skills, "lease": terms.lease * MINUTE, "gated": terms.by_run}
         self.granted(*self.both(("claim", title, terms), lambda: self.jetpack.claim(self.ids[title], "ada", **asked)))
 
     @precondition(lambda self: self.claims)
@@ -304,6 +255,89 @@ class Work(RuleBasedStateMachine):
         )
 
     @rule(rng=dice)
+    def run(self, rng):
+        """A run takes what waits for it, or else a task, and gets some way with one of its claims."""
+        self.make_way()
+        if rng.random() < 0.7 and self.take_change(self.likely_item(rng, lambda it: it.change)) is None:
+            self.ask_for(RUN)
+        held = [it.claim for it in self.model.open_leaves() if it.claim is not None]
+        if ours := [number for number, claim in enumerate(self.model.claims) if claim.terms.by_run]:
+            number = rng.choice(rng.choice([[it for it in ours if it in held]] * 5 + [ours]) or ours)
+            change = self.model.items[self.model.claims[number].title].change
+            steps = ["await_review"] * 3 + ["land"] * 2 + ["reach", "pass_review", "conflict", "ask_after_no_change"]
+            self.as_run(number, rng.choice(["revert", "reach"] if change == "revert" else steps))
+
+    def as_run(self, number, verb):
+        claim, commit = self.claims[number], f"commit {number}"
+        phase, arguments, act = {
+            "reach": ("check", ["check"], lambda it: None),
+            "ask_after_no_change": ("screen", [], lambda it: it.ask(claim, "it changed nothing")),
+            "await_review": ("review", [], lambda it: it.await_review(claim, "look")),
+            "pass_review": (None, [], lambda it: it.record_approval(claim, "a reviewer", "fine")),
+            "conflict": (None, ["b.py"], lambda it: it.hand_back(claim, "a conflict", ["b.py"], keep_change=False)),
+            "land": ("land", [commit], lambda it: it.complete_with_commit(claim, "landed", commit)),
+            "revert": ("reverted", [], lambda it: it.hand_back(claim, "reverted", keep_change=False)),
+        }[verb]
+
+        def steps():
+            if phase:
+                self.jetpack.record_attempt(claim, phase=phase, commit="work that has not landed")
+            act(self.jetpack)
+
+        self.both((verb, number, *arguments), steps)
+
+    def make_way(self):
+        self.both(("make_way",), lambda: self.jetpack.make_way())
+
+    def take_change(self, title):
+        terms = make_terms("ada", lease=RUN.lease * MINUTE, gated=True)
+        number, claim = self.both(
+            ("take_change", title, RUN), lambda: self.jetpack.claim_pending_change(self.ids[title], terms)
+        )
+        self.granted(number, claim)
+        return number
+
+    @rule(rng=dice)
+    def approve(self, rng):
+        title = self.likely_item(rng, lambda it: it.state == "needs_human", lambda it: it.assignee == "human")
+        self.approve_as(rng.choice(["person"] * 4 + ["ada"]), title)
+
+    def approve_as(self, who, title):
+        self.both(
+            ("approve", title, who == "ada"),
+            lambda: self.jetpack.acting_as("default", who).approve(self.ids[title], "fine"),
+        )
+
+    @rule(rng=dice)
+    def reject(self, rng):
+        title = self.likely_item(
+            rng,
+            lambda it: it.commits,
+            lambda it: it.history,
+            lambda it: it.assignee == "human",
+            lambda it: len(self.model.built_on(it)),
+        )
+        revert, new_title = rng.random() < (0.6 if self.model.items[title].commits else 0.1), next(self.titles)
+        comments = f"comments before {new_title}."
+        expected, rejection = self.both(
+            ("reject", title, comments, revert, new_title),
+            lambda: self.jetpack.reject(self.ids[title], comments, revert=revert),
+        )
+        if rejection:
+            assert ({it.title for it in rejection.waiting}, {it.title for it in rejection.flagged}) == expected
+            if rejection.added:  # The model knows items by their titles, and a gate may be rejected twice.
+                self.jetpack.data.tasks.update(rejection.added.id, title=new_title)
+
+    @rule(rng=dice)
+    def leave_note(self, rng):
+        title, text, now = self.likely_item(rng, lambda it: it.state in HELD), self.new_note(), rng.random() < 0.5
+        title = rng.choice(self.model.lineage(self.model.items[title])).title
+        expected, stopped = self.both(
+            ("note", title, text, now), lambda: self.jetpack.note(self.ids[title], text, now=now)
+        )
+        assert {task.title for task in stopped} == expected
+
+    @rule(rng=dice)
     def wait(self, rng):
         """Looking would settle what is due, so often the next operation is the first to meet it."""
         self.pass_time(rng.choice([1, 4, 5, 5, 10, 60]))
@@ -333,8 +367,18 @@ class Work(RuleBasedStateMachine):
                 for name in (*CHOICES, "attempts", "result"):
                     value = getattr(task, name)
                     assert (tuple(value) if isinstance(value, list) else value) == getattr(item, name), (name, item)
-        assert not any(set(a.files) & set(b.files) for a, b in combinations((it for it in tasks if it.held), 2))
+            assert task.pending_change == item.change, item
+            if self.compared.get(item.title, ((), ())) != (item.history, item.commits):
+                self.compare_attempts(task)
+        holders = (task for task in tasks if task.holds_files)
+        assert not any(set(one.files) & set(other.files) for one, other in combinations(holders, 2))
         assert self.other.data.doctor() == []
+
+    def compare_attempts(self, task):
+        item = self.model.items[task.title]
+        history = tuple((attempt.phase, attempt.outcome) for attempt in self.other.attempts(task.id))
+        self.compared[item.title] = history, tuple(self.other.landed_commits(task))
+        assert self.compared[item.title] == (item.history, item.commits), item
 
     @rule()
     def order_is_the_models(self):
@@ -342,18 +386,26 @@ class Work(RuleBasedStateMachine):
         assert listed == [item.title for item in self.model.order()]
 
     def drain(self):
-        """Nothing is stranded: once a person has done their part, workers finish all the rest."""
+        """Nothing is stranded: once a person has done their part, runs and workers finish all the rest."""
         self.pass_time(60)
         for item in self.model.open_leaves():
             if item.assignee == "human":
                 self.finish(item.title, force=True)
+            elif item.change == "review":
+                self.approve_as("person", item.title)
             elif item.state != "queued":
                 self.queue_again(item.title)
-        while numbers := {self.ask_for(ANYTHING._replace(lane=lane)) for lane in ("default", "review")} - {None}:
+        while numbers := self.take_all():
             for number in numbers:
                 self.as_holder(number, "complete", ["drained"], ["drained"])
         self.store_and_model_agree()
         assert self.model.open_leaves() == []
+
+    def take_all(self):
+        if changes := [item.title for item in self.model.open_leaves() if item.change]:
+            self.make_way()
+        taken = {*map(self.take_change, changes)}
+        return (taken | {self.ask_for(ANYTHING._replace(lane=lane)) for lane in ("default", "review")}) - {None}
 
 
 @pytest.mark.timeout(0 if LONG else 150)
@@ -361,4 +413,4 @@ def test_the_store_behaves_as_the_model_does(new_store, request):
     quick = 40 if request.node.callspec.id == "file" else 6
     phases = [Phase.generate, *[Phase.shrink] * bool(LONG)]
     run = settings(max_examples=LONG or quick, stateful_step_count=50, derandomize=not LONG, phases=phases)
-    run_state_machine_as_test(lambda: Work(new_store()), settings=run)
+    run_state_machine_as_test(lambda: Machine(new_store()), settings=run)
