@@ -48,6 +48,7 @@ class Backlog(NamedTuple):
     name: str
     tasks: list[Foreign]
     warnings: list[tuple[int, str]]
+    description: str = ""
 
 
 class ImportedBacklogs(NamedTuple):
@@ -132,7 +133,7 @@ class _Import:
         stored = rows.select(tx, ranks.CONNECTED, roots=list({validation.root_of(id) for id in ids.values()}))
         self.stored += stored
         placed = {task.id: task for task in stored}
-        plan = placed[validation.root_of(next(iter(ids.values())))] if ids else self._new_plan(tx, backlog.name)
+        plan = placed[validation.root_of(next(iter(ids.values())))] if ids else self._new_plan(tx, backlog)
 
         # Tools reuse ids, so a retitled task looks like a new one. It is imported as new, with a warning.
         missing = set(placed).difference(ids.values())
@@ -195,8 +196,9 @@ class _Import:
         self._numbers.update({parent_id: number + 1, item_id: 1})
         return item_id
 
-    def _new_plan(self, tx: Transaction, name: str) -> Task:
-        plan = tree.draft(tx, None, self._repository, {"title": validation.EDITABLE["title"](name)})
+    def _new_plan(self, tx: Transaction, backlog: Backlog) -> Task:
+        values = validation.clean({"title": backlog.name, "description": backlog.description})
+        plan = tree.draft(tx, None, self._repository, values)
         plan.id = plan.plan_id = self._next_id(tx, None)
         plan.item_type = "plan"
         self.added.append(plan)

@@ -19,12 +19,13 @@ STATUSES: dict[str, Status] = {
 }
 BLOCKING_EDGES = ("blocks", "waits-for", "conditional-blocks")
 NON_TASK_TYPES = ("message", "agent", "role", "rig", "event")
+NO_TIME = "0001-01-01T00:00:00Z"  # Go writes this for one that was never set.
 # `bd ready` offers none of these as work.
 HELD_BACK_TYPES, HELD_BACK_FLAGS = ("molecule", "merge-request"), ("pinned", "is_template")
-# Those that are read, and then beads' own bookkeeping.
+# Those that are always read, and then beads' own bookkeeping.
 KNOWN_FIELDS = (
     *("id", "title", "description", "design", "acceptance_criteria", "notes", "comments", "issue_type", "status"),
-    *("assignee", "labels", "priority", "dependencies", "estimated_minutes", "defer_until", "close_reason"),
+    *("assignee", "labels", "priority", "dependencies"),
     *("created_at", "closed_at", "updated_at", "_type", "content_hash"),
     *("dependency_count", "dependent_count", "comment_count"),
 )
@@ -69,6 +70,10 @@ def _skip_reason(row: dict[str, Any]) -> str | None:
     return text(row["issue_type"]) if row.get("issue_type") in NON_TASK_TYPES else None
 
 
+def _has_terms(link: dict[str, Any]) -> bool:
+    return text(link.get("metadata")) not in ("", "{}")
+
+
 def _task(line: int, row: dict[str, Any], warnings: list[tuple[int, str]]) -> Foreign:
     name, status = text(row["id"]), text(row.get("status")).lower() or "open"
     links = [link if isinstance(link, dict) else {"depends_on_id": link} for link in listed(row.get("dependencies"))]
@@ -83,8 +88,12 @@ def _task(line: int, row: dict[str, Any], warnings: list[tuple[int, str]]) -> Fo
     if (priority := text(row.get("priority")).upper().removeprefix("P") or "2") not in PRIORITIES:
         notes.append(f"its priority, {text(row['priority'])}, is not from 0 to 4, so it is medium")
     kinds = [*filter(row.get, HELD_BACK_FLAGS), *(kind for kind in HELD_BACK_TYPES if kind == row.get("issue_type"))]
-    if held_back := kinds and status != "closed":
+    if held_back := bool(kinds) and status != "closed":
         notes.append(f"beads does not offer it as work ({kinds[0]}), so it goes to the inbox")
+    deferred = moment(row.get("defer_until"))
+    if text(row.get("defer_until")) not in ("", NO_TIME) and not deferred and status != "closed":
+        notes.append("its defer_until is not a time, so it goes to the inbox")
+        held_back = True
     warnings.extend((line, f"{name}: {note}") for note in notes)
 
     comments = (one if isinstance(one, dict) else {"text": one} for one in listed(row.get("comments")))
@@ -96,7 +105,12 @@ def _task(line: int, row: dict[str, Any], warnings: list[tuple[int, str]]) -> Fo
         "labels": ", ".join(map(text, listed(row.get("labels")))),
     }
     annotations = [(kind, target) for kind, target in edges if kind not in BLOCKING_EDGES and target != parent]
-    deferred = moment(row.get("defer_until"))
+    annotations += [(f"edge to {text(it.get('depends_on_id'))}", it["metadata"]) for it in links if _has_terms(it)]
+    taken = {
+        "estimated_minutes": (estimate := minutes(row.get("estimated_minutes"))),
+        "defer_until": (deferred and not held_back) or row.get("defer_until") == NO_TIME,
+        "close_reason": status == "closed",
+    }
     return Foreign(
         name=name,
         identity=text(row.get("created_at") or row["title"]),
@@ -108,13 +122,13 @@ def _task(line: int, row: dict[str, Any], warnings: list[tuple[int, str]]) -> Fo
             comments=[f"- {text(one.get('author')) or 'someone'}: {text(one.get('text'))}" for one in comments],
             in_beads=[
                 *(f"- {label}: {text(value)}" for label, value in (*facts.items(), *annotations) if value),
-                *other_fields(row, KNOWN_FIELDS),
+                *other_fields(row, [*KNOWN_FIELDS, *filter(taken.get, taken)]),
             ],
         ),
         status="pending" if held_back or (deferred and status != "closed") else STATUSES.get(status, "pending"),
         note=text(row.get("close_reason")) if status == "closed" else None,
         priority=PRIORITIES.get(priority, "medium"),
-        estimated_minutes=minutes(row.get("estimated_minutes")),
+        estimated_minutes=estimate,
         assignee="human" if row.get("assignee") == "human" or row.get("issue_type") == "gate" else "any",
         created_at=moment(row.get("created_at")),
         closed_at=moment(row.get("closed_at")),

@@ -1,6 +1,6 @@
 """Reads Task Master's tasks.json. Each tag becomes a plan."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from coordinator.compat.importers.values import listed, other_fields, sections, text
@@ -26,22 +26,27 @@ KNOWN_FIELDS = (
 )
 
 
-def tags(document: Any) -> dict[str, list[Any]]:
-    """The lists of tasks in a document, by tag. Empty if it is not Task Master's."""
+def tags(document: Any) -> dict[str, dict[str, Any]]:
+    """The objects in a document that have a list of tasks, by tag. Empty if it is not Task Master's."""
     if not isinstance(document, dict):
         return {}
     found = {"master": document} if isinstance(document.get("tasks"), list) else {}
     found |= {tag: body for tag, body in document.items() if isinstance(body, dict)} | found
-    return {tag: body["tasks"] for tag, body in found.items() if isinstance(body.get("tasks"), list)}
+    return {tag: body for tag, body in found.items() if isinstance(body.get("tasks"), list)}
 
 
 def read(document: Any) -> list[Backlog]:
-    return [_backlog(text(tag) or "untagged", rows) for tag, rows in tags(document).items()]
+    found = tags(document)
+    backlogs = [_backlog(text(tag) or "untagged", body, found) for tag, body in found.items()]
+    if found.get("master") is not document:
+        unread = (text(name) for name, value in document.items() if name not in found and text(value))
+        backlogs[0].warnings.extend((0, f"{name} has no list of tasks, and was skipped") for name in unread)
+    return backlogs
 
 
-def _backlog(tag: str, rows: list[Any]) -> Backlog:
-    backlog = Backlog("taskmaster", tag, [], [])
-    backlog.tasks.extend(_tasks(backlog, rows, None))
+def _backlog(tag: str, body: dict[str, Any], all_tags: Collection[str]) -> Backlog:
+    backlog = Backlog("taskmaster", tag, [], [], sections("", in_task_master=other_fields(body, ["tasks", *all_tags])))
+    backlog.tasks.extend(_tasks(backlog, body["tasks"], None))
     # In Task Master a cancelled task blocks its dependents, but in jetpack a dropped one releases them. Park the
     # dependents for a person to decide.
     cancelled = {task.name for task in backlog.tasks if task.status == "dropped"}

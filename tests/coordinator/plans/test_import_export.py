@@ -334,3 +334,22 @@ def test_no_field_is_dropped_in_silence_and_what_beads_holds_back_is_not_offered
     beads, taskmaster = (task["description"] for task in cli("list", "--status", "ready", "--json").json)
     assert all(part in beads for part in ("gh-9", "2031-01-01", "newer: a: b"))
     assert all(part in taskmaster for part in ("fast", "a.py", "k: 7"))
+
+
+def test_a_value_that_cannot_be_used_stays_in_the_description(cli, tmp_path):
+    edge = {"depends_on_id": "a", "type": "waits-for", "metadata": '{"gate": "any-children"}'}
+    rows = [
+        {"id": "a", "estimated_minutes": "two hours", "defer_until": "next week", "close_reason": "too early"},
+        {"id": "b", "estimated_minutes": 45, "defer_until": "0001-01-01T00:00:00Z", "dependencies": [edge]},
+    ]
+    (tmp_path / "issues.jsonl").write_text("\n".join(json.dumps({"title": "task", **row}) for row in rows))
+    assert cli("import", "issues.jsonl").err.count("its defer_until is not a time") == 1
+    first, second = (cli("show", id, "--json").json for id in ("1.1", "1.2"))
+    assert (first["status"], second["status"]) == ("pending", "blocked")
+    assert all(part in first["description"] for part in ("two hours", "next week", "too early"))
+    assert [part in second["description"] for part in ("any-children", "45", "0001")] == [True, False, False]
+
+    tags = {"api": {"tasks": [{"title": "t"}], "metadata": {"description": "The REST API"}}, "odd": {"tasks": "none"}}
+    (tmp_path / "tasks.json").write_text(json.dumps(tags))
+    assert "odd has no list of tasks" in cli("import", "tasks.json").err
+    assert "The REST API" in cli("show", "2", "--json").json["description"]
