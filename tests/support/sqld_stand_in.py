@@ -1,7 +1,7 @@
 """A stand-in for sqld: the Hrana 2 WebSocket protocol over SQLite files, one for each URL path.
 
 It enforces what sqld 0.24 is known to do differently from SQLite: the statements and arguments that it refuses,
-the cap on replies, and the way it ends a transaction that keeps another writer waiting.
+the cap on replies, what it takes for a write, and the way it ends a transaction that keeps another writer waiting.
 """
 
 import asyncio
@@ -15,6 +15,7 @@ from itertools import count
 from aiohttp import WSMsgType, web
 
 REFUSED = re.compile(r"\s*(PRAGMA\s+(journal_mode|synchronous|busy_timeout)|CREATE\s+TEMP)", re.IGNORECASE)
+READS = re.compile(r"\s*(SELECT|WITH|BEGIN|COMMIT|ROLLBACK)\b")
 
 
 class HranaError(Exception):
@@ -94,6 +95,8 @@ class SqldStandIn:
         self.folder, self.token, self.timeout, self.reply_cap = folder, token, timeout, reply_cap
         self.writers = {}
         self.timeouts = 0
+        self.read_only = False
+        """Whether the token is. sqld hangs up on a write with such a token."""
         self._stores = count()
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
@@ -137,8 +140,11 @@ class SqldStandIn:
                 return {"type": "hello_ok"}
             return {"type": "hello_error", "error": {"code": "AUTH_JWT_INVALID", "message": f"bad {message['jwt']}"}}
         request, reply = message["request"], {"request_id": message["request_id"]}
+        steps = request["batch"]["steps"] if request["type"] == "batch" else []
+        if self.read_only and not all(READS.match(step["stmt"]["sql"]) for step in steps):
+            raise ConnectionError
         try:
-            result = await stream.batch(request["batch"]["steps"]) if request["type"] == "batch" else None
+            result = await stream.batch(steps) if steps else None
         except OverflowError:
             error = {"code": "RESPONSE_TOO_LARGE", "message": "Response is too large"}
             return {**reply, "type": "response_error", "error": error}

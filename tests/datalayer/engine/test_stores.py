@@ -234,6 +234,15 @@ def test_errors_print_no_secret(cli, postgres, tmp_path, monkeypatch, url):
     assert "hunter2" not in outcome.out + outcome.err
 
 
+def test_a_read_only_token_can_read_a_libsql_server(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(store, "FIRST_CONNECT_SECONDS", 0)
+    with SqldStandIn(tmp_path) as sqld:
+        cli("add", "Pack", "--db", db := sqld.new_store())
+        sqld.read_only = True
+        for command in (["list"], ["show", "1"], ["tree"], ["export"]):
+            assert "Pack" in cli(*command, "--db", db).out
+
+
 def test_workers_carry_on_through_a_crash_of_postgres(postgres, tmp_path):
     (tmp_path / "plan.md").write_text(
         "".join(f"# P{p}{f' [after: P{p - 1}]' * bool(p)}\n" + "- t\n" * 150 for p in range(4))
