@@ -65,6 +65,11 @@ def chain_of_parents(jetpack, levels):
     return ["add", "deepest", "--parent", parent], ""
 
 
+def planning(jetpack, size):
+    Path(jetpack._store.driver.name).with_name("source.md").write_text(padded(size))
+    return ["plan", "source.md", "--print-request"], ""
+
+
 # The limit, how a refusal names it, and the arguments and input that reach a given size.
 LIMITS = {
     "plan: bytes": (50 * MB, "50 MB", lambda _, n: load(padded(n))),
@@ -92,6 +97,8 @@ LIMITS = {
     "claim: lease": (3650, "3650", lambda _, n: (["next", "--lease", f"{n}d"], "")),
     "search: text": (200, "200", lambda _, n: (["search", "s" * n], "")),
     "run: workers": (256, "256", lambda _, n: (["run", "-n", str(n), "--", "echo", "done"], "")),
+    "note: text": (8000, "8,000", lambda _, n: (["note", "1", "é" * n], "")),
+    "derived plan: source": (500_000, "500 KB", planning),
     "import: bytes": (1000 * MB, "1000 MB", lambda _, n: (["import", "-"], beads(n))),
     "laneq: body": (MB, "1 MB", lambda _, n: (["laneq", "push"], "b" * n)),
     "queue: message": (MB, "1 MB", lambda _, n: (["queue", "add", "--stdin"], "b" * n)),

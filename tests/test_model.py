@@ -258,14 +258,15 @@ class Machine(RuleBasedStateMachine):
     def run(self, rng):
         """A run takes what waits for it, or else a task, and gets some way with one of its claims."""
         self.make_way()
-        if rng.random() < 0.7 and self.take_change(self.likely_item(rng, lambda it: it.change)) is None:
-            self.ask_for(RUN)
+        if self.take_change(self.likely_item(rng, lambda it: it.change)) is None:
+            self.ask_for(RUN._replace(lane=rng.choice(CHOICES["lane"])))
         held = [it.claim for it in self.model.open_leaves() if it.claim is not None]
         if ours := [number for number, claim in enumerate(self.model.claims) if claim.terms.by_run]:
-            number = rng.choice(rng.choice([[it for it in ours if it in held]] * 5 + [ours]) or ours)
+            live = [number for number in ours if number in held]
+            number = rng.choice(rng.choice([live[-1:]] * 3 + [live, ours]) or ours)
             change = self.model.items[self.model.claims[number].title].change
-            steps = ["await_review"] * 3 + ["land"] * 2 + ["reach", "pass_review", "conflict", "ask_after_no_change"]
-            self.as_run(number, rng.choice(["revert", "reach"] if change == "revert" else steps))
+            steps = ["await_review", "land"] * 3 + ["reach", "pass_review", "conflict", "ask_after_no_change"]
+            self.as_run(number, rng.choice(["revert", "revert", "reach"] if change == "revert" else steps))
 
     def as_run(self, number, verb):
         claim, commit = self.claims[number], f"commit {number}"
@@ -312,11 +313,13 @@ class Machine(RuleBasedStateMachine):
     def reject(self, rng):
         title = self.likely_item(
             rng,
-            lambda it: it.commits,
-            lambda it: it.history,
+            *[lambda it: it.commits, lambda it: self.model.built_on(it)] * 2,
+            lambda it: it.claim is not None,
+            lambda it: it.change,
             lambda it: it.assignee == "human",
-            lambda it: len(self.model.built_on(it)),
         )
+        if rng.random() < 0.2:  # Gates are rare otherwise.
+            self.both(("edit", title, "assignee", "human"), lambda: self.update(title, assignee="human"))
         revert, new_title = rng.random() < (0.6 if self.model.items[title].commits else 0.1), next(self.titles)
         comments = f"comments before {new_title}."
         expected, rejection = self.both(

@@ -1,6 +1,7 @@
 """`jetpack.toml`, which gives the options of `run` their defaults. The command's own options say what it may hold."""
 
 import os
+import re
 import shlex
 from datetime import date, time
 from difflib import get_close_matches
@@ -16,6 +17,7 @@ from datalayer.engine import location
 
 NAME = PROJECT_FILE
 PATHS = ("fleet", "db")
+NO_BREAK_SPACE = re.compile("(?m)^[^#\n]*\xa0")
 
 
 class ProjectFile(NamedTuple):
@@ -30,7 +32,7 @@ def apply(context: Context, named: str | None) -> None:
         return
     text = read_text(str(path))
     try:
-        document = read_toml(text)
+        document = _parse(text)
         if unknown := set(document) - {"run", "workers"}:
             raise Invalid(f"{min(unknown)} is not a table that it may have. Put options under [run]")
         if not isinstance(table := document.get("run", {}), dict):
@@ -46,7 +48,7 @@ def preset() -> tuple[str | None, list[str]]:
     if not (path := _usual_path()).exists():
         return None, []
     try:
-        document = read_toml(read_text(str(path)))
+        document = _parse(read_text(str(path)))
         workers = document.get("workers")
         for table in (*(workers.values() if isinstance(workers, dict) else ()), document.get("run")):
             if isinstance(table, dict) and table.get("preset"):
@@ -57,6 +59,14 @@ def preset() -> tuple[str | None, list[str]]:
     except (Invalid, ValueError) as error:
         raise Invalid(f"{os.path.relpath(path)}: {error}") from None
     return None, []
+
+
+def _parse(text: str) -> dict[str, Any]:
+    # Text from a web page has them, and a shell takes "npm ci" with one for a single word.
+    if found := NO_BREAK_SPACE.search(text):
+        line = text.count("\n", 0, found.end()) + 1
+        raise Invalid(f"line {line} has a no-break space. Type a plain one, or \\u00a0 if it is meant")
+    return read_toml(text)
 
 
 def _usual_path() -> Path:

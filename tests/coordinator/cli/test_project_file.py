@@ -51,6 +51,7 @@ def test_the_files_commands_run_in_its_folder(run, cli, tmp_path, monkeypatch):
     [
         ("[run", "not TOML"),
         ('verify = "x"', "under [run]"),
+        ('# a\xa0comment\n[run]\nsetup = "npm\xa0ci"', "line 3 has a no-break space"),
         ("run = 1", "not a table"),
         ("[run]\nverify_jobs = 2", "Did you mean verify-jobs?"),
         ('[run]\nworktrees = "yes"', "true or false"),
