@@ -4,28 +4,46 @@ python -m benchmarks.mutations [WORD...]
 """
 
 import compileall
+import multiprocessing
 import os
 import re
 import shutil
-import subprocess
 import sys
 import tempfile
 import time
+from importlib import import_module
 from pathlib import Path
 from py_compile import PycInvalidationMode
 
+import pytest
+
 from benchmarks.mutations import MUTATIONS, PACKAGES, ROOT, locate
 
-PYTEST = [sys.executable, "-m", "pytest", "-xq", "--tb=no", "--timeout=100", "-k", "not postgres and not libsql"]
+OPTIONS = ["-xq", "--tb=no", "--assert=plain", "--timeout=100", "-k", "not postgres and not libsql"]
+PLUGINS = ["pytest_timeout", "xdist.plugin"]
+# Importing these takes longer than most tests, so it is done once, and each run of pytest is a fork.
+LIBRARIES = ["aiohttp.web", "hypothesis.strategies", "networkx", "psycopg", "rich.console", "typer", *PLUGINS]
+
+
+def run_pytest(copy, tests):
+    os.chdir(copy)
+    os.environ.update(PYTHONPATH=str(copy), PYTHONDONTWRITEBYTECODE="1", PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
+    sys.path[0], sys.dont_write_bytecode = str(copy), True
+    output = os.open("pytest.log", os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
+    os.dup2(output, 1), os.dup2(output, 2)
+    status = pytest.main([*OPTIONS, *(f"-p{name}" for name in PLUGINS), *tests])
+    sys.stdout.flush()
+    os._exit(status)  # A broken rule may have left a thread that never ends.
 
 
 def first_failure(copy, tests):
-    environment = os.environ | {"PYTHONPATH": str(copy), "PYTHONDONTWRITEBYTECODE": "1"}
-    run = subprocess.run([*PYTEST, *tests], cwd=copy, env=environment, capture_output=True, text=True)
-    if failed := re.search(r"^(?:FAILED|ERROR) \S+::(\w+)", run.stdout, re.M):
+    process = multiprocessing.get_context("fork").Process(target=run_pytest, args=(copy, tests))
+    process.start(), process.join()
+    output = (copy / "pytest.log").read_text(errors="replace")
+    if failed := re.search(r"^(?:FAILED|ERROR) \S+::(\w+)", output, re.M):
         return failed[1]
-    if run.returncode:
-        sys.exit(f"The tests could not run:\n{run.stdout}{run.stderr}")
+    if process.exitcode:
+        sys.exit(f"The tests could not run:\n{output}")
     return None
 
 
@@ -44,6 +62,8 @@ def main(*words):
         chosen = {it: locate(it) for it in MUTATIONS if all(word in it.name for word in words)}
     except LookupError as error:
         sys.exit(f"The code has changed: {error}. For every mutation to update, run: pytest tests/test_mutations.py")
+    for name in LIBRARIES:
+        import_module(name)
     with tempfile.TemporaryDirectory(prefix="jetpack-mutations-") as folder:
         copy = Path(folder)
         make_copy(copy)

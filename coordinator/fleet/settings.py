@@ -90,7 +90,7 @@ def crew(name: str, command: Sequence[str], preset: str | None, size: int, skill
     if not words:
         raise Invalid(f"{name} has no command. Give it a command or a preset")
     if not 1 <= size <= MAX_WORKERS:
-        raise Invalid(f"{name} has a count of {size}. Give one from 1 to {MAX_WORKERS}")
+        raise Invalid(f"{name} has too many workers, or none. Give it from 1 to {MAX_WORKERS}")
     # Found now, so that a typing mistake claims nothing, and a relative path holds in every worktree.
     program = shutil.which(validation.text(words[0], "command"))
     if program is None:

@@ -63,6 +63,7 @@ def test_the_files_commands_run_in_its_folder(run, cli, tmp_path, monkeypatch):
         ("[run]\nbudget = nan", "not a sum"),
         ('[run]\npreset = "other"', "run.preset"),
         ('[run]\nconfig = "x"', "not an option"),
+        pytest.param(f'[workers.a]\ncommand = "sh"\ncount = 0x{"f" * 5000}', "from 1 to 256", id="a huge count"),
         ("[workers.a]\ncount = 2", "no command"),
     ],
 )
