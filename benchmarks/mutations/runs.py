@@ -78,7 +78,11 @@ BY_TEST = {
     ],
     "test_an_edit_to_a_file_that_setup_made_is_left_out_and_kept_aside": [
         ("capture: an edit to setup's file lands", "(earlier and earlier.old.mode == ABSENT) or", "False or"),
-        ("capture: what is left out is lost", "if captured.whole != screened.tree:", "if False:"),
+        (
+            "capture: what is left out is lost",
+            "if (whole := trees.edit(repository, captured.whole, hidden)) != screened.tree:",
+            "if False:",
+        ),
     ],
     "test_of_a_file_that_both_changed_only_the_jobs_lines_are_taken": [
         ("capture: setup's lines land with the job's", "work[path] = apart or change.new", "work[path] = change.new"),

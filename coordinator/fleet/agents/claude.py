@@ -122,7 +122,7 @@ class Claude(StreamAdapter):
             [self._settled, *(counts if Usage.total(counts).tokens else self._messages.values())]
         )
         self._messages.clear()
-        yield from self._count(self._settled._replace(cost_usd=event["total_cost_usd"].number))
+        yield from self._count(self._settled._replace(cost_usd=event["total_cost_usd"].dollars))
         yield self._end(self._verdict(event))
 
     def _verdict(self, event: Fields) -> AgentResult:

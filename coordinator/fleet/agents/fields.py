@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 LONGEST_OBJECT_LINES = 1000
-LARGEST_NUMBER = 10**12  # A store must be able to hold it, also in millionths.
+# A store must be able to hold sums of these, and it keeps money in millionths.
+LARGEST_NUMBER, MOST_DOLLARS = 10**12, 10**6
 # Colours, and characters that a terminal would obey or a store would refuse.
 NOT_PLAIN = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
 
@@ -48,6 +49,10 @@ class Fields:
     @property
     def number(self) -> float | None:
         return self.value if type(self.value) in (int, float) and 0 <= self.value < LARGEST_NUMBER else None
+
+    @property
+    def dollars(self) -> float | None:
+        return self.number if (self.number or 0) < MOST_DOLLARS else None
 
     def count(self, *names: str) -> int | None:
         """The sum of those of these fields that are there."""

@@ -94,7 +94,7 @@ class Opencode(StreamAdapter):
 
     def _finish_step(self, part: Fields) -> Iterator[AgentEvent]:
         tokens = part["tokens"]
-        fresh = Usage(part["cost"].number, tokens.count("input"), tokens.count("output", "reasoning"))
+        fresh = Usage(part["cost"].dollars, tokens.count("input"), tokens.count("output", "reasoning"))
         self._steps[part["id"].text] = Usage.total([fresh, Usage(None, tokens["cache"].count("read", "write"))])
         total = Usage.total(self._steps.values())
         # It gives a cost of 0 for a model whose price it does not know.

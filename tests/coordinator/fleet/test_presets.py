@@ -63,7 +63,7 @@ def test_a_mixed_fleet_gives_each_task_to_a_worker_with_its_skills(project):
         ("[workers.a]\ncount = 2", "no command"),
         ("[workers.a]\ncomand = 'true'", "comand is not a setting"),
         ("[workers.a]\ncommand = 'true'\ncount = '2'", "whole number"),
-        ("[workers.a]\ncommand = 'true'\ncount = 0", "count of 0"),
+        ("[workers.a]\ncommand = 'true'\ncount = 0", "from 1 to 256"),
         ('[workers.a]\ncommand = "sh -c \'"', "quotation"),
         ("[workers.a]\npreset = 'other'", "not a known preset"),
     ],

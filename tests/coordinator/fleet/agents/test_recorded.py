@@ -103,3 +103,10 @@ def test_no_line_makes_an_adapter_raise(agent):
         # The runner stores these.
         "".join([seen.result.text, seen.session or "", *seen.actions, *seen.refused]).encode()
         assert all(count is None or 0 <= count < 2**63 for usage in seen.of(Usage) for count in usage)
+
+
+def test_an_absurd_cost_is_no_cost_since_a_sum_of_them_would_not_fit_in_the_store():
+    costs = [0.25, *[10**12 - 1] * 10]
+    steps = [json.dumps({"type": "step_finish", "part": {"id": str(n), "cost": it}}) for n, it in enumerate(costs)]
+    assert replay("opencode", Stream(steps)).usage.cost_usd == 0.25
+    assert replay("claude", Stream([json.dumps({"type": "result", "total_cost_usd": costs[1]})])).usage.cost_usd is None
