@@ -3,7 +3,8 @@
 import re
 from textwrap import shorten
 
-from datalayer.model.records import Usage
+from datalayer.model.records import Task, Usage
+from datalayer.model.states import STATES, state_of
 
 
 def short(item_id: str) -> str:
@@ -13,6 +14,15 @@ def short(item_id: str) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def state_word(task: Task) -> str:
+    """Its state, told more exactly than the word that counts and legends use."""
+    if (state := state_of(task)) == "needs_human":
+        return "To review" if task.pending_change else "Question"
+    if state == "ready" and task.pending_change:
+        return "To revert" if task.pending_change == "revert" else "To land"
+    return STATES[state]
 
 
 def dollars(amount: float) -> str:

@@ -18,6 +18,7 @@ from datalayer import Event, Task
 from datalayer.engine.transaction import Transaction
 from datalayer.model import hierarchy, validation
 from datalayer.model.hierarchy import without_twins
+from datalayer.model.records import Attempt
 from datalayer.model.terms import Terms
 from datalayer.queries import dashboard
 from datalayer.registries import runs
@@ -35,7 +36,7 @@ MOST_EXPLAINED = 5000
 # A worker that waits for a task is seen once a minute.
 SEEN_WAITING = timedelta(minutes=2)
 URGENCY = ("needs_human", "failed", "ready", "pending", "pending_retry")
-NEWS = ("completed", "failed", "exhausted", "expired", "asked", "retried", "split", "dropped")
+NEWS = ("completed", "failed", "exhausted", "expired", "asked", "retried", "approved", "rejected", "split", "dropped")
 
 
 @dataclass
@@ -74,7 +75,8 @@ class Overview(NamedTuple):
     plans: Branch
     loose: Branch
     left: TimeLeft
-    held: list[Task]
+    runs: list[runs.LiveRun]
+    held: list[tuple[Task, Attempt | None]]
     idle: list[tuple[str, datetime]]
     """The agents that hold nothing but may be about, and when each was last seen."""
     for_person: list[Task]
@@ -98,7 +100,11 @@ def summary(tx: Transaction, counts: Counts) -> Summary:
     total = counts.by_state[PLANS] + counts.by_state[LOOSE]
     waiting = sum(len(ids) for sample, ids in counts.kinds(tx) if awaits_person(sample))
     plans = rows.get_all(tx, ids := _children(counts, PLANS, MOST_PLANS))
-    agents = max(len({terms.agent for terms, _ in _active_agents(tx)}), total["working"]) or DEFAULT_AGENTS
+    # Agents may share a name. A run holds more tasks than it has workers while changes are checked, and a dead one has
+    # no workers at all.
+    others = {terms.agent for terms, _ in _active_agents(tx) if not terms.gated}
+    workers = sum(run.workers for run in runs.live(tx))
+    agents = workers + max(len(others), total["working"] - dashboard.held_by_runs(tx)) or DEFAULT_AGENTS
     return Summary(tx.now, total, waiting + len(_unmet_requirements(tx, counts)), [plans[id] for id in ids], agents)
 
 
@@ -110,6 +116,7 @@ def overview(tx: Transaction, counts: Counts, agents: int, unfolded: Sequence[st
     news = dashboard.news(tx, NEWS, MOST_NEWS)
     found = rows.get_all(tx, {*needed, *holding, *(str(event.item_id) for event in news)})
     held = sorted((found[id] for id in holding), key=lambda task: (task.assigned_agent, task.rank.age))
+    under_way = attempts.under_way(tx) if held else {}
     busy = {task.assigned_agent for task in held}
     idle = {terms.agent: seen for terms, seen in _active_agents(tx) if terms.agent not in busy}
     named = {task.id for task in without_twins(found.values())}
@@ -118,7 +125,8 @@ def overview(tx: Transaction, counts: Counts, agents: int, unfolded: Sequence[st
         plans=plans,
         loose=loose,
         left=_time_left(tx, counts, agents),
-        held=held,
+        runs=runs.live(tx),
+        held=[(task, under_way.get(task.id)) for task in held],
         idle=sorted(idle.items()) if len(held) < MOST_HELD else [],
         for_person=sorted((found[id] for id in needed), key=lambda task: (URGENCY.index(task.status), task.rank.key())),
         more_for_person=sum(map(len, waiting)) - len(needed),

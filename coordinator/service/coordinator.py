@@ -250,7 +250,7 @@ class Coordinator:
         """Send work back, whether it has landed or not. With `revert`, the next run first takes its commit out."""
         from datalayer.tasks import review
 
-        validation.required(comments, "comments")
+        validation.required(comments, "comment")
         return self._store.write(lambda tx: review.reject(tx, rows.get(tx, task_id), comments, revert=revert))
 
     def diff(self, item_id: str, *, with_patch: bool = True, paths: Iterable[str] = ()) -> "Diff":

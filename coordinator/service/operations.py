@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from datalayer.compat.claude_queue import Messages, QueueClient
     from datalayer.compat.laneq.directives import Directives
     from datalayer.compat.laneq.importer import Added
+    from datalayer.tasks.review import Awaited
 
 T = TypeVar("T")
 AWAITING_TRIAGE = ("inbox", "scheduled", "needs_human", "failed")
@@ -118,6 +119,12 @@ class Service(RunOperations, ViewOperations):
         from datalayer.tasks import review
 
         return self._store.read(lambda tx: review.built_on(tx, task))
+
+    def awaited(self, task: Task) -> "Awaited | None":
+        """What an approval of this task would accept."""
+        from datalayer.tasks import review
+
+        return review.awaited(task, next(reversed(self.attempts(task.id)), None))
 
     def waiting_for_review(self) -> builtins.list[Task]:
         from datalayer.queries import listing

@@ -8,7 +8,7 @@ from datalayer.model.transitions import HELD, STATUSES
 STATES = {
     "completed": "Done",
     "working": "Working",
-    "needs_human": "Question",
+    "needs_human": "To answer or review",
     "failed": "Failed",
     "pending_retry": "Retrying",
     "ready": "Ready",

@@ -10,6 +10,12 @@ from datalayer.queries.events import Event
 from datalayer.tasks import attempts, rows
 from datalayer.tasks.selection import OFFERED
 
+# An approval or a rejection also queues its task again, which is no news of its own.
+FOLLOWS_A_DECISION = """kind = 'retried' AND EXISTS (
+    SELECT 1 FROM events decision
+    WHERE decision.item_id = events.item_id AND decision.request = events.request
+        AND decision.kind IN ('approved', 'rejected'))"""
+
 
 def latest_attempts(tx: Transaction, root: str | None, most: int) -> list[Attempt]:
     """Oldest first. Those that are under way are kept before any that have ended."""
@@ -22,8 +28,15 @@ def latest_attempts(tx: Transaction, root: str | None, most: int) -> list[Attemp
 
 def news(tx: Transaction, kinds: Sequence[str], most: int) -> list[Event]:
     """The latest events of these kinds, newest first. Only the last 1,000 events are searched, to bound the cost."""
-    where = "id > :after AND org = :org AND item_id IS NOT NULL AND kind IN :kinds ORDER BY id DESC LIMIT :most"
-    return events.select(tx, where, after=tx.last_event - 1000, kinds=list(kinds), most=most)
+    where = f"id > :after AND org = :org AND item_id IS NOT NULL AND kind IN :kinds AND NOT ({FOLLOWS_A_DECISION})"
+    latest = f"{where} ORDER BY id DESC LIMIT :most"
+    return events.select(tx, latest, after=tx.last_event - 1000, kinds=list(kinds), most=most)
+
+
+def held_by_runs(tx: Transaction) -> int:
+    held = "SELECT id FROM items WHERE lease_until IS NOT NULL AND org = :org"
+    where = f"item_id IN ({held}) AND ended_at IS NULL AND phase IS NOT NULL"
+    return int(tx.column(f"SELECT count(*) FROM attempts WHERE {where}")[0])
 
 
 def dependents(tx: Transaction, item_ids: Sequence[str]) -> list[str]:

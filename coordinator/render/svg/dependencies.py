@@ -10,7 +10,7 @@ from coordinator.render.svg import markup
 from coordinator.render.svg.folding import MAX_LINES, Folding
 from coordinator.render.svg.layout import Frame, Layout, lay_out
 from coordinator.render.svg.markup import Picture, tag
-from coordinator.render.words import count, short
+from coordinator.render.words import count, short, state_word
 from datalayer import Task
 from datalayer.model.states import STATES, state_of
 
@@ -104,7 +104,8 @@ def _item(task: Task, view: Folding, frame: Frame, href: str | None) -> Markup:
     counts, critical = view.counts[task.id], task.id in view.critical
     state = state_of(task) if task.claimable else _group_state(counts)
     tally = ", ".join(f"{counts[state]:,} {word.lower()}" for state, word in STATES.items() if counts[state])
-    tooltip = f"{task.id} {task.title[:300]} ({tally or STATES[state].lower()}{', on the critical path' * critical})"
+    said = tally or (state_word(task) if task.claimable else STATES[state]).lower()
+    tooltip = f"{task.id} {task.title[:300]} ({said}{', on the critical path' * critical})"
     if task.id in view.boxes:
         kind, inside = "label", _label(task, counts, frame, view.left_out[task.id])
     else:
@@ -151,6 +152,6 @@ def _card(task: Task, state: str, counts: Counter[str], frame: Frame) -> Iterato
 
 def _subtitle(task: Task, state: str) -> str:
     who = task.assigned_agent or ("person" if task.assignee == "human" and not task.closed else None)
-    word = None if state in ("completed", "blocked") else STATES[state].lower()
+    word = None if state in ("completed", "blocked") else state_word(task).lower()
     estimate = None if task.estimated_minutes is None or task.closed else format_minutes(task.minutes)
     return " · ".join(filter(None, (who or word, estimate, short(task.id))))

@@ -133,7 +133,8 @@ def _fleets(forecast: Forecast, sizes: list[int], chosen: int) -> Iterator[Marku
 
 
 def _past(history: History) -> list[AgentRow]:
-    """Workers may share a name, and then it has a row for each that was busy at once."""
+    """A name has a row for each task that it held at once: agents may share one, and a run's worker goes on while
+    its last change is checked."""
     rows: defaultdict[str, list[list[Bar]]] = defaultdict(list)
     now, tasks = history.now, {task.id: task for task in history.tasks}
     for attempt in history.attempts:
@@ -167,6 +168,8 @@ def _with_future(
     """The fleet is those who are working, then those who worked last, then as many new agents as it takes."""
     holders = {row.bars[-1].task.id: row for row in past if row.bars[-1].state == "working"}
     resting = sorted((row for row in past if row.bars[-1].state != "working"), key=lambda row: -row.bars[-1].end)
+    first_rows = {row.name: row for row in reversed([*holders.values(), *resting])}
+    resting.sort(key=lambda row: first_rows[row.name] is not row)  # No name gets a second place while one has none.
     fleet = [*holders.values(), *resting][: max(agents, len(holders))]
     names = {row.name for row in past}
     new_names = (name for number in numbers(1) if (name := f"agent {number}") not in names)

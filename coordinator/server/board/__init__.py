@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 
 from fastapi import APIRouter, FastAPI
 
-from coordinator.server.board import actions, pages, sessions
+from coordinator.server.board import actions, assets, pages, sessions
 from coordinator.server.board.site import Site
 from coordinator.server.store_pool import StorePool
 
@@ -26,7 +26,7 @@ def router(pool: StorePool) -> APIRouter:
     routes.add_api_route("/board/changes", site.guarded(site.changes), methods=["GET"])
     routes.add_api_route("/board/sign-in", site.guarded(site.sign_in), methods=["POST"])
     routes.add_api_route("/board/sign-out", site.guarded(sessions.sign_out), methods=["POST"])
-    routes.add_api_route("/board/static/{name}", site.guarded(pages.static), methods=["GET"])
+    routes.add_api_route("/board/static/{name}", site.guarded(assets.serve), methods=["GET"])
     routes.add_api_route("/board/sign-in", site.guarded(sessions.go_on), methods=["GET"])
     # Last, so that any other address gets a page and not the API's JSON.
     routes.add_api_route("/board/{rest:path}", site.guarded(pages.missing), methods=["GET"])

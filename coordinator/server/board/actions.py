@@ -90,7 +90,7 @@ def retry(visit: Visit) -> Response:
         others = jetpack.dropped_with(task) if task.status == "dropped" and visit.get("with") == "others" else []
 
         def queue() -> Task:
-            queued = tasks.retry(task.id, answer)
+            queued = tasks.retry(task.id, answer, share=not visit.get("private"))
             for id in others:
                 if tasks.get(id).status == "dropped":
                     tasks.retry(id)

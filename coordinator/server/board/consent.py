@@ -10,11 +10,11 @@ from dataclasses import dataclass, field
 
 from fastapi import Response
 
+from coordinator.render.words import state_word
 from coordinator.server.board import forms
 from coordinator.server.board.visit import Visit
 from datalayer import Refused, Task
 from datalayer.model.hierarchy import without_twins
-from datalayer.model.states import STATES, state_of
 
 MOST_NAMED = 1000
 # The events worth asking about, when they happen to other items. An item is named under the first that it has.
@@ -51,8 +51,7 @@ class Unconfirmed(Exception):
         for effect, ids in self.touched.items():
             found = visit.jetpack.find(ids[:MOST_NAMED])
             tasks = without_twins(found[id] for id in ids if id in found)
-            if self.fields and any(task.claimable for task in tasks):  # Groups only pass the values on.
-                tasks = [task for task in tasks if task.claimable]
+            tasks = [task for task in tasks if task.claimable] or tasks  # Groups only follow their tasks.
             rows = [(task, [forms.spelt(task)[name] or "none" for name in self.fields]) for task in tasks]
             lists.append((effect, rows, len(ids[MOST_NAMED:])))
         given = {"back": visit.came_from} | visit.given
@@ -64,10 +63,9 @@ def current(visit: Visit) -> Task:
     task = visit.jetpack.data.tasks.get(visit.id)
     seen, version = visit.get("seen"), forms.version(task)
     if visit.get("status") not in (None, task.status) or (seen or version).split("-")[0] != version.split("-")[0]:
-        now = "asks a question" if task.status == "needs_human" else f"is now {STATES[state_of(task)].lower()}"
-        raise Refused(f"{task.id} has moved on, and {now}. Nothing was changed")
+        raise Refused(f"{task.id} has moved on, to the status “{state_word(task)}”. Nothing was changed")
     if seen not in (None, version):
-        asks = task.status == "needs_human"
+        asks = task.status == "needs_human" and not task.pending_change
         texts = {"It now asks": task.note} if asks else {"Description": task.description, "Last note": task.note}
         raise Unconfirmed(
             "The question has changed" if asks else "This has changed since you saw it",
@@ -98,7 +96,7 @@ def attempt(visit: Visit, act: Callable[[], Task]) -> tuple[Task, dict[str, list
 
 
 def _typed(visit: Visit) -> str | None:
-    return visit.get("answer") or visit.get("result") or visit.get("reason")
+    return next(filter(None, map(visit.get, ("answer", "result", "reason", "text"))), None)
 
 
 def _filled(texts: dict[str, str | None]) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 from fastapi import Response
 
-from coordinator.server.board import logs
+from coordinator.server.board import consent, logs
 from coordinator.server.board.visit import Visit
 from datalayer import Invalid
 
@@ -26,7 +26,7 @@ def watch(visit: Visit) -> Response:
         working=working,
         queued=queued,
         most=MOST_SHOWN,
-        tasks={it.task_id: jetpack.data.tasks.get(it.task_id) for it in shown},
+        tasks=jetpack.find(it.task_id for it in shown),
         tails=tails,
         waiting=jetpack.waiting_for_review(),
         for_run=jetpack.waiting_for_run(),
@@ -34,10 +34,15 @@ def watch(visit: Visit) -> Response:
 
 
 def note(visit: Visit) -> Response:
-    task = visit.jetpack.data.tasks.get(visit.id)
-    if now := bool(visit.get("now")):
-        visit.caller.require("admin")
-    visit.jetpack.note(task.id, visit.get("text") or "", now=now)
+    jetpack, now = visit.jetpack, bool(visit.get("now"))
+
+    def steps() -> None:
+        task = consent.current(visit)
+        if now:
+            visit.caller.require("admin")
+        jetpack.note(task.id, visit.get("text") or "", now=now)
+
+    jetpack.atomically(steps)
     return visit.back()
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from coordinator.render.durations import format_minutes, parse_duration
 from coordinator.render.svg.markup import showable
 from coordinator.render.words import short
-from datalayer import Task
+from datalayer import Invalid, Task
 from datalayer.model.states import state_of
 
 
@@ -25,7 +25,10 @@ def _minutes(text: str) -> int | None:
     )
     if not (plain := " ".join(plain.split())):
         return None
-    return ceil(parse_duration(plain + "m" * plain[-1].isdigit()) / timedelta(minutes=1))
+    try:
+        return ceil(parse_duration(plain + "m" * plain[-1].isdigit()) / timedelta(minutes=1))
+    except Invalid:
+        raise Invalid(f"the estimate “{text:.80}” is not a duration. Write it like 45, 30 min or 1h30m") from None
 
 
 READERS: dict[str, Callable[[str], Any]] = {

@@ -5,7 +5,7 @@ import re
 from markupsafe import Markup
 
 from coordinator.render.svg.markup import showable, tag
-from coordinator.server.board.render import task_page, truncate
+from coordinator.server.board.render import sentence, task_page, truncate
 from coordinator.service.operations import Service
 
 ID = r"\b(bd-[0-9]+(?:\.[0-9]+)*)\b"
@@ -21,7 +21,7 @@ def reword(jetpack: Service, message: str) -> Markup:
     message = ADVICE.sub(".", message)
     message = re.sub("|".join(STATUS_WORDS), lambda status: STATUS_WORDS[status[0]], message)
     if not re.match(ID, message):
-        message = message[:1].upper() + message[1:]
+        message = sentence(message)
     return Markup("").join(
         tag("a", f"“{truncate(tasks[part].title, 80)}”", href=task_page(part), dir="auto")
         if part in tasks

@@ -2,15 +2,13 @@
 
 import re
 from collections.abc import Callable
-from functools import cache
-from importlib.resources import files
 
 from fastapi import Request, Response
 from fastapi.responses import RedirectResponse
 
 from coordinator import TaskGraph
 from coordinator.render.svg import dependencies, markup, timeline
-from coordinator.reports import history
+from coordinator.reports.history import SHOWN_AS
 from coordinator.scheduling.forecast import MOST_AGENTS
 from coordinator.server.board import fleet, forms, logs, review, sessions
 from coordinator.server.board.render import task_page
@@ -41,17 +39,6 @@ COLUMNS = {
     "Parked": ("needs_human", "failed", "inbox"),
     "Done": ("completed",),
     "Dropped": ("dropped",),
-}
-STATIC = {
-    "board.css": (__package__, "static/board.css", "text/css"),
-    "board.js": (__package__, "static/board.js", "text/javascript"),
-    "live.js": (__package__, "static/live.js", "text/javascript"),
-    "canvas.js": (__package__, "static/canvas.js", "text/javascript"),
-    "reorder.js": (__package__, "static/reorder.js", "text/javascript"),
-    "review.js": (__package__, "static/review.js", "text/javascript"),
-    "review.css": (__package__, "static/review.css", "text/css"),
-    "icon.svg": (__package__, "static/icon.svg", "image/svg+xml"),
-    "picture.css": (markup.__package__, "picture.css", "text/css"),
 }
 
 
@@ -86,9 +73,9 @@ def schedule(visit: Visit) -> Response:
     if asked not in map(str, range(1, MOST_AGENTS + 1)):
         raise Invalid(f"the number of agents must be from 1 to {MOST_AGENTS}, not {asked!r:.20}")
     plan, agents = visit.plan, int(asked)
-    if visit.get("format") == "svg":
-        return _download(timeline.draw(visit.jetpack.history(plan), plan, agents), "timeline")
     history = visit.jetpack.history(plan)
+    if visit.get("format") == "svg":
+        return _download(timeline.draw(history, plan, agents), "timeline")
     if visit.get("row"):
         row = timeline.rows_of(history, agents)[_number(visit, "row") :][:1]
         bars = row[0].bars[_number(visit, "first") :][: _number(visit, "bars")] if row else []
@@ -99,7 +86,9 @@ def schedule(visit: Visit) -> Response:
 
     stretch = min(_number(visit, "stretch") or 1, MOST_STRETCH)
     picture = timeline.draw(history, plan, agents, lambda task: task_page(task.id), clump_link, stretch)
-    return visit.page("timeline.html", picture=picture, plan=plan, agents=agents, most_agents=MOST_AGENTS)
+    return visit.page(
+        "timeline.html", picture=picture, plan=plan, agents=agents, most_agents=MOST_AGENTS, pace=history.pace
+    )
 
 
 def _number(visit: Visit, name: str) -> int:
@@ -174,13 +163,14 @@ def item(visit: Visit) -> Response:
     return visit.page(
         "task.html",
         task=task,
+        awaited=jetpack.awaited(task),
         around=around,
         waits_for=waits_for,
         reasons=[] if task.closed else [visit.say(it) for it in reasons if not it.startswith("Last note")],
         brief=jetpack.brief(task.id) if task.claimable else None,
         attempts=tries[-most:],
         more_attempts=len(tries[:-most]),
-        shown_as=history.SHOWN_AS,
+        shown_as=SHOWN_AS,
         log=logged and (logged.log, logs.tail(logged)),
         events=events[:most],
         more_events=len(events[most:]),
@@ -203,20 +193,8 @@ def organisation(visit: Visit) -> Response:
     return response
 
 
-@cache
-def _content(package: str, path: str) -> bytes:
-    return files(package).joinpath(path).read_bytes()
-
-
 async def missing(request: Request) -> Response:
     raise NotFound("the board has no such page")
-
-
-async def static(request: Request) -> Response:
-    if request.path_params["name"] not in STATIC:
-        raise NotFound("the board has no such file")
-    package, path, kind = STATIC[request.path_params["name"]]
-    return Response(_content(package, path), media_type=kind)
 
 
 PAGES: dict[str, Callable[[Visit], Response]] = {

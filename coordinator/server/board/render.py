@@ -20,6 +20,14 @@ def task_page(item_id: str) -> str:
     return f"/board/tasks/{item_id}"
 
 
+def change_page(item_id: str) -> str:
+    return f"{task_page(item_id)}/change"
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
 def truncate(text: str, limit: int) -> str:
     text = markup.showable(text)  # First, or the cut could leave half of a colour code.
     return text if len(text) <= limit else text[: limit - 1] + "…"
@@ -66,6 +74,7 @@ _templates.filters.update(
     without_twins=without_twins,
     short=words.short,
     state=states.state_of,
+    state_word=words.state_word,
     count=words.count,
     dollars=words.dollars,
     spending=words.spending,
@@ -75,9 +84,10 @@ _templates.filters.update(
     minutes=_rounded_minutes,
     number="{:,}".format,
     page=task_page,
+    change_page=change_page,
     root=root_of,
     digest=forms.digest,
-    sentence=lambda text: text[:1].upper() + text[1:],
+    sentence=sentence,
 )
 _templates.globals.update(
     svg=markup, between=_elapsed, STATES=states.STATES, PRIORITIES=PRIORITIES, ASSIGNEES=ASSIGNEES

@@ -1,7 +1,5 @@
 """The board's pages and actions for the morning: the report, and the review of a change."""
 
-from collections.abc import Callable
-from hashlib import sha256
 from itertools import accumulate
 
 from fastapi import Response
@@ -11,7 +9,8 @@ from coordinator.delivery.diffs import ChangedFile
 from coordinator.render import patches
 from coordinator.render.durations import parse_moment
 from coordinator.server import errors
-from coordinator.server.board.render import task_page
+from coordinator.server.board import forms
+from coordinator.server.board.render import change_page
 from coordinator.server.board.visit import Visit
 from coordinator.service.operations import Service
 from datalayer import JetpackError, Refused, Task
@@ -26,24 +25,23 @@ def report(visit: Visit) -> Response:
     jetpack, since = visit.jetpack, visit.get("since")
     found = jetpack.report(visit.plan, parse_moment(since, jetpack.data.now(), past=True) if since else None)
     most = None if visit.get("all") else MOST_LISTED
-    named = {*(flag.id for flag in found.flags[:most]), *list(found.by_plan)[:most]}
-    items = {id: jetpack.data.tasks.get(id) for id in named}
-    return visit.page("report.html", report=found, items=items, most=most, periods=PERIODS)
+    items = jetpack.find({*(flag.id for flag in found.flags[:most]), *list(found.by_plan)[:most]})
+    periods = PERIODS if (since or "") in PERIODS else PERIODS | {since: f"Since {since}"}
+    return visit.page("report.html", report=found, items=items, most=most, periods=periods)
 
 
 def _version(jetpack: Service, task: Task) -> str:
     """Of all that a decision is about: the work, the text that it answers, and the tasks that it would touch."""
     work = [(attempt.number, attempt.commit) for attempt in jetpack.attempts(task.id)[-1:]]
     touched = [(other.id, other.closed) for other in jetpack.built_on(task)]
-    return sha256(
-        repr((task.status, task.pending_change, task.title, task.description, work, touched)).encode()
-    ).hexdigest()[:16]
+    return forms.digest(repr((task.status, task.pending_change, task.title, task.description, work, touched)))
 
 
 def change(visit: Visit) -> Response:
     jetpack = visit.jetpack
     task = jetpack.data.tasks.get(visit.id)
     version = _version(jetpack, task)  # Before the diff is read, so that it can never be the newer of the two.
+    found, waiting = jetpack.report(task.id), jetpack.waiting_for_review()
     files, shown, problem = list[ChangedFile](), list[patches.FilePatch](), None
     try:
         files = jetpack.diff(task.id, with_patch=False).files
@@ -52,8 +50,7 @@ def change(visit: Visit) -> Response:
             patch = jetpack.diff(task.id, paths=paths).patch
             shown = list(patches.parse(patch, LINES_OF_ONE_FILE if chosen else LINES_OF_EACH_FILE))
     except JetpackError as error:
-        problem = errors.without_command(error)
-    found, waiting = jetpack.report(task.id), jetpack.waiting_for_review()
+        problem = errors.without_command(error) if found.branch else None  # Without a run, no repository is needed.
     return visit.page(
         "change.html",
         task=task,
@@ -62,6 +59,9 @@ def change(visit: Visit) -> Response:
         shown=shown,
         problem=problem,
         report=found,
+        flagged=jetpack.find(flag.id for flag in found.flags[:MOST_LISTED]),
+        most=MOST_LISTED,
+        rejections=[event for event in jetpack.data.events.list(task.id) if event.kind == "rejected"][-MOST_ATTEMPTS:],
         attempts=[attempt for attempt in jetpack.attempts(task.id) if attempt.phase][-MOST_ATTEMPTS:],
         touched=jetpack.built_on(task),
         waiting=waiting,
@@ -75,27 +75,23 @@ def _within_limits(files: list[ChangedFile]) -> list[str]:
     return [file.path for file, size in zip(files, sizes, strict=False) if size <= MOST_LINES]
 
 
-def _decide(visit: Visit, decision: Callable[[Task], object]) -> Response:
-    """Goes on to the next change that waits, or to the report."""
-    jetpack = visit.jetpack
+def decide(visit: Visit) -> Response:
+    """Approves or rejects, and goes on to the next change that waits, or to the report."""
+    jetpack, comments = visit.jetpack, visit.get("comments")
 
     def steps() -> Task:
         task = jetpack.data.tasks.get(visit.id)
         visit.caller.require("admin")
         if visit.get("version") != _version(jetpack, task):
             raise Refused("this has changed since you opened it, so nothing was done. Load the page again to see how")
-        decision(task)
+        if visit.get("decision") == "approve":
+            jetpack.approve(task.id, comments)
+        else:
+            jetpack.reject(task.id, comments or "", revert=bool(visit.get("revert")))
         return task
 
     task = jetpack.atomically(steps)
     following = min(
         jetpack.waiting_for_review(), key=lambda it: (it.rank.age < task.rank.age, it.rank.age), default=None
     )
-    return RedirectResponse(f"{task_page(following.id)}/change" if following else "/board/report", 303)
-
-
-def decide(visit: Visit) -> Response:
-    jetpack, comments = visit.jetpack, visit.get("comments")
-    if visit.get("decision") == "approve":
-        return _decide(visit, lambda task: jetpack.approve(task.id, comments))
-    return _decide(visit, lambda task: jetpack.reject(task.id, comments or "", revert=bool(visit.get("revert"))))
+    return RedirectResponse(change_page(following.id) if following else "/board/report", 303)

@@ -15,7 +15,7 @@ from coordinator.server import errors
 from coordinator.server.auth import Caller
 from coordinator.server.board import sessions
 from coordinator.server.board.consent import Unconfirmed
-from coordinator.server.board.render import compile_templates, render
+from coordinator.server.board.render import compile_templates, render, sentence
 from coordinator.server.board.visit import Visit
 from coordinator.server.store_pool import StorePool
 from coordinator.service.operations import Service
@@ -131,8 +131,7 @@ def _problem(request: Request, error: JetpackError, message: str) -> Response:
 def _error_page(request: Request, error: JetpackError) -> Response:
     status, _ = errors.explain(error)
     if status != 401:
-        message = errors.without_command(error)
-        return _problem(request, error, message[:1].upper() + message[1:])
+        return _problem(request, error, sentence(errors.without_command(error)))
     refused = request.method == "POST" or "token" in request.query_params
     if request.method == "GET":
         page = str(request.url.remove_query_params("token"))

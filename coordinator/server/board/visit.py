@@ -50,6 +50,10 @@ class Visit:
         return self.jetpack.summary(self.counts)
 
     @property
+    def may_write(self) -> bool:
+        return self.caller.scope != "read"
+
+    @property
     def plan(self) -> str | None:
         """The id of the plan or group that was picked, if one was."""
         return None if self.get("plan") == "all" else self.get("plan")
@@ -73,7 +77,7 @@ class Visit:
         organisations = [] if self.caller.bound else [org.name for org in self.jetpack.data.organisations.list()]
         if self.caller.org not in organisations:  # The caller is bound, or its organisation was removed.
             organisations.append(self.caller.org)
-        shared = {"visit": self, "summary": self.summary, "may_write": self.caller.scope != "read"}
+        shared = {"visit": self, "summary": self.summary, "may_write": self.may_write}
         return HTMLResponse(render(template, organisations=organisations, **shared, **values), status)
 
     @property

@@ -114,5 +114,5 @@ def test_the_overview_agrees_with_status_and_forecast(jetpack, tasks, load):
     assert [task.title for task in seen.for_person] == ["a", "approve", "idea"]
     assert {task.id for task in seen.for_person} == {stuck.task.id for stuck in status.needs_person}
     assert seen.for_nobody == [("for an agent with skills rust", 1, status.needs_agent[0].task.id)]
-    assert (seen.held, seen.idle) == (status.held, [("ada", jetpack.data.now())])
+    assert ([task for task, _ in seen.held], seen.idle) == (status.held, [("ada", jetpack.data.now())])
     assert seen.left.minutes == jetpack.forecast().minutes(2)

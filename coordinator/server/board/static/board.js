@@ -30,8 +30,11 @@ async function send(form, submitter) {
   if (!page) return;
   // Keep anything that was typed while the request was in flight.
   if (serialise(origin) === sent) "keep" in origin.dataset ? delete origin.dataset.dirty : origin.reset();
-  if (response.redirected && response.url !== location.href.split("#")[0]) location.assign(response.url);
-  else show(page);
+  if (response.redirected && response.url !== location.href.split("#")[0]) return location.assign(response.url);
+  show(page);
+  // For an action whose effect is not plain to see. The text is that of the new page.
+  if (origin.dataset.done) toast(origin.dataset.done, { calm: true });
+  if ("keep" in origin.dataset) origin.querySelector(".buttons").scrollIntoView(); // The preview is below the form.
 }
 
 dialog.addEventListener("click", (event) => {

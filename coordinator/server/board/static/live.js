@@ -2,17 +2,19 @@
 
 // Attributes that are set in the browser, which an update must preserve.
 const CLIENT_ATTRIBUTES = new Set(["open", "style", "data-dirty", "data-lit", "data-drop"]);
-const MIN_PAUSE = 150;
+const MIN_PAUSE = 150, CALM_MILLIS = 8000;
 
-let fetching = false, wanted = false, complained = false, version = 0, holds = 0, timer, source, shownAddress = location.href;
+let fetching = false, wanted = false, complained = false, version = 0, holds = 0, timer, fading, source, shownAddress = location.href;
 
-// `passing` marks a message about the connection, which the next good update takes away.
+// `passing` marks a message about the connection, which the next good update takes away. A `calm` one goes by itself.
 export function toast(message, { passing = false, calm = false } = {}) {
   const box = document.getElementById("toast");
   box.replaceChildren(...[message].flat());
   box.hidden = !message;
   box.classList.toggle("calm", calm);
   complained = passing;
+  clearTimeout(fading);
+  if (calm) fading = setTimeout(toast, CALM_MILLIS, "");
 }
 
 export const unreachable = (then) => toast(`The server cannot be reached. ${then}`, { passing: true });

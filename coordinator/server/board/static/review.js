@@ -1,4 +1,12 @@
 // Reviewing a change: keys for moving on, and line numbers that name their line in the comments.
+const comments = document.getElementById("comments");
+
+// Comments that are not yet sent outlive a reload, and a look at another change or at one file.
+if (comments) {
+  const key = `comments ${location.pathname}`;
+  comments.value ||= sessionStorage.getItem(key) ?? "";
+  addEventListener("pagehide", () => sessionStorage.setItem(key, comments.value));
+}
 
 document.addEventListener("keydown", (event) => {
   if (event.target.form || event.ctrlKey || event.metaKey || event.altKey) return;
@@ -9,7 +17,6 @@ document.addEventListener("keydown", (event) => {
 });
 
 document.addEventListener("click", ({ target }) => {
-  const comments = document.getElementById("comments");
   if (!comments || !target.matches(".patch th:not(:empty)")) return;
   const place = `${target.closest("table").dataset.path}:${target.textContent}`;
   const old = target.parentElement.matches(".removed") ? " (before the change)" : "";

@@ -255,6 +255,7 @@ def test_a_draft_keeps_the_version_that_it_began_with(visit, jetpack, tasks):
     page.get_by_label("Estimate").fill("45")
     page.get_by_role("button", name="Save").click()
     expect(page.locator("#facts")).to_contain_text("45m")
+    expect(page.get_by_role("alert")).to_have_text("Saved.")
     assert tasks.get(id).title == "renamed"
 
 

@@ -1,5 +1,6 @@
 """An action applies to what the user saw. Forms are sent as a browser without scripts would send them."""
 
+import re
 from html.parser import HTMLParser
 
 import pytest
@@ -185,6 +186,42 @@ def test_fields_take_what_a_person_would_type(person, tasks):
     for typed, minutes in {"45": 45, "30 min": 30, "1.5 hours": 90, "1 hr and 5 minutes": 65, "1h30": 90}.items():
         person.press(f"/board/tasks/{first}", "Save", estimated_minutes=typed)
         assert tasks.get(first).estimated_minutes == minutes
+    assert "“a day” is not" in person.press(f"/board/tasks/{first}", "Save", estimated_minutes="a day").text
     assert "fits several" in person.press("/board/tasks", "Add", title="new", dependencies="test the").text
     person.press("/board/tasks", "Add", title="new", dependencies="plan, then build, the api")
     assert tasks.get("4").dependencies == [first, second]
+
+
+@on_the_file
+def test_a_note_is_for_the_attempt_that_was_shown(person, jetpack, tasks, clock):
+    id = tasks.create("task").id
+    claim, shown = jetpack.next("ada"), person.get("/board/fleet")
+    jetpack.release(claim)
+    clock.advance(seconds=1)
+    claim = jetpack.next("bo")
+    assert "You wrote Use cents" in text_of(person.press(shown, "Add to its next brief", text="Use cents"))
+    shown = person.get("/board/fleet")
+    assert person.press(shown, "Add to its next brief", text="Use euros").is_success
+    jetpack.complete(claim, "done")
+    assert "has moved on" in person.press(shown, "Add to its next brief", text="Too late").text
+    assert [event.detail for event in jetpack.data.events.list(id) if event.kind == "noted"] == ["Use euros"]
+
+
+@on_the_file
+def test_an_answer_can_be_kept_from_the_rest_of_the_plan(person, jetpack, load):
+    ids = load(CHAIN)
+    for answer, private in (("Port 80", ""), ("A secret", "on")):
+        jetpack.ask(jetpack.claim(ids["a"], "ada"), "Which?")
+        shown = person.get("/")
+        assert "Do not tell the plan’s other tasks" in shown.text
+        person.press(shown, "Answer", answer=answer, private=private)
+    assert ("Port 80" in jetpack.brief(ids["d"]), "A secret" in jetpack.brief(ids["d"])) == (True, False)
+
+
+@on_the_file
+def test_a_preview_gives_the_verdict_on_its_reading(person):
+    assert "This reading is sure The tasks are read from" in text_of(
+        person.press("/board/plans", "Preview", text=CHAIN)
+    )
+    guess = person.press("/board/plans", "Preview", text="# Shop\n- [ ] a\n- [ ] b\n  Depends on: the thing above\n")
+    assert re.search("This reading is a guess .* Line 4:", text_of(guess))

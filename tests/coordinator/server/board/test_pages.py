@@ -7,6 +7,7 @@ from datetime import timedelta
 import pytest
 
 from benchmarks.common import flat_plan, plan
+from coordinator.render.svg import timeline
 from coordinator.server.board.actions import ACTIONS
 from coordinator.server.board.pages import PAGES
 from tests.support.server import Api
@@ -266,10 +267,13 @@ def test_workers_go_with_their_run_and_skills_alone_need_nobody(visitor, jetpack
 @on_the_file
 def test_a_failure_shows_its_end_without_colour_codes(visitor, jetpack, tasks):
     id = tasks.create("task", max_attempts=1).id
-    jetpack.fail(jetpack.next("ada"), "\x1b[32mPASSED one of many tests\x1b[0m\n" * 80 + "KeyError: 'user'")
+    jetpack.fail(
+        jetpack.next("ada"), "It exited\n" + "\x1b[32mPASSED one of many tests\x1b[0m\n" * 80 + "KeyError: 'user'"
+    )
     person = visitor()
     for path, times in (("/", 1), (f"/board/tasks/{id}", 3)):
         page = words(person.get(path))
+        assert '"what-failed">It exited<' in person.get(path).text, "the first line is outside the box that scrolls"
         assert (page.count("KeyError: 'user'") >= times, "[32m" in page, "[0m" in page) == (True, False, False)
 
 
@@ -282,7 +286,8 @@ def test_the_chosen_plan_is_kept_from_page_to_page(visitor, jetpack, tasks):
         previous = [tasks.create(f"step {number}", parent_id=second, dependencies=previous).id]
     graph = follow(person, person.get("/"), "and 2 more")
     assert "step 11" in graph.text
-    assert " selected>Second" in follow(person, graph, "Timeline").text
+    assert all(" selected>Second" in follow(person, graph, page).text for page in ("Timeline", "Queue", "Report"))
+    assert " selected>Since 3h" in person.get("/board/report?since=3h").text
 
 
 @on_the_file
@@ -310,3 +315,41 @@ def test_a_mistyped_token_keeps_the_shared_address(url, jetpack):
             reply = client.post(action, data={"token": typed, "page": page})
         assert (reply.url, "can only read" in reply.text) == (url + shared, True)
         assert "no such page" in text_of(client.get("/board/tasks/1/edit"))
+
+
+def test_a_run_counts_as_its_workers_and_as_none_once_it_is_dead(visitor, jetpack, load, clock):
+    person = visitor()
+    load(flat_plan(5))
+    jetpack.record_run("run", "host", 2, ["The workers rest until noon"])
+    for phase in ("check", "check", "work"):
+        jetpack.record_attempt(jetpack.next("worker-1", gated=True), phase=phase)
+    page = words(person.get("/"))
+    assert all(part in page for part in ("left with 2 agents", "rest until noon", "1.1 check")), page
+    clock.advance(seconds=30)
+    page = words(person.get("/"))
+    assert all(part in page for part in ("once they start", "The run that holds 3 tasks has stopped answering"))
+
+
+def test_a_change_that_waits_is_not_called_a_question_and_a_decision_is_news(visitor, jetpack, tasks):
+    person, ids = visitor(), [tasks.create(title).id for title in ("good", "bad")]
+    for id in ids:
+        jetpack.await_review(jetpack.claim(id, "ada"), "It has **two** parts")
+    for path in ("/", "/board/report", "/board/queue", "/board/graph"):
+        assert "question" not in words(person.get(path)).lower(), path
+    assert all("<strong>two</strong>" in person.get(path).text for path in ("/", "/board/report", "/board/tasks/1"))
+    jetpack.approve(ids[0])
+    jetpack.reject(ids[1], "No")
+    assert re.search(r"Lately \S+ rejected bad 0s ago \S+ approved good 0s ago ada asked", words(person.get("/")))
+    assert "To land good" in words(person.get("/board/queue"))
+
+
+@on_the_file
+def test_the_forecast_gives_no_worker_two_places_while_another_has_none(jetpack, load, clock):
+    load(flat_plan(6))
+    for names in (["worker-2"], ["worker-1", "worker-1"]):
+        claims = [jetpack.next(name) for name in names]
+        clock.advance(seconds=10)
+        for claim in claims:
+            jetpack.complete(claim, "done")
+    rows = timeline.rows_of(jetpack.history(None), 2)
+    assert [row.name for row in rows if row.bars[-1].state == "forecast"] == ["worker-1", "worker-2"]

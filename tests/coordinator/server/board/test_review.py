@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from coordinator.render import markdown, patches
+from tests.coordinator.server.board.test_pages import follow, text_of
 
 STREAMS = Path(__file__).parents[2] / "fleet" / "agents" / "streams"
 JOB = r"printf 'def f():\n    return \"<script>alert(%s)</script>\"\n' $T > file$T.py; echo '**bold** words'"
@@ -49,6 +50,7 @@ def test_changes_are_reviewed_one_after_another_by_keyboard(admin, project, land
     admin.wait_for_load_state()
     admin.locator(".patch .added th").last.click()
     admin.keyboard.type("no alerts, just jk")
+    admin.reload()
     admin.get_by_role("button", name="Reject").click()
     expect(admin.locator("h1")).to_have_text("third")
     admin.set_viewport_size({"width": 360, "height": 700})
@@ -69,7 +71,7 @@ def test_a_decision_needs_the_admin_scope_and_applies_only_to_what_was_shown(vis
     land(f"{JOB}; touch more", "--review human", code=5)
     assert person.post(f"{page}/decision", data=form).status_code == 409
     shown = person.get(f"{page}/change")
-    assert ("Attempt 1" in shown.text, "Attempt 2" in shown.text) == (True, True)
+    assert re.search(r"2 files, \+2 −0 .* rejected it \w+ ago: again .* Attempt 1 .* Attempt 2", text_of(shown))
     assert person.post(f"{page}/decision", data=form | {"version": version(shown)}).url.path == "/board/report"
 
 
@@ -115,6 +117,18 @@ def test_a_real_agents_recorded_work_is_watched_noted_and_stopped(admin, project
     project.finish(runner, 5)
     expect(admin.locator("#runs h1")).to_have_text("No run is alive")
     assert (project.tasks.get(id).status, "half" in project.jetpack.diff(id).patch) == ("needs_human", True)
+
+
+def test_a_task_that_changed_nothing_leads_to_its_approval_and_a_plans_flag_to_its_task(visitor, project, claude):
+    plan = project.tasks.create("plan").id
+    [id] = project.add("idle", parent_id=plan)
+    claude("finish")
+    project.run("--worktrees --preset claude", code=5)
+    person = visitor("admin")
+    assert follow(person, person.get(f"/board/tasks/{plan}/change"), "idle").url.path == f"/board/tasks/{id}/change"
+    form = {"version": version(follow(person, person.get("/"), "Approve")), "decision": "approve"}
+    person.post(f"/board/tasks/{id}/decision", data=form)
+    assert project.tasks.get(id).status == "completed"
 
 
 def test_a_rest_is_shown_and_a_stale_stop_is_refused(visitor, project, claude, cli):
