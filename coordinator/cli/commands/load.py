@@ -129,7 +129,7 @@ def _dependencies(report: LoadReport, shown: list[Task]) -> dict[str, str]:
             how = f" (line {edge.line})" if edge.stated else f" (implied, line {edge.line})"
             plain = edge.stated and edge.line == own_line[edge.item]
             said[edge.item].setdefault("" if plain else how, []).append(name(edge.needs))
-    return {id: ", ".join(", ".join(needs) + how for how, needs in groups.items()) for id, groups in said.items()}
+    return {id: " and ".join(", ".join(needs) + how for how, needs in groups.items()) for id, groups in said.items()}
 
 
 def _namer(own_ids: Mapping[str, str]) -> Callable[[str], str]:

@@ -12,7 +12,7 @@ from coordinator.cli.render.layout import heading, row, wrap
 from coordinator.cli.session import EMPTY, Session, printable, say
 from coordinator.render.durations import format_minutes
 from coordinator.render.json import attempt_json, record_json, task_json, usage_json
-from coordinator.render.words import spending
+from coordinator.render.words import ending, spending
 from datalayer import Task
 from datalayer.model import validation
 from datalayer.model.records import Attempt, Usage
@@ -148,12 +148,9 @@ def _details(task: Task, usage: Usage, texts: dict[str, str]) -> Iterator[str]:
     for label, value in facts.items():
         if value:
             yield from wrap(str(value), lead=((f"  {label:<12}", "dim"),))
-    for label, text in (
-        ("Description", task.description),
-        ("Note", task.note),
-        ("Result", task.result),
-        *texts.items(),
-    ):
+    # The failure of an earlier attempt must not look like that of the finished work.
+    note = {"Earlier note": ending(task.note or "", 400)} if task.status == "completed" else {"Note": task.note}
+    for label, text in ({"Description": task.description, "Result": task.result} | note | texts).items():
         if text:
             yield from heading(label)
             yield printable(text.rstrip())

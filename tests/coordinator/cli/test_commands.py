@@ -308,3 +308,11 @@ def test_the_legend_breaks_between_its_entries(monkeypatch):
 def test_the_help_lists_every_command_once_with_the_daily_ones_first(cli):
     listed = re.findall(r"^  ([a-z]+)  ", cli("--help").out.partition("Every day:")[2], re.MULTILINE)
     assert (listed[0], sorted(listed)) == ("init", sorted({name[0] for name in COMMANDS}))
+
+
+def test_a_completed_task_shows_its_result_before_an_earlier_failure(cli):
+    cli("add", "One"), cli("next"), cli("fail", "1", "-r", "It broke.\n" + "trace\n" * 500, "--backoff", "0s")
+    assert cli("show", "1").out.count("trace") == 500
+    cli("next"), cli("done", "1", "-r", "Mended")
+    shown = cli("show", "1").out
+    assert ("Result\nMended\n\nEarlier note\nIt broke." in shown, shown.count("trace") < 100) == (True, True)
