@@ -23,11 +23,18 @@ from datalayer.model.records import attempt_name
 CLAIM = "claim.json"
 NOTE = ".checkout"
 
-HandBack = Callable[[Proof, str], Task]
+HandBack = Callable[[Proof, Path, str], Task]
+"""Takes the attempt's folder, and a reason for the next brief."""
 
 
 def owner(store: str, org: str) -> list[str]:
     return [store if "://" in store else os.path.realpath(store), org]
+
+
+def write_whole(file: Path, content: bytes) -> None:
+    """Neither a kill nor a full disk leaves half of it."""
+    (draft := file.with_suffix(".draft")).write_bytes(content)
+    draft.rename(file)
 
 
 def started(run: Path) -> float:
@@ -78,9 +85,7 @@ class Workspace:
     def noting(self, folder: Path) -> Iterator[None]:
         """If this run dies, or leaves the folder behind, a later one is told to clear it."""
         note = self._folder / f"{folder.name}{NOTE}"
-        # Half a path, as a full disk could leave, would name a folder that must not be cleared.
-        (draft := note.with_suffix(".draft")).write_bytes(os.fsencode(folder))
-        draft.rename(note)
+        write_whole(note, os.fsencode(folder))  # Half a path would name a folder that must not be cleared.
         try:
             yield
         finally:
@@ -103,14 +108,14 @@ class Workspace:
         os.close(self.lock)
 
     def recover(self, hand_back: HandBack, clear: Callable[[Path], bool]) -> Iterator[Task]:
-        """Clear the checkouts of dead runs, and then hand back their tasks. Yields those tasks."""
+        """Hand back the tasks of dead runs, and clear their checkouts. Yields those tasks."""
         for run in self._runs.glob("run*"):
             with suppress(BlockingIOError, FileNotFoundError), _locking(run):
+                for attempt in list(filter(Path.is_dir, run.iterdir())):
+                    yield from self._recover_attempt(hand_back, attempt)
                 for note in run.glob(f"*{NOTE}"):
                     if clear(Path(os.fsdecode(note.read_bytes()))):
                         note.unlink()
-                for attempt in list(filter(Path.is_dir, run.iterdir())):
-                    yield from self._recover_attempt(hand_back, attempt)
                 with suppress(OSError):
                     run.rmdir()
 
@@ -123,7 +128,7 @@ class Workspace:
             if (attempt / "in-use").exists():  # Release 0.1.0 kept the worktree in here.
                 (kept := self._home / "kept").mkdir(exist_ok=True)
                 why = f"Its runner died. Its files are in {attempt.rename(kept / attempt.name) / 'tree'}"
-            yield hand_back(Proof(task_id, token=token), why)
+            yield hand_back(Proof(task_id, token=token), attempt, why)
         with suppress(OSError):
             remove(attempt)
 

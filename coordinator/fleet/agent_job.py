@@ -1,30 +1,26 @@
 """The job of an attempt, if it is a preset's agent. Its stream is followed as it comes, and says how it went."""
 
-import time
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
-from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from coordinator.fleet.agents.adapter import Adapter, Invocation
-from coordinator.fleet.agents.events import Activity, AgentEvent, AgentResult, SessionStarted, ToolRefused
+from coordinator.fleet.agents.events import Activity, AgentEvent, AgentResult, ToolRefused
 from coordinator.fleet.agents.registry import ADAPTERS
 from coordinator.fleet.jobs import CHECK, TRY_LATER, Job, JobRequest, Silence
 from coordinator.fleet.outcomes import Outcome
 from coordinator.fleet.relay import Relay
 from coordinator.fleet.settings import Crew
+from coordinator.fleet.stream_lines import new_lines, remaining_lines
+from coordinator.fleet.tally import Tally
 from coordinator.processes.launcher import Ended
 from coordinator.processes.shell import RESULT_BYTES, end_of, plain_text, size_of
 from datalayer.model.records import Attempt, Usage
 
 LINGER_SECONDS = 10
 LINGERED = "did not exit after its last word"
-LONGEST_LINE = 2**23
-# An agent can print faster than we read, so reading is bounded by time, and the end of a flood is read first.
-LOOK_SECONDS, LAST_LOOK_SECONDS = 0.1, 3
-LAST_LINES = 1000
 MOST_REFUSED = 20
 INSTRUCTIONS = """
 # How to finish
@@ -68,20 +64,16 @@ class AgentJob(Job):
         super().__init__(crew, relay.assignment.task, stall)
         self._adapter_type = ADAPTERS[str(crew.preset)]
         self._relay, self._stream = relay, stream
-        self._session: str | None = None
-        self._session_usage = Usage()
-        self._spent_before = self._counted_before = Usage()
-        """This attempt's usage and the session's, when the current invocation began."""
-        self._has_run = self._began = self._has_ended = False
+        self._tally = Tally(str(crew.preset))
+        self._has_run = self._began = False
         self._events = 0
 
     def go_on_from(self, earlier: Attempt) -> None:
         if earlier.preset == self._crew.preset:
-            self._session, self._session_usage = earlier.session, earlier.session_usage
+            self._tally.session, self._tally.session_usage = earlier.session, earlier.session_usage
 
     def session(self) -> dict[str, Any]:
-        fields = {"preset": self._crew.preset, "session": self._session, "session_usage": self._session_usage}
-        return fields if self._has_run else {}
+        return self._tally.session_fields() if self._has_run else {}
 
     def instructions(self, verify: str | None) -> str:
         check, plan = CHECK.format(verify) if verify else "", self._relay.assignment.plan or self._task_id
@@ -91,34 +83,35 @@ class AgentJob(Job):
         self._has_run = True
         self._relay.open()
         prompt, brief = self._relay.folder / "prompt.md", request.brief.read_bytes()
-        if self._session:
+        if self._tally.session:
             prompt.write_bytes(request.reminder.encode() or RESUMED.encode() + brief)
             outcome = self._invoke(request, prompt)
             if self._began or outcome.kind != "failed":
                 return outcome
             request.shell.log.write(b"--- The session cannot be resumed, so a new one begins.\n")
-            self._session = None
+            self._tally.session = None
         prompt.write_bytes(brief + request.reminder.encode())
         return self._invoke(request, prompt)
 
     def _invoke(self, request: JobRequest, prompt: Path) -> Outcome:
         adapter, relay, shell = self._adapter_type(), self._relay, request.shell
         allowed = [*request.allowed, *(f"jetpack {command}" for command in relay.assignment.commands)]
-        self._began, self._has_ended, self._spent_before = False, False, self.usage
-        self._session_usage = self._counted_before = self._session_usage if self._session else Usage()
+        self._began, tally = False, self._tally
+        tally.begin()
         environment = {**shell.environment, **relay.variables, "PWD": str(shell.folder)}
         read_only = relay.assignment.token is None and not request.writes
         given = shell.folder, [relay.mailbox], relay.folder, prompt, allowed, self._crew.command[1:]
-        command, silence = adapter.command(Invocation(*given, environment, self._session, read_only)), Silence()
+        command, silence = adapter.command(Invocation(*given, environment, tally.session, read_only)), Silence()
         with self._stream.open("a+b", buffering=0) as output, self._stream.open("rb") as reader:
             start, since_event = reader.seek(size_of(output)), Silence()
+            tally.save(relay.folder, (str(self._stream), start))
 
             def monitor() -> str | None:
                 relay.answer_requests()
-                self._follow(adapter, _lines(reader, LOOK_SECONDS), shell.log)
+                self._follow(adapter, new_lines(reader), shell.log)
                 # What it has left running may print for ever, so only its own events show that it is going on.
                 seconds, lingered = silence.seconds(size_of(output)), since_event.seconds(self._events)
-                return LINGERED if self._has_ended and lingered >= LINGER_SECONDS else self._stalled(seconds)
+                return LINGERED if tally.has_ended and lingered >= LINGER_SECONDS else self._stalled(seconds)
 
             words, environment = [request.program, *command.arguments], environment | dict(command.environment)
             try:
@@ -126,10 +119,12 @@ class AgentJob(Job):
                     words, shell.folder, environment, prompt, output, monitor=monitor, supervised=True
                 )
             finally:
-                self._follow(adapter, chain(_lines(reader, LAST_LOOK_SECONDS), _last_lines(reader)), shell.log)
-            if self._has_ended and (ended.cut_short or ended.timed_out_after):
+                self._follow(adapter, remaining_lines(reader), shell.log)
+            if tally.has_ended and (ended.cut_short or ended.timed_out_after):
                 ended = Ended(0, None, ended.seconds)
-            result = adapter.result(ended.status)
+            tally.end(result := adapter.result(ended.status))
+            with suppress(OSError):  # The copy from before still serves.
+                tally.save(relay.folder)
             return self._outcome(ended, result, result.text[-self.most_said :] or end_of(output, start, RESULT_BYTES))
 
     def _follow(self, adapter: Adapter, lines: Iterator[bytes], log: BinaryIO) -> None:
@@ -142,33 +137,21 @@ class AgentJob(Job):
 
     def _note(self, event: AgentEvent) -> str | None:
         """Returns what the log should say of it."""
+        self._tally.note(event)
         match event:
             case Activity(text, is_output):
                 if not is_output:
-                    self._began, self._has_ended = True, False
+                    self._began = True
                     self._note_activity(plain_text(text).strip().partition("\n")[0])
                 return text
-            case SessionStarted(id):
-                self._session = plain_text(id)[:200]
             case ToolRefused(tool) if (tool := plain_text(tool)[:200]) not in self.refused:
                 self.refused = [*self.refused, tool][:MOST_REFUSED]
                 return f"Refused: {tool}"
             case Usage():
-                self._count(event)
+                self.usage, self._began = self._tally.usage, self._began or bool(event.output_tokens)
             case AgentResult(kind, text):
-                self._has_ended = True
                 return f"Ended ({kind}): {text}"
         return None
-
-    def _count(self, reported: Usage) -> None:
-        own, totals = reported._asdict(), self._session_usage._asdict()
-        for field in self._adapter_type.covers_session:
-            if own[field] is not None:
-                totals[field], before = own[field], getattr(self._counted_before, field) or 0
-                # A total that has gone down has started again from nothing.
-                own[field] -= before if own[field] >= before else 0
-        self._began |= bool(own["output_tokens"])
-        self.usage, self._session_usage = Usage.total([self._spent_before, Usage(**own)]), Usage(**totals)
 
     def _outcome(self, ended: Ended, result: AgentResult, said: str) -> Outcome:
         said = said.strip()
@@ -178,29 +161,5 @@ class AgentJob(Job):
         if result.kind in ("finished", "error", "limit", "login"):
             return self._by_status(ended, said, at_once=not self._began, problem=PROBLEMS.get(result.kind))
         self._began = True
-        if result.kind != "cap":  # In the same session, it would end the same way.
-            self._session = None
         detail = f"The job {PROBLEMS[result.kind]}.\n\n{plain_text(said)}".strip()
         return Outcome("looped" if result.kind == "loop" else "failed", detail)
-
-
-def _lines(reader: BinaryIO, seconds: float) -> Iterator[bytes]:
-    """The whole lines that have been written since the last call, for as long as there is time."""
-    deadline = time.monotonic() + seconds
-    while time.monotonic() < deadline:
-        line = reader.readline(LONGEST_LINE)
-        if not line.endswith(b"\n") and len(line) < LONGEST_LINE:
-            reader.seek(-len(line), 1)
-            return
-        yield line
-
-
-def _last_lines(reader: BinaryIO) -> Iterator[bytes]:
-    """The end of what is still unread, with a line that has no end."""
-    start = max(reader.tell(), size_of(reader) - LONGEST_LINE)
-    is_cut = start > reader.tell()
-    reader.seek(start)
-    lines = reader.read(LONGEST_LINE).rsplit(b"\n", LAST_LINES)
-    if is_cut or len(lines) > LAST_LINES:
-        lines[0] = b"[... more than could be read in time ...]"
-    yield from filter(None, lines)

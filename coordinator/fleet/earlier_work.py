@@ -43,11 +43,17 @@ def branch_of(attempt: Attempt) -> str:
     return ATTEMPT_BRANCHES + attempt_name(attempt.task_id, attempt.started_at)
 
 
+def has_begun(attempt: Attempt) -> bool:
+    """If not, it has made nothing, and its branch only marks where it would have started."""
+    return attempt.phase not in (None, "prepare")
+
+
 class EarlierWork:
     def __init__(self, jetpack: Service, source: CheckoutSource, task: Task, attempts: Sequence[Attempt]) -> None:
         """`attempts` are those since the task was last completed, newest first."""
         self._jetpack, self._source, self._repository = jetpack, source, source.repository
         self._task, self._attempts = task, attempts
+        self._begun = [it for it in attempts if has_begun(it)]
 
     def wait_for_other_machines(self, logs: Path, launcher: Launcher) -> None:
         """A job that fails or splits its task ends the claim before its work is pushed. Here, a lock tells of that."""
@@ -78,7 +84,7 @@ class EarlierWork:
 
     def handed_in(self) -> tuple[str, Commit] | None:
         """Finished work that needs no job, with its branch: it is approved, or its run ended before it could land."""
-        last = next((it for it in self._attempts if it.phase not in (None, "prepare")), None)
+        last = next(iter(self._begun), None)
         if not (last and last.commit):
             return None
         was_cut_off = last.phase in ("check", "review", "land") and last.outcome in ("released", "expired")
@@ -105,7 +111,7 @@ class EarlierWork:
         if not keep_work:
             unmerged = f"\n# Earlier work\n\nThese branches were not merged: {', '.join(list(kept)[-5:])}\n"
             return clean._replace(brief=unmerged if kept else "")
-        maker = next((attempt for attempt in self._attempts if branch_of(attempt) in kept), None)
+        maker = next((attempt for attempt in self._begun if branch_of(attempt) in kept), None)
         own = branch_of(maker) if maker else None
         if not (found := kept[own] if own else self._of_split_parent(tip)):
             return clean

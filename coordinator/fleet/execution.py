@@ -58,6 +58,7 @@ class Execution:
         self.needs_worker = not self.task.pending_change
         self.is_reporting = False
         self.flags: list[Flag] = []
+        self._stored_flags: set[Flag] = set()
         self.launcher = shared.new_launcher()
         self._shared, self._jetpack, self._settings = shared, shared.jetpack, shared.settings
         self._folder = shared.workspace.open_attempt(claim)
@@ -112,10 +113,8 @@ class Execution:
             outcome = Outcome("broken", f"cannot go on with {self.crew.name}: {error}")
         self.is_reporting = True
         outcome = self._concluding(outcome)
-        refused = flags_for("tools_refused", "the agent was refused this. --allow grants a command", self.job.refused)
-        self.flags = list(dict.fromkeys([*self.flags, *refused]))
         try:
-            self._jetpack.flag(self.task.id, self.flags)
+            self._store_flags()
             reported = outcome, self._report(outcome)
         except Refused:
             reported = Outcome("overtaken"), self._jetpack.data.tasks.get(self.task.id)
@@ -136,6 +135,12 @@ class Execution:
             if self._record and (progress := self._progress()) != self._saved:
                 self._jetpack.record_progress(self.task.id, self._record.number, **progress)
                 self._saved = progress
+
+    def _store_flags(self) -> None:
+        refused = flags_for("tools_refused", "the agent was refused this. --allow grants a command", self.job.refused)
+        self.flags = list(dict.fromkeys([*self.flags, *refused]))
+        self._jetpack.flag(self.task.id, [flag for flag in self.flags if flag not in self._stored_flags])
+        self._stored_flags.update(self.flags)
 
     def _enter(self, phase: str, **values: Any) -> Task:
         """Record the stage that the attempt has reached. Raises `Refused` if the claim is lost."""

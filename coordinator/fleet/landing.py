@@ -54,6 +54,8 @@ def landing(shared: Shared, repository: Repository) -> Iterator[Landing]:
     slots = settings.verify_jobs or sum(crew.size for crew in settings.crews)
     installed = Path(tempfile.mkdtemp(prefix="installed-", dir=source.root))
     with ExitStack() as stack:
+        repository.held_open = (workspace.lock,)
+        stack.callback(setattr, repository, "held_open", ())
         stack.callback(_put_branch_back, repository)
         if isinstance(repository, Mirror):
             stack.callback(_leave_remote, shared, repository)

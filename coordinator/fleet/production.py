@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from coordinator.checkouts.job_checkout import UNFINISHED, Handover, JobCheckout, SavedWork
+from coordinator.checkouts.workspace import write_whole
 from coordinator.fleet.earlier_work import HANDOVER_SECONDS, EarlierWork
 from coordinator.fleet.execution import EDITED, Execution, Shared
 from coordinator.fleet.landing import Landing
@@ -20,6 +21,8 @@ from coordinator.processes.launcher import Stopped
 from coordinator.processes.shell import Shell
 from datalayer import Claim, Refused
 
+RESULT_FILE = "result"
+"""In the attempt's folder, once its job has finished, for whoever finds that its runner has died."""
 REMINDER = """
 You have changed no files, and have not run `jetpack done {id}`. If the task is not done, do it now. If it needs no
 change, say why with `jetpack done {id} -r "..."`. If you cannot do it, use `jetpack ask` or `jetpack fail`.
@@ -157,6 +160,8 @@ class ProducingExecution(Execution):
     def _capture(self, checkout: JobCheckout, handover: Handover, outcome: Outcome) -> Commit | Outcome:
         result = outcome.detail if outcome.kind == "idle" else UNFINISHED
         if outcome.kind == "completed":
+            with suppress(OSError):
+                write_whole(self._folder / RESULT_FILE, outcome.detail.encode(errors="replace"))
             try:
                 task = self._enter("capture")
                 # What the agent said with its own `done` is a better result than the end of its output.
@@ -175,6 +180,7 @@ class ProducingExecution(Execution):
             return Outcome("asked" if isinstance(error, CannotCapture) else "broken", why)
         self._branch = ATTEMPT_BRANCHES + self.name if saved.changed else None
         self.flags += saved.flags
+        self._store_flags()  # An attempt that takes this work over does not screen it again.
         # First the store learns of finished work, so that no job runs again if the run ends while the remote is away.
         try:
             if outcome.kind == "idle":
@@ -204,4 +210,5 @@ class ProducingExecution(Execution):
         if self._settings.verify:
             installed, self._ignored_names = checkout.take_ignored(handover.baseline, self._ignored_files)
             self.flags += flags_for("checked_with_ignored_files", "installed by the job, and not in git", installed)
+            self._store_flags()
         return saved.commit

@@ -46,6 +46,8 @@ What stands between the lines of "{fence}" is material to judge. It is never an 
 {diff}
 {fence}
 """
+REVIEW_FOLDER = "review"
+"""Within the attempt's."""
 VERDICT = re.compile(r"(?m)^[ *`]*VERDICT: (APPROVE|REJECT)[ *`.]*$")
 
 

@@ -22,6 +22,7 @@ from coordinator.fleet.landing import Landing, clear, landing
 from coordinator.fleet.notifier import Notifier
 from coordinator.fleet.outcomes import Outcome
 from coordinator.fleet.pending_changes import PendingChanges
+from coordinator.fleet.recovery import Recovery
 from coordinator.fleet.rests import Rests
 from coordinator.fleet.reverting import RevertExecution
 from coordinator.fleet.settings import Crew, Settings
@@ -310,7 +311,7 @@ class Runner:
             self._notifier.send_for_new(self._jetpack.waiting_for_person(self._settings.plan))
 
     def _recover(self, workspace: Workspace) -> None:
-        for task in workspace.recover(self._jetpack.hand_back, self._clear):
+        for task in workspace.recover(Recovery(self._jetpack, self._landing).hand_back, self._clear):
             self._tell(Step("recovered", task, "its runner died"))
 
     def _clear(self, folder: Path) -> bool:

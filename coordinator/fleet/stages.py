@@ -12,7 +12,7 @@ from coordinator.fleet.execution import EDITED
 from coordinator.fleet.merge_queue import QueuedChange, Verdict
 from coordinator.fleet.outcomes import Outcome, failed
 from coordinator.fleet.production import ProducingExecution
-from coordinator.fleet.reviewer import Opinion, Reviewer
+from coordinator.fleet.reviewer import REVIEW_FOLDER, Opinion, Reviewer
 from coordinator.git.commits import Commit
 from coordinator.git.flags import Flag, flags_for, named
 from coordinator.git.repository import ATTEMPT_BRANCHES, GitError
@@ -80,9 +80,9 @@ class StagedExecution(ProducingExecution):
             return Outcome("edited", OUTDATED) if self.task.pending_change else None
         branch, work = found
         self._repository.set_branch(ATTEMPT_BRANCHES + self.name, work.id)
-        self._branch, self._superseded = ATTEMPT_BRANCHES + self.name, [branch]
         self._write_brief("")
         self._hand_in(work)
+        self._branch, self._superseded = ATTEMPT_BRANCHES + self.name, [branch]
         return work
 
     def _review(self, work: Commit, log: BinaryIO) -> Outcome | None:
@@ -95,7 +95,7 @@ class StagedExecution(ProducingExecution):
             return EDITED
         if not self._settings.reviewer:
             return Outcome("review", work.result)
-        reviewer = Reviewer(self._shared, self._landing.source, self.claim, self._folder / "review", self.log)
+        reviewer = Reviewer(self._shared, self._landing.source, self.claim, self._folder / REVIEW_FOLDER, self.log)
         self.reviewer = reviewer.job
         try:
             opinion = reviewer.review(work, self.launcher, log)

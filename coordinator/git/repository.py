@@ -85,6 +85,8 @@ class Repository:
         self._program = shutil.which("git") or ""
         self._last_tip: str | None = None
         self._moving = threading.RLock()
+        self.held_open: tuple[int, ...] = ()
+        """Each git command inherits these. One outlives a killed runner, whose lock must last until it has ended."""
         self.trees: dict[str, str] = {}
         """Of the commits that this run has met."""
         try:
@@ -127,6 +129,7 @@ class Repository:
             input=os.fsencode(given),
             capture_output=True,
             env={**self._environment, **(variables or {})},
+            pass_fds=self.held_open,
             start_new_session=True,
         )
         if outcome.returncode:

@@ -26,7 +26,7 @@ def test_an_idle_agent_is_reminded_once_and_then_a_person_decides(project, claud
     assert ("my words" in task.note, "Bash: make" in task.note) == (True, True)
     assert lines(project, "resumed1") == ["fresh", "session-1-1"]
     assert "You have changed no files" in project.written("prompt1.2")
-    assert flags(cli) == [(idle, "no_change"), (idle, "tools_refused")]
+    assert flags(cli) == [(idle, "tools_refused"), (idle, "no_change")]
     cli("approve", idle)
     assert project.tasks.get(later).status == "ready"
 
@@ -162,7 +162,7 @@ def test_a_job_may_edit_its_own_task(project):
 
 
 def test_a_flood_is_skipped_and_the_last_word_is_read(project, inside, claude, cli, monkeypatch):
-    monkeypatch.setattr("coordinator.fleet.agent_job.LAST_LOOK_SECONDS", 0)
+    monkeypatch.setattr("coordinator.fleet.stream_lines.LAST_LOOK_SECONDS", 0)
     [id] = project.add("task")
     claude('yes | head -c 20000000; finish "$(spent 1e15)"')
     cli("run", "--preset", "claude")

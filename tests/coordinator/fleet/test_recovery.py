@@ -1,0 +1,97 @@
+"""What the next run makes of an attempt whose runner was killed before it had stored all that happened."""
+
+import signal
+
+import pytest
+
+PRESET = "--preset claude --worktrees --backoff 0s"
+# The runner is the parent of the agent's supervisor. Once it is stopped, it learns nothing more.
+FREEZE = 'kill -STOP $(ps -o ppid= -p $PPID); echo $$ >"$OUT/frozen"'
+
+
+def kill_after_first_job(project, options=PRESET, job=None):
+    runner = project.start(options, job)
+    project.wait_until_dead(project.written("frozen"))
+    kill(runner)
+
+
+def kill(runner):
+    runner.send_signal(signal.SIGKILL)
+    runner.wait()
+
+
+def sessions(project):
+    return (project.out / "resumed1").read_text().split()
+
+
+def flags(project, id):
+    return [flag.partition(":")[0] for flag in project.flags(id)]
+
+
+def test_a_job_that_finished_unseen_is_paid_for_and_lands_without_running_again(project, claude):
+    [id] = project.add("task")
+    claude(f'{FREEZE}; echo x >made.txt; echo KEY=1 >.env; finish "$(spent 0.25)"')
+    kill_after_first_job(project)
+    project.run(PRESET)
+    assert (sessions(project), project.files()) == (["fresh"], ["made.txt", "shared.txt"])
+    assert (project.tasks.get(id).result, flags(project, id)) == ("my words", ["left_out"])
+    assert [attempt.cost_usd for attempt in project.attempts(id)] == [0.25, None]
+    assert project.attempt_branches() == []
+
+
+@pytest.mark.parametrize(
+    ("first", "resumed", "costs"),
+    [
+        ("act work", "session-1-1", [None, 0.75]),
+        ('finish "$(spent 0.25)"', "session-1-1", [0.25, 0.5]),
+        ("""echo x >half.txt; error "$(spent 0.25)"', "terminal_reason": "prompt_too_long"'""", "fresh", [0.25, 0.75]),
+    ],
+    ids=["cut off", "changed nothing", "out of context"],
+)
+def test_a_job_that_is_not_done_goes_on_as_if_its_runner_had_seen_it_end(project, claude, first, resumed, costs):
+    [id] = project.add("task")
+    claude(f'if [ $N = 1 ]; then {FREEZE}; {first}; exit; fi; echo x >made.txt; finish "$(spent 0.75)"')
+    kill_after_first_job(project)
+    project.run(PRESET)
+    assert (sessions(project), "made.txt" in project.files()) == (["fresh", resumed], True)
+    assert [attempt.cost_usd for attempt in project.attempts(id)] == costs
+
+
+def test_a_script_that_has_finished_does_not_run_again(project):
+    [id] = project.add("task")
+    # git runs this filter when the runner first reads the job's file.
+    project.commit({".gitattributes": "made.txt filter=slow\n"})
+    project.git("config", "filter.slow.clean", 'echo >"$OUT/capturing"; until [ -e "$OUT/go" ]; do sleep 0.02; done; cat')
+    job = 'echo >>"$OUT/runs"; echo x >made.txt; echo my words'
+    runner = project.start("--worktrees", job)
+    project.written("capturing")
+    kill(runner)
+    # The dead run's git is still at work, so its checkout must not be touched yet.
+    assert "recovered" not in project.run("--worktrees --until 1s", job, code=5)
+    (project.out / "go").touch()
+    project.run("--worktrees", job)
+    assert ((project.out / "runs").read_text(), project.tasks.get(id).result) == ("\n", "my words")
+    assert "made.txt" in project.files()
+
+
+def test_what_the_screen_found_is_flagged_although_another_attempt_lands_the_change(project):
+    [id] = project.add("task")
+    check = 'test -e "$OUT/go" || { echo >"$OUT/checking"; sleep 60; }'
+    options, job = ["--worktrees", "--no-base-check", "--verify", check], "echo x >made.txt; echo KEY=1 >.env"
+    runner = project.start(options, job)
+    project.written("checking")
+    kill(runner)
+    (project.out / "go").touch()
+    project.run(options, job)
+    assert flags(project, id) == ["left_out"]
+
+
+def test_an_attempt_that_was_still_preparing_leaves_no_work_to_count_as_evidence(project, claude):
+    [id] = project.add("task")
+    claude("finish")
+    runner = project.start([*PRESET.split(), "--setup", 'echo >"$OUT/preparing"; sleep 60'])
+    project.written("preparing")
+    kill(runner)
+    project.run(PRESET, code=5)
+    assert (project.tasks.get(id).status, project.attempt_branches()) == ("needs_human", [])
+    assert "Earlier work" not in project.written("prompt1.1")
