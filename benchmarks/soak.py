@@ -10,7 +10,6 @@ import json
 import multiprocessing
 import os
 import random
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -21,11 +20,10 @@ from datetime import timedelta
 from itertools import count
 from pathlib import Path
 
-import coordinator.loading
-import coordinator.outlook  # noqa: F401 - imported before forking, so that a new worker is at work at once
 import pytest
 
-from benchmarks.common import JETPACK, environment, flat_plan, report
+from benchmarks import small_disk
+from benchmarks.common import JETPACK, environment, flat_plan, load as load_text, report
 from coordinator import Coordinator
 from datalayer import LeaseLost
 from tests.support.formats import add_format
@@ -182,6 +180,14 @@ def early_claims(tasks, events):
                 yield f"{task.id} was handed out before its dependencies were closed"
 
 
+def warm_up(db):
+    """Imports all that the processes will need before they are forked, so that a new one is at work at once."""
+    with Coordinator.open(db) as jetpack:
+        load_text(jetpack, flat_plan(2))
+        jetpack.complete_and_next(jetpack.next("first"), "done")
+        jetpack.data.tasks.create("more")
+
+
 def soak(name, db, kills, folder):
     crew, jobs = Crew(folder), [work] * WORKERS + [load] * LOADERS
     for slot, job in enumerate(jobs):
@@ -237,10 +243,9 @@ def migrations(name, new_store, kills, folder):
 
 def full_disk(name, disk):
     """Runs in the mount namespace. All but a little of the disk is taken, and a load runs into its end."""
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=128m", "tmpfs", disk], check=True)
-    (plan := Path(disk, "plan.md")).write_text(flat_plan(20_000))
     tempfile.tempdir, faults, messages = disk, [], set()
-    with stores(name, disk) as new_store:
+    with small_disk.mounted(disk, 128), stores(name, disk) as new_store:
+        (plan := Path(disk, "plan.md")).write_text(flat_plan(20_000))
         db = new_store()
 
         def jetpack(*arguments):
@@ -248,9 +253,8 @@ def full_disk(name, disk):
 
         jetpack("add", "Before")
         for left in (2**21, 2**16, 0):
-            (ballast := Path(disk, "ballast")).write_bytes(bytes(shutil.disk_usage(disk).free - left))
-            refused = jetpack("load", plan)
-            ballast.unlink()
+            with small_disk.filled(disk, left):
+                refused = jetpack("load", plan)
             messages.add(message := refused.stderr.strip())
             if refused.returncode != 1 or "\n" in message or "is full" not in message:
                 faults.append(f"with {left:,} bytes left, exit {refused.returncode}: {message}")
@@ -284,11 +288,13 @@ def main(kills="1000", *names):
         with tempfile.TemporaryDirectory(prefix="jetpack-soak-") as folder:
             os.chmod(folder, 0o755)  # PostgreSQL may run as another user.
             with stores(name, folder) as new_store:
+                warm_up(new_store())
                 soak(name, new_store(), int(kills) * 4 // 5, folder)
                 migrations(name, new_store, int(kills) // 5, folder)
-            unshare = ["unshare", "--mount", *(["--map-current-user", "--keep-caps"] if os.geteuid() else [])]
             script = f"from benchmarks.soak import full_disk; full_disk({name!r}, {folder!r})"
-            if not shutil.which("unshare") or subprocess.run([*unshare, sys.executable, "-c", script]).returncode:
+            if small_disk.is_possible():
+                subprocess.run([*small_disk.OWN_MOUNTS, sys.executable, "-c", script], check=True)
+            else:
                 print(f"MISS {name}, full disk: it could not be tried here")
 
 

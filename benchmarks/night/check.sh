@@ -1,0 +1,8 @@
+# The project's check. During the night it takes a moment, and fails once for each task that is scripted to be flaky.
+if [ "$NIGHT" ]; then
+    sleep 0.1
+    rm "$NIGHT/flaky/$JETPACK_TASK_ID" 2>/dev/null && { echo "bad luck"; exit 1; }
+fi
+found=$(grep -rhE '^(BROKEN|<<<<<<<|>>>>>>>|takes )' parts shared)
+[ $? -le 1 ] || exit 2
+echo "$found" | awk 'NF && (!/^takes / || seen[$0]++) { print "wrong: " $0; wrong = 1 } END { exit wrong }'
