@@ -192,8 +192,8 @@ BY_TEST = {
     "test_a_session_that_cannot_be_resumed_costs_no_attempt_and_no_money_is_missed": [
         (
             "money: a new session is taken for the old",
-            "self._session_usage if self._session else Usage()",
-            "self._session_usage",
+            "self.session_usage if self.session else Usage()",
+            "self.session_usage",
         ),
     ],
     "test_a_change_or_its_own_done_is_evidence_also_after_the_reminder": [

@@ -28,7 +28,7 @@ class Recovery:
             if not (tally and tally.session and any(it.session == tally.session for it in attempts[attempt.number :])):
                 self._store_usage(attempt, tally, Tally.recover(folder / REVIEW_FOLDER))
             with suppress(GitError, OSError):  # Clearing the checkout meets the same fault, and deals with it.
-                self._save_work(proof, attempt, folder, tally and tally.final_reply)
+                self._save_work(proof, attempt, folder, tally.final_reply if tally else None)
         return self._jetpack.hand_back(proof, why)
 
     def _store_usage(self, attempt: Attempt, job: Tally | None, reviewer: Tally | None) -> None:

@@ -61,7 +61,9 @@ def test_a_script_that_has_finished_does_not_run_again(project):
     [id] = project.add("task")
     # git runs this filter when the runner first reads the job's file.
     project.commit({".gitattributes": "made.txt filter=slow\n"})
-    project.git("config", "filter.slow.clean", 'echo >"$OUT/capturing"; until [ -e "$OUT/go" ]; do sleep 0.02; done; cat')
+    project.git(
+        "config", "filter.slow.clean", 'echo >"$OUT/capturing"; until [ -e "$OUT/go" ]; do sleep 0.02; done; cat'
+    )
     job = 'echo >>"$OUT/runs"; echo x >made.txt; echo my words'
     runner = project.start("--worktrees", job)
     project.written("capturing")
