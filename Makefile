@@ -29,7 +29,7 @@ bench: .venv/installed-bench
 # The long checks of docs/testing.md.
 prove: .venv/installed-dev .venv/installed-bench
 	JETPACK_TEST_EXAMPLES=500 $(BIN)/python -m pytest -q tests/test_model.py
-	for name in mutations soak fuzz limits; do $(BIN)/python -m benchmarks.$$name || exit; done
+	for name in mutations soak night fuzz limits; do $(BIN)/python -m benchmarks.$$name || exit; done
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("jetpack needs Python 3.11 or newer: make PYTHON=python3.11")'

@@ -23,7 +23,8 @@ from pathlib import Path
 import pytest
 
 from benchmarks import small_disk
-from benchmarks.common import JETPACK, environment, flat_plan, load as load_text, report
+from benchmarks.common import JETPACK, environment, flat_plan, report
+from benchmarks.common import load as load_text
 from coordinator import Coordinator
 from datalayer import LeaseLost
 from tests.support.formats import add_format

@@ -1,4 +1,4 @@
-"""A short night of `benchmarks.night`, and a small night made by hand in which each of the referee's rules is broken."""
+"""A short night of `benchmarks.night`, and a made-up one in which each of the referee's rules is broken in turn."""
 
 import ast
 import subprocess

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.mutations import plans, runs, store
+from benchmarks.mutations import night, plans, runs, store
 
 ROOT = Path(__file__).parents[2]
 PACKAGES = ("coordinator", "datalayer", "planloader")
@@ -22,7 +22,10 @@ class Mutation(NamedTuple):
 
 
 MUTATIONS = [
-    Mutation(*row, test) for table in (store, runs, plans) for test, rows in table.BY_TEST.items() for row in rows
+    Mutation(*row, test)
+    for table in (store, runs, plans, night)
+    for test, rows in table.BY_TEST.items()
+    for row in rows
 ]
 
 

@@ -51,7 +51,8 @@ def print_figures(referee, notes, reported):
         f"sessions: {sessions.started:,} started. The scripts require {sessions.scripted:,}, and kills and the disk "
         f"cut {sessions.cut_short:,} short. Without those it is {sessions.ratio:.3f} times what the scripts require, "
         f"and with them {sessions.started / sessions.scripted:.3f}",
-        f"cost: ${cents.charged / 100:,.2f} charged, ${cents.told / 100:,.2f} told, ${cents.reported / 100:,.2f} reported",
+        f"cost: ${cents.charged / 100:,.2f} charged, ${cents.told / 100:,.2f} told, "
+        f"${cents.reported / 100:,.2f} reported",
         f"steps played: {dict(played)}",
         f"pairs that collided: {dict(collided)}; hangs ended by --stall: {stalled}",
         f"flags: {dict(Counter(flag['kind'] for flag in reported['flags']))}",

@@ -143,7 +143,9 @@ class Referee:
 
     def sessions(self):
         scripted = sum(len(script.steps) for script in self._plan.values()) + len(self.collisions())
-        return Sessions(len(self._notes.sessions), scripted, sum(map(self._forces_another, self._notes.sessions.values())))
+        return Sessions(
+            len(self._notes.sessions), scripted, sum(map(self._forces_another, self._notes.sessions.values()))
+        )
 
     def _forces_another(self, session):
         if session.said.get("played") == "hang":

@@ -1,0 +1,11 @@
+"""Mutations of the rules of a run that the referee of a short night must notice."""
+
+BY_TEST = {
+    "test_a_short_night_breaks_no_rule": [
+        ("night: a change lands unchecked", "if self._checker and not change.passed)", "if False)"),
+        ("night: a change undoes what has landed meanwhile", "if commit.parent == onto:", "if True:"),
+        ("night: a job may move the branch", "(rightful := self._rightful(now)) == now:", "(rightful := now) == now:"),
+        ("night: a secret lands", 'return "it looks secret" if by_content or', "return None if by_content or"),
+        ("night: a resumed session is paid for twice", "-= before if own[field] >= before else 0", "-= 0"),
+    ],
+}
