@@ -36,7 +36,8 @@ def night(folder, options):
     for rule, faults in verdict.items():
         report(f"{rule}: faults", len(faults), at_most=0, detail="".join(f"\n       {it}" for it in faults[:10]))
     report("kills", driver.kills, at_least=options.kills, detail=f"by stage: {dict(driver.kills_by_stage)}")
-    report("full disks", notes.full_disks, at_least=1, detail="" if options.own_mounts else "cannot be tried here")
+    if not options.no_full_disk:
+        report("full disks", notes.full_disks, at_least=1, detail="" if options.own_mounts else "cannot be tried here")
     print_figures(referee, notes, reported)
     print(f"     {len(tasks):,} tasks, seed {options.seed}, {time.monotonic() - started:.0f} s")
     return not any(verdict.values())
@@ -67,9 +68,10 @@ def main():
     parser.add_argument("kills", type=int, nargs="?", default=1000)
     parser.add_argument("--seed", type=int, default=1, help="it fixes the plan, but not the timing")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="copy the repository, logs and notes there")
+    parser.add_argument("--no-full-disk", action="store_true", help="do not fill the disk, which needs Linux")
     parser.add_argument("--own-mounts", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
-    if not options.own_mounts and small_disk.is_possible():
+    if not (options.own_mounts or options.no_full_disk) and small_disk.is_possible():
         again = [*small_disk.OWN_MOUNTS, sys.executable, "-m", "benchmarks.night", *sys.argv[1:], "--own-mounts"]
         os.execvp(again[0], again)
     with tempfile.TemporaryDirectory(prefix="jetpack-night-") as name:

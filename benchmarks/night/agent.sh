@@ -63,7 +63,10 @@ echo '{"type": "assistant", "message": {"content": [{"type": "text", "text": "Wo
 sleep 0.1
 case $step in
     idle) finish nothing ;;
-    needless) jetpack done "$JETPACK_TASK_ID" -r "Nothing to change" >/dev/null || give_up; finish nothing ;;
+    needless)
+        while sleep 1; do echo; done &  # On a busy machine, the command could take long enough to pass for a hang.
+        jetpack done "$JETPACK_TASK_ID" -r "Nothing to change" >/dev/null || give_up
+        finish nothing ;;
 esac
 work
 sleep 0.1
