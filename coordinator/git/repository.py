@@ -22,6 +22,8 @@ RETIRED = "refs/jetpack/retired/"
 """Earlier tips of the integration branch, from before it started from the user's HEAD again."""
 # It ends the committer's name of whatever a job does, which is how a reflog tells a job's doing from the user's.
 JOB_MARK = " (jetpack job)"
+MOVED_BY_RUN = "jetpack run"
+"""The reason that the branch's reflog gives for each move of ours."""
 LOCK_SECONDS = 5
 # The user's hooks and signing key are for their own commits, and would stall or fail an unattended one. The rest
 # would make git skip files, or refuse them, in a checkout that must be whole.
@@ -242,20 +244,23 @@ class Repository:
 
     def _rightful(self, now: str) -> str:
         """Where the last move that was not a job's put the branch."""
-        log = self.answer("log", "--walk-reflogs", "-n", "100", "--format=%H %gn", self.ref, "--") or ""
-        moves = [line.split(" ", 1) for line in log.splitlines()]
+        log = self.answer("log", "--walk-reflogs", "-n", "100", "--format=%H%x00%gn%x00%gs", self.ref, "--") or ""
+        moves = [line.split("\0") for line in log.splitlines()]
         # The reflog may have been expired since the last move, and then cannot say who made it.
         if not moves or moves[0][0] != now:
-            moves.insert(0, [now, ""])
-        by_others = (commit for commit, who in moves if not who.endswith(JOB_MARK) and not self._made_by_job(commit))
-        return next(by_others, self._last_tip or now)
+            moves.insert(0, [now, "", ""])
+        for commit, who, why in moves:
+            # What a run has landed stands, whatever a job has done with that commit since.
+            if not who.endswith(JOB_MARK) and (why == MOVED_BY_RUN or not self._made_by_job(commit)):
+                return commit
+        return self._last_tip or now
 
     def _made_by_job(self, commit: str) -> bool:
         """For a job that commits under a name of its own."""
         for directory in self.worktree_directories():
             with suppress(OSError):
                 ours = (directory / "locked").read_text() == "jetpack"
-                made = rf"(?m)^\w+ {commit} [^\t]*\t(commit|cherry-pick|revert|am|.*Merge made)"
+                made = rf"(?m)^\w+ {commit} [^\t\n]*\t(commit|cherry-pick|revert|am|.*Merge made)"
                 if ours and re.search(made, (directory / "logs" / "HEAD").read_text(errors="replace")):
                     return True
         return False
@@ -268,7 +273,7 @@ class Repository:
     def _swap(self, old: str, new: str) -> bool:
         try:
             with self._moving:
-                self.git("update-ref", "--create-reflog", "-m", "jetpack run", self.ref, new, old)
+                self.git("update-ref", "--create-reflog", "-m", MOVED_BY_RUN, self.ref, new, old)
                 self._last_tip = new
         except GitError as error:
             if (self.answer("rev-parse", "--verify", "-q", self.ref) or "") != old:
