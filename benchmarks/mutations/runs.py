@@ -4,8 +4,8 @@ BY_TEST = {
     "test_the_branch_moves_only_from_where_it_was_seen": [
         (
             "landing: the branch moves from wherever it is",
-            'MOVED_BY_RUN, self.ref, new, old)',
-            'MOVED_BY_RUN, self.ref, new)',
+            "MOVED_BY_RUN, self.ref, new, old)",
+            "MOVED_BY_RUN, self.ref, new)",
         ),
     ],
     "test_a_jobs_move_of_the_branch_is_undone_and_its_commit_is_kept": [

@@ -37,6 +37,25 @@ def test_a_jobs_move_of_the_branch_is_undone_and_its_commit_is_kept(project, rep
     assert project.files(warning.split()[-1]) == ["1", "2", "shared.txt"]
 
 
+@pytest.mark.parametrize("mover", ["another run", "the user"])
+def test_a_job_that_commits_does_not_make_the_commit_that_it_began_at_a_jobs(project, repository, work, warned, mover):
+    old, new = repository.tip(), project.commit({})
+    if mover == "the user":
+        project.git("branch", "-f", "jetpack/work", new)
+    else:
+        Repository(project.repo, "jetpack/work").advance(old, new)
+    work("touch made; git add made; git commit -qm Made")
+    assert (repository.tip(), warned) == (new, [])
+
+
+def test_what_another_run_has_landed_stands_after_a_job_has_picked_it(project, repository, work, warned):
+    old = repository.tip()
+    landed = project.git("commit-tree", "-p", old, "-m", "Landed", "HEAD^{tree}")
+    Repository(project.repo, "jetpack/work").advance(old, landed)
+    work(f"git cherry-pick --ff {landed}")
+    assert (repository.tip(), warned) == (landed, [])
+
+
 def test_the_users_move_of_the_branch_stands(project, repository, warned):
     project.git("branch", "-f", "jetpack/work", moved := project.commit({}))
     assert (repository.tip(), warned) == (moved, [])
