@@ -74,7 +74,7 @@ class Edges:
         required: list[int] = []
         unfinished: list[int] = []
         for step in steps if len(steps) > 1 else ():
-            waiters = {index: line for index, line in step.items() if index not in exempt}
+            waiters = {index: line for index, line in step.items() if index not in exempt} if exempt else dict(step)
             if waiters and previous:
                 self._join(waiters, list(dict.fromkeys(previous + required + unfinished)), strength)
             blocking = list(filter(self.required.__getitem__, step))

@@ -181,9 +181,9 @@ def paths_in(text: str) -> Iterator[str]:
     if _ONLY_READ.match(text):
         return
     words = (_LINK_TARGET.sub(" ", text) if "](" in text else text).split()
-    for token in _TOKEN.findall(" ".join([word for word in words if "." in word or "file" in word])):
+    for token in [token for word in words if "." in word or "file" in word for token in _TOKEN.findall(word)]:
         token = _BACKSLASH.sub("/", token.replace("\\_", "_")) if "\\" in token else token
         if path := _PATH.fullmatch(token.lstrip("([").rstrip(".:)]_")):
             folder, name = path.groups()
-            if _FILE_NAME.fullmatch(name) or (folder and _EXTENSION.search(name[-11:])):
+            if (folder and _EXTENSION.search(name[-11:])) or _FILE_NAME.fullmatch(name):
                 yield folder + name
