@@ -44,7 +44,7 @@ def draw(
         return Picture("No tasks yet", "", 0, 0, Markup())
     critical = critical if len(critical) > 1 else ()  # A single task is not highlighted as a path.
     view = Folding(tasks, critical, opened, folded)
-    tree = tuple((task.id, None if task.parent_id not in view.boxes else task.parent_id) for task in view.shown)
+    tree = tuple((task.id, parent if (parent := view.parent(task)) in view.boxes else None) for task in view.shown)
     layout = lay_out(tree, tuple(view.lines)[:MAX_LINES])
     drawn: dict[bool, list[Markup]] = {True: [], False: []}
     backdrops = []

@@ -7,12 +7,26 @@ from itertools import pairwise
 
 from coordinator.render.svg.layout import Edge
 from datalayer import Task
+from datalayer.model.hierarchy import without_twins
 from datalayer.model.states import state_of
 
 DEFAULT_CARDS = 120
 MAX_CARDS = 600
 MAX_PER_BOX = 150
 MAX_LINES = 1500
+
+
+def _twins(tasks: Sequence[Task]) -> dict[str | None, str | None]:
+    """The groups that would only repeat the box around them, each with its parent."""
+    groups = [task for task in tasks if not task.claimable]
+    distinct = {group.id for group in without_twins(groups)}
+    children = Counter(task.parent_id for task in tasks)
+    linked = {id for task in tasks if task.dependencies for id in (task.id, *task.dependencies)}
+    return {
+        group.id: group.parent_id
+        for group in groups
+        if group.id not in distinct and group.id not in linked and children[group.parent_id] == 1
+    }
 
 
 class Folding:
@@ -25,14 +39,16 @@ class Folding:
     def __init__(
         self, tasks: Sequence[Task], critical: Sequence[str], opened: Collection[str], folded: Collection[str]
     ) -> None:
+        self._twins = _twins(tasks)
+        tasks = [task for task in tasks if task.id not in self._twins]
         self._by_id = {task.id: task for task in tasks}
         self._children: defaultdict[str | None, list[Task]] = defaultdict(list)
         self.counts: defaultdict[str | None, Counter[str]] = defaultdict(Counter)
         """The leaves in each group, by state."""
         for task in tasks:
-            self._children[self._parent(task)].append(task)
+            self._children[self.parent(task)].append(task)
         for task in reversed(tasks):
-            self.counts[self._parent(task)].update([state_of(task)] if task.claimable else self.counts[task.id])
+            self.counts[self.parent(task)].update([state_of(task)] if task.claimable else self.counts[task.id])
         self.critical = {id for leaf in critical for id in self.lineage(leaf)}
 
         self.top: str | None = None
@@ -80,11 +96,14 @@ class Folding:
     def _needs(self, id: str) -> set[str]:
         return set(self._by_id[id].dependencies)
 
-    def _parent(self, task: Task) -> str | None:
-        return task.parent_id if task.parent_id in self._by_id else None
+    def parent(self, task: Task) -> str | None:
+        id = task.parent_id
+        while id in self._twins:
+            id = self._twins[id]
+        return id if id in self._by_id else None
 
     def lineage(self, id: str | None) -> list[str]:
-        return [id, *self.lineage(self._parent(self._by_id[id]))] if id else []
+        return [id, *self.lineage(self.parent(self._by_id[id]))] if id else []
 
     def _drawn_as(self, id: str) -> str | None:
         """The item that represents `id`: itself or the folded group around it. None if it is left out."""

@@ -69,17 +69,10 @@ def graph(visit: Visit) -> Response:
 
 @without_collection()
 def schedule(visit: Visit) -> Response:
-    asked = visit.get("agents") or str(min(visit.summary.agents, MOST_AGENTS))
-    if asked not in map(str, range(1, MOST_AGENTS + 1)):
-        raise Invalid(f"the number of agents must be from 1 to {MOST_AGENTS}, not {asked!r:.20}")
-    plan, agents = visit.plan, int(asked)
+    plan, agents = visit.plan, _agents(visit)
     history = visit.jetpack.history(plan)
     if visit.get("format") == "svg":
         return _download(timeline.draw(history, plan, agents), "timeline")
-    if visit.get("row"):
-        row = timeline.rows_of(history, agents)[_number(visit, "row") :][:1]
-        bars = row[0].bars[_number(visit, "first") :][: _number(visit, "bars")] if row else []
-        return _listed(visit, f"On the timeline of {row[0].name if row else 'nobody'}", [bar.task.id for bar in bars])
 
     def clump_link(row: int, first: int, number: int) -> str:
         return visit.link("/board/timeline/bars", agents=agents, row=str(row), first=first, bars=number, stretch=None)
@@ -89,6 +82,21 @@ def schedule(visit: Visit) -> Response:
     return visit.page(
         "timeline.html", picture=picture, plan=plan, agents=agents, most_agents=MOST_AGENTS, pace=history.pace
     )
+
+
+@without_collection()
+def clump(visit: Visit) -> Response:
+    """The tasks of bars that the timeline draws as one."""
+    row = timeline.rows_of(visit.jetpack.history(visit.plan), _agents(visit))[_number(visit, "row") :][:1]
+    bars = row[0].bars[_number(visit, "first") :][: _number(visit, "bars")] if row else []
+    return _listed(visit, f"On the timeline of {row[0].name if row else 'nobody'}", [bar.task.id for bar in bars])
+
+
+def _agents(visit: Visit) -> int:
+    asked = visit.get("agents") or str(min(visit.summary.agents, MOST_AGENTS))
+    if asked not in map(str, range(1, MOST_AGENTS + 1)):
+        raise Invalid(f"the number of agents must be from 1 to {MOST_AGENTS}, not {asked!r:.20}")
+    return int(asked)
 
 
 def _number(visit: Visit, name: str) -> int:
@@ -204,7 +212,7 @@ PAGES: dict[str, Callable[[Visit], Response]] = {
     "/board/tasks/{id}/change": review.change,
     "/board/graph": graph,
     "/board/timeline": schedule,
-    "/board/timeline/bars": schedule,
+    "/board/timeline/bars": clump,
     "/board/queue": queue,
     "/board/list": whole_list,
     "/board/tasks": new_task,

@@ -12,6 +12,7 @@ from benchmarks.common import flat_plan, plan
 from coordinator import Coordinator
 from coordinator.render.svg import dependencies, markup, timeline
 from coordinator.render.svg.layout import lay_out
+from datalayer.model.hierarchy import in_file_order
 
 SVG = "{http://www.w3.org/2000/svg}"
 HOSTILE = '</text><script>alert(1)</script> & "q" ]]> \x1b[2J \x0b \ufffe \u202egnp.exe'
@@ -145,6 +146,13 @@ def test_a_folded_group_takes_the_lines_of_what_it_holds_even_if_they_go_both_wa
     assert titles(of_class(root, "card")) == ["Back", "Front"]
     assert lines(root, ids) == {("Back", "Front"), ("Front", "Back")}
     assert [line.get("data-to") for line in of_class(root, "line") if line.get("marker-start")] == [ids["Back"]]
+
+
+def test_a_plan_and_its_only_epic_share_one_box(tasks):
+    for name in ("Shop", "Bank"):
+        tasks.create("task", parent_id=tasks.create(name, parent_id=tasks.create(name).id).id)
+    root = parsed(dependencies.draw(in_file_order(tasks.list()), []))
+    assert [len(of_class(root, kind)) for kind in ("box", "label", "card")] == [2, 2, 2]
 
 
 def test_a_large_plan_begins_folded_and_opens_one_group_at_a_time(load):

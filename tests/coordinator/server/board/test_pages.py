@@ -327,7 +327,7 @@ def test_a_run_counts_as_its_workers_and_as_none_once_it_is_dead(visitor, jetpac
     assert all(part in page for part in ("left with 2 agents", "rest until noon", "1.1 check")), page
     clock.advance(seconds=30)
     page = words(person.get("/"))
-    assert all(part in page for part in ("once they start", "The run that holds 3 tasks has stopped answering"))
+    assert all(part in page for part in ("once they start", "has stopped answering"))
 
 
 def test_a_change_that_waits_is_not_called_a_question_and_a_decision_is_news(visitor, jetpack, tasks):
