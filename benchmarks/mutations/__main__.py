@@ -62,6 +62,8 @@ def main(*words):
         chosen = {it: locate(it) for it in MUTATIONS if all(word in it.name for word in words)}
     except LookupError as error:
         sys.exit(f"The code has changed: {error}. For every mutation to update, run: pytest tests/test_mutations.py")
+    if not chosen:
+        sys.exit("No mutation has those words in its name")
     for name in LIBRARIES:
         import_module(name)
     with tempfile.TemporaryDirectory(prefix="jetpack-mutations-") as folder:

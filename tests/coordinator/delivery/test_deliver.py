@@ -59,6 +59,9 @@ def test_no_branch_of_the_users_is_overwritten(project, landed, cli):
     cli("deliver")
     project.git("branch", "-f", "jetpack/shop", "jetpack/shop^")
     assert cli("deliver", "--json").json["branch"] == "jetpack/shop-2"
+    project.git("worktree", "add", "-q", folder := project.out / "looking", "jetpack/shop-2")
+    assert cli("deliver", "--json").json["branch"] == "jetpack/shop-3"
+    project.git("worktree", "remove", folder)
 
 
 @pytest.mark.parametrize("revert", [False, True])
@@ -66,6 +69,7 @@ def test_rejected_code_is_left_out_and_a_task_done_twice_is_one_commit(project, 
     project.jetpack.reject("1.1.1", "Again", revert=revert)
     assert "bd-0001.1.1" in cli("deliver", "--json").json["notes"][0]
     assert project.git("show", "jetpack/shop:plan.md").splitlines()[1:] == ["- [ ] Cart", "- [x] Prices"]
+    assert {"file1", "file2"} & {*project.files("jetpack/shop")} == {"file2"}
     land(JOB)
     cli("deliver")
     assert (

@@ -34,8 +34,9 @@ def test_an_idle_agent_is_reminded_once_and_then_a_person_decides(project, claud
 @pytest.mark.parametrize("evidence", ["echo x > made.txt", "jetpack done $T -r 'it was there'"])
 def test_a_change_or_its_own_done_is_evidence_also_after_the_reminder(project, claude, cli, evidence):
     [id] = project.add("task")
-    claude(f"[ $N = 2 ] && {evidence}; finish")
+    claude(f'[ $N = 2 ] && {evidence}; finish "$(spent $N)"')
     project.run(PRESET)
+    assert project.attempts(id)[0].usage == (2, 200, 20)
     assert flags(cli) == [(id, "no_change")] * ("done" in evidence)
 
 

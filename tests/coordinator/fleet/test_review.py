@@ -66,6 +66,7 @@ def test_an_approval_does_not_cover_other_work(project, land, since):
     since == "reject" and project.jetpack.reject(second, "new text")
     land(job, "--review human --no-base-check", code=5, verify=check)
     assert (jobs(project), project.tasks.get(second).pending_change) == (["1", "2", "2"], "review")
+    assert len(project.attempts(second)) == (2 if since == "reject" else 3)  # The approved change had one try.
     assert "file2" not in files(project)
 
 
