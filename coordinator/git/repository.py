@@ -276,7 +276,8 @@ class Repository:
                 self.git("update-ref", "--create-reflog", "-m", MOVED_BY_RUN, self.ref, new, old)
                 self._last_tip = new
         except GitError as error:
-            if (self.answer("rev-parse", "--verify", "-q", self.ref) or "") != old:
+            # If a job had moved it, another run may have put it back by now.
+            if "but expected" in str(error) or (self.answer("rev-parse", "--verify", "-q", self.ref) or "") != old:
                 return False
             if (lock := self.common / f"{self.ref}.lock").exists():
                 raise BranchUnusable(f"{self.branch} is locked. If no git is running, delete {lock}") from None

@@ -11,6 +11,19 @@ def test_the_branch_moves_only_from_where_it_was_seen(project, repository):
     assert repository.tip() == second
 
 
+def test_a_race_that_is_lost_to_a_move_which_is_then_undone_does_not_stop_the_run(project, repository, monkeypatch):
+    first, second, third = repository.tip(), project.commit({}), project.commit({})
+    project.git("branch", "-f", "jetpack/work", second)
+    answer = repository.answer
+
+    def undo_and_answer(*arguments):
+        project.git("branch", "-f", "jetpack/work", first)
+        return answer(*arguments)
+
+    monkeypatch.setattr(repository, "answer", undo_and_answer)
+    assert repository.advance(first, third) is False
+
+
 def test_the_branch_never_names_a_commit_that_does_not_exist(repository):
     tip = repository.tip()
     with pytest.raises(BranchUnusable):
