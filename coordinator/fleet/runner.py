@@ -29,7 +29,7 @@ from coordinator.fleet.settings import Crew, Settings
 from coordinator.fleet.stages import StagedExecution
 from coordinator.git.flags import Flag
 from coordinator.git.mirror import Mirror
-from coordinator.git.repository import GaveUp, Repository, environment
+from coordinator.git.repository import GaveUp, Repository, environment, without_housekeeping
 from coordinator.processes.launcher import Launcher, Watchdog
 from coordinator.render.words import count
 from coordinator.service.operations import Service
@@ -75,7 +75,7 @@ class Runner:
         self._warn = partial(self._safely, warn)
         self.repository = self._open_repository(settings.branch) if settings.branch else None
         top = self.repository.top if self.repository else location.place(Path.cwd(), address).top.resolve()
-        self._environment = environment() | {
+        self._environment = without_housekeeping(environment()) | {
             "JETPACK_DB": address,
             "JETPACK_ORG": jetpack.org,
             "JETPACK_CHECKOUT": str(top),

@@ -33,6 +33,7 @@ SETTINGS = (
     "core.untrackedCache=false", "core.ignoreStat=false", "core.safecrlf=false", "submodule.recurse=false",
     "core.quotePath=false", f"core.filesRefLockTimeout={LOCK_SECONDS * 1000}",
 )  # fmt: skip
+NO_HOUSEKEEPING = {"gc.auto": "0", "maintenance.auto": "false"}
 # Its errors are read, and it must not rewrite the user's index when it only looks at their checkout.
 OUR_VARIABLES = {"LANGUAGE": "en", "GIT_OPTIONAL_LOCKS": "0"}
 STAND_IN_AUTHOR = ("user.name=jetpack", "user.email=jetpack@localhost")
@@ -61,6 +62,16 @@ def is_out_of_space(error: GitError | OSError) -> bool:
 
 def environment() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name not in CHECKOUT_VARIABLES}
+
+
+def without_housekeeping(variables: Mapping[str, str]) -> dict[str, str]:
+    """For a job's git. After a commit, it may start a `git gc` in the background. That would be killed with the job,
+    and leave its locks in the user's repository."""
+    given, result = variables.get("GIT_CONFIG_COUNT", ""), dict(variables)
+    for number, (key, value) in enumerate(NO_HOUSEKEEPING.items(), int(given) if given.isdecimal() else 0):
+        result |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+        result["GIT_CONFIG_COUNT"] = str(number + 1)
+    return result
 
 
 def fields(output: str) -> list[str]:

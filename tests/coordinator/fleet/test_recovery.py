@@ -97,3 +97,13 @@ def test_an_attempt_that_was_still_preparing_leaves_no_work_to_count_as_evidence
     project.run(PRESET, code=5)
     assert (project.tasks.get(id).status, project.attempt_branches()) == ("needs_human", [])
     assert "Earlier work" not in project.written("prompt1.1")
+
+
+def test_a_jobs_git_starts_no_housekeeping_that_would_be_killed_with_it(project, land, monkeypatch):
+    project.add("task")
+    project.git("repack", "-q"), project.commit({"more": ""}), project.git("repack", "-q")
+    project.git("config", "gc.autoPackLimit", "1"), project.git("config", "gc.autoDetach", "false")
+    for name, value in {"COUNT": "1", "KEY_0": "user.email", "VALUE_0": "given@example.com"}.items():
+        monkeypatch.setenv(f"GIT_CONFIG_{name}", value)
+    land('git config user.email >"$OUT/email"; touch made; git add made; git commit -qm Made')
+    assert (project.written("email"), (project.repo / ".git/packed-refs").exists()) == ("given@example.com", False)
