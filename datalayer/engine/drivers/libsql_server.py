@@ -9,6 +9,7 @@ import json
 import os
 import re
 import threading
+from base64 import urlsafe_b64decode
 from collections.abc import Callable, Coroutine, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -62,7 +63,7 @@ class LibsqlServerDriver(SqliteDriver):
         self._loop: asyncio.AbstractEventLoop | None = None
         self._stream: Any = None
         self._opening: list[Statement] = []
-        self._in_transaction = False
+        self._in_transaction = self._is_writing = False
 
     def _call(self, request: Coroutine[Any, Any, T], seconds: float) -> T:
         if self._loop is None:
@@ -95,7 +96,8 @@ class LibsqlServerDriver(SqliteDriver):
         return [tuple(map(_value_from_proto, row)) for row in reply["step_results"][-1]["rows"]]
 
     def begin(self, mode: Mode) -> None:
-        self._opening = [("BEGIN" if mode == "read" else "BEGIN IMMEDIATE", {})]
+        self._is_writing = mode != "read"
+        self._opening = [("BEGIN IMMEDIATE" if self._is_writing else "BEGIN", {})]
 
     def send(self, statements: Sequence[Statement]) -> list[Row]:
         opening, self._opening = self._opening, []
@@ -187,12 +189,24 @@ class LibsqlServerDriver(SqliteDriver):
         if isinstance(error, aiohttp.InvalidURL | aiohttp.ClientSSLError) or getattr(error, "status", 500) < 500:
             return StoreError(f"cannot use {self.name}: {reason}. It must be a libSQL server that accepts WebSockets")
         if not isinstance(error, LibsqlError) or TRANSIENT_CODES.match(error.code):
+            if self._is_writing and _is_read_only(self._config.auth_token or ""):  # sqld hangs up, and gives no reason.
+                return ReadOnlyStore(f"the token for {self.name} is read-only. Use one that may write")
             return Interrupted(f"cannot reach {self.name}: {reason}. Check that the server is running")
         if error.code.startswith("AUTH"):
             return StoreError(f"{self.name} refused us: {reason}. Check JETPACK_DB_TOKEN")
         if error.code in ("SQLITE_READONLY", "BLOCKED"):
             return ReadOnlyStore(f"{self.name} is read-only: {reason}. Use a token that may write")
         return StoreError(f"cannot use {self.name}: {reason}. See the server's log")
+
+
+def _is_read_only(token: str) -> bool:
+    """By the claims of sqld's JWT. `p` lists rights by scope, and `a` is the older form."""
+    with suppress(ValueError, IndexError, AttributeError):
+        claims = json.loads(urlsafe_b64decode(token.split(".")[1] + "=="))
+        if rights := claims.get("p"):
+            return {right for right, scopes in rights.items() if scopes} <= {"ro", "roa"}
+        return claims.get("a") in ("ro", "roa")
+    return False
 
 
 def _encode(sql: str, arguments: Any) -> dict[str, Any]:

@@ -10,6 +10,7 @@ import sys
 import tempfile
 import threading
 import time
+from base64 import urlsafe_b64encode
 from collections import Counter
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
@@ -234,11 +235,15 @@ def test_errors_print_no_secret(cli, postgres, tmp_path, monkeypatch, url):
     assert "hunter2" not in outcome.out + outcome.err
 
 
-def test_a_read_only_token_can_read_a_libsql_server(cli, tmp_path, monkeypatch):
+@pytest.mark.parametrize("claims", [b'{"a": "ro"}', b'{"a": "rw", "p": {"ro": {"ns": ["x"]}, "rw": null}}'])
+def test_a_read_only_token_can_read_a_libsql_server_and_cannot_write(cli, tmp_path, monkeypatch, claims):
     monkeypatch.setattr(store, "FIRST_CONNECT_SECONDS", 0)
     with SqldStandIn(tmp_path) as sqld:
         cli("add", "Pack", "--db", db := sqld.new_store())
+        cli("next", "--lease", "0.001s", "--db", db)  # A reader would expire this lease if it could.
         sqld.read_only = True
+        monkeypatch.setenv("JETPACK_DB_TOKEN", f"head.{urlsafe_b64encode(claims).decode().rstrip('=')}.signature")
+        assert "read-only" in cli("add", "More", "--db", db, code=1).err
         for command in (["list"], ["show", "1"], ["tree"], ["export"]):
             assert "Pack" in cli(*command, "--db", db).out
 
