@@ -51,7 +51,7 @@ class Tally:
     def _count(self, reported: Usage) -> None:
         own, totals = reported._asdict(), self.session_usage._asdict()
         for field in ADAPTERS[self.preset].covers_session:
-            if own[field] is not None:
+            if own[field]:  # A start that fails, as at a usage limit, reports 0 whatever the session has spent.
                 totals[field], before = own[field], getattr(self._counted_before, field) or 0
                 # A total that has gone down has started again from nothing.
                 own[field] -= before if own[field] >= before else 0

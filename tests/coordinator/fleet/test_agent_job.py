@@ -4,6 +4,10 @@ import signal
 
 import pytest
 
+from coordinator.fleet.agents.events import SessionStarted
+from coordinator.fleet.tally import Tally
+from datalayer.model.records import Usage
+
 PRESET = "--preset claude --worktrees --backoff 0s"
 COST = "costUsd"
 
@@ -61,6 +65,13 @@ def test_a_repair_resumes_the_session_and_its_cost_is_counted_once(project, clau
     assert (
         shown["usage"] == cli("report", "--json").json["usage"] == {COST: 0.25, "inputTokens": 200, "outputTokens": 20}
     )
+
+
+def test_a_resume_that_reports_no_cost_does_not_make_the_next_count_twice():
+    tally = Tally("claude")
+    for total in (0.10, 0, 0.25):
+        tally.begin(), tally.note(SessionStarted("one")), tally.note(Usage(total))
+    assert tally.usage.cost_usd == 0.25
 
 
 def test_a_session_that_cannot_be_resumed_costs_no_attempt_and_no_money_is_missed(project, claude, cli):
