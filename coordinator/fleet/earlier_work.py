@@ -125,7 +125,8 @@ class EarlierWork:
         commit = commits.create(repository, tip, tree, f"Earlier work on {task.id}\n")
         was_interrupted = all(it.outcome in ("released", "expired") for it in self._attempts)
         since = maker if work.result != UNFINISHED else self._attempts[-1] if own and was_interrupted else None
-        is_evidence = bool(since and not self._jetpack.outdated(since))
+        is_empty = work.tree == repository.tree_of(work.parent)  # Its branch stays if git cannot delete it.
+        is_evidence = bool(since and not is_empty and not self._jetpack.outdated(since))
         return StartingPoint(commit.id, tree, [commits.INCLUDES + id for id in includes], brief, own, is_evidence)
 
     def _of_split_parent(self, tip: str) -> str | None:

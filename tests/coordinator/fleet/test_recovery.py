@@ -99,6 +99,16 @@ def test_an_attempt_that_was_still_preparing_leaves_no_work_to_count_as_evidence
     assert "Earlier work" not in project.written("prompt1.1")
 
 
+def test_an_empty_branch_that_could_not_be_deleted_is_no_evidence(project, claude):
+    [id] = project.add("task")
+    (project.repo / ".git/packed-refs.lock").touch()
+    project.git("config", "core.packedRefsTimeout", "0")
+    claude(f"[ $N = 1 ] && {{ {FREEZE}; }}; finish")
+    kill_after_first_job(project)
+    project.run(PRESET, code=5)
+    assert project.tasks.get(id).status == "needs_human"
+
+
 def test_a_jobs_git_starts_no_housekeeping_that_would_be_killed_with_it(project, land, monkeypatch):
     project.add("task")
     project.git("repack", "-q"), project.commit({"more": ""}), project.git("repack", "-q")
