@@ -129,12 +129,12 @@ def run_until_killed(project, point):
     assert ended.returncode == -9, ended
 
 
-@pytest.mark.parametrize(("point", "runs"), [(BEFORE_SAVING, 2), (BEFORE_LANDING, 1), (AFTER_LANDING, 1)])
-def test_a_killed_runner_lands_nothing_twice_and_a_saved_job_is_not_run_again(project, point, runs):
+@pytest.mark.parametrize("point", [BEFORE_SAVING, BEFORE_LANDING, AFTER_LANDING])
+def test_a_killed_runner_lands_nothing_twice_and_a_saved_job_is_not_run_again(project, point):
     [id] = project.add("one")
     run_until_killed(project, point)
     project.run("--worktrees", APPEND)
-    assert (project.git("show", "jetpack/work:file"), len(project.written("ran").split())) == ("line", runs)
+    assert (project.git("show", "jetpack/work:file"), len(project.written("ran").split())) == ("line", 1)
     task = project.tasks.get(id)
     assert (task.result, task.attempts, task.commit) == ("the result", 0, project.git("rev-parse", "jetpack/work"))
 
