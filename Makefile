@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN = .venv/bin
 BENCHMARKS = startup backlog_md throughput scale growth edits loading odd_lines postgres pipeline fleet server board compat
+# The tests start many processes, and each would compile what it imports.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-agents check bench prove
 
@@ -28,6 +30,7 @@ bench: .venv/installed-bench
 
 # The long checks of docs/testing.md.
 prove: .venv/installed-dev .venv/installed-bench
+	$(BIN)/python -m pytest -q -n auto -m long
 	JETPACK_TEST_EXAMPLES=500 $(BIN)/python -m pytest -q tests/test_model.py
 	for name in mutations soak night fuzz limits; do $(BIN)/python -m benchmarks.$$name || exit; done
 
@@ -36,9 +39,9 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/installed: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -q -e .
+	$(BIN)/python -m pip install -q --no-compile -e .
 	@touch $@
 
 .venv/installed-%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -q -e '.[$*]'
+	$(BIN)/python -m pip install -q --no-compile -e '.[$*]'
 	@touch $@

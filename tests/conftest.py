@@ -4,6 +4,7 @@ import contextlib
 import io
 import json
 import os
+import re
 import textwrap
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
@@ -30,7 +31,15 @@ STORES = ["file", "postgres", "libsql-stand-in", *(["libsql-real"] if REAL_LIBSQ
 def pytest_xdist_auto_num_workers():
     if REAL_LIBSQL:
         return 0  # The real server has one database, which each test empties.
-    return 4  # Also on fewer cores, since many tests wait for other processes.
+    return min((os.cpu_count() or 1) + 1, 4)  # One more than the cores, since many tests wait for other processes.
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """The stand-in runs the file's SQL, so the code above the data layer has little more to show there."""
+    for item in items:
+        if "libsql-stand-in" in item.name and re.match("tests/coordinator/(?!fleet/)", item.nodeid):
+            item.add_marker("long")
 
 
 class Clock:

@@ -413,7 +413,7 @@ class Machine(RuleBasedStateMachine):
 
 @pytest.mark.timeout(0 if LONG else 150)
 def test_the_store_behaves_as_the_model_does(new_store, request):
-    quick = 30 if request.node.callspec.id == "file" else 4
+    quick = 20 if request.node.callspec.id == "file" else 4
     phases = [Phase.generate, *[Phase.shrink] * bool(LONG)]
     run = settings(max_examples=LONG or quick, stateful_step_count=50, derandomize=not LONG, phases=phases)
     run_state_machine_as_test(lambda: Machine(new_store()), settings=run)

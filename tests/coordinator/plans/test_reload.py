@@ -308,7 +308,7 @@ class Author:
         return "\n".join(lines)
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", [0, 1, 2, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(3, 8))])
 def test_after_random_edits_no_result_or_claim_is_lost(jetpack, tasks, load, seed):
     rng = random.Random(seed)
     author, results, claims = Author(rng), {}, []

@@ -26,7 +26,9 @@ string = { dictionary = "known", probability = 0.5 }
 
 
 @pytest.mark.parametrize(
-    ("new_store", "phases"), [("file", "coverage"), ("postgres", "fuzzing")], indirect=["new_store"]
+    ("new_store", "phases"),
+    [pytest.param("file", "coverage", marks=pytest.mark.long), ("postgres", "fuzzing")],
+    indirect=["new_store"],
 )
 def test_no_request_breaks_the_contract(url, api, jetpack, tmp_path, phases):
     jetpack.data.projects.add("shop")

@@ -45,6 +45,7 @@ def test_changes_are_reviewed_one_after_another_by_keyboard(admin, project, land
     admin.get_by_role("link", name="Review its change").first.click()
     expect(admin.locator(".patch .added .k").first).to_have_text("def")
     expect(admin.locator("#summary strong")).to_have_text("bold")
+    admin.wait_for_load_state()  # The keys work once the page's script has run.
     admin.keyboard.press("j")
     expect(admin.locator("h1")).to_have_text("second")
     admin.wait_for_load_state()
