@@ -5,6 +5,7 @@ import io
 import json
 import os
 import re
+import signal
 import textwrap
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
@@ -22,6 +23,8 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+# A shell starts a background job with Ctrl-C ignored, and the tests and their processes would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 REAL_LIBSQL = os.environ.get("JETPACK_TEST_LIBSQL_URL")
 REAL_LIBSQL_TOKEN = os.environ.get("JETPACK_DB_TOKEN", "")
