@@ -18,7 +18,7 @@ NIGHT = ROOT / "benchmarks" / "night"
 @pytest.mark.timeout(600)
 @pytest.mark.usefixtures("postgres")  # It starts its own, but is skipped as the others are.
 def test_a_short_night_breaks_no_rule():
-    command = [sys.executable, "-m", "benchmarks.night", "20", "5", "--no-full-disk"]
+    command = [sys.executable, "-m", "benchmarks.night", "40", "5", "--no-full-disk"]
     night = subprocess.run(command, cwd=ROOT, capture_output=True)
     assert night.returncode == 0, (night.stdout + night.stderr).decode()
 

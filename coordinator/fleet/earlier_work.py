@@ -90,9 +90,12 @@ class EarlierWork:
         was_cut_off = last.phase in ("check", "review", "land") and last.outcome in ("released", "expired")
         if not (was_cut_off or self._task.pending_change == "approved") or self._jetpack.outdated(last):
             return None
-        if self._repository.kept_branches(self._task.id).get(branch := branch_of(last)) != last.commit:
+        is_kept = self._repository.kept_branches(self._task.id).get(branch := branch_of(last)) == last.commit
+        if not (is_kept or self._repository.succeeds("cat-file", "-e", last.commit)):
             return None
-        return branch, commits.read(self._repository, last.commit)
+        work = commits.read(self._repository, last.commit)
+        # Work that changes nothing never has a branch. Any other without one has been thrown away.
+        return (branch, work) if is_kept or commits.is_empty(self._repository, work) else None
 
     def take_installed(self, branch: str | None, folder: Path) -> None:
         """Move to `folder` what the job of `branch` installed. What other attempts have left is of no more use."""
@@ -125,7 +128,7 @@ class EarlierWork:
         commit = commits.create(repository, tip, tree, f"Earlier work on {task.id}\n")
         was_interrupted = all(it.outcome in ("released", "expired") for it in self._attempts)
         since = maker if work.result != UNFINISHED else self._attempts[-1] if own and was_interrupted else None
-        is_empty = work.tree == repository.tree_of(work.parent)  # Its branch stays if git cannot delete it.
+        is_empty = commits.is_empty(repository, work)  # Its branch stays if git cannot delete it.
         is_evidence = bool(since and not is_empty and not self._jetpack.outdated(since))
         return StartingPoint(commit.id, tree, [commits.INCLUDES + id for id in includes], brief, own, is_evidence)
 

@@ -47,14 +47,15 @@ class Recovery:
                     self._landing.source.repository.set_branch(branch_of(attempt), None)
                 return
             screen, result = self._landing.screen, None
-            # An agent's reply does not show that it has done anything, so its change must.
-            if (folder / RESULT_FILE).exists() or (reply and checkout.has_changed(handover, screen)):
+            said_done = bool(self._jetpack.data.tasks.get(attempt.task_id).result)
+            # An agent's reply does not show that it has done anything, so its change or its `jetpack done` must.
+            if (folder / RESULT_FILE).exists() or (reply and (said_done or checkout.has_changed(handover, screen))):
                 result = self._result(proof, attempt, folder, reply)
             saved = checkout.save(handover, screen, result or UNFINISHED)
         finally:
             checkout.release()
         self._jetpack.flag(attempt.task_id, saved.flags)
-        if result and saved.changed and not saved.marked:
+        if result and (saved.changed or said_done) and not saved.marked:
             self._jetpack.record_attempt(proof, phase="check", commit=saved.commit.id)
 
     def _result(self, proof: Proof, attempt: Attempt, folder: Path, reply: str | None) -> str | None:

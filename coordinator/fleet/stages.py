@@ -13,6 +13,7 @@ from coordinator.fleet.merge_queue import QueuedChange, Verdict
 from coordinator.fleet.outcomes import Outcome, failed
 from coordinator.fleet.production import ProducingExecution
 from coordinator.fleet.reviewer import REVIEW_FOLDER, Opinion, Reviewer
+from coordinator.git import commits
 from coordinator.git.commits import Commit
 from coordinator.git.flags import Flag, flags_for, named
 from coordinator.git.repository import ATTEMPT_BRANCHES, GitError
@@ -73,16 +74,17 @@ class StagedExecution(ProducingExecution):
 
     def _take_over(self) -> Commit | Outcome | None:
         """None if there is a job to run."""
-        if found := self._earlier_work.handed_in():
-            self._repository.share(ATTEMPT_BRANCHES + self.name, found[1].id)
-        self._earlier_work.take_installed(found[0] if found else None, self._ignored_files)
-        if not found:
+        if not (found := self._earlier_work.handed_in()):
+            self._earlier_work.take_installed(None, self._ignored_files)
             return Outcome("edited", OUTDATED) if self.task.pending_change else None
         branch, work = found
-        self._repository.set_branch(ATTEMPT_BRANCHES + self.name, work.id)
+        if own := None if commits.is_empty(self._repository, work) else ATTEMPT_BRANCHES + self.name:
+            self._repository.share(own, work.id)
+            self._repository.set_branch(own, work.id)
+        self._earlier_work.take_installed(branch, self._ignored_files)
         self._write_brief("")
         self._hand_in(work)
-        self._branch, self._superseded = ATTEMPT_BRANCHES + self.name, [branch]
+        self._branch, self._superseded = own, [branch]
         return work
 
     def _review(self, work: Commit, log: BinaryIO) -> Outcome | None:

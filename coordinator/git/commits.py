@@ -66,6 +66,10 @@ def _parse(entry: str) -> Commit:
     return Commit(id, parents.partition(" ")[0], tree, text)
 
 
+def is_empty(repository: Repository, commit: Commit) -> bool:
+    return commit.tree == repository.tree_of(commit.parent)
+
+
 def has_landed(repository: Repository, work: str, within: str) -> bool:
     """Whether a subtask that started from this work of its parent is in the range."""
     return repository.find([INCLUDES + work], within) is not None

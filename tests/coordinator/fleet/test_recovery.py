@@ -88,6 +88,36 @@ def test_what_the_screen_found_is_flagged_although_another_attempt_lands_the_cha
     assert flags(project, id) == ["left_out"]
 
 
+SAY_DONE = 'jetpack done "$JETPACK_TASK_ID" -r "It was there already" >/dev/null'
+
+
+def test_an_agent_that_said_unseen_that_nothing_needs_changing_does_not_run_again(project, claude):
+    [id] = project.add("task")
+    claude(f"{SAY_DONE}; [ $N = 1 ] && {{ {FREEZE}; }}; finish")
+    kill_after_first_job(project)
+    project.run(PRESET)
+    assert (sessions(project), flags(project, id), project.attempt_branches()) == (["fresh"], ["no_change"], [])
+    assert project.tasks.get(id).result == "[changed no files] It was there already"
+
+
+@pytest.mark.parametrize(("is_pruned", "started"), [(False, 1), (True, 2)], ids=["at hand", "pruned"])
+def test_a_job_that_rightly_changed_nothing_is_taken_over_in_its_check(project, claude, is_pruned, started):
+    [id] = project.add("task")
+    check = 'test -e "$OUT/go" || { echo >"$OUT/checking"; sleep 60; }'
+    options = [*PRESET.split(), "--no-base-check", "--verify", check]
+    claude(f"{SAY_DONE}; finish")
+    runner = project.start(options)
+    project.written("checking")
+    kill(runner)
+    if is_pruned:
+        commit = project.attempts(id)[0].commit
+        (project.repo / ".git/objects" / commit[:2] / commit[2:]).unlink()
+    (project.out / "go").touch()
+    project.run(options)
+    assert (len(sessions(project)), flags(project, id), project.attempt_branches()) == (started, ["no_change"], [])
+    assert project.tasks.get(id).result == "[changed no files] It was there already"
+
+
 def test_an_attempt_that_was_still_preparing_leaves_no_work_to_count_as_evidence(project, claude):
     [id] = project.add("task")
     claude("finish")
