@@ -160,7 +160,7 @@ BY_TEST = {
         ("whose fault: the base is never blamed", "if in_doubt and base and fail_alike(", "if False and fail_alike("),
     ],
     "test_a_change_that_fails_otherwise_than_the_base_is_to_blame": [
-        ("whose fault: the base is blamed for any failure", " and fail_alike(base, change.check.result):", ":"),
+        ("whose fault: the base is blamed for any failure", " and fail_alike(base, failure)]", "]"),
     ],
     "test_a_limit_is_waited_out_with_no_attempt_and_the_work_is_kept": [
         (

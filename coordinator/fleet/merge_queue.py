@@ -13,7 +13,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import takewhile
-from math import ceil
+from math import ceil, inf
 from pathlib import Path
 from typing import BinaryIO, Literal, NamedTuple
 
@@ -121,8 +121,8 @@ class MergeQueue:
         self._repository, self._checker, self._settings = repository, checker, settings
         self._new_launcher, self._keep, self._has_turn = new_launcher, keep, has_turn
         self._longest_check = 0.0
-        self.jobs_running = True
-        """Whether more changes may be on their way."""
+        self.attempts_under_way = inf
+        """The runner keeps this count. Each attempt that has no change here may yet bring one."""
         self.broken: str | None = None
         self.blamed_on_base: dict[str, Task] = {}
         """Each task that failed as the base does, as it was before that used an attempt."""
@@ -441,22 +441,22 @@ class MergeQueue:
         """While nothing has passed, a change that fails as the base does waits to see whether others do too."""
         base = self._base_check and self._base_check.result
         in_doubt = self._settings.base_log and not self._anything_passed
-        more_to_come = self.jobs_running or any(change.state != "failed twice" for change in self._changes)
-        for change in [change for change in self._changes if change.state == "failed twice"]:
-            assert change.check
-            assert change.check.result
-            if in_doubt and base and fail_alike(base, change.check.result):
-                self.blamed_on_base.setdefault(change.task.id, change.task)
-                if len(self.blamed_on_base) >= FAILURES_THAT_BLAME_THE_BASE:
-                    self.broken = (
-                        f"the check fails on the untouched base, and {len(self.blamed_on_base)} tasks failed it in the "
-                        "same way, so the run stopped. Their attempts were given back, and their work waits for the "
-                        f"next run. {base.failure}"
-                    )
-                    self._wake.set()
-                    return
-                if more_to_come:
-                    continue
-            if base or not in_doubt:
-                self._conclude(change, Verdict("failed", failure=change.check.result))
+        failures = {
+            it: it.check.result for it in self._changes if it.state == "failed twice" and it.check and it.check.result
+        }
+        alike = [it for it, failure in failures.items() if in_doubt and base and fail_alike(base, failure)]
+        for change in alike:
+            self.blamed_on_base.setdefault(change.task.id, change.task)
+        if base and alike and len(self.blamed_on_base) >= FAILURES_THAT_BLAME_THE_BASE:
+            self.broken = (
+                f"the check fails on the untouched base, and {len(self.blamed_on_base)} tasks failed it in the same "
+                "way, so the run stopped. Their attempts were given back, and their work waits for the next run. "
+                f"{base.failure}"
+            )
+            self._wake.set()
+            return
+        more_to_come = max(self.attempts_under_way, len(self._changes)) > len(failures)
+        for change, failure in failures.items():
+            if (base or not in_doubt) and not (more_to_come and change in alike):
+                self._conclude(change, Verdict("failed", failure=failure))
                 self._wake.set()

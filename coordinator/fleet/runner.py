@@ -202,7 +202,7 @@ class Runner:
             if is_due or not self.attempts:
                 self._take_pending_changes(shared)
             if self._landing:
-                self._landing.queue.jobs_running = bool(self.running)
+                self._landing.queue.attempts_under_way = len(self.attempts)
             if self.attempts or self._is_fetching:
                 self._endings.note_work()
             elif ended := self._ending():

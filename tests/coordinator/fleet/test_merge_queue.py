@@ -264,8 +264,10 @@ def test_the_check_of_the_base_gives_its_slot_to_a_change(bench):
     assert queue.running == ["a"]
 
 
-def test_three_changes_that_fail_as_the_base_does_stop_the_queue(bench, warned):
+@pytest.mark.parametrize("attempts", [3, 4], ids=["the last three", "with more to come"])
+def test_three_changes_that_fail_as_the_base_does_stop_the_queue(bench, warned, attempts):
     queue = bench(base=True)
+    queue.queue.attempts_under_way = attempts
     queue.fails(BASE, saying="no database after 0.1s")
     for letter in "abc":
         assert (queue.queue.broken, queue.verdicts) == (None, {})
@@ -273,6 +275,18 @@ def test_three_changes_that_fail_as_the_base_does_stop_the_queue(bench, warned):
         queue.fails(letter, letter, saying="no database after 12.5s")
     assert (queue.verdicts, len(queue.queue.blamed_on_base)) == (dict.fromkeys("abc", "stopped"), 3)
     assert ["no database" in said for said in (*warned, queue.queue.broken)] == [True, True]
+
+
+def test_a_change_that_fails_as_the_base_does_waits_only_while_others_may_come(bench):
+    queue = bench(base=True)
+    queue.queue.attempts_under_way = 2
+    queue.fails(BASE)
+    queue.submit("a")
+    queue.fails("a", "a")
+    assert queue.verdicts == {}
+    queue.queue.attempts_under_way = 1
+    queue.settle()
+    assert queue.verdicts == {"a": "failed"}
 
 
 def test_a_change_that_fails_otherwise_than_the_base_is_to_blame(bench):
