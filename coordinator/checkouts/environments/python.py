@@ -155,8 +155,6 @@ class PythonEnvironment:
         below = [f"import site; site.addsitedir({str(over / self.library)!r})"] if over else []
         files = {"!jetpack.pth": "\n".join([NO_BYTECODE, *below, *map(str, self._sites)])}
         files |= {name: ABSOLUTE_PATH.sub(repointed, text) for name, text in self._files.items()}
-        if self.copied_projects():  # Read last, so that an editable install by the setup comes before the copy.
-            files["~jetpack.pth"] = f"import sys; sys.path.sort(key={list(map(str, self._sites))!a}.__contains__)"
         files["~jetpack.pth"] = EDITABLES_FIRST.format(sites=list(map(str, self._sites)))
         for name, text in files.items():
             (library / name).write_bytes(os.fsencode(text + "\n"))
