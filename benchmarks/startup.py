@@ -1,6 +1,7 @@
 """`jetpack next` against an empty Typer program, as whole processes, taking turns.
 
 python -m benchmarks.startup [EARLIER_JETPACK] also compares `next` and `done` with that program of another version.
+Install both in the same way, or the environments are compared too.
 """
 
 import json
