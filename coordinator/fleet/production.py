@@ -39,6 +39,7 @@ class ProducingExecution(Execution):
         self._ignored_files = landing.source.root / f"ignored-{self.name}"
         self._ignored_names: list[str] = []
         self._checkout: JobCheckout | None = None
+        self._may_be_idle = False
 
     @property
     def _earlier_work(self) -> EarlierWork:
@@ -118,7 +119,8 @@ class ProducingExecution(Execution):
         try:
             return not checkout.has_changed(handover, self._landing.screen)
         except (GitError, OSError):
-            return False  # Saving it fails in the same way, and reports that.
+            self._may_be_idle = True  # Saving its work will tell, or will report the fault.
+            return False
 
     def _remind(self, shell: Shell, checkout: JobCheckout, handover: Handover, first: Outcome) -> Outcome:
         if self._shared.is_winding_down():
@@ -126,8 +128,10 @@ class ProducingExecution(Execution):
         second = self._job(shell, REMINDER.format(id=self.task.id))
         if not self._is_idle(checkout, handover, second):
             return second
+        return self._idle("\n\n".join(dict.fromkeys([first.detail, second.detail])))
+
+    def _idle(self, words: str) -> Outcome:
         refused = f"\n\nIt was refused: {named(self.job.refused)}" * bool(self.job.refused)
-        words = "\n\n".join(dict.fromkeys([first.detail, second.detail]))
         return Outcome(
             "idle", f"The agent changed nothing, and did not call jetpack done. It said:\n\n{words}{refused}"
         )
@@ -178,6 +182,8 @@ class ProducingExecution(Execution):
             why = f"The job's work could not be saved: {error}. Its files are in {checkout.path}"
             self.flags.append(Flag("work_kept", f"the job's files are in {checkout.path}"))
             return Outcome("asked" if isinstance(error, CannotCapture) else "broken", why)
+        if outcome.kind == "completed" and self._may_be_idle and not saved.changed:
+            outcome = self._idle(outcome.detail)
         self._branch = ATTEMPT_BRANCHES + self.name if saved.changed else None
         self.flags += saved.flags
         self._store_flags()  # An attempt that takes this work over does not screen it again.

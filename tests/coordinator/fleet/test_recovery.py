@@ -139,6 +139,16 @@ def test_an_empty_branch_that_could_not_be_deleted_is_no_evidence(project, claud
     assert project.tasks.get(id).status == "needs_human"
 
 
+def test_a_passing_fault_in_git_is_no_evidence(project, claude):
+    [id] = project.add("task")
+    project.commit({".gitattributes": "shared.txt filter=faulty\n"})
+    for name, value in {"clean": '! rm "$OUT/fault" 2>/dev/null && cat', "smudge": "cat", "required": "true"}.items():
+        project.git("config", f"filter.faulty.{name}", value)
+    claude('touch -t 203001010000 shared.txt; touch "$OUT/fault"; finish')
+    project.run(PRESET, code=5)
+    assert (project.tasks.get(id).status, (project.out / "fault").exists()) == ("needs_human", False)
+
+
 def test_a_jobs_git_starts_no_housekeeping_that_would_be_killed_with_it(project, land, monkeypatch):
     project.add("task")
     project.git("repack", "-q"), project.commit({"more": ""}), project.git("repack", "-q")
