@@ -91,7 +91,7 @@ class EarlierWork:
         if not (was_cut_off or self._task.pending_change == "approved") or self._jetpack.outdated(last):
             return None
         is_kept = self._repository.kept_branches(self._task.id).get(branch := branch_of(last)) == last.commit
-        if not (is_kept or self._repository.succeeds("cat-file", "-e", last.commit)):
+        if not (is_kept or self._repository.has(last.commit)):
             return None
         work = commits.read(self._repository, last.commit)
         # Work that changes nothing never has a branch. Any other without one has been thrown away.

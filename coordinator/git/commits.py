@@ -82,7 +82,7 @@ def apply(repository: Repository, commit: Commit, onto: str) -> tuple[str, list[
     base = commit.parent
     for work in commit.trailers(INCLUDES):
         # A sibling has brought the parent's work in since, so only what this subtask added to it is new.
-        if has_landed(repository, work, f"{commit.parent}..{onto}") and repository.succeeds("cat-file", "-e", work):
+        if has_landed(repository, work, f"{commit.parent}..{onto}") and repository.has(work):
             base = apply(repository, read(repository, work), commit.parent)[0]
     return trees.merge(repository, base, onto, commit.tree)
 
