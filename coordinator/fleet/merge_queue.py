@@ -441,9 +441,11 @@ class MergeQueue:
         """While nothing has passed, a change that fails as the base does waits to see whether others do too."""
         base = self._base_check and self._base_check.result
         in_doubt = self._settings.base_log and not self._anything_passed
-        failures = {
-            it: it.check.result for it in self._changes if it.state == "failed twice" and it.check and it.check.result
-        }
+        failures: dict[QueuedChange, CommandResult] = {}
+        for change in [it for it in self._changes if it.state == "failed twice"]:
+            assert change.check
+            assert change.check.result
+            failures[change] = change.check.result
         alike = [it for it, failure in failures.items() if in_doubt and base and fail_alike(base, failure)]
         for change in alike:
             self.blamed_on_base.setdefault(change.task.id, change.task)
