@@ -78,7 +78,8 @@ class StagedExecution(ProducingExecution):
             self._earlier_work.take_installed(None, self._ignored_files)
             return Outcome("edited", OUTDATED) if self.task.pending_change else None
         branch, work = found
-        if own := None if commits.is_empty(self._repository, work) else ATTEMPT_BRANCHES + self.name:
+        own = None if commits.is_empty(self._repository, work) else ATTEMPT_BRANCHES + self.name
+        if own:
             self._repository.share(own, work.id)
             self._repository.set_branch(own, work.id)
         self._earlier_work.take_installed(branch, self._ignored_files)

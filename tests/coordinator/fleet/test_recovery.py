@@ -7,6 +7,8 @@ import pytest
 PRESET = "--preset claude --worktrees --backoff 0s"
 # The runner is the parent of the agent's supervisor. Once it is stopped, it learns nothing more.
 FREEZE = 'kill -STOP $(ps -o ppid= -p $PPID); echo $$ >"$OUT/frozen"'
+HELD_CHECK = 'test -e "$OUT/go" || { echo >"$OUT/checking"; sleep 60; }'
+SAY_DONE = 'jetpack done "$JETPACK_TASK_ID" -r "It was there already" >/dev/null'
 
 
 def kill_after_first_job(project, options=PRESET, job=None):
@@ -78,17 +80,13 @@ def test_a_script_that_has_finished_does_not_run_again(project):
 
 def test_what_the_screen_found_is_flagged_although_another_attempt_lands_the_change(project):
     [id] = project.add("task")
-    check = 'test -e "$OUT/go" || { echo >"$OUT/checking"; sleep 60; }'
-    options, job = ["--worktrees", "--no-base-check", "--verify", check], "echo x >made.txt; echo KEY=1 >.env"
+    options, job = ["--worktrees", "--no-base-check", "--verify", HELD_CHECK], "echo x >made.txt; echo KEY=1 >.env"
     runner = project.start(options, job)
     project.written("checking")
     kill(runner)
     (project.out / "go").touch()
     project.run(options, job)
     assert flags(project, id) == ["left_out"]
-
-
-SAY_DONE = 'jetpack done "$JETPACK_TASK_ID" -r "It was there already" >/dev/null'
 
 
 def test_an_agent_that_said_unseen_that_nothing_needs_changing_does_not_run_again(project, claude):
@@ -103,8 +101,7 @@ def test_an_agent_that_said_unseen_that_nothing_needs_changing_does_not_run_agai
 @pytest.mark.parametrize(("is_pruned", "started"), [(False, 1), (True, 2)], ids=["at hand", "pruned"])
 def test_a_job_that_rightly_changed_nothing_is_taken_over_in_its_check(project, claude, is_pruned, started):
     [id] = project.add("task")
-    check = 'test -e "$OUT/go" || { echo >"$OUT/checking"; sleep 60; }'
-    options = [*PRESET.split(), "--no-base-check", "--verify", check]
+    options = [*PRESET.split(), "--no-base-check", "--verify", HELD_CHECK]
     claude(f"{SAY_DONE}; finish")
     runner = project.start(options)
     project.written("checking")
