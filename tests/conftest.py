@@ -41,7 +41,7 @@ def pytest_xdist_auto_num_workers():
 def pytest_collection_modifyitems(items):
     """The stand-in runs the file's SQL, so the code above the data layer has little more to show there."""
     for item in items:
-        if "libsql-stand-in" in item.name and re.match("tests/coordinator/(?!fleet/)", item.nodeid):
+        if "libsql-stand-in" in item.name and re.match("tests/coordinator/(?!runner/|agents/)", item.nodeid):
             item.add_marker("long")
 
 

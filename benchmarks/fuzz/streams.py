@@ -11,18 +11,18 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from benchmarks.fuzz.edits import ODD_VALUES, edit_json, edit_lines
-from coordinator.fleet.agent_job import AgentJob
-from coordinator.fleet.agents.registry import ADAPTERS
-from coordinator.fleet.jobs import JobRequest
-from coordinator.fleet.relay import Assignment
-from coordinator.fleet.rests import Rests
-from coordinator.fleet.settings import Crew
+from coordinator.agents.agent_job import AgentJob
+from coordinator.agents.jobs import JobRequest
+from coordinator.agents.registry import ADAPTERS
+from coordinator.agents.relay import Assignment
 from coordinator.processes.launcher import Ended
 from coordinator.processes.shell import Shell, plain_text
 from coordinator.render.json import to_json
+from coordinator.runner.rests import Rests
+from coordinator.runner.settings import Crew
 from coordinator.service.operations import Service
 
-RECORDINGS = Path(__file__).parents[2] / "tests/coordinator/fleet/agents/streams"
+RECORDINGS = Path(__file__).parents[2] / "tests/coordinator/agents/streams"
 # Cursor has no recording. Its events are like Claude's, but for these.
 CURSOR_CALLS = [
     json.dumps(

@@ -112,7 +112,7 @@ def _register(app: typer.Typer, name: str, function: Callable[..., None]) -> Non
     def command(called: typer.Context, as_json: bool, db: str | None, org: str | None, **options: Any) -> None:
         with Session(db, org, as_json) as session:
             if os.environ.get("JETPACK_JOB"):
-                from coordinator.fleet.relay import in_job
+                from coordinator.agents.relay import in_job
 
                 if isinstance(answer := in_job(called.obj, options, session.address(), session.org), int):
                     raise typer.Exit(answer)

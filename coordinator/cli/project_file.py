@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from typer import BadParameter, Context
 
 from coordinator.cli.session import read_text
-from coordinator.fleet.settings import PROJECT_FILE, read_toml
+from coordinator.runner.settings import PROJECT_FILE, read_toml
 from datalayer import Invalid
 from datalayer.engine import location
 

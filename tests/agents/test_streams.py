@@ -9,8 +9,8 @@ from contextlib import suppress
 
 import pytest
 
-from coordinator.fleet.agents.adapter import Invocation
-from coordinator.fleet.agents.registry import ADAPTERS
+from coordinator.agents.adapter import Invocation
+from coordinator.agents.registry import ADAPTERS
 from tests.agents.model import Fail, Run, Say, Write
 from tests.agents.programs import CONFIGURE, write
 from tests.support import agent_streams

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import pytest
 
-from coordinator.fleet.agents.events import Activity, AgentResult, SessionStarted, ToolRefused
-from coordinator.fleet.agents.registry import ADAPTERS
+from coordinator.agents.events import Activity, AgentResult, SessionStarted, ToolRefused
+from coordinator.agents.registry import ADAPTERS
 from datalayer.model.records import Usage
 
-STREAMS = Path(__file__).parents[1] / "coordinator" / "fleet" / "agents" / "streams"
+STREAMS = Path(__file__).parents[1] / "coordinator" / "agents" / "streams"
 COMMON = {"usage": "limit", "login": "login", "other": "error"}
 MOST = COMMON | {"rate": "limit", "outage": "limit", "no-key": "login", "context": "context"}
 # The kind of result that each way to end must have.

@@ -8,9 +8,9 @@ from rich.filesize import decimal
 from coordinator.cli.options import DryRun
 from coordinator.cli.render.layout import paint, wrap
 from coordinator.cli.session import Session, printable
-from coordinator.fleet.cleaning import Cleaner, Leftover
 from coordinator.git.repository import DEFAULT_BRANCH
 from coordinator.render.words import count
+from coordinator.runner.cleaning import Cleaner, Leftover
 
 MOST_LISTED = 10
 # These may hold work. Of the others, a count is enough.

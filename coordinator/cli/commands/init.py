@@ -11,9 +11,9 @@ from typer import Option
 from coordinator.cli.options import duration
 from coordinator.cli.session import Session, printable, say
 from coordinator.cli.signals import interrupts_go_to
-from coordinator.fleet.init.first_settings import Choices, Initialiser, as_toml
 from coordinator.git.repository import DEFAULT_BRANCH
 from coordinator.processes.launcher import Stopped
+from coordinator.setup.init.first_settings import Choices, Initialiser, as_toml
 from datalayer.model import validation
 
 DEFAULT_TIMEOUT = timedelta(minutes=15)

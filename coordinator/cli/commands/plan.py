@@ -16,11 +16,11 @@ from coordinator.cli.render import views
 from coordinator.cli.render.layout import paint, wrap
 from coordinator.cli.session import Session, located, print_json, printable, say
 from coordinator.cli.signals import interrupts_go_to
-from coordinator.fleet.settings import Crew, crew
 from coordinator.processes.launcher import Stopped
 from coordinator.render.durations import format_minutes
 from coordinator.render.json import record_json
 from coordinator.render.words import count, spending
+from coordinator.runner.settings import Crew, crew
 from coordinator.scheduling.forecast import DEFAULT_AGENTS
 from datalayer import JetpackError
 from datalayer.model import validation
@@ -100,7 +100,7 @@ def _agent(preset: str | None, command: list[str]) -> Crew:
 def _ask(
     session: Session, commission: "Commission", agent: Crew, timeout: float | None, judge: Callable[[str], "Judgement"]
 ) -> None:
-    from coordinator.fleet.planner import Planner
+    from coordinator.agents.planner import Planner
 
     planner, file = Planner(commission, agent, session.address(), session.org, say), str(commission.output)
     say(f"Asking {agent.preset or Path(agent.command[0]).name} for a plan. This can take some minutes.")

@@ -21,15 +21,15 @@ from coordinator.cli.render.layout import wrap
 from coordinator.cli.render.report import report_lines
 from coordinator.cli.session import Session, read_text, say
 from coordinator.cli.signals import interrupts_go_to
-from coordinator.fleet.bounds import Bounds
-from coordinator.fleet.endings import Ending
-from coordinator.fleet.runner import Runner
-from coordinator.fleet.settings import Crew, Settings, crew, read_fleet, read_toml
 from coordinator.git.repository import DEFAULT_BRANCH
 from coordinator.render.durations import parse_duration
 from coordinator.render.json import report_json
 from coordinator.render.words import count
 from coordinator.reports.report import Report
+from coordinator.runner.bounds import Bounds
+from coordinator.runner.endings import Ending
+from coordinator.runner.loop import Runner
+from coordinator.runner.settings import Crew, Settings, crew, read_fleet, read_toml
 from datalayer import Invalid, StoreError
 from datalayer.model import validation
 from datalayer.model.records import DEFAULT_BACKOFF

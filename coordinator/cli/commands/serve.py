@@ -69,7 +69,7 @@ def mcp(
     import asyncio
     import signal
 
-    from coordinator.fleet.relay import Assignment
+    from coordinator.agents.relay import Assignment
     from coordinator.server.auth import Caller
     from coordinator.server.mcp.tools import Toolbox
     from coordinator.server.store_pool import StorePool

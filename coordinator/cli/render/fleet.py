@@ -13,10 +13,10 @@ import typer
 
 from coordinator.cli.render.layout import bar, fit, paint, row, width
 from coordinator.cli.session import Session, printable, say
-from coordinator.fleet.runner import Runner, Step
-from coordinator.fleet.stages import KEPT, NO_CHANGE
 from coordinator.render.durations import format_clock, format_minutes
 from coordinator.render.words import count, dollars, spending
+from coordinator.runner.loop import Runner, Step
+from coordinator.runner.stages import KEPT, NO_CHANGE
 from datalayer import StoreError
 
 MOST_WORKER_ROWS = 16

@@ -13,7 +13,7 @@ from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 from mcp.shared.exceptions import MCPError
 
-from coordinator.fleet.relay import Assignment
+from coordinator.agents.relay import Assignment
 from coordinator.server import errors
 from coordinator.server.auth import Caller
 from coordinator.server.mcp import truncation

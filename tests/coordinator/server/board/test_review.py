@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from coordinator.render import markdown, patches
 from tests.coordinator.server.board.test_pages import follow, text_of
 
-STREAMS = Path(__file__).parents[2] / "fleet" / "agents" / "streams"
+STREAMS = Path(__file__).parents[2] / "agents" / "streams"
 JOB = r"printf 'def f():\n    return \"<script>alert(%s)</script>\"\n' $T > file$T.py; echo '**bold** words'"
 
 

@@ -1,0 +1,61 @@
+"""What a run needs to know of an agent: how to start it, and how to read its stream.
+
+No adapter switches an agent's permission checks off. Users who want that add the agent's flag themselves.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import ClassVar, NamedTuple
+
+from coordinator.agents.events import Activity, AgentEvent, AgentResult
+
+
+class Invocation(NamedTuple):
+    """One start of an agent's program."""
+
+    folder: Path
+    """Where it works."""
+    writable: Sequence[Path]
+    """Other folders that its commands must be able to write to."""
+    private: Path
+    """A folder for files that the adapter makes, such as a policy."""
+    prompt: Path
+    """This file is also its standard input."""
+    allowed: Sequence[str]
+    """Shell command lines that it may run, also with further arguments."""
+    arguments: Sequence[str]
+    """The user's own."""
+    environment: Mapping[str, str]
+    session: str | None = None
+    """The one to resume."""
+    read_only: bool = False
+    """It is only to read the files, and should be denied the tools that edit them."""
+
+
+class AgentCommand(NamedTuple):
+    arguments: list[str]
+    """Without the program."""
+    environment: Mapping[str, str] = {}
+    """Variables to add."""
+
+
+class Adapter(ABC):
+    """An instance serves one invocation."""
+
+    program: ClassVar[str]
+    reports: ClassVar[frozenset[str]] = frozenset()
+    """The fields of `Usage` that it gives."""
+    covers_session: ClassVar[frozenset[str]] = frozenset()
+    """Those of them that, after a resume, include the session's earlier invocations."""
+
+    @abstractmethod
+    def command(self, invocation: Invocation) -> AgentCommand: ...
+
+    def read(self, line: str) -> Iterator[AgentEvent]:
+        """Takes each line of its output and its errors, as they come. No line may make it raise."""
+        yield Activity(line, is_output=True)
+
+    def result(self, status: int) -> AgentResult:
+        """How it ended, once every line has been read. `status` is 0 if it had to be ended after its last word."""
+        return AgentResult("error" if status else "finished")

@@ -1,0 +1,165 @@
+"""The job of an attempt, if it is a preset's agent. Its stream is followed as it comes, and says how it went."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from coordinator.agents.adapter import Adapter, Invocation
+from coordinator.agents.events import Activity, AgentEvent, AgentResult, ToolRefused
+from coordinator.agents.jobs import CHECK, TRY_LATER, Job, JobRequest, Silence
+from coordinator.agents.registry import ADAPTERS
+from coordinator.agents.relay import Relay
+from coordinator.agents.stream_lines import new_lines, remaining_lines
+from coordinator.agents.tally import Tally
+from coordinator.processes.launcher import Ended
+from coordinator.processes.shell import RESULT_BYTES, end_of, plain_text, size_of
+from coordinator.runner.outcomes import Outcome
+from coordinator.runner.settings import Crew
+from datalayer.model.records import Attempt, Usage
+
+LINGER_SECONDS = 10
+LINGERED = "did not exit after its last word"
+MOST_REFUSED = 20
+INSTRUCTIONS = """
+# How to finish
+
+Do this one task, in the current directory. Nobody is watching, so a question in your reply reaches no one.{check}
+When it is done, even if you found nothing to change, say so, and then end your turn:
+
+    jetpack done {id} -r "what you did, and how you checked it"
+
+If you cannot finish, run one of these instead, and then end your turn. Your work so far is kept.
+
+    jetpack ask {id} -r "a question for a person"
+    jetpack fail {id} -r "what went wrong"
+    jetpack split {id} -f - <<'END'
+    - a smaller task
+    - another [after: a smaller task]
+    END
+
+At any time, you can leave other work for later, or tell later agents what you learned:
+
+    jetpack add "other work that you noticed"
+    jetpack note {plan} "what they should know"
+"""
+RESUMED = "You have worked on this task before. This is its brief as it is now.\n\n"
+# What is said of an agent that ended so, before its own words.
+PROBLEMS = {
+    "context": "ran out of context",
+    "loop": "was stopped by its own loop detector",
+    "cap": "reached its cap on turns or money",
+    "error": "reported an error",
+}
+
+
+class AgentJob(Job):
+    grace_seconds = 20  # It reports its cost only once its model has had the last word.
+    most_said = RESULT_BYTES
+    """How much of the end of its reply is kept."""
+
+    def __init__(self, crew: Crew, stall: timedelta | None, relay: Relay, stream: Path) -> None:
+        """What it prints goes to `stream`, and a readable account of that to the attempt's log."""
+        super().__init__(crew, relay.assignment.task, stall)
+        self._adapter_type = ADAPTERS[str(crew.preset)]
+        self._relay, self._stream = relay, stream
+        self._tally = Tally(str(crew.preset))
+        self._has_run = self._began = False
+        self._events = 0
+
+    def go_on_from(self, earlier: Attempt) -> None:
+        if earlier.preset == self._crew.preset:
+            self._tally.session, self._tally.session_usage = earlier.session, earlier.session_usage
+
+    def session(self) -> dict[str, Any]:
+        return self._tally.session_fields() if self._has_run else {}
+
+    def instructions(self, verify: str | None) -> str:
+        check, plan = CHECK.format(verify) if verify else "", self._relay.assignment.plan or self._task_id
+        return INSTRUCTIONS.format(id=self._task_id, plan=plan, check=check)
+
+    def run(self, request: JobRequest) -> Outcome:
+        self._has_run = True
+        self._relay.open()
+        prompt, brief = self._relay.folder / "prompt.md", request.brief.read_bytes()
+        if self._tally.session:
+            prompt.write_bytes(request.reminder.encode() or RESUMED.encode() + brief)
+            outcome = self._invoke(request, prompt)
+            if self._began or outcome.kind != "failed":
+                return outcome
+            request.shell.log.write(b"--- The session cannot be resumed, so a new one begins.\n")
+            self._tally.session = None
+        prompt.write_bytes(brief + request.reminder.encode())
+        return self._invoke(request, prompt)
+
+    def _invoke(self, request: JobRequest, prompt: Path) -> Outcome:
+        adapter, relay, shell = self._adapter_type(), self._relay, request.shell
+        allowed = [*request.allowed, *(f"jetpack {command}" for command in relay.assignment.commands)]
+        self._began, tally = False, self._tally
+        tally.begin()
+        environment = {**shell.environment, **relay.variables, "PWD": str(shell.folder)}
+        read_only = relay.assignment.token is None and not request.writes
+        given = shell.folder, [relay.mailbox], relay.folder, prompt, allowed, self._crew.command[1:]
+        command, silence = adapter.command(Invocation(*given, environment, tally.session, read_only)), Silence()
+        with self._stream.open("a+b", buffering=0) as output, self._stream.open("rb") as reader:
+            start, since_event = reader.seek(size_of(output)), Silence()
+            tally.save(relay.folder, (str(self._stream), start))
+
+            def monitor() -> str | None:
+                relay.answer_requests()
+                self._follow(adapter, new_lines(reader), shell.log)
+                # What it has left running may print for ever, so only its own events show that it is going on.
+                seconds, lingered = silence.seconds(size_of(output)), since_event.seconds(self._events)
+                return LINGERED if tally.has_ended and lingered >= LINGER_SECONDS else self._stalled(seconds)
+
+            words, environment = [request.program, *command.arguments], environment | dict(command.environment)
+            try:
+                ended = shell.launcher.run(
+                    words, shell.folder, environment, prompt, output, monitor=monitor, supervised=True
+                )
+            finally:
+                self._follow(adapter, remaining_lines(reader), shell.log)
+            if tally.has_ended and (ended.cut_short or ended.timed_out_after):
+                ended = Ended(0, None, ended.seconds)
+            tally.end(result := adapter.result(ended.status))
+            with suppress(OSError):  # The copy from before still serves.
+                tally.save(relay.folder)
+            return self._outcome(ended, result, result.text[-self.most_said :] or end_of(output, start, RESULT_BYTES))
+
+    def _follow(self, adapter: Adapter, lines: Iterator[bytes], log: BinaryIO) -> None:
+        for line in lines:
+            self._events += line.startswith((b"{", b"[{"))
+            for event in adapter.read(line.decode(errors="replace").rstrip("\r\n")):
+                if text := plain_text(self._note(event) or "").rstrip().replace("\n", "\n" + " " * 10):
+                    with suppress(OSError):  # A full disk must not end the watch over the agent.
+                        log.write(f"{datetime.now():%T}  {text}\n".encode())
+
+    def _note(self, event: AgentEvent) -> str | None:
+        """Returns what the log should say of it."""
+        self._tally.note(event)
+        match event:
+            case Activity(text, is_output):
+                if not is_output:
+                    self._began = True
+                    self._note_activity(plain_text(text).strip().partition("\n")[0])
+                return text
+            case ToolRefused(tool) if (tool := plain_text(tool)[:200]) not in self.refused:
+                self.refused = [*self.refused, tool][:MOST_REFUSED]
+                return f"Refused: {tool}"
+            case Usage():
+                self.usage, self._began = self._tally.usage, self._began or bool(event.output_tokens)
+            case AgentResult(kind, text):
+                return f"Ended ({kind}): {text}"
+        return None
+
+    def _outcome(self, ended: Ended, result: AgentResult, said: str) -> Outcome:
+        said = said.strip()
+        if result.kind in ("limit", "login") and ended.status != TRY_LATER:
+            kind: Any = "limited" if result.kind == "limit" else "no login"
+            return Outcome(kind, plain_text(said), resets_at=result.resets_at)
+        if result.kind in ("finished", "error", "limit", "login"):
+            return self._by_status(ended, said, at_once=not self._began, problem=PROBLEMS.get(result.kind))
+        self._began = True
+        detail = f"The job {PROBLEMS[result.kind]}.\n\n{plain_text(said)}".strip()
+        return Outcome("looped" if result.kind == "loop" else "failed", detail)

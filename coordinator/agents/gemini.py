@@ -1,0 +1,179 @@
+"""Gemini CLI."""
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from coordinator.agents import failures
+from coordinator.agents.adapter import AgentCommand, Invocation
+from coordinator.agents.allowed import simple_commands
+from coordinator.agents.events import Activity, AgentEvent, AgentResult, ToolRefused
+from coordinator.agents.fields import Fields
+from coordinator.agents.stream import PROMPT, StreamAdapter, is_given, output
+from coordinator.setup import json_settings
+from datalayer import Invalid
+from datalayer.model.records import Usage
+
+NO_LOGIN, TURN_CAP = 41, 53
+# After a provider's error it exits with the low byte of the HTTP status.
+HTTP_STATUSES = {status % 256: status for status in (401, 402, 403, 429, 500, 502, 503, 504)}
+# Our rules yield to the user's. But a list of allowed tools forbids all other commands, with a priority of 290.
+LOWEST, ABOVE_ALLOWED_TOOLS, HIGHEST = 1, 291, 999
+EDITING_TOOLS = ("write_file", "replace")
+MINUTE = timedelta(minutes=1)
+REFUSALS = ("policy_violation", "tool_not_registered")
+# What may follow a command, in the JSON that a rule is matched against: plain words, then a quoted here-document.
+HERE_DOCUMENT = r" [\w. =-]*<<-? ?'\w+'\\n"
+
+
+class Gemini(StreamAdapter):
+    program = "gemini"
+    reports = frozenset({"input_tokens", "output_tokens"})
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._pieces: list[str] = []
+        self._calls: dict[str, str] = {}
+        self._stopped: AgentResult | None = None
+        self._report = ""
+        """What it printed about the provider's error. Only this has the status and the delay."""
+
+    def command(self, invocation: Invocation) -> AgentCommand:
+        self._folder, own = str(invocation.folder), invocation.arguments
+        environment, policy = invocation.environment, invocation.private / "policy.toml"
+        home = Path(environment.get("GEMINI_CLI_HOME") or environment.get("HOME") or Path.home(), ".gemini")
+        settings = [_settings(folder) for folder in (home, invocation.folder / ".gemini")]
+        has_list = is_given(own, "--allowed-tools") or any(one["tools"]["allowed"] for one in settings)
+        rules = list(_rules(invocation.allowed, ABOVE_ALLOWED_TOOLS if has_list else LOWEST))
+        if invocation.read_only:
+            rules += [{"toolName": tool, "decision": "deny", "priority": HIGHEST} for tool in EDITING_TOOLS]
+        mode = "default" if invocation.read_only else "auto_edit"
+        policy.write_text(tomlkit.dumps({"rule": rules}), "utf-8", "replace")
+        # Any --policy replaces the user's policies, so those are named again.
+        policies = [path.text for one in settings for path in one["policyPaths"] if path.text]
+        policies = [str(policy), *(policies or [str(home / "policies")])]
+        return AgentCommand([
+            "-p", PROMPT,
+            *(word for path in policies for word in ("--policy", path)),
+            *(("--resume", invocation.session) if invocation.session else ()),
+            *(() if is_given(own, "--approval-mode", "-y", "--yolo") else ("--approval-mode", mode)),
+            "--skip-trust", "-o", "stream-json",
+            *own,
+        ], _carrying_variables(invocation))  # fmt: skip
+
+    def result(self, status: int) -> AgentResult:
+        result = super().result(status)
+        if result.kind != "error":
+            return result
+        if status in (NO_LOGIN, TURN_CAP):
+            return AgentResult("login" if status == NO_LOGIN else "cap", result.text)
+        is_providers = self._last_word and status in HTTP_STATUSES
+        return failures.failure(result.text, HTTP_STATUSES[status]) if is_providers else result
+
+    def _notice(self, line: str) -> Iterator[AgentEvent]:
+        if line.startswith("Error when talking to Gemini API"):
+            self._report = line
+        elif self._report and line.startswith(" "):
+            self._report = f"{self._report}\n{line}"[-failures.READ_CHARACTERS :]
+        if not line.startswith("    at "):
+            yield from super()._notice(line)
+
+    def _event(self, event: Fields) -> Iterator[AgentEvent]:
+        yield from self._start(event["session_id"])
+        kind = event["type"].text
+        if kind == "message":
+            if event["role"].text == "assistant":
+                self._pieces.append(event["content"].text)
+            return
+        yield from self._say("".join(self._pieces))
+        self._pieces.clear()
+        if kind == "tool_use":
+            self._report = ""
+            self._calls[event["tool_id"].text] = call = self._call(event["tool_name"].text, event["parameters"])
+            yield Activity(call)
+        elif kind == "tool_result":
+            if event["error"]["type"].text in REFUSALS:
+                yield ToolRefused(self._calls.get(event["tool_id"].text, "A tool"))
+            yield from output(event["output"].text or event["error"].message)
+        elif kind == "error":
+            self._note_stop(event.message, event["severity"].text)
+            yield from output(event.message)
+        elif kind == "result" or (not kind and ("response" in event or "error" in event)):
+            yield from self._count(_tokens(event["stats"]))
+            yield self._end(self._verdict(event))
+
+    def _note_stop(self, message: str, severity: str) -> None:
+        if message.startswith("Loop detected"):
+            self._stopped = AgentResult("loop", message)
+        elif message.startswith("Maximum session turns"):
+            self._stopped = AgentResult("cap", message)
+        elif severity == "error":
+            self._stopped = failures.failure(message)
+
+    def _verdict(self, event: Fields) -> AgentResult:
+        error = event["error"]
+        if error["type"].text == "FatalTurnLimitedError":
+            return AgentResult("cap", error.message)
+        if error:
+            return self._failure(error)
+        if event["status"].text == "error":
+            return self._stopped or AgentResult("error", self._said)
+        if self._stopped and self._stopped.kind in ("loop", "cap"):  # It calls these a success.
+            return self._stopped
+        return AgentResult("finished", event["response"].text or self._said)
+
+    def _failure(self, error: Fields) -> AgentResult:
+        result, reported = failures.failure(error.message, error["code"].number), failures.failure(self._report)
+        if result.kind == "error" or (result.kind == reported.kind and not result.resets_at):
+            result = reported._replace(text=result.text)
+        if "daily quota" in result.text and result.resets_at and result.resets_at < datetime.now(UTC) + MINUTE:
+            # So short a delay is about the minute's quota. The day's would still be used up.
+            return result._replace(resets_at=None)
+        return result
+
+
+def _carrying_variables(invocation: Invocation) -> dict[str, str]:
+    """In GitHub Actions it hides the job's variables from commands, so it gets a `jetpack` that sets them again."""
+    environment, shim = invocation.environment, invocation.private / "bin" / "jetpack"
+    if not (environment.get("GITHUB_SHA") and (real := shutil.which("jetpack", path=environment.get("PATH")))):
+        return {}
+    variables = [f"{name}={value}" for name, value in environment.items() if re.fullmatch(r"JETPACK_\w+", name)]
+    shim.parent.mkdir(0o700, exist_ok=True)
+    shim.write_bytes(os.fsencode(f'#!/bin/sh\nexport {shlex.join(variables)}\nexec {shlex.quote(real)} "$@"\n'))
+    shim.chmod(0o700)
+    return {"PATH": f"{shim.parent}{os.pathsep}{environment.get('PATH', os.defpath)}"}
+
+
+def _tokens(stats: Fields) -> Usage:
+    given, made, total = (stats.count(name) for name in ("input_tokens", "output_tokens", "total_tokens"))
+    # Thinking is paid for as output, but shows only in the total.
+    return Usage(None, given, max(made, total - given) if given and made and total else made)
+
+
+def _rules(allowed: Sequence[str], priority: int) -> Iterator[dict[str, Any]]:
+    yield {"mcpName": "jetpack", "toolName": "*", "decision": "allow", "priority": LOWEST}
+    shell = {"toolName": "run_shell_command", "decision": "allow", "priority": priority}
+    # A redirection or a substitution needs leave of its own, which only these uses get.
+    special = shell | {"priority": priority + 1, "allowRedirection": True, "allowCommandSubstitution": True}
+    commands = simple_commands(allowed)
+    for command in commands:
+        yield shell | {"commandPrefix": command}
+        if re.fullmatch(r"jetpack \w+", command):
+            yield special | {"commandRegex": command + HERE_DOCUMENT}
+    for line in dict.fromkeys((*allowed, *commands)):
+        if re.search(r"[<>`(]", line):
+            yield special | {"commandPrefix": line.strip()}
+
+
+def _settings(folder: Path) -> Fields:
+    with suppress(OSError, ValueError, Invalid):
+        return Fields(json_settings.parse((folder / "settings.json").read_text("utf-8-sig")))
+    return Fields()

@@ -1,0 +1,107 @@
+"""The job of an attempt, if it is a plain command. That is a script: only its exit status says how it went."""
+
+import time
+from collections.abc import Sequence
+from datetime import timedelta
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from coordinator.processes.launcher import Ended
+from coordinator.processes.shell import RESULT_BYTES, Shell, end_of, plain_text, size_of
+from coordinator.runner.outcomes import Outcome
+from coordinator.runner.settings import Crew
+from datalayer.model.records import Attempt, Usage
+
+TRY_LATER = 75  # EX_TEMPFAIL
+AT_ONCE_SECONDS = 10
+MOST_ACTIVITY = 200
+CHECK = "\nYour work must pass this check, which you may run: `{}`"
+INSTRUCTIONS = """
+# How to finish
+
+Do the work in the current directory, and exit when it is done. The end of your output is kept as the result.{check}
+If you cannot finish, run one of these and then exit:
+
+    jetpack ask {id} -r "a question for a person"
+    jetpack fail {id} -r "what went wrong"
+    jetpack split {id} -f subtasks.md
+"""
+
+
+class JobRequest(NamedTuple):
+    """What a job is to do."""
+
+    shell: Shell
+    program: str
+    brief: Path
+    allowed: Sequence[str]
+    """The user's commands that an agent may run."""
+    reminder: str = ""
+    """For an agent that has been given the brief already."""
+    writes: bool = False
+    """It has a file to write, although it holds no task."""
+
+
+class Silence:
+    """Measures how long a file has not grown."""
+
+    def __init__(self) -> None:
+        self._size, self._since = -1, 0.0
+
+    def seconds(self, size: int) -> float:
+        if size != self._size:
+            self._size, self._since = size, time.monotonic()
+        return time.monotonic() - self._since
+
+
+class Job:
+    grace_seconds = 5
+    """How long it may take to exit after it has said fail, ask or split."""
+
+    def __init__(self, crew: Crew, task_id: str, stall: timedelta | None) -> None:
+        self._crew, self._task_id, self._stall = crew, task_id, stall
+        self.activity: str | None = None
+        self.usage = Usage()
+        self.has_finished = False
+        self.refused: list[str] = []
+        """The tools that it was refused."""
+
+    def session(self) -> dict[str, Any]:
+        """The fields of the stored attempt that let a later one go on in the same session."""
+        return {}
+
+    def instructions(self, verify: str | None) -> str:
+        return INSTRUCTIONS.format(id=self._task_id, check=CHECK.format(verify) if verify else "")
+
+    def go_on_from(self, earlier: Attempt) -> None:
+        """A script has no session to resume."""
+
+    def run(self, request: JobRequest) -> Outcome:
+        shell, program, brief, *_ = request
+        log, start, silence = shell.log, size_of(shell.log), Silence()
+
+        def monitor() -> str | None:
+            if (seconds := silence.seconds(size_of(log))) < 1:
+                self._note_activity(plain_text(end_of(log, start, MOST_ACTIVITY)).rpartition("\n")[2])
+            return self._stalled(seconds)
+
+        command, environment = [program, *self._crew.command[1:]], {**shell.environment, "PWD": str(shell.folder)}
+        ended = shell.launcher.run(command, shell.folder, environment, brief, log, monitor=monitor)
+        said = end_of(log, start, RESULT_BYTES)
+        return self._by_status(ended, said, at_once=ended.seconds < AT_ONCE_SECONDS)
+
+    def _note_activity(self, line: str) -> None:
+        self.activity = line.strip()[:MOST_ACTIVITY] or self.activity
+
+    def _stalled(self, silent_for: float) -> str | None:
+        limit = self._stall and self._stall.total_seconds()
+        return f"was silent for {limit:g} s, and was stopped" if limit and silent_for >= limit else None
+
+    def _by_status(self, ended: Ended, said: str, *, at_once: bool, problem: str | None = None) -> Outcome:
+        by_itself = ended.timed_out_after is None and not ended.cut_short
+        if ended.status == TRY_LATER and by_itself:
+            return Outcome("postponed", said)
+        if problem := ended.problem or problem:
+            return Outcome("failed", f"The job {problem}.\n\n{plain_text(said)}".strip(), at_once and by_itself)
+        self.has_finished = True
+        return Outcome("completed", said or "(no output)")

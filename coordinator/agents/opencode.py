@@ -1,0 +1,114 @@
+"""opencode."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from coordinator.agents import failures
+from coordinator.agents.adapter import AgentCommand, Invocation
+from coordinator.agents.allowed import simple_commands
+from coordinator.agents.events import Activity, AgentEvent, AgentResult, ToolRefused
+from coordinator.agents.fields import Fields
+from coordinator.agents.stream import StreamAdapter, is_given, output
+from datalayer.model.records import Usage
+
+PERMISSION = "OPENCODE_PERMISSION"
+LOGGED_ERROR = re.compile(r'message="stream error" .* small=false .*?error\.error="(?:AI_\w+: )?((?:\\.|[^"\\])*)"')
+LOGGED_SESSION = re.compile(r" session\.id=(\w+)")
+REFUSALS = ("The user has specified a rule", "The user rejected permission")
+
+
+class Opencode(StreamAdapter):
+    program = "opencode"
+    reports = frozenset(Usage._fields)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._steps: dict[str, Usage] = {}
+        self._trouble: AgentResult | None = None
+        """An error that it is trying to get over."""
+        self._has_overflowed = False
+
+    def command(self, invocation: Invocation) -> AgentCommand:
+        self._folder, own = str(invocation.folder), invocation.arguments
+        # The last rule that matches wins, and one spelt like a rule of the user's would take that one's place.
+        rules = {"**": "deny"}
+        for command in simple_commands(invocation.allowed):
+            pattern = command.replace("*", "?")  # A star cannot be escaped.
+            rules |= {pattern: "allow", f"{pattern} **": "allow"}
+        permissions = {"bash": rules} | ({"edit": {"**": "deny"}} if invocation.read_only else {})
+        with suppress(ValueError, TypeError):
+            permissions = json.loads(invocation.environment.get(PERMISSION, "")) | permissions
+        arguments = [
+            "run", "--format", "json", "--print-logs",
+            *(() if is_given(own, "--log-level") else ("--log-level", "ERROR")),
+            *(("--session", invocation.session) if invocation.session else ()),
+            *own,
+        ]  # fmt: skip
+        return AgentCommand(arguments, {PERMISSION: json.dumps(permissions)})
+
+    def result(self, status: int) -> AgentResult:
+        if status and self._trouble and not self._last_word:
+            return self._trouble
+        # It exits with 1 after an overflow, even one that it got over.
+        return super().result(0 if status == 1 and self._has_overflowed and self._last_word else status)
+
+    def _notice(self, line: str) -> Iterator[AgentEvent]:
+        if not line.startswith("timestamp="):
+            yield from super()._notice(line)
+        elif logged := LOGGED_ERROR.search(line[: failures.READ_CHARACTERS]):
+            # It waits out a limit by itself, for hours if told to, and only its log says so.
+            self._trouble = failures.failure(logged[1])
+            session = LOGGED_SESSION.search(line)
+            yield from self._start(Fields(session and session[1]))
+            yield from output(f"The provider says: {logged[1]}")
+        else:
+            yield from super()._notice(line.partition(" stack=")[0])
+
+    def _event(self, event: Fields) -> Iterator[AgentEvent]:
+        yield from self._start(event["sessionID"])
+        kind, part = event["type"].text, event["part"]
+        if kind == "step_start":
+            self._trouble = self._last_word = None
+        elif kind == "text" and part["synthetic"]:
+            # What looked like its last word was a summary, from which it goes on.
+            self._last_word = None
+            yield Activity("Shortened its context")
+        elif kind == "text":
+            yield from self._say(part["text"].text)
+        elif kind == "tool_use":
+            yield from self._tool(part["tool"].text, part["state"])
+        elif kind == "step_finish":
+            yield from self._finish_step(part)
+        elif kind == "error":
+            yield from self._error(event["error"]["name"].text, event["error"]["data"])
+
+    def _tool(self, name: str, state: Fields) -> Iterator[AgentEvent]:
+        call = self._call(name, state["input"])
+        yield Activity(call)
+        if state["error"].text.startswith(REFUSALS):
+            yield ToolRefused(call)
+        else:
+            yield from output(state["output"].text or state["error"].text)
+
+    def _finish_step(self, part: Fields) -> Iterator[AgentEvent]:
+        tokens = part["tokens"]
+        fresh = Usage(part["cost"].dollars, tokens.count("input"), tokens.count("output", "reasoning"))
+        self._steps[part["id"].text] = Usage.total([fresh, Usage(None, tokens["cache"].count("read", "write"))])
+        total = Usage.total(self._steps.values())
+        # It gives a cost of 0 for a model whose price it does not know.
+        yield from self._count(total._replace(cost_usd=total.cost_usd or None))
+        if part["reason"].text == "stop":
+            yield self._end(AgentResult("finished", self._said))
+
+    def _error(self, name: str, data: Fields) -> Iterator[AgentEvent]:
+        text = data.message or name
+        if name == "ContextOverflowError":
+            self._has_overflowed, self._trouble = True, AgentResult("context", text)
+        elif name == "ProviderAuthError":
+            yield self._end(AgentResult("login", text))
+        else:
+            delay = data["responseHeaders"]["retry-after"].text
+            resets_at = failures.after(int(delay)) if re.fullmatch(r"[0-9]{1,9}", delay) else None
+            yield self._end(failures.failure(text, data["statusCode"].number, resets_at))

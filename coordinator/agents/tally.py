@@ -1,0 +1,93 @@
+"""An agent's session and what it has spent in one attempt, as its stream tells them.
+
+A copy lies in the attempt's folder. If the runner dies, the next one reads on from there, so nothing told is lost.
+"""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Self
+
+from coordinator.agents.events import Activity, AgentEvent, AgentResult, SessionStarted
+from coordinator.agents.registry import ADAPTERS
+from coordinator.agents.stream_lines import remaining_lines
+from coordinator.checkouts.workspace import write_whole
+from coordinator.processes.shell import RESULT_BYTES, plain_text
+from datalayer.model.records import Usage
+
+FILE = "tally.json"
+
+
+class Tally:
+    def __init__(self, preset: str) -> None:
+        self.preset = preset
+        self.session: str | None = None
+        self.usage = self.session_usage = Usage()
+        self.has_ended = False
+        """Whether the last thing that the agent did was to say its last word."""
+        self.final_reply: str | None = None
+        """If it has finished its work."""
+        self._spent_before = self._counted_before = Usage()
+        """The attempt's usage and the session's, when the agent was last started."""
+
+    def session_fields(self) -> dict[str, Any]:
+        return {"preset": self.preset, "session": self.session, "session_usage": self.session_usage}
+
+    def begin(self) -> None:
+        self.has_ended, self.final_reply, self._spent_before = False, None, self.usage
+        self.session_usage = self._counted_before = self.session_usage if self.session else Usage()
+
+    def note(self, event: AgentEvent) -> None:
+        match event:
+            case Activity(is_output=False):
+                self.has_ended = False
+            case SessionStarted(id):
+                self.session = plain_text(id)[:200]
+            case Usage():
+                self._count(event)
+            case AgentResult():
+                self.has_ended = True
+
+    def _count(self, reported: Usage) -> None:
+        own, totals = reported._asdict(), self.session_usage._asdict()
+        for field in ADAPTERS[self.preset].covers_session:
+            if own[field]:  # A start that fails, as at a usage limit, reports 0 whatever the session has spent.
+                totals[field], before = own[field], getattr(self._counted_before, field) or 0
+                # A total that has gone down has started again from nothing.
+                own[field] -= before if own[field] >= before else 0
+        self.usage, self.session_usage = Usage.total([self._spent_before, Usage(**own)]), Usage(**totals)
+
+    def end(self, result: AgentResult) -> None:
+        if result.kind in ("context", "loop"):  # In the same session, it would end the same way.
+            self.session = None
+        if result.kind == "finished" and self.has_ended:
+            self.final_reply = result.text[-RESULT_BYTES:].strip() or "(no output)"
+
+    def save(self, folder: Path, unread: tuple[str, int] | None = None) -> None:
+        """`unread` is the stream's file, and the place in it from which nothing is counted yet."""
+        facts = [self.preset, self.session, self.usage, self.session_usage, self.final_reply, unread]
+        write_whole(folder / FILE, json.dumps(facts).encode())
+
+    @classmethod
+    def recover(cls, folder: Path) -> Self | None:
+        """None if no agent was started from this folder."""
+        with suppress(OSError, ValueError, TypeError, KeyError):
+            preset, session, usage, session_usage, reply, unread = json.loads((folder / FILE).read_bytes())
+            tally = cls(preset)
+            tally.session, tally.final_reply = session, reply
+            tally.usage, tally.session_usage = Usage(*usage), Usage(*session_usage)
+            if unread:
+                tally._read(*unread)
+            return tally
+        return None
+
+    def _read(self, stream: str, start: int) -> None:
+        adapter = ADAPTERS[self.preset]()
+        self.begin()
+        with open(stream, "rb") as reader:
+            reader.seek(start)
+            for line in remaining_lines(reader):
+                for event in adapter.read(line.decode(errors="replace")):
+                    self.note(event)
+        if self.has_ended:
+            self.end(adapter.result(0))

@@ -1,0 +1,133 @@
+"""What a run is asked to do, and the TOML file that describes a mixed fleet."""
+
+import os
+import shlex
+import shutil
+import tomllib
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any, NamedTuple
+
+from coordinator.agents.registry import ADAPTERS
+from coordinator.runner.bounds import Bounds
+from datalayer import Invalid
+from datalayer.model import validation
+from datalayer.model.terms import Terms, make_terms
+
+PROJECT_FILE = "jetpack.toml"
+MAX_WORKERS = 256
+DEFAULT_STALL = timedelta(minutes=20)
+KEYS: dict[str, tuple[type, ...]] = {
+    "command": (list, str),
+    "preset": (str,),
+    "count": (int,),
+    "skills": (list, str),
+    "lane": (str,),
+}
+
+
+class Crew(NamedTuple):
+    """Some number of like workers."""
+
+    name: str
+    command: tuple[str, ...]
+    """With a preset, its program and the user's own arguments."""
+    preset: str | None
+    size: int
+    skills: tuple[str, ...]
+    lane: str
+
+
+class Settings(NamedTuple):
+    crews: list[Crew]
+    plan: str | None
+    lease: timedelta
+    timeout: timedelta | None
+    backoff: timedelta
+    attempts: int | None
+    verify: str | None
+    setup: str | None
+    branch: str | None
+    """The integration branch, if each attempt gets a worktree."""
+    watch: bool
+    verify_jobs: int | None = None
+    batch: int = 1
+    keep_work: bool | None = None
+    """None leaves it to each crew: an agent can go on from earlier work, and a script may not expect any."""
+    base_check: bool = True
+    allow: Sequence[str] = ()
+    stall: timedelta | None = None
+    """None leaves it to each crew: an agent's stream is never silent for long, and a script may be."""
+    bounds: Bounds = Bounds()
+    notify: str | None = None
+    review: str | None = None
+    reviewer: Crew | None = None
+    """If `review` names a preset, and not a person."""
+    remote: str | None = None
+
+    def asking(self, crew: Crew) -> dict[str, Any]:
+        """What narrows a crew's claims."""
+        return {"skills": crew.skills, "lane": crew.lane, "plan": self.plan}
+
+    def terms(self, crew: Crew) -> Terms:
+        return make_terms(f"{crew.name}-1", lease=self.lease, gated=True, **self.asking(crew))
+
+    def stall_for(self, crew: Crew) -> timedelta | None:
+        return DEFAULT_STALL if self.stall is None and crew.preset else self.stall
+
+    def keeps_work(self, crew: Crew) -> bool:
+        return crew.preset is not None if self.keep_work is None else self.keep_work
+
+    @property
+    def pause(self) -> timedelta:
+        """How long a task that was handed back for later stays away. Never nothing, which would spin."""
+        return max(self.backoff, timedelta(seconds=1))
+
+
+def crew(name: str, command: Sequence[str], preset: str | None, size: int, skills: Sequence[str], lane: str) -> Crew:
+    """With a preset, `command` holds further arguments for it."""
+    words = [ADAPTERS[validation.choice(preset, "preset", ADAPTERS)].program, *command] if preset else list(command)
+    if not words:
+        raise Invalid(f"{name} has no command. Give it a command or a preset")
+    if not 1 <= size <= MAX_WORKERS:
+        raise Invalid(f"{name} has too many workers, or none. Give it from 1 to {MAX_WORKERS}")
+    # Found now, so that a typing mistake claims nothing, and a relative path holds in every worktree.
+    program = shutil.which(validation.text(words[0], "command"))
+    if program is None:
+        raise Invalid(f"cannot start {words[0]}: there is no such program. Check the name, the PATH and its mode")
+    name, lane = validation.line(name, "worker's name", 100), validation.line(lane, "lane")
+    return Crew(
+        name, (os.path.abspath(program), *words[1:]), preset or None, size, tuple(validation.skills(skills)), lane
+    )
+
+
+def read_toml(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError, ValueError) as error:
+        raise Invalid(f"it is not TOML: {error}") from None
+
+
+def read_fleet(document: dict[str, Any], lane: str) -> list[Crew]:
+    workers = document.get("workers")
+    if set(document) != {"workers"} or not workers or not isinstance(workers, dict):
+        raise Invalid("it must hold only tables such as [workers.backend], each with a command or a preset")
+    return [_crew_from(name, table, lane) for name, table in workers.items()]
+
+
+def _crew_from(name: str, table: Any, lane: str) -> Crew:
+    if not isinstance(table, dict):
+        raise Invalid(f"workers.{name} is not a table. Put its settings under [workers.{name}]")
+    for key, value in table.items():
+        if key not in KEYS:
+            raise Invalid(f"workers.{name}.{key} is not a setting. Use: {', '.join(KEYS)}")
+        if type(value) not in KEYS[key] or (isinstance(value, list) and not all(isinstance(v, str) for v in value)):
+            raise Invalid(f"workers.{name}.{key} must be {'a whole number' if key == 'count' else 'text'}")
+    command = table.get("command", [])
+    try:
+        words = shlex.split(command) if isinstance(command, str) else command
+    except ValueError as error:
+        raise Invalid(f"workers.{name}.command: {error}. Write it as a list of words") from None
+    return crew(
+        name, words, table.get("preset"), table.get("count", 1), table.get("skills", []), table.get("lane", lane)
+    )

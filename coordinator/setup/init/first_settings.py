@@ -1,0 +1,199 @@
+"""What `jetpack init` does: propose settings, try them, and write them to `jetpack.toml`."""
+
+import os
+import shlex
+from collections.abc import Callable
+from datetime import timedelta
+from pathlib import Path
+from typing import NamedTuple
+
+import tomlkit
+
+from coordinator.agents.registry import ADAPTERS
+from coordinator.checkouts.checkout import CheckoutSource
+from coordinator.checkouts.environments.python import PythonEnvironment
+from coordinator.checkouts.single_check import checking
+from coordinator.git.flags import named
+from coordinator.git.repository import Repository, environment, fields
+from coordinator.processes.shell import CommandResult
+from coordinator.render.words import count
+from coordinator.runner import preflight
+from coordinator.runner.settings import PROJECT_FILE, Settings
+from coordinator.setup.init import detection, trial
+from coordinator.setup.init.detection import ProjectFiles, Proposal
+from datalayer import Invalid
+from datalayer.errors import Exists
+from datalayer.model import validation
+
+LINES_SHOWN = 15
+# Each setting's comment, and the example that stands in for it when it has no value.
+COMMENTS = {
+    "preset": (f"The agent: {', '.join(ADAPTERS)}.", "claude"),
+    "setup": ("Prepares each fresh checkout, for jobs and for checks.", "make deps"),
+    "verify": ("Must pass on the commit that lands.", "make test"),
+}
+
+
+class Choices(NamedTuple):
+    preset: str | None
+    setup: str | None
+    verify: str | None
+
+
+class Findings(NamedTuple):
+    """What was not tried is None."""
+
+    passes: bool | None = None
+    notices_broken_source: bool | None = None
+
+
+class Initialiser:
+    def __init__(self, branch: str, tell: Callable[[str], None], warn: Callable[[str], None]) -> None:
+        self._tell, self._warn = tell, warn
+        try:
+            self.repository = Repository(Path.cwd(), branch)
+        except Invalid:
+            raise Invalid(
+                "init needs git, and a repository with a commit, since each task gets a checkout of its own. "
+                "In your project's folder, run: git init && git add -A && git commit -m 'First commit'"
+            ) from None
+        # The file is at the root, so its commands are for the root.
+        self.started_in, self.repository.prefix = self.repository.prefix, ""
+        self.path = self.repository.top / PROJECT_FILE
+        self._head = self.repository.git("rev-parse", "HEAD")
+        self._committed = fields(self.repository.git("ls-tree", "-r", "-z", "--name-only", self._head))
+        self._environment = environment() | {"JETPACK_CHECKOUT": str(self.repository.top)}
+
+    def require_room(self, *, force: bool) -> None:
+        if self.path.is_dir() or not os.access(self.path.parent, os.W_OK):
+            raise Invalid(f"cannot write {self.path}. It must be a file, in a folder that you may write to")
+        if os.path.lexists(self.path) and not force:
+            raise Exists(f"{self.path} exists already. Edit it, or replace it with --force")
+
+    def choose(self, given: Choices) -> Choices:
+        """What was given wins, and an empty command means none."""
+        for name, value in given._asdict().items():
+            validation.text(value or "", f"{name} command")
+        found = self._propose() if None in (given.setup, given.verify) else None
+        setup, verify = found[1:] if found else (None, None)
+        setup, verify = setup if given.setup is None else given.setup, verify if given.verify is None else given.verify
+        return Choices(self._preset(given.preset), *(it if it and it.strip() else None for it in (setup, verify)))
+
+    def _propose(self) -> Proposal | None:
+        """From the root or, if that has no tests, from the nearest project around the folder that the user is in."""
+        top, here = self.repository.top, Path(self.started_in)
+        python = PythonEnvironment.find(top, self._environment)
+        editable = bool(python and python.sources())
+        found = {}
+        for folder in dict.fromkeys([Path(), here, *here.parents]):
+            prefix = f"{folder}/" if folder.parts else ""
+            inside = [path.removeprefix(prefix) for path in self._committed if path.startswith(prefix)]
+            if proposal := detection.propose(ProjectFiles(top / folder, inside, editable, self._warn)):
+                enter = f"cd {shlex.quote(f'./{folder}')} && " * bool(prefix)
+                found[folder] = Proposal(proposal.tool, *(it and enter + it for it in proposal[1:]))
+                if proposal.verify:
+                    break
+        best = next((it for it in found.values() if it.verify), found.get(Path()))
+        if best:
+            self._tell(f"Found a project that uses {best.tool}.")
+            if editable and best.tool.startswith("pip"):
+                self._tell("Your Python environment has it as an editable install. Keep that active for runs.")
+        return best
+
+    def _preset(self, given: str | None) -> str | None:
+        installed = detection.installed_presets()
+        if given is not None:
+            if (given := validation.choice(given, "preset", ADAPTERS)) not in installed:
+                self._warn(f"the program of the preset {given} is not on your PATH. Install it before a run")
+            return given
+        if not installed:
+            self._warn(
+                f"no agent is on your PATH. Install one, and set preset in {PROJECT_FILE}: {', '.join(ADAPTERS)}"
+            )
+        elif installed[1:]:
+            self._tell(f"Found the agents {', '.join(installed)}. --preset chooses another than the first.")
+        return next(iter(installed), None)
+
+    def try_out(self, chosen: Choices, timeout: float | None, halted: Callable[[], bool]) -> Findings:
+        source = CheckoutSource(self.repository, chosen.setup, self._environment)
+        self._warn_as_a_run_would(source, chosen)
+        if not chosen.verify:
+            self._warn(f"there is no test command, so work would land unchecked. Set verify in {PROJECT_FILE}")
+        if not (chosen.setup or chosen.verify):
+            return Findings()
+        with checking(source, chosen.verify or "true", timeout, halted) as check:
+            self._tell(f"Trying {'the check' if chosen.verify else 'the setup'} in a fresh checkout of HEAD...")
+            if (result := check(self._head, {})).failure:
+                self._warn(_failure(result))
+                return Findings(False if chosen.verify else None)
+            self._tell(f"  It passes, in {result.ended.seconds:.1f} s." if chosen.verify else "  It works.")
+            return Findings(True, self._notices_broken_source(chosen, check)) if chosen.verify else Findings()
+
+    def _warn_as_a_run_would(self, source: CheckoutSource, chosen: Choices) -> None:
+        # A plan goes to each job once it is loaded.
+        missing = [it for it in preflight.uncommitted(self.repository, ()).others if not it.endswith(".md")]
+        settings = Settings(
+            crews=[], plan=None, lease=timedelta(), timeout=None, backoff=timedelta(), attempts=None,
+            verify=chosen.verify, setup=chosen.setup, branch=self.repository.branch, watch=False,
+        )  # fmt: skip
+        for warning in preflight.warnings(source, settings, missing):
+            self._warn(warning)
+
+    def _notices_broken_source(
+        self, chosen: Choices, check: Callable[[str, dict[str, str]], CommandResult]
+    ) -> bool | None:
+        files = trial.source_files(self.repository, self._head, f"{chosen.setup or ''} {chosen.verify} ")
+        if not files:
+            self._tell("There is no source file of a known kind to break, so the check was not tried on broken source.")
+            return None
+        self._tell(f"Trying it again with {count(len(files), 'source file')} broken on purpose...")
+        result = check(trial.break_files(self.repository, self._head, files), {})
+        if not result.failure:
+            self._warn(
+                f"the check still passes with broken source ({named(list(files))}), so it would let any change land. "
+                "If it uses an installed copy or an earlier build, give a setup that installs or builds from the "
+                "checkout, such as pip install -e . If it tests nothing, add a test, or give another --verify"
+            )
+            return False
+        if result.option == "setup":
+            self._tell(
+                "  The setup fails on that, so such a change would not land. The check itself did not get to run."
+            )
+            return None
+        self._tell("  It fails, as it should.")
+        if not trial.has_tests(self.repository, self._head, self._committed):
+            self._warn("no tests were found, so the check may show only that the code builds. Add a test")
+        return True
+
+    def write(self, text: str, *, force: bool) -> None:
+        self.require_room(force=force)
+        try:
+            if force:
+                self.path.unlink(missing_ok=True)  # A link is replaced, and what it names is not written to.
+            with self.path.open("x", encoding="utf-8") as file:
+                file.write(text)
+        except OSError as error:
+            raise Invalid(f"cannot write {self.path}: {error.strerror}") from None
+
+
+def _failure(result: CommandResult) -> str:
+    end = "".join(f"\n  | {line}".rstrip() for line in result.output.splitlines()[-LINES_SHOWN:])
+    remedy = f"Mend that and commit, or change {result.option} in {PROJECT_FILE}"
+    if result.ended.timed_out_after is not None:
+        remedy = "If it only needs longer, give --timeout"
+    elif result.option == "verify":
+        remedy += ". If it passes for you, it needs something that git does not have: commit that, or make it in setup"
+    return f"the {result.option} command `{result.command}` {result.ended.problem} in a fresh checkout. {remedy}{end}"
+
+
+def as_toml(chosen: Choices) -> str:
+    lines = [
+        "# The settings of `jetpack run`, spelt as its options are. The command line wins.",
+        "[run]",
+        "# Each task gets a checkout of its own, and lands as one commit.",
+        "worktrees = true",
+    ]
+    for name, value in chosen._asdict().items():
+        comment, example = COMMENTS[name]
+        lines += [f"# {comment}", "# " * (not value) + tomlkit.dumps({name: value or example}).rstrip("\n")]
+    return "\n".join([*lines, "# How many agents work at once.", "# workers = 4", ""])
