@@ -23,7 +23,7 @@ WATCH_SECONDS = 0.1
 
 class Watchdog:
     def __init__(self, inherit: int) -> None:
-        """It holds `inherit`, the run's lock, so the run counts as dead only once its jobs are."""
+        """`inherit` is the run's lock. The watchdog holds it too, so a run counts as dead only once its jobs are."""
         self.lock = inherit
         self._process = subprocess.Popen(
             [sys.executable, "-I", "-S", watchdog.__file__],
@@ -94,10 +94,11 @@ class Launcher:
 
         `limit` gives the seconds that it may take, if those are fewer than the timeout, and `monitor` any other reason
         to stop it. Both are asked as it runs. What the command leaves running in its group is killed, unless there is a
-        list of `survivors` to add the group to. If it is `supervised`, so is what it leaves in any other.
+        list of `survivors` to add the group to. If it is `supervised`, what it leaves in other groups is killed too.
         """
         self.raise_if_stopped()
-        start, timeout = time.monotonic(), self._timeout or inf
+        start = time.monotonic()
+        timeout = self._timeout or inf
         with stdin.open("rb") as given:
             spawn = partial(
                 subprocess.Popen,
@@ -108,7 +109,11 @@ class Launcher:
                 stderr=log,
                 start_new_session=True,
             )
-            process, lifeline = self._supervise(spawn, command) if supervised else (spawn(command), None)
+            if supervised:
+                process, lifeline = self._supervise(spawn, command)
+            else:
+                process = spawn(command)
+                lifeline = None
         if not lifeline:
             self._guard.tell("+", process.pid)
         ended, interrupted = threading.Event(), threading.Event()
@@ -118,17 +123,21 @@ class Launcher:
             nonlocal reason
             while not ended.wait(WATCH_SECONDS):
                 deadline = min(self._stop_at, start + timeout, start + limit())
-                if self._halted() or time.monotonic() >= deadline or (reason := monitor()):
+                must_stop = self._halted() or time.monotonic() >= deadline
+                if not must_stop:
+                    reason = monitor()
+                if must_stop or reason:
                     interrupted.set()
                     _end(process.pid, lifeline, ended)
 
-        (watcher := threading.Thread(target=watch, daemon=True)).start()
+        watcher = threading.Thread(target=watch, daemon=True)
+        watcher.start()
         status = process.wait()
         ended.set()
         watcher.join()
         if lifeline:
             lifeline.close()
-        if survivors is not None and not interrupted.is_set() and _signal(process.pid, 0):
+        if survivors is not None and not interrupted.is_set() and _is_alive(process.pid):
             survivors.append(process.pid)
         else:
             self._guard.kill(process.pid)
@@ -141,7 +150,8 @@ class Launcher:
         self, spawn: Callable[..., "subprocess.Popen[str]"], command: Sequence[str]
     ) -> tuple["subprocess.Popen[str]", BinaryIO]:
         """Like the watchdog, a supervisor holds the run's lock, and acts when its pipe is closed."""
-        libraries, (theirs, ours) = Path(psutil.__file__).parents[1], os.pipe()
+        libraries = Path(psutil.__file__).parents[1]
+        theirs, ours = os.pipe()
         with open(theirs, "rb"):
             lifeline = open(ours, "wb")  # noqa: SIM115 - it stays open for as long as the command may run
             words = [sys.executable, "-I", "-S", supervisor.__file__, libraries, str(theirs), *command]
@@ -167,10 +177,14 @@ def _end(group: int, lifeline: BinaryIO | None, ended: threading.Event) -> None:
         _signal(group, signal.SIGKILL)
 
 
-def _signal(group: int, number: int) -> bool:
-    """False if nothing is left of the group."""
-    try:
+def _signal(group: int, number: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):  # Nothing is left of the group.
         os.killpg(group, number)
+
+
+def _is_alive(group: int) -> bool:
+    try:
+        os.killpg(group, 0)
     except (ProcessLookupError, PermissionError):
         return False
     return True

@@ -22,12 +22,14 @@ class CommandResult(NamedTuple):
     command: str
     ended: Ended
     output: str
-    """Its end, as plain text."""
+    """The end of what it printed, as plain text."""
 
     @property
     def failure(self) -> str | None:
         problem = self.ended.problem
-        return problem and f"The {self.option} command `{self.command}` {problem}.\n\n{self.output}".strip()
+        if not problem:
+            return None
+        return f"The {self.option} command `{self.command}` {problem}.\n\n{self.output}".strip()
 
 
 class Shell(NamedTuple):
@@ -42,7 +44,8 @@ class Shell(NamedTuple):
         self, option: str, command: str, *, limit: Callable[[], float] = lambda: inf, survivors: list[int] | None = None
     ) -> CommandResult:
         self.log.write(b"\n--- " + os.fsencode(f"{option}: {command}") + b"\n")
-        start, environment = size_of(self.log), {**self.environment, "PWD": str(self.folder)}
+        start = size_of(self.log)
+        environment = {**self.environment, "PWD": str(self.folder)}
         ended = self.launcher.run(
             ["/bin/sh", "-c", command],
             self.folder,

@@ -27,7 +27,8 @@ def main(libraries: str, lifeline: int, command: list[str]) -> int:
 
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    # The agent is in this group too, and may answer the signal with a last report. A handler is not inherited.
+    # A SIGTERM to the group must not end this process while the agent writes its last report. An empty handler is
+    # used because the agent would inherit SIG_IGN.
     signal.signal(signal.SIGTERM, lambda *_: None)
     try:
         agent = subprocess.Popen(command)
@@ -41,30 +42,36 @@ def main(libraries: str, lifeline: int, command: list[str]) -> int:
             return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
         return False
 
-    def descendants() -> set[psutil.Process]:
+    def track_descendants() -> set[psutil.Process]:
+        """Remember any new descendants, and return all that are still alive."""
         nonlocal seen
         seen = set(filter(is_alive, seen.union(psutil.Process().children(recursive=True))))
         return seen
 
     def watch() -> None:
         while not select.select([lifeline], [], [], LOOK_SECONDS)[0]:
-            descendants()
+            track_descendants()
         os.kill(agent.pid, signal.SIGKILL)
 
     threading.Thread(target=watch, daemon=True).start()
-    while (ended := os.wait())[0] != agent.pid:
-        pass
+    while True:  # Adopted orphans are reaped here too.
+        pid, wait_status = os.wait()
+        if pid == agent.pid:
+            break
     deadline = time.monotonic() + KILL_SECONDS
-    while (left := descendants()) and time.monotonic() < deadline:
+    while True:
+        left = track_descendants()
+        if not left or time.monotonic() >= deadline:
+            break
         for process in left:
             with suppress(psutil.Error):
                 process.kill()
-    return os.waitstatus_to_exitcode(ended[1])
+    return os.waitstatus_to_exitcode(wait_status)
 
 
 if __name__ == "__main__":
     status = main(sys.argv[1], int(sys.argv[2]), sys.argv[3:])
-    if status < 0:  # End as the agent did.
+    if status < 0:  # Die of the same signal as the agent.
         with suppress(OSError):
             signal.signal(-status, signal.SIG_DFL)
         os.kill(os.getpid(), -status)

@@ -9,7 +9,11 @@ from contextlib import suppress
 def main() -> None:
     groups: set[int] = set()
     for line in sys.stdin:
-        (groups.add if line.startswith("+") else groups.discard)(int(line[1:]))
+        group = int(line[1:])
+        if line.startswith("+"):
+            groups.add(group)
+        else:
+            groups.discard(group)
     for group in groups:
         with suppress(OSError):
             os.killpg(group, signal.SIGKILL)

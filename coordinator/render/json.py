@@ -94,8 +94,11 @@ def report_json(report: "Report") -> dict[str, Any]:
 
 def rejection_json(rejection: "Rejection") -> dict[str, Any]:
     task, added, waiting, flagged = rejection
-    others = {"waiting": [it.id for it in waiting], "flagged": [it.id for it in flagged]}
-    return task_json(task) | {"added": added and added.id, **others}
+    return task_json(task) | {
+        "added": added.id if added else None,
+        "waiting": [it.id for it in waiting],
+        "flagged": [it.id for it in flagged],
+    }
 
 
 def critical_path_json(graph: "TaskGraph") -> dict[str, Any]:

@@ -18,7 +18,8 @@ def count(number: int, noun: str) -> str:
 
 def state_word(task: Task) -> str:
     """Its state, told more exactly than the word that counts and legends use."""
-    if (state := state_of(task)) == "needs_human":
+    state = state_of(task)
+    if state == "needs_human":
         return "To review" if task.pending_change else "Question"
     if state == "ready" and task.pending_change:
         return "To revert" if task.pending_change == "revert" else "To land"
@@ -31,14 +32,18 @@ def dollars(amount: float) -> str:
 
 def spending(usage: Usage) -> str:
     """Empty if nothing was reported."""
-    tokens = f"{usage.input_tokens or 0:,} tokens in, {usage.output_tokens or 0:,} out"
-    parts = [dollars(usage.cost_usd or 0)] * (usage.cost_usd is not None) + [tokens] * (usage.tokens is not None)
+    parts = []
+    if usage.cost_usd is not None:
+        parts.append(dollars(usage.cost_usd))
+    if usage.tokens is not None:
+        parts.append(f"{usage.input_tokens or 0:,} tokens in, {usage.output_tokens or 0:,} out")
     return ", ".join(parts)
 
 
 def ending(text: str, most: int) -> str:
     """A long text as its first line and its end, which is where a failure gives its cause."""
-    if len(text := text.strip()) <= most:
+    text = text.strip()
+    if len(text) <= most:
         return text
     first = shorten(text.partition("\n")[0], most // 3, placeholder="")
     end = re.sub(r"\A\S{0,40}\s+", "", text[len(first) + 3 - most :])

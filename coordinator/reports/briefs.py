@@ -16,7 +16,7 @@ TASK_TEXT = 50_000
 TITLE_TEXT = 80
 FILES_TEXT = 300
 SIBLINGS_TEXT = 800
-"""As escaped, since it counts toward the size of every reply to an MCP client that claims."""
+"""Measured with non-ASCII characters escaped, because the list adds to the size of every MCP reply to a claim."""
 SOURCE_TEXT = 16_000
 HISTORY_TEXT = 9_000
 NOTES_TEXT = 8_500
@@ -58,8 +58,10 @@ def brief(tx: Transaction, task: Task) -> str:
         ("# Part of", _groups(task, around), GROUP_TEXT),
         (f"# Project: {around.project.name}" if around.project else "# Context", _context(around), CONTEXT_TEXT),
     ]
-    if around.place and around.place.is_derived and (quoted := context.quotation(tx, task, around.ancestors)):
-        sections.insert(0, ("# What the source says", _quotation(quoted), SOURCE_TEXT))
+    if around.place and around.place.is_derived:
+        quoted = context.quotation(tx, task, around.ancestors)
+        if quoted:
+            sections.insert(0, ("# What the source says", _quotation(quoted), SOURCE_TEXT))
     share = min((ALL_BUT_TITLES - sum(map(len, parts))) / sum(room for *_, room in sections), 1)
     for title, entries, room in sections:
         parts += _section(title, list(entries), int(room * share))
@@ -68,12 +70,17 @@ def brief(tx: Transaction, task: Task) -> str:
 
 def _section(title: str, entries: list[Entry], room: int) -> Iterator[str]:
     """Short texts stay whole, and long ones split what is left of `room` equally."""
-    yield title * bool(entries)
-    fitted = {}
-    for done, (index, (_, text, where)) in enumerate(sorted(enumerate(entries), key=lambda it: len(it[1][1]))):
-        fitted[index] = _cut(text, room // (len(entries) - done), where)
+    if not entries:
+        return
+    yield title
+    fitted: dict[int, str] = {}
+    shortest_first = sorted(range(len(entries)), key=lambda index: len(entries[index][1]))
+    for index in shortest_first:
+        _, text, where = entries[index]
+        fitted[index] = _cut(text, room // (len(entries) - len(fitted)), where)
         room -= len(fitted[index])
-    yield from (f"{label}{fitted[index]}".strip() for index, (label, *_) in enumerate(entries))
+    for index, (label, _, _) in enumerate(entries):
+        yield f"{label}{fitted[index]}".strip()
 
 
 def _task(task: Task, place: PlaceInFile | None) -> Iterator[str]:
@@ -88,13 +95,23 @@ def _place(place: PlaceInFile | None) -> str:
     if not place:
         return ""
     path, first, last, name, _ = place
-    lines = f", line {first}" if first == last else f", lines {first}-{last}" if last else f", from line {first}"
-    return path + lines * bool(first) + f", where this task is {name}" * bool(name)
+    parts = [path]
+    if first:
+        if first == last:
+            parts.append(f"line {first}")
+        elif last:
+            parts.append(f"lines {first}-{last}")
+        else:
+            parts.append(f"from line {first}")
+    if name:
+        parts.append(f"where this task is {name}")
+    return ", ".join(parts)
 
 
 def _quotation(quoted: Quotation) -> Iterator[Entry]:
     for first, lines in quoted.passages:
-        if (text := "\n".join(lines)).strip():
+        text = "\n".join(lines)
+        if text.strip():
             fence = "~" * max([3, *map(len, re.findall("~{1,20}", text))]) + "~"
             span = f"line {first}" if len(lines) == 1 else f"lines {first}-{first + len(lines) - 1}"
             yield "", f"**{quoted.path}, {span}:**\n{fence}\n{text}\n{fence}", quoted.path
@@ -103,14 +120,15 @@ def _quotation(quoted: Quotation) -> Iterator[Entry]:
 def _history(task: Task, around: Surroundings) -> Iterator[Entry]:
     log = f"jetpack log {task.id}"
     yield from ((f"**{HISTORY_LABELS.get(it.kind, 'Failed')}:** ", it.detail, log) for it in around.history)
-    yield from _more(len(around.history) == context.MOST_EVENTS, log)
+    if len(around.history) == context.MOST_EVENTS:
+        yield _more(log)
 
 
 def _notes(around: Surroundings) -> Iterator[Entry]:
     for note in around.notes:
         yield f"**{note.actor[:TITLE_TEXT]}, on {note.item_id}:** ", note.detail, f"jetpack show {note.item_id}"
     if len(around.notes) == context.MOST_NOTES:
-        yield from _more(True, f"jetpack show {around.notes[0].item_id}")
+        yield _more(f"jetpack show {around.notes[0].item_id}")
 
 
 def _results(task: Task, around: Surroundings) -> Iterator[Entry]:
@@ -118,31 +136,35 @@ def _results(task: Task, around: Surroundings) -> Iterator[Entry]:
         files = _cut(", ".join(around.changed_files.get(it.id, ())), FILES_TEXT, f"jetpack diff {it.id} --stat")
         result = it.result or f"({it.status}, with no result)"
         yield f"**{_name(it)}**\n", f"{result}\nIt changed: {files}" if files else result, f"jetpack show {it.id}"
-    yield from _more(around.more_prerequisites, f"jetpack tree {validation.root_of(task.id)}")
+    if around.more_prerequisites:
+        yield _more(f"jetpack tree {validation.root_of(task.id)}")
 
 
 def _groups(task: Task, around: Surroundings) -> Iterator[Entry]:
     yield from ((f"**{_name(it)}**\n\n", it.description, f"jetpack show {it.id}") for it in around.ancestors)
     tree = f"jetpack tree {task.parent_id}"
-    lines = {it: f"- {_name(it)}{' (done)' * (it.status == 'completed')}" for it in around.siblings}
+    lines = {it: f"- {_name(it)} (done)" if it.status == "completed" else f"- {_name(it)}" for it in around.siblings}
     nearest = sorted(lines, key=lambda it: abs(it.seq - task.rank.age))
     sizes = accumulate(len(ascii(lines[it])) for it in nearest)
     shown = {it for it, size in zip(nearest, sizes, strict=True) if size <= SIBLINGS_TEXT}
     if shown:
         yield "**Beside it, and not for you to do:**\n", "\n".join(lines[it] for it in lines if it in shown), tree
-    yield from _more(around.more_siblings or len(shown) < len(lines), tree)
+    if around.more_siblings or len(shown) < len(lines):
+        yield _more(tree)
 
 
 def _context(around: Surroundings) -> Iterator[Entry]:
     if around.account.strip():
         yield "**Account:** ", around.account, "jetpack org list --json"
-    for label, text in zip(PROJECT_LABELS, (around.project or ())[1:], strict=False):
-        if around.project and text.strip():
+    if not around.project:
+        return
+    for label, text in zip(PROJECT_LABELS, around.project[1:], strict=False):
+        if text.strip():
             yield f"**{label}:** ", text, f"jetpack project show {shlex.quote(around.project.name)}"
 
 
-def _more(is_cut: bool, command: str) -> list[Entry]:
-    return [(f"There are more. See: `{command}`", "", "")] * is_cut
+def _more(command: str) -> Entry:
+    return f"There are more. See: `{command}`", "", ""
 
 
 def _name(item: Task | Sibling) -> str:

@@ -21,7 +21,10 @@ def installed(top: Path, manifests: Iterable[str]) -> list[Path]:
 
 
 def lend(top: Path, folders: Iterable[Path], checkout: Path) -> None:
-    """The root's folder goes beside the checkout. Node looks upward for it, and a job or a setup can make its own."""
+    """Copy the user's folders of packages for a checkout.
+
+    The top-level one goes in the checkout's parent, where Node still finds it, so a job or a setup can make its own.
+    """
     for folder in folders:
         copy = checkout.parent / folder if len(folder.parts) == 1 else checkout / folder
         if copy.parent.is_dir() and not os.path.lexists(copy):
@@ -29,9 +32,10 @@ def lend(top: Path, folders: Iterable[Path], checkout: Path) -> None:
 
 
 def repoint(top: Path, folders: Iterable[Path], checkout: Path) -> None:
-    """For after a setup that has linked to the user's packages, or has copied them with their links."""
+    """Undo what a setup did that leads back to the user's checkout: a link to its packages, or copies of its links."""
     for folder in folders:
-        if (own := checkout / folder).is_symlink() and own.resolve() == (top / folder).resolve():
+        own = checkout / folder
+        if own.is_symlink() and own.resolve() == (top / folder).resolve():
             own.unlink()
             _copy(top, folder, own, checkout)
         elif not own.is_symlink():
@@ -46,8 +50,11 @@ def _copy(top: Path, folder: Path, copy: Path, checkout: Path) -> None:
     _repoint_links(top, top / folder, copy, checkout)
     # pnpm's commands are scripts that add the folder that they were installed in to NODE_PATH.
     root = checkout / MODULES if (checkout / MODULES).is_dir() else checkout.parent / MODULES
-    for script in (it for it in copy.glob(".bin/*") if not it.is_symlink() and it.is_file()):
-        if b"NODE_PATH" in (text := script.read_bytes()) and b"\0" not in text:
+    for script in copy.glob(".bin/*"):
+        if script.is_symlink() or not script.is_file():
+            continue
+        text = script.read_bytes()
+        if b"NODE_PATH" in text and b"\0" not in text:
             script.write_bytes(text.replace(os.fsencode(top / MODULES), os.fsencode(root)))
 
 
@@ -64,7 +71,7 @@ def _repoint_links(top: Path, original: Path, copy: Path, checkout: Path) -> Non
 
 
 def _links(folder: Path) -> Iterator[Path]:
-    """Where package managers put them: among packages, scoped packages, commands, and pnpm's hoisted packages."""
+    """The symbolic links among packages, scoped packages, commands, and pnpm's hoisted packages."""
     for packages in (folder, folder / ".pnpm" / MODULES):
         for pattern in ("*", "@*/*", ".bin/*"):
             yield from [it for it in packages.glob(pattern) if it.is_symlink() and not it.parent.is_symlink()]

@@ -19,7 +19,9 @@ from urllib.parse import unquote, urlparse
 
 PROBE = """
 import json, os, site, sys, sysconfig
-sites = site.getsitepackages() + [site.getusersitepackages()] * bool(site.ENABLE_USER_SITE)
+sites = site.getsitepackages()
+if site.ENABLE_USER_SITE:
+    sites.append(site.getusersitepackages())
 print(json.dumps({
     "prefix": sys.prefix, "executable": sys.executable, "version": "%d.%d" % sys.version_info[:2],
     "base": os.path.realpath(getattr(sys, "_base_executable", sys.executable)),
@@ -30,15 +32,16 @@ print(json.dumps({
 # An absolute path in a path file, or in the quotes of a finder module.
 ABSOLUTE_PATH = re.compile(r"""(?m)^/[^\r\n]*|(?<=['"])/[^'"\r\n]*""")
 ACTIVATE = 'export VIRTUAL_ENV={folder}\nexport PATH="$VIRTUAL_ENV/bin:$PATH"\ndeactivate() {{ :; }}\n'
-# Python would write it beside the user's packages.
+# Python would otherwise write bytecode into the user's own environment.
 NO_BYTECODE = "import sys; sys.dont_write_bytecode = True"
-# Read last. An editable install of the checkout must win over a copy of the project among the user's packages.
+# The last path file that Python reads. It makes an editable install of the checkout win over any copy of the
+# project among the user's packages.
 EDITABLES_FIRST = (
     "import sys; sys.path.sort(key=lambda path: path in {sites!r}); "
     "sys.meta_path.sort(key=lambda finder: not getattr(finder, '__module__', '').startswith('__editable__'))"
 )
 USUAL_FOLDERS = (".venv", "venv", "env")
-# A program that a command names by its path, as the folder above `bin` and its name.
+# A path such as `.venv/bin/pytest` in a command. The groups are the folder above `bin`, and the program's name.
 PROGRAM = re.compile(r"""(?<![^\s;&|<>()'"=])((?:"\$[\w{}]+")?[^\s;&|<>()'"=]*)/bin/([\w.-]+)""")
 
 
@@ -76,12 +79,16 @@ class PythonEnvironment:
     def find(cls, top: Path, variables: Mapping[str, str], folder: Path | None = None) -> Self | None:
         """The one in `folder`, or else that of the first Python on the PATH. `top` is the user's checkout."""
         search_path = [str(folder / "bin")] if folder else os.get_exec_path(variables)
-        found = (shutil.which(name, path=folder) for folder in search_path for name in ("python", "python3"))
-        with suppress(StopIteration, OSError, ValueError, IndexError, subprocess.SubprocessError):
-            command = [next(filter(None, found)), "-EB", "-c", PROBE]
+        found = (shutil.which(name, path=place) for place in search_path for name in ("python", "python3"))
+        with suppress(OSError, ValueError, IndexError, subprocess.SubprocessError):
+            python = next(filter(None, found), None)
+            if python is None:
+                return None
+            command = [python, "-EB", "-c", PROBE]
             probe = subprocess.run(command, cwd=top, env=variables, capture_output=True, check=True, timeout=30)
             facts = json.loads(probe.stdout.splitlines()[-1])
-            return cls(facts, list(map(Path, facts.pop("sites"))), top, search_path)
+            sites = [Path(site) for site in facts.pop("sites")]
+            return cls(facts, sites, top, search_path)
         return None
 
     def source(self, path: str | Path) -> Path | None:
@@ -105,28 +112,37 @@ class PythonEnvironment:
                 as_is = ("#", "import ", "import\t")
                 yield file.name, "\n".join(it if it.startswith(as_is) else str(site / it) for it in lines if it.strip())
             for file in site.glob("_*.py"):
-                if any(map(self.source, ABSOLUTE_PATH.findall(text := _text(file)))):
+                text = _text(file)
+                if any(map(self.source, ABSOLUTE_PATH.findall(text))):
                     yield file.name, text
 
     def _scripts_in(self, folders: list[str]) -> Iterator[tuple[str, str]]:
-        """Those that this Python runs, but for jetpack, which must work whatever a job does."""
+        """The name and text of each script that this Python runs, with a NUL in place of the interpreter's path.
+
+        jetpack's own script is left out, because it must work whatever a job does to the checkout.
+        """
         interpreter = re.compile(rf"{re.escape(str(self.bin))}/python[\d.]*")
         seen = {"jetpack"}
         for folder in dict.fromkeys(map(os.path.realpath, filter(os.path.isdir, folders))):
-            for file in (file for file in Path(folder).glob("*") if file.name not in seen):
-                if (head := _text(file, 400)).startswith("#!") and interpreter.search(head):
+            for file in Path(folder).glob("*"):
+                if file.name in seen:
+                    continue
+                head = _text(file, 400)
+                if head.startswith("#!") and interpreter.search(head):
                     seen.add(file.name)
                     yield file.name, interpreter.sub("\0", _text(file), 1)
 
     def sources(self) -> set[Path]:
         """The parts of the user's checkout that editable installs point at."""
         paths = [path for text in self._files.values() for path in ABSOLUTE_PATH.findall(text)]
-        return {source for path in (*paths, *self._links.values()) if (source := self.source(path)) is not None}
+        sources = map(self.source, [*paths, *self._links.values()])
+        return {source for source in sources if source is not None}
 
     def copied_projects(self) -> list[str]:
         """The packages that were installed from the user's checkout as copies, which no change can reach."""
         found = []
-        for file in (file for site in self._sites for file in site.glob("*.dist-info/direct_url.json")):
+        records = [file for site in self._sites for file in site.glob("*.dist-info/direct_url.json")]
+        for file in records:
             with suppress(ValueError, LookupError):
                 origin = json.loads(_text(file))
                 path = unquote(urlparse(origin["url"]).path)
@@ -139,9 +155,12 @@ class PythonEnvironment:
         layer, and then has what is installed there too."""
 
         def repointed(match: re.Match[str]) -> str:
-            return match[0] if (source := self.source(match[0])) is None else str(checkout / source)
+            source = self.source(match[0])
+            return match[0] if source is None else str(checkout / source)
 
-        base, scripts, library = Path(self._facts["base"]), folder / "bin", folder / self.library
+        base = Path(self._facts["base"])
+        scripts = folder / "bin"
+        library = folder / self.library
         for made in (scripts, library):
             made.mkdir(parents=True)
         (folder / "pyvenv.cfg").write_bytes(
@@ -151,7 +170,8 @@ class PythonEnvironment:
         (scripts / "activate").write_bytes(os.fsencode(ACTIVATE.format(folder=shlex.quote(str(folder)))))
         for name in ("python", "python3", f"python{self._facts['version']}"):
             (scripts / name).symlink_to(base)
-        # Named to be read first. Python reads no path files in a folder that is added this way, hence the copies.
+        # Python reads path files in order of name, so "!" comes first and "~" last. It does not read those of a folder
+        # that another path file adds, so the user's path files are copied into the layer.
         below = [f"import site; site.addsitedir({str(over / self.library)!r})"] if over else []
         files = {"!jetpack.pth": "\n".join([NO_BYTECODE, *below, *map(str, self._sites)])}
         files |= {name: ABSOLUTE_PATH.sub(repointed, text) for name, text in self._files.items()}
@@ -161,13 +181,16 @@ class PythonEnvironment:
         for name, target in self._links.items():
             (library / name).symlink_to(checkout / target.relative_to(self._top))
         for name, text in self._scripts.items():
-            if not (script := scripts / name).exists():
+            script = scripts / name
+            if not script.exists():
                 script.write_bytes(os.fsencode(_run_by(text, scripts / "python")))
                 script.chmod(0o755)
 
 
 def _run_by(script: str, python: Path) -> str:
-    """`script` has a NUL where its interpreter is named. A first line cannot quote a path, so `env` finds one that
-    has a space: the layer is first on the PATH."""
+    """Put the path of `python` in place of the NUL in `script`.
+
+    A `#!` line cannot hold a path with a space. `env` is used then, and finds the layer first on the PATH.
+    """
     spaced = " " in str(python) and script.startswith("#!\0")
     return script.replace("\0", "/usr/bin/env python" if spaced else str(python))

@@ -21,13 +21,13 @@ def redirect(top: str, checkout: str) -> None:
         is_installed = "site-packages" in real.split(os.sep) or any(is_under(real, it) for it in no_sources)
         if is_installed or not (os.path.isabs(path) and is_under(real, top)):
             return path
-        sys.dont_write_bytecode = True  # The environment is the user's.
+        sys.dont_write_bytecode = True  # Leave no bytecode in the user's own environment.
         return checkout + real[len(top) :]
 
     sys.path[:] = map(moved, sys.path)
     finders = [vars(module) for name, module in list(sys.modules.items()) if name.startswith("__editable__")]
     tables = [finder.get(name) for finder in finders for name in ("MAPPING", "NAMESPACES")]
-    # That of the `editables` package, which Hatch and PDM use.
+    # The `editables` package, which Hatch and PDM use, keeps its table on the finder.
     tables += [getattr(finder, "_redirections", None) for finder in sys.meta_path]
     for table in filter(None, tables):
         for name, place in table.items():
@@ -36,7 +36,8 @@ def redirect(top: str, checkout: str) -> None:
 
 def run_the_next_one() -> None:
     """The environment may have a `sitecustomize` of its own."""
-    own, here = sys.modules.pop(__name__), os.path.dirname(__file__)
+    own = sys.modules.pop(__name__)
+    here = os.path.dirname(__file__)
     sys.path[:] = [folder for folder in sys.path if folder != here]
     try:
         __import__(__name__)
@@ -45,8 +46,9 @@ def run_the_next_one() -> None:
 
 
 if __name__ == "sitecustomize":
-    # jetpack must work whatever a job does, even in its own repository.
-    if "jetpack" not in map(os.path.basename, getattr(sys, "orig_argv", [])[1:2]) and "JETPACK_REDIRECT" in os.environ:
+    # jetpack itself is not redirected: it must keep working even when a job edits jetpack's own source.
+    is_jetpack = "jetpack" in map(os.path.basename, getattr(sys, "orig_argv", [])[1:2])
+    if not is_jetpack and "JETPACK_REDIRECT" in os.environ:
         top, _, checkout = os.environ["JETPACK_REDIRECT"].partition("\n")
         redirect(top, checkout)
     run_the_next_one()

@@ -64,7 +64,7 @@ def init(
         if initialiser.started_in:
             yield f"  cd {shlex.quote(str(initialiser.path.parent))}"
         yield "  jetpack load plan.md"
-        yield "  jetpack run" + " --preset NAME" * (not chosen.preset)
+        yield "  jetpack run" if chosen.preset else "  jetpack run --preset NAME"
 
     data = {
         "path": str(initialiser.path),

@@ -64,8 +64,10 @@ def plan(
 
     # The parser does not say where "--" stood.
     command = context.obj[context.obj.index("--") + 1 :] if "--" in context.obj else []
-    named = (words or [])[: len(words or []) - len(command)]
-    if len(named) != (goal is None):
+    words = words or []
+    named = words[: len(words) - len(command)]
+    expected_sources = 1 if goal is None else 0
+    if len(named) != expected_sources:
         raise BadParameter("give one SOURCE or else --goal, and put any command after --")
     if print_request and check is not None:
         raise BadParameter("give either --print-request or --check")
@@ -80,12 +82,11 @@ def plan(
     if print_request:
         text = request.request(commission)
         return session.answer({"request": text, "output": str(commission.output)}, lambda: [printable(text.rstrip())])
-    seconds = (
-        None if timeout is None else validation.span(timeout, "timeout", timedelta(milliseconds=1)).total_seconds()
-    )
-    return _ask(
-        session, commission, _agent(preset, command), seconds, lambda it: jetpack.judge_plan(commission, it, agents)
-    )
+    seconds = None
+    if timeout is not None:
+        seconds = validation.span(timeout, "timeout", timedelta(milliseconds=1)).total_seconds()
+    agent = _agent(preset, command)
+    return _ask(session, commission, agent, seconds, lambda it: jetpack.judge_plan(commission, it, agents))
 
 
 def _agent(preset: str | None, command: list[str]) -> Crew:
@@ -102,7 +103,7 @@ def _ask(
 ) -> None:
     from coordinator.agents.planner import Planner
 
-    planner, file = Planner(commission, agent, session.address(), session.org, say), str(commission.output)
+    planner = Planner(commission, agent, session.address(), session.org, say)
     say(f"Asking {agent.preset or Path(agent.command[0]).name} for a plan. This can take some minutes.")
     interrupted = threading.Event()
     try:
@@ -112,29 +113,30 @@ def _ask(
             commission.save(planner.draft or "")
     except (JetpackError, Stopped) as error:
         if planner.draft:
-            say(f"The draft is kept in {commission.save_draft(planner.draft)}.")
-        raise error if isinstance(error, JetpackError) else KeyboardInterrupt from None
+            kept_in = commission.save_draft(planner.draft)
+            say(f"The draft is kept in {kept_in}.")
+        if isinstance(error, JetpackError):
+            raise error from None
+        raise KeyboardInterrupt from None
     finally:
         if planner.rounds:
             say(f"Cost: {spending(planner.usage) or 'the agent reported none'}.")
-    draft = str(commission.save_draft(planner.draft)) if judgement.faults and planner.draft else None
+    draft = None
+    if judgement.faults and planner.draft:
+        draft = str(commission.save_draft(planner.draft))
     more = {"usage": record_json(planner.usage), "rounds": planner.rounds, "draft": draft}
-    _close(session, commission, judgement, draft or file, more)
+    _close(session, commission, judgement, draft or str(commission.output), more)
 
 
 def _close(session: Session, commission: "Commission", judgement: "Judgement", file: str, more: dict[str, Any]) -> None:
-    has_moved = commission.earlier_path and commission.earlier_path.resolve() != Path(file).resolve()
-    into = f" --into {commission.continues}" if has_moved else ""
-    steps = [*[f"jetpack drop {commission.replaces}"] * bool(commission.replaces), f"jetpack load {quote(file)}{into}"]
-    data = (
-        judgement.json()
-        | more
-        | {"path": None if judgement.faults else file, "next": [] if judgement.faults else steps}
-    )
+    data = judgement.json() | more
     if not judgement.faults:
+        steps = _next_steps(commission, file)
+        data |= {"path": file, "next": steps}
         opening = f"Wrote {file}." if more else f"{file} has no faults."
         session.answer(data, lambda: _gains(judgement, opening, steps))
         return views.warn(file, judgement.warnings)
+    data |= {"path": None, "next": []}
     message = f"the plan has {count(len(judgement.faults), 'fault')}"
     if more.get("draft"):
         origin = quote(str(commission.source)) if commission.source else f"--goal {quote(commission.goal)}"
@@ -147,13 +149,24 @@ def _close(session: Session, commission: "Commission", judgement: "Judgement", f
     raise Exit(1)
 
 
+def _next_steps(commission: "Commission", file: str) -> list[str]:
+    steps = []
+    if commission.replaces:
+        steps.append(f"jetpack drop {commission.replaces}")
+    has_moved = commission.earlier_path and commission.earlier_path.resolve() != Path(file).resolve()
+    into = f" --into {commission.continues}" if has_moved else ""
+    steps.append(f"jetpack load {quote(file)}{into}")
+    return steps
+
+
 def _gains(judgement: "Judgement", opening: str, steps: list[str]) -> Iterator[str]:
     assert judgement.after
     columns = {name: it for name, it in (("Before", judgement.before), ("After", judgement.after)) if it}
     labels = "", "Tasks", "Critical path", f"With {count(judgement.after.agents, 'agent')}"
     yield from wrap((opening, "bold"))
     yield ""
-    for label, *cells in zip(labels, *([name, *_cells(it)] for name, it in columns.items()), strict=True):
+    table = [[name, *_cells(it)] for name, it in columns.items()]
+    for label, *cells in zip(labels, *table, strict=True):
         yield f"{label:<16}{''.join(f'{cell:<22}' for cell in cells)}".rstrip()
     for name, it in columns.items():
         if it.unestimated:
@@ -166,7 +179,7 @@ def _gains(judgement: "Judgement", opening: str, steps: list[str]) -> Iterator[s
 
 def _cells(it: "Figures") -> list[str]:
     return [
-        f"{it.tasks:,}" + f", {it.open_tasks:,} open" * (it.open_tasks < it.tasks),
+        f"{it.tasks:,}, {it.open_tasks:,} open" if it.open_tasks < it.tasks else f"{it.tasks:,}",
         f"{format_minutes(it.critical_minutes)}, {count(it.critical_tasks, 'task')}",
         format_minutes(it.minutes),
     ]

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from coordinator.agents.registry import ADAPTERS
 from coordinator.git.screen import TEST_FILE
 
-# By its name in `packageManager`: its lock file, and how it installs with that file and without.
+# For each package manager: its lock file, its install command with that file, and its install command without.
 NODE_TOOLS = {
     "pnpm": ("pnpm-lock.yaml", "pnpm install --frozen-lockfile", "pnpm install"),
     "yarn": ("yarn.lock", "yarn install --frozen-lockfile", "yarn install"),
@@ -34,7 +34,7 @@ class Proposal(NamedTuple):
 class ProjectFiles(NamedTuple):
     folder: Path
     committed: Collection[str]
-    """Relative to the folder."""
+    """The paths that git has, relative to the folder."""
     editable: bool
     """Whether the active Python environment has an editable install of the project."""
     warn: Callable[[str], None]
@@ -51,8 +51,9 @@ class ProjectFiles(NamedTuple):
         """Empty if there is no such file."""
         if not self.has(name):
             return {}
+        parse = json.loads if name.endswith(".json") else tomllib.loads
         try:
-            return _table((json.loads if name.endswith(".json") else tomllib.loads)(self.text(name)))
+            return _table(parse(self.text(name)))
         except ValueError as error:
             self.warn(f"{name} cannot be read, so nothing is proposed from it: {error}")
             return {}
@@ -65,39 +66,70 @@ def _table(value: Any, *keys: str) -> dict[str, Any]:
     return _table(value.get(keys[0]), *keys[1:]) if keys else value
 
 
+class PytestDeclaration(NamedTuple):
+    """Where `pyproject.toml` asks for pytest."""
+
+    extra: str | None
+    group: str | None
+    missing: bool
+    """The tests need pytest, and the file does not ask for it. It is then added, since each checkout needs its own."""
+
+
 def _python(files: ProjectFiles) -> Proposal | None:
     project = files.table("pyproject.toml")
-    tools, requirements = _table(project, "tool"), list(filter(REQUIREMENTS.fullmatch, files.committed))
+    tools = _table(project, "tool")
+    requirements = [path for path in files.committed if REQUIREMENTS.fullmatch(path)]
     is_package = "project" in project or "build-system" in project or files.has("setup.py")
     tests = [path for path in files.committed if path.endswith(".py") and TEST_FILE.search(path)]
     if not (is_package or requirements or tests or files.has("uv.lock")):
         return None
     runner = _python_runner(files, tests, requirements)
-    module = runner and f"python -m {runner}"
+    verify = f"python -m {runner}" if runner else None
     if files.editable:
-        return Proposal("pip", None, module)
+        return Proposal("pip", None, verify)
+    pytest = _pytest_declaration(project, runner)
+    if files.has("uv.lock") or "uv" in tools:
+        return _uv(project, runner, pytest)
+    if files.has("poetry.lock") or "poetry" in tools:
+        extras = f" --extras {pytest.extra}" if pytest.extra else ""
+        return Proposal("poetry", f"poetry install{extras}", f"poetry run {verify}" if verify else None)
+    wanted = []
+    if is_package:
+        wanted.append(f"-e '.[{pytest.extra}]'" if pytest.extra else "-e .")
+    wanted += [f"-r {name}" for name in requirements]
+    if not wanted:
+        return Proposal("Python", None, verify)
+    must_add_pytest = pytest.missing or (pytest.group and not pytest.extra)
+    if must_add_pytest and not any(PYTEST.search(files.text(name)) for name in requirements):
+        # Only recent releases of pip know --group, so the group's packages are named.
+        wanted += _names_in(_table(project, "dependency-groups").get(pytest.group or "")) or ["pytest"]
+    # A bare `pip` may belong to another Python, and would install there.
+    return Proposal("pip", f"python -m pip install {' '.join(wanted)}", verify)
+
+
+def _pytest_declaration(project: dict[str, Any], runner: str | None) -> PytestDeclaration:
     extra = _with_pytest(_table(project, "project", "optional-dependencies"))
     group = _with_pytest(_table(project, "dependency-groups"))
-    declared = [_table(project, "project").get("dependencies"), _table(tools, "uv").get("dev-dependencies")]
-    # A checkout's pytest must be its own, so one that the project does not ask for is added.
-    missing = runner == "pytest" and not (extra or group or PYTEST.search(str(declared)))
-    if files.has("uv.lock") or "uv" in tools:
-        options = f" --group {group}" * (group != "dev") if group else f" --extra {extra}" * bool(extra)
-        options += " --all-packages" * ("workspace" in _table(tools, "uv"))
-        # Only `python -m` finds the sources of a project that is not installed.
-        command = "pytest" if runner == "pytest" and "build-system" in project else module
-        return Proposal("uv", f"uv sync{options}", command and f"uv run {'--with pytest ' * missing}{command}")
-    if files.has("poetry.lock") or "poetry" in tools:
-        return Proposal(
-            "poetry", "poetry install" + f" --extras {extra}" * bool(extra), module and f"poetry run {module}"
-        )
-    wanted = [f"-e '.[{extra}]'" if extra else "-e ."] * is_package + [f"-r {name}" for name in requirements]
-    if wanted and (missing or (group and not extra)) and not any(map(PYTEST.search, map(files.text, requirements))):
-        # Only recent releases of pip know --group, so the group's packages are named.
-        wanted += _names_in(_table(project, "dependency-groups").get(group or "")) or ["pytest"]
-    # A bare `pip` may belong to another Python, and would install there.
-    setup = f"python -m pip install {' '.join(wanted)}" if wanted else None
-    return Proposal("pip" if setup else "Python", setup, module)
+    direct = [_table(project, "project").get("dependencies"), _table(project, "tool", "uv").get("dev-dependencies")]
+    is_declared = extra or group or PYTEST.search(str(direct))
+    return PytestDeclaration(extra, group, missing=runner == "pytest" and not is_declared)
+
+
+def _uv(project: dict[str, Any], runner: str | None, pytest: PytestDeclaration) -> Proposal:
+    setup = "uv sync"
+    if pytest.group:
+        if pytest.group != "dev":  # uv installs that group by default.
+            setup += f" --group {pytest.group}"
+    elif pytest.extra:
+        setup += f" --extra {pytest.extra}"
+    if "workspace" in _table(project, "tool", "uv"):
+        setup += " --all-packages"
+    if not runner:
+        return Proposal("uv", setup, None)
+    run = "uv run --with pytest" if pytest.missing else "uv run"
+    # Only `python -m` finds the sources of a project that is not installed.
+    command = "pytest" if runner == "pytest" and "build-system" in project else f"python -m {runner}"
+    return Proposal("uv", setup, f"{run} {command}")
 
 
 def _python_runner(files: ProjectFiles, tests: list[str], requirements: list[str]) -> str | None:
@@ -108,19 +140,23 @@ def _python_runner(files: ProjectFiles, tests: list[str], requirements: list[str
     cases = {
         path: files.text(path) for path in tests if Path(path).name.startswith("test") or path.endswith("_test.py")
     }
-    if not cases or not all("TestCase" in text and not PYTEST.search(text) for text in cases.values()):
-        return "pytest" if cases else None
+    if not cases:
+        return None
+    if not all("TestCase" in text and not PYTEST.search(text) for text in cases.values()):
+        return "pytest"
     # unittest looks only in folders that are packages.
     top = next(iter(cases)).partition("/")[0]
-    hidden = top in ("test", "tests") and not files.has(f"{top}/__init__.py")
-    return "unittest" + f" discover -s {top}" * hidden
+    if top in ("test", "tests") and not files.has(f"{top}/__init__.py"):
+        return f"unittest discover -s {top}"
+    return "unittest"
 
 
 def _with_pytest(groups: dict[str, Any]) -> str | None:
     """The name of the extra or dependency group that has pytest."""
-    return next(
-        (name for name, it in groups.items() if re.fullmatch(r"[\w.-]+", name) and PYTEST.search(str(it))), None
-    )
+    for name, packages in groups.items():
+        if re.fullmatch(r"[\w.-]+", name) and PYTEST.search(str(packages)):
+            return name
+    return None
 
 
 def _names_in(group: Any) -> list[str]:
@@ -130,18 +166,31 @@ def _names_in(group: Any) -> list[str]:
 def _node(files: ProjectFiles) -> Proposal | None:
     if not (package := files.table("package.json")):
         return None
-    by_lock = (tool for tool, (lock, _, _) in NODE_TOOLS.items() if files.has(lock))
-    named, is_workspace = str(package.get("packageManager")).partition("@")[0], files.has("pnpm-workspace.yaml")
-    tool = named if named in NODE_TOOLS else next(by_lock, "pnpm" if is_workspace else "npm")
-    lock, locked, unlocked = NODE_TOOLS[tool]
-    needs_packages = is_workspace or any(map(package.get, NODE_PACKAGES))
-    setup = locked if lock in files.committed else unlocked if needs_packages else None
+    is_workspace = files.has("pnpm-workspace.yaml")
+    tool = _node_tool(files, package, default="pnpm" if is_workspace else "npm")
+    lock, locked_install, unlocked_install = NODE_TOOLS[tool]
+    setup = None
+    if lock in files.committed:
+        setup = locked_install
+    elif is_workspace or any(map(package.get, NODE_PACKAGES)):
+        setup = unlocked_install
     if _has_test_script(package):
         return Proposal(tool, setup, f"{tool} test")
     members = (files.table(path) for path in files.committed if path.endswith("/package.json"))
     if (is_workspace or "workspaces" in package) and any(map(_has_test_script, members)):
         return Proposal(tool, setup, {"npm": "npm test --workspaces --if-present", "pnpm": "pnpm -r test"}.get(tool))
     return Proposal(tool, setup, None)
+
+
+def _node_tool(files: ProjectFiles, package: dict[str, Any], default: str) -> str:
+    """The package manager that `package.json` names, or else the one whose lock file is there."""
+    named = str(package.get("packageManager")).partition("@")[0]
+    if named in NODE_TOOLS:
+        return named
+    for tool, (lock, _, _) in NODE_TOOLS.items():
+        if files.has(lock):
+            return tool
+    return default
 
 
 def _has_test_script(package: dict[str, Any]) -> bool:
@@ -152,7 +201,7 @@ def _has_test_script(package: dict[str, Any]) -> bool:
 def _cargo(files: ProjectFiles) -> Proposal | None:
     if not (manifest := files.table("Cargo.toml")):
         return None
-    return Proposal("cargo", "cargo fetch", "cargo test" + " --workspace" * ("workspace" in manifest))
+    return Proposal("cargo", "cargo fetch", "cargo test --workspace" if "workspace" in manifest else "cargo test")
 
 
 def _go(files: ProjectFiles) -> Proposal | None:
@@ -162,19 +211,23 @@ def _go(files: ProjectFiles) -> Proposal | None:
 def _make(files: ProjectFiles) -> Proposal | None:
     text = next(map(files.text, filter(files.has, MAKEFILES)), "")
     targets = " ".join(re.findall(r"(?m)^([\w .-]+)::?(?![:=])", text)).split()
-    return next(
-        (Proposal("make", None, f"make {name}") for name in ("test", "tests", "check") if name in targets), None
-    )
+    for name in ("test", "tests", "check"):
+        if name in targets:
+            return Proposal("make", None, f"make {name}")
+    return None
 
 
 def propose(files: ProjectFiles) -> Proposal | None:
-    """A project in several languages gets the commands of each that has tests. Without any, make may know of some."""
-    found = [it for detect in (_python, _node, _cargo, _go) if (it := detect(files))]
-    chosen = [it for it in found if it.verify] or [*found, *filter(None, [_make(files)])]
+    """Joins the commands of every language that has tests. If none has, a Makefile may supply the test command."""
+    detected = [_python(files), _node(files), _cargo(files), _go(files)]
+    chosen = [it for it in detected if it and it.verify]
+    if not chosen:
+        chosen = [it for it in (*detected, _make(files)) if it]
     if not chosen:
         return None
-    tools, setups, checks = zip(*chosen, strict=True)
-    return Proposal(", ".join(tools), *(" && ".join(filter(None, it)) or None for it in (setups, checks)))
+    setup = " && ".join(it.setup for it in chosen if it.setup)
+    verify = " && ".join(it.verify for it in chosen if it.verify)
+    return Proposal(", ".join(it.tool for it in chosen), setup or None, verify or None)
 
 
 def installed_presets() -> list[str]:

@@ -41,7 +41,7 @@ class Choices(NamedTuple):
 
 
 class Findings(NamedTuple):
-    """What was not tried is None."""
+    """The results of trying the commands. A field is None if that trial was not made."""
 
     passes: bool | None = None
     notices_broken_source: bool | None = None
@@ -57,8 +57,9 @@ class Initialiser:
                 "init needs git, and a repository with a commit, since each task gets a checkout of its own. "
                 "In your project's folder, run: git init && git add -A && git commit -m 'First commit'"
             ) from None
-        # The file is at the root, so its commands are for the root.
-        self.started_in, self.repository.prefix = self.repository.prefix, ""
+        # `jetpack.toml` is written at the repository's root, so its commands must work from there.
+        self.started_in = self.repository.prefix
+        self.repository.prefix = ""
         self.path = self.repository.top / PROJECT_FILE
         self._head = self.repository.git("rev-parse", "HEAD")
         self._committed = fields(self.repository.git("ls-tree", "-r", "-z", "--name-only", self._head))
@@ -75,9 +76,9 @@ class Initialiser:
         for name, value in given._asdict().items():
             validation.text(value or "", f"{name} command")
         found = self._propose() if None in (given.setup, given.verify) else None
-        setup, verify = found[1:] if found else (None, None)
-        setup, verify = setup if given.setup is None else given.setup, verify if given.verify is None else given.verify
-        return Choices(self._preset(given.preset), *(it if it and it.strip() else None for it in (setup, verify)))
+        setup = _command(given.setup, found.setup if found else None)
+        verify = _command(given.verify, found.verify if found else None)
+        return Choices(self._preset(given.preset), setup, verify)
 
     def _propose(self) -> Proposal | None:
         """From the root or, if that has no tests, from the nearest project around the folder that the user is in."""
@@ -89,8 +90,7 @@ class Initialiser:
             prefix = f"{folder}/" if folder.parts else ""
             inside = [path.removeprefix(prefix) for path in self._committed if path.startswith(prefix)]
             if proposal := detection.propose(ProjectFiles(top / folder, inside, editable, self._warn)):
-                enter = f"cd {shlex.quote(f'./{folder}')} && " * bool(prefix)
-                found[folder] = Proposal(proposal.tool, *(it and enter + it for it in proposal[1:]))
+                found[folder] = _run_in(folder, proposal) if prefix else proposal
                 if proposal.verify:
                     break
         best = next((it for it in found.values() if it.verify), found.get(Path()))
@@ -103,14 +103,15 @@ class Initialiser:
     def _preset(self, given: str | None) -> str | None:
         installed = detection.installed_presets()
         if given is not None:
-            if (given := validation.choice(given, "preset", ADAPTERS)) not in installed:
+            given = validation.choice(given, "preset", ADAPTERS)
+            if given not in installed:
                 self._warn(f"the program of the preset {given} is not on your PATH. Install it before a run")
             return given
         if not installed:
             self._warn(
                 f"no agent is on your PATH. Install one, and set preset in {PROJECT_FILE}: {', '.join(ADAPTERS)}"
             )
-        elif installed[1:]:
+        elif len(installed) > 1:
             self._tell(f"Found the agents {', '.join(installed)}. --preset chooses another than the first.")
         return next(iter(installed), None)
 
@@ -123,14 +124,18 @@ class Initialiser:
             return Findings()
         with checking(source, chosen.verify or "true", timeout, halted) as check:
             self._tell(f"Trying {'the check' if chosen.verify else 'the setup'} in a fresh checkout of HEAD...")
-            if (result := check(self._head, {})).failure:
+            result = check(self._head, {})
+            if result.failure:
                 self._warn(_failure(result))
-                return Findings(False if chosen.verify else None)
-            self._tell(f"  It passes, in {result.ended.seconds:.1f} s." if chosen.verify else "  It works.")
-            return Findings(True, self._notices_broken_source(chosen, check)) if chosen.verify else Findings()
+                return Findings(passes=False) if chosen.verify else Findings()
+            if not chosen.verify:
+                self._tell("  It works.")
+                return Findings()
+            self._tell(f"  It passes, in {result.ended.seconds:.1f} s.")
+            return Findings(passes=True, notices_broken_source=self._notices_broken_source(chosen, check))
 
     def _warn_as_a_run_would(self, source: CheckoutSource, chosen: Choices) -> None:
-        # A plan goes to each job once it is loaded.
+        # An uncommitted markdown file may be a plan, which jobs get even if it is not committed.
         missing = [it for it in preflight.uncommitted(self.repository, ()).others if not it.endswith(".md")]
         settings = Settings(
             crews=[], plan=None, lease=timedelta(), timeout=None, backoff=timedelta(), attempts=None,
@@ -169,11 +174,23 @@ class Initialiser:
         self.require_room(force=force)
         try:
             if force:
-                self.path.unlink(missing_ok=True)  # A link is replaced, and what it names is not written to.
+                self.path.unlink(missing_ok=True)  # Replace a symbolic link instead of writing through it.
             with self.path.open("x", encoding="utf-8") as file:
                 file.write(text)
         except OSError as error:
             raise Invalid(f"cannot write {self.path}: {error.strerror}") from None
+
+
+def _command(given: str | None, proposed: str | None) -> str | None:
+    command = proposed if given is None else given
+    return command if command and command.strip() else None
+
+
+def _run_in(folder: Path, proposal: Proposal) -> Proposal:
+    enter = f"cd {shlex.quote(f'./{folder}')} && "
+    setup = enter + proposal.setup if proposal.setup else None
+    verify = enter + proposal.verify if proposal.verify else None
+    return Proposal(proposal.tool, setup, verify)
 
 
 def _failure(result: CommandResult) -> str:
@@ -195,5 +212,6 @@ def as_toml(chosen: Choices) -> str:
     ]
     for name, value in chosen._asdict().items():
         comment, example = COMMENTS[name]
-        lines += [f"# {comment}", "# " * (not value) + tomlkit.dumps({name: value or example}).rstrip("\n")]
+        setting = tomlkit.dumps({name: value or example}).rstrip("\n")
+        lines += [f"# {comment}", setting if value else f"# {setting}"]
     return "\n".join([*lines, "# How many agents work at once.", "# workers = 4", ""])

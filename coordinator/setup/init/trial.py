@@ -11,9 +11,11 @@ from coordinator.git.screen import TEST_FILE
 from coordinator.git.trees import TreeEntry
 
 WHY = "broken on purpose by jetpack init"
-# Where it can be, the file is well formed and fails only when it runs, so that a linter cannot pass for tests.
+SYNTAX_ERROR = f") {WHY} (\n"
+# The text that replaces a source file, by suffix. For scripting languages it is valid code that fails when it runs,
+# so that a check which only lints is not mistaken for one that runs tests.
 BROKEN = {
-    **dict.fromkeys(ignored.SOURCE_SUFFIXES, f") {WHY} (\n"),
+    **dict.fromkeys(ignored.SOURCE_SUFFIXES, SYNTAX_ERROR),
     ".py": f'raise RuntimeError("{WHY}")\n',
     **dict.fromkeys((".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx"), f'throw new Error("{WHY}");\n'),
     **dict.fromkeys((".sh", ".bash"), f'#!/bin/sh\necho "{WHY}" >&2\nexit 1\n'),
@@ -27,26 +29,34 @@ TOOLING = (
 
 def source_files(repository: Repository, commit: str, commands: str) -> dict[str, TreeEntry]:
     """The project's own code: no tests, no tooling, and no script that the commands run."""
-    scripts = commands + "".join(
-        "\n".join(re.findall(pattern, repository.answer("cat-file", "blob", f"{commit}:{name}") or ""))
-        for name, pattern in (("package.json", r'(?s)"scripts"\s*:\s*\{.*?\}'), ("Makefile", r"(?m)^\t.*"))
-    )
-    named = {posixpath.normpath(word) for word in re.findall(r"[\w./-]+", scripts)}
+    named = _paths_named(repository, commit, commands)
     found = {}
     for line in fields(repository.git("ls-tree", "-r", "-z", commit)):
         described, _, path = line.partition("\t")
         mode, _, blob = described.split()
+        entry = TreeEntry(mode, blob)
+        suffix = posixpath.splitext(path)[1]
+        if not entry.is_file or suffix not in BROKEN:
+            continue
         is_tooling = any(fnmatch(posixpath.basename(path), pattern) for pattern in TOOLING)
-        is_other = is_tooling or TEST_FILE.search(path) or ignored.is_dependency(path)
-        if (entry := TreeEntry(mode, blob)).is_file and posixpath.splitext(path)[1] in BROKEN and not is_other:
+        # A command may also name a source file to compile it, so only scripting languages count here.
+        is_run_as_script = path in named and BROKEN[suffix] != SYNTAX_ERROR
+        if not (is_tooling or is_run_as_script or TEST_FILE.search(path) or ignored.is_dependency(path)):
             found[path] = entry
-    # A compiler is given source by name too, so only scripts are spared.
-    spared = {path for path in named if not BROKEN.get(posixpath.splitext(path)[1], ")").startswith(")")}
-    return {path: entry for path, entry in found.items() if path not in spared}
+    return found
+
+
+def _paths_named(repository: Repository, commit: str, commands: str) -> set[str]:
+    """Every word that could be a path in the commands, the scripts of `package.json` and the Makefile's recipes."""
+    scripts = commands
+    for name, pattern in (("package.json", r'(?s)"scripts"\s*:\s*\{.*?\}'), ("Makefile", r"(?m)^\t.*")):
+        text = repository.answer("cat-file", "blob", f"{commit}:{name}") or ""
+        scripts += "\n".join(re.findall(pattern, text))
+    return {posixpath.normpath(word) for word in re.findall(r"[\w./-]+", scripts)}
 
 
 def break_files(repository: Repository, commit: str, files: dict[str, TreeEntry]) -> str:
-    """A commit that no ref names, so git discards it in time."""
+    """Make a commit in which the files are broken. No ref names it, so git discards it in time."""
     texts = {path: BROKEN[posixpath.splitext(path)[1]] for path in files}
     blobs = {text: trees.write(repository, text) for text in set(texts.values())}
     entries = {path: entry._replace(blob=blobs[texts[path]]) for path, entry in files.items()}
@@ -54,6 +64,6 @@ def break_files(repository: Repository, commit: str, files: dict[str, TreeEntry]
 
 
 def has_tests(repository: Repository, commit: str, paths: list[str]) -> bool:
-    """In files of their own or, as is usual in Rust, beside the code."""
+    """Whether there are test files, or tests inside the source, such as Rust's unit tests and doctests."""
     in_files = any(TEST_FILE.search(path) or "test" in posixpath.basename(path).lower() for path in paths)
     return in_files or repository.succeeds("grep", "-qE", r"#\[(\w+::)?test\]|^\s*//[/!] ```|>>> ", commit, "--")
