@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import islice
 from operator import attrgetter
 
-from planloader.build.items import CALLED_DONE, Draft
+from planloader.items.draft import CALLED_DONE, Draft
 from planloader.limits import MAX_ITEMS_FOR_PROSE
 from planloader.order.references import References
 from planloader.order.stated import StatedOrder

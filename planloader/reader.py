@@ -1,7 +1,7 @@
 """From text to a Plan: read the outline, choose a strategy, build the items, then find their dependencies."""
 
 from planloader import doubts
-from planloader.build.items import Draft, Drafter
+from planloader.items.draft import Draft, Drafter
 from planloader.order.cycles import Strength, break_cycles
 from planloader.order.edges import Edges
 from planloader.order.implied import imply_order, list_order

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from functools import cached_property
 
-from planloader.build.items import Draft
+from planloader.items.draft import Draft
 from planloader.limits import MAX_DEPENDENCIES
 from planloader.order.cycles import ItemEdge, Strength
 from planloader.plan import Note, PlanError

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from planloader.build.items import Draft
+from planloader.items.draft import Draft
 from planloader.order.cycles import Strength, in_workable_order
 from planloader.order.edges import Edges
 from planloader.order.stated import StatedOrder

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from operator import attrgetter
 
-from planloader.build.items import Draft
+from planloader.items.draft import Draft
 from planloader.order.references import References
 from planloader.syntax.inline import undecorate
 

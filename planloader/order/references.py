@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 
-from planloader.build.items import Draft
+from planloader.items.draft import Draft
 from planloader.syntax.inline import name_of, plain_title, undecorate
 from planloader.syntax.labels import WORD, role_of, stem
 from planloader.syntax.markers import split_list

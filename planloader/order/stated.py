@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import product
 
-from planloader.build.items import Draft
+from planloader.items.draft import Draft
 from planloader.limits import MAX_ITEMS_FOR_PROSE
 from planloader.order import prose
 from planloader.order.cycles import Strength

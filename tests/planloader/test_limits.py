@@ -54,7 +54,7 @@ def test_endless_lists_are_refused_unread():
 
 
 def test_too_many_items_are_refused(monkeypatch):
-    monkeypatch.setattr("planloader.build.items.MAX_ITEMS", 2)
+    monkeypatch.setattr("planloader.items.draft.MAX_ITEMS", 2)
     with pytest.raises(PlanError, match=r"line 3: .* 2 items"):
         parse_plan("- a\n- b\n- c")
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Literal
 
-from planloader.build import descriptions
+from planloader.items import descriptions
 from planloader.limits import MAX_DESCRIPTION_BYTES, MAX_ITEMS, MAX_LEVELS, MAX_NAMES, MAX_TITLE_CHARACTERS
 from planloader.plan import Note, PlanError, PlanItem
 from planloader.strategies import sections
