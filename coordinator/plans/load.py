@@ -25,7 +25,7 @@ from datalayer.registries import organisations, projects, sources
 from datalayer.registries.sources import Source
 from datalayer.tasks import attempts, edits, groups, readiness, rows, tree
 from planloader import Note, Plan, PlanItem
-from planloader.plan import OWN_SYNTAX, Leaves, Order
+from planloader.plan import Leaves, Order
 
 VERSIONS_KEPT = 200
 READING_OPTIONS = {"order": Order, "leaves": Leaves}
@@ -59,8 +59,7 @@ def _load(store: Store, file: PlanFile, options: Options) -> LoadReport:
         options.reading[option] = validation.choice(value, f"value for {option}", get_args(READING_OPTIONS[option]))
     while True:
         source = store.read(lambda tx: source_of(tx, file, options.into))
-        as_released = source is not None and _is_as_released(source, file, options)
-        reading = (rereading.remembered_options(source) if source else {}) | ({} if as_released else options.reading)
+        reading = (source.settings["reading"] if source else {}) | options.reading
         options.progress("Reading")
         with without_collection(), suppress(tree.WriteConflict):
             digest = readings.digest(file.content, reading)
@@ -71,23 +70,24 @@ def _load(store: Store, file: PlanFile, options: Options) -> LoadReport:
                 plan = parse(store, file.content, reading)
                 return _Loading(store, file, options_used, plan, None, digest, link(store, file, plan, None)).first()
             plan = rereading.parse_again(store, file.content, reading, source)
-            loading = _Loading(store, file, options_used, plan, source, digest, link(store, file, plan, source))
-            return loading.only_ticks(source) if as_released else loading.again(source)
+            return _Loading(store, file, options_used, plan, source, digest, link(store, file, plan, source)).again(
+                source
+            )
 
 
-def _is_as_released(source: Source, file: PlanFile, options: Options) -> bool:
-    """Whether the first release loaded this plan, and only ticks can have changed since."""
-    before = {"order": "implied"} | source.settings["reading"]
-    is_unchanged = source.settings["versions"][-1:] == [file.version] and before | options.reading == before
-    return rereading.is_from_first_release(source) and is_unchanged
+def _is_plain_reload(tx: Transaction, source: Source, file: PlanFile, options: Options) -> bool:
+    """Whether the load leaves the plan's project, name and path as they are."""
+    if options.project or file.path not in (None, source.path) or file.repository != source.repository:
+        return False
+    return options.name is None or options.name == rows.get(tx, source.plan_id).title
 
 
 def _if_unchanged(source: Source, file: PlanFile, options: Options, digest: str, tx: Transaction) -> LoadReport | None:
     """The report of a load that would change nothing, made without parsing the file."""
-    if options.project or file.path not in (None, source.path) or file.repository != source.repository:
+    if not _is_plain_reload(tx, source, file, options):
         return None
     reading = readings.load(sources.last_reading(tx, source.plan_id), digest, source)
-    if reading is None or options.name not in (None, rows.get(tx, source.plan_id).title):
+    if reading is None:
         return None
     items = hierarchy.in_file_order(_tree(tx, source.plan_id))
     return _report(items, reading, [], _dropped_plan_warnings(items[0], items), LazyTaskGraph(items), tx, reloaded=True)
@@ -109,7 +109,7 @@ def _report(
     *,
     reloaded: bool,
 ) -> LoadReport:
-    report = LoadReport(
+    return LoadReport(
         plan=items[0],
         tasks=items[1:],
         reloaded=reloaded,
@@ -120,9 +120,9 @@ def _report(
         edges=reading.edges,
         graph=graph,
         forecast=Forecast(graph, tx.now, attempts.pace(tx)),
+        doubts=reading.doubts,
+        own_ids=reading.own_ids,
     )
-    report.doubts, report.own_ids = reading.doubts, reading.own_ids
-    return report
 
 
 class _Loading(NamedTuple):
@@ -189,11 +189,14 @@ class _Loading(NamedTuple):
     def again(self, source: Source) -> LoadReport:
         self.options.progress("Comparing")
         reload = self.store.read(lambda tx: Reload(tx, rows.get(tx, source.plan_id), self.plan))
-        if (
-            source.settings["versions"][-1:] == [self.file.version]
-            and source.settings["reading"] == self.options.reading
-        ):
-            reload.keep_order()
+        is_same_text = source.settings["versions"][-1:] == [self.file.version]
+        if is_same_text and source.settings["reading"] == self.options.reading:
+            if rereading.has_strategy(source):
+                reload.keep_order()
+            elif not reload.has_new_tick() and self.store.read(
+                lambda tx: _is_plain_reload(tx, source, self.file, self.options)
+            ):
+                return self._as_stored(reload.root)
         self.options.progress("Writing")
         insert = self._insertion(reload.added, reload.added_origins)
         reading = readings.reading_of(self.plan, reload.ids)
@@ -201,8 +204,6 @@ class _Loading(NamedTuple):
         def work(tx: Transaction) -> tuple[list[Difference], list[Note], list[Task] | None]:
             self._require_same_source(tx)
             open_before = sum(count for _, count in listing.census(tx, source.plan_id))
-            may_differ = rereading.is_from_first_release(source) and self.plan.strategy not in OWN_SYNTAX
-            unexplained = reload.read_otherwise(tx) if may_differ else None
             try:
                 insert(tx)
                 differences, warnings = reload.apply(tx)
@@ -213,7 +214,7 @@ class _Loading(NamedTuple):
             # After a warning some change may still be unapplied, so the next load must not skip parsing.
             sources.save_reading(tx, source.plan_id, None if warnings else self._cached(reading))
             released = groups.open_dependents(tx, tx.waive(groups.refuse_release))  # --yes is the choice to release.
-            if reason := self._reason_to_confirm(source, differences, unexplained, open_before, released):
+            if reason := self._reason_to_confirm(source, differences, open_before, released):
                 if not self.options.dry_run:
                     raise NeedsConfirmation(f"{reason}. See the changes with --dry-run, and apply them with --yes")
                 warnings.append(Note(0, f"{reason}, so loading it needs --yes"))
@@ -223,35 +224,18 @@ class _Loading(NamedTuple):
         items = items or self.store.read(lambda tx: _tree(tx, source.plan_id))
         return self._report(items, reading, differences, warnings + _dropped_plan_warnings(reload.root, items))
 
-    def only_ticks(self, source: Source) -> LoadReport:
-        """Keep what an earlier reader made of the file, however this one reads it."""
-        reload = self.store.read(lambda tx: Reload(tx, rows.get(tx, source.plan_id), self.plan))
-        reading = readings.reading_of(self.plan, reload.ids)
-        is_read_otherwise = reload.keep_only_ticks()
-
-        def work(tx: Transaction) -> tuple[list[Difference], list[Note], list[Task]]:
-            self._require_same_source(tx)
-            differences, warnings = reload.apply(tx)
-            self._apply_options(tx, source.plan_id)
-            self._save_source(tx, source.plan_id, source.settings)
-            return differences, warnings, _tree(tx, source.plan_id)
-
-        differences, warnings, items = self.store.write(work, keep=not self.options.dry_run)
-        if is_read_otherwise:
-            in_file = [task for task in items if task.line]
-            edges = [Edge(task.id, needs, task.line or 0, True) for task in in_file for needs in task.dependencies]
-            kept = Note(0, "an earlier version of jetpack read this file otherwise, and that reading is kept")
-            leaves = sum(task.claimable for task in in_file)
-            reading = reading._replace(edges=edges, leaves=leaves, doubts=[kept, *reading.doubts])
-        return self._report(items, reading, differences, warnings + _dropped_plan_warnings(reload.root, items))
+    def _as_stored(self, root: Task) -> LoadReport:
+        """Report the stored plan and change nothing, since this version may read the same file in another way."""
+        items = self.store.read(lambda tx: _tree(tx, root.id))
+        in_file = [task for task in items if task.line]
+        edges = [Edge(task.id, needs, task.line or 0, True) for task in in_file for needs in task.dependencies]
+        leaves = sum(task.claimable for task in in_file)
+        reading = PlanReading(self.plan.carrier, leaves, warnings=[], edges=edges, doubts=[], own_ids={})
+        kept = Note(0, "an earlier version of jetpack loaded this file, and its reading is kept")
+        return self._report(items, reading, [], [kept, *_dropped_plan_warnings(root, items)])
 
     def _reason_to_confirm(
-        self,
-        source: Source,
-        differences: list[Difference],
-        unexplained: str | None,
-        open_before: int,
-        released: list[Task],
+        self, source: Source, differences: list[Difference], open_before: int, released: list[Task]
     ) -> str | None:
         dropped = sum(difference.kind == "removed" for difference in differences)
         if self.options.yes:
@@ -260,8 +244,8 @@ class _Loading(NamedTuple):
             return f"this is an earlier version of the plan {source.plan_id}, perhaps a stale worktree's copy"
         if reason := rereading.misreading(source, self.file.content, self.plan, differences):
             return reason
-        if unexplained:
-            return f"an earlier version of jetpack loaded this plan, and this one may read {unexplained} otherwise"
+        if differences and not rereading.has_strategy(source):
+            return "an earlier version of jetpack loaded this plan, and this one may read it in another way"
         if released:
             return (
                 f"this would leave only dropped work in a group, and let {groups.names(released)} go ahead without it"
@@ -309,11 +293,11 @@ class _Loading(NamedTuple):
         if source_of(tx, self.file, self.options.into) != self.source:
             raise tree.WriteConflict
 
-    def _save_source(self, tx: Transaction, plan_id: str, settings: dict[str, Any] | None = None) -> None:
+    def _save_source(self, tx: Transaction, plan_id: str) -> None:
         before = self.source or Source(plan_id, self.file.repository, None, {"versions": []})
         version = self.file.version
         versions = [*(other for other in before.settings["versions"] if other != version), version]
-        settings = settings or {
+        settings = {
             "reading": self.options.reading,
             "strategy": self.plan.strategy,
             "doubts": [doubt._asdict() for doubt in self.plan.doubts],

@@ -1,8 +1,6 @@
 """The report of what a load changed, or would change in a dry run."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from types import MappingProxyType
 from typing import NamedTuple, get_args
 
 from coordinator.plans.reload import Change, Difference
@@ -21,7 +19,7 @@ class Edge(NamedTuple):
     stated: bool
 
 
-class _LoadFields(NamedTuple):
+class LoadReport(NamedTuple):
     plan: Task
     tasks: list[Task]
     """Every item below the plan, in file order."""
@@ -35,14 +33,9 @@ class _LoadFields(NamedTuple):
     edges: list[Edge]
     graph: TaskGraph
     forecast: Forecast
-
-
-class LoadReport(_LoadFields):
-    """Callers unpack the fields, so what was added later is an attribute and not one of them."""
-
-    doubts: Sequence[Note] = ()
+    doubts: list[Note]
     """Where the tasks or their order rest on a guess."""
-    own_ids: Mapping[str, str] = MappingProxyType({})
+    own_ids: dict[str, str]
     """The id or the number that the file gives an item, such as T003."""
 
     @property

@@ -81,14 +81,9 @@ class Reload:
             task.dependencies = [needs for needs in task.dependencies if needs in new_ids]
         self._ticked = {id for id, item in zip(self.ids, plan.items, strict=True) if item.ticked}
 
-    def keep_only_ticks(self) -> bool:
-        """Forget every change but the newly ticked boxes. Returns whether there was any other."""
-        ticks = [it for it in self._edited if it.wanted.id in self._ticked and not (it.was.done or it.was.removed)]
-        others = self.added or self._gone or any(it.was._replace(done=it.now.done) != it.now for it in self._edited)
-        self._edited = [it._replace(now=it.was._replace(done=True)) for it in ticks]
-        self.added, self.added_origins, self._new_edges, self._lines, self._notes = [], [], [], [], []
-        self._gone = {}
-        return bool(others)
+    def has_new_tick(self) -> bool:
+        """Whether the box of a stored task has been ticked since the last load or sync."""
+        return any(it.now.leaf and it.wanted.id in self._ticked and not it.was.done for it in self._edited)
 
     def keep_order(self) -> None:
         """For a file in which only ticks have changed. The reader's order looks past ticked tasks, but a loaded plan
@@ -99,20 +94,6 @@ class Reload:
         for index, (was, now, wanted) in enumerate(self._edited):
             kept = dict.fromkeys([*was.dependencies, *(now.dependencies if has_new_tick else ())])
             self._edited[index] = Edited(was, now._replace(dependencies=list(kept)), wanted)
-
-    def read_otherwise(self, tx: Transaction) -> str | None:
-        """An item that changes as it would under another reader: it was description, or is done or free with no edit
-        to account for it. Call this before the changes are applied."""
-        parents = rows.get_all(tx, {str(task.parent_id) for task in self.added})
-        for task in self.added:
-            if (parent := parents.get(str(task.parent_id))) and task.title in parent.description.replace("**", ""):
-                return task.id
-        new_or_gone = {task.id for task in self.added} | self._gone.keys()
-        for was, now, wanted in self._edited:
-            moved = {full_id(needs, wanted.id) for needs in set(was.dependencies) ^ set(now.dependencies)}
-            if (moved and moved.isdisjoint(new_or_gone)) or (now.done > was.done and wanted.id not in self._ticked):
-                return wanted.id
-        return None
 
     def _ids(self, tx: Transaction, plan: Plan, known: dict[int, Loaded]) -> tuple[list[str], set[int]]:
         """The id of every item, and the indexes of those left for a later load because they are under a held task. A

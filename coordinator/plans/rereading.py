@@ -1,8 +1,7 @@
 """Reads an edited file the way that its plan was read before, and notices where that fails."""
 
 from collections import Counter
-from contextlib import suppress
-from typing import Any, get_args
+from typing import Any
 
 from coordinator.plans.files import parse
 from coordinator.plans.origins import Origin
@@ -12,51 +11,38 @@ from datalayer.engine.store import Store
 from datalayer.registries import sources
 from datalayer.registries.sources import Source
 from planloader import Note, Plan, PlanError
-from planloader.plan import OWN_SYNTAX, Leaves
+from planloader.plan import OWN_SYNTAX
 
 LONGEST_LABEL = 20
 """What may stand around a title on its line, such as a bullet, a box and a number."""
 
 
-def is_from_first_release(source: Source) -> bool:
-    """That release had another reader, and did not record its strategy."""
-    return "strategy" not in source.settings
-
-
-def remembered_options(source: Source) -> dict[str, Any]:
-    options: dict[str, Any] = source.settings["reading"]
-    if is_from_first_release(source) and options.get("order", "implied") == "implied":
-        return options | {"order": "numbered"}  # All that it implied.
-    return options
+def has_strategy(source: Source) -> bool:
+    """False for a plan that was last loaded into a store of format 1, which did not record how it was read."""
+    return "strategy" in source.settings
 
 
 def parse_again(store: Store, content: bytes, options: dict[str, Any], source: Source) -> Plan:
-    """The plan keeps its strategy, as long as no other finds more of its tasks in the file."""
+    """Parse with the strategy of the last load, unless the usual choice finds more of the stored tasks."""
     fresh = parse(store, content, options)
     kept = source.settings.get("strategy")
-    if "leaves" in options or fresh.exact or (kept and not _is_another(fresh, kept)):
+    if "leaves" in options or fresh.exact or not kept or not _is_another(fresh, kept):
+        return fresh
+    try:
+        as_before = parse(store, content, options | {"leaves": kept})
+    except PlanError:
         return fresh
     origins = (Origin.load(item.origin) for item in store.read(lambda tx: sources.loaded(tx, source.plan_id))[1:])
-    before = Counter(origin.title for origin in origins if origin.leaf and not origin.removed)
-    if not kept and _titles(fresh) == before:
+    stored = Counter(origin.title for origin in origins if origin.leaf and not origin.removed)
+    found = (_titles(as_before) & stored).total()
+    if not found or found < (_titles(fresh) & stored).total():
         return fresh
-    candidates = []
-    for strategy in [kept] if kept else get_args(Leaves):
-        with suppress(PlanError):
-            candidates.append(parse(store, content, options | {"leaves": strategy}))
-
-    def found(plan: Plan) -> int:
-        return (_titles(plan) & before).total()
-
-    if kept:
-        best = max([*filter(found, candidates), fresh], key=found)
-    else:
-        best = max([fresh, *candidates], key=lambda plan: (found(plan), plan is fresh, -len(plan.leaves)))
-    if _titles(best) != _titles(fresh):
+    if _titles(as_before) != _titles(fresh):
         other = f"a new plan would have {count(len(fresh.leaves), 'task')} from {fresh.carrier}"
         advice = f"switch with --leaves {fresh.strategy} --yes"
-        best.doubts.insert(0, Note(0, f"the tasks are read from {best.carrier} as before, but {other}; {advice}"))
-    return best
+        doubt = Note(0, f"the tasks are read from {as_before.carrier} as before, but {other}; {advice}")
+        as_before.doubts.insert(0, doubt)
+    return as_before
 
 
 def _titles(plan: Plan) -> Counter[str]:

@@ -123,7 +123,7 @@ def _sync_one(store: Store, source: Source, dry_run: bool) -> Synced:
     try:
         while True:
             content = files.read_file(store, path).content
-            plan = rereading.parse_again(store, content, rereading.remembered_options(source), source)
+            plan = rereading.parse_again(store, content, source.settings["reading"], source)
             stored = store.read(lambda tx: sources.loaded(tx, source.plan_id))[1:]
             finished = _finished(plan, stored)
             lines = [line for index in finished for line in plan.items[index].boxes]

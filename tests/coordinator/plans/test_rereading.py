@@ -65,8 +65,8 @@ def test_dropping_a_task_that_is_still_in_the_file_needs_yes(tasks, load):
 
 
 @pytest.fixture
-def as_released(jetpack, load):
-    """Stores a plan as the first release would have: read with these options, and with no record of them."""
+def as_format_1(jetpack, load):
+    """Stores a plan as format 1 has it: read with these options, and with no record of its strategy."""
 
     def forget(tx):
         [source] = sources.select(tx)
@@ -84,32 +84,32 @@ def as_released(jetpack, load):
 @pytest.mark.parametrize(
     ("text", "options"), [(PHASES, {}), (TODOS, {"leaves": "boxes"}), (PHASES, {"leaves": "headings"})]
 )
-def test_an_unchanged_file_of_the_first_release_changes_nothing(jetpack, load, as_released, text, options):
-    as_released(text, **options)
+def test_an_unchanged_file_changes_nothing_whichever_version_loaded_it(jetpack, load, as_format_1, text, options):
+    as_format_1(text, **options)
     before = list(jetpack.data.export())
     load(text.replace("\n", "\r\n"), yes=True)
     assert (load.report.differences, list(jetpack.data.export())) == ([], before)
 
 
-def test_its_ticks_count_both_ways(jetpack, tasks, load, as_released, tmp_path):
-    ids = as_released(TODOS, leaves="boxes")
-    load(TODOS.replace("[ ] Sunny", "[x] Sunny"))
-    assert open_titles(tasks) == ["Small"]
-    tasks.update(ids["Small"], status="completed")
+def test_ticks_that_sync_made_are_no_edit(jetpack, tasks, load, as_format_1, tmp_path):
+    ids = as_format_1(PHASES)
+    tasks.update(ids["Tables"], status="completed")
     jetpack.sync()
-    assert (tmp_path / "plan.md").read_text() == TODOS.replace("[ ]", "[x]")
+    assert "[x] Tables" in (tmp_path / "plan.md").read_text()
+    assert jetpack.load(tmp_path / "plan.md").differences == []
 
 
-def test_a_small_edit_to_it_changes_only_what_was_edited(load, as_released):
-    as_released(PHASES)
-    for text in (PHASES + "- [ ] Till\n", PHASES + "- [ ] Till\n- [ ] Receipt\n"):
-        load(text)
-        assert [difference.kind for difference in load.report.differences] == ["added"]
-
-
-def test_an_edit_that_brings_in_a_new_reading_needs_yes(jetpack, load, as_released):
-    text = PHASES + "## Phase 3: Launch\nWords.\n"
-    ids = as_released(text.replace("Phase 3: Launch", "Launch"))
+@pytest.mark.parametrize("edited", [PHASES + "- [ ] Till\n", PHASES.replace("[ ] Seeds", "[x] Seeds")])
+def test_the_first_edit_of_a_plan_with_no_recorded_strategy_needs_yes(load, as_format_1, edited):
+    as_format_1(PHASES)
     with pytest.raises(Refused, match="earlier version of jetpack"):
-        load(text)
-    assert load(text, yes=True).keys() == {*ids, "Launch"}
+        load(edited)
+    load(edited, yes=True)
+    assert "Receipt" in load(edited + "- [ ] Receipt\n")
+
+
+def test_naming_its_order_records_the_strategy(load, as_format_1):
+    as_format_1(PHASES)
+    load(PHASES, order="numbered")
+    load(PHASES + "- [ ] Till\n")
+    assert [difference.kind for difference in load.report.differences] == ["added"]
