@@ -31,8 +31,6 @@ FORWARDING: dict[str, dict[str, Any]] = {
     "codex": {"env_vars": [*STORE_VARIABLES, *JOB_VARIABLES]},
     "gemini": {"env": {name: f"${name}" for name in ("JETPACK_DB_TOKEN", *JOB_VARIABLES)}},
 }
-# An entry that an earlier release wrote is ours too, even if the receipt is lost.
-EARLIER_FORWARDING = {"codex": {"env_vars": STORE_VARIABLES}}
 LANEQ_STORE = 'export LANEQ_DB="${LANEQ_DB:-${CODEX_Q_DB:-$HOME/.claude/laneq.db}}"\n'
 
 
@@ -135,9 +133,9 @@ class _Setup:
     def _server(self, path: Path, options: list[str], *, portable: bool = False) -> None:
         settings = toml_settings if path.suffix == ".toml" else json_settings
         program, *arguments = programs.jetpack(portable=portable)
-        start = {"command": program, "args": [*arguments, "mcp", *options]}
-        entry, earlier = (start | more.get(self._tool, {}) for more in (FORWARDING, EARLIER_FORWARDING))
-        ours = (entry, earlier, self.receipt.servers.pop(os.path.realpath(path), entry))
+        entry = {"command": program, "args": [*arguments, "mcp", *options], **FORWARDING.get(self._tool, {})}
+        recorded = self.receipt.servers.pop(os.path.realpath(path), entry)
+        ours = (entry, recorded)
 
         def put(text: str) -> str:
             found = settings.get(text, SERVER)

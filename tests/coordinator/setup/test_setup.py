@@ -118,16 +118,13 @@ def test_instructions_lose_nothing(cli, snapshot, text):
 
 
 @pytest.mark.parametrize("tool", ["codex", "gemini"])
-@pytest.mark.parametrize("has_receipt", [True, False])
-def test_an_entry_from_an_earlier_release_is_brought_up_to_date_or_undone(cli, tool, has_receipt):
+def test_an_entry_that_the_receipt_records_is_brought_up_to_date_or_undone(cli, tool):
     path = Path(FILES[tool][0])
     for undo in ([], ["--undo"]):
         with pytest.MonkeyPatch.context() as earlier:
-            earlier.setattr(tools, "FORWARDING", tools.EARLIER_FORWARDING)
+            earlier.setattr(tools, "FORWARDING", {})
             cli("setup", tool)
         assert "JETPACK_JOB" not in path.read_text()
-        if not has_receipt:
-            Path("../home/.local/state/jetpack/setup.json").unlink()
         cli("setup", tool, *undo)
         assert not path.exists() if undo else "JETPACK_JOB" in path.read_text()
         path.unlink(missing_ok=True)
