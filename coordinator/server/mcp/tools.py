@@ -164,7 +164,7 @@ class Toolbox:
         # Models send null for arguments that they mean to omit, so drop it unless the field is nullable.
         kinds = operation.takes.kinds()
         arguments = {key: one for key, one in sent.items() if one is not None or NoneType in get_args(kinds.get(key))}
-        named = next((arguments[key] for key in ("id", "taskId", "task_id") if key in arguments), "")
+        named = arguments.get("id", "")
         if self._job and "token" in kinds:
             self._job.require_own(named)
             arguments["token"] = self._job.token

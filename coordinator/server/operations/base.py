@@ -34,7 +34,7 @@ When = Annotated[Words, Field(description="A time in ISO 8601, or a delay such a
 
 
 def also(*names: str, **options: Any) -> Any:
-    """A field with several accepted names. The first is the documented one."""
+    """A field that the manual and AceProtocol name differently. The schema shows the first name."""
     return Field(validation_alias=AliasChoices(*names), **options)
 
 
@@ -80,7 +80,7 @@ class Given(BaseModel):
 
 
 class OfTask(Given):
-    id: str = also("id", "taskId", "task_id", description="Such as bd-0001.2.")
+    id: str = Field(description="Such as bd-0001.2.")
 
     def home(self) -> tuple[str | None, str | None]:
         return self.id, None

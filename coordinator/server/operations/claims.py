@@ -17,7 +17,6 @@ from coordinator.server.operations.base import (
     OneTask,
     Span,
     Words,
-    also,
     one,
     operation,
     span,
@@ -62,11 +61,11 @@ class Release(Fenced):
 
 
 class Failure(Fenced):
-    reason: Words = also("reason", "result", description="What went wrong, for the next attempt.")
+    reason: Words = Field(description="What went wrong, for the next attempt.")
 
 
 class Question(Fenced):
-    reason: Words = also("reason", "question", "note", default=NO_QUESTION, description="What you need.")
+    reason: Words = Field(NO_QUESTION, description="What you need.")
 
 
 class ClaimedTask(protocol.TaskJson):

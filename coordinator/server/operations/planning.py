@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 from coordinator.plans.derived import commission, original, request
 from coordinator.plans.derived.commission import Commission
 from coordinator.scheduling.forecast import DEFAULT_AGENTS
-from coordinator.server.operations.base import Call, Given, Text, Words, also, operation
+from coordinator.server.operations.base import Call, Given, Text, Words, operation
 from coordinator.service.operations import Service
 from datalayer import Invalid
 from datalayer.model import validation
@@ -43,7 +43,7 @@ class SourceAsFile(Given):
 
 
 class AnswerAsFile(SourceAsFile):
-    path: Words | None = also("path", "file", default=None, description="The file that you wrote, or else:")
+    path: Words | None = Field(None, description="The file that you wrote, or else:")
     markdown: Text | None = Field(None, description="Its text.")
 
 

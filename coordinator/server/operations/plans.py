@@ -11,7 +11,7 @@ from coordinator.render import diagrams
 from coordinator.render.json import critical_path_json, forecast_json, load_json
 from coordinator.scheduling.forecast import DEFAULT_AGENTS
 from coordinator.server import errors, protocol
-from coordinator.server.operations.base import Call, Given, Name, Title, also, operation
+from coordinator.server.operations.base import Call, Given, Name, Title, operation
 from coordinator.service.operations import Service
 from datalayer import Invalid
 from datalayer.model import validation
@@ -21,9 +21,9 @@ from planloader.plan import Leaves, Order
 
 class LoadRequest(Given):
     name: Title | None = Field(None, description="Default: its first heading.")
-    dry_run: bool = also("dryRun", "dry_run", "dry-run", default=False, description="Write nothing.")
+    dry_run: bool = Field(False, description="Write nothing.")
     into: str | None = Field(None, description="The id of the plan of which this is an edited version.")
-    project_id: Name | None = also("projectId", "project_id", "project", default=None)
+    project_id: Name | None = None
     order: Order | None = None
     leaves: Leaves | None = None
     yes: bool = Field(False, description="Accept a reload that drops many tasks, or reads the file in another way.")
@@ -34,12 +34,12 @@ class LoadRequest(Given):
 
 
 class Upload(LoadRequest):
-    markdown: str | bytes = also("markdown", "text", "content", description="The plan.")
+    markdown: str | bytes = Field(description="The plan.")
 
 
 class UploadOrFile(LoadRequest):
-    markdown: str | None = also("markdown", "text", "content", default=None, description="The plan, or else:")
-    path: str | None = also("path", "file", default=None, description="Its file. Loading it again applies its edits.")
+    markdown: str | None = Field(None, description="The plan, or else:")
+    path: str | None = Field(None, description="Its file. Loading it again applies its edits.")
 
 
 class OfPlan(Given):

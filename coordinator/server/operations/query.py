@@ -26,9 +26,9 @@ class Filters(Paged):
         DEFAULT_STATUSES, description=f"Any of {', '.join(protocol.STATUSES)}. Default: all but the last two."
     )
     assignee: Assignee | None = None
-    project_id: str | None = also("projectId", "project_id", "project", default=None, description="Empty for none.")
+    project_id: str | None = also("projectId", "project", default=None, description="Empty for none.")
     lane: str | None = None
-    within: str | None = also("within", "plan", default=None, description="Only this item and what is inside it.")
+    within: str | None = Field(None, description="Only this item and what is inside it.")
     headings: bool = Field(False, description="Also the plans, epics and groups that were loaded from markdown.")
     search: str | None = also("search", "q", default=None, description="Words that must all appear.")
 
@@ -37,7 +37,7 @@ class Filters(Paged):
 
 
 class Search(Filters):
-    search: str = also("q", "query", "search", min_length=1, description="Words that must all appear.")
+    search: str = also("q", "search", min_length=1, description="Words that must all appear.")
 
 
 class BoardRequest(Given):

@@ -7,7 +7,7 @@ from typing_extensions import TypedDict
 
 from coordinator.server import protocol
 from coordinator.server.auth import Forbidden
-from coordinator.server.operations.base import Call, Given, Name, Text, also, operation
+from coordinator.server.operations.base import Call, Given, Name, Text, operation
 from coordinator.service.operations import Service
 from datalayer import Project
 from datalayer.registries.select_lists import SelectList
@@ -32,7 +32,7 @@ class Named(Given):
 
 
 class OfProject(Given):
-    id: Name = also("id", "projectId", "project_id", description="The project's name.")
+    id: Name = Field(description="The project's name.")
 
     def home(self) -> tuple[str | None, str | None]:
         return None, self.id

@@ -12,7 +12,7 @@ from typing_extensions import TypedDict
 from coordinator.render.durations import parse_moment
 from coordinator.render.json import record_json, report_json
 from coordinator.server import protocol
-from coordinator.server.operations.base import Call, Name, OfTask, OneTask, Text, When, Words, also, one, operation
+from coordinator.server.operations.base import Call, Name, OfTask, OneTask, Text, When, Words, one, operation
 from coordinator.server.operations.plans import OfPlan
 from coordinator.service.operations import Service
 
@@ -24,12 +24,12 @@ class Approval(OfTask):
 
 
 class RejectRequest(OfTask):
-    comments: Words = also("comments", "reason", description="What must change.")
+    comments: Words = Field(description="What must change.")
     revert: bool = Field(False, description="The next run first takes its commit out.")
 
 
 class NoteRequest(OfTask):
-    text: Words = also("text", "note", description="What later agents should know.")
+    text: Words = Field(description="What later agents should know.")
     now: bool = Field(False, description="Interrupt the attempts there. Needs the admin scope.")
 
 

@@ -23,7 +23,6 @@ from coordinator.server.operations.base import (
     Title,
     When,
     Words,
-    also,
     one,
     operation,
 )
@@ -39,15 +38,13 @@ Dependents = Literal["refuse", "release", "cascade"]
 
 class Values(Given):
     title: Title | None = None
-    body: Text | None = also("body", "description", default=None, description="The agent's brief.")
+    body: Text | None = Field(None, description="The agent's brief.")
     assignee: Assignee | None = None
     priority: Priority | None = None
-    project_id: Name | None = also("projectId", "project_id", "project", default=None)
-    depends_on: list[str] | None = also(
-        "dependsOn", "depends_on", "dependencies", default=None, description="The ids of tasks that must land first."
-    )
+    project_id: Name | None = None
+    depends_on: list[str] | None = Field(None, description="The ids of tasks that must land first.")
     select_values: dict[str, Name] | None = Field(None, description="An option for each select list, by its name.")
-    required_skills: Names | None = also("requiredSkills", "required_skills", "skills", default=None)
+    required_skills: Names | None = None
     lane: Name | None = None
     estimated_minutes: int | None = Field(None, ge=0, le=validation.MAX_NUMBER)
     files: list[Text] | None = Field(None, description="Two tasks that name one file are never leased at once.")
@@ -104,19 +101,19 @@ class Triage(OfTask):
     place: Place | None = None
     priority: Priority | None = None
     assignee: Assignee | None = None
-    project_id: Name | None = also("projectId", "project_id", "project", default=None)
+    project_id: Name | None = None
     answer: Text | None = Field(None, description="For a task that needs a human. Its next brief has this.")
     share: bool = Field(True, description="Make the answer a note on the plan too.")
 
 
 class Schedule(OfTask):
-    scheduled_for: When = also("scheduledFor", "scheduled_for", "at")
+    scheduled_for: When
 
 
 class Order(OfTask):
-    place: Literal["top", "bottom"] | None = also("place", "position", "to", default=None)
-    before: str | None = also("before", "beforeId", default=None, description="The id of another task.")
-    after: str | None = also("after", "afterId", default=None, description="The id of another task.")
+    place: Literal["top", "bottom"] | None = None
+    before: str | None = Field(None, description="The id of another task.")
+    after: str | None = Field(None, description="The id of another task.")
     priority: Priority | None = None
 
 

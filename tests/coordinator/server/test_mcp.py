@@ -68,7 +68,7 @@ def test_a_stdio_server_is_fenced_by_the_tokens_that_it_remembers(tmp_path):
             id = (await call(client, "get_next_task"))["task"]["id"]
             jetpack.data.tasks.update(id, status="ready")
             jetpack.next("same")
-            error = (await call(client, "complete_task", taskId=id, result="stale"))["error"]
+            error = (await call(client, "complete_task", id=id, result="stale"))["error"]
             assert (error["code"], "take the next" in error["hint"]) == ("lease_lost", True)
 
     with Coordinator.open(db) as jetpack:
@@ -98,7 +98,7 @@ def test_every_tool(url, api):
             assert await status("flag_needs_human", id="1", reason="Why?") == "needs_human"
             assert await status("get_task", id="1") == "needs_human"
             assert (await call(client, "queue_status"))["counts"]["needs_human"] == 1
-            assert len((await call(client, "search_tasks", query="coupons"))["tasks"]) == 1
+            assert len((await call(client, "search_tasks", q="coupons"))["tasks"]) == 1
             assert (await call(client, "export_queue"))["tasks"][0]["body"] == "With coupons"
             assert "title: Field required" in (await call(client, "create_task"))["error"]["message"]
 

@@ -106,7 +106,12 @@ def test_delete_is_soft(api):
     api(f"POST /api/tasks/{first}/complete", {"result": "by hand"})
     assert api(f"DELETE /api/tasks/{first}")["task"]["status"] == "archived"
     assert api(f"POST /api/tasks/{first}/restore")["task"]["result"] == "by hand"
-    for action, body in [("start", {}), ("triage", {}), ("schedule", {"at": "1h"}), ("reprioritize", {"place": "top"})]:
+    for action, body in [
+        ("start", {}),
+        ("triage", {}),
+        ("schedule", {"scheduledFor": "1h"}),
+        ("reprioritize", {"place": "top"}),
+    ]:
         assert api.refused(f"POST /api/tasks/{first}/{action}", body) == (409, "illegal_transition")
 
 
@@ -136,7 +141,7 @@ def test_subtasks_and_select_lists(api):
 def test_fields_that_a_user_would_guess_are_not_lost(api):
     api("POST /api/projects", {"name": "shop"})
     first = api.add("first", place="inbox", subtasks=["one", "two"])
-    task = api.task(api.add("second", project="shop", dependencies=[first]))
+    task = api.task(api.add("second", projectId="shop", dependsOn=[first]))
     assert (task["projectId"], task["dependsOn"], api.titles(status="inbox")) == ("shop", [first], ["one", "two"])
     api(f"POST /api/tasks/{first}/triage")
     assert api.titles(status="inbox") == []
@@ -155,7 +160,7 @@ def test_a_refusal_names_a_remedy_that_a_client_has(api, client):
     client()(f"POST /api/tasks/{held}/start")
     for route, body, cause in [
         (f"POST /api/tasks/{held}/complete", {}, "bd-0001 is held by token-1, not by ada"),
-        (f"POST /api/tasks/{held}/schedule", {"at": "1h"}, "bd-0001 is held by token-1"),
+        (f"POST /api/tasks/{held}/schedule", {"scheduledFor": "1h"}, "bd-0001 is held by token-1"),
         ("POST /api/tasks", {"parentId": held}, "bd-0001 is held by token-1, who alone can add to it"),
         (f"POST /api/tasks/{person}/start", {}, "bd-0002 is for a person"),
         (f"POST /api/tasks/{group}/start", {}, "bd-0003 is not a leaf, and finishes with its last task"),
