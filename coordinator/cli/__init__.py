@@ -18,8 +18,15 @@ def main() -> None:
         setattr(sys, name, stream)
     sys.stdin = sys.stdin or open(os.devnull)  # noqa: SIM115
     status = None
-    # Taking the interpreter down takes longer than a claim. This runs last, and a success has flushed its output.
-    atexit.register(lambda: os._exit(0) if status == 0 else gc.freeze())
+
+    def exit_quickly() -> None:
+        """Skip Python's own shutdown, which takes longer than a claim. That is safe after a success, because the
+        output has been flushed and every other exit handler has run."""
+        if status == 0:
+            os._exit(0)
+        gc.freeze()
+
+    atexit.register(exit_quickly)
     status = run(sys.argv[1:])
     sys.exit(status)
 
@@ -31,15 +38,17 @@ def run(arguments: list[str]) -> int:
     try:
         with exit_quietly_on_closed_pipe():
             if arguments and arguments[0] in OWN_PARSERS:
-                return int(import_module(OWN_PARSERS[arguments[0]][0]).main(arguments[1:]))
+                module, _ = OWN_PARSERS[arguments[0]]
+                return int(import_module(module).main(arguments[1:]))
             from coordinator.cli.app import invoke  # Typer takes a third of a command's time to import.
 
             return invoke(arguments)
     except KeyboardInterrupt:
         return 130
     except Exception as error:
+        options = takewhile(lambda word: word != "--", arguments)
         with exit_quietly_on_closed_pipe():
-            return report_error(error, as_json="--json" in takewhile("--".__ne__, arguments))
+            return report_error(error, as_json="--json" in options)
 
 
 def _command_first(arguments: list[str]) -> list[str]:
@@ -47,5 +56,5 @@ def _command_first(arguments: list[str]) -> list[str]:
     count = 0
     while count < len(arguments) and arguments[count].partition("=")[0] in ("--json", "--db", "--org"):
         count += 2 if arguments[count] in ("--db", "--org") else 1
-    words = 2 if arguments[count:] and arguments[count] in GROUPS else 1
+    words = 2 if count < len(arguments) and arguments[count] in GROUPS else 1
     return arguments[count : count + words] + arguments[:count] + arguments[count + words :]

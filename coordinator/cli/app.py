@@ -54,16 +54,17 @@ class GroupedHelp(TyperGroup):
 
 def invoke(arguments: list[str]) -> int:
     if arguments and arguments[0] in FUNCTIONS:  # Typer makes the only command of an application its root.
-        app, words = typer.Typer(add_completion=False, rich_markup_mode=None), 1
-        _register(app, arguments[0], _function(arguments[0]))
+        name, *words = arguments
+        app = typer.Typer(add_completion=False, rich_markup_mode=None)
+        _register(app, name, _function(name))
+        called = f"jetpack {name}"
     else:
-        app, words = build(), 0
-    called = " ".join(["jetpack", *arguments[:words]])
+        words = arguments
+        app = build()
+        called = "jetpack"
     command = typer.main.get_command(app)
-    return (
-        command.main(arguments[words:], called, standalone_mode=False, obj=arguments, help_option_names=ASK_FOR_HELP)
-        or 0
-    )
+    status = command.main(words, called, standalone_mode=False, obj=arguments, help_option_names=ASK_FOR_HELP)
+    return status or 0
 
 
 def build() -> typer.Typer:
@@ -114,10 +115,13 @@ def _register(app: typer.Typer, name: str, function: Callable[..., None]) -> Non
             if os.environ.get("JETPACK_JOB"):
                 from coordinator.agents.relay import in_job
 
-                if isinstance(answer := in_job(called.obj, options, session.address(), session.org), int):
+                answer = in_job(called.obj, options, session.address(), session.org)
+                if isinstance(answer, int):
                     raise typer.Exit(answer)
                 options = answer
-            function(session, **options, **({"context": called} if wants_context else {}))
+            if wants_context:
+                options = {**options, "context": called}
+            function(session, **options)
 
     parameters = list(inspect.signature(function).parameters.values())[1:]
     own = [parameter for parameter in parameters if parameter.annotation is not typer.Context]

@@ -26,7 +26,10 @@ class ProjectFile(NamedTuple):
 
 
 def apply(context: Context, named: str | None) -> None:
-    """For a callback that runs before the other options are read. Leaves a `ProjectFile` in the context's `meta`."""
+    """Set the command's defaults from the file, and leave a `ProjectFile` in the context's `meta`.
+
+    Call it from an eager callback, so that it runs before the other options are read.
+    """
     path = Path(named or _usual_path()).absolute()
     if not (named or path.exists()):
         return
@@ -35,7 +38,8 @@ def apply(context: Context, named: str | None) -> None:
         document = _parse(text)
         if unknown := set(document) - {"run", "workers"}:
             raise Invalid(f"{min(unknown)} is not a table that it may have. Put options under [run]")
-        if not isinstance(table := document.get("run", {}), dict):
+        table = document.get("run", {})
+        if not isinstance(table, dict):
             raise Invalid("run is not a table. Put options under [run]")
         context.default_map = dict(_default(context, path.parent, key, value) for key, value in table.items())
     except Invalid as error:
@@ -45,24 +49,23 @@ def apply(context: Context, named: str | None) -> None:
 
 def preset() -> tuple[str | None, list[str]]:
     """The first preset that the project's file names, and its further arguments."""
-    if not (path := _usual_path()).exists():
+    path = _usual_path()
+    if not path.exists():
         return None, []
     try:
         document = _parse(read_text(str(path)))
         workers = document.get("workers")
-        for table in (*(workers.values() if isinstance(workers, dict) else ()), document.get("run")):
+        worker_tables = list(workers.values()) if isinstance(workers, dict) else []
+        for table in (*worker_tables, document.get("run")):
             if isinstance(table, dict) and table.get("preset"):
-                words = table.get("command", [])
-                return _word(table["preset"]), list(
-                    map(_word, words if isinstance(words, list) else shlex.split(_word(words)))
-                )
+                return _word(table["preset"]), _command_words(table.get("command", []))
     except (Invalid, ValueError) as error:
         raise Invalid(f"{os.path.relpath(path)}: {error}") from None
     return None, []
 
 
 def _parse(text: str) -> dict[str, Any]:
-    # Text from a web page has them, and a shell takes "npm ci" with one for a single word.
+    # Text pasted from a web page may have no-break spaces, and a shell does not split words at them.
     if found := NO_BREAK_SPACE.search(text):
         line = text.count("\n", 0, found.end()) + 1
         raise Invalid(f"line {line} has a no-break space. Type a plain one, or \\u00a0 if it is meant")
@@ -83,17 +86,18 @@ def _default(context: Context, folder: Path, key: str, value: Any) -> tuple[str,
     }
     if key not in spellings:
         close = get_close_matches(key, spellings, 1)
-        raise Invalid(
-            f"run.{key} is not an option. " + (f"Did you mean {close[0]}?" if close else "See: jetpack run --help")
-        )
+        hint = f"Did you mean {close[0]}?" if close else "See: jetpack run --help"
+        raise Invalid(f"run.{key} is not an option. {hint}")
     option, negated = spellings[key]
     if getattr(option, "is_flag", False):
         if not isinstance(value, bool):
             raise Invalid(f"run.{key} must be true or false, with no quotes")
-        return str(option.name), value != negated
+        return str(option.name), not value if negated else value
     try:
-        if option.multiple or option.nargs == -1:
-            listed = value if isinstance(value, list) else shlex.split(_word(value)) if option.nargs == -1 else [value]
+        if option.nargs == -1:
+            value = _command_words(value)
+        elif option.multiple:
+            listed = value if isinstance(value, list) else [value]
             value = list(map(_word, listed))
         else:
             value = _word(value)
@@ -103,6 +107,12 @@ def _default(context: Context, folder: Path, key: str, value: Any) -> tuple[str,
     except (BadParameter, ValueError) as error:
         raise Invalid(f"run.{key}: {error}") from None
     return str(option.name), value
+
+
+def _command_words(value: Any) -> list[str]:
+    """A command may be given as a list of words, or as one text to split as a shell would."""
+    words = value if isinstance(value, list) else shlex.split(_word(value))
+    return list(map(_word, words))
 
 
 def _word(value: Any) -> str:

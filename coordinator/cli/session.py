@@ -88,13 +88,13 @@ class Session:
 
         Both read as empty, which would hide a typo or a wrong folder.
         """
-        if "://" not in (address := self.address()) and not os.path.exists(address):
+        address = self.address()
+        if "://" not in address and not os.path.exists(address):
             say(f"There is no store at {address} yet.")
-        elif self._opened and self.org not in (
-            "default",
-            *(org.name for org in self._opened.data.organisations.list()),
-        ):
-            say(f"There is no organisation {self.org!r}. See: jetpack org list")
+        elif self._opened:
+            names = [org.name for org in self._opened.data.organisations.list()]
+            if self.org != "default" and self.org not in names:
+                say(f"There is no organisation {self.org!r}. See: jetpack org list")
 
     def say_none(self, message: str) -> None:
         if not self.as_json:
@@ -151,7 +151,8 @@ class PlanProblems(Invalid):
 
 
 def located(file: str, line: int, message: str) -> str:
-    return f"{'<stdin>' if file == '-' else file}{f':{line}' if line else ''}: {message}"
+    name = "<stdin>" if file == "-" else file
+    return f"{name}:{line}: {message}" if line else f"{name}: {message}"
 
 
 @contextmanager
@@ -177,15 +178,19 @@ def report_error(error: Exception, *, as_json: bool) -> int:
 
     details = {"problems": error.problems} if isinstance(error, PlanProblems) else {}
     if isinstance(error, JetpackError):
-        code, message, status = error.code, str(error), REFUSED if isinstance(error, Refused) else 1
+        code = error.code
+        status = REFUSED if isinstance(error, Refused) else 1
+        message = str(error)
     elif context := getattr(error, "ctx", None):
-        code, message, status = "usage", error.format_message(), 2  # type: ignore[attr-defined]
+        code, status = "usage", 2
+        message = error.format_message()  # type: ignore[attr-defined]
         if message.startswith("Usage:"):  # No command was given, and the "error" is the help.
             say(message)
             return status
         message = f"{_sentence(message)} See: {context.command_path} --help"
     elif isinstance(error, TyperException):
-        code, message, status = "usage", f"{_sentence(str(error))} See: jetpack --help", 2
+        code, status = "usage", 2
+        message = f"{_sentence(str(error))} See: jetpack --help"
     elif os.environ.get("JETPACK_DEBUG"):
         raise error
     else:

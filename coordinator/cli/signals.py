@@ -8,9 +8,12 @@ from contextlib import contextmanager
 @contextmanager
 def interrupts_go_to(handle: Callable[[int], object]) -> Iterator[None]:
     """`handle` is given the signal's number. Under nohup, a hang-up stays ignored."""
-    hang_up = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]
-    numbers = (signal.SIGINT, signal.SIGTERM, *hang_up)
-    before = {number: signal.signal(number, lambda caught, _: handle(caught)) for number in numbers}
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        numbers.append(signal.SIGHUP)
+    before = {}
+    for number in numbers:
+        before[number] = signal.signal(number, lambda caught, _: handle(caught))
     try:
         yield
     finally:

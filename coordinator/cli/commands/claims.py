@@ -53,7 +53,11 @@ def next_(
     jetpack = session.open()
     filters: dict[str, Any] = {"skills": commas(skills), "lane": lane, "plan": plan, "owner": owner}
     agent = agent or default_agent()
-    while not (claim := jetpack.next(agent, lease=DEFAULT_LEASE if lease is None else lease, wait=wait, **filters)):
+    lease = DEFAULT_LEASE if lease is None else lease
+    while True:
+        claim = jetpack.next(agent, lease=lease, wait=wait, **filters)
+        if claim:
+            break
         outlook = jetpack.outlook(agent, **filters)
         if not wait or outlook.reason != "waiting":
             _nothing_to_claim(session, *outlook)
@@ -77,7 +81,9 @@ def peek(
     jetpack = session.open()
     filters: dict[str, Any] = {"skills": commas(skills), "lane": lane, "plan": plan, "owner": owner}
     agent = agent or default_agent()
-    task = jetpack.peek(agent, **filters) or _nothing_to_claim(session, *jetpack.outlook(agent, **filters))
+    task = jetpack.peek(agent, **filters)
+    if not task:
+        _nothing_to_claim(session, *jetpack.outlook(agent, **filters))
     brief = jetpack.brief(task.id)
     session.answer({"task": task, "brief": brief}, lambda: [printable(brief.rstrip())])
 
@@ -97,10 +103,8 @@ def claim(
       jetpack claim 1.2.1 --agent ada --lease 1h
     """
     lease = DEFAULT_LEASE if lease is None else lease
-    _print_claim(
-        session,
-        session.open().claim(id, agent or default_agent(), skills=commas(skills), lease=lease, owner=owner),
-    )
+    claimed = session.open().claim(id, agent or default_agent(), skills=commas(skills), lease=lease, owner=owner)
+    _print_claim(session, claimed)
 
 
 def start(session: Session, id: Id, token: Token = None, agent: Agent = None, force: Force = False) -> None:
@@ -175,7 +179,9 @@ def done(
 
 def _complete_and_claim(session: Session, jetpack: Service, proof: Proof, result: str) -> None:
     following = jetpack.complete_and_continue(proof, result)
-    _print_claim(session, following if isinstance(following, Claim) else _nothing_to_claim(session, *following))
+    if not isinstance(following, Claim):
+        _nothing_to_claim(session, *following)
+    _print_claim(session, following)
 
 
 def fail(

@@ -36,9 +36,15 @@ def sync(
 
     def lines() -> Iterator[str]:
         for plan_id, path, ticked, has_boxes, problem in outcomes:
-            done = f"{'would tick' if dry_run else 'ticked'} {count(ticked, 'task')}" if ticked else "up to date"
-            if not problem:
-                yield printable(f"{path} ({plan_id}): {done if has_boxes else 'it has no boxes to tick'}")
+            if problem:
+                continue
+            if not has_boxes:
+                done = "it has no boxes to tick"
+            elif ticked:
+                done = f"{'would tick' if dry_run else 'ticked'} {count(ticked, 'task')}"
+            else:
+                done = "up to date"
+            yield printable(f"{path} ({plan_id}): {done}")
 
     session.answer([record_json(outcome) for outcome in outcomes], lines)
     if not outcomes:

@@ -136,8 +136,15 @@ def _namer(own_ids: Mapping[str, str]) -> Callable[[str], str]:
     """Names an item as the file does, where that can mean only one item."""
     uses = Counter(own_ids.values())
     # A short id such as 1.2 would be taken for one of the file's own numbers.
-    stored = str if any(own[0].isdigit() for own in uses) else short
-    return lambda id: own if uses[own := own_ids.get(id, "")] == 1 else stored(id)
+    has_numbers = any(own[0].isdigit() for own in uses)
+
+    def name(id: str) -> str:
+        own = own_ids.get(id, "")
+        if uses[own] == 1:
+            return own
+        return id if has_numbers else short(id)
+
+    return name
 
 
 def _changes(report: LoadReport) -> Iterator[str]:

@@ -45,7 +45,8 @@ def list_(
     """
     jetpack = session.open()
     everything = everything or archived
-    statuses = commas(status) or (STATUSES if everything else OPEN)
+    default_statuses = STATUSES if everything else OPEN
+    statuses = commas(status) or default_statuses
     if thread:
         tasks = jetpack.data.tasks.thread(thread)
     else:
@@ -87,25 +88,29 @@ def show(session: Session, id: Id) -> None:
       jetpack show 1.2.1
     """
     jetpack = session.open()
-    task, attempts = jetpack.data.tasks.get(id), jetpack.attempts(id)
-    logs, usage = [attempt.log for attempt in attempts if attempt.log], jetpack.usage(id)
+    task = jetpack.data.tasks.get(id)
+    attempts = jetpack.attempts(id)
+    usage = jetpack.usage(id)
+    logs = [attempt.log for attempt in attempts if attempt.log]
     notes = [event for event in jetpack.data.events.list(id) if event.kind == "noted"]
     data = task_json(task) | {"attemptLog": list(map(attempt_json, attempts)), "usage": usage_json(usage)}
     files = _changed_files(task, attempts)
-    data |= {"changedFiles": files} | {
-        key: value for key, value in (("logs", logs), ("notes", list(map(record_json, notes)))) if value
-    }
+    data["changedFiles"] = files
+    if logs:
+        data["logs"] = logs
+    if notes:
+        data["notes"] = list(map(record_json, notes))
     texts = {
         "Changed files": "\n".join(files),
         "Notes for later briefs": "\n".join(f"{note.actor}: {note.detail}" for note in notes),
         "Attempts": "\n".join(_attempt(attempt) for attempt in attempts if attempt.phase),
-        "Logs": "\n".join(log + " (removed, or on another machine)" * (not os.path.exists(log)) for log in logs),
+        "Logs": "\n".join(log if os.path.exists(log) else f"{log} (removed, or on another machine)" for log in logs),
     }
     session.answer(data, lambda: _details(task, usage, texts))
 
 
 def _changed_files(task: Task, attempts: list[Attempt]) -> list[str]:
-    """Those of what has landed, or else of its latest work."""
+    """The files that the task's landed work changed or, if none has landed, those of its latest attempt with any."""
     with_files = [attempt for attempt in attempts if attempt.files]
     landed = [it for it in with_files if it.outcome == "completed" and task.status == "completed"]
     return sorted({path for attempt in landed or with_files[-1:] for path in attempt.files})
@@ -125,25 +130,26 @@ def _details(task: Task, usage: Usage, texts: dict[str, str]) -> Iterator[str]:
         "Created": task.created_at,
         "Closed": task.closed_at,
     }
+    status = task.status if task.claimable else f"{task.status} ({task.item_type})"
     facts = {
-        "Status": task.status + ("" if task.claimable else f" ({task.item_type})") + ", archived" * task.archived,
+        "Status": f"{status}, archived" if task.archived else status,
         "Agent": task.assigned_agent,
-        "Priority": task.priority + ", optional" * task.optional,
+        "Priority": f"{task.priority}, optional" if task.optional else task.priority,
         "Inside": task.parent_id,
         "After": ", ".join(task.dependencies),
         "Follows": task.follows,
         "Skills": ", ".join(task.required_skills),
         "Files": ", ".join(task.files),
         "Estimate": None if task.estimated_minutes is None else format_minutes(task.estimated_minutes),
-        "Lane": task.lane != "default" and task.lane,
-        "Assignee": task.assignee != "any" and task.assignee,
+        "Lane": None if task.lane == "default" else task.lane,
+        "Assignee": None if task.assignee == "any" else task.assignee,
         "Owner": task.owner,
         "Project": task.project,
-        "Attempts": task.attempts and f"{task.attempts} used of {task.max_attempts or 'any number'}",
+        "Attempts": f"{task.attempts} used of {task.max_attempts or 'any number'}" if task.attempts else None,
         "Line": task.line,
         "Commit": task.commit,
         "Cost": spending(usage),
-        **{label: time and f"{time:%F %T} UTC" for label, time in times.items()},
+        **{label: f"{time:%F %T} UTC" for label, time in times.items() if time},
     }
     for label, value in facts.items():
         if value:

@@ -103,7 +103,9 @@ def _show(session: Session, project: Project) -> None:
     def lines() -> Iterator[str]:
         yield printable(project.name)
         for label, text in zip(PROJECT_LABELS, project[1:], strict=True):
-            yield from [*heading(label), printable(text)] if text else []
+            if text:
+                yield from heading(label)
+                yield printable(text)
 
     session.answer(record_json(project), lines)
 

@@ -76,9 +76,8 @@ def mcp(
 
     name = validation.line(agent or location.default_agent(), "agent's name")
     job = Assignment.current(session.address(), session.org)
-    caller = Caller(
-        name, "admin" if admin and "JETPACK_TASK_ID" not in os.environ else "write", session.org, bound=True
-    )
+    is_admin = admin and "JETPACK_TASK_ID" not in os.environ
+    caller = Caller(name, "admin" if is_admin else "write", session.org, bound=True)
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # The SDK's thread that reads stdin cannot be interrupted.
     with StorePool(session.another, session.org) as pool:
         asyncio.run(Toolbox(pool, caller, job).run_on_stdio())

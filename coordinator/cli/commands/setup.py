@@ -58,7 +58,8 @@ def setup(
 
     options = [] if undo else _server_options(session)
     changes, notes, refusals = set_up(tool, options, Path(bin_dir).expanduser().absolute(), undo=undo, dry_run=dry_run)
-    changes = [change for change in changes if not undo or change.before != change.after]
+    if undo:
+        changes = [change for change in changes if change.before != change.after]
 
     files = [{"path": str(change.path), "action": _action(change), "what": change.what} for change in changes]
     report = {"tool": tool, "dryRun": dry_run, "files": files, "notes": notes, "refusals": refusals}
@@ -68,8 +69,10 @@ def setup(
             say(note)
         if undo and not changes:
             say("There is nothing to undo.")
-        if dry_run or not (undo or refusals):
-            say("Dry run: nothing was written." if dry_run else NEXT_STEP[tool])
+        if dry_run:
+            say("Dry run: nothing was written.")
+        elif not (undo or refusals):
+            say(NEXT_STEP[tool])
     for refusal in refusals:
         say(f"jetpack: {refusal}")
     if refusals:
@@ -82,7 +85,9 @@ def _server_options(session: Session) -> list[str]:
     options = ["--db", store] if store != location.absolute(location.default_store()) else []
     if options and re.search(r"://[^/]*:[^/]*@|[?&](password|authToken|auth_token|jwt)=", store):
         raise Invalid("--db holds a secret, which does not belong in a settings file. Set JETPACK_DB for the agent")
-    return options + ["--org", session.org] * (session.org != "default")
+    if session.org != "default":
+        options += ["--org", session.org]
+    return options
 
 
 def _lines(changes: "list[Change]", dry_run: bool) -> Iterator[str]:
@@ -100,7 +105,9 @@ def _lines(changes: "list[Change]", dry_run: bool) -> Iterator[str]:
 def _action(change: "Change") -> str:
     if change.before == change.after:
         return "unchanged"
-    return "created" if change.before is None else "removed" if change.after is None else "updated"
+    if change.before is None:
+        return "created"
+    return "removed" if change.after is None else "updated"
 
 
 def _short(path: Path) -> str:

@@ -29,7 +29,12 @@ MAX_SECTIONS = 60
 
 def _items(session: Session, root: str | None, *, dropped: bool = False) -> list[Task]:
     tasks = in_file_order(session.open().list(plan=root))
-    return tasks if dropped else without_dropped(tasks) or tasks[: bool(root)]
+    if dropped:
+        return tasks
+    kept = without_dropped(tasks)
+    if root and not kept:  # An item that was asked for by name is shown even if it was dropped.
+        return tasks[:1]
+    return kept
 
 
 def tree(
@@ -58,7 +63,8 @@ def status(session: Session, id: Root = None, plan: Plan = None) -> None:
       jetpack status
     """
     jetpack = session.open()
-    progress, under_way = jetpack.progress(id or plan), jetpack.under_way()
+    progress = jetpack.progress(id or plan)
+    under_way = jetpack.under_way()
     attempts = {task.id: under_way[task.id] for task in progress.held if task.id in under_way}
 
     def stuck(found: list[Stuck]) -> list[dict[str, Any]]:
@@ -84,8 +90,10 @@ def status(session: Session, id: Root = None, plan: Plan = None) -> None:
 
 def _status_lines(progress: Progress, attempts: dict[str, Attempt]) -> Iterator[str]:
     sections = [(f"{'  ' * item.depth}{item.id}", item.title, counts) for item, counts in progress.sections]
-    for label, title, counts in sections[:MAX_SECTIONS] + [("", "Loose tasks", progress.loose)] * bool(progress.loose):
-        yield _progress_row(f"{label} {title}" if label else title, counts)
+    for label, title, counts in sections[:MAX_SECTIONS]:
+        yield _progress_row(f"{label} {title}", counts)
+    if progress.loose:
+        yield _progress_row("Loose tasks", progress.loose)
     if len(sections) > MAX_SECTIONS:
         yield paint(f"and {len(sections) - MAX_SECTIONS:,} more; name one with: jetpack status ID", "dim")
     yield ""
@@ -94,10 +102,11 @@ def _status_lines(progress: Progress, attempts: dict[str, Attempt]) -> Iterator[
         yield from heading("Working")
     for task in progress.held:
         left = ceil(((task.lease_until or progress.now) - progress.now).total_seconds() / 60)
-        stage = _stage(attempts.get(task.id), progress.now)
+        attempt = attempts.get(task.id)
+        stage = _stage(attempt, progress.now)
         aside = f"  [{task.assigned_agent}; {stage}lease ends in {format_minutes(left)}]"
         yield from wrap(task.title, (aside, "blue"), lead=((f"  {task.id}  ", "dim"),))
-        if (attempt := attempts.get(task.id)) and attempt.activity:
+        if attempt and attempt.activity:
             yield paint(fit(f"{' ' * len(task.id)}    {attempt.activity}", width()).rstrip(), "dim")
     yield from _needs_person(progress.needs_person)
     if for_run := [one.task for one in progress.needs_agent if one.task.pending_change]:
@@ -107,11 +116,8 @@ def _status_lines(progress: Progress, attempts: dict[str, Attempt]) -> Iterator[
         yield from heading("No known agent can take these", "start one, or: jetpack agent add")
     for reason, number in Counter(one.reason for one in for_agent).most_common(views.MOST_LISTED):
         first = next(one.task.id for one in for_agent if one.reason == reason)
-        yield from wrap(
-            f"{count(number, 'task')} {reason}",
-            (f"  [{first}{', …' * (number > 1)}]", "dim"),
-            lead=(("  ", ""),),
-        )
+        example = f"  [{first}, …]" if number > 1 else f"  [{first}]"
+        yield from wrap(f"{count(number, 'task')} {reason}", (example, "dim"), lead=(("  ", ""),))
 
 
 def _run_lines(runs: list[LiveRun]) -> Iterator[str]:
@@ -142,12 +148,14 @@ def _needs_person(found: list[Stuck]) -> Iterator[str]:
         parked = any(stuck.task.status != "ready" and not stuck.task.pending_change for stuck in found)
         yield from heading("Needs you", "answer, or try again, with: jetpack retry ID -r TEXT" if parked else "")
     for task, reason, holds_back in sorted(found, key=lambda one: -one.holds_back)[: views.MOST_LISTED]:
-        aside = f"  [{reason}{f'; holds back {holds_back:,}' if holds_back else ''}]"
+        aside = f"  [{reason}; holds back {holds_back:,}]" if holds_back else f"  [{reason}]"
         yield from wrap(task.title, (aside, "yellow"), lead=((f"  {task.id}  ", "dim"),))
-        if note := (f"When it is done: jetpack done {task.id} -r RESULT" if task.status == "ready" else task.note):
-            review = f"See it with: jetpack diff {task.id}. Then approve or reject it."
-            for text in (ending(note, 400), *[review] * bool(task.pending_change)):
-                yield from wrap(text, lead=((" " * (len(task.id) + 4), ""),))
+        note = f"When it is done: jetpack done {task.id} -r RESULT" if task.status == "ready" else task.note
+        if note:
+            indent = ((" " * (len(task.id) + 4), ""),)
+            yield from wrap(ending(note, 400), lead=indent)
+            if task.pending_change:
+                yield from wrap(f"See it with: jetpack diff {task.id}. Then approve or reject it.", lead=indent)
     if len(found) > views.MOST_LISTED:
         yield paint(f"  and {len(found) - views.MOST_LISTED:,} more", "dim")
 
@@ -227,7 +235,8 @@ def forecast(
     if format == "svg":
         from coordinator.render.svg import markup, timeline
 
-        data["diagram"] = diagram = markup.document(timeline.draw(jetpack.history(id or plan), id or plan, agents))
+        diagram = markup.document(timeline.draw(jetpack.history(id or plan), id or plan, agents))
+        data["diagram"] = diagram
         return session.answer(data, lambda: [diagram])
 
     def lines() -> Iterator[str]:

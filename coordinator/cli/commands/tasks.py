@@ -78,7 +78,8 @@ def add(
       git diff | jetpack add "Review this change" -f -
     """
     title, _, rest = text.strip().partition("\n")
-    body = "\n\n".join(filter(None, (rest.strip(), description, file and read_text(file))))
+    from_file = read_text(file) if file else None
+    body = "\n\n".join(filter(None, (rest.strip(), description, from_file)))
     values = _field_values(priority, skills, lane, estimate, files, assignee, project, attempts, owner)
     values = validation.clean({**values, "title": title, "description": body, "dependencies": commas(after)})
     place = _one_of(top=top, bottom=bottom, inbox=inbox)
@@ -138,12 +139,12 @@ def edit(
         "add_dependencies": after and commas(after),
         "remove_dependencies": not_after and commas(not_after),
     }
-    values = _field_values(priority, skills, lane, estimate, files, assignee, project, attempts, owner) | _without_none(
-        others
-    )
+    values = _field_values(priority, skills, lane, estimate, files, assignee, project, attempts, owner)
+    values |= _without_none(others)
     if not values:
         raise BadParameter("name something to change")
-    session.confirm(task := session.open(actor=agent).data.tasks.update(id, **values))
+    task = session.open(actor=agent).data.tasks.update(id, **values)
+    session.confirm(task)
     if task.claimable and task.status == "completed" and values.keys() & {"title", "description"}:
         say(stays_finished(task.id))
 

@@ -49,7 +49,9 @@ def wrap(*spans: Span | str, lead: tuple[Span, ...] = (), hang: str | None = Non
             for piece in chop_cells(word, width() - len(hang)):
                 if used + cell_len(piece) > width():
                     yield _join(line).rstrip()
-                    line, used, piece = [(hang, "dim")], len(hang), piece.lstrip()
+                    line = [(hang, "dim")]
+                    used = len(hang)
+                    piece = piece.lstrip()
                 line.append((piece, style))
                 used += cell_len(piece)
     yield _join(line).rstrip()

@@ -54,17 +54,23 @@ def task_rows(tasks: Sequence[Task]) -> Iterator[str]:
 def tags(task: Task, dependencies: str | None = None) -> list[str]:
     said = [f"after {dependencies or ', '.join(map(short, task.dependencies))}"] if task.dependencies else []
     if not task.claimable:
-        return said + ["optional"] * task.optional
-    facts = (
-        task.estimated_minutes is not None and format_minutes(task.estimated_minutes),
-        task.priority != "medium" and task.priority,
-        task.required_skills and f"skills {', '.join(task.required_skills)}",
-        task.lane != "default" and f"lane {task.lane}",
-        task.assignee == "human" and "for a person",
-        task.optional and "optional",
-        task.held and f"held by {task.assigned_agent}",
-    )
-    return [fact for fact in facts if isinstance(fact, str)] + said
+        return [*said, "optional"] if task.optional else said
+    facts = []
+    if task.estimated_minutes is not None:
+        facts.append(format_minutes(task.estimated_minutes))
+    if task.priority != "medium":
+        facts.append(task.priority)
+    if task.required_skills:
+        facts.append(f"skills {', '.join(task.required_skills)}")
+    if task.lane != "default":
+        facts.append(f"lane {task.lane}")
+    if task.assignee == "human":
+        facts.append("for a person")
+    if task.optional:
+        facts.append("optional")
+    if task.held:
+        facts.append(f"held by {task.assigned_agent}")
+    return facts + said
 
 
 def own_id(task: Task, own_ids: Mapping[str, str]) -> Span:
@@ -74,7 +80,7 @@ def own_id(task: Task, own_ids: Mapping[str, str]) -> Span:
 def tree_lines(
     tasks: Sequence[Task], dependencies: Mapping[str, str] | None = None, own_ids: Mapping[str, str] = NO_IDS
 ) -> Iterator[str]:
-    """`tasks` are in file order. `dependencies` may reword those of some."""
+    """`tasks` are in file order. `dependencies` gives, by task id, text to show in place of that task's own list."""
     last_child = {task.parent_id: task.id for task in tasks}
     rails: dict[str | None, str] = {}
     for task in tasks:
@@ -91,7 +97,7 @@ def tree_lines(
         )
         said = "; ".join(tags(task, (dependencies or {}).get(task.id)))
         yield from wrap(
-            (task.id + " " * bool(task.title), "dim"),
+            (f"{task.id} " if task.title else task.id, "dim"),
             own_id(task, own_ids),
             (task.title, "" if task.claimable else "bold"),
             (f"  [{said}]" if said else "", "dim"),
@@ -143,7 +149,7 @@ def legend(tasks: Sequence[Task]) -> Iterator[str]:
 
 
 def tally(counts: Counter[str]) -> Iterator[str]:
-    """A line never breaks inside an entry."""
+    """The number of tasks in each status, wrapped to the terminal between entries."""
     line: list[str] = []
     used = 0
     for status, (mark, colour) in LOOKS.items():
@@ -188,6 +194,6 @@ def forecast_lines(forecast: "Forecast", agents: int | None, tasks: Sequence[Tas
         end = f"More than {count(enough, 'agent')} will not help: {least} is the least."
     else:
         end = "More than 64 agents would still help."
-    if unestimated := sum(task.estimated_minutes is None for task in leaves):
+    if unestimated := sum(1 for task in leaves if task.estimated_minutes is None):
         end += f" A task with no estimate counts as {DEFAULT_MINUTES}m ({unestimated:,} of {len(leaves):,})."
     yield from wrap((end, "dim"), lead=(("  ", ""),))
