@@ -32,6 +32,7 @@ def _label(task: Task) -> str:
 
 
 def _nested(tasks: Sequence[Task], line: Callable[[Task], str], close: str) -> Iterator[str]:
+    """An indented line for each task. A group's line opens a block, which `close` ends after its last child."""
     inside: list[str] = []
     for task in (*tasks, None):
         while inside and (task is None or task.parent_id != inside[-1]):
@@ -39,7 +40,8 @@ def _nested(tasks: Sequence[Task], line: Callable[[Task], str], close: str) -> I
             yield "  " * (len(inside) + 1) + close
         if task:
             yield "  " * (len(inside) + 1) + line(task)
-            inside += [] if task.claimable else [task.id]
+            if not task.claimable:
+                inside.append(task.id)
 
 
 def mermaid(tasks: Sequence[Task], critical: Sequence[str]) -> Iterator[str]:
@@ -62,7 +64,8 @@ def mermaid(tasks: Sequence[Task], critical: Sequence[str]) -> Iterator[str]:
 
 
 def dot(tasks: Sequence[Task], critical: Sequence[str]) -> Iterator[str]:
-    on_path, thick = set(critical), set(pairwise(critical))
+    on_path = set(critical)
+    thick = set(pairwise(critical))
     groups = {task.id for task in tasks if not task.claimable}
 
     def line(task: Task) -> str:
@@ -77,6 +80,7 @@ def dot(tasks: Sequence[Task], critical: Sequence[str]) -> Iterator[str]:
     yield from _nested(tasks, line, "}")
     for edge in edges(tasks):
         attributes = [f'{end}="cluster_{id}"' for end, id in zip(("ltail", "lhead"), edge, strict=True) if id in groups]
-        attributes += ["penwidth=3"] * (edge in thick)
+        if edge in thick:
+            attributes.append("penwidth=3")
         yield f'  "{edge[0]}" -> "{edge[1]}"' + (f" [{', '.join(attributes)}];" if attributes else ";")
     yield "}"

@@ -33,24 +33,30 @@ def parse_time(text: str) -> datetime | timedelta:
 def format_minutes(minutes: int) -> str:
     """Such as 30h15m. Days are not used, because readers would take them for working days."""
     hours, minutes = divmod(minutes, 60)
-    return f"{hours:,}h{minutes:02d}m" if hours and minutes else f"{hours:,}h" if hours else f"{minutes}m"
+    if not hours:
+        return f"{minutes}m"
+    return f"{hours:,}h{minutes:02d}m" if minutes else f"{hours:,}h"
 
 
 def parse_moment(text: str, now: datetime, *, past: bool = False) -> datetime:
-    """What `parse_time` takes, or a time of day on this machine's clock, such as 07:30 or 7am. It is the next such
-    time, or with `past` the last one, and then a duration counts backward."""
-    if not (clock := re.fullmatch(TIME_OF_DAY, text.strip().lower())):
+    """Read anything that `parse_time` does, or a time of day on this machine's clock, such as 07:30 or 7am.
+
+    A time of day means its next occurrence. With `past` it means the last one, and a duration counts backward.
+    """
+    clock = re.fullmatch(TIME_OF_DAY, text.strip().lower())
+    if not clock:
         value = parse_time(text)
-        return (
-            now - validation.span(value, "time")
-            if past and isinstance(value, timedelta)
-            else validation.moment(value, now)
-        )
+        if past and isinstance(value, timedelta):
+            return now - validation.span(value, "time")
+        return validation.moment(value, now)
     hour, minute, second = (int(part or 0) for part in clock.groups()[:3])
-    if clock[4] and not 1 <= hour <= 12:
-        raise Invalid(f"{text!r} is not a time of day. Write it like 07:30 or 7:30pm")
-    hour = hour % 12 + 12 * (clock[4] == "pm") if clock[4] else hour
-    # With no zone until the end, so that a night on which the clocks change comes out right.
+    if am_or_pm := clock[4]:
+        if not 1 <= hour <= 12:
+            raise Invalid(f"{text!r} is not a time of day. Write it like 07:30 or 7:30pm")
+        hour %= 12
+        if am_or_pm == "pm":
+            hour += 12
+    # Days are added before the time zone is applied, so the time stays right across a daylight saving change.
     today = now.astimezone().replace(hour=hour, minute=minute, second=second, microsecond=0, tzinfo=None)
     days = [(today + timedelta(days=shift)).astimezone(UTC) for shift in (-1, 0, 1)]
     return max(day for day in days if day <= now) if past else min(day for day in days if day > now)

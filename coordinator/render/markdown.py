@@ -30,7 +30,8 @@ def to_html(text: str) -> Markup:
         token.attrs.pop("style", None)  # A table's alignment, which the board's policy forbids inline.
         if token.type == "link_open":
             token.attrs["rel"] = "noreferrer nofollow"
-        elif token.type in ("heading_open", "heading_close"):  # Below the page's own.
+        elif token.type in ("heading_open", "heading_close"):  # Rank its headings below those of the page.
             token.tag = f"h{min(int(token.tag[1]) + 2, 6)}"
-    html, rest = Markup(_parser.renderer.render(tokens, _parser.options, {})), text[MOST_CHARACTERS:]
+    html = Markup(_parser.renderer.render(tokens, _parser.options, {}))
+    rest = text[MOST_CHARACTERS:]
     return html + Markup("<pre>{}</pre>").format(rest) if rest else html

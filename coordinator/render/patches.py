@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from itertools import count
 from typing import Literal, NamedTuple
 
 from markupsafe import Markup
@@ -38,10 +37,11 @@ def parse(patch: str, most_lines: int) -> Iterator[FilePatch]:
     """`most_lines` is for each file."""
     for part in f"\n{patch}".split("\ndiff --git ")[1:]:
         header, *hunks = HUNK.split(part)
-        both = header.partition("\n")[0]
-        path = [both[len(both) // 2 + 1 :].strip('"').removeprefix("b/"), *NAME.findall(header)][-1]
+        path = _path(header)
         lexer = (find_lexer_class_for_filename(path) or TextLexer)(stripnl=False)
-        lines, more = list[PatchLine](), 0
+        lines: list[PatchLine] = []
+        more = 0
+        # Each hunk was split into four pieces: the three groups of `HUNK`, and its body.
         for title, old, new, body in zip(*[iter(hunks)] * 4, strict=True):
             rows = [row for row in body.split("\n") if row[:1] in (" ", "+", "-")]
             room = max(most_lines - len(lines), 0)
@@ -53,18 +53,28 @@ def parse(patch: str, most_lines: int) -> Iterator[FilePatch]:
         yield FilePatch(path, remarks, lines, more)
 
 
+def _path(header: str) -> str:
+    """The file's last name in the header. Without one, the first line has the same path twice, as `a/X b/X`."""
+    if names := NAME.findall(header):
+        return str(names[-1])
+    both = header.partition("\n")[0]
+    return both[len(both) // 2 + 1 :].strip('"').removeprefix("b/")
+
+
 def _lines(rows: list[str], old: int, new: int, lexer: Lexer) -> Iterator[PatchLine]:
     """Each side is highlighted as a whole, since a string or a comment can span lines."""
-    before, after = (_highlighted([row[1:] for row in rows if row[0] != other], lexer) for other in "+-")
-    olds, news = zip(count(old), before, strict=False), zip(count(new), after, strict=False)
+    before = _highlighted([row[1:] for row in rows if row[0] != "+"], lexer)
+    after = _highlighted([row[1:] for row in rows if row[0] != "-"], lexer)
+    olds = enumerate(before, start=old)
+    news = enumerate(after, start=new)
     for row in rows:
-        if row[0] == " ":
+        if row[0] == "-":
+            yield PatchLine("removed", *next(olds))
+        elif row[0] == "+":
+            yield PatchLine("added", *next(news))
+        else:
             next(olds)
-        yield (
-            PatchLine("removed", *next(olds))
-            if row[0] == "-"
-            else PatchLine("same" if row[0] == " " else "added", *next(news))
-        )
+            yield PatchLine("same", *next(news))
 
 
 def _highlighted(lines: list[str], lexer: Lexer) -> list[Markup]:
@@ -72,4 +82,4 @@ def _highlighted(lines: list[str], lexer: Lexer) -> list[Markup]:
     html = highlight("\n".join(shown) + "\n", lexer, HtmlFormatter(nowrap=True)).split("\n")[:-1]
     # A lexer may join or drop lines, and then the numbers would be wrong.
     rendered = map(Markup, html) if len(html) == len(lines) else map(Markup.escape, shown)
-    return [it + " … (cut)" * (len(line) > LONGEST_LINE) for it, line in zip(rendered, lines, strict=True)]
+    return [it + " … (cut)" if len(line) > LONGEST_LINE else it for it, line in zip(rendered, lines, strict=True)]

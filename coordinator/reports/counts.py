@@ -82,7 +82,8 @@ class Counts:
         cycle."""
         entries = [entry for entry in {entry.id: entry for entry in entries}.values() if self._differs(entry)]
         for entry in entries:
-            if old := self._entries.pop(entry.id, None):
+            old = self._entries.pop(entry.id, None)
+            if old:
                 self._count(old, -1)
                 self._unlist(old, entry)
         entries = [entry for entry in entries if not entry.archived]
@@ -110,10 +111,12 @@ class Counts:
 
     def _count(self, entry: ItemState, sign: int) -> None:
         # A leaf may have dropped subtasks.
-        amounts, minutes = list(self.by_state.get(entry.id, Counter()).items()), self.minutes[entry.id]
+        amounts = list(self.by_state.get(entry.id, Counter()).items())
+        minutes = self.minutes[entry.id]
         if entry.is_leaf:
             amounts.append((state(entry.status, True, bool(entry.scheduled)), 1))
-            minutes += 0 if entry.status in CLOSED else entry.minutes
+            if entry.status not in CLOSED:
+                minutes += entry.minutes
         below: ItemState | None = entry
         while below:
             group = _parent(below)

@@ -78,7 +78,7 @@ class Overview(NamedTuple):
     runs: list[runs.LiveRun]
     held: list[tuple[Task, Attempt | None]]
     idle: list[tuple[str, datetime]]
-    """The agents that hold nothing but may be about, and when each was last seen."""
+    """The active agents that hold no task, and when each was last seen."""
     for_person: list[Task]
     more_for_person: int
     for_nobody: list[tuple[str, int, str]]
@@ -99,13 +99,15 @@ class Details(NamedTuple):
 def summary(tx: Transaction, counts: Counts) -> Summary:
     total = counts.by_state[PLANS] + counts.by_state[LOOSE]
     waiting = sum(len(ids) for sample, ids in counts.kinds(tx) if awaits_person(sample))
-    plans = rows.get_all(tx, ids := _children(counts, PLANS, MOST_PLANS))
-    # Agents may share a name. A run holds more tasks than it has workers while changes are checked, and a dead one has
-    # no workers at all.
+    plan_ids = _children(counts, PLANS, MOST_PLANS)
+    found = rows.get_all(tx, plan_ids)
+    plans = [found[id] for id in plan_ids]
+    # A run is counted by its workers, since it also holds tasks that are only being checked. Other agents may share a
+    # name, so they are counted by their names or by the tasks that they hold, whichever is more.
     others = {terms.agent for terms, _ in _active_agents(tx) if not terms.gated}
     workers = sum(run.workers for run in runs.live(tx))
-    agents = workers + max(len(others), total["working"] - dashboard.held_by_runs(tx)) or DEFAULT_AGENTS
-    return Summary(tx.now, total, waiting + len(_unmet_requirements(tx, counts)), [plans[id] for id in ids], agents)
+    agents = workers + max(len(others), total["working"] - dashboard.held_by_runs(tx))
+    return Summary(tx.now, total, waiting + len(_unmet_requirements(tx, counts)), plans, agents or DEFAULT_AGENTS)
 
 
 def overview(tx: Transaction, counts: Counts, agents: int, unfolded: Sequence[str]) -> Overview:
@@ -145,7 +147,8 @@ def branch_of(tx: Transaction, counts: Counts, item_id: str, unfolded: Sequence[
 def details(tx: Transaction, branch: Branch, plan_size: int) -> Details:
     why = explain(tx, branch.id, thorough=plan_size <= MOST_EXPLAINED)
     dependents = dashboard.dependents(tx, [branch.id])
-    found = rows.get_all(tx, shown := dependents[:MOST_CHILDREN])
+    shown = dependents[:MOST_CHILDREN]
+    found = rows.get_all(tx, shown)
     return Details(why, rows.ancestors(tx, why.task), branch, [found[id] for id in shown], len(dependents) - len(shown))
 
 
@@ -183,7 +186,8 @@ def _branches(tx: Transaction, counts: Counts, tops: list[str], unfolded: Sequen
             if parent.id not in unfolded:
                 continue
             room += len(ids)
-        parent.inside, parent.more = [_branch(counts, id) for id in ids], parent.more - len(ids)
+        parent.inside = [_branch(counts, id) for id in ids]
+        parent.more -= len(ids)
         every += parent.inside
     found = rows.get_all(tx, (row.id for row in every[len(tops) :]))
     place = {task.id: index for index, task in enumerate(hierarchy.in_file_order(found.values()))}
@@ -205,7 +209,7 @@ def _for_person(tx: Transaction, counts: Counts) -> list[Ids]:
 
 
 def _active_agents(tx: Transaction) -> list[tuple[Terms, datetime]]:
-    """A run's workers go with their run. Any other agent leaves without a word, and so counts for a while."""
+    """A run's workers count only while the run is live. Other agents never sign off, so they count if seen lately."""
     seen = sightings(tx)
     workers = {terms.agent: (terms, time) for terms, time in seen if terms.gated and tx.now - time <= SEEN_WAITING}
     latest = sorted(workers.values(), key=lambda it: it[1], reverse=True)
@@ -219,7 +223,9 @@ def _unmet_requirements(tx: Transaction, counts: Counts) -> list[tuple[str, list
     agents = {terms._replace(agent="") for terms, _ in _active_agents(tx)} or {Terms("")}
     unmet: dict[str, list[Ids]] = {}
     for sample, ids in counts.kinds(tx):
-        if not (availability.needs_person(sample) or sample.pending_change) and (reason := why_stuck(sample, agents)):
+        if availability.needs_person(sample) or sample.pending_change:
+            continue
+        if reason := why_stuck(sample, agents):
             unmet.setdefault(reason, []).append(ids)
     return sorted(unmet.items(), key=lambda pair: -sum(map(len, pair[1])))
 
@@ -229,9 +235,8 @@ def _time_left(tx: Transaction, counts: Counts, agents: int) -> TimeLeft:
     plans = {validation.root_of(sample.id) for sample, _ in counts.kinds(tx) if sample.parent_id}
     loose = counts.open_children[LOOSE]
     if len(loose) + sum(counts.by_state[id].total() for id in plans) > MOST_SIMULATED:
-        return TimeLeft(
-            ceil((counts.minutes[PLANS] + counts.minutes[LOOSE]) * attempts.pace(tx).scale / agents), False, {}, []
-        )
+        work = (counts.minutes[PLANS] + counts.minutes[LOOSE]) * attempts.pace(tx).scale
+        return TimeLeft(ceil(work / agents), simulated=False, ends={}, critical=[])
     tasks = {task.id: task for task in rows.select(tx, f"{rows.SUBTREE} ORDER BY seq", ids=[*plans, *loose])}
     graph = TaskGraph(tasks.values())
     ends: dict[str, int] = {}

@@ -64,7 +64,11 @@ def progress(tx: Transaction, root: str | None) -> Progress:
 
     agents = availability.fleet(tx, within=None)
     open_items = [task for task in tree if not task.closed]
-    reasons = {task.id: reason for task in open_items if task.claimable and (reason := why_stuck(task, agents))}
+    reasons = {}
+    for task in open_items:
+        reason = why_stuck(task, agents) if task.claimable else None
+        if reason:
+            reasons[task.id] = reason
     obstacles = [task for task in open_items if task.id in reasons]
     leaves = {task.id for task in open_items if task.claimable}
     causes = Counter(cause.id for id, cause in availability.held_back(open_items, obstacles).items() if id in leaves)

@@ -37,15 +37,22 @@ def fleet(tx: Transaction, within: timedelta | None = SEEN_LATELY) -> set[Terms]
 def needs_person(task: Task) -> str | None:
     if task.pending_change == "review":
         return "waiting for a review"
-    return WAITS_FOR_PERSON.get(state_of(task)) or ("for a person" if task.assignee == "human" else None)
+    if reason := WAITS_FOR_PERSON.get(state_of(task)):
+        return reason
+    return "for a person" if task.assignee == "human" else None
 
 
 def needs_agent(task: Task) -> str:
     """Describes the skills, lane and owner that an agent needs for this task."""
     if task.pending_change:
         return f"for a run with worktrees, to {'revert' if task.pending_change == 'revert' else 'land'} its change"
-    needs = [f"skills {', '.join(task.required_skills)}"] if task.required_skills else []
-    needs += [f"lane {task.lane}"] * (task.lane != "default") + [f"owner {task.owner}"] * bool(task.owner)
+    needs = []
+    if task.required_skills:
+        needs.append(f"skills {', '.join(task.required_skills)}")
+    if task.lane != "default":
+        needs.append(f"lane {task.lane}")
+    if task.owner:
+        needs.append(f"owner {task.owner}")
     return f"for an agent with {' and '.join(needs)}" if needs else "outside the lane or the plan that was asked for"
 
 
@@ -53,7 +60,9 @@ def obstacle(task: Task, agents: set[Terms]) -> str | None:
     """Why none of `agents` will do this open leaf, ignoring its dependencies."""
     if task.held:
         return None
-    return needs_person(task) or (None if any(selection.suits(terms, task) for terms in agents) else needs_agent(task))
+    if reason := needs_person(task):
+        return reason
+    return None if any(selection.suits(terms, task) for terms in agents) else needs_agent(task)
 
 
 def held_back(open_items: Sequence[Item], obstacles: Sequence[Item]) -> dict[str, Item]:
@@ -82,7 +91,10 @@ def held_back(open_items: Sequence[Item], obstacles: Sequence[Item]) -> dict[str
 
 
 def _causes(open_items: Sequence[Task], obstacles: Sequence[Task], behind: dict[str, str]) -> dict[str, Task]:
-    """`held_back`, with the tasks that wait for a file of a pending change, and what those hold back."""
+    """Like `held_back`, but a task that waits for a file of a pending change is held back by that change's task.
+
+    `behind` maps the id of each such task to the id of the task with the change.
+    """
     by_id = {task.id: task for task in open_items}
     direct = {id: by_id[id] for id in behind} | held_back(open_items, [*obstacles, *map(by_id.__getitem__, behind)])
     return {id: by_id[behind.get(cause.id, cause.id)] for id, cause in direct.items()}
@@ -96,8 +108,10 @@ def outlook(tx: Transaction, terms: Terms) -> Outlook:
     for task, count in listing.census(tx, terms.plan):
         if selection.suits(terms, task):
             mine[_state(task)] += count
-            blocked |= bool(task.blockers)
-            moving |= task.held or not (task.blockers or needs_person(task))
+            if task.blockers:
+                blocked = True
+            if task.held or not (task.blockers or needs_person(task)):
+                moving = True
         else:
             others["for a person" if task.assignee == "human" else needs_agent(task)] += count
     if not mine:
@@ -119,9 +133,9 @@ def outlook(tx: Transaction, terms: Terms) -> Outlook:
     if any(task.id not in causes for task in candidates):
         return Outlook("waiting", _describe_counts(mine))
     root_causes = list({causes[task.id].id: causes[task.id] for task in candidates}.values())
-    named = [f"{task.id} is {obstacle(task, agents)}" for task in root_causes[:3]] + ["and more"] * (
-        len(root_causes) > 3
-    )
+    named = [f"{task.id} is {obstacle(task, agents)}" for task in root_causes[:3]]
+    if len(root_causes) > 3:
+        named.append("and more")
     return Outlook("stuck", "; ".join([_describe_counts(mine), *named]))
 
 
@@ -158,9 +172,8 @@ def remaining_for(tx: Transaction, workers: Sequence[Terms]) -> Remaining:
     reasons = [
         f'{task.id} "{task.title}" is {obstacle(task, ours) or task.status}' for task in root_causes[:MOST_REASONS]
     ]
-    reasons += [f"and {len(root_causes) - MOST_REASONS:,} more; see: jetpack status"] * (
-        len(root_causes) > MOST_REASONS
-    )
+    if len(root_causes) > MOST_REASONS:
+        reasons.append(f"and {len(root_causes) - MOST_REASONS:,} more; see: jetpack status")
     known = fleet(tx)
     for_others = any(task.status == "ready" and not obstacle(task, known) for task in root_causes)
     return Remaining("for others" if for_others else "stuck", reasons)
@@ -171,10 +184,14 @@ def _under_way(task: Task) -> bool:
 
 
 def _state(task: Task) -> str:
+    if task.held:
+        return "held"
     state = state_of(task)
-    return "held" if task.held else needs_person(task) or WAITS_FOR_OTHER.get(state, state)
+    return needs_person(task) or WAITS_FOR_OTHER.get(state, state)
 
 
 def _describe_counts(counts: Counter[str]) -> str:
     kinds = [f"{count:,} {'task is' if count == 1 else 'tasks are'} {state}" for state, count in counts.most_common(5)]
-    return ", ".join(kinds + ["and more"] * (len(counts) > 5))
+    if len(counts) > 5:
+        kinds.append("and more")
+    return ", ".join(kinds)

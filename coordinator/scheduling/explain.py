@@ -36,9 +36,11 @@ def explain(tx: Transaction, item_id: str, *, thorough: bool = True) -> Explanat
     connected = {item.id: item for item in rows.vertices(tx, ranks.CONNECTED, roots=roots)}
     reasons = [*_waiting(task, unmet), *_stuck(tx, task, connected)]
     if task.claimable:
-        reasons += [*_state(tx, task), *_position(tx, task), *(_rank(tx, task, connected) if thorough else ())]
+        reasons += [*_state(tx, task), *_position(tx, task)]
+        if thorough:
+            reasons += _rank(tx, task, connected)
     elif thorough:
-        left = sum(item.claimable and item.holds_up for item in rows.subtree(tx, task))
+        left = sum(1 for item in rows.subtree(tx, task) if item.claimable and item.holds_up)
         reasons.append(f"It is not claimable itself. It completes with the last of its open tasks ({left:,} left).")
     return Explanation(task, [needed for _, needed in unmet], reasons)
 
@@ -50,7 +52,12 @@ def _name(task: Task) -> str:
 def _waiting(task: Task, unmet: list[tuple[Task, Task]]) -> Iterator[str]:
     for item, needed in unmet[:MOST_NAMED]:
         who = "It waits" if item is task else f"It is inside {_name(item)}, which waits"
-        state = f"held by {needed.assigned_agent}" if needed.held else needed.status if needed.claimable else "open"
+        if needed.held:
+            state = f"held by {needed.assigned_agent}"
+        elif needed.claimable:
+            state = needed.status
+        else:
+            state = "open"
         yield f"{who} for {_name(needed)} ({state})."
     if len(unmet) > MOST_NAMED:
         yield f"It waits for {len(unmet) - MOST_NAMED:,} more."
@@ -63,12 +70,9 @@ def _stuck(tx: Transaction, task: Task, connected: dict[str, Vertex]) -> Iterato
         cause = rows.get(tx, causes[task.id].id)
         yield f"That will not clear by itself: {_name(cause)} is {availability.needs_person(cause)}."
     agents = availability.fleet(tx, within=None)
-    if (
-        agents
-        and task.claimable
-        and not availability.needs_person(task)
-        and (need := availability.obstacle(task, agents))
-    ):
+    if not agents or not task.claimable or availability.needs_person(task):
+        return
+    if need := availability.obstacle(task, agents):
         yield f"It is {need}." if task.pending_change else f"It is {need}, and no known agent is one."
 
 
@@ -78,8 +82,12 @@ def _state(tx: Transaction, task: Task) -> Iterator[str]:
     elif task.not_before:
         yield f"It is not offered before {task.not_before:%F %T} UTC."
     elif reason := availability.needs_person(task):
-        remedy = f"done {task.id} -r RESULT" if reason == "for a person" else f"retry {task.id}"
-        remedy = f"approve {task.id}, or reject" if task.pending_change else remedy
+        if task.pending_change:
+            remedy = f"approve {task.id}, or reject"
+        elif reason == "for a person":
+            remedy = f"done {task.id} -r RESULT"
+        else:
+            remedy = f"retry {task.id}"
         yield f"It is {reason}. Move it on with: jetpack {remedy}"
     elif conflict := selection.file_holder(tx, task):
         yield f"It touches {conflict[0]}, which {conflict[1]} is working on."
@@ -117,9 +125,7 @@ def _rank(tx: Transaction, task: Task, connected: dict[str, Vertex]) -> Iterator
     else:
         yield "Nothing waits on it."
     if len(connected) > 1:
-        slack = graph.slack(task.id)
-        yield (
-            f"It can slip by {format_minutes(slack)} without delaying the rest."
-            if slack
-            else "It is on the critical path."
-        )
+        if slack := graph.slack(task.id):
+            yield f"It can slip by {format_minutes(slack)} without delaying the rest."
+        else:
+            yield "It is on the critical path."

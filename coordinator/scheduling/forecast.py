@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 from functools import cached_property
-from heapq import heappop, heappush
+from heapq import heapify, heappop, heappush
 from math import ceil
 from typing import TYPE_CHECKING
 
@@ -28,7 +28,9 @@ File = tuple[str, str]
 
 class Forecast:
     def __init__(self, graph: "TaskGraph", now: datetime, pace: Pace | None = None) -> None:
-        self.graph, self._now, self._pace = graph, now, pace or Pace()
+        self.graph = graph
+        self._now = now
+        self._pace = pace or Pace()
         self._known: dict[int, int] = {}
         self._saturation: tuple[int, int] | None = None
         """The peak number of busy agents, and the minutes taken by any fleet of at least that size."""
@@ -81,26 +83,27 @@ class _Work:
         self.for_person = {node for node, task in enumerate(tasks) if task.assignee == "human"}.difference(self.held)
         self.total = sum(self.takes) - sum(self.takes[node] for node in self.for_person)
 
-        uses = Counter((task.repository, path) for task in tasks for path in task.files)
-        self.files: defaultdict[int, list[File]] = defaultdict(list)
-        for node, task in enumerate(tasks if uses else ()):
-            for path in task.files:
-                if uses[task.repository, path] > 1 and node not in self.for_person:
-                    self.files[node].append((task.repository, path))
+        self.files = _shared_files(tasks, self.for_person)
 
-        # A `not_before` time becomes an extra node that ends at that time, and that its task waits on.
         self.followers = followers
-        # So is a check, which keeps the task's dependents waiting and no agent busy.
-        self.checks: dict[int, float] = {}
-        for node in (node for node in range(len(tasks)) if pace.check_minutes and node not in self.for_person):
-            self.checks[len(followers)] = pace.check_minutes
-            followers.append(followers[node])
-            followers[node] = [len(followers) - 1]
+        # A check becomes an extra node after its task. It keeps the task's dependents waiting, but needs no agent.
+        checks: dict[int, float] = {}
+        if pace.check_minutes:
+            for node in range(len(tasks)):
+                if node not in self.for_person:
+                    check = len(followers)
+                    checks[check] = pace.check_minutes
+                    followers.append(followers[node])
+                    followers[node] = [check]
+        # A `not_before` time becomes an extra node that ends at that time, and that its task waits on.
         self.timers: list[tuple[float, int]] = []
         for node, task in enumerate(tasks):
             if task.not_before:
                 heappush(self.timers, ((task.not_before - now).total_seconds() / 60, len(followers)))
                 followers.append([node])
+        self.without_agent = {node: checks.get(node, 0) for node in range(len(tasks), len(followers))}
+        """The minutes of each node that needs no agent: groups, checks, timers and a person's tasks."""
+        self.without_agent |= {node: self.takes[node] for node in self.for_person}
         self.waits = [0] * len(followers)
         for after in followers:
             for follower in after:
@@ -110,34 +113,50 @@ class _Work:
         self.keeps_one_busy = not (self.held or self.for_person or self.timers) and pace == Pace()
 
 
+def _shared_files(tasks: list[Task], for_person: set[int]) -> dict[int, list[File]]:
+    """For each agent's task that has any, the files that another task names too."""
+    uses = Counter((task.repository, path) for task in tasks for path in task.files)
+    shared: defaultdict[int, list[File]] = defaultdict(list)
+    for node, task in enumerate(tasks):
+        for path in task.files:
+            if uses[task.repository, path] > 1 and node not in for_person:
+                shared[node].append((task.repository, path))
+    return shared
+
+
 def _simulate(work: _Work, agents: int, ended: dict[int, float]) -> tuple[float, int]:
     """Returns when the last task ends, and the fewest agents ever idle. Fills `ended` with each node's end time."""
-    takes, followers, leaves = work.takes, work.followers, len(work.takes)
-    waits, ends, files = list(work.waits), list(work.timers), _Files(work.files)
-    for node in work.held:
-        files.take(node)
-        heappush(ends, (takes[node], node))
+    takes, followers, without_agent = work.takes, work.followers, work.without_agent
+    waits = list(work.waits)
+    ends = work.timers + [(takes[node], node) for node in work.held]
+    heapify(ends)
+    files = _Files(work.files, work.held)
     released = [node for node, count in enumerate(waits) if count == 0]
-    now, idle = 0.0, agents - len(work.held)
+    now = 0.0
+    idle = agents - len(work.held)
     least_idle = idle
     while True:
         for node in released:
-            if node >= leaves or node in work.for_person:
-                heappush(ends, (now + (takes[node] if node < leaves else work.checks.get(node, 0)), node))
+            if node in without_agent:
+                heappush(ends, (now + without_agent[node], node))
             else:
                 heappush(files.ready, node)
         # Process every node that ends now before assigning agents, so that they choose among all released tasks.
         while idle > 0 and files.ready and not (ends and ends[0][0] <= now):
             node = heappop(files.ready)
-            if node not in work.files or files.take(node):
-                idle -= 1
-                heappush(ends, (now + takes[node], node))
+            if node in work.files:
+                taken = files.take(node)
+                if not taken:
+                    continue
+            idle -= 1
+            heappush(ends, (now + takes[node], node))
         least_idle = idle if idle < least_idle else least_idle
         if not ends:
             return now, least_idle
         now, node = heappop(ends)
         ended[node] = now
-        idle += node < leaves and node not in work.for_person
+        if node not in without_agent:
+            idle += 1
         if node in work.files:
             files.give_back(node)
         released = []
@@ -150,13 +169,16 @@ def _simulate(work: _Work, agents: int, ended: dict[int, float]) -> tuple[float,
 class _Files:
     """Keeps tasks that share a file apart, by moving them between `ready` and a queue for each file."""
 
-    def __init__(self, named: dict[int, list[File]]) -> None:
+    def __init__(self, named: dict[int, list[File]], held: list[int]) -> None:
         self.ready: list[int] = []
         self._named = named
         self._busy: set[File] = set()
         self._queues: defaultdict[File, list[int]] = defaultdict(list)
+        for node in held:
+            self.take(node)
 
     def take(self, node: int) -> bool:
+        """Reserve the node's files. If one is busy, queue the node for that file and return False."""
         files = self._named.get(node, ())
         if busy := next((file for file in files if file in self._busy), None):
             heappush(self._queues[busy], node)

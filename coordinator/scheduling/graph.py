@@ -15,7 +15,7 @@ class TaskGraph(DependencyGraph[Task]):
 
     def __init__(self, tasks: Iterable[Task]) -> None:
         super().__init__(tasks)
-        self._sorted  # noqa: B018 - a cycle is refused here, not at some later question
+        self._sorted  # noqa: B018 - sorting now refuses a cycle at once, instead of at the first query
 
     def _sort(self, arcs: Arcs) -> Sorted | None:
         import networkx as nx

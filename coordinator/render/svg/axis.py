@@ -39,9 +39,10 @@ class Axis:
         longest = sorted(idle, key=lambda span: span[0] - span[1])[:MAX_PAUSES]
         self._pauses = sorted((start, end) for start, end in longest if end - start > 5 * self._pause)
         past = -self._compressed(self._start)
-        share = min(max(past / (past + future), 0.25), 0.6) if past and future else 0 if future else 1
-        self._future, self._now = future, left + (right - left) * share
-        self._past_scale, self._future_scale = (self._now - left) / (past or 1), (right - self._now) / (future or 1)
+        self._future = future
+        self._now = left + (right - left) * _share_of_past(past, future)
+        self._past_scale = (self._now - left) / (past or 1)
+        self._future_scale = (right - self._now) / (future or 1)
 
     def x(self, time: float) -> float:
         return self._now + (self._compressed(time) * self._past_scale if time < 0 else time * self._future_scale)
@@ -52,16 +53,16 @@ class Axis:
 
     def draw(self, height: float) -> Iterator[Markup]:
         for start, end in self._pauses:
-            left, width = self.x(start) + 4, max(self.x(end) - self.x(start) - 8, 2)
+            left = self.x(start) + 4
+            width = max(self.x(end) - self.x(start) - 8, 2)
             label = f"idle for {duration(end - start)}"
             yield tag("rect", tag("title", label), class_="pause", x=left, y=AXIS, width=width, height=height - AXIS)
             rotation = f"translate({left + width / 2 + 4:.0f} {(AXIS + height) / 2:.0f}) rotate(-90)"
             if width >= 14 and text_width(label, 11) < height - AXIS:
                 yield tag("text", label, class_="small middle", transform=rotation)
-        marks = [
-            (0.0, "now", "strong"),
-            *[(self._future, f"+{duration(self._future)}", "strong")] * bool(self._future),
-        ]
+        marks = [(0.0, "now", "strong")]
+        if self._future:
+            marks.append((self._future, f"+{duration(self._future)}", "strong"))
         for time, step in self._ticks():
             if all(abs(self.x(time) - self.x(other)) > TICK_SPACING * 0.9 for other, _, _ in marks):
                 label = duration(abs(time), seconds=step < 1)
@@ -79,6 +80,15 @@ class Axis:
                 least = TICK_SPACING / scale
                 step = next((step for step in STEPS if step >= least), ceil(least / 1440) * 1440)
                 yield from ((index * step, step) for index in range(ceil(start / step), floor(end / step) + 1))
+
+
+def _share_of_past(past: float, future: float) -> float:
+    """The fraction of the width that lies to the left of now."""
+    if not future:
+        return 1
+    if not past:
+        return 0
+    return min(max(past / (past + future), 0.25), 0.6)
 
 
 def duration(minutes: float, *, seconds: bool = False) -> str:

@@ -85,7 +85,10 @@ def _earliest(root: Part, arcs: defaultdict[Side, list[tuple[Side, int]]], links
     column: dict[Side, int] = {}
     free = [sides[0]]
     while len(column) < len(sides):
-        side = free.pop() if free else next(side for side in sides if side not in column and not enclosed[side])
+        if free:  # noqa: SIM108 - a pop is easy to miss in a conditional expression
+            side = free.pop()
+        else:  # Only a cycle is left.
+            side = next(side for side in sides if side not in column and not enclosed[side])
         column[side] = least[side]
         for counts, following in ((enclosed, arcs[side]), (waits, [(later, 1) for later in dependents[side]])):
             for after, step in following:
@@ -111,19 +114,22 @@ def _shorten_lines(column: dict[Side, int], links: Sequence[Link]) -> None:
 def _gather(box: Part, linked: set[Part]) -> None:
     """Move a box's unlinked cards next to its other contents, and set the box's columns."""
     unlinked = _unlinked(box, linked) if box.parent else []
-    if unlinked and (others := [part for part in box.inside if part.inside or part in linked]):
+    others = [part for part in box.inside if part.inside or part in linked]
+    if unlinked and others:
         step = min(
             min(part.first for part in others) - unlinked[0].first,
             max(part.last for part in others) - unlinked[-1].last,
         )
         _shift(unlinked, max(step, 0))
-    box.first, box.last = min(part.first for part in box.inside), max(part.last for part in box.inside)
+    box.first = min(part.first for part in box.inside)
+    box.last = max(part.last for part in box.inside)
 
 
 def _shift(parts: Sequence[Part], step: int) -> None:
-    for part in (part for outer in parts for part in outer.walk()):
-        part.first += step
-        part.last += step
+    for outer in parts:
+        for part in outer.walk():
+            part.first += step
+            part.last += step
 
 
 def _pack_components(root: Part, links: Sequence[Link]) -> None:
@@ -138,7 +144,8 @@ def _pack_components(root: Part, links: Sequence[Link]) -> None:
         top, step = min((max(filled[start : start + width]), start) for start in range(len(filled) - width + 1))
         filled[step : step + width] = [top + height] * width
         _shift(component, step)
-    root.first, root.last = 0, max(part.last for part in root.inside)
+    root.first = 0
+    root.last = max(part.last for part in root.inside)
 
 
 def _components(root: Part, links: Sequence[Link]) -> list[list[Part]]:

@@ -44,16 +44,20 @@ def draw(
         return Picture("No tasks yet", "", 0, 0, Markup())
     critical = critical if len(critical) > 1 else ()  # A single task is not highlighted as a path.
     view = Folding(tasks, critical, opened, folded)
-    tree = tuple((task.id, parent if (parent := view.parent(task)) in view.boxes else None) for task in view.shown)
+    parents = {task.id: view.parent(task) for task in view.shown}
+    tree = tuple((id, parent if parent in view.boxes else None) for id, parent in parents.items())
     layout = lay_out(tree, tuple(view.lines)[:MAX_LINES])
-    drawn: dict[bool, list[Markup]] = {True: [], False: []}
-    backdrops = []
+    backdrops, labels, cards = [], [], []
     for task in view.shown:
-        frame, is_open = layout.frames[task.id], task.id in view.boxes
+        frame = layout.frames[task.id]
+        is_open = task.id in view.boxes
+        item = _item(task, view, frame, link(task, is_open))
         if is_open:
             backdrops.append(tag("rect", class_="box", rx=14, **frame._asdict()))
-        drawn[is_open].append(_item(task, view, frame, link(task, is_open)))
-    layers = backdrops, _lines(view, layout), drawn[True], drawn[False]
+            labels.append(item)
+        else:
+            cards.append(item)
+    layers = backdrops, _lines(view, layout), labels, cards
     states = {state_of(task) if task.claimable else _group_state(view.counts[task.id]) for task in view.shown}
     return Picture(
         tasks[0].title if view.top or len(tasks) == 1 else "All tasks",
@@ -67,7 +71,8 @@ def draw(
 
 
 def _caption(tasks: Sequence[Task], view: Folding, critical: Sequence[str]) -> str:
-    counts, on_path = view.counts[None], set(critical)
+    counts = view.counts[None]
+    on_path = set(critical)
     parts = [f"{counts['completed']:,} of {count(counts.total(), 'task')} done"]
     if critical:
         path = [task for task in tasks if task.id in on_path]
@@ -84,9 +89,9 @@ def _caption(tasks: Sequence[Task], view: Folding, critical: Sequence[str]) -> s
 def _lines(view: Folding, layout: Layout) -> Iterator[Markup]:
     def kind(line: tuple[str, str]) -> str:
         edges = view.lines[line]
-        return (
-            "critical" if view.critical_edges.intersection(edges) else "plain" if any(map(view.holds, edges)) else "met"
-        )
+        if view.critical_edges.intersection(edges):
+            return "critical"
+        return "plain" if any(map(view.holds, edges)) else "met"
 
     kinds = {line: kind(line) for line in layout.paths}
     for line in sorted(kinds, key=lambda line: ("met", "plain", "critical").index(kinds[line])):
@@ -101,15 +106,20 @@ def _group_state(counts: Counter[str]) -> str:
 
 
 def _item(task: Task, view: Folding, frame: Frame, href: str | None) -> Markup:
-    counts, critical = view.counts[task.id], task.id in view.critical
+    counts = view.counts[task.id]
+    critical = task.id in view.critical
     state = state_of(task) if task.claimable else _group_state(counts)
     tally = ", ".join(f"{counts[state]:,} {word.lower()}" for state, word in STATES.items() if counts[state])
     said = tally or (state_word(task) if task.claimable else STATES[state]).lower()
-    tooltip = f"{task.id} {task.title[:300]} ({said}{', on the critical path' * critical})"
+    if critical:
+        said += ", on the critical path"
+    tooltip = f"{task.id} {task.title[:300]} ({said})"
     if task.id in view.boxes:
-        kind, inside = "label", _label(task, counts, frame, view.left_out[task.id])
+        kind = "label"
+        inside = _label(task, counts, frame, view.left_out[task.id])
     else:
-        kind, inside = f"card {state}{' critical' * critical}", _card(task, state, counts, frame)
+        kind = f"card {state} critical" if critical else f"card {state}"
+        inside = _card(task, state, counts, frame)
     place = f"translate({frame.x} {frame.y})"
     return tag(
         "a" if href else "g",
@@ -124,7 +134,9 @@ def _item(task: Task, view: Folding, frame: Frame, href: str | None) -> Markup:
 
 
 def _label(group: Task, counts: Counter[str], frame: Frame, left_out: int) -> Iterator[Markup]:
-    done = f"{counts['completed']:,}/{counts.total():,}" + f" · {left_out:,} not drawn" * bool(left_out)
+    done = f"{counts['completed']:,}/{counts.total():,}"
+    if left_out:
+        done += f" · {left_out:,} not drawn"
     title = markup.shorten(group.title, frame.width - 52 - markup.text_width(done, 12), 14)
     yield tag("rect", class_="reach", width=frame.width, height=34)
     yield markup.icon("fold", 9, 12)
@@ -151,7 +163,9 @@ def _card(task: Task, state: str, counts: Counter[str], frame: Frame) -> Iterato
 
 
 def _subtitle(task: Task, state: str) -> str:
-    who = task.assigned_agent or ("person" if task.assignee == "human" and not task.closed else None)
+    who = task.assigned_agent
+    if not who and task.assignee == "human" and not task.closed:
+        who = "person"
     word = None if state in ("completed", "blocked") else state_word(task).lower()
     estimate = None if task.estimated_minutes is None or task.closed else format_minutes(task.minutes)
     return " · ".join(filter(None, (who or word, estimate, short(task.id))))

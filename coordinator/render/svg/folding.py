@@ -51,10 +51,8 @@ class Folding:
             self.counts[self.parent(task)].update([state_of(task)] if task.claimable else self.counts[task.id])
         self.critical = {id for leaf in critical for id in self.lineage(leaf)}
 
-        self.top: str | None = None
+        self.top = self._innermost_group()
         """The innermost group that holds everything, which needs no box."""
-        while len(only := self._children[self.top]) == 1 and self._children[only[0].id]:
-            self.top = only[0].id
         self.left_out: Counter[str | None] = Counter()
         self._inside = {self.top: self._visible_children(self.top)}
         self._open_levels(opened, folded)
@@ -66,15 +64,23 @@ class Folding:
         self.lines: defaultdict[Edge, list[Edge]] = defaultdict(list)
         """The dependencies that each line stands for."""
         for edge in every:
-            ends = self._drawn_as(edge[0]), self._drawn_as(edge[1])
-            if ends[0] and ends[1] and ends[0] not in self.lineage(ends[1]) and ends[1] not in self.lineage(ends[0]):
-                self.lines[ends[0], ends[1]].append(edge)
+            start, end = map(self._drawn_as, edge)
+            if start and end and start not in self.lineage(end) and end not in self.lineage(start):
+                self.lines[start, end].append(edge)
         steps = [(set(self.lineage(earlier)), self.lineage(later)) for earlier, later in pairwise(critical)]
         self.critical_edges = {
             (needs, id) for earlier, later in steps for id in later for needs in earlier & self._needs(id)
         }
         for line in self._implied() - self.critical_edges:
             del self.lines[line]
+
+    def _innermost_group(self) -> str | None:
+        top = None
+        children = self._children[None]
+        while len(children) == 1 and self._children[children[0].id]:
+            top = children[0].id
+            children = self._children[top]
+        return top
 
     def _implied(self) -> set[Edge]:
         """The lines that a longer path implies (transitive reduction). Paths through folded groups do not count."""
@@ -128,7 +134,8 @@ class Folding:
         cards = len(level)
         while groups := [task for task in level if self._children[task.id]]:
             level = [child for group in groups for child in self._children[group.id]]
-            if (cards := cards + len(level) - len(groups)) > DEFAULT_CARDS:
+            cards += len(level) - len(groups)
+            if cards > DEFAULT_CARDS:
                 break
             by_default.update(group.id for group in groups)
         wanted = by_default.union(opened).difference(folded)

@@ -59,7 +59,8 @@ class _Draft:
     """A candidate layout. Each pair of boxes in `apart` is placed side by side instead of stacked."""
 
     def __init__(self, tree: Tree, edges: Sequence[Edge], apart: list[Edge], heights: dict[str, float]) -> None:
-        self.root, self.apart = Part(None), apart
+        self.root = Part(None)
+        self.apart = apart
         self.parts: dict[str, Part] = {}
         parts = self.parts
         for id, parent in tree:
@@ -78,7 +79,7 @@ class _Draft:
             box.inside.insert(beside, run)
         self.hops = list(dict.fromkeys(hop for route in self.routes.values() for hop in pairwise(route)))
         self.stacking = rows.Stacking(self.root, self.hops)
-        misdirected = sum(parts[id].first <= parts[needs].last for needs, id in edges)
+        misdirected = sum(1 for needs, id in edges if parts[id].first <= parts[needs].last)
         self.cost = misdirected, max((self.root.last + 1) * (CARD_WIDTH + GAP), self.root.height * ASPECT)
 
 
@@ -101,14 +102,16 @@ def lay_out(tree: Tree, edges: tuple[Edge, ...]) -> Layout:
         edges = tuple(edge for edge in edges if edge[0] not in replaced)
         best = _Draft(tree, edges, [pair for row in rows_of_blanks.values() for pair in pairwise(row)], heights)
     for pair in _linked_boxes(best)[: min(MAX_DRAFTS, DRAFT_BUDGET // (len(tree) + len(best.hops)))]:
-        if (draft := _Draft(tree, edges, [*best.apart, pair], heights)).cost < best.cost:
+        draft = _Draft(tree, edges, [*best.apart, pair], heights)
+        if draft.cost < best.cost:
             best = draft
     best.stacking.arrange()
     page = _Page(best.root, best.hops)
     frames = {id: page.frame(part) for id, part in best.parts.items() if id not in heights}
     paths = {edge: page.path(route) for edge, route in best.routes.items()}
     for box, inset in insets.items():
-        x, y = frames[box].x + round((frames[box].width - inset.width) / 2), frames[box].y + rows.BOX_TOP - MARGIN
+        x = frames[box].x + round((frames[box].width - inset.width) / 2)
+        y = frames[box].y + rows.BOX_TOP - MARGIN
         frames |= {id: frame._replace(x=frame.x + x, y=frame.y + y) for id, frame in inset.frames.items()}
         paths |= {edge: path._replace(x=path.x + x, y=path.y + y) for edge, path in inset.paths.items()}
     backward = best.backward.union(*(inset.backward for inset in insets.values()))
@@ -120,10 +123,9 @@ def _insets(draft: _Draft, tree: Tree, edges: Sequence[Edge]) -> dict[str, Layou
     """Separate layouts for very wide or tall boxes whose border no line crosses, so that their contents can wrap."""
     insets: dict[str, Layout] = {}
     for id, box in draft.parts.items():
-        long = (box.last - box.first) * (CARD_WIDTH + GAP) > MAX_UNWRAPPED_WIDTH
-        if (long or box.height > MAX_UNWRAPPED_WIDTH / ASPECT) and not any(
-            id in inset.frames for inset in insets.values()
-        ):
+        is_wide = (box.last - box.first) * (CARD_WIDTH + GAP) > MAX_UNWRAPPED_WIDTH
+        is_tall = box.height > MAX_UNWRAPPED_WIDTH / ASPECT
+        if (is_wide or is_tall) and not any(id in inset.frames for inset in insets.values()):
             within = {own for own, part in draft.parts.items() if box in part.lineage()[1:]}
             if all((needs in within) == (waits in within) for needs, waits in edges):
                 own_tree = tuple((own, parent if parent != id else None) for own, parent in tree if own in within)
@@ -180,7 +182,8 @@ class _Page:
         self._top: list[float] = []
         self._breaks = _breaks(parts, hops, starts)
         indent = GAP / 2 if self._breaks else 0
-        self.width, self.height = 0.0, -BETWEEN_ROWS * 1.0
+        self.width = 0.0
+        self.height = float(-BETWEEN_ROWS)
         for first, end in pairwise([0, *self._breaks, count]):
             here = [part for part in parts if part.first < end and part.last >= first]
             top = min(part.middle - part.height / 2 for part in here)
@@ -199,7 +202,9 @@ class _Page:
 
     def path(self, route: list[Part]) -> Path:
         start, end = self.frame(route[0]), self.frame(route[-1])
-        x, y = origin = start.x + start.width, round(route[0].middle - self._lift[route[0].last])
+        x = start.x + start.width
+        y = round(route[0].middle - self._lift[route[0].last])
+        origin = x, y
         steps = []
         for left, right in pairwise(route):
             column = left.last if left is route[0] else right.first - 1
@@ -213,7 +218,8 @@ class _Page:
                 steps.append(f"q-12 0 -12 12v{down - fall - 24}q0 12 12 12h4")
             else:
                 steps.append(f"c{GAP // 2} 0 {across - GAP // 2 - 6} {down} {across - 6} {down}")
-            x, y = leaves + across - 6, y + down
+            x = leaves + across - 6
+            y += down
         return Path(*origin, "".join(steps) + f"h{end.x - 1 - x}")
 
 

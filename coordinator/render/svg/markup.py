@@ -122,7 +122,8 @@ def _legend(present: frozenset[str]) -> Iterator[Markup]:
 
 def document(picture: Picture) -> str:
     """A standalone SVG file, which follows the viewer's light or dark theme."""
-    width, height = round(max(picture.width, 820) + 2 * BORDER), round(picture.height + 2 * BORDER + 100)
+    width = round(max(picture.width, 820) + 2 * BORDER)
+    height = round(picture.height + 2 * BORDER + 100)
     return tag(
         "svg",
         tag("title", picture.title),
@@ -147,7 +148,9 @@ def _ems(letter: str) -> float:
         return 1.3 if ord(letter) > 0xFFFF else 1.0
     if letter in " ijlftrI.,:;'!|/()[]-":
         return 0.31
-    return 0.95 if letter in "mwMW@%" else 0.72 if letter.isupper() or letter == "&" else 0.58
+    if letter in "mwMW@%":
+        return 0.95
+    return 0.72 if letter.isupper() or letter == "&" else 0.58
 
 
 def text_width(text: str, size: float) -> float:
@@ -155,8 +158,10 @@ def text_width(text: str, size: float) -> float:
 
 
 def _fitting(text: str, room: float, size: float) -> int:
+    """How many characters of `text` fit in `room`."""
     for count, letter in enumerate(text):
-        if (room := room - _ems(letter) * size) < 0:
+        room -= _ems(letter) * size
+        if room < 0:
             return count
     return len(text)
 
@@ -169,7 +174,8 @@ def wrap(text: str, room: float, size: float) -> Iterator[str]:
     """Wrap text onto at most two lines of width `room`, and truncate the rest."""
     text = " ".join(text.split())
     end = _fitting(text, room, size)
-    if end < len(text) and (space := text.rfind(" ", end // 3, end + 1)) > 0:
+    space = text.rfind(" ", end // 3, end + 1)
+    if end < len(text) and space > 0:
         end = space
     elif end < SHORTEST_CUT_WORD:
         yield shorten(text, room, size)

@@ -74,13 +74,17 @@ class Stacking:
 
     def _sweep(self) -> None:
         """Sort by the neighbours' mean position (barycentre), sweeping right and left in turn. Ties keep file order."""
-        least, best = self._pack(), [list(box.inside) for box in self._boxes]
-        for sweep in range(SWEEPS if self._hops else 0):
+        least = self._pack()
+        if not self._hops:
+            return
+        best = [list(box.inside) for box in self._boxes]
+        for sweep in range(SWEEPS):
             self._straighten()
-            neighbours = self._right if sweep % 2 else self._left
+            leftward = sweep % 2 == 1
+            neighbours = self._right if leftward else self._left
             wanted = {part: part.middle for part in self._parts}
-            edge = attrgetter("last" if sweep % 2 else "first")
-            for _, column in groupby(sorted(self._parts, key=edge, reverse=bool(sweep % 2)), edge):
+            edge = attrgetter("last" if leftward else "first")
+            for _, column in groupby(sorted(self._parts, key=edge, reverse=leftward), edge):
                 means = {part: fmean(map(wanted.__getitem__, neighbours[part] or [part])) for part in column}
                 # Break ties here, or the successors of two tied parts would be interleaved.
                 for place, part in enumerate(sorted(means, key=lambda part: (means[part], part.middle))):
@@ -89,21 +93,28 @@ class Stacking:
                 box.inside.sort(key=wanted.__getitem__)
                 if not neighbours[box]:
                     wanted[box] = fmean(wanted[part] for part in box.inside)
-            if (cost := self._pack()) < least:
-                least, best = cost, [list(box.inside) for box in self._boxes]
+            cost = self._pack()
+            if cost < least:
+                least = cost
+                best = [list(box.inside) for box in self._boxes]
         for box, order in zip(self._boxes, best, strict=True):
             box.inside = order
 
     def _swap_neighbours(self) -> None:
-        least, before = self._pack(), None
+        least = self._pack()
+        before = None
         tries = SEARCH_BUDGET // (len(self._parts) + len(self._hops))
         while self._hops and least != before:
             before = least
             for box, part in [(outer, part) for outer in self._boxes for part in outer.inside]:
-                for order in _moves(box.inside, part) if tries > 0 else ():
+                if tries <= 0:
+                    break
+                for order in _moves(box.inside, part):
                     tries -= 1
-                    kept, box.inside = box.inside, order
-                    if (cost := self._pack()) < least:
+                    kept = box.inside
+                    box.inside = order
+                    cost = self._pack()
+                    if cost < least:
                         least = cost
                         break
                     box.inside = kept

@@ -68,18 +68,21 @@ def draw(
     now, tasks = history.now, history.tasks
     title = min(tasks, key=lambda task: task.depth).title if root and tasks else "Timeline"
     graph = TaskGraph(tasks)
-    forecast, critical = Forecast(graph, now, history.pace), graph.critical_path()
+    forecast = Forecast(graph, now, history.pace)
+    critical = graph.critical_path()
     rows = rows_of(history, agents, forecast)
     minutes = forecast.minutes(agents)
     caption = f"{format_minutes(minutes)} left with {count(agents, 'agent')}" if minutes else "No work is left"
-    if minutes and (enough := forecast.enough_agents()):
+    enough = forecast.enough_agents() if minutes else None
+    if enough:
         caption += f" · more than {enough} will not help"
     if len(rows) > MOST_ROWS:
         caption += f" · {count(len(rows) - MOST_ROWS, 'row')} not drawn"
     if len(history.attempts) >= MOST_ATTEMPTS:
         caption += f" · only the latest {MOST_ATTEMPTS:,} attempts"
     whole = len(rows) <= MOST_ROWS and len(history.attempts) < MOST_ATTEMPTS
-    if not (rows := rows[:MOST_ROWS]):
+    rows = rows[:MOST_ROWS]
+    if not rows:
         return Picture(title, caption, 0, 0, Markup())
     worked = ((bar.start, min(bar.end, 0)) for row in rows for bar in row.bars if bar.state != "forecast")
     left = min(max(NAMES, *(markup.text_width(row.name, 14) + 22 for row in rows)), WIDEST_NAMES)
@@ -99,7 +102,8 @@ def draw(
     body = [tag("g", *axis.draw(height)), tag("g", *drawn)]
     pinned = [tag("rect", class_="paper", x=-20, y=AXIS - 4, width=left + 16, height=height - AXIS + 10)]
     for index, row in enumerate(rows):
-        name, y = _label(row.name, [row.name for row in rows], left - 20), AXIS + (index + 0.5) * pitch + 4.5
+        name = _label(row.name, [row.name for row in rows], left - 20)
+        y = AXIS + (index + 0.5) * pitch + 4.5
         pinned.append(tag("text", tag("title", row.name), name, class_="strong", x=0, y=y))
     if minutes:
         sizes = sorted({*FLEET_SIZES, agents})
@@ -120,11 +124,13 @@ def _label(name: str, names: list[str], room: float) -> str:
 
 
 def _fleets(forecast: Forecast, sizes: list[int], chosen: int) -> Iterator[Markup]:
-    """What more agents, or fewer, would make of it."""
+    """A bar chart of the time left for each size of fleet."""
     yield tag("text", "Time left, by the size of the fleet", class_="strong", x=0, y=12)
     longest = max(map(forecast.minutes, sizes))
     for index, size in enumerate(sizes):
-        minutes, y, kind = forecast.minutes(size), 28 + 24 * index, "strong" if size == chosen else "caption"
+        minutes = forecast.minutes(size)
+        y = 28 + 24 * index
+        kind = "strong" if size == chosen else "caption"
         width = max(210 * minutes / longest, 2)
         yield tag("text", count(size, "agent"), class_=kind, x=0, y=y + 12)
         shape = "share working" if size == chosen else "track"
@@ -133,10 +139,13 @@ def _fleets(forecast: Forecast, sizes: list[int], chosen: int) -> Iterator[Marku
 
 
 def _past(history: History) -> list[AgentRow]:
-    """A name has a row for each task that it held at once: agents may share one, and a run's worker goes on while
-    its last change is checked."""
+    """Rows of the attempts so far. An agent whose attempts overlap gets several rows.
+
+    They overlap when agents share a name, or when a run's worker starts a task while its last change is being checked.
+    """
     rows: defaultdict[str, list[list[Bar]]] = defaultdict(list)
-    now, tasks = history.now, {task.id: task for task in history.tasks}
+    now = history.now
+    tasks = {task.id: task for task in history.tasks}
     for attempt in history.attempts:
         start, end = (
             min((time - now).total_seconds() / 60, 0) for time in (attempt.started_at, attempt.ended_at or now)
@@ -144,7 +153,8 @@ def _past(history: History) -> list[AgentRow]:
         own = rows[attempt.agent]
         free = next((bars for bars in own if bars[-1].end <= start and bars[-1].state != "working"), None)
         if free is None:
-            own.append(free := [])
+            free = []
+            own.append(free)
         free.append(Bar(start, end, SHOWN_AS[attempt.outcome], tasks[attempt.task_id]))
     return [AgentRow(name, bars) for name in sorted(rows) for bars in rows[name]]
 
@@ -156,7 +166,7 @@ def _marked_done(history: History) -> list[Bar]:
     marks = []
     for task in history.tasks:
         by_hand = task.claimable and task.id not in worked and (task.assignee == "human" or task.assigned_agent)
-        if by_hand and task.status == "completed" and task.closed_at and task.closed_at >= (since or task.closed_at):
+        if by_hand and task.status == "completed" and task.closed_at and (since is None or task.closed_at >= since):
             time = min((task.closed_at - history.now).total_seconds() / 60, 0)
             marks.append(Bar(time, time, "completed", task, is_mark=True))
     return sorted(marks, key=lambda bar: bar.end)
@@ -165,14 +175,15 @@ def _marked_done(history: History) -> list[Bar]:
 def _with_future(
     past: list[AgentRow], marks: list[Bar], schedule: Sequence[tuple[Task, float, float]], agents: int
 ) -> list[AgentRow]:
-    """The fleet is those who are working, then those who worked last, then as many new agents as it takes."""
+    """Add the forecast's bars. They go to agents that are working, then to those that worked last, then to new ones."""
     holders = {row.bars[-1].task.id: row for row in past if row.bars[-1].state == "working"}
     resting = sorted((row for row in past if row.bars[-1].state != "working"), key=lambda row: -row.bars[-1].end)
     first_rows = {row.name: row for row in reversed([*holders.values(), *resting])}
-    resting.sort(key=lambda row: first_rows[row.name] is not row)  # No name gets a second place while one has none.
+    resting.sort(key=lambda row: first_rows[row.name] is not row)  # Each agent's first row comes before any second.
     fleet = [*holders.values(), *resting][: max(agents, len(holders))]
     names = {row.name for row in past}
-    new_names = (name for number in numbers(1) if (name := f"agent {number}") not in names)
+    numbered = (f"agent {number}" for number in numbers(1))
+    new_names = (name for name in numbered if name not in names)
     hired: list[AgentRow] = []
     people = [AgentRow(PERSON, marks)] if marks else []
     free = list(range(len(holders), len(fleet)))
@@ -180,7 +191,8 @@ def _with_future(
     seat = {id: index for index, id in enumerate(holders)}
     for task, start, end in schedule:
         while busy and busy[0][0] <= start + 1e-6:
-            heappush(free, heappop(busy)[1])
+            _, index = heappop(busy)
+            heappush(free, index)
         if task.id in holders:
             bars = holders[task.id].bars
             bars[-1] = bars[-1]._replace(end=end)
@@ -188,20 +200,24 @@ def _with_future(
         elif task.assignee == "human":
             row = next((row for row in people[:MOST_ROWS] if row.bars[-1].end <= start + 1e-6), None)
             if row is None:
-                people.append(row := AgentRow(PERSON, []))
+                row = AgentRow(PERSON, [])
+                people.append(row)
             row.bars.append(Bar(start, end, "forecast", task))
         else:
             if not free:
                 free.append(len(fleet))
                 hired.append(AgentRow(next(new_names), []))
                 fleet.append(hired[-1])
-            heappush(busy, (end, index := heappop(free)))
+            index = heappop(free)
+            heappush(busy, (end, index))
             fleet[index].bars.append(Bar(start, end, "forecast", task))
     return past + hired + people
 
 
 def _kinds(bar: Bar, critical: set[str]) -> list[str]:
-    return [bar.state] + ["critical"] * (bar.end > 0 and bar.task.id in critical)
+    if bar.end > 0 and bar.task.id in critical:
+        return [bar.state, "critical"]
+    return [bar.state]
 
 
 def _row(
@@ -211,22 +227,28 @@ def _row(
     starts = accumulate(map(len, clumps), initial=0)
     # Trouble and marks are drawn last, so that however brief they were, nothing covers their sign.
     for bars, first in sorted(zip(clumps, starts, strict=False), key=lambda it: _is_sign(it[0][0])):
-        bar, left = bars[0], axis.x(bars[0].start)
+        bar = bars[0]
+        left = axis.x(bar.start)
         width = max(axis.x(bars[-1].end) - left - 2, 2)
         if bar.is_mark:
-            left, width = max(left - MARK, axis.left), width + MARK - 2
+            left = max(left - MARK, axis.left)
+            width = width + MARK - 2
         if len(bars) > 1:
             label = said = count(len(bars), "task")
-            href, kinds = more(first, len(bars)), [bar.state, "clump"]
+            href = more(first, len(bars))
+            kinds = [bar.state, "clump"]
         else:
             took = "marked so by hand" if bar.is_mark else duration(bar.end - bar.start)
             said = f"{bar.task.id} {bar.task.title[:300]} ({(STATES | markup.SAMPLES)[bar.state].lower()}, {took})"
-            label, href, kinds = bar.task.title, link(bar.task), _kinds(bar, critical)
+            label = bar.task.title
+            href = link(bar.task)
+            kinds = _kinds(bar, critical)
         inside = [tag("title", said), *_bar(bar.state, label, width, height)]
-        if len(bars) > 1 and (urgent := [own for own in bars if "critical" in _kinds(own, critical)]):
-            ticks = {
-                f"M{axis.x(bar.start) - left:.0f} {height - 4}H{axis.x(bar.end) - left + 1:.0f}": 0 for bar in urgent
-            }
+        urgent = [own for own in bars if "critical" in _kinds(own, critical)]
+        if len(bars) > 1 and urgent:
+            ticks = dict.fromkeys(
+                f"M{axis.x(own.start) - left:.0f} {height - 4}H{axis.x(own.end) - left + 1:.0f}" for own in urgent
+            )
             inside.append(tag("path", class_="line critical", d="".join(ticks)))
         place = f"translate({left + 1:.1f} 0)"
         yield tag("a" if href else "g", *inside, class_=f"span {' '.join(kinds)}", href=href, transform=place)
@@ -237,21 +259,19 @@ def _is_sign(bar: Bar) -> bool:
 
 
 def _clumps(bars: list[Bar], axis: Axis) -> list[list[Bar]]:
+    """Group neighbouring bars of one state that are too thin to draw apart."""
     clumps: list[list[Bar]] = []
     was_thin, right = False, 0.0
     for bar in bars:
         left = axis.x(bar.start)
         thin = axis.x(bar.end) - left < THINNEST
-        if (
-            thin
-            and was_thin
-            and clumps[-1][0].state == bar.state
-            and left - right < (MARK if bar.is_mark else THINNEST / 2)
-        ):
+        widest_gap = MARK if bar.is_mark else THINNEST / 2
+        if thin and was_thin and clumps[-1][0].state == bar.state and left - right < widest_gap:
             clumps[-1].append(bar)
         else:
             clumps.append([bar])
-        was_thin, right = thin, axis.x(bar.end)
+        was_thin = thin
+        right = axis.x(bar.end)
     return clumps
 
 
@@ -262,7 +282,8 @@ def _bar(state: str, label: str, width: float, height: float) -> Iterator[Markup
     if state in STATES and (width >= 20 or state in TROUBLE):
         yield markup.icon(state, min(6, width / 2 - 8), height / 2 - 8)
         left = 27
-    if (room := width - left - 4) >= 36:
+    room = width - left - 4
+    if room >= 36:
         lines = list(markup.wrap(label, room, 12)) if height > 30 else [markup.shorten(label, room, 12)]
         for index, line in enumerate(lines):
             yield tag("text", line, class_="name", x=left, y=height / 2 + 11.5 - 7 * len(lines) + 14 * index)
