@@ -6,6 +6,6 @@ BY_TEST = {
         ("night: a change undoes what has landed meanwhile", "if commit.parent == onto:", "if True:"),
         ("night: a job may move the branch", "(rightful := self._rightful(now)) == now:", "(rightful := now) == now:"),
         ("night: a secret lands", 'return "it looks secret" if by_content or', "return None if by_content or"),
-        ("night: a resumed session is paid for twice", "-= before if own[field] >= before else 0", "-= 0"),
+        ("night: a resumed session is paid for twice", "own[field] -= before", "own[field] -= 0"),
     ],
 }

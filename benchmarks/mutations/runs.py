@@ -187,13 +187,13 @@ BY_TEST = {
         ),
     ],
     "test_a_repair_resumes_the_session_and_its_cost_is_counted_once": [
-        ("money: a resumed session is paid twice", "own[field] -= before if own[field] >= before else 0", "pass"),
+        ("money: a resumed session is paid twice", "own[field] -= before", "pass"),
     ],
     "test_a_session_that_cannot_be_resumed_costs_no_attempt_and_no_money_is_missed": [
         (
             "money: a new session is taken for the old",
-            "self.session_usage if self.session else Usage()",
-            "self.session_usage",
+            "if not self.session:\n            self.session_usage = Usage()",
+            "pass",
         ),
     ],
     "test_a_change_or_its_own_done_is_evidence_also_after_the_reminder": [

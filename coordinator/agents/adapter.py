@@ -25,10 +25,10 @@ class Invocation(NamedTuple):
     allowed: Sequence[str]
     """Shell command lines that it may run, also with further arguments."""
     arguments: Sequence[str]
-    """The user's own."""
+    """Further arguments that the user gave for the program."""
     environment: Mapping[str, str]
     session: str | None = None
-    """The one to resume."""
+    """The id of the session to resume, if any."""
     read_only: bool = False
     """It is only to read the files, and should be denied the tools that edit them."""
 
@@ -45,9 +45,9 @@ class Adapter(ABC):
 
     program: ClassVar[str]
     reports: ClassVar[frozenset[str]] = frozenset()
-    """The fields of `Usage` that it gives."""
+    """The fields of `Usage` that the agent reports."""
     covers_session: ClassVar[frozenset[str]] = frozenset()
-    """Those of them that, after a resume, include the session's earlier invocations."""
+    """The fields of `Usage` that it reports as totals for the whole session, including what came before a resume."""
 
     @abstractmethod
     def command(self, invocation: Invocation) -> AgentCommand: ...
@@ -57,5 +57,5 @@ class Adapter(ABC):
         yield Activity(line, is_output=True)
 
     def result(self, status: int) -> AgentResult:
-        """How it ended, once every line has been read. `status` is 0 if it had to be ended after its last word."""
+        """How it ended, once every line has been read. `status` is 0 if it gave its result and had to be killed."""
         return AgentResult("error" if status else "finished")

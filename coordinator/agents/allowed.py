@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-# Quotes, escapes and substitutions hide operators, and the & of a redirection is none.
+# One shell word. Operators inside quotes, escapes and substitutions do not end it, nor does the & of a redirection.
 WORD = r"""(?:'[^']*'|"(?:\\.|[^"\\])*"|`[^`]*`|\$\((?:[^()]|\([^()]*\))*\)|\\.|[<>]&|&>|>\||[^\s;&|()])+"""
 TOKEN = re.compile(rf"#[^\n]*|\\\n|(?P<word>{WORD})|(?P<end>[;&|()\n])", re.DOTALL)
 REDIRECTION = re.compile(r"(?:\d*|&)[<>]+[&|]?")
@@ -16,15 +16,17 @@ def simple_commands(lines: Iterable[str]) -> list[str]:
     commands = []
     for line in lines:
         words: list[str] = []
-        is_target = False
+        expects_target = False  # The word before was a bare redirection such as `>`, so this one is its file.
         for token in TOKEN.finditer(f"{line}\n"):
             word = token["word"]
             if token["end"]:
                 commands.append(" ".join(words))
-                words, is_target = [], False
-            elif word and (is_target or REDIRECTION.match(word)):
-                is_target = bool(REDIRECTION.fullmatch(word))
+                words = []
+                expects_target = False
+            elif word and (expects_target or REDIRECTION.match(word)):
+                expects_target = bool(REDIRECTION.fullmatch(word))
             elif word and (words or word not in KEYWORDS):
                 words.append(word)
-                commands += simple_commands(filter(None, map("".join, SUBSTITUTION.findall(word))))
+                substituted = ["".join(groups) for groups in SUBSTITUTION.findall(word)]
+                commands += simple_commands(filter(None, substituted))
     return list(dict.fromkeys(filter(None, commands)))

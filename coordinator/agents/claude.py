@@ -42,19 +42,20 @@ class Claude(StreamAdapter):
         # --allowedTools cuts a rule at a bracket, and a substitution is allowed only by a rule for its whole line.
         exact = [f"Bash({_escaped(line)})" for line in (*invocation.allowed, *commands) if BRACKETS.search(line)]
         exact += [f"Bash({_escaped(command)} *)" for command in commands if BRACKETS.search(command)]
+        arguments = ["-p", PROMPT, "--allowedTools", "mcp__jetpack", *rules]
+        if invocation.read_only:
+            arguments += ["--disallowedTools", *EDITING_TOOLS]
+        if exact:
+            arguments += ["--settings", json.dumps({"permissions": {"allow": exact}})]
+        for folder in invocation.writable:
+            arguments += ["--add-dir", str(folder)]
+        if invocation.session:
+            arguments += ["--resume", invocation.session]
+        arguments += ["--output-format", "stream-json", "--verbose", "--include-partial-messages"]
         # Accepting edits also allows commands such as `sed -i` and `rm`.
         mode = "dontAsk" if invocation.read_only else "acceptEdits"
-        return AgentCommand([
-            "-p", PROMPT,
-            "--allowedTools", "mcp__jetpack", *rules,
-            *(("--disallowedTools", *EDITING_TOOLS) if invocation.read_only else ()),
-            *(("--settings", json.dumps({"permissions": {"allow": exact}})) if exact else ()),
-            *(word for folder in invocation.writable for word in ("--add-dir", str(folder))),
-            *(("--resume", invocation.session) if invocation.session else ()),
-            "--output-format", "stream-json", "--verbose", "--include-partial-messages",
-            "--permission-mode", mode, "--permission-prompts", "none",
-            *invocation.arguments,
-        ])  # fmt: skip
+        arguments += ["--permission-mode", mode, "--permission-prompts", "none"]
+        return AgentCommand([*arguments, *invocation.arguments])
 
     def _event(self, event: Fields) -> Iterator[AgentEvent]:
         yield from self._start(event["session_id"])
@@ -82,7 +83,8 @@ class Claude(StreamAdapter):
             return  # The program's own error, which its result repeats.
         for block in message["content"]:
             if block["type"].text == "tool_use":
-                self._calls[block["id"].text] = call = self._call(block["name"].text, block["input"])
+                call = self._call(block["name"].text, block["input"])
+                self._calls[block["id"].text] = call
                 yield Activity(call)
             else:
                 yield from self._say(block["text"].text)
@@ -118,15 +120,16 @@ class Claude(StreamAdapter):
         models = event["model_usage_since_last_result"]
         counts = [Usage(None, model.count(*MODEL_INPUT_TOKENS), model.count("outputTokens")) for model in models]
         counts = counts or [_tokens(event["usage"])]
-        self._settled = Usage.total(
-            [self._settled, *(counts if Usage.total(counts).tokens else self._messages.values())]
-        )
+        if not Usage.total(counts).tokens:
+            counts = list(self._messages.values())
+        self._settled = Usage.total([self._settled, *counts])
         self._messages.clear()
         yield from self._count(self._settled._replace(cost_usd=event["total_cost_usd"].dollars))
         yield self._end(self._verdict(event))
 
     def _verdict(self, event: Fields) -> AgentResult:
-        subtype, error = event["subtype"].text, event["api_error"].text
+        subtype = event["subtype"].text
+        error = event["api_error"].text
         text = event["result"].text or event["errors"].message
         # `subtype` says "success" even after an error.
         if not event["is_error"] and not subtype.startswith("error"):

@@ -35,22 +35,26 @@ class Codex(StreamAdapter):
         self._error = ""
 
     def command(self, invocation: Invocation) -> AgentCommand:
-        self._folder, own = str(invocation.folder), invocation.arguments
+        self._folder = str(invocation.folder)
+        own = invocation.arguments
         self._last_message = invocation.private / "last-message"
         self._last_message.unlink(missing_ok=True)
         settings = _environment_settings(invocation) | _server_settings(invocation)
-        sandbox, writable = ("read-only", ()) if invocation.read_only else ("workspace-write", invocation.writable)
-        return AgentCommand([
-            "exec", "-C", self._folder, "-o", str(self._last_message),
-            *(() if is_given(own, "-s", "--sandbox") else ("-s", sandbox)),
-            *(() if is_given(own, "--skip-git-repo-check") else ("--skip-git-repo-check",)),
-            *(word for folder in writable for word in ("--add-dir", str(folder))),
-            *(word for key, value in settings.items() for word in ("-c", f"{key}={tomlkit.item(value).as_string()}")),
-            *own,
-            "--json",  # It also ends an option of the user's that takes several values.
-            *(("resume", invocation.session) if invocation.session else ()),
-            "-",
-        ])  # fmt: skip
+        arguments = ["exec", "-C", self._folder, "-o", str(self._last_message)]
+        if not is_given(own, "-s", "--sandbox"):
+            arguments += ["-s", "read-only" if invocation.read_only else "workspace-write"]
+        if not is_given(own, "--skip-git-repo-check"):
+            arguments.append("--skip-git-repo-check")
+        if not invocation.read_only:
+            for folder in invocation.writable:
+                arguments += ["--add-dir", str(folder)]
+        for key, value in settings.items():
+            arguments += ["-c", f"{key}={tomlkit.item(value).as_string()}"]
+        # --json follows the user's arguments, so that an option of theirs with several values cannot swallow the rest.
+        arguments += [*own, "--json"]
+        if invocation.session:
+            arguments += ["resume", invocation.session]
+        return AgentCommand([*arguments, "-"])
 
     def result(self, status: int) -> AgentResult:
         if self._error and not self._last_word:
@@ -113,8 +117,9 @@ def _environment_settings(invocation: Invocation) -> dict[str, Any]:
 
 
 def _server_settings(invocation: Invocation) -> dict[str, Any]:
-    """Lets it use jetpack's MCP server, if it has one. Codex refuses settings for a server that it has not."""
-    environment, server = invocation.environment, Fields()
+    """Lets Codex use jetpack's MCP server, if the user has configured it. Codex refuses settings for an unknown one."""
+    environment = invocation.environment
+    server = Fields()
     folder = environment.get("CODEX_HOME") or os.path.join(environment.get("HOME") or Path.home(), ".codex")
     with suppress(OSError, ValueError):
         server = Fields(tomllib.loads(Path(folder, "config.toml").read_text("utf-8")))["mcp_servers"]["jetpack"]
@@ -144,6 +149,9 @@ def _reset(text: str) -> datetime | None:
         month, day, year, hour, minute, half = found.groups()
         with suppress(ValueError, OverflowError):
             date = datetime(int(year), MONTHS.index(month.lower()) + 1, int(day)) if month else datetime.now()
-            start = datetime(date.year, date.month, date.day, int(hour) % 12 + 12 * (half in "Pp"), int(minute))
+            hour_of_day = int(hour) % 12
+            if half.upper() == "P":
+                hour_of_day += 12
+            start = datetime(date.year, date.month, date.day, hour_of_day, int(minute))
             return start.astimezone() + timedelta(minutes=1)
     return None

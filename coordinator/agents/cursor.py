@@ -23,13 +23,13 @@ class CursorAgent(StreamAdapter):
     def command(self, invocation: Invocation) -> AgentCommand:
         self._folder = str(invocation.folder)
         prompt = invocation.prompt.read_bytes()[:ARGUMENT_BYTES].decode(errors="ignore")
-        return AgentCommand([
-            "-p", "--trust", "--output-format", "stream-json",
-            *(("--mode", "ask") if invocation.read_only else ()),
-            *(("--resume", invocation.session) if invocation.session else ()),
-            *invocation.arguments,
-            plain(prompt),
-        ], _settings(invocation))  # fmt: skip
+        arguments = ["-p", "--trust", "--output-format", "stream-json"]
+        if invocation.read_only:
+            arguments += ["--mode", "ask"]
+        if invocation.session:
+            arguments += ["--resume", invocation.session]
+        variables = _write_settings(invocation)
+        return AgentCommand([*arguments, *invocation.arguments, plain(prompt)], variables)
 
     def result(self, status: int) -> AgentResult:
         result = super().result(status)
@@ -46,7 +46,8 @@ class CursorAgent(StreamAdapter):
         elif kind == "tool_call":
             yield from self._tool(event["tool_call"], event["subtype"].text)
         elif kind == "result" or "is_error" in event:
-            text, subtype = event["result"].text or event["errors"].message, event["subtype"].text
+            text = event["result"].text or event["errors"].message
+            subtype = event["subtype"].text
             failed = event["is_error"] or subtype.startswith("error")
             yield self._end(failures.failure(text or subtype) if failed else AgentResult("finished", text))
 
@@ -54,7 +55,8 @@ class CursorAgent(StreamAdapter):
         """The tool's name is a key, as in `{"readToolCall": {"args": {"path": "a.py"}}}`."""
         names = call.value if isinstance(call.value, dict) else ()
         key = next((name for name in names if name.endswith("ToolCall")), "function")
-        tool, result = call[key], call[key]["result"]
+        tool = call[key]
+        result = tool["result"]
         summary = self._call(tool["name"].text or plain(key).removesuffix("ToolCall"), tool["args"])
         if stage == "started":
             yield Activity(summary)
@@ -65,14 +67,19 @@ class CursorAgent(StreamAdapter):
                 yield from output(outcome["stdout"].text + outcome["stderr"].text)
 
 
-def _settings(invocation: Invocation) -> dict[str, str]:
-    """No option allows a command, so it gets a copy of the user's settings with more rules, and links to the rest."""
-    environment, ours = invocation.environment, invocation.private / "cursor"
+def _write_settings(invocation: Invocation) -> dict[str, str]:
+    """Make a copy of the user's settings that allows the job's commands, since Cursor has no option for that.
+
+    The user's other files are linked beside it. Returns the variable that points Cursor at the copy.
+    """
+    environment = invocation.environment
+    ours = invocation.private / "cursor"
     base = environment.get("XDG_CONFIG_HOME")
     usual = Path(base, "cursor") if base else Path(environment.get("HOME") or Path.home(), ".cursor")
     theirs = Path(environment.get("CURSOR_CONFIG_DIR") or usual).absolute()
     rules = ["Mcp(jetpack:*)"]
-    for program, _, rest in (command.partition(" ") for command in simple_commands(invocation.allowed)):
+    for command in simple_commands(invocation.allowed):
+        program, _, rest = command.partition(" ")
         rules += [f"Shell({program}:{rest})", f"Shell({program}:{rest} *)"] if rest else [f"Shell({program})"]
     try:
         settings = json.loads((theirs / SETTINGS).read_bytes())

@@ -31,5 +31,5 @@ class AgentResult(NamedTuple):
     resets_at: datetime | None = None
 
 
-# A `Usage` is the total so far, and replaces the one before it. An `AgentResult` is the agent's last word.
+# A `Usage` is the total so far, and replaces the one before it. An `AgentResult` says that the agent's turn is over.
 AgentEvent = Activity | SessionStarted | ToolRefused | Usage | AgentResult

@@ -32,7 +32,8 @@ UNITS = {"ms": 0.001, "mil": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 def failure(text: str, status: float | None = None, resets_at: datetime | None = None) -> AgentResult:
     """`status` is the provider's HTTP status. Some statuses stand for several kinds, so the text can narrow them."""
     words = text[-READ_CHARACTERS:]
-    if status is None and (found := STATUS.search(words)):
+    found = STATUS.search(words)
+    if status is None and found:
         status = int(found[1])
     if status in (401, 402, 403) or NO_CREDIT.search(words):
         return AgentResult("login", text)

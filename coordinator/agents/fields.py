@@ -30,8 +30,11 @@ class Fields:
 
     def __iter__(self) -> Iterator["Fields"]:
         """The items of a list, or the values of an object."""
-        members = self.value.values() if isinstance(self.value, dict) else self.value
-        return map(Fields, members if isinstance(self.value, dict | list) else ())
+        if isinstance(self.value, dict):
+            return map(Fields, self.value.values())
+        if isinstance(self.value, list):
+            return map(Fields, self.value)
+        return iter(())
 
     def __bool__(self) -> bool:
         return bool(self.value)
@@ -56,7 +59,8 @@ class Fields:
 
     def count(self, *names: str) -> int | None:
         """The sum of those of these fields that are there."""
-        known = [number for name in names if (number := self[name].number) is not None]
+        numbers = [self[name].number for name in names]
+        known = [number for number in numbers if number is not None]
         return int(sum(known)) if known else None
 
 
@@ -69,10 +73,12 @@ class JsonLines:
     def feed(self, line: str) -> list[Fields | str]:
         earlier: list[Fields | str] = []
         if line.startswith(("{", "[{")):
-            earlier, self.unfinished = [*self.unfinished], []
+            earlier += self.unfinished  # A new object begins, so the lines before it were only text.
+            self.unfinished = []
         elif not self.unfinished:
             return [line]
-        lines, self.unfinished = [*self.unfinished, line], []
+        lines = [*self.unfinished, line]
+        self.unfinished = []
         text = "\n".join(lines).rstrip()
         try:
             value = json.JSONDecoder().raw_decode(text)[0]
@@ -81,4 +87,5 @@ class JsonLines:
                 self.unfinished = lines
                 return earlier
             return [*earlier, *lines]
-        return [*earlier, *(Fields(value) if isinstance(value, list) else [Fields(value)])]
+        objects = value if isinstance(value, list) else [value]
+        return [*earlier, *map(Fields, objects)]

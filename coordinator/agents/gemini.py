@@ -25,7 +25,8 @@ from datalayer.model.records import Usage
 NO_LOGIN, TURN_CAP = 41, 53
 # After a provider's error it exits with the low byte of the HTTP status.
 HTTP_STATUSES = {status % 256: status for status in (401, 402, 403, 429, 500, 502, 503, 504)}
-# Our rules yield to the user's. But a list of allowed tools forbids all other commands, with a priority of 290.
+# Our rules have the lowest priority, so that the user's win. But if the user lists allowed tools, Gemini forbids all
+# other commands with a priority of 290, and ours must be above that.
 LOWEST, ABOVE_ALLOWED_TOOLS, HIGHEST = 1, 291, 999
 EDITING_TOOLS = ("write_file", "replace")
 MINUTE = timedelta(minutes=1)
@@ -47,27 +48,29 @@ class Gemini(StreamAdapter):
         """What it printed about the provider's error. Only this has the status and the delay."""
 
     def command(self, invocation: Invocation) -> AgentCommand:
-        self._folder, own = str(invocation.folder), invocation.arguments
-        environment, policy = invocation.environment, invocation.private / "policy.toml"
+        self._folder = str(invocation.folder)
+        own = invocation.arguments
+        environment = invocation.environment
+        policy = invocation.private / "policy.toml"
         home = Path(environment.get("GEMINI_CLI_HOME") or environment.get("HOME") or Path.home(), ".gemini")
         settings = [_settings(folder) for folder in (home, invocation.folder / ".gemini")]
         has_list = is_given(own, "--allowed-tools") or any(one["tools"]["allowed"] for one in settings)
         rules = list(_rules(invocation.allowed, ABOVE_ALLOWED_TOOLS if has_list else LOWEST))
         if invocation.read_only:
             rules += [{"toolName": tool, "decision": "deny", "priority": HIGHEST} for tool in EDITING_TOOLS]
-        mode = "default" if invocation.read_only else "auto_edit"
         policy.write_text(tomlkit.dumps({"rule": rules}), "utf-8", "replace")
         # Any --policy replaces the user's policies, so those are named again.
-        policies = [path.text for one in settings for path in one["policyPaths"] if path.text]
-        policies = [str(policy), *(policies or [str(home / "policies")])]
-        return AgentCommand([
-            "-p", PROMPT,
-            *(word for path in policies for word in ("--policy", path)),
-            *(("--resume", invocation.session) if invocation.session else ()),
-            *(() if is_given(own, "--approval-mode", "-y", "--yolo") else ("--approval-mode", mode)),
-            "--skip-trust", "-o", "stream-json",
-            *own,
-        ], _carrying_variables(invocation))  # fmt: skip
+        users_policies = [path.text for one in settings for path in one["policyPaths"] if path.text]
+        arguments = ["-p", PROMPT, "--policy", str(policy)]
+        for path in users_policies or [str(home / "policies")]:
+            arguments += ["--policy", path]
+        if invocation.session:
+            arguments += ["--resume", invocation.session]
+        if not is_given(own, "--approval-mode", "-y", "--yolo"):
+            arguments += ["--approval-mode", "default" if invocation.read_only else "auto_edit"]
+        arguments += ["--skip-trust", "-o", "stream-json", *own]
+        variables = _write_shim(invocation)
+        return AgentCommand(arguments, variables)
 
     def result(self, status: int) -> AgentResult:
         result = super().result(status)
@@ -75,8 +78,9 @@ class Gemini(StreamAdapter):
             return result
         if status in (NO_LOGIN, TURN_CAP):
             return AgentResult("login" if status == NO_LOGIN else "cap", result.text)
-        is_providers = self._last_word and status in HTTP_STATUSES
-        return failures.failure(result.text, HTTP_STATUSES[status]) if is_providers else result
+        if self._last_word and status in HTTP_STATUSES:
+            return failures.failure(result.text, HTTP_STATUSES[status])
+        return result
 
     def _notice(self, line: str) -> Iterator[AgentEvent]:
         if line.startswith("Error when talking to Gemini API"):
@@ -97,7 +101,8 @@ class Gemini(StreamAdapter):
         self._pieces.clear()
         if kind == "tool_use":
             self._report = ""
-            self._calls[event["tool_id"].text] = call = self._call(event["tool_name"].text, event["parameters"])
+            call = self._call(event["tool_name"].text, event["parameters"])
+            self._calls[event["tool_id"].text] = call
             yield Activity(call)
         elif kind == "tool_result":
             if event["error"]["type"].text in REFUSALS:
@@ -131,20 +136,28 @@ class Gemini(StreamAdapter):
         return AgentResult("finished", event["response"].text or self._said)
 
     def _failure(self, error: Fields) -> AgentResult:
-        result, reported = failures.failure(error.message, error["code"].number), failures.failure(self._report)
+        result = failures.failure(error.message, error["code"].number)
+        reported = failures.failure(self._report)
         if result.kind == "error" or (result.kind == reported.kind and not result.resets_at):
             result = reported._replace(text=result.text)
         if "daily quota" in result.text and result.resets_at and result.resets_at < datetime.now(UTC) + MINUTE:
-            # So short a delay is about the minute's quota. The day's would still be used up.
+            # A delay this short refers to the per-minute quota. The daily quota would still be used up after it.
             return result._replace(resets_at=None)
         return result
 
 
-def _carrying_variables(invocation: Invocation) -> dict[str, str]:
-    """In GitHub Actions it hides the job's variables from commands, so it gets a `jetpack` that sets them again."""
-    environment, shim = invocation.environment, invocation.private / "bin" / "jetpack"
-    if not (environment.get("GITHUB_SHA") and (real := shutil.which("jetpack", path=environment.get("PATH")))):
+def _write_shim(invocation: Invocation) -> dict[str, str]:
+    """In GitHub Actions, Gemini hides the job's variables from commands, so write a `jetpack` that sets them again.
+
+    Returns a PATH that finds it first, or nothing if it is not needed.
+    """
+    environment = invocation.environment
+    if not environment.get("GITHUB_SHA"):
         return {}
+    real = shutil.which("jetpack", path=environment.get("PATH"))
+    if not real:
+        return {}
+    shim = invocation.private / "bin" / "jetpack"
     variables = [f"{name}={value}" for name, value in environment.items() if re.fullmatch(r"JETPACK_\w+", name)]
     shim.parent.mkdir(0o700, exist_ok=True)
     shim.write_bytes(os.fsencode(f'#!/bin/sh\nexport {shlex.join(variables)}\nexec {shlex.quote(real)} "$@"\n'))
@@ -161,7 +174,8 @@ def _tokens(stats: Fields) -> Usage:
 def _rules(allowed: Sequence[str], priority: int) -> Iterator[dict[str, Any]]:
     yield {"mcpName": "jetpack", "toolName": "*", "decision": "allow", "priority": LOWEST}
     shell = {"toolName": "run_shell_command", "decision": "allow", "priority": priority}
-    # A redirection or a substitution needs leave of its own, which only these uses get.
+    # A redirection or a substitution needs a permission of its own. Only here-documents for jetpack, and the allowed
+    # lines that already contain one, are given it.
     special = shell | {"priority": priority + 1, "allowRedirection": True, "allowCommandSubstitution": True}
     commands = simple_commands(allowed)
     for command in commands:

@@ -27,32 +27,34 @@ class Opencode(StreamAdapter):
         super().__init__()
         self._steps: dict[str, Usage] = {}
         self._trouble: AgentResult | None = None
-        """An error that it is trying to get over."""
+        """An error that it is still trying to recover from."""
         self._has_overflowed = False
 
     def command(self, invocation: Invocation) -> AgentCommand:
-        self._folder, own = str(invocation.folder), invocation.arguments
+        self._folder = str(invocation.folder)
         # The last rule that matches wins, and one spelt like a rule of the user's would take that one's place.
         rules = {"**": "deny"}
         for command in simple_commands(invocation.allowed):
             pattern = command.replace("*", "?")  # A star cannot be escaped.
             rules |= {pattern: "allow", f"{pattern} **": "allow"}
-        permissions = {"bash": rules} | ({"edit": {"**": "deny"}} if invocation.read_only else {})
+        permissions = {"bash": rules}
+        if invocation.read_only:
+            permissions["edit"] = {"**": "deny"}
         with suppress(ValueError, TypeError):
             permissions = json.loads(invocation.environment.get(PERMISSION, "")) | permissions
-        arguments = [
-            "run", "--format", "json", "--print-logs",
-            *(() if is_given(own, "--log-level") else ("--log-level", "ERROR")),
-            *(("--session", invocation.session) if invocation.session else ()),
-            *own,
-        ]  # fmt: skip
-        return AgentCommand(arguments, {PERMISSION: json.dumps(permissions)})
+        arguments = ["run", "--format", "json", "--print-logs"]
+        if not is_given(invocation.arguments, "--log-level"):
+            arguments += ["--log-level", "ERROR"]
+        if invocation.session:
+            arguments += ["--session", invocation.session]
+        return AgentCommand([*arguments, *invocation.arguments], {PERMISSION: json.dumps(permissions)})
 
     def result(self, status: int) -> AgentResult:
         if status and self._trouble and not self._last_word:
             return self._trouble
-        # It exits with 1 after an overflow, even one that it got over.
-        return super().result(0 if status == 1 and self._has_overflowed and self._last_word else status)
+        if status == 1 and self._has_overflowed and self._last_word:
+            status = 0  # It exits with 1 after its context overflows, even if it recovered.
+        return super().result(status)
 
     def _notice(self, line: str) -> Iterator[AgentEvent]:
         if not line.startswith("timestamp="):
@@ -60,19 +62,20 @@ class Opencode(StreamAdapter):
         elif logged := LOGGED_ERROR.search(line[: failures.READ_CHARACTERS]):
             # It waits out a limit by itself, for hours if told to, and only its log says so.
             self._trouble = failures.failure(logged[1])
-            session = LOGGED_SESSION.search(line)
-            yield from self._start(Fields(session and session[1]))
+            if session := LOGGED_SESSION.search(line):
+                yield from self._start(Fields(session[1]))
             yield from output(f"The provider says: {logged[1]}")
         else:
             yield from super()._notice(line.partition(" stack=")[0])
 
     def _event(self, event: Fields) -> Iterator[AgentEvent]:
         yield from self._start(event["sessionID"])
-        kind, part = event["type"].text, event["part"]
+        kind = event["type"].text
+        part = event["part"]
         if kind == "step_start":
             self._trouble = self._last_word = None
         elif kind == "text" and part["synthetic"]:
-            # What looked like its last word was a summary, from which it goes on.
+            # What looked like its final reply was a summary of its context, and it carries on from that.
             self._last_word = None
             yield Activity("Shortened its context")
         elif kind == "text":
@@ -105,7 +108,8 @@ class Opencode(StreamAdapter):
     def _error(self, name: str, data: Fields) -> Iterator[AgentEvent]:
         text = data.message or name
         if name == "ContextOverflowError":
-            self._has_overflowed, self._trouble = True, AgentResult("context", text)
+            self._has_overflowed = True
+            self._trouble = AgentResult("context", text)
         elif name == "ProviderAuthError":
             yield self._end(AgentResult("login", text))
         else:

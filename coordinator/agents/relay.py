@@ -39,11 +39,11 @@ class Assignment(NamedTuple):
     store: str
     org: str
     commands: Sequence[str]
-    """Those that the runner runs for it."""
+    """The commands that the runner runs on the agent's behalf."""
 
     @classmethod
     def current(cls, store: str, org: str) -> Self | None:
-        """None outside a preset's job. So it is for another store, such as one that the job's tests have made."""
+        """None outside a preset's job, and for any store but the run's, such as one that the job's tests made."""
         if not os.environ.get(JOB):  # Gemini gives its MCP servers an empty one.
             return None
         with suppress(OSError):
@@ -74,25 +74,32 @@ class Assignment(NamedTuple):
 def in_job(arguments: Sequence[str], options: dict[str, Any], store: str, org: str) -> dict[str, Any] | int:
     """Takes a command that was started in a job. Returns the options to run it with, or its exit status if the runner
     has run it."""
-    if not (assignment := Assignment.current(store, org)):
+    assignment = Assignment.current(store, org)
+    if not assignment:
         if RELAYED in os.environ:
             raise Refused("a job may use only the store of its run")
         return options
     narrowed = assignment.narrow(arguments[0], options)
-    return _request(arguments) if arguments[0] in assignment.commands and RELAYED not in os.environ else narrowed
+    if arguments[0] in assignment.commands and RELAYED not in os.environ:
+        return _request(arguments)
+    return narrowed
 
 
 def _request(arguments: Sequence[str]) -> int:
     """Have the runner run this command line. Prints what it printed, and returns its exit status."""
-    mailbox, name = Path(os.environ[JOB], MAILBOX), os.urandom(8).hex()
+    mailbox = Path(os.environ[JOB], MAILBOX)
+    name = os.urandom(8).hex()
     # An agent's standard input may never end, so it is read only if an option names it.
-    given = sys.stdin.buffer.read(MOST_BYTES // 8) if {"-", "-f-", "--file=-"} & set(arguments) else b""
+    given = b""
+    if {"-", "-f-", "--file=-"} & set(arguments):
+        given = sys.stdin.buffer.read(MOST_BYTES // 8)
     try:
         (mailbox / name).write_text(json.dumps([arguments, os.getcwd(), os.fsdecode(given)]))
         (mailbox / name).rename(mailbox / f"{name}.request")
     except OSError as error:
         raise Refused(f"jetpack cannot reach its run from this sandbox ({error.strerror}). Go on without it") from None
-    while not (reply := mailbox / f"{name}.reply").exists():
+    reply = mailbox / f"{name}.reply"
+    while not reply.exists():
         if not mailbox.exists():
             raise Refused("this job has ended")
         time.sleep(POLL_SECONDS)
@@ -107,9 +114,12 @@ class Relay:
     """The runner's side. The agent can write to the mailbox, so nothing in there is trusted."""
 
     def __init__(self, folder: Path, assignment: Assignment, jetpack: Path, environment: Mapping[str, str]) -> None:
-        self.folder, self.mailbox, self.assignment = folder, folder / MAILBOX, assignment
+        self.folder = folder
+        self.mailbox = folder / MAILBOX
+        self.assignment = assignment
         self.variables = {JOB: str(folder)}
-        self._jetpack, self._environment = jetpack, {**environment, **self.variables, RELAYED: "1"}
+        self._jetpack = jetpack
+        self._environment = {**environment, **self.variables, RELAYED: "1"}
         self._answering: threading.Thread | None = None
 
     def open(self) -> None:
@@ -118,15 +128,19 @@ class Relay:
 
     def answer_requests(self) -> None:
         """Returns at once. They are answered one at a time, so an agent cannot flood the machine."""
-        if not (self._answering and self._answering.is_alive()) and (found := list(self.mailbox.glob("*.request"))):
+        if self._answering and self._answering.is_alive():
+            return
+        if found := list(self.mailbox.glob("*.request")):
             self._answering = threading.Thread(target=self._answer_all, args=(found,), daemon=True)
             self._answering.start()
 
     def _answer_all(self, requests: list[Path]) -> None:
         for file in requests:
             with suppress(OSError):
-                taken, reply = file.rename(self.folder / "request"), self.folder / "reply"
-                reply.write_text(json.dumps(self._answer(taken)))
+                taken = file.rename(self.folder / "request")
+                answer = self._answer(taken)
+                reply = self.folder / "reply"
+                reply.write_text(json.dumps(answer))
                 reply.rename(file.with_suffix(".reply"))
 
     def _answer(self, file: Path) -> tuple[int, str, str]:

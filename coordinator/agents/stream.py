@@ -47,7 +47,10 @@ class StreamAdapter(Adapter):
 
     def read(self, line: str) -> Iterator[AgentEvent]:
         for piece in self._lines.feed(line.rstrip("\r\n")):
-            yield from self._notice(plain(piece[:LONGEST_NOTICE])) if isinstance(piece, str) else self._event(piece)
+            if isinstance(piece, str):
+                yield from self._notice(plain(piece[:LONGEST_NOTICE]))
+            else:
+                yield from self._event(piece)
 
     def result(self, status: int) -> AgentResult:
         if self._last_word and (self._last_word.kind != "finished" or not status):

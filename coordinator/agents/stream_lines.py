@@ -23,7 +23,10 @@ def new_lines(reader: BinaryIO, seconds: float = LOOK_SECONDS) -> Iterator[bytes
 
 
 def remaining_lines(reader: BinaryIO) -> Iterator[bytes]:
-    """Once the agent has ended. The middle of a flood is skipped, and the last line need have no end."""
+    """The lines left after the agent has ended. If there are too many to read in time, the middle ones are skipped.
+
+    The last line is returned even if it has no newline.
+    """
     yield from new_lines(reader, LAST_LOOK_SECONDS)
     start = max(reader.tell(), size_of(reader) - LONGEST_LINE)
     is_cut = start > reader.tell()

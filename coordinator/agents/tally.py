@@ -24,9 +24,9 @@ class Tally:
         self.session: str | None = None
         self.usage = self.session_usage = Usage()
         self.has_ended = False
-        """Whether the last thing that the agent did was to say its last word."""
+        """Whether the agent has given its result, and done nothing since."""
         self.final_reply: str | None = None
-        """If it has finished its work."""
+        """What the agent said last, if it finished its work."""
         self._spent_before = self._counted_before = Usage()
         """The attempt's usage and the session's, when the agent was last started."""
 
@@ -34,8 +34,12 @@ class Tally:
         return {"preset": self.preset, "session": self.session, "session_usage": self.session_usage}
 
     def begin(self) -> None:
-        self.has_ended, self.final_reply, self._spent_before = False, None, self.usage
-        self.session_usage = self._counted_before = self.session_usage if self.session else Usage()
+        self.has_ended = False
+        self.final_reply = None
+        self._spent_before = self.usage
+        if not self.session:
+            self.session_usage = Usage()
+        self._counted_before = self.session_usage
 
     def note(self, event: AgentEvent) -> None:
         match event:
@@ -49,13 +53,16 @@ class Tally:
                 self.has_ended = True
 
     def _count(self, reported: Usage) -> None:
-        own, totals = reported._asdict(), self.session_usage._asdict()
+        own = reported._asdict()
+        totals = self.session_usage._asdict()
         for field in ADAPTERS[self.preset].covers_session:
             if own[field]:  # A start that fails, as at a usage limit, reports 0 whatever the session has spent.
-                totals[field], before = own[field], getattr(self._counted_before, field) or 0
-                # A total that has gone down has started again from nothing.
-                own[field] -= before if own[field] >= before else 0
-        self.usage, self.session_usage = Usage.total([self._spent_before, Usage(**own)]), Usage(**totals)
+                totals[field] = own[field]
+                before = getattr(self._counted_before, field) or 0
+                if own[field] >= before:  # A total that has gone down has started again from zero.
+                    own[field] -= before
+        self.usage = Usage.total([self._spent_before, Usage(**own)])
+        self.session_usage = Usage(**totals)
 
     def end(self, result: AgentResult) -> None:
         if result.kind in ("context", "loop"):  # In the same session, it would end the same way.

@@ -164,7 +164,8 @@ def _names_in(group: Any) -> list[str]:
 
 
 def _node(files: ProjectFiles) -> Proposal | None:
-    if not (package := files.table("package.json")):
+    package = files.table("package.json")
+    if not package:
         return None
     is_workspace = files.has("pnpm-workspace.yaml")
     tool = _node_tool(files, package, default="pnpm" if is_workspace else "npm")
@@ -199,7 +200,8 @@ def _has_test_script(package: dict[str, Any]) -> bool:
 
 
 def _cargo(files: ProjectFiles) -> Proposal | None:
-    if not (manifest := files.table("Cargo.toml")):
+    manifest = files.table("Cargo.toml")
+    if not manifest:
         return None
     return Proposal("cargo", "cargo fetch", "cargo test --workspace" if "workspace" in manifest else "cargo test")
 
