@@ -31,6 +31,7 @@ _MOST_DOUBTS = 8
 
 
 def fewest(doubts: list[Note]) -> list[Note]:
+    """The first few doubts in line order, and one note that counts the rest."""
     return _at_most(_MOST_DOUBTS, sorted(set(doubts)), "{} more doubts, on lines {}")
 
 
@@ -56,28 +57,34 @@ def about_tasks(draft: Draft) -> Iterator[Note]:
 
 
 def _claims_to_be_done(draft: Draft) -> Iterator[Note]:
-    """A sentence is too little to complete tasks by, but agents should not redo finished work unwarned."""
-    outline, references = draft.outline, References(draft, {})
+    """Doubts about open tasks that the prose calls done. Prose never completes a task, but the work may be redone."""
+    outline = draft.outline
     if not any(item.done for item in draft.items):
         prose = (line for span in outline.prose for line in span if line not in outline.literal)
         yield from islice((Note(line + 1, CALLED_DONE) for line in prose if _ALL_DONE.match(outline.lines[line])), 1)
     if len(draft.items) > MAX_ITEMS_FOR_PROSE:
         return
+    references = References(draft, {})
     marks = (text for line, text in enumerate(outline.lines) if _DONE_MARK.search(text) and line not in outline.literal)
     named = {index for text in marks for index in references.mentioned(text[:_LONGEST_LINE], 0)}
     claimed = []
     for index, node in draft.tasks.items():
-        # A task with a box or a status has spoken for itself.
+        # A task with a box or a status goes by that, whatever the prose says.
         if not (draft.items[index].done or node.has_box or node.label.has_status):
             says_so = any(_ONLY_DONE.match(text) for _, text in draft.reading.survey.opening(node))
-            claimed += [node] * bool(says_so or index in named or _DONE_MARK.search(node.label.title))
+            if says_so or index in named or _DONE_MARK.search(node.label.title):
+                claimed.append(node)
     if claimed:
         yield about(claimed, "is read as open, but the file may say that it is done")
 
 
 def _looks_like_work(draft: Draft, node: Node, rows: set[Node], lists: set[Node]) -> bool:
-    """`lists` are the sections whose numbered subheadings are tasks."""
-    survey, is_named_work = draft.reading.survey, draft.reading.evidence is Evidence.NAMED
+    """Whether a node that was not read as a task resembles one.
+
+    `rows` are the unused rows of task tables, and `lists` are the sections whose numbered subheadings are tasks.
+    """
+    survey = draft.reading.survey
+    is_named_work = draft.reading.evidence is Evidence.NAMED
     if node in survey.hidden or node in survey.repeats.of:
         return False
     if node.has_box:
@@ -104,7 +111,7 @@ def about_free_tasks(draft: Draft, stated: StatedOrder) -> Iterator[Note]:
         return
     items = draft.items
     awaited = {edge.target for item in items for edge in item.after}
-    # Tasks are compared within the nearest group that has a place in the order.
+    # Tasks are compared within the nearest group that waits for something, or that something waits for.
     scopes: dict[int | None, int | None] = {None: None}
     tasks = defaultdict(list)
     exempt = set(stated.any_order)
@@ -124,7 +131,8 @@ def about_free_tasks(draft: Draft, stated: StatedOrder) -> Iterator[Note]:
         starts[scopes[parent]] += [index for index in unordered if not draft.nodes[index].label.parallel]
     free = {scope: indexes for scope, indexes in starts.items() if len(indexes) > 1}
     if sum(sizes[scope] for scope in free) >= _MANY_TASKS:
-        count, first = sum(map(len, free.values())), min(map(min, free.values()))
+        count = sum(map(len, free.values()))
+        first = min(map(min, free.values()))
         yield Note(items[first].line, f"{count:,} tasks may run beside others, only because no order is given")
     yield from _stories_that_meet(draft)
 
@@ -139,7 +147,7 @@ def _is_written_for_us(draft: Draft) -> bool:
 
 
 def _stories_that_meet(draft: Draft) -> Iterator[Note]:
-    """Templates call user stories independent, and a shared file suggests that they are not."""
+    """Doubts about user stories that may run in parallel, as plan templates assume, but that change the same file."""
     items = draft.items
     stories = [index for index, node in enumerate(draft.nodes) if node.label.story and node.parent.label.story is None]
     earlier: dict[int, set[int | str]] = {}
@@ -149,7 +157,8 @@ def _stories_that_meet(draft: Draft) -> Iterator[Note]:
         earlier[story] = {story, *targets, *(other for target in targets for other in earlier.get(target, ()))}
         inside = items[story : bisect_right(items, draft.nodes[story].end, key=attrgetter("line"))]
         for path in [path for item in inside for path in item.files]:
-            other, last_to_change[path] = last_to_change.get(path, story), story
+            other = last_to_change.get(path, story)
+            last_to_change[path] = story
             if other not in earlier[story] and items[other].parent == items[story].parent:
                 earlier[story].add(other)
                 message = f'"{excerpt(items[story].title)}" may run beside "{excerpt(items[other].title)}"'
@@ -158,9 +167,11 @@ def _stories_that_meet(draft: Draft) -> Iterator[Note]:
 
 def skipped_lists(draft: Draft) -> list[Note]:
     """In our own syntax a list item is a task, so one that is not deserves a warning, unless it is plainly a remark."""
+    if not draft.reading.own_syntax:
+        return []
     notes = []
     has_only_boxes = all(node.has_box for node in draft.nodes if node.kind == "item")
-    for section, nodes in _passed_over(draft).items() if draft.reading.own_syntax else ():
+    for section, nodes in _passed_over(draft).items():
         items = [node for node in nodes if node.kind == "item" and (node.has_box or node.parent.kind != "item")]
         if not items:
             continue
@@ -169,8 +180,9 @@ def skipped_lists(draft: Draft) -> list[Note]:
             continue
         if name and has_only_boxes and not any(item.has_box for item in items):
             continue
-        count = f"{len(items)} list item{'s' * (len(items) > 1)}"
-        place = f' under "{excerpt(title)}"' if (title := name or section.label.title) else ""
+        count = "1 list item" if len(items) == 1 else f"{len(items)} list items"
+        title = name or section.label.title
+        place = f' under "{excerpt(title)}"' if title else ""
         advice = "to make one a task, give it a marker such as [id: name]"
         notes.append(Note(items[0].line, f"skipped {count}{place}; {advice}"))
     return _at_most(_MOST_NOTES, notes, "skipped {} more lists, on lines {}")

@@ -71,7 +71,7 @@ class PlanItem:
     """Its `[from: ...]` in a derived plan: the first and last line of each range."""
     last_line: int = field(default=0, compare=False, repr=False)
     ticked: bool = field(default=False, compare=False, repr=False)
-    """Done by its own box or its steps, and not by a word or by a mark elsewhere."""
+    """Its own box is ticked, or all its steps are. `done` may also come from a status word or a mark elsewhere."""
     stated: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
     """The names of the fields that the file sets on this item or an ancestor. The others hold their defaults."""
 

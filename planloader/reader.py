@@ -29,8 +29,11 @@ def parse_plan(
     `resolve` gives the full id of a stored item, or None; it is asked only about an `[after: ...]` that names
     nothing in the file.
     """
-    if original := derived.source_of(text := decode(source)):
-        text, leaves = derived.for_the_reader(text), leaves or "bullets"
+    text = decode(source)
+    original = derived.source_of(text)
+    if original:
+        text = derived.for_the_reader(text)
+        leaves = leaves or "bullets"
     survey = survey_of(text, leaves)
     outline = survey.outline
     chosen = choose(survey, leaves)
@@ -66,10 +69,12 @@ def _order(draft: Draft, order: Order, resolve: Resolver | None) -> None:
     if order == "listed":
         list_order(draft, edges)
     elif order != "stated" and not stated.is_complete:
-        draft.doubts += doubts.about_assumed_order(draft, imply_order(draft, edges, stated))
+        assumed = imply_order(draft, edges, stated)
+        draft.doubts += doubts.about_assumed_order(draft, assumed)
     stated.read_loose_wording()
     dropped: list[Note] = []
-    for edge in break_cycles(draft.items, list(edges.found.values()), draft.errors, dropped):
+    kept = break_cycles(draft.items, list(edges.found.values()), draft.errors, dropped)
+    for edge in kept:
         draft.items[edge.waiter].after.append(Dependency(edge.target, edge.line, edge.strength > Strength.IMPLIED))
     draft.warn_and_doubt(*dropped)
     if order != "listed":

@@ -28,7 +28,7 @@ def own_lines(outline: Outline, node: Node, items: Container[Node]) -> list[int]
 
 
 def steps_of(task: Node) -> list[Node]:
-    """The boxes in a task's description."""
+    """The checkboxes at any depth under a node."""
     inside = list(task.children)
     for node in inside:
         inside += node.children

@@ -33,7 +33,7 @@ class Draft:
     nodes: list[Node] = field(default_factory=list)
     """The node behind each item."""
     tasks: dict[int, Node] = field(default_factory=dict)
-    """Those of the tasks, by index."""
+    """The node behind each task, by the task's index in `items`."""
     depends: list[tuple[int, Field]] = field(default_factory=list)
     """Each Dependencies field, with the index of its item."""
     row_sections: dict[Node, Node] = field(default_factory=dict)
@@ -45,7 +45,7 @@ class Draft:
     doubts: list[Note] = field(default_factory=list)
 
     def warn_and_doubt(self, *notes: Note) -> None:
-        """For a fault that the author can put right, and that leaves the order in doubt until then."""
+        """Report a fault as a warning, since the author can fix it, and as a doubt, since the order may be wrong."""
         self.warnings += notes
         self.doubts += notes
 
@@ -58,7 +58,8 @@ class Draft:
 
 class Drafter:
     def __init__(self, reading: Reading) -> None:
-        self.outline = outline = reading.survey.outline
+        outline = reading.survey.outline
+        self.outline = outline
         self.draft = Draft(outline, reading, warnings=outline.warnings, doubts=outline.doubts)
         self.groups = ancestors(reading.nodes)
         self.chosen = self.groups.union(reading.nodes)
@@ -81,8 +82,8 @@ class Drafter:
         for node, row in self.draft.reading.rows.items():
             node.label = row.label
             self.outline.omitted.update((row.table.start, row.table.start + 1))
-            if row.label.number and (section := by_number.pop(row.label.number, None)):
-                self.draft.row_sections[node] = section
+            if row.label.number and row.label.number in by_number:
+                self.draft.row_sections[node] = by_number.pop(row.label.number)
 
     def run(self) -> Draft:
         draft = self.draft
@@ -99,7 +100,8 @@ class Drafter:
                 raise PlanError([*draft.errors, Note(node.line, message)])
             if node in self.groups:
                 places[node] = index, depth + 1
-            draft.items.append(item := self._item(index, node, parent))
+            item = self._item(index, node, parent)
+            draft.items.append(item)
             if item.kind == "task":
                 draft.tasks[index] = node
         if draft.tasks and not draft.reading.own_syntax:
@@ -107,13 +109,14 @@ class Drafter:
         return draft
 
     def _read_status_of_plan(self) -> None:
-        """A status in the front matter or under the title speaks for all tasks, if none has a mark of its own."""
+        """A status in the front matter or under the title applies to all tasks, if none has a mark of its own."""
         draft, outline = self.draft, self.outline
         first_task = next(iter(draft.tasks.values()))
-        top = range(
-            next(it.start for it in outline.nodes if it is first_task or (it.kind == "heading" and it.level > 1))
+        header_end = next(
+            node.start for node in outline.nodes if node is first_task or (node.kind == "heading" and node.level > 1)
         )
-        line = next((line + 1 for line in top if line not in outline.literal and says_done(outline.lines[line])), 0)
+        header = (line for line in range(header_end) if line not in outline.literal)
+        line = next((line + 1 for line in header if says_done(outline.lines[line])), 0)
         if not line or any(item.done for item in draft.items):
             return
         if draft.has_boxes or any(node.label.has_status for node in draft.nodes):
@@ -125,7 +128,8 @@ class Drafter:
 
     def _item(self, index: int, node: Node, parent: int | None) -> PlanItem:
         label = node.label
-        line, kind = node.line, self._kind(node)
+        line = node.line
+        kind = self._kind(node)
         item = PlanItem(title=label.title, line=line, last_line=max(node.end, line), kind=kind, parent=parent)
         body = self.draft.row_sections.get(node, node)
         steps = descriptions.steps_of(body) if body.children and item.kind == "task" else []
@@ -152,7 +156,8 @@ class Drafter:
         outline, draft = self.outline, self.draft
         lines = descriptions.own_lines(outline, draft.row_sections.get(node, node), self.chosen)
         texts = descriptions.unticked(outline, lines, steps)
-        text, prose = descriptions.describe(outline, texts), descriptions.prose(outline, texts)
+        text = descriptions.describe(outline, texts)
+        prose = descriptions.prose(outline, texts)
         fields = [] if outline.exact else list(read_fields(prose))
         if row := draft.reading.rows.get(node):
             text = f"{row.description}\n\n{text}".strip()
@@ -218,22 +223,26 @@ class Drafter:
         item.stated = _stated(above.stated, *own) if own else above.stated
         for name in item.stated:
             value = getattr(above, name)
-            if name in own:
-                value = _union(value, own[name], item.line) if name in ("skills", "files") else own[name]
+            if name in own and name in ("skills", "files"):
+                value = _union(value, own[name], item.line)
+            elif name in own:
+                value = own[name]
             setattr(item, name, value)
 
     def _read_progress(self, item: PlanItem, node: Node, steps: list[Node]) -> None:
         label = node.label
         filed_as_done = node.parent in self.under_done_heading
-        says_itself = node.has_box or label.has_status
-        marked_done = label.done or (label.ticked if says_itself else node.parent in self.under_done_mark)
+        has_own_status = node.has_box or label.has_status
+        marked_done = label.done or (label.ticked if has_own_status else node.parent in self.under_done_mark)
         if label.ticked is False:
             item.boxes = (node.line,)
         for box in self.draft.reading.boxes.get(node, ()):
             marked_done = marked_done or box.label.ticked or box.label.done
-            # A tick on a group's summary would pass to tasks that are added to the group later.
-            item.boxes += (box.line,) * (box.label.ticked is False and item.kind == "task")
-            self.draft.has_boxes |= box.has_box and item.kind == "task"
+            # A group's box in a summary is never ticked, or tasks added to the group later would be read as done.
+            if item.kind == "task" and box.has_box:
+                self.draft.has_boxes = True
+                if not box.label.ticked:
+                    item.boxes += (box.line,)
         if item.kind != "task":
             if filed_as_done or (not self.outline.exact and sections.is_named(node, "done")):
                 self.under_done_heading.add(node)
@@ -242,10 +251,12 @@ class Drafter:
                 self._weigh_done_mark(node)
             return
         if node.parent in self.closed_by_heading:
-            item.done, item.boxes = True, ()
+            item.done = True
+            item.boxes = ()
             self.draft.has_boxes |= node.has_box
             return
-        item.done, item.ticked = bool(marked_done or filed_as_done), bool(label.ticked)
+        item.done = bool(marked_done or filed_as_done)
+        item.ticked = bool(label.ticked)
         if steps and not label.ticked:
             item.boxes += tuple(sorted(step.line for step in steps if not step.label.ticked))
             item.ticked = all(step.label.ticked for step in steps)
@@ -254,16 +265,21 @@ class Drafter:
             self.draft.has_boxes = True
 
     def _weigh_done_mark(self, group: Node) -> None:
-        """An author who marks a phase done and ticks none of its boxes keeps track by phases."""
+        """Decide whether a phase that is marked done, but has no ticked box, completes its tasks.
+
+        Some authors track progress by phase and never tick a box. Either reading is reported as a doubt.
+        """
         if self.draft.reading.own_syntax or not group.label.is_labelled:
             return
         boxes = [box for box in descriptions.steps_of(group) if box in self.chosen]
         if any(box.label.ticked for box in boxes) or all("optional" in (box.label.tags or ()) for box in boxes):
             return
-        phases = (node for node in group.parent.children if node.kind == "heading" and node.label.is_labelled)
         if group.kind != "heading":
             self.draft.doubts.append(about([group], "is marked done, but its unticked boxes are read as open"))
-        elif not all(phase.label.text.startswith(TICKS) for phase in phases):  # Before every phase it is an ornament.
+            return
+        phases = (node for node in group.parent.children if node.kind == "heading" and node.label.is_labelled)
+        # A tick in front of every phase is only decoration.
+        if not all(phase.label.text.startswith(TICKS) for phase in phases):
             self.closed_by_heading |= {group, *(node for node in ancestors(boxes) if node.start > group.start)}
             self.draft.doubts.append(about([group], "is marked done, so its unticked boxes count as done"))
 
@@ -285,7 +301,7 @@ def _problems(item: PlanItem, node: Node) -> Iterator[str]:
 
 @lru_cache(maxsize=1024)
 def _stated(inherited: frozenset[str], *own: str) -> frozenset[str]:
-    """Items share these few sets, as each is larger than its item."""
+    """The names of the fields that an item or its ancestors set. Cached, since a set per item takes much memory."""
     return inherited | _SCOPED.intersection(own)
 
 

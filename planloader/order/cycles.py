@@ -73,7 +73,8 @@ def in_workable_order(items: list[PlanItem], edges: list[ItemEdge]) -> list[int]
 def _all_point_backwards(items: list[PlanItem], edges: list[ItemEdge]) -> bool:
     last_inside = list(range(len(items)))
     for index in reversed(range(len(items))):
-        if (parent := items[index].parent) is not None and last_inside[parent] == parent:
+        parent = items[index].parent
+        if parent is not None and last_inside[parent] == parent:
             last_inside[parent] = last_inside[index]
     return all(last_inside[edge.target] < edge.waiter for edge in edges)
 
@@ -137,7 +138,7 @@ def _describe_cycles(
         if component[start] == component[finish] and component[start] not in described:
             described.add(component[start])
             path = [start, *_shortest_path(graph, component, finish, start)]
-            steps = [_step(items, *arc) for arc in pairwise(path) if arc[0] != arc[1] + 1 or arc[1] % 2]
+            steps = [_step(items, *arc) for arc in pairwise(path) if not _is_within_one_item(*arc)]
             if len(steps) > _LONGEST_PATH_SHOWN:
                 steps[_LONGEST_PATH_SHOWN - 1 : -1] = [f"leads through {len(steps) - _LONGEST_PATH_SHOWN} more"]
             yield Note(edge.line, f"cycle: {_name(items[edge.waiter])} {', which '.join(steps)}; {_REMEDY}")
@@ -158,8 +159,22 @@ def _shortest_path(graph: _Graph, component: list[int], source: int, goal: int) 
     return path[::-1]
 
 
+def _is_finish(vertex: int) -> bool:
+    return vertex % 2 == 1
+
+
+def _is_within_one_item(vertex: int, successor: int) -> bool:
+    """Whether an arc leads from an item's finish to its own start."""
+    return _is_finish(vertex) and successor == vertex - 1
+
+
 def _step(items: list[PlanItem], vertex: int, successor: int) -> str:
-    relation = "contains" if vertex % 2 else "waits for" if successor % 2 else "is inside"
+    if _is_finish(vertex):
+        relation = "contains"
+    elif _is_finish(successor):
+        relation = "waits for"
+    else:
+        relation = "is inside"
     return f"{relation} {_name(items[successor // 2])}"
 
 

@@ -15,7 +15,7 @@ class Edges:
     def __init__(self, draft: Draft, past_done: bool) -> None:
         self.draft = draft
         self.past_done = past_done
-        """A chain looks past finished items, which hold nothing up."""
+        """Whether a step of a chain also waits for the last unfinished step, since finished ones block nothing."""
         self.found: dict[tuple[int, int], ItemEdge] = {}
         self.offered = 0
 
@@ -29,14 +29,19 @@ class Edges:
             raise PlanError([Note(line, message)])
 
     def add_missing(self, wanted: dict[int, dict[int, int]]) -> None:
-        """Make items wait for earlier ones that they do not yet wait for by any path. Each target has its line."""
+        """Make items wait for earlier ones that they do not yet wait for by any path.
+
+        `wanted` maps each waiter to its targets, and each target to the line that asks for the edge.
+        """
+        if not wanted:
+            return
         items = self.draft.items
         direct = defaultdict(list)
-        for waiter, target in self.found if wanted else ():
+        for waiter, target in self.found:
             direct[waiter].append(target)
-        # Each is a set of items as bits: all that is finished when an item starts, and when it finishes.
+        # For each item, a bit set of the items that must have finished when it starts, and when it finishes.
         at_start, at_finish = [0] * len(items), [0] * len(items)
-        for index, item in enumerate(items if wanted else ()):
+        for index, item in enumerate(items):
             done = 0 if item.parent is None else at_start[item.parent]
             for target in direct[index]:
                 done |= at_finish[target]
@@ -60,7 +65,8 @@ class Edges:
 
     def _with_groups(self, flags: list[bool]) -> list[bool]:
         for index in reversed(range(len(flags))):
-            if flags[index] and (parent := self.draft.items[index].parent) is not None:
+            parent = self.draft.items[index].parent
+            if flags[index] and parent is not None:
                 flags[parent] = True
         return flags
 
@@ -68,12 +74,14 @@ class Edges:
         """Make each step wait for the one before. A step maps parallel items to the lines to cite for their edges.
 
         Optional and finished items do not block, so a step also waits for the latest required and unfinished ones.
-        Items in `exempt` do not wait. With `gather`, the next item that does wait also waits for what they passed by.
+        Items in `exempt` do not wait. With `gather`, the next item that does wait also waits for the exempt ones.
         """
+        if len(steps) < 2:
+            return
         previous: list[int] = []
         required: list[int] = []
         unfinished: list[int] = []
-        for step in steps if len(steps) > 1 else ():
+        for step in steps:
             waiters = {index: line for index, line in step.items() if index not in exempt} if exempt else dict(step)
             if waiters and previous:
                 self._join(waiters, list(dict.fromkeys(previous + required + unfinished)), strength)
@@ -84,7 +92,9 @@ class Edges:
                 required += blocking
                 unfinished += still_open
             else:
-                previous, required, unfinished = list(step), blocking or required, still_open or unfinished
+                previous = list(step)
+                required = blocking or required
+                unfinished = still_open or unfinished
 
     def _join(self, waiters: dict[int, int], targets: list[int], strength: Strength) -> None:
         if len(waiters) > 1 and len(waiters) * len(targets) > max(_MOST_PAIRS, 2 * (len(waiters) + len(targets))):
@@ -94,7 +104,8 @@ class Edges:
                 "the rest wait for it; put each run under a numbered heading to avoid that"
             )
             self.draft.warnings.append(Note(self.draft.items[gate].line, message))
-            self.add(gate, targets, waiters.pop(gate), strength)
+            gate_line = waiters.pop(gate)
+            self.add(gate, targets, gate_line, strength)
             targets = [gate]
         for waiter, line in waiters.items():
             self.add(waiter, targets, line, strength)

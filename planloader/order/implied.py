@@ -32,10 +32,12 @@ def list_order(draft: Draft, edges: Edges) -> None:
 
 
 def imply_order(draft: Draft, edges: Edges, stated: StatedOrder) -> list[int]:
-    """Make each numbered item wait for the one before it in its group. Returns those that wait with no such sign.
+    """Make each numbered item wait for the one before it in its group.
 
     A sequence continues across unnumbered groups as long as the numbers keep rising, as from T010 under "Tests"
     to T011 under "Implementation". A cautious reading never ends one, and takes in unnumbered tasks too.
+
+    Returns the items that were made to wait although no number gives their place.
     """
     cautious = stated.cautious
     backlogs = _backlogs(draft) if cautious else set()
@@ -46,8 +48,10 @@ def imply_order(draft: Draft, edges: Edges, stated: StatedOrder) -> list[int]:
     for index, (item, node) in enumerate(zip(draft.items, draft.nodes, strict=True)):
         is_numbered = node.label.is_labelled or node.ordinal is not None
         if item.kind != "task":
-            is_apart = node.kind == "heading" and not node.label.role and sorts_tasks(node)
-            is_apart = index in backlogs if cautious else is_apart
+            if cautious:
+                is_apart = index in backlogs
+            else:
+                is_apart = node.kind == "heading" and not node.label.role and sorts_tasks(node)
             scopes[index] = index if is_numbered or is_apart else scopes[item.parent]
             is_numbered &= not is_apart
         if not (is_numbered or (cautious and item.kind == "task" and scopes[item.parent] not in backlogs)):
@@ -58,7 +62,8 @@ def imply_order(draft: Draft, edges: Edges, stated: StatedOrder) -> list[int]:
             edges.chain(sequence.steps, Strength.IMPLIED, stated.placed)
             sequence.steps = []
         is_assumed = cautious and not (index in stated.placed or (follows and _has_a_place(node, sequence.last)))
-        if _add(sequence, index, draft, stated) and is_assumed:
+        waits = _add(sequence, index, draft, stated)
+        if waits and is_assumed:
             assumed.append(index)
     for sequence in sequences.values():
         edges.chain(sequence.steps, Strength.IMPLIED, stated.placed, gather=cautious)
@@ -80,7 +85,8 @@ def _backlogs(draft: Draft) -> set[int | None]:
 
 def _add(sequence: _Sequence, index: int, draft: Draft, stated: StatedOrder) -> bool:
     """Add an item to the last step if it may run beside all of it. Returns whether it waits for a step instead."""
-    item, node, last = draft.items[index], draft.nodes[index], sequence.last
+    item, node = draft.items[index], draft.nodes[index]
+    last = sequence.last
     reasons = stated.together.get(index) or set()
     joins = False
     if sequence.steps and last:
@@ -97,24 +103,29 @@ def _add(sequence: _Sequence, index: int, draft: Draft, stated: StatedOrder) -> 
         sequence.files.update(item.files)
     else:
         sequence.steps.append({index: item.line})
-        sequence.reasons, sequence.files = set(reasons), set(item.files)
+        sequence.reasons = set(reasons)
+        sequence.files = set(item.files)
     sequence.last = node
     return not joins and len(sequence.steps) > 1
 
 
 def _follows(node: Node, last: Node | None, latest: dict[tuple[str | None, str], str]) -> bool:
-    """Whether an item is in the same list as the last one, or has a higher number than the last of its series."""
+    """Whether an item is in the same list as the last one, or has a higher number than the last of its series.
+
+    Also records the item's number in `latest`.
+    """
     before = None
     if number := node.label.number or node.ordinal:
         series = node.label.role, stem(number)
-        before, latest[series] = latest.get(series), number
+        before = latest.get(series)
+        latest[series] = number
     if last is None or last.parent is node.parent or number is None:
         return True
     return before is not None and _place(before) < _place(number)
 
 
 def _has_a_place(node: Node, last: Node | None) -> bool:
-    """Whether an item's label gives its turn. The id of a row or a story only names it, as does a word."""
+    """Whether an item's label says where it comes in the order. The id of a row or a story is only a name."""
     if node.kind == "row" or (node.label.story and last and _are_stories(last, node)):
         return False
     number = node.label.number or ""

@@ -37,7 +37,9 @@ _LONGEST_SENTENCE = 300
 
 def sequences(text: str, references: References) -> Iterator[tuple[int, list[int]]]:
     """Each item and what it waits for, in "T1 before T2", "T1 blocks T2" or "T1 → T2, T3"."""
-    for clause in _CLAUSE_END.split(text) if _THEN.search(text) else ():
+    if not _THEN.search(text):
+        return
+    for clause in _CLAUSE_END.split(text):
         if not _DENIAL.search(clause):
             stages = [references.mentioned(part, 0) for part in _THEN.split(clause)]
             for earlier, later in pairwise(stages):
@@ -76,8 +78,12 @@ def independent_groups(draft: Draft) -> set[int | None]:
 
 
 def _run_together(clause: str, holder: int | None, references: References) -> list[int]:
-    """`holder` is the item whose text has the clause, and which is meant if the clause names no subject."""
-    if not (said := _RUN_TOGETHER.search(clause)) or _UNCLEAR.search(clause[: said.end()]):
+    """The items that a clause allows to run in parallel.
+
+    `holder` is the item whose text has the clause. It is the subject if the clause names none.
+    """
+    said = _RUN_TOGETHER.search(clause)
+    if not said or _UNCLEAR.search(clause[: said.end()]):
         return []
     near = holder or 0
     subjects = references.mentioned(_CONDITION.sub(" ", said["listed"] or clause[: said.start()]), near, last_list=True)

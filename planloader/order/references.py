@@ -86,7 +86,8 @@ class References:
                     names.add(number if label.number else f"~{number}")
                 if label.role == "task" and not number[0].isdigit():
                     names.add("~" + number.rpartition("t")[2])
-                if not number[0].isdigit() and (short := _WITHOUT_PREFIX.search(label.number or "")):
+                short = None if number[0].isdigit() else _WITHOUT_PREFIX.search(label.number or "")
+                if short:
                     names.add("~" + _normal(short[0]).removeprefix("t"))
             for name in names:
                 numbers[name].append(index)
@@ -115,9 +116,9 @@ class References:
     def _series_of(self, index: int) -> tuple[str | None, str, int]:
         node = self.nodes[index]
         number = node.label.number or node.ordinal
-        return (
-            (node.label.role, stem(number), number.count(".")) if number else (None, str(self.items[index].parent), -1)
-        )
+        if number:
+            return node.label.role, stem(number), number.count(".")
+        return None, str(self.items[index].parent), -1
 
     @cached_property
     def _stories(self) -> list[int]:
@@ -168,12 +169,12 @@ class References:
         found: list[int] = []
         missing: list[str] = []
         word = None
-        for part in dict.fromkeys(
-            part.strip(" []_*").removeprefix("blocks:").strip() for part in _SEPARATOR.split(clause)
-        ):
+        parts = (part.strip(" []_*").removeprefix("blocks:").strip() for part in _SEPARATOR.split(clause))
+        for part in dict.fromkeys(parts):
             if _NO_EDGE.match(part) or says_none(part):
                 continue
-            if whole := self._numbers.get(_normal(part)) if word is None else None:
+            whole = self._numbers.get(_normal(part)) if word is None else None
+            if whole:
                 found.append(self._nearest(whole, waiter))
                 continue
             if "-" in part and part in self._slugs:
@@ -181,23 +182,27 @@ class References:
                 continue
             mentions = list(_MENTION.finditer(part))
             if not mentions or _title_key(part) in self._titles:
-                named = self._named(part, waiter)
-                found += named
-                missing += [] if named else [part]
-                word = mentions[0][1] if mentions else word
+                if named := self._named(part, waiter):
+                    found += named
+                else:
+                    missing.append(part)
+                if mentions:
+                    word = mentions[0][1]
                 continue
             for mention in mentions:
                 word = mention[1] or (word if mention[3].isdigit() else None)
-                span = self._span(word, mention[2] or mention[3], mention[4], waiter)
-                found += span
-                missing += [] if span else [mention[0]]
+                if span := self._span(word, mention[2] or mention[3], mention[4], waiter):
+                    found += span
+                else:
+                    missing.append(mention[0])
         return found, missing
 
     def mentioned(self, text: str, near: int, *, last_list: bool = False) -> list[int]:
-        """The items whose ids occur in prose, or in its last list of ids. A bare number could be anything."""
+        """The items whose ids occur in prose, or in its last list of ids. Bare numbers are ignored."""
         found: list[int] = []
         word, end = None, 0
-        for mention in _MENTION.finditer(text := _STORIES.sub("story", text)):
+        text = _STORIES.sub("story", text)
+        for mention in _MENTION.finditer(text):
             if last_list and not _BETWEEN_IDS.fullmatch(text, end, mention.start()):
                 found = []
             end = mention.end()
@@ -219,19 +224,25 @@ class References:
         if _ABOVE.fullmatch(name):
             series = self._series[self._series_of(waiter)]
             place = bisect_left(series, waiter)
-            return series[max(place - 1, 0) if _JUST_ABOVE.fullmatch(name) else 0 : place]
+            first = max(place - 1, 0) if _JUST_ABOVE.fullmatch(name) else 0
+            return series[first:place]
         words = _FILLER.sub("", name, count=1).split()
         for count in range(len(words), 0, -1):
-            if len(groups := self._group_names.get(" ".join(words[:count]), [])) == 1:
+            groups = self._group_names.get(" ".join(words[:count]), [])
+            if len(groups) == 1:
                 return groups
         return []
 
     def _span(self, word: str | None, first: str, last: str | None, waiter: int) -> list[int]:
         """One item, or a range. A hyphen may be part of an id, so the whole is tried before its halves."""
-        if last is None and (only := self.numbered(first, waiter, word)) is not None:
+        only = self.numbered(first, waiter, word) if last is None else None
+        if only is not None:
             return [only]
-        halves = [(first[:cut], first[cut + 1 :]) for cut, character in enumerate(first) if character == "-"]
-        for low, high in [(first, last)] if last else halves:
+        if last:
+            ranges = [(first, last)]
+        else:
+            ranges = [(first[:cut], first[cut + 1 :]) for cut, character in enumerate(first) if character == "-"]
+        for low, high in ranges:
             start = self.numbered(low, waiter, word)
             prefix = low.rstrip("0123456789") if high.isdigit() else ""
             end = self.numbered(prefix + high, waiter, word)
@@ -247,7 +258,9 @@ class References:
             names = [number, f"us {number[2:]}"]
         elif role in (None, "task", "step"):
             short = number.removeprefix("t")
-            names = [f"{role} {number}"] * bool(role) + [number, f"~{short}", f"task {short}", f"{number}.0"]
+            names = [number, f"~{short}", f"task {short}", f"{number}.0"]
+            if role:
+                names.insert(0, f"{role} {number}")
         else:
             names = [f"{role} {number}", f"us {number}" if role == "story" else f"plain {number}"]
         found = next((self._numbers[name] for name in names if name in self._numbers), None)

@@ -43,7 +43,7 @@ class StatedOrder:
         self.edges = edges
         self.references = References(draft, self._keys())
         self.cautious = cautious
-        """What the file leaves unsaid is taken to be a sequence."""
+        """Items whose order the file does not state run one after another."""
         self.is_complete = draft.outline.exact or (bool(draft.reading.rows) and not cautious)
         """The file states all of its order, so none is implied."""
         self.placed: set[int] = set()
@@ -75,10 +75,11 @@ class StatedOrder:
         for line, text in self._lines_about_order(loose=True):
             text = undecorate(text[:_LONGEST_SENTENCE])
             found = list(prose.sequences(text, self.references))
-            if (sentence := _SENTENCE.match(text)) and len(subjects := self._subjects(sentence["subject"])) == 1:
-                found.append(
-                    (subjects[0], prose.built_on(text[sentence.end("subject") :], subjects[0], self.references))
-                )
+            if sentence := _SENTENCE.match(text):
+                subjects = self._subjects(sentence["subject"])
+                if len(subjects) == 1:
+                    predicate = text[sentence.end("subject") :]
+                    found.append((subjects[0], prose.built_on(predicate, subjects[0], self.references)))
             for waiter, targets in found:
                 wanted[waiter] |= dict.fromkeys(targets, line)
         self.edges.add_missing(wanted)
@@ -86,7 +87,11 @@ class StatedOrder:
     def _keys(self) -> dict[str, int]:
         keys: dict[str, int] = {}
         for index, item in enumerate(self.draft.items):
-            if item.key is not None and keys.setdefault(item.key, index) != index:
+            if item.key is None:
+                continue
+            if item.key not in keys:
+                keys[item.key] = index
+            else:
                 first = self.draft.items[keys[item.key]].line
                 message = f'the id "{excerpt(item.key)}" is already used on line {first}; rename one of them'
                 self.draft.errors.append(Note(item.line, message))
@@ -97,9 +102,10 @@ class StatedOrder:
         stored: dict[str, Dependency] = {}
         for value in values:
             for name, found in self.references.marked(value):
+                full_id = resolve(name) if resolve and not found else None
                 if len(found) == 1:
                     self.edges.add(index, found, item.line, Strength.MARKED)
-                elif not found and resolve and (full_id := resolve(name)):
+                elif full_id:
                     stored[full_id] = Dependency(full_id, item.line, stated=True)
                 else:
                     self.draft.errors.append(Note(item.line, self._why_unresolved(excerpt(name), found)))
@@ -112,9 +118,9 @@ class StatedOrder:
         return {key.casefold(): item.line for item in self.draft.items for key in _ID.findall(item.title)}
 
     def _why_unresolved(self, name: str, candidates: list[int]) -> str:
-        if not candidates and (line := self._misplaced_ids.get(name.casefold())):
-            return f'unknown reference "{name}"; the id on line {line} counts only at the end of that line'
         if not candidates:
+            if line := self._misplaced_ids.get(name.casefold()):
+                return f'unknown reference "{name}"; the id on line {line} counts only at the end of that line'
             return f'unknown reference "{name}"; use an id, an exact title or the id of a stored item'
         lines = excerpt(", ".join(str(self.draft.items[index].line) for index in candidates[:20]))
         return f'"{name}" could mean any of lines {lines}; give one an [id: ...] and use that'
@@ -122,8 +128,10 @@ class StatedOrder:
     def _read_waits(self, index: int) -> None:
         """Read clauses such as "(depends on T005)". If they name no item, a plain bullet keeps them in its title."""
         node = self.draft.nodes[index]
-        gave_edges = [self._read_clause([index], clause, node.line) for clause in node.label.waits]
-        if not any(gave_edges) and not node.label.is_labelled and not node.has_box and node.kind == "item":
+        gave_edges = False
+        for clause in node.label.waits:
+            gave_edges |= self._read_clause([index], clause, node.line)
+        if not gave_edges and not node.label.is_labelled and not node.has_box and node.kind == "item":
             self.draft.items[index].title = plain_title(node.label.text)
 
     def _read_clause(
@@ -131,11 +139,15 @@ class StatedOrder:
     ) -> bool:
         """Add a clause's edges and return whether it had any. In loose prose, only unknown names with a digit warn."""
         found, missing = self.references.worded(clause, waiters[0], asides=not loose)
-        if not quiet and (missing := [name for name in missing if not loose or any(map(str.isdigit, name))]):
+        if loose:
+            missing = [name for name in missing if any(map(str.isdigit, name))]
+        if missing and not quiet:
             message = f'"{excerpt(", ".join(missing))}" is not in this file, so nothing waits for it; check the name'
             self.draft.warn_and_doubt(Note(line, message))
+        if not found:
+            return False
         gave_edges = False
-        for waiter in waiters if found else ():
+        for waiter in waiters:
             # A phase's clause may mention its own tasks, which it cannot wait for.
             targets = [target for target in found if waiter not in self.draft.lineage(target)]
             self.edges.add(waiter, targets, line, Strength.WORDED)
@@ -143,31 +155,36 @@ class StatedOrder:
         return gave_edges
 
     def _fields_in_tables(self) -> Iterator[tuple[int, Field]]:
-        """The Depends column of a table about tasks that are set out elsewhere. It speaks only for those it names."""
+        """The Depends cells of tables that sum up tasks written elsewhere. They say nothing of unlisted tasks."""
+        if not self.cautious:
+            return
         reading = self.draft.reading
-        for row in (row for table in self.draft.outline.tables if self.cautious for row in summary_rows(table)):
+        for row in (row for table in self.draft.outline.tables for row in summary_rows(table)):
             if row.node not in reading.rows and row.node not in reading.survey.repeats.of:
                 needs = [field._replace(prerequisite=True) for field in row.fields if field.name == "after"]
                 name = f"{row.label.word or ''} {row.label.number or ''}"
                 yield from product(self.references.mentioned(name, 0), needs)
 
     def _read_fields(self) -> None:
-        speaking, some_say_none = set(), False
+        tasks_with_field = set()
+        some_say_none = False
         for index, field in (*self.draft.depends, *self._fields_in_tables()):
             # A Dependencies field that names no task may be listing libraries, which says nothing of order.
             quiet = field.prerequisite and not _OPENS_WITH_ID.match(field.value)
-            speaks = self._read_clause([index], field.value, field.line, quiet=quiet) or says_none(field.value)
-            if field.aside or (field.prerequisite and not (self.cautious and speaks)):
+            gave_edges = self._read_clause([index], field.value, field.line, quiet=quiet)
+            states_order = gave_edges or says_none(field.value)
+            if field.aside or (field.prerequisite and not (self.cautious and states_order)):
                 continue
-            if speaks or _OPENS_WITH_ID.match(field.value):
+            if states_order or _OPENS_WITH_ID.match(field.value):
                 self.placed.add(index)
                 some_say_none |= says_none(field.value)
                 if not field.prerequisite and self.draft.items[index].kind == "task":
-                    speaking.add(index)
-        if speaking:
-            # Silence means "none" only in a file where the field is the rule, and where "none" is never written.
+                    tasks_with_field.add(index)
+        if tasks_with_field:
+            # A task without the field waits for nothing only if most tasks have it, and none of them writes "none".
+            # The first task is not counted, as it has nothing to wait for.
             _, *rest = self.draft.tasks
-            silent = sum(index not in speaking for index in rest)
+            silent = sum(index not in tasks_with_field for index in rest)
             is_the_rule = not silent or (not some_say_none and 2 * silent <= len(rest))
             self.is_complete |= is_the_rule or not self.cautious or self.draft.reading.backlog
 
@@ -175,14 +192,19 @@ class StatedOrder:
         """Lines such as "**Polish (Phase 5)**: Depends on Phase 3"."""
         for line, text in self._lines_about_order():
             sentence = _SENTENCE.match(undecorate(text[:_LONGEST_SENTENCE]))
-            if not sentence or not (subjects := self._subjects(sentence["subject"])):
+            if not sentence:
+                continue
+            subjects = self._subjects(sentence["subject"])
+            if not subjects:
                 continue
             if sentence["free"]:
                 # For a user story, "no dependencies" means only that it does not wait for other stories.
                 if len(subjects) == 1 and not self.draft.nodes[subjects[0]].label.story:
                     self._place(subjects)
-            elif self._read_clause(subjects, sentence["clause"], line, loose=True):
-                self._place(subjects)
+            else:
+                gave_edges = self._read_clause(subjects, sentence["clause"], line, loose=True)
+                if gave_edges:
+                    self._place(subjects)
 
     def _place(self, subjects: list[int]) -> None:
         self.placed.update(index for index in subjects if index not in self.draft.tasks)
@@ -191,7 +213,11 @@ class StatedOrder:
         names = [text.partition(" - ")[0], *_PARENTHESIS.findall(text)]
         if len(names) > 1 and names[-1].lower().startswith("phase") and "+" not in names[-1]:
             names.reverse()
-        return next((found for name in names if (found := self.references.worded(name, 0)[0])), [])
+        for name in names:
+            found, _ = self.references.worded(name, 0)
+            if found:
+                return found
+        return []
 
     def _lines_about_order(self, loose: bool = False) -> Iterator[tuple[int, str]]:
         """From sections without tasks: every line if the section is about order, else "**X**: Depends on" lines.
@@ -204,8 +230,10 @@ class StatedOrder:
         for section in outline.nodes:
             if section.kind != "heading" or (section in chosen and not loose):
                 continue
-            is_about_order = section.parent in about_order or bool(_ABOUT_ORDER.search(section.text))
-            if is_about_order := is_about_order and section not in chosen:
+            is_about_order = section not in chosen and (
+                section.parent in about_order or bool(_ABOUT_ORDER.search(section.text))
+            )
+            if is_about_order:
                 about_order.add(section)
             subheadings = (child.start for child in section.children if child.kind == "heading")
             for line in range(section.body, next(subheadings, section.end)):
@@ -223,7 +251,10 @@ class StatedOrder:
         outline = self.draft.outline
         for fence in outline.fences:
             text = "\n".join(outline.lines[fence.start + 1 : fence.stop - 1])
-            if '"waves"' in text and text.lstrip().startswith("{") and self._apply_waves(text, fence.start + 1):
+            if '"waves"' not in text or not text.lstrip().startswith("{"):
+                continue
+            applied = self._apply_waves(text, fence.start + 1)
+            if applied:
                 self.is_complete = True
                 return
 

@@ -28,10 +28,10 @@ def read(survey: Survey) -> Reading | None:
     )
     plain = _without_checklists(survey, plain, labelled) if plain else []
     if not (labelled or plain):
-        # Asked for boxes, even steps and summaries will do.
+        # As a last resort, even the boxes of steps and summaries count as tasks.
         return Reading(survey, "checkboxes", Evidence.LISTED, survey.boxes) if survey.everywhere else None
     nodes = labelled + plain + [heading for heading in survey.task_headings if heading not in repeats]
-    # Where only some of the boxes are set out under headings, those headings stand for them.
+    # If only some of the labelled boxes have a heading that repeats them, that heading takes the box's place.
     if labelled:
         nodes += (repeats[box] for box in survey.labelled_boxes if box in repeats)
     if len(labelled) >= len(plain) or survey.task_headings:
@@ -42,7 +42,7 @@ def read(survey: Survey) -> Reading | None:
 
 
 def _evidence(survey: Survey, boxes: list[Node]) -> Evidence:
-    """Boxes that are spread over the plan track its work. A single checklist may only be about the work."""
+    """Boxes in a work section, or in several sections, are strong evidence. A lone checklist may be for review."""
     sections = set(map(section_of, boxes))
     work = {node for node in sections if node.label.is_labelled or not is_named(node, "checks", "criteria", "notes")}
     if not work:
@@ -87,8 +87,10 @@ def _without_checklists(survey: Survey, plain: list[Node], labelled: list[Node])
 
 def _among_labelled(plain: list[Node], labelled: list[Node]) -> Iterator[Node]:
     """The plain boxes beside or under labelled ones, or in a section such as "Phase 2" or "High priority"."""
+    if not labelled:
+        return
     work = {box.parent for box in labelled} | set(labelled)
-    for box in plain if labelled else ():
+    for box in plain:
         if box.parent in work or box.parent.label.is_labelled or sorts_tasks(box.parent):
             work.add(box)
             yield box
@@ -105,7 +107,10 @@ def _sections_without_boxes(survey: Survey, boxes: list[Node]) -> Iterator[Node]
         with_boxes = sum(heading in holders for heading in headings)
         is_dotted = "." in (headings[0].label.number or "")
         is_work = role not in (None, "topic") or parent.label.role or is_dotted or 2 * with_boxes > len(headings)
-        for heading in headings if is_work and (with_boxes or (parent.label.role and parent in holders)) else ():
+        has_boxes_nearby = with_boxes or (parent.label.role and parent in holders)
+        if not (is_work and has_boxes_nearby):
+            continue
+        for heading in headings:
             has_text = any(map(str.strip, survey.outline.lines[heading.body : heading.end]))
             is_remark = not role and is_named(heading, "notes", "ruled_out", "criteria", "background", "reasoning")
             if heading not in holders and has_text and not is_remark and "later" not in kinds_of(heading.label.title):

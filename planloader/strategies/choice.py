@@ -23,7 +23,7 @@ STRATEGIES: dict[Leaves, Callable[[Survey], Reading | None]] = {
 
 
 def choose(survey: Survey, leaves: Leaves | None) -> tuple[Leaves, Reading] | None:
-    """If the file has little else, sections such as "Files to change" or "Notes" are searched too."""
+    """The best strategy and its reading. If the file has little else, sections such as "Notes" are searched too."""
     best = _strongest(survey, leaves)
     if best is None or best[1].evidence is Evidence.LISTED:
         wider = _strongest(Survey(survey.outline, asked=survey.asked, everywhere=True), leaves)
@@ -38,7 +38,8 @@ def choose(survey: Survey, leaves: Leaves | None) -> tuple[Leaves, Reading] | No
 
 def _strongest(survey: Survey, leaves: Leaves | None) -> tuple[Leaves, Reading] | None:
     best = None
-    for name in [leaves] if leaves else STRATEGIES:
+    names = [leaves] if leaves else list(STRATEGIES)
+    for name in names:
         reading = STRATEGIES[name](survey)
         if reading and reading.nodes and (best is None or reading.evidence > best[1].evidence):
             best = name, reading
@@ -48,9 +49,10 @@ def _strongest(survey: Survey, leaves: Leaves | None) -> tuple[Leaves, Reading] 
 
 
 def _complete(reading: Reading) -> None:
-    """Whatever the strategy, an item with our markers is a task, and a summary speaks for what it repeats."""
+    """Add what holds for every strategy: items with our markers are tasks, and summaries give status to headings."""
     survey = reading.survey
-    reading.nodes = [*reading.nodes, *filter(is_marked, survey.items if survey.has_markers else ())]
+    marked = [item for item in survey.items if is_marked(item)] if survey.has_markers else []
+    reading.nodes = reading.nodes + marked
     chosen = set(reading.nodes) if survey.repeats.of else set()
     reading.fields |= survey.repeats.fields
     for heading, marks in survey.repeats.marks.items():

@@ -22,7 +22,8 @@ def read(survey: Survey) -> Reading:
     if numbered := _numbered(survey):
         holders = ancestors(numbered)
         tasks = [heading for heading in numbered if heading not in holders]
-        nodes, doubts = numbered + survey.status_headings, list(_doubts(tasks))
+        nodes = numbered + survey.status_headings
+        doubts = list(_doubts(tasks))
         return Reading(survey, "numbered headings", _evidence(survey, tasks), nodes, doubts)
     if survey.status_headings:
         return Reading(survey, "headings with fields", Evidence.STEPS, survey.status_headings)
@@ -39,7 +40,7 @@ def _numbered(survey: Survey) -> list[Node]:
     """The numbered headings, except chapters and a separate series that lists something else, such as problems."""
     numbered = [node for node in survey.visible(survey.numbered) if node not in survey.repeats.of]
     main = [node for node in numbered if node not in survey.asides or is_in_a_phase(node.parent)]
-    # The phases under "Timeline" go over the work again only if it is set out elsewhere.
+    # Phases under a heading such as "Timeline" are skipped only if the work is also described elsewhere.
     is_set_out = any(node.label.role or node.parent in survey.work_sections for node in main)
     numbered = main if is_set_out else [node for node in numbered if node not in survey.asides or is_in_a_phase(node)]
     if survey.has_chapters:
@@ -54,7 +55,9 @@ def _numbered(survey: Survey) -> list[Node]:
     steps = {heading for heading in numbered if heading.label.role in ("step", "phase")}
     firsts = {heading.parent: heading for heading in reversed(numbered)}
     others = {section for section, first in firsts.items() if _starts_a_series(first)}
-    others = others and others - {step.parent for step in steps} - (survey.work_sections if len(steps) < 2 else set())
+    others -= {step.parent for step in steps}
+    if others and len(steps) < 2:
+        others -= survey.work_sections
     if others and len(steps) < 2 and survey.work_sections.isdisjoint(firsts):
         others = {section for section in others if is_named(section, "background") or is_check_section(section)}
     skipped = descendants(others, survey.headings) - steps
@@ -69,14 +72,17 @@ def _starts_a_series(first: Node) -> bool:
 
 
 def _evidence(survey: Survey, tasks: list[Node]) -> Evidence:
-    """What most of the headings show. One with a status or dependencies, and no boxes of its own, is a ticket."""
+    """The evidence that most of the headings give. One with a status or dependencies, and no boxes, is a ticket."""
     holders = ancestors(survey.visible(survey.boxes))
     tickets = steps = 0
     for task in tasks:
         if task.label.role not in ("phase", "part") and task not in holders:
-            tickets += any(field.name in ("status", "after") for field in read_fields(survey.opening(task)))
+            fields = read_fields(survey.opening(task))
+            if any(field.name in ("status", "after") for field in fields):
+                tickets += 1
         is_a_step = task.label.role not in (None, "topic") or task.parent.label.role or is_in_a_phase(task)
-        steps += bool(is_a_step or task.parent in survey.work_sections)
+        if is_a_step or task.parent in survey.work_sections:
+            steps += 1
     if 2 * tickets > len(tasks) > 1:
         return Evidence.NAMED
     return Evidence.STEPS if 2 * steps > len(tasks) else Evidence.NUMBERED
@@ -104,7 +110,8 @@ def _series_by_any_word(survey: Survey) -> list[Node]:
     """Headings such as "Defect 1: ..." and "Defect 2: ...", whose word we do not know."""
     series = defaultdict(list)
     for heading in survey.visible(survey.headings[1:]):
-        if (found := _WORD_AND_NUMBER.match(heading.label.title)) and not is_named(heading, "choice"):
+        found = _WORD_AND_NUMBER.match(heading.label.title)
+        if found and not is_named(heading, "choice"):
             series[found[1]].append(heading)
     longest: list[Node] = max(series.values(), key=len, default=[])
     return longest if _are_described(survey, longest) else []

@@ -25,7 +25,8 @@ def read(survey: Survey) -> Reading | None:
     hidden, items = _outside(survey, _is_notes)
     if not (is_certain or _is_own_syntax(survey, items)):
         return None
-    # Beside plain bullets, a section such as "Files" may well hold tasks. Among markers, even "Notes" may.
+    # Fewer sections are skipped if plain bullets are tasks: "Files" may then hold tasks too. In a file that uses our
+    # markers and has little prose, so may "Notes".
     if hidden and not all(item.has_box for item in items):
         is_plain = survey.has_markers and _has_only_an_introduction(survey)
         hidden, items = _outside(survey, _is_never_work if is_plain else _is_remark)
@@ -54,9 +55,11 @@ def _evidence(survey: Survey) -> Evidence:
 
 
 def _outside(survey: Survey, hides: Callable[[Node, frozenset[Kind]], bool]) -> tuple[dict[Node, str], list[Node]]:
-    """The nodes in such sections, and the top-level items outside them."""
+    """The nodes in the sections that `hides` picks, and the top-level items outside them."""
     hidden = {} if survey.everywhere else hidden_nodes(survey.outline, hides)
-    return hidden, [item for item in survey.top_level if item not in hidden] if hidden else survey.top_level
+    if not hidden:
+        return hidden, survey.top_level
+    return hidden, [item for item in survey.top_level if item not in hidden]
 
 
 def _is_notes(section: Node, kinds: frozenset[Kind]) -> bool:
@@ -129,7 +132,8 @@ def _plain_bullets_are_remarks(survey: Survey, items: list[Node]) -> bool:
 
 def _has_only_an_introduction(survey: Survey) -> bool:
     """Whether the only prose is a few lines under the title, and not under a heading such as "Context"."""
-    prose, limit = survey.outline.prose, len(survey.outline.lines)
+    prose = survey.outline.prose
+    limit = len(survey.outline.lines)
     for place, heading in enumerate(survey.headings[:2]):
         if place or (heading.level > 1 and (heading.label.is_labelled or is_named(heading, "notes", "ruled_out"))):
             limit = min(limit, heading.start)
@@ -138,7 +142,7 @@ def _has_only_an_introduction(survey: Survey) -> bool:
 
 
 def _doubts(survey: Survey, items: list[Node]) -> Iterator[Note]:
-    """A file with few markers or none may have been written for a person, who would not take every list for work."""
+    """Doubts about lists that may not be tasks. A file with few markers may have been written for a person."""
     marked = [item for item in items if item.label.markers]
     if 2 * len(marked) >= len(items):
         return

@@ -35,11 +35,12 @@ def read(survey: Survey) -> Reading | None:
     for line, text in enumerate(lines):
         if found := titles.get(line):
             indent = found[1]
-            text = f"{'#' * _LEVELS.get(role_of(found[3]) or '', 6)} {found[2].replace('**', '')}"
+            level = _LEVELS.get(role_of(found[3]) or "", 6)
+            text = f"{'#' * level} {found[2].replace('**', '')}"
         lines[line] = text.removeprefix(indent)
     reading = headings.read(Survey(read_outline("\n".join(lines))))
     reading.carrier = "numbered paragraphs"
-    # Markdown takes such text for code, so no other strategy can see it.
+    # Indented text is code to markdown, so no other strategy can find these tasks, and this one must win.
     if all(line in outline.literal for line in titles):
         reading.evidence = Evidence.NAMED
     return reading

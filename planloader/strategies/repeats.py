@@ -26,14 +26,16 @@ class Repeats:
             return
         self._find_headings(numbered)
         for heading in numbered:
-            for key in () if heading in self.of else _keys(heading.label):
-                self._headings[key].append(heading)
+            if heading not in self.of:
+                for key in _keys(heading.label):
+                    self._headings[key].append(heading)
         for parent in (outline.root, *(node for node in outline.nodes if node.kind == "heading")):
             self._find_items([item for item in parent.children if item.kind == "item"])
         # A heading over nothing but such items belongs to the summary too.
         for heading in numbered:
             holders = {self.of[child].parent if child in self.of else None for child in heading.children}
-            if len(holders) == 1 and (main := holders.pop()) and main.label.number == heading.label.number:
+            main = next(iter(holders), None)
+            if len(holders) == 1 and main and main.label.number == heading.label.number:
                 self.of[heading] = main
         for table in outline.tables:
             rows = {row.node: row for row in summary_rows(table)}
@@ -67,14 +69,15 @@ class Repeats:
         if any(child.has_box for item in items for child in item.children):
             return
         found = self._summarised({item: item.label for item in items})
-        # In a list of the work itself, an entry that repeats nothing would be lost.
+        # A list of tasks counts as a summary only if every entry repeats a heading, or the others would be lost.
         is_work = is_named(items[0].parent, "work") or any(
             item.label.is_labelled for item in items if item not in found
         )
         if len(found) == len(items) or not is_work:
             self.of |= found
             for item, heading in found.items():
-                self.marks[heading] += [item] * (item.has_box or item.label.done)
+                if item.has_box or item.label.done:
+                    self.marks[heading].append(item)
 
     def _summarised(self, entries: dict[Node, Label]) -> dict[Node, Node]:
         """The heading that each entry of a list or table repeats, if most of them repeat one."""
@@ -88,7 +91,7 @@ class Repeats:
 
 
 def _keys(label: Label) -> Iterator[Hashable]:
-    """Bare numbers restart in every list, so they alone do not tell that two things are one."""
+    """The keys by which an entry is matched to a heading. A bare number is none, as it restarts in every list."""
     if label.number and (label.role or not label.number[0].isdigit()):
         yield label.role, label.number
     yield name_of(label.title) or label.title

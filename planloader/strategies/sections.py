@@ -33,8 +33,10 @@ class _WordList:
         self.pattern = re.compile("|".join([*patterns, *map(_grouped, entry.get("parts", ()))]))
 
     def fits(self, name: str) -> bool:
-        if self.words and self.known.issuperset(words := name.split()) and not self.words.isdisjoint(words):
-            return True
+        if self.words:
+            words = name.split()
+            if self.known.issuperset(words) and not self.words.isdisjoint(words):
+                return True
         return self.pattern.search(name) is not None
 
 
@@ -48,7 +50,8 @@ _WORD_LISTS: dict[Kind, _WordList] = {kind: _WordList(entry) for kind, entry in 
 
 @lru_cache(maxsize=4096)
 def kinds_of(title: str) -> frozenset[Kind]:
-    whole, start = name_of(title), name_of(title.partition(":")[0])
+    whole = name_of(title)
+    start = name_of(title.partition(":")[0])
     return frozenset([kind for kind, words in _WORD_LISTS.items() if words.fits(whole if words.whole else start)])
 
 
@@ -88,7 +91,9 @@ def hidden_nodes(outline: Outline, hides: Callable[[Node, frozenset[Kind]], bool
             continue
         if node.parent in hidden:
             hidden[node] = hidden[node.parent]
-        elif (title := title_over(outline, node)) and hides(node, kinds_of(title)) and not _is_an_area(node):
+            continue
+        title = title_over(outline, node)
+        if title and hides(node, kinds_of(title)) and not _is_an_area(node):
             hidden[node] = title
     return hidden
 
@@ -103,7 +108,8 @@ def title_over(outline: Outline, node: Node) -> str | None:
     """A heading's title, or a caption such as "Notes:" on the line before a list or on a parent bullet."""
     if node.kind == "heading":
         return None if node is outline.nodes[0] and node.level == 1 else node.label.title
-    if node.lead is not None and (title := _caption(outline.lines[node.lead][:LONGEST_NAME])):
+    title = None if node.lead is None else _caption(outline.lines[node.lead][:LONGEST_NAME])
+    if title:
         return title
     return _caption(node.text[:LONGEST_NAME]) if node.children and not node.has_box else None
 

@@ -54,7 +54,9 @@ class Survey:
     @cached_property
     def asides(self) -> set[Node]:
         """Sections such as "Design decisions" or "Timeline", with their content. Only boxes count there."""
-        candidates = () if self.everywhere else filter(self._goes_by_name, self.headings[1:])
+        if self.everywhere:
+            return set()
+        candidates = filter(self._goes_by_name, self.headings[1:])
         named = {node for node in candidates if is_named(node, "reasoning", "summary") and not is_named(node, "work")}
         return named | descendants(named, self.outline.nodes)
 
@@ -62,7 +64,7 @@ class Survey:
     def has_chapters(self) -> bool:
         """Whether numbers count chapters: the first is an overview, one holds all phases, or several only explain."""
         bare = [node for node in self.numbered if not (node.label.role or node.parent.label.is_labelled)]
-        if bare[:1] == self.numbered[:1] != [] and is_named(bare[0], "introduction"):
+        if bare and bare[0] is self.numbered[0] and is_named(bare[0], "introduction"):
             return True
         holders = {node.parent for node in self.numbered if node.label.role == "phase"}
         if len(holders) == 1 and holders.issubset(bare) and len(bare) >= _FEWEST_CHAPTERS:
@@ -81,7 +83,8 @@ class Survey:
         kinds: tuple[Kind, ...] = ("work", "files") if self.everywhere else ("work",)
         named = {node for node in sections if is_named(node, *kinds)}
         # A title such as "Plan: Add a form" holds everything, so it counts only if nothing in it does.
-        named = named - {self.headings[0]} if len(named) > 1 and self._spans_all(self.headings[0]) else named
+        if len(named) > 1 and self._spans_all(self.headings[0]):
+            named.discard(self.headings[0])
         named = named or {node for node in sections if is_named(node, "method")}
         return named | descendants(named, self.headings)
 
@@ -110,7 +113,10 @@ class Survey:
         return Repeats(self.outline, self.numbered)
 
     def _goes_by_name(self, node: Node) -> bool:
-        """A numbered heading is a piece of work whatever it is called, unless it is a chapter or comes back to one."""
+        """Whether a node's title decides if it is work.
+
+        A numbered heading is work whatever its title, unless it is a chapter or reuses an earlier heading's number.
+        """
         if node.kind != "heading" or not node.label.is_labelled or node in self._sequels:
             return True
         return self.has_chapters and not is_in_a_phase(node) and not node.label.role
@@ -161,7 +167,9 @@ def survey_of(text: str, leaves: Leaves | None) -> Survey:
 def descendants(ancestors: set[Node], nodes: list[Node]) -> set[Node]:
     """Those of `nodes` that are under one of `ancestors`. `nodes` must list parents before their children."""
     inside: set[Node] = set()
-    for node in nodes if ancestors else ():
+    if not ancestors:
+        return inside
+    for node in nodes:
         if node.parent in ancestors or node.parent in inside:
             inside.add(node)
     return inside
@@ -171,16 +179,19 @@ def ancestors(nodes: Iterable[Node]) -> set[Node]:
     """All that hold any of these nodes, the root included."""
     found: set[Node] = set()
     for node in nodes:
-        while (node := node.parent) not in found:
-            found.add(node)
+        parent = node.parent
+        while parent not in found:
+            found.add(parent)
+            parent = parent.parent
     return found
 
 
 def section_of(node: Node) -> Node:
     """The nearest heading above a node, or the root."""
-    while (node := node.parent).kind == "item":
-        pass
-    return node
+    section = node.parent
+    while section.kind == "item":
+        section = section.parent
+    return section
 
 
 def is_in_a_phase(node: Node) -> bool:

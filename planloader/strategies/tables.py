@@ -20,11 +20,13 @@ def read(survey: Survey) -> Reading | None:
     tracked = (row for table in survey.outline.tables for row in task_rows(table, guess=True))
     guessed = [row for row in tracked if _may_be_work(survey, row)]
     is_work = any(row.node.parent in survey.work_sections for row in guessed)
-    return _reading(survey, Evidence.NUMBERED if is_work else Evidence.LISTED, guessed or rows * survey.everywhere)
+    if not guessed and survey.everywhere:
+        guessed = rows
+    return _reading(survey, Evidence.NUMBERED if is_work else Evidence.LISTED, guessed)
 
 
 def _may_be_work(survey: Survey, row: TaskRow) -> bool:
-    """A title such as "Task overview" hides no table of tasks."""
+    """Whether a row can be a task. In a skipped section it can only if the title says "task", as "Task overview"."""
     heading = survey.repeats.of.get(row.node)
     if row.node in survey.inside_tasks or (heading and heading.label.role not in (None, "task")):
         return False
@@ -39,7 +41,8 @@ def _with_ids(survey: Survey, candidates: list[TaskRow]) -> list[TaskRow]:
     for _, group in groupby((row for row in candidates if row.table in tables), key=lambda row: row.table):
         table = list(group)
         new = [row for row in table if row.label.number not in seen]
-        rows += new if 2 * len(new) >= len(table) else ()
+        if 2 * len(new) >= len(table):
+            rows += new
         # Plain numbers may restart in each table. Any other id that a later table repeats is a summary.
         seen.update(row.label.number for row in new if not (row.label.number or "0").isdigit())
     if not rows:

@@ -24,13 +24,13 @@ def read(survey: Survey) -> Reading | None:
         return None
     fields, boxes = {}, {}
     for todo in todos:
-        title, status = todo.text("content") or todo.text("title"), todo.text("status")
+        title = todo.text("content") or todo.text("title")
+        status = todo.text("status")
         if title and status not in ("cancelled", "canceled"):
             label = Label(title, title, number=todo.text("id") or None)
             node = Node("item", title, label, 0, todo.start, todo.start, todo.start)
-            needs = (
-                name for name in _listed(todo.get("dependencies") or todo.get("depends_on")) if isinstance(name, str)
-            )
+            listed = _listed(todo.get("dependencies") or todo.get("depends_on"))
+            needs = (name for name in listed if isinstance(name, str))
             fields[node] = [Field("status", status, node.line), *(Field("after", name, node.line) for name in needs)]
             line = todo.lines.get("status", todo.start)
             if STATUS.match(survey.outline.lines[line]):
@@ -40,4 +40,6 @@ def read(survey: Survey) -> Reading | None:
 
 
 def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value] if value else []
+    if isinstance(value, list):
+        return value
+    return [value] if value else []

@@ -21,7 +21,8 @@ def read(survey: Survey) -> Reading | None:
         return None
     fields = {}
     for span in _elements(survey.outline):
-        opening, text = survey.outline.lines[span.start], "\n".join(survey.outline.lines[span.start : span.stop])
+        opening = survey.outline.lines[span.start]
+        text = "\n".join(survey.outline.lines[span.start : span.stop])
         attributes = dict(_ATTRIBUTE.findall(opening.partition(">")[0]))
         title = next(filter(None, (_content(text, tag) for tag in _TITLES)), attributes.get("name", ""))
         if not title:

@@ -54,24 +54,31 @@ def _fence(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     opening = _FENCE.match(_text(state, start))
     if not opening or silent:
         return bool(opening)
-    fence, language = opening[1], opening[2].lower()
-    nests = language in _MARKDOWN and state.env.setdefault("fences_nest", True)
+    fence = opening[1]
+    language = opening[2].lower()
+    nests = language in _MARKDOWN and state.env.get("fences_nest", True)
     stop, closed = _fence_end(state, start, end, fence, nests)
     if nests and not closed:
         # Trying again at each later fence would take quadratic time.
         state.env["fences_nest"] = False
         stop, closed = _fence_end(state, start, end, fence, nests=False)
-    _push(state, "fence" if closed else "unclosed_fence", start, stop).info = language
+    token = _push(state, "fence" if closed else "unclosed_fence", start, stop)
+    token.info = language
     return True
 
 
 def _fence_end(state: StateBlock, start: int, end: int, fence: str, nests: bool) -> tuple[int, bool]:
     """The line after a fence, and whether the fence was closed."""
-    indent, depth = state.sCount[start], 1
+    indent = state.sCount[start]
+    depth = 1
     for line in range(start + 1, end):
         text = _text(state, line)
         if text.startswith(fence) and state.sCount[line] < indent + 4:
-            depth += nests if text.strip(fence[0] + " \t") else -1
+            names_a_language = bool(text.strip(fence[0] + " \t"))
+            if not names_a_language:
+                depth -= 1
+            elif nests:
+                depth += 1
             if depth == 0:
                 return line + 1, True
         elif state.sCount[line] < indent - 1 and (_ITEM.match(text) or text.startswith("##")):

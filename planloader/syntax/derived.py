@@ -38,11 +38,16 @@ def write_lines(lines: Lines) -> str:
 def own_value(text: str, key: str) -> str | None:
     """A value in the front matter, without any quotes."""
     value = (read_front_matter(text).value(key) or "").strip()
-    return (value[1:-1] if value[:1] in ("'", '"') and value[0] == value[-1] else value) or None
+    if value[:1] in ("'", '"') and value[0] == value[-1]:
+        value = value[1:-1]
+    return value or None
 
 
 def source_of(text: str) -> str | None:
-    """Other tools write `source:` too, so it counts only beside a sign of ours."""
+    """The file that a plan was derived from.
+
+    Other tools write `source:` too, so it counts only beside `source-version:` or a `[from: ...]` marker.
+    """
     source = own_value(text, "source")
     return source if source and (own_value(text, "source-version") or _FROM.search(text)) else None
 
@@ -55,7 +60,9 @@ def for_the_reader(text: str) -> str:
 
 def split_left_out(text: str) -> tuple[list[str], list[LeftOut]]:
     """Blanks and returns each line such as "Left out: 12-14 (why)", and each under a heading of that name."""
-    lines, found, in_section = text.split("\n"), [], False
+    lines = text.split("\n")
+    found = []
+    in_section = False
     for index, line in enumerate(lines):
         if line.startswith("#"):
             in_section = bool(_SECTION.fullmatch(line))
@@ -63,9 +70,11 @@ def split_left_out(text: str) -> tuple[list[str], list[LeftOut]]:
         if opening and (in_section or not _TASK_MARKER.search(line)):
             rest = line[opening.end() :]
             marker = _FROM.search(rest)
-            if ranges := _RANGES.search(rest, marker.end()) if marker else _RANGES.match(rest.lstrip("[(*`")):
+            ranges = _RANGES.search(rest, marker.end()) if marker else _RANGES.match(rest.lstrip("[(*`"))
+            if ranges:
                 after = ranges.string[ranges.end() :].lstrip(" \t:;,.-–—)]*`").rstrip(" \t.->")
-                after = after[1:-1] if after[:1] + after[-1:] == "()" else after
+                if after.startswith("(") and after.endswith(")"):
+                    after = after[1:-1]
                 found.append(LeftOut(index + 1, read_lines(ranges[0]), after))
                 lines[index] = ""
         if in_section:

@@ -76,7 +76,7 @@ class Field(NamedTuple):
     aside: bool = False
     """True for `_Depends: 1.2_` and sentences, which add to the implied order and do not replace it."""
     prerequisite: bool = False
-    """True for `Prerequisites: ...`, which as often names tools or knowledge, and so speaks only for its own item."""
+    """True for `Prerequisites: ...`, which as often names tools or knowledge, and so says nothing of other items."""
 
 
 def field_name(text: str) -> str | None:
@@ -103,17 +103,20 @@ def says_done(line: str) -> bool:
 def read_fields(lines: list[tuple[int, str]]) -> Iterator[Field]:
     """The fields in (line number, text) pairs. A field with no value on its line takes the lines or list below."""
     awaiting: Field | None = None
-    under_heading, indent = False, -1
+    under_heading = False
+    indent = -1
     for line, text in lines:
         if heading := _FIELD_HEADING.match(text):
-            awaiting, under_heading = _field(heading[1], "", line), True
+            awaiting = _field(heading[1], "", line)
+            under_heading = True
             text = text[heading.end() :]
         elif text.lstrip().startswith(("#", "---")):
             awaiting = None
         elif _FIELD.match(text) and not (awaiting and _is_listed(text, indent)):
             fields = list(_fields_on(text, line))
             yield from (field for field in fields if field.value)
-            awaiting, under_heading = None if fields[-1].value else fields[-1], False
+            awaiting = None if fields[-1].value else fields[-1]
+            under_heading = False
             indent = _indent(text) if _LIST_LINE.match(text) else -1
             continue
         elif text.strip() and not under_heading and not _is_listed(text, indent):
@@ -121,12 +124,15 @@ def read_fields(lines: list[tuple[int, str]]) -> Iterator[Field]:
         if not awaiting:
             yield from dependency_sentences(text, line)
         if awaiting and text.strip():
-            bullet = _LIST_LINE.match(text)
-            yield awaiting._replace(value=text[bullet.end() if bullet else 0 :].strip(), line=line)
+            if bullet := _LIST_LINE.match(text):
+                text = text[bullet.end() :]
+            yield awaiting._replace(value=text.strip(), line=line)
 
 
 def dependency_sentences(text: str, line: int) -> Iterator[Field]:
-    if ("Depends on" in text or "Blocked by" in text) and (found := _DEPENDENCY_SENTENCE.search(text)):
+    if "Depends on" not in text and "Blocked by" not in text:
+        return
+    if found := _DEPENDENCY_SENTENCE.search(text):
         yield Field("after", found[1], line, aside=True)
 
 
@@ -146,7 +152,8 @@ def _fields_on(text: str, line: int) -> Iterator[Field]:
 
 
 def _field(name: str, value: str, line: int, italic: bool = False) -> Field:
-    return Field(field_name(name) or "", value, line, italic, not name.lower().startswith(("dep", "blocked")))
+    is_prerequisite = not name.lower().startswith(("dep", "blocked"))
+    return Field(field_name(name) or "", value, line, aside=italic, prerequisite=is_prerequisite)
 
 
 def apply_field(label: Label, field: Field, *, beads: bool = False) -> None:
@@ -180,9 +187,12 @@ def paths_in(text: str) -> Iterator[str]:
     """The files that a title or a Files field names, without line numbers or the addresses of links."""
     if _ONLY_READ.match(text):
         return
-    words = (_LINK_TARGET.sub(" ", text) if "](" in text else text).split()
-    for token in [token for word in words if "." in word or "file" in word for token in _TOKEN.findall(word)]:
-        token = _BACKSLASH.sub("/", token.replace("\\_", "_")) if "\\" in token else token
+    if "](" in text:
+        text = _LINK_TARGET.sub(" ", text)
+    tokens = [token for word in text.split() if "." in word or "file" in word for token in _TOKEN.findall(word)]
+    for token in tokens:
+        if "\\" in token:
+            token = _BACKSLASH.sub("/", token.replace("\\_", "_"))
         if path := _PATH.fullmatch(token.lstrip("([").rstrip(".:)]_")):
             folder, name = path.groups()
             if (folder and _EXTENSION.search(name[-11:])) or _FILE_NAME.fullmatch(name):

@@ -64,11 +64,10 @@ class FrontMatter(NamedTuple):
                 elif isinstance(event, yaml.CollectionEndEvent):
                     line, values = open_lists.pop()
                     is_list = isinstance(event, yaml.SequenceEndEvent)
-                    open_lists[-1][1].append(
-                        (line, [value for _, value in values] if is_list else _mapping(values, line))
-                    )
+                    collection = [value for _, value in values] if is_list else _mapping(values, line)
+                    open_lists[-1][1].append((line, collection))
                 elif isinstance(event, yaml.ScalarEvent):
-                    # An escape in quotes can stand for what no store takes.
+                    # A YAML escape can give a NUL or a lone surrogate, which the stores refuse.
                     open_lists[-1][1].append((line, event.value.encode(errors="replace").decode().replace("\0", "")))
         except yaml.YAMLError as error:
             mark = getattr(error, "problem_mark", None)
@@ -80,10 +79,12 @@ class FrontMatter(NamedTuple):
 def _mapping(keys_and_values: list[tuple[int, Any]], start: int) -> Mapping:
     pairs = zip(keys_and_values[::2], keys_and_values[1::2], strict=True)
     mapping = Mapping()
-    mapping.start, mapping.lines = start, {}
+    mapping.start = start
+    mapping.lines = {}
     for (line, key), (_, value) in pairs:
         if isinstance(key, str):
-            mapping[key], mapping.lines[key] = value, line
+            mapping[key] = value
+            mapping.lines[key] = line
     return mapping
 
 

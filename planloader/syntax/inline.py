@@ -31,10 +31,15 @@ def undecorate(text: str) -> str:
 
 
 def without_comments(text: str) -> str:
-    masked, end = without_code(text), 0
+    masked = without_code(text)
     spans = []
-    while (start := masked.find("<!--", end)) >= 0 and (end := masked.find("-->", start)) >= 0:
+    start = masked.find("<!--")
+    while start >= 0:
+        end = masked.find("-->", start)
+        if end < 0:
+            break
         spans.append((start, end + len("-->")))
+        start = masked.find("<!--", end)
     return _rewrite(text, spans, inside=lambda comment: "", outside=str).strip()
 
 

@@ -152,43 +152,49 @@ def read_label(text: str, *, heading: bool = False, exact: bool = False, numbere
     if not exact and len(text) < 2 * MAX_TITLE_CHARACTERS:
         label.done = struck and not box
         rest = _strip_head(label, text, heading, numbered)
-        if heading and label.is_labelled and (closing := _CLOSING_BOX.search(rest)):
-            label.done, rest = label.done or closing[1] in "xX", rest[: closing.start()]
-        rest = _strip_tail(label, rest)
-        if heading and label.is_labelled and (mark := _DONE_WITH_REMARK.search(rest)):
-            label.done, rest = True, _strip_tail(label, rest[: mark.start()])
+        is_numbered_heading = heading and label.is_labelled
+        rest = _strip_heading_tail(label, rest) if is_numbered_heading else _strip_tail(label, rest)
         if label.is_labelled and _NO_TITLE.fullmatch(rest):
             rest = _strip_endings(label, text)
-        text = rest if box else rest or text
+        if rest or box:
+            text = rest
     label.title = plain_title(text)
     return label
 
 
 def _strip_head(label: Label, text: str, heading: bool, numbered: bool) -> str:
-    ornament = "" if text.isascii() or not (found := _ORNAMENT.match(text)) else found[0]
+    """Strip what comes before the title, such as emoji, tags, a done mark and a number, and record it in `label`."""
+    found = None if text.isascii() else _ORNAMENT.match(text)
+    ornament = found[0] if found else ""
     rest = text[len(ornament) :]
     if rest and ornament.startswith(TICKS):
-        label.done, text, ornament = True, rest, ""
+        label.done = True
+        text = rest
+        ornament = ""
     formal = heading or label.ticked is not None
     if formal:
         rest = _strip_tags(label, rest)
     if rest[:1] in "[CDFR" and label.ticked is None and _DONE_FIRST.match(rest):
-        text, ornament = (rest := _strip_done(label, rest)), ""
-    if heading and (state := _STATE.match(rest)):
-        rest = rest[state.end() :]
-    if heading and not rest.isascii() and (counted := _COUNTED.match(rest)):
-        rest = f"{counted[2] or counted[3]} {_in_digits(counted[1] or counted[4])}{rest[counted.end() :]}"
+        rest = _strip_done(label, rest)
+        text = rest
+        ornament = ""
+    if heading:
+        if state := _STATE.match(rest):
+            rest = rest[state.end() :]
+        rest = _with_word_before_digits(rest)
     rest = _strip_word(label, rest, heading)
     if numbered and label.number is None:
         rest = _strip_number(label, rest, formal)
         if label.number and not label.role:
-            rest = _strip_word(label, _strip_tags(label, rest), heading)
+            rest = _strip_tags(label, rest)
+            rest = _strip_word(label, rest, heading)
     if label.is_labelled:
         rest = _strip_tags(label, rest)
         if label.ticked is None:
             rest = _strip_done(label, rest)
         if heading and (mark := _DONE_AFTER_NUMBER.match(rest)):
-            label.done, rest = True, rest[mark.end() :]
+            label.done = True
+            rest = rest[mark.end() :]
     if heading and (story := _STORY.search(text)):
         label.story = story[1]
     return (rest if label.is_labelled else ornament + rest) or text
@@ -199,6 +205,16 @@ def _strip_done(label: Label, text: str) -> str:
         return text
     label.done = True
     return text[found.end() :] or text
+
+
+def _with_word_before_digits(text: str) -> str:
+    """Rewrite a Chinese or Korean label such as "第二步" in the usual form of a word and digits: "步 2"."""
+    found = None if text.isascii() else _COUNTED.match(text)
+    if not found:
+        return text
+    word = found[2] or found[3]
+    number = _in_digits(found[1] or found[4])
+    return f"{word} {number}{text[found.end() :]}"
 
 
 def _in_digits(count: str) -> str:
@@ -222,7 +238,9 @@ def _strip_word(label: Label, text: str, heading: bool) -> str:
     """Strip "Task:" or "Phase 2 -", but not "Task queue", nor a list item's whole title, such as "Task 2"."""
     if not (found := _WORDED.match(text)):
         return text
-    (word, number, separator), rest, role = found.groups(), text[found.end() :], role_of(found[1])
+    word, number, separator = found.groups()
+    rest = text[found.end() :]
+    role = role_of(word)
     if role == "topic":
         is_label = heading and bool(number and separator and rest)
     elif number is None:
@@ -234,25 +252,33 @@ def _strip_word(label: Label, text: str, heading: bool) -> str:
         is_label = bool(separator) or ((heading or label.ticked is not None) and opens_title and not number.isalpha())
     if not is_label:
         return text
-    label.role, label.word, label.number, label.doubtful = role, word, label.number or number, False
+    label.role = role
+    label.word = word
+    label.number = label.number or number
+    label.doubtful = False
     if word.lower() == "user story":
         label.story = number
     return rest
 
 
 def _strip_number(label: Label, text: str, formal: bool) -> str:
-    if not (found := _NUMBERED.match(text)) or not (rest := text[found.end() :]):
+    found = _NUMBERED.match(text)
+    if not found or found.end() == len(text):
         return text
-    number, punctuated = found[1] or found[2], bool(found["separator"])
+    rest = text[found.end() :]
+    number = found[1] or found[2]
+    punctuated = bool(found["separator"])
     if _NOT_AN_ID.fullmatch(number) or (number.isdigit() and not punctuated and not rest[0].isupper()):
         return text
-    if is_task_id := _TASK_ID.match(number):
+    is_task_id = _TASK_ID.match(number)
+    if is_task_id:
         sure = formal and (punctuated or len(number) > 2)
     else:
         sure = formal and number[0].isdigit() and (punctuated or ("." in number and _opens_sentence(rest)))
     if not (formal or punctuated or "." in number or is_task_id):
         return text
-    label.number, label.doubtful = number, not (sure or label.role)
+    label.number = number
+    label.doubtful = not (sure or label.role)
     if is_task_id:
         label.role = "task"
     if found["star"]:
@@ -265,7 +291,20 @@ def _opens_sentence(text: str) -> bool:
     return not text[0].islower() and not text[:2].isupper()
 
 
+def _strip_heading_tail(label: Label, text: str) -> str:
+    """Like `_strip_tail`, for a numbered heading, which may also end in a box or in a done mark with a remark."""
+    if box := _CLOSING_BOX.search(text):
+        label.done |= box[1] in "xX"
+        text = text[: box.start()]
+    text = _strip_tail(label, text)
+    if mark := _DONE_WITH_REMARK.search(text):
+        label.done = True
+        text = _strip_tail(label, text[: mark.start()])
+    return text
+
+
 def _strip_tail(label: Label, text: str) -> str:
+    """Strip what follows the title, such as a done mark, a commit or "(depends on T005)", and record it in `label`."""
     text = _strip_endings(label, text)
     if "(" in text or "[" in text or "after" in text or "epends" in text or "eps:" in text:
         for found in reversed(list(_WAITS.finditer(without_code(text)))):
@@ -280,7 +319,10 @@ def _strip_tail(label: Label, text: str) -> str:
 
 
 def _strip_endings(label: Label, text: str) -> str:
-    while _TAIL_END.search(text, len(text) - 9) and (tail := _TAIL.search(text, len(text) - _TAIL_LENGTH)):
+    while _TAIL_END.search(text, len(text) - 9):
+        tail = _TAIL.search(text, len(text) - _TAIL_LENGTH)
+        if not tail:
+            break
         if (tail["hash"] or tail["commit"]) and not _records_a_commit(label, tail):
             break
         label.done |= bool(tail["done"])

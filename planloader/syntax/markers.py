@@ -30,7 +30,9 @@ _BRACKET = re.compile(rf"\\.|\[ *+([A-Za-z_ -]{{2,20}}+)(?:[:：=]((?:{_INSIDE}|
 
 @lru_cache(maxsize=1024)
 def minutes(value: str) -> int:
-    text = value.lower() + ("m" if value[-1:].isdigit() and value.replace(".", "").isdigit() else "")
+    text = value.lower()
+    if value[-1:].isdigit() and value.replace(".", "").isdigit():
+        text += "m"
     if not _DURATION.fullmatch(text):
         raise ValueError("use a duration such as 90s, 15m, 1h30m or 2d")
     total = ceil(sum(Fraction(count) * _UNIT_MINUTES[unit[0]] for count, unit in _DURATION_PART.findall(text)))
@@ -40,7 +42,7 @@ def minutes(value: str) -> int:
 
 
 def split_list(value: str) -> list[str]:
-    return [entry for part in _LIST_ENTRY.findall(value) if (entry := part.strip())]
+    return [entry for entry in map(str.strip, _LIST_ENTRY.findall(value)) if entry]
 
 
 @lru_cache(maxsize=1024)
@@ -95,7 +97,8 @@ def split_markers(text: str) -> SplitLine:
     markers: dict[str, Any] = {}
     kept = [text[:run_start]]
     for bracket in brackets:
-        name, at_end = bracket[1].rstrip().lower(), bracket.start() >= run_start
+        name = bracket[1].rstrip().lower()
+        at_end = bracket.start() >= run_start
         if at_end and name in _READERS and (bracket[2] is not None or name == "optional"):
             value = "yes" if bracket[2] is None else text[bracket.start(2) : bracket.end(2)].strip()
             try:
@@ -116,7 +119,9 @@ def _set(markers: dict[str, Any], name: str, text: str) -> None:
     value = _READERS[name](text)
     if isinstance(value, tuple):
         markers.setdefault(name, []).extend(value)
-    elif markers.setdefault(name, value) != value:
+    elif name not in markers:
+        markers[name] = value
+    elif markers[name] != value:
         raise ValueError(f"this line already has another {name}, so remove one")
 
 

@@ -84,7 +84,7 @@ class Outline:
     literal: set[int] = field(default_factory=set)
     """Lines of code and comments, which are not searched for fields or dependencies."""
     quoted: set[int] = field(default_factory=set)
-    """Those of them that are marked as such, and not just indented."""
+    """The `literal` lines that are in a code fence or a comment, and not just indented."""
     omitted: set[int] = field(default_factory=set)
     """Lines that belong in no description."""
     warnings: list[Note] = field(default_factory=list)
@@ -139,18 +139,23 @@ def _settle_doubtful_numbers(nodes: list[Node]) -> None:
     families = Counter(number.rpartition(".")[0] for number in numbers if "." in number)
     for node in doubtful:
         number = node.label.number or ""
-        size, word = series[stem(number)], _WORD_LIKE.match(node.label.text)
+        size = series[stem(number)]
+        word = _WORD_LIKE.match(node.label.text)
         if size < 2 or (word and int(word[1]) > size and families[number.rpartition(".")[0]] < 2):
             node.label = read_label(node.text, heading=node.kind == "heading", numbered=False)
 
 
 def _lift_optional_subtasks(nodes: list[Node]) -> None:
-    """A numbered box that lists details and then only starred boxes is work itself, so those follow it as siblings."""
+    """Make starred (optional) subtasks the siblings of their numbered parent, if its other children are plain details.
+
+    Otherwise the parent would be a group with only optional tasks, and the work in its details would be lost.
+    """
     lifted_to = set()
     for node in (node for node in nodes if node.children and node.label.number and node.has_box):
         first = next((place for place, child in enumerate(node.children) if child.has_box), 0)
         if first and all("optional" in (child.label.tags or ()) for child in node.children[first:]):
-            node.children, boxes = node.children[:first], node.children[first:]
+            boxes = node.children[first:]
+            node.children = node.children[:first]
             node.end = boxes[0].start
             node.parent.children += boxes
             lifted_to.add(node.parent)
@@ -184,6 +189,8 @@ class _TreeBuilder:
             while self.open.kind == "item" and indent < self.open.level + 2 and not self._is_detail(token, start):
                 self._close(start)
             if indent >= _CODE_INDENT and self._is_indented_code(token, start):
+                if token.type == "item" and self._follows_paragraph(start):
+                    self._report_skipped(start, "this list is skipped as code; indent it less to load it")
                 self._prose("code", range(start, end))
             elif token.type == "item":
                 self._item(token, indent, start, end)
@@ -212,10 +219,10 @@ class _TreeBuilder:
             return False
         if token.type != "item":
             return token.type in ("heading_open", "paragraph_open")
-        if self.leads.get(self.open) == start - 2:
-            self._lose(start, "this list is skipped as code; indent it less to load it")
-            return True
-        return self.in_code
+        return self._follows_paragraph(start) or self.in_code
+
+    def _follows_paragraph(self, start: int) -> bool:
+        return self.leads.get(self.open) == start - 2
 
     def _add(self, node: Node) -> Node:
         node.lead = self.leads.get(self.open)
@@ -230,7 +237,8 @@ class _TreeBuilder:
         self.open = self.open.parent
 
     def _item(self, token: Token, indent: int, start: int, end: int) -> None:
-        text, body = token.content, start + 1
+        text = token.content
+        body = start + 1
         if end > body:
             text, wrapped = _unwrap(text, self.outline.lines[body:end])
             body += wrapped
@@ -254,7 +262,8 @@ class _TreeBuilder:
         """A short aside after the bold words is part of the title. A sentence is description."""
         body = start
         if start in self.as_headings:
-            line, label = self.outline.lines[start], read_label(bold, heading=True)
+            line = self.outline.lines[start]
+            label = read_label(bold, heading=True)
             runs_on = len(line) > len(bold) + _LONGEST_ASIDE and label.title != label.text
             body = start if runs_on else start + 1
             self._heading(bold if runs_on else line, _BOLD_LEVEL, start, body)
@@ -265,20 +274,25 @@ class _TreeBuilder:
 
     def _table(self, tokens: Iterator[Token], span: range) -> None:
         cells: list[list[str]] = []
-        while (token := next(tokens)).type != "table_close":
+        for token in tokens:
+            if token.type == "table_close":
+                break
             if token.type == "tr_open":
                 cells.append([])
             elif token.type == "inline":
                 cells[-1].append(token.content)
         if self.open.kind != "item":
-            rows = [self._add(Node("row", "", Label(), 0, line, line + 1, line + 1)) for line in span[2:]]
+            rows = [Node("row", "", Label(), 0, line, line + 1, line + 1) for line in span[2:]]
+            for row in rows:
+                self._add(row)
             self.outline.tables.append(Table(span.start, cells[0], dict(zip(rows, cells[1:], strict=True))))
         self._prose("table", span)
 
     def _comment(self, span: range) -> None:
         self.outline.literal.update(span)
         self.outline.quoted.update(span)
-        self.outline.omitted.update(span if self.outline.lines[span[-1]].rstrip().endswith("-->") else ())
+        if self.outline.lines[span[-1]].rstrip().endswith("-->"):
+            self.outline.omitted.update(span)
 
     def _prose(self, kind: str, span: range) -> None:
         self.in_code = kind == "code"
@@ -289,13 +303,14 @@ class _TreeBuilder:
             self.outline.fences.append(span)
         if kind in ("fence", "code") or kind.startswith("unclosed_"):
             self.outline.literal.update(span)
-            self.outline.quoted.update(span if kind != "code" else ())
+            if kind != "code":
+                self.outline.quoted.update(span)
         if kind.startswith("unclosed_"):
             what = kind.removeprefix("unclosed_")
             message = f"this {what} never closes, so no task is read from here to line {span.stop}; close it"
-            self._lose(span.start, message)
+            self._report_skipped(span.start, message)
 
-    def _lose(self, start: int, message: str) -> None:
+    def _report_skipped(self, start: int, message: str) -> None:
         self.outline.warnings.append(Note(start + 1, message))
         self.outline.doubts.append(Note(start + 1, message))
 
@@ -319,7 +334,8 @@ def _parent_by_number(node: Node, parent: Node) -> Node:
 def _unwrap(first: str, following: list[str]) -> tuple[str, int]:
     """An item's title, and how many of the following lines of its paragraph it takes up."""
     lines = [first.strip(), *(line.strip() for line in following)]
-    count, length = 1, len(lines[0])
+    count = 1
+    length = len(lines[0])
     while count < len(lines) and _wraps(lines[count - 1], lines[count], boxed=first.startswith("[")):
         length += len(lines[count]) + 1
         count += 1

@@ -53,14 +53,18 @@ def task_rows(table: Table, *, guess: bool = False) -> list[TaskRow]:
         row = TaskRow(node, read_label(cells[task_column], numbered=id_column is None), [], "", table)
         if id_column is not None:
             number = _plain(cells[id_column])
-            row.label.number, row.label.doubtful = None if _is_blank(number) else number, False
+            row.label.number = None if _is_blank(number) else number
+            row.label.doubtful = False
         boxes = (read_label(cell, exact=True).ticked for cell in cells if cell.startswith("["))
         row.label.ticked = next((ticked for ticked in boxes if ticked is not None), None)
         details = []
         for index, (column, field, cell) in enumerate(zip(table.columns, fields, cells, strict=True)):
             if index in (id_column, task_column):
                 continue
-            row.fields += [Field(field, cell, node.line)] if field else dependency_sentences(cell, node.line)
+            if field:
+                row.fields.append(Field(field, cell, node.line))
+            else:
+                row.fields += dependency_sentences(cell, node.line)
             if field not in _TRACKING and not _is_blank(cell) and read_label(cell, exact=True).ticked is None:
                 details.append(cell if name_of(column) == "description" else f"{undecorate(column)}: {cell}")
         row.description = "\n\n".join(details)
@@ -70,11 +74,13 @@ def task_rows(table: Table, *, guess: bool = False) -> list[TaskRow]:
 
 def summary_rows(table: Table) -> list[TaskRow]:
     """The rows of any table, labelled as the headings that they may stand for, with only status and dependencies."""
-    fields, word = _fields(table), name_of(table.columns[0])
+    fields = _fields(table)
+    first_column = name_of(table.columns[0])
+    word = first_column if role_of(first_column) else ""
     rows = []
     for node, cells in table.rows.items():
         first, *rest = (_plain(cell) for cell in cells[:2])
-        text = f"{word if role_of(word) else ''} {first}: {''.join(rest) or first}" if _is_id(first) else first
+        text = f"{word} {first}: {''.join(rest) or first}" if _is_id(first) else first
         said = [Field(name, cell, node.line) for name, cell in zip(fields, cells, strict=True) if name in _TRACKING]
         rows.append(TaskRow(node, read_label(text, heading=True), said, "", table))
     return rows

@@ -20,7 +20,10 @@ def write_plan(plan: Plan) -> str:
 
     A group keeps only the fields that its content can inherit unharmed. Other tools' numbers are left out.
     """
-    lines = ["---", "jetpack: exact", *([f"name: {_escape(plan.name)}"] if plan.name else []), "---"]
+    lines = ["---", "jetpack: exact"]
+    if plan.name:
+        lines.append(f"name: {_escape(plan.name)}")
+    lines.append("---")
     if plan.description:
         lines += "", *_quote(plan.description, indent="")
     lines += _Writer(plan.items).section(None, level=0)
@@ -40,14 +43,18 @@ class _Writer:
 
     def _name_targets(self) -> None:
         taken = {item.key for item in self.items}
-        fresh = (key for number in count(1) if (key := f"item-{number}") not in taken)
+        candidates = (f"item-{number}" for number in count(1))
+        fresh = (key for key in candidates if key not in taken)
         for item in self.items:
             for target, _, _ in item.after:
                 if isinstance(target, int) and self.items[target].key is None:
                     self.items[target].key = next(fresh)
 
     def section(self, parent: int | None, level: int) -> Iterator[str]:
-        """What is under a heading. Headings never close, so whatever precedes a list item is one too."""
+        """The lines under a heading.
+
+        A list item after a subheading would belong to it, so only the groups after the last list item become headings.
+        """
         children = self.children[parent]
         levels: dict[int, int] = {}
         following = level + 1
@@ -56,7 +63,8 @@ class _Writer:
             own = 1 if kind == "epic" else max(level + 1, 2)
             if kind == "task" or not following <= own <= _DEEPEST_HEADING:
                 break
-            levels[index] = following = own
+            levels[index] = own
+            following = own
         if len(levels) < len(children):
             yield ""
         for index in children:
@@ -89,12 +97,17 @@ class _Writer:
             "after": targets,
             "skills": item.skills[len(above.skills) :],
             "files": item.files[len(above.files) :],
-            "estimate": [f"{item.estimate}m"] * (item.estimate != above.estimate),
-            "priority": [item.priority] * (item.priority != above.priority),
-            "assignee": [item.assignee] * (item.assignee != above.assignee),
-            "lane": [item.lane] * (item.lane != above.lane),
-            "optional": ["yes" if item.optional else "no"] * (item.optional != above.optional),
         }
+        if item.estimate != above.estimate:
+            markers["estimate"] = [f"{item.estimate}m"]
+        if item.priority != above.priority:
+            markers["priority"] = [item.priority]
+        if item.assignee != above.assignee:
+            markers["assignee"] = [item.assignee]
+        if item.lane != above.lane:
+            markers["lane"] = [item.lane]
+        if item.optional != above.optional:
+            markers["optional"] = ["yes" if item.optional else "no"]
         written = {name: ", ".join(map(_escape, filter(None, values))) for name, values in markers.items()}
         return _title(item.title) + "".join(f" [{name}: {text}]" for name, text in written.items() if text)
 
