@@ -90,14 +90,13 @@ def open_store(
     clock: Callable[[], datetime] | None,
     create: bool,
 ) -> Store:
-    org, actor = (
-        validation.line(org, "organisation"),
-        validation.line(actor or location.default_agent(), "agent's name"),
-    )
+    org = validation.line(org, "organisation")
+    actor = validation.line(actor or location.default_agent(), "agent's name")
     driver = drivers.connect(db or location.default_store())
     store = Store(driver, org, actor, clock, lifecycle.settle)
     try:
-        if not store.find(create=create):
+        migrated = store.find(create=create)
+        if not migrated:
             store.migrate()
     except BaseException:
         driver.close()

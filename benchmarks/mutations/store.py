@@ -38,15 +38,15 @@ BY_TEST = {
         ),
         (
             "completion: a run's token will do for its claim",
-            'in ("claim", "force") else',
-            'in ("claim", "force", "holder") else',
+            'authority in ("claim", "force"):',
+            'authority in ("claim", "force", "holder"):',
         ),
     ],
     "test_a_gated_claim_is_completed_only_by_whoever_made_it": [
-        ("completion: a run cannot complete its own task", 'in ("claim", "force") else', 'in ("force",) else'),
+        ("completion: a run cannot complete its own task", 'authority in ("claim", "force"):', 'authority == "force":'),
     ],
     "test_a_force_completes_it_and_is_logged": [
-        ("completion: force does not overrule a run", 'in ("claim", "force") else', 'in ("claim",) else'),
+        ("completion: force does not overrule a run", 'authority in ("claim", "force"):', 'authority == "claim":'),
     ],
     "test_a_holder_is_told_that_a_tick_got_there_first": [
         ("completion: a token outlives another's completion", '"holder") else {"token": None}', '"holder") else {}'),
@@ -157,13 +157,13 @@ BY_TEST = {
     ],
     "test_only_leaves_are_offered_blocks_are_inherited_and_groups_roll_up": [
         ("inherited blocks: children are not told", "if not flipped_groups:", "if True:"),
-        ("inherited blocks: none at load, nor for doctor", " + (task.parent_id in blocked)", ""),
+        ("inherited blocks: none at load, nor for doctor", "task.blockers += 1", "pass"),
     ],
     "test_a_child_inherits_from_its_parent_and_its_blocks": [
         ("inherited blocks: a new child has none", "parents.values() if parent.blockers}", "()}"),
     ],
     "test_a_moved_task_has_the_blocks_of_its_new_group": [
-        ("inherited blocks: a moved item keeps its old ones", "bool(parent.blockers) - bool(old.blockers)", "0"),
+        ("inherited blocks: a moved item keeps its old ones", "bool(parent.blockers) != bool(old.blockers)", "False"),
     ],
     "test_a_child_has_its_parents_values_but_those_it_states_even_if_they_are_the_defaults": [
         (

@@ -76,7 +76,8 @@ class Messages:
 
     def __init__(self, store: Store, caller: QueueClient) -> None:
         self._store = store
-        self._caller = caller = caller._replace(owners=tuple(validation.line(one, "session") for one in caller.owners))
+        caller = caller._replace(owners=tuple(validation.line(one, "session") for one in caller.owners))
+        self._caller = caller
         self._owner = caller.owners[0] if caller.owners else None
         self._arguments: dict[str, Any] = {"repository": caller.repository}
         self._arguments |= {f"owner{index}": owner for index, owner in enumerate(caller.owners)}
@@ -92,7 +93,8 @@ class Messages:
                 f"SELECT message_id FROM items WHERE {ANY} ORDER BY message_id DESC LIMIT 1", **self._arguments
             )
             number = int(last[0].split("-")[1]) + 1 if last else 1
-            return self._insert(tx, [Incoming(f"q-{number:020}-{tx.now:%Y%m%dT%H%M%SZ}", text, self._owner, tx.now)])[0]
+            message_id = f"q-{number:020}-{tx.now:%Y%m%dT%H%M%SZ}"
+            return self._insert(tx, [Incoming(message_id, text, self._owner, tx.now)])[0]
 
         return self._store.write(work)
 
@@ -102,7 +104,9 @@ class Messages:
         def work(tx: Transaction) -> list[Message]:
             known = set(tx.column(f"SELECT message_id FROM items WHERE {ANY}", **self._arguments))
             new = [message for message in incoming if message.id not in known]
-            return self._insert(tx, new, "imported", LEFT) if new else []
+            if not new:
+                return []
+            return self._insert(tx, new, "imported", LEFT)
 
         return self._store.write(work, keep=not dry_run)
 
@@ -184,7 +188,10 @@ class Messages:
             others = self._others(tx)
             if unknown := set(names).difference(*((message.id, message.task.owner) for message in others)):
                 raise NotFound(f"no other session has messages as {min(unknown)}. See: claude-queue sessions")
-            chosen = [one for one in others if (one.id in names or one.task.owner in names if names else one.left)]
+            if names:
+                chosen = [message for message in others if message.id in names or message.task.owner in names]
+            else:
+                chosen = [message for message in others if message.left]
             active = [message for message in chosen if message.task.held]
             if active and not force:
                 raise Held(f"{active[0].id} is active in its session. If that has ended, use: adopt --force")
@@ -217,7 +224,8 @@ class Messages:
 
     def _select(self, tx: Transaction, where: str, **arguments: Any) -> list[Message]:
         found = tx.rows(f"SELECT message_id, {rows.TASK} FROM items WHERE {where}", **self._arguments, **arguments)
-        return [Message(row[0], task) for row in found if (task := rows.to_task(row[1:])).claimable]
+        messages = (Message(row[0], rows.to_task(row[1:])) for row in found)
+        return [message for message in messages if message.task.claimable]
 
     def _pending(self) -> list[str]:
         """A condition and order for each owner, so that each is one range of the index. PostgreSQL is sure to read
@@ -235,12 +243,13 @@ class Messages:
         raise NotFound(f"{what} not found: {message_id}")
 
     def _proof(self, tx: Transaction, message_id: str) -> Proof:
-        """A proof for the message's claim. Scripts send no token, so the stored one is used, but never a worker's."""
+        """A proof for the message's claim. Scripts send no token, so the stored one is used if a session claimed it."""
         task = self._get(tx, message_id, "active message").task
         token, terms = rows.row_of(tx, task.id, "token, terms")
         if not token:
             raise NotFound(f"active message not found: {message_id}")
-        if not (agent := Terms.load(terms).agent).startswith(AGENT_PREFIX):
+        agent = Terms.load(terms).agent
+        if not agent.startswith(AGENT_PREFIX):
             raise LeaseLost(f"{message_id} was claimed by {agent}, outside the queue. See: jetpack show {task.id}")
         return Proof(task.id, token=token)
 

@@ -19,7 +19,9 @@ class Place(NamedTuple):
 def _checkout(folder: Path) -> tuple[Path, Path] | None:
     """The root of the worktree that `folder` is in, and that of the main checkout."""
     for top in (folder, *folder.parents):
-        if top.name != FOLDER and (common := common_directory(top / ".git")):
+        if top.name == FOLDER:
+            continue
+        if common := common_directory(top / ".git"):
             return top, common.parent if common.name == ".git" else common
     return None
 
@@ -52,12 +54,14 @@ def protect(folder: Path) -> None:
     """`git clean -fdx` spares a nested repository, so an empty one is made in our own folder.
 
     The outer repository then does not read the `.gitignore` inside, so it must ignore the folder by a rule of its own,
-    or `git add -A` would fail. Where the user's rules do not allow that, the folder does without.
+    or `git add -A` would fail. Where the user's rules do not allow that, none is made.
     """
-    if folder.name != FOLDER or not (checkout := _checkout(folder)):
+    checkout = _checkout(folder) if folder.name == FOLDER else None
+    if not checkout:
         return
     exclude = (common_directory(checkout[0] / ".git") or folder) / "info" / "exclude"
-    rules, checked = (checkout[0] / ".gitignore", exclude), folder / "ignore-rules"
+    rules = (checkout[0] / ".gitignore", exclude)
+    checked = folder / "ignore-rules"
 
     def version() -> str:
         return " ".join(str(file.exists() and file.stat().st_mtime_ns) for file in rules)
@@ -76,14 +80,18 @@ def _nest_repository(folder: Path, exclude: Path) -> None:
     if not (exclude.exists() and line in exclude.read_bytes().splitlines()):
         exclude.parent.mkdir(exist_ok=True)
         with exclude.open("ab") as file:
-            file.write(b"\n" * bool(file.tell()) + line + b"\n")
-    if subprocess.run(["git", "-C", folder.parent, "check-ignore", "-q", FOLDER], capture_output=True).returncode:
+            if file.tell():  # The last line may lack its line end.
+                file.write(b"\n")
+            file.write(line + b"\n")
+    check_ignore = subprocess.run(["git", "-C", folder.parent, "check-ignore", "-q", FOLDER], capture_output=True)
+    if check_ignore.returncode:
         if not any((folder / ".git" / "objects").glob("*")):  # A repository with anything in it is the user's.
             shutil.rmtree(folder / ".git", ignore_errors=True)
     else:
         for name in ("objects", "refs"):
             (folder / ".git" / name).mkdir(parents=True, exist_ok=True)
-        if not (head := folder / ".git" / "HEAD").exists():
+        head = folder / ".git" / "HEAD"
+        if not head.exists():
             head.write_text("ref: refs/heads/main\n")
 
 
@@ -113,7 +121,10 @@ def place(folder: Path, store: str) -> Place:
     own = home(store)
     if checkout := _checkout(folder):
         top, main = checkout
-        return Place(OWN_REPOSITORY if main == own else ("://" in store and _remote(main)) or str(main), top)
+        if main == own:
+            return Place(OWN_REPOSITORY, top)
+        remote = _remote(main) if "://" in store else ""
+        return Place(remote or str(main), top)
     return Place(OWN_REPOSITORY, own) if own and folder.is_relative_to(own) else Place("", Path())
 
 

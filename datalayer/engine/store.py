@@ -66,9 +66,14 @@ class Store:
         return here or (location.OWN_REPOSITORY if location.home(self.driver.name) else "")
 
     def find(self, *, create: bool = False) -> bool:
-        """Open the file of a store that was missing, if it now exists or is to be created."""
+        """Open the file of a store that was missing, if it now exists or is to be created.
+
+        Returns whether this call opened it, in which case it has also been migrated.
+        """
         with self._mutex:
-            found = self.driver.missing and self.driver.find(create=create)
+            if not self.driver.missing:
+                return False
+            found = self.driver.find(create=create)
             if found:
                 self._context.last_written.clear()
                 self.migrate()
@@ -79,19 +84,22 @@ class Store:
 
         def upgrade() -> None:
             # Checked again under the write lock, so that only one of several processes migrates.
-            if (current := self._format("write")) < wanted:
+            current = self._format("write")
+            if current < wanted:
                 if current:
                     self.driver.back_up(current)
                 migrations.apply(self.driver, current, wanted)
                 self.driver.commit([], wake=False)
 
-        if self._with_retries(lambda: self._format("read"), FIRST_CONNECT_SECONDS) < wanted:
+        version = self._with_retries(lambda: self._format("read"), FIRST_CONNECT_SECONDS)
+        if version < wanted:
             self._with_retries(upgrade, RECONNECT_SECONDS)
 
     def _format(self, mode: Mode) -> int:
         self.driver.begin(mode)
-        require_known_format(self.driver, version := self.driver.version())
-        return version
+        found = self.driver.version()
+        require_known_format(self.driver, found)
+        return found
 
     def read(self, work: Work[T]) -> T:
         """Run `work` on one snapshot, in which expired leases and due schedules are already settled."""
@@ -149,14 +157,17 @@ class Store:
         """Make one transaction of all the reads and writes that `steps` does through this connection."""
 
         def work(tx: Transaction) -> T:
-            self._atomic.tx, self._atomic.spoiled = tx, False
+            self._atomic.tx = tx
+            self._atomic.spoiled = False
             try:
                 result = steps()
                 return self._join(tx, lambda _: result)
             finally:
                 self._atomic.tx = None
 
-        return steps() if self._atomic.tx else self.write(work)
+        if self._atomic.tx:
+            return steps()
+        return self.write(work)
 
     def _join(self, tx: Transaction, work: Work[T]) -> T:
         if self._atomic.spoiled:
@@ -186,10 +197,12 @@ class Store:
             publishing = self._with_retries(lambda: self.driver.stage(tables()), RECONNECT_SECONDS)
 
         def insert(tx: Transaction) -> None:
-            for statement in publishing:
-                tx.run(statement)
-            for rows in () if publishing else tables():
-                tx.insert(rows)
+            if publishing:
+                for statement in publishing:
+                    tx.run(statement)
+            else:
+                for rows in tables():
+                    tx.insert(rows)
 
         return insert
 
@@ -206,7 +219,9 @@ class Store:
                 try:
                     self._with_retries(lambda: self._format("read"), 0)
                 except StoreError as found:
-                    raise found if isinstance(found, NewerFormat) else error from None
+                    if isinstance(found, NewerFormat):
+                        raise found from None
+                    raise error from None
             raise
 
     def _with_retries(self, attempt: Callable[[], T], seconds: float) -> T:

@@ -144,9 +144,12 @@ class Transaction:
 
     def flush(self) -> None:
         if statements := self._buffered:
-            awaited, self._buffered, self._awaited = self._awaited, [], {}
+            awaited = self._awaited
+            self._buffered = []
+            self._awaited = {}
             awaited.setdefault(len(statements) - 1, [])
-            for rows, fetched in zip(awaited.values(), self.driver.gather(statements, list(awaited)), strict=True):
+            results = self.driver.gather(statements, list(awaited))
+            for rows, fetched in zip(awaited.values(), results, strict=True):
                 rows += fetched
         if self._head is None:
             self._head = self._read_head()
@@ -154,7 +157,8 @@ class Transaction:
     def is_due(self, thing: Any, within_millis: int) -> bool:
         """A rate limit: true if this process has not written `thing` within the period. The caller must then write
         it."""
-        if self.millis - self._last_written.get(thing, -within_millis) in range(within_millis):
+        elapsed = self.millis - self._last_written.get(thing, -within_millis)
+        if 0 <= elapsed < within_millis:
             return False
         self._written[thing] = self.millis
         return True
@@ -184,14 +188,16 @@ class Transaction:
     def run_checks(self) -> None:
         while self._checks:
             check = next(iter(self._checks))
-            check(self, self._checks.pop(check))
+            ids = self._checks.pop(check)
+            check(self, ids)
 
     def commit(self) -> None:
         self.run_checks()
         if self.mode == "shared":
             self._buffered += [(APPEND_EVENT, dict(zip(EVENT_COLUMNS, row, strict=True))) for row in self._events]
         else:
-            self._buffered += self.driver.insert(Rows("events", EVENT_COLUMNS, self._events)) if self._events else []
+            if self._events:
+                self._buffered += self.driver.insert(Rows("events", EVENT_COLUMNS, self._events))
             if self.driver.has_shared_lock:
                 self.run(KEEP_SEQUENCE_IN_STEP)
         quiet = sum(event[5] in QUIET_EVENTS for event in self._events)

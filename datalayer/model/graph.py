@@ -65,14 +65,16 @@ class DependencyGraph(Generic[Item]):
                     yield [(item.id, finish)]
                 finish = item.id
             if not leaf:
-                starts[item.id], finishes[item.id] = start, finish
+                starts[item.id] = start
+                finishes[item.id] = finish
 
     def _sort(self, arcs: Arcs) -> Sorted | None:
         return topological_order(arcs)
 
     @cached_property
     def _sorted(self) -> Sorted:
-        if (found := self._sort(chain.from_iterable(self._arcs()))) is None:
+        found = self._sort(chain.from_iterable(self._arcs()))
+        if found is None:
             raise Cycle(f"these tasks form a cycle: {find_cycle(list(self._items.values()))}")
         unconnected: Followers = dict.fromkeys(filterfalse(found.followers.__contains__, self._leaves), ())
         return Sorted([*found.nodes, *unconnected], {**found.followers, **unconnected})
@@ -96,9 +98,11 @@ class DependencyGraph(Generic[Item]):
         found: dict[str, tuple[int, int, tuple[int, int]]] = {}
         leaves, followers = self._leaves, self._next
         for node in reversed(self._open):
-            longest, fan_out, minutes, urgency = 0, 0, 0, NO_URGENCY
+            longest = fan_out = minutes = 0
+            urgency = NO_URGENCY
             if task := leaves.get(node):
-                minutes, urgency = task.minutes, (PRIORITIES.index(task.priority), min(task.placement, 0))
+                minutes = task.minutes
+                urgency = (PRIORITIES.index(task.priority), min(task.placement, 0))
             for follower in followers[node]:
                 its_chain, its_fan_out, its_urgency = found[follower]
                 longest = its_chain if its_chain > longest else longest
@@ -117,7 +121,8 @@ class DependencyGraph(Generic[Item]):
     def _ranks(self) -> dict[str, Rank]:
         if self._with_gates and any(item.gates for item in self._items.values()):
             return DependencyGraph(self._items.values(), with_gates=False).ranks()
-        ranks, downstream, depths = {}, self._downstream, self._depths
+        ranks = {}
+        downstream, depths = self._downstream, self._depths
         for id, task in self._leaves.items():
             longest, fan_out, (priority, inherited) = downstream[id]
             placement = min(inherited, task.placement) if inherited else task.placement
@@ -189,7 +194,8 @@ class DependencyGraph(Generic[Item]):
         """The open leaves that wait on it, however indirectly, best first."""
         reached: set[str] = set()
         frontier = {self._known(task_id)}
-        while frontier := {follower for node in frontier for follower in self._next.get(node, ())} - reached:
+        while frontier:
+            frontier = {follower for node in frontier for follower in self._next.get(node, ())} - reached
             reached |= frontier
         return [id for id in self._order if id in reached]
 
@@ -208,7 +214,8 @@ def topological_order(arcs: Arcs) -> Sorted | None:
     order = [node for node in followers if node not in waits]
     for node in order:
         for follower in followers[node]:
-            waits[follower] = left = waits[follower] - 1
+            left = waits[follower] - 1
+            waits[follower] = left
             if not left:
                 order.append(follower)
     return None if any(waits.values()) else Sorted(order, followers)

@@ -22,10 +22,12 @@ def in_file_order(tasks: Iterable[Task]) -> list[Task]:
     children: dict[str | None, list[Task]] = {}
     for task in sorted(by_id.values(), key=lambda task: (task.line is None, task.line, task.rank.age), reverse=True):
         children.setdefault(task.parent_id if task.parent_id in by_id else None, []).append(task)
-    ordered, pending = [], children.get(None, [])
+    ordered = []
+    pending = children.get(None, [])
     while pending:
-        ordered.append(pending.pop())
-        pending += children.get(ordered[-1].id, ())
+        task = pending.pop()
+        ordered.append(task)
+        pending += children.get(task.id, ())
     return ordered
 
 
@@ -33,7 +35,8 @@ def without_dropped(ordered: Sequence[Task]) -> list[Task]:
     """Of items in file order, the tasks that were not dropped, and the groups that hold them."""
     kept, parents = [], set()
     for task in reversed(ordered):
-        if task.status != "dropped" if task.claimable else task.id in parents:
+        is_kept = task.status != "dropped" if task.claimable else task.id in parents
+        if is_kept:
             kept.append(task)
             parents.add(task.parent_id)
     return kept[::-1]

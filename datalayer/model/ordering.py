@@ -27,6 +27,14 @@ class Criterion(NamedTuple):
     advantage: str
     """The phrase that explains why a task is ahead on this criterion."""
 
+    @property
+    def order_term(self) -> str:
+        return f"{self.column} DESC" if self.sign < 0 else self.column
+
+    @property
+    def key_term(self) -> str:
+        return f"-{self.column}" if self.sign < 0 else self.column
+
 
 # One for each field of `Rank`. The first that differs decides.
 CRITERIA = {
@@ -42,12 +50,12 @@ _SIGNS = [criterion.sign for criterion in CRITERIA.values()]
 
 def order_by(*fields: str) -> str:
     """The terms of an ORDER BY that an index can serve."""
-    return ", ".join(CRITERIA[field].column + " DESC" * (CRITERIA[field].sign < 0) for field in fields)
+    return ", ".join(CRITERIA[field].order_term for field in fields)
 
 
 ORDER = order_by(*CRITERIA)
 RANK_COLUMNS = tuple(criterion.column for criterion in CRITERIA.values())
-KEY_SQL = tuple("-" * (criterion.sign < 0) + criterion.column for criterion in CRITERIA.values())
+KEY_SQL = tuple(criterion.key_term for criterion in CRITERIA.values())
 """`Rank.key`, for comparing rows."""
 
 

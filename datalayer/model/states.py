@@ -20,9 +20,13 @@ STATES = {
 
 
 def state(status: str, leaf: bool, scheduled: bool) -> str:
+    if status in HELD:
+        return "working"
     if status != "pending":
-        return "working" if status in HELD else status
-    return "ready" if not leaf else "scheduled" if scheduled else "inbox"
+        return status
+    if not leaf:
+        return "ready"
+    return "scheduled" if scheduled else "inbox"
 
 
 def state_of(task: Task) -> str:
@@ -31,12 +35,14 @@ def state_of(task: Task) -> str:
 
 def _as_sql() -> str:
     """`state` as an SQL CASE expression."""
-    cases = (
-        f"WHEN status = '{status}' AND item_type {'=' if leaf else '<>'} 'task'"
-        f" AND not_before IS {'NOT NULL' if scheduled else 'NULL'} THEN '{shown}'"
-        for status, leaf, scheduled in product(STATUSES, (True, False), (True, False))
-        if (shown := state(status, leaf, scheduled)) != status
-    )
+    cases = []
+    for status, leaf, scheduled in product(STATUSES, (True, False), (True, False)):
+        shown = state(status, leaf, scheduled)
+        if shown != status:
+            cases.append(
+                f"WHEN status = '{status}' AND item_type {'=' if leaf else '<>'} 'task'"
+                f" AND not_before IS {'NOT NULL' if scheduled else 'NULL'} THEN '{shown}'"
+            )
     return f"CASE {' '.join(cases)} ELSE status END"
 
 

@@ -10,7 +10,7 @@ from datalayer.queries.events import Event
 from datalayer.tasks import attempts, rows
 from datalayer.tasks.selection import OFFERED
 
-# An approval or a rejection also queues its task again, which is no news of its own.
+# An approval or a rejection also logs "retried" for its task. The news leaves that second event out.
 FOLLOWS_A_DECISION = """kind = 'retried' AND EXISTS (
     SELECT 1 FROM events decision
     WHERE decision.item_id = events.item_id AND decision.request = events.request
@@ -45,7 +45,7 @@ def dependents(tx: Transaction, item_ids: Sequence[str]) -> list[str]:
 
 
 def dropped_with(tx: Transaction, item: Task) -> list[str]:
-    """The tasks that the request that dropped this item also dropped, and that have stayed so."""
+    """The tasks that were dropped in the same request as this item, and are still dropped."""
     last = "SELECT request FROM events WHERE item_id = {} AND kind = 'dropped' ORDER BY id DESC LIMIT 1"
     same = f"closed_at = :at AND ({last.format('items.id')}) = ({last.format(':id')})"
     where = f"org = :org AND item_type = 'task' AND status = 'dropped' AND id <> :id AND {same}"

@@ -37,10 +37,14 @@ class Events:
         def work(tx: Transaction) -> list[Event]:
             item = rows.get(tx, item_id).id if item_id else None
             where = f"{'item_id = :item' if item else 'org = :org'} AND id > :after AND id <= :end"
-            order, most = ("id", end if first is None else first) if last is None else ("id DESC", last)
-            return sorted(
-                select(tx, f"{where} ORDER BY {order} LIMIT :most", item=item, after=after, end=end, most=most)
-            )
+            if last is not None:
+                order, most = "id DESC", last
+            elif first is not None:
+                order, most = "id", first
+            else:
+                order, most = "id", end
+            found = select(tx, f"{where} ORDER BY {order} LIMIT :most", item=item, after=after, end=end, most=most)
+            return sorted(found)
 
         end = self.latest()
         return self._store.read(work)
@@ -53,7 +57,8 @@ class Events:
         """Block until there is an event past `after`. Each poll expires overdue leases, so an expiry ends the wait."""
         deadline = time.monotonic() + timeout
         while self._store.read(lambda tx: tx.last_event) <= after:
-            if (left := deadline - time.monotonic()) <= 0:
+            left = deadline - time.monotonic()
+            if left <= 0:
                 return False
             self._store.pause(left)
         return True

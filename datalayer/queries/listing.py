@@ -12,7 +12,8 @@ from datalayer.model.states import STATE_SQL
 from datalayer.tasks import rows
 
 MAX_SEARCH = 200
-TEXTS, LABELS = ("title", "description", "result"), ("required_skills", "files", "assigned_agent")
+TEXTS = ("title", "description", "result")
+LABELS = ("required_skills", "files", "assigned_agent")
 
 THREAD = """id IN (
     WITH RECURSIVE
@@ -64,7 +65,7 @@ def matching(tx: Transaction, text: str, *, labels: bool = False) -> tuple[str, 
     words = validation.line(text, "search text", MAX_SEARCH).split()
     patterns = {f"word{index}": tx.driver.containing(word) for index, word in enumerate(words)}
     in_title = " AND ".join(f"title {{matches}} :{name}" for name in patterns)
-    columns = TEXTS + LABELS * labels
+    columns = TEXTS + LABELS if labels else TEXTS
     anywhere = " AND ".join(f"({' OR '.join(f'{it} {{matches}} :{name}' for it in columns)})" for name in patterns)
     if labels:
         with suppress(NotFound):

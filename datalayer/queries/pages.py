@@ -22,7 +22,11 @@ LATEST_FIRST = ("-coalesce(closed_at, 0)", "-seq")
 def _cursor_after(task: Task, wanted: Filter) -> str:
     if wanted.latest_first:
         return f"{-to_millis(task.closed_at) if task.closed_at else 0}_{-task.rank.age}"
-    return "_".join(map(str, (2 * task.closed + (not task.claimable), *task.rank.key())))
+    # The first term of `KEY`: open tasks come first, then open groups, closed tasks and closed groups.
+    section = 2 if task.closed else 0
+    if not task.claimable:
+        section += 1
+    return "_".join(map(str, (section, *task.rank.key())))
 
 
 def page(tx: Transaction, wanted: Filter, after: str | None, most: int) -> Page:
@@ -43,7 +47,8 @@ def page(tx: Transaction, wanted: Filter, after: str | None, most: int) -> Page:
         _, anywhere, patterns = listing.matching(tx, wanted.text, labels=wanted.labels)
         conditions.append(anywhere)
         arguments |= patterns
-    key = ", ".join(terms := LATEST_FIRST if wanted.latest_first else KEY)
+    terms = LATEST_FIRST if wanted.latest_first else KEY
+    key = ", ".join(terms)
     if after:
         if not re.fullmatch("_".join([NUMBER] * len(terms)), after):
             raise Invalid(f"{after!r:.80} is not a cursor. Send back the one that the last page gave")

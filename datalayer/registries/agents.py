@@ -30,10 +30,13 @@ def sightings(tx: Transaction) -> list[tuple[Terms, datetime]]:
     holders = "SELECT terms, CAST(:now AS {int}) FROM items WHERE lease_until IS NOT NULL AND org = :org"
     asked = tx.rows(f"SELECT terms, seen_at FROM sightings WHERE org = :org UNION ALL {holders}")
     seen += [(Terms.load(terms), time) for terms, time in asked]
-    return [
-        (terms._replace(skills=terms.skills or registry.get(terms.agent, [()])[0]), from_millis(time))
-        for terms, time in sorted(seen, key=lambda sighting: sighting[1])
-    ]
+    found = []
+    for terms, time in sorted(seen, key=lambda sighting: sighting[1]):
+        if not terms.skills and terms.agent in registry:
+            registered_skills, _ = registry[terms.agent]
+            terms = terms._replace(skills=registered_skills)
+        found.append((terms, from_millis(time)))
+    return found
 
 
 class Agents:
@@ -42,7 +45,8 @@ class Agents:
 
     def add(self, name: str, skills: Iterable[str] = ()) -> Agent:
         """Register an agent, or replace its skills. They apply whenever it claims without naming any."""
-        name, declared = validation.line(name, "agent's name"), validation.skills(skills)
+        name = validation.line(name, "agent's name")
+        declared = validation.skills(skills)
 
         def work(tx: Transaction) -> Agent:
             require_organisation(tx)

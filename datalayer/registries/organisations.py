@@ -89,7 +89,8 @@ class Organisations:
 
     def _write(self, sql: str, organisation: Organisation, verb: str, refusal: Exception) -> Organisation:
         def work(tx: Transaction) -> Organisation:
-            if not tx.rows(sql, **organisation._asdict()):
+            written = tx.rows(sql, **organisation._asdict())
+            if not written:
                 raise refusal
             tx.log(None, f"organisation {verb}", organisation.name, org=organisation.name)
             return organisation
@@ -99,12 +100,14 @@ class Organisations:
 
 def _organisation(tx: Transaction, name: str) -> Organisation:
     name = validation.line(name, "organisation")
-    for row in tx.rows("SELECT name, context FROM organisations WHERE name = :name", name=name):
-        return Organisation(*row)
-    raise no_organisation(name)
+    rows = tx.rows("SELECT name, context FROM organisations WHERE name = :name", name=name)
+    if not rows:
+        raise no_organisation(name)
+    return Organisation(*rows[0])
 
 
 def _other_than_default(tx: Transaction, name: str) -> Organisation:
-    if (organisation := _organisation(tx, name)).name == "default":
+    organisation = _organisation(tx, name)
+    if organisation.name == "default":
         raise Refused("the default organisation always stays, under that name. Add another")
     return organisation

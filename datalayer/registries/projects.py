@@ -46,7 +46,8 @@ class Projects:
             require_organisation(tx)
             values = ", ".join(f":{column}" for column in Project._fields)
             sql = f"INSERT INTO projects (org, {PROJECT}) VALUES (:org, {values}) ON CONFLICT DO NOTHING RETURNING name"
-            if not tx.rows(sql, **project._asdict()):
+            inserted = tx.rows(sql, **project._asdict())
+            if not inserted:
                 raise Exists(f"the project {name!r} exists. Use: jetpack project edit")
             tx.log(None, "project added", project.name)
             return project
@@ -54,7 +55,8 @@ class Projects:
         return self._store.write(work)
 
     def update(self, name: str, **context: str) -> Project:
-        name, context = validation.line(name, "project"), _context(context)
+        name = validation.line(name, "project")
+        context = _context(context)
 
         def work(tx: Transaction) -> None:
             require_project(tx, name)
@@ -70,7 +72,8 @@ class Projects:
         return self.get(name)
 
     def rename(self, name: str, new_name: str) -> Project:
-        name, new_name = validation.line(name, "project"), validation.line(new_name, "project")
+        name = validation.line(name, "project")
+        new_name = validation.line(new_name, "project")
 
         def work(tx: Transaction) -> None:
             require_project(tx, name)

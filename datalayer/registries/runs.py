@@ -1,4 +1,4 @@
-"""The runs that are under way. Each says so now and then, since one that is killed cannot say that it has ended."""
+"""The runs that are under way. Each writes a heartbeat, since a run that is killed cannot record its end."""
 
 import json
 from datetime import datetime

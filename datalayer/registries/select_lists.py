@@ -17,14 +17,16 @@ class SelectList(NamedTuple):
 
 def _get(tx: Transaction, name: str) -> SelectList:
     name = validation.line(name, "select list")
-    for options in tx.column("SELECT options FROM select_lists WHERE org = :org AND name = :name", name=name):
-        return SelectList(name, options.splitlines())
-    raise NotFound(f"there is no select list {name!r}. Add it first")
+    found = tx.column("SELECT options FROM select_lists WHERE org = :org AND name = :name", name=name)
+    if not found:
+        raise NotFound(f"there is no select list {name!r}. Add it first")
+    return SelectList(name, found[0].splitlines())
 
 
 def require_options(tx: Transaction, chosen: Mapping[str, str]) -> None:
     for name, option in chosen.items():
-        if option not in (options := _get(tx, name).options):
+        options = _get(tx, name).options
+        if option not in options:
             raise Invalid(f"{option!r} is not in the select list {name!r}. Use one of: {', '.join(options):.500}")
 
 
@@ -35,11 +37,13 @@ class SelectLists:
         self._store = store
 
     def add(self, name: str, options: Iterable[str]) -> SelectList:
-        name, lines = validation.line(name, "select list"), _lines(options)
+        name = validation.line(name, "select list")
+        lines = _lines(options)
 
         def work(tx: Transaction) -> SelectList:
             sql = "INSERT INTO select_lists VALUES (:org, :name, :options) ON CONFLICT DO NOTHING RETURNING name"
-            if not tx.rows(sql, name=name, options=lines):
+            inserted = tx.rows(sql, name=name, options=lines)
+            if not inserted:
                 raise Exists(f"the select list {name!r} exists. Edit it, or choose another name")
             tx.log(None, "select list added", name)
             return SelectList(name, lines.splitlines())

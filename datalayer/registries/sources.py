@@ -90,7 +90,9 @@ def move_lines(tx: Transaction, lines: Iterable[tuple[Loaded, int | None]]) -> N
     shifted = defaultdict(list)
     for item, line in lines:
         if line != item.line:
-            shifted[line and line - (item.line or 0)].append(item.id)
+            # An item that has left the file has no line. Its offset is None, and adding NULL clears the column.
+            offset = line - (item.line or 0) if line else line
+            shifted[offset].append(item.id)
     for by, ids in shifted.items():
         tx.run("UPDATE items SET line = coalesce(line, 0) + :by WHERE id IN :ids", by=by, ids=ids)
 

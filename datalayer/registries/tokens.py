@@ -48,14 +48,18 @@ class Tokens:
 
     def create(self, name: str, scope: str, org: str | None = None) -> str:
         """Return the secret, which can never be read again."""
-        name, scope = validation.line(name, "token's name"), validation.choice(scope, "scope", SCOPES)
-        org, secret = org if org is None else validation.line(org, "organisation"), new_secret()
+        name = validation.line(name, "token's name")
+        scope = validation.choice(scope, "scope", SCOPES)
+        if org is not None:
+            org = validation.line(org, "organisation")
+        secret = new_secret()
 
         def work(tx: Transaction) -> None:
             if org and not tx.rows("SELECT 1 FROM organisations WHERE name = :org", org=org):
                 raise no_organisation(org)
             sql = "INSERT INTO tokens VALUES (:name, :hash, :scope, :org, :now) ON CONFLICT DO NOTHING RETURNING name"
-            if not tx.rows(sql, name=name, hash=_digest(secret), scope=scope, org=org):
+            inserted = tx.rows(sql, name=name, hash=_digest(secret), scope=scope, org=org)
+            if not inserted:
                 raise Exists(f"the token {name!r} exists. Choose another name, or first: jetpack token revoke NAME")
             tx.log(None, "token created", f"{name} ({scope})", org=org)
 
@@ -66,7 +70,8 @@ class Tokens:
         name = validation.line(name, "token's name")
 
         def work(tx: Transaction) -> None:
-            if not (orgs := tx.column("DELETE FROM tokens WHERE name = :name RETURNING org", name=name)):
+            orgs = tx.column("DELETE FROM tokens WHERE name = :name RETURNING org", name=name)
+            if not orgs:
                 raise NotFound(f"there is no token {name!r}. See: jetpack token list")
             tx.log(None, "token revoked", name, org=orgs[0])
 

@@ -24,7 +24,10 @@ def held_by_run(tx: Transaction, tasks: Sequence[Task]) -> set[str]:
 
 
 def require_authority(tx: Transaction, tasks: Sequence[Task], authority: Authority) -> None:
-    for task_id in () if authority in ("claim", "force") else held_by_run(tx, tasks):
+    if authority in ("claim", "force"):
+        return
+    if held := held_by_run(tx, tasks):
+        task_id = next(iter(held))
         raise Held(
             f"{task_id} is held by a run, which completes it once its work is checked. "
             f"To overrule that: jetpack done {task_id} --force -r RESULT"
@@ -36,8 +39,10 @@ def complete(tx: Transaction, tasks: Sequence[Task], result: str, authority: Aut
     require_authority(tx, tasks, authority)
     # The holder's own completion keeps the token, so that the call can be retried. Any other completion clears it, so
     # that the holder gets `LeaseLost` instead of a false success.
-    values = {} if authority in ("claim", "holder") else {"token": None}
-    move(tx, tasks, "completed", summary(result), result=result, **values, **({"assigned_agent": by} if by else {}))
+    values: dict[str, str | None] = {} if authority in ("claim", "holder") else {"token": None}
+    if by:
+        values["assigned_agent"] = by
+    move(tx, tasks, "completed", summary(result), result=result, **values)
 
 
 def summary(text: str) -> str:

@@ -38,17 +38,18 @@ def change(tx: Transaction, tasks: Sequence[Task], values: Mapping[str, Any], wh
     for task in tasks:
         differing = {name: value for name, value in values.items() if not inheritance.same(getattr(task, name), value)}
         if differing:
-            select_lists.require_options(
-                tx, dict(differing.get("select_values", {}).items() - task.select_values.items())
-            )
-            tx.log(task.id, "edited", ", ".join(differing).replace("_", " ") + (why and f" ({why})"))
+            newly_selected = dict(differing.get("select_values", {}).items() - task.select_values.items())
+            select_lists.require_options(tx, newly_selected)
+            names = ", ".join(differing).replace("_", " ")
+            tx.log(task.id, "edited", f"{names} ({why})" if why else names)
             _change(tx, task, differing)
 
 
 def _change(tx: Transaction, task: Task, values: dict[str, Any]) -> None:
     held_up = task.holds_up
     needs = values.pop("dependencies", None)
-    if needs is not None and (gates := values.get("gates", task.gates)):
+    gates = values.get("gates", task.gates)
+    if needs is not None and gates:
         values["gates"] = tuple(gate for gate in gates if gate in needs)
     if "required_skills" in values:
         values["skill_key"] = validation.skill_key(values["required_skills"])
@@ -135,12 +136,17 @@ def drop(tx: Transaction, item: Task, dependents: Dependents, why: str) -> None:
                     f"{item.id} is needed by {groups.names(waiting)}. "
                     "Use --release to let them go ahead, or --cascade to drop them too"
                 )
-            to_drop |= (added := _open_inside(tx, waiting))
+            added = _open_inside(tx, waiting)
+            to_drop |= added
             frontier = list(added.values())
         drop_all(tx, list(to_drop.values()), why)
         # This may leave enclosing groups with only dropped work. `dependents` applies to their dependents too.
-        emptied = set() if dependents == "refuse" else tx.waive(groups.refuse_release)
-        to_drop = _open_inside(tx, groups.open_dependents(tx, emptied)) if dependents == "cascade" else {}
+        if dependents == "refuse":
+            return
+        emptied = tx.waive(groups.refuse_release)
+        if dependents != "cascade":
+            return
+        to_drop = _open_inside(tx, groups.open_dependents(tx, emptied))
 
 
 def _open_inside(tx: Transaction, items: Sequence[Task]) -> dict[str, Task]:
@@ -148,7 +154,7 @@ def _open_inside(tx: Transaction, items: Sequence[Task]) -> dict[str, Task]:
 
 
 def drop_all(tx: Transaction, to_drop: Sequence[Task], why: str) -> None:
-    """Drop open items. Every open item under a group in `doomed` must be in it too."""
+    """Drop open items. Every open item under a group in `to_drop` must be in it too."""
     closing = [task for task in to_drop if not task.claimable]
     rows.change(tx, closing, status="dropped", closed_at=tx.now)
     move(tx, [task for task in to_drop if task.claimable], "dropped", why)
@@ -177,19 +183,24 @@ def retry(tx: Transaction, item: Task, answer: str | None, *, share: bool = True
     asked = [task.note for task in leaves if task.status == "needs_human" and task.parent_id and task.note]
     if answer and share and asked:
         question = " ".join(" / ".join(asked).split())
-        question = question if len(question) <= MOST_QUOTED else f"{question[:MOST_QUOTED]}…"
+        if len(question) > MOST_QUOTED:
+            question = f"{question[:MOST_QUOTED]}…"
         tx.log(validation.root_of(item.id), "noted", f"{item.id} asked: {question}\nThe answer: {answer}")
     given_up = [task for task in leaves if task.closed or task.status == "failed"]
-    move(tx, leaves, "retried", answer or "", **({"note": answer} if answer else {}))
+    if answer:
+        move(tx, leaves, "retried", answer, note=answer)
+    else:
+        move(tx, leaves, "retried")
     rows.change(tx, given_up, attempts=0)
 
 
 def force_status(tx: Transaction, task: Task, status: str, result: str | None) -> None:
     """Take whichever move of the table leads to `status`, without asking who holds the task."""
     if status == task.status:
-        return None
+        return
     if status == "dropped":
-        return drop(tx, task, "refuse", "by an update")
+        drop(tx, task, "refuse", "by an update")
+        return
     candidates = ("started", "completed", "released", "retried", "exhausted", "asked", "postponed")
     target = "ready" if status == "blocked" else status
     moves = [name for name in candidates if transitions.leads(name, task.status, target)]
@@ -198,10 +209,11 @@ def force_status(tx: Transaction, task: Task, status: str, result: str | None) -
         raise IllegalTransition(f"{task.id} cannot go from {task.status} to {status}. See: jetpack why {task.id}")
     tx.log(task.id, "forced", f"from {task.status} to {status}")
     if moves[0] == "retried":
-        return retry(tx, task, None)
-    if status == "completed":
-        return completion.complete(tx, [task], result or f"marked as completed by {tx.actor}", "force")
-    return move(tx, [task], moves[0])
+        retry(tx, task, None)
+    elif status == "completed":
+        completion.complete(tx, [task], result or f"marked as completed by {tx.actor}", "force")
+    else:
+        move(tx, [task], moves[0])
 
 
 def archive(tx: Transaction, item: Task, archived: bool) -> None:

@@ -29,8 +29,12 @@ def make_group(tx: Transaction, parent: Task) -> None:
 def make_task(tx: Transaction, group: Task, before: Status) -> None:
     """Turn a group whose subtasks are all dropped back into a task. `before` is the status that it had as a task. Its
     schedule is lost, so a task that had one waits in the inbox."""
-    kept = before in (*CLOSED, *PARKED, "pending")
-    status = before if kept else "blocked" if group.blockers else "ready"
+    if before in (*CLOSED, *PARKED, "pending"):
+        status = before
+    elif group.blockers:
+        status = "blocked"
+    else:
+        status = "ready"
     closed_at = tx.now if status in CLOSED else None
     rows.change(tx, [group], item_type="task", status=status, closed_at=closed_at, archived=False)
     tx.log(group.id, "ungrouped", "its subtasks were dropped")
@@ -61,4 +65,5 @@ def refuse_release(tx: Transaction, ids: set[str]) -> None:
 
 
 def names(tasks: list[Task]) -> str:
-    return ", ".join(task.id for task in tasks[:MOST_NAMED]) + ", and more" * (len(tasks) > MOST_NAMED)
+    listed = ", ".join(task.id for task in tasks[:MOST_NAMED])
+    return f"{listed}, and more" if len(tasks) > MOST_NAMED else listed

@@ -1,4 +1,4 @@
-"""A move in the queue, as a person who drags a task means it: it lands where it was put, or nothing changes."""
+"""Moves a task in the queue by drag and drop. If ranking would put it elsewhere, the move is refused."""
 
 from datalayer.engine.transaction import Transaction
 from datalayer.errors import Refused
@@ -33,5 +33,5 @@ def _refusal(tx: Transaction, moved: Task, kept_up: Task) -> Refused:
     needed = [kept_up.id, *(group.id for group in rows.ancestors(tx, kept_up))]
     waiting = [task for task in dependencies.dependents(tx, needed) if not task.closed]
     who = "It" if kept_up.id == moved.id else kept_up.id
-    why = f"{who} stays ahead of what waits for it: {groups.names(waiting)}. " * bool(waiting)
+    why = f"{who} stays ahead of what waits for it: {groups.names(waiting)}. " if waiting else ""
     return Refused(f"{moved.id} cannot go there. {why}Nothing was changed")

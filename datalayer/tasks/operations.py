@@ -104,9 +104,11 @@ class Tasks:
         `before` and `behind` place the task next to another in the order."""
         values = validation.clean(values)
         status = status and validation.choice(status, "status", transitions.STATUSES)
-        result = result if result is None else validation.required(result, "result")
+        if result is not None:
+            result = validation.required(result, "result")
         place = _place(place)
-        added, removed = validation.item_ids(add_dependencies), validation.item_ids(remove_dependencies)
+        added = validation.item_ids(add_dependencies)
+        removed = validation.item_ids(remove_dependencies)
 
         def work(tx: Transaction) -> Task:
             def item() -> Task:  # Each step may change what the next one sees.

@@ -11,7 +11,8 @@ OPEN_LEAVES = "org = :org AND item_type = 'task' AND closed_at IS NULL"
 
 
 def to_top(tx: Transaction, task: Task) -> None:
-    _place(tx, task, min(_open_priorities(tx, task), key=PRIORITIES.index), _extreme_placement(tx, "min") - 1)
+    priority = min(_open_priorities(tx, task), key=PRIORITIES.index)
+    _place(tx, task, priority, _extreme_placement(tx, "min") - 1)
 
 
 def to_bottom(tx: Transaction, task: Task, *, keep_priority: bool) -> None:

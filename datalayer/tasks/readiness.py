@@ -82,7 +82,8 @@ def shift_open_children(tx: Transaction, steps: Mapping[str, int]) -> None:
     to_check: dict[str, int] = {}
     for step, ids in _by_step(steps):
         for id, parent, optional, *row in tx.rows(SHIFT_OPEN_CHILDREN, step=step, ids=ids):
-            if (turn := _update_group(tx, id, step, *row)) and not optional:
+            turn = _update_group(tx, id, step, *row)
+            if turn and not optional:
                 changed[turn].append((id, parent))
             elif turn is not None and parent:
                 to_check[parent] = 0
@@ -103,17 +104,24 @@ def _update_group(
         if item_type == "task":
             return None
         groups.make_task(tx, rows.get(tx, id), leaf_status)
-        return was_closed - (leaf_status in CLOSED)
+        return _turn(was_closed, leaf_status in CLOSED)
     if item_type == "task":  # One of its dropped subtasks is back.
         groups.make_group(tx, rows.get(tx, id))
-    if was_closed == (wanted != "open") and (status, wanted) != ("completed", "dropped"):
+    should_be_closed = wanted != "open"
+    if was_closed == should_be_closed and (status, wanted) != ("completed", "dropped"):
         return None
     status = groups.open_status(blockers) if wanted == "open" else cast(Status, wanted)
     tx.run(SET_GROUP_STATUS, id=id, status=status, closed_at=None if wanted == "open" else tx.millis)
     tx.log(id, *GROUP_EVENTS[wanted])
     if wanted == "dropped":
         tx.defer(groups.refuse_release, [id])
-    return was_closed - (status in CLOSED)
+    return _turn(was_closed, status in CLOSED)
+
+
+def _turn(was_closed: bool, is_closed: bool) -> int:
+    if was_closed == is_closed:
+        return 0
+    return -1 if is_closed else +1
 
 
 def hold_up(tx: Transaction, items: Sequence[tuple[str, str | None]], step: int) -> None:
@@ -121,13 +129,15 @@ def hold_up(tx: Transaction, items: Sequence[tuple[str, str | None]], step: int)
     if not items:
         return
     parents = steps_for((parent for _, parent in items if parent), step)
-    if (neighbours := tx.looked_ahead.pop(items[0][0], None)) is None:
+    first_id, first_parent = items[0]
+    neighbours = tx.looked_ahead.pop(first_id, None)
+    if neighbours is None:
         dependents = tx.column("SELECT item_id FROM edges WHERE needs_id IN :ids", ids=[id for id, _ in items])
     else:
         dependents = [id for id, _ in neighbours if id not in parents]
     shift_blockers(tx, steps_for(dependents, step))
     if neighbours and any(open_children > 1 for _, open_children in neighbours):
-        tx.run(ONE_CHILD_FEWER, id=items[0][1])
+        tx.run(ONE_CHILD_FEWER, id=first_parent)
     else:
         shift_open_children(tx, parents)
 
@@ -173,7 +183,9 @@ def derive(tasks: Sequence[Task]) -> Counter[str]:
                 open_children[task.parent_id] += 1
     blocked: set[str | None] = set()
     for task in top_down:
-        task.blockers = len(holding_up.intersection(task.dependencies)) + (task.parent_id in blocked)
+        task.blockers = len(holding_up.intersection(task.dependencies))
+        if task.parent_id in blocked:
+            task.blockers += 1
         if task.blockers:
             blocked.add(task.id)
         if task.status in QUEUED:

@@ -31,13 +31,19 @@ def rerank(store: Store) -> None:
         return
     with without_collection():
         ranking = _rank(*store.read(_read))
-        store.write(lambda tx: _save(tx, ranking if _is_current(tx, ranking) else _rank(*_read(tx))))
+
+        def work(tx: Transaction) -> None:
+            current = ranking if _is_current(tx, ranking) else _rank(*_read(tx))
+            _save(tx, current)
+
+        store.write(work)
 
 
 def rerank_within(tx: Transaction) -> None:
-    """For work that must see the order that its own changes lead to."""
-    if (stale := _read(tx))[0]:
-        _save(tx, _rank(*stale))
+    """Recompute stale ranks inside this transaction, for work that must see the order after its own changes."""
+    marks, items = _read(tx)
+    if marks:
+        _save(tx, _rank(marks, items))
 
 
 def _marks(tx: Transaction) -> dict[str, int]:
@@ -87,13 +93,16 @@ def compute(items: list[Vertex]) -> tuple[dict[str, Rank], dict[str, str]]:
 def _connected_parts(items: list[Vertex]) -> Iterator[list[Vertex]]:
     members, neighbours = defaultdict(list), defaultdict(set)
     for item in items:
-        members[tree := validation.root_of(item.id)].append(item)
+        tree = validation.root_of(item.id)
+        members[tree].append(item)
         for other in map(validation.root_of, item.dependencies):
             neighbours[tree].add(other)
             neighbours[other].add(tree)
     while members:
-        part, pending = [], [next(iter(members))]
+        part = []
+        pending = [next(iter(members))]
         while pending:
-            part += members.pop(tree := pending.pop(), [])
+            tree = pending.pop()
+            part += members.pop(tree, [])
             pending += neighbours.pop(tree, ())
         yield part

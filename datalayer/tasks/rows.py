@@ -55,13 +55,16 @@ def to_task(row: Sequence[Any]) -> Task:
         skills, files, task.commit, task.pending_change, gates, selected, needs,
         created, updated, claimed, lease_until, not_before, closed, *rank,
     ) = row  # fmt: skip
-    task.optional, task.archived, task.rank = bool(optional), bool(archived), Rank(*rank)
+    task.optional = bool(optional)
+    task.archived = bool(archived)
+    task.rank = Rank(*rank)
     task.required_skills = skills.split("\n") if skills else []
     task.files = files.split("\n") if files else []
     task.gates = tuple(gates.split("\n")) if gates else ()
     task.select_values = json.loads(selected) if selected else {}
     task.dependencies = in_id_order(needs.split(",")) if needs else []
-    task.created_at, task.updated_at = _time(created), _time(updated)
+    task.created_at = _time(created)
+    task.updated_at = _time(updated)
     task.claimed_at = None if claimed is None else _time(claimed)
     task.lease_until = None if lease_until is None else _time(lease_until)
     task.not_before = None if not_before is None else _time(not_before)
@@ -101,7 +104,8 @@ def vertices(tx: Transaction, where: str, **arguments: Any) -> list[Vertex]:
 
 def row_of(tx: Transaction, item_id: str, columns: str, *, lock: bool = False) -> Row:
     item_id = validation.item_id(item_id)
-    rows = tx.rows(f"SELECT {columns} FROM items WHERE id = :id AND org = :org {'{locked}' * lock}", id=item_id)
+    locking = "{locked}" if lock else ""
+    rows = tx.rows(f"SELECT {columns} FROM items WHERE id = :id AND org = :org {locking}", id=item_id)
     if not rows:
         raise _missing(item_id)
     return rows[0]
@@ -153,7 +157,8 @@ def change(tx: Transaction, tasks: Sequence[Task], **values: Any) -> None:
 @cache
 def _updates(columns: tuple[str, ...]) -> tuple[str, str, list[str]]:
     update = f"UPDATE items SET {', '.join(f'{column} = :{column}' for column in columns)} WHERE id"
-    return f"{update} = :id", f"{update} IN :ids", [column for column in columns if column in Task.__dataclass_fields__]
+    attributes = [column for column in columns if column in Task.__dataclass_fields__]
+    return f"{update} = :id", f"{update} IN :ids", attributes
 
 
 def _missing(item_id: str) -> NotFound:

@@ -94,7 +94,8 @@ def behind_pending_changes(tx: Transaction) -> dict[str, str]:
     holders = "SELECT id FROM items WHERE org = :org AND pending_change IS NOT NULL AND lease_until IS NULL"
     sql = f"""SELECT mine.item_id, theirs.item_id FROM {FILE_HOLDERS} JOIN items ON items.id = mine.item_id
         WHERE theirs.item_id IN :ids AND mine.held = 0 AND items.status = 'ready'"""
-    return dict(tx.rows(sql, ids=ids)) if (ids := tx.column(holders)) else {}
+    ids = tx.column(holders)
+    return dict(tx.rows(sql, ids=ids)) if ids else {}
 
 
 def require_free_files(tx: Transaction, task: Task) -> None:

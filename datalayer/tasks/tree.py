@@ -77,7 +77,12 @@ def prepare(store: Store, tasks: Sequence[Task], why: str, columns: Columns | No
     store.find(create=not dry_run)
     size = len(tasks) + sum(len(task.description) for task in tasks) // 1000
     if dry_run or not store.driver.stages(size):
-        return lambda tx: insert(tx, tasks, why, columns) if tasks else None
+
+        def insert_directly(tx: Transaction) -> None:
+            if tasks:
+                insert(tx, tasks, why, columns)
+
+        return insert_directly
     store.write(lambda tx: _reserve(tx, tasks))
     write_rows = store.upload(lambda: _tables(tasks, columns), size)
 
@@ -101,7 +106,8 @@ def _reserve(tx: Transaction, tasks: Sequence[Task]) -> None:
         if task.parent_id not in new:
             numbers.setdefault(task.parent_id or "", []).append(validation.last_number(task.id))
     for parent_id, taken in numbers.items():
-        if min(taken) < (free := next_number(tx, parent_id)):
+        free = next_number(tx, parent_id)
+        if min(taken) < free:
             if parent_id or any(validation.root_of(task.id) != tasks[0].id for task in tasks):
                 raise WriteConflict
             _renumber(tasks, validation.root_id(free))
@@ -114,11 +120,9 @@ def _renumber(tree: Sequence[Task], root_id: str) -> None:
     """Give a new tree another root id. Retrying instead would let a stream of small inserts starve a large load."""
     renamed: dict[Any, Any] = {task.id: root_id + task.id.removeprefix(tree[0].id) for task in tree}
     for task in tree:
-        task.id, task.parent_id, task.plan_id = (
-            renamed[task.id],
-            renamed.get(task.parent_id),
-            renamed.get(task.plan_id),
-        )
+        task.id = renamed[task.id]
+        task.parent_id = renamed.get(task.parent_id)
+        task.plan_id = renamed.get(task.plan_id)
         task.dependencies = [renamed.get(needs, needs) for needs in task.dependencies]
 
 
@@ -130,8 +134,9 @@ def _tables(tasks: Sequence[Task], columns: Columns | None) -> list[Rows]:
         raise Cycle(f"these tasks form a cycle: {cycle}. Remove one of these dependencies")
     new = {task.id for task in tasks}
     inner_edges = ((task.id, needs) for task in tasks for needs in task.dependencies if needs in new)
+    open_children = readiness.derive(tasks)
     return [
-        _item_rows(tasks, readiness.derive(tasks), columns),
+        _item_rows(tasks, open_children, columns),
         Rows("edges", ("item_id", "needs_id"), inner_edges),
         file_rows(tasks),
     ]
@@ -173,7 +178,8 @@ def _item_rows(tasks: Sequence[Task], open_children: Mapping[str, int], others: 
 def _attach(tx: Transaction, tasks: Sequence[Task], why: str) -> None:
     """Join freshly written rows to the parents and dependencies that were there before."""
     first, last = tasks[0].rank.age, tasks[-1].rank.age
-    offset = tx.take_event_ids(len(tasks)) - first
+    first_event = tx.take_event_ids(len(tasks))
+    offset = first_event - first
     tx.run(LOG_CREATED, offset=offset, first=first, last=last, actor=tx.actor, request=tx.request, why=why)
 
     new = {task.id for task in tasks}
@@ -201,14 +207,17 @@ def move_under(tx: Transaction, item_id: str, parent_id: str) -> None:
     old = rows.get(tx, str(item.parent_id))
     groups.make_group(tx, parent)
     rows.change(tx, [item], parent_id=parent.id)
-    level, depth = [item.id], parent.depth + 1
+    level = [item.id]
+    depth = parent.depth + 1
     while level:
         tx.run("UPDATE items SET depth = :depth WHERE id IN :ids", depth=depth, ids=level)
-        level, depth = tx.column("SELECT id FROM items WHERE parent_id IN :ids", ids=level), depth + 1
+        level = tx.column("SELECT id FROM items WHERE parent_id IN :ids", ids=level)
+        depth += 1
     tx.log(item.id, "moved", f"from {old.id} to {parent.id}")
-    if step := bool(parent.blockers) - bool(old.blockers):
-        readiness.shift_blockers(tx, {item.id: step})
-    readiness.shift_open_children(tx, {parent.id: int(item.holds_up)})
-    readiness.shift_open_children(tx, {old.id: -int(item.holds_up)})
+    if bool(parent.blockers) != bool(old.blockers):
+        readiness.shift_blockers(tx, {item.id: +1 if parent.blockers else -1})
+    step = 1 if item.holds_up else 0
+    readiness.shift_open_children(tx, {parent.id: step})
+    readiness.shift_open_children(tx, {old.id: -step})
     ranks.mark_stale(tx, [item.id])
     tx.defer(dependencies.refuse_cycles, [item.id])

@@ -59,11 +59,15 @@ class Directives:
         return self._write(work)
 
     def in_order(self, *, pending_only: bool, lane: str | None) -> list[Directive]:
-        where = VISIBLE + " AND status = 'ready'" * pending_only + " AND lane = :lane" * (lane is not None)
+        where = VISIBLE
+        if pending_only:
+            where += " AND status = 'ready'"
+        if lane is not None:
+            where += " AND lane = :lane"
         return self._store.read(lambda tx: _select(tx, f"{where} ORDER BY {ORDER}", lane=lane))
 
     def thread(self, wanted: str) -> list[Directive]:
-        """From its root, each directive's children together, by priority and then age."""
+        """The directive's whole thread, root first. Siblings are listed together, by priority and then age."""
         members = self._store.read(lambda tx: _select(tx, listing.THREAD, id=_get(tx, wanted).task.id))
         children = defaultdict(list)
         for member in sorted(members, key=lambda member: member.priority):
@@ -96,14 +100,16 @@ class Directives:
         def complete(tx: Transaction, directive: Directive) -> None:
             task = directive.task
             _fence(tx, task, consumer)
-            if _prepare_to_close(tx, directive, "completed"):
+            needs_closing = _prepare_to_close(tx, directive, "completed")
+            if needs_closing:
                 completion.complete(tx, [task], "marked as done with laneq", "none", task.assigned_agent or tx.actor)
 
         return self._write(_changing(wanted, complete))
 
     def drop(self, wanted: str) -> Directive:
         def drop(tx: Transaction, directive: Directive) -> None:
-            if _prepare_to_close(tx, directive, "dropped"):
+            needs_closing = _prepare_to_close(tx, directive, "dropped")
+            if needs_closing:
                 edits.drop(tx, directive.task, "release", "with laneq")
 
         return self._write(_changing(wanted, drop))
@@ -148,7 +154,7 @@ class Directives:
         return self._write(work)
 
     def reap_expired(self) -> list[Directive]:
-        """Returns them as they were while taken."""
+        """Settle the expired leases, and return their directives as they were while taken."""
 
         def work(tx: Transaction) -> list[Directive]:
             expired = _select(tx, f"org = :org AND lease_until <= :now ORDER BY {ORDER}")
@@ -167,9 +173,13 @@ class Directives:
                 f" WHERE lease_until IS NOT NULL AND org = :org ORDER BY {ORDER}"
             ):
                 age = int((tx.now - from_millis(taken).replace(microsecond=0)).total_seconds())
-                if age >= seconds and not ((asked := Terms.load(terms)).gated or asked.owner):
-                    reaped.append(Stale(_directive(row), age))
-                    _requeue(tx, reaped[-1].directive, f"it was taken {age:,} s ago")
+                if age < seconds:
+                    continue
+                asked = Terms.load(terms)
+                if not (asked.gated or asked.owner):
+                    directive = _directive(row)
+                    reaped.append(Stale(directive, age))
+                    _requeue(tx, directive, f"it was taken {age:,} s ago")
             return reaped
 
         return self._store.write(work, settle=False)
@@ -281,4 +291,6 @@ def _set_gates(tx: Transaction, task: Task, gates: Collection[str]) -> None:
         added = [gate for gate in dict.fromkeys(gates) if gate not in own]
         edits.change(tx, [task], {"dependencies": own + added, "gates": tuple(added)})
         fresh = rows.get(tx, task.id)
-        task.status, task.blockers, task.dependencies = fresh.status, fresh.blockers, fresh.dependencies
+        task.status = fresh.status
+        task.blockers = fresh.blockers
+        task.dependencies = fresh.dependencies

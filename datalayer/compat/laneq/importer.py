@@ -80,7 +80,8 @@ def _time(text: str) -> datetime | None:
 def _imported(tx: Transaction) -> dict[str, str]:
     """The ids of the directives that came from a file, by their `_identity`."""
     found = tx.rows("SELECT laneq_fields, id FROM items WHERE org = :org AND laneq_fields IS NOT NULL")
-    return {identity: id for stored, id in found if (identity := load_fields(stored).get("imported"))}
+    identities = ((load_fields(stored).get("imported"), id) for stored, id in found)
+    return {identity: id for identity, id in identities if identity}
 
 
 def _identity(row: DirectiveRow) -> str:
@@ -96,7 +97,8 @@ class QueueImport:
         self.known = len(known)
         self.warnings: list[str] = []
         identities = {row.id: _identity(row) for row in queue.rows}
-        self._rows = new = [row for row in queue.rows if identities[row.id] not in known]
+        new = [row for row in queue.rows if identities[row.id] not in known]
+        self._rows = new
         shift = max(tree.next_number(tx, None) - new[0].id, 0) if new else 0
         if shift:
             self.warnings.append(f"the ids were in use, so #{new[0].id} is #{new[0].id + shift} here, and so on")
@@ -162,7 +164,8 @@ class QueueImport:
     def _defer(self, tx: Transaction, row: DirectiveRow, task: Task) -> None:
         until = _time(row.not_before)
         if until and until > tx.now:
-            task.status, task.not_before = "pending", until
+            task.status = "pending"
+            task.not_before = until
         blockers = row.blocked_by.replace(",", " ").split()
         if all(blocker.isdecimal() and len(blocker) < 20 and int(blocker) in self._ids for blocker in blockers):
             task.dependencies = hierarchy.in_id_order(list({self._ids[int(blocker)] for blocker in blockers}))
@@ -174,7 +177,10 @@ class QueueImport:
 
     def _defer_indefinitely(self, task: Task, why: str) -> None:
         """Put the task in the inbox. laneq would never have released it, so it must not run until it is requeued."""
-        task.status, task.not_before, task.dependencies, task.gates = "pending", None, [], ()
+        task.status = "pending"
+        task.not_before = None
+        task.dependencies = []
+        task.gates = ()
         task.note = f"It stays deferred until it is requeued: {why}."
         self._warn(task, f"it stays deferred until it is requeued: {why}")
 
@@ -211,7 +217,8 @@ def _cycle_breakers(needs: Mapping[str, list[str]]) -> Iterator[str]:
             here = next(reversed(path))
             there = next(path[here], None)
             if there is None:
-                finished.add(path.popitem()[0])
+                del path[here]
+                finished.add(here)
             elif there in path:
                 yield here
             elif there in needs and there not in finished:

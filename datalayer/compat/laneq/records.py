@@ -65,11 +65,14 @@ class Directive:
         self.done_at = stamp(task.closed_at) if self.status == "done" else fields.get("done_at")
         done_elsewhere = self.done_at != fields.get("done_at")
         saved = {} if done_elsewhere or self.status in ("pending", "taken") else fields
-        self.taken_by, self.lease_until = saved.get("taken_by"), saved.get("lease_until")
+        self.taken_by = saved.get("taken_by")
+        self.lease_until = saved.get("lease_until")
         self.not_before = stamp(task.not_before) or saved.get("not_before")
-        self.blocked_by, self.taken_at = saved.get("blocked_by"), saved.get("taken_at")
+        self.blocked_by = saved.get("blocked_by")
+        self.taken_at = saved.get("taken_at")
         if self.status == "taken":
-            self.taken_by, self.lease_until = task.assigned_agent, stamp(task.lease_until)
+            self.taken_by = task.assigned_agent
+            self.lease_until = stamp(task.lease_until)
             self.taken_at = stamp(task.claimed_at)
         elif self.status == "deferred" and task.dependencies:
             self.blocked_by = ",".join(map(number, task.dependencies))

@@ -37,7 +37,8 @@ def take_over(path: str, actor: str, keep_backups: int) -> TakenOver | None:
             return None
         queue = read_queue(driver)
         file = Path(path).expanduser()
-        copy_database(file, backup := _unused_backup_name(file))
+        backup = _unused_backup_name(file)
+        copy_database(file, backup)
         driver.send([(sql, {}) for sql in FREEZE])
         migrations.apply(driver, 0, migrations.FORMAT)
         incoming = QueueImport(tx, queue, "")
@@ -46,7 +47,8 @@ def take_over(path: str, actor: str, keep_backups: int) -> TakenOver | None:
         incoming.finish(tx)
         tx.log(None, "taken over", "; ".join([f"laneq's file is kept as {backup.name}", *incoming.warnings]))
         tx.commit()
-    return TakenOver(backup, _prune(backup, keep_backups), incoming.warnings)
+    pruned = _prune(backup, keep_backups)
+    return TakenOver(backup, pruned, incoming.warnings)
 
 
 def _unused_backup_name(file: Path) -> Path:

@@ -83,7 +83,7 @@ class Driver(ABC):
         """Corruption in the underlying storage. Only the file driver checks for it."""
         return []
 
-    def back_up(self, version: int) -> None:  # noqa: B027 - a server's backups are its owner's to take
+    def back_up(self, version: int) -> None:  # noqa: B027 - only a local file is backed up
         """Keep a copy of the store, which is locked for writing and about to be migrated from `version`."""
 
     def stage(self, tables: Sequence[Rows]) -> list[str]:

@@ -31,7 +31,7 @@ def _execute(db: sqlite3.Connection, sql: str, arguments: Any = ()) -> list[Row]
             deadline = deadline or time.monotonic() + BUSY_SECONDS
             if getattr(error, "sqlite_errorcode", 0) & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                 raise
-        time.sleep(0.01)  # SQLite does not wait at all where it fears a deadlock.
+        time.sleep(0.01)  # SQLite reports "busy" at once if waiting could deadlock, so this loop must not spin.
 
 
 class FileDriver(SqliteDriver):
@@ -104,7 +104,7 @@ class FileDriver(SqliteDriver):
         return [results[position] for position in wanted]
 
     def insert(self, rows: Rows) -> list[Statement]:
-        marks = ", ".join("?" * len(rows.columns))
+        marks = ", ".join(["?"] * len(rows.columns))
         try:
             self._db.executemany(f"INSERT INTO {rows.table} ({', '.join(rows.columns)}) VALUES ({marks})", rows.values)
         except sqlite3.Error as error:

@@ -91,8 +91,9 @@ class LibsqlServerDriver(SqliteDriver):
         for index, step in enumerate(steps[1:]):
             step["condition"] = {"type": "ok", "step": index}
         reply = await self._stream.batch({"steps": steps})
-        for error in filter(None, reply["step_errors"]):
-            raise _error_from_proto(error)
+        for error in reply["step_errors"]:
+            if error:
+                raise _error_from_proto(error)
         return [tuple(map(_value_from_proto, row)) for row in reply["step_results"][-1]["rows"]]
 
     def begin(self, mode: Mode) -> None:
@@ -101,7 +102,8 @@ class LibsqlServerDriver(SqliteDriver):
 
     def send(self, statements: Sequence[Statement]) -> list[Row]:
         opening, self._opening = self._opening, []
-        self._in_transaction |= bool(opening)
+        if opening:
+            self._in_transaction = True
         try:
             if self._stream is None:
                 self._call(self._connect(), CONNECT_SECONDS)
@@ -153,7 +155,8 @@ class LibsqlServerDriver(SqliteDriver):
                 self.send([(f"DROP TABLE IF EXISTS {left}", {})])
         publishing = []
         for rows in tables:
-            staged, columns = f"staged_{now}_{os.urandom(6).hex()}", ", ".join(rows.columns)
+            staged = f"staged_{now}_{os.urandom(6).hex()}"
+            columns = ", ".join(rows.columns)
             self.send([(f"CREATE TABLE {staged} ({columns})", {})])
             for statement in self.insert(rows._replace(table=staged)):
                 self.send([statement])
@@ -200,7 +203,7 @@ class LibsqlServerDriver(SqliteDriver):
 
 
 def _is_read_only(token: str) -> bool:
-    """By the claims of sqld's JWT. `p` lists rights by scope, and `a` is the older form."""
+    """Whether a JWT for sqld allows only reading. Its claim `p` lists rights by scope, and `a` is the older form."""
     with suppress(ValueError, IndexError, AttributeError):
         claims = json.loads(urlsafe_b64decode(token.split(".")[1] + "=="))
         if rights := claims.get("p"):

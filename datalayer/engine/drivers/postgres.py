@@ -79,7 +79,8 @@ def translate(sql: str) -> tuple[bytes, list[str]]:
     names = argument_names(sql)
 
     def argument(name: str, is_list: bool) -> str:
-        return ("= ANY(${})" if is_list else "${}").format(names.index(name) + 1)
+        placeholder = f"${names.index(name) + 1}"
+        return f"= ANY({placeholder})" if is_list else placeholder
 
     return rewrite(sql, FRAGMENTS, argument).encode(), names
 
@@ -97,11 +98,14 @@ def _results(wire: Wire) -> Iterator[PGresult]:
     """Yield results until the pipeline ends. This polls the socket, because waiting in libpq would hold the GIL."""
     socket = select.poll()
     while True:
-        while (unsent := wire.flush()) or wire.is_busy():
+        unsent = wire.flush()
+        if unsent or wire.is_busy():
             socket.register(wire.socket, select.POLLIN | (select.POLLOUT if unsent else 0))
             socket.poll()
             wire.consume_input()
-        if (result := wire.get_result()) is None:  # It follows each statement's result.
+            continue
+        result = wire.get_result()
+        if result is None:  # libpq gives None after each statement's result, and also once the connection is lost.
             if wire.status == ConnStatus.BAD:
                 raise psycopg.OperationalError(wire.get_error_message())
         elif result.status == ExecStatus.PIPELINE_SYNC:
@@ -120,7 +124,9 @@ class PostgresDriver(Driver):
         try:
             settings: dict[str, Any] = {**CONNECTION_DEFAULTS, **conninfo_to_dict(url), "client_encoding": "utf8"}
             # Poolers refuse `options`, so the schema is set once connected.
-            self._search_path = (SEARCH_PATH.findall(options := settings.pop("options", "")) or [None])[-1]
+            options = settings.pop("options", "")
+            search_paths = SEARCH_PATH.findall(options)
+            self._search_path = search_paths[-1] if search_paths else None
             self._conninfo = make_conninfo(**settings, options=SEARCH_PATH.sub("", options).strip() or None)
         except psycopg.Error:
             raise StoreError(f"{self.name} is not a valid URL. Check it, and percent-encode the password") from None
@@ -153,7 +159,8 @@ class PostgresDriver(Driver):
         if self._db is None:
             db = self._connect()
             try:
-                if self._shares_sessions(db):
+                is_shared = self._shares_sessions(db)
+                if is_shared:
                     db.close()
                     raise StoreError(
                         f"{self.name} is a pooler in transaction or statement mode, and jetpack needs sessions of its "
@@ -162,29 +169,34 @@ class PostgresDriver(Driver):
                 if self._search_path:
                     db.execute("SELECT set_config('search_path', %s, false)", [self._search_path])
                 cursor = db.execute(SETTINGS)
-                while cursor.nextset():
+                while cursor.nextset():  # Skip to the result of the last statement.
                     pass
                 self._schema: int = cursor.fetchall()[0][0]
             except psycopg.Error as error:
                 db.close()
                 raise self._explain(error) from None
-            self._db, self._loader = db, Transformer(db)
+            self._db = db
+            self._loader = Transformer(db)
             self._prepared: dict[bytes, bytes] = {}
         return self._db
 
     def _shares_sessions(self, db: psycopg.Connection[Any]) -> bool:
-        """Found out before anything is set, which would stay behind for the pooler's other clients."""
+        """Whether a pooler gives this connection's server session to other clients between transactions.
+
+        Call this before changing any setting, because those clients would inherit it.
+        """
 
         def session(connection: psycopg.Connection[Any]) -> object:
             return connection.execute("SELECT pg_backend_pid()").fetchall()[0][0]
 
-        if (first := session(db)) == db.info.backend_pid:  # A pooler makes up the number that it announces.
+        first = session(db)
+        if first == db.info.backend_pid:  # There is no pooler: one would announce a made-up process id.
             return False
         with closing(self._connect()) as other:
-            # While another client is in a transaction, either it has our session or we are given another.
+            # Open a transaction as a second client. If sessions are shared, it gets ours, or we get a different one.
             other.pgconn.send_query(b"BEGIN; SELECT pg_backend_pid()")
             if not select.select([other.pgconn.socket], [], [], POOLER_SECONDS)[0]:
-                return False  # It waits for a session, since the pooler has none to spare and we keep ours.
+                return False  # The second client is waiting for a free session, so ours was not given to it.
             theirs = [result for result in iter(other.pgconn.get_result, None) if result.ntuples]
             shared = any(int(result.get_value(0, 0) or 0) == first for result in theirs) or session(db) != first
             if theirs:
@@ -194,7 +206,8 @@ class PostgresDriver(Driver):
     def begin(self, mode: Mode) -> None:
         self._connection()
         # Sent with the first query, to save a round trip. That query's snapshot is taken after the lock is acquired.
-        self._mode, self._opening = mode, [(sql, {"schema": self._schema}) for sql in OPENINGS[mode]]
+        self._opening = [(sql, {"schema": self._schema}) for sql in OPENINGS[mode]]
+        self._mode = mode
 
     def send(self, statements: Sequence[Statement]) -> list[Row]:
         return self._rows(self._results_of(statements)[-1])
@@ -282,7 +295,9 @@ class PostgresDriver(Driver):
         return []
 
     def commit(self, statements: Sequence[Statement], *, wake: bool) -> None:
-        self.send([*statements, *([("NOTIFY jetpack", {})] if wake else []), ("COMMIT", {})])
+        if wake:
+            statements = [*statements, ("NOTIFY jetpack", {})]
+        self.send([*statements, ("COMMIT", {})])
 
     def rollback(self) -> None:
         self._opening = []
@@ -330,7 +345,8 @@ class PostgresDriver(Driver):
         self._db = self._listener = None
 
     def _explain(self, error: psycopg.Error) -> StoreError:
-        reason, code = public_reason(error, self._url), error.sqlstate or "08"
+        reason = public_reason(error, self._url)
+        code = error.sqlstate or "08"
         # A lost connection, a shutdown, an ended session, or a wait for a lock that is not ours.
         if code.startswith(("08", "57P", "25P03", "55P03", "40")):
             self.close()

@@ -28,9 +28,10 @@ def _translate(sql: str) -> tuple[str, set[str]]:
     lists = set()
 
     def argument(name: str, is_list: bool) -> str:
-        if is_list:
-            lists.add(name)
-        return f"IN (SELECT value FROM json_each(:{name}))" if is_list else f":{name}"
+        if not is_list:
+            return f":{name}"
+        lists.add(name)
+        return f"IN (SELECT value FROM json_each(:{name}))"
 
     return rewrite(sql, FRAGMENTS, argument), lists
 
