@@ -4,7 +4,7 @@ BY_TEST = {
     "test_every_fault_is_told_with_its_line": [
         ("derived plans: a task of the source may be lost", "yield from self._unaccounted()", "pass"),
         ("derived plans: a tick may be invented", "if ticks != {True} or rest - in_open:", "if False:"),
-        ("derived plans: a tick may be lost", "for lost in done - in_closed if rest else done:", "for lost in ():"),
+        ("derived plans: a tick may be lost", "for lost in lost_ticks:", "for lost in ():"),
         (
             "derived plans: lines may lie outside the source",
             "if not 1 <= first <= last <= count:",

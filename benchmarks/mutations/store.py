@@ -252,6 +252,6 @@ BY_TEST = {
         ("reload: others' edits are overwritten", " if getattr(self, name) != getattr(new, name)}", "}"),
     ],
     "test_items_with_different_ids_are_never_the_same_item": [
-        ("reload: different ids match", "((by_key[key], by_key[None]) if key else (every,))", "(every,)"),
+        ("reload: different ids match", "(by_key[key], by_key[None]) if key else (every,)", "(every,)"),
     ],
 }

@@ -10,6 +10,7 @@ from datalayer.model import validation
 from datalayer.model.hierarchy import in_id_order
 from datalayer.model.ordering import Rank
 from datalayer.model.records import PRIORITIES
+from datalayer.model.transitions import Status
 from planloader import Note, Plan, PlanError, PlanItem
 
 TICKED = "ticked in the plan file"
@@ -23,8 +24,9 @@ def fresh_ids(plan: Plan, root_id: str, first: int = 1) -> list[str]:
     ids: list[str] = []
     numbers: dict[int | None, int] = {None: first - 1}
     for item in plan.items:
-        number = numbers[item.parent] = numbers.get(item.parent, 0) + 1
-        ids.append(f"{root_id if item.parent is None else ids[item.parent]}.{number}")
+        numbers[item.parent] = numbers.get(item.parent, 0) + 1
+        parent_id = root_id if item.parent is None else ids[item.parent]
+        ids.append(f"{parent_id}.{numbers[item.parent]}")
     return ids
 
 
@@ -34,7 +36,7 @@ def draft(plan: Plan, root: Task, ids: Sequence[str], now: datetime) -> list[Tas
     for index, item in enumerate(plan.items):
         parent = root if item.parent is None else tasks[item.parent]
         needs = [ids[target] if isinstance(target, int) else target for target, _, _ in item.after]
-        done = item.done and item.kind == "task"
+        status = _first_status(item)
         task = Task(
             id=ids[index],
             parent_id=parent.id,
@@ -47,8 +49,8 @@ def draft(plan: Plan, root: Task, ids: Sequence[str], now: datetime) -> list[Tas
             title=item.title,
             description=item.description,
             line=item.line,
-            status="completed" if done else "ready" if item.kind == "task" else "pending",
-            result=TICKED if done else None,
+            status=status,
+            result=TICKED if status == "completed" else None,
             priority=item.priority,
             required_skills=list(item.skills),
             dependencies=in_id_order(list(set(needs))) if len(needs) > 1 else needs,
@@ -63,6 +65,12 @@ def draft(plan: Plan, root: Task, ids: Sequence[str], now: datetime) -> list[Tas
         )
         tasks.append(task)
     return tasks
+
+
+def _first_status(item: PlanItem) -> Status:
+    if item.kind != "task":
+        return "pending"
+    return "completed" if item.done else "ready"
 
 
 @lru_cache(maxsize=1024)

@@ -13,7 +13,9 @@ def as_markdown(tasks: list[Task]) -> str:
     if not written:
         raise NotFound("there are no tasks to write. Add some with: jetpack load FILE")
     tops = [task for task in written if task.parent_id not in kept]
-    root = written.pop(0) if len(tops) == 1 and tops[0].item_type == "plan" else None
+    root = None
+    if len(tops) == 1 and tops[0].item_type == "plan":
+        root = written.pop(0)
     index = {task.id: position for position, task in enumerate(written)}
     items = [
         PlanItem(

@@ -72,8 +72,8 @@ def source_of(tx: Transaction, file: PlanFile, into: str | None) -> Source | Non
         target = rows.get(tx, into)
         if known and known.plan_id != target.id and rows.get(tx, known.plan_id).status != "dropped":
             raise Invalid(f"this file is already the plan {known.plan_id}. Leave out --into, or drop that plan first")
-        for source in sources.select(tx, "plan_id = :id", id=target.id):
-            return source
+        if found := sources.select(tx, "plan_id = :id", id=target.id):
+            return found[0]
         raise Invalid(f"{target.id} is not a plan that was loaded from markdown. Leave out --into")
     if file.path is None:
         unnamed = sources.select(tx, "path IS NULL AND repository = :repository", repository=file.repository)

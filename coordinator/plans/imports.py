@@ -124,8 +124,10 @@ class _Import:
             seen[foreign.name, foreign.identity] += 1
             key = ImportKey(backlog.tool, foreign.name, foreign.identity, seen[foreign.name, foreign.identity])
             keys[id(foreign)] = keyed_json.dump(key)
-            if by_name.setdefault(foreign.name, foreign) is not foreign:
+            if foreign.name in by_name:
                 self._warn(foreign, "this id is repeated. Every task is kept, and references mean the first")
+            else:
+                by_name[foreign.name] = foreign
         ids = {place: self._known[stored_key] for place, stored_key in keys.items() if stored_key in self._known}
         self.unchanged += len(ids)
         if len(ids) == len(backlog.tasks):
@@ -133,7 +135,11 @@ class _Import:
         stored = rows.select(tx, ranks.CONNECTED, roots=list({validation.root_of(id) for id in ids.values()}))
         self.stored += stored
         placed = {task.id: task for task in stored}
-        plan = placed[validation.root_of(next(iter(ids.values())))] if ids else self._new_plan(tx, backlog)
+        if ids:
+            any_stored_id = next(iter(ids.values()))
+            plan = placed[validation.root_of(any_stored_id)]
+        else:
+            plan = self._new_plan(tx, backlog)
 
         # Tools reuse ids, so a retitled task looks like a new one. It is imported as new, with a warning.
         missing = set(placed).difference(ids.values())
@@ -144,7 +150,9 @@ class _Import:
         for foreign, parent in self._top_down(backlog.tasks, by_name):
             if id(foreign) not in ids:
                 task = self._new_task(tx, foreign, placed[ids[id(parent)]] if parent else plan)
-                ids[id(foreign)], placed[task.id], self._keys[task.id] = task.id, task, keys[id(foreign)]
+                ids[id(foreign)] = task.id
+                placed[task.id] = task
+                self._keys[task.id] = keys[id(foreign)]
                 new.append((foreign, task))
                 if same_name := unmatched.get(foreign.name):
                     self._warn(
@@ -166,7 +174,10 @@ class _Import:
         for foreign in tasks:
             parent = by_name.get(foreign.parent) if isinstance(foreign.parent, str) else foreign.parent
             children[id(parent)].append(foreign)
-            (others if parent else tops).append(foreign)
+            if parent:
+                others.append(foreign)
+            else:
+                tops.append(foreign)
         done = set()
         for top in (*tops, *others):
             pending: list[tuple[Foreign, Foreign | None, int]] = [(top, None, 1)]
@@ -269,7 +280,7 @@ class _Import:
         for task in reversed(self.added):
             if task.id in self._foreign and not task.claimable and not task.closed:
                 self._parents.add(task.id)
-                if task.id not in live:  # All its subtasks were dropped, so its work is its own.
+                if task.id not in live:  # All its subtasks were dropped, so it is a task again.
                     task.item_type = "task"
             if task.status != "dropped" or task.id in live:
                 live.add(task.parent_id)
@@ -277,9 +288,12 @@ class _Import:
         for task in self.added:
             foreign = self._foreign.get(task.id)
             if not task.claimable:
-                task.not_before, task.closed_at = None, task.closed_at if task.closed else None
+                task.not_before = None
+                if not task.closed:
+                    task.closed_at = None
             if foreign and not task.claimable and task.closed != (foreign.status in CLOSED):
                 state = "completed, since all inside it is closed" if task.closed else "open, since a task inside it is"
                 self._warn(foreign, f"it is {state}")
             if foreign and task.claimable and foreign.status == "blocked" and not task.blockers:
-                task.status, task.note = "needs_human", "It was marked as blocked, but waits on no open task."
+                task.status = "needs_human"
+                task.note = "It was marked as blocked, but waits on no open task."

@@ -50,29 +50,32 @@ class Options(NamedTuple):
 
 def load(store: Store, file: PlanFile, options: Options) -> LoadReport:
     report = _load(store, file, options)
-    report.warnings.extend(store.read(lambda tx: doubled(tx, file.repository, file.path, report.plan.id, itself=False)))
+    duplicates = store.read(lambda tx: doubled(tx, file.repository, file.path, report.plan.id, itself=False))
+    report.warnings.extend(duplicates)
     return report
 
 
 def _load(store: Store, file: PlanFile, options: Options) -> LoadReport:
     for option, value in options.reading.items():
         options.reading[option] = validation.choice(value, f"value for {option}", get_args(READING_OPTIONS[option]))
-    while True:
+    while True:  # Start again if another writer changes the plan between the comparison and the write.
         source = store.read(lambda tx: source_of(tx, file, options.into))
-        reading = (source.settings["reading"] if source else {}) | options.reading
-        options.progress("Reading")
         with without_collection(), suppress(tree.WriteConflict):
-            digest = readings.digest(file.content, reading)
-            if source and (report := store.read(partial(_if_unchanged, source, file, options, digest))):
-                return report
-            options_used = options._replace(reading=reading)
-            if source is None:
-                plan = parse(store, file.content, reading)
-                return _Loading(store, file, options_used, plan, None, digest, link(store, file, plan, None)).first()
-            plan = rereading.parse_again(store, file.content, reading, source)
-            return _Loading(store, file, options_used, plan, source, digest, link(store, file, plan, source)).again(
-                source
-            )
+            return _load_once(store, file, options, source)
+
+
+def _load_once(store: Store, file: PlanFile, options: Options, source: Source | None) -> LoadReport:
+    if source:
+        options = options._replace(reading=source.settings["reading"] | options.reading)
+    options.progress("Reading")
+    digest = readings.digest(file.content, options.reading)
+    if source is None:
+        plan = parse(store, file.content, options.reading)
+        return _Loading(store, file, options, plan, None, digest, link(store, file, plan, None)).first()
+    if report := store.read(partial(_if_unchanged, source, file, options, digest)):
+        return report
+    plan = rereading.parse_again(store, file.content, options.reading, source)
+    return _Loading(store, file, options, plan, source, digest, link(store, file, plan, source)).again(source)
 
 
 def _is_plain_reload(tx: Transaction, source: Source, file: PlanFile, options: Options) -> bool:
@@ -166,14 +169,15 @@ class _Loading(NamedTuple):
             # Another writer may have taken the plan's id meanwhile, and then all its items have new ones.
             final = reading if root.id == ranked_as else readings.reading_of(self.plan, [task.id for task in tasks])
             sources.save_reading(tx, root.id, self._cached(final))
-            return items if self_contained else _tree(tx, root.id), final
+            stored = items if self_contained else _tree(tx, root.id)
+            return stored, final
 
         stored, reading = self.store.write(work, keep=not self.options.dry_run)
         reusable_graph = graph if self_contained and root.id == ranked_as else None
         return self._report(stored, reading, added, warnings, reusable_graph)
 
     def _cached(self, reading: PlanReading) -> str | None:
-        """A derived plan is always read again, since its original may have changed."""
+        """The reading to cache. A derived plan gets none, since its original may change while its own file does not."""
         return None if self.plan.source else readings.dump(reading, self.digest)
 
     def _duplicate_warnings(self, tx: Transaction) -> list[Note]:
@@ -193,9 +197,7 @@ class _Loading(NamedTuple):
         if is_same_text and source.settings["reading"] == self.options.reading:
             if rereading.has_strategy(source):
                 reload.keep_order()
-            elif not reload.has_new_tick() and self.store.read(
-                lambda tx: _is_plain_reload(tx, source, self.file, self.options)
-            ):
+            elif not reload.has_new_tick() and self._is_plain_reload(source):
                 return self._as_stored(reload.root)
         self.options.progress("Writing")
         insert = self._insertion(reload.added, reload.added_origins)
@@ -213,16 +215,23 @@ class _Loading(NamedTuple):
             self._save_source(tx, source.plan_id)
             # After a warning some change may still be unapplied, so the next load must not skip parsing.
             sources.save_reading(tx, source.plan_id, None if warnings else self._cached(reading))
-            released = groups.open_dependents(tx, tx.waive(groups.refuse_release))  # --yes is the choice to release.
+            # Dropping all of a group's work is normally refused if others wait for it. A reload asks for --yes instead.
+            emptied_groups = tx.waive(groups.refuse_release)
+            released = groups.open_dependents(tx, emptied_groups)
             if reason := self._reason_to_confirm(source, differences, open_before, released):
                 if not self.options.dry_run:
                     raise NeedsConfirmation(f"{reason}. See the changes with --dry-run, and apply them with --yes")
                 warnings.append(Note(0, f"{reason}, so loading it needs --yes"))
-            return differences, warnings, _tree(tx, source.plan_id) if self.options.dry_run else None
+            # A dry run is rolled back, so its result can be read only here.
+            preview = _tree(tx, source.plan_id) if self.options.dry_run else None
+            return differences, warnings, preview
 
         differences, warnings, items = self.store.write(work, keep=not self.options.dry_run)
         items = items or self.store.read(lambda tx: _tree(tx, source.plan_id))
         return self._report(items, reading, differences, warnings + _dropped_plan_warnings(reload.root, items))
+
+    def _is_plain_reload(self, source: Source) -> bool:
+        return self.store.read(lambda tx: _is_plain_reload(tx, source, self.file, self.options))
 
     def _as_stored(self, root: Task) -> LoadReport:
         """Report the stored plan and change nothing, since this version may read the same file in another way."""
@@ -263,7 +272,9 @@ class _Loading(NamedTuple):
         projects.require_project(tx, self.options.project)
         values = {"title": self.options.name or self._name_from_file(), "description": self.plan.description}
         root = tree.draft(tx, None, self.file.repository or self.store.repository, values)
-        root.item_type, root.plan_id, root.project = "plan", root.id, self.options.project
+        root.item_type = "plan"
+        root.plan_id = root.id
+        root.project = self.options.project
         return root
 
     def _name_from_file(self) -> str:
@@ -275,7 +286,8 @@ class _Loading(NamedTuple):
 
     def _update_root(self, tx: Transaction, plan_id: str) -> None:
         root = rows.get(tx, plan_id)
-        was, now = Origin.load(rows.row_of(tx, plan_id, "origin")[0]), self._root_origin(root)
+        was = Origin.load(rows.row_of(tx, plan_id, "origin")[0])
+        now = self._root_origin(root)
         values = {"description": self.plan.description} if was.description != now.description else {}
         if not self.options.name and root.title == was.title:
             values["title"] = now.title
@@ -305,7 +317,8 @@ class _Loading(NamedTuple):
             **self.link.settings,
         }
         place = (self.file.repository, self.file.path) if self.file.path else (before.repository, before.path)
-        if (duplicate := sources.at(tx, *place)) and duplicate.plan_id != plan_id:
+        duplicate = sources.at(tx, *place)
+        if duplicate and duplicate.plan_id != plan_id:
             sources.save(tx, duplicate._replace(path=None))
         sources.save(tx, Source(plan_id, *place, settings))
         if sources.DERIVED in settings | before.settings:

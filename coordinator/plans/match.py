@@ -1,12 +1,14 @@
 """Matches the items of an edited plan file to the stored items.
 
 Items are matched by the author's id first, then by title and parent, then by title alone where that is unambiguous. An
-item whose title changed is the same if it was plainly reworded, or is a group that kept its contents. Where that is
-only likely, it is the same as long as no work on it would be passed on.
+item whose title changed is the same if it was plainly reworded, or is a group that kept its contents. A title that is
+merely similar matches only if a wrong match would do no harm: the task is untouched, or is done in both versions.
+
+In this file, `o` is an index into the old items and `n` is one into the new.
 """
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cache, partial
 from itertools import product
 from typing import NamedTuple
@@ -62,8 +64,10 @@ def match(stored: Sequence[Loaded], origins: Sequence[Origin], plan: Plan) -> di
     with_work_done = {it.parent for it in old if it.done}
 
     def can_be_a_task(o: int, n: int) -> bool:
-        """A group that has lost its children is the same item if it was a task before, or if its id says so.
-        Otherwise, or if it has finished children, which stay in the store, the task is new work."""
+        """Whether a group that has lost its children in the file is the same item as the task in its place.
+
+        It is if it was once a task, or has the same id. It is not if it has finished children, which stay under it.
+        """
         known = stored[o].leaf_status or (new[n].key and new[n].key == old[o].key)
         return bool(known) and o not in with_work_done and stored[o].status != "dropped"
 
@@ -87,7 +91,8 @@ class _Matcher:
             self.pair_by(candidates, lambda o: old[o].key, lambda n: new[n].key)
         self.pair_in_place(present)
 
-        old_titles, new_titles = Counter(old[o].title for o in present), Counter(entry.title for entry in new)
+        old_titles = Counter(old[o].title for o in present)
+        new_titles = Counter(entry.title for entry in new)
         unique = [o for o in present if old_titles[old[o].title] == new_titles[old[o].title] == 1]
         self.pair_by(unique, lambda o: old[o].title, lambda n: new[n].title)
         self.pair_renamed_groups()
@@ -104,9 +109,12 @@ class _Matcher:
 
         for is_same in (lambda o, n: is_reworded(old[o].title, new[n].title), self.is_likely_the_same):
             # The children of a group can be compared only once the group is matched.
-            while self.pair_reworded(present, is_same):
+            while True:
+                matched_a_group = self.pair_reworded(present, is_same)
+                if not matched_a_group:
+                    break
                 self.pair_in_place(present)
-        self.part_other_work()
+        self.unpair_other_work()
         return self.old_of
 
     def is_likely_the_same(self, o: int, n: int) -> bool:
@@ -114,7 +122,7 @@ class _Matcher:
         return was.leaf and (was.untouched or (was.done and now.done)) and is_similar(was.title, now.title)
 
     def pair_reworded(self, candidates: list[int], is_same: Callable[[int, int], bool]) -> bool:
-        """Match siblings that are like each other and like no third. Returns whether a group was among them."""
+        """Match old and new siblings that resemble only each other. Returns whether a group was among them."""
         olds = _grouped((o for o in candidates if o not in self.new_of), lambda o: self.old[o].parent)
         news = _grouped((n for n in range(len(self.new)) if n not in self.old_of), self.old_parent)
         found = False
@@ -123,23 +131,26 @@ class _Matcher:
                 candidate_pairs: Iterable[tuple[int, int]] = product(olds[parent], news[parent])
             else:
                 by_gist = {gist(self.old[o].title): o for o in olds[parent]}
-                candidate_pairs = [
-                    (by_gist[key], n) for n in news[parent] if (key := gist(self.new[n].title)) in by_gist
-                ]
+                gists = ((gist(self.new[n].title), n) for n in news[parent])
+                candidate_pairs = [(by_gist[key], n) for key, n in gists if key in by_gist]
             alike = [(o, n) for o, n in candidate_pairs if self.old[o].leaf == self.new[n].leaf and is_same(o, n)]
             of_old, of_new = Counter(o for o, _ in alike), Counter(n for _, n in alike)
             for o, n in alike:
                 if of_old[o] == of_new[n] == 1:
                     self.pair_in_order([o], [n])
-                    found |= n in self.old_of and not self.new[n].leaf
+                    if n in self.old_of and not self.new[n].leaf:
+                        found = True
         return found
 
     def old_parent(self, n: int) -> int | None:
         parent = self.new[n].parent
         return None if parent is None else self.old_of.get(parent, -1)
 
-    def part_other_work(self) -> None:
-        """Work that was begun under one heading is not passed to the same title under a heading about other work."""
+    def unpair_other_work(self) -> None:
+        """Undo the match of a task that was begun, if it now stands under a heading about other work.
+
+        If "Export" is replaced by "Import", the new "Write tests" under it must not inherit the old one's progress.
+        """
         old, new = self.old, self.new
         begun = [(n, o) for n, o in self.old_of.items() if old[o].leaf and not (old[o].untouched or new[n].done)]
         gone = {entry.title for entry in old if not entry.leaf} - {entry.title for entry in new if not entry.leaf}
@@ -155,7 +166,9 @@ class _Matcher:
             return is_unlike or are_opposed(old[was].title, new[now].title)
 
         for n, o in begun:
-            was, now = (None, None) if new[n].key and new[n].key == old[o].key else (old[o].parent, new[n].parent)
+            if new[n].key and new[n].key == old[o].key:
+                continue
+            was, now = old[o].parent, new[n].parent
             while was is not None and now is not None:
                 if is_other(was, now, was == old[o].parent and is_routine(old[o].title)):
                     self.old_of.pop(n, None)
@@ -191,12 +204,11 @@ class _Matcher:
             for value, alike in _grouped(news, partial(key, self.new)).items():
                 if len(old_groups.get(value, ())) == len(alike):
                     self.pair_in_order(old_groups[value], alike)
-            olds, news = [o for o in olds if o not in self.new_of], [n for n in news if n not in self.old_of]
+            olds = [o for o in olds if o not in self.new_of]
+            news = [n for n in news if n not in self.old_of]
         if len(olds) != len(news):
-            olds, news = (
-                sorted(olds, key=lambda o: not self.old[o].done),
-                sorted(news, key=lambda n: not self.new[n].done),
-            )
+            olds = sorted(olds, key=lambda o: not self.old[o].done)
+            news = sorted(news, key=lambda n: not self.new[n].done)
         self.pair_in_order(olds, news)
 
     def pair_in_order(self, olds: Iterable[int], news: Iterable[int]) -> None:
@@ -208,9 +220,20 @@ class _Matcher:
             by_key[self.old[o].key].append(o)
         for n in news:
             key = self.new[n].key
-            free = (o for queue in ((by_key[key], by_key[None]) if key else (every,)) for o in _drain(queue))
-            if (found := next((o for o in free if o not in self.new_of), None)) is not None:
-                self.old_of[n], self.new_of[found] = found, n
+            queues = (by_key[key], by_key[None]) if key else (every,)
+            found = self.pop_unmatched(queues)
+            if found is not None:
+                self.old_of[n] = found
+                self.new_of[found] = n
+
+    def pop_unmatched(self, queues: Iterable[deque[int]]) -> int | None:
+        """Remove old items from the front of the queues until one has no match yet, and return that one."""
+        for queue in queues:
+            while queue:
+                o = queue.popleft()
+                if o not in self.new_of:
+                    return o
+        return None
 
     def pair_renamed_groups(self) -> None:
         """Match each unmatched group to the old group that most of its children came from, from the bottom up."""
@@ -222,11 +245,6 @@ class _Matcher:
                     self.pair_in_order([o], [n])
             if n in self.old_of:
                 came_from[self.new[n].parent][self.old[self.old_of[n]].parent] += 1
-
-
-def _drain(queue: deque[int]) -> Iterator[int]:
-    while queue:
-        yield queue.popleft()
 
 
 def _grouped(indexes: Iterable[int], key: KeyFunction) -> dict[Hashable, list[int]]:

@@ -32,7 +32,8 @@ def reading_of(plan: Plan, ids: list[str]) -> PlanReading:
         for item_id, item in zip(ids, plan.items, strict=True)
         for target, line, stated in item.after
     ]
-    own_ids = {id: own for id, item in zip(ids, plan.items, strict=True) if (own := item.key or item.number)}
+    labels = (item.key or item.number for item in plan.items)
+    own_ids = {id: label for id, label in zip(ids, labels, strict=True) if label}
     return PlanReading(plan.carrier, len(plan.leaves), plan.warnings, edges, plan.doubts, own_ids)
 
 
@@ -53,8 +54,11 @@ def dump(reading: PlanReading, of: str) -> str | None:
 
 
 def load(text: str | None, of: str, source: Source) -> PlanReading | None:
-    """None unless it is the reading of the file with this digest."""
-    if not text or (stored := json.loads(text))["digest"] != of:
+    """The cached reading in `text`, or None unless it was made from the file whose digest is `of`."""
+    if not text:
+        return None
+    stored = json.loads(text)
+    if stored["digest"] != of:
         return None
     edges = [Edge(it["item"], needs, it["line"], it["stated"]) for it in stored["edges"] for needs in it["needs"]]
     warnings = [Note(**note) for note in stored["warnings"]]
@@ -62,7 +66,7 @@ def load(text: str | None, of: str, source: Source) -> PlanReading | None:
 
 
 def doubts_of(source: Source) -> list[Note]:
-    """They are kept with the source, since they outlast this cache."""
+    """Where the last load had to guess. Doubts are stored with the source, since the cached reading may be cleared."""
     return [Note(**note) for note in source.settings.get("doubts", ())]
 
 

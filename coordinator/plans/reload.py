@@ -86,14 +86,18 @@ class Reload:
         return any(it.now.leaf and it.wanted.id in self._ticked and not it.was.done for it in self._edited)
 
     def keep_order(self) -> None:
-        """For a file in which only ticks have changed. The reader's order looks past ticked tasks, but a loaded plan
-        loses no edge by that, and gains one only by a tick that sync did not make."""
+        """Keep the stored dependencies, for a file in which only ticks have changed.
+
+        The reader orders tasks as if the ticked ones were not there, so a tick changes the edges that it finds. No
+        stored edge is removed for that. New edges are added only if the author ticked a box, not if sync did.
+        """
         if self.added or self._gone:
             return
-        has_new_tick = any(it.now.done > it.was.done and it.now.leaf for it in self._edited)
+        has_new_tick = any(it.now.leaf and it.now.done and not it.was.done for it in self._edited)
         for index, (was, now, wanted) in enumerate(self._edited):
-            kept = dict.fromkeys([*was.dependencies, *(now.dependencies if has_new_tick else ())])
-            self._edited[index] = Edited(was, now._replace(dependencies=list(kept)), wanted)
+            gained = now.dependencies if has_new_tick else ()
+            kept = list(dict.fromkeys([*was.dependencies, *gained]))
+            self._edited[index] = Edited(was, now._replace(dependencies=kept), wanted)
 
     def _ids(self, tx: Transaction, plan: Plan, known: dict[int, Loaded]) -> tuple[list[str], set[int]]:
         """The id of every item, and the indexes of those left for a later load because they are under a held task. A
@@ -141,8 +145,13 @@ class Reload:
 
         differences = [Difference("added", task) for task in self.added]
         for was, now, wanted in self._edited:
-            others = {"moved": was.parent != now.parent, "dependencies": was.dependencies != now.dependencies}
-            what = [*changed[wanted.id], *filter(others.get, others), *["ticked"] * (wanted.id in ticked)]
+            what = list(changed[wanted.id])
+            if was.parent != now.parent:
+                what.append("moved")
+            if was.dependencies != now.dependencies:
+                what.append("dependencies")
+            if wanted.id in ticked:
+                what.append("ticked")
             if wanted.id in restored:
                 differences.append(Difference("added", wanted, "restored"))
             elif what:
@@ -157,13 +166,15 @@ class Reload:
 
     def _change_fields(self, tx: Transaction) -> dict[str, list[str]]:
         """Returns the fields that changed in each item, under their marker names."""
-        stored, changed = rows.get_all(tx, (it.wanted.id for it in self._edited)), {}
+        stored = rows.get_all(tx, (it.wanted.id for it in self._edited))
+        changed = {}
         for index, (was, now, wanted) in enumerate(self._edited):
             values = was.edits(now, wanted)
             # Whether a group is open may have changed with the edits before this one.
             task = rows.get(tx, wanted.id) if "optional" in values else stored[wanted.id]
             subtasks = list(_inheriting_subtasks(tx, task, [name for name in inheritance.ON_EDIT if name in values]))
-            gaining_files = [task] * ("files" in values) + [subtask for subtask, names in subtasks if "files" in names]
+            gaining_files = [task] if "files" in values else []
+            gaining_files += [subtask for subtask, names in subtasks if "files" in names]
             if problem := _files_in_use(tx, gaining_files, wanted.files):
                 self._warnings.append(Note(wanted.line or 0, f"{problem}; load again later"))
                 del values["files"]
@@ -183,7 +194,8 @@ class Reload:
         could form a cycle with the new ones."""
         declared = {it.wanted.id: (it.was.dependencies, it.now.dependencies) for it in self._edited}
         declared |= {id: (was.dependencies, []) for id, was in self._gone.items()}
-        cut, made = [], list(self._new_edges)
+        cut = []
+        made = list(self._new_edges)
         for task in rows.get_all(tx, (id for id, (was, now) in declared.items() if was != now)).values():
             old, new = ({full_id(needs, task.id) for needs in kept} for kept in declared[task.id])
             cut += [(task.id, needs) for needs in (old - new).intersection(task.dependencies)]
@@ -196,15 +208,18 @@ class Reload:
         newly = rows.get_all(tx, (it.wanted.id for it in self._edited if it.now.done and not it.was.done))
         finished = [task for task in newly.values() if task.claimable and not task.closed]
         running = completion.held_by_run(tx, finished)
-        # A delivered file may have been ticked before the rejection, and be loaded only after it.
+        # A tick does not complete a rejected task: the box may have been ticked in a delivery, before the rejection.
         rejected = review.rejected_among(tx, finished) - running
         finished = [task for task in finished if task.id not in running | rejected]
         completion.complete(tx, finished, drafts.TICKED, "none")
         # The tick is still saved in the origin. Otherwise the next load would apply it, even if the run's check had
         # failed in the meantime.
-        for task in map(newly.__getitem__, sorted(running | rejected)):
-            why = "but a run holds it, and completes it once its work is checked"
-            why = "but was rejected, so it stays open" if task.id in rejected else why
+        for id in sorted(running | rejected):
+            task = newly[id]
+            if id in rejected:
+                why = "but was rejected, so it stays open"
+            else:
+                why = "but a run holds it, and completes it once its work is checked"
             self._warnings.append(Note(task.line or 0, f'"{task.title}" ({task.id}) is ticked, {why}'))
         for group in rows.get_all(tx, (task.id for task in newly.values() if not task.claimable)).values():
             if not group.closed:
@@ -230,13 +245,19 @@ class Reload:
             tx.log(group.id, "dropped", GONE)
         staying = [task for task in gone.values() if task.claimable and task.status != "dropped"]
         for task in (*staying, *(group for group in former_groups if not group.closed)):
-            state = f"held by {task.assigned_agent}" if task.held else "completed" if task.closed else "not empty"
-            message = f'"{task.title}" ({task.id}) has left the file, but is {state} and stays'
-            self._warnings.append(Note(0, message + (self._advice(task) if state == "completed" else "")))
+            self._warnings.append(Note(0, self._why_it_stays(task)))
         # A held task is not marked as removed, so that a later load can still drop it.
         origins = {id: was._replace(dependencies=[], removed=not gone[id].held) for id, was in self._gone.items()}
         sources.save_origins(tx, {id: origin.dump() for id, origin in origins.items()})
         return dropped
+
+    def _why_it_stays(self, task: Task) -> str:
+        left = f'"{task.title}" ({task.id}) has left the file'
+        if task.held:
+            return f"{left}, but is held by {task.assigned_agent} and stays"
+        if task.closed:
+            return f"{left}, but is completed and stays{self._advice(task)}"
+        return f"{left}, but is not empty and stays"
 
     def _advice(self, finished: Task) -> str:
         """A new task that looks like a finished one may be the same work, which only the author knows."""
@@ -262,5 +283,5 @@ def _files_in_use(tx: Transaction, tasks: list[Task], paths: list[str]) -> str |
     held = [task for task in tasks if task.holds_files]
     if paths and len(held) > 1:
         return f"{held[0].id} and {held[1].id} are both held, so they cannot share {paths[0]}"
-    busy = held and edits.files_in_use(tx, held[0], paths)
+    busy = edits.files_in_use(tx, held[0], paths) if held else None
     return f"{held[0].id} is held and {busy} is in use" if busy else None

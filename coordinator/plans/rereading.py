@@ -14,7 +14,7 @@ from planloader import Note, Plan, PlanError
 from planloader.plan import OWN_SYNTAX
 
 LONGEST_LABEL = 20
-"""What may stand around a title on its line, such as a bullet, a box and a number."""
+"""How many characters may surround a title on its line, such as a bullet, a box and a number."""
 
 
 def has_strategy(source: Source) -> bool:

@@ -19,7 +19,7 @@ _ROUTINE = """
 """
 _SHORTEST_WITH_A_DETAIL = 3
 _MOST_INSERTED = 2
-# Each pair stands for two words that are the same but for these parts.
+# Two words are opposites if they differ only by such a pair of prefixes or suffixes, as "export" and "import" do.
 _OPPOSITES = [
     pair.split("/")
     for pair in """
@@ -35,7 +35,7 @@ def gist(title: str) -> tuple[str, ...]:
     """A title's words, without what never changes the work: case, punctuation, articles and endings."""
     words = _WORD.findall(title.casefold().replace("&", " and ")) or [title]
     words[0] = _SYNONYMS.get(words[0], words[0])
-    # A last "A" is a name, as in "Try plan A".
+    # The last word is never an article: in "Try plan A" it is a name.
     kept = [*(word for word in words[:-1] if word not in _ARTICLES), words[-1]]
     return tuple(_ENDING.sub("", word) for word in kept)
 
@@ -53,7 +53,7 @@ def is_reworded(old: str, new: str) -> bool:
         return False
     if any(word in gist(_ASKS_FOR_MORE) or not word.isalpha() for word in detail):
         return False
-    # A new last word would be what the task is about, as in "Add CSV export tests".
+    # Words added at the end must be a phrase or an aside. "Add CSV export tests" is other work than "Add CSV export".
     if place == len(first):
         return detail[0] in gist(_OPENS_A_DETAIL) or gist(_ASIDE.sub("", long)) == first
     is_a_quality = set(gist(_OPENS_A_DETAIL)).isdisjoint((*detail, first[place]))

@@ -25,8 +25,10 @@ def split(tx: Transaction, hold: Hold, plan: Plan) -> None:
             stated.add("placement")  # A placement only has meaning within one priority.
         for name, value in inheritance.inherited(task, stated, inheritance.ON_SPLIT).items():
             setattr(subtask, name, value)
-        subtask.line, subtask.rank = None, plain_rank(subtask)
-    if not any(subtask.claimable and subtask.holds_up for subtask in subtasks):  # It would be completed at once.
+        subtask.line = None
+        subtask.rank = plain_rank(subtask)
+    # A split that leaves no required work completes the task, so it needs the same authority as a completion.
+    if not any(subtask.claimable and subtask.holds_up for subtask in subtasks):
         completion.require_authority(tx, [task], hold.authority)
     if task.held:
         lifecycle.move(tx, [task], "released")

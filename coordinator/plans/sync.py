@@ -42,17 +42,19 @@ def sync(store: Store, plan_id: str | None, *, dry_run: bool) -> list[Synced]:
             # A missing file is worth reporting only while its plan is open.
             paths = ((source, path_of(store, source)) for source in sources.select(tx))
             return [it for it, path in paths if path and (path.exists() or not rows.get(tx, it.plan_id).closed)]
-        if file and (known := sources.at(tx, file.repository, file.path)):
-            return [known]
-        if file and (derived := link.derived_from(tx, file.repository, file.path)):
-            return derived
-        if not file and (named := sources.select(tx, "plan_id = :id", id=rows.get(tx, plan_id).id)):
+        if file:
+            known = sources.at(tx, file.repository, file.path)
+            named = [known] if known else link.derived_from(tx, file.repository, file.path)
+        else:
+            named = sources.select(tx, "plan_id = :id", id=rows.get(tx, plan_id).id)
+        if named:
             return named
         raise Invalid(f"{plan_id} is not a plan that was loaded from markdown. See: jetpack tree")
 
     found = store.read(chosen)
     originals = [_sync_original(store, it, dry_run, bool(plan_id)) for it in found if DERIVED in it.settings]
-    return [*(_sync_one(store, source, dry_run) for source in found), *filter(None, originals)]
+    plans = [_sync_one(store, source, dry_run) for source in found]
+    return [*plans, *filter(None, originals)]
 
 
 def ticked(store: Store, source: Source, content: bytes, except_for: Collection[str]) -> bytes:
@@ -64,26 +66,33 @@ def ticked(store: Store, source: Source, content: bytes, except_for: Collection[
 
 
 def ticked_original(store: Store, source: Source, content: bytes, except_for: Collection[str]) -> bytes:
-    """The same for the file that a plan was derived from. Raises `Invalid` if that has changed since."""
-    if (text := Original(content, "it")).version != source.settings[DERIVED]["version"]:
+    """Like `ticked`, for the file that a plan was derived from. Raises `Invalid` if that has changed since."""
+    text = Original(content, "it")
+    if text.version != source.settings[DERIVED]["version"]:
         raise Invalid("it has changed since the plan was derived from it, or that version is not committed")
     return tick(content, ticks.earned(store, source, text, except_for))
 
 
 def _sync_original(store: Store, source: Source, dry_run: bool, is_named: bool) -> Synced | None:
-    if not (plan := path_of(store, source)):
+    plan = path_of(store, source)
+    if not plan:
         return None
     path = (plan.parent / source.settings[DERIVED]["source"]).resolve()
     outcome = Synced(source.plan_id, os.path.relpath(path))
     try:
         while True:
-            text = Original(content := original.read(path, "it"), "it")
+            content = original.read(path, "it")
+            text = Original(content, "it")
             lines = ticks.earned(store, source, text)
-            if dry_run or not lines or replace(path, content, tick(content, lines)):
-                has_boxes = bool(text.boxes or (text.reading and text.reading.has_boxes))
-                return outcome._replace(ticked=len(text.tasks_on(lines)) or len(lines), has_boxes=has_boxes)
+            if dry_run or not lines:
+                break
+            is_written = replace(path, content, tick(content, lines))
+            if is_written:
+                break
+        has_boxes = bool(text.boxes or (text.reading and text.reading.has_boxes))
+        return outcome._replace(ticked=len(text.tasks_on(lines)) or len(lines), has_boxes=has_boxes)
     except (Invalid, NotFound) as error:
-        # An original lives on after its plan is finished, and need not be reported for ever.
+        # People go on editing an original after its plan is finished. That is reported only if the plan is named.
         is_over = not is_named and store.read(lambda tx: _is_over(tx, source))
         return None if is_over else outcome._replace(problem=str(error))
     except OSError as error:
@@ -109,7 +118,7 @@ def path_of(store: Store, source: Source) -> Path | None:
     here = location.place(Path.cwd(), store.driver.name)
     if source.repository == here.repository:
         return here.top / source.path
-    own = source.repository == location.OWN_REPOSITORY and location.home(store.driver.name)
+    own = location.home(store.driver.name) if source.repository == location.OWN_REPOSITORY else None
     path = Path(own or source.repository, source.path)
     return path if path.is_absolute() else None
 
@@ -127,7 +136,10 @@ def _sync_one(store: Store, source: Source, dry_run: bool) -> Synced:
             stored = store.read(lambda tx: sources.loaded(tx, source.plan_id))[1:]
             finished = _finished(plan, stored)
             lines = [line for index in finished for line in plan.items[index].boxes]
-            if dry_run or not lines or replace(path.resolve(), content, tick(content, lines)):
+            if dry_run or not lines:
+                break
+            is_written = replace(path.resolve(), content, tick(content, lines))
+            if is_written:
                 break
     except (NotFound, PlanError) as error:
         return outcome._replace(problem=str(error).splitlines()[0])

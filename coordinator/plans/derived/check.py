@@ -1,4 +1,4 @@
-"""The verdict on an agent's answer: every fault, in words that tell it what to change, or else what was gained."""
+"""Checks the plan that an agent wrote. Each fault says what to change, and figures compare it with the original."""
 
 import posixpath
 from collections.abc import Iterator, Sequence
@@ -64,11 +64,14 @@ def judge(store: Store, commission: Commission, answer: bytes | str, agents: int
         text = text_of(answer, "the plan")
     except Invalid as error:
         return Judgement([Note(0, str(error))])
-    faults, original = list(_front_matter_faults(commission, text)), commission.original
-    if faults:  # Read it as if that were mended, so that the other faults are told now too.
-        shift = (stamped := commission.stamped(text)).count("\n") - text.count("\n")
+    original = commission.original
+    faults = list(_front_matter_faults(commission, text))
+    if faults:
+        # Check a copy with the right front matter, so that the agent hears of all the other faults in the same round.
+        stamped = commission.stamped(text)
+        added_lines = stamped.count("\n") - text.count("\n")
         others = judge(store, commission, stamped, agents).faults if stamped != text else []
-        return Judgement(faults + [Note(line and line - shift, message) for line, message in others])
+        return Judgement(faults + [Note(line - added_lines if line else 0, message) for line, message in others])
     try:
         plan = files.parse(store, text, {})
         finished = {task.key or task.title for task in commission.earlier if task.done}
@@ -95,35 +98,49 @@ def _numbers_in(message: str) -> list[int]:
 
 
 def _front_matter_faults(commission: Commission, text: str) -> Iterator[Note]:
-    named, version = own_value(text, "source"), own_value(text, "source-version")
-    if not (original := commission.original):
+    original = commission.original
+    version = own_value(text, "source-version")
+    if not original:
         if version or FROM_MARKER.search(text):
             yield Note(0, "a goal has no lines; remove source, source-version and every [from: ...]")
-    elif not named or not (
-        commission.is_ours(text, commission.output)
-        if commission.output
-        else posixpath.normpath(named) == posixpath.normpath(original.name)
-    ):
+    elif not _names_its_source(commission, original, text):
         yield Note(1, f'begin with the lines "---", "source: {original.name}" and "---"; it is relative to the plan')
     elif version not in (None, original.version):
         remedy = f'correct every [from: ...], and then write "source-version: {original.version}"'
         yield Note(1, f"this was written for another version of the source; {remedy}")
 
 
+def _names_its_source(commission: Commission, original: Original, text: str) -> bool:
+    named = own_value(text, "source")
+    if not named:
+        return False
+    if commission.output:
+        return commission.is_ours(text, commission.output)
+    return posixpath.normpath(named) == posixpath.normpath(original.name)
+
+
 def _figures(tx: Transaction, plan: Plan, agents: int, finished: set[str]) -> Figures:
     root = tree.draft(tx, None, "", {"title": "Plan"})
-    root.item_type, root.plan_id = "plan", root.id
+    root.item_type = "plan"
+    root.plan_id = root.id
     tasks = drafts.draft(plan, root, drafts.fresh_ids(plan, root.id), tx.now)
     own = {task.id for task in tasks}
     for task, item in zip(tasks, plan.items, strict=True):
         task.dependencies = [needs for needs in task.dependencies if needs in own]
-        task.status = "completed" if task.claimable and _name(item) in finished else task.status
+        if task.claimable and _name(item) in finished:
+            task.status = "completed"
     readiness.derive([root, *tasks])
-    graph, left = TaskGraph([root, *tasks]), [task for task in tasks if task.claimable and not task.closed]
+    graph = TaskGraph([root, *tasks])
+    left = [task for task in tasks if task.claimable and not task.closed]
     return Figures(
-        len(plan.leaves), len(left), sum(task.estimated_minutes is None for task in left), graph.critical_minutes(),
-        len(graph.critical_path()), agents, Forecast(graph, tx.now, attempts.pace(tx)).minutes(agents),
-    )  # fmt: skip
+        tasks=len(plan.leaves),
+        open_tasks=len(left),
+        unestimated=sum(task.estimated_minutes is None for task in left),
+        critical_minutes=graph.critical_minutes(),
+        critical_tasks=len(graph.critical_path()),
+        agents=agents,
+        minutes=Forecast(graph, tx.now, attempts.pace(tx)).minutes(agents),
+    )
 
 
 def _name(task: PlanItem | EarlierTask) -> str:
@@ -139,18 +156,21 @@ def _invented(task: PlanItem) -> Note:
 
 
 def _successor(was: EarlierTask, plan: Plan) -> int | None:
-    """As in a reload, an id decides if there is one."""
+    """The index of an earlier task in the new plan. As in a reload, its id decides, or else its title."""
     same = (index for index, it in enumerate(plan.items) if (it.key == was.key if was.key else it.title == was.title))
     return next(same, None)
 
 
 def _lost_ids(commission: Commission, plan: Plan) -> Iterator[Note]:
-    original, known = commission.original, {task.key for task in commission.earlier}
+    original = commission.original
+    known = {task.key for task in commission.earlier}
     wording = original.wording(range(1, len(original.lines) + 1)) if original else set()
     renamed = {task.title: task for task in plan.leaves if not task.key or task.key not in known}
     for was in commission.earlier:
-        index, keep = _successor(was, plan), f"[id: {was.key}]" if was.key else "its title"
-        if index is None and (task := renamed.get(was.title)):
+        index = _successor(was, plan)
+        keep = f"[id: {was.key}]" if was.key else "its title"
+        if index is None and was.title in renamed:
+            task = renamed[was.title]
             yield Note(task.line, f"{_quoted(task)} had {keep} in the earlier plan; keep that id")
         elif index is None and (was.done or was.held) and (not was.wording or was.wording & wording):
             state = "finished" if was.done else "under way"
@@ -173,9 +193,9 @@ class _Comparison:
     def faults(self) -> Iterator[Note]:
         for item in self._plan.items:
             if item.parent is None or item.source_lines != self._plan.items[item.parent].source_lines:
-                yield from self._unreal(item.line, item.source_lines)
+                yield from self._bad_ranges(item.line, item.source_lines)
         for entry in self._left_out:
-            yield from self._unreal(entry.line, entry.source_lines)
+            yield from self._bad_ranges(entry.line, entry.source_lines)
             if not any(map(str.isalpha, entry.reason)):
                 yield Note(entry.line, "say why these lines are left out, after their numbers")
         yield from self._unaccounted()
@@ -183,7 +203,7 @@ class _Comparison:
         yield from self._passed_on()
         yield from self._order()
 
-    def _unreal(self, line: int, ranges: Lines) -> Iterator[Note]:
+    def _bad_ranges(self, line: int, ranges: Lines) -> Iterator[Note]:
         count = len(self._original.lines)
         for first, last in ranges:
             if not 1 <= first <= last <= count:
@@ -204,31 +224,38 @@ class _Comparison:
             remedy = f'put it in a task\'s [from: ...], or add a line "Left out: {line} (the reason)"'
             yield Note(0, f"no task covers {self._theirs(index)}; {remedy}")
 
+    def _covered_by(self, tasks: set[int]) -> set[int]:
+        """The tasks of the original that these tasks of the plan carry out."""
+        return set().union(*(self._covers[index] for index in tasks))
+
     def _ticks(self) -> Iterator[Note]:
         theirs = self._original.tasks
         closed = {index for index, task in self._tasks.items() if task.done or index in self._finished}
-        in_closed, in_open = (
-            set().union(*(self._covers[index] for index in some)) for some in (closed, self._tasks.keys() - closed)
-        )
+        in_closed = self._covered_by(closed)
+        in_open = self._covered_by(self._tasks.keys() - closed)
         for index, task in self._tasks.items():
             done = {it for it in self._covers[index] if theirs[it].done}
             rest = self._covers[index] - done
             if index not in closed:
-                for lost in done - in_closed if rest else done:
-                    remedy = "give that a ticked task of its own" if rest else "write it as [x]"
+                lost_ticks = done - in_closed if rest else done
+                remedy = "give that a ticked task of its own" if rest else "write it as [x]"
+                for lost in lost_ticks:
                     yield Note(task.line, f"{_quoted(task)} is open, but {self._theirs(lost)} is done; {remedy}")
             elif index not in self._finished and (rest or not done):
-                # It may be the ticked steps of a task whose other steps are elsewhere.
+                # The tick is right if this covers only ticked steps of a task, and an open task covers the others.
                 ticks = {self._original.boxes.get(line) for line in self._lines[index]} - {None}
                 if ticks != {True} or rest - in_open:
                     yield _invented(task)
 
     def _passed_on(self) -> Iterator[Note]:
-        """A finished task would count as done whatever it is given, and its lines would be ticked."""
+        """Find new work that was put into a finished task, where it would count as done and be ticked unworked."""
         original = self._original
         for index, was in self._finished.items():
-            for other in self._covers[index] if was.wording else ():
-                task, old = original.tasks[other], was.wording or frozenset()
+            old = was.wording
+            if not old:
+                continue
+            for other in self._covers[index]:
+                task = original.tasks[other]
                 now = original.wording(original.span(task) & self._lines[index])
                 if not (task.done or now & old or any(is_reworded(one, two) for one in old for two in now)):
                     remedy = "give that a task with a new id, unless the source ticks it"

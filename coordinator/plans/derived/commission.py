@@ -4,7 +4,6 @@ import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,7 +41,7 @@ class EarlierTask(NamedTuple):
 @dataclass
 class Commission:
     original: Original | None = None
-    """Its name is as the plan must give it."""
+    """The file to plan from. Its `name` is the value that the plan's `source` must have."""
     goal: str = ""
     source: Path | None = None
     output: Path | None = None
@@ -61,7 +60,7 @@ class Commission:
         return {"goal": " ".join(self.goal.split())[:GOAL_TEXT].strip("\"' ")}
 
     def stamped(self, answer: str) -> str:
-        """With the front matter that it needs. That is ours to get right, so no agent is asked again for it."""
+        """The answer with the right front matter. jetpack writes that itself, to save asking the agent again."""
         block = read_front_matter(answer)
         ours = "".join(f"{key}: {value}\n" for key, value in self.front_matter.items())
         body = answer.split("\n", block.end)[block.end :]
@@ -76,7 +75,7 @@ class Commission:
         return bool(named) and (path.resolve().parent / str(named)).resolve() == self.source.resolve()
 
     def require_free(self) -> None:
-        """The output may be only a new file, or an earlier plan of the same origin."""
+        """Refuse an output path unless it is a new file, or an earlier plan from the same source or goal."""
         assert self.output
         if self.source and self.output.exists() and self.output.samefile(self.source):
             raise Invalid(f"{self.output} is the source, which is never rewritten. Name another file with -o")
@@ -88,7 +87,7 @@ class Commission:
             raise Invalid(f"cannot write in {folder}. Name another file with -o")
 
     def save(self, text: str) -> None:
-        """Refuses if somebody has edited the earlier plan meanwhile."""
+        """Write the plan to the output path. Refuses if somebody has edited the earlier plan there meanwhile."""
         assert self.output
         self.require_free()
         path = self.output.resolve()
@@ -97,13 +96,21 @@ class Commission:
             return
         content = original.read(path, str(self.output))
         is_same = original.version_of(_text_if_any(path)) == original.version_of(self.earlier_text)
-        if not (is_same and sync.replace(path, content, text.encode())):
-            raise Invalid(f"{self.output} was edited while the agent worked, and is left as it is")
+        edited = f"{self.output} was edited while the agent worked, and is left as it is"
+        if not is_same:
+            raise Invalid(edited)
+        is_written = sync.replace(path, content, text.encode())
+        if not is_written:
+            raise Invalid(edited)
 
     def save_draft(self, text: str) -> Path:
         assert self.output
-        names = (f"{self.output.stem}.draft{f'-{number}' * (number > 1)}.md" for number in count(1))
-        _create(path := next(it for it in map(self.output.with_name, names) if not os.path.lexists(it)), text)
+        path = self.output.with_name(f"{self.output.stem}.draft.md")
+        number = 1
+        while os.path.lexists(path):
+            number += 1
+            path = self.output.with_name(f"{self.output.stem}.draft-{number}.md")
+        _create(path, text)
         return path
 
 
@@ -123,12 +130,13 @@ def _text_if_any(path: Path) -> str:
 
 
 def from_text(source: str | None, name: str, goal: str | None) -> Commission:
-    """Reads no file, so it suits a caller who is elsewhere."""
+    """A commission that reads no file, for a remote caller who may have no right to this machine's files."""
     if (source is None) == (goal is None):
         raise Invalid("say what to plan from. Give either a source or a goal")
     if source is None:
         return Commission(goal=validation.required(original.text_of(goal or "", "the goal"), "goal"))
-    if not (read := Original(source, validation.line(name, "source's name", 4000))).text.strip():
+    read = Original(source, validation.line(name, "source's name", 4000))
+    if not read.text.strip():
         raise Invalid(f"{name} is empty. Write what is to be done in it")
     return Commission(read)
 
@@ -138,7 +146,8 @@ def from_files(
 ) -> Commission:
     """`answer` is a file that is to be checked. It stands for the output, unless that is named."""
     text = None if source is None else original.text_of(original.read(Path(source), source), source)
-    if text and (named := source_of(text)):
+    named = source_of(text) if text else None
+    if named:
         first = os.path.normpath(Path(source or "").parent / named)
         raise Invalid(f"{source} is a derived plan already. To write it again, run: jetpack plan {first}")
     made = from_text(text, source or "", goal)
@@ -146,7 +155,8 @@ def from_files(
     if source is None:
         usual = Path("-".join(re.findall(r"\w+", made.goal.lower())[:6])[:60] or "plan").with_suffix(SUFFIX)
     else:
-        made.source, place = Path(source), files.place_of(store, Path(source).resolve())
+        made.source = Path(source)
+        place = files.place_of(store, made.source.resolve())
         known, direct = store.read(lambda tx: (link.derived_from(tx, *place), sources.at(tx, *place)))
         if direct and not store.read(lambda tx: rows.get(tx, direct.plan_id)).closed:
             made.replaces = direct.plan_id
@@ -155,14 +165,18 @@ def from_files(
     made.output = Path(output or answer or usual)
     if made.original and made.source:
         made.original.name = os.path.relpath(made.source.resolve(), made.output.resolve().parent)
-    for path in [made.output, *[usual] * bool(answer and not output)]:
+    earlier_paths = [made.output]
+    if answer and not output:
+        earlier_paths.append(usual)
+    for path in earlier_paths:
         place = files.place_of(store, path.resolve())
         stored = store.read(lambda tx: sources.at(tx, *place))  # noqa: B023 - it is called at once
         text = _text_if_any(path)
         is_ours = made.is_ours(text, path)
         if stored and (stored in known or is_ours):
-            made.continues, made.earlier_path = stored.plan_id, path
-        # An answer is no evidence for itself.
+            made.continues = stored.plan_id
+            made.earlier_path = path
+        # The file that is being checked cannot be its own earlier plan, or its ticks would justify themselves.
         if is_ours and not (answer and path.resolve() == Path(answer).resolve()):
             made.earlier_text = text
         if made.continues or made.earlier_text:

@@ -14,14 +14,14 @@ from planloader import Note, Plan
 from planloader.syntax.derived import own_value, split_left_out
 from planloader.syntax.text import decode
 
-# That imports the reader, which the load of an unchanged plan does without.
+# `original` imports the plan reader, which is slow to import and not needed to reload an unchanged file.
 if TYPE_CHECKING:
     from coordinator.plans.derived.original import Original
 
 
 class Link(NamedTuple):
     settings: dict[str, Any]
-    """What the plan's settings gain."""
+    """The entries to add to the plan's stored settings."""
     text: str | None
     """The original as it was when the plan was derived, if that is known."""
 
@@ -31,7 +31,7 @@ def changed(name: str) -> str:
 
 
 def link(store: Store, file: PlanFile, plan: Plan, source: Source | None) -> Link:
-    """Adds what there is to say to the plan's warnings."""
+    """Find and read the original of a derived plan. Problems with it are added to the plan's warnings."""
     from coordinator.plans.derived.original import Original, read
 
     if not plan.source:
@@ -39,13 +39,16 @@ def link(store: Store, file: PlanFile, plan: Plan, source: Source | None) -> Lin
     if not file.local:  # Whoever sent this text may have no right to the files here.
         plan.warnings.append(Note(0, "this plan came from no file, so its source is neither quoted nor ticked"))
         return Link({}, None)
-    text, path = decode(file.content), (file.local.parent / plan.source).resolve()
-    version, (repository, name) = own_value(text, "source-version"), place_of(store, path)
+    text = decode(file.content)
+    version = own_value(text, "source-version")
+    path = (file.local.parent / plan.source).resolve()
+    repository, name = place_of(store, path)
     was = source.settings.get(DERIVED, {}) if source else {}
     kept = store.read(lambda tx: sources.original(tx, source.plan_id)) if source and was.get("path") == name else None
     old = None if kept is None else Original(kept, name)
     try:
-        # A plan from someone else could name any file. One with its version was written by somebody who had it.
+        # A plan from someone else could name any file on this machine. A file outside the repository is read only if
+        # the plan gives its hash, which shows that the author already had it.
         if file.repository not in ("", repository) and not version:
             raise Invalid(f"{plan.source} is outside the repository, and the plan has no source-version")
         now = Original(read(path, plan.source), plan.source)
@@ -67,7 +70,10 @@ def link(store: Store, file: PlanFile, plan: Plan, source: Source | None) -> Lin
 
 
 def _points_at_old_lines(store: Store, source: Source, plan: Plan, old: "Original", now: "Original") -> bool:
-    """For a plan that names no version: whether a task still has its line numbers, though their text is other."""
+    """Whether a task cites the same line numbers as before, although the text on them has changed.
+
+    For a plan that has no source-version, this is the sign that it was not updated along with its original.
+    """
     origins = (
         Origin.load(item.origin) for item in store.read(lambda tx: sources.loaded(tx, source.plan_id)) if item.line
     )
@@ -86,7 +92,8 @@ def derived_from(tx: Transaction, repository: str, path: str | None) -> list[Sou
 def doubled(tx: Transaction, repository: str, path: str | None, own: str | None, *, itself: bool) -> list[Note]:
     """Warn of other open plans that were derived from this file, and with `itself` of one that was loaded from it."""
     others = {it.plan_id: "was derived from" for it in derived_from(tx, repository, path)}
-    if itself and (direct := sources.at(tx, repository, path)):
+    direct = sources.at(tx, repository, path) if itself else None
+    if direct:
         others[direct.plan_id] = "was loaded from"
     return [
         Note(0, f"{id} {how} {path}, so the same work would be done twice. Keep one, as with: jetpack drop {id}")

@@ -19,11 +19,13 @@ def waits(items: list[PlanItem], *, only_stated: bool = False) -> dict[int, int]
         needs[index, START] += [(it, END) for it in targets if isinstance(it, int) and not items[it].optional]
         if item.parent is not None:
             needs[index, START].append((item.parent, START))
-            needs[item.parent, END] += [(index, END)] * (not item.optional)
-        needs[index, END] += [(index, START)] * _is_open(item)
+            if not item.optional:
+                needs[item.parent, END].append((index, END))
+        if _is_open(item):
+            needs[index, END].append((index, START))
     before: dict[tuple[int, int], int] = {}
     for index, side in TopologicalSorter(needs).static_order():
-        own = (side == END and _is_open(items[index])) << index
+        own = 1 << index if side == END and _is_open(items[index]) else 0
         before[index, side] = own | _union(before[it] for it in needs[index, side])
     return {index: before[index, START] for index, item in enumerate(items) if _is_open(item)}
 
@@ -31,9 +33,13 @@ def waits(items: list[PlanItem], *, only_stated: bool = False) -> dict[int, int]
 def missing(
     original: list[PlanItem], derived: list[PlanItem], covers: Mapping[int, set[int]]
 ) -> Iterator[tuple[int, int, int, int]]:
-    """Each derived task that lacks a wait, the one to wait for, and the tasks of the original that show it.
-    `covers` has the original's tasks for each derived one."""
-    stated, actual = waits(original, only_stated=True), waits(derived)
+    """The dependencies that the original states and the derived plan lacks.
+
+    Each is four indexes: the derived task that must wait, the derived task to wait for, and the two tasks of the
+    original that they carry out. `covers` has the original's tasks for each derived one.
+    """
+    stated = waits(original, only_stated=True)
+    actual = waits(derived)
     own = {task: _union(1 << it for it in covers[task] if it in stated) for task in actual}
     needed = {task: _union(stated[it] for it in _members(own[task])) for task in actual}
     lacking = {
@@ -42,15 +48,17 @@ def missing(
         for task in actual
         if needed[task]
     }
-    # One lost edge leaves all that follows without it. Name only the places where it has to be put back.
+    # When one edge is lost, every later task lacks it too. Report only the edges that have to be put back.
     nearest = {}
     for task, bits in lacking.items():
-        earlier = _members(bits and actual[task] | bits)
+        earlier = _members(actual[task] | bits if bits else 0)
         nearest[task] = bits & ~_union(lacking.get(it, 0) | actual[it] for it in earlier)
-    for task, bits in (nearest if any(nearest.values()) else lacking).items():
+    reported = nearest if any(nearest.values()) else lacking
+    for task, bits in reported.items():
         for other in _members(bits):
             target = next(_members(own[other] & needed[task]))
-            yield task, other, next(it for it in _members(own[task]) if stated[it] >> target & 1), target
+            waiter = next(it for it in _members(own[task]) if stated[it] & (1 << target))
+            yield task, other, waiter, target
 
 
 def _is_open(item: PlanItem) -> bool:

@@ -16,7 +16,7 @@ MOST_BYTES = 500_000  # More than this fits in no model's context.
 
 
 def read(path: Path, name: str) -> bytes:
-    """Only an ordinary file, since a pipe or a device may never end."""
+    """Read an ordinary file. A pipe or a device is refused, since it may never end."""
     try:
         if not path.is_file():
             raise NotFound(f"cannot read {name}: there is no such file. Check the path")
@@ -36,7 +36,7 @@ def text_of(content: bytes | str, name: str) -> str:
 
 
 def version_of(text: str) -> str:
-    """Ticks and line ends make no new version. Whatever moves a line does."""
+    """A hash that ignores ticks and trailing spaces. It changes if a line moves, since plans cite line numbers."""
     return sha256("\n".join(map(_unticked, text.rstrip().split("\n"))).encode()).hexdigest()[:12]
 
 
@@ -50,7 +50,8 @@ def _indent(line: str) -> int:
 
 class Original:
     def __init__(self, content: bytes | str, name: str) -> None:
-        self.name, self.text = name, text_of(content, name)
+        self.name = name
+        self.text = text_of(content, name)
         self.lines = self.text.removesuffix("\n").split("\n")
         self.version = version_of(self.text)
 
@@ -78,7 +79,7 @@ class Original:
 
     @cached_property
     def reading(self) -> Plan | None:
-        """None if it would not load, as with prose."""
+        """The file read as a plan, or None if it is not one, as with prose."""
         try:
             return parse_plan(self.text)
         except PlanError:
@@ -86,7 +87,7 @@ class Original:
 
     @cached_property
     def items(self) -> list[PlanItem]:
-        """Of a file that would not load, say for a cycle, the innermost boxes still have to be accounted for."""
+        """The items that the derived plan must cover. If the file does not load, these are its innermost boxes."""
         if self.reading:
             return self.reading.items
         boxes = (node for node in read_outline(self.text).nodes if node.has_box and node.label.title)
@@ -98,7 +99,7 @@ class Original:
 
     @cached_property
     def tasks(self) -> dict[int, PlanItem]:
-        """By their indexes in `items`."""
+        """The items that are tasks, by their indexes in `items`."""
         return {index: item for index, item in enumerate(self.items) if item.kind == "task"}
 
     def tasks_on(self, numbers: Iterable[int]) -> set[int]:

@@ -1,9 +1,9 @@
-"""What an agent is asked. It is given nothing else, so this says all that the check will hold it to."""
+"""The prompt that asks an agent for a plan. The agent gets nothing else, so it states every rule of the check."""
 
 from collections.abc import Iterator, Sequence
 from hashlib import sha256
 
-from coordinator.plans.derived.commission import Commission
+from coordinator.plans.derived.commission import Commission, EarlierTask
 from coordinator.plans.derived.original import Original
 from planloader import Note, PlanItem
 from planloader.syntax.derived import write_lines
@@ -83,7 +83,8 @@ It is in {path}. Put these faults right in that file, and keep the rest. A line 
 
 def request(commission: Commission, path: str | None = None) -> str:
     """`path` is where the answer goes, if that is not the plan's own place."""
-    original, path = commission.original, path or str(commission.output or "")
+    original = commission.original
+    path = path or str(commission.output or "")
     opening = OPENING.format(
         what="source" if original else "goal",
         destination=f"Write the plan to the file {path}." if path else "Answer with the plan.",
@@ -97,12 +98,13 @@ def request(commission: Commission, path: str | None = None) -> str:
 
 def again(faults: Sequence[Note], path: str) -> str:
     listed = [f"- line {line}: {message}" if line else f"- {message}" for line, message in faults[:MOST_FAULTS]]
-    more = [f"- and {len(faults) - MOST_FAULTS:,} more"] * (len(faults) > MOST_FAULTS)
-    return AGAIN.format(path=path, faults="\n".join(listed + more))
+    if len(faults) > MOST_FAULTS:
+        listed.append(f"- and {len(faults) - MOST_FAULTS:,} more")
+    return AGAIN.format(path=path, faults="\n".join(listed))
 
 
 def _fenced(text: str) -> str:
-    fence = f"===== {sha256(text.encode()).hexdigest()[:8]}"  # No text can hold its own hash.
+    fence = f"===== {sha256(text.encode()).hexdigest()[:8]}"  # A text cannot contain its own hash, and so its fence.
     return f"{fence}\n{text.rstrip()}\n{fence}\n"
 
 
@@ -118,12 +120,22 @@ def _source(original: Original) -> Iterator[str]:
     for index, item in enumerate(original.items):
         after = [original.items[it.target].line for it in item.after if it.stated and isinstance(it.target, int)]
         if item.kind == "task" or after or index in awaited:
-            facts = [
-                *["a group"] * (item.kind != "task"), *["done"] * item.done, *["optional"] * item.optional,
-                *[f"after {', '.join(map(str, sorted(after)))}"] * bool(after),
-            ]  # fmt: skip
-            yield f"- {_place(original, item)}: {excerpt(item.title)}" + f" ({'; '.join(facts)})" * bool(facts)
+            yield _describe(original, item, after)
     yield ""
+
+
+def _describe(original: Original, item: PlanItem, after: list[int]) -> str:
+    facts = []
+    if item.kind != "task":
+        facts.append("a group")
+    if item.done:
+        facts.append("done")
+    if item.optional:
+        facts.append("optional")
+    if after:
+        facts.append(f"after {', '.join(map(str, sorted(after)))}")
+    line = f"- {_place(original, item)}: {excerpt(item.title)}"
+    return f"{line} ({'; '.join(facts)})" if facts else line
 
 
 def _place(original: Original, item: PlanItem) -> str:
@@ -132,10 +144,16 @@ def _place(original: Original, item: PlanItem) -> str:
 
 def _earlier(commission: Commission) -> Iterator[str]:
     if commission.earlier or commission.earlier_text:
-        yield "\n" * (not commission.original) + ABOUT_THE_EARLIER
+        yield ABOUT_THE_EARLIER if commission.original else f"\n{ABOUT_THE_EARLIER}"
     if commission.earlier_text:
         yield _fenced(commission.earlier_text)
     for task in commission.earlier:
         if task.done or task.held or not commission.earlier_text:
-            state = "Finished" if task.done else "Under way" if task.held else "Open"
-            yield f"- {state}: {task.title}" + f" [id: {task.key}]" * bool(task.key)
+            marker = f" [id: {task.key}]" if task.key else ""
+            yield f"- {_state(task)}: {task.title}{marker}"
+
+
+def _state(task: EarlierTask) -> str:
+    if task.done:
+        return "Finished"
+    return "Under way" if task.held else "Open"

@@ -1,4 +1,4 @@
-"""Which boxes of an original the finished tasks of its derived plan have earned."""
+"""Which boxes to tick in an original, given the completed tasks of the plan that was derived from it."""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -19,7 +19,10 @@ def earned(store: Store, source: Source, original: Original, except_for: Collect
         raise Invalid(f"{changed('it')}. Run jetpack plan on it, and load the plan again")
     on_line = defaultdict(set)  # Whether each task that covers the line is completed.
     for task in store.read(lambda tx: sources.loaded(tx, source.plan_id)):
-        if task.line and (origin := Origin.load(task.origin)).leaf:
+        if not task.line:
+            continue
+        origin = Origin.load(task.origin)
+        if origin.leaf:
             for line in original.numbers(origin.source_lines):
                 on_line[line].add(task.status == "completed" and task.id not in except_for)
     for line in original.numbers(said["left_out"]):
@@ -33,7 +36,7 @@ def earned(store: Store, source: Source, original: Original, except_for: Collect
     for index, item in reversed(list(enumerate(original.items))):
         if item.kind == "task":
             finished = is_finished(original.span(item))
-            # A step that a task names goes by that task. The rest go by the whole.
+            # A step whose line a derived task cites is ticked with that task. Other steps wait for the whole item.
             boxes |= {line: finished for line in item.boxes if line == item.line or not on_line[line]}
         else:
             finished = index not in unfinished and False not in on_line[item.line]
