@@ -55,14 +55,18 @@ def compute(edit: Edit, receipt: Receipt, *, undo: bool) -> Change:
         bom = BOM if text and text.startswith(BOM) else ""
         old = (text or "").removeprefix(BOM)
         new = function(old)
-        return text if new == old else bom + new if new else None
+        if new == old:
+            return text
+        return bom + new if new else None
 
     key = os.path.realpath(edit.path)
     try:
         before = read(edit.path)
         after = step(edit.remove if undo else edit.put, before)
-        if not undo and before is not None and step(edit.remove, before) == before != step(edit.remove, after):
-            receipt.originals[key] = before
+        if not undo and before is not None:
+            is_first_setup = step(edit.remove, before) == before
+            if is_first_setup and step(edit.remove, after) != before:
+                receipt.originals[key] = before
         elif undo and after != before and key in receipt.originals:
             original = receipt.originals[key]
             if step(edit.remove, step(edit.put, original)) == after:

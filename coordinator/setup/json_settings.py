@@ -26,7 +26,8 @@ def get(text: str, name: str) -> Any:
 
 
 def put(text: str, name: str, entry: dict[str, Any]) -> str:
-    text = text if _without_comments(text).strip() else appended(text, "{}\n")
+    if not _without_comments(text).strip():
+        text = appended(text, "{}\n")
     strict = _strict_json(text)
     servers, server = _locate(strict, name)
     if server:
@@ -122,8 +123,10 @@ def _cut(text: str, member: _Member) -> str:
     before, after = text[: member.start], text[member.end :]
     if comma := re.compile(r"\s*,").match(code, member.end):
         after = text[member.end : comma.end() - 1] + text[comma.end() :]
-    elif (head := code[: member.start].rstrip()).endswith(","):
-        before = before[: len(head) - 1] + before[len(head) :]
+    else:
+        head = code[: member.start].rstrip()
+        if head.endswith(","):
+            before = before[: len(head) - 1] + before[len(head) :]
     # Keep the preceding line break if it ends a // comment.
     ends_comment = "//" in before.rstrip().rpartition("\n")[2] and not after.startswith(("\r", "\n"))
     return (before if ends_comment else before.rstrip()) + after

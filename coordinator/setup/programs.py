@@ -44,7 +44,8 @@ def is_foreign(path: Path) -> bool:
 def path_problem(path: Path) -> str | None:
     """Why the shell would not find this command by its name, or None if it would."""
     folders = [os.path.realpath(folder) for folder in os.get_exec_path()]
-    if (own := os.path.realpath(path.parent)) not in folders:
+    own = os.path.realpath(path.parent)
+    if own not in folders:
         return f"{path.parent} is not on your PATH. Add it, to run {path.name}"
     earlier = shutil.which(path.name, path=os.pathsep.join(folders[: folders.index(own)]))
     return earlier and f"{earlier} comes before ours on your PATH. Uninstall it"

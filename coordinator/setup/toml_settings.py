@@ -21,7 +21,8 @@ def get(text: str, name: str) -> Any:
 
 
 def put(text: str, name: str, entry: dict[str, Any]) -> str:
-    text = text if get(text, name) is None else remove(text, name)
+    if get(text, name) is not None:
+        text = remove(text, name)
     longer = appended(text, tomlkit.dumps({SERVERS: {name: entry}}))
     with suppress(Invalid):
         if get(longer, name) == entry:
@@ -37,9 +38,11 @@ def put(text: str, name: str, entry: dict[str, Any]) -> str:
 def remove(text: str, name: str) -> str:
     """Remove a server. Its table is cut out as text, since tomlkit would also delete the comments above the next."""
     table = re.search(rf"^[ \t]*\[{SERVERS}\.{name}\].*\n?(?:\s*[^\s\[#].*\n?)*", text, re.MULTILINE)
-    with suppress(Invalid):
-        if table and _others(shorter := cut(text, *table.span()), None) == _others(text, name):
-            return shorter
+    if table:
+        shorter = cut(text, *table.span())
+        with suppress(Invalid):
+            if _others(shorter, None) == _others(text, name):
+                return shorter
     document: Any = tomlkit.parse(text)
     del document[SERVERS][name]
     return tomlkit.dumps(document)

@@ -73,7 +73,11 @@ class _Setup:
         if self._tool in ("claude", "cursor"):
             file = ".mcp.json" if self._tool == "claude" else ".cursor/mcp.json"
             self._server(self._project / file, options, portable=True)
-        if self._tool == "cursor" or self._needed_elsewhere():
+        if self._tool == "cursor":
+            return
+        others = self._record_project()
+        if self._undo and others:
+            self.outcome.notes.append(f"What is in your home folder stays, for {', '.join(others)}")
             return
         if self._tool == "codex":
             self._server(_folder("CODEX_HOME", ".codex") / "config.toml", options)
@@ -111,21 +115,21 @@ class _Setup:
         if note and not self._undo:
             self.outcome.notes.append(note)
 
-    def _needed_elsewhere(self) -> bool:
-        """Update the tool's projects in the receipt. True on undo if others still need its files in the home folder."""
+    def _record_project(self) -> list[str]:
+        """Add this project to the receipt, or on undo remove it. Returns the other projects that use the tool."""
         known = self.receipt.projects.pop(self._tool, [])
         others = [project for project in known if project != str(self._project) and os.path.isdir(project)]
         if projects := sorted(others if self._undo else [*others, str(self._project)]):
             self.receipt.projects[self._tool] = projects
-        if self._undo and others:
-            self.outcome.notes.append(f"What is in your home folder stays, for {', '.join(others)}")
-        return self._undo and bool(others)
+        return others
 
     def _guide(self) -> None:
         tool = self._tool
         paths = [self._project / name for name in INSTRUCTIONS[tool]]
         existing = list({path.resolve(): path for path in reversed(paths) if path.exists()}.values())
-        for path in existing if self._undo else [next(filter(Path.exists, paths), paths[0])]:
+        preferred = next(filter(Path.exists, paths), paths[0])
+        targets = existing if self._undo else [preferred]
+        for path in targets:
             self._edit(
                 Edit(path, "the guide", lambda text: guide.put(text, tool), lambda text: guide.remove(text, tool))
             )
@@ -139,7 +143,10 @@ class _Setup:
 
         def put(text: str) -> str:
             found = settings.get(text, SERVER)
-            return text if found == entry or (found and found not in ours) else str(settings.put(text, SERVER, entry))
+            is_the_users = found and found not in ours
+            if found == entry or is_the_users:
+                return text
+            return str(settings.put(text, SERVER, entry))
 
         def remove(text: str) -> str:
             return str(settings.remove(text, SERVER)) if settings.get(text, SERVER) in ours else text
@@ -162,7 +169,8 @@ class _Setup:
             for name in json_settings.enabled_plugins(changes.read(claude / "settings.json") or ""):
                 if name.startswith("queue@") and name != "queue@skills-dir":
                     self._advise(f"Another plugin has the name queue. Remove it: claude plugin uninstall {name}")
-        if state_folder.has_messages(old := state_folder.default_root()):
+        old = state_folder.default_root()
+        if state_folder.has_messages(old):
             self._advise(f"claude-queue has messages for this project. Bring them over: jetpack import {old}")
 
 

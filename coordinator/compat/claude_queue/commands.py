@@ -50,7 +50,9 @@ def _lines(*lines: str) -> str:
 def _state(message: Message) -> str:
     """A message is "waiting" if it was given a dependency, a start time or a question outside claude-queue."""
     task = message.task
-    return "active" if task.held else "pending" if task.status == "ready" and task.assignee != "human" else "waiting"
+    if task.held:
+        return "active"
+    return "pending" if task.status == "ready" and task.assignee != "human" else "waiting"
 
 
 def _rows(messages: list[Message]) -> list[str]:
@@ -78,13 +80,16 @@ def add(backlog: SessionQueue, words: list[str]) -> Answer:
     if words[:1] == ["--stdin"]:
         if words[1:]:
             raise Invalid("add --stdin does not accept more arguments")
-        if not (text := read_exactly("message")):
+        text = read_exactly("message")
+        if not text:
             raise Invalid("message cannot be empty")
-        message = backlog.messages.add(text)
-    elif words := words[words[:1] == ["--"] :]:
-        message = backlog.messages.add(" ".join(words) + "\n")
     else:
-        raise Invalid("add requires a message or --stdin")
+        if words[:1] == ["--"]:
+            words = words[1:]
+        if not words:
+            raise Invalid("add requires a message or --stdin")
+        text = " ".join(words) + "\n"
+    message = backlog.messages.add(text)
     return Answer(f"{message.id}\n", _json(message))
 
 
@@ -137,7 +142,8 @@ def sessions(backlog: SessionQueue, words: list[str]) -> Answer:
     lines, data = [], []
     for session, messages in by_session.items():
         ended = all(message.left for message in messages)
-        lines += [f"Session: {session}{' (ended)' * ended}", *_rows(messages)]
+        heading = f"Session: {session} (ended)" if ended else f"Session: {session}"
+        lines += [heading, *_rows(messages)]
         data.append({"session": session, "ended": ended, "messages": list(map(_json, messages))})
     return Answer(_lines(*lines or ["No other session has messages."]), data)
 

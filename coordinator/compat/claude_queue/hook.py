@@ -51,7 +51,9 @@ def main(arguments: list[str]) -> int:
         event = json.load(sys.stdin.buffer)
         project = os.environ.get("CLAUDE_PROJECT_DIR") or event.get("cwd")
         scope = Scope(project, db=options.get("--db"), org=options.get("--org"), session_id=event.get("session_id"))
-        reply = None if in_a_fleet() and name != "command" else HOOKS[name](scope, event)
+        if in_a_fleet() and name != "command":  # An agent of `jetpack run` must not take the user's messages.
+            return 0
+        reply = HOOKS[name](scope, event)
     except Exception as error:
         cause = error if isinstance(error, JetpackError) else repr(error)
         say(f"jetpack: hook {name}: {cause}")

@@ -12,14 +12,18 @@ def read_command(words: list[str], options: Options) -> tuple[str, list[str]]:
     words = list(words)
     while words and words[0].startswith("-") and words[0] != "--":
         _take(words, options)
-    name, *rest = words[words[:1] == ["--"] :] or ["help"]
-    # Every word after `add` is part of the message.
-    return name, rest if name == "add" else take_common_options(rest, options)
+    if words[:1] == ["--"]:
+        words = words[1:]
+    name, *rest = words or ["help"]
+    if name != "add":  # Every word after `add` is part of the message.
+        rest = take_common_options(rest, options)
+    return name, rest
 
 
 def take_common_options(words: list[str], options: Options) -> list[str]:
     """Move jetpack's common options, which may also follow the command, into `options`. Return the other words."""
-    words, rest = list(words), []
+    words = list(words)
+    rest = []
     while words:
         if words[0].partition("=")[0] in ("--json", "--db", "--org", "--help", "-h"):
             _take(words, options)
@@ -34,7 +38,9 @@ def _take(words: list[str], options: Options) -> None:
     if option in VALUE_OPTIONS:
         if not (joined or words):
             raise Invalid(f"{option} requires {VALUE_OPTIONS[option]}")
-        options[option] = value if joined else words.pop(0)
+        if not joined:
+            value = words.pop(0)
+        options[option] = value
     elif word in ("--shared", "--json", "--help", "-h", "--version", "-V"):
         options[word] = ""
     else:

@@ -107,6 +107,7 @@ def current_queue(jetpack: Service, session: str | None = None, name: str | None
 
 @contextmanager
 def open_queue(scope: Scope) -> Iterator[SessionQueue]:
-    store, org = scope.store, scope.org or os.environ.get("JETPACK_ORG") or "default"
+    store = scope.store  # A relative path must be resolved before the folder changes.
+    org = scope.org or os.environ.get("JETPACK_ORG") or "default"
     with chdir(scope.folder), Service.open(store, org=org, create=False) as jetpack:
         yield current_queue(jetpack, scope.session, scope.client_session)

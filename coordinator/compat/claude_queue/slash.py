@@ -10,15 +10,17 @@ from datalayer import Invalid
 
 
 def command(scope: Scope, event: Event) -> Reply:
-    name, text = event.get("command_name"), event.get("command_args") or ""
+    name = event.get("command_name")
+    text = event.get("command_args") or ""
     if name not in ("queue:add", "queue:list", "queue:manage"):
         return None
     with open_queue(scope) as backlog:
         if name == "queue:add":
             if not text.strip():
                 raise Invalid("add requires a message: /queue:add MESSAGE")
+            message = backlog.messages.add(text)
             # Do not block the prompt: the queue starts draining when its turn ends.
-            return _expansion(additionalContext=f"The message is queued as {backlog.messages.add(text).id}.")
+            return _expansion(additionalContext=f"The message is queued as {message.id}.")
         # Block the prompt, so that no turn runs and looking at the queue does not start draining it.
         verb, *words = _list_command(text.split()) if name == "queue:list" else _manage_command(text.split())
         shown = printable(answer(backlog, verb, words).text.rstrip()) or "Nothing is pending."
@@ -30,7 +32,9 @@ def _expansion(**output: Any) -> dict[str, Any]:
 
 
 def _list_command(words: list[str]) -> list[str]:
-    return words if words in (["peek"], ["sessions"]) else ["show", *words] if words else ["list"]
+    if not words:
+        return ["list"]
+    return words if words in (["peek"], ["sessions"]) else ["show", *words]
 
 
 def _manage_command(words: list[str]) -> list[str]:

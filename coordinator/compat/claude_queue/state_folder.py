@@ -73,11 +73,12 @@ def _choose(folder: Path) -> tuple[Path, list[str]]:
     if not queues:
         raise Invalid("it holds no queue of claude-queue. Name its state folder, or a file to import")
     own = parent / _own_key()
-    others = [
-        f"{len(files)} message(s) of {_project(queue)} were left. Import there, or here with: jetpack import {queue}"
-        for queue in queues
-        if queue != own and (files := _files(queue))
-    ]
+    others = []
+    for queue in queues:
+        files = [] if queue == own else _files(queue)
+        if files:
+            remedy = f"Import there, or here with: jetpack import {queue}"
+            others.append(f"{len(files)} message(s) of {_project(queue)} were left. {remedy}")
     if others and own not in queues:
         raise Invalid(f"it has no queue for this project. {'; '.join(others)}")
     return own, others

@@ -31,10 +31,11 @@ def stop(scope: Scope, event: Event) -> Reply:
             return None  # The session resumes when its background tasks finish.
         # Count before `end_turn` requeues the active message. If that is the only one, the turn probably ended with a
         # question to the user, so it should not be restarted.
-        pending = not event.get("stop_hook_active") and backlog.messages.count(MAX_COUNTED)
+        pending = 0 if event.get("stop_hook_active") else backlog.messages.count(MAX_COUNTED)
         if working:
             backlog.messages.end_turn()
-            pending = pending and backlog.messages.count(MAX_COUNTED)
+            if pending:
+                pending = backlog.messages.count(MAX_COUNTED)
         steps = [_queue_prompt(backlog, scope, event, pending)] if pending else []
         if pending or not (event.get("stop_hook_active") or working):
             steps += _plan_prompt(
@@ -49,8 +50,10 @@ def _store_options(scope: Scope) -> list[str]:
 
 def _queue_prompt(backlog: SessionQueue, scope: Scope, event: Event, pending: int) -> str:
     """The prompt to work through the queue. It names the project if the agent's shell has left that folder."""
-    away = os.path.realpath(event.get("cwd") or backlog.folder) != str(backlog.folder)
-    queue = shlex.join(["jetpack", "queue", *["--project", str(backlog.folder)] * away, *_store_options(scope)])
+    words = ["jetpack", "queue"]
+    if os.path.realpath(event.get("cwd") or backlog.folder) != str(backlog.folder):
+        words += ["--project", str(backlog.folder)]
+    queue = shlex.join([*words, *_store_options(scope)])
     return QUEUE_PROMPT.format(
         count=f"at least {pending}" if pending == MAX_COUNTED else pending, most=MAX_PER_TURN, queue=queue
     )

@@ -19,10 +19,11 @@ STATUSES: dict[str, Status] = {
 }
 BLOCKING_EDGES = ("blocks", "waits-for", "conditional-blocks")
 NON_TASK_TYPES = ("message", "agent", "role", "rig", "event")
-NO_TIME = "0001-01-01T00:00:00Z"  # Go writes this for one that was never set.
+NO_TIME = "0001-01-01T00:00:00Z"  # Go writes this for a time that was never set.
 # `bd ready` offers none of these as work.
-HELD_BACK_TYPES, HELD_BACK_FLAGS = ("molecule", "merge-request"), ("pinned", "is_template")
-# Those that are always read, and then beads' own bookkeeping.
+HELD_BACK_TYPES = ("molecule", "merge-request")
+HELD_BACK_FLAGS = ("pinned", "is_template")
+# Fields that are always imported, or are beads' own bookkeeping. Any other is copied into the description.
 KNOWN_FIELDS = (
     *("id", "title", "description", "design", "acceptance_criteria", "notes", "comments", "issue_type", "status"),
     *("assignee", "labels", "priority", "dependencies"),
@@ -47,7 +48,8 @@ def read(rows: list[tuple[int, dict[str, Any]]]) -> Backlog:
 
     names = {task.name for task in backlog.tasks}
     for task in backlog.tasks:
-        if task.parent is None and (dotted := task.name.rpartition(".")[0]) in names:
+        dotted = task.name.rpartition(".")[0]
+        if task.parent is None and dotted in names:
             task.parent = dotted
     parents = {task.parent for task in backlog.tasks if isinstance(task.parent, str)}
     epics = {line for line, row in rows if row.get("issue_type") == "epic"}
@@ -75,20 +77,25 @@ def _has_terms(link: dict[str, Any]) -> bool:
 
 
 def _task(line: int, row: dict[str, Any], warnings: list[tuple[int, str]]) -> Foreign:
-    name, status = text(row["id"]), text(row.get("status")).lower() or "open"
+    name = text(row["id"])
+    status = text(row.get("status")).lower() or "open"
     links = [link if isinstance(link, dict) else {"depends_on_id": link} for link in listed(row.get("dependencies"))]
     edges = [(text(link.get("type")).lower() or "blocks", text(link.get("depends_on_id"))) for link in links]
     parent, *other_parents = dict.fromkeys(target for kind, target in edges if kind == "parent-child") or [None]
     notes = [f"its edge to a second parent, {other}, had to go" for other in other_parents]
     notes += [
-        f"it was to run if {target} fails, and now waits for it" for kind, target in edges if kind == BLOCKING_EDGES[2]
+        f"it was to run if {target} fails, and now waits for it"
+        for kind, target in edges
+        if kind == "conditional-blocks"
     ]
     if status not in (*STATUSES, "deferred", "pinned"):
         notes.append(f"its status, {status}, is not known, so it goes to the inbox")
-    if (priority := text(row.get("priority")).upper().removeprefix("P") or "2") not in PRIORITIES:
+    priority = text(row.get("priority")).upper().removeprefix("P") or "2"
+    if priority not in PRIORITIES:
         notes.append(f"its priority, {text(row['priority'])}, is not from 0 to 4, so it is medium")
     kinds = [*filter(row.get, HELD_BACK_FLAGS), *(kind for kind in HELD_BACK_TYPES if kind == row.get("issue_type"))]
-    if held_back := bool(kinds) and status != "closed":
+    held_back = bool(kinds) and status != "closed"
+    if held_back:
         notes.append(f"beads does not offer it as work ({kinds[0]}), so it goes to the inbox")
     deferred = moment(row.get("defer_until"))
     if text(row.get("defer_until")) not in ("", NO_TIME) and not deferred and status != "closed":
@@ -106,8 +113,9 @@ def _task(line: int, row: dict[str, Any], warnings: list[tuple[int, str]]) -> Fo
     }
     annotations = [(kind, target) for kind, target in edges if kind not in BLOCKING_EDGES and target != parent]
     annotations += [(f"edge to {text(it.get('depends_on_id'))}", it["metadata"]) for it in links if _has_terms(it)]
+    estimate = minutes(row.get("estimated_minutes"))
     taken = {
-        "estimated_minutes": (estimate := minutes(row.get("estimated_minutes"))),
+        "estimated_minutes": estimate,
         "defer_until": (deferred and not held_back) or row.get("defer_until") == NO_TIME,
         "close_reason": status == "closed",
     }

@@ -38,13 +38,15 @@ def import_text(jetpack: Service, text: str, *, dry_run: bool) -> Imported:
     with suppress(ValueError, RecursionError):
         document = json.loads(text)
     if taskmaster.tags(document):
-        format, backlogs = "taskmaster", taskmaster.read(document)
+        format = "taskmaster"
+        backlogs = taskmaster.read(document)
     else:
         rows = _rows(text, document)
         if rows[0][1].get("type") == "jetpack":
             added = jetpack.data.restore((row for _, row in rows), dry_run=dry_run)
             return Imported("jetpack", added, sum(row.get("type") == "item" for _, row in rows) - added, [], [])
-        format, backlogs = "beads", [beads.read(rows)]
+        format = "beads"
+        backlogs = [beads.read(rows)]
     tasks, unchanged, warnings = jetpack.import_backlogs(backlogs, dry_run=dry_run)
     return Imported(format, sum(task.item_type != "plan" for task in tasks), unchanged, tasks, warnings)
 
@@ -69,5 +71,6 @@ def _parse(first_line: int, text: str) -> Any:
     try:
         return json.loads(text)
     except (ValueError, RecursionError) as error:
-        line, why = first_line + getattr(error, "lineno", 1) - 1, getattr(error, "msg", "too large")
+        line = first_line + getattr(error, "lineno", 1) - 1
+        why = getattr(error, "msg", "too large")
         raise Invalid(f"line {line} is not JSON ({why}). Mend it, or for a markdown plan use: jetpack load") from None

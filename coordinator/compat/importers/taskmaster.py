@@ -19,7 +19,7 @@ STATUSES: dict[str, Status] = {
     "completed": "completed",
     "cancelled": "dropped",
 }
-# Those that are read, and then Task Master's own bookkeeping.
+# Fields that are imported, or are Task Master's own bookkeeping. Any other is copied into the description.
 KNOWN_FIELDS = (
     *("id", "title", "description", "details", "acceptanceCriteria", "testStrategy", "relevantFiles", "status"),
     *("priority", "dependencies", "subtasks", "parentId", "parentTaskId", "createdAt", "updatedAt"),
@@ -55,7 +55,9 @@ def _backlog(tag: str, body: dict[str, Any], all_tags: Collection[str]) -> Backl
         unmet = ", ".join(name for name in task.needs if name in cancelled)
         question = f"It depends on {unmet}, which was cancelled." if unmet else questions.get(id(task.parent))
         if question and task.status not in CLOSED:
-            task.status, task.note = "needs_human", questions.setdefault(id(task), question)
+            questions[id(task)] = question
+            task.status = "needs_human"
+            task.note = question
             backlog.warnings.append((0, f"{task.name}: parked for a person. {question}"))
     return backlog
 
@@ -70,6 +72,7 @@ def _tasks(backlog: Backlog, rows: list[Any], parent: Foreign | None) -> Iterato
         if parent and parent.status in ("dropped", "pending") and status not in CLOSED:
             status = parent.status
         priority = text(row.get("priority")).lower()
+        default_priority = parent.priority if parent else "medium"
         task = Foreign(
             name=_name(tag, row.get("id", position), parent),
             identity=f"{parent.identity if parent else ''}/{text(row.get('title'))}",
@@ -84,7 +87,7 @@ def _tasks(backlog: Backlog, rows: list[Any], parent: Foreign | None) -> Iterato
             ),
             status=status,
             note="It was in review." if status == "needs_human" else None,
-            priority=priority if priority in PRIORITIES else parent.priority if parent else "medium",
+            priority=priority if priority in PRIORITIES else default_priority,
             parent=parent,
             needs=[_name(tag, needs, parent) for needs in listed(row.get("dependencies"))],
         )

@@ -20,7 +20,9 @@ def text(value: Any) -> str:
 
 
 def listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [] if value in (None, "") else [value]
+    if isinstance(value, list):
+        return value
+    return [] if value in (None, "") else [value]
 
 
 def moment(value: Any) -> datetime | None:
@@ -32,7 +34,8 @@ def moment(value: Any) -> datetime | None:
 
 def minutes(value: Any) -> int | None:
     with suppress(ValueError):
-        if 0 < (number := float(text(value))) <= validation.MAX_NUMBER:
+        number = float(text(value))
+        if 0 < number <= validation.MAX_NUMBER:
             return round(number)
     return None
 

@@ -14,7 +14,9 @@ def main(arguments: list[str]) -> int:
     try:
         given = parse(arguments)
         with ExitStack() as opened:
-            return getattr(Commands(given, opened), given.cmd.replace("-", "_"))() or 0
+            command = getattr(Commands(given, opened), given.cmd.replace("-", "_"))
+            exit_code = command()
+            return exit_code or 0
     except SystemExit as usage:
         return int(usage.code or 0)
     except JetpackError as error:

@@ -25,8 +25,11 @@ def _item(text: str) -> str:
 
 def _commands() -> dict[str, dict[str, dict[str, Any]]]:
     """Each command's arguments, in the order of laneq's help. Options that jetpack adds are hidden from the help."""
-    item, flag, lane = {"type": _item}, {"action": "store_true"}, {"default": "default"}
-    lease, stale = {"default": ""}, values.setting("REAP_STALE_SECONDS")
+    item = {"type": _item}
+    flag = {"action": "store_true"}
+    lane = {"default": "default"}
+    lease = {"default": ""}
+    stale = values.setting("REAP_STALE_SECONDS")
     fenced = {"--consumer": {"help": SUPPRESS}}
     return {
         "push": {

@@ -3,6 +3,7 @@
 import os
 from argparse import Namespace
 from contextlib import ExitStack
+from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any
 
@@ -74,7 +75,8 @@ class Commands:
 
     def push(self) -> None:
         given = self._given
-        if (body := given.body) is None:
+        body = given.body
+        if body is None:
             body = read_exactly("body") if given.file is None else read_text(given.file).replace("\r", "\n")
         if not body.strip():
             raise Invalid("empty body")
@@ -85,16 +87,18 @@ class Commands:
         lease = values.duration(self._given.lease)
         if self._given.reap_stale_seconds is not None:
             self._directives.reap_stale(self._given.reap_stale_seconds)
-        if not (claim := self._jetpack.next(self._consumer, lane=self._lane, lease=lease)):
+        claim = self._jetpack.next(self._consumer, lane=self._lane, lease=lease)
+        if not claim:
             return self._nothing_to_claim()
         if self._given.id:
             say(lines.name(Directive(claim.task)))
-        data = self._given.json and {"task": claim.task, "token": claim.token, "brief": claim.brief}
+        data = {"task": claim.task, "token": claim.token, "brief": claim.brief} if self._given.json else None
         self._answer(data, body_of(claim.task), end="")
         return None
 
     def peek(self) -> int | None:
-        if not (task := self._jetpack.peek(self._consumer, lane=self._lane)):
+        task = self._jetpack.peek(self._consumer, lane=self._lane)
+        if not task:
             return self._nothing_to_claim()
         self._answer(task, lines.heading(Directive(task)), body_of(task))
         return None
@@ -153,7 +157,11 @@ class Commands:
         given = self._given
         if given.until and given.delay:
             raise Invalid("use either --until or --for, not both")
-        until = values.moment(given.until) if given.until else values.duration(given.delay) if given.delay else None
+        until: datetime | timedelta | None = None
+        if given.until:
+            until = values.moment(given.until)
+        elif given.delay:
+            until = values.duration(given.delay)
         blockers = values.blockers(given.blocked_by)
         if not (until or blockers):
             raise Invalid("defer requires --until, --for, or --blocked-by")
@@ -176,7 +184,7 @@ class Commands:
                 for directive, age in self._directives.reap_stale(self._given.stale_seconds)
             }
         rows = [f"{lines.name(directive)} -> pending ({why})" for directive, why in reaped.items()]
-        tasks = self._given.json and [self._jetpack.data.tasks.get(directive.task.id) for directive in reaped]
+        tasks = [self._jetpack.data.tasks.get(directive.task.id) for directive in reaped] if self._given.json else None
         self._answer(tasks, *rows or [none])
 
     def migrate(self) -> None:
@@ -185,7 +193,11 @@ class Commands:
 
         given = self._given
         is_new = "://" not in self._address and not os.path.exists(os.path.expanduser(self._address))
-        change = "create_directives" if is_new else "take_over" if file.is_laneq(self._address) else None
+        change = None
+        if is_new:
+            change = "create_directives"
+        elif file.is_laneq(self._address):
+            change = "take_over"
         if change and given.dry_run:
             return self._answer({"changes": [change]}, "laneq migration plan:", f"- {change}")
         taken_over = None
