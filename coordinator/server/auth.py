@@ -36,7 +36,10 @@ class Caller(NamedTuple):
 
     def within(self, org: str | None) -> "Caller":
         """The same caller acting in `org`. A bound caller gets "not found" for any organisation but its own."""
-        if org is None or (org := validation.line(org, "organisation")) == self.org:
+        if org is None:
+            return self
+        org = validation.line(org, "organisation")
+        if org == self.org:
             return self
         if self.bound:
             raise no_organisation(org)

@@ -31,7 +31,8 @@ class Batches:
         self._running: asyncio.Task[None] | None = None
 
     def add(self, work: Work[T]) -> Awaitable[T]:
-        self._queued.append(job := _Job(work, asyncio.get_running_loop().create_future()))
+        job = _Job(work, asyncio.get_running_loop().create_future())
+        self._queued.append(job)
         if self._running is None or self._running.done():
             self._running = asyncio.create_task(self._drain())
         return job.reply

@@ -41,15 +41,19 @@ async def wait_for(call: Call, terms: Terms, seconds: float, take: Callable[[], 
     except TimeoutError:
         return queue.outlook
     try:
-        seen, next_outlook = 0, 0.0
+        seen = 0
+        next_outlook = 0.0
         while not (call.pool.closing or await call.disconnected()):
-            if taken := await take():
+            taken = await take()
+            if taken:
                 return taken
-            if (started := time.monotonic()) >= next_outlook:
+            started = time.monotonic()
+            if started >= next_outlook:
                 queue.outlook = await call.read_background(lambda jetpack: jetpack.outlook_for(terms))
                 # The outlook is slow on a large plan, so spend at most about a tenth of the time on it.
                 next_outlook = time.monotonic() + 10 * (time.monotonic() - started)
-            if queue.outlook.reason != "waiting" or (left := deadline - time.monotonic()) <= 0:
+            left = deadline - time.monotonic()
+            if queue.outlook.reason != "waiting" or left <= 0:
                 break
             seen = await call.pool.changed(seen, min(left, RECHECK_SECONDS))
         return queue.outlook

@@ -109,7 +109,8 @@ def _task_json(task: Task, children: list[str]) -> TaskJson:
         fields[theirs] = fields.pop(ours)
     fields["status"] = status(task)
     fields["scheduledFor"] = fields["notBefore"] if fields["status"] == "scheduled" else None
-    fields["subtasks"], fields["subtaskCount"] = children[:MOST_SUBTASKS], len(children)
+    fields["subtasks"] = children[:MOST_SUBTASKS]
+    fields["subtaskCount"] = len(children)
     return cast(TaskJson, fields)
 
 

@@ -32,7 +32,10 @@ def without_nulls(part: Any) -> Any:
     if not isinstance(part, dict):
         return part
     plain = {key: without_nulls(value) for key, value in part.items()}
-    return plain.pop("anyOf")[0] | plain if len(plain.get("anyOf", ())) == 1 else plain
+    if len(plain.get("anyOf", ())) != 1:
+        return plain
+    [only_type] = plain.pop("anyOf")
+    return only_type | plain
 
 
 def _is_noise(key: str, value: Any) -> bool:

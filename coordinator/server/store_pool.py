@@ -37,7 +37,7 @@ class StorePool:
         self._background = ThreadPoolExecutor(1, "jetpack-aside")
         self._temporary_tokens: dict[str, Caller] = {}
         self.cookies: dict[str, str] = {}
-        """For a temporary token, the one that a browser is given in its place."""
+        """For each temporary token, the secret that a browser gets as its cookie when it signs in with that token."""
         self._cached_callers: dict[str, Caller] = {}
         self._batches = Batches(partial(self._run, self._batcher))
         self._outage = (0.0, "")
@@ -75,7 +75,10 @@ class StorePool:
         With `allow_cached`, the token may have been revoked since it was cached. That is safe if a read or a write
         follows, because those check the token against the store.
         """
-        if caller := self._temporary_tokens.get(secret) or (self._cached_callers.get(secret) if allow_cached else None):
+        caller = self._temporary_tokens.get(secret)
+        if caller is None and allow_cached:
+            caller = self._cached_callers.get(secret)
+        if caller:
             return caller
         return await self._run(self._workers, lambda jetpack: self._look_up(jetpack, secret))
 
@@ -116,7 +119,8 @@ class StorePool:
     async def _watch(self) -> None:
         def newest(jetpack: Service) -> int:
             events = jetpack.data.events
-            return events.latest() if events.wait(self._latest, WATCH_SECONDS) else self._latest
+            has_new = events.wait(self._latest, WATCH_SECONDS)
+            return events.latest() if has_new else self._latest
 
         try:
             self._latest = await self._run(self._watcher, newest)
@@ -152,12 +156,12 @@ class StorePool:
         return await asyncio.get_running_loop().run_in_executor(threads, run)
 
     def _look_up(self, jetpack: Service, secret: str) -> Caller:
-        if (token := jetpack.data.tokens.find(secret)) is None:
+        token = jetpack.data.tokens.find(secret)
+        if token is None:
             self._cached_callers.pop(secret, None)
             raise Unauthorised
-        self._cached_callers[secret] = caller = Caller(
-            token.name, token.scope, token.org or self.org, bool(token.org), secret
-        )
+        caller = Caller(token.name, token.scope, token.org or self.org, bool(token.org), secret)
+        self._cached_callers[secret] = caller
         return caller
 
     def _authorised(self, caller: Caller, scope: Scope, work: Work[T]) -> Work[T]:

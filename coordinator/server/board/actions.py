@@ -19,7 +19,8 @@ from datalayer.model import inheritance
 def add(visit: Visit) -> Response:
     if visit.get("seen") not in (None, visit.caller.org):
         raise Refused("you have switched to another organisation since this page was shown. Nothing was changed")
-    jetpack, inside = visit.jetpack, visit.get("parent")
+    jetpack = visit.jetpack
+    inside = visit.get("parent")
     parent = names.ids_of(jetpack, [inside], None)[0] if inside else None
     place: Any = visit.get("place")
     values = {"title": ""} | _values(visit, parent)
@@ -31,11 +32,13 @@ def add(visit: Visit) -> Response:
             consent.require(visit, Unconfirmed("Adding it changes other items", {"Add it": {}}, touched=touched))
         return task
 
-    return RedirectResponse(task_page(jetpack.atomically(steps).id), 303)
+    added = jetpack.atomically(steps)
+    return RedirectResponse(task_page(added.id), 303)
 
 
 def edit(visit: Visit) -> Response:
-    tasks, values = visit.jetpack.data.tasks, _values(visit, visit.id)
+    tasks = visit.jetpack.data.tasks
+    values = _values(visit, visit.id)
 
     def steps() -> None:
         task = tasks.get(visit.id)
@@ -80,8 +83,10 @@ def move(visit: Visit) -> Response:
 
 
 def retry(visit: Visit) -> Response:
-    """Answers, retries, queues, reopens or restores."""
-    jetpack, tasks, answer = visit.jetpack, visit.jetpack.data.tasks, visit.get("answer")
+    """Put a task back in the queue. The buttons that answer, retry, queue, reopen and restore all do this."""
+    jetpack = visit.jetpack
+    tasks = jetpack.data.tasks
+    answer = visit.get("answer")
 
     def steps() -> None:
         task = consent.current(visit)
@@ -98,7 +103,8 @@ def retry(visit: Visit) -> Response:
 
         _, touched = consent.attempt(visit, queue)
         if task.status == "completed":
-            text, result = "It goes back to the queue, and its result is cleared.", {"Result": task.result or "none"}
+            text = "It goes back to the queue, and its result is cleared."
+            result = {"Result": task.result or "none"}
             consent.require(visit, Unconfirmed("Reopen this task?", {"Reopen it": {}}, text, result, touched))
         elif touched and task.closed:
             buttons = {"Restore them all": {}, "Only this one": {"with": ""}} if others else {"Restore it": {}}

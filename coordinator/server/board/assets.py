@@ -18,6 +18,7 @@ def _contents() -> dict[str, bytes]:
 
 
 async def serve(request: Request) -> Response:
-    if (name := request.path_params["name"]) not in _contents():
+    name = request.path_params["name"]
+    if name not in _contents():
         raise NotFound("the board has no such file")
     return Response(_contents()[name], media_type=MEDIA_TYPES[name.rpartition(".")[2]])

@@ -1,4 +1,4 @@
-"""An action applies to what the user saw.
+"""Makes sure that an action does only what the user saw and agreed to.
 
 A form carries `seen`, the version of the item that it was shown with. The action is tried in a transaction, and rolled
 back if the item has moved on, or if it touches other items that the user has not `agreed` to. A request without `seen`
@@ -17,7 +17,7 @@ from datalayer import Refused, Task
 from datalayer.model.hierarchy import without_twins
 
 MOST_NAMED = 1000
-# The events worth asking about, when they happen to other items. An item is named under the first that it has.
+# The side effects on other items that the user must confirm, by event. An item with several is listed under the first.
 EFFECTS = {
     "dropped": "Dropped",
     "retried": "Back in the queue",
@@ -51,7 +51,7 @@ class Unconfirmed(Exception):
         for effect, ids in self.touched.items():
             found = visit.jetpack.find(ids[:MOST_NAMED])
             tasks = without_twins(found[id] for id in ids if id in found)
-            tasks = [task for task in tasks if task.claimable] or tasks  # Groups only follow their tasks.
+            tasks = [task for task in tasks if task.claimable] or tasks  # A group changes only because its tasks do.
             rows = [(task, [forms.spelt(task)[name] or "none" for name in self.fields]) for task in tasks]
             lists.append((effect, rows, len(ids[MOST_NAMED:])))
         given = {"back": visit.came_from} | visit.given
@@ -59,27 +59,34 @@ class Unconfirmed(Exception):
 
 
 def current(visit: Visit) -> Task:
-    """The item, if it is as the form showed it."""
+    """The item that the action is about. Refuses, or asks the user, if it has changed since the form was shown."""
     task = visit.jetpack.data.tasks.get(visit.id)
-    seen, version = visit.get("seen"), forms.version(task)
-    if visit.get("status") not in (None, task.status) or (seen or version).split("-")[0] != version.split("-")[0]:
+    seen = visit.get("seen")
+    version = forms.version(task)
+    has_other_state = seen is not None and seen.split("-")[0] != version.split("-")[0]
+    if visit.get("status") not in (None, task.status) or has_other_state:
         raise Refused(f"{task.id} has moved on, to the status “{state_word(task)}”. Nothing was changed")
     if seen not in (None, version):
-        asks = task.status == "needs_human" and not task.pending_change
-        texts = {"It now asks": task.note} if asks else {"Description": task.description, "Last note": task.note}
-        raise Unconfirmed(
-            "The question has changed" if asks else "This has changed since you saw it",
-            {"Send it for this question" if asks else "Go ahead anyway": {"seen": version}},
-            quoted=_filled({"Task": task.title, **texts, "Result": task.result, "You wrote": _typed(visit)}),
-        )
+        if task.status == "needs_human" and not task.pending_change:
+            heading = "The question has changed"
+            button = "Send it for this question"
+            texts = {"It now asks": task.note}
+        else:
+            heading = "This has changed since you saw it"
+            button = "Go ahead anyway"
+            texts = {"Description": task.description, "Last note": task.note}
+        quoted = _filled({"Task": task.title, **texts, "Result": task.result, "You wrote": _typed(visit)})
+        raise Unconfirmed(heading, {button: {"seen": version}}, quoted=quoted)
     return task
 
 
 def require(visit: Visit, asked: Unconfirmed) -> None:
     """Raise `asked`, unless the user has agreed to exactly that. Its first button is the one that agrees."""
     terms = forms.digest(repr((asked.text, asked.quoted, asked.touched)))
-    if "seen" in visit.given and terms not in (agreed := visit.given.get("agreed", "")).split():
-        next(iter(asked.buttons.values()))["agreed"] = f"{agreed} {terms}".strip()
+    agreed = visit.given.get("agreed", "")
+    if "seen" in visit.given and terms not in agreed.split():
+        first_button = next(iter(asked.buttons.values()))
+        first_button["agreed"] = f"{agreed} {terms}".strip()
         raise asked
 
 

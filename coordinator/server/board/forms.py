@@ -19,14 +19,17 @@ def _list(text: str) -> list[str]:
 
 
 def _minutes(text: str) -> int | None:
-    """Also takes units as words, and a last number with none as minutes."""
+    """Parse an estimate. Units may be words, as in "2 hours and 5 min", and a last number with no unit is minutes."""
     plain = re.sub(
         r"\band\b|,(?= )|(?<=d)ays?|(?<=h)(?:ou)?rs?|(?<=m)in(?:ute)?s?|(?<=s)ec(?:ond)?s?", "", text.lower()
     )
-    if not (plain := " ".join(plain.split())):
+    plain = " ".join(plain.split())
+    if not plain:
         return None
+    if plain[-1].isdigit():
+        plain += "m"
     try:
-        return ceil(parse_duration(plain + "m" * plain[-1].isdigit()) / timedelta(minutes=1))
+        return ceil(parse_duration(plain) / timedelta(minutes=1))
     except Invalid:
         raise Invalid(f"the estimate “{text:.80}” is not a duration. Write it like 45, 30 min or 1h30m") from None
 
@@ -66,8 +69,10 @@ def digest(text: str) -> str:
 
 
 def version(task: Task) -> str:
-    """Changes with whatever a person weighs before acting on an item. The claim's time tells one question from the
-    next, even if they read the same."""
+    """The item's state, and a hash of what a person reads before acting on it.
+
+    The hash includes the time of the claim, so that a question that is asked again in the same words is a new version.
+    """
     state = state_of(task).replace("blocked", "ready")
     weighed = task.title, task.description, task.note, task.result, task.claimed_at, task.pending_change
     return f"{state}-{digest(repr((task.item_type, task.closed_at, *weighed)))}"

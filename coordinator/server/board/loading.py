@@ -18,7 +18,7 @@ from planloader import PlanError
 MOST_COMPARED = 500
 NEW = "new"
 UNNAMED = "Plan"
-"""What text with no heading is called. It may be an edit of a plan of any name."""
+"""The title that pasted text gets if it has no heading. Such text may be an edit of a plan with any title."""
 
 
 def load(visit: Visit) -> Response:
@@ -30,7 +30,8 @@ def load(visit: Visit) -> Response:
         report = _load(visit, into, yes=True, dry_run=True)
         similar, is_edit = (None, False) if report.reloaded else _most_like(visit, report)
         if similar and is_edit and not visit.get("into"):
-            report = _load(visit, into := similar.id, yes=True, dry_run=True)
+            into = similar.id
+            report = _load(visit, into, yes=True, dry_run=True)
         version = _version(visit, report)
         if loading and visit.get("seen") == version:
             return _to_graph(_confirmed(visit, into, report))
@@ -66,7 +67,7 @@ def _most_like(visit: Visit, report: LoadReport) -> tuple[Task | None, bool]:
 
 
 def _version(visit: Visit, report: LoadReport) -> str:
-    """New items are known by title, since their ids depend on what else is added meanwhile."""
+    """A hash of what the load would do. It has new items by title, since other additions would change their ids."""
     changes = [(kind, task.title if kind == "added" else task.id, detail) for kind, task, detail in report.differences]
     target = report.plan.id if report.reloaded else visit.caller.org
     return forms.digest(repr((visit.given.get("text"), target, changes)))
@@ -74,7 +75,8 @@ def _version(visit: Visit, report: LoadReport) -> str:
 
 def _confirmed(visit: Visit, into: str | None, report: LoadReport) -> LoadReport:
     if dropped := [task.id for kind, task, _ in report.differences if kind == "removed"]:
-        heading, touched = f"This drops {count(len(dropped), 'task')}", {"No longer in the plan": dropped}
+        heading = f"This drops {count(len(dropped), 'task')}"
+        touched = {"No longer in the plan": dropped}
         consent.require(visit, consent.Unconfirmed(heading, {"Drop them and load": {}}, touched=touched))
     try:
         return _load(visit, into, yes=bool(dropped))

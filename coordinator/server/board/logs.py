@@ -19,6 +19,8 @@ def tail(attempt: Attempt) -> str | None:
         ours = re.fullmatch(rf"{re.escape(attempt.task_id)}-[0-9]+\.log", path.name)
         if ours and path.parts[-3:-1] == (FOLDER, "logs") and path.is_file():
             with path.open("rb") as file:
-                start = file.seek(max(file.seek(0, os.SEEK_END) - MOST_BYTES, 0))
-                return "… " * bool(start) + TERMINAL_CODES.sub("", file.read(MOST_BYTES).decode(errors="replace"))
+                size = file.seek(0, os.SEEK_END)
+                file.seek(max(size - MOST_BYTES, 0))
+                text = TERMINAL_CODES.sub("", file.read(MOST_BYTES).decode(errors="replace"))
+            return f"… {text}" if size > MOST_BYTES else text
     return None

@@ -16,7 +16,7 @@ STATUS_WORDS = {"needs_human": "waiting for an answer", "pending_retry": "waitin
 
 def reword(jetpack: Service, message: str) -> Markup:
     tasks = jetpack.find(re.findall(ID, message))
-    for task in tasks.values():  # Titles leave first, so that none is taken for advice.
+    for task in tasks.values():  # Remove titles first, or one could be mistaken for advice about a command.
         message = message.replace(f'{task.id} "{task.title}"', task.id).replace(f'"{task.title}" ({task.id})', task.id)
     message = ADVICE.sub(".", message)
     message = re.sub("|".join(STATUS_WORDS), lambda status: STATUS_WORDS[status[0]], message)

@@ -13,7 +13,10 @@ MOST_OFFERED = 5
 
 
 def ids_of(jetpack: Service, parts: list[str], near: str | None) -> list[str]:
-    """`parts` were split at commas, which a title may have too. `near` is an item whose plan is looked in first."""
+    """The ids of the items that `parts` name. The plan of the item `near` is searched first.
+
+    The text was split at commas, so neighbouring parts are joined again where they make up a title.
+    """
     ids: list[str] = []
     while parts:
         with suppress(NotFound):

@@ -58,9 +58,12 @@ def graph(visit: Visit) -> Response:
     def link(task: Task, is_open: bool) -> str:
         if task.claimable:
             return task_page(task.id)
-        to_open, to_fold = (
-            (opened - {task.id}, folded | {task.id}) if is_open else (opened | {task.id}, folded - {task.id})
-        )
+        if is_open:
+            to_open = opened - {task.id}
+            to_fold = folded | {task.id}
+        else:
+            to_open = opened | {task.id}
+            to_fold = folded - {task.id}
         return visit.link(plan=plan, open=",".join(sorted(to_open)), fold=",".join(sorted(to_fold)))
 
     picture = dependencies.draw(tasks, critical, opened=opened, folded=folded, link=link)
@@ -69,7 +72,8 @@ def graph(visit: Visit) -> Response:
 
 @without_collection()
 def schedule(visit: Visit) -> Response:
-    plan, agents = visit.plan, _agents(visit)
+    plan = visit.plan
+    agents = _agents(visit)
     history = visit.jetpack.history(plan)
     if visit.get("format") == "svg":
         return _download(timeline.draw(history, plan, agents), "timeline")
@@ -86,10 +90,14 @@ def schedule(visit: Visit) -> Response:
 
 @without_collection()
 def clump(visit: Visit) -> Response:
-    """The tasks of bars that the timeline draws as one."""
-    row = timeline.rows_of(visit.jetpack.history(visit.plan), _agents(visit))[_number(visit, "row") :][:1]
-    bars = row[0].bars[_number(visit, "first") :][: _number(visit, "bars")] if row else []
-    return _listed(visit, f"On the timeline of {row[0].name if row else 'nobody'}", [bar.task.id for bar in bars])
+    """List the tasks whose bars are so small that the timeline draws them as one."""
+    rows = timeline.rows_of(visit.jetpack.history(visit.plan), _agents(visit))
+    index = _number(visit, "row")
+    if index >= len(rows):
+        return _listed(visit, "On the timeline of nobody", [])
+    start = _number(visit, "first")
+    bars = rows[index].bars[start : start + _number(visit, "bars")]
+    return _listed(visit, f"On the timeline of {rows[index].name}", [bar.task.id for bar in bars])
 
 
 def _agents(visit: Visit) -> int:
@@ -100,7 +108,8 @@ def _agents(visit: Visit) -> int:
 
 
 def _number(visit: Visit, name: str) -> int:
-    if not re.fullmatch("[0-9]{1,9}", text := visit.get(name) or "0"):
+    text = visit.get(name) or "0"
+    if not re.fullmatch("[0-9]{1,9}", text):
         raise Invalid(f"{name} must be a whole number, not {text!r:.20}")
     return int(text)
 
@@ -197,7 +206,8 @@ def new_plan(visit: Visit) -> Response:
 
 def organisation(visit: Visit) -> Response:
     name = visit.jetpack.data.organisations.get(visit.caller.within(visit.get("name")).org).name
-    sessions.remember(visit.request, response := RedirectResponse("/", 303), "org", name)
+    response = RedirectResponse("/", 303)
+    sessions.remember(visit.request, response, "org", name)
     return response
 
 

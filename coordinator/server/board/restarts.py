@@ -19,8 +19,10 @@ def cookie_for(store: str) -> Iterator[str]:
     path = Path(state, "jetpack", "boards", sha256(os.fsencode(store)).hexdigest()[:16])
     secret = new_secret()
     with suppress(OSError, ValueError):
-        if time.time() - path.stat().st_mtime < KEPT_SECONDS and len(kept := path.read_text()) == len(secret):
-            secret = kept
+        if time.time() - path.stat().st_mtime < KEPT_SECONDS:
+            kept = path.read_text()
+            if len(kept) == len(secret):
+                secret = kept
     with suppress(OSError):  # Without the file, a restart only means opening the new link.
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         path.touch(0o600)

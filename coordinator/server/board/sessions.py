@@ -43,7 +43,8 @@ def _bearer(request: Request) -> str:
 
 
 async def identify(pool: StorePool, request: Request) -> Caller:
-    if not (secret := _bearer(request) or _read_cookie(request, "token")):
+    secret = _bearer(request) or _read_cookie(request, "token")
+    if not secret:
         raise Unauthorised
     caller = await pool.identify(secret)
     return caller if caller.bound else caller.within(_read_cookie(request, "org") or None)
@@ -52,8 +53,10 @@ async def identify(pool: StorePool, request: Request) -> Caller:
 def require_own_origin(request: Request) -> None:
     """Refuse a cross-origin request. SameSite cookies are not enough: all ports of localhost count as one site."""
     site, origin = request.headers.get("sec-fetch-site"), request.headers.get("origin")
-    if origin or site:
-        own = site == "same-origin" if site else str(origin).partition("://")[2] == request.headers.get("host")
+    if site:
+        own = site == "same-origin"
+    elif origin:
+        own = origin.partition("://")[2] == request.headers.get("host")
     else:
         own = bool(_bearer(request))
     if not own:
@@ -66,7 +69,8 @@ def own_page(address: str | None) -> str:
         parts = urlsplit(address or "")
     except ValueError:
         return "/"
-    return (parts.path if parts.path.startswith("/board/") else "/") + (parts.query and f"?{parts.query}")
+    path = parts.path if parts.path.startswith("/board/") else "/"
+    return f"{path}?{parts.query}" if parts.query else path
 
 
 def signed_in(request: Request, secret: str, page: str) -> Response:
@@ -77,7 +81,7 @@ def signed_in(request: Request, secret: str, page: str) -> Response:
 
 
 async def go_on(request: Request) -> Response:
-    """For the address that a refused sign-in leaves in the browser."""
+    """Redirect a GET of the sign-in address, which stays in the browser's address bar after a refused sign-in."""
     return RedirectResponse(own_page(request.query_params.get("page")), 303)
 
 

@@ -75,7 +75,8 @@ class Site:
 
     async def sign_in(self, request: Request) -> Response:
         form = _form(await request.body())
-        await self._pool.identify(secret := form.get("token", "").strip())
+        secret = form.get("token", "").strip()
+        await self._pool.identify(secret)
         return self._signed_in(request, secret, form.get("page", "/"))
 
     def _signed_in(self, request: Request, secret: str, page: str) -> Response:
@@ -85,7 +86,8 @@ class Site:
         """A server-sent event stream that signals each change, without details. The page then refetches itself."""
         caller = await sessions.identify(self._pool, request)
         seen = await self._pool.read(caller, lambda jetpack: jetpack.data.events.latest())
-        if re.fullmatch("[0-9]{1,18}", after := request.query_params.get("after", "")):
+        after = request.query_params.get("after", "")
+        if re.fullmatch("[0-9]{1,18}", after):
             seen = min(seen, int(after))
 
         async def stream(seen: int) -> AsyncIterator[str]:

@@ -43,7 +43,8 @@ class Visit:
     def link(self, path: str = "", **changes: object) -> str:
         """The URL of `path` (default: this page) with the current query, updated by `changes`."""
         query = urlencode({name: value for name, value in (self.given | changes).items() if value}, safe=",")
-        return (path or self.request.url.path) + (query and f"?{query}")
+        path = path or self.request.url.path
+        return f"{path}?{query}" if query else path
 
     @cached_property
     def summary(self) -> dashboard.Summary:
@@ -66,9 +67,12 @@ class Visit:
         """What a picker offers: the newest plans, and the item that is `chosen`."""
         ids = sorted(self.jetpack.whole_list(self.counts, PLANS), key=validation.last_number)[-MOST_OFFERED:]
         found = self.jetpack.find(ids)
-        plans = [found[id] for id in ids if id in found]
-        item = self.jetpack.data.tasks.get(chosen) if chosen and chosen not in found else None
-        return sorted(plans, key=lambda plan: plan.closed) + ([item] if item and item.id not in found else [])
+        plans = sorted((found[id] for id in ids if id in found), key=lambda plan: plan.closed)
+        if chosen and chosen not in found:
+            item = self.jetpack.data.tasks.get(chosen)
+            if item.id not in found:  # `chosen` may be a short form of an id that is listed.
+                plans.append(item)
+        return plans
 
     def say(self, message: str) -> Markup:
         return messages.reword(self.jetpack, message)

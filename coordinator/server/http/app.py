@@ -23,7 +23,8 @@ from datalayer import Invalid, JetpackError, NotFound
 
 def create_app(pool: StorePool, host: str = "127.0.0.1", allowed_hosts: Iterable[str] = ()) -> FastAPI:
     """`host` is the address that it will listen on."""
-    traffic, tools = Traffic(), _McpEndpoint(pool)
+    traffic = Traffic()
+    tools = _McpEndpoint(pool)
     app = FastAPI(openapi_url=None, redirect_slashes=False, lifespan=lambda _: tools.manager.run())
     app.router.routes += [*rest.routes(pool, traffic), *monitoring.routes(pool, traffic), *discovery.routes()]
     app.router.routes.append(Route("/mcp", tools, methods=["POST"]))

@@ -50,7 +50,9 @@ class Server(uvicorn.Server):
                 f"cannot use the certificate and key: {error.strerror}. Give two PEM files that match"
             ) from None
         super().__init__(config)
-        self._pool, self._on_ready, self.listener = pool, on_ready, _listen(host, port)
+        self._pool = pool
+        self._on_ready = on_ready
+        self.listener = _listen(host, port)
         name = f"[{host}]" if ":" in host else host
         self.url = f"{'https' if certificate else 'http'}://{name}:{self.listener.getsockname()[1]}"
 

@@ -69,7 +69,8 @@ class Guard:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         limit = MAX_PLAN_BYTES if scope["path"] in PLAN_UPLOADS else MAX_BODY_BYTES
-        received, replying = 0, False
+        received = 0
+        replying = False
 
         async def limited_receive() -> Message:
             nonlocal received
@@ -82,8 +83,10 @@ class Guard:
             nonlocal replying
             if message["type"] == "http.response.start":
                 replying = True
-                given = dict(message.setdefault("headers", []))
-                message["headers"] = [*message["headers"], *(h for h in DEFAULT_HEADERS.items() if h[0] not in given)]
+                headers = message.get("headers", [])
+                given = dict(headers)
+                defaults = [(name, value) for name, value in DEFAULT_HEADERS.items() if name not in given]
+                message["headers"] = [*headers, *defaults]
             await send(message)
 
         try:

@@ -35,15 +35,18 @@ class EventsRequest(Given):
 def routes(pool: StorePool, traffic: metrics.Traffic) -> Iterator[Route]:
     async def authenticate(request: Request) -> Caller:
         caller = await caller_of(pool, request)
-        if (named := Given.checked(dict(request.query_params)).organisation_id) is not None:
+        named = Given.checked(dict(request.query_params)).organisation_id
+        if named is not None:
             caller = caller.within(named)
             await pool.read(caller, lambda jetpack: jetpack.data.organisations.get(named))
         return caller
 
     async def events(request: Request) -> Response:
         caller = await authenticate(request)
-        resumed = {"after": last} if (last := request.headers.get("last-event-id")) else {}
-        given = EventsRequest.checked(query({**request.query_params, **resumed}.items(), EventsRequest))
+        parameters = dict(request.query_params)
+        if last := request.headers.get("last-event-id"):
+            parameters["after"] = last
+        given = EventsRequest.checked(query(parameters.items(), EventsRequest))
         latest = await pool.read(caller, lambda jetpack: jetpack.data.events.latest())
         after = latest if given.after is None else min(given.after, latest)
         stream = _stream(pool, caller, after, follow=given.follow and request.method == "GET")
@@ -51,7 +54,9 @@ def routes(pool: StorePool, traffic: metrics.Traffic) -> Iterator[Route]:
 
     async def get_metrics(request: Request) -> Response:
         caller = await authenticate(request)
-        lines = [*metrics.task_lines(await pool.read(caller, counts)), *(() if caller.bound else traffic.lines())]
+        lines = list(metrics.task_lines(await pool.read(caller, counts)))
+        if not caller.bound:
+            lines += traffic.lines()
         return Response("".join(lines), media_type=metrics.CONTENT_TYPE)
 
     async def health(request: Request) -> Response:
@@ -67,7 +72,8 @@ def routes(pool: StorePool, traffic: metrics.Traffic) -> Iterator[Route]:
 async def _stream(pool: StorePool, caller: Caller, after: int, *, follow: bool) -> AsyncIterator[bytes]:
     # Send an id first, so that a client that is disconnected before any event resumes from here.
     yield b"retry: 1000\nid: %d\n\n" % after
-    last_sent, latest = time.monotonic(), after
+    last_sent = time.monotonic()
+    latest = after
     while not pool.closing:
         try:
             events = await pool.read_background(caller, partial(_next_events, after))
@@ -77,7 +83,8 @@ async def _stream(pool: StorePool, caller: Caller, after: int, *, follow: bool) 
         if events or time.monotonic() - last_sent >= HEARTBEAT_SECONDS:
             yield b"".join(map(_message, events)) or b": still here\n\n"
             last_sent = time.monotonic()
-        after = events[-1].id if events else after
+        if events:
+            after = events[-1].id
         if len(events) < EVENTS_PER_READ:
             if not follow:
                 return

@@ -79,9 +79,8 @@ def _operation(method: str, path: str, operation: Operation, gives: Schema) -> d
     }
     if "{id}" in path:
         takes["required"].remove("id")
-        described["parameters"] = [
-            {"name": "id", "in": "path", "required": True, "schema": takes["properties"].pop("id")}
-        ]
+        id_schema = takes["properties"].pop("id")
+        described["parameters"] = [{"name": "id", "in": "path", "required": True, "schema": id_schema}]
     if method in ("GET", "DELETE"):
         described["parameters"] += _query_parameters(takes)
     else:

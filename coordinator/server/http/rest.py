@@ -48,8 +48,10 @@ class _Resource:
         self._by_method = by_method | ({"HEAD": reading} if reading and reading.scope == "read" else {})
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request, started = Request(scope, receive), time.monotonic()
-        if (operation := self._by_method.get(request.method)) is None:
+        request = Request(scope, receive)
+        started = time.monotonic()
+        operation = self._by_method.get(request.method)
+        if operation is None:
             allowed = ", ".join(self._by_method)
             response = error_reply(WrongMethod(f"this path does not take {request.method:.20}. Use one of: {allowed}"))
             response.headers["Allow"] = allowed

@@ -50,12 +50,12 @@ TOOLS = {
         "deliver_plan",
     )
 }
-# What a preset's agent is offered: nothing that claims, edits or answers.
+# The tools of an agent that `jetpack run` started. It cannot claim or edit tasks, or answer for a person.
 JOB_TOOLS = (
     *("complete_task", "fail_task", "flag_needs_human", "create_task", "add_note"),
     *("get_task", "list_tasks", "search_tasks", "queue_status", "list_projects", "get_diff"),
 )
-# These replace what was there. The others only add, or move a task along.
+# The tools that overwrite data. The others only add to it, or change a task's status.
 DESTRUCTIVE = ("update_task", "update_project", "load_plan", "reject_task")
 LONG_LISTS = (
     *("list_projects", "queue_status", "load_plan", "get_diff", "get_report", "deliver_plan"),
@@ -94,7 +94,9 @@ class Toolbox:
             self._tools = {name: TOOLS[name] for name in JOB_TOOLS if job.token or TOOLS[name].scope == "read"}
         self._tokens: dict[str, str] = {}
         self._in_flight: set[asyncio.Task[Reply]] = set()
-        if local and (task_id := os.environ.get("JETPACK_TASK_ID")) and (token := os.environ.get("JETPACK_TOKEN")):
+        task_id = os.environ.get("JETPACK_TASK_ID")
+        token = os.environ.get("JETPACK_TOKEN")
+        if local and task_id and token:
             self._tokens[task_id] = token  # The claim that `jetpack run` made for this agent.
         self.server: Server[Any] = Server(
             "jetpack",
@@ -115,7 +117,8 @@ class Toolbox:
 
     def _describe(self, name: str, operation: Operation) -> types.Tool:
         schema = schema_of(operation.takes, without=("pattern", "minLength", "maxLength", "maximum", "examples"))
-        properties = schema["properties"] = without_nulls(schema["properties"])
+        properties = without_nulls(schema["properties"])
+        schema["properties"] = properties
         properties.pop("force", None)
         if self._local:
             del properties["organisationId"]
@@ -148,7 +151,8 @@ class Toolbox:
                 return truncation.shortened(errors.explain(error)[1], "Correct these first.")
 
         # The SDK cancels a call when its client disconnects. Shield it, so that it can release a task it has claimed.
-        self._in_flight.add(call := asyncio.create_task(answer()))
+        call = asyncio.create_task(answer())
+        self._in_flight.add(call)
         call.add_done_callback(self._in_flight.discard)
         try:
             reply = await asyncio.shield(call)

@@ -146,7 +146,8 @@ class Call(NamedTuple):
 
     def _in_organisation(self, work: Work[T]) -> Work[T]:
         """Wrap `work` to run in the organisation that the request names, or else in that of its item or project."""
-        named, home = self.given.organisation_id, self.given.home()
+        named = self.given.organisation_id
+        home = self.given.home()
 
         def scoped(jetpack: Service) -> T:
             org = jetpack.organisation_of(*home) if named is None else self.organisation(jetpack, named).name

@@ -90,7 +90,8 @@ async def get_next_task(call: Call, given: NextRequest) -> Next:
     `waiting` (ask again), `drained` (stop) or `stuck` (a person is needed)."""
     agent = call.caller.name if given.agent is None else given.agent
     terms = make_terms(agent, given.skills, given.lane, given.plan, span(given.lease), bearer=call.bearer)
-    if not timedelta(0) <= (wait := span(given.wait)) <= MAX_WAIT:
+    wait = span(given.wait)
+    if not timedelta(0) <= wait <= MAX_WAIT:
         raise Invalid("the wait must be from 0 to 3600 seconds. Ask again when it is over")
 
     def take(jetpack: Service) -> Next | None:
@@ -122,7 +123,8 @@ def _claim_reply(jetpack: Service, claim: Claim) -> Next:
 @operation("write", "POST /api/tasks/{id}/complete")
 async def complete_task(call: Call, given: Completion) -> OneTask:
     """Finish a task, with a short result. It is safe to repeat."""
-    proof, result = call.proof(given), validation.required(given.result, "result")
+    proof = call.proof(given)
+    result = validation.required(given.result, "result")
     return await call.write_batched(lambda jetpack: one(jetpack, jetpack.complete(proof, result)))
 
 
@@ -143,14 +145,16 @@ def start(jetpack: Service, call: Call, given: Start) -> Started:
 @operation("write", "POST /api/tasks/{id}/renew")
 async def renew_lease(call: Call, given: Renewal) -> OneTask:
     """Keep a task that takes long: its lease starts again from now."""
-    proof, lease = call.proof(given), None if given.lease is None else span(given.lease)
+    proof = call.proof(given)
+    lease = None if given.lease is None else span(given.lease)
     return await call.write_batched(lambda jetpack: one(jetpack, jetpack.renew(proof, lease)))
 
 
 @operation("write", "POST /api/tasks/{id}/release")
 async def release_task(call: Call, given: Release) -> OneTask:
     """Hand a task back without using an attempt. With `delay`, nobody gets it for that long."""
-    proof, delay = call.proof(given), None if given.delay is None else span(given.delay)
+    proof = call.proof(given)
+    delay = None if given.delay is None else span(given.delay)
     return await call.write(lambda jetpack: one(jetpack, jetpack.release(proof, delay)))
 
 

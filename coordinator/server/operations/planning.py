@@ -16,7 +16,7 @@ from datalayer.model import validation
 
 
 class SourceAsText(Given):
-    """Names no file to read: the caller may have no right to the server's."""
+    """The source is sent as text, since a remote caller may have no right to read the server's files."""
 
     source_text: Text | None = Field(None, description="The text to plan from.")
     source: Words = Field("source.md", description="Its file's name.")
@@ -81,7 +81,8 @@ async def get_local_plan_request(call: Call, given: SourceAsFile) -> PlanRequest
     """How to turn prose, a plan or a goal into a plan with real dependencies. Follow it, then call check_plan."""
 
     def work(jetpack: Service) -> PlanRequest:
-        (made := given.commission(jetpack)).require_free()
+        made = given.commission(jetpack)
+        made.require_free()
         return {"request": request.request(made)}
 
     return await call.read(work)

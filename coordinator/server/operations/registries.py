@@ -192,7 +192,8 @@ async def delete_organisation(call: Call, given: Named) -> Removed:
     """Remove an organisation that has never had a task, with its projects and its tokens."""
 
     def work(jetpack: Service) -> Removed:
-        jetpack.data.organisations.remove(name := call.organisation(jetpack, given.id).name)
+        name = call.organisation(jetpack, given.id).name
+        jetpack.data.organisations.remove(name)
         return {"removed": name}
 
     return await call.write_atomically(work)

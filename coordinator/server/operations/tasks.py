@@ -155,7 +155,9 @@ async def create_task(call: Call, given: NewTask) -> OneTask:
         own = {} if given.subtasks else landing
         task = jetpack.data.tasks.create(parent_id=given.parent_id, follows=given.follows, **given.ours(), **own)
         added = _add_subtasks(jetpack, task, given.subtasks or [])
-        for subtask in reversed(added) if landing["place"] == "top" and "at" not in landing else added:
+        if landing["place"] == "top" and "at" not in landing:
+            added.reverse()  # Each goes above the one before it, so the first must go last.
+        for subtask in added:
             jetpack.data.tasks.update(subtask.id, **landing)
         return one(jetpack, jetpack.data.tasks.get(task.id))
 
@@ -208,7 +210,8 @@ async def update_task(call: Call, given: Update) -> Updated:
 
 
 def _change_status(jetpack: Service, call: Call, given: Update, task: Task) -> None:
-    tasks, proof = jetpack.data.tasks, call.proof(given)
+    tasks = jetpack.data.tasks
+    proof = call.proof(given)
     if task.archived:
         task = tasks.update(task.id, archived=False)
     if given.status == "scheduled" and given.scheduled_for is None:
@@ -261,5 +264,6 @@ async def reprioritize_task(call: Call, given: Order) -> OneTask:
     if ways > 1 or not (ways or given.priority):
         raise Invalid("say where the task goes. Send one of place (top or bottom), before and after, or a priority")
     values: dict[str, Any] = {"place": given.place, "before": given.before, "behind": given.after}
-    values |= {"priority": given.priority} if given.priority else {}
+    if given.priority:
+        values["priority"] = given.priority
     return await _edit(call, given, lambda jetpack, task: jetpack.data.tasks.update(task.id, **values))

@@ -29,10 +29,13 @@ async function send(form, submitter) {
   }
   if (!page) return;
   // Keep anything that was typed while the request was in flight.
-  if (serialise(origin) === sent) "keep" in origin.dataset ? delete origin.dataset.dirty : origin.reset();
+  if (serialise(origin) === sent) {
+    if ("keep" in origin.dataset) delete origin.dataset.dirty;
+    else origin.reset();
+  }
   if (response.redirected && response.url !== location.href.split("#")[0]) return location.assign(response.url);
   show(page);
-  // For an action whose effect is not plain to see. The text is that of the new page.
+  // Confirm an action whose effect is hard to see. `show` has just updated the form's `data-done` to the new page's.
   if (origin.dataset.done) toast(origin.dataset.done, { calm: true });
   if ("keep" in origin.dataset) origin.querySelector(".buttons").scrollIntoView(); // The preview is below the form.
 }

@@ -28,14 +28,16 @@ function zoom(canvas, wanted, x, y) {
 
 // Enlarging the timeline would only enlarge bars that are drawn as one. So it is drawn again, with a longer axis.
 function zoomBy(canvas, factor, x, y) {
-  const stretch = Number(new URLSearchParams(location.search).get("stretch") ?? 1), wanted = zooms.get(canvas) * factor;
+  const stretch = Number(new URLSearchParams(location.search).get("stretch") ?? 1);
+  const wanted = zooms.get(canvas) * factor;
   const longer = factor > 1 && stretch < MAX_STRETCH && canvas.querySelector(".clump");
   const shorter = factor < 1 && stretch > 1 && zooms.get(canvas) <= LARGEST_FIT;
   if (!longer && !shorter) return zoom(canvas, wanted, x, y);
   if (stretching) return;
   const at = x === undefined ? canvas.clientWidth / 2 : x - canvas.getBoundingClientRect().x;
   stretching = { at, share: (canvas.scrollLeft + at) / canvas.scrollWidth };
-  revise({ stretch: longer ? stretch * 2 : stretch > 2 && Math.floor(stretch / 2) });
+  if (longer) revise({ stretch: stretch * 2 });
+  else revise({ stretch: stretch > 2 ? Math.floor(stretch / 2) : "" });
 }
 
 // Back and reload return to the same zoom and pan.
@@ -126,11 +128,14 @@ document.addEventListener("touchmove", (event) => {
   spread = now;
 });
 
-document.addEventListener("dragstart", (event) => canvasOf(event) && event.preventDefault());
+document.addEventListener("dragstart", (event) => {
+  if (canvasOf(event)) event.preventDefault();
+});
 document.addEventListener("pointerdown", (down) => {
   const canvas = canvasOf(down);
   if (!canvas || down.button || down.pointerType !== "mouse") return;
-  const { scrollLeft, scrollTop } = canvas, listening = new AbortController(), { signal } = listening;
+  const { scrollLeft, scrollTop } = canvas;
+  const listening = new AbortController(), { signal } = listening;
   document.addEventListener("pointermove", (event) => {
     const across = down.clientX - event.clientX, along = down.clientY - event.clientY;
     if (Math.hypot(across, along) < DRAG_FROM) return;

@@ -4,9 +4,13 @@
 const CLIENT_ATTRIBUTES = new Set(["open", "style", "data-dirty", "data-lit", "data-drop"]);
 const MIN_PAUSE = 150, CALM_MILLIS = 8000;
 
-let fetching = false, wanted = false, complained = false, version = 0, holds = 0, timer, fading, source, shownAddress = location.href;
+let fetching = false, wanted = false, timer; // The refresh in flight, whether another is due, and the next timed one.
+let complained = false, fading; // Whether the toast is about the connection, and the timer that hides it.
+let version = 0, shownAddress = location.href; // Which page is shown.
+let holds = 0; // How many callers have suspended updates.
+let source; // The stream of changes.
 
-// `passing` marks a message about the connection, which the next good update takes away. A `calm` one goes by itself.
+// Shows a message. A `passing` one is removed by the next successful update, and a `calm` one after a few seconds.
 export function toast(message, { passing = false, calm = false } = {}) {
   const box = document.getElementById("toast");
   box.replaceChildren(...[message].flat());
@@ -56,7 +60,10 @@ export function show(page) {
 // Changes the address's query, and shows that page in place.
 export function revise(changes) {
   const address = new URL(location);
-  for (const [name, value] of Object.entries(changes)) value ? address.searchParams.set(name, value) : address.searchParams.delete(name);
+  for (const [name, value] of Object.entries(changes)) {
+    if (value) address.searchParams.set(name, value);
+    else address.searchParams.delete(name);
+  }
   history.replaceState(null, "", address);
   refresh();
 }
@@ -68,12 +75,16 @@ export async function refresh() {
   clearTimeout(timer);
   wanted = false;
   fetching = true;
-  const started = performance.now(), before = version, address = location.href;
+  const started = performance.now();
+  const before = version, address = location.href;
   try {
     const { page, problem } = await read(await fetch(address));
     if (before !== version || address !== location.href || holds) wanted = true;
     else {
-      if (page) show(page), (shownAddress = address);
+      if (page) {
+        show(page);
+        shownAddress = address;
+      }
       if (problem || complained) toast(problem ?? "", { passing: Boolean(problem) });
     }
   } catch {
@@ -91,7 +102,10 @@ export async function refresh() {
 // Suspends updates, as during a drag. Returns the function that resumes them.
 export function hold() {
   holds++;
-  return () => --holds || (wanted && refresh());
+  return () => {
+    holds--;
+    if (!holds && wanted) refresh();
+  };
 }
 
 // Also refresh on a timer, since ages and logs change without an event.
@@ -106,18 +120,22 @@ export function watch() {
   const { refresh: live, after } = document.querySelector("main").dataset;
   source?.close();
   if (!live || document.hidden) return;
-  const own = (source = new EventSource(`/board/changes?after=${after}`));
+  const own = new EventSource(`/board/changes?after=${after}`);
+  source = own;
   own.onmessage = refresh;
   own.onopen = () => {
     const wasAway = document.body.dataset.link === "offline";
     document.body.dataset.link = "online";
-    wasAway ? refresh() : wait();
+    if (wasAway) refresh();
+    else wait();
   };
   own.onerror = () => {
     document.body.dataset.link = "offline";
     if (own.readyState !== EventSource.CLOSED) return;
     refresh();
-    setTimeout(() => source === own && watch(), 2000);
+    setTimeout(() => {
+      if (source === own) watch();
+    }, 2000);
   };
 }
 
@@ -151,8 +169,12 @@ function morphChildren(old, fresh) {
   const pairs = [...fresh.childNodes].map((node) => [unmatched.get(key(node))?.shift(), node]);
   const kept = new Set();
   for (const node of [...unmatched.values()].flat()) {
-    if (!hasDraft(node)) node.remove();
-    else kept.add(node), node.setAttribute("data-gone", "");
+    if (hasDraft(node)) {
+      kept.add(node);
+      node.setAttribute("data-gone", "");
+    } else {
+      node.remove();
+    }
   }
   let next = old.firstChild;
   for (const [match, node] of pairs) {

@@ -10,7 +10,8 @@ function move(row, choose) {
   moves = moves.then(async () => {
     const where = choose();
     if (!where) return;
-    const body = new URLSearchParams({ ...where, seen: row.dataset.seen }), { priority } = row.dataset;
+    const body = new URLSearchParams({ ...where, seen: row.dataset.seen });
+    const { priority } = row.dataset;
     const { page, question, problem } = await read(await fetch(`/board/tasks/${row.dataset.move}/move`, { method: "POST", body }));
     toast(problem ?? (question ? "That task has changed meanwhile, so it was not moved." : ""));
     if (!page) return;
@@ -42,7 +43,9 @@ document.addEventListener("keydown", (event) => {
   move(row, choose);
 });
 
-document.addEventListener("dragstart", (event) => event.target.closest?.("[data-move]") && event.preventDefault());
+document.addEventListener("dragstart", (event) => {
+  if (event.target.closest?.("[data-move]")) event.preventDefault();
+});
 
 document.addEventListener("pointerdown", (down) => {
   const row = down.target.closest("[data-move]");
@@ -60,15 +63,22 @@ document.addEventListener("pointerdown", (down) => {
     target = up
       ? all.slice(0, index).find((other) => pointerY < other.getBoundingClientRect().bottom)
       : all.slice(index + 1).findLast((other) => pointerY > other.getBoundingClientRect().top);
-    where = target && { [(target.dataset.drop = up ? "before" : "behind")]: target.dataset.move };
+    const side = up ? "before" : "behind";
+    if (target) target.dataset.drop = side;
+    where = target && { [side]: target.dataset.move };
   }
 
   // Runs every frame, since a pointer that rests at the edge sends no events.
   function scrollAtEdge() {
     if (signal.aborted) return;
     const moreBelow = row.parentElement.getBoundingClientRect().bottom > innerHeight - EDGE;
-    const step = pointerY < EDGE ? -SCROLL_STEP : pointerY > innerHeight - EDGE && moreBelow ? SCROLL_STEP : 0;
-    if (step) scrollBy(0, step), follow();
+    let step = 0;
+    if (pointerY < EDGE) step = -SCROLL_STEP;
+    else if (pointerY > innerHeight - EDGE && moreBelow) step = SCROLL_STEP;
+    if (step) {
+      scrollBy(0, step);
+      follow();
+    }
     requestAnimationFrame(scrollAtEdge);
   }
 

@@ -13,7 +13,8 @@ document.addEventListener("keydown", (event) => {
   const control = [...document.querySelectorAll("[data-key]")].find(({ dataset }) => dataset.key === event.key);
   if (!control) return;
   event.preventDefault();
-  control.href ? control.click() : control.focus();
+  if (control.href) control.click();
+  else control.focus();
 });
 
 document.addEventListener("click", ({ target }) => {
