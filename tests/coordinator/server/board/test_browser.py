@@ -184,6 +184,7 @@ def test_a_pasted_plan_is_previewed_loaded_and_explored(visit, tasks, jetpack):
     assert (picture.bounding_box(), page.locator(".card").count()) == (where, 11)
 
     page.get_by_role("link", name="Timeline").click()
+    page.wait_for_url("**/board/timeline*")  # The slider works once the new page has loaded and its script has run.
     page.get_by_label("Agents").fill("3")
     expect(page.locator("#caption")).to_contain_text("5h15m left with 3 agents")
     with page.expect_download() as saved:
