@@ -41,6 +41,10 @@ class LeaseLost(Refused):
     code = "lease_lost"
 
 
+class Outdated(Refused):
+    """A change was made for an earlier text of its task."""
+
+
 class Blocked(Refused):
     code = "blocked"
 

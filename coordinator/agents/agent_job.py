@@ -15,7 +15,7 @@ from coordinator.agents.stream_lines import new_lines, remaining_lines
 from coordinator.agents.tally import Tally
 from coordinator.processes.launcher import Ended
 from coordinator.processes.shell import RESULT_BYTES, end_of, plain_text, size_of
-from coordinator.runner.outcomes import Outcome
+from coordinator.runner.model import Outcome, Result
 from coordinator.runner.settings import Crew
 from datalayer.model.records import Attempt, Usage
 
@@ -63,57 +63,68 @@ class AgentJob(Job):
         """What it prints goes to `stream`, and a readable account of that to the attempt's log."""
         super().__init__(crew, relay.assignment.task, stall)
         self._adapter_type = ADAPTERS[str(crew.preset)]
-        self._relay, self._stream = relay, stream
+        self._relay = relay
+        self._stream = stream
         self._tally = Tally(str(crew.preset))
         self._has_run = self._began = False
         self._events = 0
 
     def go_on_from(self, earlier: Attempt) -> None:
         if earlier.preset == self._crew.preset:
-            self._tally.session, self._tally.session_usage = earlier.session, earlier.session_usage
+            self._tally.session = earlier.session
+            self._tally.session_usage = earlier.session_usage
 
     def session(self) -> dict[str, Any]:
         return self._tally.session_fields() if self._has_run else {}
 
     def instructions(self, verify: str | None) -> str:
-        check, plan = CHECK.format(verify) if verify else "", self._relay.assignment.plan or self._task_id
+        check = CHECK.format(verify) if verify else ""
+        plan = self._relay.assignment.plan or self._task_id
         return INSTRUCTIONS.format(id=self._task_id, plan=plan, check=check)
 
-    def run(self, request: JobRequest) -> Outcome:
+    def run(self, request: JobRequest) -> Result:
         self._has_run = True
         self._relay.open()
-        prompt, brief = self._relay.folder / "prompt.md", request.brief.read_bytes()
+        prompt = self._relay.folder / "prompt.md"
+        brief = request.brief.read_bytes()
         if self._tally.session:
             prompt.write_bytes(request.reminder.encode() or RESUMED.encode() + brief)
-            outcome = self._invoke(request, prompt)
-            if self._began or outcome.kind != "failed":
-                return outcome
+            result = self._invoke(request, prompt)
+            if self._began or result.outcome not in (Outcome.FAILED, Outcome.FAILED_AT_ONCE):
+                return result
             request.shell.log.write(b"--- The session cannot be resumed, so a new one begins.\n")
             self._tally.session = None
         prompt.write_bytes(brief + request.reminder.encode())
         return self._invoke(request, prompt)
 
-    def _invoke(self, request: JobRequest, prompt: Path) -> Outcome:
-        adapter, relay, shell = self._adapter_type(), self._relay, request.shell
-        allowed = [*request.allowed, *(f"jetpack {command}" for command in relay.assignment.commands)]
-        self._began, tally = False, self._tally
+    def _invoke(self, request: JobRequest, prompt: Path) -> Result:
+        adapter = self._adapter_type()
+        relay = self._relay
+        shell = request.shell
+        tally = self._tally
+        self._began = False
         tally.begin()
         environment = {**shell.environment, **relay.variables, "PWD": str(shell.folder)}
+        allowed = [*request.allowed, *(f"jetpack {command}" for command in relay.assignment.commands)]
         read_only = relay.assignment.token is None and not request.writes
         given = shell.folder, [relay.mailbox], relay.folder, prompt, allowed, self._crew.command[1:]
-        command, silence = adapter.command(Invocation(*given, environment, tally.session, read_only)), Silence()
+        command = adapter.command(Invocation(*given, environment, tally.session, read_only))
+        environment.update(command.environment)
         with self._stream.open("a+b", buffering=0) as output, self._stream.open("rb") as reader:
-            start, since_event = reader.seek(size_of(output)), Silence()
+            start = reader.seek(size_of(output))
             tally.save(relay.folder, (str(self._stream), start))
+            since_output = Silence()
+            since_event = Silence()
 
             def monitor() -> str | None:
                 relay.answer_requests()
                 self._follow(adapter, new_lines(reader), shell.log)
+                silent_for = since_output.seconds(size_of(output))
                 # What it has left running may print for ever, so only its own events show that it is going on.
-                seconds, lingered = silence.seconds(size_of(output)), since_event.seconds(self._events)
-                return LINGERED if tally.has_ended and lingered >= LINGER_SECONDS else self._stalled(seconds)
+                lingered = since_event.seconds(self._events)
+                return LINGERED if tally.has_ended and lingered >= LINGER_SECONDS else self._stalled(silent_for)
 
-            words, environment = [request.program, *command.arguments], environment | dict(command.environment)
+            words = [request.program, *command.arguments]
             try:
                 ended = shell.launcher.run(
                     words, shell.folder, environment, prompt, output, monitor=monitor, supervised=True
@@ -122,16 +133,20 @@ class AgentJob(Job):
                 self._follow(adapter, remaining_lines(reader), shell.log)
             if tally.has_ended and (ended.cut_short or ended.timed_out_after):
                 ended = Ended(0, None, ended.seconds)
-            tally.end(result := adapter.result(ended.status))
-            with suppress(OSError):  # The copy from before still serves.
+            result = adapter.result(ended.status)
+            tally.end(result)
+            with suppress(OSError):  # The copy that was saved before still serves.
                 tally.save(relay.folder)
             return self._outcome(ended, result, result.text[-self.most_said :] or end_of(output, start, RESULT_BYTES))
 
     def _follow(self, adapter: Adapter, lines: Iterator[bytes], log: BinaryIO) -> None:
         for line in lines:
-            self._events += line.startswith((b"{", b"[{"))
+            if line.startswith((b"{", b"[{")):
+                self._events += 1
             for event in adapter.read(line.decode(errors="replace").rstrip("\r\n")):
-                if text := plain_text(self._note(event) or "").rstrip().replace("\n", "\n" + " " * 10):
+                said = self._note(event)
+                text = plain_text(said or "").rstrip().replace("\n", "\n" + " " * 10)
+                if text:
                     with suppress(OSError):  # A full disk must not end the watch over the agent.
                         log.write(f"{datetime.now():%T}  {text}\n".encode())
 
@@ -144,22 +159,26 @@ class AgentJob(Job):
                     self._began = True
                     self._note_activity(plain_text(text).strip().partition("\n")[0])
                 return text
-            case ToolRefused(tool) if (tool := plain_text(tool)[:200]) not in self.refused:
-                self.refused = [*self.refused, tool][:MOST_REFUSED]
-                return f"Refused: {tool}"
+            case ToolRefused(tool):
+                tool = plain_text(tool)[:200]
+                if tool not in self.refused:
+                    self.refused = [*self.refused, tool][:MOST_REFUSED]
+                    return f"Refused: {tool}"
             case Usage():
-                self.usage, self._began = self._tally.usage, self._began or bool(event.output_tokens)
+                self.usage = self._tally.usage
+                if event.output_tokens:
+                    self._began = True
             case AgentResult(kind, text):
                 return f"Ended ({kind}): {text}"
         return None
 
-    def _outcome(self, ended: Ended, result: AgentResult, said: str) -> Outcome:
+    def _outcome(self, ended: Ended, result: AgentResult, said: str) -> Result:
         said = said.strip()
         if result.kind in ("limit", "login") and ended.status != TRY_LATER:
-            kind: Any = "limited" if result.kind == "limit" else "no login"
-            return Outcome(kind, plain_text(said), resets_at=result.resets_at)
+            outcome = Outcome.LIMITED if result.kind == "limit" else Outcome.NO_LOGIN
+            return Result(outcome, plain_text(said), resets_at=result.resets_at)
         if result.kind in ("finished", "error", "limit", "login"):
             return self._by_status(ended, said, at_once=not self._began, problem=PROBLEMS.get(result.kind))
         self._began = True
         detail = f"The job {PROBLEMS[result.kind]}.\n\n{plain_text(said)}".strip()
-        return Outcome("looped" if result.kind == "loop" else "failed", detail)
+        return Result(Outcome.LOOPED if result.kind == "loop" else Outcome.FAILED, detail)

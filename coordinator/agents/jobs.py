@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from coordinator.processes.launcher import Ended
 from coordinator.processes.shell import RESULT_BYTES, Shell, end_of, plain_text, size_of
-from coordinator.runner.outcomes import Outcome
+from coordinator.runner.model import Outcome, Result
 from coordinator.runner.settings import Crew
 from datalayer.model.records import Attempt, Usage
 
@@ -46,11 +46,13 @@ class Silence:
     """Measures how long a file has not grown."""
 
     def __init__(self) -> None:
-        self._size, self._since = -1, 0.0
+        self._size = -1
+        self._since = 0.0
 
     def seconds(self, size: int) -> float:
         if size != self._size:
-            self._size, self._since = size, time.monotonic()
+            self._size = size
+            self._since = time.monotonic()
         return time.monotonic() - self._since
 
 
@@ -59,7 +61,9 @@ class Job:
     """How long it may take to exit after it has said fail, ask or split."""
 
     def __init__(self, crew: Crew, task_id: str, stall: timedelta | None) -> None:
-        self._crew, self._task_id, self._stall = crew, task_id, stall
+        self._crew = crew
+        self._task_id = task_id
+        self._stall = stall
         self.activity: str | None = None
         self.usage = Usage()
         self.has_finished = False
@@ -76,16 +80,20 @@ class Job:
     def go_on_from(self, earlier: Attempt) -> None:
         """A script has no session to resume."""
 
-    def run(self, request: JobRequest) -> Outcome:
+    def run(self, request: JobRequest) -> Result:
         shell, program, brief, *_ = request
-        log, start, silence = shell.log, size_of(shell.log), Silence()
+        log = shell.log
+        start = size_of(log)
+        silence = Silence()
 
         def monitor() -> str | None:
-            if (seconds := silence.seconds(size_of(log))) < 1:
+            seconds = silence.seconds(size_of(log))
+            if seconds < 1:
                 self._note_activity(plain_text(end_of(log, start, MOST_ACTIVITY)).rpartition("\n")[2])
             return self._stalled(seconds)
 
-        command, environment = [program, *self._crew.command[1:]], {**shell.environment, "PWD": str(shell.folder)}
+        command = [program, *self._crew.command[1:]]
+        environment = {**shell.environment, "PWD": str(shell.folder)}
         ended = shell.launcher.run(command, shell.folder, environment, brief, log, monitor=monitor)
         said = end_of(log, start, RESULT_BYTES)
         return self._by_status(ended, said, at_once=ended.seconds < AT_ONCE_SECONDS)
@@ -97,11 +105,13 @@ class Job:
         limit = self._stall and self._stall.total_seconds()
         return f"was silent for {limit:g} s, and was stopped" if limit and silent_for >= limit else None
 
-    def _by_status(self, ended: Ended, said: str, *, at_once: bool, problem: str | None = None) -> Outcome:
+    def _by_status(self, ended: Ended, said: str, *, at_once: bool, problem: str | None = None) -> Result:
         by_itself = ended.timed_out_after is None and not ended.cut_short
         if ended.status == TRY_LATER and by_itself:
-            return Outcome("postponed", said)
-        if problem := ended.problem or problem:
-            return Outcome("failed", f"The job {problem}.\n\n{plain_text(said)}".strip(), at_once and by_itself)
+            return Result(Outcome.POSTPONED, said)
+        problem = ended.problem or problem
+        if problem:
+            outcome = Outcome.FAILED_AT_ONCE if at_once and by_itself else Outcome.FAILED
+            return Result(outcome, f"The job {problem}.\n\n{plain_text(said)}".strip())
         self.has_finished = True
-        return Outcome("completed", said or "(no output)")
+        return Result(Outcome.COMPLETED, said or "(no output)")

@@ -10,10 +10,10 @@ from coordinator.agents import relay
 from coordinator.agents.agent_job import AgentJob
 from coordinator.agents.jobs import Job, JobRequest
 from coordinator.agents.relay import Assignment, Relay
+from coordinator.checkouts.folders import remove
 from coordinator.checkouts.scratch import copy_project
 from coordinator.checkouts.workspace import Workspace
 from coordinator.git.repository import environment
-from coordinator.git.worktrees import remove
 from coordinator.plans.derived import original, request
 from coordinator.plans.derived.check import Judgement
 from coordinator.plans.derived.commission import Commission
@@ -21,7 +21,7 @@ from coordinator.processes.launcher import Launcher, Watchdog
 from coordinator.processes.shell import Shell
 from coordinator.render.durations import format_clock
 from coordinator.render.words import count, ending
-from coordinator.runner.outcomes import Outcome
+from coordinator.runner.model import Outcome, Result
 from coordinator.runner.settings import DEFAULT_STALL, Crew
 from datalayer import Invalid, JetpackError, NotFound
 from datalayer.model.records import Usage
@@ -38,7 +38,11 @@ class AgentFailed(JetpackError):
 
 class Planner:
     def __init__(self, commission: Commission, crew: Crew, store: str, org: str, tell: Callable[[str], None]) -> None:
-        self._commission, self._crew, self._store, self._org, self._tell = commission, crew, store, org, tell
+        self._commission = commission
+        self._crew = crew
+        self._store = store
+        self._org = org
+        self._tell = tell
         self._job = Job(crew, TASK, None)
         self.draft: str | None = None
         """Its last answer, also if it failed afterwards."""
@@ -54,19 +58,20 @@ class Planner:
             first = request.request(self._commission, str(file))
             while True:
                 # An agent is given the reminder apart, since it may still know the request.
-                asked.brief.write_text(first + asked.reminder * (not self._crew.preset), "utf-8")
+                asked.brief.write_text(first if self._crew.preset else first + asked.reminder, "utf-8")
                 self.rounds += 1
                 try:
-                    outcome = self._job.run(asked)
+                    ended = self._job.run(asked)
                 except OSError as error:
                     raise AgentFailed(f"cannot start {asked.program}: {error.strerror}") from None
                 finally:
                     unreadable = self._take_answer(file)
-                if outcome.kind != "completed":
-                    raise AgentFailed(self._why(outcome))
+                if ended.outcome is not Outcome.COMPLETED:
+                    raise AgentFailed(self._why(ended))
                 if unreadable:
-                    said = f". The agent said: {ending(outcome.detail, MOST_SAID)}" * (self.rounds > MOST_REPAIRS)
-                    judgement = Judgement([Note(0, unreadable + said)])
+                    if self.rounds > MOST_REPAIRS:
+                        unreadable += f". The agent said: {ending(ended.detail, MOST_SAID)}"
+                    judgement = Judgement([Note(0, unreadable)])
                 else:
                     judgement = judge(self.draft or "")
                 if not judgement.faults or self.rounds > MOST_REPAIRS:
@@ -78,17 +83,19 @@ class Planner:
     @contextmanager
     def _scratch(self, timeout: float | None, halted: Callable[[], bool]) -> Iterator[tuple[JobRequest, Path]]:
         with ExitStack() as stack:
-            stack.callback(remove, scratch := Path(tempfile.mkdtemp(prefix="jetpack-plan-")).resolve())
+            scratch = Path(tempfile.mkdtemp(prefix="jetpack-plan-")).resolve()
+            stack.callback(remove, scratch)
             workspace = stack.enter_context(closing(Workspace("", "", home=scratch / "own")))
             watchdog = stack.enter_context(closing(Watchdog(workspace.lock)))
             log = stack.enter_context((scratch / "log").open("a+b", buffering=0))
             folder = copy_project(scratch / "copy")
-            # In its own folder, which is the one place where every agent's sandbox lets it write.
+            # The file is in the agent's own folder, which is the one place where every agent's sandbox lets it write.
             file = folder / f"plan-{os.urandom(3).hex()}.md"
             variables = environment() | {"JETPACK_PLAN_FILE": str(file)}
             if self._crew.preset:
                 variables |= {"JETPACK_DB": self._store, "JETPACK_ORG": self._org}
-                (private := scratch / "job").mkdir()
+                private = scratch / "job"
+                private.mkdir()
                 assignment = Assignment(TASK, None, None, self._store, self._org, relay.READING)
                 to_us = Relay(private, assignment, workspace.jetpack, variables)
                 self._job = AgentJob(self._crew, DEFAULT_STALL, to_us, scratch / "stream.jsonl")
@@ -106,16 +113,17 @@ class Planner:
         if not text.strip():
             return "no plan was written to the file that JETPACK_PLAN_FILE names"
         self.draft = self._commission.stamped(text)
-        with suppress(OSError):  # So that the lines of the faults are those of its file.
+        with suppress(OSError):  # The faults name lines of the stamped text, so the agent's file must match.
             file.unlink()
             file.write_text(self.draft, "utf-8")
         return None
 
-    def _why(self, outcome: Outcome) -> str:
-        who, said = self._crew.preset or "the command", ending(" ".join(outcome.detail.split()), MOST_SAID)
-        if outcome.kind == "no login":
+    def _why(self, ended: Result) -> str:
+        who = self._crew.preset or "the command"
+        said = ending(" ".join(ended.detail.split()), MOST_SAID)
+        if ended.outcome is Outcome.NO_LOGIN:
             return f"{who} has no login or no credit. Mend that, and try again. It said: {said}"
-        if outcome.kind in ("limited", "postponed"):
-            when = f"after {format_clock(outcome.resets_at)}" if outcome.resets_at else "later"
+        if ended.outcome in (Outcome.LIMITED, Outcome.POSTPONED):
+            when = f"after {format_clock(ended.resets_at)}" if ended.resets_at else "later"
             return f"{who} has reached a usage limit. Try again {when}, or with another --preset. It said: {said}"
         return f"{who} did not finish the plan. {said}"

@@ -11,7 +11,7 @@ from typing import Any, Self
 from coordinator.agents.events import Activity, AgentEvent, AgentResult, SessionStarted
 from coordinator.agents.registry import ADAPTERS
 from coordinator.agents.stream_lines import remaining_lines
-from coordinator.checkouts.workspace import write_whole
+from coordinator.checkouts.folders import write_whole
 from coordinator.processes.shell import RESULT_BYTES, plain_text
 from datalayer.model.records import Usage
 

@@ -1,4 +1,4 @@
-"""The folders that jobs and checks run in. Each holds a worktree and what it borrows from the user's environment.
+"""The folders that jobs and checks run in. Each holds a clone, and what it borrows from the user's environment.
 
 They lie outside the user's checkout, so that no tool finds the user's sources by looking upward.
 """
@@ -14,10 +14,13 @@ from math import inf
 from pathlib import Path
 from typing import BinaryIO
 
-from coordinator.checkouts.environments import ignored, node, python, redirect
+from coordinator.checkouts.clone import Clone
+from coordinator.checkouts.environments import detection, node, python, redirect
 from coordinator.checkouts.environments.python import PythonEnvironment
-from coordinator.git.repository import JOB_MARK, Repository, fields, wait_for_lock
-from coordinator.git.worktrees import Worktree, remove
+from coordinator.checkouts.folders import remove
+from coordinator.git import trees
+from coordinator.git.locks import wait_for_lock
+from coordinator.git.repository import Repository, fields
 from coordinator.processes.launcher import Launcher, Watchdog
 from coordinator.processes.shell import CommandResult, Shell
 
@@ -32,7 +35,8 @@ def root_for(repository: Repository) -> Path:
         if not state.is_relative_to(repository.top):
             (state / name).mkdir(parents=True, exist_ok=True)
             return state / name
-    (own := Path(tempfile.gettempdir(), f"jetpack-{os.getuid()}").resolve()).mkdir(mode=0o700, exist_ok=True)
+    own = Path(tempfile.gettempdir(), f"jetpack-{os.getuid()}").resolve()
+    own.mkdir(mode=0o700, exist_ok=True)
     (own / name).mkdir(exist_ok=True)
     return own / name
 
@@ -43,13 +47,14 @@ class CheckoutSource:
     def __init__(
         self, repository: Repository, setup: str | None, environment: Mapping[str, str], commands: Iterable[str] = ()
     ) -> None:
-        """`commands` are those that will run in checkouts, beside the setup."""
-        self.repository, self.setup, self.environment = repository, setup, environment
+        """An empty `setup` means none, whatever a change declares. `commands` are the others that will run."""
+        self.repository = repository
+        self.setup = setup
+        self.environment = environment
         self.name = (repository.common.parent if repository.common.name == ".git" else repository.common).name
         self.root = root_for(repository)
-        self.installed: dict[Path, frozenset[str]] = {}
-        """The dependencies that the jobs of landed changes installed, which later jobs and checks need too.
-        Each is a folder, with the names of its files."""
+        self.head = repository.git("rev-parse", "HEAD")
+        """The user's commit, which is the one that their installed packages are for."""
         self.python = PythonEnvironment.find(repository.top, environment)
         """The active one."""
         places = [Path(folder, name) for folder in {"", repository.prefix} for name in python.USUAL_FOLDERS]
@@ -62,26 +67,24 @@ class CheckoutSource:
                 self.pythons[folder] = found
         self.layered = [it for it in self.pythons if it in named or self.pythons[it] is self.python]
         """Those that get a layer beside each checkout."""
-        self.pythons_in_checkout = {
-            it: own for it in places if (own := self.pythons.get((repository.top / it).resolve()))
-        }
+        folders = {place: (repository.top / place).resolve() for place in places}
+        self.pythons_in_checkout = {place: self.pythons[it] for place, it in folders.items() if it in self.pythons}
         manifests = fields(repository.git("ls-files", "-z", "--", ":(glob)**/package.json"))
         self.node_modules = node.installed(repository.top, manifests)
 
-    def keep_installed(self, store: Path) -> None:
-        """Many jobs install much the same, so an earlier store is no longer used if this one has all its files."""
-        names = ignored.names_in(store)
-        self.installed = {it: theirs for it, theirs in self.installed.items() if not theirs <= names} | {store: names}
-
 
 class Checkout:
-    """A folder, which only one attempt or check uses at a time, in whichever runner."""
+    """A folder, which only one attempt or check uses at a time, in whichever run."""
 
     def __init__(self, source: CheckoutSource, name: str) -> None:
         """`name` is relative to the source's root, or absolute."""
-        self._source, self.folder = source, source.root / name
-        self.worktree = Worktree(source.repository, self.folder / "checkout" / source.name)
-        self.path = self.worktree.path
+        self._source = source
+        self.repository = source.repository
+        self.folder = source.root / name
+        self.path = self.folder / "checkout" / source.name
+        self.clone = Clone(source.repository, self.path, self.folder)
+        self.setup: str | None = None
+        """The command that prepares what is checked out."""
         self.layer = self.folder / "python"
         self.layers = {
             prefix: self.layer if source.pythons[prefix] is source.python else self.folder / f"python-{number}"
@@ -94,13 +97,15 @@ class Checkout:
         self._watchdog: Watchdog | None = None
 
     def acquire(self, seconds: float) -> bool:
-        (locks := self.folder.with_name("locks")).mkdir(parents=True, exist_ok=True)
+        locks = self.folder.with_name("locks")
+        locks.mkdir(parents=True, exist_ok=True)
         lock = os.open(locks / self.folder.name, os.O_RDONLY | os.O_CREAT, 0o600)
-        if wait_for_lock(lock, seconds):
+        is_ours = wait_for_lock(lock, seconds)
+        if is_ours:
             self._lock = lock
         else:
             os.close(lock)
-        return self._lock is not None
+        return is_ours
 
     def release(self) -> None:
         self.end_services()
@@ -109,12 +114,28 @@ class Checkout:
             self._lock = None
 
     def create(self, commit: str, branch: str | None = None) -> None:
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        self.worktree.create(commit, branch)
+        self.check_out(commit, branch)
         (self.folder / "start-up").mkdir(exist_ok=True)
         shutil.copyfile(redirect.__file__, self.folder / "start-up" / "sitecustomize.py")
         self.make_layers()
         self.borrow_packages()
+
+    def check_out(self, commit: str, branch: str | None = None) -> None:
+        self.clone.check_out(commit, branch)
+        self.setup = self._source.setup
+        if self.setup is None:
+            self.setup = self._setup_for_manifests(commit)
+
+    def _setup_for_manifests(self, commit: str) -> str | None:
+        """The packages that are borrowed from the user lack whatever a manifest has gained since their commit."""
+        prefix = self.repository.prefix
+        changed = [change.path for change in trees.diff(self.repository, self._source.head, commit)]
+        manifests = [path for path in changed if path.startswith(prefix) and detection.is_manifest(path)]
+        if not manifests:
+            return None
+        committed = [path.removeprefix(prefix) for path in self.clone.index.entries() if path.startswith(prefix)]
+        files = detection.ProjectFiles(self.path / prefix, committed, editable=False, warn=lambda problem: None)
+        return detection.setup_for(files, manifests)
 
     def make_layers(self) -> None:
         for prefix, layer in self.layers.items():
@@ -122,23 +143,24 @@ class Checkout:
             self._source.pythons[prefix].layer(layer, self.path)
 
     def borrow_packages(self) -> None:
-        if not node.INSTALLS.search(self._source.setup or ""):
-            node.lend(self._source.repository.top, self._source.node_modules, self.path)
+        if not node.INSTALLS.search(self.setup or ""):
+            node.lend(self.repository.top, self._source.node_modules, self.path)
 
     def shell(self, launcher: Launcher, variables: Mapping[str, str], log: BinaryIO) -> Shell:
         """In the folder that matches the one that the run was started in."""
-        source, top = self._source, self._source.repository.top
-        (folder := self.path / source.repository.prefix).mkdir(parents=True, exist_ok=True)
-        environment = {
-            **source.environment,
-            **variables,
-            "GIT_COMMITTER_NAME": source.repository.committer + JOB_MARK,
-        }
+        source = self._source
+        top = self.repository.top
+        folder = self.path / self.repository.prefix
+        folder.mkdir(parents=True, exist_ok=True)
+        environment = {**source.environment, **variables}
         for name in filter(environment.get, SEARCH_PATHS):
             entries = environment[name].split(os.pathsep)
-            ours = list(map(self.translate, entries))
-            environment[name] = os.pathsep.join(dict.fromkeys(ours + entries * (name == "PATH")))
-        if (modules := self.path.parent / node.MODULES).is_dir():
+            translated = list(map(self.translate, entries))
+            if name == "PATH":  # A program that the checkout lacks is still found among the user's.
+                translated += entries
+            environment[name] = os.pathsep.join(dict.fromkeys(translated))
+        modules = self.path.parent / node.MODULES
+        if modules.is_dir():
             borrowed = str(top / node.MODULES)
             environment["PATH"] = environment.get("PATH", os.defpath).replace(borrowed, str(modules))
             if (modules / ".pnpm").is_dir():  # Unlike npm, pnpm does not look upward for commands.
@@ -148,7 +170,8 @@ class Checkout:
             own = [self.path / it for it, found in source.pythons_in_checkout.items() if found is source.python]
             search_path = [*(str(it / "bin") for it in (*own, self.layer)), environment.get("PATH", os.defpath)]
             environment |= {"VIRTUAL_ENV": str(self.layer), "PATH": os.pathsep.join(search_path)}
-        if os.path.isabs(of_uv := environment.get("UV_PROJECT_ENVIRONMENT", "")):
+        of_uv = environment.get("UV_PROJECT_ENVIRONMENT", "")
+        if os.path.isabs(of_uv):
             environment["UV_PROJECT_ENVIRONMENT"] = str(self.layers.get(Path(of_uv).resolve(), self.folder / "uv"))
         start_up = [str(self.folder / "start-up"), environment.get("PYTHONPATH")]
         environment["PYTHONPATH"] = os.pathsep.join(filter(None, start_up))
@@ -157,24 +180,27 @@ class Checkout:
 
     def translate(self, path: str) -> str:
         """The same place in this checkout, if the path is in the user's and this one has it too."""
-        top, real = self._source.repository.top, Path(os.path.realpath(path))
-        here = self.path / real.relative_to(top) if os.path.isabs(path) and real.is_relative_to(top) else None
-        return str(here) if here and here.exists() else path
+        real = Path(os.path.realpath(path))
+        if not (os.path.isabs(path) and real.is_relative_to(self.repository.top)):
+            return path
+        here = self.path / real.relative_to(self.repository.top)
+        return str(here) if here.exists() else path
 
     def with_own_python(self, command: str) -> str:
         """A command may name a program of one of the user's Python environments by its path."""
+        source = self._source
 
         def in_layer(named: re.Match[str]) -> str:
-            source = self._source
-            if (folder := python.named_folder(named[1], source.environment)) not in self.layers:
+            folder = python.named_folder(named[1], source.environment)
+            if folder not in self.layers:
                 return named[0]
-            # In the order of the PATH, so that a program is the same one by its name and by its path.
+            # These are in the order of the PATH, so that a program is the same one by its name and by its path.
             inside = [self.path / it for it, found in source.pythons_in_checkout.items() if found.prefix == folder]
             programs = (layer / "bin" / named[2] for layer in (*inside, self.layers[folder]))
             return str(next(filter(Path.exists, programs), named[0]))
 
-        if active := self._source.python:  # Its path may have a space.
-            pattern = rf"(?<![\w/])({re.escape(str(active.bin.parent))})/bin/([\w.-]+)"
+        if source.python:  # The general pattern below would miss its path if that has a space.
+            pattern = rf"(?<![\w/])({re.escape(str(source.python.bin.parent))})/bin/([\w.-]+)"
             command = re.sub(pattern, in_layer, command)
         return python.PROGRAM.sub(in_layer, command)
 
@@ -182,15 +208,16 @@ class Checkout:
         self, shell: Shell, watchdog: Watchdog, limit: Callable[[], float] = lambda: inf
     ) -> CommandResult | None:
         """What the setup starts lives as long as the checkout, or until it is set up again."""
-        source, result = self._source, None
-        if source.setup:
+        result = None
+        if self.setup:
             self.end_services()
             self._watchdog = watchdog
-            result = shell.run("setup", self.with_own_python(source.setup), limit=limit, survivors=self._survivors)
-            node.repoint(source.repository.top, source.node_modules, self.path)
-        # Only now, since a setup that makes its own expects to find none.
-        for place, environment in source.pythons_in_checkout.items():
-            if (folder := self.path / place).parent.is_dir() and not os.path.lexists(folder):
+            result = shell.run("setup", self.with_own_python(self.setup), limit=limit, survivors=self._survivors)
+            node.repoint(self.repository.top, self._source.node_modules, self.path)
+        # These come after the setup, since one that makes its own environment expects to find none.
+        for place, environment in self._source.pythons_in_checkout.items():
+            folder = self.path / place
+            if folder.parent.is_dir() and not os.path.lexists(folder):
                 environment.layer(folder, self.path, over=self.layers.get(environment.prefix))
                 self.stand_ins.append(folder)
         return result
@@ -201,5 +228,8 @@ class Checkout:
 
     def remove(self) -> None:
         self.end_services()
-        self.worktree.remove()
+        # A run that died under format 2 has left a linked worktree, which the user's repository has a record of.
+        if (self.path / ".git").is_file() and not self.clone.git_dir.exists():
+            self.repository.answer("worktree", "remove", "--force", "--force", str(self.path))
         remove(self.folder)
+        self.stand_ins.clear()

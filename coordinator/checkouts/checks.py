@@ -1,25 +1,23 @@
 """Runs `--verify` on a clean checkout of one commit. Checkouts are used again, so that `--setup` stays cheap."""
 
-import re
 import threading
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from itertools import count, filterfalse
 from math import ceil, inf
-from pathlib import Path
 from typing import BinaryIO
 
 from coordinator.checkouts.checkout import Checkout, CheckoutSource
 from coordinator.checkouts.environments import ignored
+from coordinator.checkouts.folders import remove
 from coordinator.checkouts.workspace import Workspace
-from coordinator.git import capture, trees
+from coordinator.git import trees
 from coordinator.git.repository import GitError
-from coordinator.git.worktrees import remove
 from coordinator.processes.launcher import Launcher, Watchdog
 from coordinator.processes.shell import CommandResult
 
-# A check is stopped after this many times the longest that has passed, but never sooner than the least.
+# A check is stopped once it has taken this many times as long as the longest that passed, and at least so long.
 TIMES_USUAL, LEAST_SECONDS = 10, 20
 
 
@@ -30,90 +28,88 @@ class CheckCheckout(Checkout):
     from_setup: Sequence[str] = ()
 
     def reset(self, commit: str) -> bool:
-        """Leave the commit's files, and of the rest only what the last setup made. Returns whether that may be so."""
-        earlier, self.commit = self.commit, None
-        if earlier:
-            try:
-                # What a setup installed or built for a change that has not landed must not help another one pass.
-                if not self._source.setup or self._source.repository.succeeds(
-                    "merge-base", "--is-ancestor", earlier, commit
-                ):
-                    return self._reuse(earlier, commit)
-            except (GitError, OSError):
-                pass  # A check may have done anything to its checkout.
+        """Leave the commit's files, and of the rest only what the last setup made. Returns whether any may be left."""
+        earlier = self.commit
+        self.commit = None
+        had_setup = bool(self.setup)
+        # What a setup installed or built for a change that has not landed must not help another one pass.
+        if earlier and (not had_setup or self.repository.is_ancestor(earlier, commit)):
+            with suppress(GitError, OSError):  # A check may have done anything to its checkout.
+                self._reuse(earlier, commit)
+                return had_setup
         self.remove()
-        self.stand_ins.clear()
         self.create(commit)
         return False
 
-    def _reuse(self, earlier: str, commit: str) -> bool:
-        kept, repository = self.from_setup, self.worktree.repository
+    def _reuse(self, earlier: str, commit: str) -> None:
         for folder in self.stand_ins:
             remove(folder)
         self.stand_ins.clear()
+        had_setup = bool(self.setup)
+        self.check_out(commit)
+        kept = self.from_setup if self.setup else []
         # What a setup built from a file that has gone would outlive it.
-        if kept and any(it.new.mode == trees.ABSENT for it in trees.diff(repository, earlier, commit)):
+        if kept and any(it.new.mode == trees.ABSENT for it in trees.diff(self.repository, earlier, commit)):
             kept = list(filter(ignored.is_dependency, kept))
-        self.worktree.switch(commit)
-        for path in self.worktree.untracked(only_ignored=False):
-            if not capture.is_under(path, kept):
-                self._remove_except(path, kept)
-        if not self._source.setup:
+        self._remove_untracked(kept)
+        if not (had_setup and self.setup):
             self.make_layers()
         self.borrow_packages()
-        return bool(self._source.setup)
 
-    def _remove_except(self, path: str, kept: Sequence[str]) -> None:
-        if not any(name.startswith(path) for name in kept) or not path.endswith("/"):
-            return remove(self.path / path)
-        for entry in (self.path / path).iterdir():
-            if not capture.is_under(inner := path + entry.name + "/" * entry.is_dir(), kept):
-                self._remove_except(inner, kept)
-        return None
+    def _remove_untracked(self, kept: Sequence[str]) -> None:
+        stays = ignored.Paths(kept)
+        partly_kept = {folder for path in kept for folder in ignored.folders_around(path)}
+        paths = self.clone.untracked(only_ignored=False)
+        while paths:
+            path = paths.pop()
+            if path in stays:
+                continue
+            if path not in partly_kept:
+                remove(self.path / path)
+                continue
+            for entry in (self.path / path).iterdir():
+                is_folder = entry.is_dir() and not entry.is_symlink()
+                paths.append(f"{path}{entry.name}/" if is_folder else path + entry.name)
 
 
 class Checker:
     """Threads may share one."""
 
     def __init__(self, source: CheckoutSource, verify: str, workspace: Workspace, watchdog: Watchdog) -> None:
-        self._source, self._verify, self._workspace, self._watchdog = source, verify, workspace, watchdog
+        self._source = source
+        self._verify = verify
+        self._workspace = workspace
+        self._watchdog = watchdog
         self._mutex = threading.Lock()
         self._idle: list[CheckCheckout] = []
         self._opened = ExitStack()
         self._longest_passed: float | None = None
 
     def check(
-        self,
-        commit: str,
-        launcher: Launcher,
-        variables: Mapping[str, str],
-        log: BinaryIO,
-        overlays: Sequence[Path] = (),
-        patience: int = 1,
+        self, commit: str, launcher: Launcher, variables: Mapping[str, str], log: BinaryIO, patience: int = 1
     ) -> CommandResult:
-        """`overlays` hold ignored files that are laid over the checkout. `patience` multiplies the time limit."""
+        """`patience` multiplies the time limit."""
 
         def limit() -> float:
             usual = self._longest_passed
             return inf if usual is None else patience * ceil(max(TIMES_USUAL * usual, LEAST_SECONDS))
 
-        checkout, start = self._take(), time.monotonic()
+        checkout = self._take()
+        start = time.monotonic()
         try:
             while True:
-                reused, checkout.from_setup = checkout.reset(commit), ()
+                is_reused = checkout.reset(commit)
+                checkout.from_setup = ()
                 shell = checkout.shell(launcher, {**variables, "JETPACK_SLOT": str(checkout.slot)}, log)
-                if not ((result := checkout.set_up(shell, self._watchdog, limit)) and result.failure):
+                # The run's passing checks say nothing about how long an install takes that only a manifest asks for.
+                setup = checkout.set_up(shell, self._watchdog, limit if self._source.setup else lambda: inf)
+                if not (setup and setup.failure):
                     break
-                if not reused:  # Many a setup fails on meeting what it made last time, so a fresh checkout decides.
-                    return result
-            if self._source.setup:
-                checkout.from_setup = list(
-                    filterfalse(ignored.is_cache, checkout.worktree.untracked(only_ignored=True))
-                )
-            overlays = [*self._source.installed, *overlays]
-            for overlay in overlays:
-                ignored.lay_over(overlay, checkout.folder)
-            checkout.commit = None if overlays else commit
+                if not is_reused:  # Many a setup fails on meeting what it made last time, so a fresh checkout decides.
+                    return setup
+            if setup:
+                checkout.from_setup = list(filterfalse(ignored.is_cache, checkout.clone.untracked(only_ignored=True)))
+            checkout.commit = commit
             result = shell.run("verify", checkout.with_own_python(self._verify), limit=limit)
             if not result.failure:
                 self._longest_passed = max(self._longest_passed or 0, time.monotonic() - start)
@@ -125,22 +121,20 @@ class Checker:
         with self._mutex:
             if self._idle:
                 return self._idle.pop()
-            candidates = (CheckCheckout(self._source, f"check-{number}") for number in count(1))
-            checkout = next(checkout for checkout in candidates if checkout.acquire(0))
+            checkout = self._acquire_new()
             self._opened.callback(checkout.release)
             self._opened.enter_context(self._workspace.noting(checkout.folder))
             self._opened.callback(checkout.remove)
             checkout.slot = self._opened.enter_context(self._workspace.slot())
             return checkout
 
+    def _acquire_new(self) -> CheckCheckout:
+        numbers = count(1)
+        while True:
+            checkout = CheckCheckout(self._source, f"check-{next(numbers)}")
+            is_ours = checkout.acquire(0)
+            if is_ours:
+                return checkout
+
     def close(self) -> None:
         self._opened.close()
-
-
-def fail_alike(one: CommandResult, other: CommandResult) -> bool:
-    """Numbers aside, since times and counts of tests differ from one run to the next."""
-
-    def signature(result: CommandResult) -> object:
-        return result.option, result.ended.status, re.sub(r"[\d.]+|=+", "", result.output).split("\n")[-3:]
-
-    return signature(one) == signature(other)

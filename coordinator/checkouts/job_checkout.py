@@ -2,33 +2,33 @@
 
 import json
 import shutil
-from collections.abc import Callable
 from contextlib import suppress
-from math import inf
 from pathlib import Path
 from typing import NamedTuple
 
+from coordinator.checkouts import baseline, snapshots
+from coordinator.checkouts.baseline import Baseline
 from coordinator.checkouts.checkout import Checkout, CheckoutSource
+from coordinator.checkouts.clone import View, view
 from coordinator.checkouts.environments import ignored
-from coordinator.git import capture, commits, stash, trees
-from coordinator.git.capture import Baseline
+from coordinator.checkouts.folders import write_whole
+from coordinator.git import commits, trees
 from coordinator.git.commits import Commit
-from coordinator.git.flags import Flag, flags_for, named
-from coordinator.git.repository import ATTEMPT_BRANCHES, BranchUnusable, GitError, is_out_of_space
+from coordinator.git.repository import ATTEMPT_BRANCHES, GitError
 from coordinator.git.screen import Screen
-from coordinator.git.stash import StashEntry
-from coordinator.git.trees import TreeEntry
-from coordinator.processes.launcher import Watchdog
-from coordinator.processes.shell import CommandResult, Shell
+from coordinator.git.trees import FileChange, TreeEntry
+from datalayer.model.flags import Flag, flags_for, named
 
 UNSCREENED = "refs/jetpack/unscreened/"
 HELD = "refs/jetpack/held/"
-"""Keeps what saving a job's work will need, and the user's stash entries, from a `git gc` while the job runs."""
-UNFINISHED = "The job did not finish."
+"""A clone borrows the user's objects, so a ref under this keeps those that it needs from the user's `git gc`."""
+KEPT = "kept-"
+"""Begins the name of a folder whose work no commit could hold."""
+MOST_SUBJECTS = 50
 
 
 class Handover(NamedTuple):
-    """What it takes to save a job's work. It is on disk while the job runs, so that any runner can do that."""
+    """What it takes to save a job's work. It is on disk while the job runs, so that any run can do that."""
 
     attempt: str
     subject: str
@@ -36,181 +36,159 @@ class Handover(NamedTuple):
     parent: str
     """The tip that the work is on top of."""
     baseline: Baseline
-    stash: list[StashEntry]
-
-    @property
-    def holds_objects(self) -> bool:
-        """Whether it names any that the integration branch does not keep."""
-        baseline = self.baseline
-        return bool(self.stash) or baseline.tree != baseline.start_tree or baseline.start != self.parent
+    conflicts: tuple[str, ...] = ()
+    """The files in which the earlier work that the job was given conflicts with the tip."""
+    earlier_counts: bool | None = None
+    """Whether that earlier work may count as the task's, if the job adds nothing. None if there is none."""
 
 
-class SavedWork(NamedTuple):
-    commit: Commit
-    changed: bool
-    marked: list[str]
+class Work(NamedTuple):
+    """What a job has made, after screening."""
+
+    tree: str
+    changes: list[FileChange]
+    """From the tip, so with any earlier work."""
+    touched: set[str]
+    """The files that this job has changed itself."""
+    unresolved: tuple[str, ...]
+    left_out: dict[str, TreeEntry]
+    ignored: list[str]
+    """What else the job made. No check gets it."""
     flags: list[Flag]
+
+
+class CheckoutRemoved(GitError):
+    pass
 
 
 class JobCheckout(Checkout):
     def __init__(self, source: CheckoutSource, name: str) -> None:
         super().__init__(source, name)
         self._handover_file = self.folder / "handover.json"
-        self._installed: set[Path] = set()
-        self._lent: dict[str, set[tuple[Path, int]]] = {}
-        """Each folder of packages that was put inside the worktree, as the job found it."""
-
-    def set_up(
-        self, shell: Shell, watchdog: Watchdog, limit: Callable[[], float] = lambda: inf
-    ) -> CommandResult | None:
-        source = self._source
-        copies = [self.path / it for it in source.node_modules if (self.path / it).is_dir()]
-        result = super().set_up(shell, watchdog, limit)
-        lent = [*self.stand_ins, *copies]
-        if stores := list(source.installed):
-            before = set(self.worktree.untracked(only_ignored=True))
-            submodules = [self.path / path for path in self.worktree.submodules()]
-            for store in stores:
-                ignored.lay_over(store, self.folder, leave=submodules, copy=True)
-            lent += [self.path / it for it in self.worktree.untracked(only_ignored=True) if it not in before]
-        self._lent = {f"{it.relative_to(self.path)}{'/' * it.is_dir()}": ignored.packages_in(it) for it in lent}
-        return result
 
     def hand_over(self, handover: Handover) -> None:
-        repository, baseline = self.worktree.repository, handover.baseline
-        self._installed = set(self._python_packages())
-        if handover.holds_objects:
-            held = dict.fromkeys([baseline.start, *(entry.commit for entry in handover.stash)])
-            parents = [word for commit in held for word in ("-p", commit)]
-            commit = repository.git("commit-tree", *parents, baseline.tree, given="Kept while a job runs\n")
-            repository.git("update-ref", HELD + handover.attempt, commit)
-        self._handover_file.write_text(json.dumps(handover._asdict() | {"baseline": handover.baseline._asdict()}))
+        if _needs_ref(handover):
+            before = handover.baseline
+            held = commits.create(self.repository, before.start, before.tree, "Kept while a job runs\n")
+            self.repository.git("update-ref", HELD + handover.attempt, held.id)
+        stored = handover._asdict() | {"baseline": handover.baseline._asdict()}
+        write_whole(self._handover_file, json.dumps(stored).encode())
 
     def handover(self) -> Handover | None:
         """None unless a job may have left work here."""
-        with suppress(FileNotFoundError, ValueError):
+        try:
             stored = json.loads(self._handover_file.read_text())
-            nested = {"baseline": Baseline(**stored["baseline"]), "stash": [StashEntry(*it) for it in stored["stash"]]}
-            return Handover(**stored | nested)
-        return None
+        except (FileNotFoundError, NotADirectoryError, ValueError):
+            return None
+        stored["baseline"] = Baseline(**stored["baseline"])
+        return Handover(**{name: stored[name] for name in Handover._fields if name in stored})
 
-    def save(self, handover: Handover, screen: Screen, result: str) -> SavedWork:
-        """Put the job's change on the attempt's branch, as one screened commit."""
-        repository, worktree, branch = self.worktree.repository, self.worktree, ATTEMPT_BRANCHES + handover.attempt
-        taken = stash.restore(repository, handover.stash)
-        flags = [
-            Flag("stash_restored", f"the job dropped your stash entry, which was put back: {it.message}")
-            for it in taken
-        ]
-        flags += flags_for("left_out", "what the job stashed", stash.take_out(repository, branch))
-        with suppress(BranchUnusable):  # If the job has moved the integration branch, this puts it back.
-            repository.tip()
-        if not self.path.is_dir():
-            kept = self._keep_commits(handover, branch, lost_files=True)
-            self._take_back(handover)
-            raise GitError("the job removed its worktree" + f". Its commits are on {named(kept)}" * bool(kept))
-        captured = capture.capture(worktree, handover.baseline)
-        screened = screen.run(handover.parent, captured.tree, stash.files_in(repository, taken))
-        subjects = capture.own_commits(worktree, handover.baseline.start, repository.ref)
-        text = commits.message(
-            handover.subject, result, [*handover.trailers, *(commits.JOB_COMMIT + it for it in subjects)]
+    def read(self, handover: Handover, screen: Screen) -> Work:
+        """Only the files count, whatever the job did with its git."""
+        repository = self.repository
+        before = handover.baseline
+        with view(repository, self.clone.git_dir, self.path) as jobs_git:
+            if not self.path.is_dir():
+                raise self._removed(handover, jobs_git)
+            difference = baseline.difference(self.clone, jobs_git, before)
+        screened = screen.leave_out(handover.parent, difference.tree)
+        touched = {change.path for change in trees.diff(repository, before.start_tree, screened.tree)}
+        made = self._made_and_ignored(before)
+        hidden = self._ignored_sources(made)
+        refused = {change.path: change.new for change in trees.diff(repository, screened.tree, difference.tree)}
+        flags = flags_for("left_out", "git ignores this, though it looks like source", list(hidden))
+        return Work(
+            screened.tree,
+            screened.changes,
+            touched=touched,
+            unresolved=tuple(path for path in handover.conflicts if path not in touched),
+            left_out=refused | difference.left_out | hidden,
+            ignored=made,
+            flags=[*flags, *difference.flags, *screened.flags],
         )
-        commit = commits.create(repository, handover.parent, screened.tree, text)
-        hidden = self._ignored_sources(handover.baseline)
-        flags += flags_for("left_out", "git ignores this, though it looks like source", list(hidden))
-        if (whole := trees.edit(repository, captured.whole, hidden)) != screened.tree:
-            unscreened = commits.create(repository, handover.parent, whole, text)
-            repository.git("update-ref", UNSCREENED + handover.attempt, unscreened.id)
-        stranded = self._keep_commits(handover, branch, lost_files=False)
-        flags += flags_for("left_out", "commits that the job made and then switched away from", stranded)
-        repository.set_branch(branch, commit.id)
-        if not screened.changed:
-            with suppress(GitError):  # Deleting takes a lock that all refs share, and an empty commit does no harm.
-                repository.set_branch(branch, None)
-        self._take_back(handover)
-        return SavedWork(commit, screened.changed, screened.marked, [*flags, *captured.flags, *screened.flags])
 
-    def _made_and_ignored(self, baseline: Baseline) -> list[str]:
-        known = [*baseline.ignored, *self._lent]
-        found = (it for it in self.worktree.untracked(only_ignored=True) if not capture.is_under(it, known))
-        return [path for path in found if not ignored.is_cache(path)]
+    def _removed(self, handover: Handover, jobs_git: View) -> CheckoutRemoved:
+        kept = self._keep_commits(handover, jobs_git, has_files=False)
+        if kept:
+            return CheckoutRemoved(f"the job removed its checkout. Its commits are on {named(kept)}")
+        return CheckoutRemoved("the job removed its checkout")
 
-    def _ignored_sources(self, baseline: Baseline) -> dict[str, TreeEntry]:
+    def _made_and_ignored(self, before: Baseline) -> list[str]:
+        known = ignored.Paths(before.ignored)
+        found = self.clone.untracked(only_ignored=True)
+        return [path for path in found if path not in known and not ignored.is_cache(path)]
+
+    def _ignored_sources(self, made: list[str]) -> dict[str, TreeEntry]:
         paths: list[str] = []
-        with suppress(OSError):  # Such as a folder that cannot be read. That is no reason to lose the rest.
-            paths = ignored.sources_in(self.path, self._made_and_ignored(baseline))
-        blobs = self.worktree.index.git("hash-object", "-w", "--", *paths).split() if paths else []
-        return {path: TreeEntry("100644", blob) for path, blob in zip(paths, blobs, strict=True)}
+        with suppress(OSError):  # A folder that cannot be read is no reason to lose the rest.
+            paths = ignored.sources_in(self.path, made)
+        return snapshots.store_files(self.clone, dict.fromkeys(paths, "100644"))
 
-    def has_changed(self, handover: Handover, screen: Screen) -> bool:
-        """Whether this job has made a change that could land. Earlier work that it began with does not count."""
-        return screen.run(handover.baseline.start, capture.capture(self.worktree, handover.baseline).tree).changed
+    def save(self, handover: Handover, work: Work, result: str) -> tuple[Commit | None, list[Flag]]:
+        """Put the work on the attempt's branch as one commit, unless it changes nothing. Returns that commit, and a
+        flag for any commits of the job's that are not part of it."""
+        repository = self.repository
+        with view(repository, self.clone.git_dir, self.path) as jobs_git:
+            since = "HEAD", "--not", handover.baseline.start
+            log = jobs_git.answer("log", "--no-merges", "--reverse", f"-{MOST_SUBJECTS}", "--format=%s", *since, "--")
+            stranded = self._keep_commits(handover, jobs_git, has_files=True)
+        trailers = [*handover.trailers, *(commits.JOB_COMMIT + subject[:200] for subject in log.splitlines())]
+        text = commits.message(handover.subject, result, trailers)
+        if work.left_out:
+            whole = commits.create(repository, handover.parent, trees.edit(repository, work.tree, work.left_out), text)
+            repository.git("update-ref", UNSCREENED + handover.attempt, whole.id)
+        flags = flags_for("left_out", "commits that the job stashed or switched away from", stranded)
+        if not work.changes:
+            return None, flags
+        commit = commits.create(repository, handover.parent, work.tree, text)
+        repository.set_branch(ATTEMPT_BRANCHES + handover.attempt, commit.id)
+        return commit, flags
 
-    def _take_back(self, handover: Handover) -> None:
-        self._handover_file.unlink()
-        self._let_go(handover)
+    def _keep_commits(self, handover: Handover, jobs_git: View, *, has_files: bool) -> list[str]:
+        """Give a branch of the user's to the job's commits that its files do not show. Returns those branches."""
+        saved = self.clone.given_commits()
+        tips = jobs_git.answer("for-each-ref", "--format=%(objectname)", "refs/heads").split()
+        if (self.clone.git_dir / "logs/refs/stash").exists():
+            tips += jobs_git.answer("log", "--walk-reflogs", "--format=%H", "refs/stash", "--").split()
+        if has_files and saved.issuperset(tips):
+            return []
+        head = jobs_git.answer("rev-parse", "--verify", "-q", "HEAD").split()
+        if has_files:
+            saved.update(head)
+        else:
+            tips += head
+        tips = [tip for tip in dict.fromkeys(tips) if tip not in saved]
+        if not tips:
+            return []
+        revisions = "".join(f"{line}\n" for line in [*tips, *(f"^{commit}" for commit in saved)])
+        own = jobs_git.answer("rev-list", "--ignore-missing", "--stdin", given=revisions).split()
+        stranded = [tip for tip in tips if tip in own]
+        branches = {f"{ATTEMPT_BRANCHES}{handover.attempt}-commits-{tip[:8]}": tip for tip in stranded}
+        if branches:
+            options = "-q", "--no-tags", "--no-write-fetch-head", "--recurse-submodules=no", "--stdin"
+            wanted = "".join(f"+{tip}:refs/heads/{branch}\n" for branch, tip in branches.items())
+            self.repository.git(
+                "-c", "protocol.file.allow=always", "fetch", *options, str(jobs_git.git_dir), given=wanted
+            )
+        return list(branches)
 
-    def _let_go(self, handover: Handover) -> None:
-        if handover.holds_objects:
-            self.worktree.repository.succeeds("update-ref", "-d", HELD + handover.attempt)
+    def take_back(self, handover: Handover) -> None:
+        """The work is saved, so from here on the folder may be removed."""
+        self._handover_file.unlink(missing_ok=True)
+        if _needs_ref(handover):
+            self.repository.answer("update-ref", "-d", HELD + handover.attempt)
 
-    def _keep_commits(self, handover: Handover, branch: str, *, lost_files: bool) -> list[str]:
-        """Give a branch to the job's commits whose files are not in the worktree. Returns those branches."""
-        repository, start = self.worktree.repository, handover.baseline.start
-        head = self.worktree.ask_own_git("rev-parse", "--verify", "-q", "HEAD")
-        tips = {f"{branch}-commits": repository.answer("rev-parse", "--verify", "-q", f"refs/heads/{branch}")}
-        if lost_files and head not in tips.values():
-            tips[f"{branch}-head"] = head
-        safe = [start, head] if head and not lost_files else [start]
-        kept = []
-        for name, tip in tips.items():
-            if tip and tip not in safe and repository.git("rev-list", "-1", tip, "--not", *safe):
-                repository.set_branch(name, tip)
-                kept.append(name)
-        return kept
-
-    def take_ignored(self, baseline: Baseline, store: Path) -> tuple[list[str], list[str]]:
-        """Move the ignored files that the job made into `store`. Returns the dependencies, and the others."""
-        made = self._made_and_ignored(baseline)
-        filled = [path for path in self.worktree.submodules() if (self.path / path / ".git").exists()]
-        candidates = [*filter(ignored.is_dependency, made), *self._lent]
-        dependencies = [it for it in candidates if ignored.packages_in(self.path / it) - self._lent.get(it, set())]
-        dependencies += [] if self._source.setup else filled
-        others = [path for path in made if not ignored.is_dependency(path)]
-        packages = sorted(set(self._python_packages()) - self._installed)
-        ignored.take(
-            self.folder, [*(self.path / path for path in dependencies), *packages], store / ignored.DEPENDENCIES
-        )
-        ignored.take(self.folder, (self.path / path for path in others), store / ignored.OTHERS)
-        return dependencies + [path.stem for path in packages if path.suffix == ".dist-info"], others
-
-    def _python_packages(self) -> list[Path]:
-        places = ((layer, self._source.pythons[prefix].library) for prefix, layer in self.layers.items())
-        folders = [layer / inner for layer, library in places for inner in (library, "bin")]
-        return [path for folder in folders for path in folder.glob("*") if not ignored.is_cache(path.name)]
-
-    def clear(self, screen: Screen) -> Path | None:
-        """Remove what an earlier attempt left, once its work is saved. If that cannot be done, the folder is moved
-        aside, and this returns where its files are."""
-        if handover := self.handover():
-            try:
-                self.save(handover, screen, UNFINISHED)
-            except GitError as error:
-                # Any other fault would be met again by each attempt at the task.
-                if is_out_of_space(error):
-                    raise
-                if self.path.is_dir():
-                    return self._move_aside(handover)
-        if self.folder.exists():
-            self.remove()
-        return None
-
-    def _move_aside(self, handover: Handover) -> Path:
-        kept = Checkout(self._source, str(self.folder.with_name(f"kept-{handover.attempt}")))
-        # Submodules keep their commits in the worktree's git directory, which is no use under another path.
-        with self.worktree.repository.changing_worktrees():
-            if own := self.worktree.git_directory():
-                shutil.move(own, self.folder / "git")
-        self.folder.rename(kept.folder)
-        self._let_go(handover)
+    def move_aside(self, handover: Handover) -> Path:
+        """For work that no commit can hold. Returns where its files now are."""
+        kept = Checkout(self._source, KEPT + handover.attempt)
+        self.end_services()
+        shutil.move(self.folder, kept.folder)
+        with suppress(OSError):  # The files are what matters, and the job may have put anything there.
+            (kept.path / ".git").write_text(f"gitdir: {kept.clone.git_dir}\n")
+        self.take_back(handover)
         return kept.path
+
+
+def _needs_ref(handover: Handover) -> bool:
+    before = handover.baseline
+    return before.tree != before.start_tree or before.start != handover.parent

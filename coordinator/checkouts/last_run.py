@@ -44,7 +44,8 @@ def read(repository: Repository) -> LastRun:
 
 def up_to_date(repository: Repository, warn: Callable[[str], None] = lambda text: None) -> Repository:
     """For a command that reads: the repository with what other machines have landed, if runs use a remote."""
-    if not (name := _remote(repository)):
+    name = _remote(repository)
+    if not name:
         return repository
     mirror = Mirror(Path.cwd(), repository.branch, name)
     mirror.remote.limit = READING_SECONDS
@@ -58,10 +59,11 @@ def up_to_date(repository: Repository, warn: Callable[[str], None] = lambda text
 
 def _remote(repository: Repository) -> str | None:
     """That of the last run. In a clone that has had none, the one that is known or likely to have the branch."""
-    known, branch = repository.git("remote").split(), repository.branch
+    known = repository.git("remote").split()
     if _file(repository).exists():
         likely = [read(repository).remote]
     else:
-        likely = [it for it in known if repository.has(f"refs/remotes/{it}/{branch}")]
-        likely += [] if repository.has(repository.ref) else ["origin", *known * (len(known) == 1)]
+        likely = [it for it in known if repository.has(f"refs/remotes/{it}/{repository.branch}")]
+        if not repository.has(repository.ref):
+            likely += known if len(known) == 1 else ["origin"]
     return next((name for name in likely if name in known), None)

@@ -8,9 +8,9 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
+from coordinator.checkouts.clone import Clone
 from coordinator.checkouts.environments import ignored
-from coordinator.git.repository import DEFAULT_BRANCH, Repository, fields
-from datalayer import Invalid
+from coordinator.git.repository import DEFAULT_BRANCH, NoRepository, Repository, fields
 
 # Outside git nothing says what belongs to the project, and the folder may be somebody's whole home.
 MOST_FILES = 5_000
@@ -22,16 +22,17 @@ def copy_project(into: Path) -> Path:
     """Copies the files as they are now, but for those that git ignores. Returns the root of the copy."""
     try:
         repository = Repository(Path.cwd(), DEFAULT_BRANCH)
-    except Invalid:
+    except NoRepository:
         top = Path.cwd()
-        (copy := into / (top.name or "project")).mkdir(parents=True)
+        copy = into / (top.name or "project")
+        copy.mkdir(parents=True)
         _copy(top, copy, list(islice(_nearest_files(top), MOST_FILES)), MOST_FILE_BYTES, MOST_BYTES)
         return copy
-    top, copy = repository.top, into / repository.top.name
-    # Unlike a worktree, a clone has its own branches, stash and settings.
-    repository.git("clone", "-q", "--shared", "--no-checkout", "--template=", "--origin=origin", str(top), str(copy))
-    repository.git("remote", "remove", "origin", inside=copy)
-    repository.answer("read-tree", "HEAD", inside=copy)
+    top = repository.top
+    copy = into / top.name
+    copy.mkdir(parents=True)
+    Clone(repository, copy, into / ".jetpack-clone").make_repository(repository.git("rev-parse", "HEAD"))
+    repository.git("read-tree", "HEAD", inside=copy)
     names = fields(repository.git("ls-files", "-z", "--cached", "--others", "--exclude-standard"))
     _copy(top, copy, names, MOST_BYTES, float("inf"))
     return copy
@@ -44,7 +45,8 @@ def _nearest_files(top: Path) -> Iterator[str]:
             for path in sorted(folders.popleft().iterdir()):
                 name = str(path.relative_to(top))
                 if not (path.name.startswith(".") or ignored.is_dependency(name)):
-                    folders += [path] * (path.is_dir() and not path.is_symlink())
+                    if path.is_dir() and not path.is_symlink():
+                        folders.append(path)
                     yield name
 
 
@@ -55,8 +57,9 @@ def _copy(top: Path, copy: Path, names: list[str], largest: int, room: float) ->
             new.parent.mkdir(parents=True, exist_ok=True)
             if old.is_symlink():
                 # A link that leads out of the project could be written through.
-                if (target := Path(os.path.realpath(old))).is_relative_to(top):
+                target = Path(os.path.realpath(old))
+                if target.is_relative_to(top):
                     new.symlink_to(os.path.relpath(target, old.parent))
-            elif old.is_file() and (size := old.stat().st_size) <= min(largest, room):
+            elif old.is_file() and old.stat().st_size <= min(largest, room):
                 shutil.copy(old, new)
-                room -= size
+                room -= new.stat().st_size

@@ -21,7 +21,8 @@ def checking(
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="jetpack-")))
         # Where there are runs, their slots are shared. Elsewhere the user's checkout gets no folder of ours.
-        home = own if (own := location.own_folder()).is_dir() else scratch
+        own = location.own_folder()
+        home = own if own.is_dir() else scratch
         workspace = stack.enter_context(closing(Workspace("", "", home=home)))
         watchdog = stack.enter_context(closing(Watchdog(workspace.lock)))
         checker = stack.enter_context(closing(Checker(source, verify, workspace, watchdog)))

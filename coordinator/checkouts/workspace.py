@@ -12,34 +12,32 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
-from coordinator.git.repository import wait_for_lock
-from coordinator.git.worktrees import remove
+from coordinator.checkouts.folders import remove, write_whole
+from coordinator.git.locks import wait_for_lock
 from coordinator.processes.shell import Shell
-from datalayer import Claim, NotFound, Proof, Refused, Task
+from datalayer import Claim, NotFound, Proof, Refused
 from datalayer.engine import location
 from datalayer.model.records import attempt_name
 
 CLAIM = "claim.json"
 NOTE = ".checkout"
 
-HandBack = Callable[[Proof, Path, str], Task]
-"""Takes the attempt's folder, and a reason for the next brief."""
+
+class DeadAttempt(NamedTuple):
+    proof: Proof
+    folder: Path
 
 
 def owner(store: str, org: str) -> list[str]:
     return [store if "://" in store else os.path.realpath(store), org]
 
 
-def write_whole(file: Path, content: bytes) -> None:
-    """Neither a kill nor a full disk leaves half of it."""
-    (draft := file.with_suffix(".draft")).write_bytes(content)
-    draft.rename(file)
-
-
 def started(run: Path) -> float:
-    """When the run that has this folder began. That of an earlier release does not say."""
-    return int(match[1]) / 1000 if (match := re.match(r"run\.(\d+)-", run.name)) else 0
+    """When the run that has this folder began."""
+    match = re.match(r"run\.(\d+)-", run.name)
+    return int(match[1]) / 1000 if match else 0
 
 
 class Workspace:
@@ -52,7 +50,7 @@ class Workspace:
         self.logs, self._runs, self._slots = (self._home / name for name in ("logs", "runs", "slots"))
         for folder in (self.logs, self._runs, self._slots):
             folder.mkdir(exist_ok=True)
-        # Under a hidden name until it is locked, or another run could take it for dead.
+        # The folder has a hidden name until it is locked, or another run could take this one for dead.
         unborn = Path(tempfile.mkdtemp(prefix=f".{time.time_ns() // 10**6}-", dir=self._runs))
         self.lock = os.open(unborn, os.O_RDONLY)
         fcntl.flock(self.lock, fcntl.LOCK_EX)
@@ -97,7 +95,8 @@ class Workspace:
         """The lowest number that no other job or check in this repository has."""
         for number in count():
             with (self._slots / str(number)).open("a") as file:
-                if wait_for_lock(file.fileno(), 0):
+                is_ours = wait_for_lock(file.fileno(), 0)
+                if is_ours:
                     yield number
                     return
 
@@ -107,30 +106,27 @@ class Workspace:
             self._folder.rmdir()
         os.close(self.lock)
 
-    def recover(self, hand_back: HandBack, clear: Callable[[Path], bool]) -> Iterator[Task]:
-        """Hand back the tasks of dead runs, and clear their checkouts. Yields those tasks."""
+    def recover(self, hand_back: Callable[[DeadAttempt], None], clear: Callable[[Path], bool]) -> None:
+        """Have the attempts of dead runs handed back, and then their checkouts cleared."""
         for run in self._runs.glob("run*"):
             with suppress(BlockingIOError, FileNotFoundError), _locking(run):
-                for attempt in list(filter(Path.is_dir, run.iterdir())):
-                    yield from self._recover_attempt(hand_back, attempt)
+                for folder in list(filter(Path.is_dir, run.iterdir())):
+                    self._recover_attempt(hand_back, folder)
                 for note in run.glob(f"*{NOTE}"):
-                    if clear(Path(os.fsdecode(note.read_bytes()))):
+                    is_cleared = clear(Path(os.fsdecode(note.read_bytes())))
+                    if is_cleared:
                         note.unlink()
                 with suppress(OSError):
                     run.rmdir()
 
-    def _recover_attempt(self, hand_back: HandBack, attempt: Path) -> Iterator[Task]:
+    def _recover_attempt(self, hand_back: Callable[[DeadAttempt], None], folder: Path) -> None:
         with suppress(OSError, ValueError, Refused, NotFound):
-            whose, task_id, token, *_ = json.loads((attempt / CLAIM).read_text())
+            whose, task_id, token, *_ = json.loads((folder / CLAIM).read_text())
             if whose != self._whose:
                 return
-            why = ""
-            if (attempt / "in-use").exists():  # Release 0.1.0 kept the worktree in here.
-                (kept := self._home / "kept").mkdir(exist_ok=True)
-                why = f"Its runner died. Its files are in {attempt.rename(kept / attempt.name) / 'tree'}"
-            yield hand_back(Proof(task_id, token=token), attempt, why)
+            hand_back(DeadAttempt(Proof(task_id, token=token), folder))
         with suppress(OSError):
-            remove(attempt)
+            remove(folder)
 
 
 @contextmanager

@@ -5,18 +5,19 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import NamedTuple
 
 from coordinator.checkouts import last_run
+from coordinator.checkouts.check_scope import scope_of
 from coordinator.checkouts.checkout import CheckoutSource
 from coordinator.checkouts.single_check import checking
 from coordinator.delivery.description import describe
 from coordinator.delivery.pull_request import Target
 from coordinator.git import commits, merged, trees
 from coordinator.git.commits import Commit
-from coordinator.git.repository import ATTEMPT_BRANCHES, RETIRED, Repository, environment
+from coordinator.git.repository import ATTEMPT_BRANCHES, Repository, environment
 from coordinator.plans import sync
 from coordinator.render.words import count as counted
 from coordinator.reports.report import Report, report
@@ -24,11 +25,12 @@ from datalayer import Invalid, JetpackError, Task
 from datalayer.engine.store import Store
 from datalayer.engine.transaction import Transaction
 from datalayer.model import validation
-from datalayer.model.records import Usage, attempt_name
+from datalayer.model.changes import Change, Kind, Scope
+from datalayer.model.records import Usage
 from datalayer.model.transitions import STATUSES
 from datalayer.queries import listing
 from datalayer.registries import sources
-from datalayer.tasks import attempts, rows
+from datalayer.tasks import changes, rows
 from planloader import PlanError
 
 MOST_TITLE = 200
@@ -60,80 +62,94 @@ class _Stored(NamedTuple):
     root: Task | None
     items: dict[str, Task]
     """Groups too, since a task may have landed and then been split."""
-    owners: dict[str, str]
-    """The task of each attempt of the organisation, by the attempt's name."""
+    changes: dict[str, Change]
+    """All the organisation's, by name."""
     report: Report
 
 
-def _read(tx: Transaction, plan: str | None) -> _Stored:
-    items = {task.id: task for task in listing.listing(tx, plan, STATUSES)}
-    owners = {attempt_name(it.task_id, it.started_at): it.task_id for it in attempts.of_runs(tx, "org = :org")}
-    return _Stored(rows.get(tx, plan) if plan else None, items, owners, report(tx, plan, None))
+def _read(store: Store, plan: str | None) -> _Stored:
+    def read(tx: Transaction) -> tuple[Task | None, dict[str, Task], dict[str, Change]]:
+        items = {task.id: task for task in listing.listing(tx, plan, STATUSES)}
+        named = {change.name: change for own in changes.by_task(tx, "org = :org").values() for change in own}
+        return rows.get(tx, plan) if plan else None, items, named
+
+    return _Stored(*store.read(read), report(store, plan, None))
 
 
 def deliver(store: Store, plan: str | None, options: DeliveryOptions) -> Delivery:
-    stored = store.read(lambda tx: _read(tx, plan))
+    stored = _read(store, plan)
     if not stored.report.branch:
         raise Invalid("nothing has landed to deliver. Tasks land in a run with --worktrees")
     notes: list[str] = []
     repository = last_run.up_to_date(Repository.for_reading(Path.cwd(), stored.report.branch), notes.append)
-    target, head = Target.of(repository) if options.pr else None, repository.git("rev-parse", "HEAD")
-    chosen = _choose(landed := merged.unmerged(repository, head, repository.tip()), stored, notes)
+    target = Target.of(repository) if options.pr else None
+    head = repository.git("rev-parse", "HEAD")
+    landed = merged.unmerged(repository, head, repository.tip())
+    chosen = _choose(landed, stored, notes)
     tasks = [stored.items[id] for id in dict.fromkeys(id for id, _ in chosen) if id in stored.items]
     plans = store.read(lambda tx: rows.get_all(tx, sorted({validation.root_of(task.id) for task in tasks})))
     title = (stored.root.title if stored.root else "; ".join(it.title for it in plans.values()))[:MOST_TITLE]
     made = _commits(repository, head, chosen, title or repository.branch, squash=options.squash)
     if not made:
-        raise Invalid(". ".join([f"there is nothing on {repository.branch} to deliver that your branch lacks", *notes]))
+        nothing = f"there is nothing on {repository.branch} to deliver that your branch lacks."
+        raise Invalid(" ".join([nothing, *notes]).removesuffix("."))
     branch, replaces = _name(repository, options.branch, title, head)
-    undelivered = {id for commit in landed if (id := _owner(commit, stored))} - {task.id for task in tasks}
-    if lost := _lost(repository, head, [it for it in stored.items.values() if validation.root_of(it.id) in plans]):
+    on_branch = {stored.changes[name].task for name in map(merged.key, landed) if name in stored.changes}
+    lost = _lost(repository, [it for it in stored.report.work.landed if validation.root_of(it.task) in plans], stored)
+    if lost:
         notes.append(f"Left out, as completed but on neither {repository.branch} nor your branch: {', '.join(lost)}.")
-    undelivered.update(lost)
+    undelivered = on_branch.union(lost) - {task.id for task in tasks}
     tip = _with_ticks(store, repository, made[-1], list(plans), undelivered, notes)
-    check = _check(repository, tip, tasks, options)
-    if (
-        replaces
-        and repository.succeeds("diff", "--quiet", replaces, tip, "--")
-        and _same_shape(repository, head, replaces, tip)
-    ):
-        tip = replaces  # So that delivering again has nothing to push.
+    check = _check(repository, tip, [task for task in tasks if task.status == "completed"], options)
+    if replaces and _is_same(repository, head, replaces, tip):
+        tip = replaces  # Delivering again then has nothing to push.
     merged.record(repository, branch, tip, (commit for _, commit in chosen))
     repository.git(
         "update-ref", "--create-reflog", "-m", "jetpack deliver", f"refs/heads/{branch}", tip, replaces or ""
     )
     body = _body(stored, tasks, set(plans), check)
-    return Delivery(branch, title, body, target.open(branch, title, body, replaces) if target else None, notes)
+    url = target.open(branch, title, body, replaces) if target else None
+    return Delivery(branch, title, body, url, notes)
 
 
-def _owner(commit: Commit, stored: _Stored) -> str | None:
-    return stored.owners.get(merged.key(commit).removeprefix(commits.REVERT_PREFIX))
-
-
-def _lost(repository: Repository, head: str, tasks: list[Task]) -> list[str]:
-    """Those that landed on another branch, or on one that has been deleted, and are not known to be merged."""
-    tips = head, repository.ref, f"--glob={RETIRED}*", f"--glob={merged.DELIVERIES}*"
-    messages = repository.git("log", "--format=%B", "-F", f"--grep={commits.ATTEMPT}", *tips, "--")
-    known = set(re.findall(rf"{commits.ATTEMPT}(\S+)-\d+", messages))
-    return sorted(task.id for task in tasks if task.commit and task.id not in known)
+def _lost(repository: Repository, landed: list[Change], stored: _Stored) -> list[str]:
+    """The tasks that landed on another branch, or on one that has been deleted, and are not known to be merged."""
+    names = merged.ever_landed(repository, repository.branch)
+    found = {change.task for change in landed if change.name in names}
+    return sorted({it.task for it in landed if stored.items[it.task].status == "completed"} - found)
 
 
 def _choose(landed: list[Commit], stored: _Stored, notes: list[str]) -> list[tuple[str, Commit]]:
     """The commits to deliver, each with its task. One that a person put on the branch stands for itself."""
-    chosen, unfinished, others = [], set(), 0
+    chosen = []
+    left_out: dict[str, Change] = {}
+    others = 0
     for commit in landed:
-        owner = _owner(commit, stored)
-        if task := stored.items.get(owner or ""):
-            chosen += [(task.id, commit)] * (task.status == "completed")
-            unfinished |= {task.id} if task.status != "completed" else set()
+        change = stored.changes.get(merged.key(commit))
+        if change and change.task in stored.items:
+            # A revert is delivered by itself if the user's branch has the code that it takes out.
+            is_needed_revert = change.kind is Kind.REVERT and change.task not in left_out
+            if stored.items[change.task].status == "completed" or is_needed_revert:
+                chosen.append((change.task, commit))
+            else:
+                left_out[change.task] = change
         elif merged.key(commit) == commit.id and not stored.root:
             chosen.append((commit.id, commit))
-        else:
-            others += not owner
-    if unfinished:
-        notes.append(f"Left out, as no longer completed: {', '.join(sorted(unfinished))}.")
+        elif not change:
+            others += 1
+    rejected = {change.task for change in stored.report.rejected}
+    reopened = {task for task, change in left_out.items() if change.kind is Kind.WORK} - rejected
+    for why, ids in (
+        ("rejected", rejected.intersection(left_out)),
+        ("no longer completed", reopened),
+        ("still waiting to land", {change.task for change in stored.report.work.waiting}),
+    ):
+        if ids:
+            notes.append(f"Left out, as {why}: {', '.join(sorted(ids))}.")
     if others:
         notes.append(f"Left out, as the work of no task here: {counted(others, 'commit')}.")
+    if included := sorted(rejected.intersection(stored.items).difference(left_out)):
+        notes.append(f"The branch has the rejected code of: {', '.join(included)}.")
     return chosen
 
 
@@ -180,7 +196,8 @@ def _with_ticks(
         if derived := source.settings.get(sources.DERIVED):
             tickers[derived["path"]] = sync.ticked_original
         for path, ticker in tickers.items():
-            if not ((entry := entries.get(path) or trees.find(repository, last.tree, path)) and entry.is_file):
+            entry = entries.get(path) or trees.find(repository, last.tree, path)
+            if not (entry and entry.is_file):
                 notes.append(f"{path} is not in git, so its boxes are not ticked. jetpack sync ticks your copy.")
                 continue
             try:
@@ -194,16 +211,22 @@ def _with_ticks(
 def _check(repository: Repository, commit: str, tasks: Sequence[Task], options: DeliveryOptions) -> str | None:
     """Returns the check that has passed, if one is known."""
     last = last_run.read(repository)
-    setup, verify = options.setup or last.setup, options.verify or last.verify
+    setup = last.setup if options.setup is None else options.setup
+    verify = options.verify or last.verify
     if not verify:
         return None
     options.progress(f"Checking with: {verify}")
     repository.prefix = repository.prefix if options.verify else last.folder
     source = CheckoutSource(repository, setup, environment() | {"JETPACK_CHECKOUT": str(repository.top)}, [verify])
+    runs: list[dict[str, str]] = [{}]
+    if scope_of(repository, commit, verify, source.environment.get("PATH", os.defpath)) is Scope.TASK:
+        runs = [{"JETPACK_TASK_ID": task.id} for task in tasks]
     with checking(source, verify, last.timeout, lambda: False) as check:
-        for variables in [{"JETPACK_TASK_ID": task.id} for task in tasks] if "JETPACK_TASK_ID" in verify else [{}]:
-            # As in the merge queue, only a second failure counts.
-            if check(commit, variables).failure and (failure := check(commit, variables).failure):
+        for variables in runs:
+            failure = check(commit, variables).failure
+            if failure:  # As in the merge queue, only a second failure counts.
+                failure = check(commit, variables).failure
+            if failure:
                 raise CheckFailed(f"the work fails the check on top of your branch, so none was made. {failure}")
     return verify
 
@@ -213,22 +236,25 @@ def _name(repository: Repository, wanted: str | None, title: str, head: str) -> 
     words = re.findall("[a-z0-9]+", unicodedata.normalize("NFKD", title).encode("ascii", "ignore").decode().lower())
     stem = f"jetpack/{'-'.join(words)[:50].rstrip('-') or 'delivery'}"
     ours = {(it.branch, it.commit) for it in merged.deliveries(repository)}
-    for name in [wanted] if wanted else (f"{stem}-{number}" if number > 1 else stem for number in count(1)):
-        if not repository.succeeds("check-ref-format", "--branch", name) or name.startswith(
-            ("-", "@", ATTEMPT_BRANCHES)
-        ):
+    numbered = (f"{stem}-{number}" for number in count(2))
+    for name in [wanted] if wanted else chain([stem], numbered):
+        is_reserved = name.startswith(("-", "@", ATTEMPT_BRANCHES))
+        if is_reserved or not repository.succeeds("check-ref-format", "--branch", name):
             raise Invalid(f"{name!r} cannot be the name of a branch. Give --branch another")
         if inside := repository.git("for-each-ref", "--count=1", "--format=%(refname:short)", f"refs/heads/{name}/"):
             raise Invalid(f"git cannot have a branch {name} beside {inside}. Give --branch another name")
-        if not (old := repository.answer("rev-parse", "--verify", "-q", f"refs/heads/{name}")):
+        old = repository.resolve(f"refs/heads/{name}")
+        if not old:
             return name, None
-        in_use = f"branch refs/heads/{name}" in repository.git("worktree", "list", "--porcelain").splitlines()
-        if (name, old) in ours and not in_use and not merged.contains(repository, head, old):
+        if (name, old) in ours and not repository.is_checked_out(name) and not merged.contains(repository, head, old):
             return name, old
     raise Invalid(f"the branch {wanted} exists, and delivering would overwrite it. Give --branch another name")
 
 
-def _same_shape(repository: Repository, head: str, one: str, other: str) -> bool:
+def _is_same(repository: Repository, head: str, one: str, other: str) -> bool:
+    """Whether two deliveries have the same files, and the same commit messages on top of `head`."""
+    if repository.tree_of(one) != repository.tree_of(other):
+        return False
     first, second = (commits.between(repository, head, tip) for tip in (one, other))
     return first[0].parent == head and [it.message for it in first] == [it.message for it in second]
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from coordinator.render.words import count, ending, spending
-from coordinator.reports.report import TaskFlag
+from coordinator.reports.flags import TaskFlag
 from datalayer import Task
 from datalayer.model.records import Usage
 
@@ -24,13 +24,14 @@ def describe(
     tasks: Sequence[Task], left_open: Sequence[Task], flags: Sequence[TaskFlag], usage: Usage, check: str | None
 ) -> str:
     def listed(lines: list[str]) -> str:
-        return "\n".join(
-            [*lines[:MOST_LISTED], *[f"- and {len(lines) - MOST_LISTED:,} more"] * (len(lines) > MOST_LISTED)]
-        )
+        if len(lines) > MOST_LISTED:
+            lines = [*lines[:MOST_LISTED], f"- and {len(lines) - MOST_LISTED:,} more"]
+        return "\n".join(lines)
 
     def parts() -> Iterator[str]:
         checked = f"This branch passes {_quoted(check)}." if check else "No check was run."
-        cost = f" Cost: {spent}." if (spent := spending(usage)) else ""
+        spent = spending(usage)
+        cost = f" Cost: {spent}." if spent else ""
         yield f"{count(len(tasks), 'task')}. {checked}{cost}"
         if flags:
             yield "## Look at"
@@ -46,8 +47,6 @@ def describe(
                 yield "\n".join(f"    {line}".rstrip() for line in ending(task.result, room).splitlines())
 
     body = "\n\n".join(parts())
-    return (
-        body + "\n"
-        if len(body) < MOST_CHARACTERS
-        else body[:MOST_CHARACTERS].rpartition("\n")[0] + "\n\nThe rest is cut.\n"
-    )
+    if len(body) < MOST_CHARACTERS:
+        return body + "\n"
+    return body[:MOST_CHARACTERS].rpartition("\n")[0] + "\n\nThe rest is cut.\n"

@@ -1,21 +1,42 @@
-"""The change of a task, a group or a plan: what has landed, and what waits."""
+"""The change of a task, a group or a plan. What is on the branch is kept apart from what waits or was not landed."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from enum import StrEnum
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from coordinator.checkouts import last_run
-from coordinator.git import commits
+from coordinator.git import commits, merged
 from coordinator.git.commits import Commit
 from coordinator.git.repository import DEFAULT_BRANCH, Repository, fields
 from coordinator.render.json import record_json
-from datalayer import NotFound, Task
+from coordinator.reports import work
+from coordinator.reports.flags import by_task
+from coordinator.reports.work import Records
+from datalayer import NotFound
 from datalayer.engine.store import Store
-from datalayer.engine.transaction import Transaction
-from datalayer.model.records import Attempt
-from datalayer.queries import listing
-from datalayer.tasks import attempts, review, rows
+from datalayer.model.changes import Change, State
+from datalayer.model.flags import named
+from datalayer.tasks import rows
+
+DIFF = "diff-tree", "-r", "-M", "--no-ext-diff", "--ignore-submodules=none"
+PATHS_PER_COMMAND = 500
+
+
+class Place(StrEnum):
+    LANDED = "landed"
+    WAITING = "waiting"
+    NOT_LANDED = "not_landed"
+    REMOVED = "removed"
+    """It landed, but the user has since deleted its branch or reverted it by hand."""
+
+
+HEADINGS = {
+    Place.LANDED: "On {branch}",
+    Place.WAITING: "Waiting to land on {branch}",
+    Place.NOT_LANDED: "Not landed",
+    Place.REMOVED: "No longer on {branch}",
+}
 
 
 class ChangedFile(NamedTuple):
@@ -25,69 +46,128 @@ class ChangedFile(NamedTuple):
     removed: int | None
 
 
-class Diff(NamedTuple):
-    id: str
+class Part(NamedTuple):
+    place: Place
+    branch: str
+    rejected: list[str]
+    """The tasks whose code in it was rejected."""
     commits: list[str]
     files: list[ChangedFile]
     patch: str
 
+    @property
+    def heading(self) -> str:
+        heading = HEADINGS[self.place].format(branch=self.branch)
+        return f"{heading}, with the rejected code of {named(self.rejected)}" if self.rejected else heading
+
     def json(self) -> dict[str, Any]:
-        return {"id": self.id, "commits": self.commits, "files": list(map(record_json, self.files)), "diff": self.patch}
+        files = list(map(record_json, self.files))
+        where = {"place": self.place, "branch": self.branch, "rejected": self.rejected}
+        return where | {"commits": self.commits, "files": files, "diff": self.patch}
 
 
-def _work(tx: Transaction, item_id: str) -> tuple[Task, str | None, list[str], list[str]]:
-    """The item, its integration branch, its landed commits, and those that wait, each in order."""
-    item, (where, arguments), by_task = (
-        rows.get(tx, item_id),
-        listing.scope(tx, item_id),
-        defaultdict[str, list[Attempt]](list),
-    )
-    made = sorted(attempts.of_runs(tx, where, **arguments), key=lambda it: it.ended_at or tx.now)
-    for attempt in made:
-        by_task[attempt.task_id].append(attempt)
-    landed = {commit for own in by_task.values() for commit in review.standing_commits(own)}
-    pending = [task.id for task in rows.subtree(tx, item) if task.pending_change in ("review", "approved")]
-    waiting = [next(it.commit for it in reversed(by_task[id]) if it.commit) for id in pending]
-    branch = next((it.branch for it in reversed(made) if it.branch), None)
-    return item, branch, [it.commit for it in made if it.commit in landed and it.outcome == "completed"], waiting
+class Diff(NamedTuple):
+    """`commits`, `files` and `patch` have what is on the branch and then what waits. For a task with neither, they
+    have its work that was not landed."""
+
+    id: str
+    commits: list[str]
+    files: list[ChangedFile]
+    patch: str
+    parts: list[Part]
+
+    def json(self) -> dict[str, Any]:
+        files = list(map(record_json, self.files))
+        parts = [part.json() for part in self.parts]
+        return {"id": self.id, "commits": self.commits, "files": files, "diff": self.patch, "parts": parts}
 
 
 def diff(store: Store, item_id: str, *, with_patch: bool, paths: Sequence[str] = ()) -> Diff:
-    item, branch, landed, waiting = store.read(lambda tx: _work(tx, item_id))
-    repository = Repository.for_reading(Path.cwd(), branch or DEFAULT_BRANCH)
-    is_unfinished = item.claimable and not item.closed and not waiting
-    if branch and (is_unfinished or not all(map(repository.has, [*landed, *waiting]))):
+    item, records = store.read(lambda tx: (rows.get(tx, item_id), work.read(tx, item_id)))
+    repository = Repository.for_reading(Path.cwd(), records.branch() or DEFAULT_BRANCH)
+    landed, waiting, not_landed = records.work()
+    wanted = [*(it.landed_as for it in landed), *(it.commit for it in (*waiting, *not_landed) if it.has_files)]
+    if _missing(repository, wanted):
         repository = last_run.up_to_date(repository)
-    if is_unfinished:
-        kept = repository.kept_branches(item.id).items()
-        waiting = [commit for branch, commit in kept if branch.rpartition(f"{item.id}-")[2].isdigit()][-1:]
-    for commit in (ids := [*landed, *waiting]):
-        if not repository.has(commit):
+    rejected = {change.id for change in (*records.rejected(), *not_landed) if change.state is State.REJECTED}
+    parts = []
+    for (place, branch), changes in _places(repository, records).items():
+        ids = [str(change.landed_as or change.commit) for change in changes]
+        if missing := _missing(repository, ids):
             raise NotFound(
-                f"the commit {commit[:12]} of {item.id} is not in this clone. Fetch it, or look where it was made"
+                f"the commit {missing[0][:12]} of {item.id} is not in this clone. Fetch it, or look where it was made"
             )
-    ranges = _ranges(repository, [commits.read(repository, id) for id in ids])
-    options = "diff-tree", "-r", "-M", "--no-ext-diff", "--ignore-submodules=none"
-    counts = [
-        line
-        for old, new in ranges
-        for line in fields(repository.git(*options, "--no-renames", "-z", "--numstat", old, new))
-    ]
-    files = [
-        ChangedFile(_text(path), *(int(number) if number.isdigit() else None for number in (added, removed)))
-        for added, removed, path in (line.split("\t", 2) for line in counts)
-    ]
-    only = [f":(top,literal){path}" for path in paths]
-    patches = (repository.git(*options, "-p", old, new, "--", *only, whole=True) for old, new in ranges if with_patch)
-    return Diff(item.id, ids, files, _text("".join(patches)))
+        made = commits.read_all(repository, ids)
+        # Changes that have not landed were never combined, so each is shown as it was made.
+        ranges = _ranges(repository, made) if place is Place.LANDED else [(it.parent, it.id) for it in made]
+        tasks = list(dict.fromkeys(change.task for change in changes if change.id in rejected))
+        patch = _patch(repository, ranges, paths) if with_patch else ""
+        parts.append(Part(place, branch, tasks, ids, _files(repository, ranges), patch))
+    main = [part for part in parts if part.place in (Place.LANDED, Place.WAITING)]
+    if item.claimable and not main:
+        main = parts
+    files = [file for part in main for file in part.files]
+    return Diff(item.id, [id for part in main for id in part.commits], files, "".join(it.patch for it in main), parts)
+
+
+def _missing(repository: Repository, ids: Sequence[str | None]) -> list[str]:
+    """Format 2 did not record every commit, and an empty id counts as missing."""
+    if not ids:
+        return []
+    answers = repository.git("cat-file", "--batch-check", given="".join(f"{id}^{{commit}}\n" for id in ids))
+    return [str(id) for id, answer in zip(ids, answers.split("\n"), strict=True) if answer.endswith(" missing")]
+
+
+def _places(repository: Repository, records: Records) -> dict[tuple[Place, str], list[Change]]:
+    landed, waiting, not_landed = records.work()
+    removed = set(_removed(repository, landed, records.rejected()))
+    kept = work.still_kept(not_landed, repository) if not_landed else []
+    found: dict[tuple[Place, str], list[Change]] = {}
+    for place, changes in (
+        (Place.LANDED, [change for change in landed if change.id not in removed]),
+        (Place.WAITING, [change for change in waiting if change.has_files]),
+        (Place.NOT_LANDED, kept),
+        (Place.REMOVED, [change for change in landed if change.id in removed]),
+    ):
+        for change in changes:
+            found.setdefault((place, change.branch), []).append(change)
+    return found
+
+
+def _removed(repository: Repository, landed: Sequence[Change], rejected: Sequence[Change]) -> Iterator[int]:
+    for branch in {change.branch for change in landed}:
+        names = merged.ever_landed(repository, branch)
+        yield from (it.id for it in landed if it.branch == branch and it.name not in names and it not in rejected)
+    for own in by_task(rejected).values():
+        if not work.is_still_there(repository, own):
+            yield from (change.id for change in own)
 
 
 def _ranges(repository: Repository, changes: list[Commit]) -> list[tuple[str, str]]:
     """One for all of them, unless they cannot be told apart from other work that lies between."""
     try:
-        return [(changes[0].parent, commits.combine(repository, changes[0].parent, changes))] if changes else []
+        return [(changes[0].parent, commits.combine(repository, changes[0].parent, changes))]
     except commits.Conflict:
         return [(change.parent, change.id) for change in changes]
+
+
+def _files(repository: Repository, ranges: Sequence[tuple[str, str]]) -> list[ChangedFile]:
+    files = []
+    for old, new in ranges:
+        for line in fields(repository.git(*DIFF, "--no-renames", "-z", "--numstat", old, new)):
+            added, removed, path = line.split("\t", 2)
+            sizes = (int(number) if number.isdigit() else None for number in (added, removed))
+            files.append(ChangedFile(_text(path), *sizes))
+    return files
+
+
+def _patch(repository: Repository, ranges: Sequence[tuple[str, str]], paths: Sequence[str]) -> str:
+    only = [f":(top,literal){path}" for path in paths]
+    groups = [only[start : start + PATHS_PER_COMMAND] for start in range(0, len(only), PATHS_PER_COMMAND)] or [[]]
+    patches = (
+        repository.git(*DIFF, "-p", old, new, "--", *group, whole=True) for old, new in ranges for group in groups
+    )
+    return _text("".join(patches))
 
 
 def _text(output: str) -> str:

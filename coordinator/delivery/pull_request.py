@@ -19,12 +19,17 @@ class Target(NamedTuple):
         """Raises `Invalid` if a pull request cannot be opened, so that is known before anything is made."""
         if not shutil.which("gh"):
             raise Invalid("--pr needs GitHub's gh. Install it, or leave --pr out and push the branch yourself")
-        if not (current := repository.answer("symbolic-ref", "-q", "HEAD")):
+        current = repository.answer("symbolic-ref", "-q", "HEAD")
+        if not current:
             raise Invalid("--pr needs a branch to merge into. Switch to one")
-        current, remotes = current.removeprefix("refs/heads/"), repository.git("remote").split()
+        current = current.removeprefix("refs/heads/")
+        remotes = repository.git("remote").split()
         keys = f"branch.{current}.pushRemote", "remote.pushDefault", f"branch.{current}.remote"
-        choices = [*(repository.answer("config", key) for key in keys), "origin", *remotes * (len(remotes) == 1)]
-        if not (remote := next((name for name in choices if name in remotes), None)):
+        choices = [*(repository.answer("config", key) for key in keys), "origin"]
+        if len(remotes) == 1:
+            choices += remotes
+        remote = next((name for name in choices if name in remotes), None)
+        if not remote:
             raise Invalid("--pr needs a remote to push to. Add one with: git remote add origin URL")
         return cls(repository, remote, current)
 
@@ -40,8 +45,9 @@ class Target(NamedTuple):
             raise GitError(f"{branch} is made, but cannot be pushed to {self.remote}: {_said(pushed)}")
         options = ["--head", branch, "--base", self.base, "--title", title, "--body-file", "-"]
         opened = self._run(["gh", "pr", "create", *options], body)
-        # If the branch has a pull request already, gh fails and names that.
-        output = opened.stderr * ("already exists" in opened.stderr) if opened.returncode else opened.stdout
+        output = opened.stdout
+        if opened.returncode:  # If the branch has a pull request already, gh fails and names that.
+            output = opened.stderr if "already exists" in opened.stderr else ""
         urls: list[str] = re.findall(r"https?://\S+", output)
         if opened.returncode and not urls:
             raise GitError(f"{branch} is pushed, but gh cannot open its pull request: {_said(opened)}")

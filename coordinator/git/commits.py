@@ -1,23 +1,25 @@
 """The one commit that holds a task's work: its message, and moving it onto another commit."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from coordinator.git import trees
-from coordinator.git.repository import Repository, fields
+from coordinator.git.repository import ATTEMPT_BRANCHES, RETIRED, Repository, fields
+from coordinator.git.trees import Merge
 from datalayer import JetpackError
+from datalayer.model.changes import Change
 from datalayer.model.validation import NOT_TEXT
 
 ATTEMPT = "Jetpack-Attempt: "
-"""Only a commit that is on its way to the integration branch has this one."""
+"""Names the change that a commit lands. Only a commit on its way to the integration branch has this trailer."""
 TASK = "Jetpack-Task: "
 JOB_COMMIT = "Job-Commit: "
 INCLUDES = "Jetpack-Includes: "
 """The work of a task that was split, from which this subtask started."""
 REVERTS = "Jetpack-Reverts: "
 REVERT_PREFIX = "revert-"
-"""Before the attempt's name in the trailer of a revert, or the next attempt would take that for the task's work."""
+"""Begins the name of a change that reverts a task's work."""
 FORMAT = "--format=%H%n%P%n%T%n%B"
 
 
@@ -46,14 +48,20 @@ class Commit(NamedTuple):
 
 
 def message(subject: str, result: str, trailers: Sequence[str]) -> str:
-    """Our trailers are searched for anywhere, since a squash indents them. So quoted ones lose their space."""
-    quoting = [re.sub(r"(?<!\A)(Jetpack-\w+:) ", r"\1", text) for text in (f" {subject}", f" {result}", *trailers)]
-    text = "\n\n".join([quoting[0].strip(), quoting[1].strip(), "\n".join(quoting[2:])])
+    own = (key + separator + _quoted(value) for key, separator, value in (it.partition(": ") for it in trailers))
+    text = "\n\n".join([_quoted(subject).strip(), _quoted(result).strip(), "\n".join(own)])
     return re.sub(NOT_TEXT, "\ufffd", text + "\n")
 
 
+def _quoted(text: str) -> str:
+    """jetpack looks for its trailers anywhere in a message, since a squash indents them. Text that merely quotes one
+    loses the space after the colon, so that it is not found."""
+    return re.sub(r"(Jetpack-\w+:) +", r"\1", text)
+
+
 def create(repository: Repository, parent: str, tree: str, text: str) -> Commit:
-    repository.trees[id := repository.git("commit-tree", "-p", parent, tree, given=text)] = tree
+    id = repository.git("commit-tree", "-p", parent, tree, given=text)
+    repository.trees[id] = tree
     return Commit(id, parent, tree, text)
 
 
@@ -61,30 +69,62 @@ def read(repository: Repository, id: str) -> Commit:
     return _parse(repository.git("log", "-1", FORMAT, id, "--"))
 
 
+def read_all(repository: Repository, ids: Sequence[str]) -> list[Commit]:
+    """In one process. It also notes the trees of their parents, which `combine` needs."""
+    given = "".join(f"{id}\n{id}^\n" for id in ids)
+    log = repository.git("log", "-z", "--no-walk=unsorted", "--stdin", FORMAT, given=given)
+    found = {commit.id: commit for commit in map(_parse, fields(log))}
+    repository.trees.update((id, commit.tree) for id, commit in found.items())
+    return [found[id] for id in ids]
+
+
 def _parse(entry: str) -> Commit:
     id, parents, tree, text = entry.split("\n", 3)
     return Commit(id, parents.partition(" ")[0], tree, text)
 
 
-def is_empty(repository: Repository, commit: Commit) -> bool:
-    return commit.tree == repository.tree_of(commit.parent)
+def branch_of(change: Change) -> str:
+    return ATTEMPT_BRANCHES + change.name
+
+
+def kept_commit(change: Change, branches: Mapping[str, str]) -> str | None:
+    """The commit of a change that has not landed. None if its branch has gone, which is how a user discards it."""
+    commit = branches.get(branch_of(change))
+    return (change.commit or commit) if commit else None
+
+
+def find_landed(repository: Repository, change: Change) -> str | None:
+    """The commit that has landed a change, as git knows it. A run may have died before it could tell the store."""
+    since = [f"^{change.base}"] if change.base and repository.has(change.base) else []
+    return repository.find(ATTEMPT + change.name, repository.ref, f"--glob={RETIRED}*", *since)
 
 
 def has_landed(repository: Repository, work: str, within: str) -> bool:
     """Whether a subtask that started from this work of its parent is in the range."""
-    return repository.find([INCLUDES + work], within) is not None
+    return repository.find(INCLUDES + work, within) is not None
 
 
-def apply(repository: Repository, commit: Commit, onto: str) -> tuple[str, list[str]]:
-    """The tree of `onto` with the commit's change made to it, and the files that are in conflict."""
+def apply(repository: Repository, commit: Commit, onto: str) -> Merge:
+    """The tree of `onto`, with the commit's change made to it."""
     if commit.parent == onto:
-        return commit.tree, []
+        return Merge(commit.tree, [])
     base = commit.parent
     for work in commit.trailers(INCLUDES):
-        # A sibling has brought the parent's work in since, so only what this subtask added to it is new.
+        # A sibling has landed the split task's work since, so only what this subtask added to that is new.
         if has_landed(repository, work, f"{commit.parent}..{onto}") and repository.has(work):
-            base = apply(repository, read(repository, work), commit.parent)[0]
+            included = apply(repository, read(repository, work), commit.parent)
+            base = create(repository, commit.parent, included.tree, "Included work\n").id
     return trees.merge(repository, base, onto, commit.tree)
+
+
+def undo(repository: Repository, landed: Sequence[str], onto: str) -> Merge:
+    """The tree of `onto` without these commits, which are given oldest first. It stops at the first conflict."""
+    merge = Merge(repository.tree_of(onto), [])
+    for commit in reversed(landed):
+        merge = trees.merge(repository, commit, merge.tree, f"{commit}^")
+        if merge.conflicts:
+            break
+    return merge
 
 
 def between(repository: Repository, old: str, new: str, without: Sequence[str] = ()) -> list[Commit]:
@@ -104,7 +144,7 @@ def combine(repository: Repository, onto: str, changes: Sequence[Commit]) -> str
             continue
         tree, conflicts = trees.merge(repository, commit.parent, tree, commit.tree)
         if conflicts:
-            raise Conflict(conflicts)
+            raise Conflict(list(map(trees.without_side, conflicts)))
     return tree
 
 
@@ -112,7 +152,8 @@ def replay(repository: Repository, onto: str, groups: Sequence[Sequence[Commit]]
     """One commit for each group that changes anything, with the message of the group's last. Raises `Conflict`."""
     made = []
     for group in groups:
-        if (tree := combine(repository, onto, group)) != repository.tree_of(onto):
+        tree = combine(repository, onto, group)
+        if tree != repository.tree_of(onto):
             made.append(create(repository, onto, tree, group[-1].message))
             onto = made[-1].id
     return made

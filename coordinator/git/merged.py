@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from coordinator.git import commits, trees
 from coordinator.git.commits import Commit
-from coordinator.git.repository import GitError, Repository, fields
+from coordinator.git.repository import RETIRED, GitError, Repository, fields
 
 DELIVERIES = "refs/jetpack/deliveries/"
 """Each names a commit on top of a delivered one. Its message has the branch's name, and then the keys that it holds."""
@@ -33,9 +33,8 @@ def key(commit: Commit) -> str:
 
 def record(repository: Repository, branch: str, commit: str, delivered: Iterable[Commit]) -> None:
     text = "\n".join([branch, "", *map(key, delivered)]) + "\n"
-    repository.git(
-        "update-ref", DELIVERIES + commit, commits.create(repository, commit, repository.tree_of(commit), text).id
-    )
+    note = commits.create(repository, commit, repository.tree_of(commit), text)
+    repository.git("update-ref", DELIVERIES + commit, note.id)
 
 
 def deliveries(repository: Repository) -> list[DeliveryRecord]:
@@ -46,12 +45,13 @@ def deliveries(repository: Repository) -> list[DeliveryRecord]:
 
 def contains(repository: Repository, head: str, commit: str) -> bool:
     """Whether `head` has the commit, or has at some time had all that it changes. Later edits make no difference."""
-    if (base := repository.answer("merge-base", head, commit)) in (None, commit):
-        return bool(base)
-    paths = {change.path for change in trees.diff(repository, str(base), commit)}
+    base = repository.answer("merge-base", head, commit)
+    if base is None or base == commit:
+        return base == commit
+    paths = {change.path for change in trees.diff(repository, base, commit)}
     for candidate in _touching(repository, f"{base}..{head}", paths):
         with suppress(GitError):
-            if trees.merge(repository, str(base), candidate, commit) == (repository.tree_of(candidate), []):
+            if trees.merge(repository, base, candidate, commit) == (repository.tree_of(candidate), []):
                 return True
     return False
 
@@ -59,11 +59,13 @@ def contains(repository: Repository, head: str, commit: str) -> bool:
 def _touching(repository: Repository, within: str, paths: set[str]) -> list[str]:
     """The commits, oldest first, by which all the paths have been changed, and which change one of them."""
     log = repository.git("log", "--reverse", "-z", "--no-renames", "--name-only", "--format=%x01%H", within, "--")
-    found, untouched = [], set(paths)
+    found = []
+    untouched = set(paths)
     for entry in log.split("\1")[1:]:
         commit, *changed = (name.removeprefix("\n") for name in fields(entry))
         untouched.difference_update(changed)
-        found += [commit] * (not untouched and not paths.isdisjoint(changed))
+        if not untouched and not paths.isdisjoint(changed):
+            found.append(commit)
     return found[:MOST_CANDIDATES]
 
 
@@ -76,34 +78,53 @@ def _beyond(repository: Repository, head: str, tip: str) -> list[Commit]:
 def unmerged(repository: Repository, head: str, tip: str) -> list[Commit]:
     """The commits up to `tip` that `head` lacks, oldest first."""
     ours = _beyond(repository, head, tip)
-    if not ours or repository.succeeds("merge-base", "--is-ancestor", head, tip):
+    if not ours or repository.is_ancestor(head, tip):
         return ours
     if contains(repository, head, tip):
         return []
-    messages = repository.git("log", "--format=%B", "-F", f"--grep={commits.ATTEMPT}", f"{tip}..{head}", "--")
-    merged, keys = set(re.findall(rf"(?m)^\s*{commits.ATTEMPT}(\S+)", messages)), set(map(key, ours))
-    for delivery in (it for it in deliveries(repository) if not keys.isdisjoint(it.keys)):
-        # The user may have added to the delivered branch before they merged it.
-        amended = repository.answer("rev-parse", "--verify", "-q", f"refs/heads/{delivery.branch}") or delivery.commit
-        grew = amended != delivery.commit and repository.succeeds(
-            "merge-base", "--is-ancestor", delivery.commit, amended
-        )
-        if any(contains(repository, head, commit) for commit in [delivery.commit, *[amended] * grew]):
+    merged = names_in(repository, f"{tip}..{head}")
+    keys = set(map(key, ours))
+    for delivery in deliveries(repository):
+        if not keys.isdisjoint(delivery.keys) and _was_merged(repository, head, delivery):
             merged.update(delivery.keys)
     return [commit for commit in ours if key(commit) not in merged]
 
 
+def _was_merged(repository: Repository, head: str, delivery: DeliveryRecord) -> bool:
+    if contains(repository, head, delivery.commit):
+        return True
+    # The user may have added to the delivered branch before they merged it.
+    amended = repository.resolve(f"refs/heads/{delivery.branch}")
+    if not amended or amended == delivery.commit:
+        return False
+    return repository.is_ancestor(delivery.commit, amended) and contains(repository, head, amended)
+
+
+def names_in(repository: Repository, *revisions: str) -> set[str]:
+    """The names of the changes that these commits have landed."""
+    messages = repository.git("log", "--format=%B", "-F", f"--grep={commits.ATTEMPT}", *revisions, "--")
+    return set(re.findall(rf"(?m)^\s*{commits.ATTEMPT}(\S+)", messages))
+
+
+def ever_landed(repository: Repository, branch: str) -> set[str]:
+    """The names of the changes that are on an integration branch, or have gone from there to the user's."""
+    # A pattern without a wildcard would stand for a folder, so the last letter of the name is made one.
+    on_remotes = f"--remotes=*/{branch[:-1]}[{branch[-1]}]"
+    tips = "HEAD", f"refs/heads/{branch}", on_remotes, f"--glob={RETIRED}*", f"--glob={DELIVERIES}*"
+    return names_in(repository, "--ignore-missing", *tips)
+
+
 def catch_up(repository: Repository) -> None:
     """Once the user has merged some of the branch, start it from their HEAD again, with the rest on top."""
-    tip, head = repository.tip(), repository.git("rev-parse", "HEAD")
+    tip = repository.tip()
+    head = repository.git("rev-parse", "HEAD")
     rest = unmerged(repository, head, tip)
     if len(rest) == len(_beyond(repository, head, tip)):
-        return None
+        return
     try:
-        new = _on_top(repository, head, rest)
+        repository.start_again(tip, _on_top(repository, head, rest))
     except commits.Conflict as conflict:
-        return repository.warn(f"you have merged part of {repository.branch}, but the rest {conflict}")
-    return repository.start_again(tip, new)
+        repository.warn(f"you have merged part of {repository.branch}, but the rest {conflict}")
 
 
 def _on_top(repository: Repository, head: str, rest: Sequence[Commit]) -> str:

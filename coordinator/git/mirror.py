@@ -15,17 +15,19 @@ from coordinator.git.remote import NoAnswer, Remote
 from coordinator.git.repository import ATTEMPT_BRANCHES, RETIRED, BranchUnusable, Repository
 from datalayer import Invalid
 
-# Of pushes that fail in a row though the remote answers. One that it has turned down in words gets fewer.
+# How many pushes in a row may fail while the remote answers, and how many it may reject outright.
 MOST_FAILURES, MOST_REJECTIONS = 8, 3
 
 
 class Mirror(Repository):
     def __init__(self, folder: Path, branch: str, remote: str, warn: Callable[[str], None] = lambda text: None) -> None:
         super().__init__(folder, branch, warn)
-        if remote not in (known := self.git("remote").split()):
+        known = self.git("remote").split()
+        if remote not in known:
             remedy = f"Use one of: {', '.join(known)}" if known else "Add it with: git remote add NAME URL"
             raise Invalid(f"this repository has no remote named {remote!r:.80}. {remedy}")
-        self.remote, self._fetched = Remote(self, remote), f"refs/remotes/{remote}/"
+        self.remote = Remote(self, remote)
+        self._fetched = f"refs/remotes/{remote}/"
         self._theirs = ""
         """The remote's tip, as last seen."""
         self._failures: dict[str, int] = {}
@@ -43,7 +45,7 @@ class Mirror(Repository):
     def fetch(self) -> None:
         """One try. Raises `NoAnswer`."""
         self.remote.fetch(f"{self.branch}*", f"{ATTEMPT_BRANCHES}*")
-        theirs = self.answer("rev-parse", "--verify", "-q", self._fetched + self.branch) or ""
+        theirs = self.resolve(self._fetched + self.branch) or ""
         if self._theirs not in ("", theirs) and not (theirs and self.is_ancestor(self._theirs, theirs)):
             raise BranchUnusable(
                 f"{self.branch} was deleted or rewritten on {self.remote.name}. What had landed is on the local branch"
@@ -51,11 +53,14 @@ class Mirror(Repository):
         self._follow(theirs)
 
     def _ours(self) -> str:
-        return self.tip() if self.succeeds("rev-parse", "--verify", "-q", self.ref) else ""
+        return self.tip() if self.resolve(self.ref) else ""
 
     def _follow(self, theirs: str) -> None:
         self._theirs = theirs
-        while theirs and (ours := self._ours()) != theirs:
+        while theirs:
+            ours = self._ours()
+            if ours == theirs:
+                return
             if ours and not self.is_ancestor(ours, theirs):
                 if self.is_ancestor(theirs, ours):
                     return  # The next push takes the rest along.
@@ -78,20 +83,23 @@ class Mirror(Repository):
         while not self._theirs or self.tip() != self._theirs:
             ours = self._ours()
             self.advance(ours, ours or self.git("rev-parse", "HEAD"))
-        if (head := self.git("rev-parse", "HEAD")) != (tip := self.tip()) and self.is_ancestor(tip, head):
+        head = self.git("rev-parse", "HEAD")
+        tip = self.tip()
+        if head != tip and self.is_ancestor(tip, head):
             self.start_again(tip, head)
 
     def start_again(self, old: str, new: str) -> None:
         if not (self._head_is_pushed() or self._keeps_work(old, new)):
-            return self.warn(
+            self.warn(
                 f"your branch changes work that has landed, so {self.branch} does not catch up with it until you "
                 f"have pushed it to {self.remote.name}"
             )
+            return
         if not self.is_ancestor(old, new):
             new = self.git("commit-tree", "-p", new, "-p", old, self.tree_of(new), given=merged.STARTED_AGAIN)
-        while self.tip() == old and not self.advance(old, new):
-            pass
-        return None
+        has_moved = False
+        while not has_moved and self.tip() == old:
+            has_moved = self.advance(old, new)
 
     def _beyond_other_branches(self, *arguments: str) -> list[str]:
         """Lists commits that none of the remote's branches has, but for those that runs push."""
@@ -110,11 +118,13 @@ class Mirror(Repository):
         longer wants it."""
         self._require_usable()
         with self.remote.alone():
-            if (seen := self._theirs) and not self.is_ancestor(seen, new):
+            seen = self._theirs
+            if seen and not self.is_ancestor(seen, new):
                 return self.is_ancestor(new, seen)
             if self._ours() != old:
                 return False
-            if not (error := self._push(new, self.ref, f"--force-with-lease={self.ref}:{seen}")):
+            error = self._push(new, self.ref, f"--force-with-lease={self.ref}:{seen}")
+            if not error:
                 self._follow(new)
                 return True
         self.remote.insist(partial(self._look_again, new))
@@ -138,7 +148,8 @@ class Mirror(Repository):
         self.fetch()
 
     def _note_failure(self, ref: str, error: NoAnswer) -> None:
-        failures = self._failures[ref] = self._failures.get(ref, 0) + 1
+        failures = self._failures.get(ref, 0) + 1
+        self._failures[ref] = failures
         if failures >= (MOST_REJECTIONS if "rejected]" in str(error) else MOST_FAILURES):
             raise self.remote.refusal(error)
         self.remote.pause(failures - 1)
@@ -148,9 +159,10 @@ class Mirror(Repository):
     def share(self, branch: str, commit: str) -> None:
         while True:
             with self.remote.alone():
-                if not (error := self._push(commit, f"refs/heads/{branch}")):
-                    # git does that itself only if the clone is set to fetch every branch.
-                    self.succeeds("update-ref", self._fetched + branch, commit)
+                error = self._push(commit, f"refs/heads/{branch}")
+                if not error:
+                    # git updates the tracking branch itself only if the clone is set to fetch every branch.
+                    self.answer("update-ref", self._fetched + branch, commit)
                     return
             self.remote.insist(partial(self._look_again, commit))
             if self.shared_branches().get(branch) == commit:
@@ -163,22 +175,21 @@ class Mirror(Repository):
         listed = self.git("for-each-ref", "--format=%(refname) %(objectname)", pattern)
         return dict(line.removeprefix(self._fetched).split(" ") for line in listed.splitlines())
 
-    def kept_branches(self, task_id: str) -> dict[str, str]:
-        # A job may have committed on the local branch of that name, and the remote's is the screened one.
-        return dict(sorted((super().kept_branches(task_id) | self.shared_branches(f"{task_id}-")).items()))
+    def kept_branches(self, task_id: str = "") -> dict[str, str]:
+        return super().kept_branches(task_id) | self.shared_branches(f"{task_id}-" if task_id else "")
 
-    def set_branch(self, branch: str, commit: str | None) -> None:
-        super().set_branch(branch, commit)
-        if not commit:
-            self._unwanted.add(branch)
+    def delete_branch(self, branch: str) -> None:
+        super().delete_branch(branch)
+        self._unwanted.add(branch)
 
     def drop_landed(self, is_done: Callable[[str], bool]) -> None:
         """Delete from the remote what a run that died could not, and the work of split tasks that are done."""
-        shared, landed = self.shared_branches(), set()
+        shared = self.shared_branches()
+        landed = set()
         for branch, commit in shared.items():
             if named := re.fullmatch(r"(bd-[\d.]+)-\d+", branch.removeprefix(ATTEMPT_BRANCHES)):
-                included = self.find([commits.INCLUDES + commit]) and is_done(named[1])
-                if included or self.find([commits.ATTEMPT + named[0]]):
+                was_included = self.find(commits.INCLUDES + commit) and is_done(named[1])
+                if was_included or self.find(commits.ATTEMPT + named[0]):
                     landed.add(commit)
         self._unwanted.update(branch for branch, commit in shared.items() if commit in landed)
         self.tidy()
@@ -191,5 +202,5 @@ class Mirror(Repository):
             if branches := wanted_gone.intersection(self.shared_branches()):
                 self.remote.push(*(f":refs/heads/{branch}" for branch in branches))
                 for branch in branches:
-                    self.succeeds("update-ref", "-d", self._fetched + branch)
+                    self.answer("update-ref", "-d", self._fetched + branch)
             self._unwanted -= wanted_gone

@@ -11,17 +11,18 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 
-from coordinator.git.repository import BranchUnusable, GaveUp, Repository, wait_for_lock
+from coordinator.git.locks import wait_for_lock
+from coordinator.git.repository import BranchUnusable, GaveUp, Repository
 
 FIRST_LIMIT, LAST_LIMIT = 60, 1800
 """Seconds for one command. They double whenever they run out, since a large transfer may need them."""
 LOOK_SECONDS, LONGEST_PAUSE = 0.1, 10
 NO_PROMPTS = {"GIT_TERMINAL_PROMPT": "0", "SSH_ASKPASS_REQUIRE": "never", "GCM_INTERACTIVE": "never"}
-# What waiting does not mend.
+# Errors that waiting does not mend.
 FOR_GOOD = re.compile(
     r"permission.* denied|access denied|authentication failed|could not read (username|password)|not allowed"
     r"|host key verification failed|repository.* not found|returned error: 40[134]|dubious ownership|read.only"
-    r"|\.lock': File exists|no space left",
+    r"|\.lock': File exists|no space left|\bSAML\b|\bSSO\b|single sign.on|certificate|write access .* not granted",
     re.IGNORECASE,
 )
 
@@ -34,7 +35,8 @@ class Remote:
     """Threads may share one."""
 
     def __init__(self, repository: Repository, name: str) -> None:
-        self._repository, self.name = repository, name
+        self._repository = repository
+        self.name = name
         self.limit: float = FIRST_LIMIT
         self.announce: Callable[[str, str], None] = lambda event, text: None
         self.is_halted: Callable[[], bool] = lambda: False
@@ -42,7 +44,7 @@ class Remote:
         self.is_impatient: Callable[[], bool] = lambda: False
         """Whether to stop waiting for a remote that is away."""
         self.guard: Callable[[str, int], None] = lambda sign, group: None
-        """Is told of each process group, as a watchdog is."""
+        """Is told when each git process starts and ends, so that it can be killed if the run is."""
         self._waiting: set[int] = set()
         self._mutex = threading.Lock()
 
@@ -55,7 +57,10 @@ class Remote:
         """A fetch beside a push of the same clone could bring back an older tip, so they take turns."""
         with (self._repository.common / "jetpack-remote.lock").open("a") as file:
             deadline = time.monotonic() + self.limit
-            while not wait_for_lock(file.fileno(), LOOK_SECONDS) and time.monotonic() < deadline:
+            while time.monotonic() < deadline:
+                is_ours = wait_for_lock(file.fileno(), LOOK_SECONDS)
+                if is_ours:
+                    break
                 self._raise_if_halted()
             yield
 
@@ -73,7 +78,7 @@ class Remote:
     def _run(self, *arguments: str) -> None:
         self._raise_if_halted()
         settings = "-c", f"remote.{self.name}.mirror=false", "-c", "fetch.pruneTags=false"
-        # A file, since a shared ssh connection may outlive the command and hold a pipe open.
+        # The output goes to a file, since a shared ssh connection may outlive the command and hold a pipe open.
         with tempfile.TemporaryFile() as output:
             process = self._repository.start(*settings, *arguments, variables=NO_PROMPTS, output=output)
             self.guard("+", process.pid)
@@ -89,7 +94,8 @@ class Remote:
                 raise NoAnswer(said[:500] or f"git {arguments[0]} ended with status {process.returncode}")
 
     def _wait(self, process: "subprocess.Popen[bytes]") -> None:
-        limit, start = self.limit, time.monotonic()
+        limit = self.limit
+        start = time.monotonic()
         while time.monotonic() - start < limit:
             with suppress(subprocess.TimeoutExpired):
                 process.wait(LOOK_SECONDS)

@@ -3,14 +3,14 @@
 import posixpath
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from fnmatch import fnmatch
 from typing import NamedTuple
 
 from coordinator.git import trees
-from coordinator.git.flags import Flag, flags_for
 from coordinator.git.repository import Repository
 from coordinator.git.trees import ABSENT, LINK, FileChange, TreeEntry
+from datalayer.model.flags import Flag, flags_for
 
 SECRET_NAMES = (
     ".env", ".env.*", "*.env", ".netrc", ".pgpass", ".pypirc", ".git-credentials", "credentials.json",
@@ -41,9 +41,14 @@ TICK = re.compile(r"\[[xX]\]")
 
 class Screened(NamedTuple):
     tree: str
-    changed: bool
+    changes: list[FileChange]
+    """What is left of the change."""
+    flags: list[Flag]
+
+
+class Inspection(NamedTuple):
     marked: list[str]
-    """The files in which it leaves conflict markers."""
+    """The files in which a change leaves conflict markers."""
     flags: list[Flag]
 
 
@@ -53,40 +58,56 @@ class Screen(NamedTuple):
     plans: Collection[str]
     """The paths of the plan files that are loaded."""
 
-    def run(self, parent: str, tree: str, stashed: Collection[tuple[str, str]] = ()) -> Screened:
-        """`stashed` has the path and blob of each file that the job took from the user's stash."""
+    def leave_out(self, parent: str, tree: str) -> Screened:
+        """Take out of a change what must not land."""
         changes = trees.diff(self.repository, parent, tree)
-        reverted: dict[str, TreeEntry] = {}
+        deleted = [change for change in changes if change.new.mode == ABSENT]
+        deleted_names = {posixpath.basename(change.path) for change in deleted}
+        deleted_entries = {change.old for change in deleted}
+        put_back: dict[str, TreeEntry] = {}
         left_out = defaultdict(list)
         for change in changes:
-            if why := self._why_not(change, stashed):
-                reverted[change.path] = change.old
+            why = self._why_not(change, deleted_names, deleted_entries)
+            if why:
+                put_back[change.path] = change.old
                 left_out[why].append(change.path)
-            elif change.path in self.plans and (unticked := self._without_ticks(change)) != change.new:
-                reverted[change.path] = unticked
-                left_out["its ticks, which jetpack sync makes"].append(change.path)
-        tree = trees.edit(self.repository, tree, reverted)
-        changes = [change for change in changes if reverted.get(change.path) != change.old]
-        markers, tests = self._count_lines(parent, tree) if changes else (Counter[str](), Counter[str]())
-        deleted = [it.path for it in changes if it.new.mode == ABSENT and TEST_FILE.search(it.path)]
-        added = {it.new.blob for it in changes}
-        gone = [it.path for it in changes if it.path in deleted and it.old.blob not in added]
-        fewer = [path for path, more in tests.items() if more < 0] if tests.total() < 0 else []
-        flags = [
-            *(flag for why, paths in left_out.items() for flag in flags_for("left_out", why, paths)),
-            *flags_for("check_changed", "the check depends on this", list(self._of_the_check(changes))),
-            *flags_for("tests_removed", "tests were removed", sorted({*gone, *fewer})),
-        ]
-        return Screened(tree, bool(changes), [path for path, more in markers.items() if more > 0], flags)
+            elif change.path in self.plans:
+                unticked = self._without_ticks(change)
+                if unticked != change.new:
+                    put_back[change.path] = unticked
+                    left_out["its ticks, which jetpack sync makes"].append(change.path)
+        kept = [change._replace(new=put_back.get(change.path, change.new)) for change in changes]
+        return Screened(
+            trees.edit(self.repository, tree, put_back),
+            [change for change in kept if change.new != change.old],
+            [Flag("left_out", why, tuple(paths)) for why, paths in left_out.items()],
+        )
 
-    def _why_not(self, change: FileChange, stashed: Collection[tuple[str, str]]) -> str | None:
-        if (change.path, change.new.blob) in stashed:
-            return "it came from your stash"
+    def inspect(self, parent: str, tree: str, changes: Sequence[FileChange]) -> Inspection:
+        """`changes` are those from `parent` to `tree`."""
+        if not changes:
+            return Inspection([], [])
+        markers, tests = self._count_lines(parent, tree)
+        added = {it.new.blob for it in changes}
+        removed = {it.path for it in changes if it.new.mode == ABSENT and it.old.blob not in added}
+        removed = set(filter(TEST_FILE.search, removed))
+        if tests.total() < 0:
+            removed.update(path for path, gained in tests.items() if gained < 0)
+        flags = [
+            *flags_for("check_changed", "the check depends on this", list(self._of_the_check(changes))),
+            *flags_for("tests_removed", "tests were removed", sorted(removed)),
+        ]
+        return Inspection([path for path, gained in markers.items() if gained > 0], flags)
+
+    def _why_not(self, change: FileChange, deleted_names: set[str], deleted_entries: set[TreeEntry]) -> str | None:
+        """A file that git tracks already stays tracked when it is moved, whatever it looks like."""
+        name = posixpath.basename(change.path)
         if change.new.mode == LINK:
             target = posixpath.join(posixpath.dirname(change.path), trees.read(self.repository, change.new))
-            return "a link out of the tree" if posixpath.normpath(target).split("/")[0] in ("", "..") else None
-        name = posixpath.basename(change.path)
-        if change.old.mode != ABSENT or not change.new.is_file or NOT_SECRET.search(name):
+            leads_out = posixpath.normpath(target).split("/")[0] in ("", "..")
+            return "a link out of the tree" if leads_out and change.new not in deleted_entries else None
+        was_moved = name in deleted_names or change.new in deleted_entries
+        if change.old.mode != ABSENT or was_moved or not change.new.is_file or NOT_SECRET.search(name):
             return None
         patterns = [content for pattern, content in SECRET_CONTENTS.items() if fnmatch(name, pattern)]
         by_content = any(re.search(pattern, trees.read(self.repository, change.new)) for pattern in patterns)
@@ -99,7 +120,8 @@ class Screen(NamedTuple):
         old = set(trees.read(self.repository, change.old).splitlines())
         lines = trees.read(self.repository, change.new).splitlines(keepends=True)
         for number, line in enumerate(lines):
-            if line.splitlines()[0] not in old and (unticked := TICK.sub("[ ]", line, 1)).splitlines()[0] in old:
+            unticked = TICK.sub("[ ]", line, 1)
+            if line.splitlines()[0] not in old and unticked.splitlines()[0] in old:
                 lines[number] = unticked
         return change.new._replace(blob=trees.write(self.repository, "".join(lines)))
 
@@ -112,13 +134,15 @@ class Screen(NamedTuple):
             header, _, body = part.partition("\n")
             path = header[len(header) // 2 + 1 :]
             for line in body.partition("\n@@")[2].split("\n"):
-                if sign := {"+": 1, "-": -1}.get(line[:1]):
-                    markers[path] += sign * bool(MARKER.match(line[1:].rstrip("\r")))
-                    tests[path] += sign * bool(TEST.match(line, 1))
+                gain = {"+": 1, "-": -1}.get(line[:1], 0)
+                if MARKER.match(line[1:].rstrip("\r")):
+                    markers[path] += gain
+                if TEST.match(line, 1):
+                    tests[path] += gain
         return markers, tests
 
-    def _of_the_check(self, changes: list[FileChange]) -> Iterator[str]:
-        words = {posixpath.normpath(word) for word in re.findall(r"[^\s;&|<>()'\"=]+", self.verify or "")}
+    def _of_the_check(self, changes: Sequence[FileChange]) -> Iterator[str]:
+        words = words_in(self.verify or "")
         named = {posixpath.normpath(posixpath.join(self.repository.prefix, word)) for word in words} | words
         patterns = [pattern for word in words for pattern in CONFIGURATION.get(posixpath.basename(word), ())]
         for path, old, new in changes:
@@ -127,4 +151,10 @@ class Screen(NamedTuple):
                 yield path
             elif patterns and name in MANIFEST_PARTS and old.is_file and new.is_file:
                 before, after = (re.findall(MANIFEST_PARTS[name], trees.read(self.repository, it)) for it in (old, new))
-                yield from [path] * (before != after)
+                if before != after:
+                    yield path
+
+
+def words_in(command: str) -> set[str]:
+    """The words of a shell command or a script, any of which may name a file."""
+    return {posixpath.normpath(word) for word in re.findall(r"[^\s;&|<>()'\"=]+", command)}

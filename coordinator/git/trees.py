@@ -1,15 +1,24 @@
 """Compares, edits and merges git's trees, without touching anybody's checkout or index."""
 
 import os
+import re
+import shlex
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+from coordinator.git import config
 from coordinator.git.repository import GitError, Repository, fields
 
 ABSENT, LINK, SUBMODULE = "000000", "120000", "160000"
+EMPTY_TREES = {
+    "sha1": "4b825dc642cb6eb9a060e54bf8d69288fbee4904",
+    "sha256": "6ef19b41225c5369f1c104d45d8d85efa9b057b53b14b4b9b939dd74decc5321",
+}
+CONFLICTED = 1
+"""The exit status of `git merge-tree` for a merge with conflicts."""
 
 
 class TreeEntry(NamedTuple):
@@ -20,6 +29,9 @@ class TreeEntry(NamedTuple):
     def is_file(self) -> bool:
         return self.mode.startswith("100")
 
+    def removed(self) -> "TreeEntry":
+        return TreeEntry(ABSENT, "0" * len(self.blob))
+
 
 class FileChange(NamedTuple):
     path: str
@@ -27,58 +39,84 @@ class FileChange(NamedTuple):
     new: TreeEntry
 
 
+class Merge(NamedTuple):
+    tree: str
+    conflicts: list[str]
+    """Text files among these have conflict markers in the tree. Others have one side's version."""
+
+
 class Index:
-    """An index of our own over a folder. Whatever state that folder's own git is in makes no difference to it."""
+    """An index of jetpack's own over a folder, used with the user's repository and its settings. Whatever state that
+    folder's own git is in makes no difference to it."""
 
     def __init__(self, repository: Repository, folder: Path, file: Path) -> None:
-        self._repository, self.folder, self.file = repository, folder, file
+        self._repository = repository
+        self.folder = folder
+        self.file = file
         self._variables = {"GIT_DIR": str(repository.common), "GIT_WORK_TREE": str(folder), "GIT_INDEX_FILE": str(file)}
 
     def git(self, *arguments: str, given: str = "") -> str:
         return self._repository.git(*arguments, inside=self.folder, given=given, variables=self._variables)
 
+    def entries(self) -> dict[str, TreeEntry]:
+        found = {}
+        for line in fields(self.git("ls-files", "-z", "--stage")):
+            described, _, path = line.partition("\t")
+            found[path] = TreeEntry(*described.split()[:2])
+        return found
+
     def put(self, entries: Iterable[tuple[str, TreeEntry]]) -> None:
         # Removals go first, so that a file may take the place of a folder.
         ordered = sorted(entries, key=lambda named: named[1].mode != ABSENT)
-        given = "".join(f"{entry.mode} {entry.blob}\t{path}\0" for path, entry in ordered)
-        self.git("update-index", "-z", "--index-info", given=given)
+        if ordered:
+            given = "".join(f"{entry.mode} {entry.blob}\t{path}\0" for path, entry in ordered)
+            self.git("update-index", "-z", "--index-info", given=given)
 
 
 @contextmanager
-def _scratch_index(repository: Repository, tree: str | None) -> Iterator[Index]:
+def _scratch_index(repository: Repository) -> Iterator[Index]:
     with TemporaryDirectory(prefix="jetpack-") as scratch:
-        (folder := Path(scratch, "files")).mkdir()
-        index = Index(repository, folder, Path(scratch, "index"))
-        if tree:
-            index.git("read-tree", tree)
-        yield index
+        folder = Path(scratch, "files")
+        folder.mkdir()
+        yield Index(repository, folder, Path(scratch, "index"))
 
 
-def diff(repository: Repository, old: str, new: str) -> list[FileChange]:
+def diff(repository: Repository, old: str, new: str, *patterns: str) -> list[FileChange]:
     if old == new:
         return []
-    parts = fields(repository.git("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", old, new))
-    described = (
-        (path, *header.removeprefix(":").split()) for header, path in zip(parts[::2], parts[1::2], strict=True)
-    )
-    return [FileChange(path, TreeEntry(a, one), TreeEntry(b, two)) for path, a, b, one, two, _ in described]
+    options = "-r", "-z", "--no-renames", "--ignore-submodules=none"
+    parts = fields(repository.git("diff-tree", *options, old, new, "--", *patterns))
+    changes = []
+    for header, path in zip(parts[::2], parts[1::2], strict=True):
+        old_mode, new_mode, old_blob, new_blob, _ = header.removeprefix(":").split()
+        changes.append(FileChange(path, TreeEntry(old_mode, old_blob), TreeEntry(new_mode, new_blob)))
+    return changes
+
+
+def listing(repository: Repository, tree: str, *patterns: str) -> dict[str, TreeEntry]:
+    """The files of a tree, or those that match one of git's pathspecs."""
+    return {it.path: it.new for it in diff(repository, EMPTY_TREES[repository.object_format], tree, *patterns)}
 
 
 def patch(repository: Repository, old: str, new: str, *options: str) -> str:
     """Made away from any checkout, whose attributes might hide a text file, as is often done for lock files."""
-    with _scratch_index(repository, None) as index:
+    with _scratch_index(repository) as index:
         return index.git("diff-tree", "-p", *options, old, new)
 
 
 def find(repository: Repository, tree: str, path: str) -> TreeEntry | None:
-    listed = repository.answer("--literal-pathspecs", "ls-tree", "-z", "--full-tree", tree, "--", path) or ""
-    return TreeEntry(listed.split()[0], listed.split()[2]) if listed else None
+    listed = repository.answer("--literal-pathspecs", "ls-tree", "-z", "--full-tree", tree, "--", path)
+    if not listed:
+        return None
+    mode, _, blob = listed.partition("\t")[0].split()
+    return TreeEntry(mode, blob)
 
 
 def edit(repository: Repository, tree: str, entries: dict[str, TreeEntry]) -> str:
     if not entries:
         return tree
-    with _scratch_index(repository, tree) as index:
+    with _scratch_index(repository) as index:
+        index.git("read-tree", tree)
         index.put(entries.items())
         return index.git("write-tree")
 
@@ -91,21 +129,47 @@ def write(repository: Repository, text: str) -> str:
     return repository.git("hash-object", "-w", "--stdin", given=text)
 
 
-def merge(repository: Repository, base: str, ours: str, theirs: str) -> tuple[str, list[str]]:
-    """Merge as `git merge` would, with its renames and drivers. Returns the tree, and the files that are in conflict.
-    Those have conflict markers in that tree. (`git merge-tree` can do this only from git 2.40.)"""
-    with _scratch_index(repository, ours) as index:
+def merge(repository: Repository, base: str, ours: str, theirs: str) -> Merge:
+    """Merge as `git merge` would in a checkout of `ours`, with its attributes. `base` must be a commit."""
+    # Before git 2.40, merge-tree cannot be told the base, so each side becomes a child of it.
+    sides = [repository.git("commit-tree", "-p", base, "-m", "Side", f"{side}^{{tree}}") for side in (ours, theirs)]
+    with _scratch_index(repository) as index:
+        _write_attributes(repository, ours, index.folder)
+        options = "--write-tree", "-z", "--name-only", "--no-messages"
         try:
-            index.git("merge-recursive", base, "--", ours, theirs)
-            conflicts = []
-        except GitError:
-            if not (conflicts := sorted({line.partition("\t")[2] for line in fields(index.git("ls-files", "-zu"))})):
+            output = index.git(*_merge_drivers(repository, index.folder), "merge-tree", *options, *sides)
+        except GitError as error:
+            if error.status != CONFLICTED or not error.output:
                 raise
-            # A file that only one side has is not written out. Theirs is the work that must not be lost.
-            for stage in ("3", "2"):
-                for path in (path for path in conflicts if not os.path.lexists(index.folder / path)):
-                    with suppress(GitError):
-                        index.git("checkout-index", f"--stage={stage}", "--", path)
-            given = "".join(f"{path}\0" for path in conflicts)
-            index.git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", given=given)
-        return index.git("write-tree"), conflicts
+            tree, *conflicts = fields(error.output)
+            # A conflict over a renamed folder may be about no one file.
+            return Merge(tree, conflicts or ["."])
+    return Merge(fields(output)[0], [])
+
+
+def without_side(path: str) -> str:
+    """Where a file meets a folder of its name, git adds the commit that it came from to the file's name."""
+    return re.sub(r"~[0-9a-f]{40,64}$", "", path)
+
+
+def _write_attributes(repository: Repository, tree: str, folder: Path) -> None:
+    """merge-tree reads them from the folder that it runs in, and not from the trees."""
+    for path, entry in listing(repository, tree, ":(top,glob)**/.gitattributes").items():
+        if entry.is_file and ".." not in path.split("/"):
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (folder / path).write_bytes(os.fsencode(read(repository, entry)))
+
+
+def _merge_drivers(repository: Repository, folder: Path) -> Iterator[str]:
+    """Options that run each of the user's merge drivers in their checkout, where one such as `./script` is found."""
+
+    def in_folder(placeholder: re.Match[str]) -> str:
+        return "%%" if placeholder[0] == "%%" else f"{_in_driver(folder)}/{placeholder[0]}"
+
+    for name, command in config.named(repository.config, "merge", "driver").items():
+        yield "-c"
+        yield f"merge.{name}.driver=cd {_in_driver(repository.top)} || exit; {re.sub('%[OAB%]', in_folder, command)}"
+
+
+def _in_driver(path: Path) -> str:
+    return shlex.quote(str(path)).replace("%", "%%")

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from coordinator.reports.report import Report
     from coordinator.scheduling.forecast import Forecast
     from coordinator.scheduling.graph import TaskGraph
+    from datalayer.model.changes import Change
     from datalayer.tasks.review import Rejection
 
 
@@ -89,7 +90,15 @@ def report_json(report: "Report") -> dict[str, Any]:
         "usageByPlan": {id: usage_json(usage) for id, usage in report.by_plan.items() if usage != Usage()},
         "attemptsWithoutCost": report.unpriced,
         "branch": report.branch,
+        "rejected": list(map(change_json, report.rejected)),
+        "waiting": list(map(change_json, report.work.waiting)),
+        "notLanded": list(map(change_json, report.work.not_landed)),
     }
+
+
+def change_json(change: "Change") -> dict[str, Any]:
+    commit = change.landed_as or change.commit
+    return {"id": change.task, "branch": change.branch, "commit": commit if commit and change.has_files else None}
 
 
 def rejection_json(rejection: "Rejection") -> dict[str, Any]:

@@ -2,22 +2,24 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
+from pathlib import Path
 from typing import NamedTuple
 
+from coordinator.git.repository import DEFAULT_BRANCH, GitError, Repository
+from coordinator.reports import flags, work
+from coordinator.reports.flags import TaskFlag
 from coordinator.reports.progress import Stuck, progress
-from datalayer import Task
+from coordinator.reports.work import Work
+from datalayer import Invalid, Task
+from datalayer.engine.store import Store
 from datalayer.engine.transaction import Transaction
 from datalayer.model import validation
+from datalayer.model.changes import Change
 from datalayer.model.records import Attempt, Usage, to_millis
-from datalayer.queries import events, listing
+from datalayer.queries import listing
 from datalayer.tasks import attempts, review
-
-
-class TaskFlag(NamedTuple):
-    id: str
-    kind: str
-    detail: str
 
 
 class Report(NamedTuple):
@@ -37,6 +39,9 @@ class Report(NamedTuple):
     counts: Counter[str]
     """All leaves by status, whenever they reached it."""
     branch: str | None
+    work: Work
+    rejected: list[Change]
+    """All the organisation's that are on a branch, since merging a branch takes the work of every plan."""
 
 
 def usage_by_task(made: Sequence[Attempt]) -> dict[str, Usage]:
@@ -51,7 +56,27 @@ def usage(tx: Transaction, root: str | None) -> Usage:
     return Usage.total(attempt.usage for attempt in attempts.of_runs(tx, where, **arguments))
 
 
-def report(tx: Transaction, root: str | None, since: datetime | None) -> Report:
+def report(store: Store, root: str | None, since: datetime | None) -> Report:
+    """From the store, and then put right by what the user has since done in git."""
+    found = store.read(lambda tx: _from_store(tx, root, since and validation.moment(since, tx.now)))
+    if found.rejected or found.work.not_landed:
+        with suppress(Invalid, GitError):  # A store may be read from outside its repository.
+            return _as_git_has_it(found, Repository(Path.cwd(), found.branch or DEFAULT_BRANCH))
+    newest = {change.task: change for change in reversed(found.work.not_landed)}
+    return found._replace(work=found.work._replace(not_landed=list(newest.values())))
+
+
+def _as_git_has_it(found: Report, repository: Repository) -> Report:
+    gone = {task for task, own in flags.by_task(found.rejected).items() if not work.is_still_there(repository, own)}
+    not_landed = work.still_kept(found.work.not_landed, repository)
+    return found._replace(
+        flags=[flag for flag in found.flags if flag.id not in gone or flag.kind not in flags.OF_CODE_ON_BRANCH],
+        work=found.work._replace(not_landed=not_landed),
+        rejected=[change for change in found.rejected if change.task not in gone],
+    )
+
+
+def _from_store(tx: Transaction, root: str | None, since: datetime | None) -> Report:
     """What waits for a person is listed however long it has waited."""
 
     def is_recent(time: datetime | None) -> bool:
@@ -59,37 +84,34 @@ def report(tx: Transaction, root: str | None, since: datetime | None) -> Report:
 
     where, arguments = listing.scope(tx, root)
     every = attempts.of_runs(tx, where, **arguments)
-    made, latest = [it for it in every if is_recent(it.ended_at)], {it.task_id: it for it in every}
-    in_scope = f"item_id IN (SELECT id FROM items WHERE {where} AND status <> 'dropped')"
-    logged = events.select(tx, f"kind IN ('flagged', 'rejected') AND {in_scope} ORDER BY id", **arguments)
-    # What was flagged before a rejection is about work that a person has looked at.
-    rejected = {event.item_id: event.id for event in logged if event.kind == "rejected"}
-    flags = [
-        TaskFlag(str(event.item_id), *event.detail.split(": ", 1))
-        for event in logged
-        if event.id > rejected.get(event.item_id, 0) and is_recent(event.time)
-    ]
-    done = [task for task in listing.listing(tx, root, ["completed"], item_type="task") if is_recent(task.closed_at)]
-    state, by_task, plans = progress(tx, root), usage_by_task(made), defaultdict(list)
-    for task_id, spent in by_task.items():
-        if (plan := validation.root_of(task_id)) != task_id:
-            plans[plan].append(spent)
-    seconds = dict.fromkeys(plans, 0.0)
-    for attempt in (it for it in made if "." in it.task_id):
-        seconds[validation.root_of(attempt.task_id)] += (
-            (attempt.ended_at or tx.now) - attempt.started_at
-        ).total_seconds()
+    made = [attempt for attempt in every if is_recent(attempt.ended_at)]
+    latest = {attempt.task_id: attempt for attempt in every}
+    records = work.read(tx, root)
+    state = progress(tx, root)
     awaited = {it.task.id: review.awaited(it.task, latest.get(it.task.id)) for it in state.needs_person}
+    to_approve = {task_id: what for task_id, what in awaited.items() if what}
+    done = [task for task in listing.listing(tx, root, ["completed"], item_type="task") if is_recent(task.closed_at)]
+    by_plan = defaultdict(list)
+    for attempt in made:
+        if "." in attempt.task_id:
+            by_plan[validation.root_of(attempt.task_id)].append(attempt)
+    by_task = usage_by_task(made)
     return Report(
         completed=sorted(done, key=lambda task: task.closed_at or task.updated_at),
         needs_you=sorted(state.needs_person, key=lambda stuck: -stuck.holds_back),
-        to_approve={task_id: what for task_id, what in awaited.items() if what},
-        flags=list(dict.fromkeys(flags)),
+        to_approve=to_approve,
+        flags=flags.current(tx, root, records, to_approve, is_recent),
         usage=Usage.total(by_task.values()),
         by_task=by_task,
-        by_plan={plan: Usage.total(usages) for plan, usages in plans.items()},
-        seconds_by_plan=seconds,
-        unpriced=sum(bool(it.preset and it.ended_at) and it.cost_usd is None for it in made),
+        by_plan={plan: Usage.total(attempt.usage for attempt in own) for plan, own in by_plan.items()},
+        seconds_by_plan={plan: _seconds(own, tx.now) for plan, own in by_plan.items()},
+        unpriced=len([it for it in made if it.preset and it.ended_at and it.cost_usd is None]),
         counts=state.counts,
-        branch=next((it.branch for it in reversed(every) if it.branch), None),
+        branch=records.branch() or next((it.branch for it in reversed(every) if it.branch), None),
+        work=records.work(),
+        rejected=work.read_rejected(tx).rejected(),
     )
+
+
+def _seconds(made: Sequence[Attempt], now: datetime) -> float:
+    return sum(((attempt.ended_at or now) - attempt.started_at).total_seconds() for attempt in made)

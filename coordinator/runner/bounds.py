@@ -1,7 +1,7 @@
 """The bounds on a run's money, tokens and time. Once one is reached, the run starts nothing more."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import NamedTuple
 
 from coordinator.agents.registry import ADAPTERS
@@ -18,19 +18,22 @@ class Bounds(NamedTuple):
 
     def require_enforceable(self, presets: Sequence[str | None]) -> None:
         for preset in presets:
-            reports, who = ADAPTERS[preset].reports if preset else frozenset(), preset or "a plain command"
+            reports = ADAPTERS[preset].reports if preset else frozenset()
+            who = preset or "a plain command"
             remedy = "--max-tokens or --until" if "output_tokens" in reports else "--until"
             if self.budget is not None and "cost_usd" not in reports:
                 raise Invalid(f"{who} does not report its cost, so --budget cannot bound it. Use {remedy}")
             if self.tokens is not None and "output_tokens" not in reports:
                 raise Invalid(f"{who} does not report its tokens, so --max-tokens cannot bound it. Use {remedy}")
 
-    def reached(self, spent: Usage) -> str | None:
+    def reached(self, spent: Usage, now: datetime) -> str | None:
         if self.budget is not None and (spent.cost_usd or 0) >= self.budget:
             return f"the budget of {dollars(self.budget)} is reached"
         if self.tokens is not None and (spent.tokens or 0) >= self.tokens:
             return f"the limit of {self.tokens:,} tokens is reached"
-        return f"it is past {format_clock(self.until)}" if self.until and datetime.now(UTC) >= self.until else None
+        if self.until and now >= self.until:
+            return f"it is past {format_clock(self.until)}"
+        return None
 
     def unenforceable(self, finished: Usage) -> str | None:
         """Takes the usage of a job that has finished, which a newer version of its agent may have left out."""

@@ -10,15 +10,17 @@ from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from coordinator.checkouts import last_run
 from coordinator.checkouts.checkout import CheckoutSource
+from coordinator.checkouts.folders import remove
 from coordinator.checkouts.job_checkout import HELD as HELD_REFS
-from coordinator.checkouts.job_checkout import UNFINISHED, UNSCREENED, JobCheckout
+from coordinator.checkouts.job_checkout import KEPT, UNSCREENED, JobCheckout
 from coordinator.checkouts.workspace import CLAIM, NOTE, owner, started
-from coordinator.git import stash, trees
-from coordinator.git.repository import ATTEMPT_BRANCHES, GitError, Repository, environment, wait_for_lock
+from coordinator.git import trees
+from coordinator.git.locks import wait_for_lock
+from coordinator.git.repository import ATTEMPT_BRANCHES, GitError, Repository, environment
 from coordinator.git.screen import Screen
-from coordinator.git.worktrees import remove
-from coordinator.runner.earlier_work import WAITING
+from coordinator.runner.attempt import capture
 from coordinator.service.operations import Service
 from datalayer import Invalid, NotFound, Task
 from datalayer.engine import location
@@ -29,8 +31,6 @@ Kind = Literal["checkout", "branch", "ref", "log", "record", "lock"]
 
 ATTEMPT = re.compile(r"(bd-[\d.]+)-\d+")
 HEADS = "refs/heads/"
-# Folders of files that go to checks. A run notes them, and holds no lock on them.
-UNLOCKED = ("installed-", "ignored-")
 LIVE = "a run is using it"
 FOREIGN = "the attempt is not in this store and organisation. Clean with that one's --db and --org"
 ONLY_COPY = "it has work that no commit could hold. Delete it when you have what you want"
@@ -47,8 +47,10 @@ class Leftover(NamedTuple):
 
 class Cleaner:
     def __init__(self, jetpack: Service, branch: str, *, dry_run: bool) -> None:
-        self._jetpack, self._dry_run = jetpack, dry_run
-        self._home, self._began = location.own_folder(), time.time()
+        self._jetpack = jetpack
+        self._dry_run = dry_run
+        self._home = location.own_folder()
+        self._began = time.time()
         self._gone: set[Path] = set()
         self._attempts_of = cache(self._read_attempts)
         self._repository: Repository | None = None
@@ -60,7 +62,6 @@ class Cleaner:
         if repository := self._repository:
             source = CheckoutSource(repository, None, environment())
             yield from self._checkouts(source)
-            yield from self._worktree_records(source)
             yield from self._refs(repository)
             yield from self._held_refs(source)
             yield from self._locks(source.root / "locks")
@@ -103,7 +104,8 @@ class Cleaner:
 
     def _task_of(self, name: str) -> Task | None:
         """Stores number their tasks alike, so the task must have had the very attempt that the name begins with."""
-        if not (match := ATTEMPT.match(name)):
+        match = ATTEMPT.match(name)
+        if not match:
             return None
         task, attempts = self._attempts_of(match[1])
         return task if match[0] in attempts else None
@@ -115,60 +117,39 @@ class Cleaner:
             if folder.name == "locks":
                 continue
             checkout = JobCheckout(source, folder.name)
-            if folder.name.startswith("kept-"):
+            if folder.name.startswith(KEPT):
                 yield self._keep("checkout", folder, ONLY_COPY)
             elif folder in self._noted_by_live_runs() or _is_locked(source.root / "locks" / folder.name):
                 yield self._keep("checkout", folder, LIVE)
-            elif folder.name.startswith(WAITING):
-                task = self._task_of(folder.name.removeprefix(WAITING))
-                if task and not task.holds_files:
-                    yield self._remove("checkout", folder, "its change no longer waits")
-                else:
-                    yield self._keep("checkout", folder, "a change that waits needs its packages" if task else FOREIGN)
-            elif folder.name.startswith(UNLOCKED):
-                is_new = _modified(folder) >= self._live_since()
-                yield (self._keep if is_new else self._remove)(
-                    "checkout", folder, LIVE if is_new else "the run has ended"
-                )
             elif folder.is_symlink() or not checkout.path.parent.is_dir():
                 yield self._keep("checkout", folder, "it is not a checkout of a run")
             elif Path.cwd().is_relative_to(folder):
                 yield self._keep("checkout", folder, "you are in it")
-            elif self._dry_run or checkout.acquire(0):
-                try:
-                    yield self._clear(source, checkout)
-                finally:
-                    checkout.release()
+            else:
+                yield self._clear(checkout)
 
-    def _clear(self, source: CheckoutSource, checkout: JobCheckout) -> Leftover:
-        why, size = "the run has ended", _size(checkout.folder)
-        try:
-            if handover := checkout.handover():
-                why = f"the run died. Any work in it is saved first, on {ATTEMPT_BRANCHES}{handover.attempt}"
-                if not self._dry_run:
-                    checkout.save(handover, Screen(source.repository, None, self._jetpack.plan_files()), UNFINISHED)
-        except (GitError, OSError) as error:
-            if checkout.path.is_dir():
-                return self._keep("checkout", checkout.folder, f"the work cannot be saved: {error}")
-        try:
-            if not self._dry_run:
-                checkout.remove()
-        except OSError as error:
-            return self._keep("checkout", checkout.folder, f"it cannot be removed: {error.strerror}")
+    def _clear(self, checkout: JobCheckout) -> Leftover:
+        size = _size(checkout.folder)
+        why = "the run has ended"
+        if handover := checkout.handover():
+            why = f"the run died. Any work in it is saved first, on {ATTEMPT_BRANCHES}{handover.attempt}"
+        if not self._dry_run:
+            is_ours = checkout.acquire(0)
+            if not is_ours:
+                return self._keep("checkout", checkout.folder, LIVE)
+            try:
+                screen = Screen(
+                    checkout.repository, last_run.read(checkout.repository).verify, self._jetpack.plan_files()
+                )
+                was_set_aside = capture.clear(self._jetpack, checkout, screen)
+            except (GitError, OSError) as error:
+                return self._keep("checkout", checkout.folder, f"it cannot be saved or removed: {error}")
+            finally:
+                checkout.release()
+            if was_set_aside and handover:
+                return self._keep("checkout", checkout.folder.with_name(KEPT + handover.attempt), ONLY_COPY)
         self._gone.add(checkout.folder)
         return Leftover("checkout", str(checkout.folder), True, why, size)
-
-    def _worktree_records(self, source: CheckoutSource) -> Iterator[Leftover]:
-        """Ours are locked, so `git worktree prune` leaves them. The user's own are not looked at."""
-        for record in _inside(source.repository.common / "worktrees"):
-            with suppress(OSError, ValueError, IndexError), source.repository.changing_worktrees():
-                path = (record / os.fsdecode((record / "gitdir").read_bytes()).strip()).resolve()
-                if (source.root / path.relative_to(source.root).parts[0]).exists():
-                    continue
-                if (record / "modules").exists():
-                    yield self._keep("record", record, "the checkout has gone, but it may have a submodule's commits")
-                else:
-                    yield self._remove("record", record, "the checkout has gone")
 
     def _locks(self, locks: Path) -> Iterator[Leftover]:
         for lock in _inside(locks):
@@ -187,30 +168,27 @@ class Cleaner:
         )
         targets = _targets(repository)
         for ref, commit, worktree in (line.split(" ", 2) for line in listed.split("\n") if line.startswith("refs/")):
-            name, is_branch = ref.removeprefix(HEADS), ref.startswith(HEADS)
             needed, why = (True, "it is checked out") if worktree else self._judge(repository, ref, commit, targets)
             try:
                 if not (needed or self._dry_run):
-                    # With its commit named, so that one that has moved meanwhile stays.
+                    # The commit is named, so that a ref that has moved meanwhile stays.
                     repository.git("update-ref", "--no-deref", "-d", ref, commit)
             except GitError as error:
                 needed, why = True, str(error)
-            yield Leftover("branch" if is_branch else "ref", name, not needed, why)
+            yield Leftover("branch" if ref.startswith(HEADS) else "ref", ref.removeprefix(HEADS), not needed, why)
 
     def _held_refs(self, source: CheckoutSource) -> Iterator[Leftover]:
         """Saving a job's work deletes its ref, so one is left only if its checkout was lost first."""
         repository = source.repository
-        listed = repository.git("for-each-ref", "--format=%(refname) %(objectname) %(parent)", HELD_REFS).splitlines()
+        listed = repository.git("for-each-ref", "--format=%(refname) %(objectname)", HELD_REFS).splitlines()
         handovers = (JobCheckout(source, it.name).handover() for it in _inside(source.root) if it.is_dir())
         in_use = {HELD_REFS + it.attempt for it in handovers if it}
-        for ref, commit, _, *stashed in map(str.split, listed):
+        for ref, commit in map(str.split, listed):
             if ref in in_use or self._runs(live=True):
                 continue
-            if set(stashed) - {entry.commit for entry in stash.entries(repository)}:
-                why = "it has stash entries that your stash has lost. To discard them: git update-ref -d NAME"
-                yield Leftover("ref", ref, False, why)
-            elif self._dry_run or repository.succeeds("update-ref", "--no-deref", "-d", ref, commit):
-                yield Leftover("ref", ref, True, "the checkout has gone")
+            if not self._dry_run:
+                repository.git("update-ref", "--no-deref", "-d", ref, commit)
+            yield Leftover("ref", ref, True, "the checkout has gone")
 
     def _judge(self, repository: Repository, ref: str, commit: str, targets: dict[str, str]) -> tuple[bool, str]:
         """Whether the ref is needed, and why or why not."""
@@ -218,22 +196,18 @@ class Cleaner:
         task = self._task_of(name)
         if not (task or name.startswith(("moved-", "deleted-"))):
             return True, FOREIGN if ATTEMPT.match(name) else "no run made it"
-        if (
-            task
-            and task.status not in CLOSED
-            and (task.status in (*HELD, "needs_human") or task.pending_change or self._runs(live=True))
-        ):
+        is_open = task and not task.closed
+        is_in_use = task and (task.held or task.status == "needs_human" or task.pending_change)
+        if is_open and (is_in_use or self._runs(live=True)):
             return True, "the task is open, and may go on from it"
         for target, tip in targets.items():
             # Later work may have changed the same lines, so the commit that landed the task is asked too.
-            landed = task and task.commit and repository.succeeds("merge-base", "--is-ancestor", task.commit, tip)
-            if _contains(repository, tip, commit) or (
-                task and landed and _contains(repository, str(task.commit), commit)
-            ):
+            holders = [tip, task.commit] if task and task.commit and repository.is_ancestor(task.commit, tip) else [tip]
+            if any(_contains(repository, holder, commit) for holder in holders):
                 return False, f"the change is in {target}"
         if ref.startswith(UNSCREENED):
             return True, "it has files that were left out of a change. To discard them: git update-ref -d NAME"
-        if task and task.status not in CLOSED:
+        if is_open:
             return True, "the task is open, and may go on from it"
         return True, "it has work that was never merged. To discard that: git branch -D NAME"
 
@@ -242,8 +216,8 @@ class Cleaner:
     def _logs(self) -> Iterator[Leftover]:
         since = self._live_since()
         for log in _inside(self._home / "logs"):
-            task, is_base = self._task_of(log.name), re.fullmatch(r"base-\d+\.log", log.name)
-            if not (task or is_base):
+            task = self._task_of(log.name)
+            if not (task or re.fullmatch(r"(base|run)-\d+\.log", log.name)):
                 yield self._keep("log", log, FOREIGN if ATTEMPT.match(log.name) else "it is not an attempt's")
             elif task and task.status not in CLOSED:
                 yield self._keep("log", log, "the task is open")
@@ -265,7 +239,7 @@ class Cleaner:
             task = self._attempts_of(task_id)[0]
             if whose != owner(self._jetpack.store_name, self._jetpack.org) or (task and task.status in HELD):
                 return True
-        return (attempt / "in-use").exists()  # Release 0.1.0 kept the worktree in here.
+        return False
 
 
 def _targets(repository: Repository) -> dict[str, str]:
@@ -284,7 +258,8 @@ def _targets(repository: Repository) -> dict[str, str]:
 def _contains(repository: Repository, target: str, commit: str) -> bool:
     """Whether merging the commit would change nothing. Both ways, since a merge driver may just take one side."""
     with suppress(GitError):
-        base, unchanged = repository.git("merge-base", target, commit), (repository.tree_of(target), list[str]())
+        base = repository.git("merge-base", target, commit)
+        unchanged = trees.Merge(repository.tree_of(target), [])
         orders = (target, commit), (commit, target)
         return base == commit or all(trees.merge(repository, base, *order) == unchanged for order in orders)
     return False
@@ -299,7 +274,8 @@ def _inside(folder: Path) -> list[Path]:
 def _noted(run: Path) -> Iterator[Path]:
     for note in _inside(run):
         with suppress(OSError):
-            if note.name.endswith(NOTE) and (content := note.read_bytes()):
+            content = note.read_bytes() if note.name.endswith(NOTE) else None
+            if content:
                 yield Path(os.fsdecode(content))
 
 
@@ -307,9 +283,10 @@ def _is_locked(path: Path) -> bool:
     try:
         descriptor = os.open(path, os.O_RDONLY)
     except OSError as error:
-        return not isinstance(error, FileNotFoundError)  # Another user's may well be.
+        return not isinstance(error, FileNotFoundError)  # Another user's run may hold it.
     try:
-        return not wait_for_lock(descriptor, 0)
+        is_free = wait_for_lock(descriptor, 0)
+        return not is_free
     finally:
         os.close(descriptor)
 
@@ -326,5 +303,6 @@ def _size(path: Path) -> int:
         facts = path.lstat()
         if path.is_dir() and not path.is_symlink():
             return facts.st_blocks * 512 + sum(map(_size, _inside(path)))
-        return facts.st_blocks * 512 * (facts.st_nlink == 1)
+        if facts.st_nlink == 1:
+            return facts.st_blocks * 512
     return 0

@@ -1,337 +1,232 @@
-"""The loop of a run. It claims for idle workers, keeps their leases, and counts what they spend.
-
-Each attempt has a thread of its own, so nothing that a job does can starve this loop.
-"""
+"""The loop of a run. It alone changes the run's state: steps and the merge queue do the slow things in other threads,
+and send it events."""
 
 import queue
-import threading
 import time
-from collections import Counter
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing, suppress
-from functools import partial
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from contextlib import suppress
 
-from coordinator.checkouts.workspace import Workspace
-from coordinator.git.flags import Flag
-from coordinator.git.mirror import Mirror
-from coordinator.git.repository import GaveUp, Repository, environment, without_housekeeping
-from coordinator.processes.launcher import Launcher, Watchdog
-from coordinator.render.words import count
-from coordinator.runner.breaker import Breaker
-from coordinator.runner.endings import Ending, Endings
-from coordinator.runner.execution import Execution, Shared
+from coordinator.runner import policy, recovery
+from coordinator.runner.attempt import take_up
+from coordinator.runner.context import Run
+from coordinator.runner.crews import Crews
 from coordinator.runner.heartbeat import Heartbeat
-from coordinator.runner.landing import Landing, clear, landing
-from coordinator.runner.notifier import Notifier
-from coordinator.runner.outcomes import Outcome
-from coordinator.runner.pending_changes import PendingChanges
-from coordinator.runner.recovery import Recovery
-from coordinator.runner.rests import Rests
-from coordinator.runner.reverting import RevertExecution
-from coordinator.runner.settings import Crew, Settings
-from coordinator.runner.stages import StagedExecution
-from coordinator.service.operations import Service
-from datalayer import Claim, Refused, Task
-from datalayer.engine import location
-from datalayer.model.records import Usage
+from coordinator.runner.journal import Step
+from coordinator.runner.model import AttemptEvent, Blame, Crashed, Event, QueueBroke
+from coordinator.runner.policy import Ending, Left, Lull
+from coordinator.runner.progress import Place
+from coordinator.runner.queue.driver import MergeQueue
+from coordinator.runner.settings import Crew
+from coordinator.runner.tracker import Tracker, seconds_since
+from datalayer import StoreError, Task
+from datalayer.model import validation
 
 TICK_SECONDS = 0.2
 LOOK_AROUND_SECONDS = 1
-
-Finished = tuple[Execution, tuple[Outcome, Task] | Exception]
-
-
-class Step(NamedTuple):
-    kind: str
-    """That of an `Outcome`, or "started" or "recovered"."""
-    task: Task
-    detail: str
-    log: Path | None = None
-    flags: Sequence[Flag] = ()
-    usage: Usage = Usage()
+MOST_TAKEN_UP_AT_ONCE = 4
 
 
-def _since(moment: float) -> float:
-    """By the wall clock, as leases are: the monotonic one stands still while a laptop sleeps."""
-    return abs(time.time() - moment)
-
-
-class Runner:
+class Loop:
     def __init__(
         self,
-        jetpack: Service,
-        settings: Settings,
-        address: str,
-        tell: Callable[[Step | str], None],
-        warn: Callable[[str], None],
+        run: Run,
+        events: "queue.SimpleQueue[Event]",
+        merge_queue: MergeQueue | None,
+        is_interrupted: Callable[[], bool],
     ) -> None:
-        self.attempts: list[Execution] = []
-        self.workers = {f"{crew.name}-{number + 1}": crew for crew in settings.crews for number in range(crew.size)}
-        self.counts: Counter[str] = Counter()
-        self.interrupts = 0
-        self._jetpack, self._settings, self._listener = jetpack, settings, tell
-        self._warn = partial(self._safely, warn)
-        self.repository = self._open_repository(settings.branch) if settings.branch else None
-        top = self.repository.top if self.repository else location.place(Path.cwd(), address).top.resolve()
-        self._environment = without_housekeeping(environment()) | {
-            "JETPACK_DB": address,
-            "JETPACK_ORG": jetpack.org,
-            "JETPACK_CHECKOUT": str(top),
-        }
-        self._renew_every = settings.lease.total_seconds() / 4
-        self._news: queue.SimpleQueue[Finished | None] = queue.SimpleQueue()
-        self._breakers = {crew.name: Breaker() for crew in settings.crews}
-        self.rests = Rests(settings.pause, self._announce)
-        self._heartbeat = Heartbeat(jetpack, settings.crews, self.rests)
-        self._notifier: Notifier | None = None
-        self._spent = Usage()
-        """By the attempts that have ended."""
-        self._unenforceable: str | None = None
-        self._landing: Landing | None = None
-        self._broken: str | None = None
-        self._endings = Endings(jetpack, settings, self.rests)
-        self._pending = PendingChanges(jetpack, settings, self.repository) if self.repository else None
-        self._is_fetching = self._is_abandoning = False
-
-    def _open_repository(self, branch: str) -> Repository:
-        if not self._settings.remote:
-            return Repository(Path.cwd(), branch, self._warn)
-        mirror = Mirror(Path.cwd(), branch, self._settings.remote, self._warn)
-        mirror.remote.announce = self._announce
-        mirror.remote.is_halted = lambda: self.interrupts > 1
-        mirror.remote.is_impatient = lambda: bool(self.interrupts or self._broken or self._is_abandoning)
-        return mirror
-
-    @property
-    def running(self) -> dict[str, Execution]:
-        """By worker. An attempt whose change is in the merge queue has none."""
-        return {str(it.task.assigned_agent): it for it in list(self.attempts) if it.needs_worker}
-
-    @property
-    def spent(self) -> Usage:
-        return Usage.total([self._spent, *(attempt.usage for attempt in list(self.attempts))])
-
-    def bound_reached(self) -> str | None:
-        bounds = self._settings.bounds
-        for job in (job for attempt in list(self.attempts) for job in attempt.jobs if job.has_finished):
-            self._unenforceable = self._unenforceable or bounds.unenforceable(job.usage)
-        return bounds.reached(self.spent) or self._unenforceable
-
-    def _is_winding_down(self) -> bool:
-        return bool(self.interrupts or self._broken or self.bound_reached())
-
-    def interrupt(self, *, now: bool = False) -> None:
-        """The first time, running jobs may finish. The second time, or `now`, they are stopped."""
-        self.interrupts += 2 if now else 1
-        if self.interrupts > 1:
-            self._jetpack.stop_reconnecting()
-
-    def _safely(self, output: Callable[[Any], None], what: object) -> None:
-        try:
-            output(what)
-        except OSError:  # As when the first Ctrl-C has also killed `tee`. That is no reason to lose running jobs.
-            self.interrupts = self.interrupts or 1
-
-    def _tell(self, step: Step | str) -> None:
-        self._safely(self._listener, step)
-
-    def _announce(self, event: str, text: str) -> None:
-        self._tell(text)
-        if self._notifier and event:
-            self._notifier.send(event, text)
+        self._run = run
+        self._events = events
+        self._is_interrupted = is_interrupted
+        self.crews = Crews(run.settings, run.journal)
+        self.attempts = Tracker(run, self.crews, merge_queue, is_interrupted)
+        self._heartbeat = Heartbeat(run.jetpack, run.settings.workers)
+        self._renew_every = run.settings.lease.total_seconds() / 4
+        self._moved_at = time.monotonic()
+        """When work last moved, in this run or another."""
+        self._has_more_to_take_up = False
 
     def run(self) -> Ending:
-        if not self._settings.notify:
-            return self._run()
-        with closing(Notifier(self._settings.notify, self._environment, self._warn)) as self._notifier:
-            try:
-                ended = self._run()
-            except Exception as error:
-                self._notifier.send("finished", f"The run stopped: {error}")
-                raise
-            self._notifier.send("finished", f"{self.summary(ended)} {'; '.join(ended.details[:3])}".strip())
-            return ended
-
-    def summary(self, ended: Ending) -> str:
-        word = "Stopped" if ended.reason in ("broken", "bounded") else ended.reason.title()
-        completed, failed = count(self.counts["completed"], "task"), count(self.counts["failed"], "attempt")
-        return f"{word}: {completed} completed, {failed} failed."
-
-    def _run(self) -> Ending:
         try:
-            return self._set_up_and_loop()
-        except GaveUp:  # Before anything was claimed.
-            return Ending("interrupted", [])
+            ending = self._repeat()
+        except BaseException as error:
+            self._abandon(error)
+            raise
+        finally:
+            self._heartbeat.close()
+        self._run.journal.note(None, f"ends as {ending.reason}. {'; '.join(ending.details)}".strip())
+        return ending
 
-    def _set_up_and_loop(self) -> Ending:
-        for crew in self._settings.crews:
-            self._upcoming(crew)  # A wrong plan is refused before anything is made.
-        if self.repository:
-            self.repository.prepare()
-        with ExitStack() as stack:
-            workspace = stack.enter_context(closing(Workspace(self._jetpack.store_name, self._jetpack.org)))
-            watchdog = stack.enter_context(closing(Watchdog(workspace.lock)))
-            timeout = self._settings.timeout and self._settings.timeout.total_seconds()
-            launcher = partial(Launcher, watchdog, timeout or None, lambda: self.interrupts > 1)
-            wake = partial(self._news.put, None)
-            shared = Shared(
-                self._jetpack, self._settings, workspace, watchdog, self._environment, launcher, wake,
-                self.rests, self._is_winding_down, threading.Semaphore(len(self.workers)),
-            )  # fmt: skip
-            if self.repository:
-                self._landing = stack.enter_context(landing(shared, self.repository))
-            stack.callback(self._heartbeat.close)
-            stack.callback(self._abandon_attempts)
-            return self._loop(shared)
-
-    def _loop(self, shared: Shared) -> Ending:
-        looked = 0.0
+    def _repeat(self) -> Ending:
+        attempts = self.attempts
+        looked_at = 0.0
         while True:
-            if is_due := _since(looked) >= min(LOOK_AROUND_SECONDS, self._renew_every):
-                looked = time.time()
-                self._recover(shared.workspace)
-                self._keep_leases()
-                self._heartbeat.beat()
-                self._notify_of_waiting_tasks()
-            self._broken = self._broken or (self._landing.queue.broken if self._landing else None)
-            if not (self._is_winding_down() or (self.repository and self.repository.is_away)):
-                for crew in self._settings.crews:
-                    self._employ(shared, crew)
-            if is_due or not self.attempts:
-                self._take_pending_changes(shared)
-            if self._landing:
-                self._landing.queue.attempts_under_way = len(self.attempts)
-            if self.attempts or self._is_fetching:
-                self._endings.note_work()
-            elif ended := self._ending():
-                self._recover(shared.workspace)
-                self._notify_of_waiting_tasks()
-                return ended
-            with suppress(queue.Empty):
-                self._note(self._news.get(timeout=TICK_SECONDS))
-                while True:
-                    self._note(self._news.get_nowait())
+            is_due = seconds_since(looked_at) >= min(LOOK_AROUND_SECONDS, self._renew_every)
+            if is_due:
+                looked_at = time.time()
+                self._look_around()
+            if is_due or self._has_more_to_take_up or not attempts.all():
+                self._take_up_changes()
+            for crew in self._run.settings.crews:
+                self._employ(crew)
+            attempts.gather_evidence()
+            attempts.tell_queue_what_to_expect()
+            if attempts.all():
+                self._moved_at = time.monotonic()
+            elif ending := self._ending():
+                # A change may have come to wait for a run since the last look, as when a lease expired.
+                self._take_up_changes()
+                if not attempts.all():
+                    self._look_around()
+                    return ending
+            self._take_events()
 
-    def _upcoming(self, crew: Crew) -> Task | None:
-        return self._jetpack.peek(f"{crew.name}-1", **self._settings.asking(crew))
+    def _look_around(self) -> None:
+        run = self._run
+        recovery.recover(run)
+        self.attempts.keep_leases(self._renew_every)
+        self._heartbeat.beat(self.crews.notices())
+        if run.journal.notifier:
+            run.journal.notifier.send_for_new(run.jetpack.waiting_for_person(run.settings.plan))
 
-    def _employ(self, shared: Shared, crew: Crew) -> None:
-        breaker = self._breakers[crew.name]
-        if breaker.trips(lambda: bool(self._upcoming(crew))):
-            if not any(attempt.crew is crew for attempt in self.attempts):  # One of those may yet succeed.
-                self._trip(crew, breaker)
+    def _take_events(self) -> None:
+        """It takes only those that are there already, so that a stream of them cannot starve the leases."""
+        with suppress(queue.Empty):
+            self._note(self._events.get(timeout=TICK_SECONDS))
+            for _ in range(self._events.qsize()):
+                self._note(self._events.get_nowait())
+
+    def _note(self, event: Event) -> None:
+        match event:
+            case AttemptEvent(name, report):
+                try:
+                    self.attempts.note(name, report)
+                except BaseException:
+                    self.attempts.forget(name)
+                    raise
+            case Crashed(name, error):
+                self.attempts.forget(name)
+                raise error
+            case QueueBroke(reason, blames):
+                self._stop(reason, [task for (blame, _), task in self.attempts.suspects.items() if blame is blames])
+
+    def _stop(self, reason: str, not_at_fault: list[Task]) -> None:
+        self._run.journal.note(None, f"stops, and gives {len(not_at_fault)} tasks their attempts back: {reason}")
+        self.attempts.broken = self.attempts.broken or reason
+        for task in not_at_fault:
+            self._run.jetpack.refund(task)
+
+    # Claims
+
+    def _employ(self, crew: Crew) -> None:
+        run = self._run
+        if self.attempts.is_winding_down() or (run.lands_with and run.repository.is_away):
             return
-        for worker in (name for name, its in self.workers.items() if its is crew and name not in self.running):
-            if not self.rests.may_work(crew):
-                return
-            claim = self._jetpack.next(worker, lease=self._settings.lease, gated=True, **self._settings.asking(crew))
+        breaker = self.crews.breakers[crew.name]
+        might_trip = policy.trips(breaker, has_more_to_try=False)
+        if might_trip and policy.trips(breaker, has_more_to_try=bool(self._upcoming(crew))):
+            self._trip(crew)
+            return
+        busy = {progress.attempt.task.assigned_agent for progress in self.attempts.at(Place.WITH_WORKER)}
+        for worker in crew.workers:
+            if worker in busy or self.attempts.broken or not self.crews.may_work(crew):
+                continue
+            claim = run.jetpack.next(worker, lease=run.settings.lease, gated=True, **run.settings.asking(crew))
             if claim is None:
                 return
-            self._begin(shared, crew, claim)
+            self.attempts.start(crew, claim)
 
-    def _take_pending_changes(self, shared: Shared) -> None:
-        self._is_fetching = False
-        if not self._pending or self.interrupts or self._broken:
-            return
-        for task in self._jetpack.make_way():
-            self._tell(Step("sent back", task, ""))
-        for crew, claim in self._pending.claim():
-            self._begin(shared, crew, claim)
-        self._is_fetching, self._broken = self._pending.is_fetching, self._pending.broken
+    def _upcoming(self, crew: Crew) -> Task | None:
+        return self._run.jetpack.peek(crew.workers[0], **self._run.settings.asking(crew))
 
-    def _begin(self, shared: Shared, crew: Crew, claim: Claim) -> None:
-        for earlier in self.attempts:
-            if earlier.task.id == claim.task.id:
-                earlier.launcher.stop()
-        pending = claim.task.pending_change
-        kind = RevertExecution if pending == "revert" else StagedExecution
-        attempt = kind(shared, crew, claim, self._landing) if self._landing else Execution(shared, crew, claim)
-        self.attempts.append(attempt)
-        threading.Thread(target=self._carry_out, args=(attempt,), daemon=True).start()
-        with suppress(queue.Empty):  # The end of the attempt before is told first.
-            while any(it.is_reporting and it.task.id == claim.task.id for it in self.attempts if it is not attempt):
-                self._note(self._news.get(timeout=TICK_SECONDS))
-        self._tell(Step("started", claim.task, pending or str(claim.task.assigned_agent)))
-
-    def _carry_out(self, attempt: Execution) -> None:
-        try:
-            self._news.put((attempt, attempt.run()))
-        except Exception as error:
-            self._news.put((attempt, error))
-
-    def _note(self, news: Finished | None) -> None:
-        if news is None:
-            return
-        attempt, finished = news
-        self.bound_reached()
-        self.attempts.remove(attempt)
-        self._spent = Usage.total([self._spent, attempt.usage])
-        if isinstance(finished, Exception):
-            raise finished
-        (kind, detail, at_once, *_), task = finished
-        breaker = self._breakers[attempt.crew.name]
-        gave_up = kind == "looped" or (kind == "overtaken" and task.attempts > attempt.task.attempts)
-        self.counts["failed" if gave_up else kind] += 1
-        self._tell(Step(kind, task, detail, attempt.log, attempt.flags, attempt.usage))
-        if at_once:
-            breaker.note_failure_at_once(attempt.task, detail)
-        elif kind in ("completed", "failed"):
-            breaker.note_that_it_works()
-        if kind == "broken":
-            self._broken = self._broken or detail
-        if kind == "overtaken" and task.status == "ready" and task.note == attempt.task.note:  # The job released it.
-            self.rests.note(attempt.crew, Outcome("postponed"))
-
-    def _trip(self, crew: Crew, breaker: Breaker) -> None:
-        for task in breaker.streak.values():
-            self._jetpack.refund(task)
-        self._broken = (
-            f"{crew.name} failed at once on {len(breaker.streak)} tasks in a row, so the run stopped and their "
-            f"attempts were given back. Try its command by hand. The last time: {breaker.last_failure[:500]}"
+    def _trip(self, crew: Crew) -> None:
+        if any(progress.attempt.crew is crew for progress in self.attempts.all()):
+            return  # One of those may yet succeed.
+        streak = self.crews.breakers[crew.name].streak
+        reason = (
+            f"{crew.name} failed at once on {len(streak)} tasks in a row, so the run stopped and their attempts were "
+            f"given back. Try its command by hand. The last time: {self.crews.last_failures[crew.name][:500]}"
         )
+        suspects = self.attempts.suspects
+        self._stop(reason, [suspects[Blame.CREW, task] for task in sorted(streak) if (Blame.CREW, task) in suspects])
 
-    def _keep_leases(self) -> None:
-        for attempt in self.attempts:
-            if attempt.is_reporting:
-                continue
-            attempt.save_progress()
-            if ended_by := self._jetpack.ended_by(attempt.claim):
-                attempt.launcher.stop(attempt.job.grace_seconds if ended_by == attempt.task.assigned_agent else 0)
-            elif _since(attempt.renewed) >= self._renew_every:
-                attempt.renewed = time.time()
-                try:
-                    self._jetpack.renew(attempt.claim)
-                except Refused:
-                    attempt.launcher.stop()
+    def _take_up_changes(self) -> None:
+        run = self._run
+        self._has_more_to_take_up = False
+        if not run.lands_with or self._is_interrupted() or self.attempts.broken or run.repository.is_away:
+            return
+        for task in run.jetpack.make_way():
+            run.journal.note(task.id, "its change holds files that a task before it needs, so it goes back")
+            run.journal.tell(Step("sent back", task))
+        for task in run.jetpack.waiting_for_run():
+            if len(self.attempts.at(Place.BEING_TAKEN_UP)) >= MOST_TAKEN_UP_AT_ONCE:
+                self._has_more_to_take_up = True
+                return
+            crew = self._crew_for_change(task)
+            claim = run.jetpack.claim_pending_change(task.id, run.settings.terms(crew)) if crew else None
+            if crew and claim:
+                self.attempts.start(crew, claim)
 
-    def _notify_of_waiting_tasks(self) -> None:
-        if self._notifier:
-            self._notifier.send_for_new(self._jetpack.waiting_for_person(self._settings.plan))
+    def _crew_for_change(self, task: Task) -> Crew | None:
+        """None if the task's change is not for this run."""
+        run = self._run
+        crew = next((crew for crew in run.settings.crews if crew.lane == task.lane), None)
+        if not crew or (task.id, task.updated_at) in self.attempts.passed_over:
+            return None
+        if run.settings.plan and validation.item_id(run.settings.plan) != validation.root_of(task.id):
+            return None
+        branch = take_up.branch_for(task, run.jetpack.changes(task.id))
+        if branch not in (None, run.repository.branch):
+            run.journal.warn(f"the change of {task.id} is for the branch {branch}. Run with that as --branch")
+            return None
+        return crew
 
-    def _recover(self, workspace: Workspace) -> None:
-        for task in workspace.recover(Recovery(self._jetpack, self._landing).hand_back, self._clear):
-            self._tell(Step("recovered", task, "its runner died"))
-
-    def _clear(self, folder: Path) -> bool:
-        """Save and remove a dead run's checkout. A run without worktrees leaves that to one that has them."""
-        return bool(self._landing and clear(self._landing, folder))
+    # The end
 
     def _ending(self) -> Ending | None:
-        if self._landing and self._landing.queue.broken:
-            self._broken = self._broken or self._landing.queue.broken
-            for task in self._landing.queue.blamed_on_base.values():
-                self._jetpack.refund(task)
-        if self._broken:
-            return Ending("broken", [self._broken])
-        return self._endings.decide(self.bound_reached(), interrupted=bool(self.interrupts))
+        if self.attempts.broken:
+            return Ending("broken", [self.attempts.broken])
+        settings = self._run.settings
+        able = self.crews.able()
+        lull = Lull(
+            watches=settings.watch,
+            is_interrupted=self._is_interrupted(),
+            bound=self.attempts.bound_reached() or self.crews.rest_past_deadline(),
+            logged_out=list(self.crews.logged_out.values()),
+            has_able_crew=bool(able),
+            seconds=time.monotonic() - self._moved_at,
+        )
+        if policy.keeps_watching(lull):  # Reading what is left is slow on a large plan.
+            return None
+        remaining = self._run.jetpack.remaining_for(list(map(settings.terms, settings.crews)))
+        is_drained = remaining.state == "drained"
+        if able and able != settings.crews:
+            remaining = self._run.jetpack.remaining_for(list(map(settings.terms, able)))
+        if remaining.state == "moving":
+            self._moved_at = time.monotonic()
+        return policy.ending(lull, Left(is_drained, *remaining))
 
-    def _abandon_attempts(self) -> None:
-        """After an error, stop the jobs and let their threads hand the tasks back."""
-        self._is_abandoning = bool(self.attempts)
-        for attempt in self.attempts:
-            attempt.launcher.stop()
-        while self.attempts:
-            if news := self._news.get():
-                self.attempts.remove(news[0])
+    def _abandon(self, error: BaseException) -> None:
+        """After an error, stop the jobs and wait until their work is saved. If the store is what failed, their tasks
+        are left for the next run to hand back."""
+        attempts = self.attempts
+        attempts.broken = attempts.broken or str(error) or type(error).__name__
+        has_store = not isinstance(error, StoreError)
+        for progress in attempts.all():
+            progress.attempt.launcher.stop()
+        while attempts.all():
+            try:
+                if has_store:
+                    attempts.gather_evidence()
+                    self._take_events()
+                else:
+                    self._forget_ended()
+            except Exception as another:
+                has_store = has_store and not isinstance(another, StoreError)
+
+    def _forget_ended(self) -> None:
+        for progress in self.attempts.at(Place.AWAITING_EVIDENCE):
+            self.attempts.forget(progress.attempt.name)
+        with suppress(queue.Empty):
+            event = self._events.get(timeout=TICK_SECONDS)
+            if isinstance(event, Crashed) or (isinstance(event, AttemptEvent) and event.ends_step):
+                self.attempts.forget(event.attempt)

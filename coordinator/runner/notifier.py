@@ -23,9 +23,16 @@ TURN_SECONDS = 1
 CLOSING_SECONDS = 10
 
 
+def _needs_you(task: Task) -> str:
+    why = f": {ending(task.note, 500)}" if task.note and task.status != "ready" else "."
+    return f'{task.id} "{task.title}" is {needs_person(task)}{why}'
+
+
 class Notifier:
     def __init__(self, command: str, environment: Mapping[str, str], warn: Callable[[str], None]) -> None:
-        self._command, self._environment, self._warn = command, environment, warn
+        self._command = command
+        self._environment = environment
+        self._warn = warn
         self._lines: queue.SimpleQueue[str | None] = queue.SimpleQueue()
         self._deliveries: list[threading.Thread] = []
         self._closes_at: float | None = None
@@ -39,12 +46,14 @@ class Notifier:
 
     def send_for_new(self, waiting: Sequence[Task]) -> None:
         """Takes all the tasks that wait for a person. One notification covers those that waited before the run."""
-        known, self._known = self._known, {(task.id, task.claimed_at) for task in waiting}
-        new = [task for task in waiting if (task.id, task.claimed_at) not in (known or ())]
-        for task in new[:1] if known is None else new:
-            why = f": {ending(task.note, 500)}" if task.note and task.status != "ready" else "."
-            more = f" And {len(new) - 1:,} more." * (known is None and len(new) > 1)
-            self.send("needs_you", f'{task.id} "{task.title}" is {needs_person(task)}{why}{more}', task)
+        known = self._known
+        self._known = {(task.id, task.claimed_at) for task in waiting}
+        if known is None and len(waiting) > 1:
+            self.send("needs_you", f"{_needs_you(waiting[0])} And {len(waiting) - 1:,} more.", waiting[0])
+            return
+        for task in waiting:
+            if (task.id, task.claimed_at) not in (known or ()):
+                self.send("needs_you", _needs_you(task), task)
 
     def close(self) -> None:
         self._closes_at = time.monotonic() + CLOSING_SECONDS
@@ -54,12 +63,13 @@ class Notifier:
             delivery.join()
 
     def _loop(self) -> None:
-        while line := self._lines.get():
+        for line in iter(self._lines.get, None):
             delivery = threading.Thread(target=self._deliver, args=(line,), daemon=True)
             self._deliveries = [*filter(threading.Thread.is_alive, self._deliveries), delivery]
             delivery.start()
             # Near the close, all that is left goes at once, so that the last is not the one that is lost.
-            delivery.join(TURN_SECONDS * (self._seconds_left() > CLOSING_SECONDS / 2))
+            if self._seconds_left() > CLOSING_SECONDS / 2:
+                delivery.join(TURN_SECONDS)
 
     def _seconds_left(self) -> float:
         return TIMEOUT_SECONDS if self._closes_at is None else self._closes_at - time.monotonic()

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from coordinator.checkouts.checkout import CheckoutSource
 from coordinator.git import commits, merged
-from coordinator.git.flags import named
 from coordinator.git.repository import Repository, fields
-from coordinator.runner.settings import PROJECT_FILE, Settings
+from coordinator.runner.settings import PROJECT_FILE
 from coordinator.service.operations import Service
 from datalayer import Task
-from datalayer.model.records import attempt_name
+from datalayer.model.changes import on_branch
+from datalayer.model.flags import named
 
 DOCUMENTS = (".md", ".markdown", ".mdx", ".txt", ".rst", ".adoc")
 
@@ -23,35 +23,33 @@ class Uncommitted(NamedTuple):
     others: list[str]
 
 
-class Prerequisites:
-    """Warns, once for each task, if it starts without the code that it builds on."""
-
-    def __init__(self, jetpack: Service, repository: Repository) -> None:
-        self._jetpack, self._repository = jetpack, repository
-        self._warned: set[str] = set()
-
-    def look_for(self, task: Task, tip: str) -> None:
-        needed = [] if task.id in self._warned else self._jetpack.prerequisites(task)
-        if not (missing := [it.id for it in needed if it.commit and not self._is_in(tip, it, it.commit)]):
-            return
-        self._warned.add(task.id)
-        remedy = "Run with --remote in every clone, first where that landed, or merge it into the branch"
-        self._repository.warn(
-            f"{task.id} starts without the code of {named(missing)}, missing from {self._repository.branch}. {remedy}"
+def warn_of_prerequisites(jetpack: Service, repository: Repository, task: Task, tip: str) -> None:
+    """If a task starts without the code that it builds on."""
+    missing = [it.id for it in jetpack.prerequisites(task) if it.commit and not _is_in(jetpack, repository, tip, it)]
+    if missing:
+        repository.warn(
+            f"{task.id} starts without the code of {named(missing)}, missing from {repository.branch}. "
+            "Run with --remote in every clone, first where that landed, or merge it into the branch"
         )
 
-    def _is_in(self, tip: str, task: Task, commit: str) -> bool:
-        repository = self._repository
-        if repository.is_ancestor(commit, tip):
-            return True
-        trailers = [commits.ATTEMPT + attempt_name(task.id, it.started_at) for it in self._jetpack.attempts(task.id)]
-        return bool(repository.find(trailers)) or merged.contains(repository, tip, commit)
+
+def _is_in(jetpack: Service, repository: Repository, tip: str, task: Task) -> bool:
+    commit = str(task.commit)
+    if repository.is_ancestor(commit, tip):
+        return True
+    if any(repository.find(commits.ATTEMPT + change.name) for change in on_branch(jetpack.changes(task.id))):
+        return True
+    return merged.contains(repository, tip, commit)
 
 
 def uncommitted(repository: Repository, plans: Collection[str]) -> Uncommitted:
-    listed = fields(repository.git("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"))
-    new = [line[3:] for line in listed if {"?", "A"} & set(line[:2])]
-    modified = [line[3:] for line in listed if not {"?", "A"} & set(line[:2])]
+    new = []
+    modified = []
+    for line in fields(repository.git("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")):
+        if {"?", "A"} & set(line[:2]):
+            new.append(line[3:])
+        else:
+            modified.append(line[3:])
     text = ""
     for plan in plans:
         with suppress(OSError):
@@ -60,29 +58,36 @@ def uncommitted(repository: Repository, plans: Collection[str]) -> Uncommitted:
     related = [
         it for it in new if it.endswith(DOCUMENTS) and (it.startswith(folders) or posixpath.basename(it) in text)
     ]
-    documents = list(dict.fromkeys([*(plan for plan in plans if (repository.top / plan).is_file()), *related]))
+    documents = dict.fromkeys([*(plan for plan in plans if (repository.top / plan).is_file()), *related])
     others = [*modified, *(path for path in new if path not in documents)]
-    return Uncommitted(documents, [path for path in others if path != PROJECT_FILE])  # No job's copy of it is read.
+    # A run reads only the user's own copy of the project file, so it does not matter that jobs lack it.
+    return Uncommitted(list(documents), [path for path in others if path != PROJECT_FILE])
 
 
-def warnings(checkouts: CheckoutSource, settings: Settings, missing: list[str]) -> Iterator[str]:
+def warnings(checkouts: CheckoutSource, verify: str | None, missing: list[str]) -> Iterator[str]:
     repository = checkouts.repository
     if missing:
         yield f"jobs and checks do not see what is uncommitted: {named(missing)}. Commit what they need"
-    if all(apart := repository.apart()):
+    only_head, only_branch = repository.apart()
+    if only_head and only_branch:
         yield (
-            f"jobs start from {repository.branch}, which lacks {apart[0]:,} of your commits. "
+            f"jobs start from {repository.branch}, which lacks {only_head:,} of your commits. "
             "To give them those, merge it first, or name a new --branch"
         )
-    verify = settings.verify or ""
+    verify = verify or ""
     for environment in checkouts.pythons.values():
         verify = verify.replace(str(environment.bin), "")
     if str(repository.top) in verify:
         yield "--verify names a path in your checkout, so it may test your files, not the change. Make it relative"
-    for python in () if settings.setup else checkouts.pythons.values():
-        remedy = "Install it with pip install -e ., or add --setup 'pip install -e .'"
+    if not checkouts.setup:
+        yield from _python_warnings(checkouts)
+
+
+def _python_warnings(checkouts: CheckoutSource) -> Iterator[str]:
+    remedy = "Install it with pip install -e ., or add --setup 'pip install -e .'"
+    for python in checkouts.pythons.values():
         for name in python.copied_projects():
             yield f"{name} is installed as a copy, so checks may import that and not the change. {remedy}"
         for source in sorted(python.sources()):
-            if source.parts and repository.succeeds("check-ignore", "-q", "--", str(source)):
+            if source.parts and checkouts.repository.succeeds("check-ignore", "-q", "--", str(source)):
                 yield f"an editable install points at {source}, which is not in git. Add --setup 'pip install -e .'"

@@ -1,69 +1,93 @@
-"""Takes back an attempt whose runner has died, after storing what that runner had not: its cost and its work."""
+"""Takes back the attempts of runs that have died, after storing what those had not: their cost and their work."""
 
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from coordinator.agents.tally import Tally
-from coordinator.checkouts.job_checkout import UNFINISHED, JobCheckout
+from coordinator.checkouts.job_checkout import JobCheckout
+from coordinator.checkouts.workspace import DeadAttempt
 from coordinator.git.repository import GitError
-from coordinator.runner.earlier_work import branch_of, has_begun
-from coordinator.runner.landing import Landing
-from coordinator.runner.production import RESULT_FILE
-from coordinator.runner.reviewer import REVIEW_FOLDER
-from coordinator.service.operations import Service
-from datalayer import Proof, Refused, Task
+from coordinator.runner import landings
+from coordinator.runner.attempt import capture
+from coordinator.runner.attempt.capture import INTERRUPTED, JobEnd, Site
+from coordinator.runner.context import RESULT_FILE, REVIEW_FOLDER, Run
+from coordinator.runner.journal import Step
+from coordinator.runner.model import Outcome, Result
 from datalayer.model.records import Attempt, Usage, attempt_name
 
 
-class Recovery:
-    def __init__(self, jetpack: Service, landing: Landing | None) -> None:
-        self._jetpack, self._landing = jetpack, landing
+def recover(run: Run) -> None:
+    run.workspace.recover(partial(_hand_back, run), partial(_clear, run))
 
-    def hand_back(self, proof: Proof, folder: Path, why: str) -> Task:
-        """`folder` is the attempt's. Raises `Refused` if its claim has ended."""
-        attempts = self._jetpack.attempts(proof.task_id)
-        for attempt in (it for it in attempts if attempt_name(it.task_id, it.started_at) == folder.name):
-            tally = Tally.recover(folder)
-            # A later attempt in the same session has counted all of it.
-            if not (tally and tally.session and any(it.session == tally.session for it in attempts[attempt.number :])):
-                self._store_usage(attempt, tally, Tally.recover(folder / REVIEW_FOLDER))
-            with suppress(GitError, OSError):  # Clearing the checkout meets the same fault, and deals with it.
-                self._save_work(proof, attempt, folder, tally.final_reply if tally else None)
-        return self._jetpack.hand_back(proof, why)
 
-    def _store_usage(self, attempt: Attempt, job: Tally | None, reviewer: Tally | None) -> None:
-        if job or reviewer:
-            usage = Usage.total(it.usage for it in (job, reviewer) if it)
-            fields = usage._asdict() | (job.session_fields() if job else {})
-            self._jetpack.record_progress(attempt.task_id, attempt.number, **fields)
+def _hand_back(run: Run, dead: DeadAttempt) -> None:
+    """Raises `Refused` if the attempt's claim has ended."""
+    jetpack = run.jetpack
+    task_id = dead.proof.task_id
+    tally = Tally.recover(dead.folder)
+    attempts = jetpack.attempts(task_id)
+    for attempt in attempts:
+        if attempt_name(task_id, attempt.started_at) == dead.folder.name:
+            _store_usage(run, attempt, attempts[attempt.number :], tally, Tally.recover(dead.folder / REVIEW_FOLDER))
+            if run.lands_with:
+                with suppress(GitError, OSError):  # Clearing the checkout meets the same fault, and deals with it.
+                    _save_work(run, dead, tally)
+                    landings.reconcile(run, task_id)
+            jetpack.record_progress(task_id, attempt.number, ending=attempt.ending or Outcome.STOPPED)
+    task = jetpack.hand_back(dead.proof, "")
+    run.journal.note(task_id, f"the run that had {dead.folder.name} has died, so the task is handed back")
+    run.journal.tell(Step("recovered", task, "its runner died"))
 
-    def _save_work(self, proof: Proof, attempt: Attempt, folder: Path, reply: str | None) -> None:
-        """Finished work is handed in, so that its job need not run again."""
-        if not (self._landing and (checkout := JobCheckout(self._landing.source, attempt.task_id)).acquire(0)):
-            return
-        try:
-            if not (handover := checkout.handover()) or handover.attempt != folder.name:
-                if not has_begun(attempt):
-                    self._landing.source.repository.set_branch(branch_of(attempt), None)
-                return
-            screen, result = self._landing.screen, None
-            said_done = bool(self._jetpack.data.tasks.get(attempt.task_id).result)
-            # An agent's reply does not show that it has done anything, so its change or its `jetpack done` must.
-            if (folder / RESULT_FILE).exists() or (reply and (said_done or checkout.has_changed(handover, screen))):
-                result = self._result(proof, attempt, folder, reply)
-            saved = checkout.save(handover, screen, result or UNFINISHED)
-        finally:
-            checkout.release()
-        self._jetpack.flag(attempt.task_id, saved.flags)
-        if result and (saved.changed or said_done) and not saved.marked:
-            self._jetpack.record_attempt(proof, phase="check", commit=saved.commit.id)
 
-    def _result(self, proof: Proof, attempt: Attempt, folder: Path, reply: str | None) -> str | None:
-        """None if the job has ended its own claim, as by asking, or the task has changed since."""
-        try:
-            task = self._jetpack.record_attempt(proof, phase="capture")
-        except Refused:
-            return None
-        if self._jetpack.outdated(attempt):
-            return None
-        return task.result or reply or (folder / RESULT_FILE).read_text("utf-8")
+def _store_usage(run: Run, attempt: Attempt, later: list[Attempt], job: Tally | None, reviewer: Tally | None) -> None:
+    # A later attempt in the same session has counted all of it.
+    if job and job.session and any(it.session == job.session for it in later):
+        return
+    if job or reviewer:
+        fields = Usage.total(tally.usage for tally in (job, reviewer) if tally)._asdict()
+        if job:
+            fields |= job.session_fields()
+        run.jetpack.record_progress(attempt.task_id, attempt.number, **fields)
+
+
+def _save_work(run: Run, dead: DeadAttempt, tally: Tally | None) -> None:
+    checkout = JobCheckout(run.landing.source, dead.proof.task_id)
+    is_ours = checkout.acquire(0)
+    if not is_ours:
+        return
+    try:
+        handover = checkout.handover()
+        if handover and handover.attempt == dead.folder.name:
+            site = Site(run.jetpack, checkout, handover, run.screen(), dead.proof)
+            capture.capture(site, _job_end(dead.folder, tally))
+    finally:
+        checkout.release()
+
+
+def _job_end(folder: Path, tally: Tally | None) -> JobEnd:
+    if tally and tally.final_reply:
+        return JobEnd(Result(Outcome.COMPLETED, tally.final_reply), by_agent=True)
+    if (folder / RESULT_FILE).exists():
+        return JobEnd(Result(Outcome.COMPLETED, (folder / RESULT_FILE).read_text("utf-8")))
+    return INTERRUPTED
+
+
+def _clear(run: Run, folder: Path) -> bool:
+    """Save the work in a dead run's checkout, and remove it. False if that must wait."""
+    if not run.lands_with:
+        return False
+    if not folder.is_absolute():
+        return True  # The run died as it wrote the folder's name, so before it made the folder.
+    checkout = JobCheckout(run.landing.source, str(folder))
+    is_ours = checkout.acquire(0)
+    if not is_ours:
+        return True  # A live attempt has it, and has cleared it.
+    try:
+        if why := capture.clear(run.jetpack, checkout, run.screen()):
+            run.journal.warn(why)
+    except (GitError, OSError):
+        return False
+    finally:
+        checkout.release()
+    return True

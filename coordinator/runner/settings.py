@@ -37,6 +37,10 @@ class Crew(NamedTuple):
     skills: tuple[str, ...]
     lane: str
 
+    @property
+    def workers(self) -> list[str]:
+        return [f"{self.name}-{number + 1}" for number in range(self.size)]
+
 
 class Settings(NamedTuple):
     crews: list[Crew]
@@ -48,7 +52,7 @@ class Settings(NamedTuple):
     verify: str | None
     setup: str | None
     branch: str | None
-    """The integration branch, if each attempt gets a worktree."""
+    """The integration branch, if each attempt gets a checkout of its own."""
     watch: bool
     verify_jobs: int | None = None
     batch: int = 1
@@ -65,12 +69,16 @@ class Settings(NamedTuple):
     """If `review` names a preset, and not a person."""
     remote: str | None = None
 
+    @property
+    def workers(self) -> int:
+        return sum(crew.size for crew in self.crews)
+
     def asking(self, crew: Crew) -> dict[str, Any]:
         """What narrows a crew's claims."""
         return {"skills": crew.skills, "lane": crew.lane, "plan": self.plan}
 
     def terms(self, crew: Crew) -> Terms:
-        return make_terms(f"{crew.name}-1", lease=self.lease, gated=True, **self.asking(crew))
+        return make_terms(crew.workers[0], lease=self.lease, gated=True, **self.asking(crew))
 
     def stall_for(self, crew: Crew) -> timedelta | None:
         return DEFAULT_STALL if self.stall is None and crew.preset else self.stall
@@ -80,7 +88,7 @@ class Settings(NamedTuple):
 
     @property
     def pause(self) -> timedelta:
-        """How long a task that was handed back for later stays away. Never nothing, which would spin."""
+        """How long a task that was handed back for later stays away. With no pause at all, the run would spin."""
         return max(self.backoff, timedelta(seconds=1))
 
 
@@ -91,11 +99,12 @@ def crew(name: str, command: Sequence[str], preset: str | None, size: int, skill
         raise Invalid(f"{name} has no command. Give it a command or a preset")
     if not 1 <= size <= MAX_WORKERS:
         raise Invalid(f"{name} has too many workers, or none. Give it from 1 to {MAX_WORKERS}")
-    # Found now, so that a typing mistake claims nothing, and a relative path holds in every worktree.
+    # Looking now means that a typing mistake claims nothing, and that a relative path holds in every checkout.
     program = shutil.which(validation.text(words[0], "command"))
     if program is None:
         raise Invalid(f"cannot start {words[0]}: there is no such program. Check the name, the PATH and its mode")
-    name, lane = validation.line(name, "worker's name", 100), validation.line(lane, "lane")
+    name = validation.line(name, "worker's name", 100)
+    lane = validation.line(lane, "lane")
     return Crew(
         name, (os.path.abspath(program), *words[1:]), preset or None, size, tuple(validation.skills(skills)), lane
     )

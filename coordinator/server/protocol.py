@@ -86,7 +86,7 @@ def status(task: Task) -> Status:
 
 
 def with_status(statuses: Iterable[str]) -> Filter:
-    chosen = [cast(Status, validation.choice(name, "status", STATUSES)) for name in statuses]
+    chosen = [validation.choice(name, "status", STATUSES) for name in statuses]
     return Filter([state for name in chosen for state in STATUSES[name]], archived="archived" in chosen)
 
 

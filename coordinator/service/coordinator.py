@@ -219,7 +219,9 @@ class Coordinator:
 
         def work(tx: Transaction) -> tuple[Claim | None, Terms]:
             hold, repeated = claims.complete(tx, claim, result)
-            return claims.take_after(tx, hold, repeated=repeated) if hold.task.closed else None, hold.terms
+            if not hold.task.closed:
+                return None, hold.terms
+            return claims.take_after(tx, hold, repeated=repeated), hold.terms
 
         following, terms = self._ranked(self._write_shared, work)
         return following and self._briefed(following), terms
@@ -229,7 +231,8 @@ class Coordinator:
         with it. Returns the tasks of those."""
         from datalayer.tasks import review
 
-        if len(text := validation.required(text, "note")) > MOST_NOTE:
+        text = validation.required(text, "note")
+        if len(text) > MOST_NOTE:
             raise Invalid(f"a note has at most {MOST_NOTE:,} characters. Put more in a file, and name that")
         return self._store.write(lambda tx: review.note(tx, rows.get(tx, item_id), text, now=now))
 
@@ -281,7 +284,7 @@ class Coordinator:
         """What landed, what needs a person, what looks suspect, and what it cost."""
         from coordinator.reports.report import report
 
-        return self._store.read(lambda tx: report(tx, plan, since and validation.moment(since, tx.now)))
+        return report(self._store, plan, since)
 
     def brief(self, task_id: str) -> str:
         return self._store.read(lambda tx: _brief(tx, rows.get(tx, task_id)))
@@ -336,9 +339,11 @@ class Coordinator:
         look_again = 0.0
         while True:
             seen = self._store.read(lambda tx: tx.last_event)
-            if claim := self._take(terms):
+            claim = self._take(terms)
+            if claim:
                 return claim
-            if (started := time.monotonic()) >= look_again:
+            started = time.monotonic()
+            if started >= look_again:
                 if self._outlook(terms).reason != "waiting":
                     return None
                 # On a large plan the outlook is slow, and must not crowd out the claims.

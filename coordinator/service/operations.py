@@ -4,6 +4,7 @@ import builtins
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
+from coordinator.service.changes import ChangeOperations
 from coordinator.service.runs import RunOperations
 from coordinator.service.views import ViewOperations
 from datalayer import Claim, IllegalTransition, Proof, Refused, Task
@@ -29,7 +30,7 @@ T = TypeVar("T")
 AWAITING_TRIAGE = ("inbox", "scheduled", "needs_human", "failed")
 
 
-class Service(RunOperations, ViewOperations):
+class Service(RunOperations, ChangeOperations, ViewOperations):
     """What a front holds. It is a front's only way to the store."""
 
     # The connection
@@ -154,20 +155,22 @@ class Service(RunOperations, ViewOperations):
             item = tasks.get(item_id)
             if not item.closed:
                 return tasks.drop(item.id, dependents=dependents)
-            return tasks.update(item.id, archived=True) if item.status == "completed" and not item.archived else item
+            if item.status == "completed" and not item.archived:
+                return tasks.update(item.id, archived=True)
+            return item
 
         return self.atomically(steps)
 
     def restore(self, item_id: str, answer: str | None, *, share: bool = True) -> Task:
         """Take an item out of the archive, or else queue it again."""
         tasks = self.data.tasks
-        return self.atomically(
-            lambda: (
-                tasks.update(item_id, archived=False)
-                if tasks.get(item_id).archived
-                else tasks.retry(item_id, answer, share=share)
-            )
-        )
+
+        def steps() -> Task:
+            if tasks.get(item_id).archived:
+                return tasks.update(item_id, archived=False)
+            return tasks.retry(item_id, answer, share=share)
+
+        return self.atomically(steps)
 
     def move(self, task_id: str, where: str, neighbour_id: str | None) -> None:
         from datalayer.tasks import moving

@@ -1,7 +1,6 @@
 """What a run asks of the store, and records in it."""
 
 import builtins
-import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -35,17 +34,6 @@ class RunOperations(Coordinator):
         """Note the stage, session, usage or commit of the attempt that is under way."""
         return self._holding(claim, lambda tx, hold: attempts.record(tx, hold.task.id, **values))
 
-    def complete_with_commit(self, claim: Claim, result: str, commit: str | None) -> Task:
-        def work(tx: Transaction) -> Task:
-            task = claims.complete(tx, claim, result)[0].task
-            attempts.record(tx, task.id, commit=commit)
-            rows.change(tx, [task], commit_id=commit)
-            task.commit = commit
-            return task
-
-        validation.required(result, "result")
-        return self._store.write(work)
-
     def hand_back(
         self, claim: Claim | Proof, why: str, conflicts: Sequence[str] = (), *, keep_change: bool = True
     ) -> Task:
@@ -53,7 +41,11 @@ class RunOperations(Coordinator):
         takes turns with others that did. Without `keep_change`, it is for an agent again."""
         from datalayer.tasks import edits
 
-        values: dict[str, Any] = ({"note": why} if why else {}) | ({} if keep_change else {"pending_change": None})
+        values: dict[str, Any] = {}
+        if why:
+            values["note"] = why
+        if not keep_change:
+            values["pending_change"] = None
 
         def act(tx: Transaction, hold: claims.Hold) -> None:
             lifecycle.move(tx, [hold.task], "released", why, **values)
@@ -62,54 +54,9 @@ class RunOperations(Coordinator):
 
         return self._holding(claim, act)
 
-    def flag(self, task_id: str, flags: Sequence[tuple[str, str]]) -> None:
-        """Log things about a task's change that a person should look at, each a kind and a detail."""
-
-        def work(tx: Transaction) -> None:
-            for kind, detail in flags:
-                tx.log(task_id, "flagged", re.sub(validation.NOT_TEXT, "\ufffd", f"{kind}: {detail}"))
-
-        if flags:
-            self._store.write(work)
-
     def record_progress(self, task_id: str, number: int, **values: Any) -> None:
         """What a job has done and spent. It needs no claim, since an agent reports its cost after it has asked."""
         self._store.write(lambda tx: attempts.record(tx, task_id, number, **values))
-
-    def await_review(self, claim: Claim, why: str) -> Task:
-        """Park the task with its change, which keeps its files, until a person approves or rejects it."""
-        values: dict[str, Any] = {"note": why, "pending_change": "review", "result": None}
-        question = f"May this change land?\n\n{why}"
-        return self._holding(claim, lambda tx, hold: lifecycle.move(tx, [hold.task], "asked", question, **values))
-
-    def record_approval(self, claim: Claim, reviewer: str, comment: str) -> Task:
-        """A reviewing agent's, so that the change is not reviewed again if this run dies."""
-
-        def act(tx: Transaction, hold: claims.Hold) -> None:
-            tx.log(hold.task.id, "approved", f"{reviewer}: {comment}")
-            lifecycle.change(tx, [hold.task], pending_change="approved")
-
-        return self._holding(claim, act)
-
-    def waiting_for_run(self) -> builtins.list[Task]:
-        from datalayer.queries import listing
-
-        return self._store.read(listing.waiting_for_run)
-
-    def make_way(self) -> builtins.list[Task]:
-        """Send back the waiting changes that hold files which they cannot land before."""
-        from datalayer.tasks import review
-
-        return self._store.write(review.make_way) if self._store.read(review.in_the_way) else []
-
-    def claim_pending_change(self, task_id: str, terms: Terms) -> Claim | None:
-        claim = self._store.write(lambda tx: claims.take_pending_change(tx, task_id, terms))
-        return claim and self._briefed(claim)
-
-    def landed_commits(self, task: Task) -> builtins.list[str]:
-        from datalayer.tasks import review
-
-        return review.standing_commits(self.attempts(task.id))
 
     def give_up(self, claim: Claim, reason: str) -> Task:
         """Use an attempt, as `fail` does, and park the task for a person."""
@@ -119,15 +66,8 @@ class RunOperations(Coordinator):
 
         return self._holding(claim, act)
 
-    def outdated(self, attempt: Attempt) -> bool:
-        """Whether, since the attempt began, its work was rejected or interrupted, or anyone but its own job has
-        changed the task's title or description."""
-        for event in (it for it in self.data.events.list(attempt.task_id) if it.time >= attempt.started_at):
-            fields = event.detail.partition(" (")[0].split(", ") if event.kind == "edited" else ()
-            is_new_text = event.actor != attempt.agent and not {"title", "description"}.isdisjoint(fields)
-            if is_new_text or event.kind in ("rejected", "interrupted"):
-                return True
-        return False
+    def was_edited(self, attempt: Attempt) -> bool:
+        return self._store.read(lambda tx: attempts.was_edited(tx, attempt))
 
     def waiting_for_person(self, root: str | None) -> builtins.list[Task]:
         from datalayer.queries import listing

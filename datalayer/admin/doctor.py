@@ -9,10 +9,11 @@ from typing import Any
 from datalayer.engine.transaction import Transaction
 from datalayer.errors import JetpackError
 from datalayer.model import cycles, validation
+from datalayer.model.changes import NeedKind, Scope
 from datalayer.model.records import PRIORITIES, Task, Usage, from_millis
 from datalayer.model.terms import Terms
 from datalayer.model.transitions import HELD, QUEUED, STATUSES, WAITING
-from datalayer.tasks import ranks, readiness, reranking, rows
+from datalayer.tasks import changes, ranks, readiness, reranking, rows
 
 # Maps a fault's message to the query that finds it. Each column of a row fills one placeholder.
 QUERIES = {
@@ -33,6 +34,21 @@ QUERIES = {
             <> (SELECT count(*) FROM attempts WHERE item_id = items.id AND ended_at IS NULL)""",
     "{}: it has an attempt, but is no item": """
         SELECT item_id FROM attempts WHERE NOT EXISTS (SELECT 1 FROM items WHERE id = item_id)""",
+    "{}: it has a change, but not the attempt that made it": """
+        SELECT item_id FROM changes
+        WHERE NOT EXISTS (SELECT 1 FROM attempts WHERE item_id = changes.item_id AND number = changes.attempt)""",
+    "{}: a change of its waits, but the task does not wait for it": """
+        SELECT item_id FROM changes WHERE state IN ('proposed', 'approved')
+            AND NOT EXISTS (SELECT 1 FROM items WHERE id = changes.item_id AND pending_change IS NOT NULL)""",
+    "{}: it waits for its change, but has none": """
+        SELECT id FROM items WHERE pending_change IS NOT NULL AND NOT EXISTS (
+            SELECT 1 FROM changes WHERE item_id = items.id AND (state IN ('proposed', 'approved') OR landed_at > 0))""",
+    "{}: more than one of its changes waits": """
+        SELECT item_id FROM changes WHERE state IN ('proposed', 'approved') GROUP BY item_id HAVING count(*) > 1""",
+    "there is evidence for the change {}, which is missing": """
+        SELECT change_id FROM evidence WHERE NOT EXISTS (SELECT 1 FROM changes WHERE id = change_id)""",
+    "{}: it has a flag, but is no item": """
+        SELECT item_id FROM flags WHERE NOT EXISTS (SELECT 1 FROM items WHERE id = item_id)""",
     "{}: it has no history": "SELECT id FROM items WHERE NOT EXISTS (SELECT 1 FROM events WHERE item_id = items.id)",
 }
 CHOICES = {
@@ -40,6 +56,11 @@ CHOICES = {
     "priority": PRIORITIES,
     "assignee": validation.ASSIGNEES,
     "item_type": ("plan", "epic", "group", "task"),
+}
+STATUSES_WITH_CHANGE: dict[str | None, tuple[str, ...]] = {
+    None: STATUSES,
+    "review": ("needs_human",),
+    **dict.fromkeys(("proposed", "approved", "revert"), QUEUED + HELD),
 }
 
 
@@ -58,6 +79,13 @@ ENCODED: dict[tuple[str, str], Callable[[Any], object]] = {
     ("attempts", "ended_at"): from_millis,
     ("attempts", "session_usage"): lambda text: Usage(**json.loads(text)),
     ("attempts", "files"): lambda text: "".join(json.loads(text)),
+    ("changes", "needs"): changes.load_needs,
+    ("changes", "unresolved"): lambda text: "".join(json.loads(text)),
+    ("changes", "landed_at"): from_millis,
+    ("evidence", "kind"): NeedKind,
+    ("evidence", "scope"): Scope,
+    ("flags", "paths"): lambda text: "".join(json.loads(text)),
+    ("flags", "raised_at"): from_millis,
     ("sightings", "terms"): Terms.load,
     ("sightings", "seen_at"): from_millis,
     ("agents", "added_at"): from_millis,
@@ -134,10 +162,13 @@ def _status_faults(task: Task) -> Iterator[str]:
         yield "its closing does not match its status"
     if task.claimable and task.status == "completed" and not task.result:
         yield "it is completed with no result"
-    allowed_with = {None: STATUSES, "review": ("needs_human",), "approved": QUEUED + HELD, "revert": QUEUED + HELD}
-    if task.status not in allowed_with.get(task.pending_change, ()) or (task.pending_change and not task.claimable):
+    if task.status not in STATUSES_WITH_CHANGE.get(task.pending_change, ()) or (
+        task.pending_change and not task.claimable
+    ):
         yield "its pending change does not match its status"
-    if not (task.claimable and task.status in WAITING) if task.not_before else task.status == "pending_retry":
+    may_have_time = task.claimable and task.status in WAITING
+    must_have_time = task.status == "pending_retry"
+    if (task.not_before and not may_have_time) or (must_have_time and not task.not_before):
         yield "its not-before time does not match its status"
 
 

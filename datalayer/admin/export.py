@@ -35,6 +35,9 @@ TABLES = {
     "edge": ("edges", "item_id, needs_id"),
     "file": ("files", "item_id, path"),
     "attempt": ("attempts", "item_id, number"),
+    "change": ("changes", "id"),
+    "evidence": ("evidence", "change_id, number"),
+    "flag": ("flags", "item_id, number"),
     "stale": ("stale_ranks", "tree_id"),
     "source": ("sources", "plan_id"),
     "event": ("events", "id"),
@@ -107,7 +110,11 @@ def restore(store: Store, records: Iterable[Record], *, dry_run: bool) -> int:
         return True
 
     while first := store.read(first_event_id):
-        if dry_run or store.write(partial(copy, first, store.upload(partial(bulk, first), len(tables["event"])))):
+        if dry_run:
+            return len(tables["item"])
+        insert = store.upload(partial(bulk, first), len(tables["event"]))
+        was_copied = store.write(partial(copy, first, insert))
+        if was_copied:
             return len(tables["item"])
     return 0
 
@@ -128,7 +135,8 @@ def _checked(records: Iterable[Record], repository: str) -> tuple[dict[str, list
         raise Invalid(
             f"this export has format {version!r:.20}, and this jetpack reads up to {migrations.FORMAT}. Upgrade it"
         )
-    if not body or body.pop() != {"type": "end", "records": len(body)}:
+    footer = body.pop() if body else None
+    if footer != {"type": "end", "records": len(body)}:
         raise Invalid("this export is cut short, or has lost or gained lines. Export it again")
     scratch = _scratch(version)
     with closing(scratch.driver):

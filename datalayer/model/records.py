@@ -15,7 +15,7 @@ DEFAULT_LEASE = timedelta(minutes=15)
 DEFAULT_BACKOFF = timedelta(seconds=10)
 
 ItemType = Literal["plan", "epic", "group", "task"]
-PendingChange = Literal["review", "approved", "revert"]
+PendingChange = Literal["proposed", "review", "approved", "revert"]
 
 
 def to_millis(time: datetime) -> int:
@@ -78,7 +78,7 @@ class Task:
     commit: str | None = None
     """The commit that a run landed it with."""
     pending_change: PendingChange | None = None
-    """Its change waits for a review, or for a run to land or to revert it. No agent can claim it meanwhile."""
+    """What its change waits for: a run, a review, or a run to revert it. No agent can claim it meanwhile."""
 
     @property
     def claimable(self) -> bool:
@@ -161,11 +161,12 @@ class Usage(NamedTuple):
     @classmethod
     def total(cls, usages: Iterable["Usage"]) -> "Usage":
         cost, *tokens = map(_sum, zip(cls(), *usages, strict=True))
-        return cls(cost and round(cost, 6), *tokens)
+        return cls(None if cost is None else round(cost, 6), *tokens)
 
 
 def _sum(values: Iterable[Any]) -> Any:
-    return sum(known) if (known := [value for value in values if value is not None]) else None
+    known = [value for value in values if value is not None]
+    return sum(known) if known else None
 
 
 class Attempt(NamedTuple):
@@ -199,6 +200,8 @@ class Attempt(NamedTuple):
     """The agent's last totals for `session`, which it may report again after a resume."""
     files: list[str]
     """Those that its change touches, or the first thousand."""
+    ending: str | None = None
+    """Why a run ended it, which says more than `outcome`: a conflict and a usage limit both release the task."""
 
     @property
     def usage(self) -> Usage:

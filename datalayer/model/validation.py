@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, TypeVar
 
 from datalayer.errors import Invalid, NotFound
 from datalayer.model.records import PRIORITIES
@@ -15,6 +15,8 @@ MAX_DEPTH = 32
 MAX_NAME = 200
 MAX_NUMBER = 10**9
 MAX_SPAN = timedelta(days=3650)
+
+Word = TypeVar("Word", bound=str)
 
 NOT_TEXT = "[\0\ud800-\udfff]"
 PRIORITY_ALIASES = {"p0": "critical", "p1": "medium", "p2": "low"}
@@ -64,11 +66,12 @@ def line(value: str, what: str, limit: int = MAX_NAME) -> str:
     return " ".join(required(value, what).strip().splitlines())
 
 
-def choice(value: str, what: str, allowed: Iterable[str]) -> str:
+def choice(value: str, what: str, allowed: Iterable[Word]) -> Word:
     chosen = str(value).strip().lower()
-    if chosen not in allowed:
-        raise Invalid(f"{value!r:.80} is not a known {what}. Use one of: {', '.join(allowed)}")
-    return chosen
+    for word in allowed:
+        if word == chosen:
+            return word
+    raise Invalid(f"{value!r:.80} is not a known {what}. Use one of: {', '.join(allowed)}")
 
 
 def priority(value: str) -> str:

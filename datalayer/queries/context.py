@@ -10,7 +10,7 @@ from datalayer.queries import events
 from datalayer.queries.events import Event
 from datalayer.registries import projects
 from datalayer.registries.projects import Project
-from datalayer.tasks import attempts, rows
+from datalayer.tasks import rows
 
 MOST_PREREQUISITES = 20
 MOST_EVENTS = 8
@@ -21,6 +21,9 @@ SIBLINGS_EACH_SIDE = 10
 HISTORY_KINDS = ["failed", "exhausted", "expired", "asked", "retried", "released", "rejected", "withdrawn"]
 HISTORY = f"item_id = :id AND kind IN :kinds AND detail <> '' ORDER BY id DESC LIMIT {MOST_EVENTS}"
 NOTES = f"item_id IN :ids AND kind = 'noted' ORDER BY id DESC LIMIT {MOST_NOTES}"
+LANDED_FILES = """
+SELECT changes.item_id, files FROM changes JOIN attempts ON attempts.item_id = changes.item_id AND number = attempt
+WHERE changes.item_id IN :ids AND kind = 'work' AND landed_as IS NOT NULL AND reverted = 0"""
 SIBLINGS = f"""
 SELECT id, title, status, line, seq FROM items WHERE parent_id = :parent AND seq SIDE :seq AND status <> 'dropped'
 ORDER BY seq WAY LIMIT {SIBLINGS_EACH_SIDE + 1}"""
@@ -78,10 +81,6 @@ def surroundings(tx: Transaction, task: Task) -> Surroundings:
     ancestors = rows.ancestors(tx, task)
     found = prerequisites(tx, task, ancestors)
     before, after = _siblings(tx, task, "<", "DESC"), _siblings(tx, task, ">", "ASC")
-    landed = [it.id for it in found if it.commit]
-    made = (
-        attempts.select(tx, "item_id IN :ids AND outcome = 'completed' ORDER BY number", ids=landed) if landed else []
-    )
     return Surroundings(
         account="".join(tx.column("SELECT context FROM organisations WHERE name = :org")),
         project=projects.require_project(tx, task.project),
@@ -91,10 +90,19 @@ def surroundings(tx: Transaction, task: Task) -> Surroundings:
         place=_place(tx, task, after),
         prerequisites=found[:MOST_PREREQUISITES],
         more_prerequisites=len(found) > MOST_PREREQUISITES,
-        changed_files={id: sorted({path for it in made if it.task_id == id for path in it.files}) for id in landed},
+        changed_files=landed_files(tx, [it.id for it in found if it.commit]),
         history=[] if task.note is None else events.select(tx, HISTORY, id=task.id, kinds=HISTORY_KINDS)[::-1],
         notes=events.select(tx, NOTES, ids=[item.id for item in (task, *ancestors)])[::-1],
     )
+
+
+def landed_files(tx: Transaction, ids: list[str]) -> dict[str, list[str]]:
+    """The files that these tasks' changes on the branch have touched."""
+    found: dict[str, set[str]] = {id: set() for id in ids}
+    if ids:
+        for task_id, files in tx.rows(LANDED_FILES, ids=ids):
+            found[task_id].update(json.loads(files or "[]"))
+    return {id: sorted(paths) for id, paths in found.items()}
 
 
 def prerequisites(tx: Transaction, task: Task, ancestors: list[Task]) -> list[Task]:
@@ -128,10 +136,8 @@ def quotation(tx: Transaction, task: Task, ancestors: list[Task]) -> Quotation |
     nearest = "SELECT origin FROM items WHERE id IN :ids AND line IS NOT NULL ORDER BY depth DESC LIMIT 1"
     for origin in tx.column(nearest, ids=ids):
         if ranges := json.loads(origin or "{}").get("source_lines"):
-            [source], lines = (
-                sources.select(tx, "plan_id = :id", id=root),
-                (sources.original(tx, root) or "").split("\n"),
-            )
+            [source] = sources.select(tx, "plan_id = :id", id=root)
+            lines = (sources.original(tx, root) or "").split("\n")
             passages = [(first, lines[max(first - 1, 0) : last]) for first, last in ranges[:MOST_PASSAGES]]
             return Quotation(source.settings[sources.DERIVED]["path"], passages)
     return None
@@ -145,9 +151,11 @@ def _leaves(tx: Transaction, ids: list[str], most: int) -> list[Task]:
         return [items[id] for id in ids[:most]]
 
     found: dict[str, Task] = {}
-    seen, pending = set(), named(ids)
+    seen: set[str] = set()
+    pending = named(ids)
     while pending and len(found) < most:
-        if (item := pending.pop(0)).id in seen:
+        item = pending.pop(0)
+        if item.id in seen:
             continue
         seen.add(item.id)
         if not item.claimable:

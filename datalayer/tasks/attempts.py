@@ -6,13 +6,13 @@ from typing import Any
 
 from datalayer.engine.transaction import Transaction
 from datalayer.model import validation
-from datalayer.model.records import DEFAULT_MINUTES, Attempt, Pace, Task, Usage, from_millis
+from datalayer.model.records import DEFAULT_MINUTES, Attempt, Pace, Task, Usage, from_millis, to_millis
 
 MOST_DETAIL = 2000
 MOST_FILES = 1000
 COLUMNS = """item_id, number, agent, started_at, ended_at, phase, phase_at, outcome, session,
     cost_microdollars, input_tokens, output_tokens, commit_id, log, detail,
-    branch, activity, preset, session_usage, files"""
+    branch, activity, preset, session_usage, files, ending"""
 LAST_NUMBER = "(SELECT max(number) FROM attempts WHERE item_id = :id)"
 BEGIN = f"""
 INSERT INTO attempts (item_id, number, agent, started_at) VALUES (:id, coalesce({LAST_NUMBER}, 0) + 1, :agent, :now)"""
@@ -31,6 +31,8 @@ WHERE done.work_ended_at IS NOT NULL AND done.outcome = 'completed' AND items.or
 ORDER BY done.work_ended_at DESC LIMIT :most"""
 RESUME = f"""
 UPDATE attempts SET ended_at = NULL, outcome = NULL, detail = NULL WHERE item_id = :id AND number = {LAST_NUMBER}"""
+IDLE = "idle"
+"""The ending of an attempt whose agent changed nothing, and did not say that it was done."""
 
 
 def begin(tx: Transaction, tasks: Sequence[Task], *, resumed: bool) -> None:
@@ -39,7 +41,7 @@ def begin(tx: Transaction, tasks: Sequence[Task], *, resumed: bool) -> None:
 
 
 def end(tx: Transaction, tasks: Sequence[Task], outcome: str, why: str) -> None:
-    detail = None if outcome == "completed" else _shortened(why) or None
+    detail = _shortened(why) if why and outcome != "completed" else None
     for task in tasks:
         tx.run(END, id=task.id, outcome=outcome, detail=detail)
 
@@ -68,15 +70,19 @@ def _stored(name: str, value: Any) -> tuple[str, Any]:
         return name, json.dumps(value._asdict())
     if name == "files":
         return name, json.dumps(value[:MOST_FILES])
-    return "commit_id" if name == "commit" else validation.choice(name, "field", Attempt._fields), value
+    if name == "commit":
+        return "commit_id", value
+    if name in ("phase", "ending"):
+        return name, str(value)  # The drivers take no enum.
+    return validation.choice(name, "field", Attempt._fields), value
 
 
 def select(tx: Transaction, where: str, **arguments: Any) -> list[Attempt]:
     found = []
     for row in tx.rows(f"SELECT {COLUMNS} FROM attempts WHERE {where}", **arguments):
-        id, number, agent, started, ended, phase, since, outcome, session, cost, *rest, totals, files = row
+        id, number, agent, started, ended, phase, since, outcome, session, cost, *rest, totals, files, ending = row
         times = from_millis(started), ended and from_millis(ended), phase, since and from_millis(since)
-        rest += Usage(**json.loads(totals or "{}")), json.loads(files or "[]")
+        rest += Usage(**json.loads(totals or "{}")), json.loads(files or "[]"), ending
         found.append(Attempt(id, number, agent, *times, outcome, session, cost and cost / 10**6, *rest))
     return found
 
@@ -104,3 +110,12 @@ def pace(tx: Transaction) -> Pace:
     estimated = sum(DEFAULT_MINUTES if minutes is None else minutes for minutes, _, _ in latest)
     worked, checked = (sum(row[column] for row in latest) / 60_000 for column in (1, 2))
     return Pace(worked / estimated if estimated else 1, checked / len(latest))
+
+
+def was_edited(tx: Transaction, attempt: Attempt) -> bool:
+    """Whether anyone but its own job has changed the task's title or description since the attempt began."""
+    sql = "SELECT detail FROM events WHERE item_id = :id AND kind = 'edited' AND happened_at >= :since AND actor <> :by"
+    for detail in tx.column(sql, id=attempt.task_id, since=to_millis(attempt.started_at), by=attempt.agent):
+        if {"title", "description"} & set(detail.partition(" (")[0].split(", ")):
+            return True
+    return False

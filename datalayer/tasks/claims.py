@@ -109,10 +109,14 @@ def prove(tx: Transaction, claim: Claim | Proof, *, completing: bool = False) ->
     tx.actor = validation.line(proof.agent, "agent's name") if proof.agent else tx.actor
     terms = Terms.load(stored_terms) if token else None
     is_holder = terms and (proof.token == token if proof.token else _is_same_caller(terms, proof.bearer, tx.actor))
-    if terms and is_holder and (task.held or (completing and task.closed) or _resume(tx, task, terms)):
+    if terms and is_holder and _has_only_expired(tx, task):
+        _resume(tx, task, terms)
+    if terms and is_holder and (task.held or (completing and task.closed)):
         tx.actor = terms.agent
         note_sighting(tx, terms)
-        return Hold(task, token, terms, "claim" if isinstance(claim, Claim) else "force" if proof.force else "holder")
+        if isinstance(claim, Claim):
+            return Hold(task, token, terms, "claim")
+        return Hold(task, token, terms, "force" if proof.force else "holder")
     if proof.force:
         tx.log(
             task.id,
@@ -129,18 +133,22 @@ def _is_same_caller(terms: Terms, bearer: str | None, agent: str) -> bool:
     return bearer == terms.bearer if bearer else agent == terms.agent
 
 
-def _resume(tx: Transaction, task: Task, terms: Terms) -> bool:
-    """Restore an expired lease and refund its attempt, if the task could be claimed now."""
-    if task.status not in ("ready", "failed") or task.blockers or selection.file_holder(tx, task):
-        return False
+def _has_only_expired(tx: Transaction, task: Task) -> bool:
+    """Whether a task that still has a token is held by nobody, and could be claimed now."""
+    return task.status in ("ready", "failed") and not task.blockers and not selection.file_holder(tx, task)
+
+
+def _resume(tx: Transaction, task: Task, terms: Terms) -> None:
+    """Restore an expired lease, and refund its attempt."""
     tx.actor = terms.agent
     note = next(iter(tx.column(NOTE_BEFORE_EXPIRY, id=task.id)), None)
     move(tx, [task], "resumed", attempts=max(task.attempts - 1, 0), note=note, **_lease_columns(tx, terms))
-    return True
 
 
 def _refusal(tx: Transaction, task: Task, proof: Proof) -> Exception:
-    state = f"held by {task.assigned_agent}" if task.held else task.status if task.claimable else "a group"
+    state: str = task.status if task.claimable else "a group"
+    if task.held:
+        state = f"held by {task.assigned_agent}"
     claimed_before = "SELECT 1 FROM events WHERE item_id = :id AND kind = 'claimed' AND actor = :agent LIMIT 1"
     if proof.token or tx.rows(claimed_before, id=task.id, agent=tx.actor):
         return LeaseLost(f"your lease on {task.id} is lost: it is now {state}. Stop work and claim again")

@@ -14,6 +14,7 @@ from datalayer.tasks import attempts, placement, ranks, readiness, rows
 KEEP_TOKEN = frozenset({"claimed", "started", "resumed", "expired", "completed"})
 # A pending change outlives these, which only pass the task from one run to another.
 KEEP_CHANGE = frozenset({"claimed", "started", "resumed", "expired", "released"})
+WITHDRAW = "UPDATE changes SET state = 'unfinished' WHERE item_id IN :ids AND state IN ('proposed', 'approved')"
 
 
 def move(tx: Transaction, tasks: Sequence[Task], name: str, why: str = "", **values: Any) -> None:
@@ -41,13 +42,21 @@ def move(tx: Transaction, tasks: Sequence[Task], name: str, why: str = "", **val
 
 
 def change(tx: Transaction, tasks: Sequence[Task], **values: Any) -> None:
-    """`rows.change`, which also takes or frees the tasks' files."""
+    """`rows.change`, which also takes or frees the tasks' files, and withdraws the changes that no longer wait."""
     before = [(task, task.holds_files) for task in tasks if task.files]
+    if "pending_change" in values and values["pending_change"] in (None, "revert"):
+        _withdraw_changes(tx, tasks)
     rows.change(tx, tasks, **values)
-    for held in (False, True):
-        if ids := [task.id for task, was in before if task.holds_files == held != was]:
-            tx.run("UPDATE files SET held = :held WHERE item_id IN :ids", held=int(held), ids=ids)
-            tx.frees_files |= not held
+    if freed := [task.id for task, held in before if held and not task.holds_files]:
+        tx.run("UPDATE files SET held = 0 WHERE item_id IN :ids", ids=freed)
+        tx.frees_files = True
+    if taken := [task.id for task, held in before if task.holds_files and not held]:
+        tx.run("UPDATE files SET held = 1 WHERE item_id IN :ids", ids=taken)
+
+
+def _withdraw_changes(tx: Transaction, tasks: Sequence[Task]) -> None:
+    if ids := [task.id for task in tasks if task.pending_change]:
+        tx.run(WITHDRAW, ids=ids)
 
 
 def _status_columns(tx: Transaction, before: Status, after: Status) -> dict[str, Any]:
@@ -87,7 +96,8 @@ def _expire(tx: Transaction) -> None:
         tx.expired.append(task.id)
         why = f"the lease of {task.assigned_agent} expired"
         values: dict[str, Any] = {"attempts": task.attempts + 1, "note": why}
-        if out_of_attempts(task):
+        # A task whose change is handed in needs no further attempt, only a run to land it.
+        if out_of_attempts(task) and not task.pending_change:
             token = tx.column("SELECT token FROM items WHERE id = :id", id=task.id)[0]
             move(tx, [task], "exhausted", why, token=token, **values)
         else:
@@ -96,7 +106,8 @@ def _expire(tx: Transaction) -> None:
 
 def settle(tx: Transaction) -> None:
     """Expire leases and activate due schedules. These are logged as "jetpack", since any caller may trigger them."""
-    caller, tx.actor = tx.actor, "jetpack"
+    caller = tx.actor
+    tx.actor = "jetpack"
     _expire(tx)
     # The earliest is placed last, so that it ends up first.
     urgent = rows.select(tx, "not_before <= :now AND top_when_due = 1 ORDER BY not_before DESC, seq DESC")

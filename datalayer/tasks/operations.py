@@ -3,7 +3,7 @@
 import builtins
 from collections.abc import Iterable
 from datetime import datetime, timedelta
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from datalayer.engine.store import Store
 from datalayer.engine.transaction import Transaction
@@ -13,6 +13,8 @@ from datalayer.model.records import DEFAULT_LEASE, Claim, Task
 from datalayer.model.terms import make_terms
 from datalayer.queries import listing
 from datalayer.tasks import claims, edits, placement, rows
+
+RULES_FOR_DEPENDENTS: tuple[edits.Dependents, ...] = get_args(edits.Dependents)
 
 
 class Tasks:
@@ -136,15 +138,15 @@ class Tasks:
         self,
         item_id: str,
         *,
-        dependents: Literal["refuse", "release", "cascade"] = "refuse",
+        dependents: edits.Dependents = "refuse",
         reason: str = "",
     ) -> Task:
         """Close an item and everything open inside it. `retry` restores it."""
-        validation.choice(dependents, "rule for dependents", ("refuse", "release", "cascade"))
+        rule = validation.choice(dependents, "rule for dependents", RULES_FOR_DEPENDENTS)
         reason = validation.text(reason, "reason")
 
         def work(tx: Transaction) -> Task:
-            edits.drop(tx, rows.get(tx, item_id), dependents, reason)
+            edits.drop(tx, rows.get(tx, item_id), rule, reason)
             return rows.get(tx, item_id)
 
         return self._store.write(work)

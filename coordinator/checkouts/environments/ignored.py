@@ -1,13 +1,11 @@
-"""Files that a job made and that no commit holds. A check may need some, such as packages that it installed."""
+"""Tells apart the kinds of file that git ignores: packages, caches, and source that a rule hides by mistake."""
 
 import os
-import shutil
 import stat
-from collections.abc import Collection, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path, PurePath
-
-from coordinator.git.worktrees import remove
 
 DEPENDENCY_FOLDERS = frozenset(
     {"node_modules", ".venv", "venv", "vendor", "bower_components", "Pods", ".bundle", ".tox"}
@@ -21,13 +19,7 @@ SOURCE_SUFFIXES = frozenset(
     ".rb .php .pl .pm .lua .ex .hs .ml .dart".split()
 )
 MOST_SOURCES = 100
-# The two folders that they are kept in.
-DEPENDENCIES, OTHERS = "dependencies", "others"
-# A virtual environment names its own place, and its editable installs', in these.
-NAMING_PATHS = ("bin/*", ".bin/*", "*.pth", "__editable__*.py")
-# What changes in a dependency folder when a package is installed. Tools keep caches under other hidden names.
-PACKAGES = ("[!.]*", "@*/*", ".bin/*", "lib/*/site-packages/*.*")
-ORIGIN = ".jetpack-origin"
+"""More ignored files of one kind than this were generated, and not written by hand."""
 
 
 def is_dependency(path: str) -> bool:
@@ -38,13 +30,30 @@ def is_cache(path: str) -> bool:
     return not CACHES.isdisjoint(PurePath(path).parts) or path.endswith(".pyc")
 
 
+class Paths:
+    """Files and folders as git lists them, where a folder ends with a slash and stands for all that is in it."""
+
+    def __init__(self, listed: Iterable[str]) -> None:
+        self._listed = frozenset(listed)
+
+    def __contains__(self, path: str) -> bool:
+        return path in self._listed or any(folder in self._listed for folder in folders_around(path))
+
+
+def folders_around(path: str) -> Iterator[str]:
+    """Each with its closing slash, outermost first."""
+    return (path[: position + 1] for position, character in enumerate(path) if character == "/")
+
+
 def sources_in(checkout: Path, paths: Iterable[str]) -> list[str]:
     """The files at or under these paths that look written, and not built. A rule such as `lib/` can hide them."""
-    found = []
+    by_suffix = defaultdict(list)
     for path in filter(_may_be_written, paths):
         own = list(islice(_sources_under(checkout, path), MOST_SOURCES + 1))
-        found += own if len(own) <= MOST_SOURCES else []
-    return found
+        if len(own) <= MOST_SOURCES:
+            for source in own:
+                by_suffix[PurePath(source).suffix].append(source)
+    return sorted(source for found in by_suffix.values() if len(found) <= MOST_SOURCES for source in found)
 
 
 def _may_be_written(path: str) -> bool:
@@ -60,47 +69,3 @@ def _sources_under(checkout: Path, path: str) -> Iterator[str]:
     elif stat.S_ISDIR(mode):
         for name in filter(_may_be_written, sorted(os.listdir(checkout / path))):
             yield from _sources_under(checkout, os.path.join(path, name))
-
-
-def packages_in(path: Path) -> set[tuple[Path, int]]:
-    """Two answers differ if something was installed between them. Empty if it holds only caches."""
-    found = [it for pattern in PACKAGES for it in path.glob(pattern)] if path.is_dir() else [path]
-    return {(it, it.lstat().st_mtime_ns) for it in found if os.path.lexists(it) and not is_cache(it.name)}
-
-
-def names_in(store: Path) -> frozenset[str]:
-    paths = (os.path.join(parent, name) for parent, _, files in os.walk(store) for name in files)
-    return frozenset(path.removeprefix(str(store)) for path in paths if not path.endswith(".pyc"))
-
-
-def take(folder: Path, paths: Iterable[Path], store: Path) -> None:
-    """Move files out of a checkout's folder, which is about to be removed."""
-    for path in paths:
-        (kept := store / path.relative_to(folder)).parent.mkdir(parents=True, exist_ok=True)
-        if os.path.lexists(path):
-            path.rename(kept)
-        (store / ORIGIN).write_bytes(os.fsencode(folder))
-
-
-def lay_over(store: Path, folder: Path, *, leave: Collection[Path] = (), copy: bool = False) -> None:
-    """Put what `take` kept into another checkout's folder, but for the places to `leave`. Files are shared with the
-    store, unless they must be a `copy`."""
-    origin, here = (store / ORIGIN).read_bytes(), os.fsencode(folder)
-    for parent, folders, files in os.walk(store):
-        folders[:] = [name for name in folders if folder / Path(parent, name).relative_to(store) not in leave]
-        for source in (Path(parent, name) for name in (*folders, *files) if name not in (ORIGIN, ".git")):
-            target = folder / source.relative_to(store)
-            if source.is_dir() and not source.is_symlink():
-                if target.is_symlink() or not target.is_dir():
-                    remove(target)
-                    target.mkdir()
-                continue
-            remove(target)
-            if source.is_symlink():
-                os.symlink(os.readlink(os.fsencode(source)).replace(origin, here), target)
-            elif any(map(source.match, NAMING_PATHS)) and b"\0" not in (content := source.read_bytes()):
-                target.write_bytes(content.replace(origin, here))
-                target.chmod(source.stat().st_mode)
-            else:
-                (shutil.copy2 if copy else os.link)(source, target)
-        folders[:] = [name for name in folders if name != ".git"]

@@ -13,7 +13,7 @@ from coordinator.render.words import count
 from coordinator.runner.cleaning import Cleaner, Leftover
 
 MOST_LISTED = 10
-# These may hold work. Of the others, a count is enough.
+# Leftovers of these kinds may hold work, so each is named. For the others, a count is enough.
 LISTED = ("checkout", "branch", "ref")
 
 
@@ -28,7 +28,8 @@ def clean(session: Session, dry_run: DryRun = False) -> None:
       jetpack clean
     """
     found = list(Cleaner(session.open(), DEFAULT_BRANCH, dry_run=dry_run).clean())
-    removed, kept = [it for it in found if it.removed], [it for it in found if not it.removed]
+    removed = [it for it in found if it.removed]
+    kept = [it for it in found if not it.removed]
     freed = sum(it.size for it in removed)
 
     def lines() -> Iterator[str]:
@@ -54,7 +55,9 @@ def _section(title: str, leftovers: list[Leftover]) -> Iterator[str]:
     for (kind, why), alike in groups.items():
         size = sum(it.size for it in alike)
         what = count(len(alike), kind).replace("branchs", "branches")
-        yield from wrap(f"{what}{f' ({decimal(size)})' * bool(size)}: {why}", lead=(("  ", ""),))
+        if size:
+            what += f" ({decimal(size)})"
+        yield from wrap(f"{what}: {why}", lead=(("  ", ""),))
         if kind in LISTED:
             yield from (f"    {printable(it.name)}" for it in alike[:MOST_LISTED])
             if more := alike[MOST_LISTED:]:

@@ -13,7 +13,7 @@ from coordinator.render.json import record_json
 from coordinator.render.words import count
 
 if TYPE_CHECKING:
-    from coordinator.delivery.diffs import Diff
+    from coordinator.delivery.diffs import ChangedFile, Diff
 
 STYLES = {"d": "bold", "@": "cyan", "+": "green", "-": "red"}
 
@@ -21,7 +21,7 @@ STYLES = {"d": "bold", "@": "cyan", "+": "green", "-": "red"}
 def diff(
     session: Session, id: Id, stat: Annotated[bool, Option("--stat", help="Only the files, and their sizes.")] = False
 ) -> None:
-    """Show the change of a task, a group or a plan: landed, or waiting.
+    """Show the change of a task, a group or a plan: landed, waiting or not landed.
 
     \b
     Examples:
@@ -29,21 +29,30 @@ def diff(
       jetpack diff 1 --stat
     """
     change = session.open().diff(id, with_patch=not stat)
-    patch = printable(change.patch).removesuffix("\n").split("\n")
-    session.answer(
-        change.json(), lambda: _stat(change) if stat else (paint(it, STYLES.get(it[:1], "")) for it in patch)
-    )
-    if not change.files:
+    session.answer(change.json(), lambda: _lines(change, stat=stat))
+    if not change.parts:
         session.say_none(f"{change.id} has no change that a run with worktrees has landed or kept.")
 
 
-def _stat(change: "Diff") -> Iterator[str]:
-    for path, added, removed in change.files:
+def _lines(change: "Diff", *, stat: bool) -> Iterator[str]:
+    for number, part in enumerate(change.parts):
+        if number:
+            yield ""
+        yield paint(printable(f"# {part.heading}"), "yellow" if part.rejected else "bold")
+        if stat:
+            yield from _stat(part.files)
+        else:
+            patch = printable(part.patch).removesuffix("\n")
+            yield from (paint(line, STYLES.get(line[:1], "")) for line in patch.split("\n"))
+
+
+def _stat(files: "list[ChangedFile]") -> Iterator[str]:
+    for path, added, removed in files:
         size = "binary".ljust(13) if added is None else paint(f"+{added:<6}", "green") + paint(f"-{removed:<5}", "red")
         yield f"{size} {printable(path.replace(chr(10), ' '))}"
-    if change.files:
-        added, removed = sum(it.added or 0 for it in change.files), sum(it.removed or 0 for it in change.files)
-        yield paint(f"{count(len(change.files), 'file')}, +{added:,} -{removed:,}", "dim")
+    added = sum(file.added or 0 for file in files)
+    removed = sum(file.removed or 0 for file in files)
+    yield paint(f"{count(len(files), 'file')}, +{added:,} -{removed:,}", "dim")
 
 
 def deliver(

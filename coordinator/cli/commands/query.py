@@ -94,7 +94,8 @@ def show(session: Session, id: Id) -> None:
     logs = [attempt.log for attempt in attempts if attempt.log]
     notes = [event for event in jetpack.data.events.list(id) if event.kind == "noted"]
     data = task_json(task) | {"attemptLog": list(map(attempt_json, attempts)), "usage": usage_json(usage)}
-    files = _changed_files(task, attempts)
+    files = jetpack.landed_files(task.id) if task.status == "completed" else []
+    files = files or next((attempt.files for attempt in reversed(attempts) if attempt.files), [])
     data["changedFiles"] = files
     if logs:
         data["logs"] = logs
@@ -107,13 +108,6 @@ def show(session: Session, id: Id) -> None:
         "Logs": "\n".join(log if os.path.exists(log) else f"{log} (removed, or on another machine)" for log in logs),
     }
     session.answer(data, lambda: _details(task, usage, texts))
-
-
-def _changed_files(task: Task, attempts: list[Attempt]) -> list[str]:
-    """The files that the task's landed work changed or, if none has landed, those of its latest attempt with any."""
-    with_files = [attempt for attempt in attempts if attempt.files]
-    landed = [it for it in with_files if it.outcome == "completed" and task.status == "completed"]
-    return sorted({path for attempt in landed or with_files[-1:] for path in attempt.files})
 
 
 def _attempt(attempt: Attempt) -> str:

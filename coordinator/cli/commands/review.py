@@ -11,6 +11,7 @@ from coordinator.cli.options import Agent, Id, moment
 from coordinator.cli.session import EMPTY, Session, printable, say
 from coordinator.render.json import rejection_json, report_json, task_json
 from datalayer import Invalid
+from datalayer.model.changes import last_work, text_digest
 
 
 def report(
@@ -28,14 +29,22 @@ def report(
     """
     from coordinator.checkouts import last_run
     from coordinator.cli.render.report import report_lines
+    from coordinator.git.mirror import Mirror
     from coordinator.git.repository import Repository
 
-    found, repository = session.open().report(plan, since), None
-    with suppress(Invalid):  # A store may be read from outside its repository.
-        repository = last_run.up_to_date(Repository(Path.cwd(), found.branch), say) if found.branch else None
-    session.answer(
-        report_json(found), lambda: list(report_lines(found, repository, whole=whole))[1:] * bool(found.counts)
-    )
+    jetpack = session.open()
+    found = jetpack.report(plan, since)
+    repository = None
+    if found.branch:
+        with suppress(Invalid):  # A store may be read from outside its repository.
+            repository = last_run.up_to_date(Repository(Path.cwd(), found.branch), say)
+    if isinstance(repository, Mirror):  # It has fetched, and may now know more of where the work is.
+        found = jetpack.report(plan, since)
+
+    def lines() -> list[str]:
+        return list(report_lines(found, repository, whole=whole))[1:] if found.counts else []
+
+    session.answer(report_json(found), lines)
     if not found.counts:
         session.say_none(EMPTY)
 
@@ -53,10 +62,12 @@ def approve(
       jetpack approve 1.2.1 -r "It was there already"
     """
     jetpack = session.open(actor=agent)
-    session.confirm(task := jetpack.approve(id, comment))
+    task = jetpack.approve(id, comment)
+    session.confirm(task)
     if task.pending_change and not session.as_json:
-        fate = "A run lands it, once it has passed the check again"
-        if any(map(jetpack.outdated, jetpack.attempts(task.id)[-1:])):
+        change = last_work(jetpack.changes(task.id))
+        fate = "A run lands it, once it has passed the check on the latest code"
+        if change and change.answers != text_digest(task):
             fate = "Its text was edited after this change was made, so its agent goes on first"
         elif task.blockers:
             fate = "A run lands it, once what it waits for is done"
@@ -80,7 +91,8 @@ def reject(
     """
     from coordinator.cli.render import views
 
-    rejection = task, added, waiting, flagged = session.open(actor=agent).reject(id, comments, revert=revert)
+    rejection = session.open(actor=agent).reject(id, comments, revert=revert)
+    task, added, waiting, flagged = rejection
 
     def lines() -> Iterator[str]:
         yield printable(f"{task.id} {task.status}: {task.title}")
@@ -89,8 +101,11 @@ def reject(
             ("These wait for it again:", waiting),
             ("These were built on it, and are flagged:", flagged),
         ):
-            yield from [title, *views.short_list(tasks)] if tasks else []
-        yield f"The next run {'reverts its commit, and then ' * revert}takes {'that' if added else 'it'} first."
+            if tasks:
+                yield title
+                yield from views.short_list(tasks)
+        first = "reverts its commit, and then " if revert else ""
+        yield f"The next run {first}takes {'that' if added else 'it'} first."
 
     session.answer(rejection_json(rejection), lines)
 
@@ -109,9 +124,9 @@ def note(
       jetpack note 1 "Dates are UTC everywhere"
     """
     jetpack = session.open(actor=agent)
-    interrupted, item = [task.id for task in jetpack.note(id, text, now=now)], jetpack.data.tasks.get(id)
-    lines = [
-        printable(f"Noted on {item.id}: {item.title}"),
-        *[f"Interrupted: {', '.join(interrupted) or 'none'}"] * now,
-    ]
+    interrupted = [task.id for task in jetpack.note(id, text, now=now)]
+    item = jetpack.data.tasks.get(id)
+    lines = [printable(f"Noted on {item.id}: {item.title}")]
+    if now:
+        lines.append(f"Interrupted: {', '.join(interrupted) or 'none'}")
     session.answer(task_json(item) | {"interrupted": interrupted}, lambda: lines)

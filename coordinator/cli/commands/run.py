@@ -27,8 +27,9 @@ from coordinator.render.json import report_json
 from coordinator.render.words import count
 from coordinator.reports.report import Report
 from coordinator.runner.bounds import Bounds
-from coordinator.runner.endings import Ending
-from coordinator.runner.loop import Runner
+from coordinator.runner.journal import Listener
+from coordinator.runner.policy import Ending
+from coordinator.runner.run import Runner
 from coordinator.runner.settings import Crew, Settings, crew, read_fleet, read_toml
 from datalayer import Invalid, StoreError
 from datalayer.model import validation
@@ -70,13 +71,13 @@ def run(
     plan: Plan = None,
     worktrees: Annotated[
         bool,
-        Option("--worktrees/--no-worktrees", help="Give each attempt a worktree, and land it.", show_default=False),
+        Option("--worktrees/--no-worktrees", help="Give each attempt a clone, and land it.", show_default=False),
     ] = False,
     branch: Annotated[str | None, Option(metavar="NAME", help=f"Merge into this. Default: {DEFAULT_BRANCH}.")] = None,
     remote: Annotated[
         str | None, Option(metavar="NAME", help="Keep that branch on this git remote, for runs on several machines.")
     ] = None,
-    setup: Annotated[str | None, Option(metavar="CMD", help="Prepares each fresh worktree.")] = None,
+    setup: Annotated[str | None, Option(metavar="CMD", help="Prepares each fresh checkout.")] = None,
     verify: Annotated[str | None, Option(metavar="CMD", help="Must pass before a task is complete.")] = None,
     verify_jobs: Annotated[
         int | None, Option(metavar="N", min=1, help="Checks that may run at once. Default: one for each worker.")
@@ -139,9 +140,8 @@ def run(
     file: ProjectFile | None = context.meta.get(project_file.NAME)
     if not worktrees:
         _refuse_without_worktrees(context.params, typed if "worktrees" in typed else set(context.params))
-        branch, setup, verify_jobs, batch, review, remote = None, None, None, 1, None, None
-    if batch > 1 and "JETPACK_TASK_ID" in (verify or ""):
-        raise BadParameter("one check cannot cover a batch if --verify is about JETPACK_TASK_ID")
+        branch = setup = verify_jobs = review = remote = None
+        batch = 1
     settings = Settings(
         crews=_crews(context.params, typed, file),
         plan=plan,
@@ -173,8 +173,10 @@ def run(
 
 
 def _run(session: Session, settings: Settings, agent: str) -> None:
-    view, jetpack = FleetView(session, settings.plan), session.open(actor=agent)
-    runner, began = Runner(jetpack, settings, session.address(), view.tell, view.warn), jetpack.data.now()
+    view = FleetView(session, settings.plan)
+    jetpack = session.open(actor=agent)
+    runner = Runner(jetpack, settings, session.address(), Listener(view.tell, view.warn))
+    began = jetpack.data.now()
     for file, doubts in jetpack.doubts(settings.plan, [workers.lane for workers in settings.crews]):
         views.repeat_doubts(file, doubts)
     with _interruptible(runner, view), view.following(runner):
@@ -195,9 +197,13 @@ def _refuse_without_worktrees(options: dict[str, Any], names: set[str]) -> None:
 def _crews(options: dict[str, Any], typed: set[str], file: ProjectFile | None) -> list[Crew]:
     chosen = {name: options[name] for name in WORKERS if options[name] and name in typed}
     in_file = {name: options[name] for name in WORKERS if options[name] and name not in typed}
-    tables = None if chosen or "fleet" in in_file else file and file.workers
-    if not chosen:
-        chosen = {"fleet": in_file["fleet"]} if "fleet" in in_file else {} if tables else in_file
+    tables = None
+    if not chosen and "fleet" in in_file:
+        chosen = {"fleet": in_file["fleet"]}
+    elif not chosen and file and file.workers:
+        tables = file.workers
+    elif not chosen:
+        chosen = in_file
     elif set(chosen) == {"command"} and chosen["command"][0].startswith("-"):
         chosen["preset"] = in_file.get("preset")  # No program's name begins so, but its arguments do.
     command, preset, fleet = map(chosen.get, WORKERS)
@@ -208,7 +214,8 @@ def _crews(options: dict[str, Any], typed: set[str], file: ProjectFile | None) -
     folder = file.path.parent if file and not typed.intersection(WORKERS) else Path()
     with chdir(folder):  # Programs are found from the folder of the file that names them.
         if not (fleet or tables):
-            size, skills = options["size"] or 1, commas(options["skills"])
+            size = options["size"] or 1
+            skills = commas(options["skills"])
             return [crew(options["agent"], command or [], preset, size, skills, options["lane"])]
         text = read_text(fleet) if fleet else ""
         try:
@@ -241,20 +248,23 @@ def _interruptible(runner: Runner, view: FleetView) -> Iterator[None]:
 
 
 def _close(session: Session, runner: Runner, ending: Ending, report: Report) -> None:
-    repository, counts = runner.repository, runner.counts
-    elsewhere = sum(report.counts[status] for status in OPEN) * (ending.reason == "drained")
+    repository = runner.repository
+    counts = runner.counts
+    left = sum(report.counts[status] for status in OPEN)
 
     def lines() -> Iterator[str]:
         yield from wrap((runner.summary(ending), "bold"))
-        if elsewhere:
-            yield from wrap(f"Other lanes still have {count(elsewhere, 'open task')}. See: jetpack status")
-        for reason in ending.details if ending.reason in ("stuck", "bounded") else ():
-            yield from wrap(reason, lead=(("  - ", "dim"),))
+        if left and ending.reason == "drained":
+            yield from wrap(f"Other lanes still have {count(left, 'open task')}. See: jetpack status")
+        if ending.reason in ("stuck", "bounded"):
+            for reason in ending.details:
+                yield from wrap(reason, lead=(("  - ", "dim"),))
         yield from report_lines(report, repository)
 
     session.mention_missing_store()
-    for reason in ending.details if ending.reason == "broken" else ():
-        say(f"jetpack: {' '.join(reason.split())}")
+    if ending.reason == "broken":
+        for reason in ending.details:
+            say(f"jetpack: {' '.join(reason.split())}")
     data = {
         "completed": counts["completed"],
         "failedAttempts": counts["failed"],

@@ -15,36 +15,43 @@ from coordinator.cli.render.layout import bar, fit, paint, row, width
 from coordinator.cli.session import Session, printable, say
 from coordinator.render.durations import format_clock, format_minutes
 from coordinator.render.words import count, dollars, spending
-from coordinator.runner.loop import Runner, Step
-from coordinator.runner.stages import KEPT, NO_CHANGE
-from datalayer import StoreError
+from coordinator.runner.attempt.conclude import NO_CHANGE
+from coordinator.runner.crews import Crews
+from coordinator.runner.journal import Concluded, Step
+from coordinator.runner.model import Move, Outcome, Stage
+from coordinator.runner.progress import Place, Progress
+from coordinator.runner.run import Runner
+from coordinator.runner.settings import Crew
+from datalayer import StoreError, Task
 
 MOST_WORKER_ROWS = 16
 LAST_LINES = 3
 ERROR = r"(?i)(error|exception)(\[\w+\])?(:|$)|\bpanic(ked)?\b"
 COLOURS = {"started": "blue", "completed": "green", "failed": "red", "broken": "red"}
 WORDS = {"needs_human": "asked", "pending_retry": "failed"}
-DOING = {"prepare": "preparing", "work": "working", "capture": "saving", "check": "checking", "land": "landing"}
+EXPLAINED = ("failed", "asked", "conflict", "looped", "rejected", "lost")
+DOING = {Stage.PREPARE: "preparing", Stage.WORK: "working", Stage.CAPTURE: "saving", Stage.CHECK: "checking"}
 WINDING_DOWN = "Letting running jobs finish. Ctrl-C again stops them."
 
 
 def gist(failure: str) -> list[str]:
     """The first line and the last few, and the last error, which a test runner's summary may have pushed up."""
     lines = [line[-300:] for line in failure.splitlines() if any(map(str.isalnum, line))] or [failure.strip()[:300]]
-    last = lines[-LAST_LINES - lines[-1].startswith(KEPT) :]
+    last = lines[-LAST_LINES:]
     errors = [line for line in lines if re.search(ERROR, line)][-1:]
     return list(dict.fromkeys([lines[0], *(line for line in errors if line not in last), *last]))
 
 
 class FleetView:
     def __init__(self, session: Session, plan: str | None) -> None:
-        self._session, self._plan = session, plan
+        self._session = session
+        self._plan = plan
         self._print: Callable[[str], None] = lambda line: typer.echo(line, err=session.as_json)
         self._progress = ""
         self._live = sys.stdout.isatty() and not session.as_json
 
     def wind_down(self) -> None:
-        """For a signal handler, so not `print`, which it may have interrupted. A panel would draw over the line."""
+        """A signal handler calls this, and may have interrupted `print`. In a terminal, the panel says it instead."""
         if not self._live:
             with suppress(OSError):
                 os.write(2, f"\n{WINDING_DOWN}\n".encode())
@@ -55,32 +62,33 @@ class FleetView:
         else:
             say(f"warning: {message}")
 
-    def tell(self, step: Step | str) -> None:
+    def tell(self, what: Step | Concluded | str) -> None:
         """Text is about the run as a whole."""
-        if isinstance(step, str):
-            self._print(f"{paint(f'{datetime.now():%T}', 'dim')}  {paint(printable(step), 'yellow')}")
+        if isinstance(what, str):
+            self._print(f"{paint(f'{datetime.now():%T}', 'dim')}  {paint(printable(what), 'yellow')}")
+        elif isinstance(what, Step):
+            self._headline(
+                what.word, what.task, f"{what.task.title} ({what.remark})" if what.remark else what.task.title
+            )
         else:
-            self._tell_of_task(step)
+            self._tell_of_end(what)
 
-    def _tell_of_task(self, step: Step) -> None:
-        kind, task, detail, log, flags, usage = step
-        word = kind if kind != "overtaken" else WORDS.get(task.status, task.status) if task.claimable else "split"
-        title = f"{task.title} ({detail})" if kind in ("started", "recovered") else task.title
-        if usage.cost_usd is not None:
-            title = f"{title} ({dollars(usage.cost_usd)})"
-        if detail.startswith(NO_CHANGE):
-            title = f"{NO_CHANGE} {title}"
+    def _headline(self, word: str, task: Task, title: str) -> None:
         cells = (f"{datetime.now():%T}", "dim"), (word.ljust(9), COLOURS.get(word, "yellow")), (task.id, "dim")
         self._print(row(*cells, last=title))
-        for flag in flags:
-            # Not wrapped, so that a path in it can be copied.
+
+    def _tell_of_end(self, ended: Concluded) -> None:
+        title = ended.task.title
+        if ended.usage.cost_usd is not None:
+            title = f"{title} ({dollars(ended.usage.cost_usd)})"
+        if ended.changed_nothing:
+            title = f"{NO_CHANGE} {title}"
+        self._headline(_word(ended), ended.task, title)
+        for flag in ended.flags:
+            # It is not wrapped, so that a path in it can be copied.
             self._print(paint(printable(f"{' ' * 10}{flag.kind.replace('_', ' ')}: {flag.detail}"), "yellow"))
-        if word == "review":
-            self._print(row((" " * 8, ""), last=f"It waits for you: jetpack diff {task.id}"))
-        if word in ("failed", "asked", "conflict", "looped", "rejected") and log:
-            final = ["No attempts are left."] * (task.status == "failed")
-            for line in [*gist(detail or task.note or word), f"Log: {os.path.relpath(log)}", *final]:
-                self._print(row((" " * 8, ""), last=line))
+        for line in _explanation(ended):
+            self._print(row((" " * 8, ""), last=line))
 
     @contextmanager
     def following(self, runner: Runner) -> Iterator[None]:
@@ -91,7 +99,7 @@ class FleetView:
         from rich.text import Text
 
         ended = threading.Event()
-        measuring = threading.Thread(target=self._measure, args=(len(runner.workers), ended), daemon=True)
+        measuring = threading.Thread(target=self._measure, args=(runner.settings.workers, ended), daemon=True)
         measuring.start()
         try:
             with Live(get_renderable=lambda: Text.from_ansi("\n".join(self._panel(runner))), transient=True) as live:
@@ -102,54 +110,87 @@ class FleetView:
             measuring.join()
 
     def _measure(self, agents: int, ended: threading.Event) -> None:
-        """On a connection of its own, since on a large plan this is slow and must not hold up the claims."""
+        """It uses a connection of its own, since on a large plan this is slow and must not hold up the claims."""
         with suppress(StoreError), self._session.another() as jetpack:
             rest = 0.0
             while not ended.wait(rest):
                 start = time.monotonic()
                 counts = jetpack.progress(self._plan).counts
-                done, total = counts["completed"], counts.total() - counts["dropped"]
+                done = counts["completed"]
+                total = counts.total() - counts["dropped"]
                 left = format_minutes(jetpack.forecast(self._plan).minutes(agents))
                 self._progress = f"{bar(done / (total or 1), 20, 'green')}  {done:,}/{total:,} done, about {left} left"
                 rest = max(0.5, 10 * (time.monotonic() - start))
 
     def _panel(self, runner: Runner) -> Iterator[str]:
-        running = runner.running
-        failures = runner.counts["failed"]
+        if not runner.loop:
+            return
+        attempts = runner.loop.attempts
+        headline = self._progress
+        if failures := runner.counts["failed"]:
+            headline += paint(f", {count(failures, 'failure')}", "red")
+        if spent := spending(attempts.spent):
+            headline += f", {spent}"
         yield ""
-        spent = spending(runner.spent)
-        yield (
-            self._progress
-            + paint(f", {count(failures, 'failure')}" * bool(failures), "red")
-            + f", {spent}" * bool(spent)
-        )
-        widest = min(max(map(len, runner.workers)), 20)
-        for worker in sorted(runner.workers, key=lambda worker: worker not in running)[:MOST_WORKER_ROWS]:
-            if attempt := running.get(worker):
-                minutes, seconds = divmod(int(time.monotonic() - attempt.started), 60)
-                # With few workers, what each last did has a line of its own.
-                roomy, activity = len(runner.workers) <= MOST_WORKER_ROWS // 2, attempt.job.activity
-                doing = fit(
-                    f"{attempt.task.id} {activity if activity and not roomy else attempt.task.title}",
-                    max(width() - widest - 23, 10),
-                )
-                phase = paint(DOING.get(attempt.phase, attempt.phase).ljust(9), "blue")
-                yield f"{fit(worker, widest)}  {minutes:>3}:{seconds:02d}  {phase}  {doing}"
-                if activity and roomy:
-                    yield paint(fit(" " * (widest + 21) + activity, width()), "dim")
-            else:
-                yield paint(f"{fit(worker, widest)}          {_why_idle(runner, worker)}", "dim")
-        handed_in = [attempt for attempt in list(runner.attempts) if not attempt.needs_worker]
-        for attempt in [it for it in handed_in if it.phase == "review"][:MOST_WORKER_ROWS]:
-            activity = attempt.reviewer.activity if attempt.reviewer else None
-            yield fit(f"In review: {attempt.task.id}  {activity or ''}", width())
-        if queued := [attempt for attempt in handed_in if attempt.phase != "review"]:
-            yield fit(f"In the merge queue: {', '.join(attempt.task.id for attempt in queued)}", width())
+        yield headline
+        yield from _worker_rows(runner, attempts.at(Place.WITH_WORKER), runner.loop.crews)
+        in_review = [*attempts.at(Place.GATHERING), *attempts.at(Place.AWAITING_EVIDENCE)]
+        for progress in in_review[:MOST_WORKER_ROWS]:
+            reviewer = progress.attempt.reviewer
+            yield fit(f"In review: {progress.attempt.task.id}  {(reviewer and reviewer.activity) or ''}", width())
+        if queued := attempts.at(Place.IN_QUEUE):
+            yield fit(f"In the merge queue: {', '.join(progress.attempt.task.id for progress in queued)}", width())
         if runner.interrupts == 1:
             yield paint(WINDING_DOWN, "yellow")
 
 
-def _why_idle(runner: Runner, worker: str) -> str:
-    if (crew := runner.workers[worker]).command in runner.rests.logged_out:
+def _word(ended: Concluded) -> str:
+    """If someone else has ended the claim, the task's status says what they did."""
+    if ended.result.rule.move is not Move.NONE:
+        return ended.result.rule.word
+    return WORDS.get(ended.task.status, ended.task.status) if ended.task.claimable else "split"
+
+
+def _explanation(ended: Concluded) -> Iterator[str]:
+    task, result = ended.task, ended.result
+    rule = result.rule
+    if rule.move is Move.AWAIT_REVIEW:
+        yield f"It waits for you: jetpack diff {task.id}"
+    elif result.outcome is Outcome.ELSEWHERE:
+        yield result.detail
+    elif _word(ended) in EXPLAINED:
+        yield from gist(result.detail or task.note or rule.word)
+        if ended.kept:
+            yield f"Its work is on the branch {ended.kept}."
+        yield f"Log: {os.path.relpath(ended.log)}"
+        if task.status == "failed":
+            yield "No attempts are left."
+
+
+def _worker_rows(runner: Runner, working: list[Progress], crews: Crews) -> Iterator[str]:
+    workers = {worker: crew for crew in runner.settings.crews for worker in crew.workers}
+    busy = {progress.attempt.task.assigned_agent: progress for progress in working}
+    widest = min(max(map(len, workers)), 20)
+    is_roomy = len(workers) <= MOST_WORKER_ROWS // 2
+    for worker in sorted(workers, key=lambda worker: worker not in busy)[:MOST_WORKER_ROWS]:
+        if worker not in busy:
+            yield paint(f"{fit(worker, widest)}          {_why_idle(crews, workers[worker])}", "dim")
+            continue
+        progress = busy[worker]
+        task = progress.attempt.task
+        activity = progress.attempt.job.activity
+        minutes, seconds = divmod(int(time.monotonic() - progress.started), 60)
+        # With few workers, what each last did has a line of its own. With many, it takes the place of the title.
+        words = task.title if is_roomy else activity or task.title
+        doing = fit(f"{task.id} {words}", max(width() - widest - 23, 10))
+        stage = paint(DOING.get(progress.stage, progress.stage).ljust(9), "blue")
+        yield f"{fit(worker, widest)}  {minutes:>3}:{seconds:02d}  {stage}  {doing}"
+        if activity and is_roomy:
+            yield paint(fit(" " * (widest + 21) + activity, width()), "dim")
+
+
+def _why_idle(crews: Crews, crew: Crew) -> str:
+    if crew.command in crews.logged_out:
         return "stopped: no login, or no credit"
-    return f"resting until {format_clock(until)}" if (until := runner.rests.until(crew)) else "idle"
+    until = crews.rests_until(crew)
+    return f"resting until {format_clock(until)}" if until else "idle"

@@ -2,13 +2,14 @@
 
 from fastapi import Response
 
+from coordinator.runner.model import Stage
 from coordinator.server.board import consent, logs
 from coordinator.server.board.visit import Visit
 from datalayer import Invalid
 
 MOST_SHOWN = 32
 LOG_LINES = 40
-QUEUED = ("check", "land", "revert")
+QUEUED = (Stage.CHECK, Stage.LAND)
 
 
 def watch(visit: Visit) -> Response:
@@ -34,7 +35,8 @@ def watch(visit: Visit) -> Response:
 
 
 def note(visit: Visit) -> Response:
-    jetpack, now = visit.jetpack, bool(visit.get("now"))
+    jetpack = visit.jetpack
+    now = bool(visit.get("now"))
 
     def steps() -> None:
         task = consent.current(visit)
@@ -49,7 +51,8 @@ def note(visit: Visit) -> Response:
 def stop(visit: Visit) -> Response:
     task = visit.jetpack.data.tasks.get(visit.id)
     visit.caller.require("admin")
-    if not (number := visit.get("attempt") or "").isdecimal():
+    number = visit.get("attempt") or ""
+    if not number.isdecimal():
         raise Invalid("the form does not say which attempt to stop. Load the page again")
     visit.jetpack.stop_attempt(task.id, int(number[:9]))
     return visit.back()

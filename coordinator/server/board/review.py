@@ -1,11 +1,12 @@
 """The board's pages and actions for the morning: the report, and the review of a change."""
 
 from itertools import accumulate
+from typing import NamedTuple
 
 from fastapi import Response
 from fastapi.responses import RedirectResponse
 
-from coordinator.delivery.diffs import ChangedFile
+from coordinator.delivery.diffs import ChangedFile, Part, Place
 from coordinator.render import patches
 from coordinator.render.durations import parse_moment
 from coordinator.server import errors
@@ -21,42 +22,51 @@ MOST_ATTEMPTS = 6
 PERIODS = {"": "All time", "12h": "The last 12 hours", "24h": "The last day", "7d": "The last week"}
 
 
+class Section(NamedTuple):
+    part: Part
+    shown: list[patches.FilePatch]
+
+
 def report(visit: Visit) -> Response:
-    jetpack, since = visit.jetpack, visit.get("since")
+    jetpack = visit.jetpack
+    since = visit.get("since")
     found = jetpack.report(visit.plan, parse_moment(since, jetpack.data.now(), past=True) if since else None)
     most = None if visit.get("all") else MOST_LISTED
-    items = jetpack.find({*(flag.id for flag in found.flags[:most]), *list(found.by_plan)[:most]})
+    waiting = [change for change in found.work.waiting if change.task not in found.to_approve]
+    unlanded = [*waiting, *found.work.not_landed]
+    ids = [*(flag.id for flag in found.flags[:most]), *(change.task for change in unlanded[:most])]
+    items = jetpack.find({*ids, *list(found.by_plan)[:most]})
     periods = PERIODS if (since or "") in PERIODS else PERIODS | {since: f"Since {since}"}
-    return visit.page("report.html", report=found, items=items, most=most, periods=periods)
+    return visit.page("report.html", report=found, unlanded=unlanded, items=items, most=most, periods=periods)
 
 
 def _version(jetpack: Service, task: Task) -> str:
-    """Of all that a decision is about: the work, the text that it answers, and the tasks that it would touch."""
-    work = [(attempt.number, attempt.commit) for attempt in jetpack.attempts(task.id)[-1:]]
+    """A digest of what a decision is about: the work, the task's text, and the tasks that it would touch."""
+    work = [(change.id, change.commit, change.state) for change in jetpack.changes(task.id)]
+    attempts = len(jetpack.attempts(task.id))
     touched = [(other.id, other.closed) for other in jetpack.built_on(task)]
-    return forms.digest(repr((task.status, task.pending_change, task.title, task.description, work, touched)))
+    text = task.title, task.description
+    return forms.digest(repr((task.status, task.pending_change, text, work, attempts, touched)))
 
 
 def change(visit: Visit) -> Response:
     jetpack = visit.jetpack
     task = jetpack.data.tasks.get(visit.id)
-    version = _version(jetpack, task)  # Before the diff is read, so that it can never be the newer of the two.
-    found, waiting = jetpack.report(task.id), jetpack.waiting_for_review()
-    files, shown, problem = list[ChangedFile](), list[patches.FilePatch](), None
+    version = _version(jetpack, task)  # It is read before the diff, so that it is never the newer of the two.
+    found = jetpack.report(task.id)
+    waiting = jetpack.waiting_for_review()
+    sections = []
+    problem = None
     try:
-        files = jetpack.diff(task.id, with_patch=False).files
-        chosen = visit.given.get("file")
-        if paths := [chosen] if chosen else _within_limits(files):
-            patch = jetpack.diff(task.id, paths=paths).patch
-            shown = list(patches.parse(patch, LINES_OF_ONE_FILE if chosen else LINES_OF_EACH_FILE))
+        sections = _sections(jetpack, task, visit.given.get("file"))
     except JetpackError as error:
-        problem = errors.without_command(error) if found.branch else None  # Without a run, no repository is needed.
+        if found.branch:  # Without a run, no repository is needed.
+            problem = errors.without_command(error)
     return visit.page(
         "change.html",
         task=task,
         version=version,
-        files=files,
-        shown=shown,
+        sections=sections,
         problem=problem,
         report=found,
         flagged=jetpack.find(flag.id for flag in found.flags[:MOST_LISTED]),
@@ -70,6 +80,20 @@ def change(visit: Visit) -> Response:
     )
 
 
+def _sections(jetpack: Service, task: Task, chosen: str | None) -> list[Section]:
+    """What waits for a decision comes first, and has the first call on the page's room."""
+
+    def in_order(parts: list[Part]) -> list[Part]:
+        return sorted(parts, key=lambda part: part.place is not Place.WAITING)
+
+    parts = in_order(jetpack.diff(task.id, with_patch=False).parts)
+    paths = [chosen] if chosen else _within_limits([file for part in parts for file in part.files])
+    if paths:
+        parts = in_order(jetpack.diff(task.id, paths=paths).parts)
+    most = LINES_OF_ONE_FILE if chosen else LINES_OF_EACH_FILE
+    return [Section(part, list(patches.parse(part.patch, most))) for part in parts]
+
+
 def _within_limits(files: list[ChangedFile]) -> list[str]:
     sizes = accumulate(min((file.added or 0) + (file.removed or 0), LINES_OF_EACH_FILE) for file in files[:MOST_FILES])
     return [file.path for file, size in zip(files, sizes, strict=False) if size <= MOST_LINES]
@@ -77,7 +101,8 @@ def _within_limits(files: list[ChangedFile]) -> list[str]:
 
 def decide(visit: Visit) -> Response:
     """Approves or rejects, and goes on to the next change that waits, or to the report."""
-    jetpack, comments = visit.jetpack, visit.get("comments")
+    jetpack = visit.jetpack
+    comments = visit.get("comments")
 
     def steps() -> Task:
         task = jetpack.data.tasks.get(visit.id)

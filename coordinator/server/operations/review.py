@@ -62,6 +62,7 @@ class DiffReply(TypedDict):
     commits: list[str]
     files: list[dict[str, Any]]
     diff: str
+    parts: list[dict[str, Any]]
     cut: bool
 
 
@@ -71,6 +72,9 @@ class ReportReply(TypedDict):
     flags: list[dict[str, str]]
     usage: dict[str, float | None]
     branch: str | None
+    rejected: list[dict[str, str | None]]
+    waiting: list[dict[str, str | None]]
+    notLanded: list[dict[str, str | None]]
 
 
 class DeliveryReply(TypedDict):
@@ -93,8 +97,12 @@ async def reject_task(call: Call, given: RejectRequest) -> Rejected:
 
     def work(jetpack: Service) -> Rejected:
         task, added, waiting, flagged = jetpack.reject(given.id, given.comments, revert=given.revert)
-        ids = [[it.id for it in tasks] for tasks in (waiting, flagged)]
-        return {**one(jetpack, task), "added": added.id if added else None, "waiting": ids[0], "flagged": ids[1]}
+        return {
+            **one(jetpack, task),
+            "added": added.id if added else None,
+            "waiting": [it.id for it in waiting],
+            "flagged": [it.id for it in flagged],
+        }
 
     return await call.write(work)
 
@@ -116,7 +124,10 @@ async def add_note(call: Call, given: NoteRequest) -> Noted:
 async def get_diff(call: Call, given: DiffRequest) -> DiffReply:
     """The change of a task, a group or a plan: landed, or waiting."""
     diff = await call.read(lambda jetpack: jetpack.diff(given.id, with_patch=not given.stat))
-    return cast(DiffReply, diff.json() | {"diff": diff.patch[:MOST_DIFF], "cut": len(diff.patch) > MOST_DIFF})
+    # The parts' patches would repeat the whole, and replies to agents must stay small.
+    parts = [{key: value for key, value in part.json().items() if key != "diff"} for part in diff.parts]
+    cut = {"diff": diff.patch[:MOST_DIFF], "cut": len(diff.patch) > MOST_DIFF}
+    return cast(DiffReply, diff.json() | cut | {"parts": parts})
 
 
 @operation("read", "GET /api/report")

@@ -2,8 +2,8 @@
 
 import os
 import shlex
+import shutil
 from collections.abc import Callable
-from datetime import timedelta
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,19 +11,20 @@ import tomlkit
 
 from coordinator.agents.registry import ADAPTERS
 from coordinator.checkouts.checkout import CheckoutSource
+from coordinator.checkouts.environments import detection
+from coordinator.checkouts.environments.detection import ProjectFiles, Proposal
 from coordinator.checkouts.environments.python import PythonEnvironment
 from coordinator.checkouts.single_check import checking
-from coordinator.git.flags import named
-from coordinator.git.repository import Repository, environment, fields
+from coordinator.git.repository import NoRepository, Repository, environment, fields
 from coordinator.processes.shell import CommandResult
 from coordinator.render.words import count
 from coordinator.runner import preflight
-from coordinator.runner.settings import PROJECT_FILE, Settings
-from coordinator.setup.init import detection, trial
-from coordinator.setup.init.detection import ProjectFiles, Proposal
+from coordinator.runner.settings import PROJECT_FILE
+from coordinator.setup.init import trial
 from datalayer import Invalid
 from datalayer.errors import Exists
 from datalayer.model import validation
+from datalayer.model.flags import named
 
 LINES_SHOWN = 15
 # Each setting's comment, and the example that stands in for it when it has no value.
@@ -52,7 +53,7 @@ class Initialiser:
         self._tell, self._warn = tell, warn
         try:
             self.repository = Repository(Path.cwd(), branch)
-        except Invalid:
+        except NoRepository:
             raise Invalid(
                 "init needs git, and a repository with a commit, since each task gets a checkout of its own. "
                 "In your project's folder, run: git init && git add -A && git commit -m 'First commit'"
@@ -101,7 +102,7 @@ class Initialiser:
         return best
 
     def _preset(self, given: str | None) -> str | None:
-        installed = detection.installed_presets()
+        installed = [name for name, adapter in ADAPTERS.items() if shutil.which(adapter.program)]
         if given is not None:
             given = validation.choice(given, "preset", ADAPTERS)
             if given not in installed:
@@ -137,11 +138,7 @@ class Initialiser:
     def _warn_as_a_run_would(self, source: CheckoutSource, chosen: Choices) -> None:
         # An uncommitted markdown file may be a plan, which jobs get even if it is not committed.
         missing = [it for it in preflight.uncommitted(self.repository, ()).others if not it.endswith(".md")]
-        settings = Settings(
-            crews=[], plan=None, lease=timedelta(), timeout=None, backoff=timedelta(), attempts=None,
-            verify=chosen.verify, setup=chosen.setup, branch=self.repository.branch, watch=False,
-        )  # fmt: skip
-        for warning in preflight.warnings(source, settings, missing):
+        for warning in preflight.warnings(source, chosen.verify, missing):
             self._warn(warning)
 
     def _notices_broken_source(

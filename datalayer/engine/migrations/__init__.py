@@ -11,7 +11,7 @@ from datalayer.engine.drivers.base import Driver
 Step = str | Mapping[str, str] | Callable[[Driver], None]
 """A statement; or a statement for each `Driver.dialect` that needs one; or a function that reads and writes rows."""
 
-FORMAT = 2
+FORMAT = 3
 
 
 def steps(version: int) -> Sequence[Step]:

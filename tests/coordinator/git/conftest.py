@@ -1,26 +1,41 @@
+from typing import NamedTuple
+
 import pytest
 
+from coordinator.checkouts import baseline
 from coordinator.checkouts.checkout import CheckoutSource
 from coordinator.checkouts.job_checkout import Handover, JobCheckout
-from coordinator.git import capture, stash
-from coordinator.git.repository import ATTEMPT_BRANCHES, JOB_MARK
+from coordinator.git.repository import ATTEMPT_BRANCHES, Repository
 from coordinator.git.screen import Screen
 
 
+class Saved(NamedTuple):
+    commit: object
+    marked: list
+    flags: list
+
+
 @pytest.fixture
-def work(project, repository):
-    """Runs a script as a job in a checkout of the user's HEAD, and returns what is saved of it."""
-    checkout = JobCheckout(CheckoutSource(repository, None, {"PATH": str(project.bin)}), "task")
+def work(project, inside):
+    """Runs a script as a job in a clone of the user's HEAD, and returns what is saved of it."""
 
     def run(job, *, setup=None, verify=None, plans=()):
+        repository = Repository(project.repo, "jetpack/work")
+        repository.prepare()
+        run.checkout = checkout = JobCheckout(CheckoutSource(repository, None, {"PATH": str(project.bin)}), "task")
         start = project.git("rev-parse", "HEAD")
+        checkout.remove()
         checkout.create(start, ATTEMPT_BRANCHES + "one")
         if setup:
             project.sh(setup, checkout.path)
-        before = capture.baseline(checkout.worktree, start, repository.tree_of(start), untouched=not setup)
-        checkout.hand_over(Handover("one", "Subject", [], start, before, stash.entries(repository)))
-        project.sh(job, checkout.path, GIT_COMMITTER_NAME="Ada" + JOB_MARK)
-        return checkout.save(checkout.handover(), Screen(repository, verify, plans), "Result")
+        before = baseline.take(checkout.clone, start, is_untouched=not setup)
+        checkout.hand_over(Handover("one", "Subject", [], start, before))
+        project.sh(job, checkout.path, JETPACK_CHECKOUT=str(project.repo))
+        screen, handover = Screen(repository, verify, plans), checkout.handover()
+        made = checkout.read(handover, screen)
+        marked, inspected = screen.inspect(start, made.tree, made.changes)
+        commit, stranded = checkout.save(handover, made, "Result")
+        checkout.take_back(handover)
+        return Saved(commit, marked, [*made.flags, *inspected, *stranded])
 
-    yield run
-    checkout.remove()
+    return run

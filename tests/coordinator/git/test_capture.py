@@ -1,6 +1,6 @@
 import pytest
 
-from coordinator.git.capture import CannotCapture
+from coordinator.checkouts.snapshots import CannotCapture
 from coordinator.git.commits import JOB_COMMIT
 
 LINES = "".join(f"{number}\n" for number in range(1, 10))

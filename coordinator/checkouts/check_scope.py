@@ -1,0 +1,72 @@
+"""Tells a check of the whole project from one that is about a single task, because it reads `JETPACK_TASK_ID`."""
+
+import os
+import posixpath
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from fnmatch import fnmatch
+from pathlib import Path
+
+from coordinator.git import trees
+from coordinator.git.repository import Repository, fields
+from coordinator.git.screen import CONFIGURATION, MANIFEST_PARTS, TEST_FILE, words_in
+from coordinator.git.trees import TreeEntry
+from datalayer.model.changes import Scope
+
+VARIABLE = "JETPACK_TASK_ID"
+MOST_FILES, MOST_BYTES = 100, 200_000
+PROSE = (".md", ".markdown", ".rst", ".txt", ".adoc")
+
+
+def scope_of(repository: Repository, commit: str, verify: str, search_path: str) -> Scope:
+    """It looks for the variable in the command, in the scripts that the command leads to, and in the tests.
+
+    The project's other files do not count, since the script of a user's own agent reads the variable too.
+    """
+    found = fields(repository.answer("grep", "-I", "-l", "-z", "-F", VARIABLE, commit, "--") or "")
+    readers = [name.partition(":")[2] for name in found if not name.endswith(PROSE)]
+    files = trees.listing(repository, commit)
+    texts = _texts(repository, files, verify, search_path)
+    if any(map(TEST_FILE.search, readers)) or any(VARIABLE in text for text in texts):
+        return Scope.TASK
+    return Scope.PROJECT
+
+
+def _texts(repository: Repository, files: Mapping[str, TreeEntry], verify: str, search_path: str) -> Iterator[str]:
+    """The command, then the files that its words name, then the files that theirs name, and so on."""
+    by_name: dict[str, list[str]] = {}
+    for path, entry in files.items():
+        if entry.is_file and not path.endswith(PROSE):
+            by_name.setdefault(posixpath.basename(path), []).append(path)
+    queued = [verify]
+    seen: set[str] = set()
+    while queued:
+        text = queued.pop(0)
+        yield text
+        for word in sorted(words_in(text)):
+            # Only the command's own programs are followed out of the repository. A script names dozens.
+            for path in _named_by(word, by_name, search_path if text is verify else ""):
+                if path not in seen and len(seen) < MOST_FILES:
+                    seen.add(path)
+                    queued.append(trees.read(repository, files[path]) if path in files else _script(path))
+
+
+def _named_by(word: str, by_name: Mapping[str, list[str]], search_path: str) -> list[str]:
+    """Paths in the repository, or an absolute one. A script's folder is often in a variable, so only names count."""
+    name = posixpath.basename(word)
+    names = [name, f"{word.rpartition('.')[2]}.py"]  # The second is for `python -m`.
+    if name in CONFIGURATION:
+        patterns = [*CONFIGURATION[name], *MANIFEST_PARTS]
+        names += [other for other in by_name if any(fnmatch(other, pattern) for pattern in patterns)]
+    paths = [path for name in names for path in by_name.get(name, ())]
+    outside = os.path.expanduser(word) if "/" in word else shutil.which(word, path=search_path)
+    return [*paths, outside] if outside and os.path.isabs(outside) else paths
+
+
+def _script(path: str) -> str:
+    with suppress(OSError, ValueError):
+        if os.path.isfile(path) and os.path.getsize(path) <= MOST_BYTES:
+            content = Path(path).read_bytes()
+            return "" if b"\0" in content else os.fsdecode(content)
+    return ""

@@ -1,0 +1,180 @@
+"""A private clone of the user's repository, so that a job's git cannot touch their settings, hooks, branches or stash.
+
+It borrows the user's objects, as `git clone --shared` does. It is written by hand because that command copies a shallow
+repository, renames the branches, drops the settings, and takes longer than all the rest of a small task.
+"""
+
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from itertools import pairwise
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from coordinator.checkouts.folders import remove
+from coordinator.git import config
+from coordinator.git.config import Setting
+from coordinator.git.repository import GitError, Repository, fields
+from coordinator.git.trees import Index
+
+COPIED_REFS = ("refs/heads", "refs/remotes", "refs/tags", "refs/notes", "refs/replace")
+# git-crypt keeps its keys in the last of these, and `git status` fails without them.
+COPIED_FILES = ("shallow", "info/exclude", "info/attributes", "git-crypt")
+NOT_COPIED = re.compile(
+    # The layout of the user's repository, and files that are read in already.
+    r"(extensions|include|includeif|maintenance)\..*|lfs\.storage|index\.sparse"
+    r"|core\.(repositoryformatversion|bare|worktree|sparsecheckout|sparsecheckoutcone|splitindex|fsmonitor)"
+    # Their hooks, and their credentials.
+    r"|hook\..*|credential\..*|http\.(.*\.)?(extraheader|cookiefile)|.*(token|password|secret)|sendemail\.smtppass"
+)
+LOGIN_IN_ADDRESS = re.compile(r"(?<=http://)[^/]*@|(?<=https://)[^/]*@")
+NO_PUSH = "/dev/null/jobs-and-checks-cannot-push/"
+OWN_SETTINGS = (
+    Setting(f"url.{NO_PUSH}.pushinsteadof", ""),
+    # A job's commits are squashed into one, so nobody needs them signed, and nobody is there to unlock a key.
+    Setting("commit.gpgsign", "false"),
+    Setting("gc.auto", "0"),
+    Setting("maintenance.auto", "false"),
+)
+# What git would read settings or programs from, in a repository that a job has had.
+NOT_TRUSTED = ("config", "config.worktree", "commondir", "hooks", "HEAD")
+
+
+class View(NamedTuple):
+    """Reads a repository that a job has had, without the settings and hooks that the job may have written."""
+
+    repository: Repository
+    git_dir: Path
+    folder: Path
+
+    def git(self, *arguments: str, given: str = "") -> str:
+        places = f"--git-dir={self.git_dir}", f"--work-tree={self.folder}"
+        return self.repository.git(*places, *arguments, inside=self.folder, given=given)
+
+    def answer(self, *arguments: str, given: str = "") -> str:
+        """Empty if the command fails, as it may after all that a job can do to its repository."""
+        try:
+            return self.git(*arguments, given=given)
+        except GitError:
+            return ""
+
+
+@contextmanager
+def view(repository: Repository, git_dir: Path, folder: Path) -> Iterator[View]:
+    with TemporaryDirectory(prefix="jetpack-") as name:
+        stand_in = Path(name)
+        for entry in git_dir.glob("*"):
+            if entry.name not in NOT_TRUSTED:
+                (stand_in / entry.name).symlink_to(entry)
+        if (git_dir / "HEAD").is_file():
+            shutil.copyfile(git_dir / "HEAD", stand_in / "HEAD")
+        settings = [*_layout(repository, is_reftable=(git_dir / "reftable").is_dir())]
+        settings.append(Setting("uploadpack.allowanysha1inwant", "true"))
+        (stand_in / "config").write_text(config.as_file(settings))
+        yield View(repository, stand_in, folder if folder.is_dir() else stand_in)
+
+
+class Clone:
+    def __init__(self, repository: Repository, path: Path, home: Path) -> None:
+        """The files go in `path`. The repository goes in `home`, so that its commits outlive their removal."""
+        self.repository = repository
+        self.path = path
+        self.git_dir = home / "git"
+        self.index = Index(repository, path, home / "index")
+        self._given_refs = home / "given-refs"
+
+    def check_out(self, commit: str, branch: str | None = None) -> None:
+        """Make the repository new, and the tracked files those of `commit`. Other files stay."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        self.make_repository(commit, branch)
+        self.index.git("read-tree", "-u", "--reset", commit)
+        shutil.copy2(self.index.file, self.git_dir / "index")
+
+    def make_repository(self, commit: str, branch: str | None = None) -> None:
+        repository = self.repository
+        for entry in self.git_dir.glob("*"):
+            if entry.name != "modules":  # Submodules that a setup has filled keep their repositories there.
+                remove(entry)
+        for folder in ("objects/info", "refs/heads", "refs/tags", "info", "hooks"):
+            (self.git_dir / folder).mkdir(parents=True)
+        _write(self.git_dir / "objects/info/alternates", f"{repository.common / 'objects'}\n")
+        _write(self.git_dir / "config", config.as_file([*_settings(repository), *self._own_hooks()]))
+        for name in COPIED_FILES:
+            source = repository.common / name
+            if source.is_dir():
+                shutil.copytree(source, self.git_dir / name)
+            elif source.exists():
+                shutil.copyfile(source, self.git_dir / name)
+        self._write_refs(commit, branch)
+        remove(self.path / ".git")
+        _write(self.path / ".git", f"gitdir: {self.git_dir}\n")
+
+    def _own_hooks(self) -> list[Setting]:
+        """A tool that installs a hook must not put it in a folder of the user's."""
+        folder = config.value_of([it for it in self.repository.config if it.scope != "command"], "core.hookspath")
+        if folder and os.path.normpath(folder).startswith(("/", "~", "..")):
+            return [Setting("core.hookspath", str(self.git_dir / "hooks"))]
+        return []
+
+    def _write_refs(self, commit: str, branch: str | None) -> None:
+        refs = {}
+        listed = self.repository.git("for-each-ref", "--format=%(refname) %(objectname) %(symref)", *COPIED_REFS)
+        for line in filter(None, listed.split("\n")):
+            name, value, target = line.split(" ")
+            if target:
+                (self.git_dir / name).parent.mkdir(parents=True, exist_ok=True)
+                _write(self.git_dir / name, f"ref: {target}\n")
+            else:
+                refs[name] = value
+        if branch:
+            refs[f"refs/heads/{branch}"] = commit
+        _write(self.git_dir / "HEAD", f"ref: refs/heads/{branch}\n" if branch else f"{commit}\n")
+        _write(self.git_dir / "packed-refs", "".join(f"{value} {name}\n" for name, value in refs.items()))
+        _write(self._given_refs, "\n".join({commit, *refs.values()}))
+
+    def given_commits(self) -> set[str]:
+        """What the clone's refs named when it was made."""
+        return set(self._given_refs.read_text().split()) if self._given_refs.exists() else set()
+
+    def untracked(self, *, only_ignored: bool) -> list[str]:
+        """The files that jetpack's index lacks. A folder of only such files is listed in their place."""
+        options = ["--ignored", "--exclude-standard"] if only_ignored else []
+        found = fields(self.index.git("ls-files", "-z", "--others", "--directory", *options))
+        # git also lists a folder that is not ignored itself, if all that it holds is.
+        return [name for name, after in pairwise([*found, ""]) if not (name.endswith("/") and after.startswith(name))]
+
+
+def _write(file: Path, text: str) -> None:
+    file.write_bytes(os.fsencode(text))
+
+
+def _layout(repository: Repository, *, is_reftable: bool = False) -> list[Setting]:
+    extensions = []
+    if repository.object_format != "sha1":
+        extensions.append(Setting("extensions.objectformat", repository.object_format))
+    if is_reftable:
+        extensions.append(Setting("extensions.refstorage", "reftable"))
+    return [Setting("core.repositoryformatversion", "1" if extensions else "0"), *extensions]
+
+
+@lru_cache(maxsize=1)
+def _settings(repository: Repository) -> list[Setting]:
+    """The user's settings for this repository. Those that git finds from anywhere need no copy, but an `includeIf`
+    in their home may apply only to the path of their own checkout."""
+    everywhere = set(config.parse(repository.git(f"--git-dir={os.devnull}", *config.LIST, whole=True)))
+    copied = []
+    for key, value, scope in repository.config:
+        if (key, value, scope) in everywhere or NOT_COPIED.fullmatch(key):
+            continue
+        if re.fullmatch(r"remote\..*\.pushurl", key):
+            continue
+        if re.fullmatch(r"remote\..*\.url", key):
+            copied.append(Setting(key.removesuffix("url") + "pushurl", NO_PUSH))
+            if value.startswith(("./", "../")):
+                value = os.path.normpath(repository.top / value)
+        copied.append(Setting(LOGIN_IN_ADDRESS.sub("", key), LOGIN_IN_ADDRESS.sub("", value)))
+    return [*_layout(repository), *copied, *OWN_SETTINGS]

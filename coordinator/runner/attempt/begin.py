@@ -1,0 +1,78 @@
+"""Turns a claim into an attempt: its record, its folder, and the jobs that it may run."""
+
+from itertools import takewhile
+from pathlib import Path
+
+from coordinator.agents import relay
+from coordinator.agents.agent_job import AgentJob
+from coordinator.agents.jobs import Job
+from coordinator.agents.relay import Assignment, Relay
+from coordinator.runner.context import REVIEW_FOLDER, Attempt, Run
+from coordinator.runner.model import Stage
+from coordinator.runner.settings import Crew
+from datalayer import Claim, Task
+from datalayer.model import records, validation
+
+MOST_REVIEW = 30_000
+
+
+def begin(run: Run, crew: Crew, claim: Claim) -> Attempt:
+    folder = run.workspace.open_attempt(claim)
+    log = run.workspace.logs / f"{folder.name}.log"
+    log.touch()
+    task, made = run.jetpack.atomically(lambda: _start(run, claim, log))
+    *before, record = made
+    variables = {
+        "JETPACK_TASK_ID": task.id,
+        "JETPACK_TOKEN": claim.token,
+        "JETPACK_AGENT": str(task.assigned_agent),
+        "JETPACK_BRIEF_FILE": str(folder / "brief.md"),
+    }
+    job = Job(crew, task.id, run.settings.stall)
+    if crew.preset:
+        job = _author(run, crew, claim, folder, log, variables)
+    return Attempt(
+        crew=crew,
+        claim=claim,
+        task=task,
+        record=record,
+        earlier=list(takewhile(lambda it: it.outcome != "completed", reversed(before))),
+        folder=folder,
+        log=log,
+        variables=variables,
+        launcher=run.new_launcher(),
+        job=job,
+        reviewer=_reviewer(run, task, folder / REVIEW_FOLDER, log),
+    )
+
+
+def _start(run: Run, claim: Claim, log: Path) -> tuple[Task, list[records.Attempt]]:
+    jetpack = run.jetpack
+    task = claim.task
+    jetpack.start(claim, log=str(log))
+    jetpack.record_attempt(claim, phase=Stage.PREPARE, branch=run.settings.branch)
+    if run.settings.attempts is not None:
+        task = jetpack.data.tasks.update(task.id, max_attempts=run.settings.attempts or None)
+    return task, jetpack.attempts(task.id)
+
+
+def _author(run: Run, crew: Crew, claim: Claim, folder: Path, log: Path, variables: dict[str, str]) -> Job:
+    task = claim.task
+    granted = [words[1] for words in map(str.split, run.settings.allow) if words[1:] and words[0] == "jetpack"]
+    plan = validation.root_of(task.id) if task.parent_id else None
+    commands = [*relay.ALLOWED, *granted]
+    assignment = Assignment(task.id, claim.token, plan, run.environment["JETPACK_DB"], task.org, commands)
+    to_run = Relay(folder, assignment, run.workspace.jetpack, run.environment | variables)
+    return AgentJob(crew, run.settings.stall_for(crew), to_run, log.with_suffix(".jsonl"))
+
+
+def _reviewer(run: Run, task: Task, folder: Path, log: Path) -> Job | None:
+    crew = run.settings.reviewer
+    if not crew:
+        return None
+    variables = {"JETPACK_TASK_ID": task.id, "JETPACK_AGENT": crew.name}
+    assignment = Assignment(task.id, None, None, run.environment["JETPACK_DB"], task.org, relay.READING)
+    to_run = Relay(folder, assignment, run.workspace.jetpack, run.environment | variables)
+    reviewer = AgentJob(crew, run.settings.stall_for(crew), to_run, log.with_suffix(".jsonl"))
+    reviewer.most_said = MOST_REVIEW
+    return reviewer

@@ -1,0 +1,185 @@
+"""Makes a job's checkout and its brief, on top of any work that earlier attempts have left."""
+
+import shutil
+import time
+from contextlib import suppress
+from datetime import timedelta
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from coordinator.checkouts import baseline
+from coordinator.checkouts.job_checkout import Handover, JobCheckout
+from coordinator.git import commits, trees
+from coordinator.git.repository import ATTEMPT_BRANCHES
+from coordinator.processes.shell import Shell
+from coordinator.runner import landings, preflight
+from coordinator.runner.attempt.work import write_brief
+from coordinator.runner.context import Attempt, Run
+from coordinator.runner.evidence import needs
+from coordinator.runner.model import Outcome, Result
+from datalayer.model.changes import Change, Kind, State, last_work, text_digest, unlanded
+from datalayer.model.flags import named
+
+# A job that has failed or split its task has a moment to exit, and then its work has to be saved.
+HANDOVER_SECONDS = 30
+LOOK_SECONDS = 0.1
+# An attempt that ended longer ago than this, and has still not saved its work, is not about to.
+SAVED_WITHIN = timedelta(minutes=10)
+MOST_BRANCHES_NAMED = 5
+CONFLICTS = """It conflicts with what has landed since. Resolve that first, in: {paths}
+A file with no conflict markers, such as a binary one, has only one side's version. Yours is on: {branches}
+"""
+
+
+class Start(NamedTuple):
+    """What a job's checkout begins with."""
+
+    commit: str
+    brief: str = ""
+    own: Change | None = None
+    """The task's earlier change, if the commit has its work."""
+    includes: tuple[str, ...] = ()
+    """The commits of split tasks whose work it has."""
+    conflicts: tuple[str, ...] = ()
+
+
+class Prepared(NamedTuple):
+    shell: Shell
+    handover: Handover
+
+
+def prepare(run: Run, attempt: Attempt, checkout: JobCheckout, slot: int, log: BinaryIO) -> Prepared | Result:
+    repository = run.repository
+    task = attempt.task
+    if run.settings.keeps_work(attempt.crew):
+        _wait_for_earlier_jobs(run, attempt)
+    repository.refresh()
+    tip = repository.tip()
+    preflight.warn_of_prerequisites(run.jetpack, repository, task, tip)
+    start = _start(run, attempt, tip)
+    run.journal.note(task.id, f"starts from {tip[:12]}" + (f", with {start.own.name}" if start.own else ""))
+    checkout.create(start.commit, ATTEMPT_BRANCHES + attempt.name)
+    shell = checkout.shell(attempt.launcher, attempt.variables | {"JETPACK_SLOT": str(slot)}, log)
+    copied = _copy_documents(run, checkout.path)
+    write_brief(run, attempt, start.brief, checkout.with_own_python)
+    setup = checkout.set_up(shell, run.watchdog)
+    if setup and setup.failure:
+        if start.commit == tip and run.settings.setup:
+            return Result(Outcome.FAILED_AT_ONCE, setup.failure)
+        more = f"{start.brief}\nWith these files, the setup fails. Mend that too. {setup.failure}\n"
+        write_brief(run, attempt, more, checkout.with_own_python)
+    is_untouched = not (setup or copied or run.landing.source.node_modules)
+    handover = Handover(
+        attempt.name,
+        subject=f"{task.id}: {task.title[:200]}",
+        trailers=[commits.TASK + task.id, *(commits.INCLUDES + commit for commit in start.includes)],
+        parent=tip,
+        baseline=baseline.take(checkout.clone, start.commit, is_untouched=is_untouched),
+        conflicts=start.conflicts,
+        earlier_counts=_counts(start.own, attempt) if start.own else None,
+    )
+    _add_change(run, attempt, tip, start.own)
+    checkout.hand_over(handover)
+    return Prepared(shell, handover)
+
+
+def _counts(earlier: Change, attempt: Attempt) -> bool:
+    return earlier.state is not State.REJECTED and earlier.answers == text_digest(attempt.claim.task)
+
+
+def _add_change(run: Run, attempt: Attempt, tip: str, started_from: Change | None) -> None:
+    draft = Change(
+        id=0,
+        task=attempt.task.id,
+        attempt=attempt.record.number,
+        name=attempt.name,
+        kind=Kind.WORK,
+        state=State.UNFINISHED,
+        branch=run.repository.branch,
+        base=tip,
+        started_from=started_from.id if started_from else None,
+        answers=text_digest(attempt.claim.task),
+        needs=needs.of_run(run, Kind.WORK),
+    )
+    run.jetpack.add_change(attempt.claim, draft)
+
+
+def _wait_for_earlier_jobs(run: Run, attempt: Attempt) -> None:
+    """A job that fails or splits its task ends the claim itself, before its run has saved the work."""
+    tasks = [attempt.task.id, *run.jetpack.lineage(attempt.task.id)]
+    if not any(_is_saving(run, task_id) for task_id in tasks):
+        return
+    run.repository.refresh()  # This waits for a remote that is away, and that time does not count.
+    deadline = time.monotonic() + HANDOVER_SECONDS
+    while any(_is_saving(run, task_id) for task_id in tasks) and time.monotonic() < deadline:
+        attempt.launcher.raise_if_stopped()
+        time.sleep(LOOK_SECONDS)
+
+
+def _is_saving(run: Run, task_id: str) -> bool:
+    change = last_work(run.jetpack.changes(task_id))
+    if not change or change.commit is not None:
+        return False
+    maker = run.jetpack.attempts(task_id)[change.attempt - 1]
+    if not maker.ended_at or maker.outcome == "expired" or maker.ending:
+        return False
+    return run.jetpack.data.now() - maker.ended_at < SAVED_WITHIN
+
+
+def _start(run: Run, attempt: Attempt, tip: str) -> Start:
+    task = attempt.task
+    own = landings.reconcile(run, task.id)
+    has_history = attempt.record.number > 1
+    branches = run.repository.kept_branches(task.id) if has_history else {}
+    names = ", ".join(list(branches)[-MOST_BRANCHES_NAMED:])
+    if not run.settings.keeps_work(attempt.crew):
+        return Start(tip, f"\n# Earlier work\n\nThese branches were not merged: {names}\n" if branches else "")
+    for earlier in reversed(own):
+        commit = commits.kept_commit(earlier, branches) if earlier.is_unlanded_work else None
+        if commit:
+            return _going_on_from(run, commit, tip, earlier, names)
+    if commit := _work_of_split_task(run, task.id, tip):
+        return _going_on_from(run, commit, tip, None, commit)
+    return Start(tip)
+
+
+def _going_on_from(run: Run, commit: str, tip: str, own: Change | None, branches: str) -> Start:
+    repository = run.repository
+    work = commits.read(repository, commit)
+    tree, new_conflicts = commits.apply(repository, work, tip)
+    if tree == repository.tree_of(tip) and not new_conflicts:
+        return Start(tip)
+    conflicts = list(dict.fromkeys([*(own.unresolved if own else ()), *new_conflicts]))
+    if conflicts:
+        present = trees.listing(repository, tree)
+        conflicts = [path for path in conflicts if path in present]
+    whose = "the last attempt" if own else "the task that was split"
+    brief = f"\n# Earlier work\n\nThe files already have the work of {whose}. Go on from there.\n"
+    if conflicts:
+        brief += CONFLICTS.format(paths=named(conflicts), branches=branches)
+    includes = work.trailers(commits.INCLUDES)
+    if not own:
+        includes.append(work.id)
+    start = commits.create(repository, tip, tree, "Earlier work\n")
+    return Start(start.id, brief, own, tuple(includes), tuple(conflicts))
+
+
+def _work_of_split_task(run: Run, task_id: str, tip: str) -> str | None:
+    """That of the nearest group around the task that was once a task with work, unless a subtask has landed it."""
+    for group in run.jetpack.lineage(task_id):
+        for change in unlanded(run.jetpack.changes(group)):
+            if commit := commits.kept_commit(change, run.repository.kept_branches(group)):
+                return None if commits.has_landed(run.repository, commit, tip) else commit
+    return None
+
+
+def _copy_documents(run: Run, checkout: Path) -> list[str]:
+    """Give the job the user's uncommitted plans and specifications, as they are now."""
+    plans = run.jetpack.plan_files()
+    documents = preflight.uncommitted(run.repository, plans).documents if plans else []
+    missing = [path for path in documents if not (checkout / path).exists()]
+    for path in missing:
+        with suppress(FileNotFoundError):
+            (checkout / path).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(run.repository.top / path, checkout / path)
+    return missing

@@ -1,0 +1,127 @@
+"""The order of an attempt's steps, from its claim until its change is handed in."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from coordinator.checkouts.job_checkout import JobCheckout
+from coordinator.git.repository import BranchUnusable, GaveUp, GitError
+from coordinator.processes.launcher import Stopped
+from coordinator.processes.shell import Shell
+from coordinator.runner.attempt import capture
+from coordinator.runner.attempt.capture import JobEnd, Site
+from coordinator.runner.attempt.prepare import HANDOVER_SECONDS, prepare
+from coordinator.runner.attempt.work import remind, work, write_brief
+from coordinator.runner.context import Attempt, Run, enter, report
+from coordinator.runner.evidence.check import failure_of
+from coordinator.runner.model import TEXT_EDITED, HandedIn, Outcome, Reached, Report, Result, Saved, Stage
+from datalayer import Refused, Task
+from datalayer.model.changes import text_digest
+from datalayer.model.flags import named
+
+
+def guarded(attempt: Attempt, step: Callable[[], Report]) -> Report:
+    """Gives each error that any step can meet its outcome."""
+    try:
+        return step()
+    except (Stopped, GaveUp):
+        return Result(Outcome.STOPPED)
+    except Refused:
+        return Result(Outcome.OVERTAKEN)
+    except (GitError, OSError, BranchUnusable) as error:
+        return Result(Outcome.BROKEN, f"cannot go on with {attempt.crew.name}: {error}")
+
+
+def in_own_checkout(run: Run, attempt: Attempt, is_winding_down: Callable[[], bool]) -> HandedIn | Result:
+    with attempt.open_log() as log, _checkout(run, attempt) as checkout, run.workspace.slot() as slot:
+        try:
+            if why := capture.clear(run.jetpack, checkout, run.screen()):
+                run.journal.warn(why)
+            prepared = prepare(run, attempt, checkout, slot, log)
+        except GitError as error:
+            return Result(Outcome.NO_CHECKOUT, f"cannot prepare a checkout: {error}")
+        if isinstance(prepared, Result):
+            return prepared
+        shell, handover = prepared
+        ended = JobEnd(work(run, attempt, shell, checkout.with_own_python), by_agent=bool(attempt.crew.preset))
+        site = Site(run.jetpack, checkout, handover, run.screen(), attempt.claim, shares=True)
+        first_reply = ended.result.detail
+        if capture.is_idle(site, ended):
+            run.journal.note(attempt.task.id, "its agent has nothing to show")
+            if is_winding_down():
+                ended = capture.INTERRUPTED
+            else:
+                ended = ended._replace(result=remind(run, attempt, shell, checkout.with_own_python))
+        checkout.end_services()
+        report(run, attempt, Reached(Stage.CAPTURE))
+        return _hand_in(run, attempt, site, ended, first_reply)
+
+
+@contextmanager
+def _checkout(run: Run, attempt: Attempt) -> Iterator[JobCheckout]:
+    """Each attempt at a task has the same path, since an agent finds its session by that."""
+    checkout = JobCheckout(run.landing.source, attempt.task.id)
+    is_ours = checkout.acquire(HANDOVER_SECONDS)
+    if not is_ours:  # A run that is suspended has it.
+        checkout = JobCheckout(run.landing.source, attempt.name)
+        checkout.acquire(0)
+    try:
+        with run.workspace.noting(checkout.folder):
+            try:
+                yield checkout
+            finally:
+                if not checkout.handover():
+                    with suppress(OSError, GitError):  # The next run tries again.
+                        checkout.remove()
+    finally:
+        checkout.release()
+
+
+def _hand_in(run: Run, attempt: Attempt, site: Site, ended: JobEnd, first_reply: str) -> HandedIn | Result:
+    try:
+        result, change, ignored = capture.capture(site, ended)
+    except (GitError, OSError) as error:
+        if not site.checkout.handover():
+            raise
+        why = f"The job's work could not be saved: {error}. Its files are in {site.checkout.path}"
+        return Result(Outcome.BROKEN, why)
+    assert change
+    report(run, attempt, Saved(change, tuple(ignored)))
+    if result.outcome is Outcome.COMPLETED:
+        return HandedIn(change)
+    if result.outcome is not Outcome.IDLE:
+        return result
+    said = "\n\n".join(dict.fromkeys([first_reply, result.detail]))
+    why = f"The agent changed nothing, and did not call jetpack done. It said:\n\n{said}"
+    if attempt.job.refused:
+        why += f"\n\nIt was refused: {named(attempt.job.refused)}"
+    if not change.has_files:
+        enter(run, attempt, Stage.SCREEN)
+        return Result(Outcome.IDLE, why)
+    enter(run, attempt, Stage.REVIEW)
+    return Result(Outcome.REVIEW, f"{why}\n\nThe work of earlier attempts is there for you to review, unchecked.")
+
+
+def in_users_folder(run: Run, attempt: Attempt) -> Result:
+    """Without `--worktrees`, the job and the check run where the run was started, and there is no change."""
+    with attempt.open_log() as log, run.workspace.slot() as slot:
+        variables = run.environment | attempt.variables | {"JETPACK_SLOT": str(slot)}
+        shell = Shell(attempt.launcher, Path.cwd(), variables, log)
+        write_brief(run, attempt)
+        ended = work(run, attempt, shell)
+        if ended.outcome is not Outcome.COMPLETED:
+            return ended
+        task = enter(run, attempt, Stage.CHECK)
+        if run.settings.verify and not _was_edited(run, attempt, task):
+            failure = failure_of(shell.run("verify", run.settings.verify))
+            if failure:
+                return Result(Outcome.FAILED_AT_ONCE if failure.at_once else Outcome.FAILED, failure.text)
+            task = run.jetpack.data.tasks.get(task.id)
+        if _was_edited(run, attempt, task):
+            return TEXT_EDITED
+        # What the job said with its own `done` is a better result than the end of its output.
+        return Result(Outcome.COMPLETED, task.result or ended.detail)
+
+
+def _was_edited(run: Run, attempt: Attempt, now: Task) -> bool:
+    return text_digest(now) != text_digest(attempt.claim.task) and run.jetpack.was_edited(attempt.record)

@@ -1,0 +1,122 @@
+"""What the steps of an attempt are given. None of it changes while the run goes on."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple
+
+from coordinator.agents.jobs import Job
+from coordinator.checkouts.checkout import CheckoutSource
+from coordinator.checkouts.checks import Checker
+from coordinator.checkouts.workspace import Workspace
+from coordinator.git.repository import Repository
+from coordinator.git.screen import Screen
+from coordinator.processes.launcher import Launcher, Watchdog
+from coordinator.runner.journal import Journal
+from coordinator.runner.model import AttemptEvent, Event, Reached, Report, Stage
+from coordinator.runner.settings import Crew, Settings
+from coordinator.service.operations import Service
+from datalayer import Claim, Task
+from datalayer.model import records
+from datalayer.model.changes import Need
+from datalayer.model.records import Usage
+
+RESULT_FILE = "result"
+"""In an attempt's folder: what a plain command said as it finished, for whoever finds that its run has died."""
+REVIEW_FOLDER = "review"
+"""In an attempt's folder: the reviewer's own."""
+
+
+class Landing(NamedTuple):
+    """What a run with `--worktrees` has."""
+
+    source: CheckoutSource
+    checker: Checker | None
+    check: Need | None
+    """The need that the checker can meet."""
+
+
+class Run(NamedTuple):
+    jetpack: Service
+    settings: Settings
+    workspace: Workspace
+    watchdog: Watchdog
+    environment: dict[str, str]
+    journal: Journal
+    post: Callable[[Event], None]
+    """Sends the loop an event, from any thread."""
+    new_launcher: Callable[[], Launcher]
+    lands_with: Landing | None
+
+    @property
+    def landing(self) -> Landing:
+        assert self.lands_with
+        return self.lands_with
+
+    @property
+    def repository(self) -> Repository:
+        return self.landing.source.repository
+
+    def screen(self) -> Screen:
+        """Made anew for each change, since plans may be loaded while the run goes on."""
+        return Screen(self.repository, self.settings.verify, self.jetpack.plan_files())
+
+
+class Attempt(NamedTuple):
+    crew: Crew
+    claim: Claim
+    task: Task
+    """As it was when the attempt began."""
+    record: records.Attempt
+    earlier: list[records.Attempt]
+    """Those since the task was last completed, newest first."""
+    folder: Path
+    """Its own files, which are not in any checkout."""
+    log: Path
+    variables: dict[str, str]
+    launcher: Launcher
+    job: Job
+    reviewer: Job | None
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+    @property
+    def brief(self) -> Path:
+        return self.folder / "brief.md"
+
+    @property
+    def runs_job(self) -> bool:
+        """If not, it goes on with a change that waited for a run."""
+        return not self.task.pending_change
+
+    @property
+    def is_last(self) -> bool:
+        return self.task.max_attempts is not None and self.task.attempts + 1 >= self.task.max_attempts
+
+    @property
+    def jobs(self) -> list[Job]:
+        return [self.job, self.reviewer] if self.reviewer else [self.job]
+
+    @property
+    def usage(self) -> Usage:
+        return Usage.total(job.usage for job in self.jobs)
+
+    def progress(self) -> dict[str, Any]:
+        """What its jobs have done and spent so far, as fields of its record."""
+        activity = (self.reviewer and self.reviewer.activity) or self.job.activity
+        return self.job.session() | self.usage._asdict() | {"activity": activity}
+
+    def open_log(self) -> BinaryIO:
+        return self.log.open("a+b", buffering=0)
+
+
+def report(run: Run, attempt: Attempt, what: Report) -> None:
+    run.post(AttemptEvent(attempt.name, what))
+
+
+def enter(run: Run, attempt: Attempt, stage: Stage) -> Task:
+    """Record the stage that an attempt has reached. Raises `Refused` if its claim is lost."""
+    task = run.jetpack.record_attempt(attempt.claim, phase=stage)
+    report(run, attempt, Reached(stage))
+    return task

@@ -1,0 +1,1 @@
+"""What must be shown before a change lands. Each kind of evidence has a file that gathers it."""

@@ -1,0 +1,40 @@
+"""Which evidence a change needs, and who gathers it."""
+
+from collections.abc import Callable, Sequence
+
+from coordinator.runner.context import Attempt, Run
+from coordinator.runner.evidence import review
+from coordinator.runner.model import Gathered, Result
+from datalayer.model.changes import PERSON, Change, Evidence, Kind, Need, NeedKind, Scope, State, is_met
+
+Gatherer = Callable[[Run, Attempt, Change, Need], Gathered | Result]
+GATHERERS: dict[NeedKind, Gatherer] = {NeedKind.REVIEW: review.gather}
+"""The merge queue runs the check, since that is about the tree that would land. These come before it."""
+
+
+def of_run(run: Run, kind: Kind) -> tuple[Need, ...]:
+    """What this run asks of a new change."""
+    needs = []
+    check = run.landing.check
+    # A check that asks whether a task is done must fail once that task is reverted.
+    if check and (kind is Kind.WORK or check.scope is Scope.PROJECT):
+        needs.append(check)
+    if run.settings.review and kind is Kind.WORK:
+        needs.append(Need(NeedKind.REVIEW, Scope.TASK, run.settings.review))
+    return tuple(needs)
+
+
+def after_take_up(run: Run, change: Change) -> tuple[Need, ...]:
+    """A run's own check and reviewer take the place of an earlier run's, but it drops no need by lacking one. What is
+    for a person stays so, and what has been approved is not reviewed again."""
+    needs = {need.kind: need for need in change.needs}
+    for need in of_run(run, change.kind):
+        is_settled = change.state is State.APPROVED or any(it.digest == PERSON for it in change.needs)
+        if need.kind is NeedKind.CHECK or (change.has_files and not is_settled):
+            needs[need.kind] = need
+    return tuple(needs.values())
+
+
+def first_unmet(change: Change, evidence: Sequence[Evidence]) -> Need | None:
+    """Of those that come before the merge queue."""
+    return next((need for need in change.needs if need.kind in GATHERERS and not is_met(need, evidence)), None)

@@ -1,0 +1,37 @@
+"""What the loop knows of an attempt that is under way. Only the loop writes to it."""
+
+import time
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any
+
+from coordinator.runner.context import Attempt
+from coordinator.runner.model import Stage
+from datalayer.model.changes import Change, Need
+from datalayer.model.flags import Flag
+
+
+class Place(Enum):
+    WITH_WORKER = auto()
+    BEING_TAKEN_UP = auto()
+    IN_QUEUE = auto()
+    AWAITING_EVIDENCE = auto()
+    """It waits its turn for a step that gathers evidence."""
+    GATHERING = auto()
+
+
+@dataclass
+class Progress:
+    attempt: Attempt
+    place: Place
+    stage: Stage = Stage.PREPARE
+    change: Change | None = None
+    need: Need | None = None
+    """The one that it awaits evidence for."""
+    ignored: tuple[str, ...] = ()
+    flags: list[Flag] = field(default_factory=list)
+    """Those that belong to the attempt, and not to its change."""
+    stored: dict[str, Any] = field(default_factory=dict)
+    """What the store was last told of its jobs."""
+    started: float = field(default_factory=time.monotonic)
+    renewed: float = field(default_factory=time.time)

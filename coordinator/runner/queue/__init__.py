@@ -1,0 +1,1 @@
+"""The merge queue. `state` decides, and `driver` acts."""

@@ -1,0 +1,312 @@
+"""Merges, checks and lands as `state` tells it to, in a thread of its own. Each running check has one more."""
+
+import queue
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from coordinator.git import commits, trees
+from coordinator.git.commits import Commit
+from coordinator.git.repository import GaveUp, GitError
+from coordinator.processes.launcher import Launcher, Stopped
+from coordinator.runner import landings
+from coordinator.runner.context import Attempt, Run
+from coordinator.runner.evidence import check
+from coordinator.runner.model import (
+    TEXT_EDITED,
+    AttemptEvent,
+    Blame,
+    Checked,
+    Flagged,
+    Landed,
+    Outcome,
+    QueueBroke,
+    Report,
+    Result,
+)
+from coordinator.runner.queue import model
+from coordinator.runner.queue.model import Action, Check, Entry, Event, Question, Verdict
+from coordinator.runner.queue.state import step
+from coordinator.runner.queue.turns import Turns
+from datalayer import Refused
+from datalayer.errors import Outdated
+from datalayer.model.changes import Change, Evidence, NeedKind, Scope, is_met
+from datalayer.model.flags import Flag
+
+LOOK_SECONDS = 0.5
+GIT_FAULTS_TO_BEAR = 3
+FLAKY = Flag("flaky", "the check failed, and passed when it ran again")
+
+
+class Submission(NamedTuple):
+    attempt: Attempt
+    change: Change
+    evidence: Sequence[Evidence]
+    lands: bool
+    """If not, it is only checked."""
+
+
+class MergeQueue:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._repository = run.repository
+        self._turns = Turns(run.jetpack, run.repository.branch, run.workspace.has_attempt)
+        tip = run.repository.tip()
+        self._state = model.State(_settings(run), base=tip, tip=tip)
+        self._inbox: queue.SimpleQueue[Submission | Event | Exception] = queue.SimpleQueue()
+        self._submissions: dict[str, Submission] = {}
+        self._commits: dict[str, Commit] = {}
+        self._launchers: dict[int, Launcher] = {}
+        self._longest_check = 0.0
+        self._git_faults = 0
+        """Since the last verdict."""
+        self._is_closing = False
+        self._thread = threading.Thread(target=self._loop, daemon=True)
+        self._thread.start()
+
+    def submit(self, submission: Submission) -> None:
+        """The loop is sent the verdict. Stopping the attempt's launcher takes the change back."""
+        self._inbox.put(submission)
+
+    def expect(self, attempts: int) -> None:
+        self._inbox.put(model.Expecting(attempts))
+
+    def close(self) -> None:
+        self._is_closing = True
+        self._inbox.put(model.Closed())
+        self._thread.join()
+
+    def _loop(self) -> None:
+        while not (self._is_closing and self._state.is_closed and not self._state.running):
+            try:
+                message = self._inbox.get(timeout=LOOK_SECONDS)
+            except queue.Empty:
+                message = None
+            self._guarded(message)
+
+    def _guarded(self, message: Submission | Event | Exception | None) -> None:
+        """Whatever goes wrong, the waiting changes are stored, and the run can say why it stops."""
+        try:
+            self._handle(message)
+        except GaveUp:
+            for name in list(self._submissions):
+                self._submissions[name].attempt.launcher.stop()
+        except Exception as error:
+            if isinstance(error, GitError) and self._git_faults < GIT_FAULTS_TO_BEAR:
+                self._git_faults += 1
+                self._inbox.put(model.Restarted())
+            elif not self._state.is_closed:
+                self._run.post(QueueBroke(str(error), Blame.MACHINE))
+                self._handle(model.Closed())
+
+    def _handle(self, message: Submission | Event | Exception | None) -> None:
+        """The message goes into the state before anything that can fail is tried."""
+        if isinstance(message, Exception):
+            raise message
+        if isinstance(message, Submission):
+            self._submissions[message.attempt.name] = message
+            message = model.Submitted(_entry(message))
+        if message is not None:
+            self._step(message)
+        for name, submission in list(self._submissions.items()):
+            if submission.attempt.launcher.stopped and name in self._submissions:
+                self._step(self._withdraw(name, Result(Outcome.STOPPED)))
+        if self._state.is_closed:
+            return
+        # The branch may have moved since the last look, so the questions so far were asked of an old tip.
+        question = self._step(model.TipSeen(self._repository.tip() if self._submissions else self._state.tip))
+        while question:
+            question = self._step(self._answer(question))
+        if not self._submissions and self._inbox.empty():
+            with suppress(GitError, OSError):
+                self._repository.tidy()
+
+    def _step(self, event: Event) -> Question | None:
+        self._state, actions = step(self._state, event)
+        for action in actions:
+            if isinstance(action, Question):
+                return action
+            self._perform(action)
+        return None
+
+    # Actions that cannot fail
+
+    def _perform(self, action: Action) -> None:
+        match action:
+            case model.StartCheck(started):
+                self._start(started)
+            case model.StopCheck(check_id):
+                self._run.journal.note(None, f"check {check_id} is stopped, since its answer no longer counts")
+                if launcher := self._launchers.get(check_id):
+                    launcher.stop()
+            case model.Conclude(entry, verdict):
+                self._conclude(entry, verdict)
+            case model.WarnOfBase(failure):
+                self._repository.warn(
+                    f"{self._repository.branch} fails the check in a clean checkout, before any change. If the plan "
+                    f"is not meant to mend that, commit what the check needs, or make it with --setup. {failure.text}"
+                )
+            case model.WarnOfTurns():
+                self._repository.warn(
+                    "checks fail together and pass alone, so they take turns from here on. "
+                    "JETPACK_SLOT can give each its own port"
+                )
+            case model.BlameBase(failure, tasks):
+                reason = (
+                    f"the check fails on the untouched base, and {tasks} tasks failed it in the same way, so the run "
+                    f"stopped. Their attempts were given back, and their work waits for the next run. {failure.text}"
+                )
+                self._run.post(QueueBroke(reason, Blame.BASE))
+
+    def _start(self, started: Check) -> None:
+        covered = [(self._submissions[name].attempt, self._submissions[name].change) for name in started.names]
+        tasks = ", ".join(change.task for _, change in covered) or "the base"
+        self._run.journal.note(None, f"check {started.id} starts on {started.commit[:12]}, for {tasks}")
+        launcher = self._launchers[started.id] = self._run.new_launcher()
+
+        def run_check() -> None:
+            start = time.monotonic()
+            try:
+                failure = check.gather(self._run, started.commit, covered, launcher, started.patience)
+            except Exception as error:
+                if not (isinstance(error, Stopped) or launcher.stopped):
+                    self._inbox.put(error)
+                self._inbox.put(model.CheckEnded(started.id, was_cut_off=True))
+            else:
+                self._longest_check = max(self._longest_check, time.monotonic() - start)
+                self._run.journal.note(None, f"check {started.id} {'fails' if failure else 'passes'}")
+                self._inbox.put(model.CheckEnded(started.id, failure))
+            del self._launchers[started.id]
+
+        threading.Thread(target=run_check, daemon=True).start()
+
+    def _conclude(self, entry: Entry, verdict: Verdict) -> None:
+        change = self._submissions[entry.name].change
+        if entry.is_flaky and verdict in (Verdict.LANDED, Verdict.PASSED):
+            self._run.post(AttemptEvent(entry.name, Flagged((FLAKY,))))
+        self._report(entry.name, _report(entry, verdict, change))
+
+    def _withdraw(self, name: str, report: Report) -> model.Withdrawn:
+        self._report(name, report)
+        return model.Withdrawn(name)
+
+    def _report(self, name: str, report: Report) -> None:
+        self._git_faults = 0
+        self._commits.pop(name, None)
+        del self._submissions[name]
+        self._run.post(AttemptEvent(name, report))
+        if isinstance(report, Landed):
+            landings.drop_branches(self._run, report.change)
+
+    # Questions
+
+    def _answer(self, question: Question) -> Event:
+        match question:
+            case model.Merge(name, onto):
+                return self._merge(name, onto)
+            case model.Land(tip, entries):
+                return self._land(tip, entries)
+            case model.AskForTurn(names):
+                if not self._turns.is_ours(names, self._longest_check):
+                    return model.Turn(False, self._state.tip)
+                if self._run.settings.remote:
+                    self._repository.refresh()
+                    return model.Turn(True, self._repository.tip())
+                return model.Turn(True, self._state.tip)
+
+    def _merge(self, name: str, onto: str) -> Event:
+        repository = self._repository
+        _, change, evidence, _ = self._submissions[name]
+        commit = onto
+        if change.has_files:
+            if name not in self._commits:
+                self._commits[name] = commits.read(repository, str(change.commit))
+            work = self._commits[name]
+            tree, conflicts = commits.apply(repository, work, onto)
+            if conflicts:
+                paths = tuple(map(trees.without_side, conflicts))
+                return self._has_landed(name) or model.Merged(name, onto, onto, paths)
+            if tree != repository.tree_of(onto):
+                text = f"{work.message.rstrip()}\n{commits.ATTEMPT}{change.name}\n"
+                commit = commits.create(repository, onto, tree, text).id
+        needs = [need for need in change.needs if need.kind is NeedKind.CHECK]
+        has_passed = bool(evidence) and all(is_met(need, evidence, repository.tree_of(commit)) for need in needs)
+        return model.Merged(name, onto, commit, has_passed=has_passed)
+
+    def _has_landed(self, name: str) -> Event | None:
+        """A push may arrive after it was given up, and a run that was suspended may wake and land the same change."""
+        change = self._submissions[name].change
+        if not change.has_files or change.base == self._state.tip:
+            return None
+        commit = commits.find_landed(self._repository, change)
+        return self._withdraw(name, Landed(change, commit)) if commit else None
+
+    def _land(self, tip: str, entries: Sequence[Entry]) -> Event:
+        repository = self._repository
+        for entry in entries:
+            attempt, change, *_ = self._submissions[entry.name]
+            if landed := self._has_landed(entry.name):
+                return landed
+            checked_tree = entry.passed_as and repository.tree_of(entry.passed_as)
+            try:
+                self._run.jetpack.begin_landing(attempt.claim, change, repository.branch, checked_tree)
+            except Outdated:
+                return self._withdraw(entry.name, TEXT_EDITED)
+            except Refused as refusal:
+                return self._withdraw(entry.name, Result(Outcome.FAILED, str(refusal)))
+        new = entries[-1].commit
+        has_moved = new == tip or repository.advance(tip, new)
+        if not has_moved:
+            return model.TipSeen(repository.tip())
+        return model.Moved(tuple(entry.name for entry in entries))
+
+
+def _settings(run: Run) -> model.Settings:
+    settings = run.settings
+    need = run.landing.check
+    # A check that is about one task says nothing of the base, or of the other changes in a batch.
+    is_general = bool(need and need.scope is Scope.PROJECT)
+    return model.Settings(
+        can_check=bool(need),
+        slots=settings.verify_jobs or settings.workers,
+        batch=settings.batch if is_general else 1,
+        checks_base=settings.base_check and is_general,
+        base_needs_slot=bool(settings.verify_jobs),
+    )
+
+
+def _entry(submission: Submission) -> Entry:
+    attempt, change, _, lands = submission
+    return Entry(
+        attempt.name,
+        change.task,
+        lands=lands,
+        needs_check=any(need.kind is NeedKind.CHECK for need in change.needs),
+        is_new=attempt.runs_job,
+        is_last_attempt=attempt.is_last,
+        patience=2**attempt.task.attempts,
+    )
+
+
+def _report(entry: Entry, verdict: Verdict, change: Change) -> Report:
+    failure = entry.failure.text if entry.failure else ""
+    match verdict:
+        case Verdict.LANDED:
+            return Landed(change, None if entry.commit == entry.onto else entry.commit)
+        case Verdict.PASSED:
+            return Checked()
+        case Verdict.CONFLICT:
+            why = f"Its changes conflict with {change.branch} in: {', '.join(entry.conflicts[:100])}"
+            return Result(Outcome.CONFLICT, why, conflicts=entry.conflicts)
+        case Verdict.FAILED:
+            return Result(
+                Outcome.FAILED_AT_ONCE if entry.failure and entry.failure.at_once else Outcome.FAILED, failure
+            )
+        case Verdict.FAILED_LIKE_BASE:
+            return Result(Outcome.FAILED_LIKE_BASE, failure)
+        case Verdict.CANNOT_CHECK:
+            return Result(Outcome.ELSEWHERE, "Its change must pass a check before it lands. Run with --verify")
+        case Verdict.STOPPED:
+            return Result(Outcome.STOPPED)

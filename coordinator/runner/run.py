@@ -1,0 +1,171 @@
+"""Opens a run, with all that its loop needs, and closes it again."""
+
+import queue
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
+from pathlib import Path
+
+from coordinator.checkouts import last_run
+from coordinator.checkouts.checkout import CheckoutSource
+from coordinator.checkouts.checks import Checker
+from coordinator.checkouts.last_run import LastRun
+from coordinator.checkouts.workspace import Workspace
+from coordinator.git import merged
+from coordinator.git.mirror import Mirror
+from coordinator.git.remote import NoAnswer
+from coordinator.git.repository import BranchUnusable, GaveUp, GitError, Repository, environment
+from coordinator.processes.launcher import Launcher, Watchdog
+from coordinator.render.words import count
+from coordinator.runner import preflight
+from coordinator.runner.context import Landing, Run
+from coordinator.runner.evidence import check
+from coordinator.runner.journal import Journal, Listener
+from coordinator.runner.loop import Loop
+from coordinator.runner.model import Event
+from coordinator.runner.notifier import Notifier
+from coordinator.runner.policy import Ending
+from coordinator.runner.queue.driver import MergeQueue
+from coordinator.runner.settings import Settings
+from coordinator.service.operations import Service
+from datalayer import JetpackError
+from datalayer.engine import location
+from datalayer.model.changes import Scope
+
+
+class Runner:
+    def __init__(self, jetpack: Service, settings: Settings, address: str, listener: Listener) -> None:
+        self.settings = settings
+        self.interrupts = 0
+        self.loop: Loop | None = None
+        """Once the run has begun."""
+        self._jetpack = jetpack
+        self._journal = Journal(listener, self._wind_down)
+        self.repository = self._open_repository(settings.branch) if settings.branch else None
+        top = self.repository.top if self.repository else location.place(Path.cwd(), address).top.resolve()
+        own = {"JETPACK_DB": address, "JETPACK_ORG": jetpack.org, "JETPACK_CHECKOUT": str(top)}
+        self._environment = environment() | own
+        self._timeout = settings.timeout.total_seconds() if settings.timeout else None
+
+    def _open_repository(self, branch: str) -> Repository:
+        if not self.settings.remote:
+            return Repository(Path.cwd(), branch, self._journal.warn)
+        mirror = Mirror(Path.cwd(), branch, self.settings.remote, self._journal.warn)
+        mirror.remote.announce = self._journal.announce
+        mirror.remote.is_halted = self._is_halted
+        mirror.remote.is_impatient = lambda: bool(self.interrupts or (self.loop and self.loop.attempts.broken))
+        return mirror
+
+    @property
+    def counts(self) -> Counter[str]:
+        """How many tasks it has "completed", and how many attempts have "failed"."""
+        return self.loop.attempts.counts if self.loop else Counter()
+
+    def interrupt(self, *, now: bool = False) -> None:
+        """The first time, running jobs may finish. The second time, or `now`, they are stopped."""
+        self.interrupts += 2 if now else 1
+        if self._is_halted():
+            self._jetpack.stop_reconnecting()
+
+    def _wind_down(self) -> None:
+        self.interrupts = max(self.interrupts, 1)
+
+    def _is_halted(self) -> bool:
+        return self.interrupts > 1
+
+    def summary(self, ended: Ending) -> str:
+        word = "Stopped" if ended.reason in ("broken", "bounded") else ended.reason.title()
+        completed = count(self.counts["completed"], "task")
+        return f"{word}: {completed} completed, {count(self.counts['failed'], 'attempt')} failed."
+
+    def run(self) -> Ending:
+        if not self.settings.notify:
+            return self._run()
+        with closing(Notifier(self.settings.notify, self._environment, self._journal.warn)) as notifier:
+            self._journal.notifier = notifier
+            try:
+                ended = self._run()
+            except Exception as error:
+                notifier.send("finished", f"The run stopped: {error}")
+                raise
+            notifier.send("finished", f"{self.summary(ended)} {'; '.join(ended.details[:3])}".strip())
+            return ended
+
+    def _run(self) -> Ending:
+        try:
+            with self._opened() as self.loop:
+                return self.loop.run()
+        except GaveUp:  # It was still waiting for the remote, before anything was claimed.
+            return Ending("interrupted", [])
+
+    @contextmanager
+    def _opened(self) -> Iterator[Loop]:
+        jetpack = self._jetpack
+        for crew in self.settings.crews:  # This refuses a wrong plan before anything is made.
+            jetpack.peek(crew.workers[0], **self.settings.asking(crew))
+        if self.repository:
+            self.repository.prepare()
+        with ExitStack() as stack:
+            workspace = stack.enter_context(closing(Workspace(jetpack.store_name, jetpack.org)))
+            watchdog = stack.enter_context(closing(Watchdog(workspace.lock)))
+            self._journal.file = workspace.logs / f"run-{time.time_ns() // 10**6}.log"
+            landing = None
+            if self.repository:
+                landing = stack.enter_context(self._landing(self.repository, workspace, watchdog))
+            events: queue.SimpleQueue[Event] = queue.SimpleQueue()
+            run = Run(
+                jetpack=jetpack,
+                settings=self.settings,
+                workspace=workspace,
+                watchdog=watchdog,
+                environment=self._environment,
+                journal=self._journal,
+                post=events.put,
+                new_launcher=partial(Launcher, watchdog, self._timeout, self._is_halted),
+                lands_with=landing,
+            )
+            merge_queue = stack.enter_context(closing(MergeQueue(run))) if landing else None
+            yield Loop(run, events, merge_queue, lambda: self.interrupts > 0)
+
+    @contextmanager
+    def _landing(self, repository: Repository, workspace: Workspace, watchdog: Watchdog) -> Iterator[Landing]:
+        settings = self.settings
+        if isinstance(repository, Mirror):
+            repository.remote.guard = watchdog.tell
+        merged.catch_up(repository)
+        last = LastRun(settings.setup, settings.verify, repository.prefix, self._timeout, settings.remote)
+        last_run.save(repository, last)
+        commands = [settings.verify or "", *(crew.command[0] for crew in settings.crews)]
+        source = CheckoutSource(repository, settings.setup, self._environment, commands)
+        missing = preflight.uncommitted(repository, self._jetpack.plan_files()).others
+        for warning in preflight.warnings(source, settings.verify, missing):
+            repository.warn(warning)
+        need = check.need_for(repository, settings, self._environment)
+        if need and need.scope is Scope.TASK and settings.batch > 1:
+            repository.warn("the check reads JETPACK_TASK_ID, so each change is checked by itself, despite --batch")
+        with ExitStack() as stack:
+            repository.held_open = (workspace.lock,)
+            stack.callback(setattr, repository, "held_open", ())
+            if isinstance(repository, Mirror):
+                stack.callback(self._leave_remote, repository)
+            checker = None
+            if settings.verify:
+                checker = stack.enter_context(closing(Checker(source, settings.verify, workspace, watchdog)))
+            yield Landing(source, checker, need)
+
+    def _leave_remote(self, mirror: Mirror) -> None:
+        """Other machines may have landed the last tasks, and dead runs may have left branches."""
+
+        def is_done(task_id: str) -> bool:
+            with suppress(JetpackError):
+                return self._jetpack.data.tasks.get(task_id).closed
+            return False
+
+        if mirror.remote.is_impatient():
+            return
+        with suppress(NoAnswer, BranchUnusable, GitError):
+            with mirror.remote.alone():
+                mirror.fetch()
+            mirror.drop_landed(is_done)

@@ -1,0 +1,275 @@
+"""The half of the loop that follows attempts: it starts their steps, and takes each report to the next step."""
+
+import shutil
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable
+from datetime import UTC, datetime
+from functools import partial
+
+from coordinator.runner.attempt import conclude, steps
+from coordinator.runner.attempt.begin import begin
+from coordinator.runner.attempt.take_up import take_up
+from coordinator.runner.context import Attempt, Run
+from coordinator.runner.crews import Crews
+from coordinator.runner.evidence import needs, review
+from coordinator.runner.journal import Concluded, Step
+from coordinator.runner.model import (
+    TEXT_EDITED,
+    AttemptEvent,
+    Blame,
+    Checked,
+    Crashed,
+    Flagged,
+    Gathered,
+    HandedIn,
+    Landed,
+    Move,
+    Outcome,
+    Reached,
+    Report,
+    Result,
+    Saved,
+    Stage,
+)
+from coordinator.runner.progress import Place, Progress
+from coordinator.runner.queue.driver import MergeQueue, Submission
+from coordinator.runner.settings import Crew
+from datalayer import Claim, Refused, Task
+from datalayer.model.changes import Kind, text_digest
+from datalayer.model.flags import flags_for
+from datalayer.model.records import Usage
+
+
+def seconds_since(moment: float) -> float:
+    """By the wall clock, as leases are. The monotonic one stands still while a laptop sleeps."""
+    return abs(time.time() - moment)
+
+
+class Tracker:
+    """Other threads may read it, but only the loop's thread calls the methods that change it."""
+
+    def __init__(self, run: Run, crews: Crews, queue: MergeQueue | None, is_interrupted: Callable[[], bool]) -> None:
+        self._run = run
+        self._crews = crews
+        self._queue = queue
+        self._is_interrupted = is_interrupted
+        self._under_way: dict[str, Progress] = {}
+        self._spent = Usage()
+        """By the attempts that have ended."""
+        self._unenforceable: str | None = None
+        self._expected: int | None = None
+        self.broken: str | None = None
+        self.counts: Counter[str] = Counter()
+        self.suspects: dict[tuple[Blame, str], Task] = {}
+        """Each task that has used an attempt for what may not be its fault, as it was before that."""
+        self.passed_over: set[tuple[str, datetime]] = set()
+        """The tasks whose changes this run has handed back as they were, each with the time at which it did."""
+
+    def all(self) -> list[Progress]:
+        return list(self._under_way.values())
+
+    def at(self, place: Place) -> list[Progress]:
+        return [progress for progress in self.all() if progress.place is place]
+
+    @property
+    def spent(self) -> Usage:
+        return Usage.total([self._spent, *(progress.attempt.usage for progress in self.all())])
+
+    def bound_reached(self) -> str | None:
+        reached = self._run.settings.bounds.reached(self.spent, datetime.now(UTC)) or self._unenforceable
+        return reached or next(filter(None, (self._cannot_bound(it.attempt) for it in self.all())), None)
+
+    def _cannot_bound(self, attempt: Attempt) -> str | None:
+        bounds = self._run.settings.bounds
+        return next(filter(None, (bounds.unenforceable(job.usage) for job in attempt.jobs if job.has_finished)), None)
+
+    def is_winding_down(self) -> bool:
+        """Whether the run is to start no more agents."""
+        return bool(self._is_interrupted() or self.broken or self.bound_reached())
+
+    # Starting steps
+
+    def start(self, crew: Crew, claim: Claim) -> None:
+        run = self._run
+        for earlier in self.all():
+            if earlier.attempt.task.id == claim.task.id:
+                earlier.attempt.launcher.stop()
+        try:
+            attempt = begin(run, crew, claim)
+        except Refused:
+            return
+        except OSError as error:
+            self.broken = self.broken or f"cannot go on with {crew.name}: {error}"
+            run.jetpack.hand_back(claim, "")
+            return
+        progress = Progress(attempt, Place.WITH_WORKER, stored=attempt.progress())
+        self._under_way[attempt.name] = progress
+        if not attempt.runs_job:
+            progress.place = Place.BEING_TAKEN_UP
+            self._in_thread(attempt, partial(take_up, run, attempt))
+        elif run.lands_with:
+            self._in_thread(attempt, partial(steps.in_own_checkout, run, attempt, self.is_winding_down))
+        else:
+            self._in_thread(attempt, partial(steps.in_users_folder, run, attempt))
+        remark = attempt.task.pending_change or str(attempt.task.assigned_agent)
+        run.journal.note(attempt.task.id, f"{attempt.name} starts ({remark})")
+        run.journal.tell(Step("started", claim.task, remark))
+
+    def _in_thread(self, attempt: Attempt, step: Callable[[], Report]) -> None:
+        def carry_out() -> None:
+            try:
+                self._run.post(AttemptEvent(attempt.name, steps.guarded(attempt, step)))
+            except Exception as error:
+                self._run.post(Crashed(attempt.name, error))
+
+        threading.Thread(target=carry_out, daemon=True).start()
+
+    def gather_evidence(self) -> None:
+        """Start the steps that changes wait for, as many at once as the run has workers."""
+        run = self._run
+        for progress in self.at(Place.AWAITING_EVIDENCE):
+            attempt, change, need = progress.attempt, progress.change, progress.need
+            assert change
+            assert need
+            reviewer = run.settings.reviewer if review.asks_agent(run, need) else None
+            is_resting = bool(reviewer and not self._crews.may_work(reviewer))
+            # A change that this run has paid for is still reviewed as the run ends, unless that would mean waiting.
+            is_left_for_next_run = reviewer and self.is_winding_down() and (is_resting or not attempt.runs_job)
+            if reviewer and reviewer.command in self._crews.logged_out:
+                self._conclude(progress, review.without_verdict(run, self._crews.logged_out[reviewer.command]))
+            elif attempt.launcher.stopped or is_left_for_next_run:
+                self._conclude(progress, Result(Outcome.STOPPED))
+            elif not is_resting and len(self.at(Place.GATHERING)) < run.settings.workers:
+                progress.place = Place.GATHERING
+                self._in_thread(attempt, partial(needs.GATHERERS[need.kind], run, attempt, change, need))
+
+    def tell_queue_what_to_expect(self) -> None:
+        if self._queue and self._expected != len(self._under_way):
+            self._expected = len(self._under_way)
+            self._queue.expect(self._expected)
+
+    def keep_leases(self, renew_every: float) -> None:
+        jetpack = self._run.jetpack
+        for progress in self.all():
+            attempt = progress.attempt
+            # The session and the cost must outlive a crash.
+            latest = attempt.progress()
+            if latest != progress.stored:
+                jetpack.record_progress(attempt.task.id, attempt.record.number, **latest)
+                progress.stored = latest
+            if ended_by := jetpack.ended_by(attempt.claim):
+                is_own_doing = ended_by == attempt.task.assigned_agent
+                attempt.launcher.stop(attempt.job.grace_seconds if is_own_doing else 0)
+            elif seconds_since(progress.renewed) >= renew_every:
+                progress.renewed = time.time()
+                try:
+                    jetpack.renew(attempt.claim)
+                except Refused:
+                    attempt.launcher.stop()
+
+    # Taking reports
+
+    def note(self, name: str, report: Report) -> None:
+        progress = self._under_way[name]
+        match report:
+            case Reached(stage):
+                progress.stage = stage
+            case Saved(change, ignored):
+                progress.change = change
+                progress.ignored = ignored
+            case Flagged(flags):
+                self._run.jetpack.flag(progress.attempt.task.id, flags, progress.change)
+            case HandedIn(change):
+                self._note_job(progress, Result(Outcome.COMPLETED))
+                progress.change = change
+                self._go_on(progress, is_checked=False)
+            case Checked() | Gathered():
+                self._go_on(progress, is_checked=True)
+            case Landed(change):
+                progress.change = change
+                self._conclude(progress, conclude.after_landing(self._run, report))
+            case Result():
+                self._note_result(progress, report)
+
+    def forget(self, name: str) -> None:
+        """Its folder stays, so the next run hands its task back."""
+        self._under_way.pop(name, None)
+
+    def _note_job(self, progress: Progress, result: Result) -> None:
+        if progress.place is not Place.WITH_WORKER:
+            return
+        attempt = progress.attempt
+        self._crews.note_job(attempt.crew, result)
+        why = "the agent was refused this. --allow grants a command"
+        progress.flags = flags_for("tools_refused", why, attempt.job.refused)
+        self._run.jetpack.flag(attempt.task.id, progress.flags)
+
+    def _note_result(self, progress: Progress, result: Result) -> None:
+        reviewer = self._run.settings.reviewer
+        if progress.place is Place.GATHERING and reviewer and result.rule.blames is Blame.CREW:
+            self._crews.note_job(reviewer, result)
+            progress.place = Place.AWAITING_EVIDENCE
+        else:
+            self._conclude(progress, result)
+
+    def _go_on(self, progress: Progress, *, is_checked: bool) -> None:
+        """A change is checked by itself before anyone is asked to look at it, and then joins the merge queue."""
+        run = self._run
+        attempt, change = progress.attempt, progress.change
+        assert change
+        assert self._queue
+        evidence = run.jetpack.evidence(change)
+        progress.need = needs.first_unmet(change, evidence)
+        progress.place = Place.AWAITING_EVIDENCE if progress.need and is_checked else Place.IN_QUEUE
+        progress.stage = Stage.CHECK if progress.place is Place.IN_QUEUE else Stage.REVIEW
+        try:
+            task = run.jetpack.record_attempt(attempt.claim, phase=progress.stage)
+        except Refused:
+            self._conclude(progress, Result(Outcome.OVERTAKEN))
+            return
+        if change.kind is Kind.WORK and change.answers != text_digest(task):
+            self._conclude(progress, TEXT_EDITED)
+            return
+        run.journal.note(task.id, f"{change.name} waits for its {progress.stage}")
+        if progress.place is Place.IN_QUEUE:
+            self._queue.submit(Submission(attempt, change, evidence, lands=not progress.need))
+            self._expected = None
+
+    def _conclude(self, progress: Progress, result: Result) -> None:
+        run = self._run
+        attempt, change = progress.attempt, progress.change
+        self._unenforceable = self._unenforceable or self._cannot_bound(attempt)
+        del self._under_way[attempt.name]
+        self._spent = Usage.total([self._spent, attempt.usage])
+        of_step = result
+        ignored = progress.ignored if progress.place is Place.IN_QUEUE else ()
+        result = conclude.settled(run, attempt, result, change, ignored)
+        result, task = conclude.conclude(run, attempt, result, change)
+        shutil.rmtree(attempt.folder, ignore_errors=True)
+        # A job that releases its own task asks for a pause, as one that exits with 75 does.
+        is_released = result.rule.move is Move.NONE and task.status == "ready" and task.note == attempt.task.note
+        self._note_job(progress, Result(Outcome.POSTPONED) if is_released else of_step)
+        self._count(attempt, result, task)
+        if of_step.rule.stops_run or result.rule.stops_run:
+            self.broken = self.broken or of_step.detail
+        flags = [*(run.jetpack.flags_of(change) if change else ()), *progress.flags]
+        changed_nothing = bool(result.rule.move is Move.COMPLETE and change and not change.has_files)
+        kept = conclude.kept_branch(result, change)
+        run.journal.note(task.id, f"{attempt.name} ends as {result.outcome}, and the task is {task.status}")
+        run.journal.tell(Concluded(task, result, attempt.log, flags, attempt.usage, kept, changed_nothing))
+
+    def _count(self, attempt: Attempt, result: Result, task: Task) -> None:
+        rule = result.rule
+        if rule.move is Move.COMPLETE:
+            self.counts["completed"] += 1
+        elif rule.uses_attempt or (rule.move is Move.NONE and task.attempts > attempt.task.attempts):
+            self.counts["failed"] += 1
+        self._crews.note_attempt(attempt.crew, attempt.task, result)
+        if rule.uses_attempt and rule.blames is Blame.TASK:
+            self.suspects = {key: before for key, before in self.suspects.items() if key[1] != task.id}
+        elif rule.uses_attempt:
+            self.suspects.setdefault((rule.blames, task.id), attempt.task)
+        if rule.keeps_change and task.pending_change:
+            self.passed_over.add((task.id, task.updated_at))

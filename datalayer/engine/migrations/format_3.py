@@ -1,0 +1,262 @@
+"""Stores changes, their evidence and their flags, which format 2 left to be inferred from attempts and events.
+
+It spells out the formats that it reads and writes, because the rest of the code moves on and this must not.
+"""
+
+import hashlib
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from datalayer.engine.drivers.base import Driver, Row, Rows
+
+TASKS_PER_READ = 200
+CHANGE: dict[str, Any] = {
+    "id": None, "item_id": None, "attempt": None, "name": None, "kind": "work", "state": "unfinished", "branch": None,
+    "base": "", "commit_id": "", "started_from": None, "answers": None, "result": None, "unresolved": "[]",
+    "needs": "[]", "landed_at": None, "landed_as": None, "reverted": 0,
+}  # fmt: skip
+EVIDENCE = ("change_id", "number", "kind", "scope", "digest", "tree", "passed", "detail", "found_at")
+FLAG = ("item_id", "number", "change_id", "cause_id", "kind", "why", "paths", "raised_at")
+REVIEW = json.dumps([{"kind": "review", "scope": "task", "digest": "human"}])
+HANDED_IN = ("check", "review", "land")
+INTERRUPTED = ("released", "expired", None)
+# Format 3 works these out when it reports, or they were about linked worktrees.
+DROPPED_FLAGS = ("no_change", "stash_restored")
+
+Record = dict[str, Any]
+
+
+class Item(NamedTuple):
+    id: str
+    title: str
+    description: str
+    status: str
+    pending_change: str | None
+
+
+class Attempt(NamedTuple):
+    number: int
+    agent: str
+    started_at: int
+    ended_at: int | None
+    phase: str | None
+    outcome: str | None
+    commit: str | None
+    branch: str | None
+    files: str | None
+
+
+class Event(NamedTuple):
+    time: int
+    actor: str
+    kind: str
+    detail: str
+
+
+def _histories(driver: Driver) -> Iterator[tuple[Item, list[Attempt], list[Event]]]:
+    """Of each task that a run has worked on or flagged. It reads a few at a time, as a server may cap its replies."""
+    wanted = """SELECT id, title, description, status, pending_change FROM items WHERE id > :after AND (
+        id IN (SELECT item_id FROM attempts WHERE branch IS NOT NULL)
+        OR id IN (SELECT item_id FROM events WHERE kind = 'flagged'))"""
+    attempts_sql = """SELECT item_id, number, agent, started_at, ended_at, phase, outcome, commit_id, branch, files
+        FROM attempts WHERE item_id > :after AND item_id <= :last AND branch IS NOT NULL ORDER BY number"""
+    events_sql = """SELECT item_id, happened_at, actor, kind, substr(detail, 1, 2000) FROM events
+        WHERE item_id > :after AND item_id <= :last AND kind IN ('flagged', 'rejected', 'interrupted', 'edited')
+        ORDER BY id"""
+    after = ""
+    while items := driver.send([(f"{wanted} ORDER BY id LIMIT {TASKS_PER_READ}", {"after": after})]):
+        bounds = {"after": after, "last": items[-1][0]}
+        attempts = _by_item(driver.send([(attempts_sql, bounds)]))
+        events = _by_item(driver.send([(events_sql, bounds)]))
+        for item in map(Item._make, items):
+            yield item, list(map(Attempt._make, attempts[item.id])), list(map(Event._make, events[item.id]))
+        after = items[-1][0]
+
+
+def _by_item(rows: list[Row]) -> dict[str, list[list[Any]]]:
+    found = defaultdict(list)
+    for item_id, *rest in rows:
+        found[item_id].append(rest)
+    return found
+
+
+def _is_outdated(attempt: Attempt, events: list[Event]) -> bool:
+    for event in events:
+        if event.time < attempt.started_at:
+            continue
+        if event.kind in ("rejected", "interrupted"):
+            return True
+        fields = event.detail.partition(" (")[0].split(", ")
+        if event.kind == "edited" and event.actor != attempt.agent and {"title", "description"} & set(fields):
+            return True
+    return False
+
+
+def _change(item: Item, attempt: Attempt, events: list[Event], id: int) -> Record:
+    change = CHANGE | {"id": id, "item_id": item.id, "attempt": attempt.number, "branch": attempt.branch}
+    change["name"] = f"{item.id}-{attempt.started_at}"
+    if attempt.phase in ("revert", "reverted"):
+        return change | {"kind": "revert", "name": f"revert-{change['name']}"}
+    change["commit_id"] = attempt.commit or ""
+    if attempt.commit and attempt.files == "[]":
+        change["base"] = attempt.commit
+    if (attempt.commit or attempt.outcome in INTERRUPTED) and not _is_outdated(attempt, events):
+        text = f"{item.title}\0{item.description}".encode(errors="surrogatepass")
+        change["answers"] = hashlib.sha256(text).hexdigest()[:16]
+    return change
+
+
+def _land(made: list[Record], attempt: Attempt) -> None:
+    *earlier, change = made
+    change.update(state="landed", landed_at=attempt.ended_at or attempt.started_at, landed_as=attempt.commit)
+    for other in earlier:
+        is_on_branch = other["kind"] == "work" and other["landed_as"] and not other["reverted"]
+        if change["kind"] == "revert":
+            other["reverted"] = int(bool(other["reverted"] or is_on_branch))
+        elif is_on_branch:
+            other["state"] = "landed"
+        elif other["state"] != "landed":
+            other["state"] = "replaced"
+
+
+def _changes(item: Item, attempts: list[Attempt], events: list[Event], first_id: int) -> list[Record]:
+    made: list[Record] = []
+    last: Attempt | None = None
+    for attempt in attempts:
+        if attempt.phase not in (None, "prepare"):
+            made.append(_change(item, attempt, events, first_id + len(made)))
+            last = attempt
+        # An attempt that found the work on the branch already has no stage of its own, and completed the one before.
+        by_run = attempt.outcome == "completed" and (attempt.commit or attempt.phase == "land")
+        if made and (by_run or attempt.phase == "reverted"):
+            _land(made, attempt)
+        following = min((it.started_at for it in attempts if it.number > attempt.number), default=float("inf"))
+        if any(it.kind == "rejected" and attempt.started_at <= it.time < following for it in events):
+            _reject(made, landed_too=True)
+        elif attempt.phase == "rejected":
+            _reject(made, landed_too=False)
+    if last and made[-1]["kind"] == "work":
+        _let_wait(item, last, made[-1])
+    return made
+
+
+def _reject(made: list[Record], *, landed_too: bool) -> None:
+    for change in made:
+        if change["kind"] == "work" and change["state"] != "replaced" and (landed_too or not change["landed_at"]):
+            change["state"] = "rejected"
+
+
+def _let_wait(item: Item, attempt: Attempt, change: Record) -> None:
+    was_cut_off = attempt.commit and attempt.phase in HANDED_IN and attempt.outcome in INTERRUPTED
+    is_queued = item.status in ("ready", "blocked", "claimed", "in_progress")
+    if item.pending_change == "review":
+        change.update(state="proposed", needs=REVIEW)
+    elif item.pending_change == "approved":
+        change.update(state="approved", needs=REVIEW)
+    elif was_cut_off and is_queued and change["answers"] and not item.pending_change:
+        change.update(state="proposed", needs=REVIEW if attempt.phase == "review" else "[]")
+
+
+def _flags(item: Item, attempts: list[Attempt], events: list[Event], made: list[Record]) -> Iterator[Row]:
+    started = {attempt.number: attempt.started_at for attempt in attempts}
+    last_rejection = max((event.time for event in events if event.kind == "rejected"), default=0)
+    for number, event in enumerate(events, 1):
+        kind, _, why = event.detail.partition(": ")
+        if event.kind != "flagged" or kind in DROPPED_FLAGS:
+            continue
+        before = [change for change in made if started[change["attempt"]] <= event.time]
+        since = made[max(len(before) - 1, 0) :]
+        cause = re.search(r"builds on (\S+),", why) if kind == "built_on_rejected" else None
+        if kind in ("built_on_rejected", "tools_refused", "work_kept") or not made:
+            if event.time >= last_rejection:
+                yield item.id, number, None, cause and cause[1], kind, why, "[]", event.time
+            continue
+        # Later attempts went on from the flagged work, so the flag goes to the one that landed it, or to the last.
+        heirs = [change for change in since if change["landed_at"] and change["kind"] == "work"]
+        owner = since[0] if kind == "not_reverted" else next(iter(heirs), since[-1])
+        yield item.id, number, owner["id"], None, kind, why, "[]", event.time
+
+
+def _infer_changes(driver: Driver) -> None:
+    count = 0
+    for item, attempts, events in _histories(driver):
+        made = _changes(item, attempts, events, count + 1)
+        count += len(made)
+        approvals = [
+            (change["id"], 1, "review", "task", "human", None, 1, "", attempts[-1].started_at)
+            for change in made
+            if change["state"] == "approved"
+        ]
+        for rows in (
+            Rows("changes", tuple(CHANGE), [tuple(change.values()) for change in made]),
+            Rows("evidence", EVIDENCE, approvals),
+            Rows("flags", FLAG, list(_flags(item, attempts, events, made))),
+        ):
+            if rows.values and (statements := driver.insert(rows)):
+                driver.send(statements)
+
+
+STEPS = [
+    """CREATE TABLE changes (
+        id {int} PRIMARY KEY,
+        item_id {text} NOT NULL,
+        attempt {int} NOT NULL,
+        name {text} NOT NULL,
+        kind {text} NOT NULL,
+        state {text} NOT NULL,
+        branch {text} NOT NULL,
+        base {text} NOT NULL,
+        commit_id {text},
+        started_from {int},
+        answers {text},
+        result {text},
+        unresolved {text} NOT NULL,
+        needs {text} NOT NULL,
+        landed_at {int},
+        landed_as {text},
+        reverted {int} NOT NULL,
+        CONSTRAINT known_kind CHECK (kind IN ('work', 'revert')),
+        CONSTRAINT known_state CHECK (
+            state IN ('unfinished', 'proposed', 'approved', 'rejected', 'landed', 'replaced')
+        ),
+        CONSTRAINT waits_with_a_commit CHECK (commit_id IS NOT NULL OR state NOT IN ('proposed', 'approved')),
+        CONSTRAINT landed_at_a_time CHECK (landed_at IS NOT NULL OR (state <> 'landed' AND landed_as IS NULL))
+    )""",
+    "CREATE INDEX changes_by_item ON changes (item_id, id)",
+    """CREATE TABLE evidence (
+        change_id {int} NOT NULL,
+        number {int} NOT NULL,
+        kind {text} NOT NULL,
+        scope {text} NOT NULL,
+        digest {text} NOT NULL,
+        tree {text},
+        passed {int} NOT NULL,
+        detail {text} NOT NULL,
+        found_at {int} NOT NULL,
+        PRIMARY KEY (change_id, number)
+    ) {keyed}""",
+    """CREATE TABLE flags (
+        item_id {text} NOT NULL,
+        number {int} NOT NULL,
+        change_id {int},
+        cause_id {text},
+        kind {text} NOT NULL,
+        why {text} NOT NULL,
+        paths {text} NOT NULL,
+        raised_at {int} NOT NULL,
+        PRIMARY KEY (item_id, number)
+    ) {keyed}""",
+    _infer_changes,
+    """UPDATE items SET pending_change = 'proposed'
+    WHERE pending_change IS NULL AND id IN (SELECT item_id FROM changes WHERE state = 'proposed')""",
+    # How a run ended an attempt. Format 2 wrote some of that in the place of the stage.
+    "ALTER TABLE attempts ADD COLUMN ending {text}",
+    "UPDATE attempts SET ending = 'idle' WHERE phase = 'screen' AND outcome = 'asked'",
+    "UPDATE attempts SET ending = 'conflict', phase = 'check' WHERE phase = 'conflict'",
+    "UPDATE attempts SET ending = 'rejected', phase = 'review' WHERE phase = 'rejected'",
+    "UPDATE attempts SET ending = 'reverted', phase = 'land' WHERE phase = 'reverted'",
+    "UPDATE attempts SET phase = 'check' WHERE phase = 'revert'",
+]
