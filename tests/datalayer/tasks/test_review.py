@@ -2,6 +2,8 @@ import pytest
 
 from datalayer import Held, IllegalTransition, LeaseLost, Proof, Refused
 from datalayer.model.terms import make_terms
+from datalayer.tasks.review import BY_PERSON
+from tests.support.changes import land, propose_change
 
 RUN = make_terms("worker-1", gated=True)
 
@@ -12,16 +14,17 @@ def held(jetpack, id):
     return claim
 
 
-def land(jetpack, id, commit="c0ffee", **values):
-    jetpack.record_attempt(claim := held(jetpack, id), phase="land", **values)
-    jetpack.complete_with_commit(claim, f"the result of {id}", commit)
+def in_review(jetpack, id):
+    claim = held(jetpack, id)
+    propose_change(jetpack, claim, needs=[BY_PERSON])
+    jetpack.await_review(claim, "look")
 
 
 @pytest.fixture
 def waiting(jetpack, tasks):
     """A change that waits for review, and another task that needs its file."""
     change, rival = (tasks.create(title, files=["a.py"]).id for title in ("change", "rival"))
-    jetpack.await_review(held(jetpack, change), "look")
+    in_review(jetpack, change)
     return change, rival
 
 
@@ -59,7 +62,8 @@ def test_whatever_else_ends_a_review_frees_its_files(jetpack, tasks, waiting, ap
 
 def test_retry_does_not_throw_a_change_in_review_away(jetpack, tasks, load):
     ids = load("# Plan\n- Change\n- Asks\n")
-    jetpack.await_review(held(jetpack, ids["Change"]), "look"), jetpack.ask(held(jetpack, ids["Asks"]), "How?")
+    in_review(jetpack, ids["Change"])
+    jetpack.ask(held(jetpack, ids["Asks"]), "How?")
     with pytest.raises(IllegalTransition, match="approve"):
         tasks.retry(ids["Change"])
     tasks.retry("1")
@@ -155,7 +159,8 @@ def test_a_reload_neither_reopens_finished_work_nor_completes_rejected_work_in_s
 
 def test_a_late_holder_cannot_land_what_was_sent_back_while_its_lease_had_expired(jetpack, tasks, clock):
     rejected, gives_way = held(jetpack, tasks.create("rejected").id), tasks.create("gives way", files=["a.py"]).id
-    jetpack.record_approval(approved := held(jetpack, gives_way), "a reviewer", "fine")
+    approved = held(jetpack, gives_way)
+    jetpack.record_approval(approved, propose_change(jetpack, approved), "a reviewer", "fine")
     clock.advance(hours=1)
     jetpack.reject(rejected.task.id, "No")
     tasks.update(gives_way, dependencies=[first := tasks.create("first", files=["a.py"]).id])
@@ -181,7 +186,7 @@ def test_a_rejection_outlives_a_lease_that_expired_and_was_resumed(jetpack, load
 
 def test_a_change_that_was_waiting_for_its_check_has_not_landed_if_a_person_completes_the_task(jetpack, tasks):
     id = tasks.create("task").id
-    jetpack.record_attempt(held(jetpack, id), commit="c0ffee")
+    propose_change(jetpack, held(jetpack, id))
     jetpack.complete(Proof(id, force=True), "I did it myself")
     with pytest.raises(IllegalTransition, match="nothing to revert"):
         jetpack.reject(id, "No", revert=True)
