@@ -94,9 +94,10 @@ class State:
     is_closed: bool = False
 
     has_passed: bool = False
-    """Whether any check has. Until then, a failure may be the base's."""
+    """Whether any check has. From then on, the base cannot stop the run."""
     base_check: int | None = None
     base_failure: Failure | None = None
+    """Until a change that has passed lands."""
     failed_like_base: dict[str, bool] = field(default_factory=dict)
     """By task, with whether its change was new."""
 

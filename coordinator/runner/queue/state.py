@@ -4,7 +4,8 @@ Each change is put on top of those ahead of it, and that very commit is checked.
 those behind it are checked again without it. Its failure counts only once all that was ahead of it has landed, and
 then it is checked once more, alone on the tip.
 
-A step asks at most one `Question`, as its last action. The next event must be the answer, or what kept it from one.
+A step asks at most one `Question`, as its last action. If the next event is not the answer, the question lapses, and
+it is asked again if it still matters.
 """
 
 from collections.abc import Generator, Iterator
@@ -47,16 +48,16 @@ from coordinator.runner.queue.model import (
 FAILURES_THAT_BLAME_THE_BASE = 3
 
 
-def step(state: State, event: Event) -> tuple[State, list[Action]]:
-    """The state that is given stays as it is."""
+def step(state: State, *events: Event) -> tuple[State, list[Action]]:
+    """Notes all the events before it decides anything. The state that is given stays as it is."""
     state = replace(
         state,
         entries=list(map(copy, state.entries)),
         running=dict(state.running),
         failed_like_base=dict(state.failed_like_base),
     )
-    actions = list(_note(state, event))
-    for action in _plan(state, event):
+    actions = [action for event in events for action in _note(state, event)]
+    for action in _plan(state, events[-1]):
         actions.append(action)
         if isinstance(action, Question):
             break
@@ -111,6 +112,20 @@ def _note_landing(state: State, names: tuple[str, ...]) -> Iterator[Action]:
     for entry in state.entries:
         if entry.standing is Standing.STACKED and entry.failure and entry.onto in commits:
             yield from _send_to_recheck(state, entry)
+    if any(entry.passed_as for entry in landed):
+        yield from _note_sound_tip(state)
+
+
+def _note_sound_tip(state: State) -> Iterator[Action]:
+    """If the base has failed, it is mended now, and no failure on it counts."""
+    if state.base_failure:
+        state.base_failure = None
+        for entry in state.entries:
+            if entry.standing is Standing.TO_RECHECK:
+                yield from _unstack(state, entry)
+        yield from _give_another_chance(state)
+    state.has_passed = True
+    yield from _cancel_base_check(state)
 
 
 def _note_check(state: State, ended: CheckEnded) -> Iterator[Action]:
@@ -164,7 +179,7 @@ def _note_pass(state: State, check: Check, covered: list[Entry]) -> Iterator[Act
 
 
 def _give_another_chance(state: State) -> Iterator[Action]:
-    """The first change to pass may have mended the base, so those that failed on that go on top of it."""
+    """A change that has passed may have mended the base, so those that failed on that go on top of it."""
     for entry in [entry for entry in state.entries if entry.standing is Standing.FAILED_TWICE]:
         yield from _unstack(state, entry)
         entry.standing = Standing.STACKED
@@ -175,9 +190,9 @@ def _give_another_chance(state: State) -> Iterator[Action]:
 def _note_flaky(state: State, entry: Entry) -> Iterator[Action]:
     entry.standing = Standing.STACKED
     entry.is_flaky = True
-    if entry.onto == state.tip:
-        state.entries.remove(entry)
-        state.entries.insert(0, entry)
+    # At the front it may land as it was checked, and cannot come between the changes of a batch.
+    state.entries.remove(entry)
+    state.entries.insert(0, entry)
     if entry.was_disturbed:
         state.disturbed += 1
     if state.settings.slots > 1 and state.disturbed > max(state.passed_together, 1):
@@ -227,7 +242,7 @@ def _restack(state: State) -> Generator[Action, None, list[Entry]]:
             stack.append(entry)
             if entry.awaits_check:
                 room -= 1
-        elif not stack or onto == state.tip:
+        elif onto == state.tip:
             yield from _turn_back(state, entry)
     return stack
 
@@ -263,18 +278,13 @@ def _judge_trials(state: State) -> Iterator[Action]:
 
 
 def _judge_second_failures(state: State) -> Iterator[Action]:
-    """While nothing has passed, a change that fails as the base does waits to see whether others do too."""
-    failed = [entry for entry in state.entries if entry.standing is Standing.FAILED_TWICE]
-    base = state.base_failure
-    is_base_in_doubt = state.settings.checks_base and not state.has_passed
-    if not is_base_in_doubt:
-        for entry in failed:
-            yield from _conclude(state, entry, Verdict.FAILED)
-    if not (is_base_in_doubt and base):
+    """A change that fails as the base does waits to see whether others do too, or one of them mends the base."""
+    if _is_base_unknown(state):
         return
+    base = state.base_failure
     alike = []
-    for entry in failed:
-        if entry.failure and entry.failure.signature == base.signature:
+    for entry in [entry for entry in state.entries if entry.standing is Standing.FAILED_TWICE]:
+        if base and entry.failure and entry.failure.signature == base.signature:
             alike.append(entry)
             state.failed_like_base[entry.task] = state.failed_like_base.get(entry.task) or entry.is_new
         else:
@@ -282,12 +292,16 @@ def _judge_second_failures(state: State) -> Iterator[Action]:
     more_to_come = max(state.expected, len(state.entries)) > len(alike)
     # Changes from an earlier run cost nothing. If they stopped this one, no run would reach a task that mends the base.
     counted = [task for task, is_new in state.failed_like_base.items() if is_new or not more_to_come]
-    if alike and len(counted) >= FAILURES_THAT_BLAME_THE_BASE:
+    if base and alike and not state.has_passed and len(counted) >= FAILURES_THAT_BLAME_THE_BASE:
         state.is_closed = True
         yield BlameBase(base, len(state.failed_like_base))
     elif not more_to_come:
         for entry in alike:
             yield from _conclude(state, entry, Verdict.FAILED_LIKE_BASE)
+
+
+def _is_base_unknown(state: State) -> bool:
+    return state.settings.checks_base and not (state.has_passed or state.base_failure)
 
 
 def _start_checks(state: State, stack: list[Entry], event: Event) -> Iterator[Action]:
@@ -307,9 +321,7 @@ def _start_checks(state: State, stack: list[Entry], event: Event) -> Iterator[Ac
             return
     yield from _start_stacked(state, stack, event)
     yield from _start_trials(state)
-    if state.settings.checks_base and not state.has_passed and state.base_check is None and _free_slots(state) > 0:
-        yield _start(state, [])
-        state.base_check = state.checks_started
+    yield from _start_base_check(state, stack)
 
 
 def _start_stacked(state: State, stack: list[Entry], event: Event) -> Iterator[Action]:
@@ -336,6 +348,15 @@ def _start_trials(state: State) -> Iterator[Action]:
             return
         yield from _put(state, entry, state.tip)
         yield _start(state, [entry])
+
+
+def _start_base_check(state: State, stack: list[Entry]) -> Iterator[Action]:
+    if state.settings.base_needs_slot and any(entry.awaits_check for entry in stack):
+        return  # It would have to give way at once.
+    if _is_base_unknown(state) and state.base_check is None and _free_slots(state) > 0:
+        started = _start(state, [])
+        state.base_check = started.check.id
+        yield started
 
 
 # Checks, and leaving the queue
