@@ -10,7 +10,7 @@ from typing import NamedTuple
 from coordinator.git import commits, trees
 from coordinator.git.commits import Commit
 from coordinator.git.repository import GaveUp, GitError
-from coordinator.processes.launcher import Launcher, Stopped
+from coordinator.processes.launcher import Launcher
 from coordinator.runner import landings
 from coordinator.runner.context import Attempt, Run
 from coordinator.runner.evidence import check
@@ -38,6 +38,7 @@ from datalayer.model.flags import Flag
 LOOK_SECONDS = 0.5
 GIT_FAULTS_TO_BEAR = 3
 FLAKY = Flag("flaky", "the check failed, and passed when it ran again")
+STOPPED = Result(Outcome.STOPPED)
 
 
 class Submission(NamedTuple):
@@ -48,6 +49,16 @@ class Submission(NamedTuple):
     """If not, it is only checked."""
 
 
+class CheckBroke(NamedTuple):
+    launcher: Launcher
+    error: Exception
+
+
+class RunningCheck(NamedTuple):
+    launcher: Launcher
+    thread: threading.Thread
+
+
 class MergeQueue:
     def __init__(self, run: Run) -> None:
         self._run = run
@@ -55,15 +66,19 @@ class MergeQueue:
         self._turns = Turns(run.jetpack, run.repository.branch, run.workspace.has_attempt)
         tip = run.repository.tip()
         self._state = model.State(_settings(run), base=tip, tip=tip)
-        self._inbox: queue.SimpleQueue[Submission | Event | Exception] = queue.SimpleQueue()
+        self._inbox: queue.SimpleQueue[Submission | CheckBroke | Event] = queue.SimpleQueue()
+        self._news: list[Event] = []
+        """What the state has yet to be told."""
         self._submissions: dict[str, Submission] = {}
         self._commits: dict[str, Commit] = {}
-        self._launchers: dict[int, Launcher] = {}
+        self._checks: dict[int, RunningCheck] = {}
+        self._halt = run.new_launcher()
+        """It runs nothing, so it is stopped only when the whole run is."""
         self._longest_check = 0.0
         self._git_faults = 0
         """Since the last verdict."""
         self._is_closing = False
-        self._thread = threading.Thread(target=self._loop, daemon=True)
+        self._thread = threading.Thread(target=self._serve, daemon=True)
         self._thread.start()
 
     def submit(self, submission: Submission) -> None:
@@ -74,64 +89,96 @@ class MergeQueue:
         self._inbox.put(model.Expecting(attempts))
 
     def close(self) -> None:
+        """Returns once every check has ended."""
         self._is_closing = True
         self._inbox.put(model.Closed())
         self._thread.join()
 
-    def _loop(self) -> None:
-        while not (self._is_closing and self._state.is_closed and not self._state.running):
-            try:
-                message = self._inbox.get(timeout=LOOK_SECONDS)
-            except queue.Empty:
-                message = None
-            self._guarded(message)
-
-    def _guarded(self, message: Submission | Event | Exception | None) -> None:
-        """Whatever goes wrong, the waiting changes are stored, and the run can say why it stops."""
+    def _serve(self) -> None:
         try:
-            self._handle(message)
+            while not self._state.is_closed:
+                self._look_bearing_faults()
+        except Exception as error:  # Whatever it is, the waiting changes are stored, and the run can say why it stops.
+            self._run.post(QueueBroke(str(error) or type(error).__name__, Blame.MACHINE))
+        self._wind_up()
+
+    def _wind_up(self) -> None:
+        """The loop waits for a verdict on each change, even if an error has cut a step short."""
+        self._stop_checks()
+        for name in list(self._submissions):
+            self._report(name, STOPPED)
+        while not (self._is_closing and self._inbox.empty()):
+            message = self._inbox.get()
+            if isinstance(message, Submission):
+                self._run.post(AttemptEvent(message.attempt.name, STOPPED))
+        for running in self._checks.values():
+            running.thread.join()
+
+    def _stop_checks(self) -> None:
+        for running in self._checks.values():
+            running.launcher.stop()
+
+    def _look_bearing_faults(self) -> None:
+        try:
+            self._read_inbox()
+            self._look()
         except GaveUp:
             for name in list(self._submissions):
-                self._submissions[name].attempt.launcher.stop()
-        except Exception as error:
-            if isinstance(error, GitError) and self._git_faults < GIT_FAULTS_TO_BEAR:
-                self._git_faults += 1
-                self._inbox.put(model.Restarted())
-            elif not self._state.is_closed:
-                self._run.post(QueueBroke(str(error), Blame.MACHINE))
-                self._handle(model.Closed())
+                self._news.append(self._withdraw(name, STOPPED))
+        except GitError as error:
+            self._git_faults += 1
+            if self._git_faults > GIT_FAULTS_TO_BEAR:
+                raise
+            self._run.journal.note(None, f"the merge queue starts afresh, since {error}")
+            self._stop_checks()  # The same fault may break each of them, and is to count once.
+            self._news.append(model.Restarted())
 
-    def _handle(self, message: Submission | Event | Exception | None) -> None:
-        """The message goes into the state before anything that can fail is tried."""
-        if isinstance(message, Exception):
-            raise message
-        if isinstance(message, Submission):
-            self._submissions[message.attempt.name] = message
-            message = model.Submitted(_entry(message))
-        if message is not None:
-            self._step(message)
-        for name, submission in list(self._submissions.items()):
-            if submission.attempt.launcher.stopped and name in self._submissions:
-                self._step(self._withdraw(name, Result(Outcome.STOPPED)))
-        if self._state.is_closed:
+    def _read_inbox(self) -> None:
+        """It waits a little for one message, and then takes those that are there already."""
+        with suppress(queue.Empty):
+            self._receive(self._inbox.get(timeout=LOOK_SECONDS))
+            for _ in range(self._inbox.qsize()):
+                self._receive(self._inbox.get_nowait())
+
+    def _receive(self, message: Submission | CheckBroke | Event) -> None:
+        match message:
+            case Submission(attempt):
+                self._submissions[attempt.name] = message
+                self._news.append(model.Submitted(_entry(message)))
+            case CheckBroke(launcher, error):
+                if not launcher.stopped:
+                    raise error
+            case model.CheckEnded(check_id):
+                del self._checks[check_id]
+                self._news.append(message)
+            case _:
+                self._news.append(message)
+
+    def _look(self) -> None:
+        if self._halt.stopped:
+            self._step(model.Closed())
             return
-        # The branch may have moved since the last look, so the questions so far were asked of an old tip.
-        question = self._step(model.TipSeen(self._repository.tip() if self._submissions else self._state.tip))
+        for name, submission in list(self._submissions.items()):
+            if submission.attempt.launcher.stopped:
+                self._news.append(self._withdraw(name, STOPPED))
+        tip = self._repository.tip() if self._submissions else self._state.tip
+        question = self._step(model.TipSeen(tip))
         while question:
             question = self._step(self._answer(question))
-        if not self._submissions and self._inbox.empty():
+        if not (self._submissions or self._state.is_closed) and self._inbox.empty():
             with suppress(GitError, OSError):
                 self._repository.tidy()
 
     def _step(self, event: Event) -> Question | None:
-        self._state, actions = step(self._state, event)
+        self._state, actions = step(self._state, *self._news, event)
+        self._news.clear()
         for action in actions:
             if isinstance(action, Question):
                 return action
             self._perform(action)
         return None
 
-    # Actions that cannot fail
+    # Actions. These raise no `GitError`, so an error in one ends the queue
 
     def _perform(self, action: Action) -> None:
         match action:
@@ -139,8 +186,8 @@ class MergeQueue:
                 self._start(started)
             case model.StopCheck(check_id):
                 self._run.journal.note(None, f"check {check_id} is stopped, since its answer no longer counts")
-                if launcher := self._launchers.get(check_id):
-                    launcher.stop()
+                if running := self._checks.get(check_id):
+                    running.launcher.stop()
             case model.Conclude(entry, verdict):
                 self._conclude(entry, verdict)
             case model.WarnOfBase(failure):
@@ -164,23 +211,23 @@ class MergeQueue:
         covered = [(self._submissions[name].attempt, self._submissions[name].change) for name in started.names]
         tasks = ", ".join(change.task for _, change in covered) or "the base"
         self._run.journal.note(None, f"check {started.id} starts on {started.commit[:12]}, for {tasks}")
-        launcher = self._launchers[started.id] = self._run.new_launcher()
+        launcher = self._run.new_launcher()
 
         def run_check() -> None:
             start = time.monotonic()
             try:
                 failure = check.gather(self._run, started.commit, covered, launcher, started.patience)
             except Exception as error:
-                if not (isinstance(error, Stopped) or launcher.stopped):
-                    self._inbox.put(error)
+                self._inbox.put(CheckBroke(launcher, error))
                 self._inbox.put(model.CheckEnded(started.id, was_cut_off=True))
             else:
                 self._longest_check = max(self._longest_check, time.monotonic() - start)
                 self._run.journal.note(None, f"check {started.id} {'fails' if failure else 'passes'}")
                 self._inbox.put(model.CheckEnded(started.id, failure))
-            del self._launchers[started.id]
 
-        threading.Thread(target=run_check, daemon=True).start()
+        thread = threading.Thread(target=run_check, daemon=True)
+        thread.start()
+        self._checks[started.id] = RunningCheck(launcher, thread)
 
     def _conclude(self, entry: Entry, verdict: Verdict) -> None:
         change = self._submissions[entry.name].change
@@ -309,4 +356,4 @@ def _report(entry: Entry, verdict: Verdict, change: Change) -> Report:
         case Verdict.CANNOT_CHECK:
             return Result(Outcome.ELSEWHERE, "Its change must pass a check before it lands. Run with --verify")
         case Verdict.STOPPED:
-            return Result(Outcome.STOPPED)
+            return STOPPED
