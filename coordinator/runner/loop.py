@@ -2,6 +2,7 @@
 and send it events."""
 
 import queue
+import shlex
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -170,13 +171,16 @@ class Loop:
         """None if the task's change is not for this run."""
         run = self._run
         crew = next((crew for crew in run.settings.crews if crew.lane == task.lane), None)
-        if not crew or (task.id, task.updated_at) in self.attempts.passed_over:
-            return None
         if run.settings.plan and validation.item_id(run.settings.plan) != validation.root_of(task.id):
             return None
-        branch = take_up.branch_for(task, run.jetpack.changes(task.id))
-        if branch not in (None, run.repository.branch):
-            run.journal.warn(f"the change of {task.id} is for the branch {branch}. Run with that as --branch")
+        change = take_up.awaited_change(task, run.jetpack.changes(task.id)) if crew else None
+        if change and change.id in self.attempts.passed_over:
+            return None
+        if change and change.branch != run.repository.branch:
+            run.journal.warn(
+                f"the change of {task.id} is for {change.branch}, so it waits for a run with --branch "
+                f"{shlex.quote(change.branch)}. To have it done again here: jetpack reject {task.id} -r WHY"
+            )
             return None
         return crew
 

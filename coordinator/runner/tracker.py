@@ -10,7 +10,7 @@ from functools import partial
 
 from coordinator.runner.attempt import conclude, steps
 from coordinator.runner.attempt.begin import begin
-from coordinator.runner.attempt.take_up import take_up
+from coordinator.runner.attempt.take_up import awaited_change, take_up
 from coordinator.runner.context import Attempt, Run
 from coordinator.runner.crews import Crews
 from coordinator.runner.evidence import needs, review
@@ -64,8 +64,8 @@ class Tracker:
         self.counts: Counter[str] = Counter()
         self.suspects: dict[tuple[Blame, str], Task] = {}
         """Each task that has used an attempt for what may not be its fault, as it was before that."""
-        self.passed_over: set[tuple[str, datetime]] = set()
-        """The tasks whose changes this run has handed back as they were, each with the time at which it did."""
+        self.passed_over: set[int] = set()
+        """The changes that this run cannot go on with, and has handed back as they were."""
 
     def all(self) -> list[Progress]:
         return list(self._under_way.values())
@@ -185,7 +185,11 @@ class Tracker:
                 self._note_job(progress, Result(Outcome.COMPLETED))
                 progress.change = change
                 self._go_on(progress, is_checked=False)
-            case Checked() | Gathered():
+            case Checked():
+                self._go_on(progress, is_checked=True)
+            case Gathered():
+                if reviewer := self._run.settings.reviewer:
+                    self._crews.note_job(reviewer, Result(Outcome.COMPLETED))
                 self._go_on(progress, is_checked=True)
             case Landed(change):
                 progress.change = change
@@ -271,5 +275,7 @@ class Tracker:
             self.suspects = {key: before for key, before in self.suspects.items() if key[1] != task.id}
         elif rule.uses_attempt:
             self.suspects.setdefault((rule.blames, task.id), attempt.task)
-        if rule.keeps_change and task.pending_change:
-            self.passed_over.add((task.id, task.updated_at))
+        if rule.move is Move.RETRY and task.pending_change:
+            waiting = awaited_change(task, self._run.jetpack.changes(task.id))
+            if waiting:
+                self.passed_over.add(waiting.id)

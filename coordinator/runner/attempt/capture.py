@@ -121,7 +121,7 @@ def _store(site: Site, change: Change, task: Task | None, work: Work, result: Re
     flags = [*work.flags, *rework.flags(jetpack, screen, own, change, handover.parent, work, inspected)]
     commit, stranded = checkout.save(handover, work, result.detail if has_answer else UNFINISHED)
     unresolved = tuple(path for path in work.unresolved if path not in marked)
-    flags += [*stranded, *flags_for("conflict_unresolved", UNRESOLVED, list(map(trees.without_side, unresolved)))]
+    flags += [*stranded, *flags_for("conflict_unresolved", UNRESOLVED, unresolved)]
     change = change._replace(
         base=handover.parent,
         commit=commit.id if commit else handover.parent,

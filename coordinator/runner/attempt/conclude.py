@@ -34,7 +34,8 @@ def settled(run: Run, attempt: Attempt, result: Result, change: Change | None, i
     is_turned_back = result.rule.move is Move.RETRY and not result.rule.keeps_change
     if change and change.kind is Kind.REVERT and is_turned_back and result.outcome is not Outcome.REVERTED:
         reason = result.detail.partition("\n")[0]
-        run.jetpack.flag(change.task, [Flag("not_reverted", f"its code is still on the branch. {reason}")], change)
+        files = tuple(run.jetpack.landed_files(change.task))
+        run.jetpack.flag(change.task, [Flag("not_reverted", f"its rejected code stays. {reason}", files)], change)
         why = f"Its earlier code could not be reverted, and is still on the branch. {result.detail}"
         return Result(Outcome.NOT_REVERTED, why)
     if ignored and result.rule.uses_attempt:

@@ -12,8 +12,8 @@ from datalayer.model.flags import Flag
 
 INSPECTED = ("check_changed", "tests_removed")
 """The kinds of flag that can be read from a diff."""
-LASTING = ("left_out", "setup_changes_included", "conflict_unresolved")
-"""The kinds that are about how a file was captured. They hold until a later job changes that file."""
+LASTING = ("left_out", "setup_changes_included", "conflict_unresolved", "not_reverted")
+"""The kinds that hold for a file until a later job changes it."""
 
 
 def flags(
@@ -28,7 +28,11 @@ def flags(
     """A task shows the flags of its latest change, so those must be true of all its work: what this change goes on
     from, and what the task has landed before. `inspected` are the flags for this change alone."""
     landed = [it for it in on_branch(earlier) if it.branch == change.branch]
-    sources = [*landed[-1:], *(it for it in earlier if it.id == change.started_from)]
+    sources = [it for it in earlier if it.id == change.started_from]
+    # A change that this one goes on from has itself taken over the flags of what had landed.
+    if landed and not any(it.id > landed[-1].id for it in sources):
+        failed_reverts = [it for it in earlier if it.kind is Kind.REVERT and it.id > landed[-1].id]
+        sources += [landed[-1], *failed_reverts[-1:]]
     stored = [flag for source in sources for flag in jetpack.flags_of(source)]
     found = list(inspected)
     if landed:

@@ -15,10 +15,11 @@ NOT_HERE = "Its change is not in this clone. Run where it is, or redo it with: j
 REVERTED = Result(Outcome.REVERTED, "Its earlier code has been reverted, and is no longer on the branch.")
 
 
-def branch_for(task: Task, own: list[Change]) -> str | None:
-    """The integration branch of the run that a task's change waits for. None if any run will do."""
-    waiting = on_branch(own) if task.pending_change == "revert" else list(filter(None, [last_work(own)]))
-    return waiting[-1].branch if waiting else None
+def awaited_change(task: Task, own: list[Change]) -> Change | None:
+    """The change that a task waits for a run to land, or to revert."""
+    if task.pending_change == "revert":
+        return next(reversed(on_branch(own)), None)
+    return last_work(own)
 
 
 def take_up(run: Run, attempt: Attempt) -> HandedIn | Landed | Result:

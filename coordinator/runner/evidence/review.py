@@ -67,17 +67,26 @@ def gather(run: Run, attempt: Attempt, change: Change, need: Need) -> Gathered |
     if not asks_agent(run, need):
         doubts = [it.detail for it in jetpack.evidence(change) if it.need.digest == PERSON and not it.passed]
         return Result(Outcome.REVIEW, "\n\n".join([*doubts, change.result or ""]).strip())
+    # A run may have died before it acted on a rejection. Asked again, a model could answer otherwise.
+    for found in jetpack.evidence(change):
+        if found.need.kind is NeedKind.REVIEW and not found.passed:
+            return _rejected(found)
     reply = _ask(run, attempt, change)
     if reply.outcome in (Outcome.LIMITED, Outcome.NO_LOGIN):
         return reply
     opinion = parse(reply.detail) if reply.outcome is Outcome.COMPLETED else Opinion(None, reply.detail)
     if opinion.verdict is None:
         return without_verdict(run, opinion.text)
-    jetpack.add_evidence(Evidence(change.id, need, None, opinion.verdict == "approve", opinion.text))
-    if opinion.verdict == "reject":
-        return Result(Outcome.REJECTED, f"The reviewer, {need.digest}, asks for changes.\n\n{opinion.text}")
+    evidence = Evidence(change.id, need, None, opinion.verdict == "approve", opinion.text)
+    jetpack.add_evidence(evidence)
+    if not evidence.passed:
+        return _rejected(evidence)
     jetpack.record_approval(attempt.claim, change, need.digest, opinion.text)
     return Gathered()
+
+
+def _rejected(evidence: Evidence) -> Result:
+    return Result(Outcome.REJECTED, f"The reviewer, {evidence.need.digest}, asks for changes.\n\n{evidence.detail}")
 
 
 def without_verdict(run: Run, said: str) -> Result:

@@ -16,7 +16,7 @@ from coordinator.server.auth import Caller
 from coordinator.server.batches import Work
 from coordinator.server.store_pool import StorePool
 from coordinator.service.operations import Service
-from datalayer import Organisation, Proof, Task
+from datalayer import Invalid, Organisation, Proof, Task
 from datalayer.model import validation
 from datalayer.registries.tokens import Scope
 
@@ -50,6 +50,10 @@ def listed(names: list[str] | str) -> list[str]:
     return [name.strip() for name in names.split(",") if name.strip()] if isinstance(names, str) else names
 
 
+def _letters(name: str) -> str:
+    return re.sub(r"[-_ ]", "", name).lower()
+
+
 class Given(BaseModel):
     model_config = ConfigDict(
         alias_generator=camel, populate_by_name=True, strict=True, allow_inf_nan=False, defer_build=True
@@ -59,6 +63,10 @@ class Given(BaseModel):
 
     @classmethod
     def checked(cls, arguments: dict[str, Any]) -> Self:
+        # Unknown fields are ignored, as AceProtocol's clients expect. But an ignored `dry-run` would be a real run.
+        for name in sorted(arguments.keys() - cls.kinds().keys()):
+            if meant := cls.spellings().get(_letters(name)):
+                raise Invalid(f"there is no field {name!r}. Call it {meant}, and send it again")
         try:
             return cls.model_validate(arguments)
         except ValidationError as error:
@@ -73,6 +81,11 @@ class Given(BaseModel):
             others = field.validation_alias.choices if isinstance(field.validation_alias, AliasChoices) else []
             kinds |= dict.fromkeys([name, field.alias, *others], field.annotation)
         return kinds
+
+    @classmethod
+    @cache
+    def spellings(cls) -> dict[str, str]:
+        return {_letters(name): camel(name) for name in cls.model_fields}
 
     def home(self) -> tuple[str | None, str | None]:
         """The item id and the project name in the request, either of which determines its organisation."""

@@ -70,7 +70,7 @@ def test_rejected_code_is_left_out_and_a_task_done_twice_is_one_commit(project, 
     assert "bd-0001.1.1" in cli("deliver", "--json").json["notes"][0]
     assert project.git("show", "jetpack/shop:plan.md").splitlines()[1:] == ["- [ ] Cart", "- [x] Prices"]
     assert {"file1", "file2"} & {*project.files("jetpack/shop")} == {"file2"}
-    land(JOB)
+    land('echo again >> "file$T"')
     cli("deliver")
     assert (
         len(subjects(project, "main..jetpack/shop")),
@@ -172,6 +172,6 @@ def test_the_code_of_a_task_that_was_rejected_and_then_split_is_delivered(projec
 def test_a_task_whose_branch_was_deleted_is_named_and_not_ticked(project, landed, land, cli):
     project.git("branch", "-D", "jetpack/work")
     project.jetpack.reject("bd-0001.1.2", "Again")
-    land(JOB)
+    land("touch better")
     assert "your branch: bd-0001.1.1." in cli("deliver").err
     assert project.git("show", "jetpack/shop:plan.md") == "# Shop\n- [ ] Cart\n- [x] Prices"

@@ -1,6 +1,7 @@
 import pytest
 
 from datalayer import IllegalTransition
+from datalayer.model.flags import Flag
 from datalayer.model.records import Usage
 
 
@@ -14,7 +15,7 @@ def test_cost_is_summed_by_task_and_plan_and_since_hides_nothing_that_waits(jetp
     ids = load("# Plan\n- Old\n- Asks\n- New\n")
     jetpack.complete(attempt(jetpack, ids["Old"], 0.1), "done")
     jetpack.ask(attempt(jetpack, ids["Asks"], None), "How?")
-    jetpack.flag(ids["Old"], [("flaky", "a: b")])
+    jetpack.flag(ids["Old"], [Flag("flaky", "a: b")])
     clock.advance(hours=1)
     since = clock()
     jetpack.release(attempt(jetpack, ids["New"], 0.2, output_tokens=5))

@@ -47,13 +47,14 @@ def test_merged_branches_and_the_logs_of_closed_tasks_go_and_the_rest_stays(proj
     project.git("checkout", before[3], "--", "file3"), project.git("checkout", before[4], "--", "file4")
     project.git(*IDENTITY, "commit", "-qm", "Take two by hand")
     project.git("branch", "jetpack-attempt/my-own", "main")
-    for log in list(project.repo.glob(".jetpack/logs/*")):
+    for log in list(project.repo.glob(".jetpack/logs/bd-*")):
         log.with_suffix(".jsonl").write_text("{}")
     foreseen, all_logs = clean("--dry-run"), logs(project)
     assert (branches(project), len(all_logs)) == (before, 10)
-    assert clean("--db", "other.db")["removed"] == [it for it in foreseen["removed"] if it["kind"] == "lock"]
+    of_no_task = [it for it in foreseen["removed"] if it["kind"] == "lock" or "/logs/run-" in it["name"]]
+    assert clean("--db", "other.db")["removed"] == of_no_task
     done = clean()
-    assert done["removed"] == [it for it in foreseen["removed"] if it["kind"] != "lock"]
+    assert done["removed"] == [it for it in foreseen["removed"] if it not in of_no_task]
     assert (branches(project), logs(project)) == ({2: before[2], 3: before[3]}, ["3.jsonl", "3.log"])
     assert names(done["kept"], "branch") == [before[2], before[3], "jetpack-attempt/my-own"]
     assert [project.git("show", f"{ref}:.env") for ref in names(done["kept"], "ref")] == ["key"]
@@ -88,7 +89,7 @@ def test_nothing_of_a_live_run_is_touched(project, clean):
     checkout = Path(project.written("at3"))
     project.until(lambda: len(project.tasks.list("completed")) == 2)
     done = clean()
-    assert [Path(it["name"]).name[:7] for it in done["removed"]] == ["bd-0001"]
+    assert [Path(it["name"]).name.rpartition("-")[0] for it in done["removed"]] == ["bd-0001", "run"]
     assert ((checkout / "file3").exists(), logs(project)) == (True, ["2.log", "3.log"])
     runner.terminate(), project.finish(runner, 130)
 
@@ -110,11 +111,13 @@ def test_work_that_no_commit_can_hold_stays_where_it_is(project, clean):
     project.git(*IDENTITY, "commit", "-qm", "Add a submodule")
     project.add("one")
     checkout = killed_run(project, clean, "mkdir inner; touch inner/work")
-    assert str(checkout.parents[1]) in names(clean()["kept"], "checkout")
-    assert (checkout / "inner/work").exists()
-    project.run("--worktrees", "true")
     [kept] = names(clean()["kept"], "checkout")
+    project.run("--worktrees", "true")
+    assert (names(clean()["kept"], "checkout"), checkout.exists()) == ([kept], False)
     assert (Path(kept).name[:5], len(list(Path(kept).rglob("work")))) == ("kept-", 1)
+    assert [flag.kind for flag in project.jetpack.report().flags if kept in flag.detail] == ["work_kept"]
+    shutil.rmtree(kept)
+    assert "work_kept" not in [flag.kind for flag in project.jetpack.report().flags]
 
 
 def test_the_records_of_a_run_whose_folders_were_deleted_go_and_the_users_own_stay(project, clean, cli):
@@ -131,12 +134,8 @@ def test_with_nothing_to_clean_nothing_is_made(cli, tmp_path):
     assert (cli("clean").out, list(tmp_path.iterdir())) == ("There is nothing to remove.\n", [])
 
 
-def test_a_held_ref_whose_checkout_has_gone_goes_unless_it_has_a_lost_stash_entry(project, clean):
-    def commit(*parents):
-        return project.git(*IDENTITY, "commit-tree", "-m", "x", *(f"-p{it}" for it in parents), "HEAD^{tree}")
-
+def test_a_held_ref_whose_checkout_has_gone_goes(project, clean):
     project.add("task")
-    project.git("update-ref", "refs/jetpack/held/bd-0001-1", commit("HEAD"))
-    project.git("update-ref", "refs/jetpack/held/bd-0001-2", commit("HEAD", commit()))
+    project.git("update-ref", "refs/jetpack/held/bd-0001-1", "HEAD")
     clean()
-    assert project.git("for-each-ref", "--format=%(refname)", "refs/jetpack") == "refs/jetpack/held/bd-0001-2"
+    assert project.git("for-each-ref", "refs/jetpack") == ""

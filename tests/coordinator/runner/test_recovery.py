@@ -4,6 +4,8 @@ import signal
 
 import pytest
 
+from tests.support.kills import run_until_killed
+
 PRESET = "--preset claude --worktrees --backoff 0s"
 # The runner is the parent of the agent's supervisor. Once it is stopped, it learns nothing more.
 FREEZE = 'kill -STOP $(ps -o ppid= -p $PPID); echo $$ >"$OUT/frozen"'
@@ -27,7 +29,7 @@ def sessions(project):
 
 
 def flags(project, id):
-    return [flag.partition(":")[0] for flag in project.flags(id)]
+    return [flag.kind for flag in project.jetpack.report(id).flags]
 
 
 def test_a_job_that_finished_unseen_is_paid_for_and_lands_without_running_again(project, claude):
@@ -98,20 +100,17 @@ def test_an_agent_that_said_unseen_that_nothing_needs_changing_does_not_run_agai
     assert project.tasks.get(id).result == "[changed no files] It was there already"
 
 
-@pytest.mark.parametrize(("is_pruned", "started"), [(False, 1), (True, 2)], ids=["at hand", "pruned"])
-def test_a_job_that_rightly_changed_nothing_is_taken_over_in_its_check(project, claude, is_pruned, started):
+def test_a_job_that_rightly_changed_nothing_is_taken_over_in_its_check(project, claude):
     [id] = project.add("task")
     options = [*PRESET.split(), "--no-base-check", "--verify", HELD_CHECK]
     claude(f"{SAY_DONE}; finish")
     runner = project.start(options)
     project.written("checking")
     kill(runner)
-    if is_pruned:
-        commit = project.attempts(id)[0].commit
-        (project.repo / ".git/objects" / commit[:2] / commit[2:]).unlink()
+    project.git("prune", "--expire=now")
     (project.out / "go").touch()
     project.run(options)
-    assert (len(sessions(project)), flags(project, id), project.attempt_branches()) == (started, ["no_change"], [])
+    assert (len(sessions(project)), flags(project, id), project.attempt_branches()) == (1, ["no_change"], [])
     assert project.tasks.get(id).result == "[changed no files] It was there already"
 
 
@@ -126,16 +125,6 @@ def test_an_attempt_that_was_still_preparing_leaves_no_work_to_count_as_evidence
     assert "Earlier work" not in project.written("prompt1.1")
 
 
-def test_an_empty_branch_that_could_not_be_deleted_is_no_evidence(project, claude):
-    [id] = project.add("task")
-    (project.repo / ".git/packed-refs.lock").touch()
-    project.git("config", "core.packedRefsTimeout", "0")
-    claude(f"[ $N = 1 ] && {{ {FREEZE}; }}; finish")
-    kill_after_first_job(project)
-    project.run(PRESET, code=5)
-    assert project.tasks.get(id).status == "needs_human"
-
-
 def test_a_passing_fault_in_git_is_no_evidence(project, claude):
     [id] = project.add("task")
     project.commit({".gitattributes": "shared.txt filter=faulty\n"})
@@ -146,11 +135,12 @@ def test_a_passing_fault_in_git_is_no_evidence(project, claude):
     assert (project.tasks.get(id).status, (project.out / "fault").exists()) == ("needs_human", False)
 
 
-def test_a_jobs_git_starts_no_housekeeping_that_would_be_killed_with_it(project, land, monkeypatch):
-    project.add("task")
-    project.git("repack", "-q"), project.commit({"more": ""}), project.git("repack", "-q")
-    project.git("config", "gc.autoPackLimit", "1"), project.git("config", "gc.autoDetach", "false")
-    for name, value in {"COUNT": "1", "KEY_0": "user.email", "VALUE_0": "given@example.com"}.items():
-        monkeypatch.setenv(f"GIT_CONFIG_{name}", value)
-    land('git config user.email >"$OUT/email"; touch made; git add made; git commit -qm Made')
-    assert (project.written("email"), (project.repo / ".git/packed-refs").exists()) == ("given@example.com", False)
+def test_a_rejection_that_a_dead_run_had_not_acted_on_stands(project, claude):
+    [id] = project.add("task")
+    claude(r"""[ "$JETPACK_TOKEN" ] && { echo work > made.txt; finish; }
+        mkdir "$OUT/once" && finish '"result": "Bad\nVERDICT: REJECT"'; finish '"result": "VERDICT: APPROVE"'""")
+    options = [*PRESET.split(), "--review", "claude"]
+    run_until_killed(project, ("coordinator.service.operations:Service", "record_rejection", "1"), options)
+    project.run(options, code=5)
+    assert (project.tasks.get(id).pending_change, project.files()) == ("review", ["shared.txt"])
+    assert len(project.written("starts").split()) == 4

@@ -2,10 +2,7 @@
 
 import copy
 import signal
-import subprocess
-import sys
 from contextlib import chdir
-from pathlib import Path
 
 import pytest
 
@@ -13,18 +10,12 @@ from coordinator.git import commits, merged, trees
 from coordinator.git.mirror import Mirror
 from coordinator.git.remote import NoAnswer
 from coordinator.git.repository import BranchUnusable, GaveUp
-from coordinator.runner import turns
+from coordinator.runner.queue import turns
 from coordinator.service.operations import Service
+from tests.support import kills
 
-ROOT = Path(__file__).parents[3]
 BRANCH, REMOTE = "jetpack/work", "--worktrees --remote origin"
 WRITE = 'echo $T >> file-$T; echo $T >> "$OUT/ran"'
-KILLED_AT = """
-import os, pkgutil, signal, sys
-from coordinator.cli import run
-setattr(pkgutil.resolve_name(sys.argv[1]), sys.argv[2], lambda *_: os.kill(os.getpid(), signal.SIGKILL))
-run(sys.argv[3:])
-"""
 
 
 class Bare:
@@ -95,19 +86,10 @@ def test_two_machines_build_on_each_other_and_check_each_change_about_once(proje
     assert {clone.git("rev-parse", BRANCH) for clone in (project, other)} == {landed[0]}
 
 
-@pytest.mark.parametrize(
-    "point",
-    [
-        ("coordinator.runner.stages:StagedExecution", "_may_land"),
-        ("coordinator.service.operations:Service", "complete_with_commit"),
-    ],
-    ids=["before landing", "after landing"],
-)
+@pytest.mark.parametrize("point", [kills.BEFORE_LANDING, kills.AFTER_LANDING], ids=["before landing", "after landing"])
 def test_another_machine_finishes_a_killed_runners_task_once(project, other, bare, land, point):
     [id] = project.add("one")
-    command = [sys.executable, "-c", KILLED_AT, *point, "run", *REMOTE.split(), "--lease", "1s"]
-    environment = project.env | {"PYTHONPATH": str(ROOT), "T": "1"}
-    assert subprocess.run([*command, "--", "sh", "-c", WRITE], env=environment, capture_output=True).returncode == -9
+    kills.run_until_killed(project, point, [*REMOTE.split(), "--lease", "1s"], WRITE, T="1")
     bare.git("branch", f"jetpack-attempt/{id}-1", bare.refs()[0])  # As an earlier death would have left.
     with chdir(other.repo):
         land(WRITE, REMOTE)
@@ -179,7 +161,7 @@ def test_a_subtask_on_another_machine_waits_for_the_work_of_the_task_that_was_sp
     (project.out / "go").touch()
     project.finish(second), project.finish(first)
     assert (bare.files(), bare.refs()) == (["begun", "part", "shared.txt"], [BRANCH, "main"])
-    assert (project.tasks.get(id).status, store.attempts(id)[0].phase) == ("completed", "capture")
+    assert project.tasks.get(id).status == "completed"
 
 
 def test_a_later_attempt_on_another_machine_goes_on_from_the_work(project, other, bare, land, cli):

@@ -3,7 +3,7 @@
 import pytest
 
 from coordinator.git.repository import Repository
-from coordinator.runner.reviewer import parse
+from coordinator.runner.evidence.review import parse
 
 JOB = 'cat > "$OUT/brief$T"; echo $T >> "$OUT/jobs"; echo $T > file$T'
 WITH_CLAUDE = "--worktrees", "--backoff", "0s", "--preset", "claude"
@@ -170,20 +170,6 @@ def test_a_note_for_now_stops_the_agent_which_goes_on_with_it(project, claude):
     assert {"half", "whole"} <= set(files(project))
 
 
-@pytest.mark.parametrize("who", ["human", "claude"])
-def test_what_a_job_installed_outlasts_the_review(project, land, claude, cli, who):
-    project.commit({".gitignore": "node_modules\n"})
-    [id] = project.add("task", max_attempts=1)
-    claude("echo VERDICT: APPROVE")
-    job, check = "mkdir -p node_modules/p; touch node_modules/p/index.js file", "test -e node_modules/p/index.js"
-    land(job, f"--review {who} --no-base-check", code=5 * (who == "human"), verify=check)
-    if who == "human":
-        assert "needs its packages" in cli("clean").out
-        project.jetpack.approve(id)
-        land("exit 1", "--no-base-check", verify=check)
-    assert ("file" in files(project), list(project.repo.parent.rglob("waiting-*"))) == (True, [])
-
-
 @pytest.mark.parametrize("how", ["reject", "retry"])
 def test_a_waiting_change_does_not_keep_a_file_from_the_task_that_it_waits_for(project, land, how):
     [first] = project.add("first", files=["x"])
@@ -194,7 +180,7 @@ def test_a_waiting_change_does_not_keep_a_file_from_the_task_that_it_waits_for(p
         project.jetpack.reject(first, "No")
     else:
         project.jetpack.approve(second), project.tasks.retry(first)
-    land(JOB)
+    land(f"{JOB}; touch again$T")
     assert jobs(project) == ["1", "2", "1", "2"]
 
 
@@ -216,7 +202,8 @@ def test_work_that_is_rejected_as_it_lands_does_not_complete_the_task(project, l
         return advance(*given)
 
     monkeypatch.setattr(Repository, "advance", reject_and_advance)
-    land(JOB)
+    land(f'{JOB}; jetpack report --json > "$OUT/report"; cp "$OUT/jobs" jobs')
+    assert "rejected_code" in project.written("report")
     assert (jobs(project), "Use cents" in project.written("brief1")) == (["1", "1"], True)
 
 

@@ -80,7 +80,8 @@ def test_the_lease_is_renewed_apart_from_the_job(project):
 
 
 def test_leases_are_renewed_while_the_monotonic_clock_stands_still_as_in_a_sleeping_laptop(project, cli, monkeypatch):
-    monkeypatch.setattr("coordinator.runner.loop.time", SimpleNamespace(monotonic=lambda: 9.0, time=time.time))
+    for module in ("loop", "tracker"):
+        monkeypatch.setattr(f"coordinator.runner.{module}.time", SimpleNamespace(monotonic=lambda: 9.0, time=time.time))
     [id] = project.add("long build", max_attempts=1)
     cli("run", "-n", "2", "--lease", "1s", "--", "sleep", "1")
     assert Counter(event.kind for event in project.jetpack.data.events.list(id))["renewed"] > 1

@@ -3,12 +3,12 @@ import signal
 import sqlite3
 from contextlib import closing, contextmanager
 
+from coordinator.checkouts.clone import Clone
 from coordinator.checkouts.job_checkout import JobCheckout
 from coordinator.git.repository import GitError
-from coordinator.git.worktrees import Worktree
 
 # The user lands an edit of shared.txt on the branch while the job runs.
-OVERTAKE = """(cd "$JETPACK_CHECKOUT"; export GIT_COMMITTER_NAME=Ada
+OVERTAKE = """(cd "$JETPACK_CHECKOUT"
     echo theirs >> shared.txt; git commit -qam Theirs; git branch -f jetpack/work)"""
 
 
@@ -27,10 +27,10 @@ def test_a_task_lands_as_one_commit_with_its_result_and_without_the_users_hooks_
     [id] = project.add("Add a file")
     project.sh("""git config commit.gpgSign true; git config gpg.program false
         for hook in post-checkout reference-transaction; do
-            printf '#!/bin/sh\\ncase $GIT_COMMITTER_NAME in *job*) ;; *) exit 1;; esac' > .git/hooks/$hook
+            printf '#!/bin/sh\\nexit 1' > .git/hooks/$hook
             chmod +x .git/hooks/$hook
         done""")
-    land("touch new; git add new; git commit -q --no-gpg-sign -m 'A step'; echo All done")
+    land("touch new; git add new; git commit -q -m 'A step'; echo All done")
     subject, result, trailers = project.git("log", "--format=%B", "main..jetpack/work").split("\n\n")
     assert (subject, result) == (f"{id}: Add a file", "All done")
     assert ("Job-Commit: A step" in trailers, f"Jetpack-Attempt: {id}-" in trailers) == (True, True)
@@ -91,9 +91,9 @@ def test_conflicts_use_an_attempt_after_five(project, land):
     assert outcomes(project, id) == ["released"] * 5 + ["exhausted"]
 
 
-def test_a_worktree_that_cannot_be_made_stops_the_run_and_uses_no_attempt(project, land, monkeypatch):
+def test_a_checkout_that_cannot_be_made_stops_the_run_and_uses_no_attempt(project, land, monkeypatch):
     [id] = project.add("one", max_attempts=1)
-    monkeypatch.setattr(Worktree, "create", raising(GitError("git worktree failed")))
+    monkeypatch.setattr(Clone, "check_out", raising(GitError("git read-tree failed")))
     land("true", code=1)
     assert (outcomes(project, id), project.tasks.get(id).attempts) == (["released"] * 3, 0)
 

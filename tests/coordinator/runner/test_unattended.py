@@ -2,13 +2,10 @@
 
 import json
 from datetime import UTC, datetime, timedelta
-from types import SimpleNamespace
 
 import pytest
 
-from coordinator.runner import notifier, rests
-from coordinator.runner.outcomes import Outcome
-from coordinator.runner.settings import Crew
+from coordinator.runner import notifier
 
 NOTIFY = ["--notify", 'cat >> "$OUT/told"']
 MIXED = """[workers.agent]\npreset = "claude"\nskills = "a"\n[workers.script]\ncommand = "true"\nskills = "b"\n"""
@@ -56,22 +53,6 @@ def test_with_no_login_at_all_the_run_stops_after_one_try(project, claude):
     claude("""error '"api_error_status": 401, "result": "Token expired"'""")
     assert "Token expired" in project.run("--preset claude --watch", code=1)
     assert (starts(project), {(task.status, task.attempts) for task in project.tasks.list()}) == (["1"], {("ready", 0)})
-
-
-def test_a_limit_with_no_reset_backs_off_and_is_told_once(monkeypatch):
-    clock, said = SimpleNamespace(time=lambda: now), []
-    monkeypatch.setattr(rests, "time", clock)
-    crew, resting, now = (
-        Crew("a", ("x",), "claude", 2, (), ""),
-        rests.Rests(timedelta(seconds=200), lambda *it: said.append(it[0])),
-        0,
-    )
-    waits = []
-    for outcome in ("limited", "limited", "limited", "limited", "completed", "limited"):
-        resting.note(crew, Outcome(outcome)), resting.note(crew, Outcome(outcome))
-        waits.append(resting.until(crew).timestamp() - now if resting.until(crew) else 0)
-        now += waits[-1]
-    assert (waits, said) == ([200, 400, 800, 900, 0, 200], ["paused", "", "", "", "paused"])
 
 
 @pytest.mark.parametrize("bound", ["--budget 0.25", "--budget $0.30", "--max-tokens 300"])

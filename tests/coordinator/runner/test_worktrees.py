@@ -1,9 +1,6 @@
-import subprocess
-import sys
-
 import pytest
 
-from tests.coordinator.conftest import ROOT
+from tests.support import kills
 
 WRITE = 'echo $T >> file$T; echo $T >> "$OUT/ran"'
 
@@ -105,34 +102,19 @@ def test_after_a_runner_is_killed_its_jobs_die_and_a_new_run_finishes(project):
     )
 
 
-KILLED_AT = """
-import itertools, os, pkgutil, signal, sys
-from coordinator.cli import run
-owner, method, fatal = pkgutil.resolve_name(sys.argv[1]), sys.argv[2], int(sys.argv[3])
-real, calls = getattr(owner, method), itertools.count(1)
-def dying(*arguments, **named):
-    if next(calls) == fatal:
-        os.kill(os.getpid(), signal.SIGKILL)
-    return real(*arguments, **named)
-setattr(owner, method, dying)
-run(sys.argv[4:])
-"""
-BEFORE_SAVING = "coordinator.checkouts.job_checkout:JobCheckout", "save", "1"
-BEFORE_LANDING = "coordinator.git.repository:Repository", "advance", "2"  # The first call cuts the branch.
-AFTER_LANDING = "coordinator.service.operations:Service", "complete_with_commit", "1"
 APPEND = 'echo line >> file; echo ran >> "$OUT/ran"; echo the result'
 
 
-def run_until_killed(project, point):
-    command = [sys.executable, "-c", KILLED_AT, *point, "run", "--worktrees", "--", "sh", "-c", APPEND]
-    ended = subprocess.run(command, env=project.env | {"PYTHONPATH": str(ROOT)}, capture_output=True)
-    assert ended.returncode == -9, ended
+KILL_POINTS = [
+    kills.BEFORE_SAVING, kills.BEFORE_STORING, kills.AFTER_STORING, kills.BEFORE_LANDING, kills.AFTER_LANDING,
+    kills.BEFORE_COMPLETING,
+]  # fmt: skip
 
 
-@pytest.mark.parametrize("point", [BEFORE_SAVING, BEFORE_LANDING, AFTER_LANDING])
+@pytest.mark.parametrize("point", KILL_POINTS, ids=lambda point: point[1])
 def test_a_killed_runner_lands_nothing_twice_and_a_saved_job_is_not_run_again(project, point):
     [id] = project.add("one")
-    run_until_killed(project, point)
+    kills.run_until_killed(project, point, ["--worktrees"], APPEND)
     project.run("--worktrees", APPEND)
     assert (project.git("show", "jetpack/work:file"), len(project.written("ran").split())) == ("line", 1)
     task = project.tasks.get(id)
@@ -141,7 +123,7 @@ def test_a_killed_runner_lands_nothing_twice_and_a_saved_job_is_not_run_again(pr
 
 def test_a_landed_change_is_recognised_after_the_user_has_merged_it_until_it_is_asked_for_again(project):
     [id] = project.add("one")
-    run_until_killed(project, AFTER_LANDING)
+    kills.run_until_killed(project, kills.AFTER_LANDING, ["--worktrees"], APPEND)
     landed = project.git("rev-parse", "jetpack/work")
     project.git("-c", "user.name=t", "-c", "user.email=t@example.com", "merge", "--no-ff", "jetpack/work")
     project.git("branch", "-d", "jetpack/work")
@@ -178,7 +160,8 @@ def test_a_branch_that_lacks_the_users_commits_is_pointed_out(project):
 
 def test_deleting_the_branch_stops_the_run_and_keeps_the_work_and_the_attempts(project):
     project.add("one", "two")
-    assert "jetpack/work has been deleted" in project.run("--worktrees", f"git branch -D jetpack/work; {WRITE}", code=1)
+    delete = f'git -C "$JETPACK_CHECKOUT" branch -D jetpack/work; {WRITE}'
+    assert "jetpack/work has been deleted" in project.run("--worktrees", delete, code=1)
     assert {(task.status, task.attempts) for task in project.tasks.list()} == {("ready", 0)}
     [kept] = project.git("branch", "--format=%(refname:short)", "--list", "jetpack-attempt/*").split()
     assert merged_files(project, kept) == ["file1", "shared.txt"]

@@ -309,3 +309,13 @@ def test_metrics_and_discovery(api):
     discovery = api("GET /.well-known/agent-tasks.json")["x-discovery"]
     assert api(f"GET {discovery['openapi_uri']}")["openapi"].startswith("3.1")
     assert "GET /api/next" in api.get(discovery["llms_txt_uri"]).text
+
+
+@on_the_file
+@pytest.mark.parametrize("name", ["dry-run", "dryrun", "DryRun", "DRY_RUN"])
+def test_a_misspelt_dry_run_is_refused_and_loads_nothing(api, jetpack, name):
+    by_query = api.post(f"/api/plans?{name}=true", content=EXAMPLE.read_bytes())
+    by_body = api.post("/api/plans", json={"markdown": EXAMPLE.read_text(), name: True})
+    for answer in (by_query, by_body):
+        assert (answer.status_code, "Call it dryRun" in answer.json()["error"]["message"]) == (400, True)
+    assert jetpack.list() == []

@@ -72,7 +72,7 @@ def test_a_decision_needs_the_admin_scope_and_applies_only_to_what_was_shown(vis
     land(f"{JOB}; touch more", "--review human", code=5)
     assert person.post(f"{page}/decision", data=form).status_code == 409
     shown = person.get(f"{page}/change")
-    assert re.search(r"2 files, \+2 −0 .* rejected it \w+ ago: again .* Attempt 1 .* Attempt 2", text_of(shown))
+    assert re.search(r"rejected it \w+ ago: again .* 2 files, \+2 −0 .* Attempt 1 .* Attempt 2", text_of(shown))
     assert person.post(f"{page}/decision", data=form | {"version": version(shown)}).url.path == "/board/report"
 
 
@@ -86,6 +86,16 @@ def test_rejecting_landed_work_names_what_it_touches_first(visitor, project, lan
     form = {"version": version(shown), "decision": "reject", "comments": "No", "revert": "on"}
     assert "built on rejected" in person.post(f"/board/tasks/{id}/decision", data=form).text
     assert project.tasks.get(id).pending_change == "revert"
+
+
+def test_a_rework_is_shown_apart_from_the_rejected_code_on_the_branch(visitor, project, land):
+    [id] = project.add("task")
+    land("echo wrong > debug.py")
+    project.jetpack.reject(id, "Remove it")
+    land("rm debug.py", "--review human", code=5)
+    page = text_of(visitor("read").get(f"/board/tasks/{id}/change"))
+    waiting = r"Waiting to land on jetpack/work 1 file, \+0 −1 .* deleted"
+    assert re.search(rf"{waiting} .* On jetpack/work, with the rejected code of {id} 1 file, \+1 −0", page)
 
 
 def test_a_huge_or_binary_diff_is_cut_short_and_says_so(visitor, project, land):
