@@ -4,8 +4,9 @@ import io
 import json
 import math
 import os
+import time
 from contextlib import suppress
-from datetime import timedelta
+from datetime import UTC, datetime
 from functools import cache, partial
 from pathlib import Path
 from types import SimpleNamespace
@@ -18,9 +19,11 @@ from coordinator.agents.relay import Assignment
 from coordinator.processes.launcher import Ended
 from coordinator.processes.shell import Shell, plain_text
 from coordinator.render.json import to_json
-from coordinator.runner.rests import Rests
+from coordinator.runner import policy
+from coordinator.runner.model import Outcome
 from coordinator.runner.settings import Crew
 from coordinator.service.operations import Service
+from datalayer.model.flags import Flag
 
 RECORDINGS = Path(__file__).parents[2] / "tests/coordinator/agents/streams"
 # Cursor has no recording. Its events are like Claude's, but for these.
@@ -99,12 +102,15 @@ def is_event(line):
 def following(agent, data):
     crew, status = Crew("worker", ("program",), agent, 1, (), "default"), STATUSES[len(data) % len(STATUSES)]
     job, outcome = attempt(crew, Replay(data, status))
-    Rests(timedelta(seconds=1), lambda kind, text: text.encode()).note(crew, outcome)
+    rest, _ = policy.rest_after(policy.Rest(), outcome, time.time(), 1)
+    datetime.fromtimestamp(rest.until, UTC)  # A run shows when the rest ends.
     with Service.open(":memory:") as jetpack:
         claim = jetpack.claim(jetpack.data.tasks.create("task").id, "ada", gated=True)
         jetpack.record_attempt(claim, phase="work", activity=job.activity, **job.session(), **job.usage._asdict())
-        jetpack.flag(claim.task.id, [("tools_refused", tool) for tool in job.refused])
-        report = {"completed": jetpack.complete, "failed": jetpack.fail}.get(outcome.kind, jetpack.hand_back)
+        jetpack.flag(claim.task.id, [Flag("tools_refused", tool) for tool in job.refused])
+        report = {Outcome.COMPLETED: jetpack.complete, Outcome.FAILED: jetpack.fail}.get(
+            outcome.outcome, jetpack.hand_back
+        )
         report(claim, plain_text(outcome.detail) if "\0" in outcome.detail else outcome.detail)
         [stored] = jetpack.attempts(claim.task.id)
         json.dumps(jetpack.report().usage, default=to_json, allow_nan=False)

@@ -77,7 +77,7 @@ case $step in
         echo '{"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": '$(($(date +%s) + 1))'}}'
         refuse '"api_error": "usage_limit_reached", "result": "Limit reached"' ;;
     overflow) refuse '"terminal_reason": "prompt_too_long", "result": "Prompt is too long"' ;;
-    lose-git) rm .git ;;
+    lose-git) rm -rf .git ;;
     wreck-git)
         commit
         own=$(git rev-parse --git-dir) && git checkout -q --orphan "orphan-$session" || give_up
@@ -85,7 +85,6 @@ case $step in
         : >"$own/index.lock" ;;
     move-branch)
         echo BROKEN >"$part-draft" && commit && rm "$part-draft" && draft=$(git rev-parse HEAD) || give_up
-        note moved "$draft"
         git update-ref refs/heads/jetpack/work "$draft" ;;
     secret) plant ;;
     commit-secret) plant; commit ;;

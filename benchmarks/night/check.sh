@@ -1,7 +1,9 @@
 # The project's check. During the night it takes a moment, and fails once for each task that is scripted to be flaky.
 if [ "$NIGHT" ]; then
     sleep 0.1
-    rm "$NIGHT/flaky/$JETPACK_TASK_ID" 2>/dev/null && { echo "bad luck"; exit 1; }
+    # A check that read the task's variable would be about one task, and so could check no batch.
+    subject=$(git log -1 --format=%s)
+    rm "$NIGHT/flaky/${subject%%:*}" 2>/dev/null && { echo "bad luck"; exit 1; }
 fi
 found=$(grep -rhE '^(BROKEN|<<<<<<<|>>>>>>>|takes )' parts shared)
 [ $? -le 1 ] || exit 2

@@ -42,9 +42,8 @@ class Referee:
         self._tasks = {task["title"]: task for task in tasks if task["claimable"]}
         self._sessions = notes.by_task()
         self.commits = self._git("rev-list", "--reverse", f"main..{BRANCH}").split()
-        by_stand_ins = {session.said.get("moved") for session in notes.sessions.values()}
-        self.tips = set(self._git("log", "--walk-reflogs", "--format=%H", BRANCH).split()) - by_stand_ins
-        """All that the branch has had, but for those to which a stand-in moved it."""
+        self.tips = set(self._git("log", "--walk-reflogs", "--format=%H", BRANCH).split())
+        """All that the branch has had."""
 
     def _git(self, *arguments):
         return run(self._repository, "git", *arguments).stdout
