@@ -150,7 +150,8 @@ class Mirror(Repository):
     def _note_failure(self, ref: str, error: NoAnswer) -> None:
         failures = self._failures.get(ref, 0) + 1
         self._failures[ref] = failures
-        if failures >= (MOST_REJECTIONS if "rejected]" in str(error) else MOST_FAILURES):
+        is_rejected = error.is_for_good or "rejected]" in str(error)
+        if failures >= (MOST_REJECTIONS if is_rejected else MOST_FAILURES):
             raise self.remote.refusal(error)
         self.remote.pause(failures - 1)
 

@@ -20,15 +20,24 @@ LOOK_SECONDS, LONGEST_PAUSE = 0.1, 10
 NO_PROMPTS = {"GIT_TERMINAL_PROMPT": "0", "SSH_ASKPASS_REQUIRE": "never", "GCM_INTERACTIVE": "never"}
 # Errors that waiting does not mend.
 FOR_GOOD = re.compile(
-    r"permission.* denied|access denied|authentication failed|could not read (username|password)|not allowed"
-    r"|host key verification failed|repository.* not found|returned error: 40[134]|dubious ownership|read.only"
+    r"permission|access denied|authentication failed|could not read (username|password)|not allowed"
+    r"|verification failed|repository.* not found|returned error: 40[134]|dubious ownership|read.only"
     r"|\.lock': File exists|no space left|\bSAML\b|\bSSO\b|single sign.on|certificate|write access .* not granted",
     re.IGNORECASE,
 )
+# An error names the remote, and the name may have any of those words in it.
+ADDRESS = re.compile(r"\S+://\S+|\b(host|hostname|connect to|Connection to):? (?!host)\S+")
+MOST_SHOWN = 500
 
 
 class NoAnswer(Exception):
     """A command failed. If it was a push, it may have been carried out all the same."""
+
+    def __init__(self, said: str) -> None:
+        self.is_for_good = bool(FOR_GOOD.search(ADDRESS.sub("", said)))
+        if len(said) > MOST_SHOWN:  # The reason may come before advice, or after a server's greeting.
+            said = f"{said[: MOST_SHOWN // 2]} ... {said[-MOST_SHOWN // 2 :]}"
+        super().__init__(said)
 
 
 class Remote:
@@ -91,7 +100,7 @@ class Remote:
                 output.seek(0)
                 lines = output.read().decode(errors="replace").splitlines()
                 said = " ".join(word for line in lines if not line.startswith("hint:") for word in line.split())
-                raise NoAnswer(said[:500] or f"git {arguments[0]} ended with status {process.returncode}")
+                raise NoAnswer(said or f"git {arguments[0]} ended with status {process.returncode}")
 
     def _wait(self, process: "subprocess.Popen[bytes]") -> None:
         limit = self.limit
@@ -117,7 +126,7 @@ class Remote:
                         step()
                     break
                 except NoAnswer as error:
-                    if FOR_GOOD.search(str(error)):
+                    if error.is_for_good:
                         raise self.refusal(error) from None
                     if tries:  # One failure is not worth a word.
                         self._note_away(error)

@@ -101,10 +101,12 @@ class Repository:
             self._settings += STAND_IN_AUTHOR
 
     def _find(self) -> None:
-        places = "--path-format=absolute", "--show-toplevel", "--git-common-dir", "--show-prefix"
+        places = "--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir", "--show-prefix"
         try:
             self._require_recent_git()
-            top, common, self.prefix, head = self.git("rev-parse", *places, "--verify", "HEAD").split("\n")
+            top, git_dir, common, self.prefix, head = self.git("rev-parse", *places, "--verify", "HEAD").split("\n")
+        except Invalid:
+            raise
         except (GitError, OSError, ValueError) as error:
             if "safe.directory" in str(error):
                 raise
@@ -112,6 +114,8 @@ class Repository:
                 "--worktrees needs a git repository with a commit. Make one, or leave the option out"
             ) from None
         self.top = Path(top)
+        self.git_dir = Path(git_dir)
+        """A linked worktree has its own, and may have settings of its own there."""
         self.common = Path(common)
         self.object_format = "sha1" if len(head) == 40 else "sha256"
 

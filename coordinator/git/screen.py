@@ -21,7 +21,7 @@ NOT_SECRET = re.compile(r"example|sample|template|dist|defaults?\b", re.IGNORECA
 SECRET_CONTENTS = {"*.pem": "PRIVATE KEY", "*.key": "PRIVATE KEY", ".npmrc": r"_(authToken|auth|password)\s*=\s*[^$\s]"}
 # The files that say what a tool does, beside any that the check's command names.
 CONFIGURATION = {
-    "make": ("Makefile", "GNUmakefile", "*.mk"),
+    "make": ("Makefile", "makefile", "GNUmakefile", "*.mk"),
     "just": ("justfile", "Justfile"),
     "pytest": ("conftest.py", "pytest.ini", "tox.ini", "setup.cfg"),
     "tox": ("tox.ini",),

@@ -19,6 +19,8 @@ EMPTY_TREES = {
 }
 CONFLICTED = 1
 """The exit status of `git merge-tree` for a merge with conflicts."""
+DRIVER_FILE = re.compile(r"""%%|(['"]?)(?P<file>%[OAB])\1""")
+"""What stands for a file in a merge driver's command, with any quotes around it. `%%` is a plain percent sign."""
 
 
 class TreeEntry(NamedTuple):
@@ -53,7 +55,11 @@ class Index:
         self._repository = repository
         self.folder = folder
         self.file = file
-        self._variables = {"GIT_DIR": str(repository.common), "GIT_WORK_TREE": str(folder), "GIT_INDEX_FILE": str(file)}
+        self._variables = {
+            "GIT_DIR": str(repository.git_dir),
+            "GIT_WORK_TREE": str(folder),
+            "GIT_INDEX_FILE": str(file),
+        }
 
     def git(self, *arguments: str, given: str = "") -> str:
         return self._repository.git(*arguments, inside=self.folder, given=given, variables=self._variables)
@@ -164,11 +170,11 @@ def _merge_drivers(repository: Repository, folder: Path) -> Iterator[str]:
     """Options that run each of the user's merge drivers in their checkout, where one such as `./script` is found."""
 
     def in_folder(placeholder: re.Match[str]) -> str:
-        return "%%" if placeholder[0] == "%%" else f"{_in_driver(folder)}/{placeholder[0]}"
+        return f"{_in_driver(folder)}/{placeholder['file']}" if placeholder["file"] else placeholder[0]
 
     for name, command in config.named(repository.config, "merge", "driver").items():
         yield "-c"
-        yield f"merge.{name}.driver=cd {_in_driver(repository.top)} || exit; {re.sub('%[OAB%]', in_folder, command)}"
+        yield f"merge.{name}.driver=cd {_in_driver(repository.top)} || exit; {DRIVER_FILE.sub(in_folder, command)}"
 
 
 def _in_driver(path: Path) -> str:
