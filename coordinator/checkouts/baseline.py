@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from coordinator.checkouts import snapshots, submodules
+from coordinator.checkouts import moves, snapshots, submodules
 from coordinator.checkouts.clone import Clone, View
 from coordinator.checkouts.environments.ignored import Paths
 from coordinator.git import commits, trees
@@ -37,7 +37,10 @@ def take(clone: Clone, start: str, *, is_untouched: bool) -> Baseline:
     linked = submodules.find(clone, entries)
     unsaved = {path: submodules.unsaved(clone.repository, clone.path / path) for path in linked}
     # With attributes, a file that nobody has touched may not read back as the blob that it was written from.
-    if is_untouched and not any(path.endswith(".gitattributes") for path in entries):
+    has_attributes = (clone.git_dir / "info/attributes").exists() or any(
+        path.endswith(".gitattributes") for path in entries
+    )
+    if is_untouched and not has_attributes:
         return Baseline(start, start_tree, start_tree, [], unsaved)
     tree = snapshots.snapshot(clone, linked)
     return Baseline(start, start_tree, tree, clone.untracked(only_ignored=True), unsaved)
@@ -47,26 +50,26 @@ def difference(clone: Clone, jobs_git: View, before: Baseline) -> Difference:
     repository = clone.repository
     now = snapshots.snapshot_after_job(clone, jobs_git, before.submodules)
     changes = trees.diff(repository, before.tree, now)
-    work = snapshots.moved_into_ignored(clone, changes)
+    ignored_before = Paths(before.ignored)
+    work = moves.into_ignored(clone, changes, ignored_before)
     if before.tree == before.start_tree and not before.ignored:
         return Difference(trees.edit(repository, now, work), {}, [])
     from_setup = {change.path: change for change in trees.diff(repository, before.start_tree, before.tree)}
-    ignored_before = Paths(before.ignored)
     left_out: dict[str, TreeEntry] = {}
-    entangled = []
+    by_both = []
     for change in changes:
         earlier = from_setup.get(change.path)
         was_ignored = change.old.mode == ABSENT and change.path in ignored_before
         if was_ignored or (earlier and earlier.old.mode == ABSENT):
             if change.new.mode != ABSENT:
                 left_out[change.path] = change.new
-        elif earlier and change.new.is_file and earlier.new.is_file:
-            apart = _without_setup(repository, before, earlier, change)
-            work[change.path] = apart or change.new
-            if not apart:
-                entangled.append(change.path)
         else:
             work[change.path] = change.new
+            if earlier and change.new.is_file and earlier.new.is_file:
+                by_both.append(FileChange(change.path, earlier.old, change.new))
+    apart = _without_setup(repository, before, by_both)
+    work.update(apart)
+    entangled = [change.path for change in by_both if change.path not in apart]
     flags = [
         *flags_for("left_out", "made by --setup or copied from your checkout", list(left_out)),
         *flags_for("setup_changes_included", "changed by both --setup and the job, and taken whole", entangled),
@@ -74,10 +77,14 @@ def difference(clone: Clone, jobs_git: View, before: Baseline) -> Difference:
     return Difference(trees.edit(repository, before.start_tree, work), left_out, flags)
 
 
-def _without_setup(repository: Repository, before: Baseline, setup: FileChange, job: FileChange) -> TreeEntry | None:
-    """A tracked file that both changed, with only the job's change. None if that does not apply by itself."""
+def _without_setup(repository: Repository, before: Baseline, by_both: list[FileChange]) -> dict[str, TreeEntry]:
+    """The tracked files that both changed, with only the job's change, wherever that applies by itself."""
+    if not by_both:
+        return {}
     base = commits.create(repository, before.start, before.tree, "After setup\n")
-    reverted = trees.edit(repository, before.tree, {job.path: setup.old})
-    changed = trees.edit(repository, before.tree, {job.path: job.new})
+    reverted = trees.edit(repository, before.tree, {it.path: it.old for it in by_both})
+    changed = trees.edit(repository, before.tree, {it.path: it.new for it in by_both})
     merged, conflicts = trees.merge(repository, base.id, reverted, changed)
-    return None if conflicts else trees.find(repository, merged, job.path)
+    entangled = set(map(trees.without_side, conflicts))
+    files = trees.listing(repository, merged)
+    return {it.path: files[it.path] for it in by_both if it.path not in entangled}

@@ -24,7 +24,7 @@ def scope_of(repository: Repository, commit: str, verify: str, search_path: str)
 
     The project's other files do not count, since the script of a user's own agent reads the variable too.
     """
-    found = fields(repository.answer("grep", "-I", "-l", "-z", "-F", VARIABLE, commit, "--") or "")
+    found = fields(repository.answer("grep", "--no-color", "-I", "-l", "-z", "-F", VARIABLE, commit, "--") or "")
     readers = [name.partition(":")[2] for name in found if not name.endswith(PROSE)]
     files = trees.listing(repository, commit)
     texts = _texts(repository, files, verify, search_path)
@@ -55,12 +55,12 @@ def _texts(repository: Repository, files: Mapping[str, TreeEntry], verify: str, 
 def _named_by(word: str, by_name: Mapping[str, list[str]], search_path: str) -> list[str]:
     """Paths in the repository, or an absolute one. A script's folder is often in a variable, so only names count."""
     name = posixpath.basename(word)
-    names = [name, f"{word.rpartition('.')[2]}.py"]  # The second is for `python -m`.
+    names = [name, f"{name}.js", f"{word.rpartition('.')[2]}.py"]  # Node and `python -m` need no suffix.
     if name in CONFIGURATION:
         patterns = [*CONFIGURATION[name], *MANIFEST_PARTS]
         names += [other for other in by_name if any(fnmatch(other, pattern) for pattern in patterns)]
     paths = [path for name in names for path in by_name.get(name, ())]
-    outside = os.path.expanduser(word) if "/" in word else shutil.which(word, path=search_path)
+    outside = os.path.expanduser(os.path.expandvars(word)) if "/" in word else shutil.which(word, path=search_path)
     return [*paths, outside] if outside and os.path.isabs(outside) else paths
 
 

@@ -143,7 +143,9 @@ class Checkout:
             self._source.pythons[prefix].layer(layer, self.path)
 
     def borrow_packages(self) -> None:
-        if not node.INSTALLS.search(self.setup or ""):
+        if node.INSTALLS.search(self.setup or ""):
+            remove(self.path.parent / node.MODULES)  # Node would still find what was lent for an earlier commit.
+        else:
             node.lend(self.repository.top, self._source.node_modules, self.path)
 
     def shell(self, launcher: Launcher, variables: Mapping[str, str], log: BinaryIO) -> Shell:

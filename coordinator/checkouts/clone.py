@@ -28,13 +28,18 @@ NOT_COPIED = re.compile(
     # The layout of the user's repository, and files that are read in already.
     r"(extensions|include|includeif|maintenance)\..*|lfs\.storage|index\.sparse"
     r"|core\.(repositoryformatversion|bare|worktree|sparsecheckout|sparsecheckoutcone|splitindex|fsmonitor)"
-    # Their hooks, and their credentials.
-    r"|hook\..*|credential\..*|http\.(.*\.)?(extraheader|cookiefile)|.*(token|password|secret)|sendemail\.smtppass"
+    # Their hooks, where they push to, and their credentials.
+    r"|hook\..*|.*\.(pushurl|pushinsteadof)"
+    r"|credential\..*|http\.(.*\.)?(extraheader|cookiefile)|.*(token|pass|password|secret|api-?key)"
 )
-LOGIN_IN_ADDRESS = re.compile(r"(?<=http://)[^/]*@|(?<=https://)[^/]*@")
-NO_PUSH = "/dev/null/jobs-and-checks-cannot-push/"
+# In an address for ssh, a name without a password is no secret, and is needed. For http it may be a token.
+LOGIN_IN_ADDRESS = re.compile(r"(?i)((?<=http://)|(?<=https://))[^/\s]*@|((?<=://)|^)[^/\s:]*:[^/\s]*@")
+NO_PUSH = "jobs-and-checks-cannot-push"
 OWN_SETTINGS = (
-    Setting(f"url.{NO_PUSH}.pushinsteadof", ""),
+    # Only `git push` reads the first, and stops at its value. The second is for other clients of the repository. It
+    # would not do alone, since a `pushUrl` or a longer `pushInsteadOf` in the user's home wins over it.
+    Setting("push.recursesubmodules", NO_PUSH),
+    Setting(f"url./dev/null/{NO_PUSH}/.pushinsteadof", ""),
     # A job's commits are squashed into one, so nobody needs them signed, and nobody is there to unlock a key.
     Setting("commit.gpgsign", "false"),
     Setting("gc.auto", "0"),
@@ -170,11 +175,7 @@ def _settings(repository: Repository) -> list[Setting]:
     for key, value, scope in repository.config:
         if (key, value, scope) in everywhere or NOT_COPIED.fullmatch(key):
             continue
-        if re.fullmatch(r"remote\..*\.pushurl", key):
-            continue
-        if re.fullmatch(r"remote\..*\.url", key):
-            copied.append(Setting(key.removesuffix("url") + "pushurl", NO_PUSH))
-            if value.startswith(("./", "../")):
-                value = os.path.normpath(repository.top / value)
+        if re.fullmatch(r"remote\..*\.url", key) and os.path.exists(repository.top / value):
+            value = os.path.normpath(repository.top / value)
         copied.append(Setting(LOGIN_IN_ADDRESS.sub("", key), LOGIN_IN_ADDRESS.sub("", value)))
     return [*_layout(repository), *copied, *OWN_SETTINGS]

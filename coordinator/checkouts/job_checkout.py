@@ -1,6 +1,7 @@
 """The checkout that a job works in. Nothing in it is deleted before it is saved under a ref."""
 
 import json
+import re
 import shutil
 from contextlib import suppress
 from pathlib import Path
@@ -147,9 +148,7 @@ class JobCheckout(Checkout):
     def _keep_commits(self, handover: Handover, jobs_git: View, *, has_files: bool) -> list[str]:
         """Give a branch of the user's to the job's commits that its files do not show. Returns those branches."""
         saved = self.clone.given_commits()
-        tips = jobs_git.answer("for-each-ref", "--format=%(objectname)", "refs/heads").split()
-        if (self.clone.git_dir / "logs/refs/stash").exists():
-            tips += jobs_git.answer("log", "--walk-reflogs", "--format=%H", "refs/stash", "--").split()
+        tips = _tips(jobs_git)
         if has_files and saved.issuperset(tips):
             return []
         head = jobs_git.answer("rev-parse", "--verify", "-q", "HEAD").split()
@@ -161,7 +160,7 @@ class JobCheckout(Checkout):
         if not tips:
             return []
         revisions = "".join(f"{line}\n" for line in [*tips, *(f"^{commit}" for commit in saved)])
-        own = jobs_git.answer("rev-list", "--ignore-missing", "--stdin", given=revisions).split()
+        own = set(jobs_git.answer("rev-list", "--ignore-missing", "--stdin", given=revisions).split())
         stranded = [tip for tip in tips if tip in own]
         branches = {f"{ATTEMPT_BRANCHES}{handover.attempt}-commits-{tip[:8]}": tip for tip in stranded}
         if branches:
@@ -187,6 +186,17 @@ class JobCheckout(Checkout):
             (kept.path / ".git").write_text(f"gitdir: {kept.clone.git_dir}\n")
         self.take_back(handover)
         return kept.path
+
+
+def _tips(jobs_git: View) -> list[str]:
+    """The commits of a job's branches and of its stash, and those that it left while it was on no branch."""
+    listed = jobs_git.answer("for-each-ref", "--format=%(refname) %(objectname)", "refs/heads", "refs/stash")
+    refs = dict(line.split(" ") for line in listed.split("\n") if line)
+    tips = list(refs.values())
+    if "refs/stash" in refs:
+        tips += jobs_git.answer("log", "--walk-reflogs", "--format=%H", "refs/stash", "--").split()
+    moves = jobs_git.answer("log", "--walk-reflogs", "--format=%gs", "HEAD", "--")
+    return tips + re.findall(r"(?m)^checkout: moving from ([0-9a-f]{40,64}) ", moves)
 
 
 def _needs_ref(handover: Handover) -> bool:

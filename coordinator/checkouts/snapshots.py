@@ -2,7 +2,7 @@
 
 import os
 import posixpath
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
 
 from coordinator.checkouts import submodules
@@ -10,7 +10,7 @@ from coordinator.checkouts.clone import Clone, View
 from coordinator.checkouts.environments.ignored import folders_around
 from coordinator.git import config, trees
 from coordinator.git.repository import GitError, fields, is_out_of_space, joined
-from coordinator.git.trees import ABSENT, SUBMODULE, FileChange, TreeEntry
+from coordinator.git.trees import ABSENT, SUBMODULE, TreeEntry
 
 SOME_FILES_REFUSED = 1
 """The exit status of `git add --ignore-errors` if single files are at fault, such as by their names."""
@@ -57,15 +57,18 @@ def snapshot_after_job(clone: Clone, jobs_git: View, unsaved_before: Mapping[str
     that the job was given, with what was unsaved in it then."""
     entries = clone.index.entries()
     edits = dict(_submodules_turned_to_files(clone, entries))
-    if config.is_on(clone.repository.config, "core.ignorecase"):
-        edits.update(_renamed_by_case(clone, entries))
+    on_disk = _spelling(clone, entries)
+    for path, entry in entries.items():
+        if on_disk(path) != path:
+            edits[path] = entry.removed()
+            edits[on_disk(path)] = entry
     clone.index.put(edits.items())
     entries = {path: entry for path, entry in (entries | edits).items() if entry.mode != ABSENT}
     linked = submodules.find(clone, entries)
     for path in linked:
         if submodules.unsaved(clone.repository, clone.path / path) not in ("", unsaved_before.get(path)):
             raise CannotCapture(f"the job changed the submodule {path}, and no remote has those changes")
-    _follow_jobs_index(clone, jobs_git, entries)
+    _follow_jobs_index(clone, jobs_git, entries, on_disk)
     return snapshot(clone, linked)
 
 
@@ -79,8 +82,11 @@ def _submodules_turned_to_files(clone: Clone, entries: Mapping[str, TreeEntry]) 
             yield path, entry.removed()
 
 
-def _renamed_by_case(clone: Clone, entries: Mapping[str, TreeEntry]) -> Iterator[tuple[str, TreeEntry]]:
-    """On a disk that ignores case, the old name of such a file still leads to it, so git would miss the rename."""
+def _spelling(clone: Clone, entries: Mapping[str, TreeEntry]) -> Callable[[str], str]:
+    """Gives a path as the disk now spells it. Where case is ignored, a renamed file's old name still leads to it, so
+    git would miss the rename."""
+    if not config.is_on(clone.repository.config, "core.ignorecase"):
+        return lambda path: path
     tracked = {*entries, *(folder.removesuffix("/") for path in entries for folder in folders_around(path))}
 
     @cache
@@ -98,19 +104,19 @@ def _renamed_by_case(clone: Clone, entries: Mapping[str, TreeEntry]) -> Iterator
         # If git has both spellings, the disk has merged them, and the job has renamed nothing.
         return posixpath.join(folder, name) if spelt in tracked else spelt
 
-    for path, entry in entries.items():
-        if on_disk(path) != path:
-            yield path, entry.removed()
-            yield on_disk(path), entry
+    return on_disk
 
 
-def _follow_jobs_index(clone: Clone, jobs_git: View, entries: Mapping[str, TreeEntry]) -> None:
+def _follow_jobs_index(
+    clone: Clone, jobs_git: View, entries: Mapping[str, TreeEntry], on_disk: Callable[[str], str]
+) -> None:
     """It knows two things that the files do not: which ignored files the job added by force, and which files are
     missing only because the job made its checkout sparse."""
     added = []
     hidden = []
     for line in fields(jobs_git.answer("ls-files", "-z", "-t")):
-        tag, _, path = line.partition(" ")
+        tag, _, listed = line.partition(" ")
+        path = on_disk(listed)
         if path not in entries and os.path.isfile(clone.path / path):
             added.append(path)
         elif path in entries and tag == "S" and not os.path.lexists(clone.path / path):
@@ -121,39 +127,14 @@ def _follow_jobs_index(clone: Clone, jobs_git: View, entries: Mapping[str, TreeE
         clone.index.git("update-index", "--skip-worktree", "-z", "--stdin", given=joined(hidden))
 
 
-def moved_into_ignored(clone: Clone, changes: list[FileChange]) -> dict[str, TreeEntry]:
-    """Files that git tracked although a rule ignores them, and that the job moved along with their folder."""
-    deleted = [change for change in changes if change.new.mode == ABSENT and change.old.is_file]
-    arrived = {change.new: change.path for change in changes if change.old.mode == ABSENT}
-    moves = {_moved_folder(it.path, arrived[it.old]) for it in deleted if it.old in arrived}
-    destinations = {old: new for old, new in moves if old}
-    found = {}
-    for change in deleted:
-        if change.old in arrived:
-            continue
-        for folder in folders_around(change.path):
-            if folder in destinations:
-                path = destinations[folder] + change.path.removeprefix(folder)
-                if os.path.isfile(clone.path / path):
-                    found[path] = change.old.mode
-    added = {change.path for change in changes}
-    return store_files(clone, {path: mode for path, mode in found.items() if path not in added})
-
-
-def _moved_folder(old: str, new: str) -> tuple[str, str]:
-    """What differs between two paths of a file, each with its closing slash: `a/x/f` and `b/x/f` give `a/` and `b/`."""
-    old_parts = old.split("/")
-    new_parts = new.split("/")
-    while len(old_parts) > 1 and new_parts and old_parts[-1] == new_parts[-1]:
-        old_parts.pop()
-        new_parts.pop()
-    return "".join(f"{part}/" for part in old_parts), "".join(f"{part}/" for part in new_parts)
-
-
 def store_files(clone: Clone, modes: Mapping[str, str]) -> dict[str, TreeEntry]:
     """Write these files to the user's repository, whether or not git ignores them."""
-    paths = [path for path in modes if "\n" not in path and not path.startswith('"')]
+    return {path: TreeEntry(modes[path], blob) for path, blob in blobs_of(clone, modes, "-w").items()}
+
+
+def blobs_of(clone: Clone, files: Iterable[str], *options: str) -> dict[str, str]:
+    paths = [path for path in files if "\n" not in path and not path.startswith('"')]
     if not paths:
         return {}
-    blobs = clone.index.git("hash-object", "-w", "--stdin-paths", given="".join(f"{path}\n" for path in paths))
-    return {path: TreeEntry(modes[path], blob) for path, blob in zip(paths, blobs.split(), strict=True)}
+    blobs = clone.index.git("hash-object", *options, "--stdin-paths", given="".join(f"{path}\n" for path in paths))
+    return dict(zip(paths, blobs.split(), strict=True))
