@@ -1,18 +1,34 @@
 """Real runners, real jobs and real git, with a scratch home and an environment that holds only what they need."""
 
 import os
+import re
+import shutil
 import subprocess
 import sys
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 
 from coordinator import Coordinator
-from coordinator.git.repository import Repository
+from coordinator.checkouts import baseline
+from coordinator.checkouts.checkout import CheckoutSource
+from coordinator.checkouts.job_checkout import Handover, JobCheckout
+from coordinator.git.repository import ATTEMPT_BRANCHES, Repository
+from coordinator.git.screen import Screen
 from coordinator.service.operations import Service
 
 ROOT = Path(__file__).parents[2]
+SYSTEM_PATH = "/usr/bin:/bin"
+OTHER_GIT = os.environ.get("JETPACK_TEST_GIT")
+"""The path of a git to test with, in place of the system's."""
+GIT = os.path.abspath(OTHER_GIT) if OTHER_GIT else shutil.which("git", path=SYSTEM_PATH)
+
+
+def pytest_configure():
+    if OTHER_GIT and not shutil.which(GIT):
+        raise pytest.UsageError(f"JETPACK_TEST_GIT is {OTHER_GIT}, which is not the path of a program")
 
 
 class Project:
@@ -20,7 +36,14 @@ class Project:
         self.repo, self.out, self.bin = folder / "repo", folder / "out", folder / "bin"
         for made in (self.repo, self.out, self.bin):
             made.mkdir()
-        self.env = {"HOME": str(folder), "PATH": f"{self.bin}:/usr/bin:/bin", "OUT": str(self.out), "TERM": "xterm"}
+        search_path = SYSTEM_PATH
+        if OTHER_GIT:  # The programs beside it stay off the PATH.
+            (folder / "other-git").mkdir()
+            (folder / "other-git/git").symlink_to(GIT)
+            search_path = f"{folder / 'other-git'}:{SYSTEM_PATH}"
+        self.real_git = GIT
+        """For a stand-in of git to call."""
+        self.env = {"HOME": str(folder), "PATH": f"{self.bin}:{search_path}", "OUT": str(self.out), "TERM": "xterm"}
         self.program("jetpack", f'PYTHONPATH="{ROOT}" exec "{sys.executable}" -m coordinator "$@"')
         self.started = []
         (self.repo / "shared.txt").write_text("begun\n")
@@ -36,6 +59,11 @@ class Project:
     def git(self, *arguments):
         done = subprocess.run(["git", *arguments], cwd=self.repo, env=self.env, check=True, capture_output=True)
         return done.stdout.decode().strip()
+
+    def needs_git(self, major, minor, feature):
+        found = self.git("version")
+        if tuple(map(int, re.findall(r"\d+", found)[:2])) < (major, minor):
+            pytest.skip(f"git {major}.{minor} is needed for {feature}, and this is {found}. See `make test-git`")
 
     def sh(self, script, folder=None, **variables):
         command, environment = ["sh", "-ec", script], self.env | variables
@@ -151,6 +179,38 @@ def land(project, inside, cli):
         script = f"T=${{JETPACK_TASK_ID##*[0.]}}; {job}"
         arguments = "--worktrees", "--backoff", "0s", *options.split(), *given, "--", "sh", "-c", script
         return cli("run", *arguments, code=code).err
+
+    return run
+
+
+class Saved(NamedTuple):
+    commit: object
+    marked: list
+    flags: list
+
+
+@pytest.fixture
+def work(project, inside):
+    """Runs a script as a job in a clone of the user's HEAD, and returns what is saved of it."""
+
+    def run(job, *, setup=None, verify=None, plans=(), user=project.repo):
+        repository = Repository(user, "jetpack/work")
+        repository.prepare()
+        run.checkout = checkout = JobCheckout(CheckoutSource(repository, None, {"PATH": str(project.bin)}), "task")
+        start = repository.resolve("HEAD")
+        checkout.remove()
+        checkout.create(start, ATTEMPT_BRANCHES + "one")
+        if setup:
+            project.sh(setup, checkout.path)
+        before = baseline.take(checkout.clone, start, is_untouched=not setup)
+        checkout.hand_over(Handover("one", "Subject", [], start, before))
+        run.output = project.sh(job, checkout.path, JETPACK_CHECKOUT=str(user))
+        screen, handover = Screen(repository, verify, plans), checkout.handover()
+        made = checkout.read(handover, screen)
+        marked, inspected = screen.inspect(start, made.tree, made.changes)
+        commit, stranded = checkout.save(handover, made, "Result")
+        checkout.take_back(handover)
+        return Saved(commit, marked, [*made.flags, *inspected, *stranded])
 
     return run
 

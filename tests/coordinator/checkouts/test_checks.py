@@ -30,10 +30,10 @@ def test_a_setup_that_cannot_run_twice_gets_a_fresh_checkout(project, land):
     assert [project.flags(id) for id in ids] == [[], []]
 
 
-def test_a_setup_finds_the_users_checkout_through_git_and_its_service_lasts_as_long_as_its_own(project, land):
+def test_a_setup_finds_the_users_checkout_and_its_service_lasts_as_long_as_its_own(project, land):
     project.commit({".gitignore": "*.local\n"}), project.write({"site.local": ""})
     project.add("one", max_attempts=1)
-    setup = """cp "$(git rev-parse --git-common-dir)/../site.local" . || exit
+    setup = """cp "$JETPACK_CHECKOUT/site.local" . || exit
         sleep 200 & echo $! | tee pid.local >> "$OUT/pids" """
     alive = "test -e site.local && ps -o stat= -p $(cat pid.local) | grep -v Z"
     land(alive, "--no-base-check", setup=setup, verify=alive)
@@ -75,3 +75,12 @@ def test_a_hung_check_is_stopped_once_one_has_passed(project, land, monkeypatch)
     _, hangs = chain(project, 2, max_attempts=1)
     land("touch $T", "--no-base-check", code=5, verify="test ! -e 2 || sleep 200")
     assert ("timed out after 2 s" in project.attempts(hangs)[0].detail, project.files()) == (True, ["1", "shared.txt"])
+
+
+def test_what_the_setup_installed_for_a_refused_change_does_not_help_the_next(project, land):
+    project.commit({".gitignore": "vendor\n", "wanted": ""})
+    project.add("declares it, and fails", "uses it undeclared", max_attempts=1)
+    setup = "mkdir -p vendor; for name in $(cat wanted); do touch vendor/$name; done"
+    job = "if [ $T = 1 ]; then echo tool > wanted; touch bad; else touch uses; fi"
+    land(job, "--no-base-check", code=5, setup=setup, verify="test ! -e bad && test -e vendor/tool")
+    assert project.tasks.list("completed") == []

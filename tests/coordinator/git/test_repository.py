@@ -1,5 +1,8 @@
+import os
+
 import pytest
 
+from coordinator.git import merged
 from coordinator.git import repository as module
 from coordinator.git.repository import BranchUnusable, Repository
 from datalayer import Invalid
@@ -42,33 +45,6 @@ def test_the_branch_catches_up_with_head_only_once_it_is_merged(project, reposit
     assert repository.tip() == project.git("rev-parse", "HEAD")
 
 
-def test_a_jobs_move_of_the_branch_is_undone_and_its_commit_is_kept(project, repository, work, warned):
-    tip = repository.tip()
-    work("git checkout -q jetpack/work; for n in 1 2; do touch $n; git add $n; git commit -qm $n; done")
-    assert (repository.tip(), project.git("rev-parse", "jetpack/work")) == (tip, tip)
-    [warning] = warned
-    assert project.files(warning.split()[-1]) == ["1", "2", "shared.txt"]
-
-
-@pytest.mark.parametrize("mover", ["another run", "the user"])
-def test_a_job_that_commits_does_not_make_the_commit_that_it_began_at_a_jobs(project, repository, work, warned, mover):
-    old, new = repository.tip(), project.commit({})
-    if mover == "the user":
-        project.git("branch", "-f", "jetpack/work", new)
-    else:
-        Repository(project.repo, "jetpack/work").advance(old, new)
-    work("touch made; git add made; git commit -qm Made")
-    assert (repository.tip(), warned) == (new, [])
-
-
-def test_what_another_run_has_landed_stands_after_a_job_has_picked_it(project, repository, work, warned):
-    old = repository.tip()
-    landed = project.git("commit-tree", "-p", old, "-m", "Landed", "HEAD^{tree}")
-    Repository(project.repo, "jetpack/work").advance(old, landed)
-    work(f"git cherry-pick --ff {landed}")
-    assert (repository.tip(), warned) == (landed, [])
-
-
 def test_the_users_move_of_the_branch_stands(project, repository, warned):
     project.git("branch", "-f", "jetpack/work", moved := project.commit({}))
     assert (repository.tip(), warned) == (moved, [])
@@ -102,3 +78,83 @@ def test_a_repository_without_a_commit_is_refused(project, inside):
     project.git("init", "-q", project.out)
     with pytest.raises(Invalid, match="needs a git repository with a commit"):
         Repository(project.out, "jetpack/work")
+
+
+@pytest.mark.parametrize("version", ["2.30.2", "2.38.5 (Apple Git-1)", "1.99.0"])
+def test_a_git_that_is_too_old_is_refused_by_name(project, land, version):
+    project.add("one")
+    project.program("git", f'case "$*" in *" version") echo "git version {version}";; *) exit 129;; esac')
+    said = land("touch new", code=None)
+    (project.bin / "git").unlink()
+    assert f"{project.bin}/git is git {version}, and jetpack needs 2.39 or newer" in " ".join(said.split())
+
+
+@pytest.fixture
+def landed(project, repository):
+    project.sh("git checkout -q --detach")
+    commit = project.commit({"landed": ""})
+    project.sh("git checkout -q main")
+    assert repository.advance(repository.tip(), commit)
+    return commit
+
+
+def test_what_had_landed_outlives_a_deleted_branch(project, repository, landed):
+    project.git("branch", "-D", "jetpack/work")
+    with pytest.raises(BranchUnusable) as raised:
+        repository.tip()
+    project.sh(str(raised.value).partition("run: ")[2])
+    assert repository.tip() == landed
+
+
+def test_the_branch_catches_up_after_a_squash_and_not_before(project, repository, landed):
+    project.commit({"mine": ""})
+    merged.catch_up(repository)
+    assert repository.tip() == landed
+    project.sh("git merge -q --squash jetpack/work; git commit -qm Squashed")
+    merged.catch_up(repository)
+    assert repository.tip() == project.git("rev-parse", "main")
+    assert project.git("for-each-ref", "--contains", landed)  # Completed tasks name it.
+
+
+def test_a_stale_lock_on_packed_refs_fails_no_job(project, land):
+    project.add("changes nothing", "changes a file", max_attempts=1)
+    project.git("config", "core.packedRefsTimeout", "0")
+    (project.repo / ".git/packed-refs.lock").touch()
+    land("[ $T = 1 ] || touch new", setup="touch made")
+    assert project.files() == ["new", "shared.txt"]
+
+
+def test_a_run_does_not_rewrite_the_users_index(project, land):
+    project.add("one")
+    os.utime(project.repo / "shared.txt", (1, 1))
+    before = (project.repo / ".git/index").read_bytes()
+    land("touch work")
+    assert (project.repo / ".git/index").read_bytes() == before
+
+
+def test_the_queue_outlives_the_loss_of_a_commit_that_it_has_made(project, land):
+    project.add("one")
+    # The first checkout for a check finds that its commit has been collected.
+    collect = f'mkdir "$OUT/gc" && env -i "{project.real_git}" -C "{project.repo}" prune --expire=now'
+    project.program("git", f'case "$*" in */check-*read-tree*) {collect};; esac; exec "{project.real_git}" "$@"')
+    land("touch work", "--no-base-check", verify="test -e work")
+    assert ((project.out / "gc").exists(), project.files()) == (True, ["shared.txt", "work"])
+
+
+@pytest.mark.parametrize("kind", ["file", "hooks path", "setting", "global setting"])
+def test_no_hook_of_the_users_runs_for_jetpacks_own_git(project, land, kind):
+    project.program("hook", 'echo ran >> "$OUT/hooks"')
+    events = "reference-transaction post-index-change post-checkout pre-commit post-commit pre-push"
+    if kind.endswith("setting"):
+        project.needs_git(2, 54, "hooks that are set in the configuration")
+    install = {
+        "file": 'mkdir -p .git/hooks; cp "$HOME/bin/hook" .git/hooks/$event',
+        "hooks path": 'cp "$HOME/bin/hook" "$OUT/$event"; git config --global core.hooksPath "$OUT"',
+        "setting": "git config hook.My.lint.command hook; git config --add hook.My.lint.event $event",
+        "global setting": "git config --global hook.a.command hook; git config --global --add hook.a.event $event",
+    }
+    project.sh(f"for event in {events}; do {install[kind]}; done; git branch mine")
+    (project.out / "hooks").unlink()  # It has run for the user.
+    project.add("one", "two")
+    land("touch $T", "-n 2", setup="touch made", verify="true")
+    assert ((project.out / "hooks").exists(), project.files()) == (False, ["1", "2", "shared.txt"])

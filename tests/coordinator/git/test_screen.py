@@ -17,7 +17,12 @@ def test_a_merge_that_was_left_in_conflict_is_marked(project, work):
 def test_markers_that_were_there_and_underlined_headings_are_not_conflicts(project, work):
     project.commit({"guide": MARKED})
     saved = work("echo more >> guide; printf 'Heading\\n=======\\n' > page")
-    assert (saved.changed, saved.marked) == (True, [])
+    assert (project.files(saved.commit.id), saved.marked) == (["guide", "page", "shared.txt"], [])
+
+
+def test_markers_are_found_in_a_file_that_is_marked_as_not_for_diffs(project, work):
+    project.commit({".gitattributes": "*.lock -diff\n"})
+    assert work(f"echo '{MARKED}' > deps.lock").marked == ["deps.lock"]
 
 
 def test_new_secrets_are_left_out_and_kept_aside_and_their_lookalikes_land(project, work):
@@ -40,7 +45,7 @@ def test_links_out_of_the_tree_are_left_out(project, work):
 
 
 def test_a_change_that_is_all_left_out_is_no_change(project, work):
-    assert (work("touch .env").changed, project.attempt_branches()) == (False, [])
+    assert (work("touch .env").commit, project.attempt_branches()) == (None, [])
 
 
 def test_ticks_in_a_loaded_plan_are_left_out_and_its_other_edits_are_not(project, work):

@@ -68,14 +68,13 @@ def test_a_setups_link_to_the_users_packages_becomes_a_copy(project, land):
 
 
 @pytest.mark.skipif(not NODE, reason="Node is not installed")
-def test_node_sees_the_change_the_users_packages_and_one_that_the_job_added(project, land):
+def test_node_sees_the_change_and_the_users_packages(project, land):
     (project.bin / "node").symlink_to(NODE)
     breaks, adds = project.add("breaks", "adds", max_attempts=1)
     job = """if [ $T = 1 ]; then echo 'throw Error("broken")' > packages/core/index.js; exit; fi
-        mkdir -p node_modules/more; touch node_modules/more/index.js; echo 'require("more")' > packages/core/index.js"""
+        echo 'require("../web/node_modules/own")' > packages/core/index.js"""
     land(job, "--no-base-check", code=5, verify="node -e \"require('dep')\"")
     assert ("Error: broken" in project.attempts(breaks)[0].detail, project.tasks.get(adds).status) == (
         True,
         "completed",
     )
-    assert not (project.repo / "node_modules/more").exists()

@@ -98,7 +98,7 @@ def test_a_run_refuses_a_breaking_change_and_installs_nothing_in_the_users_envir
     breaks, installs = project.add("breaks", "installs", max_attempts=1)
     job = """if [ $T = 1 ]; then echo 'return' > src/app/__init__.py; exit; fi
         touch "$(python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')/added.py"
-        echo 'import added, borrowed' > src/app/__init__.py; tool"""
+        echo 'import borrowed' > src/app/__init__.py; python -c 'import added' && tool"""
     land(job, "--no-base-check", code=5, verify=str(tool))
     assert "SyntaxError" in project.attempts(breaks)[0].detail
     assert project.git("log", "--format=%s", "main..jetpack/work") == f"{installs}: installs"

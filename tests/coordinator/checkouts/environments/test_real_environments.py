@@ -58,10 +58,9 @@ def test_an_environment_that_is_not_active_serves_the_change(project, tmp_path, 
     project.program("wrapper", f"exec {folder}/bin/python -c 'import app'")
     _, sound = project.add("breaks", "sound", max_attempts=1)
     before = files_in(folder), files_in(project.repo / "src")
-    shown = project.run(["--worktrees", "--no-base-check", "--verify", verify], BREAK_THEN_ADD, code=5)
+    project.run(["--worktrees", "--no-base-check", "--verify", verify], BREAK_THEN_ADD, code=5)
     assert [task.id for task in project.tasks.list("completed")] == [sound]
     assert (files_in(folder), files_in(project.repo / "src")) == before
-    assert "ignored files" not in shown
 
 
 def test_installers_write_to_the_layer_however_they_find_the_environment(project, tmp_path):
@@ -88,17 +87,13 @@ def test_the_environment_that_a_setup_makes_takes_the_place_of_the_active_one(pr
     project.run(["--worktrees", "--setup", setup, "--verify", "python -c 'import new'"], "touch work")
 
 
-def test_what_a_job_installs_goes_to_later_jobs_and_a_cache_goes_nowhere(project):
+def test_what_a_job_puts_among_borrowed_packages_reaches_neither_its_check_nor_the_user(project):
     commit(project, {".gitignore": "node_modules\n", "app/package.json": "{}"})
     (project.repo / "app/node_modules/old").mkdir(parents=True)
-    [first] = project.add("installs")
-    project.add("uses", dependencies=[first])
-    job = """mkdir -p node_modules/.cache; touch node_modules/.cache/$T work$T
-        if [ $T = 1 ]; then mkdir app/node_modules/new; touch app/node_modules/new/a; fi; ls app/node_modules/new/a"""
-    project.run(["--worktrees", "--no-base-check", "--verify", "ls app/node_modules/new/a"], job)
-    shown = subprocess.run(["jetpack", "report", "--json"], env=project.env, capture_output=True, text=True).stdout
-    assert (shown.count("checked_with_ignored_files"), "app/node_modules/: installed" in shown) == (1, True)
-    assert not (project.repo / "app/node_modules/new").exists()
+    project.add("installs", max_attempts=1)
+    verify = 'test "$(ls app/node_modules)" = old'
+    project.run(["--worktrees", "--no-base-check", "--verify", verify], "touch work; mkdir app/node_modules/new")
+    project.sh(verify)
 
 
 def test_pnpms_commands_are_found_and_do_not_name_the_users_packages(project):
@@ -110,22 +105,6 @@ def test_pnpms_commands_are_found_and_do_not_name_the_users_packages(project):
     project.add("one")
     project.run("--worktrees", "tool")
     assert not project.written("path").startswith(str(project.repo))
-
-
-def test_a_check_keeps_what_was_installed_for_a_change_that_has_landed_meanwhile(project):
-    commit(project, {".gitignore": "vendor\n"})
-    project.add("installs", "checked on top")
-    job = """touch work$T; if [ $T = 1 ]; then mkdir vendor; touch vendor/tool
-        else until [ -e "$OUT/first" ]; do sleep 0.02; done; fi"""
-    # The second check is held in its setup until the first change has been completed.
-    setup = """case $PWD in */check-*) if [ -e work2 ]; then touch "$OUT/second"
-        until [ -e "$OUT/go" ]; do sleep 0.02; done; else touch "$OUT/first"
-        until [ -e "$OUT/second" ]; do sleep 0.02; done; fi;; esac"""
-    options = ["-n", "2", "--worktrees", "--no-base-check", "--setup", setup, "--verify", "test -e vendor/tool"]
-    runner = project.start(options, job)
-    project.until(lambda: project.tasks.list("completed"))
-    (project.out / "go").touch()
-    assert "flaky" not in project.finish(runner)
 
 
 def test_an_editable_install_by_the_setup_wins_over_the_users_copy(project, tmp_path):
