@@ -1,16 +1,22 @@
 PYTHON ?= python3
 BIN = .venv/bin
 BENCHMARKS = startup backlog_md throughput scale growth edits loading odd_lines postgres pipeline fleet server board compat
+GIT_TESTS = $(addprefix tests/coordinator/,git checkouts runner delivery)
 # The tests start many processes, and each would compile what it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-agents check bench prove
+.PHONY: demo test test-git test-agents check bench prove
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
 
 test: .venv/installed-dev
 	$(BIN)/python -m pytest -q -n auto --dist worksteal
+
+# GIT=path names a git to use in place of the system's.
+test-git: .venv/installed-dev
+	$(if $(GIT),,$(error Name a git: make test-git GIT=/path/to/git))
+	JETPACK_TEST_GIT="$(GIT)" $(BIN)/python -m pytest -q -n auto --dist worksteal $(GIT_TESTS)
 
 # The real agents against a scripted model. See docs/agents.md.
 test-agents: .venv/installed-dev
