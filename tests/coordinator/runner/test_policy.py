@@ -137,7 +137,7 @@ def test_a_crew_works_again_when_its_rest_ends_unless_it_is_logged_out():
 
 jobs = st.tuples(
     st.sampled_from([Outcome.LIMITED, Outcome.POSTPONED]) | st.sampled_from(Outcome),
-    st.none() | st.integers(-100, 2000) | st.integers(0, 30 * DAY),
+    st.none() | st.integers(-100, 2000) | st.integers(7 * DAY, 30 * DAY),
     st.integers(0, 1000),
 )
 

@@ -91,17 +91,25 @@ def test_three_faults_of_git_are_borne(project, land, monkeypatch, owner, name):
 
 def test_a_fault_of_git_that_breaks_every_running_check_counts_once(project, land, monkeypatch):
     ids = project.add(*"abcde")
-    check = Checker.check
+    check, receive = Checker.check, driver.MergeQueue._receive
     together = threading.Barrier(len(ids))
-    turns = iter(ids)
+    breaking = []
 
     def broken(*arguments):
-        if next(turns, None):
+        if len(breaking) < len(ids):
+            breaking.append(threading.current_thread())
             together.wait(30)
             raise GitError("its commit has been collected")
         return check(*arguments)
 
+    def receive_late(queue, message):
+        if isinstance(message, driver.CheckBroke):
+            for thread in breaking:
+                thread.join()
+        receive(queue, message)
+
     monkeypatch.setattr(Checker, "check", broken)
+    monkeypatch.setattr(driver.MergeQueue, "_receive", receive_late)
     land("touch file$T", "-n 5 --no-base-check", verify="true")
     assert len(landed(project)) == len(ids)
 

@@ -345,6 +345,15 @@ def test_a_change_with_stored_evidence_may_be_what_mends_the_base():
     assert queue.landed == "ba"
 
 
+def test_a_second_check_on_the_base_is_done_again_once_the_base_is_mended():
+    queue = on_failing_base()
+    queue.evidence.add(("b", "^b"))
+    queue.submit("a")
+    queue.fails("a")
+    queue.submit("b")
+    assert queue.running == ["ab"]
+
+
 def test_changes_ahead_of_one_that_mends_the_base_wait_for_it_to_land():
     queue = Example(slots=4, checks_base=True)
     queue.fails(BASE)
