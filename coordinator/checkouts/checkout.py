@@ -72,6 +72,13 @@ class CheckoutSource:
         manifests = fields(repository.git("ls-files", "-z", "--", ":(glob)**/package.json"))
         self.node_modules = node.installed(repository.top, manifests)
 
+    def installers(self) -> list[str]:
+        """Many a project has the lock file of a tool that this user does not develop it with."""
+        if self.python and self.python.has_pip and self.python.sources():
+            return []
+        search_path = self.environment.get("PATH", os.defpath)
+        return [name for name in detection.PYTHON_INSTALLERS if shutil.which(name, path=search_path)]
+
 
 class Checkout:
     """A folder, which only one attempt or check uses at a time, in whichever run."""
@@ -134,7 +141,9 @@ class Checkout:
         if not manifests:
             return None
         committed = [path.removeprefix(prefix) for path in self.clone.index.entries() if path.startswith(prefix)]
-        files = detection.ProjectFiles(self.path / prefix, committed, editable=False, warn=lambda problem: None)
+        files = detection.ProjectFiles(
+            self.path / prefix, committed, editable=False, warn=lambda _: None, installers=self._source.installers()
+        )
         return detection.setup_for(files, manifests)
 
     def make_layers(self) -> None:

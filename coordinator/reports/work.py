@@ -19,7 +19,7 @@ class Work(NamedTuple):
     """In the order in which they landed. Rejected ones are among them, until they are reverted."""
     waiting: list[Change]
     not_landed: list[Change]
-    """Of each open task with no change that waits, newest first. Only the newest that git still has counts."""
+    """Of each open task whose work no waiting change holds, newest first. Only the newest that git still has counts."""
 
 
 class Records(NamedTuple):
@@ -34,8 +34,10 @@ class Records(NamedTuple):
             work.landed.extend(rules.on_branch(own))
             waiting = [change for change in own if change.is_unlanded_work and change.state in WAITING]
             work.waiting.extend(waiting)
-            if task.claimable and not (task.closed or waiting):
-                work.not_landed.extend(rules.unlanded(own))
+            # A change with an unresolved conflict lacks some of the earlier work, which a person must see to decide.
+            is_covered = any(not change.unresolved for change in waiting)
+            if task.claimable and not (task.closed or is_covered):
+                work.not_landed.extend(change for change in rules.unlanded(own) if change not in waiting)
         work.landed.sort(key=lambda change: (change.landed_at, change.id))
         return work
 

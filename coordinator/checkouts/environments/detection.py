@@ -20,6 +20,7 @@ NODE_TOOLS = {
 NODE_PACKAGES = ("dependencies", "devDependencies", "optionalDependencies", "workspaces")
 REQUIREMENTS = re.compile(r"((dev|test)[-_])?requirements([-_/](dev|tests?))?\.txt")
 PYTEST = re.compile(r"\bpytest\b")
+PYTHON_INSTALLERS = ("uv", "poetry")
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 # The files that declare each language's dependencies.
 MANIFESTS = {
@@ -43,6 +44,8 @@ class ProjectFiles(NamedTuple):
     editable: bool
     """Whether the active Python environment has an editable install of the project."""
     warn: Callable[[str], None]
+    installers: Collection[str] = PYTHON_INSTALLERS
+    """Those that may be proposed in place of pip."""
 
     def has(self, name: str) -> bool:
         return (self.folder / name).is_file()
@@ -93,9 +96,9 @@ def _python(files: ProjectFiles) -> Proposal | None:
     if files.editable:
         return Proposal("pip", None, verify)
     pytest = _pytest_declaration(project, runner)
-    if files.has("uv.lock") or "uv" in tools:
+    if "uv" in files.installers and (files.has("uv.lock") or "uv" in tools):
         return _uv(project, runner, pytest)
-    if files.has("poetry.lock") or "poetry" in tools:
+    if "poetry" in files.installers and (files.has("poetry.lock") or "poetry" in tools):
         extras = f" --extras {pytest.extra}" if pytest.extra else ""
         return Proposal("poetry", f"poetry install{extras}", f"poetry run {verify}" if verify else None)
     wanted = []

@@ -138,6 +138,10 @@ class PythonEnvironment:
         sources = map(self.source, [*paths, *self._links.values()])
         return {source for source in sources if source is not None}
 
+    @property
+    def has_pip(self) -> bool:
+        return any((site / "pip").is_dir() for site in self._sites)
+
     def copied_projects(self) -> list[str]:
         """The packages that were installed from the user's checkout as copies, which no change can reach."""
         found = []
