@@ -1,5 +1,7 @@
 """A change remembers its branch, its check, its review, its rejection and its conflicts, from one run to the next."""
 
+import json
+
 import pytest
 
 from tests.support import kills
@@ -111,6 +113,8 @@ class TestConflictsWithoutMarkers:
         assert ("left one side's version" in project.tasks.get(id).note, flags(project)) == (
             True, [("1", "conflict_unresolved")],
         )  # fmt: skip
+        waiting, earlier = json.loads(project.sh(f"jetpack diff {id} --json"))["parts"]
+        assert (waiting["place"], earlier["commits"]) == ("waiting", [project.git("rev-parse", first)])
         project.jetpack.approve(id)
         land("false")
         assert ("half" in project.files(), project.attempt_branches()) == (True, [first])

@@ -69,6 +69,17 @@ def test_what_a_job_installs_and_does_not_declare_reaches_no_check(project, lang
     assert ((project.out / "installed").exists(), "'extra'" in project.attempts(id)[0].detail) == (True, True)
 
 
+@pytest.mark.parametrize("lock", ["uv.lock", "poetry.lock"])
+def test_pip_installs_for_a_user_who_lacks_the_tool_of_the_lock_file(project, lock):
+    language = pip(project)
+    if shutil.which(lock.removesuffix(".lock"), path=project.env["PATH"]):
+        pytest.skip("the tool is installed")
+    project.commit({lock: ""})
+    project.add("declares", max_attempts=1)
+    project.run(["--worktrees", "--no-base-check", "--verify", language.verify], f"touch uses; {language.declare}")
+    assert "uses" in project.files()
+
+
 def test_an_empty_setup_installs_nothing(project):
     language = pip(project)
     [id] = project.add("declares", max_attempts=1)
