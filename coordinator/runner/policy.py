@@ -51,6 +51,8 @@ class Rest(NamedTuple):
     in_a_row: int = 0
     """How many jobs in a row were put off."""
     is_logged_out: bool = False
+    is_limited: bool = False
+    """Whether one of those jobs met a usage limit, which the user has then been told."""
 
     def may_work(self, now: float) -> bool:
         return not self.is_logged_out and self.until <= now
@@ -72,7 +74,7 @@ def rest_after(rest: Rest, job: Result, now: float, pause: float) -> tuple[Rest,
         # Twice in a row is a rate limit, and trying every other task would only spin.
         until = max(rest.until, now + pause) if rest.in_a_row else rest.until
         return rest._replace(until=until, in_a_row=rest.in_a_row + 1), None
-    return rest._replace(in_a_row=0), None
+    return rest._replace(in_a_row=0, is_limited=False), None
 
 
 def _rest_for_limit(rest: Rest, job: Result, now: float, pause: float) -> tuple[Rest, News | None]:
@@ -85,8 +87,8 @@ def _rest_for_limit(rest: Rest, job: Result, now: float, pause: float) -> tuple[
         until = now + max(min(pause * 2 ** min(rest.in_a_row, 20), LONGEST_BACKOFF_SECONDS), pause)
     if is_resting and until <= rest.until + SAME_LIMIT_SECONDS:
         return rest._replace(until=max(until, rest.until)), None
-    news = News.RESTING if job.resets_at or not rest.in_a_row else News.STILL_RESTING
-    return rest._replace(until=until, in_a_row=rest.in_a_row + 1), news
+    news = News.RESTING if job.resets_at or not rest.is_limited else News.STILL_RESTING
+    return rest._replace(until=until, in_a_row=rest.in_a_row + 1, is_limited=True), news
 
 
 # Telling a command that can do nothing from tasks that are hard

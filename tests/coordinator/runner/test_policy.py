@@ -102,19 +102,27 @@ def test_a_limit_with_no_reset_time_doubles_the_rest_up_to_a_quarter_of_an_hour_
     assert seen == [(200, News.RESTING), *((seconds, News.STILL_RESTING) for seconds in (400, 800, 900, 900))]
 
 
-RESTING = Rest(NOW + 1000, 1)
+RESTING = Rest(NOW + 1000, 1, is_limited=True)
 
 
 @pytest.mark.parametrize(
     ("before", "job", "after", "news"),
     [
         pytest.param(Rest(), limited_for(999), RESTING, News.RESTING, id="until just after the reset"),
-        pytest.param(Rest(), limited_for(90 * DAY), Rest(NOW + 8 * DAY, 1), News.RESTING, id="a far reset"),
-        pytest.param(Rest(), limited_for(-5), Rest(NOW + 200, 1), News.RESTING, id="a reset in the past"),
+        pytest.param(
+            Rest(), limited_for(90 * DAY), Rest(NOW + 8 * DAY, 1, is_limited=True), News.RESTING, id="a far reset"
+        ),
+        pytest.param(
+            Rest(), limited_for(-5), Rest(NOW + 200, 1, is_limited=True), News.RESTING, id="a reset in the past"
+        ),
         pytest.param(RESTING, LIMITED, RESTING, None, id="another worker meets the limit"),
         pytest.param(RESTING, limited_for(10), RESTING, None, id="an earlier reset"),
-        pytest.param(RESTING, limited_for(1029), Rest(NOW + 1030, 1), None, id="nearly the same reset"),
-        pytest.param(RESTING, limited_for(4999), Rest(NOW + 5000, 2), News.RESTING, id="a later reset"),
+        pytest.param(
+            RESTING, limited_for(1029), Rest(NOW + 1030, 1, is_limited=True), None, id="nearly the same reset"
+        ),
+        pytest.param(
+            RESTING, limited_for(4999), Rest(NOW + 5000, 2, is_limited=True), News.RESTING, id="a later reset"
+        ),
         pytest.param(RESTING, Result(Outcome.COMPLETED), Rest(NOW + 1000, 0), None, id="a job ends meanwhile"),
         pytest.param(Rest(), POSTPONED, Rest(0, 1), None, id="put off once"),
         pytest.param(Rest(0, 1), POSTPONED, Rest(NOW + 200, 2), None, id="put off twice"),
@@ -257,3 +265,8 @@ def test_a_run_that_can_start_nothing_never_waits(lull, left):
 def test_a_run_that_keeps_watching_would_not_have_ended_whatever_is_left(lull, left):
     if policy.keeps_watching(lull):
         assert policy.ending(lull, left) is None
+
+
+def test_the_first_limit_is_news_even_after_a_job_that_was_only_put_off():
+    rest, _ = policy.rest_after(policy.Rest(), Result(Outcome.POSTPONED), 1000, 200)
+    assert policy.rest_after(rest, Result(Outcome.LIMITED), 1000, 200)[1] is policy.News.RESTING
