@@ -24,9 +24,12 @@ from hypothesis.stateful import (
 
 from coordinator.service.operations import Service
 from datalayer import JetpackError, Proof
+from datalayer.model.changes import WAITING, Kind, last_work, on_branch
 from datalayer.model.terms import make_terms
+from datalayer.tasks.attempts import IDLE
 from planloader import PlanError
 from tests.conftest import Clock
+from tests.support.changes import land_change, propose_change
 from tests.support.model import Model
 from tests.support.model.items import HELD, Item, Refusal, Terms
 from tests.support.model.plan_file import CHOICES, PlanFile, markdown
@@ -53,7 +56,7 @@ class Machine(RuleBasedStateMachine):
         self.titles = (f"job {number}" for number in count())
         self.files, self.ids, self.claims, self.watching = [], {}, [], True
         self.compared = {}
-        """By title, the attempts and commits that were last found to agree."""
+        """By title, the `Item.work` that was last found to agree."""
 
     def teardown(self):
         with self.jetpack, self.other:
@@ -265,26 +268,48 @@ class Machine(RuleBasedStateMachine):
             live = [number for number in ours if number in held]
             number = rng.choice(rng.choice([live[-1:]] * 3 + [live, ours]) or ours)
             change = self.model.items[self.model.claims[number].title].change
-            steps = ["await_review", "land"] * 3 + ["reach", "pass_review", "conflict", "ask_after_no_change"]
+            steps = ["await_review", "land", "propose"] * 3 + [
+                "reach",
+                "pass_review",
+                "conflict",
+                "ask_after_no_change",
+            ]
             self.as_run(number, rng.choice(["revert", "revert", "reach"] if change == "revert" else steps))
 
     def as_run(self, number, verb):
         claim, commit = self.claims[number], f"commit {number}"
-        phase, arguments, act = {
-            "reach": ("check", ["check"], lambda it: None),
-            "ask_after_no_change": ("screen", [], lambda it: it.ask(claim, "it changed nothing")),
-            "await_review": ("review", [], lambda it: it.await_review(claim, "look")),
-            "pass_review": (None, [], lambda it: it.record_approval(claim, "a reviewer", "fine")),
-            "conflict": (None, ["b.py"], lambda it: it.hand_back(claim, "a conflict", ["b.py"], keep_change=False)),
-            "land": ("land", [commit], lambda it: it.complete_with_commit(claim, "landed", commit)),
-            "revert": ("reverted", [], lambda it: it.hand_back(claim, "reverted", keep_change=False)),
-        }[verb]
+        is_waiting = self.model.items[claim.task.title].change
+
+        def handed_in():
+            if is_waiting:
+                return last_work(self.jetpack.changes(claim.task.id))
+            return propose_change(self.jetpack, claim, commit, result="landed")
 
         def steps():
-            if phase:
-                self.jetpack.record_attempt(claim, phase=phase, commit="work that has not landed")
-            act(self.jetpack)
+            jetpack = self.jetpack
+            match verb:
+                case "reach":
+                    jetpack.record_attempt(claim, phase="check")
+                case "propose":
+                    jetpack.record_attempt(claim, activity="proposing")
+                    handed_in()
+                case "ask_after_no_change":
+                    jetpack.record_attempt(claim, phase="screen", ending=IDLE)
+                    jetpack.ask(claim, "it changed nothing")
+                case "await_review":
+                    handed_in()
+                    jetpack.record_attempt(claim, phase="review")
+                    jetpack.await_review(claim, "look")
+                case "pass_review":
+                    jetpack.record_approval(claim, handed_in(), "a reviewer", "fine")
+                case "conflict":
+                    jetpack.hand_back(claim, "a conflict", ["b.py"], keep_change=False)
+                case "land":
+                    land_change(jetpack, claim, handed_in()._replace(commit=commit))
+                case "revert":
+                    land_change(jetpack, claim, propose_change(jetpack, claim, commit, kind=Kind.REVERT))
 
+        arguments = {"reach": ["check"], "conflict": ["b.py"], "land": [commit]}.get(verb, [])
         self.both((verb, number, *arguments), steps)
 
     def make_way(self):
@@ -371,7 +396,7 @@ class Machine(RuleBasedStateMachine):
                     value = getattr(task, name)
                     assert (tuple(value) if isinstance(value, list) else value) == getattr(item, name), (name, item)
             assert task.pending_change == item.change, item
-            if self.compared.get(item.title, ((), ())) != (item.history, item.commits):
+            if self.compared.get(item.title, ((), (), False)) != item.work:
                 self.compare_attempts(task)
         holders = (task for task in tasks if task.holds_files)
         assert not any(set(one.files) & set(other.files) for one, other in combinations(holders, 2))
@@ -380,8 +405,10 @@ class Machine(RuleBasedStateMachine):
     def compare_attempts(self, task):
         item = self.model.items[task.title]
         history = tuple((attempt.phase, attempt.outcome) for attempt in self.other.attempts(task.id))
-        self.compared[item.title] = history, tuple(self.other.landed_commits(task))
-        assert self.compared[item.title] == (item.history, item.commits), item
+        own = self.other.changes(task.id)
+        commits = tuple(change.landed_as for change in on_branch(own))
+        self.compared[item.title] = history, commits, any(change.state in WAITING for change in own)
+        assert self.compared[item.title] == item.work, item
 
     @rule()
     def order_is_the_models(self):

@@ -3,7 +3,7 @@
 from datalayer.model.changes import Change, Kind, State, text_digest
 from datalayer.model.records import attempt_name
 
-BRANCH = "jetpack/integration"
+BRANCH = "jetpack/work"
 BASE = "ba5e"
 
 

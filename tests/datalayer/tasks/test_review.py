@@ -100,7 +100,10 @@ def test_rejecting_finished_work_puts_it_first_and_tells_what_was_built_on_it(je
         ["Built", "Far"],
     )
     assert jetpack.ended_by(running)
-    assert [(flag.id, flag.kind) for flag in jetpack.report().flags] == [(it.id, "built_on_rejected") for it in flagged]
+    assert [(flag.id, flag.kind) for flag in jetpack.report().flags] == [
+        (ids["First"], "rejected_code"),
+        *((it.id, "built_on_rejected") for it in flagged),
+    ]
     brief = jetpack.next("ada").brief
     assert all(
         part in brief for part in ("Use cents", f"the result of {ids['First']}", "still on the branch, in c0ffee")

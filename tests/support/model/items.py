@@ -66,7 +66,9 @@ class Item:
     """Whether it is a group that was dropped as a whole."""
     history: tuple[Attempt, ...] = ()
     change: str | None = None
-    """What its change waits for: "review", or a run, if it is "approved" or is to "revert"."""
+    """What its change waits for: "review", or a run, if it is "proposed", "approved" or to "revert"."""
+    outdated: bool = False
+    """Whether its last change was interrupted, and so may not land."""
     commits: tuple[str, ...] = ()
     """Those that have landed, and are not reverted."""
     rejection: str | None = None
@@ -79,6 +81,11 @@ class Item:
     @property
     def holds_files(self):
         return self.state in HELD or self.change in ("review", "approved")
+
+    @property
+    def work(self):
+        """Its attempts, its commits on the branch, and whether a change of its waits to land."""
+        return self.history, self.commits, self.change in ("proposed", "review", "approved")
 
     def enter(self, state, until=None, result=None, change=None):
         if self.state in HELD and state not in HELD:

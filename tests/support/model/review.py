@@ -16,11 +16,20 @@ class Review(Work):
         self.reach(number, "screen")
         self.ask(number)
 
+    def propose(self, number):
+        """Unless a change waits already."""
+        item = self.hold(number)
+        if not item.change:
+            item.record(phase="check")
+            item.change, item.outdated = "proposed", False
+
     def await_review(self, number):
+        self.propose(number)
         self.reach(number, "review")
         self.hold(number).enter("needs_human", change="review")
 
     def pass_review(self, number):
+        self.propose(number)
         self.hold(number).change = "approved"
 
     def conflict(self, number, path):
@@ -29,13 +38,15 @@ class Review(Work):
         item.files += (path,) * (path not in item.files)
 
     def land(self, number, commit):
+        self.propose(number)
+        require(not self.hold(number).outdated, "outdated")
         self.reach(number, "land")
         item = self.hold(number)
         item.enter("completed", result="landed")
         item.commits += (commit,)
 
     def revert(self, number):
-        self.reach(number, "reverted")
+        self.reach(number, "land")
         item = self.hold(number)
         item.enter("queued")
         item.commits = ()
@@ -101,12 +112,14 @@ class Review(Work):
     def note(self, title, text, now):
         """Returns the titles of the tasks that it interrupts."""
         self.notes += ((title, text),)
-        return self.interrupt([it for it in self.subtree(self.items[title]) if now and not it.change])
+        below = [it for it in self.subtree(self.items[title]) if it.change in (None, "proposed")]
+        return self.interrupt(below if now else [])
 
     def interrupt(self, items):
         running = [item for item in items if item.state in HELD and self.is_with_run(item)]
         for item in running:
-            item.enter("queued", change=item.change)
+            item.enter("queued", change=None if item.change == "proposed" else item.change)
+            item.outdated = True
         return {item.title for item in running}
 
     def notes_for(self, title):

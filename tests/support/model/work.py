@@ -103,7 +103,7 @@ class Work(Tree):
         self.now += minutes
         for item in self.items.values():
             if item.until is not None and item.until <= self.now:
-                exhausted = item.state in HELD and self.use_attempt(item)
+                exhausted = item.state in HELD and self.use_attempt(item) and not item.change
                 if item.state in HELD:
                     item.record(outcome="exhausted" if exhausted else "expired")
                 item.state, item.change = ("failed", None) if exhausted else ("queued", item.change)
