@@ -13,6 +13,10 @@ from pathlib import Path
 from coordinator.cli import run
 from coordinator.service.operations import Service
 from datalayer.engine.migrations import FORMAT
+from datalayer.model.changes import Evidence, Need, NeedKind, Scope
+from datalayer.model.flags import Flag
+from datalayer.tasks.review import BY_PERSON
+from tests.support.changes import land, propose_change
 
 MADE_AT = datetime(2030, 1, 1, tzinfo=UTC)
 PLAN = """# Shop
@@ -43,8 +47,19 @@ def fill(jetpack):
     tasks.create("Idea", place="inbox", optional=True, owner="ada")
     tasks.update(tasks.drop(tasks.create("Archived").id).id, archived=True)
     tasks.create("Gated", dependencies=[first.id], gates=[first.id])
+    fill_changes(jetpack)
     jetpack.record_run("run", "host", 2, [])
     return {"task": held.task.id, "claim": held.token, "bearer": data.tokens.create("ci", "write", "acme")}
+
+
+def fill_changes(jetpack):
+    landed, waiting = (jetpack.data.tasks.create(title, lane="runs").id for title in ("Landed", "In review"))
+    land(jetpack, landed, flags=[Flag("left_out", "it looks secret", (".env",))])
+    claim = jetpack.claim(waiting, "worker-1", gated=True)
+    check = Need(NeedKind.CHECK, Scope.PROJECT, "d1ge57")
+    change = propose_change(jetpack, claim, "decade", needs=[check, BY_PERSON], unresolved=("logo.png",))
+    jetpack.add_evidence(Evidence(change.id, check, "7ree", True, "3 passed"))
+    jetpack.await_review(claim, "Look at the logo")
 
 
 def make(store):

@@ -50,7 +50,7 @@ def assert_whole(jetpack, known):
     assert jetpack.data.doctor() == []
     assert jetpack.data.tokens.find(known["bearer"]).org == "acme"
     assert [agent.skills for agent in jetpack.data.agents.list() if agent.name == "ada"] == [["sql"]]
-    attempts = {task.title: jetpack.attempts(task.id) for task in jetpack.list()}
+    attempts = {task.title: jetpack.attempts(task.id) for task in jetpack.list() if task.lane != "runs"}
     assert {title: [(it.agent, it.outcome, it.detail) for it in own] for title, own in attempts.items() if own} == {
         "Users": [("ada", "completed", None)],
         "Sessions": [("ada", None, None)],
