@@ -8,6 +8,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from math import inf
 from typing import Any, NamedTuple
 
 from datalayer.engine.drivers.base import Driver, Row, Rows
@@ -25,6 +26,8 @@ HANDED_IN = ("check", "review", "land")
 INTERRUPTED = ("released", "expired", None)
 # Format 3 works these out when it reports, or they were about linked worktrees.
 DROPPED_FLAGS = ("no_change", "stash_restored")
+# These are about the task, and not about one of its changes.
+TASK_FLAGS = ("built_on_rejected", "tools_refused", "work_kept")
 
 Record = dict[str, Any]
 
@@ -35,6 +38,7 @@ class Item(NamedTuple):
     description: str
     status: str
     pending_change: str | None
+    assignee: str
 
 
 class Attempt(NamedTuple):
@@ -56,23 +60,29 @@ class Event(NamedTuple):
     detail: str
 
 
-def _histories(driver: Driver) -> Iterator[tuple[Item, list[Attempt], list[Event]]]:
+History = tuple[Item, list[Attempt], list[Event]]
+
+
+def _histories(driver: Driver) -> Iterator[list[History]]:
     """Of each task that a run has worked on or flagged. It reads a few at a time, as a server may cap its replies."""
-    wanted = """SELECT id, title, description, status, pending_change FROM items WHERE id > :after AND (
-        id IN (SELECT item_id FROM attempts WHERE branch IS NOT NULL)
-        OR id IN (SELECT item_id FROM events WHERE kind = 'flagged'))"""
+    wanted = """SELECT id, title, description, status, pending_change, assignee FROM items WHERE id > :after AND (
+        EXISTS (SELECT 1 FROM attempts WHERE item_id = items.id AND branch IS NOT NULL)
+        OR EXISTS (SELECT 1 FROM events WHERE item_id = items.id AND kind = 'flagged'))"""
     attempts_sql = """SELECT item_id, number, agent, started_at, ended_at, phase, outcome, commit_id, branch, files
-        FROM attempts WHERE item_id > :after AND item_id <= :last AND branch IS NOT NULL ORDER BY number"""
+        FROM attempts WHERE item_id > :after AND item_id <= :last ORDER BY number"""
     events_sql = """SELECT item_id, happened_at, actor, kind, substr(detail, 1, 2000) FROM events
-        WHERE item_id > :after AND item_id <= :last AND kind IN ('flagged', 'rejected', 'interrupted', 'edited')
+        WHERE item_id > :after AND item_id <= :last
+            AND kind IN ('flagged', 'rejected', 'interrupted', 'edited', 'forced')
         ORDER BY id"""
     after = ""
     while items := driver.send([(f"{wanted} ORDER BY id LIMIT {TASKS_PER_READ}", {"after": after})]):
         bounds = {"after": after, "last": items[-1][0]}
         attempts = _by_item(driver.send([(attempts_sql, bounds)]))
         events = _by_item(driver.send([(events_sql, bounds)]))
-        for item in map(Item._make, items):
-            yield item, list(map(Attempt._make, attempts[item.id])), list(map(Event._make, events[item.id]))
+        yield [
+            (item, list(map(Attempt._make, attempts[item.id])), list(map(Event._make, events[item.id])))
+            for item in map(Item._make, items)
+        ]
         after = items[-1][0]
 
 
@@ -101,6 +111,8 @@ def _change(item: Item, attempt: Attempt, events: list[Event], id: int) -> Recor
     if attempt.phase in ("revert", "reverted"):
         return change | {"kind": "revert", "name": f"revert-{change['name']}"}
     change["commit_id"] = attempt.commit or ""
+    if not attempt.commit and attempt.outcome in (None, "expired"):
+        change["commit_id"] = None  # No run has saved its work, and its branch only marks where its job began.
     if attempt.commit and attempt.files == "[]":
         change["base"] = attempt.commit
     if (attempt.commit or attempt.outcome in INTERRUPTED) and not _is_outdated(attempt, events):
@@ -122,24 +134,42 @@ def _land(made: list[Record], attempt: Attempt) -> None:
             other["state"] = "replaced"
 
 
+def _has_landed(attempt: Attempt, events: list[Event]) -> bool:
+    """An attempt that found the work on the branch already has no stage of its own, and completed the one before."""
+    if attempt.phase == "reverted":
+        return True
+    if attempt.outcome != "completed" or not attempt.branch:
+        return False
+    was_forced = any(event.kind == "forced" and event.time == attempt.ended_at for event in events)
+    return bool(attempt.commit) or (attempt.phase == "land" and not was_forced)
+
+
+def _is_handed_in(attempt: Attempt | None, outcomes: tuple[str | None, ...]) -> bool:
+    return bool(attempt and attempt.commit and attempt.phase in HANDED_IN and attempt.outcome in outcomes)
+
+
 def _changes(item: Item, attempts: list[Attempt], events: list[Event], first_id: int) -> list[Record]:
     made: list[Record] = []
-    last: Attempt | None = None
-    for attempt in attempts:
-        if attempt.phase not in (None, "prepare"):
-            made.append(_change(item, attempt, events, first_id + len(made)))
+    last: Attempt | None = None  # The attempt that made the last change, until that has landed.
+    ends = [*(attempt.started_at for attempt in attempts[1:]), inf]
+    for attempt, following in zip(attempts, ends, strict=False):
+        if attempt.branch and attempt.phase not in (None, "prepare"):
+            change = _change(item, attempt, events, first_id + len(made))
+            if last and last.commit and last.commit == attempt.commit:  # It took that work over, on a new branch.
+                change["started_from"] = made[-1]["id"]
+            made.append(change)
             last = attempt
-        # An attempt that found the work on the branch already has no stage of its own, and completed the one before.
-        by_run = attempt.outcome == "completed" and (attempt.commit or attempt.phase == "land")
-        if made and (by_run or attempt.phase == "reverted"):
+        if made and _has_landed(attempt, events):
             _land(made, attempt)
-        following = min((it.started_at for it in attempts if it.number > attempt.number), default=float("inf"))
+            last = None
         if any(it.kind == "rejected" and attempt.started_at <= it.time < following for it in events):
-            _reject(made, landed_too=True)
+            # Rejecting a change that waits says nothing about what the task landed before.
+            was_waiting = _is_handed_in(last, (*INTERRUPTED, "asked")) and made[-1]["state"] != "rejected"
+            _reject(made, landed_too=item.pending_change == "revert" or not was_waiting)
         elif attempt.phase == "rejected":
             _reject(made, landed_too=False)
     if last and made[-1]["kind"] == "work":
-        _let_wait(item, last, made[-1])
+        _let_wait(item, last, attempts[last.number :], made[-1])
     return made
 
 
@@ -149,51 +179,70 @@ def _reject(made: list[Record], *, landed_too: bool) -> None:
             change["state"] = "rejected"
 
 
-def _let_wait(item: Item, attempt: Attempt, change: Record) -> None:
-    was_cut_off = attempt.commit and attempt.phase in HANDED_IN and attempt.outcome in INTERRUPTED
-    is_queued = item.status in ("ready", "blocked", "claimed", "in_progress")
+def _let_wait(item: Item, attempt: Attempt, later: list[Attempt], change: Record) -> None:
     if item.pending_change == "review":
         change.update(state="proposed", needs=REVIEW)
     elif item.pending_change == "approved":
         change.update(state="approved", needs=REVIEW)
-    elif was_cut_off and is_queued and change["answers"] and not item.pending_change:
+    elif _is_handed_in(attempt, INTERRUPTED) and change["answers"] and _is_for_a_run(item, later):
         change.update(state="proposed", needs=REVIEW if attempt.phase == "review" else "[]")
+
+
+def _is_for_a_run(item: Item, later: list[Attempt]) -> bool:
+    """Format 2 let anyone claim a task whose run had ended before its change could land. It is then theirs."""
+    is_queued = item.status in ("ready", "blocked", "claimed", "in_progress") and not item.pending_change
+    return is_queued and item.assignee != "human" and all(attempt.branch for attempt in later)
+
+
+def _why_and_paths(kind: str, detail: str) -> tuple[str, str]:
+    """A flag ends when its paths are changed or deleted. Format 2 had them in its text."""
+    if kind == "work_kept" and (found := re.search(r"(?:are in|moved to) (/.+/.+/.+)", detail)):
+        return "this has work that could not be committed", json.dumps([found[1]])
+    listed, _, why = detail.partition(": ")
+    is_whole_list = why and not re.search(r", and [\d,]+ more$", listed)
+    if kind in ("left_out", "setup_changes_included") and is_whole_list:
+        return why, json.dumps(listed.split(", "))
+    return detail, "[]"
 
 
 def _flags(item: Item, attempts: list[Attempt], events: list[Event], made: list[Record]) -> Iterator[Row]:
     started = {attempt.number: attempt.started_at for attempt in attempts}
     last_rejection = max((event.time for event in events if event.kind == "rejected"), default=0)
     for number, event in enumerate(events, 1):
-        kind, _, why = event.detail.partition(": ")
+        kind, _, detail = event.detail.partition(": ")
         if event.kind != "flagged" or kind in DROPPED_FLAGS:
+            continue
+        why, paths = _why_and_paths(kind, detail)
+        if kind in TASK_FLAGS or not made:
+            cause = re.search(r"builds on (\S+),", why) if kind == "built_on_rejected" else None
+            if kind != "tools_refused" or event.time >= last_rejection:
+                yield item.id, number, None, cause and cause[1], kind, why, paths, event.time
             continue
         before = [change for change in made if started[change["attempt"]] <= event.time]
         since = made[max(len(before) - 1, 0) :]
-        cause = re.search(r"builds on (\S+),", why) if kind == "built_on_rejected" else None
-        if kind in ("built_on_rejected", "tools_refused", "work_kept") or not made:
-            if event.time >= last_rejection:
-                yield item.id, number, None, cause and cause[1], kind, why, "[]", event.time
-            continue
         # Later attempts went on from the flagged work, so the flag goes to the one that landed it, or to the last.
         heirs = [change for change in since if change["landed_at"] and change["kind"] == "work"]
         owner = since[0] if kind == "not_reverted" else next(iter(heirs), since[-1])
-        yield item.id, number, owner["id"], None, kind, why, "[]", event.time
+        yield item.id, number, owner["id"], None, kind, why, paths, event.time
 
 
 def _infer_changes(driver: Driver) -> None:
     count = 0
-    for item, attempts, events in _histories(driver):
-        made = _changes(item, attempts, events, count + 1)
-        count += len(made)
-        approvals = [
-            (change["id"], 1, "review", "task", "human", None, 1, "", attempts[-1].started_at)
-            for change in made
-            if change["state"] == "approved"
-        ]
+    for histories in _histories(driver):
+        changes: list[Row] = []
+        approvals: list[Row] = []
+        flags: list[Row] = []
+        for item, attempts, events in histories:
+            made = _changes(item, attempts, events, count + 1)
+            count += len(made)
+            changes += [tuple(change.values()) for change in made]
+            if made and made[-1]["state"] == "approved":
+                approvals.append((made[-1]["id"], 1, "review", "task", "human", None, 1, "", attempts[-1].started_at))
+            flags += _flags(item, attempts, events, made)
         for rows in (
-            Rows("changes", tuple(CHANGE), [tuple(change.values()) for change in made]),
+            Rows("changes", tuple(CHANGE), changes),
             Rows("evidence", EVIDENCE, approvals),
-            Rows("flags", FLAG, list(_flags(item, attempts, events, made))),
+            Rows("flags", FLAG, flags),
         ):
             if rows.values and (statements := driver.insert(rows)):
                 driver.send(statements)
