@@ -8,65 +8,64 @@ BY_TEST = {
             "MOVED_BY_RUN, self.ref, new)",
         ),
     ],
-    "test_a_jobs_move_of_the_branch_is_undone_and_its_commit_is_kept": [
-        (
-            "landing: a job may move the branch",
-            "(rightful := self._rightful(now)) == now:",
-            "(rightful := now) == now:",
-        ),
-    ],
     "test_a_branch_that_the_user_checks_out_meanwhile_does_not_move": [
         (
             "landing: a checked-out branch moves",
-            "self._require_usable()\n        return self._swap(old, new)",
-            "return self._swap(old, new)",
+            "self._require_usable()\n        try:\n            with self._moving:",
+            "try:\n            with self._moving:",
         ),
     ],
     "test_changes_are_checked_at_once_on_top_of_each_other_and_those_very_commits_land_in_order": [
         (
             "landing: a change lands unchecked",
-            "if self._checker and not change.passed), len(stack))",
-            "if False), len(stack))",
+            "return not self.needs_check or self.passed_as is not None",
+            "return True",
         ),
         (
             "landing: each change is checked without those ahead",
-            "onto = stack[-1].commit if stack else tip",
-            "onto = tip",
+            "onto = stack[-1].commit if stack else state.tip",
+            "onto = state.tip",
         ),
     ],
     "test_a_change_is_checked_again_if_another_runner_moves_the_branch": [
         (
             "landing: a check counts for another tip",
-            "self._forget_check(change)\n        tree, change.conflicts",
-            "tree, change.conflicts",
+            'yield from _forget_check(state, entry)\n        entry.onto = ""',
+            'entry.onto = ""',
         ),
     ],
     "test_one_check_covers_a_batch_of_those_that_waited_and_each_lands_as_its_own_commit": [
         (
             "landing: a batch is checked at its first commit",
-            "self._check, batch[-1].commit",
-            "self._check, batch[0].commit",
+            "commit=entries[-1].commit, names",
+            "commit=entries[0].commit, names",
         ),
     ],
     "test_a_failed_batch_is_halved_until_the_change_at_fault_is_found": [
-        ("landing: a failed batch is not halved", "None, ceil(len(check.changes) / 2)", "None, 1"),
+        ("landing: a failed batch is not halved", "ceil(len(covered) / 2)", "1"),
     ],
-    "test_a_change_whose_claim_is_lost_does_not_land_under_the_next": [
-        ("landing: a lost claim lands", "if not change.may_land():", "if False:"),
+    "test_a_change_whose_claim_is_lost_after_its_check_does_not_land": [
+        (
+            "landing: a lost claim lands",
+            "self._run.jetpack.begin_landing(attempt.claim, change, repository.branch, checked_tree)",
+            "pass",
+        ),
     ],
     "test_a_killed_runner_lands_nothing_twice_and_a_saved_job_is_not_run_again": [
         (
             "landing: what has landed is not recognised",
-            "self._landed_before = self._earlier_work.landed(*also)",
-            "self._landed_before = None",
+            "if commit := commits.find_landed(run.repository, change):",
+            "if commit := None:",
         ),
-        ("landing: a saved job runs again", "self._take_over() or self._produce(log)", "self._produce(log)"),
+    ],
+    "test_a_job_that_finished_unseen_is_paid_for_and_lands_without_running_again": [
+        ("landing: a saved job runs again", "if is_handed_in and task:", "if is_handed_in and task and site.shares:"),
     ],
     "test_work_on_an_old_text_does_not_complete_the_new": [
         (
             "landing: work on an old text counts",
-            "return differs and self._jetpack.outdated(self._record)",
-            "return False",
+            "if change.answers is None or site.jetpack.was_edited(maker):",
+            "if False:",
         ),
     ],
     "test_what_setup_made_or_edited_is_in_no_history_though_the_job_committed_it": [
@@ -77,28 +76,25 @@ BY_TEST = {
         ),
     ],
     "test_an_edit_to_a_file_that_setup_made_is_left_out_and_kept_aside": [
-        ("capture: an edit to setup's file lands", "(earlier and earlier.old.mode == ABSENT) or", "False or"),
         (
-            "capture: what is left out is lost",
-            "if (whole := trees.edit(repository, captured.whole, hidden)) != screened.tree:",
-            "if False:",
+            "capture: an edit to setup's file lands",
+            "was_ignored or (earlier and earlier.old.mode == ABSENT):",
+            "was_ignored:",
         ),
+        ("capture: what is left out is lost", "if work.left_out:", "if False:"),
     ],
     "test_of_a_file_that_both_changed_only_the_jobs_lines_are_taken": [
-        ("capture: setup's lines land with the job's", "work[path] = apart or change.new", "work[path] = change.new"),
+        ("capture: setup's lines land with the job's", "work.update(apart)", "pass"),
     ],
     "test_an_ignored_file_is_saved_only_if_the_job_made_it_and_added_it_by_force": [
-        ("capture: a file added by force is lost", '(("--add", added),', '(("--add", []),'),
+        (
+            "capture: a file added by force is lost",
+            "added.append(path)\n        elif path in entries",
+            "pass\n        elif path in entries",
+        ),
     ],
     "test_files_that_a_job_hid_by_going_sparse_are_not_deleted": [
-        ("capture: files that a job hid are deleted", 'in own if tag == "S" and', "in own if False and"),
-    ],
-    "test_dropped_entries_are_put_back_in_their_order": [
-        (
-            "capture: a dropped stash entry stays dropped",
-            "taken = stash.restore(repository, handover.stash)",
-            "taken = []",
-        ),
+        ("capture: files that a job hid are deleted", 'in entries and tag == "S" and', "in entries and False and"),
     ],
     "test_new_secrets_are_left_out_and_kept_aside_and_their_lookalikes_land": [
         (
@@ -108,82 +104,91 @@ BY_TEST = {
         ),
         ("screen: a private key is not known", "if by_content or any(", "if any("),
         ("screen: an example counts as a secret", " or NOT_SECRET.search(name):", ":"),
-        (
-            "screen: what it leaves out stays in the commit",
-            "tree = trees.edit(self.repository, tree, reverted)",
-            "pass",
-        ),
+        ("screen: what it leaves out stays in the commit", "trees.edit(self.repository, tree, put_back)", "tree"),
     ],
     "test_links_out_of_the_tree_are_left_out": [
-        ("screen: a link out of the tree lands", '.split("/")[0] in ("", "..") else', '.split("/")[0] in ("",) else'),
-    ],
-    "test_a_popped_entry_is_put_back_and_its_files_are_left_out": [
-        ("screen: the user's stash lands", "if (change.path, change.new.blob) in stashed:", "if False:"),
+        (
+            "screen: a link out of the tree lands",
+            'normpath(target).split("/")[0] in ("", "..")',
+            'normpath(target).split("/")[0] in ("",)',
+        ),
     ],
     "test_ticks_in_a_loaded_plan_are_left_out_and_its_other_edits_are_not": [
-        ("screen: a job's ticks land", "elif change.path in self.plans and", "elif False and"),
+        ("screen: a job's ticks land", "elif change.path in self.plans:", "elif False:"),
     ],
     "test_flags_are_logged_and_conflict_markers_fail_the_attempt": [
-        ("screen: conflict markers land", "if saved.marked:\n", "if False:\n"),
+        ("screen: conflict markers land", "if marked and has_answer:", "if False:"),
     ],
     "test_an_edit_to_what_the_check_runs_lands_and_is_flagged": [
         ("screen: an edited check is not flagged", "list(self._of_the_check(changes))", "[]"),
     ],
     "test_fewer_tests_are_flagged_and_moved_ones_are_not": [
-        ("screen: fewer tests are not flagged", "sorted({*gone, *fewer})", "sorted(gone)"),
+        ("screen: fewer tests are not flagged", "if tests.total() < 0:", "if False:"),
     ],
     "test_a_change_is_not_blamed_for_one_ahead_of_it": [
-        ("whose fault: a change is blamed for one ahead", "elif onto == tip and change.failed:", "elif change.failed:"),
+        (
+            "whose fault: a change is blamed for one ahead",
+            "elif onto == state.tip:",
+            "elif onto == state.tip or entry.failure:",
+        ),
     ],
     "test_a_change_that_passes_the_second_time_lands_as_flaky_and_nothing_starts_beside_that_check": [
-        ("whose fault: a flaky check is not flagged", "change.flaky |= not result.failure", "pass"),
+        ("whose fault: a flaky check is not flagged", "entry.is_flaky = True", "pass"),
         (
             "whose fault: one failure is enough",
-            '"to recheck", bool(change.check and change.check.overlapped)\n        self._forget_check(change)',
-            '"failed twice", False',
+            "entry.was_disturbed = bool(check.beside)",
+            "entry.standing = Standing.FAILED_TWICE",
         ),
     ],
     "test_a_conflict_counts_only_once_the_other_change_has_landed": [
-        ("whose fault: a conflict with a waiting change counts", "elif onto == tip:\n", "else:\n"),
-    ],
-    "test_a_conflict_uses_no_attempt_and_the_next_brief_names_the_files_and_the_branch": [
-        ("whose fault: a conflict uses an attempt", '"failed" if too_many else "conflict"', '"failed"'),
-    ],
-    "test_conflicts_use_an_attempt_after_five": [
         (
-            "whose fault: conflicts are free for ever",
-            "self._earlier) >= FREE_CONFLICTS",
-            "self._earlier) >= 2 * FREE_CONFLICTS",
+            "whose fault: a conflict with a waiting change counts",
+            "elif onto == state.tip:",
+            "elif onto == state.tip or entry.conflicts:",
         ),
     ],
+    "test_a_conflict_uses_no_attempt_and_the_next_brief_names_the_files_and_the_branch": [
+        (
+            "whose fault: a conflict uses an attempt",
+            'Outcome.CONFLICT: Rule("conflict", Move.RETRY, Blame.NOBODY',
+            'Outcome.CONFLICT: Rule("conflict", Move.RETRY, Blame.NOBODY, uses_attempt=True',
+        ),
+    ],
+    "test_conflicts_use_an_attempt_after_five": [
+        ("whose fault: conflicts are free for ever", ">= FREE_CONFLICTS", ">= 2 * FREE_CONFLICTS"),
+    ],
     "test_three_changes_that_fail_as_the_base_does_stop_the_queue": [
-        ("whose fault: the base is never blamed", "if in_doubt and base and fail_alike(", "if False and fail_alike("),
+        (
+            "whose fault: the base is never blamed",
+            "if base and alike and not state.has_passed",
+            "if False and not state.has_passed",
+        ),
     ],
     "test_a_change_that_fails_otherwise_than_the_base_is_to_blame": [
-        ("whose fault: the base is blamed for any failure", " and fail_alike(base, failure)]", "]"),
+        ("whose fault: the base is blamed for any failure", " and entry.failure.signature == base.signature:", ":"),
     ],
     "test_a_limit_is_waited_out_with_no_attempt_and_the_work_is_kept": [
         (
             "whose fault: a limit uses an attempt",
-            'if outcome.kind in ("failed", "looped"):',
-            'if outcome.kind in ("failed", "looped", "limited"):',
+            'Rule("limited", Move.RETRY, Blame.CREW,',
+            'Rule("limited", Move.RETRY, Blame.CREW, uses_attempt=True,',
         ),
     ],
     "test_with_no_login_at_all_the_run_stops_after_one_try": [
         (
             "whose fault: no login uses an attempt",
-            'if outcome.kind in ("failed", "looped"):',
-            'if outcome.kind in ("failed", "looped", "no login"):',
+            '"no login", Move.RETRY, Blame.CREW,',
+            '"no login", Move.RETRY, Blame.CREW, uses_attempt=True,',
         ),
     ],
-    "test_a_limit_with_no_reset_backs_off_and_is_told_once": [
-        ("whose fault: rests do not grow", "self._pause * 2 ** min(self._in_a_row[command], 20)", "self._pause"),
+    "test_a_limit_with_no_reset_time_doubles_the_rest_up_to_a_quarter_of_an_hour_and_is_news_once": [
+        ("whose fault: rests do not grow", "pause * 2 ** min(rest.in_a_row, 20)", "pause"),
     ],
     "test_an_idle_agent_is_reminded_once_and_then_a_person_decides": [
         (
             "whose fault: an agent that did nothing has finished",
-            "if not start.is_evidence and self._is_idle(",
-            "if False and self._is_idle(",
+            "if ended.by_agent and not (task.result or",
+            "if False and not (task.result or",
         ),
     ],
     "test_a_repair_resumes_the_session_and_its_cost_is_counted_once": [
@@ -212,7 +217,7 @@ BY_TEST = {
     ],
     "test_a_reviewers_findings_go_to_the_authors_session_and_its_cost_counts": [
         ("money: a review is free", "Usage.total(job.usage for job in self.jobs)", "self.job.usage"),
-        ("review: a reviewer's rejection lands", 'if opinion.verdict == "approve":', "if opinion.verdict:"),
+        ("review: a reviewer's rejection lands", 'None, opinion.verdict == "approve",', "None, True,"),
     ],
     "test_a_bound_starts_nothing_more_and_lets_running_work_land": [
         (
@@ -231,21 +236,13 @@ BY_TEST = {
         ("money: an unknown cost counts as none", "self.budget is not None and finished.cost_usd is None", "False"),
     ],
     "test_a_change_waits_for_a_person_and_lands_in_a_later_run_without_its_job": [
-        (
-            "review: a change lands without one",
-            "self._review(work, log) or self._land(work, log)",
-            "self._land(work, log)",
-        ),
+        ("review: a change lands without one", "if run.settings.review and kind is Kind.WORK:", "if False:"),
     ],
     "test_a_change_that_fails_the_check_is_not_shown_to_the_reviewer": [
-        ("review: an unchecked change is shown", 'lands=False)).kind != "passed":', 'lands=False)).kind == "stopped":'),
+        ("review: an unchecked change is shown", "if progress.need and is_checked else", "if progress.need else"),
     ],
     "test_an_approval_does_not_cover_other_work": [
-        (
-            "review: an approval outlives a conflict or an edit",
-            "outcome.conflicts, keep_change=undecided)",
-            'outcome.conflicts, keep_change=outcome.kind != "edited")',
-        ),
+        ("review: an approval outlives a conflict or an edit", "keep_change=rule.keeps_change)", "keep_change=True)"),
     ],
     "test_a_verdict_is_read_strictly": [
         ("review: a verdict need not be last", " or found[0].end() != len(reply):", ":"),
@@ -258,11 +255,7 @@ BY_TEST = {
         ),
     ],
     "test_a_revert_that_conflicts_or_breaks_the_check_is_flagged_and_the_agent_is_told": [
-        (
-            "review: a revert is not checked",
-            'needs_check="JETPACK_TASK_ID" not in (self._settings.verify or "")',
-            "needs_check=False",
-        ),
+        ("review: a revert is not checked", "(kind is Kind.WORK or check.scope is Scope.PROJECT)", "kind is Kind.WORK"),
     ],
     "test_a_delivery_is_on_top_of_the_users_branch_ticked_and_leaves_their_checkout_alone": [
         (
@@ -272,24 +265,154 @@ BY_TEST = {
         ),
     ],
     "test_a_conflict_or_a_failed_check_makes_no_branch_and_loses_nothing": [
-        ("delivery: it is not checked", "if check(commit, variables).failure and", "if False and"),
+        (
+            "delivery: it is not checked",
+            "if failure:\n                raise CheckFailed",
+            "if False:\n                raise CheckFailed",
+        ),
     ],
     "test_no_branch_of_the_users_is_overwritten": [
-        ("delivery: it overwrites the user's branch", "if (name, old) in ours and not in_use", "if not in_use"),
-        ("delivery: it overwrites a checked-out branch", "in ours and not in_use and", "in ours and"),
+        ("delivery: it overwrites the user's branch", "if (name, old) in ours and not", "if not"),
+        (
+            "delivery: it overwrites a checked-out branch",
+            "in ours and not repository.is_checked_out(name) and",
+            "in ours and",
+        ),
     ],
     "test_rejected_code_is_left_out_and_a_task_done_twice_is_one_commit": [
         (
             "delivery: rejected code is in it",
-            '[(task.id, commit)] * (task.status == "completed")',
-            "[(task.id, commit)]",
+            'if stored.items[change.task].status == "completed" or is_needed_revert:',
+            "if True:",
         ),
         ("delivery: a task done twice is two commits", "if made and len(by_task) < len(chosen):", "if False:"),
     ],
     "test_a_task_whose_branch_was_deleted_is_named_and_not_ticked": [
-        ("delivery: work that it lacks is ticked", "undelivered.update(lost)", "pass"),
+        ("delivery: work that it lacks is ticked", "on_branch.union(lost)", "on_branch"),
     ],
     "test_a_pull_request_is_pushed_only_when_asked_and_its_words_stay_text": [
         ("delivery: it is pushed unasked", "Target.of(repository) if options.pr else None", "Target.of(repository)"),
+    ],
+    "test_a_change_lands_only_on_its_own_branch": [
+        (
+            "change: a run takes up one for another branch",
+            "if change and change.branch != run.repository.branch:",
+            "if False:",
+        ),
+    ],
+    "test_the_store_lets_a_change_land_only_on_its_branch_and_with_the_tree_that_passed": [
+        (
+            "change: the store lets it land on another branch",
+            " or change.branch != branch:\n        raise Refused",
+            ":\n        raise Refused",
+        ),
+        ("evidence: the store asks for none", "if not rules.is_met(need, evidence, checked_tree):", "if False:"),
+    ],
+    "test_a_run_without_a_check_lands_only_what_has_passed_one_as_it_is": [
+        (
+            "change: it loses its need for a check",
+            "{need.kind: need for need in change.needs}",
+            "{need.kind: need for need in change.needs if need.kind is not NeedKind.CHECK}",
+        ),
+        ("evidence: it counts for another tree", " and found.tree in (None, tree):", ":"),
+    ],
+    "test_a_change_that_was_to_be_reviewed_waits_for_a_person_in_a_run_with_no_reviewer": [
+        (
+            "change: it loses its need for a review",
+            "{need.kind: need for need in change.needs}",
+            "{need.kind: need for need in change.needs if need.kind is not NeedKind.REVIEW}",
+        ),
+    ],
+    "test_files_that_have_passed_a_check_are_not_put_to_it_again": [
+        ("evidence: it counts for another check", " and found.need.digest in (need.digest, PERSON)", ""),
+    ],
+    "test_it_goes_to_a_person_if_it_comes_back_unchanged_even_on_newer_code": [
+        ("rejected work: it lands when it comes back unchanged", "doubts.append(UNCHANGED)", "pass"),
+        (
+            "rejected work: it is not known on newer code",
+            "commits.apply(repository, commit, base) == (tree, [])",
+            "commit.tree == tree",
+        ),
+    ],
+    "test_a_rejected_answer_of_no_change_is_not_accepted_the_second_time": [
+        (
+            "rejected work: an empty answer passes the second time",
+            "rejected_on_branch(earlier) or handed_in_empty",
+            "rejected_on_branch(earlier)",
+        ),
+    ],
+    "test_one_that_the_job_leaves_alone_goes_to_a_person_and_its_work_is_kept": [
+        (
+            "change: a conflict without markers lands",
+            "tuple(path for path in work.unresolved if path not in marked)",
+            "()",
+        ),
+    ],
+    "test_it_is_remembered_over_an_attempt_that_fails_until_one_resolves_it": [
+        ("change: a conflict without markers is forgotten", "*(own.unresolved if own else ()), ", ""),
+    ],
+    "test_rejected_code_is_named_wherever_a_merge_would_be_advised": [
+        (
+            "rejected work: a merge of it is advised",
+            'if rejected:\n            yield f"Do not merge',
+            'if False:\n            yield f"Do not merge',
+        ),
+    ],
+    "test_it_is_named_only_while_it_is_there": [
+        ("rejected work: its code is not flagged", "list(of_rejected_code(rejected))", "[]"),
+        (
+            "rejected work: it is named after it is mended",
+            "update(tx, rules.rejected_on_branch(earlier), state=State.LANDED)",
+            "pass",
+        ),
+    ],
+    "test_those_of_an_attempt_that_failed_go_with_its_work": [
+        (
+            "flags: they outlast the work that they were about",
+            "if is_open and made and made[-1].state is not State.REJECTED:\n            yield made[-1]",
+            "yield from (change for change in own if change.state is not State.LANDED)",
+        ),
+    ],
+    "test_those_that_are_still_true_go_on_with_kept_work": [
+        ("flags: kept work loses them", "if flag.kind in LASTING and", "if False and"),
+    ],
+    "test_work_is_built_on_rejected_work_until_that_is_done_again": [
+        ("flags: one outlasts the rejection that caused it", " or (cause and cause not in causes)", ""),
+    ],
+    "test_code_that_could_not_be_reverted_is_flagged_until_it_is_changed": [
+        (
+            "flags: one outlasts a change of its file",
+            "for path in flag.paths if path not in work.touched",
+            "for path in flag.paths",
+        ),
+    ],
+    "test_a_clone_has_no_credential_of_the_repositorys": [
+        ("clone: it gets the user's credentials", " or NOT_COPIED.fullmatch(key):", ":"),
+        ("clone: it gets the login in an address", 'LOGIN_IN_ADDRESS.sub("", value)', "value"),
+    ],
+    "test_a_jobs_commit_runs_no_hook_of_the_repositorys": [
+        (
+            "clone: it gets the user's hooks",
+            '"info/attributes", "git-crypt")',
+            '"info/attributes", "git-crypt", "hooks/pre-commit")',
+        ),
+    ],
+    "test_no_job_setup_or_check_touches_the_users_repository": [
+        ("clone: it shares the user's folder of hooks", ", *self._own_hooks()]", "]"),
+    ],
+    "test_a_push_reaches_no_remote_and_no_path": [
+        ("clone: it can push", "*copied, *OWN_SETTINGS]", "*copied]"),
+        ("clone: it can push where the user's home says", 'Setting("push.recursesubmodules", NO_PUSH),', ""),
+    ],
+    "test_a_check_whose_script_is_about_one_task_covers_no_batch_and_no_revert": [
+        ("evidence: a check of one task is batched", "settings.batch if is_general else 1", "settings.batch"),
+        (
+            "evidence: a check's script is not read for its scope",
+            "any(VARIABLE in text for text in texts)",
+            "VARIABLE in verify",
+        ),
+    ],
+    "test_failures_that_differ_only_in_numbers_are_alike": [
+        ("whose fault: numbers tell failures apart", 'r"[\\d.]+|=+"', '"=+"'),
     ],
 }

@@ -6,7 +6,7 @@ BY_TEST = {
         ("fencing: a name will do for a token", "proof.token == token if", "proof.agent == terms.agent if"),
     ],
     "test_a_late_holder_loses_a_task_that_has_been_blocked_since": [
-        ("fencing: a late holder ignores dependencies", ' "failed") or task.blockers or', ' "failed") or'),
+        ("fencing: a late holder ignores dependencies", '"failed") and not task.blockers and', '"failed") and'),
     ],
     "test_a_late_holder_may_go_on_and_gets_its_attempt_back": [
         ("fencing: a late holder keeps the used attempt", "max(task.attempts - 1, 0)", "task.attempts"),
@@ -56,7 +56,7 @@ BY_TEST = {
         ("completion: a second result is silently lost", "_second_result(tx, hold, result)", "pass"),
     ],
     "test_a_late_holder_loses_to_a_new_dependency_or_a_taken_file": [
-        ("file conflicts: a late holder ignores them", " or selection.file_holder(tx, task):", ":"),
+        ("file conflicts: a late holder ignores them", "blockers and not selection.file_holder(tx, task)", "blockers"),
     ],
     "test_a_named_claim_is_refused_while_another_task_has_its_file": [
         ("file conflicts: a named claim ignores them", "    require_free_files(tx, task)\n", ""),
@@ -93,8 +93,8 @@ BY_TEST = {
         ("notes: an answer is always shared", "if answer and share and asked:", "if answer and asked:"),
     ],
     "test_tasks_that_name_one_file_are_never_leased_together": [
-        ("file conflicts: files are never freed", "for held in (False, True):", "for held in (True,):"),
-        ("file conflicts: files are never taken", "for held in (False, True):", "for held in (False,):"),
+        ("file conflicts: files are never freed", "if held and not task.holds_files]", "if False]"),
+        ("file conflicts: files are never taken", "if task.holds_files and not held]", "if False]"),
         ("file conflicts: next ignores them", "AND (files = '' OR", "AND (1 = 1 OR"),
     ],
     "test_failures_back_off_with_jitter_and_count_with_expiries_toward_the_cap": [

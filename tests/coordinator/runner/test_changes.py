@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from coordinator.service.operations import Service
+from datalayer import Refused
 from tests.support import kills
 
 JOB = 'echo $T >> "$OUT/jobs"; echo $T > file$T'
@@ -34,6 +36,25 @@ class TestWhatItNeeds:
         assert (project.files(), project.files("release"), jobs(project)) == (
             ["shared.txt"], ["file1", "shared.txt"], ["1"],
         )  # fmt: skip
+
+    def test_the_store_lets_a_change_land_only_on_its_branch_and_with_the_tree_that_passed(
+        self, project, land, monkeypatch
+    ):
+        project.add("task")
+        begin_landing = Service.begin_landing
+        refusals = []
+
+        def try_others_first(jetpack, claim, change, branch, tree):
+            for other in (("release", tree), (branch, project.git("rev-parse", "main^{tree}"))):
+                try:
+                    begin_landing(jetpack, claim, change, *other)
+                except Refused as refusal:
+                    refusals.append(str(refusal).removeprefix(f"{change.name} "))
+            return begin_landing(jetpack, claim, change, branch, tree)
+
+        monkeypatch.setattr(Service, "begin_landing", try_others_first)
+        land(JOB, "--no-base-check", verify="true")
+        assert refusals == ["does not wait to land on release", "has not passed its check"]
 
     def test_a_revert_lands_only_on_the_branch_that_has_the_code(self, project, land):
         [id] = project.add("task")
@@ -313,6 +334,14 @@ def test_a_check_whose_script_is_about_one_task_covers_no_batch_and_no_revert(pr
     project.jetpack.reject(first, "No", revert=True)
     land(job, "--until 0s", code=5, verify="sh check.sh")
     assert project.files() == [third, "check.sh", "shared.txt"]
+
+
+def test_a_jobs_commit_runs_no_hook_of_the_repositorys(project, land):
+    project.program("hook", 'touch "$OUT/hooked"')
+    project.sh('mkdir -p .git/hooks; cp "$HOME/bin/hook" .git/hooks/pre-commit')
+    project.add("task", max_attempts=1)
+    land('touch new; git add new; git commit -qm New && ! test -e "$(git rev-parse --git-path hooks/pre-commit)"')
+    assert not (project.out / "hooked").exists()
 
 
 def test_a_plan_that_is_loaded_during_a_run_reaches_its_jobs(project, land):

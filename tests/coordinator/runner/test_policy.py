@@ -7,7 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from coordinator.processes.launcher import Ended
+from coordinator.processes.shell import CommandResult
 from coordinator.runner import policy
+from coordinator.runner.evidence.check import failure_of
 from coordinator.runner.model import RULES, Blame, Move, Outcome, Result
 from coordinator.runner.policy import Breaker, Ending, Left, Lull, News, Rest
 
@@ -270,3 +273,12 @@ def test_a_run_that_keeps_watching_would_not_have_ended_whatever_is_left(lull, l
 def test_the_first_limit_is_news_even_after_a_job_that_was_only_put_off():
     rest, _ = policy.rest_after(policy.Rest(), Result(Outcome.POSTPONED), 1000, 200)
     assert policy.rest_after(rest, Result(Outcome.LIMITED), 1000, 200)[1] is policy.News.RESTING
+
+
+def test_failures_that_differ_only_in_numbers_are_alike():
+    def signature(output):
+        return failure_of(CommandResult("verify", "pytest", Ended(1, None, 0), output)).signature
+
+    first = signature("FAILED test_a\n==== 1 failed, 9 passed in 0.52s ====")
+    assert first == signature("FAILED test_a\n=== 1 failed, 10 passed in 12.3s ===")
+    assert first != signature("FAILED test_b\n==== 1 failed, 9 passed in 0.52s ====")

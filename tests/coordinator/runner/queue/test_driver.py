@@ -81,6 +81,19 @@ def test_a_check_is_done_again_when_the_race_for_the_branch_is_lost(project, lan
     assert landed(project) == [theirs, second]
 
 
+def test_a_change_whose_claim_is_lost_after_its_check_does_not_land(project, land, monkeypatch):
+    [id] = project.add("one")
+    try_to_land = driver.MergeQueue._land
+
+    def drop_first(*arguments):
+        project.sh(f"jetpack drop {id}")
+        return try_to_land(*arguments)
+
+    monkeypatch.setattr(driver.MergeQueue, "_land", drop_first)
+    land("touch ours", "--no-base-check", verify=NOTE_COMMIT, code=None)
+    assert (len(checked(project)), landed(project), project.tasks.get(id).status) == (1, [], "dropped")
+
+
 @pytest.mark.parametrize(("owner", "name"), [(commits, "apply"), (Checker, "check")], ids=["merge", "check"])
 def test_three_faults_of_git_are_borne(project, land, monkeypatch, owner, name):
     [id] = project.add("one")
