@@ -109,6 +109,20 @@ def test_its_flags_hold(upgraded):
         assert jetpack.flags_of(jetpack.changes(ids["flagged"])[0]) == [Flag("left_out", "it looks secret", (".env",))]
 
 
+@pytest.mark.parametrize(
+    ("logged", "path"),
+    [
+        ("not_reverted: its code is still on the branch", "flagged.txt"),
+        ("work_kept: the files of an earlier attempt were moved to /state/kept/repo", "/state/kept/repo"),
+    ],
+)
+def test_a_flag_gains_the_path_that_it_ends_with(upgraded, logged, path):
+    upgraded.alter("flagged", f"UPDATE events SET detail = '{logged}' WHERE item_id = :id AND kind = 'flagged'")
+    with upgraded.open() as jetpack:
+        stored = [json.loads(record["paths"]) for record in jetpack.data.export() if record["type"] == "flag"]
+    assert [path] in stored
+
+
 def test_a_claim_that_a_person_took_after_a_run_had_stopped_is_still_theirs(upgraded):
     with upgraded.open() as jetpack:
         assert jetpack.complete(Proof(upgraded.ids["by-hand"], "ada"), "mine").status == "completed"

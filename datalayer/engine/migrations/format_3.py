@@ -205,6 +205,11 @@ def _why_and_paths(kind: str, detail: str) -> tuple[str, str]:
     return detail, "[]"
 
 
+def _landed_files(attempts: list[Attempt], before: int) -> list[str]:
+    landed = (it for it in attempts if it.outcome == "completed" and it.commit and it.started_at <= before)
+    return sorted({path for attempt in landed for path in json.loads(attempt.files or "[]")})
+
+
 def _flags(item: Item, attempts: list[Attempt], events: list[Event], made: list[Record]) -> Iterator[Row]:
     started = {attempt.number: attempt.started_at for attempt in attempts}
     last_rejection = max((event.time for event in events if event.kind == "rejected"), default=0)
@@ -213,6 +218,8 @@ def _flags(item: Item, attempts: list[Attempt], events: list[Event], made: list[
         if event.kind != "flagged" or kind in DROPPED_FLAGS:
             continue
         why, paths = _why_and_paths(kind, detail)
+        if kind == "not_reverted":
+            paths = json.dumps(_landed_files(attempts, event.time))
         if kind in TASK_FLAGS or not made:
             cause = re.search(r"builds on (\S+),", why) if kind == "built_on_rejected" else None
             if kind != "tools_refused" or event.time >= last_rejection:
