@@ -1,0 +1,1 @@
+"""Confines the processes that run or read an agent's work."""
