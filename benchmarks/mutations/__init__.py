@@ -4,6 +4,7 @@ Each table lists, by the test that must notice: what is broken, the code as it i
 That code must occur exactly once in the three packages, so a mutation survives a move to another file.
 """
 
+import re
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -44,7 +45,14 @@ def only_file_with(snippet, places):
     return found[0]
 
 
+def id_of(test):
+    file = only_file_with(f"def {test}(", ("tests",))
+    before = sources(("tests",))[Path(file)].partition(f"def {test}(")[0]
+    if before.endswith("    "):
+        test = re.findall(r"(?m)^class (\w+)", before)[-1] + f"::{test}"
+    return f"{file}::{test}"
+
+
 def locate(mutation):
     """The file to change, and pytest's id of the test that should notice."""
-    test_file = only_file_with(f"def {mutation.test}(", ("tests",))
-    return only_file_with(mutation.old, PACKAGES), f"{test_file}::{mutation.test}"
+    return only_file_with(mutation.old, PACKAGES), id_of(mutation.test)

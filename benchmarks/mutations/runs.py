@@ -404,8 +404,10 @@ BY_TEST = {
         ("clone: it can push", "*copied, *OWN_SETTINGS]", "*copied]"),
         ("clone: it can push where the user's home says", 'Setting("push.recursesubmodules", NO_PUSH),', ""),
     ],
-    "test_a_check_whose_script_is_about_one_task_covers_no_batch_and_no_revert": [
+    "test_changes_that_wait_together_for_a_check_of_one_task_are_each_checked": [
         ("evidence: a check of one task is batched", "settings.batch if is_general else 1", "settings.batch"),
+    ],
+    "test_a_check_whose_script_is_about_one_task_covers_no_batch_and_no_revert": [
         (
             "evidence: a check's script is not read for its scope",
             "any(VARIABLE in text for text in texts)",

@@ -53,6 +53,14 @@ def test_checks_run_at_once_and_the_very_commits_that_they_ran_on_land(project, 
         assert f"Jetpack-Attempt: {id}-" in project.git("log", "-1", "--format=%B", project.tasks.get(id).commit)
 
 
+def test_changes_that_wait_together_for_a_check_of_one_task_are_each_checked(project, land):
+    ids = project.add("one", "two", "three")
+    all_wait = wait_until('[ "$(grep -c "waits for its check" "$JETPACK_CHECKOUT"/.jetpack/logs/run-*)" -ge 3 ]')
+    verify = f'echo "${{JETPACK_TASK_ID:-batch}}" >> "$OUT/checked"; {all_wait}'
+    land("touch file$T", "-n 3 --verify-jobs 1 --batch 8", verify=verify)
+    assert sorted(checked(project)) == ids
+
+
 def test_a_check_is_done_again_when_someone_moves_the_branch(project, land):
     [id] = project.add("one")
     theirs = project.commit({"theirs": ""})
