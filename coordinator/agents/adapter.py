@@ -5,6 +5,7 @@ No adapter switches an agent's permission checks off. Users who want that add th
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from math import inf
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
@@ -31,6 +32,8 @@ class Invocation(NamedTuple):
     """The id of the session to resume, if any."""
     read_only: bool = False
     """It is only to read the files, and should be denied the tools that edit them."""
+    most_dollars: float | None = None
+    """A cap for this start alone, if the program takes one. It replaces any that `arguments` has."""
 
 
 class AgentCommand(NamedTuple):
@@ -48,6 +51,11 @@ class Adapter(ABC):
     """The fields of `Usage` that the agent reports."""
     covers_session: ClassVar[frozenset[str]] = frozenset()
     """The fields of `Usage` that it reports as totals for the whole session, including what came before a resume."""
+
+    @classmethod
+    def own_cap(cls, arguments: Sequence[str]) -> float:
+        """The dollars to which the user's own arguments limit it."""
+        return inf
 
     @abstractmethod
     def command(self, invocation: Invocation) -> AgentCommand: ...

@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
+from math import inf
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 from coordinator.agents.adapter import Adapter, Invocation
+from coordinator.agents.allowance import Allowance
 from coordinator.agents.events import Activity, AgentEvent, AgentResult, ToolRefused
 from coordinator.agents.jobs import CHECK, TRY_LATER, Job, JobRequest, Silence
 from coordinator.agents.registry import ADAPTERS
@@ -21,6 +23,7 @@ from datalayer.model.records import Attempt, Usage
 
 LINGER_SECONDS = 10
 LINGERED = "did not exit after its last word"
+OVER_SHARE = "has spent its share of the budget"
 MOST_REFUSED = 20
 INSTRUCTIONS = """
 # How to finish
@@ -45,13 +48,29 @@ At any time, you can leave other work for later, or tell later agents what you l
     jetpack note {plan} "what they should know"
 """
 RESUMED = "You have worked on this task before. This is its brief as it is now.\n\n"
+PAUSED = "You were paused, and may now go on. Finish what you were asked to do.\n"
 # What is said of an agent that ended so, before its own words.
 PROBLEMS = {
     "context": "ran out of context",
     "loop": "was stopped by its own loop detector",
     "cap": "reached its cap on turns or money",
+    "spent": "reached its cap on turns or money",
     "error": "reported an error",
 }
+
+
+class Caps(NamedTuple):
+    """The dollars that one start of an agent may spend."""
+
+    share: float
+    """By the run's budget."""
+    own: float
+    """By what is left of the user's own cap. To reach that is the task's failure."""
+
+    @property
+    def lower(self) -> float | None:
+        """None if the run has no budget, and so leaves the user's arguments alone."""
+        return min(self) if self.share < inf else None
 
 
 class AgentJob(Job):
@@ -68,6 +87,12 @@ class AgentJob(Job):
         self._tally = Tally(str(crew.preset))
         self._has_run = self._began = False
         self._events = 0
+        self._allowance = Allowance()
+        self._untold_dollars = 0.0
+        """What it must have spent to reach its caps, beyond what it has reported."""
+
+    def spend_from(self, allowance: Allowance) -> None:
+        self._allowance = allowance
 
     def go_on_from(self, earlier: Attempt) -> None:
         if earlier.preset == self._crew.preset:
@@ -83,32 +108,60 @@ class AgentJob(Job):
         return INSTRUCTIONS.format(id=self._task_id, plan=plan, check=check)
 
     def run(self, request: JobRequest) -> Result:
+        """An agent that has spent its share is started again in its session, for as long as the budget has more."""
+        own_limit = self._dollars() + self._adapter_type.own_cap(self._crew.command[1:])
+        words = request.reminder
+        try:
+            while True:
+                share = self._allowance.wait(self._spent(), request.shell.launcher)
+                if share is None:
+                    return Result(Outcome.OUT_OF_BUDGET)
+                result = self._start(request, words, Caps(share, own_limit - self._dollars()))
+                if result.outcome is not Outcome.OUT_OF_BUDGET:
+                    return result
+                with suppress(OSError):
+                    request.shell.log.write(f"--- The agent {OVER_SHARE}.\n".encode())
+                words = PAUSED + request.reminder
+        finally:
+            self._allowance.give_back(self._spent())
+
+    def _spent(self) -> Usage:
+        if not self._untold_dollars:
+            return self.usage
+        return Usage.total([self.usage, Usage(self._untold_dollars)])
+
+    def _dollars(self) -> float:
+        return self._spent().cost_usd or 0
+
+    def _start(self, request: JobRequest, words: str, caps: Caps) -> Result:
+        """`words` are for a session that has been given the brief already."""
         self._has_run = True
         self._relay.open()
         prompt = self._relay.folder / "prompt.md"
         brief = request.brief.read_bytes()
         if self._tally.session:
-            prompt.write_bytes(request.reminder.encode() or RESUMED.encode() + brief)
-            result = self._invoke(request, prompt)
+            prompt.write_bytes(words.encode() or RESUMED.encode() + brief)
+            result = self._invoke(request, prompt, caps)
             if self._began or result.outcome not in (Outcome.FAILED, Outcome.FAILED_AT_ONCE):
                 return result
             request.shell.log.write(b"--- The session cannot be resumed, so a new one begins.\n")
             self._tally.session = None
         prompt.write_bytes(brief + request.reminder.encode())
-        return self._invoke(request, prompt)
+        return self._invoke(request, prompt, caps)
 
-    def _invoke(self, request: JobRequest, prompt: Path) -> Result:
+    def _invoke(self, request: JobRequest, prompt: Path, caps: Caps) -> Result:
         adapter = self._adapter_type()
         relay = self._relay
         shell = request.shell
         tally = self._tally
         self._began = False
         tally.begin()
+        dollars_before = self._dollars()
         environment = {**shell.environment, **relay.variables, "PWD": str(shell.folder)}
         allowed = [*request.allowed, *(f"jetpack {command}" for command in relay.assignment.commands)]
         read_only = relay.assignment.token is None and not request.writes
         given = shell.folder, [relay.mailbox], relay.folder, prompt, allowed, self._crew.command[1:]
-        command = adapter.command(Invocation(*given, environment, tally.session, read_only))
+        command = adapter.command(Invocation(*given, environment, tally.session, read_only, caps.lower))
         environment.update(command.environment)
         with self._stream.open("a+b", buffering=0) as output, self._stream.open("rb") as reader:
             start = reader.seek(size_of(output))
@@ -119,6 +172,8 @@ class AgentJob(Job):
             def monitor() -> str | None:
                 relay.answer_requests()
                 self._follow(adapter, new_lines(reader), shell.log)
+                if not tally.has_ended and not self._allowance.covers(self._spent()):
+                    return OVER_SHARE
                 silent_for = since_output.seconds(size_of(output))
                 # What it has left running may print for ever, so only its own events show that it is going on.
                 lingered = since_event.seconds(self._events)
@@ -137,6 +192,12 @@ class AgentJob(Job):
             tally.end(result)
             with suppress(OSError):  # The copy that was saved before still serves.
                 tally.save(relay.folder)
+            dollars = self._dollars() - dollars_before
+            if result.kind == "spent" and max(caps.share, dollars) < caps.own:
+                self._untold_dollars += max(caps.share - dollars, 0)
+                return Result(Outcome.OUT_OF_BUDGET)
+            if ended.cut_short == OVER_SHARE and dollars < caps.own:
+                return Result(Outcome.OUT_OF_BUDGET)
             return self._outcome(ended, result, result.text[-self.most_said :] or end_of(output, start, RESULT_BYTES))
 
     def _follow(self, adapter: Adapter, lines: Iterator[bytes], log: BinaryIO) -> None:

@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
+from math import inf
 from typing import Any
 
 from coordinator.agents import failures
@@ -18,6 +19,8 @@ INPUT_TOKENS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input
 EDITING_TOOLS = ("Edit", "Write", "NotebookEdit")
 BRACKETS = re.compile(r"[()`]")
 MODEL_INPUT_TOKENS = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
+CAP = "--max-budget-usd"
+"""It counts from each start, although the cost that is reported after a resume is the whole session's."""
 
 
 class Claude(StreamAdapter):
@@ -34,6 +37,10 @@ class Claude(StreamAdapter):
         self._calls: dict[str, str] = {}
         self._refused: set[str] = set()
         self._resets_at: datetime | None = None
+
+    @classmethod
+    def own_cap(cls, arguments: Sequence[str]) -> float:
+        return _without_cap(arguments)[1]
 
     def command(self, invocation: Invocation) -> AgentCommand:
         self._folder = str(invocation.folder)
@@ -55,7 +62,11 @@ class Claude(StreamAdapter):
         # Accepting edits also allows commands such as `sed -i` and `rm`.
         mode = "dontAsk" if invocation.read_only else "acceptEdits"
         arguments += ["--permission-mode", mode, "--permission-prompts", "none"]
-        return AgentCommand([*arguments, *invocation.arguments])
+        if invocation.most_dollars is None:
+            return AgentCommand([*arguments, *invocation.arguments])
+        others, _ = _without_cap(invocation.arguments)
+        cap = f"{invocation.most_dollars:.6f}".rstrip("0").rstrip(".")
+        return AgentCommand([*arguments, CAP, cap, *others])
 
     def _event(self, event: Fields) -> Iterator[AgentEvent]:
         yield from self._start(event["session_id"])
@@ -135,8 +146,10 @@ class Claude(StreamAdapter):
         if not event["is_error"] and not subtype.startswith("error"):
             return AgentResult("finished", text or self._said)
         text = text or subtype
-        if subtype in ("error_max_turns", "error_max_budget_usd"):
+        if subtype == "error_max_turns":
             return AgentResult("cap", text)
+        if subtype == "error_max_budget_usd":
+            return AgentResult("spent", text)
         if event["terminal_reason"].text == "prompt_too_long":
             return AgentResult("context", text)
         if error == "usage_limit_reached":
@@ -144,6 +157,32 @@ class Claude(StreamAdapter):
         if error == "no_credential":
             return AgentResult("login", text)
         return failures.failure(text, event["api_error_status"].number, self._resets_at)
+
+
+def _without_cap(arguments: Sequence[str]) -> tuple[list[str], float]:
+    """The other arguments, and the cap. The last one counts, and one that is no sum is left for Claude to refuse."""
+    others = []
+    cap = inf
+    words = iter(arguments)
+    for word in words:
+        if word.partition("=")[0] != CAP:
+            others.append(word)
+            continue
+        value = word.partition("=")[2] if "=" in word else next(words, "")
+        dollars = _positive(value)
+        if dollars:
+            cap = dollars
+        else:
+            others += [CAP, value]
+    return others, cap
+
+
+def _positive(text: str) -> float | None:
+    try:
+        number = float(text)
+    except ValueError:
+        return None
+    return number if number > 0 else None
 
 
 def _escaped(command: str) -> str:

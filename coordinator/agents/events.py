@@ -24,9 +24,9 @@ class ToolRefused(NamedTuple):
 
 
 class AgentResult(NamedTuple):
-    kind: Literal["finished", "limit", "login", "context", "loop", "cap", "error"]
+    kind: Literal["finished", "limit", "login", "context", "loop", "cap", "spent", "error"]
     """"limit" is any refusal by the provider that passes with time: a usage or rate limit, an overload or an outage.
-    "login" includes having no credit. "cap" is a cap on turns or money that the user gave the agent itself."""
+    "login" includes having no credit. "cap" is the agent's cap on turns, and "spent" is its cap on money."""
     text: str = ""
     resets_at: datetime | None = None
 

@@ -43,6 +43,7 @@ class Outcome(StrEnum):
     POSTPONED = "postponed"
     LIMITED = "limited"
     NO_LOGIN = "no_login"
+    OUT_OF_BUDGET = "out_of_budget"
     NO_CHECKOUT = "no_checkout"
     ELSEWHERE = "elsewhere"
     """Only another run can go on with the change."""
@@ -105,6 +106,9 @@ RULES = {
     Outcome.LIMITED: Rule("limited", Move.RETRY, Blame.CREW, keeps_change=True, note="Its agent met a usage limit."),
     Outcome.NO_LOGIN: Rule(
         "no login", Move.RETRY, Blame.CREW, keeps_change=True, note="Its agent had no login, or no credit."
+    ),
+    Outcome.OUT_OF_BUDGET: Rule(
+        "budget", Move.RETRY, Blame.NOBODY, keeps_change=True, note="Its run's budget ran out before it was finished."
     ),
     Outcome.NO_CHECKOUT: Rule("postponed", Move.POSTPONE, Blame.MACHINE, keeps_change=True),
     Outcome.ELSEWHERE: Rule("waiting", Move.RETRY, Blame.NOBODY, keeps_change=True),

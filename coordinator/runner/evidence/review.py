@@ -72,7 +72,7 @@ def gather(run: Run, attempt: Attempt, change: Change, need: Need) -> Gathered |
         if found.need.kind is NeedKind.REVIEW and not found.passed:
             return _rejected(found)
     reply = _ask(run, attempt, change)
-    if reply.outcome in (Outcome.LIMITED, Outcome.NO_LOGIN):
+    if reply.outcome in (Outcome.LIMITED, Outcome.NO_LOGIN, Outcome.OUT_OF_BUDGET):
         return reply
     opinion = parse(reply.detail) if reply.outcome is Outcome.COMPLETED else Opinion(None, reply.detail)
     if opinion.verdict is None:
