@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 FOLDER = ".jetpack"
 OWN_REPOSITORY = "."
+THROUGH_RUN = "jetpack://run"
+"""The address that a sandboxed process is given in place of the store's."""
 
 
 class Place(NamedTuple):
@@ -97,6 +99,10 @@ def _nest_repository(folder: Path, exclude: Path) -> None:
 
 def default_store() -> str:
     return os.environ.get("JETPACK_DB") or str(own_folder() / "jetpack.db")
+
+
+def is_sandboxed() -> bool:
+    return os.environ.get("JETPACK_DB") == THROUGH_RUN
 
 
 def plain(store: str) -> str:

@@ -3,13 +3,19 @@
 import os
 
 from datalayer.engine.drivers.base import Driver
-from datalayer.engine.location import plain
+from datalayer.engine.location import THROUGH_RUN, plain
 from datalayer.errors import StoreError
 
 
 def connect(location: str | os.PathLike[str]) -> Driver:
     """Only the driver that is needed is imported: the other two take longer to load than a command to run."""
     location = plain(os.fspath(location))
+    if location == THROUGH_RUN:
+        raise StoreError(
+            "the store is hidden in this sandbox. Only the `jetpack` commands of one task's job, setup or check reach"
+            " it, in the run's organisation. Name another store with --db or JETPACK_DB, or set JETPACK_SANDBOX=off"
+            " for the run"
+        )
     scheme, is_url, _ = location.partition("://")
     if not is_url:
         from datalayer.engine.drivers.file import FileDriver
