@@ -377,7 +377,7 @@ BY_TEST = {
         ("flags: kept work loses them", "if flag.kind in LASTING and", "if False and"),
     ],
     "test_work_is_built_on_rejected_work_until_that_is_done_again": [
-        ("flags: one outlasts the rejection that caused it", " or (cause and cause not in causes)", ""),
+        ("flags: one outlasts the rejection that caused it", " or is_mended", ""),
     ],
     "test_code_that_could_not_be_reverted_is_flagged_until_it_is_changed": [
         (

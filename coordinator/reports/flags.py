@@ -11,7 +11,7 @@ from datalayer.model import changes as rules
 from datalayer.model.changes import Change, Kind, State
 from datalayer.model.flags import Flag
 from datalayer.queries import listing
-from datalayer.tasks import flags, review
+from datalayer.tasks import added, flags, review
 
 OF_CODE_ON_BRANCH = ("rejected_code", "not_reverted", "check_changed", "tests_removed")
 IDLE = "the agent changed nothing, and did not say that it was done"
@@ -39,7 +39,8 @@ def current(
     causes = review.still_rejected(tx, sorted({it.cause for it in stored if it.cause}))
     found = list(of_rejected_code(rejected))
     for task_id, change_id, cause, flag, raised_at in stored:
-        if (change_id and change_id not in shown) or (cause and cause not in causes) or _is_cleared_away(flag):
+        is_mended = flag.kind == "built_on_rejected" and cause and cause not in causes
+        if (change_id and change_id not in shown) or is_mended or _is_cleared_away(flag):
             continue
         landed_at = shown[change_id].landed_at if change_id else None
         if is_recent(landed_at or raised_at):
@@ -49,7 +50,8 @@ def current(
         if is_empty and records.tasks[change.task].status == "completed" and is_recent(change.landed_at):
             found.append(TaskFlag(change.task, "no_change", "it was completed without changing a file"))
     found += [TaskFlag(task_id, "no_change", IDLE) for task_id, what in awaited.items() if what == "no_change"]
-    return list(dict.fromkeys(found))
+    # The labels of added tasks come last, so that in a short report they crowd out no warning.
+    return sorted(dict.fromkeys(found), key=lambda it: it.kind == added.KIND)
 
 
 def _is_cleared_away(flag: Flag) -> bool:

@@ -100,6 +100,23 @@ class Service(RunOperations, ChangeOperations, ViewOperations):
         validation.required(question, "question")
         return self._store.write(lambda tx: claims.park(tx, proof, question))
 
+    def adding(self, job_task: str | None, steps: Callable[[], Task]) -> tuple[Task, builtins.list[Task]]:
+        """Run steps that add tasks. If the job of a task asks for that, the new ones are flagged and bounded.
+
+        Returns the task that the steps give, and those of a job's tasks that wait in the inbox.
+        """
+        if job_task is None:
+            return steps(), []
+        from datalayer.tasks import added
+
+        def bounded() -> tuple[Task, builtins.list[Task]]:
+            before = self._store.write(added.newest)
+            task = steps()
+            waiting = self._store.write(lambda tx: added.admit(tx, job_task, before))
+            return self.data.tasks.get(task.id), waiting
+
+        return self.atomically(bounded)
+
     # What a person does
 
     def stop_attempt(self, task_id: str, number: int) -> Task:

@@ -20,7 +20,7 @@ class StoredFlag(NamedTuple):
     task: str
     change: int | None
     cause: str | None
-    """The rejected task, for work that was built on one."""
+    """The rejected task, for work that was built on one. For a task that a job added, that job's task."""
     flag: Flag
     raised_at: datetime
 
