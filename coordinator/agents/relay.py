@@ -1,32 +1,51 @@
-"""How a preset's agent runs `jetpack`. A sandbox may forbid it both the store and sockets, so the runner acts for it.
+"""How a job runs `jetpack`. A sandbox may forbid it both the store and sockets, so the runner acts for it.
 
-The agent's `jetpack` leaves its arguments in a folder that the sandbox opens. The runner runs the same command outside
-the sandbox, if it is one that the agent is allowed, and leaves the output there.
+The job's `jetpack` leaves its arguments in a mailbox. The runner runs the same command outside the sandbox, if it is
+one that the job is allowed, and leaves the output there. Of the job it takes only those words and a text: no folder, no
+variable and no path. `cli/in_job.py` is the command line's part, on both sides.
 """
 
 import json
 import os
+import re
 import subprocess
-import sys
+import tempfile
 import threading
-import time
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import IO, Any, NamedTuple, Self
 
+from coordinator.agents import mailbox
+from coordinator.agents.mailbox import MAILBOX, MOST_BYTES, Reply, Request
 from datalayer import Refused
+from datalayer.engine.location import THROUGH_RUN
 from datalayer.model import validation
 
 JOB, RELAYED = "JETPACK_JOB", "JETPACK_RELAYED"
 READING = ("show", "list", "search", "log", "tree", "status", "why", "graph", "forecast", "report", "diff")
 ALLOWED = ("done", "ask", "fail", "split", "add", "note", *READING)
+FOR_SCRIPTS = (*ALLOWED, "start", "touch", "peek")
+# These act on nothing but the tasks of one organisation. Any other starts programs, opens files or sees the whole
+# store, so the runner never runs it for a job, whatever `--allow` says.
+RELAYABLE = (
+    *FOR_SCRIPTS,
+    *("edit", "retry", "drop", "reap", "reject", "next", "claim", "release", "agent", "project"),
+)
+TOOL_CALL = "mcp"
+"""The command that answers one call of an MCP tool. Each job has it, since the tools have rules of their own."""
 # These take another task, or are a person's to decide.
 WITHHELD = ("next", "claim", "run", "approve", "reject", "retry", "deliver", "plan")
 PERSONS_FLAGS = {"force": "--force", "and_next": "--next", "now": "--now"}
-ASSIGNMENT, MAILBOX = "assignment.json", "mailbox"
-MOST_BYTES = 2**24
-POLL_SECONDS = 0.02
+ASSIGNMENT = "assignment.json"
+MOST_SECONDS = 300
+LOOK_SECONDS = 0.05
+
+
+def without_login(store: str) -> str:
+    if "://" not in store:
+        return store
+    return re.sub(r"(?is)(?<=://).*@|(password|token|jwt)=[^&]*", "", store)
 
 
 class Assignment(NamedTuple):
@@ -34,22 +53,26 @@ class Assignment(NamedTuple):
 
     task: str
     token: str | None
-    """None for an agent that only reads, such as a reviewer."""
+    """None for a job that only reads, such as a reviewer or a check."""
     plan: str | None
     store: str
     org: str
     commands: Sequence[str]
-    """The commands that the runner runs on the agent's behalf."""
+    """The commands that the job is allowed."""
 
     @classmethod
     def current(cls, store: str, org: str) -> Self | None:
-        """None outside a preset's job, and for any store but the run's, such as one that the job's tests made."""
+        """None outside a job, and for any store but the run's, such as one that the job's tests made."""
         if not os.environ.get(JOB):  # Gemini gives its MCP servers an empty one.
             return None
         with suppress(OSError):
             found = cls(**json.loads(Path(os.environ[JOB], ASSIGNMENT).read_text()))
-            return found if (found.store, found.org) == (store, org) else None
+            if without_login(store) in (found.store, THROUGH_RUN) and org == found.org:
+                return found
         return None
+
+    def is_relayed(self, command: str) -> bool:
+        return command in self.commands and command in RELAYABLE
 
     def require_own(self, task_id: str) -> None:
         if validation.item_id(task_id) != self.task:
@@ -58,11 +81,14 @@ class Assignment(NamedTuple):
     def narrow(self, command: str, options: dict[str, Any]) -> dict[str, Any]:
         """The options that a command runs with in a job. Raises `Refused` for what a job may not do."""
         flags = [flag for name, flag in PERSONS_FLAGS.items() if options.get(name)]
-        withheld = command in WITHHELD or (self.token is None and command != "mcp")
-        if flags or (withheld and command not in self.commands):
+        if self.token is None and command not in (*self.commands, TOOL_CALL):
+            raise Refused(f"jetpack {command} is not for a setup, a check, a reviewer or a planner, which only read")
+        if flags or (command in WITHHELD and command not in self.commands):
             raise Refused(
                 f"{' '.join(['jetpack', command, *flags])} is not for a job. Finish {self.task}, and end your turn"
             )
+        if "agent" in options and command in (*ALLOWED, TOOL_CALL):  # It does not write in another's name.
+            options = options | {"agent": None}
         if "token" in options:
             self.require_own(options["id"])
             return options | {"token": self.token}
@@ -71,92 +97,85 @@ class Assignment(NamedTuple):
         return options
 
 
-def in_job(arguments: Sequence[str], options: dict[str, Any], store: str, org: str) -> dict[str, Any] | int:
-    """Takes a command that was started in a job. Returns the options to run it with, or its exit status if the runner
-    has run it."""
-    assignment = Assignment.current(store, org)
-    if not assignment:
-        if RELAYED in os.environ:
-            raise Refused("a job may use only the store of its run")
-        return options
-    narrowed = assignment.narrow(arguments[0], options)
-    if arguments[0] in assignment.commands and RELAYED not in os.environ:
-        return _request(arguments)
-    return narrowed
-
-
-def _request(arguments: Sequence[str]) -> int:
-    """Have the runner run this command line. Prints what it printed, and returns its exit status."""
-    mailbox = Path(os.environ[JOB], MAILBOX)
-    name = os.urandom(8).hex()
-    # An agent's standard input may never end, so it is read only if an option names it.
-    given = b""
-    if {"-", "-f-", "--file=-"} & set(arguments):
-        given = sys.stdin.buffer.read(MOST_BYTES // 8)
-    try:
-        (mailbox / name).write_text(json.dumps([arguments, os.getcwd(), os.fsdecode(given)]))
-        (mailbox / name).rename(mailbox / f"{name}.request")
-    except OSError as error:
-        raise Refused(f"jetpack cannot reach its run from this sandbox ({error.strerror}). Go on without it") from None
-    reply = mailbox / f"{name}.reply"
-    while not reply.exists():
-        if not mailbox.exists():
-            raise Refused("this job has ended")
-        time.sleep(POLL_SECONDS)
-    status, output, errors = json.loads(reply.read_text())
-    reply.unlink()
-    sys.stdout.write(output)
-    sys.stderr.write(errors)
-    return int(status)
+def send(arguments: Sequence[str], text: str) -> Reply:
+    """The job's side: have the runner run this command line, with `text` as its input."""
+    return mailbox.send(Path(os.environ[JOB], MAILBOX), Request(arguments, text))
 
 
 class Relay:
-    """The runner's side. The agent can write to the mailbox, so nothing in there is trusted."""
+    """The runner's side."""
 
     def __init__(self, folder: Path, assignment: Assignment, jetpack: Path, environment: Mapping[str, str]) -> None:
         self.folder = folder
         self.mailbox = folder / MAILBOX
-        self.assignment = assignment
+        self.assignment = assignment._replace(store=without_login(assignment.store))  # The job reads it.
         self.variables = {JOB: str(folder)}
         self._jetpack = jetpack
-        self._environment = {**environment, **self.variables, RELAYED: "1"}
+        self._environment = {**environment, **self.variables, "JETPACK_DB": assignment.store, RELAYED: "1"}
+        # Commands run where the run was started. In the job's folder, git would obey the job's settings.
+        self._working_folder = Path.cwd()
         self._answering: threading.Thread | None = None
 
     def open(self) -> None:
-        self.mailbox.mkdir(exist_ok=True)
-        (self.folder / ASSIGNMENT).write_text(json.dumps(self.assignment._asdict()))
+        self.mailbox.mkdir(parents=True, exist_ok=True)
+        draft = self.folder / f"{ASSIGNMENT}.{threading.get_ident()}"  # Two checks of one change may run at once.
+        draft.write_text(json.dumps(self.assignment._asdict()))
+        draft.rename(self.folder / ASSIGNMENT)
+
+    @contextmanager
+    def serving(self) -> Iterator[None]:
+        """Opens the mailbox, and answers requests until the block ends."""
+        ended = threading.Event()
+
+        def serve() -> None:
+            while not ended.wait(LOOK_SECONDS):
+                self.answer_requests()
+
+        self.open()
+        server = threading.Thread(target=serve, daemon=True)
+        server.start()
+        try:
+            yield
+        finally:
+            ended.set()
+            server.join()
 
     def answer_requests(self) -> None:
-        """Returns at once. They are answered one at a time, so an agent cannot flood the machine."""
+        """Returns at once. They are answered one at a time, so a job cannot flood the machine."""
         if self._answering and self._answering.is_alive():
             return
-        if found := list(self.mailbox.glob("*.request")):
-            self._answering = threading.Thread(target=self._answer_all, args=(found,), daemon=True)
+        if mailbox.has_requests(self.mailbox):
+            self._answering = threading.Thread(target=self._answer_all, daemon=True)
             self._answering.start()
 
-    def _answer_all(self, requests: list[Path]) -> None:
-        for file in requests:
-            with suppress(OSError):
-                taken = file.rename(self.folder / "request")
-                answer = self._answer(taken)
-                reply = self.folder / "reply"
-                reply.write_text(json.dumps(answer))
-                reply.rename(file.with_suffix(".reply"))
+    def _answer_all(self) -> None:
+        with suppress(OSError):  # The attempt has ended.
+            mailbox.answer_all(self.mailbox, self._answer)
 
-    def _answer(self, file: Path) -> tuple[int, str, str]:
+    def _answer(self, request: Request) -> Reply:
+        command = request.arguments[0]
+        if command != TOOL_CALL and not self.assignment.is_relayed(command):
+            return Reply(1, "", "jetpack: the run does not run this command for a job\n")
         try:
-            with open(os.open(file, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW), "rb") as opened:
-                arguments, folder, given = json.loads(opened.read(MOST_BYTES))
-            if arguments[0] not in self.assignment.commands:
-                raise ValueError("a job may not run it")
-            done = subprocess.run(
-                [self._jetpack, *arguments],
-                cwd=folder,
-                env=self._environment,
-                input=os.fsencode(given),
-                capture_output=True,
-                start_new_session=True,
-            )
-        except (OSError, ValueError, TypeError, LookupError, RecursionError) as error:
-            return 1, "", f"jetpack: the runner cannot run this command: {error}\n"
-        return done.returncode, done.stdout.decode(errors="replace"), done.stderr.decode(errors="replace")
+            with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
+                done = subprocess.run(
+                    [self._jetpack, *request.arguments],
+                    cwd=self._working_folder,
+                    env=self._environment,
+                    input=request.text.encode(),
+                    stdout=output,
+                    stderr=errors,
+                    timeout=MOST_SECONDS,
+                    start_new_session=True,
+                )
+                if output.tell() > MOST_BYTES:
+                    return Reply(1, "", f"jetpack: the answer is over {MOST_BYTES // 2**20} MB. Ask for less\n")
+                return Reply(done.returncode, _written(output), _written(errors))
+        except subprocess.TimeoutExpired:
+            return Reply(1, "", f"jetpack: the run stopped this command after {MOST_SECONDS} s\n")
+        except OSError as error:
+            return Reply(1, "", f"jetpack: the run cannot run this command: {error.strerror}\n")
+
+
+def _written(file: IO[bytes]) -> str:
+    return os.pread(file.fileno(), MOST_BYTES, 0).decode(errors="replace")

@@ -113,12 +113,9 @@ def _register(app: typer.Typer, name: str, function: Callable[..., None]) -> Non
     def command(called: typer.Context, as_json: bool, db: str | None, org: str | None, **options: Any) -> None:
         with Session(db, org, as_json) as session:
             if os.environ.get("JETPACK_JOB"):
-                from coordinator.agents.relay import in_job
+                from coordinator.cli.in_job import in_job
 
-                answer = in_job(called.obj, options, session.address(), session.org)
-                if isinstance(answer, int):
-                    raise typer.Exit(answer)
-                options = answer
+                options = in_job(called, session, options)
             if wants_context:
                 options = {**options, "context": called}
             function(session, **options)

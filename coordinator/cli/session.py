@@ -13,6 +13,7 @@ from coordinator.render.json import to_json
 from coordinator.service.operations import Service
 from datalayer import Invalid, JetpackError, NotFound, Refused, Task
 from datalayer.engine import location
+from datalayer.model.flags import named
 
 NOTHING_TO_CLAIM = 3
 REFUSED = 4
@@ -32,6 +33,12 @@ def printable(text: str) -> str:
 
 def say(message: str) -> None:
     print(printable(message), file=sys.stderr)
+
+
+def say_in_inbox(tasks: list[Task]) -> None:
+    if tasks:
+        ids = named([task.id for task in tasks])
+        say(f"A run queues only so much of what its agents add. In the inbox, for a person to release: {ids}")
 
 
 def print_json(value: Any) -> None:
@@ -65,6 +72,8 @@ class Session:
         self._db = db
         self.named_org = org
         self.org = "default" if org is None else org
+        self.job_task: str | None = None
+        """The task whose job has called this command, on its run's store."""
         self._opened: Service | None = None
 
     def open(self, *, actor: str | None = None) -> Service:
@@ -82,6 +91,9 @@ class Session:
     def fix_address(self) -> None:
         """Keep to this store, whatever the working directory becomes."""
         self._db = self.address()
+
+    def use_default_store(self) -> None:
+        self._db = None
 
     def mention_missing_store(self) -> None:
         """Warn if the store or organisation is missing.

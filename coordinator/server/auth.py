@@ -28,6 +28,8 @@ class Caller(NamedTuple):
     """Whether the caller is restricted to `org`."""
     secret: str | None = None
     """The caller's token, if it is a stored one. Every operation looks it up again, so revocation is immediate."""
+    job_task: str | None = None
+    """The caller's task, if it is the job of a run."""
 
     def require(self, scope: Scope) -> None:
         if SCOPES.index(self.scope) < SCOPES.index(scope):

@@ -14,6 +14,7 @@ from coordinator.cli.session import (
     printable,
     read_text,
     say,
+    say_in_inbox,
 )
 from coordinator.service.operations import Service
 from datalayer import Claim, Proof
@@ -240,10 +241,15 @@ def split(
     """
     from planloader import PlanError
 
+    jetpack = session.open()
+    proof = Proof(id, agent, token, force)
+    markdown = read_text(file)
     try:
-        session.confirm(session.open().split(Proof(id, agent, token, force), read_text(file)))
+        task, waiting = jetpack.adding(session.job_task, lambda: jetpack.split(proof, markdown))
     except PlanError as error:
         raise PlanProblems(file, error.problems) from None
+    session.confirm(task)
+    say_in_inbox(waiting)
 
 
 def _print_claim(session: Session, claim: Claim) -> None:

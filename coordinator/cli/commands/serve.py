@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import BadParameter, Option
 
 from coordinator.cli.options import Agent, commas
-from coordinator.cli.session import Session, say
+from coordinator.cli.session import Session, print_json, say
 from datalayer.engine import location
 from datalayer.model import validation
 
@@ -69,15 +69,22 @@ def mcp(
     import asyncio
     import signal
 
-    from coordinator.agents.relay import Assignment
+    from coordinator.agents.relay import RELAYED, Assignment
     from coordinator.server.auth import Caller
     from coordinator.server.mcp.tools import Toolbox
     from coordinator.server.store_pool import StorePool
 
     name = validation.line(agent or location.default_agent(), "agent's name")
     job = Assignment.current(session.address(), session.org)
-    is_admin = admin and "JETPACK_TASK_ID" not in os.environ
-    caller = Caller(name, "admin" if is_admin else "write", session.org, bound=True)
+    is_admin = admin and not job and "JETPACK_TASK_ID" not in os.environ
+    caller = Caller(name, "admin" if is_admin else "write", session.org, bound=True, job_task=session.job_task)
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # The SDK's thread that reads stdin cannot be interrupted.
+    if session.address() == location.THROUGH_RUN or (job and location.is_sandboxed()):
+        asyncio.run(Toolbox(None, caller, job).run_on_stdio())
+        return
     with StorePool(session.another, session.org) as pool:
-        asyncio.run(Toolbox(pool, caller, job).run_on_stdio())
+        tools = Toolbox(pool, caller, job)
+        if RELAYED in os.environ:
+            print_json(asyncio.run(tools.answer_for_run(sys.stdin.read())))
+        else:
+            asyncio.run(tools.run_on_stdio())

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, BadParameter, Option
 
 from coordinator.cli.options import Agent, Id, checked, commas, duration
-from coordinator.cli.session import Session, printable, read_text, say
+from coordinator.cli.session import Session, printable, read_text, say, say_in_inbox
 from coordinator.render.durations import parse_time
 from coordinator.render.words import stays_finished
 from datalayer.model import validation
@@ -83,9 +83,11 @@ def add(
     values = _field_values(priority, skills, lane, estimate, files, assignee, project, attempts, owner)
     values = validation.clean({**values, "title": title, "description": body, "dependencies": commas(after)})
     place = _one_of(top=top, bottom=bottom, inbox=inbox)
-    tasks = session.open(actor=agent).data.tasks
-    task = tasks.create(parent_id=parent, follows=follows, place=place, at=at, optional=optional, **values)
+    values |= {"parent_id": parent, "follows": follows, "place": place, "at": at, "optional": optional}
+    jetpack = session.open(actor=agent)
+    task, waiting = jetpack.adding(session.job_task, lambda: jetpack.data.tasks.create(**values))
     session.answer(task, lambda: [task.id])
+    say_in_inbox(waiting)
 
 
 def edit(

@@ -10,6 +10,7 @@ from coordinator.compat.claude_queue.events import Event, Reply, block
 from coordinator.compat.claude_queue.options import Options, take_common_options
 from coordinator.compat.claude_queue.scope import Scope, in_a_fleet
 from datalayer import JetpackError
+from datalayer.engine import location
 
 HELP = """\
 Usage: jetpack hook EVENT [--db PATH|URL] [--org NAME]
@@ -49,6 +50,8 @@ def main(arguments: list[str]) -> int:
         return 1
     try:
         event = json.load(sys.stdin.buffer)
+        if location.is_sandboxed():
+            return 0
         project = os.environ.get("CLAUDE_PROJECT_DIR") or event.get("cwd")
         scope = Scope(project, db=options.get("--db"), org=options.get("--org"), session_id=event.get("session_id"))
         if in_a_fleet() and name != "command":  # An agent of `jetpack run` must not take the user's messages.

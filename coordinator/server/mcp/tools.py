@@ -1,6 +1,7 @@
 """The MCP tools, generated from the operations."""
 
 import asyncio
+import json
 import os
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -13,6 +14,7 @@ from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 from mcp.shared.exceptions import MCPError
 
+from coordinator.agents import relay
 from coordinator.agents.relay import Assignment
 from coordinator.server import errors
 from coordinator.server.auth import Caller
@@ -20,11 +22,12 @@ from coordinator.server.mcp import truncation
 from coordinator.server.operations import OPERATIONS, Operation
 from coordinator.server.schemas import schema_of, without_nulls
 from coordinator.server.store_pool import StorePool
-from datalayer import NotFound
+from datalayer import NotFound, Refused, StoreError
 from datalayer.model import validation
 
 Reply = dict[str, Any]
 Context = ServerRequestContext[Any, Any]
+Disconnected = Callable[[], Awaitable[bool]]
 
 ACE_PROTOCOL_TOOLS = (
     *("get_next_task", "complete_task", "create_task", "update_task", "list_tasks", "search_tasks"),
@@ -84,10 +87,11 @@ class Toolbox:
     """The MCP server and its tools.
 
     `local` is the single caller of a stdio server. It may load plans by path, and the server remembers its claim
-    tokens. `job` is what it was assigned, if it is a preset's agent.
+    tokens. `job` is what it was assigned, if it is the job of a run. In a sandbox there is no `pool`, and the run
+    answers each call.
     """
 
-    def __init__(self, pool: StorePool, local: Caller | None = None, job: Assignment | None = None) -> None:
+    def __init__(self, pool: StorePool | None, local: Caller | None = None, job: Assignment | None = None) -> None:
         self._pool, self._local, self._job = pool, local, job
         self._tools = TOOLS | (LOCAL_TOOLS if local else {})
         if job:
@@ -109,7 +113,8 @@ class Toolbox:
     async def run_on_stdio(self) -> None:
         async with stdio_server() as (incoming, outgoing):
             await self.server.run(incoming, outgoing, self.server.create_initialization_options())
-        self._pool.begin_shutdown()
+        if self._pool:
+            self._pool.begin_shutdown()
         await asyncio.gather(*self._in_flight)
 
     async def _list(self, context: Context, params: object) -> types.ListToolsResult:
@@ -144,14 +149,8 @@ class Toolbox:
         async def disconnected() -> bool:
             return cancelled
 
-        async def answer() -> Reply:
-            try:
-                return await self._answer(caller, params.name, params.arguments or {}, disconnected)
-            except Exception as error:
-                return truncation.shortened(errors.explain(error)[1], "Correct these first.")
-
         # The SDK cancels a call when its client disconnects. Shield it, so that it can release a task it has claimed.
-        call = asyncio.create_task(answer())
+        call = asyncio.create_task(self._reply(caller, params.name, params.arguments or {}, disconnected))
         self._in_flight.add(call)
         call.add_done_callback(self._in_flight.discard)
         try:
@@ -161,8 +160,38 @@ class Toolbox:
         text = types.TextContent(text=truncation.as_text(reply))
         return types.CallToolResult(content=[text], structured_content=reply, is_error="error" in reply)
 
+    async def answer_for_run(self, call: str) -> Reply:
+        """The run's side of `_ask_run`."""
+        assert self._local
+
+        async def disconnected() -> bool:
+            return False
+
+        match json.loads(call):
+            case [str(name), dict(sent)] if name in self._tools:
+                return await self._reply(self._local, name, sent, disconnected)
+        raise Refused("this job has no such tool")
+
+    async def _reply(self, caller: Caller, name: str, sent: Reply, disconnected: Disconnected) -> Reply:
+        try:
+            if self._pool:
+                return await self._answer(self._pool, caller, name, sent, disconnected)
+            return await asyncio.to_thread(self._ask_run, name, sent)
+        except Exception as error:
+            return truncation.shortened(errors.explain(error)[1], "Correct these first.")
+
+    def _ask_run(self, name: str, sent: Reply) -> Reply:
+        if not self._job:
+            raise Refused(
+                "the store is hidden in this sandbox, and this server was not told of a job. Go on without it"
+            )
+        status, output, problem = relay.send([relay.TOOL_CALL], json.dumps([name, sent]))
+        if status:
+            raise StoreError(problem.removeprefix("jetpack: ").strip())
+        return dict(json.loads(output))
+
     async def _answer(
-        self, caller: Caller, name: str, sent: Reply, disconnected: Callable[[], Awaitable[bool]]
+        self, pool: StorePool, caller: Caller, name: str, sent: Reply, disconnected: Disconnected
     ) -> Reply:
         operation = self._tools[name]
         # Models send null for arguments that they mean to omit, so drop it unless the field is nullable.
@@ -179,7 +208,7 @@ class Toolbox:
                 arguments["token"] = self._tokens[validation.item_id(named)]
 
         def perform(**extra: Any) -> Awaitable[Reply]:
-            return operation.perform(self._pool, caller, arguments | extra, disconnected)
+            return operation.perform(pool, caller, arguments | extra, disconnected)
 
         if "limit" in operation.takes.model_fields:
             format_task = truncation.slim if name == "export_queue" else truncation.row

@@ -151,7 +151,7 @@ async def create_task(call: Call, given: NewTask) -> OneTask:
         raise Invalid("a scheduled task needs a time. Send scheduledFor")
     landing = _landing("inbox" if given.status == "inbox" else given.place, given.scheduled_for)
 
-    def work(jetpack: Service) -> OneTask:
+    def create(jetpack: Service) -> Task:
         own = {} if given.subtasks else landing
         task = jetpack.data.tasks.create(parent_id=given.parent_id, follows=given.follows, **given.ours(), **own)
         added = _add_subtasks(jetpack, task, given.subtasks or [])
@@ -159,7 +159,11 @@ async def create_task(call: Call, given: NewTask) -> OneTask:
             added.reverse()  # Each goes above the one before it, so the first must go last.
         for subtask in added:
             jetpack.data.tasks.update(subtask.id, **landing)
-        return one(jetpack, jetpack.data.tasks.get(task.id))
+        return jetpack.data.tasks.get(task.id)
+
+    def work(jetpack: Service) -> OneTask:
+        task, _ = jetpack.adding(call.caller.job_task, lambda: create(jetpack))
+        return one(jetpack, task)
 
     return await call.write_atomically(work)
 
