@@ -1,4 +1,7 @@
-"""The bounds on a run's money, tokens and time. Once one is reached, the run starts nothing more."""
+"""The bounds on a run's money, tokens and time. Once one is reached, the run starts nothing more.
+
+`budget.py` keeps the jobs that are running within the first two.
+"""
 
 from collections.abc import Sequence
 from datetime import datetime

@@ -131,6 +131,8 @@ class Loop:
         for worker in crew.workers:
             if worker in busy or self.attempts.broken or not self.crews.may_work(crew):
                 continue
+            if not self.attempts.budget.admits_job():
+                return
             claim = run.jetpack.next(worker, lease=run.settings.lease, gated=True, **run.settings.asking(crew))
             if claim is None:
                 return
@@ -194,7 +196,7 @@ class Loop:
         lull = Lull(
             watches=settings.watch,
             is_interrupted=self._is_interrupted(),
-            bound=self.attempts.bound_reached() or self.crews.rest_past_deadline(),
+            bound=self.attempts.bound_reached() or self.attempts.budget.why_no_job() or self.crews.rest_past_deadline(),
             logged_out=list(self.crews.logged_out.values()),
             has_able_crew=bool(able),
             seconds=time.monotonic() - self._moved_at,

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any
 
+from coordinator.agents.jobs import Job
+from coordinator.runner.budget import Account
 from coordinator.runner.context import Attempt
 from coordinator.runner.model import Stage
 from datalayer.model.changes import Change, Need
@@ -33,5 +35,6 @@ class Progress:
     """Those that belong to the attempt, and not to its change."""
     stored: dict[str, Any] = field(default_factory=dict)
     """What the store was last told of its jobs."""
+    accounts: dict[Job, Account] = field(default_factory=dict)
     started: float = field(default_factory=time.monotonic)
     renewed: float = field(default_factory=time.time)

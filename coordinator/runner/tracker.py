@@ -8,9 +8,11 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
 
+from coordinator.agents.agent_job import AgentJob
 from coordinator.runner.attempt import conclude, steps
 from coordinator.runner.attempt.begin import begin
 from coordinator.runner.attempt.take_up import awaited_change, take_up
+from coordinator.runner.budget import Budget, Role
 from coordinator.runner.context import Attempt, Run
 from coordinator.runner.crews import Crews
 from coordinator.runner.evidence import needs, review
@@ -60,6 +62,8 @@ class Tracker:
         """By the attempts that have ended."""
         self._unenforceable: str | None = None
         self._expected: int | None = None
+        settings = run.settings
+        self.budget = Budget(settings.bounds, settings.workers, has_reviewer=bool(settings.reviewer))
         self.broken: str | None = None
         self.counts: Counter[str] = Counter()
         self.suspects: dict[tuple[Blame, str], Task] = {}
@@ -106,6 +110,7 @@ class Tracker:
             return
         progress = Progress(attempt, Place.WITH_WORKER, stored=attempt.progress())
         self._under_way[attempt.name] = progress
+        self._open_accounts(progress)
         if not attempt.runs_job:
             progress.place = Place.BEING_TAKEN_UP
             self._in_thread(attempt, partial(take_up, run, attempt))
@@ -116,6 +121,14 @@ class Tracker:
         remark = attempt.task.pending_change or str(attempt.task.assigned_agent)
         run.journal.note(attempt.task.id, f"{attempt.name} starts ({remark})")
         run.journal.tell(Step("started", claim.task, remark))
+
+    def _open_accounts(self, progress: Progress) -> None:
+        attempt = progress.attempt
+        author = attempt.job if attempt.runs_job else None
+        for job, role in ((author, Role.WORK), (attempt.reviewer, Role.REVIEW)):
+            if isinstance(job, AgentJob):
+                progress.accounts[job] = self.budget.open(role)
+                job.spend_from(progress.accounts[job])
 
     def _in_thread(self, attempt: Attempt, step: Callable[[], Report]) -> None:
         def carry_out() -> None:
@@ -199,7 +212,13 @@ class Tracker:
 
     def forget(self, name: str) -> None:
         """Its folder stays, so the next run hands its task back."""
-        self._under_way.pop(name, None)
+        if name in self._under_way:
+            self._remove(self._under_way[name])
+
+    def _remove(self, progress: Progress) -> None:
+        del self._under_way[progress.attempt.name]
+        for job, account in progress.accounts.items():
+            self.budget.close(account, job.session().get("session"))
 
     def _note_job(self, progress: Progress, result: Result) -> None:
         if progress.place is not Place.WITH_WORKER:
@@ -245,7 +264,7 @@ class Tracker:
         run = self._run
         attempt, change = progress.attempt, progress.change
         self._unenforceable = self._unenforceable or self._cannot_bound(attempt)
-        del self._under_way[attempt.name]
+        self._remove(progress)
         self._spent = Usage.total([self._spent, attempt.usage])
         of_step = result
         ignored = progress.ignored if progress.place is Place.IN_QUEUE else ()

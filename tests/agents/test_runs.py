@@ -117,7 +117,7 @@ def test_adding_noting_and_splitting(project, model):
         Run(f"jetpack split {project.id} -f - <<'END'\n- Choose `words`\n- Write them [after: Choose `words`]\nEND"),
         Say("Split."),
     ]
-    project.run("--max-tokens", "1", code=5)
+    project.run("--max-tokens", str(5 * (INPUT + OUTPUT)), code=5)  # Too few for a second task.
     ready = {task["title"].replace("`", ""): task["id"] for task in project.json("list", "--status", "ready")}
     assert set(ready) == {"Mend the README", "Choose words"}
     assert ready["Mend the README"].startswith(f"{plan}.")

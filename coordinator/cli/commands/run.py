@@ -102,9 +102,9 @@ def run(
         ),
     ] = None,
     budget: Annotated[
-        float | None, Option(metavar="USD", parser=checked(_dollars), help="Start nothing once this is spent.")
+        float | None, Option(metavar="USD", parser=checked(_dollars), help="The most that its agents may spend.")
     ] = None,
-    max_tokens: Annotated[int | None, Option(metavar="N", min=0, help="Start nothing once so many are used.")] = None,
+    max_tokens: Annotated[int | None, Option(metavar="N", min=0, help="The most tokens that they may use.")] = None,
     until: Annotated[Any, moment(help="Start nothing after this, such as 07:00 or 8h.")] = None,
     notify: Annotated[
         str | None, Option(metavar="CMD", help="Gets a line of JSON for a question, a pause and the end.")
