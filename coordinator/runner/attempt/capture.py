@@ -120,7 +120,8 @@ def _store(site: Site, change: Change, task: Task | None, work: Work, result: Re
     marked, inspected = screen.inspect(handover.parent, work.tree, work.changes)
     flags = [*work.flags, *rework.flags(jetpack, screen, own, change, handover.parent, work, inspected)]
     commit, stranded = checkout.save(handover, work, result.detail if has_answer else UNFINISHED)
-    unresolved = tuple(path for path in work.unresolved if path not in marked)
+    with_markers = set(marked)
+    unresolved = tuple(path for path in work.unresolved if path not in with_markers)
     flags += [*stranded, *flags_for("conflict_unresolved", UNRESOLVED, unresolved)]
     change = change._replace(
         base=handover.parent,
