@@ -14,6 +14,7 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
+from coordinator.checkouts import old_worktree
 from coordinator.checkouts.folders import remove, write_whole
 from coordinator.git.locks import wait_for_lock
 from coordinator.processes.shell import Shell
@@ -28,6 +29,8 @@ NOTE = ".checkout"
 class DeadAttempt(NamedTuple):
     proof: Proof
     folder: Path
+    kept: Path | None = None
+    """Where the files of a job of format 1 now are."""
 
 
 def owner(store: str, org: str) -> list[str]:
@@ -124,9 +127,12 @@ class Workspace:
             whose, task_id, token, *_ = json.loads((folder / CLAIM).read_text())
             if whose != self._whose:
                 return
-            hand_back(DeadAttempt(Proof(task_id, token=token), folder))
+            kept = old_worktree.rescue(folder, self._home / "kept")
+            hand_back(DeadAttempt(Proof(task_id, token=token), folder, kept))
         with suppress(OSError):
-            remove(folder)
+            if not old_worktree.has_work(folder):
+                old_worktree.forget(folder)
+                remove(folder)
 
 
 @contextmanager

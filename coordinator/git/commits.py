@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from coordinator.git import trees
@@ -21,6 +22,12 @@ REVERTS = "Jetpack-Reverts: "
 REVERT_PREFIX = "revert-"
 """Begins the name of a change that reverts a task's work."""
 FORMAT = "--format=%H%n%P%n%T%n%B"
+# With these, the same files on the same parent always make the same commit.
+FIXED_SIGNATURE = {
+    f"GIT_{role}_{field}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for field, value in (("NAME", "jetpack"), ("EMAIL", "jetpack@localhost"), ("DATE", "@0 +0000"))
+}
 
 
 class Conflict(JetpackError):
@@ -87,10 +94,32 @@ def branch_of(change: Change) -> str:
     return ATTEMPT_BRANCHES + change.name
 
 
-def kept_commit(change: Change, branches: Mapping[str, str]) -> str | None:
+def kept_commit(repository: Repository, change: Change, branches: Mapping[str, str]) -> str | None:
     """The commit of a change that has not landed. None if its branch has gone, which is how a user discards it."""
     commit = branches.get(branch_of(change))
-    return (change.commit or commit) if commit else None
+    if not commit:
+        return None
+    if change.commit:
+        return change.commit
+    if not change.branch:
+        return _as_one_commit(repository, commit)
+    # Until format 2 had saved a job's work, its branch was at the commit that the job began from.
+    found = read(repository, commit)
+    is_own = change.task in found.trailers(TASK) and found.trailers(ATTEMPT) in ([], [change.name])
+    return commit if is_own else None
+
+
+def _as_one_commit(repository: Repository, tip: str) -> str | None:
+    """Format 1 kept a job's own commits, without trailers. Its work is those that no other branch has or has landed."""
+    others = f"--exclude={ATTEMPT_BRANCHES}*", "--branches", f"--glob={RETIRED}*"
+    log = repository.git("log", "-z", "--first-parent", FORMAT, tip, "--not", *others, "--")
+    own = list(takewhile(lambda commit: not commit.trailers(ATTEMPT), map(_parse, fields(log))))
+    if not (own and own[-1].parent):
+        return None
+    if len(own) == 1:
+        return tip
+    arguments = "commit-tree", "-p", own[-1].parent, own[0].tree
+    return repository.git(*arguments, given=own[0].message, variables=FIXED_SIGNATURE)
 
 
 def find_landed(repository: Repository, change: Change) -> str | None:

@@ -62,7 +62,8 @@ def report(store: Store, root: str | None, since: datetime | None) -> Report:
     if found.rejected or found.work.not_landed:
         with suppress(Invalid, GitError):  # A store may be read from outside its repository.
             return _as_git_has_it(found, Repository(Path.cwd(), found.branch or DEFAULT_BRANCH))
-    newest = {change.task: change for change in reversed(found.work.not_landed)}
+    # Only git can tell whether an attempt of format 1, whose change names no branch, has left any work.
+    newest = {change.task: change for change in reversed(found.work.not_landed) if change.branch}
     return found._replace(work=found.work._replace(not_landed=list(newest.values())))
 
 

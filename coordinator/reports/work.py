@@ -52,7 +52,7 @@ class Records(NamedTuple):
 
     def branch(self) -> str | None:
         """The integration branch that work last landed on, or was last made for."""
-        made = [change for own in self.changes.values() for change in own]
+        made = [change for own in self.changes.values() for change in own if change.branch]
         if landed := [change for change in made if change.landed_as]:
             return max(landed, key=lambda change: (change.landed_at, change.id)).branch
         return max(made, key=lambda change: change.id).branch if made else None
@@ -79,7 +79,7 @@ def still_kept(not_landed: Sequence[Change], repository: Repository) -> list[Cha
     branches = repository.kept_branches() | repository.fetched_branches()
     found: dict[str, Change] = {}
     for change in not_landed:
-        commit = commits.kept_commit(change, branches)
+        commit = commits.kept_commit(repository, change, branches)
         if commit and change.task not in found:
             found[change.task] = change._replace(commit=commit)
     return list(found.values())

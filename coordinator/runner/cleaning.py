@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from coordinator.checkouts import last_run
+from coordinator.checkouts import last_run, old_worktree
 from coordinator.checkouts.checkout import CheckoutSource
 from coordinator.checkouts.folders import remove
 from coordinator.checkouts.job_checkout import HELD as HELD_REFS
@@ -31,6 +31,8 @@ Kind = Literal["checkout", "branch", "ref", "log", "record", "lock"]
 
 ATTEMPT = re.compile(r"(bd-[\d.]+)-\d+")
 HEADS = "refs/heads/"
+# Format 2 kept packages and ignored files for checks in folders with these names. Nothing uses them now.
+FOR_OLD_CHECKS = ("installed-", "ignored-", "waiting-")
 LIVE = "a run is using it"
 FOREIGN = "the attempt is not in this store and organisation. Clean with that one's --db and --org"
 ONLY_COPY = "it has work that no commit could hold. Delete it when you have what you want"
@@ -121,6 +123,10 @@ class Cleaner:
                 yield self._keep("checkout", folder, ONLY_COPY)
             elif folder in self._noted_by_live_runs() or _is_locked(source.root / "locks" / folder.name):
                 yield self._keep("checkout", folder, LIVE)
+            elif folder.name.startswith("waiting-") and not self._task_of(folder.name.removeprefix("waiting-")):
+                yield self._keep("checkout", folder, FOREIGN)
+            elif folder.name.startswith(FOR_OLD_CHECKS) and not Path.cwd().is_relative_to(folder):
+                yield self._remove("checkout", folder, "an earlier release kept packages in it")
             elif folder.is_symlink() or not checkout.path.parent.is_dir():
                 yield self._keep("checkout", folder, "it is not a checkout of a run")
             elif Path.cwd().is_relative_to(folder):
@@ -228,17 +234,26 @@ class Cleaner:
 
     def _dead_runs(self) -> Iterator[Leftover]:
         for run in self._runs(live=False):
-            if any(self._holds_claim(attempt) for attempt in _inside(run) if attempt.is_dir()):
+            attempts = list(filter(Path.is_dir, _inside(run)))
+            if any(self._holds_claim(attempt) or old_worktree.has_work(attempt) for attempt in attempts):
                 yield self._keep("record", run, "the run died, and the next one on that store hands its tasks back")
             elif all(folder in self._gone or not folder.exists() for folder in _noted(run)):
+                if not self._dry_run:
+                    for attempt in attempts:
+                        old_worktree.forget(attempt)
                 yield self._remove("record", run, "the run has ended")
 
     def _holds_claim(self, attempt: Path) -> bool:
         with suppress(OSError, ValueError):
             whose, task_id, *_ = json.loads((attempt / CLAIM).read_text())
-            task = self._attempts_of(task_id)[0]
-            if whose != owner(self._jetpack.store_name, self._jetpack.org) or (task and task.status in HELD):
+            if whose != owner(self._jetpack.store_name, self._jetpack.org):
                 return True
+            task = self._attempts_of(task_id)[0]
+            if not task or task.status in CLOSED:
+                return False
+            # Until the task is claimed again, an expired claim can still be handed back, which refunds its attempt.
+            latest = self._jetpack.attempts(task_id)[-1:]
+            return task.status in HELD or any(attempt_name(task_id, it.started_at) == attempt.name for it in latest)
         return False
 
 

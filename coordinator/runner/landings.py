@@ -4,10 +4,10 @@ from contextlib import suppress
 
 from coordinator.git import commits
 from coordinator.git.repository import GitError
-from coordinator.runner.context import Run
-from coordinator.runner.model import Stage
+from coordinator.runner.context import Attempt, Run
+from coordinator.runner.model import Outcome, Result, Stage
 from datalayer import StoreError
-from datalayer.model.changes import Change, State
+from datalayer.model.changes import Change, State, text_digest
 
 
 def reconcile(run: Run, task_id: str) -> list[Change]:
@@ -28,6 +28,23 @@ def reconcile(run: Run, task_id: str) -> list[Change]:
             run.journal.note(task_id, f"{change.name} is on the branch already, as {commit[:12]}")
             jetpack.record_landing(change, commit)
     return jetpack.changes(task_id)
+
+
+def under_format_1(run: Run, attempt: Attempt) -> Result | None:
+    """Completes a task whose run died after it had moved the branch. Format 1 recorded no stages, so such a task does
+    not wait for a run to land it, and is claimed for a job."""
+    without_stage = {earlier.number for earlier in attempt.earlier if not earlier.phase}
+    if not without_stage:
+        return None
+    for change in run.jetpack.changes(attempt.task.id):
+        counts = change.state is not State.REJECTED and change.answers == text_digest(attempt.task)
+        commit = commits.find_landed(run.repository, change) if counts and change.attempt in without_stage else None
+        if commit:
+            run.journal.note(change.task, f"{change.name} is on the branch already, as {commit[:12]}")
+            run.jetpack.record_landing(change._replace(branch=run.repository.branch), commit)
+            drop_branches(run, change)
+            return Result(Outcome.COMPLETED, commits.read(run.repository, commit).result or "(no output)", commit)
+    return None
 
 
 def drop_branches(run: Run, landed: Change) -> None:

@@ -14,6 +14,7 @@ from coordinator.runner.attempt.capture import INTERRUPTED, JobEnd, Site
 from coordinator.runner.context import RESULT_FILE, REVIEW_FOLDER, Run
 from coordinator.runner.journal import Step
 from coordinator.runner.model import Outcome, Result
+from datalayer.model.flags import Flag
 from datalayer.model.records import Attempt, Usage, attempt_name
 
 
@@ -25,6 +26,7 @@ def _hand_back(run: Run, dead: DeadAttempt) -> None:
     """Raises `Refused` if the attempt's claim has ended."""
     jetpack = run.jetpack
     task_id = dead.proof.task_id
+    why = _name_kept_files(run, task_id, dead.kept) if dead.kept else ""
     tally = Tally.recover(dead.folder)
     attempts = jetpack.attempts(task_id)
     for attempt in attempts:
@@ -35,9 +37,15 @@ def _hand_back(run: Run, dead: DeadAttempt) -> None:
                     _save_work(run, dead, tally)
                     landings.reconcile(run, task_id)
             jetpack.record_progress(task_id, attempt.number, ending=attempt.ending or Outcome.STOPPED)
-    task = jetpack.hand_back(dead.proof, "")
+    task = jetpack.hand_back(dead.proof, why)
     run.journal.note(task_id, f"the run that had {dead.folder.name} has died, so the task is handed back")
     run.journal.tell(Step("recovered", task, "its runner died"))
+
+
+def _name_kept_files(run: Run, task_id: str, folder: Path) -> str:
+    run.jetpack.flag(task_id, [Flag("work_kept", "this has work that could not be committed", (str(folder),))])
+    run.journal.warn(f"the run that had {task_id} died. Its job's files are in {folder}")
+    return f"Its runner died. Its files are in {folder}"
 
 
 def _store_usage(run: Run, attempt: Attempt, later: list[Attempt], job: Tally | None, reviewer: Tally | None) -> None:

@@ -133,7 +133,11 @@ class ChangeOperations(Coordinator):
     def record_landing(self, change: "Change", commit: str | None) -> None:
         from datalayer.tasks import changes
 
-        self._store.write(lambda tx: changes.record_landing(tx, change.id, commit))
+        def work(tx: Transaction) -> None:
+            changes.update(tx, [change], branch=change.branch)  # That of a change of format 1 is known only now.
+            changes.record_landing(tx, change.id, commit)
+
+        self._store.write(work)
 
     def complete_with_commit(self, claim: Claim, result: str, commit: str | None) -> Task:
         def work(tx: Transaction) -> Task:

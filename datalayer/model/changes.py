@@ -70,7 +70,7 @@ class Change(NamedTuple):
     kind: Kind
     state: State
     branch: str
-    """The integration branch that it was made for. It lands on no other."""
+    """The integration branch that it was made for. It lands on no other. Format 1 left it empty."""
     base: str
     commit: str | None = None
     """None until its job has ended, and the same as `base` if it changes nothing. Both are empty where format 2 did

@@ -1,4 +1,4 @@
-"""Packs what `make_format_2_runs.sh` has made, and unpacks it in another place: python -m tests.formats.packing FOLDER
+"""Packs what `make_format_N_runs.sh` has made, and unpacks it in another place: python -m tests.formats.packing FOLDER
 
 The archive has the store as SQL, a git bundle, and the files that the killed runs left, with names in place of paths.
 """
@@ -13,10 +13,13 @@ import tarfile
 from contextlib import closing
 from pathlib import Path
 
-ARCHIVE = Path(__file__).with_name("format-2-runs.tar.gz")
 STORE = "repo/.jetpack/jetpack.db"
 LEFT = (".local", "out/jobs", "repo/.jetpack/runs", "repo/.git/worktrees", "repo/.git/logs", "repo/.git/jetpack*")
 NOT_NEEDED = {"bin", "python", "start-up", "locks"}
+
+
+def _archive(version):
+    return Path(__file__).with_name(f"format-{version}-runs.tar.gz")
 
 
 def _git(home, *arguments):
@@ -40,25 +43,27 @@ def _replaced(content, pairs):
 def pack(home):
     names = [(place, name) for name, place in _places(home, home / STORE).items()]
     with closing(sqlite3.connect(home / STORE)) as db:
-        db.execute("UPDATE runs SET host = 'host'")
-        files = {"store.sql": "\n".join([*db.iterdump(), "PRAGMA user_version = 2;"]).encode()}
+        [(version,)] = db.execute("PRAGMA user_version")
+        if version > 1:
+            db.execute("UPDATE runs SET host = 'host'")
+        files = {"store.sql": "\n".join([*db.iterdump(), f"PRAGMA user_version = {version};"]).encode()}
     for top in (found for pattern in LEFT for found in home.glob(pattern)):
         for path in filter(Path.is_file, [top, *top.rglob("*")]):
             if NOT_NEEDED.isdisjoint(path.relative_to(home).parts):
                 files[str(path.relative_to(home))] = path.read_bytes()
     files = {_replaced(name.encode(), names).decode(): _replaced(content, names) for name, content in files.items()}
     files["repo.bundle"] = _git(home, "bundle", "create", "-", "--all")
-    with tarfile.open(ARCHIVE, "w:gz") as archive:
+    with tarfile.open(_archive(version), "w:gz") as archive:
         for name, content in sorted(files.items()):
             entry = tarfile.TarInfo(name)
             entry.size = len(content)
             archive.addfile(entry, io.BytesIO(content))
 
 
-def unpack(home, store):
+def unpack(home, store, version):
     """`store` is the name of the store that the killed runs are to have used. Its tables go into a file."""
     places = _places(home, store).items()
-    with tarfile.open(ARCHIVE) as archive:
+    with tarfile.open(_archive(version)) as archive:
         files = {entry.name: archive.extractfile(entry).read() for entry in archive}
     (home / STORE).parent.mkdir(parents=True)
     (home / STORE).with_name(".gitignore").write_text("*\n")

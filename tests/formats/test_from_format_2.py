@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from coordinator.git import commits
+from coordinator.git.repository import Repository
 from coordinator.service.operations import Service
 from datalayer import Proof
 from datalayer.engine import drivers
@@ -24,15 +26,15 @@ EXPIRED, LIVE = 1, 10**13
 class Upgraded:
     """A repository and its store, as the new release finds them. Tasks are known by their titles."""
 
-    def __init__(self, home, address, monkeypatch):
-        self.home, self.address = home, address
+    def __init__(self, home, address, monkeypatch, version=2):
+        self.home, self.address, self.version = home, address, version
         (home / "bin").mkdir(parents=True)
         (home / "bin/jetpack").write_text(
             f'#!/bin/sh\nPYTHONPATH="{HERE.parents[1]}" exec "{sys.executable}" -m coordinator "$@"\n'
         )
         (home / "bin/jetpack").chmod(0o755)
         with closing(drivers.connect(address)) as driver:
-            packing.unpack(home, driver.name)
+            packing.unpack(home, driver.name, version)
         self.old = home / packing.STORE
         self.ids = dict(query(self.old, "SELECT title, id FROM items"))
         monkeypatch.chdir(home / "repo")
@@ -43,8 +45,8 @@ class Upgraded:
                 db.execute(sql, {"id": self.ids[title]})
 
     def open(self):
-        """At the moment when the last command of format 2 had ended."""
-        copy_tables(self.old, self.address, 2)
+        """At the moment when the last command of the old release had ended."""
+        copy_tables(self.old, self.address, self.version)
         now = from_millis(query(self.old, "SELECT max(happened_at) FROM events")[0][0])
         return Service.open(self.address, clock=lambda: now, actor="person")
 
@@ -164,6 +166,27 @@ def test_diff_shows_each_tasks_own_files(upgraded, cli):
     assert places("failed") == [("not_landed", "failed.txt")]
     assert places("extended") == [("landed", "extended.txt"), ("not_landed", "extended.txt")]
     assert places("killed-in-job") == []  # Its branch is still at another task's commit.
+
+
+def test_the_branch_of_a_killed_job_that_saved_nothing_is_not_its_work(upgraded):
+    with upgraded.open() as jetpack:
+        repository = Repository(Path.cwd(), "jetpack/work")
+        branches = repository.kept_branches()
+        [killed], [failed] = (jetpack.changes(upgraded.ids[title]) for title in ("killed-in-job", "failed"))
+    assert repository.is_ancestor(branches[commits.branch_of(killed)], repository.tip())
+    assert commits.kept_commit(repository, killed, branches) is None
+    assert commits.kept_commit(repository, failed._replace(commit=""), branches) == branches[commits.branch_of(failed)]
+
+
+def test_clean_removes_the_packages_that_it_kept_for_checks(upgraded):
+    with upgraded.open() as jetpack:
+        waiting = "waiting-" + jetpack.changes(upgraded.ids["review"])[0].name
+    [root] = upgraded.home.glob(".local/state/jetpack/*")
+    made = ["installed-x1", "ignored-bd-0001-1", waiting, "waiting-bd-0001-1", "mine"]
+    for name in made:
+        (root / name / "node_modules").mkdir(parents=True, exist_ok=True)
+    upgraded.sh("jetpack clean")
+    assert [name for name in made if (root / name).exists()] == ["waiting-bd-0001-1", "mine"]  # Another store's stays.
 
 
 @pytest.mark.timeout(180)

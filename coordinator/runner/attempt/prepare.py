@@ -54,6 +54,8 @@ def prepare(run: Run, attempt: Attempt, checkout: JobCheckout, slot: int, log: B
     if run.settings.keeps_work(attempt.crew):
         _wait_for_earlier_jobs(run, attempt)
     repository.refresh()
+    if landed := landings.under_format_1(run, attempt):
+        return landed
     tip = repository.tip()
     preflight.warn_of_prerequisites(run.jetpack, repository, task, tip)
     start = _start(run, attempt, tip)
@@ -135,7 +137,7 @@ def _start(run: Run, attempt: Attempt, tip: str) -> Start:
     if not run.settings.keeps_work(attempt.crew):
         return Start(tip, f"\n# Earlier work\n\nThese branches were not merged: {names}\n" if branches else "")
     for earlier in reversed(own):
-        commit = commits.kept_commit(earlier, branches) if earlier.is_unlanded_work else None
+        commit = commits.kept_commit(run.repository, earlier, branches) if earlier.is_unlanded_work else None
         if commit:
             return _going_on_from(run, commit, tip, earlier, names)
     if commit := _work_of_split_task(run, task.id, tip):
@@ -168,7 +170,7 @@ def _work_of_split_task(run: Run, task_id: str, tip: str) -> str | None:
     """That of the nearest group around the task that was once a task with work, unless a subtask has landed it."""
     for group in run.jetpack.lineage(task_id):
         for change in unlanded(run.jetpack.changes(group)):
-            if commit := commits.kept_commit(change, run.repository.kept_branches(group)):
+            if commit := commits.kept_commit(run.repository, change, run.repository.kept_branches(group)):
                 return None if commits.has_landed(run.repository, commit, tip) else commit
     return None
 

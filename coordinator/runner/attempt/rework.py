@@ -67,7 +67,7 @@ def is_unchanged(repository: Repository, earlier: Sequence[Change], base: str, t
     branches = repository.kept_branches(rejected[0].task) if rejected else {}
     versions = []
     for change in rejected:
-        commit = change.landed_as or change.commit or commits.kept_commit(change, branches)
+        commit = change.landed_as or change.commit or commits.kept_commit(repository, change, branches)
         if change.has_files and commit and repository.has(commit):
             versions.append((change, commits.read(repository, commit)))
     if any(commits.apply(repository, commit, base) == (tree, []) for _, commit in versions):

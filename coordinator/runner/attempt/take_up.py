@@ -35,7 +35,7 @@ def take_up(run: Run, attempt: Attempt) -> HandedIn | Landed | Result:
         landings.drop_branches(run, change)
         return Landed(_with_result(run, change, change.landed_as), change.landed_as)
     if change.has_files:
-        commit = commits.kept_commit(change, run.repository.kept_branches(change.task))
+        commit = commits.kept_commit(run.repository, change, run.repository.kept_branches(change.task))
         if not commit and change.state is State.APPROVED:
             return Result(Outcome.ELSEWHERE, NOT_HERE)
         if not (commit and run.repository.has(commit)):

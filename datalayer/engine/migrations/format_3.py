@@ -51,6 +51,7 @@ class Attempt(NamedTuple):
     commit: str | None
     branch: str | None
     files: str | None
+    log: str | None
 
 
 class Event(NamedTuple):
@@ -67,8 +68,13 @@ def _histories(driver: Driver) -> Iterator[list[History]]:
     """Of each task that a run has worked on or flagged. It reads a few at a time, as a server may cap its replies."""
     wanted = """SELECT id, title, description, status, pending_change, assignee FROM items WHERE id > :after AND (
         EXISTS (SELECT 1 FROM attempts WHERE item_id = items.id AND branch IS NOT NULL)
+        OR EXISTS (SELECT 1 FROM attempts WHERE item_id = items.id AND phase IS NULL AND log IS NOT NULL)
         OR EXISTS (SELECT 1 FROM events WHERE item_id = items.id AND kind = 'flagged'))"""
-    attempts_sql = """SELECT item_id, number, agent, started_at, ended_at, phase, outcome, commit_id, branch, files
+    # A lease that expires in a task's last attempt is logged as "exhausted", though nothing has failed.
+    outcome = """CASE WHEN phase IS NULL AND outcome = 'exhausted' AND substr(detail, 1, 13) = 'the lease of '
+        THEN 'expired' ELSE outcome END"""
+    attempts_sql = f"""SELECT item_id, number, agent, started_at, ended_at, phase, {outcome},
+        commit_id, branch, files, log
         FROM attempts WHERE item_id > :after AND item_id <= :last ORDER BY number"""
     events_sql = """SELECT item_id, happened_at, actor, kind, substr(detail, 1, 2000) FROM events
         WHERE item_id > :after AND item_id <= :last
@@ -105,13 +111,19 @@ def _is_outdated(attempt: Attempt, events: list[Event]) -> bool:
     return False
 
 
+def _may_have_left_work(item: Item, attempt: Attempt) -> bool:
+    """Format 1 recorded no stage and no branch, nor whether a run had worktrees. Only git can tell what it left."""
+    is_of_format_1_run = not attempt.phase and (attempt.log or "").endswith(f"/{item.id}-{attempt.started_at}.log")
+    return is_of_format_1_run and attempt.outcome != "completed"
+
+
 def _change(item: Item, attempt: Attempt, events: list[Event], id: int) -> Record:
-    change = CHANGE | {"id": id, "item_id": item.id, "attempt": attempt.number, "branch": attempt.branch}
+    change = CHANGE | {"id": id, "item_id": item.id, "attempt": attempt.number, "branch": attempt.branch or ""}
     change["name"] = f"{item.id}-{attempt.started_at}"
     if attempt.phase in ("revert", "reverted"):
         return change | {"kind": "revert", "name": f"revert-{change['name']}"}
     change["commit_id"] = attempt.commit or ""
-    if not attempt.commit and attempt.outcome in (None, "expired"):
+    if attempt.branch and not attempt.commit and attempt.outcome in (None, "expired"):
         change["commit_id"] = None  # No run has saved its work, and its branch only marks where its job began.
     if attempt.commit and attempt.files == "[]":
         change["base"] = attempt.commit
@@ -124,6 +136,7 @@ def _change(item: Item, attempt: Attempt, events: list[Event], id: int) -> Recor
 def _land(made: list[Record], attempt: Attempt) -> None:
     *earlier, change = made
     change.update(state="landed", landed_at=attempt.ended_at or attempt.started_at, landed_as=attempt.commit)
+    change["branch"] = change["branch"] or attempt.branch
     for other in earlier:
         is_on_branch = other["kind"] == "work" and other["landed_as"] and not other["reverted"]
         if change["kind"] == "revert":
@@ -153,7 +166,9 @@ def _changes(item: Item, attempts: list[Attempt], events: list[Event], first_id:
     last: Attempt | None = None  # The attempt that made the last change, until that has landed.
     ends = [*(attempt.started_at for attempt in attempts[1:]), inf]
     for attempt, following in zip(attempts, ends, strict=False):
-        if attempt.branch and attempt.phase not in (None, "prepare"):
+        if attempt.outcome == "completed" and not attempt.branch:
+            _replace_those_of_format_1(made)
+        if (attempt.branch and attempt.phase not in (None, "prepare")) or _may_have_left_work(item, attempt):
             change = _change(item, attempt, events, first_id + len(made))
             if last and last.commit and last.commit == attempt.commit:  # It took that work over, on a new branch.
                 change["started_from"] = made[-1]["id"]
@@ -171,6 +186,12 @@ def _changes(item: Item, attempts: list[Attempt], events: list[Event], first_id:
     if last and made[-1]["kind"] == "work":
         _let_wait(item, last, attempts[last.number :], made[-1])
     return made
+
+
+def _replace_those_of_format_1(made: list[Record]) -> None:
+    for change in made:
+        if not change["branch"]:
+            change["state"] = "replaced"
 
 
 def _reject(made: list[Record], *, landed_too: bool) -> None:

@@ -1,5 +1,7 @@
 import os
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -139,3 +141,16 @@ def test_a_held_ref_whose_checkout_has_gone_goes(project, clean):
     project.git("update-ref", "refs/jetpack/held/bd-0001-1", "HEAD")
     clean()
     assert project.git("for-each-ref", "refs/jetpack") == ""
+
+
+def test_a_dead_runs_record_stays_while_it_can_give_a_task_its_last_attempt_back(project, clean):
+    [id] = project.add("one")
+    project.tasks.update(id, max_attempts=1)
+    killed_run(project, clean, "true")
+    with closing(sqlite3.connect(project.repo / ".jetpack/jetpack.db", isolation_level=None)) as db:
+        db.execute("UPDATE items SET lease_until = 1")
+    assert project.jetpack.next("anyone") is None
+    assert project.tasks.get(id).status == "failed"
+    assert len(names(clean()["kept"], "record")) == 1
+    project.run("--worktrees", "true")
+    assert project.tasks.get(id).status == "completed"
