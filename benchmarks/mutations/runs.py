@@ -344,7 +344,7 @@ BY_TEST = {
     "test_one_that_the_job_leaves_alone_goes_to_a_person_and_its_work_is_kept": [
         (
             "change: a conflict without markers lands",
-            "tuple(path for path in work.unresolved if path not in marked)",
+            "tuple(path for path in work.unresolved if path not in with_markers)",
             "()",
         ),
     ],

@@ -87,8 +87,9 @@ def test_killed_runs_lose_nothing_and_land_nothing_twice(upgraded, cli, lease_un
 def test_a_landing_counts_though_its_lease_expired_in_the_last_attempt(upgraded):
     upgraded.alter(
         "killed-landing",
-        """INSERT INTO events (item_id, org, happened_at, actor, kind, detail)
-        SELECT id, org, updated_at + 1, 'jetpack', 'exhausted', 'the lease of ada expired' FROM items WHERE id = :id""",
+        """INSERT INTO events (item_id, org, happened_at, actor, kind, detail, request)
+        SELECT id, org, updated_at + 1, 'jetpack', 'exhausted', 'the lease of ada expired', 0
+        FROM items WHERE id = :id""",
         "UPDATE items SET status = 'failed', attempts = 1, lease_until = NULL, lane = 'default' WHERE id = :id",
     )
     upgraded.open().close()
