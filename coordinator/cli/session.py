@@ -10,6 +10,7 @@ from contextlib import contextmanager, nullcontext
 from typing import Any, Self
 
 from coordinator.render.json import to_json
+from coordinator.secrets.masking import mask
 from coordinator.service.operations import Service
 from datalayer import Invalid, JetpackError, NotFound, Refused, Task
 from datalayer.engine import location
@@ -32,7 +33,7 @@ def printable(text: str) -> str:
 
 
 def say(message: str) -> None:
-    print(printable(message), file=sys.stderr)
+    print(printable(mask(message)), file=sys.stderr)
 
 
 def say_in_inbox(tasks: list[Task]) -> None:
@@ -209,6 +210,6 @@ def report_error(error: Exception, *, as_json: bool) -> int:
         code, status = "error", 1
         message = f"unexpected {type(error).__name__}: {error}. Run jetpack doctor; JETPACK_DEBUG=1 shows where"
     if as_json:
-        print_json({"error": {"code": code, "message": message, **details}})
+        print_json({"error": {"code": code, "message": mask(message), **details}})
     say(message if details else f"jetpack: {message}")
     return status

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from coordinator.render.words import count, ending, spending
 from coordinator.reports.flags import TaskFlag
+from coordinator.secrets.masking import mask
 from datalayer import Task
 from datalayer.model.records import Usage
 
@@ -14,8 +15,8 @@ MOST_LISTED = 100
 PLAIN = re.compile(r"(?!.*(?:://|www\.))[^\W_][\w ,.;:!?'\"()/%+=-]*")
 
 
-def _quoted(text: str) -> str:
-    text = " ".join(text.split())
+def _quoted(text: str, most: int | None = None) -> str:
+    text = " ".join(mask(text)[:most].split())
     fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
     return text if PLAIN.fullmatch(text) and "_" not in text else f"{fence} {text} {fence}"
 
@@ -35,16 +36,16 @@ def describe(
         yield f"{count(len(tasks), 'task')}. {checked}{cost}"
         if flags:
             yield "## Look at"
-            yield listed([f"- {it.id}, `{it.kind}`: {_quoted(it.detail[:200])}" for it in flags])
+            yield listed([f"- {it.id}, `{it.kind}`: {_quoted(it.detail, 200)}" for it in flags])
         if left_open:
             yield "## Still open"
-            yield listed([f"- {task.id}: {_quoted(task.title[:200])}" for task in left_open])
+            yield listed([f"- {task.id}: {_quoted(task.title, 200)}" for task in left_open])
         yield "## Tasks"
         room = min(MOST_RESULT, MOST_CHARACTERS // 2 // (len(tasks) or 1))
         for task in tasks:
-            yield f"**{task.id}:** {_quoted(task.title[:200])}"
+            yield f"**{task.id}:** {_quoted(task.title, 200)}"
             if task.result and room >= LEAST_RESULT:
-                yield "\n".join(f"    {line}".rstrip() for line in ending(task.result, room).splitlines())
+                yield "\n".join(f"    {line}".rstrip() for line in ending(mask(task.result), room).splitlines())
 
     body = "\n\n".join(parts())
     if len(body) < MOST_CHARACTERS:

@@ -6,6 +6,7 @@ import subprocess
 from typing import NamedTuple, Self
 
 from coordinator.git.repository import GitError, Repository, environment
+from coordinator.secrets.masking import mask
 from datalayer import Invalid
 
 
@@ -66,4 +67,4 @@ class Target(NamedTuple):
 
 
 def _said(done: "subprocess.CompletedProcess[str]") -> str:
-    return " ".join((done.stderr or done.stdout).split())[-500:]
+    return " ".join(mask(done.stderr or done.stdout).split())[-500:]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from coordinator.git import trees
 from coordinator.git.repository import ATTEMPT_BRANCHES, RETIRED, Repository, fields
 from coordinator.git.trees import Merge
+from coordinator.secrets.masking import mask
 from datalayer import JetpackError
 from datalayer.model.changes import Change
 from datalayer.model.validation import NOT_TEXT
@@ -57,7 +58,7 @@ class Commit(NamedTuple):
 def message(subject: str, result: str, trailers: Sequence[str]) -> str:
     own = (key + separator + _quoted(value) for key, separator, value in (it.partition(": ") for it in trailers))
     text = "\n\n".join([_quoted(subject).strip(), _quoted(result).strip(), "\n".join(own)])
-    return re.sub(NOT_TEXT, "\ufffd", text + "\n")
+    return re.sub(NOT_TEXT, "\ufffd", mask(text) + "\n")
 
 
 def _quoted(text: str) -> str:

@@ -13,6 +13,7 @@ from itertools import count
 
 from coordinator.git.locks import wait_for_lock
 from coordinator.git.repository import BranchUnusable, GaveUp, Repository
+from coordinator.secrets.masking import mask
 
 FIRST_LIMIT, LAST_LIMIT = 60, 1800
 """Seconds for one command. They double whenever they run out, since a large transfer may need them."""
@@ -35,6 +36,7 @@ class NoAnswer(Exception):
 
     def __init__(self, said: str) -> None:
         self.is_for_good = bool(FOR_GOOD.search(ADDRESS.sub("", said)))
+        said = mask(said)
         if len(said) > MOST_SHOWN:  # The reason may come before advice, or after a server's greeting.
             said = f"{said[: MOST_SHOWN // 2]} ... {said[-MOST_SHOWN // 2 :]}"
         super().__init__(said)

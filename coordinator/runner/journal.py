@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from coordinator.runner.model import Result
 from coordinator.runner.notifier import Notifier
+from coordinator.secrets.masking import mask
 from datalayer import Task
 from datalayer.model.flags import Flag
 from datalayer.model.records import Usage
@@ -53,7 +54,7 @@ class Journal:
 
     def note(self, task_id: str | None, decision: str) -> None:
         """One line in the log of decisions. A full disk is no reason to stop for that."""
-        words = "".join(it if it.isprintable() else " " for it in decision[:MOST_NOTED])
+        words = "".join(it if it.isprintable() else " " for it in mask(decision)[:MOST_NOTED])
         line = f"{datetime.now().isoformat(' ', 'milliseconds')}  {task_id or 'run'}  {words}\n"
         if self.file:
             with suppress(OSError), self.file.open("ab") as file:
@@ -61,7 +62,7 @@ class Journal:
 
     def tell(self, what: Step | Concluded | str) -> None:
         try:
-            self._listener.tell(what)
+            self._listener.tell(mask(what) if isinstance(what, str) else what)
         except OSError:  # The first Ctrl-C may also have killed `tee`, and that is no reason to lose running jobs.
             self._on_closed_output()
 
@@ -79,6 +80,6 @@ class Journal:
         self._warned.add(text)
         self.note(None, f"warning: {text}")
         try:
-            self._listener.warn(text)
+            self._listener.warn(mask(text))
         except OSError:
             self._on_closed_output()

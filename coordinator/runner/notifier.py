@@ -15,6 +15,7 @@ from coordinator.processes.shell import end_of, plain_text
 from coordinator.render.json import to_json
 from coordinator.render.words import ending
 from coordinator.scheduling.availability import needs_person
+from coordinator.secrets.masking import mask
 from datalayer import Task
 
 TIMEOUT_SECONDS = 30
@@ -42,7 +43,7 @@ class Notifier:
         self._thread.start()
 
     def send(self, event: str, text: str, task: Task | None = None) -> None:
-        self._lines.put(json.dumps({"event": event, "text": text, "task": task}, default=to_json) + "\n")
+        self._lines.put(mask(json.dumps({"event": event, "text": text, "task": task}, default=to_json)) + "\n")
 
     def send_for_new(self, waiting: Sequence[Task]) -> None:
         """Takes all the tasks that wait for a person. One notification covers those that waited before the run."""

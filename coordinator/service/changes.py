@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from coordinator.secrets.masking import mask
 from coordinator.service.coordinator import Coordinator
 from datalayer import Claim, Proof, Task
 from datalayer.engine.transaction import Transaction
@@ -57,8 +58,8 @@ class ChangeOperations(Coordinator):
             made = {"base": change.base, "commit": change.commit, "result": result, "unresolved": change.unresolved}
             # A note or a rejection may have outdated it while its job ran.
             changes.update(tx, [stored], **made, answers=stored.answers and change.answers)
-            attempts.record(tx, change.task, change.attempt, files=files)
-            flags.add(tx, change.task, found, change=change.id)
+            attempts.record(tx, change.task, change.attempt, files=list(map(mask, files)))
+            flags.add(tx, change.task, _masked(found), change=change.id)
             if change.started_from and change.has_files and not change.unresolved:
                 earlier = changes.get(tx, change.started_from)
                 if earlier.state is State.UNFINISHED:
@@ -97,6 +98,7 @@ class ChangeOperations(Coordinator):
 
     def await_review(self, claim: Claim, why: str) -> Task:
         """Park the task with its change, which keeps its files, until a person approves or rejects it."""
+        why = mask(why)
         values: dict[str, Any] = {"note": why, "pending_change": "review", "result": None}
         question = f"May this change land?\n\n{why}"
         return self._holding(claim, lambda tx, hold: lifecycle.move(tx, [hold.task], "asked", question, **values))
@@ -147,14 +149,14 @@ class ChangeOperations(Coordinator):
             task.commit = commit
             return task
 
-        validation.required(result, "result")
+        result = mask(validation.required(result, "result"))
         return self._store.write(work)
 
     def flag(self, task_id: str, found: "Sequence[Flag]", change: "Change | None" = None) -> None:
         from datalayer.tasks import flags
 
         if found:
-            self._store.write(lambda tx: flags.add(tx, task_id, found, change=change.id if change else None))
+            self._store.write(lambda tx: flags.add(tx, task_id, _masked(found), change=change.id if change else None))
 
     def flags_of(self, change: "Change") -> "builtins.list[Flag]":
         from datalayer.tasks import flags
@@ -183,4 +185,8 @@ class ChangeOperations(Coordinator):
 
 
 def _as_text(text: str) -> str:
-    return re.sub(validation.NOT_TEXT, "\ufffd", text)
+    return re.sub(validation.NOT_TEXT, "\ufffd", mask(text))
+
+
+def _masked(flags: "Sequence[Flag]") -> "list[Flag]":
+    return [flag._replace(why=mask(flag.why), paths=tuple(map(mask, flag.paths))) for flag in flags]

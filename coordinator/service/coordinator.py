@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, BinaryIO, Self, TypeVar
 from weakref import WeakValueDictionary
 
+from coordinator.secrets.masking import mask
 from datalayer import Claim, DataLayer, Proof, Task
 from datalayer.engine.store import Store, Work
 from datalayer.engine.transaction import Transaction
@@ -188,13 +189,13 @@ class Coordinator:
 
     def fail(self, claim: Claim | Proof, reason: str, backoff: timedelta = DEFAULT_BACKOFF) -> Task:
         """Use up an attempt. The task returns after `backoff`, which doubles with each failure."""
-        validation.required(reason, "reason")
+        reason = mask(validation.required(reason, "reason"))
         validation.span(backoff, "backoff")
         return self._holding(claim, lambda tx, hold: claims.fail(tx, hold.task, reason, backoff))
 
     def ask(self, claim: Claim | Proof, question: str) -> Task:
         """Park the task until a person answers, with `data.tasks.retry`."""
-        validation.required(question, "question")
+        question = mask(validation.required(question, "question"))
         return self._holding(claim, lambda tx, hold: lifecycle.move(tx, [hold.task], "asked", question, note=question))
 
     def split(self, claim: Claim | Proof, markdown: str | bytes) -> Task:
@@ -207,7 +208,7 @@ class Coordinator:
     def complete(self, claim: Claim | Proof, result: str) -> Task:
         """Repeating it with the same claim succeeds and changes nothing. A gated claim is completed only
         by its `Claim`; a `Proof` merely records the result."""
-        validation.required(result, "result")
+        result = mask(validation.required(result, "result"))
         return self._write_shared(lambda tx: claims.complete(tx, claim, result)[0].task)
 
     def complete_and_next(self, claim: Claim | Proof, result: str) -> Claim | None:
@@ -215,7 +216,7 @@ class Coordinator:
         return self._complete_and_next(claim, result)[0]
 
     def _complete_and_next(self, claim: Claim | Proof, result: str) -> tuple[Claim | None, Terms]:
-        validation.required(result, "result")
+        result = mask(validation.required(result, "result"))
 
         def work(tx: Transaction) -> tuple[Claim | None, Terms]:
             hold, repeated = claims.complete(tx, claim, result)
@@ -231,7 +232,7 @@ class Coordinator:
         with it. Returns the tasks of those."""
         from datalayer.tasks import review
 
-        text = validation.required(text, "note")
+        text = mask(validation.required(text, "note"))
         if len(text) > MOST_NOTE:
             raise Invalid(f"a note has at most {MOST_NOTE:,} characters. Put more in a file, and name that")
         return self._store.write(lambda tx: review.note(tx, rows.get(tx, item_id), text, now=now))

@@ -4,6 +4,7 @@ import builtins
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from coordinator.secrets.masking import mask
 from coordinator.service.coordinator import Coordinator
 from datalayer import Claim, Proof, Task
 from datalayer.engine.transaction import Transaction
@@ -41,6 +42,7 @@ class RunOperations(Coordinator):
         takes turns with others that did. Without `keep_change`, it is for an agent again."""
         from datalayer.tasks import edits
 
+        why = mask(why)
         values: dict[str, Any] = {}
         if why:
             values["note"] = why
@@ -60,6 +62,7 @@ class RunOperations(Coordinator):
 
     def give_up(self, claim: Claim, reason: str) -> Task:
         """Use an attempt, as `fail` does, and park the task for a person."""
+        reason = mask(reason)
 
         def act(tx: Transaction, hold: claims.Hold) -> None:
             lifecycle.move(tx, [hold.task], "asked", reason, note=reason, attempts=hold.task.attempts + 1, result=None)

@@ -1,0 +1,1 @@
+"""Knows what a secret is, and masks it."""
