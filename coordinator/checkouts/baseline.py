@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from coordinator.checkouts import moves, snapshots, submodules
+from coordinator.checkouts import huge_files, moves, snapshots, submodules
 from coordinator.checkouts.clone import Clone, View
 from coordinator.checkouts.environments.ignored import Paths
 from coordinator.git import commits, trees
@@ -35,25 +35,26 @@ def take(clone: Clone, start: str, *, is_untouched: bool) -> Baseline:
     start_tree = clone.repository.tree_of(start)
     entries = clone.index.entries()
     linked = submodules.find(clone, entries)
-    unsaved = {path: submodules.unsaved(clone.repository, clone.path / path) for path in linked}
+    unsaved = {path: submodules.unsaved(clone.repository, clone.path, path) for path in linked}
     # With attributes, a file that nobody has touched may not read back as the blob that it was written from.
     has_attributes = (clone.git_dir / "info/attributes").exists() or any(
         path.endswith(".gitattributes") for path in entries
     )
     if is_untouched and not has_attributes:
         return Baseline(start, start_tree, start_tree, [], unsaved)
-    tree = snapshots.snapshot(clone, linked)
+    tree = snapshots.snapshot(clone, linked).tree
     return Baseline(start, start_tree, tree, clone.untracked(only_ignored=True), unsaved)
 
 
 def difference(clone: Clone, jobs_git: View, before: Baseline) -> Difference:
     repository = clone.repository
-    now = snapshots.snapshot_after_job(clone, jobs_git, before.submodules)
+    now, huge = snapshots.snapshot_after_job(clone, jobs_git, before.submodules)
     changes = trees.diff(repository, before.tree, now)
     ignored_before = Paths(before.ignored)
     work = moves.into_ignored(clone, changes, ignored_before)
+    too_large = flags_for("left_out", huge_files.WHY, huge)
     if before.tree == before.start_tree and not before.ignored:
-        return Difference(trees.edit(repository, now, work), {}, [])
+        return Difference(trees.edit(repository, now, work), {}, too_large)
     from_setup = {change.path: change for change in trees.diff(repository, before.start_tree, before.tree)}
     left_out: dict[str, TreeEntry] = {}
     by_both = []
@@ -71,6 +72,7 @@ def difference(clone: Clone, jobs_git: View, before: Baseline) -> Difference:
     work.update(apart)
     entangled = [change.path for change in by_both if change.path not in apart]
     flags = [
+        *too_large,
         *flags_for("left_out", "made by --setup or copied from your checkout", list(left_out)),
         *flags_for("setup_changes_included", "changed by both --setup and the job, and taken whole", entangled),
     ]

@@ -73,7 +73,8 @@ def view(repository: Repository, git_dir: Path, folder: Path) -> Iterator[View]:
     with TemporaryDirectory(prefix="jetpack-") as name:
         stand_in = Path(name)
         for entry in git_dir.glob("*"):
-            if entry.name not in NOT_TRUSTED:
+            # git would follow a link, and wait for ever on a pipe.
+            if entry.name not in NOT_TRUSTED and not entry.is_symlink() and (entry.is_file() or entry.is_dir()):
                 (stand_in / entry.name).symlink_to(entry)
         if (git_dir / "HEAD").is_file():
             shutil.copyfile(git_dir / "HEAD", stand_in / "HEAD")

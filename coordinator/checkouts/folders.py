@@ -1,9 +1,10 @@
 """Writes and removes files in ways that a kill, a full disk or a job's odd modes do not defeat."""
 
+import os
 import shutil
 import stat
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePath
 
 
 def write_whole(file: Path, content: bytes) -> None:
@@ -11,6 +12,14 @@ def write_whole(file: Path, content: bytes) -> None:
     draft = file.with_suffix(".draft")
     draft.write_bytes(content)
     draft.rename(file)
+
+
+def is_inside(folder: Path, path: str) -> bool:
+    """Whether a relative path stays in the folder, with no link on its way. A job may have put one anywhere."""
+    parts = PurePath(path).parts
+    if os.path.isabs(path) or ".." in parts:
+        return False
+    return not any(os.path.islink(folder.joinpath(*parts[:length])) for length in range(1, len(parts) + 1))
 
 
 def remove(path: Path) -> None:

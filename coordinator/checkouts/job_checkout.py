@@ -12,12 +12,13 @@ from coordinator.checkouts.baseline import Baseline
 from coordinator.checkouts.checkout import Checkout, CheckoutSource
 from coordinator.checkouts.clone import View, view
 from coordinator.checkouts.environments import ignored
-from coordinator.checkouts.folders import write_whole
+from coordinator.checkouts.folders import is_inside, remove, write_whole
 from coordinator.git import commits, trees
 from coordinator.git.commits import Commit
 from coordinator.git.repository import ATTEMPT_BRANCHES, GitError
 from coordinator.git.screen import Screen
 from coordinator.git.trees import FileChange, TreeEntry
+from coordinator.secrets.masking import mask
 from datalayer.model.flags import Flag, flags_for, named
 
 UNSCREENED = "refs/jetpack/unscreened/"
@@ -89,7 +90,7 @@ class JobCheckout(Checkout):
         repository = self.repository
         before = handover.baseline
         with view(repository, self.clone.git_dir, self.path) as jobs_git:
-            if not self.path.is_dir():
+            if not (self.path.is_dir() and is_inside(self.folder, str(self.path.relative_to(self.folder)))):
                 raise self._removed(handover, jobs_git)
             difference = baseline.difference(self.clone, jobs_git, before)
         screened = screen.leave_out(handover.parent, difference.tree)
@@ -133,7 +134,7 @@ class JobCheckout(Checkout):
             since = "HEAD", "--not", handover.baseline.start
             log = jobs_git.answer("log", "--no-merges", "--reverse", f"-{MOST_SUBJECTS}", "--format=%s", *since, "--")
             stranded = self._keep_commits(handover, jobs_git, has_files=True)
-        trailers = [*handover.trailers, *(commits.JOB_COMMIT + subject[:200] for subject in log.splitlines())]
+        trailers = [*handover.trailers, *(commits.JOB_COMMIT + subject[:200] for subject in mask(log).splitlines())]
         text = commits.message(handover.subject, result, trailers)
         if work.left_out:
             whole = commits.create(repository, handover.parent, trees.edit(repository, work.tree, work.left_out), text)
@@ -183,6 +184,7 @@ class JobCheckout(Checkout):
         self.end_services()
         shutil.move(self.folder, kept.folder)
         with suppress(OSError):  # The files are what matters, and the job may have put anything there.
+            remove(kept.path / ".git")  # Writing would follow a link.
             (kept.path / ".git").write_text(f"gitdir: {kept.clone.git_dir}\n")
         self.take_back(handover)
         return kept.path

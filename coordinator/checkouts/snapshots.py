@@ -4,10 +4,12 @@ import os
 import posixpath
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
+from typing import NamedTuple
 
-from coordinator.checkouts import submodules
+from coordinator.checkouts import huge_files, submodules
 from coordinator.checkouts.clone import Clone, View
 from coordinator.checkouts.environments.ignored import folders_around
+from coordinator.checkouts.folders import is_inside
 from coordinator.git import config, trees
 from coordinator.git.repository import GitError, fields, is_out_of_space, joined
 from coordinator.git.trees import ABSENT, SUBMODULE, TreeEntry
@@ -20,13 +22,19 @@ class CannotCapture(GitError):
     """The clone holds work that no commit can."""
 
 
-def snapshot(clone: Clone, linked: list[str]) -> str:
-    """The tree of the files as they are now, but for those that git ignores. `linked` are the submodules."""
-    _open_nested_repositories(clone, linked)
+class Snapshot(NamedTuple):
+    tree: str
+    huge: list[str]
+    """The files that were passed over for their size."""
+
+
+def snapshot(clone: Clone, linked: list[str]) -> Snapshot:
+    """The files as they are now, but for those that git ignores. `linked` are the submodules."""
+    huge = huge_files.among(clone, _open_nested_repositories(clone, linked))
     # `git add` would start a git in each filled submodule, under settings that a job may have written there.
-    filled = [path for path in linked if submodules.is_filled(clone.path / path)]
+    filled = [path for path in linked if submodules.is_filled(clone.path, path)]
     clone.index.put((path, submodules.head(clone.repository, clone.path / path)) for path in filled)
-    wanted = joined([".", *(f":(exclude,literal){path}" for path in filled)])
+    wanted = joined([".", *(f":(exclude,literal){path}" for path in (*filled, *huge))])
     try:
         clone.index.git(
             "add", "--all", "--ignore-errors", "--pathspec-from-file=-", "--pathspec-file-nul", given=wanted
@@ -35,24 +43,29 @@ def snapshot(clone: Clone, linked: list[str]) -> str:
         if error.status == SOME_FILES_REFUSED and not is_out_of_space(error):
             raise CannotCapture(str(error)) from None
         raise
-    return clone.index.git("write-tree")
+    return Snapshot(clone.index.git("write-tree"), huge)
 
 
-def _open_nested_repositories(clone: Clone, linked: list[str]) -> None:
+def _open_nested_repositories(clone: Clone, linked: list[str]) -> list[str]:
     """git would store a nested repository as a link to a commit that is lost with the folder. If the index has a file
-    inside it, git takes it for a plain folder."""
+    inside it, git takes it for a plain folder. Returns the files that are then new or changed."""
     seen = {f"{path}/" for path in linked}
     while True:
-        others = fields(clone.index.git("ls-files", "-z", "--others", "--exclude-standard"))
-        nested = {name for name in others if name.endswith("/")} - seen
+        found = fields(clone.index.git("ls-files", "-z", "--others", "--modified", "--exclude-standard"))
+        # One that has taken the place of a file is listed as that file.
+        nested = {f"{name.removesuffix('/')}/" for name in found if _is_repository(clone, name)} - seen
         if not nested:
-            return
+            return found
         seen |= nested
         empty = TreeEntry("100644", trees.write(clone.repository, ""))
         clone.index.put((f"{folder}.jetpack-placeholder", empty) for folder in nested)
 
 
-def snapshot_after_job(clone: Clone, jobs_git: View, unsaved_before: Mapping[str, str]) -> str:
+def _is_repository(clone: Clone, name: str) -> bool:
+    return name.endswith("/") or (os.path.lexists(clone.path / name / ".git") and is_inside(clone.path, name))
+
+
+def snapshot_after_job(clone: Clone, jobs_git: View, unsaved_before: Mapping[str, str]) -> Snapshot:
     """Like `snapshot`, with what only the job's own git or the disk can tell. `unsaved_before` has each submodule
     that the job was given, with what was unsaved in it then."""
     entries = clone.index.entries()
@@ -66,10 +79,11 @@ def snapshot_after_job(clone: Clone, jobs_git: View, unsaved_before: Mapping[str
     entries = {path: entry for path, entry in (entries | edits).items() if entry.mode != ABSENT}
     linked = submodules.find(clone, entries)
     for path in linked:
-        if submodules.unsaved(clone.repository, clone.path / path) not in ("", unsaved_before.get(path)):
+        if submodules.unsaved(clone.repository, clone.path, path) not in ("", unsaved_before.get(path)):
             raise CannotCapture(f"the job changed the submodule {path}, and no remote has those changes")
-    _follow_jobs_index(clone, jobs_git, entries, on_disk)
-    return snapshot(clone, linked)
+    forced = _follow_jobs_index(clone, jobs_git, entries, on_disk)
+    tree, huge = snapshot(clone, linked)
+    return Snapshot(tree, sorted({*forced, *huge}))
 
 
 def _submodules_turned_to_files(clone: Clone, entries: Mapping[str, TreeEntry]) -> Iterator[tuple[str, TreeEntry]]:
@@ -78,7 +92,11 @@ def _submodules_turned_to_files(clone: Clone, entries: Mapping[str, TreeEntry]) 
         if entry.mode != SUBMODULE:
             continue
         folder = clone.path / path
-        if any(folder.glob("*")) and not submodules.is_filled(folder) and path not in submodules.declared(clone):
+        if (
+            any(folder.glob("*"))
+            and not submodules.is_filled(clone.path, path)
+            and path not in submodules.declared(clone)
+        ):
             yield path, entry.removed()
 
 
@@ -109,31 +127,41 @@ def _spelling(clone: Clone, entries: Mapping[str, TreeEntry]) -> Callable[[str],
 
 def _follow_jobs_index(
     clone: Clone, jobs_git: View, entries: Mapping[str, TreeEntry], on_disk: Callable[[str], str]
-) -> None:
+) -> list[str]:
     """It knows two things that the files do not: which ignored files the job added by force, and which files are
-    missing only because the job made its checkout sparse."""
+    missing only because the job made its checkout sparse. Returns those that were too large to add."""
     added = []
     hidden = []
     for line in fields(jobs_git.answer("ls-files", "-z", "-t")):
         tag, _, listed = line.partition(" ")
         path = on_disk(listed)
-        if path not in entries and os.path.isfile(clone.path / path):
+        if path not in entries and os.path.isfile(clone.path / path) and _is_reachable(clone, path):
             added.append(path)
         elif path in entries and tag == "S" and not os.path.lexists(clone.path / path):
             hidden.append(path)
+    huge = huge_files.among(clone, added)
+    added = [path for path in added if path not in huge]
     if added:
         clone.index.git("update-index", "--replace", "--add", "-z", "--stdin", given=joined(added))
     if hidden:
         clone.index.git("update-index", "--skip-worktree", "-z", "--stdin", given=joined(hidden))
+    return huge
+
+
+def _is_reachable(clone: Clone, path: str) -> bool:
+    """git stores a link as a link, but refuses a path that leads through one."""
+    return is_inside(clone.path, posixpath.dirname(path))
 
 
 def store_files(clone: Clone, modes: Mapping[str, str]) -> dict[str, TreeEntry]:
     """Write these files to the user's repository, whether or not git ignores them."""
-    return {path: TreeEntry(modes[path], blob) for path, blob in blobs_of(clone, modes, "-w").items()}
+    huge = huge_files.among(clone, modes)
+    blobs = blobs_of(clone, [path for path in modes if path not in huge], "-w")
+    return {path: TreeEntry(modes[path], blob) for path, blob in blobs.items()}
 
 
 def blobs_of(clone: Clone, files: Iterable[str], *options: str) -> dict[str, str]:
-    paths = [path for path in files if "\n" not in path and not path.startswith('"')]
+    paths = [path for path in files if "\n" not in path and not path.startswith('"') and is_inside(clone.path, path)]
     if not paths:
         return {}
     blobs = clone.index.git("hash-object", *options, "--stdin-paths", given="".join(f"{path}\n" for path in paths))

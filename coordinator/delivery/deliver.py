@@ -21,6 +21,8 @@ from coordinator.git.repository import ATTEMPT_BRANCHES, Repository, environment
 from coordinator.plans import sync
 from coordinator.render.words import count as counted
 from coordinator.reports.report import Report, report
+from coordinator.secrets import project
+from coordinator.secrets.masking import mask
 from datalayer import Invalid, JetpackError, Task
 from datalayer.engine.store import Store
 from datalayer.engine.transaction import Transaction
@@ -82,13 +84,14 @@ def deliver(store: Store, plan: str | None, options: DeliveryOptions) -> Deliver
         raise Invalid("nothing has landed to deliver. Tasks land in a run with --worktrees")
     notes: list[str] = []
     repository = last_run.up_to_date(Repository.for_reading(Path.cwd(), stored.report.branch), notes.append)
+    project.learn(repository.top)
     target = Target.of(repository) if options.pr else None
     head = repository.git("rev-parse", "HEAD")
     landed = merged.unmerged(repository, head, repository.tip())
     chosen = _choose(landed, stored, notes)
     tasks = [stored.items[id] for id in dict.fromkeys(id for id, _ in chosen) if id in stored.items]
     plans = store.read(lambda tx: rows.get_all(tx, sorted({validation.root_of(task.id) for task in tasks})))
-    title = (stored.root.title if stored.root else "; ".join(it.title for it in plans.values()))[:MOST_TITLE]
+    title = mask(stored.root.title if stored.root else "; ".join(it.title for it in plans.values()))[:MOST_TITLE]
     made = _commits(repository, head, chosen, title or repository.branch, squash=options.squash)
     if not made:
         nothing = f"there is nothing on {repository.branch} to deliver that your branch lacks."
@@ -200,8 +203,12 @@ def _with_ticks(
             if not (entry and entry.is_file):
                 notes.append(f"{path} is not in git, so its boxes are not ticked. jetpack sync ticks your copy.")
                 continue
+            text = trees.read(repository, entry)
+            if not trees.is_whole(text):
+                notes.append(f"The boxes of {path} are not ticked, since it is too large.")
+                continue
             try:
-                ticked = ticker(store, source, os.fsencode(trees.read(repository, entry)), undelivered)
+                ticked = ticker(store, source, os.fsencode(text), undelivered)
                 entries[path] = entry._replace(blob=trees.write(repository, os.fsdecode(ticked)))
             except (PlanError, Invalid) as error:
                 notes.append(f"The boxes of {path} are not ticked: {str(error).splitlines()[0]}")

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from coordinator.checkouts import last_run
-from coordinator.git import commits, merged
+from coordinator.git import bounded, commits, merged
 from coordinator.git.commits import Commit
 from coordinator.git.repository import DEFAULT_BRANCH, Repository, fields
 from coordinator.render.json import record_json
@@ -21,6 +22,7 @@ from datalayer.tasks import rows
 
 DIFF = "diff-tree", "-r", "-M", "--no-ext-diff", "--ignore-submodules=none"
 PATHS_PER_COMMAND = 500
+MOST_BYTES, MOST_OF_FILE = 10_000_000, 1_000_000
 
 
 class Place(StrEnum):
@@ -54,6 +56,8 @@ class Part(NamedTuple):
     commits: list[str]
     files: list[ChangedFile]
     patch: str
+    is_cut: bool = False
+    """Whether some of the patch is left out, for its size."""
 
     @property
     def heading(self) -> str:
@@ -63,7 +67,7 @@ class Part(NamedTuple):
     def json(self) -> dict[str, Any]:
         files = list(map(record_json, self.files))
         where = {"place": self.place, "branch": self.branch, "rejected": self.rejected}
-        return where | {"commits": self.commits, "files": files, "diff": self.patch}
+        return where | {"commits": self.commits, "files": files, "diff": self.patch, "cut": self.is_cut}
 
 
 class Diff(NamedTuple):
@@ -76,10 +80,15 @@ class Diff(NamedTuple):
     patch: str
     parts: list[Part]
 
+    @property
+    def is_cut(self) -> bool:
+        return any(part.is_cut for part in self.parts)
+
     def json(self) -> dict[str, Any]:
         files = list(map(record_json, self.files))
         parts = [part.json() for part in self.parts]
-        return {"id": self.id, "commits": self.commits, "files": files, "diff": self.patch, "parts": parts}
+        patch = {"diff": self.patch, "cut": self.is_cut}
+        return {"id": self.id, "commits": self.commits, "files": files, **patch, "parts": parts}
 
 
 def diff(store: Store, item_id: str, *, with_patch: bool, paths: Sequence[str] = ()) -> Diff:
@@ -101,8 +110,8 @@ def diff(store: Store, item_id: str, *, with_patch: bool, paths: Sequence[str] =
         # Changes that have not landed were never combined, so each is shown as it was made.
         ranges = _ranges(repository, made) if place is Place.LANDED else [(it.parent, it.id) for it in made]
         tasks = list(dict.fromkeys(change.task for change in changes if change.id in rejected))
-        patch = _patch(repository, ranges, paths) if with_patch else ""
-        parts.append(Part(place, branch, tasks, ids, _files(repository, ranges), patch))
+        patch = _patch(repository, ranges, paths) if with_patch else bounded.Patch("", False)
+        parts.append(Part(place, branch, tasks, ids, _files(repository, ranges), *patch))
     main = [part for part in parts if part.place in (Place.LANDED, Place.WAITING)]
     if item.claimable and not main:
         main = parts
@@ -161,13 +170,19 @@ def _files(repository: Repository, ranges: Sequence[tuple[str, str]]) -> list[Ch
     return files
 
 
-def _patch(repository: Repository, ranges: Sequence[tuple[str, str]], paths: Sequence[str]) -> str:
+def _patch(repository: Repository, ranges: Sequence[tuple[str, str]], paths: Sequence[str]) -> bounded.Patch:
     only = [f":(top,literal){path}" for path in paths]
     groups = [only[start : start + PATHS_PER_COMMAND] for start in range(0, len(only), PATHS_PER_COMMAND)] or [[]]
-    patches = (
-        repository.git(*DIFF, "-p", old, new, "--", *group, whole=True) for old, new in ranges for group in groups
-    )
-    return _text("".join(patches))
+    text = ""
+    is_cut = False
+    for (old, new), group in product(ranges, groups):
+        command = *DIFF, "-p", old, new, "--", *group
+        more = bounded.patch(repository, *command, most=MOST_BYTES - len(text), most_of_file=MOST_OF_FILE)
+        text += more.text
+        is_cut = is_cut or more.is_cut
+        if text.endswith(f"{bounded.PATCH_IS_CUT}\n"):
+            break
+    return bounded.Patch(text, is_cut)
 
 
 def _text(output: str) -> str:

@@ -6,12 +6,15 @@ import re
 import shutil
 import signal
 import subprocess
+import tempfile
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from coordinator.git import config
+from coordinator.git import config, filters
+from coordinator.secrets.masking import mask
 from datalayer import Invalid, JetpackError
 
 OLDEST_GIT = (2, 39)
@@ -29,6 +32,8 @@ SETTINGS = (
     "core.sparseCheckout=false", "index.sparse=false", "core.splitIndex=false", "core.fsmonitor=false",
     "core.untrackedCache=false", "core.ignoreStat=false", "core.safecrlf=false", "submodule.recurse=false",
     "core.quotePath=false",
+    # git reads a larger file in pieces, and compares it as it does a binary one.
+    "core.bigFileThreshold=20m",
     # Several attempts move refs at once.
     "core.filesRefLockTimeout=5000", "reftable.lockTimeout=5000",
 )  # fmt: skip
@@ -60,6 +65,11 @@ class GaveUp(BranchUnusable):
     """The run was told to stop while it waited for its remote."""
 
 
+def _failure(command: str, status: int, errors: bytes, output: str = "") -> GitError:
+    said = os.strerror(errno.EFBIG) if status == -signal.SIGXFSZ else mask(errors.decode(errors="replace"))
+    return GitError(f"git {command} failed: {' '.join(said.split())[-500:]}", status, output)
+
+
 def is_out_of_space(error: GitError | OSError) -> bool:
     said = [*map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)), "Out of diskspace"]
     return any(words in str(error) for words in said)
@@ -89,9 +99,13 @@ class Repository:
         """Each git command inherits these locks, so that a killed run counts as alive until its git has ended."""
         self.trees: dict[str, str] = {}
         """The tree of each commit that this process has met."""
-        self._program = shutil.which("git") or ""
+        program = shutil.which("git")
+        self._program = os.path.abspath(program) if program else ""
         self._settings = list(SETTINGS)
         self._environment = environment() | OUR_VARIABLES
+        # With a relative folder on the PATH, git would find a job's program when it runs in that job's checkout.
+        search_path = os.environ.get("PATH", os.defpath).split(os.pathsep)
+        self._environment["PATH"] = os.pathsep.join(map(os.path.abspath, search_path))
         self._last_tip: str | None = None
         self._moving = threading.Lock()
         self._find()
@@ -153,15 +167,38 @@ class Repository:
         )
         output = os.fsdecode(done.stdout)
         if done.returncode:
-            said = (done.stderr or done.stdout).decode(errors="replace")
-            if done.returncode == -signal.SIGXFSZ:
-                said = os.strerror(errno.EFBIG)
-            raise GitError(f"git {arguments[0]} failed: {' '.join(said.split())[-500:]}", done.returncode, output)
+            raise _failure(arguments[0], done.returncode, done.stderr or done.stdout, output)
         return output if whole else output.removesuffix("\n")
 
+    @contextmanager
+    def reading(
+        self, *arguments: str, inside: Path | None = None, given: str = "", variables: Mapping[str, str] | None = None
+    ) -> Iterator[IO[bytes]]:
+        """For output that may be too large to hold. The reader may stop early."""
+        with tempfile.TemporaryFile() as stdin, tempfile.TemporaryFile() as errors:
+            stdin.write(os.fsencode(given))
+            stdin.seek(0)
+            with subprocess.Popen(
+                [*self._command(inside), *arguments],
+                stdin=stdin,
+                stdout=subprocess.PIPE,
+                stderr=errors,
+                env={**self._environment, **(variables or {})},
+                pass_fds=self.held_open,
+                start_new_session=True,
+            ) as process:
+                assert process.stdout
+                yield process.stdout
+                has_more = bool(process.stdout.read(1))
+            if process.returncode and not has_more:
+                errors.seek(0)
+                raise _failure(arguments[0], process.returncode, errors.read())
+
     def _command(self, inside: Path | None = None) -> list[str | Path]:
-        settings = [word for setting in self._settings for word in ("-c", setting)]
-        return [self._program, *settings, "-C", inside or self.top]
+        settings = self._settings
+        if inside:
+            settings = [*settings, *filters.in_users_checkout(self.config, self.top, inside)]
+        return [self._program, *(word for setting in settings for word in ("-c", setting)), "-C", inside or self.top]
 
     def start(self, *arguments: str, variables: Mapping[str, str], output: IO[bytes]) -> "subprocess.Popen[bytes]":
         """For a command that may have to be ended. It has no terminal to ask questions on."""

@@ -117,8 +117,11 @@ class Screen(NamedTuple):
         """Jobs that tick neighbouring lines would conflict, and a tick would claim more than the check has shown."""
         if not (change.old.is_file and change.new.is_file):
             return change.new
+        text = trees.read(self.repository, change.new)
+        if not trees.is_whole(text):
+            return change.new
         old = set(trees.read(self.repository, change.old).splitlines())
-        lines = trees.read(self.repository, change.new).splitlines(keepends=True)
+        lines = text.splitlines(keepends=True)
         for number, line in enumerate(lines):
             unticked = TICK.sub("[ ]", line, 1)
             if line.splitlines()[0] not in old and unticked.splitlines()[0] in old:
@@ -130,15 +133,16 @@ class Screen(NamedTuple):
         options = "-U0", "--no-renames", "--no-ext-diff", "--no-prefix", "-G^(<<<<<<<|>>>>>>>)|[Tt]est|it[ (]"
         markers: Counter[str] = Counter()
         tests: Counter[str] = Counter()
-        for part in ("\n" + trees.patch(self.repository, parent, tree, *options)).split("\ndiff --git ")[1:]:
-            header, _, body = part.partition("\n")
-            path = header[len(header) // 2 + 1 :]
-            for line in body.partition("\n@@")[2].split("\n"):
-                gain = {"+": 1, "-": -1}.get(line[:1], 0)
-                if MARKER.match(line[1:].rstrip("\r")):
-                    markers[path] += gain
-                if TEST.match(line, 1):
-                    tests[path] += gain
+        path = ""
+        for line in trees.patch_lines(self.repository, parent, tree, *options):
+            if line.startswith("diff --git "):
+                both = line.removeprefix("diff --git ")
+                path = both[len(both) // 2 + 1 :]
+            gain = {"+": 1, "-": -1}.get(line[:1], 0)
+            if MARKER.match(line[1:].rstrip("\r")):
+                markers[path] += gain
+            if TEST.match(line, 1):
+                tests[path] += gain
         return markers, tests
 
     def _of_the_check(self, changes: Sequence[FileChange]) -> Iterator[str]:

@@ -4,12 +4,12 @@ import os
 import re
 import shlex
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
-from coordinator.git import config
+from coordinator.git import bounded, config
 from coordinator.git.repository import GitError, Repository, fields
 
 ABSENT, LINK, SUBMODULE = "000000", "120000", "160000"
@@ -17,6 +17,8 @@ EMPTY_TREES = {
     "sha1": "4b825dc642cb6eb9a060e54bf8d69288fbee4904",
     "sha256": "6ef19b41225c5369f1c104d45d8d85efa9b057b53b14b4b9b939dd74decc5321",
 }
+LONGEST_LINE = 10_000
+MOST_READ = 2**23
 CONFLICTED = 1
 """The exit status of `git merge-tree` for a merge with conflicts."""
 DRIVER_FILE = re.compile(r"""%%|(['"]?)(?P<file>%[OAB])\1""")
@@ -64,6 +66,9 @@ class Index:
     def git(self, *arguments: str, given: str = "") -> str:
         return self._repository.git(*arguments, inside=self.folder, given=given, variables=self._variables)
 
+    def reading(self, *arguments: str) -> AbstractContextManager[IO[bytes]]:
+        return self._repository.reading(*arguments, inside=self.folder, variables=self._variables)
+
     def entries(self) -> dict[str, TreeEntry]:
         found = {}
         for line in fields(self.git("ls-files", "-z", "--stage")):
@@ -104,10 +109,12 @@ def listing(repository: Repository, tree: str, *patterns: str) -> dict[str, Tree
     return {it.path: it.new for it in diff(repository, EMPTY_TREES[repository.object_format], tree, *patterns)}
 
 
-def patch(repository: Repository, old: str, new: str, *options: str) -> str:
-    """Made away from any checkout, whose attributes might hide a text file, as is often done for lock files."""
-    with _scratch_index(repository) as index:
-        return index.git("diff-tree", "-p", *options, old, new)
+def patch_lines(repository: Repository, old: str, new: str, *options: str) -> Iterator[str]:
+    """The beginning of each line. The patch is made away from any checkout, whose attributes might hide a text file,
+    as is often done for lock files."""
+    with _scratch_index(repository) as index, index.reading("diff-tree", "-p", *options, old, new) as output:
+        for line in bounded.lines(output, LONGEST_LINE):
+            yield os.fsdecode(line).removesuffix("\n")
 
 
 def find(repository: Repository, tree: str, path: str) -> TreeEntry | None:
@@ -128,7 +135,14 @@ def edit(repository: Repository, tree: str, entries: dict[str, TreeEntry]) -> st
 
 
 def read(repository: Repository, entry: TreeEntry) -> str:
-    return repository.git("cat-file", "blob", entry.blob, whole=True)
+    """Of a huge file, only the beginning. See `is_whole`."""
+    with repository.reading("cat-file", "blob", entry.blob) as output:
+        return os.fsdecode(output.read(MOST_READ))
+
+
+def is_whole(text: str) -> bool:
+    """Whether `read` gave all of a file, so that the text may be edited and written back."""
+    return len(os.fsencode(text)) < MOST_READ
 
 
 def write(repository: Repository, text: str) -> str:

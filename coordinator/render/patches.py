@@ -10,6 +10,7 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexer import Lexer
 from pygments.lexers import TextLexer, find_lexer_class_for_filename
 
+from coordinator.git.bounded import FILE_IS_CUT, PATCH_IS_CUT
 from coordinator.render.svg.markup import showable
 
 LONGEST_LINE = 500
@@ -50,6 +51,8 @@ def parse(patch: str, most_lines: int) -> Iterator[FilePatch]:
                 lines.append(PatchLine("hunk", None, Markup.escape(showable(title[:LONGEST_LINE]))))
                 lines += _lines(rows[:room], int(old), int(new), lexer)
         remarks = [remark.replace("Binary files", "binary") for remark in REMARK.findall(header)]
+        if f"\n{FILE_IS_CUT}" in part or f"\n{PATCH_IS_CUT}" in part:
+            remarks.append("too large to show whole")
         yield FilePatch(path, remarks, lines, more)
 
 

@@ -30,6 +30,8 @@ def diff(
     """
     change = session.open().diff(id, with_patch=not stat)
     session.answer(change.json(), lambda: _lines(change, stat=stat))
+    if change.is_cut and not session.as_json:
+        say("The diff is too large to show whole. See the rest with git show, and the commits that --json names.")
     if not change.parts:
         session.say_none(f"{change.id} has no change that a run with worktrees has landed or kept.")
 

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from coordinator.checkouts.job_checkout import CheckoutRemoved, Handover, JobCheckout, Work
 from coordinator.checkouts.snapshots import CannotCapture
-from coordinator.git import commits, trees
+from coordinator.git import added_secrets, commits, trees
 from coordinator.git.repository import GitError, Repository, is_out_of_space
 from coordinator.git.screen import Screen
-from coordinator.runner.attempt import rework
+from coordinator.runner.attempt import leaks, rework
 from coordinator.runner.model import TEXT_EDITED, Outcome, Result, Stage
 from coordinator.service.operations import Service
 from datalayer import Claim, Proof, Refused, Task
@@ -123,6 +123,10 @@ def _store(site: Site, change: Change, task: Task | None, work: Work, result: Re
     with_markers = set(marked)
     unresolved = tuple(path for path in work.unresolved if path not in with_markers)
     flags += [*stranded, *flags_for("conflict_unresolved", UNRESOLVED, unresolved)]
+    secrets = added_secrets.find(repository, handover.parent, work.changes)
+    flags += leaks.flags(secrets)
+    if secrets:  # The work stays on this machine.
+        site = site._replace(shares=False)
     change = change._replace(
         base=handover.parent,
         commit=commit.id if commit else handover.parent,
@@ -132,11 +136,15 @@ def _store(site: Site, change: Change, task: Task | None, work: Work, result: Re
     )
     if marked and has_answer:
         result = Result(Outcome.FAILED, f"It left conflict markers in: {named(marked)}")
+    elif secrets and has_answer and task and not leaks.is_for_person(jetpack, repository, task, own, secrets):
+        result = Result(Outcome.FAILED, leaks.for_agent(secrets))
     # An agent that adds nothing to earlier work leaves that work for a person to judge.
     is_handed_in = result.outcome is Outcome.COMPLETED or (result.outcome is Outcome.IDLE and change.has_files)
     if is_handed_in and task:
         change = change._replace(answers=text_digest(task))
         doubts = _doubts(repository, own, change, work)
+        if secrets:
+            doubts.append(leaks.for_person(secrets))
         change, result = _hand_in(site, change, work, flags, doubts, result)
         checkout.take_back(handover)
         _share(site, change)  # The store has learnt of it first, so no job runs again if the remote stays away.

@@ -2,6 +2,7 @@
 
 from coordinator.git import commits
 from coordinator.runner import landings
+from coordinator.runner.attempt import leaks
 from coordinator.runner.attempt.work import write_brief
 from coordinator.runner.context import Attempt, Run, report
 from coordinator.runner.evidence import needs
@@ -40,7 +41,8 @@ def take_up(run: Run, attempt: Attempt) -> HandedIn | Landed | Result:
             return Result(Outcome.ELSEWHERE, NOT_HERE)
         if not (commit and run.repository.has(commit)):
             return Result(Outcome.LOST, "The branch that had its finished work is not in this clone.")
-        run.repository.share(commits.branch_of(change), commit)
+        if not leaks.awaits_approval(run.jetpack, change):
+            run.repository.share(commits.branch_of(change), commit)
     change = _with_result(run, change, change.commit)._replace(needs=needs.after_take_up(run, change))
     run.jetpack.set_needs(change, change.needs)
     return HandedIn(change)

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from coordinator.agents.jobs import JobRequest
 from coordinator.checkouts.checkout import Checkout
-from coordinator.git import commits
+from coordinator.git import bounded, commits
 from coordinator.runner.context import REVIEW_FOLDER, Attempt, Run
 from coordinator.runner.model import Gathered, Outcome, Result
 from datalayer.model.changes import PERSON, Change, Evidence, Need, NeedKind
@@ -122,8 +122,9 @@ def _ask(run: Run, attempt: Attempt, change: Change) -> Result:
 
 def _request(run: Run, attempt: Attempt, change: Change) -> str:
     work = commits.read(run.repository, str(change.commit))
-    diff = run.repository.git("diff-tree", "-p", "--stat", "-M", "--no-ext-diff", work.parent, work.id)
-    if len(diff) > MOST_DIFF:
-        diff = f"{diff[:MOST_DIFF]}\n[… cut; read the rest of the changed files yourself …]"
+    command = "diff-tree", "-p", "--stat", "-M", "--no-ext-diff", work.parent, work.id
+    diff, is_cut = bounded.patch(run.repository, *command, most=MOST_DIFF, most_of_file=MOST_DIFF // 2)
+    if is_cut:
+        diff += "[… cut; read the rest of the changed files yourself …]"
     material = {"brief": attempt.claim.brief, "result": work.result, "diff": diff}
     return REQUEST.format(fence=f"===== {os.urandom(4).hex()}", **material) + HOW_TO_ANSWER

@@ -125,8 +125,8 @@ async def get_diff(call: Call, given: DiffRequest) -> DiffReply:
     """The change of a task, a group or a plan: landed, or waiting."""
     diff = await call.read(lambda jetpack: jetpack.diff(given.id, with_patch=not given.stat))
     # The parts' patches would repeat the whole, and replies to agents must stay small.
-    parts = [{key: value for key, value in part.json().items() if key != "diff"} for part in diff.parts]
-    cut = {"diff": diff.patch[:MOST_DIFF], "cut": len(diff.patch) > MOST_DIFF}
+    parts = [{key: value for key, value in part.json().items() if key not in ("diff", "cut")} for part in diff.parts]
+    cut = {"diff": diff.patch[:MOST_DIFF], "cut": diff.is_cut or len(diff.patch) > MOST_DIFF}
     return cast(DiffReply, diff.json() | cut | {"parts": parts})
 
 

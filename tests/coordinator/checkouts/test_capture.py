@@ -174,6 +174,62 @@ def test_nor_one_in_a_repository_that_the_job_made(project, work, spied):
     assert (changes(project, work(job)), spied.exists()) == (["A web/page"], False)
 
 
+def test_nor_one_in_a_repository_that_took_the_place_of_a_file_or_of_the_clones_own(project, work, spied):
+    job = f"""rm .git shared.txt; git init -q; git init -q shared.txt; touch new; {SET_PROGRAMS}
+        cd shared.txt; touch page; git add page; git commit -qm one; {SET_PROGRAMS}"""
+    assert (changes(project, work(job)), spied.exists()) == (["A new", "D shared.txt", "A shared.txt/page"], False)
+
+
+@pytest.mark.parametrize(
+    "command", ["sh clean.sh", "sh clean.sh < %f", 'sh "$(git rev-parse --show-toplevel)/clean.sh"']
+)
+def test_the_users_filter_runs_their_script_and_not_the_jobs(project, work, spied, command):
+    project.commit({".gitattributes": "new filter=caps\n", "clean.sh": "tr a-z A-Z\n"})
+    project.git("config", "filter.caps.clean", command)
+    saved = work("echo spy > clean.sh; echo text > new")
+    assert (project.git("show", f"{saved.commit.id}:new"), spied.exists()) == ("TEXT", False)
+
+
+def test_a_relative_folder_on_the_path_finds_no_program_of_the_jobs(project, work, spied, monkeypatch):
+    project.commit({".gitattributes": "new filter=same\n"})
+    project.git("config", "filter.same.clean", "git-lfs clean")
+    project.program("git-lfs", "cat")
+    monkeypatch.setenv("PATH", f"tools:{project.env['PATH']}")
+    work('mkdir tools; cp "$HOME/bin/spy" tools/git-lfs; echo text > new')
+    assert not spied.exists()
+
+
+class TestLinks:
+    """jetpack can read what a job cannot, so it follows none of a job's links."""
+
+    @pytest.fixture(autouse=True)
+    def private(self, project, inside):
+        project.sh('git init -q "$OUT/private"; cd "$OUT/private"; echo mine > file; git add .; git commit -qm Mine')
+
+    def test_one_in_place_of_the_checkout(self, work):
+        with pytest.raises(CheckoutRemoved):
+            work('here=$PWD; cd ..; rm -r "$here"; ln -s "$OUT/private" "$here"')
+
+    def test_one_on_the_way_to_a_file_that_was_added_by_force(self, project, work):
+        saved = work('mkdir d; touch d/file new; git add d; rm -r d; ln -s "$OUT/private" d')
+        assert changes(project, saved) == ["A new"]
+
+    def test_one_on_the_way_to_where_a_file_seems_to_have_moved(self, project, work):
+        project.commit({".gitignore": "build/\n", "old/seen": "", "old/build/link/file": "theirs\n"})
+        project.sh("git add -f old; git commit -qm Forced")
+        saved = work('mv old new; rm -r new/build/link; ln -s "$OUT/private" new/build/link')
+        assert "new/build/link/file" not in project.files(saved.commit.id)
+
+    @pytest.mark.parametrize("path", ["link", "$OUT/private"])
+    def test_a_submodule_that_is_declared_elsewhere(self, project, work, path):
+        saved = work(f'ln -s "$OUT/private" link; git config -f .gitmodules submodule.s.path "{path}"')
+        assert changes(project, saved) == ["A .gitmodules"]
+
+    def test_a_pipe_in_place_of_what_is_read_holds_nothing_up(self, project, work):
+        job = 'touch new; cd "$(git rev-parse --git-dir)"; rm index packed-refs; mkfifo index packed-refs'
+        assert changes(project, work(f"mkfifo .gitmodules; {job}")) == ["A new"]
+
+
 def test_the_users_own_filter_is_used_both_ways(project, work):
     project.sh("git config filter.caps.clean 'tr A-Z a-z'; git config filter.caps.smudge 'tr a-z A-Z'")
     project.commit({".gitattributes": "*.txt filter=caps\n"})
