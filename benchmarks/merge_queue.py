@@ -26,7 +26,7 @@ def seconds(plan, *options):
     with tempfile.TemporaryDirectory() as home:
         (folder := Path(home, "project")).mkdir()
         (folder / "plan.md").write_text(plan)
-        variables = {"PATH": environment()["PATH"], "HOME": home}
+        variables = {"PATH": environment()["PATH"], "HOME": home, "JETPACK_SANDBOX": "off"}
         author = ["-c", "user.name=bench", "-c", "user.email=bench@example.invalid"]
         for command in (["init"], ["add", "."], [*author, "commit", "-m", "Begin"]):
             subprocess.run(["git", *command], cwd=folder, env=variables, check=True, capture_output=True)

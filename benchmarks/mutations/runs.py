@@ -387,7 +387,7 @@ BY_TEST = {
         ),
     ],
     "test_a_clone_has_no_credential_of_the_repositorys": [
-        ("clone: it gets the user's credentials", " or NOT_COPIED.fullmatch(key):", ":"),
+        ("clone: it gets the user's credentials", " if not NOT_COPIED.fullmatch(setting.key)]", "]"),
         ("clone: it gets the login in an address", 'LOGIN_IN_ADDRESS.sub("", value)', "value"),
     ],
     "test_a_jobs_commit_runs_no_hook_of_the_repositorys": [
@@ -401,7 +401,7 @@ BY_TEST = {
         ("clone: it shares the user's folder of hooks", ", *self._own_hooks()]", "]"),
     ],
     "test_a_push_reaches_no_remote_and_no_path": [
-        ("clone: it can push", "*copied, *OWN_SETTINGS]", "*copied]"),
+        ("clone: it can push", "(copied), *OWN_SETTINGS]", "(copied)]"),
         ("clone: it can push where the user's home says", 'Setting("push.recursesubmodules", NO_PUSH),', ""),
     ],
     "test_changes_that_wait_together_for_a_check_of_one_task_are_each_checked": [
@@ -410,7 +410,7 @@ BY_TEST = {
     "test_a_check_whose_script_is_about_one_task_covers_no_batch_and_no_revert": [
         (
             "evidence: a check's script is not read for its scope",
-            "any(VARIABLE in text for text in texts)",
+            "any(VARIABLE in text for text in scripts)",
             "VARIABLE in verify",
         ),
     ],

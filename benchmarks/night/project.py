@@ -24,6 +24,7 @@ class Project:
         self.environment = {
             "PATH": f"{folder / 'bin'}:{Path(shutil.which('git')).parent}:/usr/bin:/bin",
             "HOME": str(self.disk / "home"),
+            "JETPACK_SANDBOX": "off",  # The stand-ins write their notes outside, and name their sessions by pid.
             "TMPDIR": str(self.disk / "tmp"),
             "PYTHONPATH": str(HERE.parents[1]),
             "JETPACK_DB": store,

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import ClassVar, NamedTuple
 
 from coordinator.agents.events import Activity, AgentEvent, AgentResult
+from coordinator.sandbox.needs import Needs
 
 
 class Invocation(NamedTuple):
@@ -47,6 +48,7 @@ class Adapter(ABC):
     """An instance serves one invocation."""
 
     program: ClassVar[str]
+    needs: ClassVar[Needs] = Needs()
     reports: ClassVar[frozenset[str]] = frozenset()
     """The fields of `Usage` that the agent reports."""
     covers_session: ClassVar[frozenset[str]] = frozenset()

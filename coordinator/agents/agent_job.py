@@ -152,12 +152,14 @@ class AgentJob(Job):
     def _invoke(self, request: JobRequest, prompt: Path, caps: Caps) -> Result:
         adapter = self._adapter_type()
         relay = self._relay
-        shell = request.shell
+        shell = request.shell.reading(relay.folder).writing(relay.mailbox)
+        if shell.sandbox:
+            shell = shell._replace(sandbox=shell.sandbox.for_agent(adapter.needs))
         tally = self._tally
         self._began = False
         tally.begin()
         dollars_before = self._dollars()
-        environment = {**shell.environment, **relay.variables, "PWD": str(shell.folder)}
+        environment = {**shell.visible_environment(), **relay.variables}
         allowed = [*request.allowed, *(f"jetpack {command}" for command in relay.assignment.commands)]
         read_only = relay.assignment.token is None and not request.writes
         given = shell.folder, [relay.mailbox], relay.folder, prompt, allowed, self._crew.command[1:]
@@ -171,6 +173,7 @@ class AgentJob(Job):
 
             def monitor() -> str | None:
                 relay.answer_requests()
+                shell.carry_logins()
                 self._follow(adapter, new_lines(reader), shell.log)
                 if not tally.has_ended and not self._allowance.covers(self._spent()):
                     return OVER_SHARE
@@ -181,10 +184,9 @@ class AgentJob(Job):
 
             words = [request.program, *command.arguments]
             try:
-                ended = shell.launcher.run(
-                    words, shell.folder, environment, prompt, output, monitor=monitor, supervised=True
-                )
+                ended = shell.launch(words, prompt, output, environment, monitor=monitor, supervised=True)
             finally:
+                shell.carry_logins()
                 self._follow(adapter, remaining_lines(reader), shell.log)
             if tally.has_ended and (ended.cut_short or ended.timed_out_after):
                 ended = Ended(0, None, ended.seconds)

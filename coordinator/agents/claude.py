@@ -13,6 +13,7 @@ from coordinator.agents.allowed import simple_commands
 from coordinator.agents.events import Activity, AgentEvent, AgentResult, ToolRefused
 from coordinator.agents.fields import Fields
 from coordinator.agents.stream import PROMPT, StreamAdapter, output
+from coordinator.sandbox.needs import Needs
 from datalayer.model.records import Usage
 
 INPUT_TOKENS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
@@ -25,6 +26,15 @@ CAP = "--max-budget-usd"
 
 class Claude(StreamAdapter):
     program = "claude"
+    needs = Needs(
+        reads=tuple(
+            f".claude/{name}"
+            for name in ("settings.json", "CLAUDE.md", "agents", "commands", "hooks", "plugins", "skills")
+        ),
+        keeps=(".claude/projects/",),
+        logins=(".claude/.credentials.json",),
+        variables=("ANTHROPIC_*", "CLAUDE_CODE_*"),
+    )
     reports = frozenset(Usage._fields)
     covers_session = frozenset({"cost_usd"})
 

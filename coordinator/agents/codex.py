@@ -18,6 +18,7 @@ from coordinator.agents.adapter import AgentCommand, Invocation
 from coordinator.agents.events import Activity, AgentEvent, AgentResult, ToolRefused
 from coordinator.agents.fields import Fields, plain
 from coordinator.agents.stream import StreamAdapter, is_given, output, shortened
+from coordinator.sandbox.needs import Needs
 from datalayer.model.records import Usage
 
 RESET = re.compile(r"try again at (?:(\w{3}) (\d\d?)\w\w, (\d{4}) )?(\d\d?):(\d\d) ([AP])M", re.I)
@@ -27,6 +28,12 @@ SHELL = re.compile(r"\S*sh -l?c (.*)", re.DOTALL)
 
 class Codex(StreamAdapter):
     program = "codex"
+    needs = Needs(
+        reads=(".codex/config.toml", ".codex/AGENTS.md", ".codex/rules"),
+        keeps=(".codex/sessions/",),
+        logins=(".codex/auth.json",),
+        variables=("OPENAI_*", "CODEX_*"),
+    )
     reports = covers_session = frozenset({"input_tokens", "output_tokens"})
 
     def __init__(self) -> None:

@@ -11,6 +11,7 @@ from coordinator.agents.allowed import simple_commands
 from coordinator.agents.events import Activity, AgentEvent, AgentResult, ToolRefused
 from coordinator.agents.fields import Fields, plain
 from coordinator.agents.stream import StreamAdapter, output
+from coordinator.sandbox.needs import Needs
 
 # Linux refuses an argument of more than 128 KiB.
 ARGUMENT_BYTES = 120_000
@@ -19,6 +20,11 @@ SETTINGS = "cli-config.json"
 
 class CursorAgent(StreamAdapter):
     program = "agent"
+    needs = Needs(
+        reads=(".cursor/cli-config.json",),
+        logins=(".config/cursor/auth.json",),
+        variables=("CURSOR_*",),
+    )
 
     def command(self, invocation: Invocation) -> AgentCommand:
         self._folder = str(invocation.folder)

@@ -18,6 +18,7 @@ from coordinator.agents.allowed import simple_commands
 from coordinator.agents.events import Activity, AgentEvent, AgentResult, ToolRefused
 from coordinator.agents.fields import Fields
 from coordinator.agents.stream import PROMPT, StreamAdapter, is_given, output
+from coordinator.sandbox.needs import Needs
 from coordinator.setup import json_settings
 from datalayer import Invalid
 from datalayer.model.records import Usage
@@ -37,6 +38,12 @@ HERE_DOCUMENT = r" [\w. =-]*<<-? ?'\w+'\\n"
 
 class Gemini(StreamAdapter):
     program = "gemini"
+    needs = Needs(
+        reads=(".gemini/settings.json", ".gemini/GEMINI.md", ".gemini/policies"),
+        keeps=(".gemini/tmp/",),
+        logins=(".gemini/oauth_creds.json",),
+        variables=("GEMINI_*", "GOOGLE_API_KEY"),
+    )
     reports = frozenset({"input_tokens", "output_tokens"})
 
     def __init__(self) -> None:

@@ -93,8 +93,7 @@ class Job:
             return self._stalled(seconds)
 
         command = [program, *self._crew.command[1:]]
-        environment = {**shell.environment, "PWD": str(shell.folder)}
-        ended = shell.launcher.run(command, shell.folder, environment, brief, log, monitor=monitor)
+        ended = shell.reading(brief).launch(command, brief, log, monitor=monitor)
         said = end_of(log, start, RESULT_BYTES)
         return self._by_status(ended, said, at_once=ended.seconds < AT_ONCE_SECONDS)
 

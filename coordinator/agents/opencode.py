@@ -11,6 +11,7 @@ from coordinator.agents.allowed import simple_commands
 from coordinator.agents.events import Activity, AgentEvent, AgentResult, ToolRefused
 from coordinator.agents.fields import Fields
 from coordinator.agents.stream import StreamAdapter, is_given, output
+from coordinator.sandbox.needs import Needs
 from datalayer.model.records import Usage
 
 PERMISSION = "OPENCODE_PERMISSION"
@@ -21,6 +22,11 @@ REFUSALS = ("The user has specified a rule", "The user rejected permission")
 
 class Opencode(StreamAdapter):
     program = "opencode"
+    needs = Needs(
+        reads=(".config/opencode/*",),
+        logins=(".local/share/opencode/auth.json",),
+        variables=("OPENCODE_*", "ANTHROPIC_*", "OPENAI_*"),
+    )
     reports = frozenset(Usage._fields)
 
     def __init__(self) -> None:

@@ -10,8 +10,9 @@ from coordinator.agents import relay
 from coordinator.agents.agent_job import AgentJob
 from coordinator.agents.jobs import Job, JobRequest
 from coordinator.agents.relay import Assignment, Relay
+from coordinator.checkouts import confinement
 from coordinator.checkouts.folders import remove
-from coordinator.checkouts.scratch import copy_project
+from coordinator.checkouts.scratch import CLONE, copy_project, find_repository
 from coordinator.checkouts.workspace import Workspace
 from coordinator.git.repository import environment
 from coordinator.plans.derived import original, request
@@ -23,6 +24,7 @@ from coordinator.render.durations import format_clock
 from coordinator.render.words import count, ending
 from coordinator.runner.model import Outcome, Result
 from coordinator.runner.settings import DEFAULT_STALL, Crew
+from coordinator.sandbox.grants import Grants
 from datalayer import Invalid, JetpackError, NotFound
 from datalayer.model.records import Usage
 from planloader import Note
@@ -37,7 +39,16 @@ class AgentFailed(JetpackError):
 
 
 class Planner:
-    def __init__(self, commission: Commission, crew: Crew, store: str, org: str, tell: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        commission: Commission,
+        crew: Crew,
+        store: str,
+        org: str,
+        tell: Callable[[str], None],
+        grants: Grants | None,
+    ) -> None:
+        self._grants = grants
         self._commission = commission
         self._crew = crew
         self._store = store
@@ -99,8 +110,17 @@ class Planner:
                 assignment = Assignment(TASK, None, None, self._store, self._org, relay.READING)
                 to_us = Relay(private, assignment, workspace.jetpack, variables)
                 self._job = AgentJob(self._crew, DEFAULT_STALL, to_us, scratch / "stream.jsonl")
-            shell = workspace.with_jetpack(Shell(Launcher(watchdog, timeout, halted), folder, variables, log))
-            yield JobRequest(shell, self._crew.command[0], scratch / "request.md", [], writes=True), file
+            enclosure = None
+            if sandbox := confinement.open_sandbox(self._grants, find_repository(), variables, self._crew.command):
+                stack.callback(confinement.discard, scratch)
+                enclosure = sandbox.enclose(scratch, [folder, scratch / "copy" / CLONE / "git"], is_check=False)
+            shell = Shell(Launcher(watchdog, timeout, halted), folder, variables, log, enclosure)
+            yield (
+                JobRequest(
+                    workspace.with_jetpack(shell), self._crew.command[0], scratch / "request.md", [], writes=True
+                ),
+                file,
+            )
 
     def _take_answer(self, file: Path) -> str | None:
         """Returns why there is none."""

@@ -27,13 +27,13 @@ def scope_of(repository: Repository, commit: str, verify: str, search_path: str)
     found = fields(repository.answer("grep", "--no-color", "-I", "-l", "-z", "-F", VARIABLE, commit, "--") or "")
     readers = [name.partition(":")[2] for name in found if not name.endswith(PROSE)]
     files = trees.listing(repository, commit)
-    texts = _texts(repository, files, verify, search_path)
-    if any(map(TEST_FILE.search, readers)) or any(VARIABLE in text for text in texts):
+    scripts = texts(repository, files, verify, search_path)
+    if any(map(TEST_FILE.search, readers)) or any(VARIABLE in text for text in scripts):
         return Scope.TASK
     return Scope.PROJECT
 
 
-def _texts(repository: Repository, files: Mapping[str, TreeEntry], verify: str, search_path: str) -> Iterator[str]:
+def texts(repository: Repository, files: Mapping[str, TreeEntry], verify: str, search_path: str) -> Iterator[str]:
     """The command, then the files that its words name, then the files that theirs name, and so on."""
     by_name: dict[str, list[str]] = {}
     for path, entry in files.items():

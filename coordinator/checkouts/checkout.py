@@ -3,33 +3,35 @@
 They lie outside the user's checkout, so that no tool finds the user's sources by looking upward.
 """
 
-import hashlib
 import os
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from math import inf
 from pathlib import Path
 from typing import BinaryIO
 
+from coordinator.checkouts import confinement
 from coordinator.checkouts.clone import Clone
 from coordinator.checkouts.environments import detection, node, python, redirect
 from coordinator.checkouts.environments.python import PythonEnvironment
-from coordinator.checkouts.folders import remove
+from coordinator.checkouts.folders import own_name, remove
 from coordinator.git import trees
 from coordinator.git.locks import wait_for_lock
 from coordinator.git.repository import Repository, fields
 from coordinator.processes.launcher import Launcher, Watchdog
 from coordinator.processes.shell import CommandResult, Shell
+from coordinator.sandbox.enclosure import Enclosure
+from coordinator.sandbox.grants import Grants
 
 SEARCH_PATHS = ("PYTHONPATH", "NODE_PATH", "PATH")
 
 
 def root_for(repository: Repository) -> Path:
     """Among the user's state, not their caches, since a folder here may hold the only copy of some work."""
-    name = f"{repository.common.parent.name[:40]}-{hashlib.sha256(os.fsencode(repository.common)).hexdigest()[:8]}"
+    name = own_name(repository.common)
     state = Path(os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"), "jetpack").resolve()
     with suppress(OSError):
         if not state.is_relative_to(repository.top):
@@ -45,9 +47,15 @@ class CheckoutSource:
     """What every checkout of one run is made from."""
 
     def __init__(
-        self, repository: Repository, setup: str | None, environment: Mapping[str, str], commands: Iterable[str] = ()
+        self,
+        repository: Repository,
+        setup: str | None,
+        environment: Mapping[str, str],
+        commands: Sequence[str] = (),
+        grants: Grants | None = None,
     ) -> None:
-        """An empty `setup` means none, whatever a change declares. `commands` are the others that will run."""
+        """An empty `setup` means none, whatever a change declares. `commands` are the words of the others that will
+        run. There is a sandbox if there are `grants`."""
         self.repository = repository
         self.setup = setup
         self.environment = environment
@@ -71,6 +79,8 @@ class CheckoutSource:
         self.pythons_in_checkout = {place: self.pythons[it] for place, it in folders.items() if it in self.pythons}
         manifests = fields(repository.git("ls-files", "-z", "--", ":(glob)**/package.json"))
         self.node_modules = node.installed(repository.top, manifests)
+        borrowed = [place for it in self.pythons.values() for place in it.places()]
+        self.sandbox = confinement.open_sandbox(grants, repository, environment, [setup or "", *commands], borrowed)
 
     def installers(self) -> list[str]:
         """Many a project has the lock file of a tool that this user does not develop it with."""
@@ -82,6 +92,8 @@ class CheckoutSource:
 
 class Checkout:
     """A folder, which only one attempt or check uses at a time, in whichever run."""
+
+    is_for_checks = False
 
     def __init__(self, source: CheckoutSource, name: str) -> None:
         """`name` is relative to the source's root, or absolute."""
@@ -187,7 +199,17 @@ class Checkout:
         start_up = [str(self.folder / "start-up"), environment.get("PYTHONPATH")]
         environment["PYTHONPATH"] = os.pathsep.join(filter(None, start_up))
         environment["JETPACK_REDIRECT"] = f"{top}\n{self.path}"
-        return Shell(launcher, folder, environment, log)
+        return Shell(launcher, folder, environment, log, self._enclosure())
+
+    def _enclosure(self) -> Enclosure | None:
+        """The rest of the folder stays read-only, since jetpack trusts what it has written there."""
+        sandbox = self._source.sandbox
+        if not sandbox:
+            return None
+        confinement.discard(self.folder)
+        (self.folder / "uv").mkdir(exist_ok=True)
+        own = [self.path, self.path.parent / node.MODULES, self.clone.git_dir, self.folder / "uv"]
+        return sandbox.enclose(self.folder, [*own, *self.layers.values()], is_check=self.is_for_checks)
 
     def translate(self, path: str) -> str:
         """The same place in this checkout, if the path is in the user's and this one has it too."""
@@ -223,6 +245,8 @@ class Checkout:
         if self.setup:
             self.end_services()
             self._watchdog = watchdog
+            if shell.sandbox:
+                shell = shell._replace(sandbox=shell.sandbox.for_setup())
             result = shell.run("setup", self.with_own_python(self.setup), limit=limit, survivors=self._survivors)
             node.repoint(self.repository.top, self._source.node_modules, self.path)
         # These come after the setup, since one that makes its own environment expects to find none.
@@ -242,5 +266,6 @@ class Checkout:
         # A run that died under format 2 has left a linked worktree, which the user's repository has a record of.
         if (self.path / ".git").is_file() and not self.clone.git_dir.exists():
             self.repository.answer("worktree", "remove", "--force", "--force", str(self.path))
+        confinement.discard(self.folder)
         remove(self.folder)
         self.stand_ins.clear()

@@ -22,6 +22,7 @@ TIMES_USUAL, LEAST_SECONDS = 10, 20
 
 
 class CheckCheckout(Checkout):
+    is_for_checks = True
     slot = 0
     commit: str | None = None
     """What it has checked out, unless it is not fit to be used again."""

@@ -7,7 +7,7 @@ repository, renames the branches, drops the settings, and takes longer than all 
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from itertools import pairwise
@@ -167,16 +167,30 @@ def _layout(repository: Repository, *, is_reftable: bool = False) -> list[Settin
     return [Setting("core.repositoryformatversion", "1" if extensions else "0"), *extensions]
 
 
+def global_settings(repository: Repository) -> list[Setting]:
+    """For a private home, where git does not find those in the user's."""
+    return _harmless(setting for setting in _everywhere(repository) if setting.scope == "global")
+
+
+def _everywhere(repository: Repository) -> list[Setting]:
+    return config.parse(repository.git(f"--git-dir={os.devnull}", *config.LIST, whole=True))
+
+
 @lru_cache(maxsize=1)
 def _settings(repository: Repository) -> list[Setting]:
     """The user's settings for this repository. Those that git finds from anywhere need no copy, but an `includeIf`
     in their home may apply only to the path of their own checkout."""
-    everywhere = set(config.parse(repository.git(f"--git-dir={os.devnull}", *config.LIST, whole=True)))
+    everywhere = set(_everywhere(repository))
     copied = []
     for key, value, scope in repository.config:
-        if (key, value, scope) in everywhere or NOT_COPIED.fullmatch(key):
+        if (key, value, scope) in everywhere:
             continue
         if re.fullmatch(r"remote\..*\.url", key) and os.path.exists(repository.top / value):
             value = os.path.normpath(repository.top / value)
-        copied.append(Setting(LOGIN_IN_ADDRESS.sub("", key), LOGIN_IN_ADDRESS.sub("", value)))
-    return [*_layout(repository), *copied, *OWN_SETTINGS]
+        copied.append(Setting(key, value))
+    return [*_layout(repository), *_harmless(copied), *OWN_SETTINGS]
+
+
+def _harmless(settings: Iterable[Setting]) -> list[Setting]:
+    kept = [setting for setting in settings if not NOT_COPIED.fullmatch(setting.key)]
+    return [Setting(LOGIN_IN_ADDRESS.sub("", key), LOGIN_IN_ADDRESS.sub("", value)) for key, value, _ in kept]

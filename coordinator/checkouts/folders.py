@@ -1,10 +1,16 @@
 """Writes and removes files in ways that a kill, a full disk or a job's odd modes do not defeat."""
 
+import hashlib
 import os
 import shutil
 import stat
 from contextlib import suppress
 from pathlib import Path, PurePath
+
+
+def own_name(common: Path) -> str:
+    """For a folder of jetpack's that belongs to the repository with this git folder."""
+    return f"{common.parent.name[:40]}-{hashlib.sha256(os.fsencode(common)).hexdigest()[:8]}"
 
 
 def write_whole(file: Path, content: bytes) -> None:

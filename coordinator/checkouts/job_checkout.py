@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from coordinator.checkouts import baseline, snapshots
+from coordinator.checkouts import baseline, confinement, snapshots
 from coordinator.checkouts.baseline import Baseline
 from coordinator.checkouts.checkout import Checkout, CheckoutSource
 from coordinator.checkouts.clone import View, view
@@ -182,6 +182,7 @@ class JobCheckout(Checkout):
         """For work that no commit can hold. Returns where its files now are."""
         kept = Checkout(self._source, KEPT + handover.attempt)
         self.end_services()
+        confinement.discard(self.folder)
         shutil.move(self.folder, kept.folder)
         with suppress(OSError):  # The files are what matters, and the job may have put anything there.
             remove(kept.path / ".git")  # Writing would follow a link.

@@ -13,6 +13,7 @@ from urllib.parse import quote
 from coordinator.git.mirror import Mirror
 from coordinator.git.remote import NoAnswer
 from coordinator.git.repository import BranchUnusable, Repository
+from coordinator.sandbox.grants import Grants
 
 READING_SECONDS = 30
 
@@ -24,6 +25,8 @@ class LastRun(NamedTuple):
     """Within the repository."""
     timeout: float | None = None
     remote: str | None = None
+    grants: Grants | None = Grants()
+    """None if it had no sandbox."""
 
 
 def _file(repository: Repository) -> Path:
@@ -38,7 +41,8 @@ def save(repository: Repository, run: LastRun) -> None:
 
 def read(repository: Repository) -> LastRun:
     with suppress(OSError, ValueError):
-        return LastRun(**json.loads(_file(repository).read_text()))
+        run = LastRun(**json.loads(_file(repository).read_text()))
+        return run._replace(grants=Grants(*run.grants) if run.grants else None)
     return LastRun()
 
 

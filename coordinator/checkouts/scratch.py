@@ -16,13 +16,19 @@ from coordinator.git.repository import DEFAULT_BRANCH, NoRepository, Repository,
 MOST_FILES = 5_000
 MOST_FILE_BYTES = 1_000_000
 MOST_BYTES = 100_000_000
+CLONE = ".jetpack-clone"
+
+
+def find_repository() -> Repository | None:
+    with suppress(NoRepository):
+        return Repository(Path.cwd(), DEFAULT_BRANCH)
+    return None
 
 
 def copy_project(into: Path) -> Path:
     """Copies the files as they are now, but for those that git ignores. Returns the root of the copy."""
-    try:
-        repository = Repository(Path.cwd(), DEFAULT_BRANCH)
-    except NoRepository:
+    repository = find_repository()
+    if not repository:
         top = Path.cwd()
         copy = into / (top.name or "project")
         copy.mkdir(parents=True)
@@ -31,7 +37,7 @@ def copy_project(into: Path) -> Path:
     top = repository.top
     copy = into / top.name
     copy.mkdir(parents=True)
-    Clone(repository, copy, into / ".jetpack-clone").make_repository(repository.git("rev-parse", "HEAD"))
+    Clone(repository, copy, into / CLONE).make_repository(repository.git("rev-parse", "HEAD"))
     repository.git("read-tree", "HEAD", inside=copy)
     names = fields(repository.git("ls-files", "-z", "--cached", "--others", "--exclude-standard"))
     _copy(top, copy, names, MOST_BYTES, float("inf"))

@@ -14,7 +14,7 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
-from coordinator.checkouts import old_worktree
+from coordinator.checkouts import confinement, old_worktree
 from coordinator.checkouts.folders import remove, write_whole
 from coordinator.git.locks import wait_for_lock
 from coordinator.processes.shell import Shell
@@ -71,7 +71,7 @@ class Workspace:
 
     def with_jetpack(self, shell: Shell) -> Shell:
         search_path = f"{self.jetpack.parent}{os.pathsep}{shell.environment.get('PATH', os.defpath)}"
-        return shell._replace(environment={**shell.environment, "PATH": search_path})
+        return shell._replace(environment={**shell.environment, "PATH": search_path}).reading(self.jetpack.parent)
 
     def open_attempt(self, claim: Claim) -> Path:
         folder = self._folder / attempt_name(claim.task.id, claim.task.claimed_at or claim.task.updated_at)
@@ -130,6 +130,7 @@ class Workspace:
             kept = old_worktree.rescue(folder, self._home / "kept")
             hand_back(DeadAttempt(Proof(task_id, token=token), folder, kept))
         with suppress(OSError):
+            confinement.discard(folder)
             if not old_worktree.has_work(folder):
                 old_worktree.forget(folder)
                 remove(folder)

@@ -44,3 +44,14 @@ Agent = Annotated[
 ]
 DryRun = Annotated[bool, Option("--dry-run", help="Show what would happen, and write nothing.")]
 Plan = Annotated[str | None, Option("--plan", metavar="ID", help="Only this plan.")]
+
+
+Writable = Annotated[
+    list[str] | None, Option("--writable", metavar="PATH", help="Let the sandbox write there too. Repeatable.")
+]
+Readable = Annotated[
+    list[str] | None, Option("--readable", metavar="PATH", help="Let the sandbox read there too. Repeatable.")
+]
+Variables = Annotated[
+    list[str] | None, Option("--env", metavar="NAME", help="Let this variable into the sandbox. Repeatable.")
+]

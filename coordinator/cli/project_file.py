@@ -12,11 +12,13 @@ from typer import BadParameter, Context
 
 from coordinator.cli.session import read_text
 from coordinator.runner.settings import PROJECT_FILE, read_toml
+from coordinator.sandbox.grants import Grants, checked
 from datalayer import Invalid
 from datalayer.engine import location
 
 NAME = PROJECT_FILE
 PATHS = ("fleet", "db")
+GRANTED_PATHS = ("writable", "readable")
 NO_BREAK_SPACE = re.compile("(?m)^[^#\n]*\xa0")
 
 
@@ -64,6 +66,30 @@ def preset() -> tuple[str | None, list[str]]:
     return None, []
 
 
+def grants() -> Grants | None:
+    """What the project's file lets into the sandbox. None if it switches that off."""
+    path = _usual_path()
+    if not path.exists():
+        return Grants()
+    try:
+        table = _parse(read_text(str(path))).get("run")
+        if not isinstance(table, dict):
+            return Grants()
+        if table.get("sandbox") is False or table.get("no-sandbox") is True:
+            return None
+        return checked(*(_words(path.parent, key, table.get(key, [])) for key in ("writable", "readable", "env")))
+    except (Invalid, ValueError) as error:
+        raise Invalid(f"{os.path.relpath(path)}: {error}") from None
+
+
+def _words(folder: Path, key: str, value: Any) -> list[str]:
+    """The values of an option that may be repeated."""
+    words = list(map(_word, value if isinstance(value, list) else [value]))
+    if key in GRANTED_PATHS:
+        return [str(folder / os.path.expanduser(word)) for word in words]
+    return words
+
+
 def _parse(text: str) -> dict[str, Any]:
     # Text pasted from a web page may have no-break spaces, and a shell does not split words at them.
     if found := NO_BREAK_SPACE.search(text):
@@ -97,8 +123,7 @@ def _default(context: Context, folder: Path, key: str, value: Any) -> tuple[str,
         if option.nargs == -1:
             value = _command_words(value)
         elif option.multiple:
-            listed = value if isinstance(value, list) else [value]
-            value = list(map(_word, listed))
+            value = _words(folder, key, value)
         else:
             value = _word(value)
             if key in PATHS and "://" not in value:

@@ -21,6 +21,7 @@ from coordinator.git.repository import ATTEMPT_BRANCHES, Repository, environment
 from coordinator.plans import sync
 from coordinator.render.words import count as counted
 from coordinator.reports.report import Report, report
+from coordinator.sandbox import choice
 from coordinator.secrets import project
 from coordinator.secrets.masking import mask
 from datalayer import Invalid, JetpackError, Task
@@ -224,7 +225,8 @@ def _check(repository: Repository, commit: str, tasks: Sequence[Task], options: 
         return None
     options.progress(f"Checking with: {verify}")
     repository.prefix = repository.prefix if options.verify else last.folder
-    source = CheckoutSource(repository, setup, environment() | {"JETPACK_CHECKOUT": str(repository.top)}, [verify])
+    given = environment() | {"JETPACK_CHECKOUT": str(repository.top)}
+    source = CheckoutSource(repository, setup, given, [verify], choice.unless_off(last.grants))
     runs: list[dict[str, str]] = [{}]
     if scope_of(repository, commit, verify, source.environment.get("PATH", os.defpath)) is Scope.TASK:
         runs = [{"JETPACK_TASK_ID": task.id} for task in tasks]

@@ -133,6 +133,10 @@ class Launcher:
         watcher = threading.Thread(target=watch, daemon=True)
         watcher.start()
         status = process.wait()
+        # A sandbox's first process ends at SIGTERM, and the command in it must still get its time to end.
+        deadline = time.monotonic() + KILL_AFTER_SECONDS
+        while interrupted.is_set() and _has_members(process.pid) and time.monotonic() < deadline:
+            time.sleep(WATCH_SECONDS / 5)
         ended.set()
         watcher.join()
         if lifeline:
@@ -180,6 +184,15 @@ def _end(group: int, lifeline: BinaryIO | None, ended: threading.Event) -> None:
 def _signal(group: int, number: int) -> None:
     with suppress(ProcessLookupError, PermissionError):  # Nothing is left of the group.
         os.killpg(group, number)
+
+
+def _has_members(group: int) -> bool:
+    """Unlike `_is_alive`, it does not count the dead that nobody has reaped."""
+    for process in psutil.process_iter() if _is_alive(group) else ():
+        with suppress(OSError, psutil.Error):
+            if os.getpgid(process.pid) == group and process.status() != psutil.STATUS_ZOMBIE:
+                return True
+    return False
 
 
 def _is_alive(group: int) -> bool:

@@ -2,15 +2,18 @@
 
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from math import inf
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from coordinator.processes.launcher import Ended, Launcher
+from coordinator.sandbox.enclosure import Enclosure
+from coordinator.sandbox.policy import Access
 from datalayer.model.validation import NOT_TEXT
 
 RESULT_BYTES = 4000
+SANDBOX_HINT = "The sandbox may be why."
 # Colours and cursor moves, links and titles, and other escapes.
 TERMINAL_CODES = r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*\x07?|\x1b[ -/]*[0-~]"
 OVERWRITTEN = r"(?m)^.*\r(?=[^\r\n])|\r+$"
@@ -39,23 +42,47 @@ class Shell(NamedTuple):
     folder: Path
     environment: Mapping[str, str]
     log: BinaryIO
+    sandbox: Enclosure | None = None
+
+    def reading(self, *paths: Path) -> "Shell":
+        return self._replace(sandbox=self.sandbox and self.sandbox.allowing(Access.READ, *paths))
+
+    def writing(self, *paths: Path) -> "Shell":
+        return self._replace(sandbox=self.sandbox and self.sandbox.allowing(Access.WRITE, *paths))
+
+    def visible_environment(self) -> dict[str, str]:
+        """The variables as a command gets them."""
+        environment = {**self.environment, "PWD": str(self.folder)}
+        return self.sandbox.environment(environment) if self.sandbox else environment
+
+    def launch(
+        self, command: Sequence[str], stdin: Path, output: BinaryIO, variables: Mapping[str, str] = {}, **options: Any
+    ) -> Ended:
+        """Every job, setup and check starts here. `options` are those of `Launcher.run`."""
+        if self.sandbox:
+            command = self.sandbox.command(command, self.folder)
+        environment = {**self.visible_environment(), **variables}
+        return self.launcher.run(command, self.folder, environment, stdin, output, **options)
+
+    def carry_logins(self) -> None:
+        for login in self.sandbox.logins if self.sandbox else ():
+            login.carry()
+
+    def explained(self, output: str) -> str:
+        """The output of a command that has failed, with what to grant if the sandbox may be why."""
+        options = self.sandbox.grants_for(output) if self.sandbox else []
+        if not options:
+            return output
+        return f"{output}\n\n{SANDBOX_HINT} If it needs what it was kept from, run with: {' '.join(options)}"
 
     def run(
         self, option: str, command: str, *, limit: Callable[[], float] = lambda: inf, survivors: list[int] | None = None
     ) -> CommandResult:
         self.log.write(b"\n--- " + os.fsencode(f"{option}: {command}") + b"\n")
         start = size_of(self.log)
-        environment = {**self.environment, "PWD": str(self.folder)}
-        ended = self.launcher.run(
-            ["/bin/sh", "-c", command],
-            self.folder,
-            environment,
-            Path(os.devnull),
-            self.log,
-            limit=limit,
-            survivors=survivors,
-        )
-        return CommandResult(option, command, ended, plain_text(end_of(self.log, start, RESULT_BYTES)))
+        ended = self.launch(["/bin/sh", "-c", command], Path(os.devnull), self.log, limit=limit, survivors=survivors)
+        output = plain_text(end_of(self.log, start, RESULT_BYTES))
+        return CommandResult(option, command, ended, self.explained(output) if ended.problem else output)
 
 
 def plain_text(output: str) -> str:

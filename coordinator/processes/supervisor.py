@@ -12,12 +12,21 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 PR_SET_CHILD_SUBREAPER = 36
 LOOK_SECONDS = 1
 KILL_SECONDS = 3
 CANNOT_START = 127
+
+
+def wait_for_group(descendants: Callable[[], list[int]], asked_to_end: threading.Event, lifeline: int) -> None:
+    """A sandbox's first process ends at SIGTERM, and the agent in it must still get its time to end."""
+    while asked_to_end.is_set() and not select.select([lifeline], [], [], 0.02)[0]:
+        with suppress(ProcessLookupError):
+            if os.getpgrp() not in map(os.getpgid, descendants()):
+                return
 
 
 def main(libraries: str, lifeline: int, command: list[str]) -> int:
@@ -27,9 +36,10 @@ def main(libraries: str, lifeline: int, command: list[str]) -> int:
 
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    # A SIGTERM to the group must not end this process while the agent writes its last report. An empty handler is
-    # used because the agent would inherit SIG_IGN.
-    signal.signal(signal.SIGTERM, lambda *_: None)
+    # A SIGTERM to the group must not end this process while the agent writes its last report. A handler is used
+    # because the agent would inherit SIG_IGN.
+    asked_to_end = threading.Event()
+    signal.signal(signal.SIGTERM, lambda *_: asked_to_end.set())
     try:
         agent = subprocess.Popen(command)
     except OSError as error:
@@ -58,6 +68,7 @@ def main(libraries: str, lifeline: int, command: list[str]) -> int:
         pid, wait_status = os.wait()
         if pid == agent.pid:
             break
+    wait_for_group(lambda: [process.pid for process in track_descendants()], asked_to_end, lifeline)
     deadline = time.monotonic() + KILL_SECONDS
     while True:
         left = track_descendants()

@@ -14,6 +14,7 @@ from coordinator.processes.launcher import Launcher, Watchdog
 from coordinator.runner.journal import Journal
 from coordinator.runner.model import AttemptEvent, Event, Reached, Report, Stage
 from coordinator.runner.settings import Crew, Settings
+from coordinator.sandbox.enclosure import Sandbox
 from coordinator.service.operations import Service
 from datalayer import Claim, Task
 from datalayer.model import records
@@ -46,6 +47,7 @@ class Run(NamedTuple):
     """Sends the loop an event, from any thread."""
     new_launcher: Callable[[], Launcher]
     lands_with: Landing | None
+    sandbox: Sandbox | None
 
     @property
     def landing(self) -> Landing:

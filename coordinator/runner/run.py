@@ -8,10 +8,11 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-from coordinator.checkouts import last_run
+from coordinator.checkouts import confinement, last_run
 from coordinator.checkouts.checkout import CheckoutSource
 from coordinator.checkouts.checks import Checker
 from coordinator.checkouts.last_run import LastRun
+from coordinator.checkouts.scratch import find_repository
 from coordinator.checkouts.workspace import Workspace
 from coordinator.git import merged
 from coordinator.git.mirror import Mirror
@@ -29,6 +30,9 @@ from coordinator.runner.notifier import Notifier
 from coordinator.runner.policy import Ending
 from coordinator.runner.queue.driver import MergeQueue
 from coordinator.runner.settings import Settings
+from coordinator.sandbox import choice
+from coordinator.sandbox.backend import Backend
+from coordinator.sandbox.enclosure import Sandbox
 from coordinator.service.operations import Service
 from datalayer import JetpackError
 from datalayer.engine import location
@@ -41,6 +45,7 @@ class Runner:
         self.interrupts = 0
         self.loop: Loop | None = None
         """Once the run has begun."""
+        self.backend: Backend | None = None
         self._jetpack = jetpack
         self._journal = Journal(listener, self._wind_down)
         self.repository = self._open_repository(settings.branch) if settings.branch else None
@@ -105,12 +110,15 @@ class Runner:
         jetpack = self._jetpack
         for crew in self.settings.crews:  # This refuses a wrong plan before anything is made.
             jetpack.peek(crew.workers[0], **self.settings.asking(crew))
+        if self.settings.sandboxed:
+            self.backend = choice.choose()
         if self.repository:
             self.repository.prepare()
         with ExitStack() as stack:
             workspace = stack.enter_context(closing(Workspace(jetpack.store_name, jetpack.org)))
             watchdog = stack.enter_context(closing(Watchdog(workspace.lock)))
             self._journal.file = workspace.logs / f"run-{time.time_ns() // 10**6}.log"
+            self._journal.note(None, f"its sandbox is {self.backend.name if self.backend else 'off'}")
             landing = None
             if self.repository:
                 landing = stack.enter_context(self._landing(self.repository, workspace, watchdog))
@@ -125,9 +133,18 @@ class Runner:
                 post=events.put,
                 new_launcher=partial(Launcher, watchdog, self._timeout, self._is_halted),
                 lands_with=landing,
+                sandbox=landing.source.sandbox if landing else self._sandbox_in_users_folder(),
             )
             merge_queue = stack.enter_context(closing(MergeQueue(run))) if landing else None
             yield Loop(run, events, merge_queue, lambda: self.interrupts > 0)
+
+    def _sandbox_in_users_folder(self) -> Sandbox | None:
+        if not self.backend:
+            return None
+        if not self.backend.is_whole:
+            self._journal.warn(f"without --worktrees, {self.backend.name} cannot keep jobs from .git and .jetpack")
+        settings = self.settings
+        return confinement.open_sandbox(settings.grants, find_repository(), self._environment, settings.commands)
 
     @contextmanager
     def _landing(self, repository: Repository, workspace: Workspace, watchdog: Watchdog) -> Iterator[Landing]:
@@ -135,10 +152,11 @@ class Runner:
         if isinstance(repository, Mirror):
             repository.remote.guard = watchdog.tell
         merged.catch_up(repository)
-        last = LastRun(settings.setup, settings.verify, repository.prefix, self._timeout, settings.remote)
+        last = LastRun(
+            settings.setup, settings.verify, repository.prefix, self._timeout, settings.remote, settings.grants
+        )
         last_run.save(repository, last)
-        commands = [settings.verify or "", *(crew.command[0] for crew in settings.crews)]
-        source = CheckoutSource(repository, settings.setup, self._environment, commands)
+        source = CheckoutSource(repository, settings.setup, self._environment, settings.commands, settings.grants)
         missing = preflight.uncommitted(repository, self._jetpack.plan_files()).others
         for warning in preflight.warnings(source, settings.verify, missing):
             repository.warn(warning)

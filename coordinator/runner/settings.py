@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from coordinator.agents.registry import ADAPTERS
 from coordinator.runner.bounds import Bounds
+from coordinator.sandbox.grants import Grants
 from datalayer import Invalid
 from datalayer.model import validation
 from datalayer.model.terms import Terms, make_terms
@@ -68,6 +69,18 @@ class Settings(NamedTuple):
     reviewer: Crew | None = None
     """If `review` names a preset, and not a person."""
     remote: str | None = None
+    grants: Grants | None = None
+    """None if there is no sandbox."""
+
+    @property
+    def sandboxed(self) -> bool:
+        return self.grants is not None
+
+    @property
+    def commands(self) -> list[str]:
+        """The words of all that the run starts, but for its setup."""
+        crews = [*self.crews, self.reviewer] if self.reviewer else self.crews
+        return [self.verify or "", *self.allow, *(word for crew in crews for word in crew.command)]
 
     @property
     def workers(self) -> int:

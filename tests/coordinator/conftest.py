@@ -44,6 +44,7 @@ class Project:
         self.real_git = GIT
         """For a stand-in of git to call."""
         self.env = {"HOME": str(folder), "PATH": f"{self.bin}:{search_path}", "OUT": str(self.out), "TERM": "xterm"}
+        self.env["JETPACK_SANDBOX"] = "off"  # Most jobs here tell what they saw by writing to $OUT.
         self.program("jetpack", f'PYTHONPATH="{ROOT}" exec "{sys.executable}" -m coordinator "$@"')
         self.started = []
         (self.repo / "shared.txt").write_text("begun\n")

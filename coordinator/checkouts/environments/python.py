@@ -138,6 +138,12 @@ class PythonEnvironment:
         sources = map(self.source, [*paths, *self._links.values()])
         return {source for source in sources if source is not None}
 
+    def places(self) -> list[Path]:
+        """What a layer over it reads. That includes other projects that are installed as editable."""
+        named = [path for text in self._files.values() for path in ABSOLUTE_PATH.findall(text)]
+        elsewhere = [Path(path) for path in named if self.source(path) is None]
+        return [self.prefix, Path(self._facts["base"]).resolve().parent.parent, *self._sites, *elsewhere]
+
     @property
     def has_pip(self) -> bool:
         return any((site / "pip").is_dir() for site in self._sites)

@@ -8,11 +8,12 @@ from typing import Annotated
 
 from typer import Option
 
-from coordinator.cli.options import duration
+from coordinator.cli.options import Readable, Variables, Writable, duration
 from coordinator.cli.session import Session, printable, say
 from coordinator.cli.signals import interrupts_go_to
 from coordinator.git.repository import DEFAULT_BRANCH
 from coordinator.processes.launcher import Stopped
+from coordinator.sandbox import grants
 from coordinator.setup.init.first_settings import Choices, Initialiser, as_toml
 from datalayer.model import validation
 
@@ -24,6 +25,9 @@ def init(
     preset: Annotated[str | None, Option(metavar="P", help="The agent. Default: the first on your PATH.")] = None,
     setup: Annotated[str | None, Option(metavar="CMD", help="Prepares a fresh checkout; '' for none.")] = None,
     verify: Annotated[str | None, Option(metavar="CMD", help="The check; '' for none.")] = None,
+    writable: Writable = None,
+    readable: Readable = None,
+    env: Variables = None,
     timeout: Annotated[timedelta | None, duration("--timeout", help="For each command. Default: 15m.")] = None,
     force: Annotated[bool, Option("--force", help="Replace jetpack.toml if there is one.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Try the commands, and only print the file.")] = False,
@@ -38,6 +42,7 @@ def init(
       jetpack init --preset codex --setup "npm ci" --verify "npm test"
     """
     limit = validation.span(DEFAULT_TIMEOUT if timeout is None else timeout, "timeout", timedelta(milliseconds=1))
+    granted = grants.checked(writable or (), readable or (), env or ())
     warnings: list[str] = []
 
     def warn(message: str) -> None:
@@ -51,8 +56,8 @@ def init(
     for name, value in chosen._asdict().items():
         say(f"  {name:<7} {value or '(none)'}")
     with _interruptible() as halted:
-        findings = initialiser.try_out(chosen, limit.total_seconds(), halted)
-    text = as_toml(chosen)
+        findings = initialiser.try_out(chosen, granted, limit.total_seconds(), halted)
+    text = as_toml(chosen, granted)
     if not dry_run:
         initialiser.write(text, force=force)
 

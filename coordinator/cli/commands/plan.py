@@ -102,8 +102,9 @@ def _ask(
     session: Session, commission: "Commission", agent: Crew, timeout: float | None, judge: Callable[[str], "Judgement"]
 ) -> None:
     from coordinator.agents.planner import Planner
+    from coordinator.sandbox import choice
 
-    planner = Planner(commission, agent, session.address(), session.org, say)
+    planner = Planner(commission, agent, session.address(), session.org, say, choice.unless_off(project_file.grants()))
     say(f"Asking {agent.preset or Path(agent.command[0]).name} for a plan. This can take some minutes.")
     interrupted = threading.Event()
     try:

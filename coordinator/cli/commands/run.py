@@ -12,8 +12,9 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, BadParameter, Context, Exit, Option
 
+from coordinator.checkouts.scratch import find_repository
 from coordinator.cli import project_file
-from coordinator.cli.options import Plan, checked, commas, duration, moment
+from coordinator.cli.options import Plan, Readable, Variables, Writable, checked, commas, duration, moment
 from coordinator.cli.project_file import ProjectFile
 from coordinator.cli.render import views
 from coordinator.cli.render.fleet import FleetView
@@ -31,6 +32,8 @@ from coordinator.runner.journal import Listener
 from coordinator.runner.policy import Ending
 from coordinator.runner.run import Runner
 from coordinator.runner.settings import Crew, Settings, crew, read_fleet, read_toml
+from coordinator.sandbox import choice, grants
+from coordinator.sandbox.grants import Grants
 from datalayer import Invalid, StoreError
 from datalayer.model import validation
 from datalayer.model.records import DEFAULT_BACKOFF
@@ -70,9 +73,16 @@ def run(
     lane: Annotated[str, Option("--lane", metavar="LANE", help="The lane to work in.")] = "default",
     plan: Plan = None,
     worktrees: Annotated[
-        bool,
-        Option("--worktrees/--no-worktrees", help="Give each attempt a clone, and land it.", show_default=False),
-    ] = False,
+        bool | None,
+        Option("--worktrees/--no-worktrees", help="Give each attempt a clone, and land it. Default: with a preset."),
+    ] = None,
+    sandbox: Annotated[
+        bool | None,
+        Option("--sandbox/--no-sandbox", help="Confine jobs and checks. Default: with a preset or --worktrees."),
+    ] = None,
+    writable: Writable = None,
+    readable: Readable = None,
+    env: Variables = None,
     branch: Annotated[str | None, Option(metavar="NAME", help=f"Merge into this. Default: {DEFAULT_BRANCH}.")] = None,
     remote: Annotated[
         str | None, Option(metavar="NAME", help="Keep that branch on this git remote, for runs on several machines.")
@@ -138,12 +148,24 @@ def run(
         name for name in context.params if getattr(context.get_parameter_source(name), "name", "") == "COMMANDLINE"
     }
     file: ProjectFile | None = context.meta.get(project_file.NAME)
+    crews = _crews(context.params, typed, file)
+    has_preset = any(it.preset for it in crews)
+    if worktrees is None and has_preset:
+        _require_repository()
+        worktrees = True
+    granted: Grants | None = grants.checked(writable or (), readable or (), env or ())
+    if sandbox is None:
+        sandbox = has_preset or worktrees
+    if not sandbox:
+        granted = None
+    if not ("sandbox" in typed and sandbox):
+        granted = choice.unless_off(granted)
     if not worktrees:
         _refuse_without_worktrees(context.params, typed if "worktrees" in typed else set(context.params))
         branch = setup = verify_jobs = review = remote = None
         batch = 1
     settings = Settings(
-        crews=_crews(context.params, typed, file),
+        crews=crews,
         plan=plan,
         lease=validation.span(DEFAULT_LEASE if lease is None else lease, "lease", SHORTEST_LEASE),
         timeout=timeout if timeout is None else validation.span(timeout, "timeout", timedelta(milliseconds=1)),
@@ -163,6 +185,7 @@ def run(
         notify=notify,
         review=review,
         remote=remote or None,
+        grants=granted,
         reviewer=crew("reviewer", [], review, 1, [], lane) if review and review != "human" else None,
     )
     settings.bounds.require_enforceable([it.preset for it in (*settings.crews, settings.reviewer) if it])
@@ -182,6 +205,14 @@ def _run(session: Session, settings: Settings, agent: str) -> None:
     with _interruptible(runner, view), view.following(runner):
         ending = runner.run()
     _close(session, runner, ending, jetpack.report(settings.plan, began))
+
+
+def _require_repository() -> None:
+    if not find_repository():
+        raise Invalid(
+            "an agent works in a clone, so this folder needs git and a commit: git init && git add -A && "
+            "git commit -m 'First commit'. To let it edit the folder itself, give --no-worktrees"
+        )
 
 
 def _refuse_without_worktrees(options: dict[str, Any], names: set[str]) -> None:

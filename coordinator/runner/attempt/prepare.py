@@ -61,7 +61,9 @@ def prepare(run: Run, attempt: Attempt, checkout: JobCheckout, slot: int, log: B
     start = _start(run, attempt, tip)
     run.journal.note(task.id, f"starts from {tip[:12]}" + (f", with {start.own.name}" if start.own else ""))
     checkout.create(start.commit, ATTEMPT_BRANCHES + attempt.name)
-    shell = checkout.shell(attempt.launcher, attempt.variables | {"JETPACK_SLOT": str(slot)}, log)
+    shell = checkout.shell(attempt.launcher, attempt.variables | {"JETPACK_SLOT": str(slot)}, log).reading(
+        attempt.folder
+    )
     copied = _copy_documents(run, checkout.path)
     write_brief(run, attempt, start.brief, checkout.with_own_python)
     setup = checkout.set_up(shell, run.watchdog)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from coordinator.checkouts import confinement
 from coordinator.checkouts.job_checkout import JobCheckout
 from coordinator.git.repository import BranchUnusable, GaveUp, GitError
 from coordinator.processes.launcher import Stopped
@@ -15,6 +16,9 @@ from coordinator.runner.attempt.work import remind, work, write_brief
 from coordinator.runner.context import Attempt, Run, enter, report
 from coordinator.runner.evidence.check import failure_of
 from coordinator.runner.model import TEXT_EDITED, HandedIn, Outcome, Reached, Report, Result, Saved, Stage
+from coordinator.runner.settings import PROJECT_FILE
+from coordinator.sandbox.enclosure import Enclosure
+from coordinator.sandbox.policy import Access
 from datalayer import Refused, Task
 from datalayer.model.changes import text_digest
 from datalayer.model.flags import named
@@ -104,9 +108,9 @@ def _hand_in(run: Run, attempt: Attempt, site: Site, ended: JobEnd, first_reply:
 
 def in_users_folder(run: Run, attempt: Attempt) -> Result:
     """Without `--worktrees`, the job and the check run where the run was started, and there is no change."""
-    with attempt.open_log() as log, run.workspace.slot() as slot:
+    with attempt.open_log() as log, run.workspace.slot() as slot, _enclosure(run, attempt) as enclosure:
         variables = run.environment | attempt.variables | {"JETPACK_SLOT": str(slot)}
-        shell = Shell(attempt.launcher, Path.cwd(), variables, log)
+        shell = Shell(attempt.launcher, Path.cwd(), variables, log, enclosure)
         write_brief(run, attempt)
         ended = work(run, attempt, shell)
         if ended.outcome is not Outcome.COMPLETED:
@@ -121,6 +125,20 @@ def in_users_folder(run: Run, attempt: Attempt) -> Result:
             return TEXT_EDITED
         # What the job said with its own `done` is a better result than the end of its output.
         return Result(Outcome.COMPLETED, task.result or ended.detail)
+
+
+@contextmanager
+def _enclosure(run: Run, attempt: Attempt) -> Iterator[Enclosure | None]:
+    """A job may change the user's files, but none that git or jetpack would later take commands from."""
+    if not run.sandbox:
+        yield None
+        return
+    top = run.sandbox.project.top
+    try:
+        enclosure = run.sandbox.enclose(attempt.folder, [top], is_check=False)
+        yield enclosure._replace(policy=enclosure.policy.limiting(Access.READ, [top / ".git", top / PROJECT_FILE]))
+    finally:
+        confinement.discard(attempt.folder)
 
 
 def _was_edited(run: Run, attempt: Attempt, now: Task) -> bool:

@@ -31,6 +31,8 @@ def work(run: Run, attempt: Attempt, shell: Shell, localised: Localiser = str) -
     if last and run.settings.keeps_work(attempt.crew):
         attempt.job.go_on_from(last)
     ended = _run_job(run, attempt, shell, localised, "")
+    if ended.rule.uses_attempt:
+        return ended._replace(detail=shell.explained(ended.detail))
     if ended.outcome is Outcome.COMPLETED and not attempt.crew.preset:
         with suppress(OSError):  # It matters only if the run dies before the work is saved.
             write_whole(attempt.folder / RESULT_FILE, ended.detail.encode(errors="replace"))

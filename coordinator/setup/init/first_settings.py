@@ -16,11 +16,16 @@ from coordinator.checkouts.environments.detection import ProjectFiles, Proposal
 from coordinator.checkouts.environments.python import PythonEnvironment
 from coordinator.checkouts.single_check import checking
 from coordinator.git.repository import NoRepository, Repository, environment, fields
-from coordinator.processes.shell import CommandResult
+from coordinator.processes.shell import SANDBOX_HINT, CommandResult
 from coordinator.render.words import count
 from coordinator.runner import preflight
 from coordinator.runner.settings import PROJECT_FILE
+from coordinator.sandbox import choice
+from coordinator.sandbox.choice import NoSandbox
+from coordinator.sandbox.enclosure import Sandbox
+from coordinator.sandbox.grants import Grants
 from coordinator.setup.init import trial
+from coordinator.setup.init.trial import needed_variables
 from datalayer import Invalid
 from datalayer.errors import Exists
 from datalayer.model import validation
@@ -116,8 +121,21 @@ class Initialiser:
             self._tell(f"Found the agents {', '.join(installed)}. --preset chooses another than the first.")
         return next(iter(installed), None)
 
-    def try_out(self, chosen: Choices, timeout: float | None, halted: Callable[[], bool]) -> Findings:
-        source = CheckoutSource(self.repository, chosen.setup, self._environment)
+    def try_out(self, chosen: Choices, grants: Grants, timeout: float | None, halted: Callable[[], bool]) -> Findings:
+        def source_with(granted: Grants | None) -> CheckoutSource:
+            return CheckoutSource(self.repository, chosen.setup, self._environment, [chosen.verify or ""], granted)
+
+        def passes_with(granted: Grants | None) -> bool:
+            with checking(source_with(granted), chosen.verify or "true", timeout, halted) as check:
+                return not check(self._head, {}).failure
+
+        try:
+            source = source_with(choice.unless_off(grants))
+        except NoSandbox as error:
+            self._warn(f"a run will refuse to start, since {error}")
+            source = source_with(None)
+        if source.sandbox:
+            self._tell(f"The sandbox is {source.sandbox.backend.name}.")
         self._warn_as_a_run_would(source, chosen)
         if not chosen.verify:
             self._warn(f"there is no test command, so work would land unchecked. Set verify in {PROJECT_FILE}")
@@ -127,13 +145,28 @@ class Initialiser:
             self._tell(f"Trying {'the check' if chosen.verify else 'the setup'} in a fresh checkout of HEAD...")
             result = check(self._head, {})
             if result.failure:
-                self._warn(_failure(result))
+                self._warn(self._why(result, source.sandbox, passes_with))
                 return Findings(passes=False) if chosen.verify else Findings()
             if not chosen.verify:
                 self._tell("  It works.")
                 return Findings()
             self._tell(f"  It passes, in {result.ended.seconds:.1f} s.")
             return Findings(passes=True, notices_broken_source=self._notices_broken_source(chosen, check))
+
+    def _why(self, result: CommandResult, sandbox: Sandbox | None, passes_with: Callable[[Grants | None], bool]) -> str:
+        if not sandbox or result.ended.timed_out_after is not None:
+            return _failure(result)
+        self._tell("  It fails. Trying it outside the sandbox...")
+        if not passes_with(None):
+            return _failure(result._replace(output=result.output.partition(f"\n\n{SANDBOX_HINT}")[0]))
+        self._tell("  It passes there. Looking for what it needs...")
+        names = needed_variables(sandbox.grants, sorted(sandbox.hidden_variables), passes_with)
+        remedy = "Run init again with --readable or --writable for the path that it needs"
+        if names:
+            remedy = f"Run init again with: {' '.join(f'--env {name}' for name in names)}"
+        elif SANDBOX_HINT in result.output:
+            remedy = f"Run init again with: {result.output.rpartition('run with: ')[2]}"
+        return f"the {result.option} command `{result.command}` fails only in the sandbox. {remedy}{_end(result)}"
 
     def _warn_as_a_run_would(self, source: CheckoutSource, chosen: Choices) -> None:
         # An uncommitted markdown file may be a plan, which jobs get even if it is not committed.
@@ -190,8 +223,12 @@ def _run_in(folder: Path, proposal: Proposal) -> Proposal:
     return Proposal(proposal.tool, setup, verify)
 
 
+def _end(result: CommandResult) -> str:
+    return "".join(f"\n  | {line}".rstrip() for line in result.output.splitlines()[-LINES_SHOWN:])
+
+
 def _failure(result: CommandResult) -> str:
-    end = "".join(f"\n  | {line}".rstrip() for line in result.output.splitlines()[-LINES_SHOWN:])
+    end = _end(result)
     remedy = f"Mend that and commit, or change {result.option} in {PROJECT_FILE}"
     if result.ended.timed_out_after is not None:
         remedy = "If it only needs longer, give --timeout"
@@ -200,7 +237,7 @@ def _failure(result: CommandResult) -> str:
     return f"the {result.option} command `{result.command}` {result.ended.problem} in a fresh checkout. {remedy}{end}"
 
 
-def as_toml(chosen: Choices) -> str:
+def as_toml(chosen: Choices, grants: Grants) -> str:
     lines = [
         "# The settings of `jetpack run`, spelt as its options are. The command line wins.",
         "[run]",
@@ -211,4 +248,7 @@ def as_toml(chosen: Choices) -> str:
         comment, example = COMMENTS[name]
         setting = tomlkit.dumps({name: value or example}).rstrip("\n")
         lines += [f"# {comment}", setting if value else f"# {setting}"]
+    granted = {key: list(values) for key, values in zip(("writable", "readable", "env"), grants, strict=True) if values}
+    if granted:
+        lines += ["# What the sandbox lets in.", tomlkit.dumps(granted).rstrip("\n")]
     return "\n".join([*lines, "# How many agents work at once.", "# workers = 4", ""])

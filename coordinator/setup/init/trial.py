@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections.abc import Callable
 from fnmatch import fnmatch
 
 from coordinator.checkouts.environments import ignored
@@ -9,6 +10,7 @@ from coordinator.git import commits, trees
 from coordinator.git.repository import Repository, fields
 from coordinator.git.screen import TEST_FILE
 from coordinator.git.trees import TreeEntry
+from coordinator.sandbox.grants import Grants
 
 WHY = "broken on purpose by jetpack init"
 SYNTAX_ERROR = f") {WHY} (\n"
@@ -61,6 +63,26 @@ def break_files(repository: Repository, commit: str, files: dict[str, TreeEntry]
     blobs = {text: trees.write(repository, text) for text in set(texts.values())}
     entries = {path: entry._replace(blob=blobs[texts[path]]) for path, entry in files.items()}
     return commits.create(repository, commit, trees.edit(repository, commit, entries), f"Source {WHY}\n").id
+
+
+def needed_variables(grants: Grants, hidden: list[str], passes_with: Callable[[Grants], bool]) -> list[str]:
+    """The hidden variables without which the commands fail. Each trial runs them, so it tries halves."""
+
+    def suffice(names: list[str]) -> bool:
+        return passes_with(grants._replace(variables=[*grants.variables, *names]))
+
+    def narrowed(names: list[str], others: list[str]) -> list[str]:
+        """`names` and `others` suffice together, and `others` alone do not."""
+        if len(names) == 1:
+            return names
+        first, second = names[: len(names) // 2], names[len(names) // 2 :]
+        for half in (first, second):
+            if suffice([*others, *half]):
+                return narrowed(half, others)
+        first = narrowed(first, [*others, *second])
+        return [*first, *narrowed(second, [*others, *first])]
+
+    return narrowed(hidden, []) if hidden and suffice(hidden) else []
 
 
 def has_tests(repository: Repository, commit: str, paths: list[str]) -> bool:

@@ -111,7 +111,7 @@ def test_without_keep_work_each_attempt_has_a_new_session(project, claude):
 def test_a_quick_error_is_the_tasks_if_the_agent_had_begun(project, claude, first, code, status):
     project.add(*["task"] * 5, max_attempts=1)
     claude(f"""{first}; error '"result": "oops"'""")
-    project.run("--preset claude", code=code)
+    project.run("--no-worktrees --preset claude", code=code)
     assert {task.status for task in project.tasks.list()} == {status}
 
 
@@ -121,7 +121,7 @@ def test_an_agent_that_hangs_after_its_last_word_has_finished(project, claude, c
         monkeypatch.setenv(name, project.env[name])
     [id] = project.add("task", max_attempts=1)
     claude("(finish); sleep 100")
-    cli("run", "--preset", "claude")
+    cli("run", "--no-worktrees", "--preset", "claude")
     assert project.tasks.get(id).result == "my words"
 
 
@@ -131,21 +131,21 @@ def test_what_an_agent_started_ends_with_it_even_in_a_session_of_its_own(project
     daemon = """(env -i setsid sh -c 'trap "" TERM; echo $$ > '"$OUT"'/pid; exec sleep 100' &)"""
     hang = "" if end == "exit" else "[ $N = 1 ] && sleep 100;"
     claude(f'{daemon}; until [ -s "$OUT/pid" ]; do sleep 0.02; done; {hang} finish')
-    runner = project.start("--preset claude" + " --timeout 2s" * (end == "timeout"))
+    runner = project.start("--no-worktrees --preset claude" + " --timeout 2s" * (end == "timeout"))
     pid = project.written("pid")
     if end == "runner killed":
         runner.send_signal(signal.SIGKILL)
     runner.wait(60)
     project.wait_until_dead(pid)
     if end == "runner killed":
-        project.run("--preset claude")
+        project.run("--no-worktrees --preset claude")
 
 
 def test_the_log_and_status_are_live_and_readable(project, claude, cli):
     [id] = project.add("task")
     claude(r"""echo '{"type": "new"}'; echo '{broken'; act 'pytest \u001b[2J-q'
         until [ -e "$OUT/go" ]; do sleep 0.02; done; finish""")
-    runner = project.start("--preset claude")
+    runner = project.start("--no-worktrees --preset claude")
     project.until(lambda: "Bash: pytest -q" in cli("status").out)
     [log] = cli("show", id, "--json").json["logs"]
     assert "  Bash: pytest -q\n" in (text := project.repo.joinpath(log).read_text())
@@ -177,7 +177,7 @@ def test_a_flood_is_skipped_and_the_last_word_is_read(project, inside, claude, c
     monkeypatch.setattr("coordinator.agents.stream_lines.LAST_LOOK_SECONDS", 0)
     [id] = project.add("task")
     claude('yes | head -c 20000000; finish "$(spent 1e15)"')
-    cli("run", "--preset", "claude")
+    cli("run", "--no-worktrees", "--preset", "claude")
     [attempt] = project.attempts(id)
     assert (project.tasks.get(id).result, attempt.cost_usd, attempt.output_tokens) == ("my words", None, 10)
 
@@ -186,5 +186,5 @@ def test_output_after_the_last_word_does_not_keep_the_job_alive(project, inside,
     monkeypatch.setattr("coordinator.agents.agent_job.LINGER_SECONDS", 0.3)
     project.add("task")
     claude('(finish); for tick in $(seq 400); do echo tick; sleep 0.05; done; touch "$OUT/outlived"')
-    cli("run", "--preset", "claude")
+    cli("run", "--no-worktrees", "--preset", "claude")
     assert not (project.out / "outlived").exists()

@@ -28,7 +28,7 @@ def test_a_preset_reads_the_agents_own_account_and_leaves_its_checks_on(project,
         lines = (json.dumps(event, indent=2 if preset == "gemini" else None) for event in events)
         (project.out / id).write_text("{a warning\n" + "\n".join(lines) + "\n")
     project.program(program, 'printf "%s\\n" "$@" > "$OUT/arguments"; cat "$OUT/$JETPACK_TASK_ID"')
-    project.run(f"--preset {preset} -- --model small", code=5)
+    project.run(f"--no-worktrees --preset {preset} -- --model small", code=5)
     assert project.tasks.get(good).result == "all done"
     assert project.tasks.get(bad).note == "The job reported an error.\n\nno credit"
     arguments = project.written("arguments")
@@ -50,7 +50,7 @@ def test_a_mixed_fleet_gives_each_task_to_a_worker_with_its_skills(project):
     """)
     [api] = project.add("api", required_skills=["python"])
     [page] = project.add("page", required_skills=["css"], dependencies=[api])
-    project.run(f"--fleet {project.out}/fleet.toml")
+    project.run(f"--no-worktrees --fleet {project.out}/fleet.toml")
     assert [project.tasks.get(id).result for id in (api, page)] == ["from the preset", "from pages-1"]
 
 

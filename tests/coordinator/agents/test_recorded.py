@@ -76,7 +76,7 @@ def test_opencode_rests_if_it_stalls_on_a_limit(project):
     [id] = project.add("a task", max_attempts=1)
     limited, working = (STREAMS / "opencode" / f"{name}.txt" for name in ("usage", "work"))
     project.program("opencode", f'if mkdir "$OUT/met"; then cat "{limited}"; sleep 50; else cat "{working}"; fi')
-    assert "rest until" in project.run("--preset opencode --stall 2s --backoff 1s")
+    assert "rest until" in project.run("--no-worktrees --preset opencode --stall 2s --backoff 1s")
     assert project.tasks.get(id).result == "All done."
 
 

@@ -16,7 +16,7 @@ def test_an_agent_can_add_note_split_and_ask_on_every_store(project, claude, db,
         *1.1.1.1) jetpack ask $JETPACK_TASK_ID -r "$(grep -c 'Use cents' "$OUT/prompt$T.$N") note?";;
         *) jetpack add "Found" --inbox; jetpack note 1 "Use cents"; echo '- Part' | jetpack split 1.1.1 -f -;;
         esac; finish""")
-    project.run(["--preset", "claude", "--db", db], code=5)
+    project.run(["--no-worktrees", "--preset", "claude", "--db", db], code=5)
     found, part = tasks.get("1.2"), tasks.get("1.1.1.1")
     assert (found.title, found.plan_id, found.follows) == ("Found", ids["First"][:7], ids["First"])
     assert (part.status, part.note) == ("needs_human", "1 note?")
@@ -27,7 +27,7 @@ def test_the_runner_does_the_work_and_the_agents_process_never_opens_the_store(p
     claude("""python=$(grep -o '/[^ ]*python[^ ]*' "$(command -v jetpack)" | head -1)
         "$python" -c 'import sys; sys.modules["sqlite3"] = None; import coordinator.cli as c; c.main()' done $T -r mine
         finish""")
-    project.run("--preset claude")
+    project.run("--no-worktrees --preset claude")
     assert project.tasks.get(id).result == "mine"
 
 
@@ -37,7 +37,7 @@ def test_an_agent_cannot_claim_force_approve_or_report_on_another_task(project, 
     tries = ["next --lane other", "claim 3", "done 1 -r x --next", "done 1 -r x --force", "approve 2", "retry 2"]
     tries += ["done 2 -r x --token=", "--json fail 3 -r x"]
     claude("".join(f'jetpack {words}; echo $? >> "$OUT/codes"; ' for words in tries) + "finish")
-    project.run("--preset claude", code=5)
+    project.run("--no-worktrees --preset claude", code=5)
     assert project.written("codes").split() == ["4"] * len(tries)
     assert [project.tasks.get(id).status for id in (*own, *other, "3")] == ["completed", "ready", "ready"]
 
@@ -45,7 +45,7 @@ def test_an_agent_cannot_claim_force_approve_or_report_on_another_task(project, 
 def test_another_store_is_the_jobs_own_business(project, claude):
     project.add("task")
     claude('export JETPACK_DB="$OUT/own.db"; jetpack add scratch; jetpack next > "$OUT/claimed"; finish')
-    project.run("--preset claude")
+    project.run("--no-worktrees --preset claude")
     assert ("scratch" in project.written("claimed"), len(project.tasks.list())) == (True, 1)
 
 
@@ -54,7 +54,8 @@ def test_allow_grants_more_and_the_runners_jetpack_is_on_the_path(project, claud
     claude("jetpack retry 2; finish")
     (project.bin / "jetpack").rename(project.bin / "runner")
     project.started.append(runner := subprocess.Popen(
-        ["runner", "run", "--preset", "claude", "--allow", "jetpack retry", "--verify", "true && :"], env=project.env
+        ["runner", "run", "--no-worktrees", "--preset", "claude", "--allow", "jetpack retry", "--verify", "true && :"],
+        env=project.env,
     ))  # fmt: skip
     assert (runner.wait(60), project.tasks.get("2").status) == (0, "ready")
     assert all(rule in project.written("arguments") for rule in ("Bash(jetpack retry", "Bash(jetpack ask", "Bash(true"))

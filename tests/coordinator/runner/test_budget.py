@@ -105,7 +105,7 @@ def spent(cli):
 def test_many_workers_spend_the_budget_and_no_more(project, claude, cli):
     project.add(*["task"] * 8)
     claude(COSTS + 'costs 2; finish "$(spent 2)"')
-    shown = project.run("--preset claude -n 8 --budget 8.50", code=5)
+    shown = project.run("--no-worktrees --preset claude -n 8 --budget 8.50", code=5)
     assert (spent(cli), len(project.tasks.list("completed")), len(project.written("starts").split())) == (8, 4, 4)
     assert "$0.50 is left" in " ".join(shown.split())
 
@@ -126,7 +126,7 @@ def test_a_job_goes_on_in_its_session_in_this_run_and_the_next(project, claude, 
 def test_the_users_own_cap_holds_and_uses_an_attempt(project, claude, own, caps):
     [id] = project.add("task", max_attempts=1)
     claude(COSTS + "costs 14")
-    project.run(f"--preset claude -n 4 --budget 12 -- {own}", code=5)
+    project.run(f"--no-worktrees --preset claude -n 4 --budget 12 -- {own}", code=5)
     assert (project.tasks.get(id).status, project.written("caps").split()) == ("failed", caps)
 
 
@@ -134,7 +134,7 @@ def test_an_agent_is_stopped_once_it_has_reported_its_tokens(project, claude):
     [id] = project.add("task", max_attempts=1)
     message = {"type": "assistant", "message": {"id": "a", "usage": {"input_tokens": 600, "output_tokens": 5}}}
     claude(f"begin; echo '{json.dumps(message)}'; sleep 60")
-    project.run("--preset claude --max-tokens 500", code=5)
+    project.run("--no-worktrees --preset claude --max-tokens 500", code=5)
     task = project.tasks.get(id)
     assert (task.status, task.attempts, "budget ran out" in task.note) == ("ready", 0, True)
 

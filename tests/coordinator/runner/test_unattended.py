@@ -51,7 +51,7 @@ def test_other_kinds_of_worker_go_on(project, claude, fault, event):
 def test_with_no_login_at_all_the_run_stops_after_one_try(project, claude):
     project.add("one", "two")
     claude("""error '"api_error_status": 401, "result": "Token expired"'""")
-    assert "Token expired" in project.run("--preset claude --watch", code=1)
+    assert "Token expired" in project.run("--no-worktrees --preset claude --watch", code=1)
     assert (starts(project), {(task.status, task.attempts) for task in project.tasks.list()}) == (["1"], {("ready", 0)})
 
 
@@ -67,23 +67,23 @@ def test_a_bound_starts_nothing_more_and_lets_running_work_land(project, claude,
 def test_a_bound_that_the_last_task_reaches_still_drains(project, claude):
     project.add("task")
     claude('finish "$(spent 9)"')
-    project.run("--preset claude --budget 1")
+    project.run("--no-worktrees --preset claude --budget 1")
 
 
 def test_the_cost_of_an_agent_that_asked_is_counted(project, claude, cli):
     project.add("one", "two")
     claude('jetpack ask $T -r how; finish "$(spent 2)"')
-    project.run("--preset claude --budget 1", code=5)
+    project.run("--no-worktrees --preset claude --budget 1", code=5)
     assert (starts(project), cli("report", "--json").json["usage"]["costUsd"]) == (["1"], 2)
 
 
 def test_a_bound_that_cannot_be_kept_is_refused_or_stops_the_run(project, claude, cli):
     project.add("one", "two")
     project.program("codex", "true")
-    assert "--max-tokens" in project.run("--preset codex --budget 5", code=1)
+    assert "--max-tokens" in project.run("--no-worktrees --preset codex --budget 5", code=1)
     assert "--until" in project.run("--max-tokens 5", "true", code=1)
     claude("finish")
-    assert "without reporting its cost" in project.run("--preset claude --budget 5", code=5)
+    assert "without reporting its cost" in project.run("--no-worktrees --preset claude --budget 5", code=5)
     report = cli("report", "--json").json
     assert (starts(project), report["usage"]["costUsd"], report["attemptsWithoutCost"]) == (["1"], None, 1)
 
@@ -91,9 +91,11 @@ def test_a_bound_that_cannot_be_kept_is_refused_or_stops_the_run(project, claude
 def test_until_ends_a_run_that_is_late_or_would_only_rest(project, claude):
     project.add("task")
     claude("limit 9000")
-    assert "it is past" in project.run(f"--preset claude --watch --until {datetime.now(UTC):%FT%T}", code=5)
+    assert "it is past" in project.run(
+        f"--no-worktrees --preset claude --watch --until {datetime.now(UTC):%FT%T}", code=5
+    )
     assert not (project.out / "starts").exists()
-    assert "would rest past" in project.run("--preset claude --until 1h", code=5)
+    assert "would rest past" in project.run("--no-worktrees --preset claude --until 1h", code=5)
 
 
 def test_a_question_and_a_persons_task_are_told_once_each_as_text(project):

@@ -145,7 +145,7 @@ def test_a_task_that_changed_nothing_leads_to_its_approval_and_a_plans_flag_to_i
 def test_a_rest_is_shown_and_a_stale_stop_is_refused(visitor, project, claude, cli):
     [id] = project.add("task")
     claude("limit 9000")
-    runner, person = project.start("--preset claude"), visitor("admin")
+    runner, person = project.start("--no-worktrees --preset claude"), visitor("admin")
     project.until(lambda: "rest until" in person.get("/board/fleet").text and not project.tasks.get(id).held)
     assert "rest until" in cli("status").out
     claim = project.jetpack.next("ada")

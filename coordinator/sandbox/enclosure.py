@@ -1,0 +1,168 @@
+"""A run's sandbox, and the enclosure that it makes for the processes of one job or check."""
+
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import NamedTuple
+
+from coordinator.sandbox import hints, home, places, variables
+from coordinator.sandbox.backend import Backend
+from coordinator.sandbox.grants import Grants
+from coordinator.sandbox.home import UsersHome
+from coordinator.sandbox.logins import Login
+from coordinator.sandbox.needs import MOVED, TOOLCHAINS, Needs
+from coordinator.sandbox.policy import Access, Policy
+
+PRIVATE = "private"
+"""In the folder that an enclosure belongs to: a link to its home and its temporary files."""
+# These would lead a program to a place of the user's. Without them it uses the private home.
+LEADING_OUT = re.compile(
+    r"(?i)(PIP|UV|POETRY|RUFF|MYPY)_CACHE_DIR|npm_config_(cache|prefix|userconfig)|YARN_CACHE_FOLDER|GO(MOD)?CACHE|GOBIN"
+    r"|CARGO_TARGET_DIR|PYTHONPYCACHEPREFIX|PNPM_HOME|XDG_RUNTIME_DIR|GIT_CONFIG_GLOBAL|BASH_ENV"
+)
+
+
+class Project(NamedTuple):
+    """What the sandbox is told of the work that it is for."""
+
+    top: Path
+    """The user's checkout."""
+    hidden: Sequence[Path]
+    readable: Sequence[Path]
+    programs: Sequence[Path]
+    scripts: Sequence[str]
+    """The user's commands, and the scripts that those lead to."""
+    git_settings: str
+    caches: Path
+
+
+class Sandbox:
+    def __init__(self, backend: Backend, grants: Grants, environment: Mapping[str, str], project: Project) -> None:
+        self.backend = backend
+        self.grants = grants
+        self.project = project
+        self.users_home = UsersHome(environment)
+        self.hidden_variables = {name for name, value in environment.items() if variables.is_hidden(name, value)}
+        self.hidden_variables -= set(grants.variables)
+        users = self.users_home.folder
+        finder = places.Finder(users.resolve(), [project.top, *project.hidden, Path(tempfile.gettempdir()).resolve()])
+        finder.add_variables(environment)
+        for program in (Path(sys.executable), *project.programs):
+            finder.add_program(program)
+        for script in project.scripts:
+            finder.add_script(script)
+        for path in (*places.own_packages(), *project.readable):
+            finder.add(path)
+        toolchains = dict(self.users_home.find(TOOLCHAINS.reads))
+        private = [path for path in (users, project.top, *project.hidden) if path != Path("/")]
+        policy = places.system().limiting(Access.NONE, private)
+        policy = policy.allowing(Access.READ, dict.fromkeys([*toolchains.values(), *finder.found]))
+        policy = policy.allowing(Access.LIST, [places.own_packages()[0].parent])
+        granted = list(map(Path, [*grants.readable, *grants.writable]))
+        self.policy = policy.allowing(Access.READ, granted).allowing(Access.WRITE, map(Path, grants.writable))
+        # So that `~/...` still leads to what is granted, or named in a command.
+        in_home = [path for path in (*finder.found, *granted) if users in path.parents and os.path.exists(path)]
+        self.in_home = toolchains | {str(path.relative_to(users)): path for path in in_home}
+        if users in granted:
+            self.in_home |= {path.name: path for path in users.iterdir()}
+
+    def enclose(self, owner: Path, writable: Iterable[Path], *, is_check: bool) -> "Enclosure":
+        """`owner` is a folder that the processes can only read, and that has no enclosure yet."""
+        # A socket's path has a limit of about a hundred bytes, so the temporary folder's must be short.
+        private = Path(tempfile.mkdtemp(prefix="jetpack-")).resolve()
+        (owner / PRIVATE).symlink_to(private)
+        caches = self.project.caches / ("checks" if is_check else "jobs")
+        for folder in (private / "home", private / "tmp", private / "settings", caches):
+            folder.mkdir(parents=True, exist_ok=True)
+        policy = self.policy.allowing(Access.READ, [private, owner])
+        policy = policy.allowing(Access.WRITE, [private / "home", private / "tmp", caches, *writable])
+        enclosure = Enclosure(self, policy, private, caches)
+        (enclosure.home / ".gitconfig").write_bytes(os.fsencode(self.project.git_settings))
+        settings = {name: enclosure.settings_file(name) for name in self.users_home.registry_settings(with_logins=True)}
+        home.link(enclosure.home, enclosure.kept(TOOLCHAINS.keeps) | settings | self.in_home)
+        return enclosure
+
+
+def private_folder(owner: Path) -> Path | None:
+    link = owner / PRIVATE
+    return link.readlink() if link.is_symlink() else None
+
+
+class Enclosure(NamedTuple):
+    sandbox: Sandbox
+    policy: Policy
+    private: Path
+    caches: Path
+    is_setup: bool = False
+    agents_variables: Sequence[str] = ()
+    logins: Sequence[Login] = ()
+
+    @property
+    def home(self) -> Path:
+        return self.private / "home"
+
+    @property
+    def is_whole(self) -> bool:
+        return self.sandbox.backend.is_whole
+
+    def allowing(self, access: Access, *paths: Path) -> "Enclosure":
+        return self._replace(policy=self.policy.allowing(access, paths))
+
+    def for_setup(self) -> "Enclosure":
+        return self.allowing(Access.READ, self.sandbox.project.top)._replace(is_setup=True)
+
+    def for_agent(self, needs: Needs) -> "Enclosure":
+        """Its `logins` must be carried while the agent runs, and once it has ended."""
+        users = self.sandbox.users_home
+        read = dict(users.find(needs.reads))
+        home.link(self.home, self.kept(needs.keeps) | read)
+        logins = [Login(path, self.home, name) for name, path in users.find(needs.logins)]
+        return self.allowing(Access.READ, *read.values())._replace(agents_variables=needs.variables, logins=logins)
+
+    def kept(self, names: Iterable[str]) -> dict[str, Path]:
+        """They lie side by side, since a process could replace a folder between them with a link."""
+        found = {}
+        for name in names:
+            found[name.rstrip("/")] = path = self.caches / name.rstrip("/").replace("/", "_")
+            if name.endswith("/"):
+                with suppress(FileExistsError):
+                    path.mkdir()
+        return found
+
+    def settings_file(self, name: str) -> Path:
+        return self.private / "settings" / name.replace("/", "_")
+
+    def command(self, words: Sequence[str], folder: Path) -> list[str]:
+        """Makes ready to start it, and returns the command that does."""
+        for name, text in self.sandbox.users_home.registry_settings(with_logins=self.is_setup).items():
+            self.settings_file(name).write_bytes(os.fsencode(text))
+        return [*self.sandbox.backend.prefix(self.policy, folder), *words]
+
+    def environment(self, given: Mapping[str, str]) -> dict[str, str]:
+        kept = {name: value for name, value in given.items() if self._passes(name, value)}
+        temporary = str(self.private / "tmp")
+        # Java reads neither HOME nor TMPDIR.
+        java = f"""-Duser.home="{self.home}" -Djava.io.tmpdir="{temporary}" {given.get("JAVA_TOOL_OPTIONS", "")}"""
+        own = dict.fromkeys(("TMPDIR", "TMP", "TEMP"), temporary)
+        return kept | own | {"HOME": str(self.home), "JAVA_TOOL_OPTIONS": java.strip()}
+
+    def _passes(self, name: str, value: str) -> bool:
+        if name in self.sandbox.grants.variables:
+            return True
+        if name in MOVED or LEADING_OUT.fullmatch(name):
+            return os.path.isabs(value) and self.policy.access(Path(os.path.realpath(value))) is Access.WRITE
+        if any(fnmatchcase(name, pattern) for pattern in self.agents_variables):
+            return True
+        if self.is_setup and variables.REGISTRIES.fullmatch(name):
+            return True
+        return not variables.is_hidden(name, value)
+
+    def grants_for(self, output: str) -> list[str]:
+        """The options that may mend a command which has failed with this output."""
+        sandbox = self.sandbox
+        return hints.grants_for(output, self.policy, (self.home, sandbox.users_home.folder), sandbox.hidden_variables)
