@@ -72,7 +72,7 @@ class Replay:
     def __init__(self, data, status):
         self.data, self.status, self.new_sessions = data, status, 0
 
-    def run(self, words, folder, environment, prompt, output, *, monitor, supervised):
+    def run(self, words, folder, environment, prompt, output, *, monitor, supervised, follower):
         self.new_sessions += {"--resume", "resume", "--session"}.isdisjoint(words)
         output.write(self.data[: len(self.data) // 2])
         monitor()

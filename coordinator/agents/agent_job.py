@@ -16,6 +16,7 @@ from coordinator.agents.relay import Relay
 from coordinator.agents.stream_lines import new_lines, remaining_lines
 from coordinator.agents.tally import Tally
 from coordinator.processes.launcher import Ended
+from coordinator.processes.logs import progress_of
 from coordinator.processes.shell import RESULT_BYTES, end_of, plain_text, size_of
 from coordinator.runner.model import Outcome, Result
 from coordinator.runner.settings import Crew
@@ -177,14 +178,16 @@ class AgentJob(Job):
                 self._follow(adapter, new_lines(reader), shell.log)
                 if not tally.has_ended and not self._allowance.covers(self._spent()):
                     return OVER_SHARE
-                silent_for = since_output.seconds(size_of(output))
+                silent_for = since_output.seconds(progress_of(output))
                 # What it has left running may print for ever, so only its own events show that it is going on.
                 lingered = since_event.seconds(self._events)
                 return LINGERED if tally.has_ended and lingered >= LINGER_SECONDS else self._stalled(silent_for)
 
             words = [request.program, *command.arguments]
             try:
-                ended = shell.launch(words, prompt, output, environment, monitor=monitor, supervised=True)
+                ended = shell.launch(
+                    words, prompt, output, environment, monitor=monitor, supervised=True, follower=reader
+                )
             finally:
                 shell.carry_logins()
                 self._follow(adapter, remaining_lines(reader), shell.log)

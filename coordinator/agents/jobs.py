@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from coordinator.processes.launcher import Ended
+from coordinator.processes.logs import progress_of
 from coordinator.processes.shell import RESULT_BYTES, Shell, end_of, plain_text, size_of
 from coordinator.runner.model import Outcome, Result
 from coordinator.runner.settings import Crew
@@ -87,7 +88,7 @@ class Job:
         silence = Silence()
 
         def monitor() -> str | None:
-            seconds = silence.seconds(size_of(log))
+            seconds = silence.seconds(progress_of(log))
             if seconds < 1:
                 self._note_activity(plain_text(end_of(log, start, MOST_ACTIVITY)).rpartition("\n")[2])
             return self._stalled(seconds)

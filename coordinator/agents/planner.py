@@ -25,6 +25,7 @@ from coordinator.render.words import count, ending
 from coordinator.runner.model import Outcome, Result
 from coordinator.runner.settings import DEFAULT_STALL, Crew
 from coordinator.sandbox.grants import Grants
+from coordinator.secrets import project
 from datalayer import Invalid, JetpackError, NotFound
 from datalayer.model.records import Usage
 from planloader import Note
@@ -99,6 +100,7 @@ class Planner:
             workspace = stack.enter_context(closing(Workspace("", "", home=scratch / "own")))
             watchdog = stack.enter_context(closing(Watchdog(workspace.lock)))
             log = stack.enter_context((scratch / "log").open("a+b", buffering=0))
+            project.learn(Path.cwd(), self._store, self._grants.variables if self._grants else ())
             folder = copy_project(scratch / "copy")
             # The file is in the agent's own folder, which is the one place where every agent's sandbox lets it write.
             file = folder / f"plan-{os.urandom(3).hex()}.md"

@@ -18,6 +18,7 @@ from typing import IO, Any, NamedTuple, Self
 
 from coordinator.agents import mailbox
 from coordinator.agents.mailbox import MAILBOX, MOST_BYTES, Reply, Request
+from coordinator.secrets.masking import mask
 from datalayer import Refused
 from datalayer.engine.location import THROUGH_RUN
 from datalayer.model import validation
@@ -159,10 +160,10 @@ class Relay:
         try:
             with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
                 done = subprocess.run(
-                    [self._jetpack, *request.arguments],
+                    [self._jetpack, *map(mask, request.arguments)],
                     cwd=self._working_folder,
                     env=self._environment,
-                    input=request.text.encode(),
+                    input=mask(request.text).encode(),
                     stdout=output,
                     stderr=errors,
                     timeout=MOST_SECONDS,

@@ -16,6 +16,7 @@ from typing import BinaryIO, NamedTuple
 import psutil
 
 from coordinator.processes import supervisor, watchdog
+from coordinator.processes.logs import Scribe
 
 KILL_AFTER_SECONDS = 3
 WATCH_SECONDS = 0.1
@@ -33,6 +34,8 @@ class Watchdog:
             pass_fds=[inherit],
             start_new_session=True,
         )
+        self.scribe = Scribe(inherit)
+        """It too outlives a run that is killed."""
 
     def tell(self, sign: str, group: int) -> None:
         assert self._process.stdin
@@ -45,6 +48,7 @@ class Watchdog:
 
     def close(self) -> None:
         self._process.communicate()
+        self.scribe.close()
 
 
 class Ended(NamedTuple):
@@ -89,24 +93,24 @@ class Launcher:
         survivors: list[int] | None = None,
         monitor: Callable[[], str | None] = lambda: None,
         supervised: bool = False,
+        follower: BinaryIO | None = None,
     ) -> Ended:
-        """Output goes straight to `log`, so that however much there is, none of it is in our memory.
+        """Output goes to `log` through the scribe, so that however much there is, none of it is in our memory.
+        If `monitor` reads on in the log, `follower` is its file, which is kept in step when the log is cut.
 
         `limit` gives the seconds that it may take, if those are fewer than the timeout, and `monitor` any other reason
         to stop it. Both are asked as it runs. What the command leaves running in its group is killed, unless there is a
         list of `survivors` to add the group to. If it is `supervised`, what it leaves in other groups is killed too.
         """
         self.raise_if_stopped()
-        start = time.monotonic()
-        timeout = self._timeout or inf
-        with stdin.open("rb") as given:
+        with stdin.open("rb") as given, self._guard.scribe.copying_to(log, follower) as output:
             spawn = partial(
                 subprocess.Popen,
                 cwd=folder,
                 env=environment,
                 stdin=given,
-                stdout=log,
-                stderr=log,
+                stdout=output.pipe,
+                stderr=output.pipe,
                 start_new_session=True,
             )
             if supervised:
@@ -114,8 +118,24 @@ class Launcher:
             else:
                 process = spawn(command)
                 lifeline = None
-        if not lifeline:
-            self._guard.tell("+", process.pid)
+                self._guard.tell("+", process.pid)
+
+            def look() -> str | None:
+                with output.held():
+                    return monitor()
+
+            return self._wait(process, lifeline, limit, survivors, look)
+
+    def _wait(
+        self,
+        process: "subprocess.Popen[str]",
+        lifeline: BinaryIO | None,
+        limit: Callable[[], float],
+        survivors: list[int] | None,
+        monitor: Callable[[], str | None],
+    ) -> Ended:
+        start = time.monotonic()
+        timeout = self._timeout or inf
         ended, interrupted = threading.Event(), threading.Event()
         reason = None
 

@@ -10,6 +10,7 @@ from typing import Any, BinaryIO, NamedTuple
 from coordinator.processes.launcher import Ended, Launcher
 from coordinator.sandbox.enclosure import Enclosure
 from coordinator.sandbox.policy import Access
+from coordinator.secrets.masking import mask
 from datalayer.model.validation import NOT_TEXT
 
 RESULT_BYTES = 4000
@@ -87,7 +88,8 @@ class Shell(NamedTuple):
 
 def plain_text(output: str) -> str:
     """What a terminal would have shown, fit for the store."""
-    return re.sub(NOT_TEXT, "\ufffd", re.sub(OVERWRITTEN, "", re.sub(TERMINAL_CODES, "", output)))
+    shown = re.sub(NOT_TEXT, "\ufffd", re.sub(OVERWRITTEN, "", re.sub(TERMINAL_CODES, "", output)))
+    return mask(shown)  # A colour or an escape in the middle of a secret will have hidden it until now.
 
 
 def size_of(file: BinaryIO) -> int:
@@ -95,4 +97,7 @@ def size_of(file: BinaryIO) -> int:
 
 
 def end_of(file: BinaryIO, start: int, most: int) -> str:
-    return os.pread(file.fileno(), most, max(start, size_of(file) - most)).decode(errors="replace").strip()
+    size = size_of(file)
+    if start > size:  # The log was cut for a service that writes to it too.
+        start = 0
+    return os.pread(file.fileno(), most, max(start, size - most)).decode(errors="replace").strip()

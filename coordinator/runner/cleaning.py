@@ -21,6 +21,7 @@ from coordinator.git.locks import wait_for_lock
 from coordinator.git.repository import ATTEMPT_BRANCHES, GitError, Repository, environment
 from coordinator.git.screen import Screen
 from coordinator.runner.attempt import capture
+from coordinator.secrets import project
 from coordinator.service.operations import Service
 from datalayer import Invalid, NotFound, Task
 from datalayer.engine import location
@@ -62,6 +63,7 @@ class Cleaner:
     def clean(self) -> Iterator[Leftover]:
         """Checkouts come first, since saving one makes a branch."""
         if repository := self._repository:
+            project.learn(repository.top)
             source = CheckoutSource(repository, None, environment())
             yield from self._checkouts(source)
             yield from self._refs(repository)

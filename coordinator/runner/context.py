@@ -11,6 +11,7 @@ from coordinator.checkouts.workspace import Workspace
 from coordinator.git.repository import Repository
 from coordinator.git.screen import Screen
 from coordinator.processes.launcher import Launcher, Watchdog
+from coordinator.processes.logs import Log
 from coordinator.runner.journal import Journal
 from coordinator.runner.model import AttemptEvent, Event, Reached, Report, Stage
 from coordinator.runner.settings import Crew, Settings
@@ -110,7 +111,7 @@ class Attempt(NamedTuple):
         return self.job.session() | self.usage._asdict() | {"activity": activity}
 
     def open_log(self) -> BinaryIO:
-        return self.log.open("a+b", buffering=0)
+        return Log(self.log)
 
 
 def report(run: Run, attempt: Attempt, what: Report) -> None:

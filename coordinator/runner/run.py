@@ -33,6 +33,7 @@ from coordinator.runner.settings import Settings
 from coordinator.sandbox import choice
 from coordinator.sandbox.backend import Backend
 from coordinator.sandbox.enclosure import Sandbox
+from coordinator.secrets import project
 from coordinator.service.operations import Service
 from datalayer import JetpackError
 from datalayer.engine import location
@@ -50,6 +51,7 @@ class Runner:
         self._journal = Journal(listener, self._wind_down)
         self.repository = self._open_repository(settings.branch) if settings.branch else None
         top = self.repository.top if self.repository else location.place(Path.cwd(), address).top.resolve()
+        project.learn(top, address, settings.grants.variables if settings.grants else ())
         own = {"JETPACK_DB": address, "JETPACK_ORG": jetpack.org, "JETPACK_CHECKOUT": str(top)}
         self._environment = environment() | own
         self._timeout = settings.timeout.total_seconds() if settings.timeout else None

@@ -20,7 +20,8 @@ def learn(top: Path, store: str = "", granted: Collection[str] = ()) -> None:
     """`store` is its address, and `granted` are the names of the variables that jobs are given."""
     known = values.in_variables(os.environ, granted) | values.in_address(store, "the store's password")
     for setting in _git(top, "config", "-z", "--get-regexp", r"^(remote|url|submodule)\.") or ():
-        known |= values.in_address(setting, "the password of a remote")
+        for key_or_value in setting.split("\n", 1):
+            known |= values.in_address(key_or_value, "the password of a remote")
     for name in _env_files(top):
         with suppress(OSError), (top / name).open(errors="replace") as file:
             known |= values.in_env_file(_parse(file.read(MOST_BYTES)), name)

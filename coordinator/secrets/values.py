@@ -16,7 +16,7 @@ ORDINARY = (
     r"|(?i:(change|replace)[_ -]?(me|this).*|your[_ -].*|placeholder)"
 )
 HOST_OR_MAIL = r"([\w.+-]+@)?([a-z0-9-]+\.)+[a-z]{2,}(:\d+)?"
-LOGIN = r"://([^/\s:@]*)(?::([^/\s]*))?@"
+LOGIN = r"://([^/\s:@]*)(?::([^/ ]*))?@"
 SETTING = r"""(?i)(?:password|pwd|token|secret|key|sig)=([^\s;&"']+)"""
 QUOTED = r'"((?:[^"\\]|\\.)*)"'
 
@@ -66,7 +66,7 @@ def _parts(value: str) -> Iterator[str]:
 def _credentials(address: str) -> Iterator[str]:
     for user, password in re.findall(LOGIN, address):
         if password not in (user, "x-oauth-basic"):
-            yield from (password, unquote(password))
+            yield from (*password.split(), *unquote(password).splitlines())  # Output is masked a line at a time.
         if len(user) >= 20 and _looks_random(user):  # A token may stand in the place of the name.
             yield user
     yield from re.findall(SETTING, address)

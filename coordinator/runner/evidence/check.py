@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from coordinator.checkouts.check_scope import scope_of
 from coordinator.git.repository import Repository
 from coordinator.processes.launcher import Launcher
+from coordinator.processes.logs import Log
 from coordinator.processes.shell import CommandResult
 from coordinator.runner.context import Attempt, Run
 from coordinator.runner.queue.model import Failure
@@ -36,7 +37,7 @@ def gather(
     log = covered[-1][0].log if covered else run.workspace.logs / f"base-{time.time_ns() // 10**6}.log"
     # A batch's check is told of no task, so one that is about a single task cannot pass for the others.
     variables = covered[0][0].variables if len(covered) == 1 else {}
-    with log.open("a+b", buffering=0) as output:
+    with Log(log) as output:
         result = checker.check(commit, launcher, variables, output, patience)
     failure = failure_of(result)
     for _, change in covered:

@@ -79,6 +79,11 @@ def test_a_known_value_is_masked_however_it_is_spelt_and_of_an_address_only_the_
     assert masked(text, **known) == "[masked], " * 4 + "db/app, my-editor"
 
 
+def test_each_line_of_a_wrapped_password_is_known():
+    lines = [letters(30), letters(12, "rest")]
+    assert list(values.in_address("https://me:{}\n{}@host/app".format(*lines), "")) == lines
+
+
 def test_in_an_env_file_a_plain_name_needs_a_value_that_looks_secret():
     plain = ["claude-sonnet-4-5-20250929", "eu-central-1", "db1.example.com", "me@example.com", "MyGreatApplication"]
     variables = {f"V{number}": value for number, value in enumerate([*plain, letters(24)])}
