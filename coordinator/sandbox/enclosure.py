@@ -17,6 +17,7 @@ from coordinator.sandbox.home import UsersHome
 from coordinator.sandbox.logins import Login
 from coordinator.sandbox.needs import MOVED, TOOLCHAINS, Needs
 from coordinator.sandbox.policy import Access, Policy
+from datalayer.engine.location import THROUGH_RUN
 
 PRIVATE = "private"
 """In the folder that an enclosure belongs to: a link to its home and its temporary files."""
@@ -149,6 +150,8 @@ class Enclosure(NamedTuple):
         # Java reads neither HOME nor TMPDIR.
         java = f"""-Duser.home="{self.home}" -Djava.io.tmpdir="{temporary}" {given.get("JAVA_TOOL_OPTIONS", "")}"""
         own = dict.fromkeys(("TMPDIR", "TMP", "TEMP"), temporary)
+        if "JETPACK_DB" not in self.sandbox.grants.variables:
+            own["JETPACK_DB"] = THROUGH_RUN
         return kept | own | {"HOME": str(self.home), "JAVA_TOOL_OPTIONS": java.strip()}
 
     def _passes(self, name: str, value: str) -> bool:

@@ -12,9 +12,9 @@ def connect(location: str | os.PathLike[str]) -> Driver:
     location = plain(os.fspath(location))
     if location == THROUGH_RUN:
         raise StoreError(
-            "the store is hidden in this sandbox. Only the `jetpack` commands of one task's job, setup or check reach"
-            " it, in the run's organisation. Name another store with --db or JETPACK_DB, or set JETPACK_SANDBOX=off"
-            " for the run"
+            "the store is hidden in this sandbox. Only a run's jobs, setups and checks reach it, with jetpack's own"
+            " commands and in the run's organisation. Name another store with --db or JETPACK_DB, or have a person"
+            " set JETPACK_SANDBOX=off"
         )
     scheme, is_url, _ = location.partition("://")
     if not is_url:
