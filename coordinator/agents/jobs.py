@@ -6,6 +6,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from coordinator.agents.relay import Relay
 from coordinator.processes.launcher import Ended
 from coordinator.processes.logs import progress_of
 from coordinator.processes.shell import RESULT_BYTES, Shell, end_of, plain_text, size_of
@@ -115,3 +116,15 @@ class Job:
             return Result(outcome, f"The job {problem}.\n\n{plain_text(said)}".strip())
         self.has_finished = True
         return Result(Outcome.COMPLETED, said or "(no output)")
+
+
+class SandboxedJob(Job):
+    """A plain command that cannot open the store."""
+
+    def __init__(self, crew: Crew, stall: timedelta | None, relay: Relay) -> None:
+        super().__init__(crew, relay.assignment.task, stall)
+        self._relay = relay
+
+    def run(self, request: JobRequest) -> Result:
+        with self._relay.serving():
+            return super().run(request._replace(shell=self._relay.connected(request.shell)))

@@ -14,7 +14,7 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any, NamedTuple, Self
+from typing import IO, TYPE_CHECKING, Any, NamedTuple, Self
 
 from coordinator.agents import mailbox
 from coordinator.agents.mailbox import MAILBOX, MOST_BYTES, Reply, Request
@@ -22,6 +22,9 @@ from coordinator.secrets.masking import mask
 from datalayer import Refused
 from datalayer.engine.location import THROUGH_RUN
 from datalayer.model import validation
+
+if TYPE_CHECKING:  # Each `jetpack` of a job imports this file.
+    from coordinator.processes.shell import Shell
 
 JOB, RELAYED = "JETPACK_JOB", "JETPACK_RELAYED"
 READING = ("show", "list", "search", "log", "tree", "status", "why", "graph", "forecast", "report", "diff")
@@ -118,10 +121,13 @@ class Relay:
         self._answering: threading.Thread | None = None
 
     def open(self) -> None:
-        self.mailbox.mkdir(parents=True, exist_ok=True)
-        draft = self.folder / f"{ASSIGNMENT}.{threading.get_ident()}"  # Two checks of one change may run at once.
-        draft.write_text(json.dumps(self.assignment._asdict()))
-        draft.rename(self.folder / ASSIGNMENT)
+        self.mailbox.mkdir(exist_ok=True)
+        (self.folder / ASSIGNMENT).write_text(json.dumps(self.assignment._asdict()))
+
+    def connected(self, shell: "Shell") -> "Shell":
+        """The same shell, whose `jetpack` comes here."""
+        shell = shell._replace(environment={**shell.environment, **self.variables})
+        return shell.reading(self.folder).writing(self.mailbox)
 
     @contextmanager
     def serving(self) -> Iterator[None]:

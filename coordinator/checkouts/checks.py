@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from itertools import count, filterfalse
 from math import ceil, inf
@@ -15,7 +15,7 @@ from coordinator.checkouts.workspace import Workspace
 from coordinator.git import trees
 from coordinator.git.repository import GitError
 from coordinator.processes.launcher import Launcher, Watchdog
-from coordinator.processes.shell import CommandResult
+from coordinator.processes.shell import CommandResult, Shell
 
 # A check is stopped once it has taken this many times as long as the longest that passed, and at least so long.
 TIMES_USUAL, LEAST_SECONDS = 10, 20
@@ -87,9 +87,15 @@ class Checker:
         self._longest_passed: float | None = None
 
     def check(
-        self, commit: str, launcher: Launcher, variables: Mapping[str, str], log: BinaryIO, patience: int = 1
+        self,
+        commit: str,
+        launcher: Launcher,
+        variables: Mapping[str, str],
+        log: BinaryIO,
+        patience: int = 1,
+        adapted: Callable[[Shell], Shell] = lambda shell: shell,
     ) -> CommandResult:
-        """`patience` multiplies the time limit."""
+        """`patience` multiplies the time limit. The setup and the check run in the shell that `adapted` returns."""
 
         def limit() -> float:
             usual = self._longest_passed
@@ -101,7 +107,7 @@ class Checker:
             while True:
                 is_reused = checkout.reset(commit)
                 checkout.from_setup = ()
-                shell = checkout.shell(launcher, {**variables, "JETPACK_SLOT": str(checkout.slot)}, log)
+                shell = adapted(checkout.shell(launcher, {**variables, "JETPACK_SLOT": str(checkout.slot)}, log))
                 # The run's passing checks say nothing about how long an install takes that only a manifest asks for.
                 setup = checkout.set_up(shell, self._watchdog, limit if self._source.setup else lambda: inf)
                 if not (setup and setup.failure):

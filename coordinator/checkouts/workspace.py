@@ -79,6 +79,16 @@ class Workspace:
         (folder / CLAIM).write_text(json.dumps([self._whose, claim.task.id, claim.token]))
         return folder
 
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """A folder that is removed afterwards, or by a later run if this one dies."""
+        folder = Path(tempfile.mkdtemp(prefix="scratch-", dir=self._folder))
+        try:
+            yield folder
+        finally:
+            with suppress(OSError):
+                remove(folder)
+
     def has_attempt(self, name: str) -> bool:
         return (self._folder / name).exists()
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from coordinator.agents import relay
 from coordinator.agents.agent_job import AgentJob
-from coordinator.agents.jobs import Job
+from coordinator.agents.jobs import Job, SandboxedJob
 from coordinator.agents.relay import Assignment, Relay
 from coordinator.runner.context import REVIEW_FOLDER, Attempt, Run
 from coordinator.runner.model import Stage
@@ -28,9 +28,6 @@ def begin(run: Run, crew: Crew, claim: Claim) -> Attempt:
         "JETPACK_AGENT": str(task.assigned_agent),
         "JETPACK_BRIEF_FILE": str(folder / "brief.md"),
     }
-    job = Job(crew, task.id, run.settings.stall)
-    if crew.preset:
-        job = _author(run, crew, claim, folder, log, variables)
     return Attempt(
         crew=crew,
         claim=claim,
@@ -41,7 +38,7 @@ def begin(run: Run, crew: Crew, claim: Claim) -> Attempt:
         log=log,
         variables=variables,
         launcher=run.new_launcher(),
-        job=job,
+        job=_author(run, crew, claim, folder, log, variables),
         reviewer=_reviewer(run, task, folder / REVIEW_FOLDER, log),
     )
 
@@ -58,11 +55,15 @@ def _start(run: Run, claim: Claim, log: Path) -> tuple[Task, list[records.Attemp
 
 def _author(run: Run, crew: Crew, claim: Claim, folder: Path, log: Path, variables: dict[str, str]) -> Job:
     task = claim.task
+    if not (crew.preset or run.settings.sandboxed):
+        return Job(crew, task.id, run.settings.stall)
     granted = [words[1] for words in map(str.split, run.settings.allow) if words[1:] and words[0] == "jetpack"]
     plan = validation.root_of(task.id) if task.parent_id else None
-    commands = [*relay.ALLOWED, *granted]
+    commands = [*(relay.ALLOWED if crew.preset else relay.FOR_SCRIPTS), *granted]
     assignment = Assignment(task.id, claim.token, plan, run.environment["JETPACK_DB"], task.org, commands)
     to_run = Relay(folder, assignment, run.workspace.jetpack, run.environment | variables)
+    if not crew.preset:
+        return SandboxedJob(crew, run.settings.stall, to_run)
     return AgentJob(crew, run.settings.stall_for(crew), to_run, log.with_suffix(".jsonl"))
 
 

@@ -17,6 +17,7 @@ from coordinator.runner.attempt.work import write_brief
 from coordinator.runner.context import Attempt, Run
 from coordinator.runner.evidence import needs
 from coordinator.runner.model import Outcome, Result
+from coordinator.runner.reading import reading_store
 from datalayer.model.changes import Change, Kind, State, last_work, text_digest, unlanded
 from datalayer.model.flags import named
 
@@ -66,7 +67,8 @@ def prepare(run: Run, attempt: Attempt, checkout: JobCheckout, slot: int, log: B
     )
     copied = _copy_documents(run, checkout.path)
     write_brief(run, attempt, start.brief, checkout.with_own_python)
-    setup = checkout.set_up(shell, run.watchdog)
+    with reading_store(run) as connected:
+        setup = checkout.set_up(connected(shell), run.watchdog)
     if setup and setup.failure:
         if start.commit == tip and run.settings.setup:
             return Result(Outcome.FAILED_AT_ONCE, setup.failure)

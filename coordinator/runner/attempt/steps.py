@@ -16,6 +16,7 @@ from coordinator.runner.attempt.work import remind, work, write_brief
 from coordinator.runner.context import Attempt, Run, enter, report
 from coordinator.runner.evidence.check import failure_of
 from coordinator.runner.model import TEXT_EDITED, HandedIn, Outcome, Reached, Report, Result, Saved, Stage
+from coordinator.runner.reading import reading_store
 from coordinator.runner.settings import PROJECT_FILE
 from coordinator.sandbox.enclosure import Enclosure
 from coordinator.sandbox.policy import Access
@@ -117,7 +118,8 @@ def in_users_folder(run: Run, attempt: Attempt) -> Result:
             return ended
         task = enter(run, attempt, Stage.CHECK)
         if run.settings.verify and not _was_edited(run, attempt, task):
-            failure = failure_of(shell.run("verify", run.settings.verify))
+            with reading_store(run) as connected:
+                failure = failure_of(connected(shell).run("verify", run.settings.verify))
             if failure:
                 return Result(Outcome.FAILED_AT_ONCE if failure.at_once else Outcome.FAILED, failure.text)
             task = run.jetpack.data.tasks.get(task.id)

@@ -12,6 +12,7 @@ from coordinator.processes.logs import Log
 from coordinator.processes.shell import CommandResult
 from coordinator.runner.context import Attempt, Run
 from coordinator.runner.queue.model import Failure
+from coordinator.runner.reading import reading_store
 from coordinator.runner.settings import Settings
 from datalayer.model.changes import Change, Evidence, Need, NeedKind, digest
 
@@ -37,8 +38,8 @@ def gather(
     log = covered[-1][0].log if covered else run.workspace.logs / f"base-{time.time_ns() // 10**6}.log"
     # A batch's check is told of no task, so one that is about a single task cannot pass for the others.
     variables = covered[0][0].variables if len(covered) == 1 else {}
-    with Log(log) as output:
-        result = checker.check(commit, launcher, variables, output, patience)
+    with Log(log) as output, reading_store(run) as connected:
+        result = checker.check(commit, launcher, variables, output, patience, connected)
     failure = failure_of(result)
     for _, change in covered:
         tree = run.repository.tree_of(commit)

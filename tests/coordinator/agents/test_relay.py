@@ -3,9 +3,16 @@
 import asyncio
 import json
 import os
+import re
 import subprocess
 
-from coordinator.agents.relay import Assignment, Relay
+import pytest
+import typer
+
+from coordinator.agents import mailbox
+from coordinator.agents.mailbox import Request
+from coordinator.agents.relay import ALLOWED, READING, RELAYABLE, TOOL_CALL, Assignment, Relay
+from coordinator.cli.app import build
 from tests.support.mcp_clients import call, over_stdio
 
 
@@ -61,26 +68,54 @@ def test_allow_grants_more_and_the_runners_jetpack_is_on_the_path(project, claud
     assert all(rule in project.written("arguments") for rule in ("Bash(jetpack retry", "Bash(jetpack ask", "Bash(true"))
 
 
-def test_the_runner_trusts_nothing_in_the_mailbox(project, tmp_path):
+@pytest.fixture
+def relay(project, tmp_path):
     store = str(project.repo / ".jetpack" / "jetpack.db")
-    assignment = Assignment("bd-0001", "token", None, store, "default", ["add"])
-    relay = Relay(tmp_path, assignment, project.bin / "jetpack", project.env | {"JETPACK_DB": store})
+    assignment = Assignment(project.add("own")[0], "token", None, store, "default", [*ALLOWED, "export"])
+    return Relay(tmp_path, assignment, project.bin / "jetpack", project.env)
+
+
+def test_the_runner_trusts_nothing_in_the_mailbox(project, relay, tmp_path):
     relay.open()
-    requests = [
-        "{",
-        "[]",
-        [["export"], ".", ""],
-        [["add", "x", "--db", "elsewhere.db"], ".", ""],
-        [["add", 1], "/no", 2],
-    ]
+    requests = ["{", "[]", [["export"], ""], [["edit", "1", "--top"], ""], [["add", 1], ""], [["add", "\0"], ""]]
+    requests += [[["add", "x", "--db", "elsewhere.db"], ""], [["list", "--org", "other"], ""]]
     for number, request in enumerate(requests):
         (relay.mailbox / f"{number}.request").write_text(request if isinstance(request, str) else json.dumps(request))
     os.mkfifo(relay.mailbox / "pipe.request")
+    (tmp_path / "outside").write_text(json.dumps([["list"], ""]))
+    (relay.mailbox / "link.request").symlink_to(tmp_path / "outside")
+    (relay.mailbox / "folder.request").mkdir()
     (relay.mailbox / "0.reply").symlink_to(target := tmp_path / "precious")
     relay.answer_requests()
-    project.until(lambda: sum(file.is_file() for file in relay.mailbox.glob("*.reply")) == len(requests) + 1)
-    assert all(json.loads(reply.read_text())[0] for reply in relay.mailbox.iterdir())
+    project.until(lambda: sum(file.is_file() for file in relay.mailbox.glob("*.reply")) == len(requests) + 2)
+    assert all(json.loads(reply.read_text())[0] for reply in relay.mailbox.glob("*.reply"))
     assert (target.exists(), (project.repo / "elsewhere.db").exists()) == (False, False)
+
+
+def test_the_runner_opens_no_file_that_a_job_names(project, relay, tmp_path):
+    (tmp_path / "private").write_text("The user's own")
+    with relay.serving():
+        reply = mailbox.send(relay.mailbox, Request(["add", "Found", f"--file={tmp_path}/private"], "What it sent"))
+    assert project.tasks.get(reply.output.strip()).description == "What it sent"
+
+
+def test_no_command_that_the_runner_runs_takes_a_path_or_a_program_but_for_one_file_to_read():
+    root = typer.main.get_command(build())
+    for name in (*RELAYABLE, TOOL_CALL):
+        command = root.commands[name]
+        for each in getattr(command, "commands", {name: command}).values():
+            risky = [it for it in each.params if re.search("FILE|DIR|PATH|CMD", it.metavar or "") and it.name != "db"]
+            assert [(it.name, it.metavar) for it in risky] in ([], [("file", "FILE")]), name
+
+
+def test_what_a_job_may_read_shows_no_token_and_no_other_organisation(project, cli):
+    project.add("held")
+    token = project.jetpack.claim("1", "another").token
+    cli("org", "add", "other")
+    cli("add", "held foreign", "--org", "other")
+    for name in READING:
+        words = {"search": ["held"]}.get(name, ["1"] if name in ("show", "why", "diff") else [])
+        assert not re.search(f"{token}|foreign", cli(name, *words, "--json").out), name
 
 
 def test_over_mcp_a_job_is_offered_only_its_own_task(project, tmp_path):
