@@ -39,8 +39,10 @@ class Policy(NamedTuple):
             real = path.resolve()
             if wider.access(real) >= access:
                 continue
-            for inner, given in list(rules.items()):
-                if Access.NONE < given <= access and str(inner).startswith(f"{real}/"):
+            below = {inner: given for inner, given in rules.items() if str(inner).startswith(f"{real}/")}
+            for inner, given in below.items():
+                is_in_hidden = any(below.get(folder) is Access.NONE for folder in inner.parents)
+                if Access.NONE < given <= access and not is_in_hidden:
                     del rules[inner]
             rules[real] = access
         return wider
