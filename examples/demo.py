@@ -8,6 +8,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from coordinator.sandbox import choice
+
 EXAMPLES = Path(__file__).resolve().parent
 HAS_GIT = bool(shutil.which("git"))
 
@@ -24,12 +26,13 @@ def show(*command):
 
 def isolate(scratch):
     """Keeps the user's stores and git settings out of the demo, and the demo out of their home folder."""
-    for name in [name for name in os.environ if name.startswith(("JETPACK_", "GIT_"))]:
+    for name in [name for name in os.environ if name.startswith(("JETPACK_", "GIT_")) and name != choice.VARIABLE]:
         del os.environ[name]
     os.environ.update(
         GIT_CONFIG_GLOBAL=os.devnull,
         GIT_PAGER="cat",
         PATH=os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
+        XDG_CACHE_HOME=str(scratch / "cache"),
         XDG_STATE_HOME=str(scratch / "state"),
     )
     (scratch / "project").mkdir()
@@ -46,6 +49,14 @@ def make_project():
         author = ["-c", "user.name=demo", "-c", "user.email=demo@localhost"]
         for step in (["init", "-q", "-b", "main"], ["add", "."], [*author, "commit", "-q", "-m", "Begin"]):
             subprocess.run(["git", *step], check=True)
+
+
+def look_for_sandbox():
+    try:
+        choice.choose()
+    except choice.NoSandbox:
+        explain("Left out: the sandbox, since this machine has none. A real run would refuse to start.")
+        os.environ[choice.VARIABLE] = choice.OFF
 
 
 def demonstrate():
@@ -72,4 +83,5 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         isolate(Path(folder))
         make_project()
+        look_for_sandbox()
         demonstrate()

@@ -40,8 +40,7 @@ SCRIPT_BYTES = 8000
 
 @cache
 def system() -> Policy:
-    secrets = [Path(name) for name in SYSTEM_SECRETS if os.geteuid() == 0]
-    return Policy().allowing(Access.READ, map(Path, SYSTEM)).limiting(Access.NONE, secrets)
+    return Policy().allowing(Access.READ, map(Path, SYSTEM)).limiting(Access.NONE, map(Path, SYSTEM_SECRETS))
 
 
 def own_packages() -> list[Path]:
@@ -82,7 +81,8 @@ class Finder:
         is_systems = _is_systems(folder)
         with suppress(OSError), os.scandir(folder) as entries:
             for entry in entries:
-                if not is_systems or (entry.is_symlink() and "/" in os.readlink(entry)):
+                may_lead_on = not is_systems or (entry.is_symlink() and "/" in os.readlink(entry))
+                if may_lead_on and os.access(entry, os.X_OK):
                     self.add_program(Path(entry))
 
     def add_program(self, program: Path) -> None:

@@ -39,12 +39,11 @@ class Policy(NamedTuple):
             real = path.resolve()
             if wider.access(real) >= access:
                 continue
-            below = {inner: given for inner, given in rules.items() if str(inner).startswith(f"{real}/")}
-            for inner, given in below.items():
-                is_in_hidden = any(below.get(folder) is Access.NONE for folder in inner.parents)
-                if Access.NONE < given <= access and not is_in_hidden:
-                    del rules[inner]
             rules[real] = access
+            inside = f"{real}/"
+            for inner in sorted(it for it in rules if str(it).startswith(inside)):
+                if Access.NONE < rules[inner] <= access <= wider.access(inner.parent):
+                    del rules[inner]
         return wider
 
     def limiting(self, access: Access, paths: Iterable[Path]) -> "Policy":

@@ -1,4 +1,5 @@
-"""macOS's `sandbox-exec`. In a profile the last rule that matches wins."""
+"""macOS's `sandbox-exec`. In a profile the last rule that matches wins, but a named operation wins over a pattern
+wherever it stands. So each rule names `file-read-data`."""
 
 import os
 from pathlib import Path
