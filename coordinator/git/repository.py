@@ -33,7 +33,7 @@ SETTINGS = (
     "core.untrackedCache=false", "core.ignoreStat=false", "core.safecrlf=false", "submodule.recurse=false",
     "core.quotePath=false",
     # git reads a larger file in pieces, and compares it as it does a binary one.
-    "core.bigFileThreshold=20m",
+    "core.bigFileThreshold=8m",
     # Several attempts move refs at once.
     "core.filesRefLockTimeout=5000", "reftable.lockTimeout=5000",
 )  # fmt: skip

@@ -10,6 +10,9 @@ MASK = b"[masked]"
 LONGEST = 8192
 """No secret on one line is longer."""
 MARKS = [(mark.encode(), shape) for shape in SHAPES for mark in shape.marks.split()]
+# Every token has a long word in it. A flood of output often has none, and this finds that out at once.
+AS_WORDS = bytes(ord("w" if bytes([code]).isalnum() or code in b"_-+/." else " ") for code in range(256))
+LONG_WORD = b"w" * 20
 # A token begins a word, unless an escape, a colour or a percent code stands before it.
 WORD_START = rb"(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=[\[\d]m)|(?<=%[0-9A-F]{2})"
 KEY_MARK = b"PRIVATE KEY"
@@ -61,6 +64,8 @@ class Scanner:
 
 
 def _tokens(data: bytes) -> Iterator[Found]:
+    if b"://" not in data and LONG_WORD not in data.translate(AS_WORDS):
+        return
     for shape in dict.fromkeys(shape for mark, shape in MARKS if mark in data):
         for match in re.finditer(shape.pattern.encode(), data):
             group = match.lastindex or 0

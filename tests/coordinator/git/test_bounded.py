@@ -16,7 +16,7 @@ def test_a_huge_file_hides_no_other_and_the_whole_has_a_limit(project, repositor
 
 
 def test_the_screen_holds_little_of_a_huge_diff(project, repository):
-    project.commit({"data": "test " * 3_000_000 + "\n" + "<" * 7 + "\n"})
+    project.commit({"data": "test " * 1_500_000 + "\n" + "<" * 7 + "\n"})
     changes = trees.diff(repository, "HEAD^", "HEAD")
     tracemalloc.start()
     marked = Screen(repository, None, ()).inspect("HEAD^", "HEAD", changes).marked

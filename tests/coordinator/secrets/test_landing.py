@@ -3,6 +3,7 @@
 import pytest
 
 from coordinator.git import added_secrets, trees
+from tests.support import kills
 from tests.support.dummies import private_key, token
 
 TOKEN = token()
@@ -41,6 +42,16 @@ def test_it_goes_back_and_no_trace_lands_or_is_pushed_with_the_mended_work(proje
     assert (project.tasks.get(id).status, project.files()) == ("completed", ["client", "other", "shared.txt"])
     pushed = project.sh("""git -C "$OUT/remote" cat-file --batch-all-objects --batch | tr -cd '[:print:]'""")
     assert ("Job-Commit: Use [masked]" in pushed, TOKEN in pushed) == (True, False)
+
+
+def test_nor_does_a_later_run_push_it_while_it_waits_for_a_person(project, land):
+    project.sh("""git init -q --bare "$OUT/remote"; git remote add origin "$OUT/remote"; git push -q origin main""")
+    [id] = project.add("one")
+    options = "--worktrees", "--remote", "origin", "--attempts", "1"
+    kills.run_until_killed(project, kills.AFTER_STORING, options, f"echo {TOKEN} > fixture")
+    land("false", "--remote origin", code=5)
+    assert project.tasks.get(id).pending_change == "review"
+    assert "jetpack-attempt" not in project.git("ls-remote", "origin")
 
 
 @pytest.mark.parametrize(("attempts", "jobs"), [(3, 2), (1, 1)])
