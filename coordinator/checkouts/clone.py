@@ -119,6 +119,13 @@ class Clone:
         remove(self.path / ".git")
         _write(self.path / ".git", f"gitdir: {self.git_dir}\n")
 
+    def forget_settings(self) -> None:
+        """Drop the settings and hooks that a job may have written, before the user looks round with their own git."""
+        for name in set(NOT_TRUSTED) - {"HEAD"}:
+            remove(self.git_dir / name)
+        layout = _layout(self.repository, is_reftable=(self.git_dir / "reftable").is_dir())
+        _write(self.git_dir / "config", config.as_file(layout))
+
     def _own_hooks(self) -> list[Setting]:
         """A tool that installs a hook must not put it in a folder of the user's."""
         folder = config.value_of([it for it in self.repository.config if it.scope != "command"], "core.hookspath")

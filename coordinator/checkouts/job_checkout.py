@@ -187,6 +187,7 @@ class JobCheckout(Checkout):
         with suppress(OSError):  # The files are what matters, and the job may have put anything there.
             remove(kept.path / ".git")  # Writing would follow a link.
             (kept.path / ".git").write_text(f"gitdir: {kept.clone.git_dir}\n")
+            kept.clone.forget_settings()
         self.take_back(handover)
         return kept.path
 

@@ -10,6 +10,8 @@ import subprocess
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from coordinator.checkouts.folders import is_inside
+
 MODULES = "node_modules"
 INSTALLS = re.compile(r"\b(npm|pnpm|yarn|bun)\b[^;&|]*\b(ci|install|i)\b|\byarn\s*($|[;&|]|--)")
 
@@ -35,6 +37,8 @@ def repoint(top: Path, folders: Iterable[Path], checkout: Path) -> None:
     """Undo what a setup did that leads back to the user's checkout: a link to its packages, or copies of its links."""
     for folder in folders:
         own = checkout / folder
+        if not is_inside(checkout, str(folder.parent)):
+            continue
         if own.is_symlink() and own.resolve() == (top / folder).resolve():
             own.unlink()
             _copy(top, folder, own, checkout)
@@ -74,4 +78,5 @@ def _links(folder: Path) -> Iterator[Path]:
     """The symbolic links among packages, scoped packages, commands, and pnpm's hoisted packages."""
     for packages in (folder, folder / ".pnpm" / MODULES):
         for pattern in ("*", "@*/*", ".bin/*"):
-            yield from [it for it in packages.glob(pattern) if it.is_symlink() and not it.parent.is_symlink()]
+            links = [it for it in packages.glob(pattern) if it.is_symlink()]
+            yield from (it for it in links if is_inside(folder, str(it.parent.relative_to(folder))))

@@ -345,6 +345,13 @@ class TestSubmodules:
         with pytest.raises(CannotCapture, match="submodule library"):
             work(job)
 
+    def test_the_users_git_starts_no_program_of_the_jobs_in_the_folder_that_is_kept(self, project, land, spied):
+        project.add("one")
+        land(f"touch library/new; {SET_PROGRAMS}", code=5)
+        [kept] = project.repo.parent.glob(".local/state/jetpack/**/library/new")
+        project.sh("git status", kept.parents[1])
+        assert not spied.exists()
+
     def test_the_task_then_asks_and_its_files_outlive_the_next_attempt(self, project, land, tmp_path):
         [id] = project.add("one")
         land("echo hours > library/new", code=5)
