@@ -1,6 +1,5 @@
 """The job of an attempt, if it is a plain command. That is a script: only its exit status says how it went."""
 
-import time
 from collections.abc import Sequence
 from datetime import timedelta
 from pathlib import Path
@@ -10,6 +9,7 @@ from coordinator.agents.relay import Relay
 from coordinator.processes.launcher import Ended
 from coordinator.processes.logs import progress_of
 from coordinator.processes.shell import RESULT_BYTES, Shell, end_of, plain_text, size_of
+from coordinator.processes.stopwatch import Stopwatch
 from coordinator.runner.model import Outcome, Result
 from coordinator.runner.settings import Crew
 from datalayer.model.records import Attempt, Usage
@@ -49,13 +49,13 @@ class Silence:
 
     def __init__(self) -> None:
         self._size = -1
-        self._since = 0.0
+        self._stopwatch = Stopwatch()
 
     def seconds(self, size: int) -> float:
         if size != self._size:
             self._size = size
-            self._since = time.monotonic()
-        return time.monotonic() - self._since
+            self._stopwatch = Stopwatch()
+        return self._stopwatch.seconds()
 
 
 class Job:

@@ -17,6 +17,7 @@ import psutil
 
 from coordinator.processes import supervisor, watchdog
 from coordinator.processes.logs import Scribe
+from coordinator.processes.stopwatch import Stopwatch
 
 KILL_AFTER_SECONDS = 3
 WATCH_SECONDS = 0.1
@@ -134,7 +135,7 @@ class Launcher:
         survivors: list[int] | None,
         monitor: Callable[[], str | None],
     ) -> Ended:
-        start = time.monotonic()
+        stopwatch = Stopwatch()
         timeout = self._timeout or inf
         ended, interrupted = threading.Event(), threading.Event()
         reason = None
@@ -142,8 +143,8 @@ class Launcher:
         def watch() -> None:
             nonlocal reason
             while not ended.wait(WATCH_SECONDS):
-                deadline = min(self._stop_at, start + timeout, start + limit())
-                must_stop = self._halted() or time.monotonic() >= deadline
+                is_late = stopwatch.seconds() >= min(timeout, limit())
+                must_stop = is_late or self._halted() or time.monotonic() >= self._stop_at
                 if not must_stop:
                     reason = monitor()
                 if must_stop or reason:
@@ -168,7 +169,7 @@ class Launcher:
         if interrupted.is_set():
             self.raise_if_stopped()
         timed_out = interrupted.is_set() and not reason
-        return Ended(status, min(timeout, limit()) if timed_out else None, time.monotonic() - start, reason)
+        return Ended(status, min(timeout, limit()) if timed_out else None, stopwatch.seconds(), reason)
 
     def _supervise(
         self, spawn: Callable[..., "subprocess.Popen[str]"], command: Sequence[str]
