@@ -132,6 +132,16 @@ class Workspace:
                 with suppress(OSError):
                     run.rmdir()
 
+    def claims_of_others(self) -> list[Proof]:
+        """Those of the other runs that use this folder and this store."""
+        found = []
+        for file in self._runs.glob(f"run*/*/{CLAIM}"):
+            with suppress(OSError, ValueError):
+                whose, task_id, token, *_ = json.loads(file.read_text())
+                if whose == self._whose and not file.is_relative_to(self._folder):
+                    found.append(Proof(task_id, token=token))
+        return found
+
     def _recover_attempt(self, hand_back: Callable[[DeadAttempt], None], folder: Path) -> None:
         with suppress(OSError, ValueError, Refused, NotFound):
             whose, task_id, token, *_ = json.loads((folder / CLAIM).read_text())
