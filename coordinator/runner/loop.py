@@ -24,6 +24,8 @@ from datalayer.model import validation
 
 TICK_SECONDS = 0.2
 LOOK_AROUND_SECONDS = 1
+# A loop that has not come round for so long has just started, or its machine has slept.
+ASLEEP_SECONDS = 3
 MOST_TAKEN_UP_AT_ONCE = 4
 
 
@@ -61,10 +63,11 @@ class Loop:
         attempts = self.attempts
         looked_at = 0.0
         while True:
-            is_due = seconds_since(looked_at) >= min(LOOK_AROUND_SECONDS, self._renew_every)
+            away = seconds_since(looked_at)
+            is_due = away >= min(LOOK_AROUND_SECONDS, self._renew_every)
             if is_due:
                 looked_at = time.time()
-                self._look_around()
+                self._look_around(has_just_woken=away >= min(ASLEEP_SECONDS, 2 * self._renew_every))
             if is_due or self._has_more_to_take_up or not attempts.all():
                 self._take_up_changes()
             for crew in self._run.settings.crews:
@@ -81,9 +84,11 @@ class Loop:
                     return ending
             self._take_events()
 
-    def _look_around(self) -> None:
+    def _look_around(self, *, has_just_woken: bool = False) -> None:
         run = self._run
         recovery.recover(run)
+        if has_just_woken:
+            recovery.let_others_wake(run)
         self.attempts.keep_leases(self._renew_every)
         self._heartbeat.beat(self.crews.notices())
         if run.journal.notifier:

@@ -1,6 +1,7 @@
 """Takes back the attempts of runs that have died, after storing what those had not: their cost and their work."""
 
 from contextlib import suppress
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
 
@@ -14,12 +15,24 @@ from coordinator.runner.attempt.capture import INTERRUPTED, JobEnd, Site
 from coordinator.runner.context import RESULT_FILE, REVIEW_FOLDER, Run
 from coordinator.runner.journal import Step
 from coordinator.runner.model import Outcome, Result
+from datalayer import NotFound, Refused
 from datalayer.model.flags import Flag
 from datalayer.model.records import Attempt, Usage, attempt_name
+
+TIME_TO_WAKE = timedelta(seconds=5)
 
 
 def recover(run: Run) -> None:
     run.workspace.recover(partial(_hand_back, run), partial(_clear, run))
+
+
+def let_others_wake(run: Run) -> None:
+    """The runs that `recover` has left are alive, and may have slept past their leases. Each gets a moment to renew
+    them, so that the first run to wake does not take the tasks of the rest."""
+    for proof in run.workspace.claims_of_others():
+        with suppress(Refused, NotFound):
+            if not run.jetpack.data.tasks.get(proof.task_id).held:
+                run.jetpack.renew(proof, min(TIME_TO_WAKE, run.settings.lease))
 
 
 def _hand_back(run: Run, dead: DeadAttempt) -> None:

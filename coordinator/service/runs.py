@@ -129,6 +129,9 @@ class RunOperations(Coordinator):
     def refund(self, before: Task) -> None:
         self._store.write(lambda tx: claims.refund(tx, before))
 
+    def refund_expiry(self, attempt: Attempt) -> None:
+        self._store.write(lambda tx: claims.refund_expiry(tx, attempt))
+
 
 def _is_file_name(path: str) -> bool:
     """Whether the store can hold it as one."""

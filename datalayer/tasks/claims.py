@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from datalayer.engine.transaction import Transaction
 from datalayer.errors import Blocked, Contended, Held, IllegalTransition, LeaseLost
 from datalayer.model import hierarchy, validation
-from datalayer.model.records import Claim, Proof, Task
+from datalayer.model.records import Attempt, Claim, Proof, Task
 from datalayer.model.terms import Terms
 from datalayer.model.transitions import CLOSED
 from datalayer.tasks import attempts, completion, lifecycle, readiness, rows, selection
@@ -25,6 +25,12 @@ ON CONFLICT (org, agent, terms) DO UPDATE SET seen_at = :now WHERE sightings.see
 NOTE_BEFORE_EXPIRY = """
 SELECT detail FROM events WHERE item_id = :id AND actor <> 'jetpack' AND detail <> ''
     AND kind IN ('failed', 'exhausted', 'asked', 'retried', 'released', 'rejected') ORDER BY id DESC LIMIT 1"""
+# An attempt that has an ending has been through this before. A person's retry has given all attempts back.
+STILL_CHARGED = """
+SELECT 1 FROM attempts WHERE item_id = :id AND number = :number AND detail = :why AND ending IS NULL AND NOT EXISTS (
+    SELECT 1 FROM events WHERE events.item_id = :id AND happened_at >= attempts.ended_at
+        AND kind IN ('retried', 'rejected') AND actor <> 'jetpack'
+)"""
 FENCE = f"token, terms, {rows.TASK}"
 
 
@@ -244,3 +250,18 @@ def refund(tx: Transaction, before: Task) -> None:
     if task.claimable and task.attempts > before.attempts:
         rows.change(tx, [task], attempts=before.attempts, note=before.note)
         tx.log(task.id, "refunded", "the command failed on every task")
+
+
+def refund_expiry(tx: Transaction, attempt: Attempt) -> None:
+    """Give back the attempt that an expired lease has used, for a holder that turns out only to have been away."""
+    why = lifecycle.lease_expired(attempt.agent)
+    task = rows.get(tx, attempt.task_id)
+    if not (task.attempts and tx.rows(STILL_CHARGED, id=task.id, number=attempt.number, why=why)):
+        return
+    caller = tx.actor
+    tx.actor = "jetpack"
+    if task.status == "failed":
+        move(tx, [task], "retried")
+    rows.change(tx, [task], attempts=task.attempts - 1)
+    tx.log(task.id, "refunded", f"{attempt.agent} was only asleep or out of reach")
+    tx.actor = caller

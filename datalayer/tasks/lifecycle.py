@@ -91,10 +91,14 @@ def out_of_attempts(task: Task) -> bool:
     return task.max_attempts is not None and task.attempts + 1 >= task.max_attempts
 
 
+def lease_expired(agent: str) -> str:
+    return f"the lease of {agent} expired"
+
+
 def _expire(tx: Transaction) -> None:
     for task in rows.select(tx, "lease_until <= :now ORDER BY lease_until"):
         tx.expired.append(task.id)
-        why = f"the lease of {task.assigned_agent} expired"
+        why = lease_expired(str(task.assigned_agent))
         values: dict[str, Any] = {"attempts": task.attempts + 1, "note": why}
         # A task whose change is handed in needs no further attempt, only a run to land it.
         if out_of_attempts(task) and not task.pending_change:

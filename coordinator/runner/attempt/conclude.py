@@ -58,6 +58,8 @@ def conclude(run: Run, attempt: Attempt, result: Result, change: Change | None) 
     jetpack = run.jetpack
 
     def steps() -> Task:
+        if result.outcome is Outcome.OVERTAKEN:
+            jetpack.refund_expiry(attempt.record)
         jetpack.record_progress(attempt.task.id, attempt.record.number, ending=result.outcome, **attempt.progress())
         if result.outcome is Outcome.REJECTED and change:
             jetpack.record_rejection(attempt.claim, change)
