@@ -12,6 +12,19 @@ from typing import ClassVar, NamedTuple
 from coordinator.agents.events import Activity, AgentEvent, AgentResult
 from coordinator.sandbox.needs import Needs
 
+Version = tuple[int, int, int]
+
+
+class Releases(NamedTuple):
+    """The versions of a program that its adapter can drive."""
+
+    name: str
+    oldest: Version
+    """The first that has every option that we pass."""
+    install: str
+    last_major: int | None = None
+    """Only for a program that would ignore rules that it does not know. The others refuse an unknown option."""
+
 
 class Invocation(NamedTuple):
     """One start of an agent's program."""
@@ -35,6 +48,8 @@ class Invocation(NamedTuple):
     """It is only to read the files, and should be denied the tools that edit them."""
     most_dollars: float | None = None
     """A cap for this start alone, if the program takes one. It replaces any that `arguments` has."""
+    version: Version | None = None
+    """The program's, if it tells."""
 
 
 class AgentCommand(NamedTuple):
@@ -49,6 +64,7 @@ class Adapter(ABC):
 
     program: ClassVar[str]
     needs: ClassVar[Needs] = Needs()
+    releases: ClassVar[Releases | None] = None
     reports: ClassVar[frozenset[str]] = frozenset()
     """The fields of `Usage` that the agent reports."""
     covers_session: ClassVar[frozenset[str]] = frozenset()

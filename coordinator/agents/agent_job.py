@@ -7,6 +7,7 @@ from math import inf
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
+from coordinator.agents import failures, versions
 from coordinator.agents.adapter import Adapter, Invocation
 from coordinator.agents.allowance import Allowance
 from coordinator.agents.events import Activity, AgentEvent, AgentResult, ToolRefused
@@ -140,15 +141,19 @@ class AgentJob(Job):
         self._relay.open()
         prompt = self._relay.folder / "prompt.md"
         brief = request.brief.read_bytes()
-        if self._tally.session:
+        session, session_usage = self._tally.session, self._tally.session_usage
+        if session:
             prompt.write_bytes(words.encode() or RESUMED.encode() + brief)
             result = self._invoke(request, prompt, caps)
-            if self._began or result.outcome not in (Outcome.FAILED, Outcome.FAILED_AT_ONCE):
+            if self._began or result.outcome not in (Outcome.FAILED, Outcome.FAILED_AT_ONCE, Outcome.REFUSED):
                 return result
             request.shell.log.write(b"--- The session cannot be resumed, so a new one begins.\n")
             self._tally.session = None
         prompt.write_bytes(brief + request.reminder.encode())
-        return self._invoke(request, prompt, caps)
+        result = self._invoke(request, prompt, caps)
+        if result.outcome is Outcome.REFUSED:  # So the earlier session was not at fault, and this one is empty.
+            self._tally.session, self._tally.session_usage = session, session_usage
+        return result
 
     def _invoke(self, request: JobRequest, prompt: Path, caps: Caps) -> Result:
         adapter = self._adapter_type()
@@ -164,7 +169,8 @@ class AgentJob(Job):
         allowed = [*request.allowed, *(f"jetpack {command}" for command in relay.assignment.commands)]
         read_only = relay.assignment.token is None and not request.writes
         given = shell.folder, [relay.mailbox], relay.folder, prompt, allowed, self._crew.command[1:]
-        command = adapter.command(Invocation(*given, environment, tally.session, read_only, caps.lower))
+        version = versions.of(self._adapter_type, self._crew.command[0])
+        command = adapter.command(Invocation(*given, environment, tally.session, read_only, caps.lower, version))
         environment.update(command.environment)
         with self._stream.open("a+b", buffering=0) as output, self._stream.open("rb") as reader:
             start = reader.seek(size_of(output))
@@ -243,6 +249,11 @@ class AgentJob(Job):
         if result.kind in ("limit", "login") and ended.status != TRY_LATER:
             outcome = Outcome.LIMITED if result.kind == "limit" else Outcome.NO_LOGIN
             return Result(outcome, plain_text(said), resets_at=result.resets_at)
+        if result.kind == "error" and not self._began and ended.status != TRY_LATER:
+            if result.from_service:
+                return Result(Outcome.REFUSED, plain_text(said))
+            if complaint := next(filter(failures.BAD_OPTION.search, plain_text(said).splitlines()), None):
+                return Result(Outcome.UNUSABLE, f"{complaint.strip()}. Check its version, and your arguments for it.")
         if result.kind in ("finished", "error", "limit", "login"):
             return self._by_status(ended, said, at_once=not self._began, problem=PROBLEMS.get(result.kind))
         self._began = True

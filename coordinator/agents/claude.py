@@ -8,7 +8,7 @@ from math import inf
 from typing import Any
 
 from coordinator.agents import failures
-from coordinator.agents.adapter import AgentCommand, Invocation
+from coordinator.agents.adapter import AgentCommand, Invocation, Releases
 from coordinator.agents.allowed import simple_commands
 from coordinator.agents.events import Activity, AgentEvent, AgentResult, ToolRefused
 from coordinator.agents.fields import Fields
@@ -35,6 +35,7 @@ class Claude(StreamAdapter):
         logins=(".claude/.credentials.json",),
         variables=("ANTHROPIC_*", "CLAUDE_CODE_*"),
     )
+    releases = Releases("Claude Code", (2, 1, 259), "claude update")
     reports = frozenset(Usage._fields)
     covers_session = frozenset({"cost_usd"})
 
@@ -166,7 +167,10 @@ class Claude(StreamAdapter):
             return AgentResult("limit", text, self._resets_at)
         if error == "no_credential":
             return AgentResult("login", text)
-        return failures.failure(text, event["api_error_status"].number, self._resets_at)
+        failure = failures.failure(text, event["api_error_status"].number, self._resets_at)
+        if failure.kind == "error" and (error or event["terminal_reason"].text == "api_error"):
+            return failure._replace(from_service=True)
+        return failure
 
 
 def _without_cap(arguments: Sequence[str]) -> tuple[list[str], float]:

@@ -14,7 +14,7 @@ from typing import Any
 import tomlkit
 
 from coordinator.agents import failures
-from coordinator.agents.adapter import AgentCommand, Invocation
+from coordinator.agents.adapter import AgentCommand, Invocation, Releases
 from coordinator.agents.events import Activity, AgentEvent, AgentResult, ToolRefused
 from coordinator.agents.fields import Fields, plain
 from coordinator.agents.stream import StreamAdapter, is_given, output, shortened
@@ -34,6 +34,7 @@ class Codex(StreamAdapter):
         logins=(".codex/auth.json",),
         variables=("OPENAI_*", "CODEX_*"),
     )
+    releases = Releases("Codex", (0, 59, 0), "npm install -g @openai/codex")
     reports = covers_session = frozenset({"input_tokens", "output_tokens"})
 
     def __init__(self) -> None:
@@ -147,7 +148,9 @@ def _unwrapped(command: str) -> str:
 
 
 def _failure(text: str) -> AgentResult:
-    return failures.failure(text, resets_at=_reset(text))
+    """Codex rewords its service's errors, and often leaves out their status."""
+    failure = failures.failure(text, resets_at=_reset(text))
+    return failure._replace(from_service=failure.kind == "error")
 
 
 def _reset(text: str) -> datetime | None:

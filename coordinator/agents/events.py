@@ -29,6 +29,8 @@ class AgentResult(NamedTuple):
     "login" includes having no credit. "cap" is the agent's cap on turns, and "spent" is its cap on money."""
     text: str = ""
     resets_at: datetime | None = None
+    from_service: bool = False
+    """Whether an "error" is one that the model's service gave."""
 
 
 # A `Usage` is the total so far, and replaces the one before it. An `AgentResult` says that the agent's turn is over.

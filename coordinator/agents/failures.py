@@ -12,7 +12,9 @@ CONTEXT = re.compile(
     re.I,
 )
 NO_CREDIT = re.compile(
-    r"credit balance|insufficient_quota|out of credits|credits are depleted|Quota exceeded\. Check your plan", re.I
+    r"credit balance|insufficient_quota|out of credits|credits are depleted|Quota exceeded\. Check your plan"
+    r"|spend(?:ing)? (?:cap|limit)|specified (?:\w+ )?API usage limits|out of extra usage|billing hard limit",
+    re.I,
 )
 LOGIN = re.compile(
     r"not (?:logged|signed) in|(?:log|sign) in again|please (?:log|sign) ?in|run /login"
@@ -25,6 +27,8 @@ LIMIT = re.compile(
     r"|(?:unable to|cannot) connect|connection (?:error|refused|failed)|stream disconnected|fetch failed",
     re.I,
 )
+# How the programs' parsers turn down a command line.
+BAD_OPTION = re.compile(r"(?:unknown|unexpected|unrecognized) (?:option|argument|flag)|invalid value for flag", re.I)
 DELAY = re.compile(r"(?:retry|try again|reset) (?:in|after) ((?:[\d.]{1,20} ?[a-z]+[ ,]*){1,4})", re.I)
 UNITS = {"ms": 0.001, "mil": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
@@ -41,7 +45,9 @@ def failure(text: str, status: float | None = None, resets_at: datetime | None =
         return AgentResult("limit", text, resets_at or after_delay(words))
     if status == 413 or CONTEXT.search(words):
         return AgentResult("context", text)
-    return AgentResult("login" if LOGIN.search(words) else "error", text)
+    if LOGIN.search(words):
+        return AgentResult("login", text)
+    return AgentResult("error", text, from_service=status is not None or "API Error" in words)
 
 
 def after_delay(text: str) -> datetime | None:

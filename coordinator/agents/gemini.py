@@ -13,7 +13,7 @@ from typing import Any
 import tomlkit
 
 from coordinator.agents import failures
-from coordinator.agents.adapter import AgentCommand, Invocation
+from coordinator.agents.adapter import AgentCommand, Invocation, Releases
 from coordinator.agents.allowed import simple_commands
 from coordinator.agents.events import Activity, AgentEvent, AgentResult, ToolRefused
 from coordinator.agents.fields import Fields
@@ -44,6 +44,7 @@ class Gemini(StreamAdapter):
         logins=(".gemini/oauth_creds.json",),
         variables=("GEMINI_*", "GOOGLE_API_KEY"),
     )
+    releases = Releases("Gemini CLI", (0, 39, 1), "npm install -g @google/gemini-cli")
     reports = frozenset({"input_tokens", "output_tokens"})
 
     def __init__(self) -> None:

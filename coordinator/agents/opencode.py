@@ -1,23 +1,19 @@
-"""opencode."""
+"""opencode, versions 1 and 2. Their streams differ only in how they give errors."""
 
-import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 
-from coordinator.agents import failures
-from coordinator.agents.adapter import AgentCommand, Invocation
-from coordinator.agents.allowed import simple_commands
+from coordinator.agents import failures, opencode_rules
+from coordinator.agents.adapter import AgentCommand, Invocation, Releases
 from coordinator.agents.events import Activity, AgentEvent, AgentResult, ToolRefused
 from coordinator.agents.fields import Fields
 from coordinator.agents.stream import StreamAdapter, is_given, output
 from coordinator.sandbox.needs import Needs
 from datalayer.model.records import Usage
 
-PERMISSION = "OPENCODE_PERMISSION"
 LOGGED_ERROR = re.compile(r'message="stream error" .* small=false .*?error\.error="(?:AI_\w+: )?((?:\\.|[^"\\])*)"')
 LOGGED_SESSION = re.compile(r" session\.id=(\w+)")
-REFUSALS = ("The user has specified a rule", "The user rejected permission")
+REFUSALS = ("The user has specified a rule", "The user rejected permission", "Permission denied: ", "Blocked by ")
 
 
 class Opencode(StreamAdapter):
@@ -27,6 +23,7 @@ class Opencode(StreamAdapter):
         logins=(".local/share/opencode/auth.json",),
         variables=("OPENCODE_*", "ANTHROPIC_*", "OPENAI_*"),
     )
+    releases = Releases("opencode", (1, 0, 0), "npm install -g @opencode/cli@2", last_major=2)
     reports = frozenset(Usage._fields)
 
     def __init__(self) -> None:
@@ -35,25 +32,24 @@ class Opencode(StreamAdapter):
         self._trouble: AgentResult | None = None
         """An error that it is still trying to recover from."""
         self._has_overflowed = False
+        self._failed_at = -1.0
 
     def command(self, invocation: Invocation) -> AgentCommand:
         self._folder = str(invocation.folder)
-        # The last rule that matches wins, and one spelt like a rule of the user's would take that one's place.
-        rules = {"**": "deny"}
-        for command in simple_commands(invocation.allowed):
-            pattern = command.replace("*", "?")  # A star cannot be escaped.
-            rules |= {pattern: "allow", f"{pattern} **": "allow"}
-        permissions = {"bash": rules}
-        if invocation.read_only:
-            permissions["edit"] = {"**": "deny"}
-        with suppress(ValueError, TypeError):
-            permissions = json.loads(invocation.environment.get(PERMISSION, "")) | permissions
-        arguments = ["run", "--format", "json", "--print-logs"]
-        if not is_given(invocation.arguments, "--log-level"):
-            arguments += ["--log-level", "ERROR"]
+        own = invocation.arguments
+        arguments = ["run", "--format", "json"]
+        if invocation.version and invocation.version[0] >= 2:
+            # Its background service would have neither our rules nor the job's variables, and is outside the sandbox.
+            arguments.append("--standalone")
+            variables = opencode_rules.for_version_2(invocation)
+        else:
+            arguments.append("--print-logs")
+            if not is_given(own, "--log-level"):
+                arguments += ["--log-level", "ERROR"]
+            variables = opencode_rules.for_version_1(invocation)
         if invocation.session:
             arguments += ["--session", invocation.session]
-        return AgentCommand([*arguments, *invocation.arguments], {PERMISSION: json.dumps(permissions)})
+        return AgentCommand([*arguments, *own], variables)
 
     def result(self, status: int) -> AgentResult:
         if status and self._trouble and not self._last_word:
@@ -79,7 +75,9 @@ class Opencode(StreamAdapter):
         kind = event["type"].text
         part = event["part"]
         if kind == "step_start":
-            self._trouble = self._last_word = None
+            # Version 2 may print the start of a step after the error that ended it.
+            if (event["timestamp"].number or 0) > self._failed_at:
+                self._trouble = self._last_word = None
         elif kind == "text" and part["synthetic"]:
             # What looked like its final reply was a summary of its context, and it carries on from that.
             self._last_word = None
@@ -90,6 +88,9 @@ class Opencode(StreamAdapter):
             yield from self._tool(part["tool"].text, part["state"])
         elif kind == "step_finish":
             yield from self._finish_step(part)
+        elif kind == "error" and "type" in event["error"]:
+            self._failed_at = event["timestamp"].number or 0
+            yield from self._error_of_version_2(event["error"])
         elif kind == "error":
             yield from self._error(event["error"]["name"].text, event["error"]["data"])
 
@@ -110,6 +111,16 @@ class Opencode(StreamAdapter):
         yield from self._count(total._replace(cost_usd=total.cost_usd or None))
         if part["reason"].text == "stop":
             yield self._end(AgentResult("finished", self._said))
+
+    def _error_of_version_2(self, error: Fields) -> Iterator[AgentEvent]:
+        kind = error["type"].text
+        text = error.message or kind
+        if kind == "provider.auth":
+            yield self._end(AgentResult("login", text))
+        elif kind.startswith("provider."):
+            yield self._end(failures.failure(text, error["status"].number))
+        else:  # Its own trouble, as when it is stopped and loses its server.
+            yield from super()._notice(text)
 
     def _error(self, name: str, data: Fields) -> Iterator[AgentEvent]:
         text = data.message or name

@@ -7,8 +7,9 @@ from datetime import UTC, datetime
 from coordinator.render.durations import format_clock
 from coordinator.runner import policy
 from coordinator.runner.journal import Journal
-from coordinator.runner.model import Result
+from coordinator.runner.model import Outcome, Result
 from coordinator.runner.policy import Breaker, News, Rest
+from coordinator.runner.refusals import Refusals
 from coordinator.runner.settings import Crew, Settings
 from datalayer import Task
 
@@ -22,6 +23,7 @@ class Crews:
         self._settings = settings
         self._journal = journal
         self._rests: dict[Command, Rest] = {}
+        self.refusals: defaultdict[Command, Refusals] = defaultdict(Refusals)
         self.logged_out: dict[Command, str] = {}
         self.breakers: defaultdict[str, Breaker] = defaultdict(Breaker)
         self.last_failures: dict[str, str] = {}
@@ -37,12 +39,15 @@ class Crews:
         return [crew for crew in self._settings.crews if crew.command not in self.logged_out]
 
     def note_job(self, crew: Crew, job: Result) -> None:
+        if job.outcome is Outcome.COMPLETED:
+            self.refusals[crew.command].note_finished_job()
         before = self._rests.get(crew.command, Rest())
         rest, news = policy.rest_after(before, job, time.time(), self._settings.pause.total_seconds())
         self._rests[crew.command] = rest
         said = " ".join(job.detail.split())[-MOST_SAID:]
         if news is News.LOGGED_OUT:
-            text = f"{_who(crew)} stopped, with no login or no credit. Mend that, and run again: {said}"
+            why = "with no login or no credit" if job.outcome is Outcome.NO_LOGIN else "since their agent cannot begin"
+            text = f"{_who(crew)} stopped, {why}. Mend that, and run again: {said}"
             self.logged_out[crew.command] = text
             self._journal.announce("needs_you", text)
         elif news:

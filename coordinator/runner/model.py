@@ -44,6 +44,11 @@ class Outcome(StrEnum):
     LIMITED = "limited"
     NO_LOGIN = "no_login"
     OUT_OF_BUDGET = "out_of_budget"
+    REFUSED = "refused"
+    """The model's service gave an error before the agent had done anything."""
+    REFUSED_AGAIN = "refused_again"
+    UNUSABLE = "unusable"
+    """The agent can start on no task: its service refuses them all, or its program refuses our options."""
     NO_CHECKOUT = "no_checkout"
     ELSEWHERE = "elsewhere"
     """Only another run can go on with the change."""
@@ -110,6 +115,9 @@ RULES = {
     Outcome.OUT_OF_BUDGET: Rule(
         "budget", Move.RETRY, Blame.NOBODY, keeps_change=True, note="Its run's budget ran out before it was finished."
     ),
+    Outcome.REFUSED: Rule("refused", Move.POSTPONE, Blame.CREW, keeps_change=True),
+    Outcome.REFUSED_AGAIN: Rule("asked", Move.ASK, Blame.TASK),
+    Outcome.UNUSABLE: Rule("refused", Move.RETRY, Blame.CREW, keeps_change=True, note="Its agent could not begin."),
     Outcome.NO_CHECKOUT: Rule("postponed", Move.POSTPONE, Blame.MACHINE, keeps_change=True),
     Outcome.ELSEWHERE: Rule("waiting", Move.RETRY, Blame.NOBODY, keeps_change=True),
     Outcome.STOPPED: Rule("stopped", Move.RETRY, Blame.NOBODY, keeps_change=True),

@@ -66,7 +66,7 @@ class News(Enum):
 
 def rest_after(rest: Rest, job: Result, now: float, pause: float) -> tuple[Rest, News | None]:
     """`pause` is the shortest rest, in seconds."""
-    if job.outcome is Outcome.NO_LOGIN:
+    if job.outcome in (Outcome.NO_LOGIN, Outcome.UNUSABLE):
         return rest._replace(is_logged_out=True), None if rest.is_logged_out else News.LOGGED_OUT
     if job.outcome is Outcome.LIMITED:
         return _rest_for_limit(rest, job, now, pause)

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any, NamedTuple
 
+from coordinator.agents import versions
 from coordinator.agents.registry import ADAPTERS
 from coordinator.runner.bounds import Bounds
 from coordinator.sandbox.grants import Grants
@@ -116,6 +117,8 @@ def crew(name: str, command: Sequence[str], preset: str | None, size: int, skill
     program = shutil.which(validation.text(words[0], "command"))
     if program is None:
         raise Invalid(f"cannot start {words[0]}: there is no such program. Check the name, the PATH and its mode")
+    if preset:
+        versions.check(ADAPTERS[preset], os.path.abspath(program))
     name = validation.line(name, "worker's name", 100)
     lane = validation.line(lane, "lane")
     return Crew(

@@ -234,8 +234,16 @@ class Tracker:
         if progress.place is Place.GATHERING and reviewer and result.rule.blames is Blame.CREW:
             self._crews.note_job(reviewer, result)
             progress.place = Place.AWAITING_EVIDENCE
+        elif result.outcome is Outcome.REFUSED:
+            self._conclude(progress, self._judge_refusal(progress.attempt, result))
         else:
             self._conclude(progress, result)
+
+    def _judge_refusal(self, attempt: Attempt, refusal: Result) -> Result:
+        command = attempt.crew.command
+        working = [it.attempt for it in self.at(Place.WITH_WORKER) if it.attempt.job.activity]
+        others_work = any(other is not attempt and other.crew.command == command for other in working)
+        return self._crews.refusals[command].judge(attempt.task.id, refusal, others_work=others_work)
 
     def _go_on(self, progress: Progress, *, is_checked: bool) -> None:
         """A change is checked by itself before anyone is asked to look at it, and then joins the merge queue."""

@@ -29,9 +29,10 @@ def environment(agent, model, tmp_path):
     for name in ("check", "other"):
         (commands / name).write_text(f'#!/bin/sh\necho "{name} ran: $*"\n')
         (commands / name).chmod(0o755)
+    programs = f"{os.environ['OPENCODE_2_PATH']}:{AGENTS_PATH}" if agent == "opencode2" else AGENTS_PATH
     return CONFIGURE[agent](home, model.url) | {
         "HOME": str(home),
-        "PATH": f"{commands}:{AGENTS_PATH}:/usr/bin:/bin",
+        "PATH": f"{commands}:{programs}:/usr/bin:/bin",
         "TMPDIR": str(tmp_path / "temporary"),
         "TZ": "UTC",
         "NODE_COMPILE_CACHE": str(tmp_path.parent / "compiled"),

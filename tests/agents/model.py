@@ -60,6 +60,10 @@ class Anthropic:
         is_claude = "Read" in tools
         if isinstance(step, Mcp):
             return f"mcp__jetpack__{step.tool}", step.arguments
+        if "shell" in tools:  # opencode 2
+            if isinstance(step, Run):
+                return "shell", {"command": step.command}
+            return "write", {"path": step.path, "content": step.text}
         if isinstance(step, Run):
             return "Bash" if is_claude else "bash", {"command": step.command, "description": "A step"}
         name, key = ("Write", "file_path") if is_claude else ("write", "filePath")

@@ -60,4 +60,4 @@ def opencode(home, url):
     return {f"OPENCODE_DISABLE_{name}": "1" for name in off}
 
 
-CONFIGURE = {"claude": claude, "codex": codex, "gemini": gemini, "opencode": opencode}
+CONFIGURE = {"claude": claude, "codex": codex, "gemini": gemini, "opencode": opencode, "opencode2": opencode}

@@ -12,7 +12,7 @@ import pytest
 from coordinator import Coordinator
 from tests.agents.model import INPUT, OUTPUT, Fail, Mcp, Run, Say, Write
 from tests.agents.programs import CONFIGURE, write
-from tests.support.agent_streams import ANSWER_USD
+from tests.support.agent_streams import ANSWER_USD, preset_of
 
 every_agent = pytest.mark.parametrize("agent", CONFIGURE)
 JETPACK = Path(sys.executable).with_name("jetpack")
@@ -23,6 +23,7 @@ class Project:
 
     def __init__(self, folder, agent, environment):
         self.folder, self.agent, self.environment, self.runner = folder, agent, environment, None
+        self.preset = preset_of(agent)
         write(folder / "plan.md", "# Plan\n- [ ] Write a greeting\n")
         write(folder / "test.sh", 'grep hello greeting.txt && echo "passed for $JETPACK_TASK_ID"\n')
         self.command("git", "init", "-q", "-b", "main")
@@ -42,7 +43,7 @@ class Project:
         return json.loads(self.command(JETPACK, *words, "--json"))
 
     def start(self, *options):
-        words = [JETPACK, "run", "--worktrees", "--preset", self.agent, "--verify", "sh test.sh", "--no-base-check"]
+        words = [JETPACK, "run", "--worktrees", "--preset", self.preset, "--verify", "sh test.sh", "--no-base-check"]
         streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
         self.runner = subprocess.Popen([*words, *options], cwd=self.folder, env=self.environment, **streams)
 
@@ -131,7 +132,7 @@ def test_a_usage_limit_is_waited_out(project, model, agent):
     output = project.run("--attempts", "1", "--backoff", "8s")
     assert project.landed == "hello\n"
     # opencode waits by itself.
-    assert ("rest until" in output) == (agent != "opencode")
+    assert ("rest until" in output) == (project.preset != "opencode")
     assert len(model.requests) <= model.answers + 2
     assert_counted_once(project, model)
 
@@ -141,6 +142,13 @@ def test_a_lost_login_stops_the_run_and_uses_no_attempt(project, model):
     model.steps = [Fail("login")]
     assert "no login" in project.run("--attempts", "1", code=1)
     assert [task["id"] for task in project.json("list", "--status", "ready")] == [project.id]
+
+
+@every_agent
+def test_an_unknown_error_before_any_work_stops_the_run_and_uses_no_attempt(project, model):
+    model.steps = [Fail("other")]
+    assert "cannot begin" in project.run("--attempts", "1", "--backoff", "0s", code=1)
+    assert (project.task.status, project.task.attempts) == ("ready", 0)
 
 
 @every_agent
@@ -166,7 +174,9 @@ def test_a_reviewer_cannot_edit_and_its_verdict_is_read(project, model, agent, t
 
     model.respond = look_and_respond
     model.steps = [Write("written.txt", "x\n"), Run("cp test.sh copied.txt"), Run(show), Say("VERDICT: APPROVE")]
-    project.command(JETPACK, "run", "--worktrees", "--review", agent, "--", "sh", "-c", "echo hello > greeting.txt")
+    project.command(
+        JETPACK, "run", "--worktrees", "--review", project.preset, "--", "sh", "-c", "echo hello > greeting.txt"
+    )
     assert (project.landed, seen) == ("hello\n", {"greeting.txt"})
     assert ("cannot reach its run" if agent == "codex" else "Write a greeting") in model.heard[show]
 
@@ -242,6 +252,6 @@ def test_planning(project, model):
     project.environment["TMPDIR"] = str(project.folder.parent)
     wrong, right = (Answer("", f"- [ ] Greet [from: {line}]\n") for line in (9, 2))
     model.steps = [wrong, Say("Written."), right, Say("Mended.")]
-    made = project.json("plan", "plan.md", "--preset", project.agent)
+    made = project.json("plan", "plan.md", "--preset", project.preset)
     assert (made["rounds"], made["usage"]["outputTokens"]) == (2, OUTPUT * model.answers)
     assert "[from: 2]" in (project.folder / made["path"]).read_text()

@@ -3,18 +3,20 @@
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 from contextlib import suppress
 
 import pytest
 
+from coordinator.agents import versions
 from coordinator.agents.adapter import Invocation
 from coordinator.agents.registry import ADAPTERS
 from tests.agents.model import Fail, Run, Say, Write
 from tests.agents.programs import CONFIGURE, write
 from tests.support import agent_streams
-from tests.support.agent_streams import ENDINGS, STREAMS, Stream
+from tests.support.agent_streams import ENDINGS, STREAMS, Stream, preset_of
 
 # Long, and read by no adapter.
 LEFT_OUT = {"uuid", "timestamp", "written_at", "tool_use_result", "tool_result_meta", "subagent_stats", "metadata"}
@@ -42,17 +44,20 @@ def record(path, stream):
 
 
 @pytest.fixture
-def start(agent, model, environment, tmp_path):
+def start(agent, model, environment, tmp_path, monkeypatch):
     """Runs the program through these steps, outside git. If it is a named scenario, its stream is checked."""
     folder, mailbox = tmp_path / "project", tmp_path / "job" / "mailbox"
     folder.mkdir(), mailbox.mkdir(parents=True)
     write(prompt := mailbox.with_name("prompt.md"), "Do the task.\n")
+    monkeypatch.setenv("PATH", environment["PATH"])
     environment |= {"PWD": str(folder), "JETPACK_JOB": str(mailbox.parent), "JETPACK_TOKEN": "the-token"}
 
     def run(scenario, *steps, allowed=("check",), arguments=(), session=None, kill_at=None):
-        model.steps, adapter, lines = list(steps), ADAPTERS[agent](), []
+        model.steps, adapter, lines = list(steps), ADAPTERS[preset_of(agent)](), []
         given = folder, [mailbox], mailbox.parent, prompt, allowed, arguments, environment, session
-        command = adapter.command(Invocation(*given))
+        version = versions.of(type(adapter), shutil.which(adapter.program, path=environment["PATH"]))
+        assert version
+        command = adapter.command(Invocation(*given, version=version))
         with prompt.open() as stdin:
             process = subprocess.Popen(
                 [adapter.program, *command.arguments],
@@ -114,7 +119,7 @@ def test_an_ending(start, agent, scenario, environment, tmp_path):
     start(scenario, *steps, arguments=arguments, kill_at=kill_at)
 
 
-@pytest.mark.parametrize("agent", ["claude", "gemini", "opencode"])
+@pytest.mark.parametrize("agent", ["claude", "gemini", "opencode", "opencode2"])
 def test_it_may_run_what_is_allowed_and_no_more(start, model):
     allowed = [
         "check ci && check test",
@@ -151,6 +156,7 @@ OWN_ARGUMENTS = {
     "codex": "--model gpt-5.5 --sandbox workspace-write --skip-git-repo-check --add-dir ..",
     "gemini": "--model gemini-2.5-flash --approval-mode default --allowed-tools run_shell_command(other)",
     "opencode": "--model anthropic/claude-haiku-4-5 --log-level WARN",
+    "opencode2": "--model anthropic/claude-haiku-4-5 --log-level warn",
 }
 
 
@@ -162,5 +168,5 @@ def test_the_users_own_arguments_work_beside_ours(start, agent, model):
         seen = start(None, *steps, arguments=OWN_ARGUMENTS[agent].split(), session=session)
         assert (seen.result.kind, seen.session) == ("finished", session or seen.session)
         assert "check ran" in model.heard[f"check {turn}"]
-        assert ("other ran" in model.heard[f"other {turn}"]) == (agent != "opencode")
+        assert ("other ran" in model.heard[f"other {turn}"]) == (preset_of(agent) != "opencode")
         session = seen.session

@@ -21,6 +21,7 @@ from coordinator.service.operations import Service
 
 ROOT = Path(__file__).parents[2]
 SYSTEM_PATH = "/usr/bin:/bin"
+AGENT_VERSIONS = {"claude": "2.1.358", "codex": "0.177.3", "gemini": "0.72.0", "opencode": "1.19.5"}
 OTHER_GIT = os.environ.get("JETPACK_TEST_GIT")
 """The path of a git to test with, in place of the system's."""
 GIT = os.path.abspath(OTHER_GIT) if OTHER_GIT else shutil.which("git", path=SYSTEM_PATH)
@@ -54,6 +55,8 @@ class Project:
         self.tasks = self.jetpack.data.tasks
 
     def program(self, name, script):
+        if name in AGENT_VERSIONS and "--version" not in script:
+            script = f'[ "$*" = --version ] && exec echo {AGENT_VERSIONS[name]}\n{script}'
         (self.bin / name).write_text(f"#!/bin/sh\n{script}\n")
         (self.bin / name).chmod(0o755)
 

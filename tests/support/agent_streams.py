@@ -20,10 +20,12 @@ ENDINGS = {
     "codex": MOST | {"credit": "login", "weekly": "limit"},
     "gemini": MOST | {"loop": "loop", "cap": "cap"},
     "opencode": COMMON | {"credit": "login", "shortened": "finished"},
+    "opencode2": {"login": "login", "other": "error", "credit": "login", "context": "context"},
 }
 SCENARIOS = [(agent, name) for agent in ENDINGS for name in ("work", "resumed", "unknown-session", *ENDINGS[agent])]
-ANSWER_USD = {"claude": 0.00262, "opencode": 0.00396}
+ANSWER_USD = {"claude": 0.00262, "opencode": 0.00396, "opencode2": 0.00396}
 COMMAND_TOOLS = {"claude": "Bash", "codex": "Shell", "gemini": "run_shell_command", "opencode": "bash"}
+COMMAND_TOOLS["opencode2"] = "shell"
 
 
 class Stream(NamedTuple):
@@ -62,15 +64,20 @@ class Seen(NamedTuple):
         return [event.tool for event in self.of(ToolRefused)]
 
 
+def preset_of(agent):
+    return agent.removesuffix("2")
+
+
 def replay(agent, stream):
-    adapter = ADAPTERS[agent]()
+    adapter = ADAPTERS[preset_of(agent)]()
     return Seen([event for line in stream.lines for event in adapter.read(line)], adapter.result(stream.status))
 
 
 def usage_of(agent, answers, earlier=0):
     """What the agent should report after so many of the scripted model's answers."""
     each = Usage(ANSWER_USD.get(agent), 1000, 100)._asdict()
-    counts = {name: answers + earlier * (name in ADAPTERS[agent].covers_session) for name in ADAPTERS[agent].reports}
+    adapter = ADAPTERS[preset_of(agent)]
+    counts = {name: answers + earlier * (name in adapter.covers_session) for name in adapter.reports}
     assert set(counts) == {name for name in each if each[name]}
     return pytest.approx(Usage(**{name: each[name] * count for name, count in counts.items()}))
 
@@ -93,6 +100,7 @@ def check(agent, scenario, stream):
         assert (seen.result.kind, seen.actions) == ("error", [])
     else:
         assert seen.result.kind == ENDINGS[agent][scenario]
+        assert seen.result.from_service == (scenario == "other")
         assert scenario == "shortened" or len(seen.of(AgentResult)) <= 1
         check_reset(agent, scenario, seen.result.resets_at, stream.reset)
     assert seen.result.text
