@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from datalayer.engine.transaction import Transaction
+from datalayer.errors import Refused
 from datalayer.model.flags import Flag
 from datalayer.model.records import DEFAULT_ATTEMPTS, Task
 from datalayer.model.states import state_of
@@ -28,6 +29,7 @@ def admit(tx: Transaction, adder_id: str, after: int) -> list[Task]:
     """Flag the tasks that a job has made in this transaction, since `newest` gave `after`. Those that are past a bound
     go to the inbox, and are returned."""
     adder = rows.get(tx, adder_id)
+    _refuse_splitting_others(tx, adder, after)
     line = _line(tx, adder.id)
     room = MOST_IN_FAMILY - _descendants(tx, line[-1])
     waiting = []
@@ -44,6 +46,15 @@ def admit(tx: Transaction, adder_id: str, after: int) -> list[Task]:
             flags.add(tx, task.id, [Flag(KIND, why)], cause=adder.id)
             room -= 1
     return waiting
+
+
+def _refuse_splitting_others(tx: Transaction, adder: Task, after: int) -> None:
+    """A task that gets its first subtask is replaced by it. A job could so do away with a person's gate."""
+    sql = "SELECT 1 FROM items WHERE parent_id = :id AND seq <= :after AND status <> 'dropped' LIMIT 1"
+    parents = "seq <= :after AND item_type <> 'plan' AND id IN (SELECT parent_id FROM items WHERE seq > :after)"
+    for parent in rows.select(tx, parents, after=after):
+        if parent.id != adder.id and not tx.rows(sql, id=parent.id, after=after):
+            raise Refused(f"a job cannot split {parent.id}, which is not its own task. Add yours beside it")
 
 
 def _bound_passed(tx: Transaction, task: Task, line: Sequence[str], room: int) -> str | None:

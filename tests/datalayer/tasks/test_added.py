@@ -2,7 +2,9 @@
 
 from datetime import timedelta
 
-from datalayer import Proof
+import pytest
+
+from datalayer import Proof, Refused
 
 
 def add(jetpack, adder, **values):
@@ -41,6 +43,15 @@ def test_an_added_task_cannot_keep_a_run_waiting_or_retrying(jetpack, tasks):
     assert [add(jetpack, head.id, max_attempts=cap).max_attempts for cap in (None, 1000, 1)] == [5, 5, 1]
     soon, late = (add(jetpack, head.id, at=timedelta(minutes=minutes)) for minutes in (10, 600))
     assert (bool(soon.not_before), late.status, late.not_before) == (True, "pending", None)
+
+
+def test_a_job_adds_to_a_group_but_does_not_turn_anothers_task_into_one(jetpack, tasks, load):
+    ids = load("# Plan\n- Mine\n- Sign off [assignee: human]\n")
+    gate = tasks.get(ids["Sign off"])
+    with pytest.raises(Refused, match="not its own"):
+        add(jetpack, ids["Mine"], parent_id=gate.id, assignee="any")
+    assert tasks.get(gate.id).claimable
+    assert add(jetpack, ids["Mine"], parent_id=gate.parent_id).status == "ready"
 
 
 def test_what_a_person_adds_is_neither_labelled_nor_bounded(jetpack):
