@@ -23,7 +23,8 @@ def find() -> Backend:
 
 
 def _prefix(policy: Policy, folder: Path) -> list[str]:
-    rules = ["r/proc", *(f"w/dev/{name}" for name in DEVICES)]
+    # A browser writes to /proc to make its own sandbox. Root could change the kernel's settings there.
+    rules = ["r/proc" if os.geteuid() == 0 else "w/proc", *(f"w/dev/{name}" for name in DEVICES)]
     around_hidden = {place for path, access in policy.rules.items() if access is Access.NONE for place in path.parents}
     for path, access in policy.rules.items():
         if access is not Access.NONE:

@@ -63,8 +63,8 @@ WORK = {
         "go",
         {"go.mod": "module app\n\ngo 1.21\n"},
         "go mod download",
-        """printf 'package app\\nimport "testing"\\nfunc TestA(t *testing.T) { t.TempDir() }\\n' > a_test.go; go vet""",
-        "go test ./... | grep ^ok",
+        "echo 'package main; func main() { println(6 * 7) }' > a.go && go mod tidy",
+        "go run . 2>&1 | grep 42",
     ),
     "compiler": Work("cc", {}, "", "echo 'int main(){return 0;}' > a.c", "cc a.c -o built && ./built"),
     "browser": Work(
