@@ -58,6 +58,7 @@ class Finder:
         self._home = home
         self._too_wide = {place for path in (home / ".local", *private) for place in (path, *path.parents)}
         self._seen: set[Path] = set()
+        self._seen_words: set[tuple[str, ...]] = set()
         self.found: list[Path] = []
 
     def add(self, path: Path) -> None:
@@ -76,14 +77,24 @@ class Finder:
             return
         self._seen.add(folder)
         self.add(folder)
+        look_at = self.add_program if folder.resolve() in self._too_wide else self._read_if_script
         if _is_in_installation(folder):
             self.add(folder.parent)
-        is_systems = _is_systems(folder)
         with suppress(OSError), os.scandir(folder) as entries:
+            # A run waits for this, and the system's folders have thousands of programs that lead nowhere else.
+            is_systems = _is_systems(os.path.realpath(folder))
             for entry in entries:
-                may_lead_on = not is_systems or (entry.is_symlink() and "/" in os.readlink(entry))
-                if may_lead_on and os.access(entry, os.X_OK):
-                    self.add_program(Path(entry))
+                if entry.is_symlink():
+                    self._follow(entry.path, is_systems=is_systems)
+                elif not is_systems and os.access(entry, os.X_OK):
+                    look_at(Path(entry))
+
+    def _follow(self, link: str, *, is_systems: bool) -> None:
+        target = os.readlink(link)
+        if is_systems and ("/" not in target or _is_systems(os.path.normpath(os.path.join(link, "..", target)))):
+            return
+        if os.access(link, os.X_OK):
+            self.add_program(Path(link))
 
     def add_program(self, program: Path) -> None:
         """With its installation, and the programs that it is a link to or a script for."""
@@ -97,7 +108,11 @@ class Finder:
             if not _is_systems(hop):
                 self._add_surroundings(hop)
         if not _is_systems(real):
-            with suppress(OSError), real.open("rb") as file:
+            self._read_if_script(real)
+
+    def _read_if_script(self, program: Path) -> None:
+        if os.path.isfile(program):
+            with suppress(OSError), open(program, "rb") as file:
                 if file.read(2) == b"#!":
                     self.add_script(os.fsdecode(file.read(SCRIPT_BYTES)))
 
@@ -113,7 +128,8 @@ class Finder:
 
     def add_script(self, text: str) -> None:
         """Only the programs that it names. Other paths in it may be just what it is meant not to get."""
-        for found in PATH_IN_TEXT.findall(text):
+        for found in set(PATH_IN_TEXT.findall(text)) - self._seen_words:
+            self._seen_words.add(found)
             path = Path(re.sub(r"^(~|\$HOME|\$\{HOME\})", lambda _: str(self._home), "".join(found)))
             if "\0" in str(path):
                 continue
@@ -121,8 +137,8 @@ class Finder:
                 self.add_program(path)
 
 
-def _is_systems(path: Path) -> bool:
-    return str(path).startswith(("/usr/", "/bin/", "/sbin/", "/etc/", "/nix/store/")) or str(path) in ("/bin", "/sbin")
+def _is_systems(path: Path | str) -> bool:
+    return str(path).startswith(("/usr/", "/bin/", "/sbin/", "/lib/", "/etc/", "/nix/store/")) or str(path) in ("/bin", "/sbin")
 
 
 def _is_in_installation(folder: Path) -> bool:
