@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from coordinator.checkouts import last_run, old_worktree
+from coordinator.checkouts import confinement, last_run, old_worktree
 from coordinator.checkouts.checkout import CheckoutSource
 from coordinator.checkouts.folders import remove
 from coordinator.checkouts.job_checkout import HELD as HELD_REFS
@@ -28,7 +28,7 @@ from datalayer.engine import location
 from datalayer.model.records import attempt_name
 from datalayer.model.transitions import CLOSED, HELD
 
-Kind = Literal["checkout", "branch", "ref", "log", "record", "lock"]
+Kind = Literal["checkout", "branch", "ref", "log", "record", "lock", "cache"]
 
 ATTEMPT = re.compile(r"(bd-[\d.]+)-\d+")
 HEADS = "refs/heads/"
@@ -69,6 +69,7 @@ class Cleaner:
             yield from self._refs(repository)
             yield from self._held_refs(source)
             yield from self._locks(source.root / "locks")
+            yield from self._caches(confinement.caches_for(repository.common))
         for folder in _inside(self._home / "kept"):
             yield self._keep("checkout", folder, ONLY_COPY)
         yield from self._logs()
@@ -167,6 +168,16 @@ class Cleaner:
             folder = locks.parent / lock.name
             if (folder in self._gone or not folder.exists()) and not _is_locked(lock):
                 yield self._remove("lock", lock, "the checkout has gone")
+
+    def _caches(self, folder: Path) -> Iterator[Leftover]:
+        if not folder.exists():
+            return
+        if self._runs(live=True):
+            yield self._keep("cache", folder, LIVE)
+        elif any(count for state, count in self._jetpack.count_states().items() if state not in CLOSED):
+            yield self._keep("cache", folder, "it has packages and agents' sessions for the tasks that are open")
+        else:
+            yield self._remove("cache", folder, "no task is open")
 
     # Branches
 

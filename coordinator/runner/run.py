@@ -39,6 +39,11 @@ from datalayer import JetpackError
 from datalayer.engine import location
 from datalayer.model.changes import Scope
 
+GAPS = (
+    "the sandbox is Landlock, which cannot guard files' modes, end stray daemons or, on older kernels, hide sockets. "
+    "bubblewrap can, where it is installed and user namespaces are allowed"
+)
+
 
 class Runner:
     def __init__(self, jetpack: Service, settings: Settings, address: str, listener: Listener) -> None:
@@ -121,6 +126,8 @@ class Runner:
             watchdog = stack.enter_context(closing(Watchdog(workspace.lock)))
             self._journal.file = workspace.logs / f"run-{time.time_ns() // 10**6}.log"
             self._journal.note(None, f"its sandbox is {self.backend.name if self.backend else 'off'}")
+            if self.backend and not self.backend.is_whole:
+                self._journal.warn(GAPS)
             landing = None
             if self.repository:
                 landing = stack.enter_context(self._landing(self.repository, workspace, watchdog))

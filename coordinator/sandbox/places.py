@@ -138,7 +138,10 @@ class Finder:
 
 
 def _is_systems(path: Path | str) -> bool:
-    return str(path).startswith(("/usr/", "/bin/", "/sbin/", "/lib/", "/etc/", "/nix/store/")) or str(path) in ("/bin", "/sbin")
+    return str(path).startswith(("/usr/", "/bin/", "/sbin/", "/lib/", "/etc/", "/nix/store/")) or str(path) in (
+        "/bin",
+        "/sbin",
+    )
 
 
 def _is_in_installation(folder: Path) -> bool:

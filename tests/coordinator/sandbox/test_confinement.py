@@ -104,12 +104,15 @@ def test_each_process_gets_what_the_policy_says_and_no_more(project, backend, us
     assert (not (repo / ".git/hooks/pre-commit").exists(), (home / "cache/new").exists()) == (True, True)
 
 
-def test_jobs_and_checks_keep_caches_and_share_none(project, backend):
+def test_jobs_and_checks_keep_caches_and_share_none(project, backend, home):
     [first] = project.add("first")
     project.add("second", dependencies=[first])
     job = "touch $T; test ! -e ~/.npm/check && test ! -e ~/other && touch ~/other ~/.npm/$T && ls ~/.npm > seen"
     project.run(["--worktrees", "--attempts", "1", "--verify", "touch ~/.npm/check; test ! -e ~/.npm/1"], job)
     assert project.git("show", "jetpack/work:seen").split() == ["1", "2"]
+    assert list(home.glob(".cache/jetpack/*"))
+    project.sh("jetpack clean")
+    assert not list(home.glob(".cache/jetpack/*"))
 
 
 def test_a_setups_service_reaches_the_check_and_ends_with_the_run(project, backend):
