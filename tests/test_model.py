@@ -303,13 +303,13 @@ class Machine(RuleBasedStateMachine):
                 case "pass_review":
                     jetpack.record_approval(claim, handed_in(), "a reviewer", "fine")
                 case "conflict":
-                    jetpack.hand_back(claim, "a conflict", ["b.py"], keep_change=False)
+                    jetpack.hand_back(claim, "a conflict", ["s/t/b.py"], keep_change=False)
                 case "land":
                     land_change(jetpack, claim, handed_in()._replace(commit=commit))
                 case "revert":
                     land_change(jetpack, claim, propose_change(jetpack, claim, commit, kind=Kind.REVERT))
 
-        arguments = {"reach": ["check"], "conflict": ["b.py"], "land": [commit]}.get(verb, [])
+        arguments = {"reach": ["check"], "conflict": ["s/t/b.py"], "land": [commit]}.get(verb, [])
         self.both((verb, number, *arguments), steps)
 
     def make_way(self):

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 
 from datalayer import Task
 from datalayer.model import validation
+from datalayer.model.paths import folders_around
 from datalayer.model.records import Pace
 
 if TYPE_CHECKING:
@@ -114,13 +115,21 @@ class _Work:
 
 
 def _shared_files(tasks: list[Task], for_person: set[int]) -> dict[int, list[File]]:
-    """For each agent's task that has any, the files that another task names too."""
+    """For each agent's task that has any, the files that another task names too. A folder also stands for all that is
+    named inside it."""
     uses = Counter((task.repository, path) for task in tasks for path in task.files)
+    inside: defaultdict[File, list[File]] = defaultdict(list)
+    for repository, path in uses:
+        for folder in folders_around(path):
+            if (repository, folder) in uses:
+                inside[repository, folder].append((repository, path))
+                uses[repository, path] += 1
     shared: defaultdict[int, list[File]] = defaultdict(list)
     for node, task in enumerate(tasks):
         for path in task.files:
-            if uses[task.repository, path] > 1 and node not in for_person:
-                shared[node].append((task.repository, path))
+            file = task.repository, path
+            if (uses[file] > 1 or file in inside) and node not in for_person:
+                shared[node] += [file, *inside.get(file, ())]
     return shared
 
 

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from datalayer.engine.transaction import Transaction
 from datalayer.errors import HasDependents, Held, IllegalTransition, Invalid
 from datalayer.model import hierarchy, inheritance, transitions, validation
+from datalayer.model.paths import overlap
 from datalayer.model.records import Task
 from datalayer.registries import organisations, projects, select_lists
 from datalayer.tasks import completion, dependencies, groups, placement, ranks, readiness, rows, tree
@@ -72,12 +73,10 @@ def _change(tx: Transaction, task: Task, values: dict[str, Any]) -> None:
 
 
 def files_in_use(tx: Transaction, task: Task, paths: Sequence[str]) -> str | None:
-    """One of `paths` that another leased task has."""
-    others = "org = :org AND repository = :repository AND held = 1 AND path IN :paths AND item_id <> :id"
-    busy = tx.column(
-        f"SELECT path FROM files WHERE {others}", repository=task.repository, paths=list(paths), id=task.id
-    )
-    return next(iter(busy), None)
+    """A path that another task holds, and that overlaps one of `paths`."""
+    others = "org = :org AND repository = :repository AND held = 1 AND item_id <> :id"
+    held = tx.column(f"SELECT path FROM files WHERE {others}", repository=task.repository, id=task.id)
+    return next((theirs for theirs in held if any(overlap(theirs, path) for path in paths)), None)
 
 
 def _replace_files(tx: Transaction, task: Task) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from datalayer.engine.transaction import Transaction
+from datalayer.errors import Contended
 from datalayer.model import hierarchy, transitions
 from datalayer.model.records import Task
 from datalayer.model.transitions import CLOSED, HELD, Status
@@ -51,6 +52,8 @@ def change(tx: Transaction, tasks: Sequence[Task], **values: Any) -> None:
         tx.run("UPDATE files SET held = 0 WHERE item_id IN :ids", ids=freed)
         tx.frees_files = True
     if taken := [task.id for task, held in before if task.holds_files and not held]:
+        if tx.mode == "shared":
+            raise Contended  # No index can keep one claim from taking a folder as another takes a file in it.
         tx.run("UPDATE files SET held = 1 WHERE item_id IN :ids", ids=taken)
 
 

@@ -12,9 +12,34 @@ from datalayer.tasks import rows
 
 OFFERED = "status = 'ready' AND assignee <> 'human' AND org = :org AND lane = :lane"
 REGISTERED_SKILLS = "SELECT skills FROM agents WHERE org = :org AND name = :agent"
-FILE_HOLDERS = """
-    files mine JOIN files theirs
-    ON theirs.org = mine.org AND theirs.repository = mine.repository AND theirs.path = mine.path AND theirs.held = 1"""
+# The inner `rtrim` drops all but slashes from the end of a path.
+FOLDER_AROUND = "coalesce(nullif(rtrim(rtrim(path, replace(path, '/', '')), '/'), ''), '.')"
+HELD_THERE = "theirs.org = mine.org AND theirs.repository = mine.repository AND theirs.held = 1"
+# "0" is the character after "/". The other bound is the last character of all.
+INSIDE = """theirs.path > CASE mine.path WHEN '.' THEN '' ELSE mine.path || '/' END
+    AND theirs.path < CASE mine.path WHEN '.' THEN '\U0010ffff' ELSE mine.path || '0' END"""
+
+
+def _conflicts(which: str) -> str:
+    """A query for the paths that some tasks want, and the other tasks that hold the same, a folder around it or
+    something inside it. Each is found through the index of held files, so it does not matter how many there are."""
+    wanted = f"item_id {which} AND held = 0"
+    return f"""
+    WITH RECURSIVE around (item_id, org, repository, named, path) AS (
+        SELECT item_id, org, repository, path, path FROM files WHERE {wanted}
+        UNION ALL
+        SELECT item_id, org, repository, named, {FOLDER_AROUND} FROM around WHERE path <> '.'
+    )
+    SELECT mine.item_id AS wanted_by, mine.named AS path, theirs.item_id AS held_by
+    FROM around mine CROSS JOIN files theirs WHERE {HELD_THERE} AND theirs.path = mine.path
+    UNION ALL
+    SELECT mine.item_id, mine.path, theirs.item_id
+    FROM (SELECT * FROM files WHERE {wanted}) mine CROSS JOIN files theirs WHERE {HELD_THERE} AND {INSIDE}"""
+
+
+CONFLICTS_OF_BEST = _conflicts("= best.id")
+CONFLICTS_OF_ONE = _conflicts("= :id")
+CONFLICTS_OF_READY = _conflicts("IN (SELECT id FROM items WHERE org = :org AND status = 'ready' AND files <> '')")
 
 # The best task of each set of skills that is on offer. The index is skipped through one set at a time, so a
 # claim costs the same however many tasks of other skills lie ahead.
@@ -32,7 +57,7 @@ FROM offered CROSS JOIN items WHERE seq = (
         AND (:plan = '' OR root_id = :plan)
         AND (owner IS NULL OR owner = :owner)
         AND pending_change IS NULL
-        AND (files = '' OR (SELECT 1 FROM {FILE_HOLDERS} WHERE mine.item_id = best.id LIMIT 1) IS NULL)
+        AND (files = '' OR (SELECT 1 FROM ({CONFLICTS_OF_BEST}) conflicts LIMIT 1) IS NULL)
     ORDER BY {ORDER} LIMIT 1 {{unless_locked}}
 )"""
 BEST_UNDER_EXCLUSIVE_LOCK = BEST_PER_SKILL_SET.replace("{unless_locked}", "")
@@ -82,18 +107,17 @@ def best(tx: Transaction, terms: Terms) -> Task | None:
 
 
 def file_holder(tx: Transaction, task: Task) -> tuple[str, str] | None:
-    """A file of this task's that another leased task has, and that task."""
+    """A path of this task's that overlaps one that another task holds, and that task. None if it holds its own."""
     if not task.files:
         return None
-    sql = f"SELECT mine.path, theirs.item_id FROM {FILE_HOLDERS} WHERE mine.item_id = :id AND theirs.item_id <> :id"
+    sql = f"SELECT path, held_by FROM ({CONFLICTS_OF_ONE}) conflicts LIMIT 1"
     return next(iter(tx.rows(sql, id=task.id)), None)
 
 
 def behind_pending_changes(tx: Transaction) -> dict[str, str]:
     """Maps each ready task that needs a file of an unclaimed pending change to the task of that change."""
     holders = "SELECT id FROM items WHERE org = :org AND pending_change IS NOT NULL AND lease_until IS NULL"
-    sql = f"""SELECT mine.item_id, theirs.item_id FROM {FILE_HOLDERS} JOIN items ON items.id = mine.item_id
-        WHERE theirs.item_id IN :ids AND mine.held = 0 AND items.status = 'ready'"""
+    sql = f"SELECT wanted_by, held_by FROM ({CONFLICTS_OF_READY}) conflicts WHERE held_by IN :ids"
     ids = tx.column(holders)
     return dict(tx.rows(sql, ids=ids)) if ids else {}
 

@@ -91,11 +91,11 @@ def load_together(number, db, path):
 
 
 def claim_one_file(number, db, rounds):
-    """Each round, every process adds a task on the same file and tries to claim one."""
+    """Each round, every process adds a task on a file or on a folder around it, and tries to claim one."""
     wins = []
     with Coordinator.open(db) as jetpack:
         for _ in range(rounds):
-            jetpack.data.tasks.create("task", files=["shared.py"])
+            jetpack.data.tasks.create("task", files=["/".join(["shared"] * (number % 3 + 1))])
             together()
             claim = jetpack.next(f"agent-{number}")
             together()

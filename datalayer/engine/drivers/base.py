@@ -15,7 +15,7 @@ Statement = tuple[str, Mapping[str, Any]]
 Mode = Literal["read", "write", "shared"]
 """ "write" takes the exclusive lock. Claims and completions are "shared", and run concurrently on a store that has a
 shared lock. That is safe because they lock the one task that they read, change no edge or parent, and only decrement
-counters, with relative updates. A unique index prevents two holders of one file."""
+counters, with relative updates. A claim that takes files is done again under the exclusive lock."""
 
 
 class Rows(NamedTuple):

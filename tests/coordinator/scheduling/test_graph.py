@@ -76,6 +76,12 @@ def test_the_forecast_knows_leases_schedules_files_and_people(jetpack, tasks, cl
     assert jetpack.forecast().minutes(1) == 125
 
 
+def test_the_forecast_keeps_a_folder_apart_from_its_files_but_not_those_from_each_other(jetpack, tasks):
+    for path, minutes in [("src/", 30), ("src/a.py", 10), ("src/deep/b.py", 10), ("src.py", 35)]:
+        tasks.create("task", estimated_minutes=minutes, files=[path])
+    assert jetpack.forecast().minutes(8) == 40
+
+
 def random_plan(rng):
     lines, earlier = [], []
     for group in range(5):

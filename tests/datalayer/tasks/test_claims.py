@@ -1,3 +1,4 @@
+from contextlib import suppress
 from datetime import timedelta
 
 import pytest
@@ -229,6 +230,34 @@ def test_a_named_claim_is_refused_while_another_task_has_its_file(jetpack, tasks
     jetpack.claim(first.id, "ada")
     with pytest.raises(Held, match=f"x.py, which {first.id} is working on"):
         jetpack.claim(second.id, "bob")
+
+
+def test_a_folder_conflicts_with_what_is_in_it_and_nothing_else(jetpack, tasks):
+    paths = ["src/", "src", "src/a.py", "src/deep/é.py", "src-old", "src0", "sr_", "src.py", "lib/src", "./"]
+    ids = [tasks.create(path, files=[path]).id for path in paths]
+    for path, free in [
+        ("src/", {"src-old", "src0", "sr_", "src.py", "lib/src"}),
+        ("src/deep/é.py", {"src/a.py", "src-old", "src0", "sr_", "src.py", "lib/src"}),
+        ("sr_", {*paths} - {"sr_", "./"}),
+        ("./", set()),
+    ]:
+        holder = jetpack.claim(ids[paths.index(path)], "ada")
+        granted = set()
+        for id in ids:
+            with suppress(Held):
+                granted.add(jetpack.release(jetpack.claim(id, "bob")).title)
+        assert granted == free
+        assert getattr(jetpack.peek("bob"), "title", None) == next((it for it in paths if it in free), None)
+        jetpack.release(holder)
+
+
+def test_a_held_task_cannot_gain_a_folder_that_is_in_use(jetpack, tasks):
+    first, second = (tasks.create("task", files=[path]).id for path in ("src/a.py", "docs"))
+    jetpack.claim(first, "ada"), jetpack.claim(second, "bob")
+    for id, path in [(second, "src/"), (first, "docs/a.md")]:
+        with pytest.raises(Held):
+            tasks.update(id, files=[path])
+    assert tasks.update(first, files=["src"]).files == ["src"]
 
 
 def test_split_replaces_a_held_task_by_its_subtasks(jetpack, tasks):

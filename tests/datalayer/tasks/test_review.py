@@ -28,6 +28,17 @@ def waiting(jetpack, tasks):
     return change, rival
 
 
+def test_changes_that_overlapped_before_folders_counted_can_both_land(jetpack, tasks):
+    ids = [tasks.create("change", files=[path]).id for path in ("src", "other")]
+    for id in ids:
+        in_review(jetpack, id)
+    jetpack._store.write(lambda tx: tx.run("UPDATE files SET path = 'src/a.py' WHERE path = 'other'"))
+    jetpack._store.write(lambda tx: tx.run("UPDATE items SET files = 'src/a.py' WHERE files = 'other'"))
+    for id in ids:
+        jetpack.approve(id)
+    assert all(jetpack.claim_pending_change(id, RUN) for id in ids)
+
+
 def test_a_change_in_review_keeps_its_files_and_only_a_run_takes_it_up_again(jetpack, tasks, waiting):
     change, rival = waiting
     assert (jetpack.next("ada"), jetpack.outlook("ada").reason) == (None, "stuck")

@@ -1,6 +1,7 @@
 """The records of the model."""
 
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 PRIORITIES = ["critical", "high", "medium", "low"]
@@ -20,6 +21,12 @@ class Refusal(Exception):
 def require(condition, *codes):
     if not condition:
         raise Refusal(*codes)
+
+
+def overlap(ours, theirs):
+    """Whether one of these paths is, or is inside, one of the others."""
+    pairs = ((PurePosixPath(one), PurePosixPath(other)) for one in ours for other in theirs)
+    return any(one.is_relative_to(other) or other.is_relative_to(one) for one, other in pairs)
 
 
 class Terms(NamedTuple):

@@ -9,7 +9,7 @@ CHOICES = {
     "priority": ["medium", "medium", *PRIORITIES],
     "estimated_minutes": [None, None, 0, 30, 60],
     "required_skills": [(), (), ("go",), ("Go", "sql")],
-    "files": [(), ("a.py",), ("a.py",), ("a.py", "b.py"), ("b.py",)],
+    "files": [(), ("s/a.py",), ("s/a.py",), ("s/a.py", "s.py"), ("s.py",), ("s",), ("s/t/b.py",), (".",)],
     "optional": [False] * 5 + [True],
     "lane": ["default"] * 5 + ["review"],
     "assignee": ["any"] * 7 + ["human"],

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from tests.support.model.items import HELD, Item, require
+from tests.support.model.items import HELD, Item, overlap, require
 from tests.support.model.work import Work
 
 
@@ -61,7 +61,7 @@ class Review(Work):
         ready = (it for it in self.open_leaves() if self.status(it) == "ready" and not it.holds_files)
         wanted = {path for item in ready for path in item.files}
         for item in self.open_leaves():
-            if item.holds_files and item.state not in HELD and self.is_blocked(item) and wanted & {*item.files}:
+            if item.holds_files and item.state not in HELD and self.is_blocked(item) and overlap(wanted, item.files):
                 item.enter("queued")
 
     # What a person does

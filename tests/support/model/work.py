@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from tests.support.model.items import CLOSED, HELD, INHERITED, PRIORITIES, Attempt, Claim, Item, require
+from tests.support.model.items import CLOSED, HELD, INHERITED, PRIORITIES, Attempt, Claim, Item, overlap, require
 from tests.support.model.tree import Tree
 
 
@@ -15,7 +15,7 @@ class Work(Tree):
 
     def files_are_free(self, item, files):
         held = (other for other in self.items.values() if other.holds_files and other is not item)
-        return not any(path in other.files for other in held for path in files)
+        return not any(overlap(files, other.files) for other in held)
 
     def can_start(self, item):
         return not self.is_blocked(item) and self.files_are_free(item, item.files)
