@@ -34,7 +34,7 @@ class DeadAttempt(NamedTuple):
 
 
 def owner(store: str, org: str) -> list[str]:
-    return [store if "://" in store else os.path.realpath(store), org]
+    return [store if "://" in store else str(location.real_name(store)), org]
 
 
 def started(run: Path) -> float:

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 FOLDER = ".jetpack"
+SHELTER = Path(".git", "jetpack-store")
+"""Where the file of a store is, if `.jetpack` has only a link. See `drivers/shelter.py`."""
 OWN_REPOSITORY = "."
 THROUGH_RUN = "jetpack://run"
 """The address that a sandboxed process is given in place of the store's."""
@@ -56,7 +58,7 @@ def protect(folder: Path) -> None:
     """`git clean -fdx` spares a nested repository, so an empty one is made in our own folder.
 
     The outer repository then does not read the `.gitignore` inside, so it must ignore the folder by a rule of its own,
-    or `git add -A` would fail. Where the user's rules do not allow that, none is made.
+    or `git add -A` would fail. Where the user's rules do not allow that, none is made: see `drivers/shelter.py`.
     """
     checkout = _checkout(folder) if folder.name == FOLDER else None
     if not checkout:
@@ -117,8 +119,16 @@ def absolute(store: str) -> str:
 
 def home(store: str) -> Path | None:
     """The folder whose `.jetpack` holds this store, if any."""
-    folder = Path(store).expanduser().resolve().parent
-    return folder.parent if "://" not in store and folder.name == FOLDER else None
+    if "://" in store:
+        return None
+    folder = real_name(store).parent
+    return folder.parent if folder.name == FOLDER else None
+
+
+def real_name(store: str) -> Path:
+    """A file's path without links, except that of a sheltered store, so it is the same before and after that moves."""
+    path = Path(os.path.realpath(os.path.expanduser(store)))
+    return path.parents[2] / FOLDER / path.name if path.parent.parts[-2:] == SHELTER.parts else path
 
 
 def place(folder: Path, store: str) -> Place:

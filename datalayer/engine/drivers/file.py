@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from datalayer.engine.drivers.base import Mode, Row, Rows, Statement
+from datalayer.engine.drivers.shelter import restore_link, shelter
 from datalayer.engine.drivers.sqlite_dialect import SqliteDriver, translate
-from datalayer.engine.location import make_folder, protect
+from datalayer.engine.location import make_folder, protect, real_name
 from datalayer.errors import ReadOnlyStore, StoreError
 
 MEMORY = ":memory:"
@@ -37,13 +38,23 @@ def _execute(db: sqlite3.Connection, sql: str, arguments: Any = ()) -> list[Row]
 class FileDriver(SqliteDriver):
     def __init__(self, path: str) -> None:
         self.name = path
-        self._path = path if path == MEMORY else os.path.realpath(os.path.expanduser(path))
+        self._path = path
+        self._named = real_name(path)
         self._lock: int | None = None
         self._holds_lock = False
-        self.missing = path != MEMORY and not os.path.exists(self._path)
+        self.missing = path != MEMORY and not self._exists()
+        if path != MEMORY and not self.missing:
+            protect(self._named.parent)
+            self._locate()
         self._db = self._connect()
-        if not self.missing:
-            protect(Path(self._path).parent)
+
+    def _exists(self) -> bool:
+        restore_link(self._named)
+        return os.path.exists(self._named)
+
+    def _locate(self) -> None:
+        shelter(self._named)
+        self._path = os.path.realpath(self._named)
 
     def _connect(self) -> sqlite3.Connection:
         try:
@@ -57,10 +68,12 @@ class FileDriver(SqliteDriver):
         return db
 
     def find(self, *, create: bool) -> bool:
-        if not (create or os.path.exists(self._path)):
+        if not (self._exists() or create):
             return False
         try:
-            make_folder(Path(self._path).parent)
+            make_folder(self._named.parent)
+            self._locate()
+            Path(self._path).parent.mkdir(exist_ok=True)  # A link outlives a shelter that was deleted.
         except OSError as error:
             raise self._explain(error) from error
         self._db.close()
