@@ -1,6 +1,6 @@
 """What a run needs to know of an agent: how to start it, and how to read its stream.
 
-No adapter switches an agent's permission checks off. Users who want that add the agent's flag themselves.
+No adapter overrides what the user's own rules forbid. Users who want that add the agent's flag themselves.
 """
 
 from abc import ABC, abstractmethod
@@ -10,6 +10,9 @@ from pathlib import Path
 from typing import ClassVar, NamedTuple
 
 from coordinator.agents.events import Activity, AgentEvent, AgentResult
+from coordinator.sandbox.enclosure import Enclosure
+from coordinator.sandbox.home import UsersHome
+from coordinator.sandbox.logins import Login
 from coordinator.sandbox.needs import Needs
 
 Version = tuple[int, int, int]
@@ -50,6 +53,16 @@ class Invocation(NamedTuple):
     """A cap for this start alone, if the program takes one. It replaces any that `arguments` has."""
     version: Version | None = None
     """The program's, if it tells."""
+    sandbox: Enclosure | None = None
+    """Ours, if it runs in one. `environment` then names a private home, which a job may have changed."""
+
+    @property
+    def may_run_anything(self) -> bool:
+        return bool(self.sandbox and self.sandbox.is_whole and not self.read_only)
+
+    @property
+    def users_home(self) -> UsersHome:
+        return self.sandbox.sandbox.users_home if self.sandbox else UsersHome(self.environment)
 
 
 class AgentCommand(NamedTuple):
@@ -64,6 +77,8 @@ class Adapter(ABC):
 
     program: ClassVar[str]
     needs: ClassVar[Needs] = Needs()
+    relies_on_sandbox: ClassVar[bool] = False
+    """It has no rules for its tools, so only a sandbox can keep it from editing."""
     releases: ClassVar[Releases | None] = None
     reports: ClassVar[frozenset[str]] = frozenset()
     """The fields of `Usage` that the agent reports."""
@@ -74,6 +89,16 @@ class Adapter(ABC):
     def own_cap(cls, arguments: Sequence[str]) -> float:
         """The dollars to which the user's own arguments limit it."""
         return inf
+
+    def further_needs(self, home: UsersHome, environment: Mapping[str, str], arguments: Sequence[str]) -> Needs:
+        """Those that the user's settings add. A job can change the project's settings, so those add none."""
+        return Needs()
+
+    def further_logins(
+        self, sandbox: Enclosure, environment: Mapping[str, str], version: Version | None
+    ) -> list[Login]:
+        """Those that are not a file of JSON."""
+        return []
 
     @abstractmethod
     def command(self, invocation: Invocation) -> AgentCommand: ...

@@ -7,11 +7,12 @@ from math import inf
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
-from coordinator.agents import failures, versions
+from coordinator.agents import confinement, failures, versions
 from coordinator.agents.adapter import Adapter, Invocation
 from coordinator.agents.allowance import Allowance
 from coordinator.agents.events import Activity, AgentEvent, AgentResult, ToolRefused
 from coordinator.agents.jobs import CHECK, TRY_LATER, Job, JobRequest, Silence
+from coordinator.agents.packages import package_commands
 from coordinator.agents.registry import ADAPTERS
 from coordinator.agents.relay import Relay
 from coordinator.agents.stream_lines import new_lines, remaining_lines
@@ -159,18 +160,20 @@ class AgentJob(Job):
         adapter = self._adapter_type()
         relay = self._relay
         shell = request.shell.reading(relay.folder).writing(relay.mailbox)
-        if shell.sandbox:
-            shell = shell._replace(sandbox=shell.sandbox.for_agent(adapter.needs))
+        read_only = relay.assignment.token is None and not request.writes
+        version = versions.of(self._adapter_type, self._crew.command[0])
+        shell = confinement.for_agent(shell, adapter, self._crew.command[1:], version, read_only=read_only)
         tally = self._tally
         self._began = False
         tally.begin()
         dollars_before = self._dollars()
         environment = {**shell.visible_environment(), **relay.variables}
         allowed = [*request.allowed, *(f"jetpack {command}" for command in relay.assignment.commands)]
-        read_only = relay.assignment.token is None and not request.writes
+        if relay.assignment.token and not (shell.sandbox and shell.sandbox.is_whole):
+            allowed += package_commands(shell.folder)
         given = shell.folder, [relay.mailbox], relay.folder, prompt, allowed, self._crew.command[1:]
-        version = versions.of(self._adapter_type, self._crew.command[0])
-        command = adapter.command(Invocation(*given, environment, tally.session, read_only, caps.lower, version))
+        invocation = Invocation(*given, environment, tally.session, read_only, caps.lower, version, shell.sandbox)
+        command = adapter.command(invocation)
         environment.update(command.environment)
         with self._stream.open("a+b", buffering=0) as output, self._stream.open("rb") as reader:
             start = reader.seek(size_of(output))

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from math import inf
 from typing import Any
@@ -13,6 +13,8 @@ from coordinator.agents.allowed import simple_commands
 from coordinator.agents.events import Activity, AgentEvent, AgentResult, ToolRefused
 from coordinator.agents.fields import Fields
 from coordinator.agents.stream import PROMPT, StreamAdapter, output
+from coordinator.agents.user_settings import cloud, is_on, read_json, under
+from coordinator.sandbox.home import UsersHome
 from coordinator.sandbox.needs import Needs
 from datalayer.model.records import Usage
 
@@ -20,6 +22,7 @@ INPUT_TOKENS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input
 EDITING_TOOLS = ("Edit", "Write", "NotebookEdit")
 BRACKETS = re.compile(r"[()`]")
 MODEL_INPUT_TOKENS = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
+CLOUDS = {"BEDROCK": "aws", "MANTLE": "aws", "ANTHROPIC_AWS": "aws", "VERTEX": "google", "FOUNDRY": "azure"}
 CAP = "--max-budget-usd"
 """It counts from each start, although the cost that is reported after a resume is the whole session's."""
 
@@ -27,13 +30,14 @@ CAP = "--max-budget-usd"
 class Claude(StreamAdapter):
     program = "claude"
     needs = Needs(
-        reads=tuple(
-            f".claude/{name}"
-            for name in ("settings.json", "CLAUDE.md", "agents", "commands", "hooks", "plugins", "skills")
+        reads=(
+            *under(".claude", "*.md", "*.sh", "*.py", "settings.json", "rules", "agents", "commands", "hooks"),
+            *under(".claude", "plugins", "skills", "output-styles"),
         ),
         keeps=(".claude/projects/",),
+        copies=(".claude.json",),
         logins=(".claude/.credentials.json",),
-        variables=("ANTHROPIC_*", "CLAUDE_CODE_*"),
+        variables=("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_BASE_URL", "CLAUDE_CODE_*"),
     )
     releases = Releases("Claude Code", (2, 1, 259), "claude update")
     reports = frozenset(Usage._fields)
@@ -53,6 +57,16 @@ class Claude(StreamAdapter):
     def own_cap(cls, arguments: Sequence[str]) -> float:
         return _without_cap(arguments)[1]
 
+    def further_needs(self, home: UsersHome, environment: Mapping[str, str], arguments: Sequence[str]) -> Needs:
+        set_there = read_json(home.path(".claude/settings.json"))["env"]
+        needs = Needs()
+        for service, name in CLOUDS.items():
+            switch = f"CLAUDE_CODE_USE_{service}"
+            if is_on(environment.get(switch)) or is_on(set_there[switch].value):
+                keys = (f"ANTHROPIC_{service.removeprefix('ANTHROPIC_')}_*",)
+                needs = needs.plus(cloud(name, environment)).plus(Needs(variables=keys))
+        return needs
+
     def command(self, invocation: Invocation) -> AgentCommand:
         self._folder = str(invocation.folder)
         commands = simple_commands(invocation.allowed)
@@ -60,11 +74,16 @@ class Claude(StreamAdapter):
         # --allowedTools cuts a rule at a bracket, and a substitution is allowed only by a rule for its whole line.
         exact = [f"Bash({_escaped(line)})" for line in (*invocation.allowed, *commands) if BRACKETS.search(line)]
         exact += [f"Bash({_escaped(command)} *)" for command in commands if BRACKETS.search(command)]
+        if invocation.may_run_anything:
+            rules, exact = ["Bash"], []
         arguments = ["-p", PROMPT, "--allowedTools", "mcp__jetpack", *rules]
         if invocation.read_only:
             arguments += ["--disallowedTools", *EDITING_TOOLS]
-        if exact:
-            arguments += ["--settings", json.dumps({"permissions": {"allow": exact}})]
+        settings: dict[str, Any] = {"permissions": {"allow": exact}} if exact else {}
+        if invocation.sandbox:  # Its own cannot start inside most of ours, and would stop installs.
+            settings["sandbox"] = {"enabled": False}
+        if settings:
+            arguments += ["--settings", json.dumps(settings)]
         for folder in invocation.writable:
             arguments += ["--add-dir", str(folder)]
         if invocation.session:

@@ -1,11 +1,9 @@
-"""Codex. It may run any command, within its sandbox."""
+"""Codex. It may run any command, within one sandbox: ours, or else its own."""
 
-import os
 import re
 import shlex
 import shutil
-import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -18,22 +16,27 @@ from coordinator.agents.adapter import AgentCommand, Invocation, Releases
 from coordinator.agents.events import Activity, AgentEvent, AgentResult, ToolRefused
 from coordinator.agents.fields import Fields, plain
 from coordinator.agents.stream import StreamAdapter, is_given, output, shortened
+from coordinator.agents.user_settings import cloud, read_toml, under
+from coordinator.sandbox.home import UsersHome
 from coordinator.sandbox.needs import Needs
 from datalayer.model.records import Usage
 
 RESET = re.compile(r"try again at (?:(\w{3}) (\d\d?)\w\w, (\d{4}) )?(\d\d?):(\d\d) ([AP])M", re.I)
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+# It unpacks its own skills beside the user's, so that folder cannot be a link.
+SKILLS = (".codex/skills/[!.]*", ".agents/skills")
 SHELL = re.compile(r"\S*sh -l?c (.*)", re.DOTALL)
 
 
 class Codex(StreamAdapter):
     program = "codex"
     needs = Needs(
-        reads=(".codex/config.toml", ".codex/AGENTS.md", ".codex/rules"),
+        reads=(*under(".codex", "*.toml", "*.md", "hooks.json", "rules", "agents", "plugins"), *SKILLS),
         keeps=(".codex/sessions/",),
-        logins=(".codex/auth.json",),
-        variables=("OPENAI_*", "CODEX_*"),
+        logins=under(".codex", "auth.json", ".credentials.json"),
+        variables=("OPENAI_API_KEY", "CODEX_API_KEY", "CODEX_ACCESS_TOKEN"),
     )
+    relies_on_sandbox = True
     releases = Releases("Codex", (0, 59, 0), "npm install -g @openai/codex")
     reports = covers_session = frozenset({"input_tokens", "output_tokens"})
 
@@ -42,15 +45,33 @@ class Codex(StreamAdapter):
         self._last_message: Path | None = None
         self._error = ""
 
+    def further_needs(self, home: UsersHome, environment: Mapping[str, str], arguments: Sequence[str]) -> Needs:
+        files = [read_toml(path) for _, path in home.find([".codex/*.toml"])]
+        typed = " ".join(arguments)
+        tables = [*files, *(profile for file in files for profile in file["profiles"])]
+        chosen = {table["model_provider"].text for table in tables}
+        chosen |= set(re.findall(r"""model_provider ?= ?["']?([\w-]+)""", typed))
+        keys = re.findall(r"""env_key ?= ?["']?(\w+)""", typed)
+        for provider in (file["model_providers"][name] for file in files for name in chosen):
+            keys += [key.text for key in (provider["env_key"], *provider["env_http_headers"])]
+        needs = Needs(variables=tuple(keys))
+        return needs.plus(cloud("aws", environment)) if "amazon-bedrock" in chosen else needs
+
     def command(self, invocation: Invocation) -> AgentCommand:
         self._folder = str(invocation.folder)
         own = invocation.arguments
-        self._last_message = invocation.private / "last-message"
-        self._last_message.unlink(missing_ok=True)
         settings = _environment_settings(invocation) | _server_settings(invocation)
-        arguments = ["exec", "-C", self._folder, "-o", str(self._last_message)]
+        arguments = ["exec", "-C", self._folder]
+        mode = "read-only" if invocation.read_only else "workspace-write"
+        if invocation.sandbox:
+            # Its own sandbox cannot start inside most of ours, and lacks the network and caches for installs.
+            mode = "danger-full-access"
+        else:
+            self._last_message = invocation.private / "last-message"
+            self._last_message.unlink(missing_ok=True)
+            arguments += ["-o", str(self._last_message)]
         if not is_given(own, "-s", "--sandbox"):
-            arguments += ["-s", "read-only" if invocation.read_only else "workspace-write"]
+            arguments += ["-s", mode]
         if not is_given(own, "--skip-git-repo-check"):
             arguments.append("--skip-git-repo-check")
         if not invocation.read_only:
@@ -127,10 +148,7 @@ def _environment_settings(invocation: Invocation) -> dict[str, Any]:
 def _server_settings(invocation: Invocation) -> dict[str, Any]:
     """Lets Codex use jetpack's MCP server, if the user has configured it. Codex refuses settings for an unknown one."""
     environment = invocation.environment
-    server = Fields()
-    folder = environment.get("CODEX_HOME") or os.path.join(environment.get("HOME") or Path.home(), ".codex")
-    with suppress(OSError, ValueError):
-        server = Fields(tomllib.loads(Path(folder, "config.toml").read_text("utf-8")))["mcp_servers"]["jetpack"]
+    server = read_toml(invocation.users_home.path(".codex/config.toml"))["mcp_servers"]["jetpack"]
     is_off = server["enabled"].value is False or is_given(invocation.arguments, "--ignore-user-config")
     if is_off or not shutil.which(server["command"].text, path=environment.get("PATH")):
         return {}

@@ -3,6 +3,7 @@
 import json
 import shutil
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from coordinator.agents import failures
@@ -10,7 +11,9 @@ from coordinator.agents.adapter import AgentCommand, Invocation
 from coordinator.agents.allowed import simple_commands
 from coordinator.agents.events import Activity, AgentEvent, AgentResult, ToolRefused
 from coordinator.agents.fields import Fields, plain
-from coordinator.agents.stream import StreamAdapter, output
+from coordinator.agents.stream import StreamAdapter, is_given, output
+from coordinator.agents.user_settings import under
+from coordinator.sandbox.logins import PrivateFile
 from coordinator.sandbox.needs import Needs
 
 # Linux refuses an argument of more than 128 KiB.
@@ -21,9 +24,11 @@ SETTINGS = "cli-config.json"
 class CursorAgent(StreamAdapter):
     program = "agent"
     needs = Needs(
-        reads=(".cursor/cli-config.json",),
-        logins=(".config/cursor/auth.json",),
-        variables=("CURSOR_*",),
+        reads=under(".cursor", "mcp.json", "hooks.json", "hooks", "rules", "skills", "agents", "commands"),
+        keeps=(".cursor/chats/", ".config/cursor/chats/"),
+        copies=(f".cursor/{SETTINGS}", f".config/cursor/{SETTINGS}"),
+        logins=(".config/cursor/auth.json", ".cursor/auth.json"),
+        variables=("CURSOR_API_KEY", "CURSOR_AUTH_TOKEN"),
     )
 
     def command(self, invocation: Invocation) -> AgentCommand:
@@ -34,7 +39,15 @@ class CursorAgent(StreamAdapter):
             arguments += ["--mode", "ask"]
         if invocation.session:
             arguments += ["--resume", invocation.session]
-        variables = _write_settings(invocation)
+        if invocation.may_run_anything:
+            arguments.append("--force")  # It allows every command that the user's rules do not deny.
+        if invocation.sandbox and not is_given(invocation.arguments, "--sandbox"):
+            arguments += ["--sandbox", "disabled"]
+        if invocation.sandbox:
+            _write_private_settings(invocation, invocation.sandbox.home)
+            variables = {}
+        else:
+            variables = _write_settings(invocation)
         return AgentCommand([*arguments, *invocation.arguments, plain(prompt)], variables)
 
     def result(self, status: int) -> AgentResult:
@@ -83,19 +96,35 @@ def _write_settings(invocation: Invocation) -> dict[str, str]:
     base = environment.get("XDG_CONFIG_HOME")
     usual = Path(base, "cursor") if base else Path(environment.get("HOME") or Path.home(), ".cursor")
     theirs = Path(environment.get("CURSOR_CONFIG_DIR") or usual).absolute()
+    settings = _with_rules(theirs / SETTINGS, invocation)
+    if not settings:
+        return {}
+    shutil.rmtree(ours, ignore_errors=True)
+    ours.mkdir(0o700)
+    (ours / SETTINGS).write_bytes(settings)
+    for entry in theirs.iterdir():
+        if entry.name != SETTINGS:
+            (ours / entry.name).symlink_to(entry)
+    return {"CURSOR_CONFIG_DIR": str(ours)}
+
+
+def _write_private_settings(invocation: Invocation, home: Path) -> None:
+    """A sandbox's home is private already. With no variable to move it, Cursor looks in `.cursor` there."""
+    for _, path in invocation.users_home.find(CursorAgent.needs.copies):
+        if settings := _with_rules(path, invocation):
+            with suppress(OSError):
+                PrivateFile(home, f".cursor/{SETTINGS}").write(settings)
+            return
+
+
+def _with_rules(file: Path, invocation: Invocation) -> bytes | None:
     rules = ["Mcp(jetpack:*)"]
     for command in simple_commands(invocation.allowed):
         program, _, rest = command.partition(" ")
         rules += [f"Shell({program}:{rest})", f"Shell({program}:{rest} *)"] if rest else [f"Shell({program})"]
     try:
-        settings = json.loads((theirs / SETTINGS).read_bytes())
+        settings = json.loads(file.read_bytes())
         settings["permissions"]["allow"] += rules
     except (OSError, ValueError, LookupError, TypeError):
-        return {}  # Settings that we cannot read may hold rules that forbid things, so they stay in force.
-    shutil.rmtree(ours, ignore_errors=True)
-    ours.mkdir(0o700)
-    (ours / SETTINGS).write_text(json.dumps(settings))
-    for entry in theirs.iterdir():
-        if entry.name != SETTINGS:
-            (ours / entry.name).symlink_to(entry)
-    return {"CURSOR_CONFIG_DIR": str(ours)}
+        return None  # Settings that we cannot read may hold rules that forbid things, so they stay in force.
+    return json.dumps(settings).encode()

@@ -4,8 +4,7 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -18,9 +17,9 @@ from coordinator.agents.allowed import simple_commands
 from coordinator.agents.events import Activity, AgentEvent, AgentResult, ToolRefused
 from coordinator.agents.fields import Fields
 from coordinator.agents.stream import PROMPT, StreamAdapter, is_given, output
+from coordinator.agents.user_settings import cloud, is_on, read_json, under
+from coordinator.sandbox.home import UsersHome
 from coordinator.sandbox.needs import Needs
-from coordinator.setup import json_settings
-from datalayer import Invalid
 from datalayer.model.records import Usage
 
 NO_LOGIN, TURN_CAP = 41, 53
@@ -30,6 +29,8 @@ HTTP_STATUSES = {status % 256: status for status in (401, 402, 403, 429, 500, 50
 # other commands with a priority of 290, and ours must be above that.
 LOWEST, ABOVE_ALLOWED_TOOLS, HIGHEST = 1, 291, 999
 EDITING_TOOLS = ("write_file", "replace")
+SHELL = {"toolName": "run_shell_command", "decision": "allow"}
+UNRESTRICTED = {"allowRedirection": True, "allowCommandSubstitution": True}
 MINUTE = timedelta(minutes=1)
 REFUSALS = ("policy_violation", "tool_not_registered")
 # What may follow a command, in the JSON that a rule is matched against: plain words, then a quoted here-document.
@@ -39,10 +40,15 @@ HERE_DOCUMENT = r" [\w. =-]*<<-? ?'\w+'\\n"
 class Gemini(StreamAdapter):
     program = "gemini"
     needs = Needs(
-        reads=(".gemini/settings.json", ".gemini/GEMINI.md", ".gemini/policies"),
+        reads=(
+            *under(".gemini", "*.md", ".env", "settings.json", "trustedFolders.json", "policies", "agents", "commands"),
+            *under(".gemini", "extensions", "hooks", "skills"),
+            ".agents/skills",
+        ),
         keeps=(".gemini/tmp/",),
+        copies=under(".gemini", "google_accounts.json", "installation_id", "gemini-credentials.json"),
         logins=(".gemini/oauth_creds.json",),
-        variables=("GEMINI_*", "GOOGLE_API_KEY"),
+        variables=("GEMINI_API_KEY", "GEMINI_API_KEY_AUTH_MECHANISM", "GEMINI_DEFAULT_AUTH_TYPE", "GOOGLE_API_KEY"),
     )
     releases = Releases("Gemini CLI", (0, 39, 1), "npm install -g @google/gemini-cli")
     reports = frozenset({"input_tokens", "output_tokens"})
@@ -55,15 +61,26 @@ class Gemini(StreamAdapter):
         self._report = ""
         """What it printed about the provider's error. Only this has the status and the delay."""
 
+    def further_needs(self, home: UsersHome, environment: Mapping[str, str], arguments: Sequence[str]) -> Needs:
+        settings = read_json(home.path(".gemini/settings.json"))
+        policies = [path.text.removeprefix("~/") for path in settings["policyPaths"] if path.text]
+        in_home = tuple(path for path in policies if not path.startswith(("/", "..")))
+        needs = Needs(reads=in_home, files=tuple(Path(path) for path in policies if path.startswith("/")))
+        uses_vertex = settings["security"]["auth"]["selectedType"].text == "vertex-ai"
+        if uses_vertex or is_on(environment.get("GOOGLE_GENAI_USE_VERTEXAI")):
+            return needs.plus(cloud("google", environment))
+        return needs
+
     def command(self, invocation: Invocation) -> AgentCommand:
         self._folder = str(invocation.folder)
         own = invocation.arguments
-        environment = invocation.environment
         policy = invocation.private / "policy.toml"
-        home = Path(environment.get("GEMINI_CLI_HOME") or environment.get("HOME") or Path.home(), ".gemini")
-        settings = [_settings(folder) for folder in (home, invocation.folder / ".gemini")]
+        home = invocation.users_home.path(".gemini")
+        settings = [read_json(folder / "settings.json") for folder in (home, invocation.folder / ".gemini")]
         has_list = is_given(own, "--allowed-tools") or any(one["tools"]["allowed"] for one in settings)
         rules = list(_rules(invocation.allowed, ABOVE_ALLOWED_TOOLS if has_list else LOWEST))
+        if invocation.may_run_anything:
+            rules.append(SHELL | UNRESTRICTED | {"priority": LOWEST})
         if invocation.read_only:
             rules += [{"toolName": tool, "decision": "deny", "priority": HIGHEST} for tool in EDITING_TOOLS]
         policy.write_text(tomlkit.dumps({"rule": rules}), "utf-8", "replace")
@@ -78,6 +95,8 @@ class Gemini(StreamAdapter):
             arguments += ["--approval-mode", "default" if invocation.read_only else "auto_edit"]
         arguments += ["--skip-trust", "-o", "stream-json", *own]
         variables = _write_shim(invocation)
+        if invocation.sandbox:  # Its own needs Docker, which ours hides.
+            variables["GEMINI_SANDBOX"] = "false"
         return AgentCommand(arguments, variables)
 
     def result(self, status: int) -> AgentResult:
@@ -181,10 +200,10 @@ def _tokens(stats: Fields) -> Usage:
 
 def _rules(allowed: Sequence[str], priority: int) -> Iterator[dict[str, Any]]:
     yield {"mcpName": "jetpack", "toolName": "*", "decision": "allow", "priority": LOWEST}
-    shell = {"toolName": "run_shell_command", "decision": "allow", "priority": priority}
+    shell = SHELL | {"priority": priority}
     # A redirection or a substitution needs a permission of its own. Only here-documents for jetpack, and the allowed
     # lines that already contain one, are given it.
-    special = shell | {"priority": priority + 1, "allowRedirection": True, "allowCommandSubstitution": True}
+    special = shell | UNRESTRICTED | {"priority": priority + 1}
     commands = simple_commands(allowed)
     for command in commands:
         yield shell | {"commandPrefix": command}
@@ -193,9 +212,3 @@ def _rules(allowed: Sequence[str], priority: int) -> Iterator[dict[str, Any]]:
     for line in dict.fromkeys((*allowed, *commands)):
         if re.search(r"[<>`(]", line):
             yield special | {"commandPrefix": line.strip()}
-
-
-def _settings(folder: Path) -> Fields:
-    with suppress(OSError, ValueError, Invalid):
-        return Fields(json_settings.parse((folder / "settings.json").read_text("utf-8-sig")))
-    return Fields()

@@ -1,16 +1,23 @@
 """opencode, versions 1 and 2. Their streams differ only in how they give errors."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
-from coordinator.agents import failures, opencode_rules
-from coordinator.agents.adapter import AgentCommand, Invocation, Releases
+from coordinator.agents import failures, opencode_needs, opencode_rules
+from coordinator.agents.adapter import AgentCommand, Invocation, Releases, Version
 from coordinator.agents.events import Activity, AgentEvent, AgentResult, ToolRefused
 from coordinator.agents.fields import Fields
+from coordinator.agents.opencode_login import LentTable, UsersTable
 from coordinator.agents.stream import StreamAdapter, is_given, output
+from coordinator.sandbox.enclosure import Enclosure
+from coordinator.sandbox.home import UsersHome
+from coordinator.sandbox.logins import Login
 from coordinator.sandbox.needs import Needs
 from datalayer.model.records import Usage
 
+# --auto answers its questions with yes, and leaves what is forbidden so. This is the oldest that it was seen in.
+KNOWS_AUTO = (1, 19, 5)
 LOGGED_ERROR = re.compile(r'message="stream error" .* small=false .*?error\.error="(?:AI_\w+: )?((?:\\.|[^"\\])*)"')
 LOGGED_SESSION = re.compile(r" session\.id=(\w+)")
 REFUSALS = ("The user has specified a rule", "The user rejected permission", "Permission denied: ", "Blocked by ")
@@ -18,11 +25,7 @@ REFUSALS = ("The user has specified a rule", "The user rejected permission", "Pe
 
 class Opencode(StreamAdapter):
     program = "opencode"
-    needs = Needs(
-        reads=(".config/opencode/*",),
-        logins=(".local/share/opencode/auth.json",),
-        variables=("OPENCODE_*", "ANTHROPIC_*", "OPENAI_*"),
-    )
+    needs = opencode_needs.NEEDS
     releases = Releases("opencode", (1, 0, 0), "npm install -g @opencode/cli@2", last_major=2)
     reports = frozenset(Usage._fields)
 
@@ -34,11 +37,22 @@ class Opencode(StreamAdapter):
         self._has_overflowed = False
         self._failed_at = -1.0
 
+    def further_needs(self, home: UsersHome, environment: Mapping[str, str], arguments: Sequence[str]) -> Needs:
+        return opencode_needs.by_settings(home, environment, arguments)
+
+    def further_logins(
+        self, sandbox: Enclosure, environment: Mapping[str, str], version: Version | None
+    ) -> list[Login]:
+        if _major(version) < 2:
+            return []
+        users = sandbox.sandbox.users_home.path(opencode_needs.DATA) / (environment.get("OPENCODE_DB") or "opencode.db")
+        return [Login(UsersTable(users), LentTable(_database(sandbox, version), users))]
+
     def command(self, invocation: Invocation) -> AgentCommand:
         self._folder = str(invocation.folder)
         own = invocation.arguments
         arguments = ["run", "--format", "json"]
-        if invocation.version and invocation.version[0] >= 2:
+        if _major(invocation.version) >= 2:
             # Its background service would have neither our rules nor the job's variables, and is outside the sandbox.
             arguments.append("--standalone")
             variables = opencode_rules.for_version_2(invocation)
@@ -47,6 +61,10 @@ class Opencode(StreamAdapter):
             if not is_given(own, "--log-level"):
                 arguments += ["--log-level", "ERROR"]
             variables = opencode_rules.for_version_1(invocation)
+        if invocation.may_run_anything and (invocation.version or ()) >= KNOWS_AUTO and not is_given(own, "--auto"):
+            arguments.append("--auto")
+        if invocation.sandbox:
+            variables["OPENCODE_DB"] = str(_database(invocation.sandbox, invocation.version))
         if invocation.session:
             arguments += ["--session", invocation.session]
         return AgentCommand([*arguments, *own], variables)
@@ -133,3 +151,12 @@ class Opencode(StreamAdapter):
             delay = data["responseHeaders"]["retry-after"].text
             resets_at = failures.after(int(delay)) if re.fullmatch(r"[0-9]{1,9}", delay) else None
             yield self._end(failures.failure(text, data["statusCode"].number, resets_at))
+
+
+def _major(version: Version | None) -> int:
+    return version[0] if version else 1
+
+
+def _database(sandbox: Enclosure, version: Version | None) -> Path:
+    """Where it keeps its sessions between attempts."""
+    return sandbox.caches.resolve() / f"sessions-{_major(version)}.db"

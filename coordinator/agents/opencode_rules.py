@@ -14,6 +14,8 @@ SETTINGS = "OPENCODE_CONFIG_CONTENT"
 
 
 def for_version_1(invocation: Invocation) -> dict[str, str]:
+    if invocation.may_run_anything:
+        return {}
     # The last rule that matches wins, and one spelt like a rule of the user's would take that one's place.
     rules = {"**": "deny"}
     for pattern in _patterns(invocation):
@@ -26,6 +28,8 @@ def for_version_1(invocation: Invocation) -> dict[str, str]:
 
 def for_version_2(invocation: Invocation) -> dict[str, str]:
     """An agent's own permissions would override ours, so what is forbidden is a policy, which they cannot lift."""
+    if invocation.may_run_anything:
+        return {}
     commands = [f"{pattern} *" for pattern in _patterns(invocation)]
     permissions = [{"action": "shell", "resource": command, "effect": "allow"} for command in commands]
     policies = [_policy("shell:*", "deny"), *(_policy(f"shell:{command}", "allow") for command in commands)]

@@ -14,7 +14,7 @@ from coordinator.sandbox import hints, home, places, variables
 from coordinator.sandbox.backend import Backend
 from coordinator.sandbox.grants import Grants
 from coordinator.sandbox.home import UsersHome
-from coordinator.sandbox.logins import Login
+from coordinator.sandbox.logins import Login, PrivateFile, UsersFile
 from coordinator.sandbox.needs import MOVED, TOOLCHAINS, Needs
 from coordinator.sandbox.policy import Access, Policy
 from datalayer.engine.location import THROUGH_RUN
@@ -117,13 +117,20 @@ class Enclosure(NamedTuple):
     def for_setup(self) -> "Enclosure":
         return self.allowing(Access.READ, self.sandbox.project.top)._replace(is_setup=True)
 
-    def for_agent(self, needs: Needs) -> "Enclosure":
+    def for_agent(self, name: str, needs: Needs) -> "Enclosure":
         """Its `logins` must be carried while the agent runs, and once it has ended."""
         users = self.sandbox.users_home
         read = dict(users.find(needs.reads))
-        home.link(self.home, self.kept(needs.keeps) | read)
-        logins = [Login(path, self.home, name) for name, path in users.find(needs.logins)]
-        return self.allowing(Access.READ, *read.values())._replace(agents_variables=needs.variables, logins=logins)
+        # Its sessions may hold its login, so no other agent shares their folder.
+        own = self._replace(caches=self.caches.with_name(f"{self.caches.name}-{name}"))
+        own.caches.mkdir(0o700, exist_ok=True)
+        home.link(self.home, own.kept(needs.keeps) | read)
+        for copy, path in users.find(needs.copies):
+            with suppress(OSError):
+                PrivateFile(self.home, copy).write(path.read_bytes())
+        logins = [Login(UsersFile(path), PrivateFile(self.home, copy)) for copy, path in users.find(needs.logins)]
+        own = own.allowing(Access.READ, *read.values(), *needs.files).allowing(Access.WRITE, own.caches)
+        return own._replace(agents_variables=needs.variables, logins=logins)
 
     def kept(self, names: Iterable[str]) -> dict[str, Path]:
         """They lie side by side, since a process could replace a folder between them with a link."""

@@ -19,6 +19,10 @@ class UsersHome:
         self.folder = Path(environment.get("HOME") or os.path.expanduser("~")).absolute()
         moved = {place: environment.get(name, "") for name, place in MOVED.items()}
         self._moved = {place: Path(value) for place, value in moved.items() if os.path.isabs(value)}
+        if ".gemini" in self._moved:  # Its variable names the folder above.
+            self._moved[".gemini"] /= ".gemini"
+        if ".claude" in self._moved:
+            self._moved[".claude.json"] = self._moved[".claude"] / ".claude.json"
 
     def path(self, name: str) -> Path:
         """Where the user really has what is usually at `name`."""

@@ -1,6 +1,7 @@
 """What programs need of the user's home folder and environment."""
 
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 
 class Needs(NamedTuple):
@@ -13,6 +14,14 @@ class Needs(NamedTuple):
     logins: tuple[str, ...] = ()
     variables: tuple[str, ...] = ()
     """Patterns for the names that it gets, although they look secret."""
+    copies: tuple[str, ...] = ()
+    """Settings that it also writes to. What it writes is thrown away. These may be patterns."""
+    files: tuple[Path, ...] = ()
+    """What it reads by an absolute path."""
+
+    def plus(self, other: "Needs") -> "Needs":
+        joined: list[Any] = [(*ours, *theirs) for ours, theirs in zip(self, other, strict=True)]
+        return Needs(*joined)
 
 
 TOOLCHAINS = Needs(
@@ -53,4 +62,6 @@ MOVED = {
     "NPM_CONFIG_USERCONFIG": ".npmrc",
     "CLAUDE_CONFIG_DIR": ".claude",
     "CODEX_HOME": ".codex",
+    "GEMINI_CLI_HOME": ".gemini",
+    "CURSOR_CONFIG_DIR": ".cursor",
 }

@@ -6,6 +6,8 @@ import pytest
 
 from tests.agents.model import Model
 from tests.agents.programs import CONFIGURE
+from tests.agents.project import Project
+from tests.support import sandboxes
 
 AGENTS_PATH = os.environ.get("AGENTS_PATH")
 collect_ignore_glob = [] if AGENTS_PATH else ["test_*.py"]
@@ -21,7 +23,7 @@ def model():
 
 
 @pytest.fixture
-def environment(agent, model, tmp_path):
+def environment(agent, model, sandbox, tmp_path):
     """All that the agent is given. `check` and `other` are commands that say how they were run."""
     home, commands = tmp_path / "home", tmp_path / "bin"
     for folder in (home, commands, tmp_path / "temporary"):
@@ -34,6 +36,24 @@ def environment(agent, model, tmp_path):
         "HOME": str(home),
         "PATH": f"{commands}:{programs}:/usr/bin:/bin",
         "TMPDIR": str(tmp_path / "temporary"),
+        "JETPACK_SANDBOX": sandbox,
         "TZ": "UTC",
         "NODE_COMPILE_CACHE": str(tmp_path.parent / "compiled"),
     }
+
+
+@pytest.fixture
+def project(agent, environment, tmp_path):
+    made = Project(tmp_path / "project", agent, environment)
+    yield made
+    if made.runner and made.runner.poll() is None:
+        made.runner.kill()
+        made.runner.wait()
+    assert made.jetpack.data.doctor() == []
+    made.jetpack.close()
+
+
+@pytest.fixture
+def sandbox():
+    """The one that JETPACK_SANDBOX names, or else the one that a run would choose."""
+    return os.environ["AGENTS_SANDBOX"] or sandboxes.working()[0]

@@ -208,9 +208,12 @@ class Google:
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.headers.append(str(self.headers))
         ending = self.path.partition("?")[0].replace(":", "/").rpartition("/")[2]
         wire = {"messages": Anthropic, "responses": OpenAI, "streamGenerateContent": Google}.get(ending)
         status, body, headers = self.server.respond(wire, request) if wire else (404, {}, {})
+        if ending == "token" and self.server.refreshed:
+            status, body = 200, self.server.refreshed
         if is_stream := isinstance(body, list):
             names = [f"event: {event['type']}\n" if "type" in event else "" for event in body]
             text = "".join(f"{name}data: {json.dumps(event)}\n\n" for name, event in zip(names, body, strict=True))
@@ -234,6 +237,9 @@ class Model(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.steps, self.requests, self.results, self.heard = [], [], [], {}
+        self.headers = []
+        self.refreshed = None
+        """The tokens that a request to refresh a login gets."""
         self.answers, self.reset, self._last = 0, None, None
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 

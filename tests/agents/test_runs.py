@@ -1,83 +1,17 @@
 """Each real program through a real `jetpack run`."""
 
-import json
 import signal
-import subprocess
-import sys
 import time
 from pathlib import Path
 
 import pytest
 
-from coordinator import Coordinator
 from tests.agents.model import INPUT, OUTPUT, Fail, Mcp, Run, Say, Write
 from tests.agents.programs import CONFIGURE, write
-from tests.support.agent_streams import ANSWER_USD, preset_of
+from tests.agents.project import JETPACK
+from tests.support.agent_streams import ANSWER_USD
 
 every_agent = pytest.mark.parametrize("agent", CONFIGURE)
-JETPACK = Path(sys.executable).with_name("jetpack")
-
-
-class Project:
-    """A repository with a plan of one task. The runner's `jetpack` is not on the PATH that it starts with."""
-
-    def __init__(self, folder, agent, environment):
-        self.folder, self.agent, self.environment, self.runner = folder, agent, environment, None
-        self.preset = preset_of(agent)
-        write(folder / "plan.md", "# Plan\n- [ ] Write a greeting\n")
-        write(folder / "test.sh", 'grep hello greeting.txt && echo "passed for $JETPACK_TASK_ID"\n')
-        self.command("git", "init", "-q", "-b", "main")
-        self.commit()
-        self.command(JETPACK, "load", "plan.md")
-        self.jetpack = Coordinator.open(folder / ".jetpack" / "jetpack.db", actor="person")
-        self.id = self.json("list", "--status", "ready")[0]["id"]
-
-    def command(self, *words):
-        return subprocess.run(words, cwd=self.folder, env=self.environment, check=True, stdout=subprocess.PIPE).stdout
-
-    def commit(self):
-        self.command("git", "add", ".")
-        self.command("git", "-c", "user.name=t", "-c", "user.email=t@example.com", "commit", "-qm", "A commit")
-
-    def json(self, *words):
-        return json.loads(self.command(JETPACK, *words, "--json"))
-
-    def start(self, *options):
-        words = [JETPACK, "run", "--worktrees", "--preset", self.preset, "--verify", "sh test.sh", "--no-base-check"]
-        streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-        self.runner = subprocess.Popen([*words, *options], cwd=self.folder, env=self.environment, **streams)
-
-    def finish(self, code):
-        output = self.runner.communicate()[0]
-        print(output, *(log.read_text() for log in self.folder.glob(".jetpack/logs/*.log")), sep="\n")
-        assert self.runner.returncode == code
-        return output
-
-    def run(self, *options, code=0):
-        self.start(*options)
-        return self.finish(code)
-
-    @property
-    def task(self):
-        return self.jetpack.data.tasks.get(self.id)
-
-    @property
-    def landed(self):
-        return self.command("git", "show", f"{self.task.commit}:greeting.txt").decode()
-
-    def work(self):
-        return [Write("greeting.txt", "hello\n"), Run(f'jetpack done {self.id} -r "Wrote it"'), Say("Finished.")]
-
-
-@pytest.fixture
-def project(agent, environment, tmp_path):
-    made = Project(tmp_path / "project", agent, environment)
-    yield made
-    if made.runner and made.runner.poll() is None:
-        made.runner.kill()
-        made.runner.wait()
-    assert made.jetpack.data.doctor() == []
-    made.jetpack.close()
 
 
 def assert_counted_once(project, model):
@@ -88,16 +22,17 @@ def assert_counted_once(project, model):
 
 
 @every_agent
-def test_working(project, model, agent):
+def test_working(project, model, agent, sandbox):
     edit, *ending = project.work()
-    forbidden = f"touch {project.folder}/outside" if agent == "codex" else "other"
+    runs_anything = agent == "codex" or sandbox == "bubblewrap"
+    forbidden = f"touch {project.folder}/outside" if runs_anything else "other"
     model.steps = [edit, Run("sh test.sh"), Run(forbidden), *ending]
     project.run()
     assert (project.task.result, project.landed) == ("Wrote it", "hello\n")
     assert f"passed for {project.id}" in model.heard["sh test.sh"]
     assert "other ran" not in model.heard[forbidden]
     assert not (project.folder / "outside").exists()
-    assert ("tools_refused" in [flag["kind"] for flag in project.json("report")["flags"]]) == (agent != "codex")
+    assert ("tools_refused" in [flag["kind"] for flag in project.json("report")["flags"]]) != runs_anything
     assert ": sh test.sh\n" in Path(project.json("show", project.id)["attemptLog"][0]["log"]).read_text()
     assert_counted_once(project, model)
 
@@ -164,7 +99,7 @@ def test_a_failed_check_is_repaired_in_the_same_session(project, model):
 
 
 @every_agent
-def test_a_reviewer_cannot_edit_and_its_verdict_is_read(project, model, agent, tmp_path):
+def test_a_reviewer_cannot_edit_and_its_verdict_is_read(project, model, agent, sandbox, tmp_path):
     show, respond, seen = f"jetpack show {project.id}", model.respond, set()
 
     def look_and_respond(*request):
@@ -178,7 +113,7 @@ def test_a_reviewer_cannot_edit_and_its_verdict_is_read(project, model, agent, t
         JETPACK, "run", "--worktrees", "--review", project.preset, "--", "sh", "-c", "echo hello > greeting.txt"
     )
     assert (project.landed, seen) == ("hello\n", {"greeting.txt"})
-    assert ("cannot reach its run" if agent == "codex" else "Write a greeting") in model.heard[show]
+    assert ("cannot reach its run" if (agent, sandbox) == ("codex", "off") else "Write a greeting") in model.heard[show]
 
 
 @pytest.mark.parametrize("agent", ["gemini"])
@@ -209,7 +144,7 @@ def until(condition, seconds):
 @every_agent
 def test_a_killed_run_leaves_nothing_running(project, model, tmp_path):
     # Codex's commands have process ids of their own, so the child is known by its name.
-    child = tmp_path / "child.sh"
+    child = tmp_path / "bin" / "child.sh"
     write(child, "for second in $(seq 200); do sleep 1; done\n")
     write(project.folder / "serve.sh", f"setsid sh {child} >/dev/null 2>&1 &\nsleep 200\n")
     project.commit()
