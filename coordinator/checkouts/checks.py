@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 from coordinator.checkouts.checkout import Checkout, CheckoutSource
 from coordinator.checkouts.environments import ignored
-from coordinator.checkouts.folders import remove
+from coordinator.checkouts.folders import is_inside, remove
 from coordinator.checkouts.workspace import Workspace
 from coordinator.git import trees
 from coordinator.git.repository import GitError
@@ -44,7 +44,8 @@ class CheckCheckout(Checkout):
 
     def _reuse(self, earlier: str, commit: str) -> None:
         for folder in self.stand_ins:
-            remove(folder)
+            if is_inside(self.path, str(folder.parent.relative_to(self.path))):
+                remove(folder)
         self.stand_ins.clear()
         had_setup = bool(self.setup)
         self.check_out(commit)

@@ -69,9 +69,9 @@ class Shell(NamedTuple):
         for login in self.sandbox.logins if self.sandbox else ():
             login.carry()
 
-    def explained(self, output: str) -> str:
+    def explained(self, output: str, command: str = "") -> str:
         """The output of a command that has failed, with what to grant if the sandbox may be why."""
-        options = self.sandbox.grants_for(output) if self.sandbox else []
+        options = self.sandbox.grants_for(output, command) if self.sandbox else []
         if not options:
             return output
         return f"{output}\n\n{SANDBOX_HINT} If it needs what it was kept from, run with: {' '.join(options)}"
@@ -83,7 +83,7 @@ class Shell(NamedTuple):
         start = size_of(self.log)
         ended = self.launch(["/bin/sh", "-c", command], Path(os.devnull), self.log, limit=limit, survivors=survivors)
         output = plain_text(end_of(self.log, start, RESULT_BYTES))
-        return CommandResult(option, command, ended, self.explained(output) if ended.problem else output)
+        return CommandResult(option, command, ended, self.explained(output, command) if ended.problem else output)
 
 
 def plain_text(output: str) -> str:

@@ -172,7 +172,8 @@ class Enclosure(NamedTuple):
             return True
         return not variables.is_hidden(name, value)
 
-    def grants_for(self, output: str) -> list[str]:
+    def grants_for(self, output: str, command: str) -> list[str]:
         """The options that may mend a command which has failed with this output."""
-        sandbox = self.sandbox
-        return hints.grants_for(output, self.policy, (self.home, sandbox.users_home.folder), sandbox.hidden_variables)
+        options = hints.for_variables(f"{command} {output}", self.sandbox.hidden_variables)
+        options += hints.for_paths(output, self.policy, self.home, self.sandbox.users_home.folder)
+        return options[: hints.MOST_NAMED]

@@ -12,16 +12,18 @@ REFUSED_WRITE = re.compile(r"(?i)read-only|EROFS|cannot (create|touch|remove)|no
 REFUSED = re.compile(r"(?i)denied|not permitted|EACCES|EPERM")
 MISSING = re.compile(r"(?i)no such file|not found|ENOENT|does not exist|can(not|'t) (open|find|access|cd)")
 PATH = re.compile(r"""(?<=['"`‘])/[^'"`’\n]+(?=['"`’])|(?<![\w./~-])/[^\s'"`’:;,()]+""")
+OWN_FOLDERS = (".git", ".jetpack", "jetpack")
+"""A grant of these is never the remedy."""
 MOST_NAMED = 3
 
 
-def grants_for(output: str, policy: Policy, homes: tuple[Path, Path], hidden: Collection[str]) -> list[str]:
-    """The options that may mend it. `homes` are the private one and the user's, and `hidden` are names of variables."""
-    words = set(re.findall(r"\w+", output))
-    options = [f"--env {name}" for name in sorted(hidden) if name in words]
-    for line in output.splitlines():
-        options += _for_line(line, policy, *homes)
-    return list(dict.fromkeys(options))[:MOST_NAMED]
+def for_variables(text: str, hidden: Collection[str]) -> list[str]:
+    return [f"--env {name}" for name in sorted(set(re.findall(r"\w+", text)).intersection(hidden))]
+
+
+def for_paths(output: str, policy: Policy, private_home: Path, users_home: Path) -> list[str]:
+    options = [option for line in output.splitlines() for option in _for_line(line, policy, private_home, users_home)]
+    return list(dict.fromkeys(options))
 
 
 def _for_line(line: str, policy: Policy, private: Path, users: Path) -> Iterator[str]:
@@ -39,7 +41,8 @@ def _for_line(line: str, policy: Policy, private: Path, users: Path) -> Iterator
         is_write = True
         path = next(filter(os.path.exists, path.parents))
     access = policy.access(path)
-    if path in (users, *users.parents) and path != Path("/tmp"):
+    is_withheld = any(policy.rules.get(it) is Access.NONE and it.name in OWN_FOLDERS for it in (path, *path.parents))
+    if is_withheld or (path in (users, *users.parents) and path != Path("/tmp")):
         return
     if access < Access.READ and not is_write and (path.is_file() or path.is_dir()):
         yield f"--readable {shlex.quote(str(path))}"

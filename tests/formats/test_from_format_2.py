@@ -54,6 +54,7 @@ class Upgraded:
         environment = {
             "HOME": str(self.home),
             "OUT": str(self.home / "out"),
+            "JETPACK_SANDBOX": "off",
             "PATH": f"{self.home}/bin:/usr/bin:/bin",
             "JETPACK_DB": self.address,
         }

@@ -115,6 +115,7 @@ def test_jobs_and_checks_keep_caches_and_share_none(project, backend, home):
     assert not list(home.glob(".cache/jetpack/*"))
 
 
+@pytest.mark.long
 def test_a_setups_service_reaches_the_check_and_ends_with_the_run(project, backend):
     serve = "import os, socket; s = socket.create_server(('127.0.0.1', 0)); "
     serve += "os.system('echo %d > port' % s.getsockname()[1]); [s.accept() for _ in range(9)]"
@@ -142,6 +143,7 @@ def test_a_job_that_is_stopped_gets_its_time_to_end(project, backend, is_preset)
     assert (project.out / "ended").exists()
 
 
+@pytest.mark.long
 def test_the_next_run_removes_the_temporary_files_of_one_that_was_killed(project, backend):
     project.add("task")
     options = ["--worktrees", "--writable", str(project.out)]
@@ -158,10 +160,10 @@ def test_the_next_run_removes_the_temporary_files_of_one_that_was_killed(project
 @pytest.mark.parametrize(
     ("command", "option"),
     [
-        ("cat {home}/data/file", "--readable {home}/data/file"),
-        ("cat ~/data/file", "--readable {home}/data/file"),
         ("touch {home}/data/new", "--writable {home}/data"),
-        ("echo ${{SERVICE_KEY?}}", "--env SERVICE_KEY"),
+        pytest.param("cat {home}/data/file", "--readable {home}/data/file", marks=pytest.mark.long),
+        pytest.param("cat ~/data/file", "--readable {home}/data/file", marks=pytest.mark.long),
+        pytest.param('test "$SERVICE_KEY"', "--env SERVICE_KEY", marks=pytest.mark.long),
     ],
 )
 def test_a_failure_names_what_to_grant(project, backend, home, command, option):
@@ -174,6 +176,7 @@ def test_a_failure_names_what_to_grant(project, backend, home, command, option):
     project.run([*verify, *option.format(home=home).split()], "touch made")
 
 
+@pytest.mark.long
 def test_init_finds_the_variables_that_a_check_needs_and_delivery_gets_them(project, backend):
     project.env |= {f"{letter}_TOKEN": "made-up" for letter in "ABC"}
     init = """jetpack init --json --force --setup '' --verify 'test "$A_TOKEN" -a "$C_TOKEN" -a -z "$B_TOKEN$NO"'"""

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from coordinator.sandbox import home, places, seatbelt, variables
+from coordinator.sandbox import hints, home, places, seatbelt, variables
 from coordinator.sandbox.policy import Access, Policy
 
 
@@ -95,6 +95,26 @@ def test_what_a_process_has_put_in_its_home_leads_no_link_out_of_it(tmp_path):
     home.link(tmp_path / "private", {".agent/settings": Path("/elsewhere"), ".agent/new": Path("/other")})
     assert (os.listdir(tmp_path / "users"), (tmp_path / "users/settings").is_symlink()) == (["settings"], False)
     assert sorted(os.listdir(tmp_path / "private/.agent")) == ["new", "settings"]
+
+
+@pytest.mark.parametrize(
+    ("line", "option"),
+    [
+        ("/bin/cat: {0}/data/file: No such file or directory", "--readable {0}/data/file"),
+        ("PermissionError: [Errno 13] Permission denied: '{0}/my data'", "--readable '{0}/my data'"),
+        ("Error: ENOENT: no such file or directory, open '{0}/private/data/file'", "--readable {0}/data/file"),
+        ("OSError: [Errno 30] Read-only file system: '{0}/shelf/a/b'", "--writable {0}/shelf"),
+        ("cat: {0}/data/missing: No such file or directory", None),
+        ("cat: {0}/.git/config: Permission denied", None),
+        ("touch: cannot touch '{0}/new': Permission denied", None),
+        ("Reading {0}/data/file", None),
+    ],
+)
+def test_what_a_line_of_output_suggests(tmp_path, line, option):
+    make(tmp_path, "data/file", "my data", "shelf/book", ".git/config")
+    policy = Policy({tmp_path / "shelf": Access.READ, tmp_path / ".git": Access.NONE})
+    suggested = hints.for_paths(line.format(tmp_path), policy, tmp_path / "private", tmp_path)
+    assert suggested == ([option.format(tmp_path)] if option else [])
 
 
 def test_the_profile_for_macos_has_inner_rules_last_and_no_path_in_its_text():
