@@ -6,7 +6,6 @@ import shlex
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 from typing import Any
 
 import tomlkit
@@ -17,7 +16,7 @@ from coordinator.agents.allowed import simple_commands
 from coordinator.agents.events import Activity, AgentEvent, AgentResult, ToolRefused
 from coordinator.agents.fields import Fields
 from coordinator.agents.stream import PROMPT, StreamAdapter, is_given, output
-from coordinator.agents.user_settings import cloud, is_on, read_json, under
+from coordinator.agents.user_settings import cloud, is_on, named_files, read_json, under
 from coordinator.sandbox.home import UsersHome
 from coordinator.sandbox.needs import Needs
 from datalayer.model.records import Usage
@@ -63,9 +62,7 @@ class Gemini(StreamAdapter):
 
     def further_needs(self, home: UsersHome, environment: Mapping[str, str], arguments: Sequence[str]) -> Needs:
         settings = read_json(home.path(".gemini/settings.json"))
-        policies = [path.text.removeprefix("~/") for path in settings["policyPaths"] if path.text]
-        in_home = tuple(path for path in policies if not path.startswith(("/", "..")))
-        needs = Needs(reads=in_home, files=tuple(Path(path) for path in policies if path.startswith("/")))
+        needs = named_files(home, [path.text for path in settings["policyPaths"]])
         uses_vertex = settings["security"]["auth"]["selectedType"].text == "vertex-ai"
         if uses_vertex or is_on(environment.get("GOOGLE_GENAI_USE_VERTEXAI")):
             return needs.plus(cloud("google", environment))

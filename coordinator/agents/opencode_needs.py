@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from coordinator.agents.user_settings import cloud, read_text, under
+from coordinator.agents.user_settings import cloud, named_files, read_text, under
 from coordinator.sandbox.home import UsersHome
 from coordinator.sandbox.needs import Needs
 
@@ -31,9 +31,8 @@ def by_settings(home: UsersHome, environment: Mapping[str, str], arguments: Sequ
     files = [folder / name for folder in folders for name in ("config.json", "opencode.json", "opencode.jsonc")]
     texts = [read_text(path) for path in (*files, *named, home.path(LAST_MODEL))]
     text = " ".join([*texts, environment.get("OPENCODE_CONFIG_CONTENT", ""), *arguments])
-    named += [home.folder / path.removeprefix("~/") for path in re.findall(r"\{file:(~?/[^}\0]+)\}", text)]
-    in_home = [str(path.relative_to(home.folder)) for path in named if home.folder in path.parents]
-    needs = Needs(reads=tuple(in_home), files=tuple(named), variables=tuple(re.findall(r"\{env:(\w+)\}", text)))
+    needs = named_files(home, [*map(str, named), *re.findall(r"\{file:([^}\0]+)\}", text)])
+    needs = needs.plus(Needs(variables=tuple(re.findall(r"\{env:(\w+)\}", text))))
     for provider in sorted({"".join(groups) for groups in PROVIDER.findall(text)}):
         # Such as TOGETHER_API_KEY for togetherai, and FIREWORKS_API_KEY for fireworks-ai.
         names = {provider, re.sub(r"(?<=\w\w)-?ai$|-coding.*", "", provider)}

@@ -64,7 +64,7 @@ def test_it_adds_a_dependency_keeps_the_users_rules_and_changes_no_settings(proj
     script += [f"echo >> {settings}", f"echo >> ~/{SETTINGS[project.preset]}", "echo looked"]
     write(project.folder / "look.sh", "\n".join(script))
     project.commit()
-    anything = "other $(echo one) > /dev/stderr; ls /etc/passwd"
+    anything = "other $(echo one) > $TMPDIR/said; cat $TMPDIR/said /etc/hosts"
     commands = ["npm install --offline --no-audit ./library", "sh look.sh", "other mine", anything]
     model.steps = [*map(Run, commands), *project.work()]
     project.run("--allow", "sh look.sh", "--setup", "true")

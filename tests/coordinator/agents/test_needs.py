@@ -8,6 +8,7 @@ import pytest
 
 from coordinator.agents.packages import package_commands
 from coordinator.agents.registry import ADAPTERS
+from coordinator.agents.user_settings import named_files
 from coordinator.sandbox.home import UsersHome
 from tests.support import sandboxes
 
@@ -44,6 +45,11 @@ def test_an_agent_gets_only_the_keys_that_it_is_set_to_use(tmp_path, preset, fil
     adapter, environment = ADAPTERS[preset](), {"HOME": str(tmp_path), **variables}
     needs = adapter.needs.plus(adapter.further_needs(UsersHome(environment), environment, arguments.split()))
     assert [key for key in KEYS if any(fnmatchcase(key, pattern) for pattern in needs.variables)] == expected
+
+
+def test_a_path_in_settings_never_opens_the_whole_home():
+    needs = named_files(UsersHome({"HOME": "/home/me"}), ["~/key", "/etc/rules", ".", "~/", "~/..", "~/../shared"])
+    assert (needs.reads, [*map(str, needs.files)]) == (("key",), ["/home/me/key", "/etc/rules", "/home/shared"])
 
 
 @pytest.mark.parametrize(
