@@ -46,7 +46,8 @@ def current(
         if is_recent(landed_at or raised_at):
             found.append(TaskFlag(task_id, flag.kind, flag.detail))
     for change in shown.values():
-        is_empty = change.kind is Kind.WORK and change.landed_at and not change.landed_as
+        has_code = bool(rules.on_branch(records.changes[change.task]))
+        is_empty = change.kind is Kind.WORK and change.landed_at and not (change.landed_as or has_code)
         if is_empty and records.tasks[change.task].status == "completed" and is_recent(change.landed_at):
             found.append(TaskFlag(change.task, "no_change", "it was completed without changing a file"))
     found += [TaskFlag(task_id, "no_change", IDLE) for task_id, what in awaited.items() if what == "no_change"]

@@ -167,7 +167,7 @@ class TestRejectedWork:
         assert ("file1" in project.files()) == (when == "landed")
         project.jetpack.approve(id)
         land("false")
-        assert ("file1" in project.files(), ("1", "rejected_code") in flags(project)) == (True, False)
+        assert ("file1" in project.files(), flags(project)) == (True, [])
 
     def test_a_change_of_white_space_is_a_change(self, project, land):
         [id] = project.add("task")
