@@ -2,7 +2,10 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
+
+import psutil
 
 from coordinator.checkouts import check_scope, clone
 from coordinator.checkouts.folders import own_name, remove
@@ -13,6 +16,7 @@ from coordinator.sandbox.enclosure import Project, Sandbox
 from coordinator.sandbox.grants import Grants
 from datalayer.engine import location
 
+CLOCK_SLACK_SECONDS = 5
 STORE_FILES = ("", "-wal", "-shm")
 SETTINGS_THAT_NAME_FILES = ("core.excludesfile", "core.attributesfile", "commit.template", "http.sslcainfo")
 
@@ -77,7 +81,17 @@ def _object_folders(objects: Path, depth: int = 5) -> Iterator[Path]:
 
 
 def discard(owner: Path) -> None:
-    """Remove the private home and the temporary files that belong to a folder."""
+    """Remove the private home and the temporary files that belong to a folder, and end what still uses them."""
     if private := enclosure.private_folder(owner):
+        _end_strays(private / "home", since=(owner / enclosure.PRIVATE).lstat().st_mtime)
         remove(private)
         remove(owner / enclosure.PRIVATE)
+
+
+def _end_strays(home: Path, since: float) -> None:
+    """Only bubblewrap ends a daemon that has left its process group. Nothing but a sandboxed process has this home."""
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            is_new = process.create_time() >= since - CLOCK_SLACK_SECONDS
+            if is_new and process.environ().get("HOME") == str(home):
+                process.kill()

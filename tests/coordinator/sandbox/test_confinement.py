@@ -10,12 +10,14 @@ from pathlib import Path
 
 import pytest
 
+from coordinator.git.locks import wait_for_lock
 from coordinator.sandbox import landlock_exec
 
 # Each line of the file `probes` is a name and a command. This prints the names of those that succeed.
 PROBE = (
     'while read -r name probe; do sh -c "$probe" >/dev/null 2>&1 </dev/null && echo "can:$1:$name"; done < probes; :'
 )
+DAEMON = "file = open(sys.argv[1], 'w'); fcntl.flock(file, 2); print(1, file=file, flush=True); time.sleep(30)"
 ROLES = ("setup", "job", "check")
 
 
@@ -128,6 +130,15 @@ def test_a_setups_service_reaches_the_check_and_ends_with_the_run(project, backe
     project.run(options, "touch made")
     port = int(project.written("port"))
     project.until(lambda: socket.socket().connect_ex(("127.0.0.1", port)))
+
+
+def test_a_daemon_that_a_job_leaves_behind_ends(project, backend):
+    project.commit({"daemon.py": "import fcntl, os, sys, time\nos.setsid()\n" + DAEMON})
+    project.add("task")
+    job = f'{sys.executable} daemon.py "$OUT/lock" >/dev/null 2>&1 & until [ -s "$OUT/lock" ]; do sleep .02; done'
+    project.run(["--worktrees", "--writable", str(project.out)], job)
+    with (project.out / "lock").open() as lock:
+        assert wait_for_lock(lock.fileno(), 5)
 
 
 @pytest.mark.parametrize("is_preset", [False, True])
