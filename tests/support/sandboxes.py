@@ -36,6 +36,7 @@ def working():
 
 def require(name):
     if reason := why_not(name):
+        assert "does not keep to its rules" not in reason  # It starts, so the fault is jetpack's.
         pytest.skip(f"Left out: {reason}")
 
 
