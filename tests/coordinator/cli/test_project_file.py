@@ -28,7 +28,7 @@ def test_typed_arguments_go_to_the_files_preset_and_a_typed_command_replaces_it(
     (program := tmp_path / "claude").write_text('#!/bin/sh\nfor last; do :; done; echo "$last"\n')
     program.chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}:/usr/bin:/bin")
-    assert run('[run]\npreset = "claude"', "--", "--model", "small") == "small"
+    assert run('[run]\nworktrees = false\npreset = "claude"', "--", "--model", "small") == "small"
     assert run('[run]\npreset = "claude"', "--", "echo", "typed") == "typed"
     assert run('[run]\npreset = "claude"\n[workers.a]\ncommand = "echo table"') == "table"
 

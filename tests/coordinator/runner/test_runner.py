@@ -85,7 +85,7 @@ def test_leases_are_renewed_while_the_monotonic_clock_stands_still_as_in_a_sleep
         monkeypatch.setattr(f"coordinator.runner.{module}.time", SimpleNamespace(monotonic=lambda: 9.0, time=time.time))
     [id] = project.add("long build", max_attempts=1)
     log = f"{sys.executable} -m coordinator log {id} --json"
-    job = f"until [ $({log} | grep -o renewed | wc -l) -gt 1 ]; do :; done"
+    job = f"until [ $({log} | grep -o '\"renewed\"' | wc -l) -gt 1 ]; do :; done"
     cli("run", "-n", "2", "--lease", "2s", "--timeout", "30s", "--", "sh", "-c", job)
     assert Counter(event.kind for event in project.jetpack.data.events.list(id))["renewed"] > 1
 
