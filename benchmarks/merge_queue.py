@@ -19,18 +19,20 @@ from coordinator import Coordinator
 WORKERS, GRAPHS, SECONDS_PER_MINUTE = 8, 3, 0.5
 # The title says how long a job takes, and whether its first change is a bad one, which the check refuses.
 JOB = r"""set -- $(sed -n 's/^# Task .* takes //p'); sleep $1; touch $JETPACK_TASK_ID
-if [ $2 = bad ] && [ ! -e $HOME/$JETPACK_TASK_ID ]; then touch $HOME/$JETPACK_TASK_ID $JETPACK_TASK_ID.bad; fi"""
+if [ $2 = bad ] && [ ! -e $SEEN/$JETPACK_TASK_ID ]; then touch $SEEN/$JETPACK_TASK_ID $JETPACK_TASK_ID.bad; fi"""
 
 
 def seconds(plan, *options):
     with tempfile.TemporaryDirectory() as home:
         (folder := Path(home, "project")).mkdir()
+        (seen := Path(home, "seen")).mkdir()
         (folder / "plan.md").write_text(plan)
-        variables = {"PATH": environment()["PATH"], "HOME": home, "JETPACK_SANDBOX": "off"}
+        variables = {"PATH": environment()["PATH"], "HOME": home, "SEEN": str(seen)}
         author = ["-c", "user.name=bench", "-c", "user.email=bench@example.invalid"]
         for command in (["init"], ["add", "."], [*author, "commit", "-m", "Begin"]):
             subprocess.run(["git", *command], cwd=folder, env=variables, check=True, capture_output=True)
         subprocess.run([JETPACK, "load", "plan.md"], cwd=folder, env=variables, check=True, capture_output=True)
+        options = "--writable", seen, *options
         run = [JETPACK, "run", "-n", str(WORKERS), "--worktrees", "--backoff", "0s", *options, "--", "sh", "-c", JOB]
         start = time.perf_counter()
         subprocess.run(run, cwd=folder, env=variables, check=True, capture_output=True)

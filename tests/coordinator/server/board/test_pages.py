@@ -10,6 +10,7 @@ from benchmarks.common import flat_plan, plan
 from coordinator.render.svg import timeline
 from coordinator.server.board.actions import ACTIONS
 from coordinator.server.board.pages import PAGES
+from tests.support.changes import propose_change
 from tests.support.server import Api
 
 PLAN = "# Shop\n## Store [id: store]\n- schema\n- index [assignee: human]\n## Web [after: store]\n- page [lane: ui]\n"
@@ -333,7 +334,9 @@ def test_a_run_counts_as_its_workers_and_as_none_once_it_is_dead(visitor, jetpac
 def test_a_change_that_waits_is_not_called_a_question_and_a_decision_is_news(visitor, jetpack, tasks):
     person, ids = visitor(), [tasks.create(title).id for title in ("good", "bad")]
     for id in ids:
-        jetpack.await_review(jetpack.claim(id, "ada"), "It has **two** parts")
+        claim = jetpack.claim(id, "ada", gated=True)
+        propose_change(jetpack, claim)
+        jetpack.await_review(claim, "It has **two** parts")
     for path in ("/", "/board/report", "/board/queue", "/board/graph"):
         assert "question" not in words(person.get(path)).lower(), path
     assert all("<strong>two</strong>" in person.get(path).text for path in ("/", "/board/report", "/board/tasks/1"))
