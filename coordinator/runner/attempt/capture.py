@@ -132,7 +132,7 @@ def _store(site: Site, change: Change, task: Task | None, work: Work, result: Re
         commit=commit.id if commit else handover.parent,
         result=result.detail if has_answer else None,
         unresolved=unresolved,
-        answers=_answers(change, task, handover, result),
+        answers=_answers(site, change, task, result),
     )
     if marked and has_answer:
         result = Result(Outcome.FAILED, f"It left conflict markers in: {named(marked)}")
@@ -159,11 +159,14 @@ def _store(site: Site, change: Change, task: Task | None, work: Work, result: Re
     return Capture(result, change, work.ignored)
 
 
-def _answers(change: Change, task: Task | None, handover: Handover, result: Result) -> str | None:
+def _answers(site: Site, change: Change, task: Task | None, result: Result) -> str | None:
     """Work counts for a later attempt if it was finished, or if nothing but an interruption kept it from that."""
     if result.outcome is Outcome.COMPLETED and task:
         return text_digest(task)
-    if result.rule.keeps_change and handover.earlier_counts is not False:
+    is_interrupted = result.rule.keeps_change
+    if result.outcome is Outcome.OVERTAKEN:  # Its lease may only have expired, as when a laptop sleeps.
+        is_interrupted = site.jetpack.attempts(change.task)[change.attempt - 1].outcome == "expired"
+    if is_interrupted and site.handover.earlier_counts is not False:
         return change.answers
     return None
 
@@ -199,8 +202,9 @@ def _hand_in(
     try:
         return jetpack.atomically(steps), result
     except Refused:
-        jetpack.save_change(change._replace(answers=None), files, flags)
-        return change, Result(Outcome.OVERTAKEN)
+        overtaken = Result(Outcome.OVERTAKEN)
+        jetpack.save_change(change._replace(answers=_answers(site, change, None, overtaken)), files, flags)
+        return change, overtaken
 
 
 def _share(site: Site, change: Change) -> None:

@@ -90,3 +90,17 @@ def test_only_an_expiry_that_is_still_charged_is_refunded(jetpack, tasks, clock)
     assert (tasks.get(id).status, tasks.get(id).attempts) == ("failed", 2)
     jetpack.refund_expiry(asleep)
     assert (tasks.get(id).status, tasks.get(id).attempts) == ("ready", 1)
+
+
+def test_work_that_an_agent_finished_while_its_run_slept_counts_for_the_next_attempt(project):
+    [id] = project.add("task")
+    finish = """echo work > made; echo '{"type": "result", "result": "Done"}'; echo > "$OUT/finished\""""
+    project.program("claude", f'[ "$1" = --version ] && exit; {WAITS}; {finish}')
+    runner = project.start("--preset claude --lease 1s")
+    suspend(project, runner, id)
+    (project.out / "go").touch()
+    project.written("finished")
+    project.jetpack.release(project.jetpack.claim(id, "elsewhere"))
+    runner.send_signal(signal.SIGCONT)
+    project.finish(runner)
+    assert "made" in project.files()
