@@ -17,7 +17,7 @@ from coordinator.checkouts import confinement
 from coordinator.checkouts.clone import Clone
 from coordinator.checkouts.environments import detection, node, python, redirect
 from coordinator.checkouts.environments.python import PythonEnvironment
-from coordinator.checkouts.folders import own_name, remove
+from coordinator.checkouts.folders import own_name, remove, state_folder
 from coordinator.git import trees
 from coordinator.git.locks import wait_for_lock
 from coordinator.git.repository import Repository, fields
@@ -32,7 +32,7 @@ SEARCH_PATHS = ("PYTHONPATH", "NODE_PATH", "PATH")
 def root_for(repository: Repository) -> Path:
     """Among the user's state, not their caches, since a folder here may hold the only copy of some work."""
     name = own_name(repository.common)
-    state = Path(os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"), "jetpack").resolve()
+    state = state_folder().resolve()
     with suppress(OSError):
         if not state.is_relative_to(repository.top):
             (state / name).mkdir(parents=True, exist_ok=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 
 from coordinator.checkouts import check_scope, clone
-from coordinator.checkouts.folders import own_name, remove
+from coordinator.checkouts.folders import own_name, remove, state_folder
 from coordinator.git import config, trees
 from coordinator.git.repository import Repository
 from coordinator.sandbox import choice, enclosure
@@ -62,8 +62,7 @@ def caches_for(common: Path) -> Path:
 
 
 def _hidden(repository: Repository | None, environment: Mapping[str, str]) -> list[Path]:
-    state = Path(environment.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"), "jetpack")
-    hidden = [location.own_folder(), state]
+    hidden = [location.own_folder(), state_folder()]
     if store := environment.get("JETPACK_DB"):
         hidden += [Path(store + ending) for ending in STORE_FILES if os.path.isfile(store + ending)]
     if repository:

@@ -8,6 +8,11 @@ from contextlib import suppress
 from pathlib import Path, PurePath
 
 
+def state_folder() -> Path:
+    """jetpack's own, among the user's state. The sandbox hides it."""
+    return Path(os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"), "jetpack")
+
+
 def own_name(common: Path) -> str:
     """For a folder of jetpack's that belongs to the repository with this git folder."""
     return f"{common.parent.name[:40]}-{hashlib.sha256(os.fsencode(common)).hexdigest()[:8]}"

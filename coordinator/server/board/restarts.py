@@ -5,8 +5,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from hashlib import sha256
-from pathlib import Path
 
+from coordinator.checkouts.folders import state_folder
 from datalayer.registries.tokens import new_secret
 
 KEPT_SECONDS = 24 * 3600
@@ -15,8 +15,7 @@ KEPT_SECONDS = 24 * 3600
 @contextmanager
 def cookie_for(store: str) -> Iterator[str]:
     """The secret of the last board on this store, if that started or stopped within a day. Otherwise a new one."""
-    state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
-    path = Path(state, "jetpack", "boards", sha256(os.fsencode(store)).hexdigest()[:16])
+    path = state_folder() / "boards" / sha256(os.fsencode(store)).hexdigest()[:16]
     secret = new_secret()
     with suppress(OSError, ValueError):
         if time.time() - path.stat().st_mtime < KEPT_SECONDS:
