@@ -104,7 +104,7 @@ class Planner:
             folder = copy_project(scratch / "copy")
             # The file is in the agent's own folder, which is the one place where every agent's sandbox lets it write.
             file = folder / f"plan-{os.urandom(3).hex()}.md"
-            variables = environment() | {"JETPACK_PLAN_FILE": str(file)}
+            variables = environment() | {"JETPACK_PLAN_FILE": str(file), "JETPACK_ROLE": "plan"}
             if self._crew.preset:
                 variables |= {"JETPACK_DB": self._store, "JETPACK_ORG": self._org}
                 private = scratch / "job"

@@ -24,6 +24,7 @@ def begin(run: Run, crew: Crew, claim: Claim) -> Attempt:
     *before, record = made
     variables = {
         "JETPACK_TASK_ID": task.id,
+        "JETPACK_ROLE": "work",
         "JETPACK_TOKEN": claim.token,
         "JETPACK_AGENT": str(task.assigned_agent),
         "JETPACK_BRIEF_FILE": str(folder / "brief.md"),

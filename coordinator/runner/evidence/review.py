@@ -111,7 +111,7 @@ def _ask(run: Run, attempt: Attempt, change: Change) -> Result:
         stack.callback(checkout.remove)
         checkout.create(str(change.commit))
         log.write(f"\n--- review: {crew.preset}\n".encode())
-        variables = {"JETPACK_TASK_ID": change.task, "JETPACK_AGENT": crew.name}
+        variables = {"JETPACK_TASK_ID": change.task, "JETPACK_AGENT": crew.name, "JETPACK_ROLE": "review"}
         shell = run.workspace.with_jetpack(checkout.shell(attempt.launcher, variables, log))
         request = JobRequest(shell, crew.command[0], brief, [])
         reply = attempt.reviewer.run(request)
