@@ -11,6 +11,7 @@ from typing import IO, NamedTuple
 
 from coordinator.git import bounded, config
 from coordinator.git.repository import GitError, Repository, fields
+from datalayer.model.changes import Size
 
 ABSENT, LINK, SUBMODULE = "000000", "120000", "160000"
 EMPTY_TREES = {
@@ -102,6 +103,12 @@ def diff(repository: Repository, old: str, new: str, *patterns: str) -> list[Fil
         old_mode, new_mode, old_blob, new_blob, _ = header.removeprefix(":").split()
         changes.append(FileChange(path, TreeEntry(old_mode, old_blob), TreeEntry(new_mode, new_blob)))
     return changes
+
+
+def size(repository: Repository, old: str, new: str) -> Size:
+    rows = [line.split("\t") for line in repository.git("diff-tree", "-r", "-M", "--numstat", old, new).split("\n")]
+    texts = [row for row in rows if row[0].isdigit()]  # A binary file has no count of lines.
+    return Size(sum(len(row) > 1 for row in rows), sum(int(row[0]) for row in texts), sum(int(row[1]) for row in texts))
 
 
 def listing(repository: Repository, tree: str, *patterns: str) -> dict[str, TreeEntry]:

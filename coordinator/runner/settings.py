@@ -17,6 +17,7 @@ from datalayer.model import validation
 from datalayer.model.terms import Terms, make_terms
 
 PROJECT_FILE = "jetpack.toml"
+AUTO = "auto"
 MAX_WORKERS = 256
 DEFAULT_STALL = timedelta(minutes=20)
 KEYS: dict[str, tuple[type, ...]] = {
@@ -67,8 +68,13 @@ class Settings(NamedTuple):
     bounds: Bounds = Bounds()
     notify: str | None = None
     review: str | None = None
+    """Who reviews every change: "human" or a preset. With `AUTO`, only what is in doubt is reviewed."""
     reviewer: Crew | None = None
-    """If `review` names a preset, and not a person."""
+    """None if that is for a person."""
+    evidence: bool = False
+    tests: Sequence[str] = ()
+    """Patterns for what counts as tests, in place of the usual names."""
+    audit: bool = False
     remote: str | None = None
     grants: Grants | None = None
     """None if there is no sandbox."""

@@ -57,7 +57,7 @@ class ChangeOperations(Coordinator):
             result = change.result and _as_text(change.result)
             made = {"base": change.base, "commit": change.commit, "result": result, "unresolved": change.unresolved}
             # A note or a rejection may have outdated it while its job ran.
-            changes.update(tx, [stored], **made, answers=stored.answers and change.answers)
+            changes.update(tx, [stored], **made, size=change.size, answers=stored.answers and change.answers)
             attempts.record(tx, change.task, change.attempt, files=list(map(mask, files)))
             flags.add(tx, change.task, _masked(found), change=change.id)
             if change.started_from and change.has_files and not change.unresolved:

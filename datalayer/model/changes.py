@@ -32,8 +32,26 @@ class State(StrEnum):
 WAITING = (State.PROPOSED, State.APPROVED)
 
 
+class Verdict(StrEnum):
+    PROVED = "proved"
+    """The old tests pass with the change, and the new ones or the task's own check fail without it."""
+    UNPROVED = "unproved"
+    TESTS_CHANGED = "tests_changed"
+    """Tests that passed before fail with the change, or no longer run."""
+
+
+class Size(NamedTuple):
+    files: int
+    added: int
+    removed: int
+
+
 class NeedKind(StrEnum):
     CHECK = "check"
+    OWN_CHECK = "own_check"
+    """That of a task, or of a group that the task ends."""
+    TESTS = "tests"
+    """Old tests on the new code, and new tests on the old code."""
     REVIEW = "review"
 
 
@@ -87,6 +105,10 @@ class Change(NamedTuple):
     landed_as: str | None = None
     """The commit that it added to the branch, if it added one."""
     reverted: bool = False
+    size: Size | None = None
+    verdict: Verdict | None = None
+    shown: str | None = None
+    """The verdict's reason, such as "3 new tests fail without it"."""
 
     @property
     def has_files(self) -> bool:

@@ -8,13 +8,13 @@ from typing import Any
 from datalayer.engine.transaction import Transaction
 from datalayer.errors import Outdated, Refused
 from datalayer.model import changes as rules
-from datalayer.model.changes import WAITING, Change, Evidence, Kind, Need, NeedKind, Scope, State
+from datalayer.model.changes import WAITING, Change, Evidence, Kind, Need, NeedKind, Scope, Size, State, Verdict
 from datalayer.model.records import Task, from_millis, to_millis
 
 MOST_DETAIL = 2000
 COLUMNS = (
     "id", "item_id", "attempt", "name", "kind", "state", "branch", "base", "commit_id", "started_from", "answers",
-    "result", "unresolved", "needs", "landed_at", "landed_as", "reverted",
+    "result", "unresolved", "needs", "landed_at", "landed_as", "reverted", "size", "verdict", "shown",
 )  # fmt: skip
 COLUMN_OF = dict(zip(Change._fields, COLUMNS, strict=True))
 ADD_EVIDENCE = """
@@ -34,13 +34,13 @@ def _stored(field: str, value: Any) -> Any:
     match field:
         case "needs":
             return json.dumps([need._asdict() for need in value])
-        case "unresolved":
+        case "unresolved" | "size":
             return json.dumps(value)
         case "landed_at":
             return to_millis(value)
         case "reverted":
             return int(value)
-        case "kind" | "state":
+        case "kind" | "state" | "verdict":
             return str(value)
     return value
 
@@ -57,6 +57,8 @@ def select(tx: Transaction, where: str, **arguments: Any) -> list[Change]:
             needs=load_needs(fields["needs"]),
             landed_at=fields["landed_at"] and from_millis(fields["landed_at"]),
             reverted=bool(fields["reverted"]),
+            size=fields["size"] and Size(*json.loads(fields["size"])),
+            verdict=fields["verdict"] and Verdict(fields["verdict"]),
         )
         found.append(Change(**fields))
     return found

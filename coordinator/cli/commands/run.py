@@ -31,7 +31,7 @@ from coordinator.runner.bounds import Bounds
 from coordinator.runner.journal import Listener
 from coordinator.runner.policy import Ending
 from coordinator.runner.run import Runner
-from coordinator.runner.settings import Crew, Settings, crew, read_fleet, read_toml
+from coordinator.runner.settings import AUTO, Crew, Settings, crew, read_fleet, read_toml
 from coordinator.sandbox import choice, grants
 from coordinator.sandbox.grants import Grants
 from datalayer import Invalid, StoreError
@@ -98,8 +98,17 @@ def run(
     ] = None,
     no_base_check: Annotated[bool, Option("--no-base-check", help="Do not check the untouched base.")] = False,
     review: Annotated[
-        Literal["human", Preset] | None,
-        Option(metavar="WHO", help="Review each change before it lands: human, or a preset."),
+        Literal["auto", "none", "human", Preset] | None,
+        Option(metavar="WHO", help="human or a preset, for each change; auto, for those in doubt; or none."),
+    ] = None,
+    evidence: Annotated[
+        bool, Option("--evidence/--no-evidence", help="Run old tests on new code, and new tests on old code.")
+    ] = True,
+    tests: Annotated[
+        list[str] | None, Option(metavar="GLOB", help="What counts as tests. Repeatable. Default: the usual names.")
+    ] = None,
+    audit: Annotated[
+        bool | None, Option("--audit/--no-audit", help="Read a finished plan's whole change against the plan.")
     ] = None,
     allow: Annotated[
         list[str] | None, Option(metavar="CMD", help="Another command that a preset's agent may run. Repeatable.")
@@ -160,9 +169,12 @@ def run(
         granted = None
     if not ("sandbox" in typed and sandbox):
         granted = choice.unless_off(granted)
+    if review == "none":
+        review = None
     if not worktrees:
-        _refuse_without_worktrees(context.params, typed if "worktrees" in typed else set(context.params))
-        branch = setup = verify_jobs = review = remote = None
+        given = context.params | {"review": review}
+        _refuse_without_worktrees(given, typed if "worktrees" in typed else set(context.params))
+        branch = setup = verify_jobs = review = remote = audit = None
         batch = 1
     settings = Settings(
         crews=crews,
@@ -186,7 +198,10 @@ def run(
         review=review,
         remote=remote or None,
         grants=granted,
-        reviewer=crew("reviewer", [], review, 1, [], lane) if review and review != "human" else None,
+        reviewer=_reviewer(review, crews, lane),
+        evidence=evidence,
+        tests=tests or (),
+        audit=bool(audit),
     )
     settings.bounds.require_enforceable([it.preset for it in (*settings.crews, settings.reviewer) if it])
     session.fix_address()
@@ -207,6 +222,14 @@ def _run(session: Session, settings: Settings, agent: str) -> None:
     _close(session, runner, ending, jetpack.report(settings.plan, began))
 
 
+def _reviewer(review: str | None, crews: list[Crew], lane: str) -> Crew | None:
+    if review in (None, "human"):
+        return None
+    if review != AUTO:
+        return crew("reviewer", [], review, 1, [], lane)
+    return next((it._replace(name="reviewer", size=1) for it in crews if it.preset), None)
+
+
 def _require_repository() -> None:
     if not find_repository():
         raise Invalid(
@@ -221,7 +244,7 @@ def _refuse_without_worktrees(options: dict[str, Any], names: set[str]) -> None:
         raise BadParameter("--branch and --setup need --worktrees")
     if given & {"verify_jobs", "batch"}:
         raise BadParameter("--verify-jobs and --batch need --worktrees")
-    if named := given & {"review", "remote"}:
+    if named := given & {"review", "remote", "tests", "audit"}:
         raise BadParameter(f"--{min(named)} needs --worktrees")
 
 

@@ -132,6 +132,7 @@ def _store(site: Site, change: Change, task: Task | None, work: Work, result: Re
         commit=commit.id if commit else handover.parent,
         result=result.detail if has_answer else None,
         unresolved=unresolved,
+        size=trees.size(repository, handover.parent, work.tree) if commit else None,
         answers=_answers(site, change, task, result),
     )
     if marked and has_answer:

@@ -295,6 +295,10 @@ STEPS = [
         landed_at {int},
         landed_as {text},
         reverted {int} NOT NULL,
+        size {text},
+        verdict {text},
+        shown {text},
+        CONSTRAINT known_verdict CHECK (verdict IN ('proved', 'unproved', 'tests_changed')),
         CONSTRAINT known_kind CHECK (kind IN ('work', 'revert')),
         CONSTRAINT known_state CHECK (
             state IN ('unfinished', 'proposed', 'approved', 'rejected', 'landed', 'replaced')
@@ -336,4 +340,7 @@ STEPS = [
     "UPDATE attempts SET ending = 'rejected', phase = 'review' WHERE phase = 'rejected'",
     "UPDATE attempts SET ending = 'reverted', phase = 'land' WHERE phase = 'reverted'",
     "UPDATE attempts SET phase = 'check' WHERE phase = 'revert'",
+    "ALTER TABLE items ADD COLUMN check_command {text}",
+    "ALTER TABLE items ADD COLUMN tests {text}",
+    "ALTER TABLE items ADD COLUMN model {text}",
 ]
