@@ -5,7 +5,10 @@ from typing import Any
 
 from datalayer.model.records import Task
 
-ON_ADD = ("priority", "required_skills", "lane", "assignee", "project", "owner", "max_attempts", "files")
+# A check is not among them: a group's must pass when the group ends, and not after each of its tasks.
+ON_ADD = (
+    "priority", "required_skills", "lane", "assignee", "project", "owner", "max_attempts", "files", "tests", "model",
+)  # fmt: skip
 # Subtasks take the place in the queue of the task that they replace.
 ON_SPLIT = (*ON_ADD, "placement")
 # An estimate set on a group applies to each task in it, as it does on a heading in a plan file.

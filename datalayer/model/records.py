@@ -16,6 +16,7 @@ DEFAULT_BACKOFF = timedelta(seconds=10)
 
 ItemType = Literal["plan", "epic", "group", "task"]
 PendingChange = Literal["proposed", "review", "approved", "revert"]
+Tests = Literal["change", "first"]
 
 
 def to_millis(time: datetime) -> int:
@@ -51,6 +52,12 @@ class Task:
     lane: str = "default"
     assignee: str = "any"
     optional: bool = False
+    check: str | None = None
+    """A command that must pass before it is done. On a group, it must pass when the group ends."""
+    tests: Tests | None = None
+    """It is meant to "change" what old tests assert, or writes its tests "first", for a later task to pass."""
+    model: str | None = None
+    """The model that its agent starts with."""
     org: str = "default"
     project: str | None = None
     repository: str = ""

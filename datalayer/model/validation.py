@@ -13,6 +13,7 @@ MAX_TITLE = 2000
 MAX_TEXT_BYTES = 2**20
 MAX_DEPTH = 32
 MAX_NAME = 200
+MAX_COMMAND = 8000
 MAX_NUMBER = 10**9
 MAX_SPAN = timedelta(days=3650)
 
@@ -21,6 +22,7 @@ Word = TypeVar("Word", bound=str)
 NOT_TEXT = "[\0\ud800-\udfff]"
 PRIORITY_ALIASES = {"p0": "critical", "p1": "medium", "p2": "low"}
 ASSIGNEES = ("any", "llm", "human")
+TESTS = ("change", "first")
 
 
 def root_id(number: int) -> str:
@@ -94,6 +96,21 @@ def files(paths: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(posixpath.normpath(path.replace("\\", "/")) for path in named))
 
 
+def command(value: str) -> str:
+    """Stored as it was given. Joining its lines, as a title's are joined, would make it another command."""
+    value = required(value, "check").strip()
+    if len(value.splitlines()) > 1:
+        raise Invalid("a check is one line. Join its commands with &&, or put them in a script")
+    return line(value, "check", MAX_COMMAND)
+
+
+def model(value: str) -> str:
+    name = line(value, "model")
+    if name.startswith("-"):  # It is passed to the agent's program, which would take it for an option.
+        raise Invalid(f"{name!r:.80} is not the name of a model")
+    return name
+
+
 def number(value: int, what: str, least: int) -> int:
     if not isinstance(value, int) or not least <= value <= MAX_NUMBER:
         raise Invalid(f"the {what} must be a whole number from {least} to {MAX_NUMBER:,}, not {value!r:.80}")
@@ -140,6 +157,9 @@ EDITABLE: dict[str, Callable[[Any], Any]] = {
     "assignee": lambda value: choice(value, "assignee", ASSIGNEES),
     "files": files,
     "optional": bool,
+    "check": _or_none(command),
+    "tests": _or_none(lambda value: choice(value, "value for tests", TESTS)),
+    "model": _or_none(model),
     "project": _or_none(lambda value: line(value, "project")),
     "owner": _or_none(lambda value: line(value, "owner")),
     "max_attempts": _or_none(lambda value: number(value, "cap on attempts", 1)),

@@ -32,7 +32,7 @@ class Tasks:
         **values: Any,
     ) -> Task:
         """`values` are any of: description, priority, required_skills, dependencies, estimated_minutes, lane,
-        assignee, files, optional, project, owner, max_attempts, gates and select_values."""
+        assignee, files, optional, check, tests, model, project, owner, max_attempts, gates and select_values."""
         values = validation.clean({"title": title, **values}) | {"follows": follows and validation.item_id(follows)}
         place = _place(place)
 

@@ -19,7 +19,7 @@ TASK = f"""
     id, title, description, item_type, status, parent_id, plan_id, depth, priority, placement,
     estimated_minutes, lane, assignee, optional, org, project, repository, follows, owner, line,
     assigned_agent, attempts, max_attempts, result, note, archived, blockers, required_skills, files,
-    commit_id, pending_change, gates, select_values,
+    commit_id, pending_change, gates, select_values, check_command, tests, model,
     (SELECT {{join}}(needs_id, ',') FROM edges WHERE edges.item_id = items.id),
     created_at, updated_at, claimed_at, lease_until, not_before, closed_at, {", ".join(RANK_COLUMNS)}"""
 
@@ -42,6 +42,9 @@ LINEAGE = """
 # The tree whose root is :root. Its ids share a prefix, and "/" is the character after ".".
 TREE = "id >= :root AND id < :root || '/'"
 
+# CHECK is a keyword of SQL.
+COLUMN_OF_FIELD = {"check": "check_command"}
+
 _time = lru_cache(maxsize=64)(from_millis)  # The items of one load share their times.
 
 
@@ -52,7 +55,7 @@ def to_task(row: Sequence[Any]) -> Task:
         task.depth, task.priority, task.placement, task.estimated_minutes, task.lane, task.assignee, optional,
         task.org, task.project, task.repository, task.follows, task.owner, task.line, task.assigned_agent,
         task.attempts, task.max_attempts, task.result, task.note, archived, task.blockers,
-        skills, files, task.commit, task.pending_change, gates, selected, needs,
+        skills, files, task.commit, task.pending_change, gates, selected, task.check, task.tests, task.model, needs,
         created, updated, claimed, lease_until, not_before, closed, *rank,
     ) = row  # fmt: skip
     task.optional = bool(optional)
@@ -156,7 +159,8 @@ def change(tx: Transaction, tasks: Sequence[Task], **values: Any) -> None:
 
 @cache
 def _updates(columns: tuple[str, ...]) -> tuple[str, str, list[str]]:
-    update = f"UPDATE items SET {', '.join(f'{column} = :{column}' for column in columns)} WHERE id"
+    settings = ", ".join(f"{COLUMN_OF_FIELD.get(column, column)} = :{column}" for column in columns)
+    update = f"UPDATE items SET {settings} WHERE id"
     attributes = [column for column in columns if column in Task.__dataclass_fields__]
     return f"{update} = :id", f"{update} IN :ids", attributes
 

@@ -19,7 +19,7 @@ from datalayer.tasks import dependencies, groups, ranks, readiness, rows
 _UNCONVERTED_FIELDS = (
     "id", "org", "plan_id", "parent_id", "item_type", "depth", "status", "blockers", "priority", "placement",
     "lane", "assignee", "repository", "attempts", "estimated_minutes", "max_attempts", "line", "project",
-    "follows", "owner", "title", "note", "result", "description",
+    "follows", "owner", "title", "note", "result", "description", "check", "tests", "model",
 )  # fmt: skip
 
 Columns = Mapping[str, Sequence[Any]]
@@ -158,7 +158,9 @@ def _item_rows(tasks: Sequence[Task], open_children: Mapping[str, int], others: 
             task.closed_at = task.closed_at or task.updated_at
     ids = each("id")
     last_child = {item_id.rpartition(".")[0]: item_id for item_id in ids}
-    columns: dict[str, Sequence[Any]] = {field: each(field) for field in _UNCONVERTED_FIELDS}
+    columns: dict[str, Sequence[Any]] = {
+        rows.COLUMN_OF_FIELD.get(field, field): each(field) for field in _UNCONVERTED_FIELDS
+    }
     columns |= zip(RANK_COLUMNS, zip(*each("rank"), strict=True), strict=True)
     columns |= {field: list(map(int, each(field))) for field in ("optional", "archived")}
     columns |= {field: list(map("\n".join, each(field))) for field in ("required_skills", "files")}

@@ -34,6 +34,12 @@ Assignee = Annotated[
 Project = Annotated[str | None, Option("--project", metavar="NAME", help="The project whose context it gets.")]
 Attempts = Annotated[int | None, Option("--attempts", metavar="N", min=0, help="The cap on attempts; 0 for none.")]
 Owner = Annotated[str | None, Option("--owner", metavar="NAME", help="Reserve it for claims with this --owner.")]
+Check = Annotated[str | None, Option("--check", metavar="CMD", help="It is done only if this command passes.")]
+Tests = Annotated[
+    str | None,
+    Option("--tests", metavar="HOW", help="change: it may change old tests. first: it writes tests for a later task."),
+]
+Model = Annotated[str | None, Option("--model", metavar="NAME", help="The model that its agent starts with.")]
 Body = Annotated[str | None, Option("-f", "--file", metavar="FILE", help="Read the description; - for stdin.")]
 Description = Annotated[str | None, Option("-d", "--description", metavar="TEXT", help="The description.")]
 Top = Annotated[bool, Option("--top", help="Put it first.")]
@@ -67,6 +73,9 @@ def add(
     project: Project = None,
     attempts: Attempts = None,
     owner: Owner = None,
+    check: Check = None,
+    tests: Tests = None,
+    model: Model = None,
     agent: Agent = None,
 ) -> None:
     """Add a task and print its id.
@@ -81,6 +90,7 @@ def add(
     from_file = read_text(file) if file else None
     body = "\n\n".join(filter(None, (rest.strip(), description, from_file)))
     values = _field_values(priority, skills, lane, estimate, files, assignee, project, attempts, owner)
+    values |= _clearable(check=check, tests=tests, model=model)
     values = validation.clean({**values, "title": title, "description": body, "dependencies": commas(after)})
     place = _one_of(top=top, bottom=bottom, inbox=inbox)
     values |= {"parent_id": parent, "follows": follows, "place": place, "at": at, "optional": optional}
@@ -108,6 +118,9 @@ def edit(
     project: Project = None,
     attempts: Attempts = None,
     owner: Owner = None,
+    check: Check = None,
+    tests: Tests = None,
+    model: Model = None,
     top: Top = False,
     bottom: Bottom = False,
     inbox: Inbox = False,
@@ -119,8 +132,8 @@ def edit(
 ) -> None:
     """Change an item, or its place in the order.
 
-    On a group, all but the title, description and dependencies also apply to the open tasks inside it. An empty
-    value clears skills, files, project or owner.
+    On a group, all but the title, description, check and dependencies also apply to the open tasks inside it. An
+    empty value clears skills, files, project, owner, check, tests or model.
 
     \b
     Examples:
@@ -142,6 +155,7 @@ def edit(
         "remove_dependencies": not_after and commas(not_after),
     }
     values = _field_values(priority, skills, lane, estimate, files, assignee, project, attempts, owner)
+    values |= _clearable(check=check, tests=tests, model=model)
     values |= _without_none(others)
     if not values:
         raise BadParameter("name something to change")
@@ -215,8 +229,7 @@ def _field_values(
     attempts: int | None,
     owner: str | None,
 ) -> dict[str, Any]:
-    clearable = _without_none({"project": project, "max_attempts": attempts, "owner": owner})
-    return {name: value or None for name, value in clearable.items()} | _without_none(
+    return _clearable(project=project, max_attempts=attempts, owner=owner) | _without_none(
         {
             "priority": priority,
             "required_skills": skills and commas(skills),
@@ -226,6 +239,11 @@ def _field_values(
             "assignee": assignee,
         }
     )
+
+
+def _clearable(**options: object) -> dict[str, Any]:
+    """Those that were given. An empty one clears its field."""
+    return {name: value or None for name, value in _without_none(options).items()}
 
 
 def _without_none(values: dict[str, Any]) -> dict[str, Any]:
