@@ -18,7 +18,6 @@ from coordinator.git.commits import Commit
 from coordinator.git.repository import ATTEMPT_BRANCHES, GitError
 from coordinator.git.screen import Screen
 from coordinator.git.trees import FileChange, TreeEntry
-from coordinator.secrets.masking import mask
 from datalayer.model.flags import Flag, flags_for, named
 
 UNSCREENED = "refs/jetpack/unscreened/"
@@ -134,7 +133,7 @@ class JobCheckout(Checkout):
             since = "HEAD", "--not", handover.baseline.start
             log = jobs_git.answer("log", "--no-merges", "--reverse", f"-{MOST_SUBJECTS}", "--format=%s", *since, "--")
             stranded = self._keep_commits(handover, jobs_git, has_files=True)
-        trailers = [*handover.trailers, *(commits.JOB_COMMIT + subject[:200] for subject in mask(log).splitlines())]
+        trailers = [*handover.trailers, *(commits.JOB_COMMIT + subject for subject in log.splitlines())]
         text = commits.message(handover.subject, result, trailers)
         if work.left_out:
             whole = commits.create(repository, handover.parent, trees.edit(repository, work.tree, work.left_out), text)

@@ -1,17 +1,14 @@
 """The one commit that holds a task's work: its message, and moving it onto another commit."""
 
-import re
 from collections.abc import Mapping, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
-from coordinator.git import trees
+from coordinator.git import inert, trees
 from coordinator.git.repository import ATTEMPT_BRANCHES, RETIRED, Repository, fields
 from coordinator.git.trees import Merge
-from coordinator.secrets.masking import mask
 from datalayer import JetpackError
 from datalayer.model.changes import Change
-from datalayer.model.validation import NOT_TEXT
 
 ATTEMPT = "Jetpack-Attempt: "
 """Names the change that a commit lands. Only a commit on its way to the integration branch has this trailer."""
@@ -22,6 +19,7 @@ INCLUDES = "Jetpack-Includes: "
 REVERTS = "Jetpack-Reverts: "
 REVERT_PREFIX = "revert-"
 """Begins the name of a change that reverts a task's work."""
+MOST_SUBJECT = 200
 FORMAT = "--format=%H%n%P%n%T%n%B"
 # With these, the same files on the same parent always make the same commit.
 FIXED_SIGNATURE = {
@@ -56,15 +54,13 @@ class Commit(NamedTuple):
 
 
 def message(subject: str, result: str, trailers: Sequence[str]) -> str:
-    own = (key + separator + _quoted(value) for key, separator, value in (it.partition(": ") for it in trailers))
-    text = "\n\n".join([_quoted(subject).strip(), _quoted(result).strip(), "\n".join(own)])
-    return re.sub(NOT_TEXT, "\ufffd", mask(text) + "\n")
-
-
-def _quoted(text: str) -> str:
-    """jetpack looks for its trailers anywhere in a message, since a squash indents them. Text that merely quotes one
-    loses the space after the colon, so that it is not found."""
-    return re.sub(r"(Jetpack-\w+:) +", r"\1", text)
+    """The subject, the result and the values of the trailers may be anybody's words, and are made inert."""
+    parts = [inert.line(subject, MOST_SUBJECT) or "Untitled", inert.text(result).strip("\n")]
+    # A keyword at the end of one part must not meet a reference at the start of the next.
+    words = inert.without_closing("\n\n".join(filter(None, parts)))
+    pairs = (trailer.partition(": ") for trailer in trailers)
+    own = "\n".join(f"{key}: {inert.line(value, MOST_SUBJECT)}" for key, _, value in pairs)
+    return f"{words}\n\n{own}".rstrip() + "\n"
 
 
 def create(repository: Repository, parent: str, tree: str, text: str) -> Commit:
