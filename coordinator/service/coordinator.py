@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from coordinator.plans.sync import Synced
     from coordinator.reports.progress import Progress
     from coordinator.reports.report import Report
+    from coordinator.reports.verdicts import Shown
     from coordinator.scheduling.availability import Outlook
     from coordinator.scheduling.explain import Explanation
     from coordinator.scheduling.forecast import Forecast
@@ -286,6 +287,13 @@ class Coordinator:
         from coordinator.reports.report import report
 
         return report(self._store, plan, since)
+
+    def verdict(self, task_id: str) -> "Shown | None":
+        """The verdict on a task's latest change, and its reason. None if it has none."""
+        from coordinator.reports import verdicts
+
+        judged = self._store.read(lambda tx: verdicts.one(tx, task_id))
+        return judged.evidence if judged else None
 
     def brief(self, task_id: str) -> str:
         return self._store.read(lambda tx: _brief(tx, rows.get(tx, task_id)))
