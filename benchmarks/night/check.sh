@@ -2,8 +2,8 @@
 if [ "$NIGHT" ]; then
     sleep 0.1
     # A check that read the task's variable would be about one task, and so could check no batch.
-    subject=$(git log -1 --format=%s)
-    rm "$NIGHT/flaky/${subject%%:*}" 2>/dev/null && { echo "bad luck"; exit 1; }
+    task=$(git log -1 --format="%(trailers:key=Jetpack-Task,valueonly)")
+    rm "$NIGHT/flaky/$task" 2>/dev/null && { echo "bad luck"; exit 1; }
 fi
 found=$(grep -rhE '^(BROKEN|<<<<<<<|>>>>>>>|takes )' parts shared)
 [ $? -le 1 ] || exit 2

@@ -138,9 +138,9 @@ class Driver:
 
     def _stage(self, attempt):
         if attempt.phase == "land":
-            last = ["git", "log", "-8", "--format=%s", "jetpack/work"]
-            subjects = subprocess.check_output(last, cwd=self._project.repository, env=self._project.environment)
-            return "landed" if f"{attempt.task_id}:".encode() in subjects else "land"
+            last = ["git", "log", "-8", "--format=%B", "jetpack/work"]
+            messages = subprocess.check_output(last, cwd=self._project.repository, env=self._project.environment)
+            return "landed" if f"Jetpack-Task: {attempt.task_id}\n".encode() in messages else "land"
         return attempt.phase or "prepare"
 
     def _restart_store(self):

@@ -1,7 +1,6 @@
 """Runs the user's own commands, `--setup` and `--verify`, and says how they went."""
 
 import os
-import re
 from collections.abc import Callable, Mapping, Sequence
 from math import inf
 from pathlib import Path
@@ -11,13 +10,10 @@ from coordinator.processes.launcher import Ended, Launcher
 from coordinator.sandbox.enclosure import Enclosure
 from coordinator.sandbox.policy import Access
 from coordinator.secrets.masking import mask
-from datalayer.model.validation import NOT_TEXT
+from coordinator.secrets.terminal import as_shown
 
 RESULT_BYTES = 4000
 SANDBOX_HINT = "The sandbox may be why."
-# Colours and cursor moves, links and titles, and other escapes.
-TERMINAL_CODES = r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*\x07?|\x1b[ -/]*[0-~]"
-OVERWRITTEN = r"(?m)^.*\r(?=[^\r\n])|\r+$"
 
 
 class CommandResult(NamedTuple):
@@ -88,8 +84,7 @@ class Shell(NamedTuple):
 
 def plain_text(output: str) -> str:
     """What a terminal would have shown, fit for the store."""
-    shown = re.sub(NOT_TEXT, "\ufffd", re.sub(OVERWRITTEN, "", re.sub(TERMINAL_CODES, "", output)))
-    return mask(shown)  # A colour or an escape in the middle of a secret will have hidden it until now.
+    return mask(as_shown(output))  # A colour or an escape in the middle of a secret will have hidden it until now.
 
 
 def size_of(file: BinaryIO) -> int:

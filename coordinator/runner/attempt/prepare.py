@@ -77,7 +77,7 @@ def prepare(run: Run, attempt: Attempt, checkout: JobCheckout, slot: int, log: B
     is_untouched = not (setup or copied or run.landing.source.node_modules)
     handover = Handover(
         attempt.name,
-        subject=f"{task.id}: {task.title[:200]}",
+        subject=task.title,
         trailers=[commits.TASK + task.id, *(commits.INCLUDES + commit for commit in start.includes)],
         parent=tip,
         baseline=baseline.take(checkout.clone, start.commit, is_untouched=is_untouched),

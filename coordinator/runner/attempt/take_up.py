@@ -66,7 +66,7 @@ def _revert(run: Run, attempt: Attempt, own: list[Change]) -> HandedIn | Result:
     tip = repository.tip()
     tree, conflicts = commits.undo(repository, landed, tip)
     trailers = [commits.TASK + task.id, *(commits.REVERTS + commit for commit in landed)]
-    text = commits.message(f"Revert {task.id}: {task.title[:200]}", "It was rejected.", trailers)
+    text = commits.message(f'Revert "{task.title}"', "It was rejected.", trailers)
     draft = Change(
         id=0,
         task=task.id,

@@ -34,7 +34,7 @@ def test_a_delivery_is_on_top_of_the_users_branch_ticked_and_leaves_their_checko
     made = cli("deliver", "--json").json
     assert (made["branch"], made["title"], made["url"]) == ("jetpack/shop", "Shop", None)
     assert all(part in made["body"] for part in ("made file1", "Prices", "! test -e poison"))
-    assert subjects(project, "main..jetpack/shop") == ["bd-0001.1.1: Cart", "bd-0001.1.2: Prices"]
+    assert subjects(project, "main..jetpack/shop") == ["Cart", "Prices"]
     assert project.git("show", "jetpack/shop:plan.md", "jetpack/shop:mine") == PLAN.replace("[ ]", "[x]") + "x"
     assert (
         project.git("status", "--porcelain", "--branch"),
@@ -100,7 +100,7 @@ def test_after_any_merge_the_next_run_starts_from_the_users_branch(project, land
     load(project, "# Second\n- Next\n", "second.md")
     assert land("cat file1 > seen") == ""
     assert (subjects(project, "main..jetpack/work"), project.git("show", "jetpack/work:seen")) == (
-        ["bd-0002.1.1: Next"],
+        ["Next"],
         "rewritten since",
     )
     project.git("reflog", "expire", "--expire=now", "--all"), project.git("gc", "-q", "--prune=now")
@@ -117,7 +117,7 @@ def test_another_plans_work_stays_on_the_branch_when_one_plan_is_merged(project,
     land("true")
     assert (subjects(project, "jetpack/work..main"), subjects(project, "main..jetpack/work")) == (
         [],
-        ["bd-0002.1.1: Elsewhere"],
+        ["Elsewhere"],
     )
     assert cli("deliver", "--json").json["title"] == "Other"
 

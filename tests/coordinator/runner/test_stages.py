@@ -32,7 +32,7 @@ def test_a_task_lands_as_one_commit_with_its_result_and_without_the_users_hooks_
         done""")
     land("touch new; git add new; git commit -q -m 'A step'; echo All done")
     subject, result, trailers = project.git("log", "--format=%B", "main..jetpack/work").split("\n\n")
-    assert (subject, result) == (f"{id}: Add a file", "All done")
+    assert (subject, result) == ("Add a file", "All done")
     assert ("Job-Commit: A step" in trailers, f"Jetpack-Attempt: {id}-" in trailers) == (True, True)
     assert (project.tasks.get(id).commit, project.attempt_branches()) == (project.git("rev-parse", "jetpack/work"), [])
 

@@ -95,13 +95,13 @@ def test_without_a_python_there_is_no_layer(project):
 def test_a_run_refuses_a_breaking_change_and_installs_nothing_in_the_users_environment(project, site, land):
     path_file(project, site)
     tool, before = script(project, "tool"), contents(project.repo / ".venv")
-    breaks, installs = project.add("breaks", "installs", max_attempts=1)
+    breaks, _ = project.add("breaks", "installs", max_attempts=1)
     job = """if [ $T = 1 ]; then echo 'return' > src/app/__init__.py; exit; fi
         touch "$(python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')/added.py"
         echo 'import borrowed' > src/app/__init__.py; python -c 'import added' && tool"""
     land(job, "--no-base-check", code=5, verify=str(tool))
     assert "SyntaxError" in project.attempts(breaks)[0].detail
-    assert project.git("log", "--format=%s", "main..jetpack/work") == f"{installs}: installs"
+    assert project.git("log", "--format=%s", "main..jetpack/work") == "installs"
     assert contents(project.repo / ".venv") == before
 
 
