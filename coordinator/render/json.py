@@ -10,6 +10,7 @@ from datalayer.model.records import PRIORITIES, Attempt, Usage
 if TYPE_CHECKING:
     from coordinator.plans.load_report import LoadReport
     from coordinator.reports.report import Report
+    from coordinator.reports.verdicts import Judged, Shown
     from coordinator.scheduling.forecast import Forecast
     from coordinator.scheduling.graph import TaskGraph
     from datalayer.model.changes import Change
@@ -93,6 +94,19 @@ def report_json(report: "Report") -> dict[str, Any]:
         "rejected": list(map(change_json, report.rejected)),
         "waiting": list(map(change_json, report.work.waiting)),
         "notLanded": list(map(change_json, report.work.not_landed)),
+        "changes": list(map(judged_json, report.changes.values())),
+    }
+
+
+def evidence_json(shown: "Shown | None") -> dict[str, str] | None:
+    return {"verdict": str(shown.verdict), "detail": shown.detail} if shown else None
+
+
+def judged_json(judged: "Judged") -> dict[str, Any]:
+    return record_json(judged) | {
+        "evidence": evidence_json(judged.evidence),
+        "size": record_json(judged.size) if judged.size else None,
+        "review": record_json(judged.review) if judged.review else None,
     }
 
 

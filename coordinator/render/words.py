@@ -2,9 +2,13 @@
 
 import re
 from textwrap import shorten
+from typing import TYPE_CHECKING
 
 from datalayer.model.records import Task, Usage
 from datalayer.model.states import STATES, state_of
+
+if TYPE_CHECKING:
+    from datalayer.model.changes import Size
 
 
 def short(item_id: str) -> str:
@@ -38,6 +42,15 @@ def spending(usage: Usage) -> str:
     if usage.tokens is not None:
         parts.append(f"{usage.input_tokens or 0:,} tokens in, {usage.output_tokens or 0:,} out")
     return ", ".join(parts)
+
+
+def verdict_words(verdict: str, detail: str = "") -> str:
+    name = verdict.replace("_", " ")
+    return f"{name}: {detail}" if detail else name
+
+
+def size_words(size: "Size") -> str:
+    return f"{count(size.files, 'file')} +{size.added:,} -{size.removed:,}"
 
 
 def ending(text: str, most: int) -> str:

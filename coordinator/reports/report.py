@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from coordinator.git.repository import DEFAULT_BRANCH, GitError, Repository
-from coordinator.reports import flags, work
+from coordinator.reports import flags, verdicts, work
 from coordinator.reports.flags import TaskFlag
 from coordinator.reports.progress import Stuck, progress
+from coordinator.reports.verdicts import Judged
 from coordinator.reports.work import Work
 from datalayer import Invalid, Task
 from datalayer.engine.store import Store
@@ -18,7 +19,7 @@ from datalayer.engine.transaction import Transaction
 from datalayer.model import validation
 from datalayer.model.changes import Change
 from datalayer.model.records import Attempt, Usage, to_millis
-from datalayer.queries import listing
+from datalayer.queries import listing, reviews
 from datalayer.tasks import attempts, review
 
 
@@ -42,6 +43,8 @@ class Report(NamedTuple):
     work: Work
     rejected: list[Change]
     """All the organisation's that are on a branch, since merging a branch takes the work of every plan."""
+    changes: dict[str, Judged]
+    """By task: those that are `completed`, and open ones that have made a change."""
 
 
 def usage_by_task(made: Sequence[Attempt]) -> dict[str, Usage]:
@@ -97,11 +100,15 @@ def _from_store(tx: Transaction, root: str | None, since: datetime | None) -> Re
         if "." in attempt.task_id:
             by_plan[validation.root_of(attempt.task_id)].append(attempt)
     by_task = usage_by_task(made)
+    flagged = flags.current(tx, root, records, to_approve, is_recent)
+    doubted = [*awaited, *(flag.id for flag in flagged if flag.kind not in verdicts.NO_DOUBT)]
+    judged = verdicts.judged(records, reviews.latest(tx, where, **arguments), doubted)
+    listed = {task.id for task in records.tasks.values() if task.status != "dropped" and is_recent(task.closed_at)}
     return Report(
         completed=sorted(done, key=lambda task: task.closed_at or task.updated_at),
         needs_you=sorted(state.needs_person, key=lambda stuck: -stuck.holds_back),
         to_approve=to_approve,
-        flags=flags.current(tx, root, records, to_approve, is_recent),
+        flags=flagged,
         usage=Usage.total(by_task.values()),
         by_task=by_task,
         by_plan={plan: Usage.total(attempt.usage for attempt in own) for plan, own in by_plan.items()},
@@ -111,6 +118,7 @@ def _from_store(tx: Transaction, root: str | None, since: datetime | None) -> Re
         branch=records.branch() or next((it.branch for it in reversed(every) if it.branch), None),
         work=records.work(),
         rejected=work.read_rejected(tx).rejected(),
+        changes={id: it for id, it in judged.items() if id in listed},
     )
 
 

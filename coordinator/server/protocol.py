@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any, Literal, cast
+from typing import Any, Literal, NotRequired, cast
 
 from typing_extensions import TypedDict
 
@@ -59,6 +59,7 @@ class TaskJson(TypedDict):
     claimable: bool
     assignedAgent: str | None
     leaseUntil: str | None
+    evidence: NotRequired[dict[str, str] | None]
 
 
 class ProjectJson(TypedDict):

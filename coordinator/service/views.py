@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from coordinator.reports.counts import Counts
     from coordinator.reports.dashboard import Branch, Details, Overview, Summary
     from coordinator.reports.history import History
+    from coordinator.reports.verdicts import Judged
     from datalayer.model.pages import Filter, Page
 
 
@@ -42,6 +43,12 @@ class ViewOperations(Coordinator):
         from coordinator.reports.report import usage
 
         return self._store.read(lambda tx: usage(tx, root))
+
+    def judged(self, task_id: str) -> "Judged | None":
+        """A task's latest change, with what was said of it."""
+        from coordinator.reports import verdicts
+
+        return self._store.read(lambda tx: verdicts.one(tx, task_id))
 
     def history(self, root: str | None) -> "History":
         from coordinator.reports.history import history

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -11,12 +11,15 @@ from coordinator.cli.render import views
 from coordinator.cli.render.layout import heading, row, wrap
 from coordinator.cli.session import EMPTY, Session, printable, say
 from coordinator.render.durations import format_minutes
-from coordinator.render.json import attempt_json, record_json, task_json, usage_json
-from coordinator.render.words import ending, spending
+from coordinator.render.json import attempt_json, evidence_json, record_json, task_json, usage_json
+from coordinator.render.words import ending, size_words, spending, verdict_words
 from datalayer import Task
 from datalayer.model import validation
 from datalayer.model.records import Attempt, Usage
 from datalayer.model.transitions import OPEN, STATUSES
+
+if TYPE_CHECKING:
+    from coordinator.reports.verdicts import Judged
 
 
 def _statuses(text: str) -> str:
@@ -97,17 +100,33 @@ def show(session: Session, id: Id) -> None:
     files = jetpack.landed_files(task.id) if task.status == "completed" else []
     files = files or next((attempt.files for attempt in reversed(attempts) if attempt.files), [])
     data["changedFiles"] = files
+    judged = jetpack.judged(task.id)
+    data["evidence"] = evidence_json(judged.evidence if judged else None)
     if logs:
         data["logs"] = logs
     if notes:
         data["notes"] = list(map(record_json, notes))
     texts = {
+        **(_evidence(task, judged) if judged else {}),
         "Changed files": "\n".join(files),
         "Notes for later briefs": "\n".join(f"{note.actor}: {note.detail}" for note in notes),
         "Attempts": "\n".join(_attempt(attempt) for attempt in attempts if attempt.phase),
         "Logs": "\n".join(log if os.path.exists(log) else f"{log} (removed, or on another machine)" for log in logs),
     }
     session.answer(data, lambda: _details(task, usage, texts))
+
+
+def _evidence(task: Task, judged: "Judged") -> dict[str, str]:
+    texts = {}
+    if judged.evidence:
+        texts["Evidence"] = verdict_words(*judged.evidence)
+    if judged.size:
+        texts["Size"] = size_words(judged.size)
+    if judged.agent_said and judged.agent_said.strip() not in f"{task.result}\n{task.note}":
+        texts["Its agent said"] = judged.agent_said
+    if judged.review:
+        texts[judged.review.heading] = judged.review.said or "(no comment)"
+    return texts
 
 
 def _attempt(attempt: Attempt) -> str:

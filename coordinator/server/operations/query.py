@@ -5,6 +5,7 @@ from collections import Counter
 from pydantic import Field
 from typing_extensions import TypedDict
 
+from coordinator.render.json import evidence_json
 from coordinator.server import protocol
 from coordinator.server.operations.base import Call, Given, Names, OfTask, OneTask, also, listed, one, operation
 from coordinator.server.operations.tasks import Assignee
@@ -116,7 +117,10 @@ async def get_task(call: Call, given: OfTask) -> Shown:
     """One task and its merged context. This claims nothing."""
 
     def work(jetpack: Service) -> Shown:
-        return {**one(jetpack, jetpack.data.tasks.get(given.id)), "context": jetpack.brief(given.id)}
+        shown = one(jetpack, jetpack.data.tasks.get(given.id))
+        judged = jetpack.judged(given.id)
+        shown["task"]["evidence"] = evidence_json(judged.evidence if judged else None)
+        return {**shown, "context": jetpack.brief(given.id)}
 
     return await call.read(work)
 

@@ -75,6 +75,7 @@ class ReportReply(TypedDict):
     rejected: list[dict[str, str | None]]
     waiting: list[dict[str, str | None]]
     notLanded: list[dict[str, str | None]]
+    changes: list[dict[str, Any]]
 
 
 class DeliveryReply(TypedDict):
