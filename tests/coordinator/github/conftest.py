@@ -1,0 +1,3 @@
+from tests.support.github import hub
+
+__all__ = ["hub"]
