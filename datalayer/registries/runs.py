@@ -10,7 +10,8 @@ from datalayer.model.records import from_millis
 HEARTBEAT_SECONDS = 5
 DEAD_AFTER_MILLIS = 4 * HEARTBEAT_SECONDS * 1000
 SAVE = """
-INSERT INTO runs VALUES (:id, :org, :host, :workers, :notices, :now, :now)
+INSERT INTO runs (id, org, host, workers, notices, started_at, seen_at)
+VALUES (:id, :org, :host, :workers, :notices, :now, :now)
 ON CONFLICT (id) DO UPDATE SET notices = :notices, seen_at = :now"""
 LIVE = "SELECT host, workers, notices, started_at FROM runs WHERE org = :org AND seen_at >= :since ORDER BY started_at"
 
