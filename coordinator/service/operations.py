@@ -2,8 +2,10 @@
 
 import builtins
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
+from coordinator.service.audits import AuditOperations
 from coordinator.service.changes import ChangeOperations
 from coordinator.service.runs import RunOperations
 from coordinator.service.views import ViewOperations
@@ -30,7 +32,7 @@ T = TypeVar("T")
 AWAITING_TRIAGE = ("inbox", "scheduled", "needs_human", "failed")
 
 
-class Service(RunOperations, ChangeOperations, ViewOperations):
+class Service(RunOperations, ChangeOperations, AuditOperations, ViewOperations):
     """What a front holds. It is a front's only way to the store."""
 
     # The connection
@@ -116,6 +118,12 @@ class Service(RunOperations, ChangeOperations, ViewOperations):
             return self.data.tasks.get(task.id), waiting
 
         return self.atomically(bounded)
+
+    def resolve_ids(self, names: Iterable[str], near: str | None) -> builtins.list[str]:
+        """jetpack's ids for these names, which may also be a plan's own. The plan of `near` is the one that counts."""
+        from datalayer.queries import own_ids
+
+        return [self._store.read(partial(own_ids.resolve, name=name, near=near)) for name in names]
 
     # What a person does
 

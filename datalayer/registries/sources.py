@@ -10,6 +10,8 @@ from datalayer.tasks import rows
 
 DERIVED = "derived"
 """The key in the settings of a plan that was derived from another file."""
+MOST_CONTENT = 300_000
+"""Characters. No agent could read a longer plan whole."""
 
 
 class Source(NamedTuple):
@@ -55,6 +57,23 @@ def original(tx: Transaction, plan_id: str) -> str | None:
 
 def save_original(tx: Transaction, plan_id: str, text: str | None) -> None:
     tx.run("UPDATE sources SET original = :text WHERE plan_id = :id", id=plan_id, text=text)
+
+
+class PlanText(NamedTuple):
+    content: str | None = None
+    """The file as it was last loaded. None for a plan that is too long, was imported, or has an older format."""
+    goal: str | None = None
+    original: str | None = None
+
+
+def text_of(tx: Transaction, plan_id: str) -> PlanText:
+    found = tx.rows("SELECT content, goal, original FROM sources WHERE plan_id = :id", id=plan_id)
+    return PlanText(*found[0]) if found else PlanText()
+
+
+def save_text(tx: Transaction, plan_id: str, content: str, goal: str | None) -> None:
+    sql = "UPDATE sources SET content = :content, goal = :goal WHERE plan_id = :id"
+    tx.run(sql, id=plan_id, content=content if len(content) <= MOST_CONTENT else None, goal=goal)
 
 
 def has_open_tasks(tx: Transaction, plan_id: str, lanes: list[str]) -> bool:
