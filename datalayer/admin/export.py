@@ -40,6 +40,9 @@ TABLES = {
     "flag": ("flags", "item_id, number"),
     "stale": ("stale_ranks", "tree_id"),
     "source": ("sources", "plan_id"),
+    "base": ("bases", "item_id"),
+    "pull request": ("pull_requests", "item_id"),
+    "merge": ("merges", "item_id"),
     "event": ("events", "id"),
 }
 # A store with no items may already have rows in these. The restored ones replace those of the same key.

@@ -330,6 +330,32 @@ STEPS = [
         raised_at {int} NOT NULL,
         PRIMARY KEY (item_id, number)
     ) {keyed}""",
+    """CREATE TABLE bases (
+        item_id {text} PRIMARY KEY,
+        ref {text} NOT NULL,
+        branch {text} NOT NULL
+    ) {keyed}""",
+    """CREATE TABLE pull_requests (
+        item_id {text} PRIMARY KEY,
+        remote {text} NOT NULL,
+        head {text} NOT NULL,
+        base_remote {text} NOT NULL,
+        base {text} NOT NULL,
+        pushed {text} NOT NULL,
+        url {text},
+        number {int},
+        state {text} NOT NULL,
+        is_draft {int} NOT NULL,
+        CONSTRAINT known_request_state CHECK (state IN ('open', 'merged', 'closed'))
+    ) {keyed}""",
+    """CREATE TABLE merges (
+        item_id {text} PRIMARY KEY,
+        branch {text} NOT NULL,
+        name {text} NOT NULL,
+        commit_id {text} NOT NULL,
+        since {text} NOT NULL,
+        is_base {int} NOT NULL
+    ) {keyed}""",
     _infer_changes,
     """UPDATE items SET pending_change = 'proposed'
     WHERE pending_change IS NULL AND id IN (SELECT item_id FROM changes WHERE state = 'proposed')""",
