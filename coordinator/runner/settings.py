@@ -76,6 +76,10 @@ class Settings(NamedTuple):
     """Patterns for what counts as tests, in place of the usual names."""
     audit: bool = False
     remote: str | None = None
+    base: str | None = None
+    """The branch that the work is for, if the user has named one."""
+    pr: bool = False
+    """Whether to deliver at the end, and follow the pull request."""
     grants: Grants | None = None
     """None if there is no sandbox."""
 

@@ -369,4 +369,14 @@ STEPS = [
     "ALTER TABLE items ADD COLUMN check_command {text}",
     "ALTER TABLE items ADD COLUMN tests {text}",
     "ALTER TABLE items ADD COLUMN model {text}",
+    # A run's row now outlasts it.
+    "ALTER TABLE runs ADD COLUMN repository {text}",
+    "ALTER TABLE runs ADD COLUMN plan_id {text}",
+    "ALTER TABLE runs ADD COLUMN pid {int}",
+    "ALTER TABLE runs ADD COLUMN log {text}",
+    "ALTER TABLE runs ADD COLUMN sandbox {text}",
+    "ALTER TABLE runs ADD COLUMN pull_request {text}",
+    "ALTER TABLE runs ADD COLUMN ended_at {int}",
+    "ALTER TABLE runs ADD COLUMN ending {text}",
+    "ALTER TABLE runs ADD COLUMN detail {text}",
 ]
