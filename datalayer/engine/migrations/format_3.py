@@ -369,6 +369,7 @@ STEPS = [
     "ALTER TABLE items ADD COLUMN check_command {text}",
     "ALTER TABLE items ADD COLUMN tests {text}",
     "ALTER TABLE items ADD COLUMN model {text}",
+<<<<<<< Updated upstream
     # A run's row now outlasts it.
     "ALTER TABLE runs ADD COLUMN repository {text}",
     "ALTER TABLE runs ADD COLUMN plan_id {text}",
@@ -379,4 +380,28 @@ STEPS = [
     "ALTER TABLE runs ADD COLUMN ended_at {int}",
     "ALTER TABLE runs ADD COLUMN ending {text}",
     "ALTER TABLE runs ADD COLUMN detail {text}",
+=======
+    "ALTER TABLE attempts ADD COLUMN last_words {text}",
+    "ALTER TABLE sources ADD COLUMN goal {text}",
+    "ALTER TABLE sources ADD COLUMN content {text}",
+    """CREATE TABLE audits (
+        plan_id {text} NOT NULL,
+        number {int} NOT NULL,
+        group_id {text},
+        branch {text} NOT NULL,
+        tree {text} NOT NULL,
+        covers {text} NOT NULL,
+        holder {text} NOT NULL,
+        preset {text},
+        log {text} NOT NULL,
+        state {text} NOT NULL,
+        said {text} NOT NULL,
+        added {text} NOT NULL,
+        usage {text} NOT NULL,
+        started_at {int} NOT NULL,
+        seen_at {int} NOT NULL,
+        PRIMARY KEY (plan_id, number)
+    ) {keyed}""",
+    "CREATE INDEX top_groups ON items (org, status) WHERE parent_id IS NULL AND item_type <> 'task'",
+>>>>>>> Stashed changes
 ]
