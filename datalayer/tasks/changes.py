@@ -11,7 +11,7 @@ from datalayer.model import changes as rules
 from datalayer.model.changes import WAITING, Change, Evidence, Kind, Need, NeedKind, Scope, Size, State, Verdict
 from datalayer.model.records import Task, from_millis, to_millis
 
-MOST_DETAIL = 2000
+MOST_DETAIL = 30_000
 COLUMNS = (
     "id", "item_id", "attempt", "name", "kind", "state", "branch", "base", "commit_id", "started_from", "answers",
     "result", "unresolved", "needs", "landed_at", "landed_as", "reverted", "size", "verdict", "shown",

@@ -369,7 +369,6 @@ STEPS = [
     "ALTER TABLE items ADD COLUMN check_command {text}",
     "ALTER TABLE items ADD COLUMN tests {text}",
     "ALTER TABLE items ADD COLUMN model {text}",
-<<<<<<< Updated upstream
     # A run's row now outlasts it.
     "ALTER TABLE runs ADD COLUMN repository {text}",
     "ALTER TABLE runs ADD COLUMN plan_id {text}",
@@ -380,7 +379,6 @@ STEPS = [
     "ALTER TABLE runs ADD COLUMN ended_at {int}",
     "ALTER TABLE runs ADD COLUMN ending {text}",
     "ALTER TABLE runs ADD COLUMN detail {text}",
-=======
     "ALTER TABLE attempts ADD COLUMN last_words {text}",
     "ALTER TABLE sources ADD COLUMN goal {text}",
     "ALTER TABLE sources ADD COLUMN content {text}",
@@ -403,5 +401,4 @@ STEPS = [
         PRIMARY KEY (plan_id, number)
     ) {keyed}""",
     "CREATE INDEX top_groups ON items (org, status) WHERE parent_id IS NULL AND item_type <> 'task'",
->>>>>>> Stashed changes
 ]
