@@ -66,6 +66,18 @@ def preset() -> tuple[str | None, list[str]]:
     return None, []
 
 
+def verify() -> str | None:
+    """The check that the project's file names."""
+    path = _usual_path()
+    if not path.exists():
+        return None
+    try:
+        table = _parse(read_text(str(path))).get("run")
+        return _word(table["verify"]) if isinstance(table, dict) and table.get("verify") else None
+    except (Invalid, ValueError) as error:
+        raise Invalid(f"{os.path.relpath(path)}: {error}") from None
+
+
 def grants() -> Grants | None:
     """What the project's file lets into the sandbox. None if it switches that off."""
     path = _usual_path()

@@ -26,6 +26,8 @@ from datalayer.registries.sources import Source
 from datalayer.tasks import attempts, edits, groups, readiness, rows, tree
 from planloader import Note, Plan, PlanItem
 from planloader.plan import Leaves, Order
+from planloader.syntax.derived import own_value
+from planloader.syntax.text import decode
 
 VERSIONS_KEPT = 200
 READING_OPTIONS = {"order": Order, "leaves": Leaves}
@@ -321,6 +323,8 @@ class _Loading(NamedTuple):
         if duplicate and duplicate.plan_id != plan_id:
             sources.save(tx, duplicate._replace(path=None))
         sources.save(tx, Source(plan_id, *place, settings))
+        text = decode(self.file.content)
+        sources.save_text(tx, plan_id, text, own_value(text, "goal"))
         if sources.DERIVED in settings | before.settings:
             sources.save_original(tx, plan_id, self.link.text if sources.DERIVED in settings else None)
 

@@ -9,6 +9,7 @@ from typing import Any
 from datalayer.engine.transaction import Transaction
 from datalayer.errors import JetpackError
 from datalayer.model import cycles, validation
+from datalayer.model.audits import AuditState
 from datalayer.model.changes import NeedKind, Scope
 from datalayer.model.records import PRIORITIES, Task, Usage, from_millis
 from datalayer.model.terms import Terms
@@ -49,6 +50,8 @@ QUERIES = {
         SELECT change_id FROM evidence WHERE NOT EXISTS (SELECT 1 FROM changes WHERE id = change_id)""",
     "{}: it has a flag, but is no item": """
         SELECT item_id FROM flags WHERE NOT EXISTS (SELECT 1 FROM items WHERE id = item_id)""",
+    "{}: it has an audit, but is no item": """
+        SELECT plan_id FROM audits WHERE NOT EXISTS (SELECT 1 FROM items WHERE id = audits.plan_id)""",
     "{}: it has no history": "SELECT id FROM items WHERE NOT EXISTS (SELECT 1 FROM events WHERE item_id = items.id)",
 }
 CHOICES = {
@@ -86,6 +89,11 @@ ENCODED: dict[tuple[str, str], Callable[[Any], object]] = {
     ("evidence", "scope"): Scope,
     ("flags", "paths"): lambda text: "".join(json.loads(text)),
     ("flags", "raised_at"): from_millis,
+    ("audits", "state"): AuditState,
+    ("audits", "added"): lambda text: "".join(json.loads(text)),
+    ("audits", "usage"): lambda text: Usage(**json.loads(text)),
+    ("audits", "started_at"): from_millis,
+    ("audits", "seen_at"): from_millis,
     ("sightings", "terms"): Terms.load,
     ("sightings", "seen_at"): from_millis,
     ("agents", "added_at"): from_millis,

@@ -38,6 +38,7 @@ TABLES = {
     "change": ("changes", "id"),
     "evidence": ("evidence", "change_id, number"),
     "flag": ("flags", "item_id, number"),
+    "audit": ("audits", "plan_id, number"),
     "stale": ("stale_ranks", "tree_id"),
     "source": ("sources", "plan_id"),
     "base": ("bases", "item_id"),

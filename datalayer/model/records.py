@@ -209,6 +209,8 @@ class Attempt(NamedTuple):
     """Those that its change touches, or the first thousand."""
     ending: str | None = None
     """Why a run ended it, which says more than `outcome`: a conflict and a usage limit both release the task."""
+    last_words: str | None = None
+    """The message with which its agent ended its turn. That may say more than the task's result."""
 
     @property
     def usage(self) -> Usage:

@@ -12,7 +12,7 @@ MOST_DETAIL = 2000
 MOST_FILES = 1000
 COLUMNS = """item_id, number, agent, started_at, ended_at, phase, phase_at, outcome, session,
     cost_microdollars, input_tokens, output_tokens, commit_id, log, detail,
-    branch, activity, preset, session_usage, files, ending"""
+    branch, activity, preset, session_usage, files, ending, last_words"""
 LAST_NUMBER = "(SELECT max(number) FROM attempts WHERE item_id = :id)"
 BEGIN = f"""
 INSERT INTO attempts (item_id, number, agent, started_at) VALUES (:id, coalesce({LAST_NUMBER}, 0) + 1, :agent, :now)"""
@@ -80,9 +80,10 @@ def _stored(name: str, value: Any) -> tuple[str, Any]:
 def select(tx: Transaction, where: str, **arguments: Any) -> list[Attempt]:
     found = []
     for row in tx.rows(f"SELECT {COLUMNS} FROM attempts WHERE {where}", **arguments):
-        id, number, agent, started, ended, phase, since, outcome, session, cost, *rest, totals, files, ending = row
+        id, number, agent, started, ended, phase, since, outcome, session, cost, *rest = row
+        *rest, totals, files, ending, last_words = rest
         times = from_millis(started), ended and from_millis(ended), phase, since and from_millis(since)
-        rest += Usage(**json.loads(totals or "{}")), json.loads(files or "[]"), ending
+        rest += Usage(**json.loads(totals or "{}")), json.loads(files or "[]"), ending, last_words
         found.append(Attempt(id, number, agent, *times, outcome, session, cost and cost / 10**6, *rest))
     return found
 

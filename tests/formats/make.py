@@ -13,6 +13,7 @@ from pathlib import Path
 from coordinator.cli import run
 from coordinator.service.operations import Service
 from datalayer.engine.migrations import FORMAT
+from datalayer.model.audits import Audit, AuditState
 from datalayer.model.changes import Evidence, Need, NeedKind, Scope
 from datalayer.model.flags import Flag
 from datalayer.tasks.review import BY_PERSON
@@ -48,6 +49,8 @@ def fill(jetpack):
     tasks.update(tasks.drop(tasks.create("Archived").id).id, archived=True)
     tasks.create("Gated", dependencies=[first.id], gates=[first.id])
     fill_changes(jetpack)
+    audit = jetpack.begin_audit(Audit("bd-0001", 1, None, "jetpack/work", "7ree", "c0ffee", "host", "claude", "a.log"))
+    jetpack.conclude_audit(audit._replace(state=AuditState.PASSED, said="All there"), [], "default")
     jetpack.record_run("run", "host", 2, [])
     return {"task": held.task.id, "claim": held.token, "bearer": data.tokens.create("ci", "write", "acme")}
 

@@ -77,6 +77,7 @@ def plan(
         judgement = jetpack.judge_plan(commission, original.read(Path(check), check), agents)
         return _close(session, commission, judgement, check, {})
     commission.require_free()
+    commission.verify = project_file.verify()
     if commission.replaces:
         say(f"{commission.source} is loaded as {commission.replaces}. Run jetpack sync first: only ticks count.")
     if print_request:

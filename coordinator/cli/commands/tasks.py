@@ -91,10 +91,12 @@ def add(
     body = "\n\n".join(filter(None, (rest.strip(), description, from_file)))
     values = _field_values(priority, skills, lane, estimate, files, assignee, project, attempts, owner)
     values |= _clearable(check=check, tests=tests, model=model)
-    values = validation.clean({**values, "title": title, "description": body, "dependencies": commas(after)})
+    values = validation.clean({**values, "title": title, "description": body})
     place = _one_of(top=top, bottom=bottom, inbox=inbox)
     values |= {"parent_id": parent, "follows": follows, "place": place, "at": at, "optional": optional}
     jetpack = session.open(actor=agent)
+    if after:
+        values["dependencies"] = jetpack.resolve_ids(commas(after), parent)
     task, waiting = jetpack.adding(session.job_task, lambda: jetpack.data.tasks.create(**values))
     session.answer(task, lambda: [task.id])
     say_in_inbox(waiting)
@@ -159,7 +161,10 @@ def edit(
     values |= _without_none(others)
     if not values:
         raise BadParameter("name something to change")
-    task = session.open(actor=agent).data.tasks.update(id, **values)
+    jetpack = session.open(actor=agent)
+    for name in values.keys() & {"add_dependencies", "remove_dependencies"}:
+        values[name] = jetpack.resolve_ids(values[name], id)
+    task = jetpack.data.tasks.update(id, **values)
     session.confirm(task)
     if task.claimable and task.status == "completed" and values.keys() & {"title", "description"}:
         say(stays_finished(task.id))

@@ -24,7 +24,9 @@ from planloader.syntax.derived import own_value, source_of
 from planloader.syntax.front_matter import read_front_matter
 
 SUFFIX = ".jetpack.md"
-GOAL_TEXT = 200
+GOAL_TEXT = 8000
+GOAL_TOLD_BY = 200
+"""Two plans are for the same goal if so many characters of it agree."""
 OUR_KEYS = re.compile(r"(?m)^(?:source|source-version|goal) *:.*\n")
 FROM_MARKER = re.compile(r"(?i) *\[from:[^\]\n]*\]")
 
@@ -52,6 +54,8 @@ class Commission:
     earlier_path: Path | None = None
     replaces: str | None = None
     """The id of an open plan that was loaded from the original itself."""
+    verify: str | None = None
+    """The project's check, which each task will have to pass."""
 
     @property
     def front_matter(self) -> dict[str, str]:
@@ -70,7 +74,9 @@ class Commission:
     def is_ours(self, text: str, path: Path) -> bool:
         """Whether the plan at `path` was derived from this original or goal."""
         if not self.source:
-            return own_value(text, "goal") == self.front_matter["goal"]
+            goals = own_value(text, "goal") or "", self.front_matter["goal"]
+            theirs, ours = (goal[:GOAL_TOLD_BY].strip("\"' ") for goal in goals)
+            return theirs == ours
         named = own_value(text, "source")
         return bool(named) and (path.resolve().parent / str(named)).resolve() == self.source.resolve()
 

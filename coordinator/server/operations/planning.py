@@ -81,8 +81,11 @@ async def get_local_plan_request(call: Call, given: SourceAsFile) -> PlanRequest
     """How to turn prose, a plan or a goal into a plan with real dependencies. Follow it, then call check_plan."""
 
     def work(jetpack: Service) -> PlanRequest:
+        from coordinator.cli import project_file  # It is slow to import, and every job may start this server.
+
         made = given.commission(jetpack)
         made.require_free()
+        made.verify = project_file.verify()
         return {"request": request.request(made)}
 
     return await call.read(work)

@@ -153,7 +153,10 @@ async def create_task(call: Call, given: NewTask) -> OneTask:
 
     def create(jetpack: Service) -> Task:
         own = {} if given.subtasks else landing
-        task = jetpack.data.tasks.create(parent_id=given.parent_id, follows=given.follows, **given.ours(), **own)
+        values = given.ours()
+        if given.depends_on:
+            values["dependencies"] = jetpack.resolve_ids(given.depends_on, given.parent_id)
+        task = jetpack.data.tasks.create(parent_id=given.parent_id, follows=given.follows, **values, **own)
         added = _add_subtasks(jetpack, task, given.subtasks or [])
         if landing["place"] == "top" and "at" not in landing:
             added.reverse()  # Each goes above the one before it, so the first must go last.
