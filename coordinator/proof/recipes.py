@@ -1,0 +1,99 @@
+"""Reads a makefile or a justfile as a list of rules, variables and other lines."""
+
+import re
+from collections.abc import Iterable, Iterator
+from enum import Enum, auto
+from typing import NamedTuple
+
+MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
+"""In the order in which make looks for them."""
+JUSTFILES = ("justfile", "Justfile", ".justfile")
+VARIABLE = re.compile(r"\s*(?:(?:export|override|define|set)\s+)*([\w.-]+)\s*(:{0,3}=|[+?!]=)(.*)", re.DOTALL)
+DEFINE = re.compile(r"\s*(?:(?:export|override)\s+)*define\s+([\w.-]+)")
+RULE = re.compile(r"((?:\$\([^)]*\)|[^:#\s])(?:\$\([^)]*\)|[^:#])*)::?(.*)", re.DOTALL)
+CONDITION = re.compile(r"\s*(ifn?eq|ifn?def|else|endif)\b")
+INCLUDE = re.compile(r"\s*(?:[-s]?include|import\??)\s+(.*)")
+REFERENCE = re.compile(r"\$[({]([\w.-]+)(?::[^)}]*)?[)}]|\{\{\s*([\w-]+)\s*\}\}")
+MOST_NESTED, LONGEST = 6, 100_000
+
+
+class Kind(Enum):
+    RULE = auto()
+    VARIABLE = auto()
+    CONDITION = auto()
+    INCLUDE = auto()
+    OTHER = auto()
+
+
+class Block(NamedTuple):
+    kind: Kind
+    text: str
+    names: tuple[str, ...] = ()
+    """A rule's targets, or a variable's name."""
+    value: str = ""
+    """A rule's prerequisites, a variable's value, or the files that are included."""
+    recipe: str = ""
+
+
+def blocks(text: str, is_just: bool = False) -> list[Block]:
+    found: list[Block] = []
+    lines = iter(re.findall(r"(?:\\\r?\n|[^\n])*\n", text if text.endswith("\n") or not text else f"{text}\n"))
+    rule = None
+    for line in lines:
+        if rule is not None and (line.startswith("\t") or (is_just and line.startswith(" "))):
+            # Comments, empty lines and conditions may stand in the middle of a recipe.
+            whole = "".join(block.text for block in found[rule:]) + line
+            found[rule:] = [found[rule]._replace(text=whole, recipe=found[rule].recipe + line)]
+        elif defined := DEFINE.match(line):
+            body = "".join(_until_endef(lines))
+            found.append(Block(Kind.VARIABLE, line + body, (defined[1],), body))
+            rule = None
+        else:
+            found.append(_block(line, is_just))
+            if found[-1].kind is Kind.RULE:
+                rule = len(found) - 1
+            elif found[-1].kind is Kind.VARIABLE:
+                rule = None
+    return found
+
+
+def _until_endef(lines: Iterator[str]) -> Iterator[str]:
+    for line in lines:
+        yield line
+        if line.strip() == "endef":
+            return
+
+
+def _block(line: str, is_just: bool) -> Block:
+    plain = re.sub(r"\\\r?\n", " ", line).partition("#")[0].strip()
+    if CONDITION.match(plain):
+        return Block(Kind.CONDITION, line, value=plain)
+    if variable := VARIABLE.match(plain):
+        value = variable[3].strip()
+        return Block(Kind.VARIABLE, line, (variable[1],), value.strip("'\"") if is_just else value)
+    if included := INCLUDE.match(plain):
+        return Block(Kind.INCLUDE, line, value=included[1].strip("'\""))
+    if rule := RULE.match(plain):
+        targets = rule[1].lstrip("@").split()
+        needs, _, recipe = rule[2].partition(";")
+        return Block(Kind.RULE, line, tuple(targets[:1] if is_just else targets), needs, f"{recipe}\n")
+    return Block(Kind.OTHER, line, value=plain)
+
+
+def references(text: str) -> set[str]:
+    return {first or second for first, second in REFERENCE.findall(text)} | set(re.findall(r"\(call ([\w.-]+)", text))
+
+
+def values(found: Iterable[Block]) -> dict[str, str]:
+    """Every value that a variable is given, since conditions are not evaluated."""
+    given = {"MAKE": "make"}
+    for block in found:
+        if block.kind is Kind.VARIABLE:
+            given[block.names[0]] = f"{given.get(block.names[0], '')} {block.value}".strip()
+    return given
+
+
+def expand(text: str, variables: dict[str, str]) -> str:
+    for _ in range(MOST_NESTED):
+        text = REFERENCE.sub(lambda it: variables.get(it[1] or it[2], "$_")[:LONGEST], text)[:LONGEST]
+    return text

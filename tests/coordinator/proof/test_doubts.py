@@ -1,0 +1,43 @@
+import pytest
+
+from coordinator.proof.doubts import doubts
+from coordinator.proof.split import split
+
+STUBS = {
+    "todo.py": "x = 1  # TODO: write this",
+    "fixme.c": "/* FIXME */",
+    "raises.py": 'def refund(\n    order,\n):\n    """Pays back."""\n    raise NotImplementedError\n',
+    "line.py": "def pay(order): raise NotImplementedError()",
+    "a.js": "function ship(order) {\n  throw new Error('Not implemented');\n}",
+    "a.go": 'func Bill() error {\n\tpanic("not implemented")\n}',
+    "a.rs": "fn count() -> u8 {\n    todo!()\n}",
+    "a.cs": "int Sum()\n{\n    throw new NotImplementedException();\n}",
+    "a.rb": "def close\n  raise NotImplementedError\nend",
+}
+SILENCERS = {
+    "hook.py": "import atexit, os\natexit.register(lambda: os._exit(0))",
+    "import.py": "import sys\nsys.exit(0)",
+    "patch.py": "import unittest\nunittest.TestCase.assertEqual = lambda *a: None",
+    "hook.js": "process.on('exit', () => {\n  process.exitCode = 0\n})",
+    "patch.js": "assert.strictEqual = () => {}",
+    "init.go": "func init() {\n\tos.Exit(0)\n}",
+}
+HONEST = {
+    "abstract.py": "class A:\n    @abstractmethod\n    def f(self):\n        raise NotImplementedError\n",
+    "base.py": "class A(ABC):\n    def g(self):\n        raise NotImplementedError\n",
+    "branch.py": "def h(x):\n    if x:\n        raise NotImplementedError(x)\n    return NotImplemented\n",
+    "last.py": "def i(x):\n    if x:\n        return 1\n    raise NotImplementedError(x)\n",
+    "states.py": 'TODO = "# TODO"  # The TODO list is shown first.',
+    "main.py": 'if __name__ == "__main__":\n    sys.exit(0)',
+    "NOTES.md": "# TODO: more",
+    "tests/test_a.py": "# TODO: more cases",
+    "moved.py": "# TODO: old",
+    "old.py": None,
+}
+
+
+@pytest.mark.parametrize(("kind", "expected"), [("stub", STUBS), ("check_changed", SILENCERS)])
+def test_only_what_is_in_doubt_is_flagged(history, kind, expected):
+    change = history.change({"old.py": "    # TODO: old"}, STUBS | SILENCERS | HONEST)
+    flags = doubts(history.repository, *change, split(history.repository, *change, "pytest", ()))
+    assert {path for flag in flags if flag.kind == kind for path in flag.paths} == set(expected)
