@@ -62,6 +62,10 @@ class PlanItem:
     assignee: str = "any"
     lane: str = "default"
     optional: bool = False
+    check: str | None = None
+    """A shell command. It is the item's own: a group's is not passed on to its tasks."""
+    tests: Literal["change", "first"] | None = None
+    model: str | None = None
     done: bool = False
     """Only ever true of a task."""
     after: list[Dependency] = field(default_factory=list)

@@ -1,5 +1,7 @@
 """From text to a Plan: read the outline, choose a strategy, build the items, then find their dependencies."""
 
+from collections.abc import Container
+
 from planloader import doubts
 from planloader.items.draft import Draft, Drafter
 from planloader.order.cycles import Strength, break_cycles
@@ -21,13 +23,14 @@ def parse_plan(
     leaves: Leaves | None = None,
     order: Order = "implied",
     resolve: Resolver | None = None,
+    loaded_titles: Container[str] = (),
 ) -> Plan:
     """Read a markdown plan, or raise a PlanError that lists all that is wrong with it.
 
     `leaves` names the one strategy to use, such as "boxes". `order` says what waits where the file states nothing:
     with "stated" nothing, with "numbered" what is numbered, and with "listed" every task, for the one before it.
     `resolve` gives the full id of a stored item, or None; it is asked only about an `[after: ...]` that names
-    nothing in the file.
+    nothing in the file. A marker with a bad value is no error in one of the `loaded_titles`, where it is only text.
     """
     text = decode(source)
     original = derived.source_of(text)
@@ -37,7 +40,7 @@ def parse_plan(
     survey = survey_of(text, leaves)
     outline = survey.outline
     chosen = choose(survey, leaves)
-    draft = Drafter(chosen[1]).run() if chosen else None
+    draft = Drafter(chosen[1], loaded_titles).run() if chosen else None
     if chosen is None or draft is None or not draft.tasks:
         remedy = f"nothing in it fits --leaves {leaves}" if leaves else 'write each as a list item, "- Like this"'
         raise PlanError([Note(0, f"the plan has no tasks; {remedy}"), *{*outline.warnings, *outline.doubts}])

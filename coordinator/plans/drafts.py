@@ -59,6 +59,9 @@ def draft(plan: Plan, root: Task, ids: Sequence[str], now: datetime) -> list[Tas
             lane=item.lane,
             assignee=item.assignee,
             optional=item.optional,
+            check=item.check,
+            tests=item.tests,
+            model=item.model,
             created_at=now,
             updated_at=now,
             rank=Rank(PRIORITIES.index(item.priority), 0, 0, 0, 0, root.rank.age + index + 1),
@@ -74,14 +77,14 @@ def _first_status(item: PlanItem) -> Status:
 
 
 @lru_cache(maxsize=1024)
-def _check_names(skills: tuple[str, ...], lane: str) -> None:
-    validation.clean({"required_skills": skills, "lane": lane})
+def _check_names(skills: tuple[str, ...], lane: str, check: str | None, model: str | None) -> None:
+    validation.clean({"required_skills": skills, "lane": lane, "check": check, "model": model})
 
 
 def _checked_files(item: PlanItem) -> list[str]:
-    """The item's normalised file names. Also checks its skills and lane against the store's limits."""
+    """The item's normalised file names. Also checks its other values against the store's limits."""
     try:
-        _check_names(item.skills, item.lane)
+        _check_names(item.skills, item.lane, item.check, item.model)
         return list(item.files) if all(map(_PLAIN_PATH.fullmatch, item.files)) else validation.files(item.files)
     except Invalid as error:
         raise PlanError([Note(item.line, str(error))]) from None

@@ -14,8 +14,11 @@ def as_markdown(tasks: list[Task]) -> str:
         raise NotFound("there are no tasks to write. Add some with: jetpack load FILE")
     tops = [task for task in written if task.parent_id not in kept]
     root = None
+    name = None
     if len(tops) == 1 and tops[0].item_type == "plan":
-        root = written.pop(0)
+        name = tops[0].title
+        if not tops[0].check:  # Only a heading can carry one.
+            root = written.pop(0)
     index = {task.id: position for position, task in enumerate(written)}
     items = [
         PlanItem(
@@ -31,11 +34,12 @@ def as_markdown(tasks: list[Task]) -> str:
             assignee=task.assignee,
             lane=task.lane,
             optional=task.optional,
+            check=task.check,
+            tests=task.tests,
+            model=task.model,
             done=task.claimable and task.status == "completed",
             after=[Dependency(index[needs], 0, True) for needs in task.dependencies if needs in index],
         )
         for task in written
     ]
-    return write_plan(
-        Plan(name=root.title if root else None, description=root.description if root else "", items=items)
-    )
+    return write_plan(Plan(name=name, description=root.description if root else "", items=items))

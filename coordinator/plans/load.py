@@ -199,6 +199,7 @@ class _Loading(NamedTuple):
         if is_same_text and source.settings["reading"] == self.options.reading:
             if rereading.has_strategy(source):
                 reload.keep_order()
+                reload.keep_wording()
             elif not reload.has_new_tick() and self._is_plain_reload(source):
                 return self._as_stored(reload.root)
         self.options.progress("Writing")

@@ -17,6 +17,7 @@ from coordinator.plans.origins import Origin, checksum, full_id
 from coordinator.plans.rewording import are_opposed, gist, is_reworded, is_routine, is_similar
 from datalayer.registries.sources import Loaded
 from planloader import Plan
+from planloader.syntax.markers import split_markers
 
 
 class Candidate(NamedTuple):
@@ -75,6 +76,8 @@ def match(stored: Sequence[Loaded], origins: Sequence[Origin], plan: Plan) -> di
 
 
 def _fold(title: str) -> str:
+    if title.endswith("]"):  # The version that stored it may not have known a marker.
+        title = split_markers(title).text
     return " ".join(title.casefold().split())
 
 

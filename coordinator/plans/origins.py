@@ -23,6 +23,9 @@ class Origin(NamedTuple):
     lane: str = "default"
     assignee: str = "any"
     optional: bool = False
+    check: str | None = None
+    tests: str | None = None
+    model: str | None = None
     parent: str = ""
     dependencies: Sequence[str] = []
     leaf: bool = True
@@ -64,6 +67,9 @@ def origin_of(task: Task, item: PlanItem) -> Origin:
         task.lane,
         task.assignee,
         task.optional,
+        task.check,
+        task.tests,
+        task.model,
         (task.parent_id or "").removeprefix(root),
         [needs[len(root) :] if needs.startswith(inside) else needs for needs in task.dependencies],
         task.claimable,

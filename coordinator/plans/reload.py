@@ -99,6 +99,12 @@ class Reload:
             kept = list(dict.fromkeys([*was.dependencies, *gained]))
             self._edited[index] = Edited(was, now._replace(dependencies=kept), wanted)
 
+    def keep_wording(self) -> None:
+        """For such a file too. The version that loaded it may have had fewer markers, and left them in the titles."""
+        for index, (was, now, wanted) in enumerate(self._edited):
+            kept = now._replace(title=was.title, check=was.check, tests=was.tests, model=was.model)
+            self._edited[index] = Edited(was, kept, wanted)
+
     def _ids(self, tx: Transaction, plan: Plan, known: dict[int, Loaded]) -> tuple[list[str], set[int]]:
         """The id of every item, and the indexes of those left for a later load because they are under a held task. A
         new item among these takes the held task's id, so that its dependents wait for that task."""

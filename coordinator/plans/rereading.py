@@ -24,7 +24,11 @@ def has_strategy(source: Source) -> bool:
 
 def parse_again(store: Store, content: bytes, options: dict[str, Any], source: Source) -> Plan:
     """Parse with the strategy of the last load, unless the usual choice finds more of the stored tasks."""
-    fresh = parse(store, content, options)
+    try:
+        fresh = parse(store, content, options)
+    except PlanError:  # A title such as "Cover it [tests: unit]" may have been loaded before that was a marker.
+        options = options | {"loaded_titles": {origin.title for origin in _origins(store, source)}}
+        fresh = parse(store, content, options)
     kept = source.settings.get("strategy")
     if "leaves" in options or fresh.exact or not kept or not _is_another(fresh, kept):
         return fresh
@@ -32,8 +36,7 @@ def parse_again(store: Store, content: bytes, options: dict[str, Any], source: S
         as_before = parse(store, content, options | {"leaves": kept})
     except PlanError:
         return fresh
-    origins = (Origin.load(item.origin) for item in store.read(lambda tx: sources.loaded(tx, source.plan_id))[1:])
-    stored = Counter(origin.title for origin in origins if origin.leaf and not origin.removed)
+    stored = Counter(origin.title for origin in _origins(store, source) if origin.leaf and not origin.removed)
     found = (_titles(as_before) & stored).total()
     if not found or found < (_titles(fresh) & stored).total():
         return fresh
@@ -43,6 +46,10 @@ def parse_again(store: Store, content: bytes, options: dict[str, Any], source: S
         doubt = Note(0, f"the tasks are read from {as_before.carrier} as before, but {other}; {advice}")
         as_before.doubts.insert(0, doubt)
     return as_before
+
+
+def _origins(store: Store, source: Source) -> list[Origin]:
+    return [Origin.load(item.origin) for item in store.read(lambda tx: sources.loaded(tx, source.plan_id))[1:]]
 
 
 def _titles(plan: Plan) -> Counter[str]:

@@ -13,7 +13,7 @@ MAX_TITLE = 2000
 MAX_TEXT_BYTES = 2**20
 MAX_DEPTH = 32
 MAX_NAME = 200
-MAX_COMMAND = 8000
+MAX_COMMAND = 20_000
 MAX_NUMBER = 10**9
 MAX_SPAN = timedelta(days=3650)
 
@@ -97,11 +97,12 @@ def files(paths: Iterable[str]) -> list[str]:
 
 
 def command(value: str) -> str:
-    """Stored as it was given. Joining its lines, as a title's are joined, would make it another command."""
-    value = required(value, "check").strip()
-    if len(value.splitlines()) > 1:
-        raise Invalid("a check is one line. Join its commands with &&, or put them in a script")
-    return line(value, "check", MAX_COMMAND)
+    """It keeps its lines. Joining them, as a title's are joined, would make it another command."""
+    if len(text(value, "check")) > MAX_COMMAND:
+        raise Invalid(f"the check is over the limit of {MAX_COMMAND:,} characters. Put it in a script, and name that")
+    if not value.strip():
+        raise Invalid("the check is empty. Give a command")
+    return value.strip().replace("\r\n", "\n")
 
 
 def model(value: str) -> str:

@@ -10,7 +10,7 @@ from datalayer.model import hierarchy, inheritance, transitions, validation
 from datalayer.model.paths import overlap
 from datalayer.model.records import Task
 from datalayer.registries import organisations, projects, select_lists
-from datalayer.tasks import completion, dependencies, groups, placement, ranks, readiness, rows, tree
+from datalayer.tasks import completion, dependencies, groups, own_markers, placement, ranks, readiness, rows, tree
 from datalayer.tasks.lifecycle import move
 
 Place = Literal["top", "bottom", "inbox"]
@@ -39,6 +39,7 @@ def change(tx: Transaction, tasks: Sequence[Task], values: Mapping[str, Any], wh
     for task in tasks:
         differing = {name: value for name, value in values.items() if not inheritance.same(getattr(task, name), value)}
         if differing:
+            own_markers.require_may_edit(tx, task, differing)
             newly_selected = dict(differing.get("select_values", {}).items() - task.select_values.items())
             select_lists.require_options(tx, newly_selected)
             names = ", ".join(differing).replace("_", " ")

@@ -14,7 +14,7 @@ from datalayer.model.cycles import find_cycle
 from datalayer.model.ordering import RANK_COLUMNS, Rank
 from datalayer.model.records import Task, plain_rank
 from datalayer.model.transitions import CLOSED
-from datalayer.tasks import dependencies, groups, ranks, readiness, rows
+from datalayer.tasks import dependencies, groups, own_markers, ranks, readiness, rows
 
 _UNCONVERTED_FIELDS = (
     "id", "org", "plan_id", "parent_id", "item_type", "depth", "status", "blockers", "priority", "placement",
@@ -187,6 +187,7 @@ def _attach(tx: Transaction, tasks: Sequence[Task], why: str) -> None:
     new = {task.id for task in tasks}
     under_stored = [task for task in tasks if task.parent_id and task.parent_id not in new]
     parents = rows.get_all(tx, {str(task.parent_id) for task in under_stored})
+    own_markers.require_may_add(tx, tasks, parents)
     for parent in parents.values():
         groups.make_group(tx, parent)
     blocked = {parent.id for parent in parents.values() if parent.blockers}

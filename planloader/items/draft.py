@@ -1,6 +1,6 @@
 """Turn the nodes that a strategy chose, and their ancestors, into plan items."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Literal
@@ -19,7 +19,7 @@ from planloader.syntax.text import size_in_bytes
 
 CALLED_DONE = "this says that the work is done, but no task is marked so"
 _NOTHING: dict[str, Any] = {}
-_SCOPED = frozenset({"priority", "skills", "files", "estimate", "assignee", "lane", "optional"})
+_SCOPED = frozenset({"priority", "skills", "files", "estimate", "assignee", "lane", "optional", "tests", "model"})
 _DEFAULTS = PlanItem(title="", line=0)
 
 
@@ -57,8 +57,9 @@ class Draft:
 
 
 class Drafter:
-    def __init__(self, reading: Reading) -> None:
+    def __init__(self, reading: Reading, loaded_titles: Container[str] = ()) -> None:
         outline = reading.survey.outline
+        self.loaded_titles = loaded_titles
         self.outline = outline
         self.draft = Draft(outline, reading, warnings=outline.warnings, doubts=outline.doubts)
         self.groups = ancestors(reading.nodes)
@@ -219,6 +220,7 @@ class Drafter:
         if label.tags:
             own = label.tags | own
         item.key = own.get("id")
+        item.check = own.get("check")
         item.source_lines = tuple(own[FROM]) if FROM in own else above.source_lines
         item.stated = _stated(above.stated, *own) if own else above.stated
         for name in item.stated:
@@ -285,7 +287,8 @@ class Drafter:
 
     def _check(self, item: PlanItem, node: Node) -> None:
         label = node.label
-        if label.errors or not 0 < len(item.title) <= MAX_TITLE_CHARACTERS:
+        has_errors = label.errors and item.title not in self.loaded_titles
+        if has_errors or not 0 < len(item.title) <= MAX_TITLE_CHARACTERS:
             self.draft.errors += (Note(node.line, problem) for problem in _problems(item, node))
         if label.warnings:
             self.draft.warnings += (Note(node.line, warning) for warning in label.warnings)

@@ -8,7 +8,7 @@ from planloader.plan import Note
 from planloader.strategies import fields, lists
 from planloader.strategies.reading import Evidence, Reading
 from planloader.strategies.sections import Kind, hidden_nodes, is_named, priority_of, sorts_tasks
-from planloader.strategies.survey import Survey, is_criterion, is_marked
+from planloader.strategies.survey import Survey, is_criterion, is_marked, shows_own_syntax
 from planloader.syntax.fields import is_field
 from planloader.syntax.inline import excerpt, name_of
 from planloader.syntax.outline import Node
@@ -40,7 +40,7 @@ def read_marked(survey: Survey) -> Reading | None:
     if not survey.asked:
         if not survey.boxes or _has_labelled_boxes(survey) or survey.task_headings or fields.read(survey):
             return None
-        if not (any(box.label.markers for box in survey.boxes) or _is_only_lists(survey)):
+        if not (any(map(shows_own_syntax, survey.boxes)) or _is_only_lists(survey)):
             return None
     hidden, _ = _outside(survey, _is_notes)
     boxes = [box for box in survey.boxes if box not in hidden and not is_criterion(box)]
@@ -91,7 +91,7 @@ def _is_own_syntax(survey: Survey, items: list[Node]) -> bool:
         return True
     if any(item.parent.label.is_labelled and is_field(item.text) for item in items) or _has_fields(survey):
         return False
-    if any(heading.label.markers for heading in survey.headings) and not survey.task_headings:
+    if any(map(shows_own_syntax, survey.headings)) and not survey.task_headings:
         return True
     return _is_only_lists(survey) and not (survey.boxes and _plain_bullets_are_remarks(survey, items))
 

@@ -8,6 +8,7 @@ from planloader.plan import Leaves
 from planloader.strategies.repeats import Repeats
 from planloader.strategies.sections import Kind, hidden_nodes, is_named, sorts_tasks
 from planloader.syntax.fields import is_status_or_priority
+from planloader.syntax.markers import ABOUT_THE_WORK
 from planloader.syntax.outline import Node, Outline, read_outline
 from planloader.syntax.tables import TaskRow, task_rows
 
@@ -33,7 +34,7 @@ class Survey:
         # The heading of the whole file is its title, even if it reads "Task 4" or "Phase 2".
         self.numbered = [node for node in self.headings if node.label.is_labelled and not self._is_title(node)]
         self.task_headings = [heading for heading in self.numbered if heading.label.role == "task"]
-        self.has_markers = outline.exact or any(node.label.markers for node in outline.nodes)
+        self.has_markers = outline.exact or any(map(shows_own_syntax, outline.nodes))
 
     def visible(self, nodes: Iterable[Node]) -> list[Node]:
         return [node for node in nodes if node not in self.hidden]
@@ -215,6 +216,14 @@ def has_task_label(box: Node) -> bool:
     label = box.label
     is_task = label.role == "task" or (label.role is None and label.number is not None)
     return is_task and not is_criterion(box)
+
+
+def shows_own_syntax(node: Node) -> bool:
+    """Giving another tool's box or numbered heading a check must not change how the rest of its file is read."""
+    label = node.label
+    if not label.markers:
+        return False
+    return not ((label.is_labelled or node.has_box) and ABOUT_THE_WORK.issuperset(label.markers))
 
 
 def is_marked(item: Node) -> bool:

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 
 from planloader.strategies.reading import Evidence, Reading
 from planloader.strategies.survey import Survey
+from planloader.syntax.automated import check_of
 from planloader.syntax.fields import Field
-from planloader.syntax.labels import read_label
+from planloader.syntax.labels import Label, read_label
 from planloader.syntax.outline import Node, Outline
 
 _OPENING = re.compile(r"\s*+<task(?:\s[^<>]*+)?>")
@@ -31,6 +32,8 @@ def read(survey: Survey) -> Reading | None:
         label.role = "task"
         if attributes.get("type", "").startswith("checkpoint"):
             label.tag("assignee", "human")
+        else:
+            _read_check(label, text)
         node = Node("heading", title, label, 2, span.start, span.start, span.stop)
         status = attributes.get("status") or _content(text, "status")
         fields[node] = [Field("files", _content(text, "files"), node.line), Field("status", status, node.line)]
@@ -38,6 +41,13 @@ def read(survey: Survey) -> Reading | None:
         return None
     outline = survey.outline.with_only(list(fields))
     return Reading(Survey(outline), "<task> elements", Evidence.NAMED, list(fields), fields=fields)
+
+
+def _read_check(label: Label, text: str) -> None:
+    try:
+        label.tag("check", check_of(text))
+    except ValueError as why:
+        label.warnings += (f"this task's <automated> is not taken as its check: {why}",)
 
 
 def _elements(outline: Outline) -> Iterator[range]:

@@ -8,7 +8,7 @@ from typing import Any
 from planloader.limits import MAX_TITLE_CHARACTERS
 from planloader.syntax.boxes import LEADING_BOX
 from planloader.syntax.inline import plain_title, undecorate, without_code, without_comments
-from planloader.syntax.markers import split_list, split_markers
+from planloader.syntax.markers import hide_commands, reveal_commands, split_list, split_markers
 
 # The words that can open a label, such as "Phase" in "Phase 2", by the role that they give the line.
 _ROLES = {
@@ -139,10 +139,11 @@ def read_label(text: str, *, heading: bool = False, exact: bool = False, numbere
         text = text[box.end() :]
         if box["star"]:
             label.tag("optional", True)
-    if "<!--" in text:
-        text = without_comments(text)
-    struck = text.startswith("~~") and (text.endswith("~~") or bool(_STRUCK_WITH_REMARK.match(text)))
-    text = undecorate(text)
+    struck = False
+    if "<!--" in text or "**" in text or "~~" in text:
+        text = without_comments(hide_commands(text))
+        struck = text.startswith("~~") and (text.endswith("~~") or bool(_STRUCK_WITH_REMARK.match(text)))
+        text = reveal_commands(undecorate(text))
     if "[" in text and _MAY_BE_MARKED.search(text):
         text, label.markers, label.errors, label.warnings = split_markers(text)
     label.title = label.text = text

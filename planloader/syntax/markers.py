@@ -9,6 +9,7 @@ from math import ceil
 from typing import Any, NamedTuple
 
 from planloader.limits import MAX_ESTIMATE_MINUTES
+from planloader.syntax.commands import read_command
 from planloader.syntax.derived import FROM, read_lines
 from planloader.syntax.inline import excerpt, plain_title, without_code
 
@@ -26,6 +27,10 @@ _LIST_ENTRY = re.compile(r"(?:\\.|[^,，、])++")
 # Brackets may nest once, for paths such as app/[id]/page.tsx.
 _INSIDE = r"(?:[^\[\]\\]++|\\.)"
 _BRACKET = re.compile(rf"\\.|\[ *+([A-Za-z_ -]{{2,20}}+)(?:[:：=]((?:{_INSIDE}|\[{_INSIDE}*+\])*+))?\](?!\()[ \t]*+")
+_CHECK = re.compile(r"(?<!\\)\[ *+check *+[:：=]", re.I)
+# What begins emphasis or a comment, and the characters that stand in for it. Unicode keeps those for such uses.
+_MARKUP, _STAND_INS = "*~<", "\ufdd0\ufdd1\ufdd2"
+_HIDE, _REVEAL = str.maketrans(_MARKUP, _STAND_INS), str.maketrans(_STAND_INS, _MARKUP)
 
 
 @lru_cache(maxsize=1024)
@@ -71,9 +76,14 @@ _READERS: dict[str, Callable[[str], Any]] = {
     "assignee": _choice({name: name for name in ("any", "llm", "human")}),
     "lane": plain_title,
     "optional": _choice({"yes": True, "true": True, "no": False, "false": False}),
+    "check": read_command,
+    "tests": _choice({name: name for name in ("change", "first")}),
+    "model": lambda value: plain_title(value.strip("`")),
     "kind": _choice({name: name for name in ("epic", "group")}),
     FROM: read_lines,
 }
+ABOUT_THE_WORK = frozenset({"check", "tests", "model"})
+"""These say how a task is done and judged, and nothing of the plan's shape."""
 _SYNONYMS = {"needs": "after", "requires": "after", "est": "estimate", "time": "estimate", "prio": "priority"}
 
 
@@ -84,10 +94,27 @@ class SplitLine(NamedTuple):
     warnings: tuple[str, ...]
 
 
+def hide_commands(text: str) -> str:
+    """Keep each `[check: ...]` from being read as markdown, until `reveal_commands`."""
+    if not _CHECK.search(text):
+        return text
+    characters = list(text)
+    for bracket in _BRACKET.finditer(without_code(text)):
+        if _CHECK.match(bracket[0]):
+            span = slice(*bracket.span())
+            characters[span] = text[span].translate(_HIDE)
+    return "".join(characters)
+
+
+def reveal_commands(text: str) -> str:
+    return text if text.isascii() else text.translate(_REVEAL)
+
+
 def split_markers(text: str) -> SplitLine:
     """Split the markers off the end of `text`, and read their values."""
     errors, warnings = [], []
-    brackets = [found for found in _BRACKET.finditer(without_code(text)) if found[1]]
+    masked = without_code(text)
+    brackets = [found for found in _BRACKET.finditer(masked) if found[1]]
     run_start = len(text)
     for bracket in reversed(brackets):
         if bracket.end() != run_start:
@@ -105,12 +132,23 @@ def split_markers(text: str) -> SplitLine:
                 _set(markers, name, value)
             except ValueError as remedy:
                 errors.append(f"cannot read [{name}: {excerpt(value)}]; {remedy}")
+                if name in ABOUT_THE_WORK:  # A stored plan may have this very title, from before it was a marker.
+                    kept.append(text[bracket.start() : bracket.end()])
             continue
         if at_end:
             kept.append(text[bracket.start() : bracket.end()])
         if bracket[2] is not None and (reason := _why_not_a_marker(name)):
             warnings.append(f"{excerpt(bracket[0])} stays in the title: {reason}")
+    if not (warnings or errors or "check" in markers) and _has_lost_check(text, masked):
+        warnings.append("[check: ...] stays in the title: its brackets or backquotes do not pair up")
     return SplitLine("".join(kept).rstrip(), markers or None, tuple(errors), tuple(warnings))
+
+
+def _has_lost_check(text: str, masked: str) -> bool:
+    """A stray backquote in the title pairs with the command's first one, which puts the marker's name in code."""
+    if _CHECK.search(masked):
+        return "](" not in masked
+    return text.endswith("`]") and bool(_CHECK.search(text))
 
 
 def _set(markers: dict[str, Any], name: str, text: str) -> None:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import count, takewhile
 
 from planloader.plan import Plan, PlanItem
+from planloader.syntax.commands import write_command
 from planloader.syntax.labels import Label, read_label
 from planloader.syntax.text import NOT_TEXT, unify_line_ends
 
@@ -108,23 +109,35 @@ class _Writer:
             markers["lane"] = [item.lane]
         if item.optional != above.optional:
             markers["optional"] = ["yes" if item.optional else "no"]
+        if item.tests != above.tests:
+            markers["tests"] = [item.tests]
+        if item.model != above.model:
+            markers["model"] = [item.model]
         written = {name: ", ".join(map(_escape, filter(None, values))) for name, values in markers.items()}
-        return _title(item.title) + "".join(f" [{name}: {text}]" for name, text in written.items() if text)
+        written["check"] = write_command(item.check or "")
+        return _title(item) + "".join(f" [{name}: {text}]" for name, text in written.items() if text)
 
 
 def _narrow(group: PlanItem, child: PlanItem) -> None:
-    """No marker takes away an inherited skill, file or estimate, so a group must not pass on too much."""
+    """No marker takes away an inherited value, so a group must not pass on too much."""
     group.skills = _shared_start(group.skills, child.skills)
     group.files = _shared_start(group.files, child.files)
     if child.estimate is None:
         group.estimate = None
+    if child.tests is None:
+        group.tests = None
+    if child.model is None:
+        group.model = None
 
 
 def _shared_start(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(name for name, _ in takewhile(lambda pair: pair[0] == pair[1], zip(first, second, strict=False)))
 
 
-def _title(title: str) -> str:
+def _title(item: PlanItem) -> str:
+    title = item.title
+    if item.check and "`" in title:  # A stray one would pair with the command's.
+        return _escape(title)
     reads_back = read_label(title, exact=True) == Label(title=title, text=title)
     return title if reads_back and not title.endswith("#") else _escape(title)
 

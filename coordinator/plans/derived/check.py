@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from coordinator.plans import drafts, files
-from coordinator.plans.derived import order
+from coordinator.plans.derived import markers, order
 from coordinator.plans.derived.commission import FROM_MARKER, Commission, EarlierTask
 from coordinator.plans.derived.original import Original, text_of
 from coordinator.plans.rewording import is_reworded
@@ -202,6 +202,7 @@ class _Comparison:
         yield from self._ticks()
         yield from self._passed_on()
         yield from self._order()
+        yield from self._markers()
 
     def _bad_ranges(self, line: int, ranges: Lines) -> Iterator[Note]:
         count = len(self._original.lines)
@@ -261,6 +262,14 @@ class _Comparison:
                     remedy = "give that a task with a new id, unless the source ticks it"
                     message = f"{_quoted(was)} is finished, and did not include {self._theirs(other)}; {remedy}"
                     yield Note(self._tasks[index].line, message)
+
+    def _markers(self) -> Iterator[Note]:
+        covers = {
+            index: it for index, it in self._covers.items() if not (index in self._finished or self._tasks[index].done)
+        }
+        for index, theirs, marker in markers.lost(self._original.items, self._plan.items, covers):
+            task = self._tasks[index]
+            yield Note(task.line, f"{self._theirs(theirs)} has {marker}; give that to {_quoted(task)} or its heading")
 
     def _order(self) -> Iterator[Note]:
         covers = {index: set() if index in self._finished else it for index, it in self._covers.items()}

@@ -18,6 +18,10 @@ def _list(text: str) -> list[str]:
     return [part.strip() for part in text.split(",") if part.strip()]
 
 
+def _text_or_none(text: str) -> str | None:
+    return text.strip() or None
+
+
 def _minutes(text: str) -> int | None:
     """Parse an estimate. Units may be words, as in "2 hours and 5 min", and a last number with no unit is minutes."""
     plain = re.sub(
@@ -44,6 +48,9 @@ READERS: dict[str, Callable[[str], Any]] = {
     "required_skills": _list,
     "files": _list,
     "dependencies": _list,
+    "check": _text_or_none,
+    "tests": _text_or_none,
+    "model": _text_or_none,
 }
 LABELS = {name: name for name in READERS} | {
     "estimated_minutes": "estimate",
@@ -55,7 +62,7 @@ LABELS = {name: name for name in READERS} | {
 def spelt(task: Task) -> dict[str, str]:
     """The task's editable fields as form values."""
     estimate = task.estimated_minutes
-    return {name: getattr(task, name) for name in READERS} | {
+    return {name: getattr(task, name) or "" for name in READERS} | {
         "estimated_minutes": "" if estimate is None else format_minutes(estimate).replace(",", ""),
         "required_skills": ", ".join(task.required_skills),
         "files": ", ".join(task.files),

@@ -29,6 +29,7 @@ from coordinator.server.operations.base import (
 from coordinator.service.operations import Service
 from datalayer import IllegalTransition, Invalid, Task
 from datalayer.model import validation
+from datalayer.model.records import Tests
 
 Priority = Literal["critical", "high", "medium", "low", "P0", "P1", "P2"]
 Assignee = Literal["any", "llm", "human"]
@@ -49,6 +50,9 @@ class Values(Given):
     estimated_minutes: int | None = Field(None, ge=0, le=validation.MAX_NUMBER)
     files: list[Text] | None = Field(None, description="Two tasks that name one file are never leased at once.")
     max_attempts: int | None = Field(None, ge=1, le=validation.MAX_NUMBER)
+    check: Words | None = Field(None, description="A command that must pass before a run counts it as done.")
+    tests: Tests | None = Field(None, description="It may change old tests, or writes tests first for a later task.")
+    model: Name | None = Field(None, description="The model that its agent starts with.")
 
     def ours(self) -> dict[str, Any]:
         """The fields that were sent. A null empties a field that can be empty, and leaves any other alone."""
@@ -59,7 +63,7 @@ class Values(Given):
 
 
 EMPTY: dict[str, Any] = {
-    **dict.fromkeys(("project_id", "estimated_minutes", "max_attempts")),
+    **dict.fromkeys(("project_id", "estimated_minutes", "max_attempts", "check", "tests", "model")),
     **dict.fromkeys(("depends_on", "required_skills", "files"), ()),
     "body": "",
     "select_values": {},
