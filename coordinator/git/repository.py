@@ -21,7 +21,7 @@ OLDEST_GIT = (2, 39)
 DEFAULT_BRANCH = "jetpack/work"
 ATTEMPT_BRANCHES = "jetpack-attempt/"
 RETIRED = "refs/jetpack/retired/"
-"""Holds the tips that the integration branch had before it started again from the user's HEAD."""
+"""Holds the tips that the integration branch had before it started again from its base."""
 MOVED_BY_RUN = "jetpack run"
 """The reason that the branch's reflog gives for each move by a run."""
 SETTINGS = (
@@ -93,6 +93,8 @@ class Repository:
     def __init__(self, folder: Path, branch: str, warn: Callable[[str], None] = lambda message: None) -> None:
         self.branch = branch
         self.ref = f"refs/heads/{branch}"
+        self.base = "HEAD"
+        """What the branch is cut from."""
         self.warn = warn
         self.top = folder
         self.held_open: tuple[int, ...] = ()
@@ -238,15 +240,16 @@ class Repository:
     # The integration branch
 
     def prepare(self) -> None:
-        """Cut the branch from HEAD. One that HEAD already contains, as after the user's merge, catches up."""
+        """Cut the branch from its base. One that the base already contains, as after the user's merge, catches up."""
         self._require_fit()
         old = self.resolve(self.ref)
-        if not old or self.is_ancestor(old, "HEAD"):
-            self.advance(old or "", self.git("rev-parse", "HEAD"))
+        if not old or self.is_ancestor(old, self.base):
+            self.advance(old or "", self.git("rev-parse", self.base))
 
-    def start_again(self, old: str, new: str) -> None:
-        """Move the branch to a commit that is built on the user's HEAD, and not on its tip."""
-        self.git("update-ref", RETIRED + old, old)  # The store still names the commits below the old tip.
+    def start_again(self, old: str, new: str, base: str = "HEAD") -> None:
+        """Move the branch to a commit that is built on `base`, and perhaps not on its tip."""
+        if not self.is_ancestor(old, new):
+            self.git("update-ref", RETIRED + old, old)  # The store still names the commits below the old tip.
         self.advance(old, new)
 
     def _require_fit(self) -> None:

@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,6 +18,7 @@ EMPTY_TREES = {
     "sha1": "4b825dc642cb6eb9a060e54bf8d69288fbee4904",
     "sha256": "6ef19b41225c5369f1c104d45d8d85efa9b057b53b14b4b9b939dd74decc5321",
 }
+DIFF = "diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none"
 LONGEST_LINE = 10_000
 MOST_READ = 2**23
 CONFLICTED = 1
@@ -96,13 +97,26 @@ def _scratch_index(repository: Repository) -> Iterator[Index]:
 def diff(repository: Repository, old: str, new: str, *patterns: str) -> list[FileChange]:
     if old == new:
         return []
-    options = "-r", "-z", "--no-renames", "--ignore-submodules=none"
-    parts = fields(repository.git("diff-tree", *options, old, new, "--", *patterns))
-    changes = []
-    for header, path in zip(parts[::2], parts[1::2], strict=True):
-        old_mode, new_mode, old_blob, new_blob, _ = header.removeprefix(":").split()
-        changes.append(FileChange(path, TreeEntry(old_mode, old_blob), TreeEntry(new_mode, new_blob)))
-    return changes
+    parts = fields(repository.git(*DIFF, old, new, "--", *patterns))
+    return list(map(_file_change, parts[::2], parts[1::2]))
+
+
+def diff_each(repository: Repository, pairs: Sequence[tuple[str, str]]) -> list[list[FileChange]]:
+    """`diff` of many pairs of commits, given by their whole ids, in one process."""
+    given = "".join(f"{new} {old}\n" for old, new in pairs)
+    parts = iter(fields(repository.git(*DIFF, "--stdin", "--always", given=given)))
+    found: list[list[FileChange]] = []
+    for part in parts:
+        if part.startswith(":"):
+            found[-1].append(_file_change(part, next(parts)))
+        else:
+            found.append([])
+    return found
+
+
+def _file_change(header: str, path: str) -> FileChange:
+    old_mode, new_mode, old_blob, new_blob, _ = header.removeprefix(":").split()
+    return FileChange(path, TreeEntry(old_mode, old_blob), TreeEntry(new_mode, new_blob))
 
 
 def size(repository: Repository, old: str, new: str) -> Size:
@@ -160,18 +174,36 @@ def merge(repository: Repository, base: str, ours: str, theirs: str) -> Merge:
     """Merge as `git merge` would in a checkout of `ours`, with its attributes. `base` must be a commit."""
     # Before git 2.40, merge-tree cannot be told the base, so each side becomes a child of it.
     sides = [repository.git("commit-tree", "-p", base, "-m", "Side", f"{side}^{{tree}}") for side in (ours, theirs)]
+    return merge_commits(repository, *sides)
+
+
+def merge_commits(repository: Repository, ours: str, theirs: str) -> Merge:
+    """From the ancestors that they share. Conflict markers are labelled with the two names as they are given."""
+    try:
+        return Merge(fields(_merge_tree(repository, ours, ours, theirs))[0], [])
+    except GitError as error:
+        if error.status != CONFLICTED or not error.output:
+            raise
+        tree, *conflicts = fields(error.output)
+        # A conflict over a renamed folder may be about no one file.
+        return Merge(tree, conflicts or ["."])
+
+
+def merge_each(repository: Repository, ours: str, others: Sequence[str]) -> list[Merge]:
+    """`merge_commits` of one commit with each of the others, in one process."""
+    output = _merge_tree(repository, ours, "--stdin", given="".join(f"{ours} {theirs}\n" for theirs in others))
+    merges = []
+    for record in output.split("\0\0")[:-1]:
+        is_clean, tree, *conflicts = record.split("\0")
+        merges.append(Merge(tree, [] if is_clean == "1" else conflicts or ["."]))
+    return merges
+
+
+def _merge_tree(repository: Repository, ours: str, *arguments: str, given: str = "") -> str:
     with _scratch_index(repository) as index:
         _write_attributes(repository, ours, index.folder)
         options = "--write-tree", "-z", "--name-only", "--no-messages"
-        try:
-            output = index.git(*_merge_drivers(repository, index.folder), "merge-tree", *options, *sides)
-        except GitError as error:
-            if error.status != CONFLICTED or not error.output:
-                raise
-            tree, *conflicts = fields(error.output)
-            # A conflict over a renamed folder may be about no one file.
-            return Merge(tree, conflicts or ["."])
-    return Merge(fields(output)[0], [])
+        return index.git(*_merge_drivers(repository, index.folder), "merge-tree", *options, *arguments, given=given)
 
 
 def without_side(path: str) -> str:
