@@ -5,13 +5,14 @@ import posixpath
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from fnmatch import fnmatch
 from pathlib import Path
 
 from coordinator.git import trees
 from coordinator.git.repository import Repository, fields
-from coordinator.git.screen import CONFIGURATION, MANIFEST_PARTS, TEST_FILE, words_in
 from coordinator.git.trees import TreeEntry
+from coordinator.proof.names import is_test_file
+from coordinator.proof.reach import TOOLS, configures
+from coordinator.proof.shell import words_in
 from datalayer.model.changes import Scope
 
 VARIABLE = "JETPACK_TASK_ID"
@@ -28,13 +29,16 @@ def scope_of(repository: Repository, commit: str, verify: str, search_path: str)
     readers = [name.partition(":")[2] for name in found if not name.endswith(PROSE)]
     files = trees.listing(repository, commit)
     scripts = texts(repository, files, verify, search_path)
-    if any(map(TEST_FILE.search, readers)) or any(VARIABLE in text for text in scripts):
+    if any(map(is_test_file, readers)) or any(VARIABLE in text for text in scripts):
         return Scope.TASK
     return Scope.PROJECT
 
 
 def texts(repository: Repository, files: Mapping[str, TreeEntry], verify: str, search_path: str) -> Iterator[str]:
-    """The command, then the files that its words name, then the files that theirs name, and so on."""
+    """The command, then the files that its words name, then the files that theirs name, and so on.
+
+    This is all that the command might lead to, the product included. `proof.reach` tells which of it is the check's.
+    """
     by_name: dict[str, list[str]] = {}
     for path, entry in files.items():
         if entry.is_file and not path.endswith(PROSE):
@@ -56,9 +60,8 @@ def _named_by(word: str, by_name: Mapping[str, list[str]], search_path: str) -> 
     """Paths in the repository, or an absolute one. A script's folder is often in a variable, so only names count."""
     name = posixpath.basename(word)
     names = [name, f"{name}.js", f"{word.rpartition('.')[2]}.py"]  # Node and `python -m` need no suffix.
-    if name in CONFIGURATION:
-        patterns = [*CONFIGURATION[name], *MANIFEST_PARTS]
-        names += [other for other in by_name if any(fnmatch(other, pattern) for pattern in patterns)]
+    if name in TOOLS:
+        names += [other for other in by_name if configures(name, other)]
     paths = [path for name in names for path in by_name.get(name, ())]
     outside = os.path.expanduser(os.path.expandvars(word)) if "/" in word else shutil.which(word, path=search_path)
     return [*paths, outside] if outside and os.path.isabs(outside) else paths

@@ -18,7 +18,7 @@ from coordinator.proof.recipes import Block, Kind
 Data = dict[str, Any]
 # The keys that are about tests, with a slash between a table and its key.
 TEST_KEYS = {
-    "package.json": r"jest|mocha|ava|tap|c8|nyc|vitest|jasmine",
+    "package.json": r"scripts/(pre|post)?test|jest|mocha|ava|tap|c8|nyc|vitest|jasmine",
     "composer.json": r"scripts/[^/]*test[^/]*",
     "deno.json": r"test|tasks/[^/]*test[^/]*",
     "pyproject.toml": r"tool/(pytest|coverage|nose2?|tox/(?!.*/deps).*/commands)|project/entry-points/pytest11"

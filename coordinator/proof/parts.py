@@ -78,6 +78,15 @@ class Parts:
             return self.manifest(change, scripts[0] | scripts[1])
         return Parted(change.new, change.old)
 
+    def alters_the_check(self, change: FileChange) -> bool:
+        """Whether it changes how the tests are run, which writing a test does not."""
+        path = change.path
+        if self.is_test(path) and not self.is_settings(change) and not self.takes_over(change):
+            is_harness = path in self._command or not names.is_source(path.removesuffix("sh"))
+            if not (is_harness and path in self.reach.scripts):
+                return False
+        return self.part(change).with_old_tests != change.new
+
     def takes_over(self, change: FileChange) -> bool:
         return change.old.mode == ABSENT and change.path in self.reach.overrides
 

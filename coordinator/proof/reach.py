@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from itertools import pairwise
 
-from coordinator.proof import names, recipes, shell
+from coordinator.proof import manifests, names, recipes, shell
 from coordinator.proof.files import Files, join
 from coordinator.proof.recipes import Block, Kind
 from coordinator.proof.shell import PACKAGE_MANAGERS, Command
@@ -24,6 +24,7 @@ RUNNERS_WITH_VERB = {
     "go", "cargo", "deno", "bun", "dotnet", "mix", "swift", "dart", "flutter", "zig", "mvn", "mvnw", "gradle",
     "gradlew", "sbt", "rake", "rails", "meson", "bazel", "playwright", "hatch", "stack", "cabal", "manage.py", "node",
 }  # fmt: skip
+TOOLS = {"make", "gmake", "just", "npx", *PACKAGE_MANAGERS, *RUNNERS}
 TEST_VERBS = {"test", "nextest", "--test", "check", "verify", "spec"}
 CHECK_WORD = re.compile(
     r"(?i)(?<![a-z])((run|self|unit|smoke|pre|post)?(tests?|checks?)|specs?|verify|ci|lint|smoke|gate|e2e|accept(ance)?"
@@ -73,6 +74,15 @@ def runs_tests(command: Command) -> bool:
         return False
     verbs = TEST_VERBS if words[0] in ("mvn", "mvnw", "gradle", "gradlew", "rake") else {"test", "nextest", "--test"}
     return words[0] in RUNNERS or (words[0] in RUNNERS_WITH_VERB and not verbs.isdisjoint(words[1:]))
+
+
+def configures(program: str, name: str) -> bool:
+    """Whether a file of this name may say what one of the `TOOLS` does."""
+    if program in ("make", "gmake"):
+        return name in recipes.MAKEFILES or name.endswith(".mk")
+    if program == "just":
+        return name in recipes.JUSTFILES
+    return names.is_test_settings(name) or name in manifests.TEST_KEYS
 
 
 def option_values(words: Sequence[str], options: Sequence[str]) -> list[str]:
@@ -212,6 +222,12 @@ class _Walk:
     def _make(self, arguments: Sequence[str], folder: str, is_just: bool) -> None:
         folders, given = option_values(arguments, FOLDER_OPTIONS[:2]), option_values(arguments, FILE_OPTIONS)
         folder = join(folder, "/".join(folders))
+        if "$" in folder:  # As in a loop over the parts of a project.
+            rest = [it for it in arguments if it not in (*folders, *FOLDER_OPTIONS)]
+            for path in self._files.entries:
+                if posixpath.basename(path) in recipes.MAKEFILES and "$" not in path and "/" in path:
+                    self._make([it for it in rest if "$" not in it], posixpath.dirname(path), is_just)
+            return
         candidates = [join(folder, it) for it in given or (recipes.JUSTFILES if is_just else recipes.MAKEFILES)]
         first = next((path for path in candidates if path in self._files), None)
         if not first or not self._is_new(first, *arguments):
@@ -227,13 +243,24 @@ class _Walk:
             goals = variables.get(".DEFAULT_GOAL", "").split()[-1:] or ordinary[:1]
         about_tests: set[str] = set()
         for goal in goals:
-            self._target(goal, rules, variables, folder, about_tests, {})
+            own = [rule for rule in rules if _makes(rule, goal, variables)]
+            if not self._target(goal, rules, variables, folder, about_tests, {}) and self._judges(goal, own):
+                about_tests.add(goal)
+            if not own and not self._is_own:
+                self.reach.scripts.add(first)  # The rule is made in a way that is not understood here.
         for rule in rules:
             if not about_tests.isdisjoint(rule.names):
                 about_tests.update(_used(rule, blocks))
         self.reach.read.update(read)
         for path in read:
             self.reach.makefiles.setdefault(path, set()).update(about_tests)
+
+    def _judges(self, goal: str, rules: Sequence[Block]) -> bool:
+        """Whether a goal that runs no known tests is a check all the same, and not a build."""
+        recipe = "".join(rule.recipe for rule in rules)
+        if BUILD_WORD.match(goal) or re.search(r"\$@| -o ", recipe):
+            return False
+        return bool(re.search(r"\b(grep|test|assert)\b|\[ ", recipe) if self._is_own else recipe.strip())
 
     def _blocks(self, path: str, folder: str, is_just: bool, read: list[str]) -> Iterator[Block]:
         read.append(path)

@@ -45,6 +45,11 @@ def commands(text: str) -> Iterator[Command]:
     yield from _plain_commands(text)
 
 
+def words_in(command: str) -> set[str]:
+    """The words of a shell command or a script, any of which may name a file."""
+    return {posixpath.normpath(word) for word in re.findall(r"[^\s;&|<>()'\"=]+", command)}
+
+
 def _plain_commands(text: str) -> Iterator[Command]:
     variables: dict[str, str] = {}
     words: list[str] = []
