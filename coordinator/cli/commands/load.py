@@ -109,6 +109,7 @@ def _preview(report: LoadReport, agents: int) -> Iterator[str]:
     items = without_dropped([report.plan, *report.tasks]) or [report.plan]
     by_id = {task.id: task for task in items}
     yield from views.outline(items, lambda shown: _dependencies(report, shown), report.own_ids)
+    yield from views.checks(items)
     yield from views.critical_path(report.graph, by_id, report.own_ids)
     if ready := [by_id[id] for id in report.graph.ready()]:
         yield from heading("Ready now", f"{count(len(ready), 'task')}, best first")

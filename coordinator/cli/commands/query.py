@@ -156,6 +156,8 @@ def _details(task: Task, usage: Usage, texts: dict[str, str]) -> Iterator[str]:
         "Estimate": None if task.estimated_minutes is None else format_minutes(task.estimated_minutes),
         "Lane": None if task.lane == "default" else task.lane,
         "Assignee": None if task.assignee == "any" else task.assignee,
+        "Tests": task.tests,
+        "Model": task.model,
         "Owner": task.owner,
         "Project": task.project,
         "Attempts": f"{task.attempts} used of {task.max_attempts or 'any number'}" if task.attempts else None,
@@ -169,7 +171,8 @@ def _details(task: Task, usage: Usage, texts: dict[str, str]) -> Iterator[str]:
             yield from wrap(str(value), lead=((f"  {label:<12}", "dim"),))
     # The failure of an earlier attempt must not look like that of the finished work.
     note = {"Earlier note": ending(task.note or "", 400)} if task.status == "completed" else {"Note": task.note}
-    for label, text in ({"Description": task.description, "Result": task.result} | note | texts).items():
+    own = {"Description": task.description, "Check": task.check, "Result": task.result}
+    for label, text in (own | note | texts).items():
         if text:
             yield from heading(label)
             yield printable(text.rstrip())

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from coordinator.cli.render.layout import Span, bar, heading, paint, row, width, wrap
-from coordinator.cli.session import located, say
+from coordinator.cli.session import located, printable, say
 from coordinator.render.durations import format_minutes
 from coordinator.render.words import count, short
 from datalayer import Task
@@ -64,6 +64,10 @@ def tags(task: Task, dependencies: str | None = None) -> list[str]:
         facts.append(f"skills {', '.join(task.required_skills)}")
     if task.lane != "default":
         facts.append(f"lane {task.lane}")
+    if task.tests:
+        facts.append("writes tests first" if task.tests == "first" else "may change tests")
+    if task.model:
+        facts.append(f"model {task.model}")
     if task.assignee == "human":
         facts.append("for a person")
     if task.optional:
@@ -171,6 +175,21 @@ def short_list(tasks: Sequence[Task], own_ids: Mapping[str, str] = NO_IDS, *, mi
         yield from wrap(own_id(task, own_ids), task.title, lead=((f"  {task.id.ljust(widest)}  {time}", "dim"),))
     if len(shown) < len(tasks):
         yield paint(f"  and {len(tasks) - len(shown):,} more", "dim")
+
+
+def checks(tasks: Sequence[Task]) -> Iterator[str]:
+    """Each command is shown whole and unwrapped, since the user is about to let it run."""
+    checked = [task for task in tasks if task.check and not task.closed]
+    if not checked:
+        return
+    yield from heading("Checks", "a run will execute these commands")
+    shown = checked[:MOST_TREE_ROWS]
+    widest = max(len(task.id) for task in shown)
+    for task in shown:
+        command = printable(str(task.check)).replace("\n", "\n" + " " * (widest + 4))
+        yield f"  {paint(task.id.ljust(widest), 'dim')}  {command}"
+    if len(shown) < len(checked):
+        yield paint(f"  and {len(checked) - len(shown):,} more, which --json lists", "dim")
 
 
 def critical_path(graph: "TaskGraph", by_id: Mapping[str, Task], own_ids: Mapping[str, str] = NO_IDS) -> Iterator[str]:

@@ -6,6 +6,7 @@ from hashlib import sha256
 from coordinator.plans.derived.commission import Commission, EarlierTask
 from coordinator.plans.derived.original import Original
 from planloader import Note, PlanItem
+from planloader.syntax.commands import write_command
 from planloader.syntax.derived import write_lines
 from planloader.syntax.inline import excerpt
 
@@ -44,7 +45,10 @@ What every task needs to know, in a few lines.
 - `estimate` is an agent's time, not a person's. Aim at 10m to 1h for a task. Each must leave the project's tests
   passing, so keep a change and its tests in one task, even where the {what} lists them apart.
 - Add `[assignee: human]` to what only a person can do, `[optional]` to what the {what} calls optional, and
-  `[priority: high]` or `[priority: low]` where it gives one. Write in the language of the {what}.
+  `[priority: high]` or `[priority: low]` where it gives one.
+- Where the {what} gives the very command that shows a task to be done, add it as [check: `COMMAND`]. Never make one up.
+  Keep any `[check: ...]`, `[tests: ...]` or `[model: ...]` that it has, and join the checks of merged tasks with `&&`.
+- Write in the language of the {what}.
 """
 ABOUT_THE_SOURCE = """\
 - `from` gives all the lines of the source that the task carries out, with any details of it further down. Its agent is
@@ -119,7 +123,7 @@ def _source(original: Original) -> Iterator[str]:
     awaited = {edge.target for item in original.items for edge in item.after if edge.stated}
     for index, item in enumerate(original.items):
         after = [original.items[it.target].line for it in item.after if it.stated and isinstance(it.target, int)]
-        if item.kind == "task" or after or index in awaited:
+        if item.kind == "task" or after or item.check or index in awaited:
             yield _describe(original, item, after)
     yield ""
 
@@ -130,6 +134,12 @@ def _describe(original: Original, item: PlanItem, after: list[int]) -> str:
         facts.append("a group")
     if item.done:
         facts.append("done")
+    if item.check:
+        facts.append(f"[check: {write_command(item.check)}]")
+    if item.tests:
+        facts.append(f"[tests: {item.tests}]")
+    if item.model:
+        facts.append(f"[model: {item.model}]")
     if item.optional:
         facts.append("optional")
     if after:
