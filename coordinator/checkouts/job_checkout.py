@@ -139,7 +139,8 @@ class JobCheckout(Checkout):
             whole = commits.create(repository, handover.parent, trees.edit(repository, work.tree, work.left_out), text)
             repository.git("update-ref", UNSCREENED + handover.attempt, whole.id)
         flags = flags_for("left_out", "commits that the job stashed or switched away from", stranded)
-        if not work.changes:
+        # A merge has something to land even if the job leaves its draft as it is.
+        if not (work.changes or any(it.startswith(commits.BRINGS) for it in trailers)):
             return None, flags
         commit = commits.create(repository, handover.parent, work.tree, text)
         repository.set_branch(ATTEMPT_BRANCHES + handover.attempt, commit.id)

@@ -17,6 +17,8 @@ JOB_COMMIT = "Job-Commit: "
 INCLUDES = "Jetpack-Includes: "
 """The work of a task that was split, from which this subtask started."""
 REVERTS = "Jetpack-Reverts: "
+BRINGS = "Jetpack-Brings: "
+"""What a commit takes in from outside the integration branch. See `incoming.py`."""
 REVERT_PREFIX = "revert-"
 """Begins the name of a change that reverts a task's work."""
 MOST_SUBJECT = 200
@@ -135,6 +137,8 @@ def apply(repository: Repository, commit: Commit, onto: str) -> Merge:
     if commit.parent == onto:
         return Merge(commit.tree, [])
     base = commit.parent
+    if commit.trailers(BRINGS):  # Its parent is a draft of the merge, which lands as part of it.
+        base += "^"
     for work in commit.trailers(INCLUDES):
         # A sibling has landed the split task's work since, so only what this subtask added to that is new.
         if has_landed(repository, work, f"{commit.parent}..{onto}") and repository.has(work):

@@ -68,7 +68,7 @@ class Mirror(Repository):
             super().advance(ours, theirs)
 
     def _set_aside(self, ours: str, theirs: str) -> None:
-        if all(merged.unmerged(self, head, ours) for head in ("HEAD", theirs)):
+        if all(merged.unmerged(self, head, ours) for head in (self.base, theirs)):
             raise BranchUnusable(
                 f"{self.branch} and {self.remote.name}/{self.branch} each have commits that the other lacks. Merge "
                 f"{self.remote.name}/{self.branch} into yours, or set yours aside: git branch -m {self.branch} NAME"
@@ -82,14 +82,14 @@ class Mirror(Repository):
         self.refresh()
         while not self._theirs or self.tip() != self._theirs:
             ours = self._ours()
-            self.advance(ours, ours or self.git("rev-parse", "HEAD"))
-        head = self.git("rev-parse", "HEAD")
+            self.advance(ours, ours or self.git("rev-parse", self.base))
+        head = self.git("rev-parse", self.base)
         tip = self.tip()
         if head != tip and self.is_ancestor(tip, head):
-            self.start_again(tip, head)
+            self.start_again(tip, head, head)
 
-    def start_again(self, old: str, new: str) -> None:
-        if not (self._head_is_pushed() or self._keeps_work(old, new)):
+    def start_again(self, old: str, new: str, base: str = "HEAD") -> None:
+        if not (self._is_pushed(base) or self._keeps_work(old, new)):
             self.warn(
                 f"your branch changes work that has landed, so {self.branch} does not catch up with it until you "
                 f"have pushed it to {self.remote.name}"
@@ -106,8 +106,8 @@ class Mirror(Repository):
         ours = (f"--exclude={self.remote.name}/{name}" for name in (self.branch, f"{ATTEMPT_BRANCHES}*"))
         return self.git("rev-list", *arguments, "--not", *ours, f"--remotes={self.remote.name}", "--").split()
 
-    def _head_is_pushed(self) -> bool:
-        return not self._beyond_other_branches("-1", "HEAD")
+    def _is_pushed(self, commit: str) -> bool:
+        return not self._beyond_other_branches("-1", commit)
 
     def _keeps_work(self, old: str, new: str) -> bool:
         landed = self._beyond_other_branches("--first-parent", "-F", f"--grep={commits.ATTEMPT}", old)
