@@ -120,7 +120,7 @@ BY_TEST = {
         ("screen: conflict markers land", "if marked and has_answer:", "if False:"),
     ],
     "test_an_edit_to_what_the_check_runs_lands_and_is_flagged": [
-        ("screen: an edited check is not flagged", "list(self._of_the_check(changes))", "[]"),
+        ("screen: an edited check is not flagged", "self._of_the_check(parent, changes)", "[]"),
     ],
     "test_fewer_tests_are_flagged_and_moved_ones_are_not": [
         ("screen: fewer tests are not flagged", "if tests.total() < 0:", "if False:"),

@@ -13,10 +13,10 @@ from coordinator.checkouts.checkout import Checkout, CheckoutSource
 from coordinator.checkouts.clone import View, view
 from coordinator.checkouts.environments import ignored
 from coordinator.checkouts.folders import is_inside, remove, write_whole
+from coordinator.checkouts.screen import Screen
 from coordinator.git import commits, trees
 from coordinator.git.commits import Commit
 from coordinator.git.repository import ATTEMPT_BRANCHES, GitError
-from coordinator.git.screen import Screen
 from coordinator.git.trees import FileChange, TreeEntry
 from datalayer.model.flags import Flag, flags_for, named
 

@@ -15,11 +15,11 @@ from coordinator.checkouts.checkout import CheckoutSource
 from coordinator.checkouts.folders import remove
 from coordinator.checkouts.job_checkout import HELD as HELD_REFS
 from coordinator.checkouts.job_checkout import KEPT, UNSCREENED, JobCheckout
+from coordinator.checkouts.screen import Screen
 from coordinator.checkouts.workspace import CLAIM, NOTE, owner, started
 from coordinator.git import trees
 from coordinator.git.locks import wait_for_lock
 from coordinator.git.repository import ATTEMPT_BRANCHES, GitError, Repository, environment
-from coordinator.git.screen import Screen
 from coordinator.runner.attempt import capture
 from coordinator.secrets import project
 from coordinator.service.operations import Service

@@ -7,9 +7,9 @@ from typing import Any, BinaryIO, NamedTuple
 from coordinator.agents.jobs import Job
 from coordinator.checkouts.checkout import CheckoutSource
 from coordinator.checkouts.checks import Checker
+from coordinator.checkouts.screen import Screen
 from coordinator.checkouts.workspace import Workspace
 from coordinator.git.repository import Repository
-from coordinator.git.screen import Screen
 from coordinator.processes.launcher import Launcher, Watchdog
 from coordinator.processes.logs import Log
 from coordinator.runner.journal import Journal
@@ -61,7 +61,7 @@ class Run(NamedTuple):
 
     def screen(self) -> Screen:
         """Made anew for each change, since plans may be loaded while the run goes on."""
-        return Screen(self.repository, self.settings.verify, self.jetpack.plan_files())
+        return Screen(self.repository, self.settings.verify, self.jetpack.plan_files(), self.settings.tests)
 
 
 class Attempt(NamedTuple):

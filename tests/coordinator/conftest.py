@@ -15,8 +15,8 @@ from coordinator import Coordinator
 from coordinator.checkouts import baseline
 from coordinator.checkouts.checkout import CheckoutSource
 from coordinator.checkouts.job_checkout import Handover, JobCheckout
+from coordinator.checkouts.screen import Screen
 from coordinator.git.repository import ATTEMPT_BRANCHES, Repository
-from coordinator.git.screen import Screen
 from coordinator.service.operations import Service
 
 ROOT = Path(__file__).parents[2]

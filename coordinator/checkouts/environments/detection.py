@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from coordinator.git.screen import TEST_FILE
+from coordinator.proof.names import is_test_file
 
 # For each package manager: its lock file, its install command with that file, and its install command without.
 NODE_TOOLS = {
@@ -88,7 +88,7 @@ def _python(files: ProjectFiles) -> Proposal | None:
     tools = _table(project, "tool")
     requirements = [path for path in files.committed if REQUIREMENTS.fullmatch(path)]
     is_package = "project" in project or "build-system" in project or files.has("setup.py")
-    tests = [path for path in files.committed if path.endswith(".py") and TEST_FILE.search(path)]
+    tests = [path for path in files.committed if path.endswith(".py") and is_test_file(path)]
     if not (is_package or requirements or tests or files.has("uv.lock")):
         return None
     runner = _python_runner(files, tests, requirements)

@@ -8,10 +8,10 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from coordinator.checkouts.job_checkout import CheckoutRemoved, Handover, JobCheckout, Work
+from coordinator.checkouts.screen import Screen
 from coordinator.checkouts.snapshots import CannotCapture
 from coordinator.git import added_secrets, commits, trees
 from coordinator.git.repository import GitError, Repository, is_out_of_space
-from coordinator.git.screen import Screen
 from coordinator.runner.attempt import leaks, rework
 from coordinator.runner.model import TEXT_EDITED, Outcome, Result, Stage
 from coordinator.service.operations import Service

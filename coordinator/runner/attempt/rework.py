@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from coordinator.checkouts.job_checkout import Work
+from coordinator.checkouts.screen import Screen
 from coordinator.git import commits, trees
 from coordinator.git.repository import Repository
-from coordinator.git.screen import Screen
 from coordinator.service.operations import Service
 from datalayer.model.changes import Change, Kind, State, on_branch, rejected_on_branch
 from datalayer.model.flags import Flag

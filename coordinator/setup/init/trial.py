@@ -8,8 +8,8 @@ from fnmatch import fnmatch
 from coordinator.checkouts.environments import ignored
 from coordinator.git import commits, trees
 from coordinator.git.repository import Repository, fields
-from coordinator.git.screen import TEST_FILE
 from coordinator.git.trees import TreeEntry
+from coordinator.proof.names import is_test_file
 from coordinator.sandbox.grants import Grants
 
 WHY = "broken on purpose by jetpack init"
@@ -43,7 +43,7 @@ def source_files(repository: Repository, commit: str, commands: str) -> dict[str
         is_tooling = any(fnmatch(posixpath.basename(path), pattern) for pattern in TOOLING)
         # A command may also name a source file to compile it, so only scripting languages count here.
         is_run_as_script = path in named and BROKEN[suffix] != SYNTAX_ERROR
-        if not (is_tooling or is_run_as_script or TEST_FILE.search(path) or ignored.is_dependency(path)):
+        if not (is_tooling or is_run_as_script or is_test_file(path) or ignored.is_dependency(path)):
             found[path] = entry
     return found
 
@@ -87,5 +87,5 @@ def needed_variables(grants: Grants, hidden: list[str], passes_with: Callable[[G
 
 def has_tests(repository: Repository, commit: str, paths: list[str]) -> bool:
     """Whether there are test files, or tests inside the source, such as Rust's unit tests and doctests."""
-    in_files = any(TEST_FILE.search(path) or "test" in posixpath.basename(path).lower() for path in paths)
+    in_files = any(is_test_file(path) or "test" in posixpath.basename(path).lower() for path in paths)
     return in_files or repository.succeeds("grep", "-qE", r"#\[(\w+::)?test\]|^\s*//[/!] ```|>>> ", commit, "--")

@@ -1,7 +1,7 @@
 import tracemalloc
 
+from coordinator.checkouts.screen import Screen
 from coordinator.git import bounded, trees
-from coordinator.git.screen import Screen
 
 
 def test_a_huge_file_hides_no_other_and_the_whole_has_a_limit(project, repository):
