@@ -11,7 +11,6 @@ from coordinator.runner import policy, recovery
 from coordinator.runner.attempt import take_up
 from coordinator.runner.context import Run
 from coordinator.runner.crews import Crews
-from coordinator.runner.heartbeat import Heartbeat
 from coordinator.runner.journal import Step
 from coordinator.runner.model import AttemptEvent, Blame, Crashed, Event, QueueBroke
 from coordinator.runner.policy import Ending, Left, Lull
@@ -42,7 +41,6 @@ class Loop:
         self._is_interrupted = is_interrupted
         self.crews = Crews(run.settings, run.journal)
         self.attempts = Tracker(run, self.crews, merge_queue, is_interrupted)
-        self._heartbeat = Heartbeat(run.jetpack, run.settings.workers)
         self._renew_every = run.settings.lease.total_seconds() / 4
         self._moved_at = time.monotonic()
         """When work last moved, in this run or another."""
@@ -54,8 +52,6 @@ class Loop:
         except BaseException as error:
             self._abandon(error)
             raise
-        finally:
-            self._heartbeat.close()
         self._run.journal.note(None, f"ends as {ending.reason}. {'; '.join(ending.details)}".strip())
         return ending
 
@@ -90,7 +86,6 @@ class Loop:
         if has_just_woken:
             recovery.let_others_wake(run)
         self.attempts.keep_leases(self._renew_every)
-        self._heartbeat.beat(self.crews.notices())
         if run.journal.notifier:
             run.journal.notifier.send_for_new(run.jetpack.waiting_for_person(run.settings.plan))
 
