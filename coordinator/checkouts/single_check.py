@@ -27,4 +27,6 @@ def checking(
         watchdog = stack.enter_context(closing(Watchdog(workspace.lock)))
         checker = stack.enter_context(closing(Checker(source, verify, workspace, watchdog)))
         log = stack.enter_context((scratch / "log").open("a+b", buffering=0))
-        yield lambda commit, variables: checker.check(commit, Launcher(watchdog, timeout, halted), variables, log)
+        yield (
+            lambda commit, variables: checker.check(commit, Launcher(watchdog, timeout, halted), variables, log).result
+        )

@@ -1,12 +1,13 @@
 """What the steps of an attempt are given. None of it changes while the run goes on."""
 
+from collections import deque
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 from coordinator.agents.jobs import Job
 from coordinator.checkouts.checkout import CheckoutSource
-from coordinator.checkouts.checks import Checker
+from coordinator.checkouts.checks import Checked, Checker
 from coordinator.checkouts.screen import Screen
 from coordinator.checkouts.workspace import Workspace
 from coordinator.git.repository import Repository
@@ -32,9 +33,11 @@ class Landing(NamedTuple):
     """What a run with `--worktrees` has."""
 
     source: CheckoutSource
-    checker: Checker | None
+    checker: Checker
     check: Need | None
-    """The need that the checker can meet."""
+    """The need that the project's check can meet, if there is one."""
+    passes: deque[tuple[str, Checked]]
+    """Its latest, by the files that they ran on."""
 
 
 class Run(NamedTuple):

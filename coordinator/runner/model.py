@@ -170,6 +170,9 @@ class HandedIn(NamedTuple):
 class Checked(NamedTuple):
     """The change has passed its check, alone on the tip."""
 
+    change: Change
+    """With its verdict."""
+
 
 class Gathered(NamedTuple):
     """The change has passing evidence for one more need."""

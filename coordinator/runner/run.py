@@ -1,5 +1,6 @@
 """Opens a run, with all that its loop needs, and closes it again."""
 
+import os
 import queue
 import time
 from collections import Counter
@@ -10,7 +11,6 @@ from pathlib import Path
 
 from coordinator.checkouts import confinement, last_run
 from coordinator.checkouts.checkout import CheckoutSource
-from coordinator.checkouts.checks import Checker
 from coordinator.checkouts.last_run import LastRun
 from coordinator.checkouts.scratch import find_repository
 from coordinator.checkouts.workspace import Workspace
@@ -58,7 +58,8 @@ class Runner:
         top = self.repository.top if self.repository else location.place(Path.cwd(), address).top.resolve()
         project.learn(top, address, settings.grants.variables if settings.grants else ())
         own = {"JETPACK_DB": address, "JETPACK_ORG": jetpack.org, "JETPACK_CHECKOUT": str(top)}
-        self._environment = environment() | own
+        # An agent runs the check too, and that may write a report wherever this says.
+        self._environment = environment() | own | {"JETPACK_JUNIT": os.devnull}
         self._timeout = settings.timeout.total_seconds() if settings.timeout else None
 
     def _open_repository(self, branch: str) -> Repository:
@@ -177,10 +178,7 @@ class Runner:
             stack.callback(setattr, repository, "held_open", ())
             if isinstance(repository, Mirror):
                 stack.callback(self._leave_remote, repository)
-            checker = None
-            if settings.verify:
-                checker = stack.enter_context(closing(Checker(source, settings.verify, workspace, watchdog)))
-            yield Landing(source, checker, need)
+            yield stack.enter_context(check.landing(source, settings, workspace, watchdog, need))
 
     def _leave_remote(self, mirror: Mirror) -> None:
         """Other machines may have landed the last tasks, and dead runs may have left branches."""

@@ -198,7 +198,8 @@ class Tracker:
                 self._note_job(progress, Result(Outcome.COMPLETED))
                 progress.change = change
                 self._go_on(progress, is_checked=False)
-            case Checked():
+            case Checked(change):
+                progress.change = change
                 self._go_on(progress, is_checked=True)
             case Gathered():
                 if reviewer := self._run.settings.reviewer:

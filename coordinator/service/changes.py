@@ -2,7 +2,7 @@
 
 import builtins
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
 from coordinator.secrets.masking import mask
@@ -95,6 +95,30 @@ class ChangeOperations(Coordinator):
         from datalayer.tasks import changes
 
         self._store.write(lambda tx: changes.add_evidence(tx, evidence._replace(detail=_as_text(evidence.detail))))
+
+    def record_verdict(self, change: "Change", evidence: "Evidence", found: "Sequence[Flag]") -> "Change":
+        from datalayer.tasks import changes, flags
+
+        change = change._replace(shown=change.shown and _as_text(change.shown))
+
+        def work(tx: Transaction) -> None:
+            changes.update(tx, [change], verdict=change.verdict, shown=change.shown, needs=change.needs)
+            changes.add_evidence(tx, evidence._replace(detail=_as_text(evidence.detail)))
+            flags.add(tx, change.task, _masked(found), change=change.id)
+
+        self._store.write(work)
+        return change
+
+    def checks_due(self, task_id: str, done: Collection[str] = ()) -> builtins.list[Task]:
+        """The task if it has a check, and the groups with one that it ends. The tasks in `done` count as closed."""
+        from datalayer.tasks import changes
+
+        def read(tx: Transaction) -> builtins.list[Task]:
+            task = rows.get(tx, task_id)
+            groups = changes.ending_groups(tx, task, done)
+            return [task, *groups] if task.check else groups
+
+        return self._store.read(read)
 
     def await_review(self, claim: Claim, why: str) -> Task:
         """Park the task with its change, which keeps its files, until a person approves or rejects it."""

@@ -133,6 +133,10 @@ def text_digest(task: Task) -> str:
     return digest(task.title, task.description)
 
 
+def own_check_of(item: Task) -> Need:
+    return Need(NeedKind.OWN_CHECK, Scope.TASK, digest(item.id, item.check or ""))
+
+
 def is_met(need: Need, evidence: Sequence[Evidence], tree: str | None = None) -> bool:
     """Whether the latest evidence for a need has passed. A check counts only for the `tree` that it ran on."""
     for found in reversed(evidence):

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from datalayer.engine.transaction import Transaction
@@ -10,6 +10,7 @@ from datalayer.errors import Outdated, Refused
 from datalayer.model import changes as rules
 from datalayer.model.changes import WAITING, Change, Evidence, Kind, Need, NeedKind, Scope, Size, State, Verdict
 from datalayer.model.records import Task, from_millis, to_millis
+from datalayer.tasks import rows
 
 MOST_DETAIL = 30_000
 COLUMNS = (
@@ -134,9 +135,21 @@ def require_fit_to_land(tx: Transaction, task: Task, change_id: int, branch: str
     if change.unresolved:
         raise Refused(f"{change.name} has conflicts that nobody has resolved")
     evidence = evidence_of(tx, change.id)
-    for need in change.needs:
+    own = [rules.own_check_of(task)] if task.check and change.kind is Kind.WORK else []
+    for need in (*change.needs, *own):
         if not rules.is_met(need, evidence, checked_tree):
             raise Refused(f"{change.name} has not passed its {need.kind}")
+
+
+def ending_groups(tx: Transaction, task: Task, done: Collection[str]) -> list[Task]:
+    """The groups with a check that end with this task, innermost first. The tasks in `done` count as closed."""
+    ending = []
+    for group in reversed(rows.ancestors(tx, task)):
+        if group.check:
+            left = {it.id for it in rows.subtree(tx, group) if it.claimable and not it.closed}
+            if left <= {task.id, *done}:
+                ending.append(group)
+    return ending
 
 
 def record_landing(tx: Transaction, change_id: int, commit: str | None) -> None:

@@ -189,7 +189,9 @@ def _hand_in(
     jetpack = site.jetpack
     files = [it.path for it in work.changes]
     is_for_person = bool(doubts) or result.outcome is Outcome.IDLE
-    needs = [need for need in change.needs if need.kind is NeedKind.CHECK or (change.has_files and not is_for_person)]
+    needs = list(change.needs)
+    if is_for_person or not change.has_files:
+        needs = [need for need in needs if need.kind is not NeedKind.REVIEW]
     if is_for_person:
         needs.append(BY_PERSON)
 

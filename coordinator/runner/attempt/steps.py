@@ -14,6 +14,7 @@ from coordinator.runner.attempt.capture import JobEnd, Site
 from coordinator.runner.attempt.prepare import HANDOVER_SECONDS, prepare
 from coordinator.runner.attempt.work import remind, work, write_brief
 from coordinator.runner.context import Attempt, Run, enter, report
+from coordinator.runner.evidence import own_check
 from coordinator.runner.evidence.check import failure_of
 from coordinator.runner.model import TEXT_EDITED, HandedIn, Outcome, Reached, Report, Result, Saved, Stage
 from coordinator.runner.reading import reading_store
@@ -117,16 +118,28 @@ def in_users_folder(run: Run, attempt: Attempt) -> Result:
         if ended.outcome is not Outcome.COMPLETED:
             return ended
         task = enter(run, attempt, Stage.CHECK)
-        if run.settings.verify and not _was_edited(run, attempt, task):
-            with reading_store(run) as connected:
-                failure = failure_of(connected(shell).run("verify", run.settings.verify))
-            if failure:
-                return Result(Outcome.FAILED_AT_ONCE if failure.at_once else Outcome.FAILED, failure.text)
+        if not _was_edited(run, attempt, task):
+            if failed := _check_in_place(run, task, shell):
+                return failed
             task = run.jetpack.data.tasks.get(task.id)
         if _was_edited(run, attempt, task):
             return TEXT_EDITED
         # What the job said with its own `done` is a better result than the end of its output.
         return Result(Outcome.COMPLETED, task.result or ended.detail)
+
+
+def _check_in_place(run: Run, task: Task, shell: Shell) -> Result | None:
+    due = run.jetpack.checks_due(task.id)
+    if not (run.settings.verify or due):
+        return None
+    with reading_store(run) as connected:
+        shell = connected(shell)
+        if run.settings.verify and (failure := failure_of(shell.run("verify", run.settings.verify))):
+            return Result(Outcome.FAILED_AT_ONCE if failure.at_once else Outcome.FAILED, failure.text)
+        for item in due:
+            if text := shell.run("check", str(item.check)).failure:
+                return Result(Outcome.FAILED, own_check.failure_for(item, task, text))
+    return None
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import queue
 import threading
 import time
+from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -10,10 +11,10 @@ from typing import NamedTuple
 from coordinator.git import commits, trees
 from coordinator.git.commits import Commit
 from coordinator.git.repository import GaveUp, GitError
-from coordinator.processes.launcher import Launcher
+from coordinator.processes.launcher import Launcher, Stopped
 from coordinator.runner import landings
 from coordinator.runner.context import Attempt, Run
-from coordinator.runner.evidence import check
+from coordinator.runner.evidence import check, needs
 from coordinator.runner.model import (
     TEXT_EDITED,
     AttemptEvent,
@@ -27,16 +28,18 @@ from coordinator.runner.model import (
     Result,
 )
 from coordinator.runner.queue import model
-from coordinator.runner.queue.model import Action, Check, Entry, Event, Question, Verdict
+from coordinator.runner.queue.examiner import Examiner, News
+from coordinator.runner.queue.model import Action, Check, Entry, Event, Hold, Question, Verdict
 from coordinator.runner.queue.state import step
 from coordinator.runner.queue.turns import Turns
-from datalayer import Refused
+from datalayer import Refused, Task
 from datalayer.errors import Outdated
-from datalayer.model.changes import Change, Evidence, NeedKind, Scope, is_met
+from datalayer.model.changes import Change, Evidence, Kind, NeedKind, Scope, is_met, own_check_of
 from datalayer.model.flags import Flag
 
 LOOK_SECONDS = 0.5
 GIT_FAULTS_TO_BEAR = 3
+MOST_UNRECORDED = 64
 FLAKY = Flag("flaky", "the check failed, and passed when it ran again")
 STOPPED = Result(Outcome.STOPPED)
 
@@ -47,11 +50,16 @@ class Submission(NamedTuple):
     evidence: Sequence[Evidence]
     lands: bool
     """If not, it is only checked."""
+    ending: Sequence[Task] = ()
+    """The groups that it ends, whose checks it has yet to pass."""
 
 
 class CheckBroke(NamedTuple):
     launcher: Launcher
     error: Exception
+
+
+Message = Submission | CheckBroke | News | Event
 
 
 class RunningCheck(NamedTuple):
@@ -66,12 +74,15 @@ class MergeQueue:
         self._turns = Turns(run.jetpack, run.repository.branch, run.workspace.has_attempt)
         tip = run.repository.tip()
         self._state = model.State(_settings(run), base=tip, tip=tip)
-        self._inbox: queue.SimpleQueue[Submission | CheckBroke | Event] = queue.SimpleQueue()
+        self._inbox: queue.SimpleQueue[Message] = queue.SimpleQueue()
         self._news: list[Event] = []
         """What the state has yet to be told."""
         self._submissions: dict[str, Submission] = {}
         self._commits: dict[str, Commit] = {}
         self._checks: dict[int, RunningCheck] = {}
+        self._examiner = Examiner(run, self._inbox.put)
+        self._just_landed: deque[str] = deque(maxlen=MOST_UNRECORDED)
+        """Tasks that the loop may not have completed yet."""
         self._halt = run.new_launcher()
         """It runs nothing, so it is stopped only when the whole run is."""
         self._longest_check = 0.0
@@ -113,6 +124,7 @@ class MergeQueue:
                 self._run.post(AttemptEvent(message.attempt.name, STOPPED))
         for running in self._checks.values():
             running.thread.join()
+        self._examiner.join()
 
     def _stop_checks(self) -> None:
         for running in self._checks.values():
@@ -140,7 +152,7 @@ class MergeQueue:
             for _ in range(self._inbox.qsize()):
                 self._receive(self._inbox.get_nowait())
 
-    def _receive(self, message: Submission | CheckBroke | Event) -> None:
+    def _receive(self, message: Message) -> None:
         match message:
             case Submission(attempt):
                 self._submissions[attempt.name] = message
@@ -148,11 +160,32 @@ class MergeQueue:
             case CheckBroke(launcher, error):
                 if not launcher.stopped:
                     raise error
+            case News():
+                if self._examiner.counts(message):
+                    self._note_examination(message)
             case model.CheckEnded(check_id):
                 del self._checks[check_id]
                 self._news.append(message)
             case _:
                 self._news.append(message)
+
+    def _note_examination(self, news: News) -> None:
+        name, _, ended = news
+        if ended is None:
+            self._news.append(model.Doubted(name))
+            return
+        self._examiner.stop(name)
+        if isinstance(ended, Stopped | Result):
+            self._news.append(self._withdraw(name, ended if isinstance(ended, Result) else STOPPED))
+        elif isinstance(ended, Exception):
+            self._news.append(model.Held(name, Hold.TO_EXAMINE))
+            raise ended
+        else:
+            evidence = self._run.jetpack.evidence(ended)
+            self._submissions[name] = self._submissions[name]._replace(change=ended, evidence=evidence, ending=())
+            if needs.first_unmet(ended, evidence):
+                self._news.append(model.Doubted(name))
+            self._news.append(model.Held(name, Hold.NONE))
 
     def _look(self) -> None:
         if self._halt.stopped:
@@ -165,6 +198,7 @@ class MergeQueue:
         question = self._step(model.TipSeen(tip))
         while question:
             question = self._step(self._answer(question))
+        self._examiner.note_checks(self._state.entries)
         if not (self._submissions or self._state.is_closed) and self._inbox.empty():
             with suppress(GitError, OSError):
                 self._repository.tidy()
@@ -188,6 +222,9 @@ class MergeQueue:
                 self._run.journal.note(None, f"check {check_id} is stopped, since its answer no longer counts")
                 if running := self._checks.get(check_id):
                     running.launcher.stop()
+            case model.Examine(entry):
+                submission = self._submissions[entry.name]
+                self._examiner.start(entry, submission.attempt, submission.change, submission.ending)
             case model.Conclude(entry, verdict):
                 self._conclude(entry, verdict)
             case model.WarnOfBase(failure):
@@ -216,7 +253,9 @@ class MergeQueue:
         def run_check() -> None:
             start = time.monotonic()
             try:
-                failure = check.gather(self._run, started.commit, covered, launcher, started.patience)
+                failure = check.gather(
+                    self._run, started.commit, covered, launcher, started.patience, alone=started.is_exclusive
+                )
             except Exception as error:
                 self._inbox.put(CheckBroke(launcher, error))
                 self._inbox.put(model.CheckEnded(started.id, was_cut_off=True))
@@ -242,9 +281,11 @@ class MergeQueue:
     def _report(self, name: str, report: Report) -> None:
         self._git_faults = 0
         self._commits.pop(name, None)
+        self._examiner.stop(name)
         del self._submissions[name]
         self._run.post(AttemptEvent(name, report))
         if isinstance(report, Landed):
+            self._just_landed.append(report.change.task)
             landings.drop_branches(self._run, report.change)
 
     # Questions
@@ -265,7 +306,7 @@ class MergeQueue:
 
     def _merge(self, name: str, onto: str) -> Event:
         repository = self._repository
-        _, change, evidence, _ = self._submissions[name]
+        _, change, evidence, *_ = self._submissions[name]
         commit = onto
         if change.has_files:
             if name not in self._commits:
@@ -278,8 +319,8 @@ class MergeQueue:
             if tree != repository.tree_of(onto):
                 text = f"{work.message.rstrip()}\n{commits.ATTEMPT}{change.name}\n"
                 commit = commits.create(repository, onto, tree, text).id
-        needs = [need for need in change.needs if need.kind is NeedKind.CHECK]
-        has_passed = bool(evidence) and all(is_met(need, evidence, repository.tree_of(commit)) for need in needs)
+        checks = [need for need in change.needs if need.kind is NeedKind.CHECK]
+        has_passed = bool(evidence) and all(is_met(need, evidence, repository.tree_of(commit)) for need in checks)
         return model.Merged(name, onto, commit, has_passed=has_passed)
 
     def _has_landed(self, name: str) -> Event | None:
@@ -292,6 +333,8 @@ class MergeQueue:
 
     def _land(self, tip: str, entries: Sequence[Entry]) -> Event:
         repository = self._repository
+        if held := self._hold_for_own_checks(entries):
+            return held
         for entry in entries:
             attempt, change, *_ = self._submissions[entry.name]
             if landed := self._has_landed(entry.name):
@@ -309,6 +352,21 @@ class MergeQueue:
             return model.TipSeen(repository.tip())
         return model.Moved(tuple(entry.name for entry in entries))
 
+    def _hold_for_own_checks(self, entries: Sequence[Entry]) -> model.Held | None:
+        """Only now is it known which task is the last of its group. A task's check may have been edited, too."""
+        done = set(self._just_landed)
+        for entry in entries:
+            submission = self._submissions[entry.name]
+            if submission.change.kind is not Kind.WORK:
+                continue
+            due = self._run.jetpack.checks_due(entry.task, done)
+            tree = self._repository.tree_of(entry.commit) if due else None
+            if unmet := [item for item in due if not is_met(own_check_of(item), submission.evidence, tree)]:
+                self._submissions[entry.name] = submission._replace(ending=[it for it in unmet if it.id != entry.task])
+                return model.Held(entry.name, Hold.TO_EXAMINE)
+            done.add(entry.task)
+        return None
+
 
 def _settings(run: Run) -> model.Settings:
     settings = run.settings
@@ -325,11 +383,15 @@ def _settings(run: Run) -> model.Settings:
 
 
 def _entry(submission: Submission) -> Entry:
-    attempt, change, _, lands = submission
+    attempt, change, evidence, lands, _ = submission
+    to_examine = [need for need in change.needs if need == needs.EXAMINED]
+    if attempt.task.check and change.kind is Kind.WORK:
+        to_examine.append(own_check_of(attempt.task))
     return Entry(
         attempt.name,
         change.task,
         lands=lands,
+        hold=Hold.NONE if all(is_met(need, evidence) for need in to_examine) else Hold.TO_EXAMINE,
         needs_check=any(need.kind is NeedKind.CHECK for need in change.needs),
         is_new=attempt.runs_job,
         is_last_attempt=attempt.is_last,
@@ -343,7 +405,7 @@ def _report(entry: Entry, verdict: Verdict, change: Change) -> Report:
         case Verdict.LANDED:
             return Landed(change, None if entry.commit == entry.onto else entry.commit)
         case Verdict.PASSED:
-            return Checked()
+            return Checked(change)
         case Verdict.CONFLICT:
             why = f"Its changes conflict with {change.branch} in: {', '.join(entry.conflicts[:100])}"
             return Result(Outcome.CONFLICT, why, conflicts=entry.conflicts)

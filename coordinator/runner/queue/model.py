@@ -20,6 +20,14 @@ class Standing(Enum):
     FAILED_TWICE = auto()
 
 
+class Hold(Enum):
+    """A change is examined beside its check, and gets no good verdict before both have ended."""
+
+    NONE = auto()
+    TO_EXAMINE = auto()
+    BEING_EXAMINED = auto()
+
+
 @dataclass
 class Entry:
     """A change in the queue. It is known by the name of the attempt that has it."""
@@ -35,6 +43,7 @@ class Entry:
     patience: int = 1
     """It multiplies the time limit of its check."""
 
+    hold: Hold = Hold.NONE
     standing: Standing = Standing.STACKED
     onto: str = ""
     commit: str = ""
@@ -53,6 +62,10 @@ class Entry:
     @property
     def is_cleared(self) -> bool:
         return not self.needs_check or self.passed_as is not None
+
+    @property
+    def is_ready(self) -> bool:
+        return self.is_cleared and self.hold is Hold.NONE
 
     @property
     def awaits_check(self) -> bool:
@@ -133,6 +146,19 @@ class CheckEnded(NamedTuple):
     was_cut_off: bool = False
 
 
+class Doubted(NamedTuple):
+    """Somebody must look at the change before it lands, so from here on it is only checked."""
+
+    name: str
+
+
+class Held(NamedTuple):
+    """Its examination has ended, or it must have another. It may answer `Land`."""
+
+    name: str
+    hold: Hold
+
+
 class Restarted(NamedTuple):
     """git has failed. No ref holds the commits of the stack, so the user's `git gc` may have taken them."""
 
@@ -165,7 +191,9 @@ class Turn(NamedTuple):
     tip: str
 
 
-Event = Submitted | Withdrawn | Expecting | TipSeen | CheckEnded | Restarted | Closed | Merged | Moved | Turn
+Answer = Merged | Moved | Turn
+Finding = CheckEnded | Doubted | Held
+Event = Submitted | Withdrawn | Expecting | TipSeen | Restarted | Closed | Finding | Answer
 
 
 # Actions
@@ -195,6 +223,10 @@ class StartCheck(NamedTuple):
 
 class StopCheck(NamedTuple):
     id: int
+
+
+class Examine(NamedTuple):
+    entry: Entry
 
 
 class Verdict(Enum):
@@ -228,4 +260,4 @@ class BlameBase(NamedTuple):
 
 
 Question = Merge | Land | AskForTurn
-Action = Question | StartCheck | StopCheck | Conclude | WarnOfBase | WarnOfTurns | BlameBase
+Action = Question | StartCheck | StopCheck | Examine | Conclude | WarnOfBase | WarnOfTurns | BlameBase

@@ -4,6 +4,9 @@ Each change is put on top of those ahead of it, and that very commit is checked.
 those behind it are checked again without it. Its failure counts only once all that was ahead of it has landed, and
 then it is checked once more, alone on the tip.
 
+A change may be held until it has been examined, which happens beside its check. If that shows that somebody must look
+at it, it leaves the stack and becomes a trial.
+
 A step asks at most one `Question`, as its last action. If the next event is not the answer, the question lapses, and
 it is asked again if it still matters.
 """
@@ -22,10 +25,14 @@ from coordinator.runner.queue.model import (
     CheckEnded,
     Closed,
     Conclude,
+    Doubted,
     Entry,
     Event,
+    Examine,
     Expecting,
     Failure,
+    Held,
+    Hold,
     Land,
     Merge,
     Merged,
@@ -84,6 +91,10 @@ def _note(state: State, event: Event) -> Iterator[Action]:
             yield from _note_landing(state, names)
         case CheckEnded():
             yield from _note_check(state, event)
+        case Doubted(name):
+            yield from _make_trial(state, _named(state, name))
+        case Held(name, hold):
+            _named(state, name).hold = hold
         case Restarted():
             yield from _restart(state)
         case Closed():
@@ -100,6 +111,18 @@ def _note_merge(entry: Entry, merged: Merged) -> None:
     entry.conflicts = merged.conflicts
     if merged.has_passed and entry.standing is Standing.STACKED:
         entry.passed_as = merged.commit
+
+
+def _make_trial(state: State, entry: Entry) -> Iterator[Action]:
+    """A check that it has passed, or is having alone on the tip, is as good as that of a trial."""
+    if not entry.lands:
+        return
+    entry.lands = False
+    if entry.standing is not Standing.STACKED or entry.is_cleared:
+        return
+    is_alone = all(other is entry or other.check is None or other.check != entry.check for other in state.entries)
+    if entry.onto != state.tip or not is_alone:
+        yield from _unstack(state, entry)
 
 
 def _note_landing(state: State, names: tuple[str, ...]) -> Iterator[Action]:
@@ -213,8 +236,8 @@ def _restart(state: State) -> Iterator[Action]:
 def _plan(state: State, event: Event) -> Iterator[Action]:
     if not state.is_closed:
         stack = yield from _restack(state)
-        if cleared := tuple(takewhile(lambda entry: entry.is_cleared, stack)):
-            yield Land(state.tip, tuple(map(copy, cleared)))
+        if ready := _ready_to_land(stack):
+            yield Land(state.tip, tuple(map(copy, ready)))
         yield from _judge_second_failures(state)
     if state.is_closed:
         for entry in list(state.entries):
@@ -225,6 +248,26 @@ def _plan(state: State, event: Event) -> Iterator[Action]:
     yield from _judge_trials(state)
     if state.settings.can_check:
         yield from _start_checks(state, stack, event)
+    yield from _start_examinations(state, stack)
+
+
+def _ready_to_land(stack: list[Entry]) -> list[Entry]:
+    """The branch never stops in the middle of a batch, since no check has run on such a commit."""
+    ready = list(takewhile(lambda entry: entry.is_ready, stack))
+    while ready and ready[-1].passed_as not in (None, ready[-1].commit):
+        ready.pop()
+    return ready
+
+
+def _start_examinations(state: State, stack: list[Entry]) -> Iterator[Action]:
+    """None starts before its change's check, so the slots bound how many there are. One with no check to wait for
+    starts when it is near the front."""
+    front = {entry.name for entry in stack[: state.settings.slots]}
+    for entry in state.entries:
+        has_turn = entry.name in front or not entry.lands or entry.passed_as
+        if entry.hold is Hold.TO_EXAMINE and entry.onto and (entry.check or (entry.is_cleared and has_turn)):
+            entry.hold = Hold.BEING_EXAMINED
+            yield Examine(copy(entry))
 
 
 def _restack(state: State) -> Generator[Action, None, list[Entry]]:
@@ -273,7 +316,7 @@ def _judge_trials(state: State) -> Iterator[Action]:
             yield Merge(entry.name, state.tip)
         if _is_held_up(state, entry):
             yield from _turn_back(state, entry)
-        elif entry.is_cleared:
+        elif entry.is_ready:
             yield from _conclude(state, entry, Verdict.PASSED)
 
 

@@ -48,6 +48,8 @@ class World(Bench):
         """For each change, the commits on which a check that covered it has passed."""
         self.failed = defaultdict(list)
         self.news = []
+        self.examining = []
+        self.to_examine, self.doubted = set(), set()
 
     def chance(self, probability):
         return self.random.random() < probability
@@ -77,6 +79,9 @@ class World(Bench):
             if self.chance(0.15) and not self.fault_in(self.tip + name):
                 self.evidence.add((name, self.tip + name))
         entry = Entry(name, name, self.chance(0.85), needs_check, self.chance(0.7), is_last_attempt=self.chance(0.3))
+        if self.chance(0.5):
+            entry.hold = model.Hold.TO_EXAMINE
+            self.to_examine.add(name)
         self.entries[name] = entry
         self.news.append(model.Submitted(entry))
 
@@ -95,6 +100,21 @@ class World(Bench):
             else:
                 self.passed[name].add(check.commit)
         self.news.append(model.CheckEnded(check.id, failure))
+
+    def go_on_examining(self):
+        name = self.random.choice(self.examining)
+        if name not in self.verdicts and self.chance(0.3):
+            self.doubted.add(name)
+            self.news.append(model.Doubted(name))
+            return
+        self.examining.remove(name)
+        if name in self.verdicts:
+            return
+        if self.chance(self.trouble):
+            self.news.append(model.Held(name, model.Hold.TO_EXAMINE))
+        else:
+            self.to_examine.remove(name)
+            self.news.append(model.Held(name, model.Hold.NONE))
 
     def move_tip(self):
         self.tip += OTHERS
@@ -123,6 +143,8 @@ class World(Bench):
                 self.end_check()
             else:
                 self.submit()
+            if self.examining and self.chance(0.4):
+                self.go_on_examining()
             self.meet_mishaps()
             if self.chance(0.8):
                 self.look()
@@ -134,8 +156,11 @@ class World(Bench):
         self.look()
         for _ in range(500):
             self.tell(model.Expecting(len(self.waiting)))
-            if not self.checks and self.state.expected == len(self.waiting):
+            if not (self.checks or self.examining) and self.state.expected == len(self.waiting):
                 return
+            if self.examining:
+                self.go_on_examining()
+                self.look()
             if self.checks:
                 self.end_check()
                 self.look()
@@ -156,6 +181,9 @@ class World(Bench):
                 self.on_start(check)
             case model.Conclude(entry, verdict):
                 self.on_verdict(entry, verdict)
+            case model.Examine(entry):
+                assert entry.name not in self.examining
+                self.examining.append(entry.name)
             case model.WarnOfTurns():
                 self.slots = 1
             case model.BlameBase():
@@ -185,6 +213,7 @@ class World(Bench):
     def on_landing(self, tip, entries):
         assert self.tip == tip + "".join(entry.name for entry in entries if not entry.name.startswith(EMPTY))
         assert all(self.entries[entry.name].lands for entry in entries), "a trial has landed"
+        assert not {entry.name for entry in entries} & (self.to_examine | self.doubted), "a change in doubt has landed"
         to_check = [entry for entry in entries if self.entries[entry.name].needs_check]
         if to_check:
             assert self.has_passed_as(to_check[-1].name, to_check[-1].commit), "the new tip was not checked"
@@ -205,9 +234,9 @@ class World(Bench):
             case Verdict.CONFLICT:
                 assert self.conflicting.intersection(self.tip), "it conflicts only with what has not landed"
             case Verdict.PASSED:
-                assert not self.entries[name].lands
-                assert entry.onto in self.tips
-                assert not self.entries[name].needs_check or self.has_passed_as(name, entry.commit)
+                assert name not in self.to_examine
+                assert name in self.doubted or (not self.entries[name].lands and entry.onto in self.tips)
+                assert not self.entries[name].needs_check or self.has_passed_as(name, entry.passed_as)
             case Verdict.LANDED:
                 assert self.tip.startswith(entry.commit)
             case Verdict.CANNOT_CHECK:

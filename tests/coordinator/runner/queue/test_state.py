@@ -380,3 +380,44 @@ def test_changes_from_an_earlier_run_stop_a_run_that_has_nothing_else_to_try():
     queue.tell(model.Expecting(3))
     assert queue.verdicts == dict.fromkeys("abc", STOPPED)
     assert [blame.tasks for blame in queue.said(model.BlameBase)] == [3]
+
+
+# Changes that are examined beside their check
+
+
+def examined(queue):
+    return [action.entry.name for action in queue.said(model.Examine)]
+
+
+def test_a_change_is_examined_once_its_check_starts_and_lands_when_both_have_ended():
+    queue = Example(slots=2)
+    queue.submit("abc", hold=model.Hold.TO_EXAMINE)
+    assert (queue.running, examined(queue)) == (["a", "ab"], ["a", "b"])
+    queue.tell(model.Held("b", model.Hold.NONE))
+    queue.passes("a", "ab")
+    assert (queue.landed, examined(queue)) == ("", ["a", "b", "c"])
+    queue.tell(model.Held("a", model.Hold.NONE))
+    assert queue.landed == "ab"
+
+
+def test_a_change_in_doubt_keeps_its_check_as_a_trial_and_those_behind_go_on_without_it():
+    queue = Example()
+    queue.submit("ab", hold=model.Hold.TO_EXAMINE)
+    [first, _] = queue.checks
+    queue.tell(model.Doubted("a"), model.Held("b", model.Hold.NONE))
+    assert (queue.running, first in queue.checks) == (["a", "b"], True)
+    queue.passes("a", "b")
+    assert queue.verdicts == {"b": LANDED}
+    queue.tell(model.Held("a", model.Hold.NONE))
+    assert (queue.verdicts["a"], queue.landed) == (Verdict.PASSED, "b")
+
+
+def test_a_batch_lands_whole_or_is_checked_again():
+    queue = Example(slots=1, batch=4)
+    queue.submit("abc", hold=model.Hold.TO_EXAMINE)
+    queue.tell(model.Held("a", model.Hold.NONE))
+    queue.passes("a", "abc")
+    queue.tell(model.Held("b", model.Hold.NONE))
+    assert queue.landed == "a"
+    queue.tell(model.Doubted("c"), model.Held("c", model.Hold.NONE))
+    assert (queue.landed, queue.running) == ("a", ["ab"])

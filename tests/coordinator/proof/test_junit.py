@@ -1,0 +1,79 @@
+import os
+
+import pytest
+
+from coordinator.proof import junit, output
+from coordinator.proof.junit import Case, Status
+
+REPORT = """<testsuites><testcase name="top"/><testsuite><testsuite>
+<testcase name="fails"><failure/></testcase><testcase name="breaks"><error/></testcase>
+<testcase name="todo"><skipped/><failure/></testcase><testcase name="retried"><flakyFailure/></testcase>
+</testsuite></testsuite></testsuites>"""
+
+
+def cases(text):
+    """A name with a `~` is skipped."""
+    return [Case(name.strip("~"), Status.SKIPPED if "~" in name else Status.PASSED) for name in text.split()]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_report_is_read_at_any_depth(tmp_path, encoding):
+    (tmp_path / "deep").mkdir()
+    (tmp_path / "deep/a.xml").write_text(REPORT, encoding)
+    for path in (tmp_path, tmp_path / "deep/a.xml"):
+        found = junit.read(path)
+        assert junit.named(found, Status.PASSED) == ["top", "retried"]
+        assert junit.named(found, Status.FAILED) == ["fails", "breaks"]
+        assert junit.named(found, Status.SKIPPED) == ["todo"]
+
+
+def test_what_is_no_report_is_not_read(tmp_path):
+    (tmp_path / "real").write_text(REPORT)
+    (tmp_path / "link").symlink_to("real")
+    (tmp_path / "cut").write_text(REPORT[:50])
+    (tmp_path / "odd").write_text('<?xml version="1.0" encoding="none"?><a/>')
+    (tmp_path / "empty").mkdir()
+    os.mkfifo(tmp_path / "pipe")
+    with (tmp_path / "huge").open("w") as huge:
+        huge.truncate(junit.MOST_BYTES + 1)
+    for name in ("link", "cut", "odd", "empty", "pipe", "huge", "missing"):
+        assert junit.read(tmp_path / name) is None
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "lost"),
+    [
+        ("a b", "b a c", []),
+        ("a b", "a renamed", []),
+        ("a b", "a", ["b"]),
+        ("a a", "a", ["a"]),
+        ("a b", "a ~b c d", ["b"]),
+        ("a ~b", "a", []),
+        ("a b c", "d", ["a", "b", "c"]),
+    ],
+)
+def test_a_test_is_lost_if_it_is_skipped_or_nothing_takes_its_place(before, after, lost):
+    assert junit.lost(cases(before), cases(after)) == lost
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("FAIL: test_a (tests.test_x.T.test_a)\nFAILED (failures=1)", ["test_a"]),
+        ("FAILED tests/test_x.py::test_a[1] - assert 0", ["test_a[1]"]),
+        ("--- FAIL: TestA (0.00s)\n    --- FAIL: TestA/one (0.00s)", ["TestA", "TestA/one"]),
+        ("test tests::adds ... FAILED", ["tests::adds"]),
+        ("ok 1 - a\nnot ok 2 - it adds\nnot ok 3 - later # TODO", ["it adds"]),
+        ("✖ it adds (1.5ms)", ["it adds"]),
+        ("  3 passing\n  1 failing", []),
+        ("Tests:       1 failed, 2 passed", []),
+    ],
+)
+def test_the_output_of_known_tools_tells_of_failures(text, names):
+    assert (output.tells_of_failure(text), output.failed_tests(text)) == (True, names)
+
+
+def test_output_with_no_failure_tells_of_none():
+    assert not output.tells_of_failure("ok 1 - FAILED is shown\n# fail 0\n0 failing\nERROR: cannot reach (host)\nOK")
+    assert output.lacks_only_coverage("FAIL Required test coverage of 100% not reached. Total coverage: 90%")
+    assert not output.lacks_only_coverage("1 failing\nERROR: Coverage for lines (9%) does not meet global threshold")
