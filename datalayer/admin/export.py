@@ -44,6 +44,7 @@ TABLES = {
     "base": ("bases", "item_id"),
     "pull request": ("pull_requests", "item_id"),
     "merge": ("merges", "item_id"),
+    "feedback": ("feedback", "item_id"),
     "event": ("events", "id"),
 }
 # A store with no items may already have rows in these. The restored ones replace those of the same key.

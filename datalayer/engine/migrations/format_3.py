@@ -356,6 +356,15 @@ STEPS = [
         since {text} NOT NULL,
         is_base {int} NOT NULL
     ) {keyed}""",
+    """CREATE TABLE feedback (
+        item_id {text} PRIMARY KEY,
+        url {text} NOT NULL,
+        cause {text} NOT NULL,
+        subject {text} NOT NULL,
+        covers {text} NOT NULL,
+        is_settled {int} NOT NULL,
+        CONSTRAINT known_cause CHECK (cause IN ('check', 'base', 'unmended', 'thread', 'review'))
+    ) {keyed}""",
     _infer_changes,
     """UPDATE items SET pending_change = 'proposed'
     WHERE pending_change IS NULL AND id IN (SELECT item_id FROM changes WHERE state = 'proposed')""",
