@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from typer import BadParameter, Context
 
+from coordinator.cli.running import plan_file
 from coordinator.cli.session import read_text
 from coordinator.runner.settings import PROJECT_FILE, read_toml
 from coordinator.sandbox.grants import Grants, checked
@@ -138,7 +139,8 @@ def _default(context: Context, folder: Path, key: str, value: Any) -> tuple[str,
             value = _words(folder, key, value)
         else:
             value = _word(value)
-            if key in PATHS and "://" not in value:
+            is_path = plan_file.is_file(value) if key == "plan" else key in PATHS
+            if is_path and "://" not in value:
                 value = str(folder / os.path.expanduser(location.plain(value)))
         option.type_cast_value(context, value)
     except (BadParameter, ValueError) as error:

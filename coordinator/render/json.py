@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from coordinator.scheduling.forecast import Forecast
     from coordinator.scheduling.graph import TaskGraph
     from datalayer.model.changes import Change
+    from datalayer.registries.runs import StoredRun
     from datalayer.tasks.review import Rejection
 
 
@@ -98,7 +99,24 @@ def report_json(report: "Report") -> dict[str, Any]:
         "waiting": list(map(change_json, report.work.waiting)),
         "notLanded": list(map(change_json, report.work.not_landed)),
         "changes": list(map(judged_json, report.changes.values())),
+        "run": run_json(report.run) if report.run else None,
     }
+
+
+def run_json(run: "StoredRun") -> dict[str, Any]:
+    return {
+        "startedAt": timestamp(run.started_at),
+        "endedAt": timestamp(run.ended_at),
+        "ending": run.ending,
+        "detail": run.detail,
+        "pullRequest": run.pull_request,
+        "host": run.host,
+        **record_json(run.about),
+    }
+
+
+def live_run_json(run: "StoredRun") -> dict[str, Any]:
+    return run_json(run) | {"workers": run.workers, "notices": run.notices}
 
 
 def evidence_json(shown: "Shown | None") -> dict[str, str] | None:

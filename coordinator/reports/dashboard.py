@@ -8,6 +8,7 @@ from itertools import chain, islice
 from math import ceil
 from typing import NamedTuple
 
+from coordinator.reports import runs
 from coordinator.reports.counts import LOOSE, PLANS, Counts, Ids
 from coordinator.reports.progress import awaits_person, why_stuck
 from coordinator.scheduling import availability
@@ -21,8 +22,8 @@ from datalayer.model.hierarchy import without_twins
 from datalayer.model.records import Attempt
 from datalayer.model.terms import Terms
 from datalayer.queries import dashboard
-from datalayer.registries import runs
 from datalayer.registries.agents import sightings
+from datalayer.registries.runs import StoredRun
 from datalayer.tasks import attempts, rows
 
 MOST_ROWS = 160
@@ -75,7 +76,7 @@ class Overview(NamedTuple):
     plans: Branch
     loose: Branch
     left: TimeLeft
-    runs: list[runs.LiveRun]
+    runs: list[StoredRun]
     held: list[tuple[Task, Attempt | None]]
     idle: list[tuple[str, datetime]]
     """The active agents that hold no task, and when each was last seen."""
@@ -105,7 +106,7 @@ def summary(tx: Transaction, counts: Counts) -> Summary:
     # A run is counted by its workers, since it also holds tasks that are only being checked. Other agents may share a
     # name, so they are counted by their names or by the tasks that they hold, whichever is more.
     others = {terms.agent for terms, _ in _active_agents(tx) if not terms.gated}
-    workers = sum(run.workers for run in runs.live(tx))
+    workers = sum(run.workers for run in runs.alive(tx))
     agents = workers + max(len(others), total["working"] - dashboard.held_by_runs(tx))
     return Summary(tx.now, total, waiting + len(_unmet_requirements(tx, counts)), plans, agents or DEFAULT_AGENTS)
 
@@ -127,7 +128,7 @@ def overview(tx: Transaction, counts: Counts, agents: int, unfolded: Sequence[st
         plans=plans,
         loose=loose,
         left=_time_left(tx, counts, agents),
-        runs=runs.live(tx),
+        runs=runs.alive(tx),
         held=[(task, under_way.get(task.id)) for task in held],
         idle=sorted(idle.items()) if len(held) < MOST_HELD else [],
         for_person=sorted((found[id] for id in needed), key=lambda task: (URGENCY.index(task.status), task.rank.key())),
@@ -213,7 +214,7 @@ def _active_agents(tx: Transaction) -> list[tuple[Terms, datetime]]:
     seen = sightings(tx)
     workers = {terms.agent: (terms, time) for terms, time in seen if terms.gated and tx.now - time <= SEEN_WAITING}
     latest = sorted(workers.values(), key=lambda it: it[1], reverse=True)
-    places = sum(run.workers for run in runs.live(tx))
+    places = sum(run.workers for run in runs.alive(tx))
     others = [(terms, time) for terms, time in seen if not terms.gated and tx.now - time <= availability.SEEN_LATELY]
     return latest[:places] + others
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from coordinator.git.repository import DEFAULT_BRANCH, GitError, Repository
-from coordinator.reports import flags, verdicts, work
+from coordinator.reports import flags, runs, verdicts, work
 from coordinator.reports.flags import TaskFlag
 from coordinator.reports.progress import Stuck, progress
 from coordinator.reports.verdicts import Judged
@@ -20,6 +20,7 @@ from datalayer.model import validation
 from datalayer.model.changes import Change
 from datalayer.model.records import Attempt, Usage, to_millis
 from datalayer.queries import listing, reviews
+from datalayer.registries.runs import StoredRun
 from datalayer.tasks import attempts, review
 
 
@@ -45,6 +46,8 @@ class Report(NamedTuple):
     """All the organisation's that are on a branch, since merging a branch takes the work of every plan."""
     changes: dict[str, Judged]
     """By task: those that are `completed`, and open ones that have made a change."""
+    run: StoredRun | None
+    """The latest, however long ago it was."""
 
 
 def usage_by_task(made: Sequence[Attempt]) -> dict[str, Usage]:
@@ -61,7 +64,7 @@ def usage(tx: Transaction, root: str | None) -> Usage:
 
 def report(store: Store, root: str | None, since: datetime | None) -> Report:
     """From the store, and then put right by what the user has since done in git."""
-    found = store.read(lambda tx: _from_store(tx, root, since and validation.moment(since, tx.now)))
+    found = store.read(lambda tx: _from_store(tx, root, since and validation.moment(since, tx.now), store.repository))
     if found.rejected or found.work.not_landed:
         with suppress(Invalid, GitError):  # A store may be read from outside its repository.
             return _as_git_has_it(found, Repository(Path.cwd(), found.branch or DEFAULT_BRANCH))
@@ -80,7 +83,7 @@ def _as_git_has_it(found: Report, repository: Repository) -> Report:
     )
 
 
-def _from_store(tx: Transaction, root: str | None, since: datetime | None) -> Report:
+def _from_store(tx: Transaction, root: str | None, since: datetime | None, repository: str) -> Report:
     """What waits for a person is listed however long it has waited."""
 
     def is_recent(time: datetime | None) -> bool:
@@ -119,6 +122,7 @@ def _from_store(tx: Transaction, root: str | None, since: datetime | None) -> Re
         work=records.work(),
         rejected=work.read_rejected(tx).rejected(),
         changes={id: it for id, it in judged.items() if id in listed},
+        run=runs.latest(tx, root, repository),
     )
 
 

@@ -4,10 +4,11 @@ import os
 import queue
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from coordinator.checkouts import confinement, last_run
 from coordinator.checkouts.checkout import CheckoutSource
@@ -29,6 +30,7 @@ from coordinator.runner.model import Event
 from coordinator.runner.notifier import Notifier
 from coordinator.runner.policy import Ending
 from coordinator.runner.queue.driver import MergeQueue
+from coordinator.runner.record import Record
 from coordinator.runner.settings import Settings
 from coordinator.sandbox import choice
 from coordinator.sandbox.backend import Backend
@@ -37,7 +39,9 @@ from coordinator.secrets import project
 from coordinator.service.operations import Service
 from datalayer import JetpackError
 from datalayer.engine import location
+from datalayer.model import validation
 from datalayer.model.changes import Scope
+from datalayer.registries.runs import About
 
 GAPS = (
     "the sandbox is Landlock, which cannot guard files' modes, end stray daemons or, on older kernels, hide sockets. "
@@ -45,9 +49,21 @@ GAPS = (
 )
 
 
+class Caller(NamedTuple):
+    """What the command that starts a run gives it."""
+
+    run_id: str
+    log: Path | None
+    """Where the run's output goes, if it is detached."""
+    on_start: Callable[["Runner"], None]
+    """Called once nothing is left that could refuse the run, and before any task is claimed."""
+
+
 class Runner:
-    def __init__(self, jetpack: Service, settings: Settings, address: str, listener: Listener) -> None:
+    def __init__(self, jetpack: Service, settings: Settings, address: str, listener: Listener, caller: Caller) -> None:
         self.settings = settings
+        self.record = Record(jetpack, caller.run_id, settings.workers, self._notices)
+        self._caller = caller
         self.interrupts = 0
         self.loop: Loop | None = None
         """Once the run has begun."""
@@ -90,10 +106,22 @@ class Runner:
 
     def summary(self, ended: Ending) -> str:
         word = "Stopped" if ended.reason in ("broken", "bounded") else ended.reason.title()
+        return f"{word}: {self._tally()}"
+
+    def _tally(self) -> str:
         completed = count(self.counts["completed"], "task")
-        return f"{word}: {completed} completed, {count(self.counts['failed'], 'attempt')} failed."
+        return f"{completed} completed, {count(self.counts['failed'], 'attempt')} failed."
 
     def run(self) -> Ending:
+        try:
+            ended = self._run_and_notify()
+        except BaseException as error:
+            self.record.end("interrupted" if self._is_halted() else "broken", str(error))
+            raise
+        self.record.end(ended.reason, f"{self._tally()} {'; '.join(ended.details[:3])}".strip())
+        return ended
+
+    def _run_and_notify(self) -> Ending:
         if not self.settings.notify:
             return self._run()
         with closing(Notifier(self.settings.notify, self._environment, self._journal.warn)) as notifier:
@@ -109,9 +137,29 @@ class Runner:
     def _run(self) -> Ending:
         try:
             with self._opened() as self.loop:
+                self._start()
                 return self.loop.run()
         except GaveUp:  # It was still waiting for the remote, before anything was claimed.
             return Ending("interrupted", [])
+
+    def _start(self) -> None:
+        if self.record.has_begun:
+            return
+        log = self._caller.log
+        plan = self.settings.plan
+        self.record.begin(
+            About(
+                plan=validation.root_of(validation.item_id(plan)) if plan else None,
+                pid=os.getpid(),
+                log=os.fsencode(log).decode(errors="replace") if log else None,
+                sandbox=self.backend.name if self.backend else "off",
+            )
+        )
+        if not self.interrupts:
+            self._caller.on_start(self)
+
+    def _notices(self) -> list[str]:
+        return self.loop.crews.notices() if self.loop else []
 
     @contextmanager
     def _opened(self) -> Iterator[Loop]:

@@ -1,6 +1,7 @@
 """What a run asks of the store, and records in it."""
 
 import builtins
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -16,10 +17,11 @@ from datalayer.tasks import attempts, claims, lifecycle, rows
 # What a worker's loop does not need is imported where it is used: agents start a process for every step.
 if TYPE_CHECKING:
     from coordinator.scheduling.availability import Remaining
-    from datalayer.registries.runs import LiveRun
+    from datalayer.registries.runs import About, StoredRun
     from planloader import Note
 
 MOST_SHARED_FILES = 100
+MOST_DETAIL = 1000
 
 
 class RunOperations(Coordinator):
@@ -94,20 +96,44 @@ class RunOperations(Coordinator):
         here = self._store.read(lambda tx: sources.select(tx, "repository = :here", here=self._store.repository))
         return [source.path for source in here if source.path]
 
-    def record_run(self, id: str, host: str, workers: int, notices: builtins.list[str]) -> None:
+    def record_run(
+        self, id: str, host: str, workers: int, notices: builtins.list[str], about: "About | None" = None
+    ) -> None:
         from datalayer.registries import runs
 
-        self._store.write(lambda tx: runs.save(tx, id, host, workers, notices))
+        known = about or runs.About()
+        self._store.write(lambda tx: runs.save(tx, id, host, workers, notices, known, self._store.repository))
 
-    def end_run(self, id: str) -> None:
+    def record_pull_request(self, run_id: str, url: str) -> None:
         from datalayer.registries import runs
 
-        self._store.write(lambda tx: runs.remove(tx, id))
+        self._store.write(lambda tx: runs.set_pull_request(tx, run_id, url))
 
-    def live_runs(self) -> "builtins.list[LiveRun]":
+    def end_run(self, id: str, ending: str, detail: str = "") -> None:
         from datalayer.registries import runs
 
-        return self._store.read(runs.live)
+        detail = re.sub(validation.NOT_TEXT, "\ufffd", mask(detail))[:MOST_DETAIL]
+        self._store.write(lambda tx: runs.end(tx, id, ending, detail))
+
+    def bury_run(self, id: str) -> None:
+        from datalayer.registries import runs
+
+        self._store.write(lambda tx: runs.bury(tx, id))
+
+    def stored_run(self, id: str) -> "StoredRun | None":
+        from datalayer.registries import runs
+
+        return self._store.read(lambda tx: runs.get(tx, id))
+
+    def live_runs(self) -> "builtins.list[StoredRun]":
+        from coordinator.reports import runs
+
+        return self._store.read(runs.alive)
+
+    def last_run(self, root: str | None = None) -> "StoredRun | None":
+        from coordinator.reports import runs
+
+        return self._store.read(lambda tx: runs.latest(tx, root, self._store.repository))
 
     def doubts(self, root: str | None, lanes: builtins.list[str]) -> "builtins.list[tuple[str, builtins.list[Note]]]":
         """The file or id of each plan that was read by guess and has open tasks in these lanes, with its doubts."""

@@ -1,39 +1,97 @@
-"""The runs that are under way. Each writes a heartbeat, since a run that is killed cannot record its end."""
+"""The latest runs. Each writes a heartbeat, since a run that is killed cannot record its end."""
 
 import json
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from datalayer.engine.transaction import Transaction
 from datalayer.model.records import from_millis
 
 HEARTBEAT_SECONDS = 5
-DEAD_AFTER_MILLIS = 4 * HEARTBEAT_SECONDS * 1000
+DEAD_AFTER_SECONDS = 4 * HEARTBEAT_SECONDS
+MOST_KEPT = 100
+DIED = "died"
 SAVE = """
-INSERT INTO runs (id, org, host, workers, notices, started_at, seen_at)
-VALUES (:id, :org, :host, :workers, :notices, :now, :now)
+INSERT INTO runs (id, org, host, workers, notices, started_at, seen_at, repository, plan_id, pid, log, sandbox)
+VALUES (:id, :org, :host, :workers, :notices, :now, :now, :repository, :plan, :pid, :log, :sandbox)
 ON CONFLICT (id) DO UPDATE SET notices = :notices, seen_at = :now"""
-LIVE = "SELECT host, workers, notices, started_at FROM runs WHERE org = :org AND seen_at >= :since ORDER BY started_at"
+END = "UPDATE runs SET ended_at = :now, seen_at = :now, ending = :ending, detail = :detail WHERE id = :id"
+BURY = f"UPDATE runs SET ended_at = seen_at, ending = '{DIED}' WHERE id = :id AND ending IS NULL"
+FORGET = f"""
+DELETE FROM runs WHERE org = :org AND seen_at < :silent_since
+    AND id NOT IN (SELECT id FROM runs WHERE org = :org ORDER BY started_at DESC LIMIT {MOST_KEPT})"""
+COLUMNS = """id, host, workers, notices, started_at, seen_at, ended_at, ending, detail,
+    plan_id, pid, log, sandbox, pull_request"""
 
 
-class LiveRun(NamedTuple):
+class About(NamedTuple):
+    """What is known of a run from its start."""
+
+    plan: str | None = None
+    pid: int | None = None
+    log: str | None = None
+    """Where its output goes, if it is detached."""
+    sandbox: str | None = None
+    """The back end's name, or "off"."""
+
+
+class StoredRun(NamedTuple):
+    id: str
     host: str
     workers: int
     notices: list[str]
     """Why some of its workers take no tasks just now."""
     started_at: datetime
+    seen_at: datetime
+    ended_at: datetime | None
+    ending: str | None
+    """The reason that the run gave, or `DIED`."""
+    detail: str | None
+    about: About
+    pull_request: str | None
+
+    def is_silent(self, now: datetime) -> bool:
+        return (now - self.seen_at).total_seconds() > DEAD_AFTER_SECONDS
 
 
-def save(tx: Transaction, id: str, host: str, workers: int, notices: list[str]) -> None:
-    tx.run(SAVE, id=id, host=host, workers=workers, notices=json.dumps(notices))
+def save(tx: Transaction, id: str, host: str, workers: int, notices: list[str], about: About, repository: str) -> None:
+    values = {"id": id, "host": host, "workers": workers, "notices": json.dumps(notices), "repository": repository}
+    tx.run(SAVE, **values, **about._asdict())
 
 
-def remove(tx: Transaction, id: str) -> None:
-    tx.run("DELETE FROM runs WHERE id = :id OR seen_at < :since", id=id, since=tx.millis - DEAD_AFTER_MILLIS)
+def set_pull_request(tx: Transaction, id: str, url: str) -> None:
+    tx.run("UPDATE runs SET pull_request = :url WHERE id = :id", id=id, url=url)
 
 
-def live(tx: Transaction) -> list[LiveRun]:
-    found = tx.rows(LIVE, since=tx.millis - DEAD_AFTER_MILLIS)
-    return [
-        LiveRun(host, workers, json.loads(notices), from_millis(started)) for host, workers, notices, started in found
-    ]
+def end(tx: Transaction, id: str, ending: str, detail: str) -> None:
+    tx.run(END, id=id, ending=ending, detail=detail)
+    tx.run(FORGET, silent_since=tx.millis - DEAD_AFTER_SECONDS * 1000)
+
+
+def bury(tx: Transaction, id: str) -> None:
+    """For a run that is known to be dead. It ended when it was last heard of."""
+    tx.run(BURY, id=id)
+
+
+def get(tx: Transaction, id: str) -> StoredRun | None:
+    return next(iter(_select(tx, "id = :id", id=id)), None)
+
+
+def without_end(tx: Transaction) -> list[StoredRun]:
+    return _select(tx, "ending IS NULL ORDER BY started_at")
+
+
+def latest(tx: Transaction, plan: str | None, repository: str) -> StoredRun | None:
+    """Of those that could work on this plan. Where repositories share a store, this one's come first."""
+    where = "(plan_id IS NULL OR plan_id = :plan)" if plan else "1 = 1"
+    order = "CASE WHEN repository = :repository THEN 0 ELSE 1 END, started_at DESC"
+    return next(iter(_select(tx, f"{where} ORDER BY {order} LIMIT 1", plan=plan, repository=repository)), None)
+
+
+def _select(tx: Transaction, where: str, **arguments: Any) -> list[StoredRun]:
+    found = []
+    for row in tx.rows(f"SELECT {COLUMNS} FROM runs WHERE org = :org AND {where}", **arguments):
+        id, host, workers, notices, started, seen, ended, ending, detail, *about, url = row
+        times = from_millis(started), from_millis(seen), ended and from_millis(ended)
+        found.append(StoredRun(id, host, workers, json.loads(notices), *times, ending, detail, About(*about), url))
+    return found

@@ -2,52 +2,34 @@
 
 import os
 import re
-import signal
-import threading
-from collections.abc import Iterator
-from contextlib import chdir, contextmanager
 from datetime import timedelta
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from typer import Argument, BadParameter, Context, Exit, Option
 
 from coordinator.checkouts.scratch import find_repository
 from coordinator.cli import project_file
-from coordinator.cli.options import Plan, Readable, Variables, Writable, checked, commas, duration, moment
+from coordinator.cli.options import Readable, Variables, Writable, checked, duration, moment
 from coordinator.cli.project_file import ProjectFile
-from coordinator.cli.render import views
-from coordinator.cli.render.fleet import FleetView
-from coordinator.cli.render.layout import wrap
-from coordinator.cli.render.report import report_lines
-from coordinator.cli.session import Session, read_text, say
-from coordinator.cli.signals import interrupts_go_to
+from coordinator.cli.running import crews as running_crews
+from coordinator.cli.running import plan_file
+from coordinator.cli.running.conduct import conduct
+from coordinator.cli.running.detaching import Background, start_in_background
+from coordinator.cli.session import Session
 from coordinator.git.repository import DEFAULT_BRANCH
 from coordinator.render.durations import parse_duration
-from coordinator.render.json import report_json
-from coordinator.render.words import count
-from coordinator.reports.report import Report
 from coordinator.runner.bounds import Bounds
-from coordinator.runner.journal import Listener
-from coordinator.runner.policy import Ending
-from coordinator.runner.run import Runner
-from coordinator.runner.settings import AUTO, Crew, Settings, crew, read_fleet, read_toml
+from coordinator.runner.settings import Settings
 from coordinator.sandbox import choice, grants
 from coordinator.sandbox.grants import Grants
-from datalayer import Invalid, StoreError
+from datalayer import Invalid
 from datalayer.model import validation
 from datalayer.model.records import DEFAULT_BACKOFF
-from datalayer.model.transitions import OPEN
 
 DEFAULT_LEASE = timedelta(minutes=5)
 SHORTEST_LEASE = timedelta(seconds=1)
-GIVE_UP_SECONDS = 10
-EXIT_CODES = {"drained": 0, "broken": 1, "stuck": 5, "bounded": 5, "interrupted": 130}
-
 
 Preset = Literal["claude", "codex", "gemini", "cursor", "opencode"]
-# Who works. If the command line gives any of these, the file's are set aside.
-WORKERS = ("command", "preset", "fleet")
 
 
 def _dollars(text: str) -> float:
@@ -71,7 +53,19 @@ def run(
     fleet: Annotated[str | None, Option("--fleet", metavar="FILE", help="A mixed fleet, in TOML.")] = None,
     skills: Annotated[list[str] | None, Option("--skills", metavar="A,B", help="The workers' skills.")] = None,
     lane: Annotated[str, Option("--lane", metavar="LANE", help="The lane to work in.")] = "default",
-    plan: Plan = None,
+    plan: Annotated[
+        str | None, Option("--plan", metavar="ID|FILE", help="Only this plan. A file is loaded first.")
+    ] = None,
+    yes: Annotated[bool, Option("--yes", "-y", help="Load that file even if its reload looks like a mistake.")] = False,
+    base: Annotated[
+        str | None, Option(metavar="REF", help="The branch that the work is for. Default: the current one.")
+    ] = None,
+    pr: Annotated[
+        bool, Option("--pr/--no-pr", help="Deliver at the end, and follow the pull request.", show_default=False)
+    ] = False,
+    detach: Annotated[
+        bool, Option("--detach/--no-detach", help="Return once it has started. It goes on alone.", show_default=False)
+    ] = False,
     worktrees: Annotated[
         bool | None,
         Option("--worktrees/--no-worktrees", help="Give each attempt a clone, and land it. Default: with a preset."),
@@ -148,16 +142,20 @@ def run(
 
     \b
     Examples:
+      jetpack run --plan plan.md --pr --detach
       jetpack run -n 4 --worktrees --verify "pytest -q" --preset claude
       jetpack run --budget 20 --until 07:00
       jetpack run -n 2 --timeout 30m -- ./my-agent --fast
       jetpack run --fleet fleet.toml --worktrees
     """
+    background = Background.of_this_process()
+    if detach and not background:
+        raise Exit(start_in_background(context.obj))
     typed = {
         name for name in context.params if getattr(context.get_parameter_source(name), "name", "") == "COMMANDLINE"
     }
     file: ProjectFile | None = context.meta.get(project_file.NAME)
-    crews = _crews(context.params, typed, file)
+    crews = running_crews.of_options(context.params, typed, file)
     has_preset = any(it.preset for it in crews)
     if worktrees is None and has_preset:
         _require_repository()
@@ -174,7 +172,8 @@ def run(
     if not worktrees:
         given = context.params | {"review": review}
         _refuse_without_worktrees(given, typed if "worktrees" in typed else set(context.params))
-        branch = setup = verify_jobs = review = remote = audit = None
+        branch = setup = verify_jobs = review = remote = audit = base = None
+        pr = False
         batch = 1
     settings = Settings(
         crews=crews,
@@ -197,37 +196,22 @@ def run(
         notify=notify,
         review=review,
         remote=remote or None,
+        base=base or None,
+        pr=pr,
         grants=granted,
-        reviewer=_reviewer(review, crews, lane),
+        reviewer=running_crews.reviewer(review, crews, lane),
         evidence=evidence,
         tests=tests or (),
         audit=bool(audit),
     )
     settings.bounds.require_enforceable([it.preset for it in (*settings.crews, settings.reviewer) if it])
     session.fix_address()
+    jetpack = session.open(actor=agent)
+    if plan and plan_file.is_file(plan):
+        settings = settings._replace(plan=plan_file.load(jetpack, plan, yes=yes))
     if file and {"command", "setup", "verify"}.intersection(context.default_map or ()) - typed:
         os.chdir(file.path.parent)  # The file's commands were written for its folder.
-    _run(session, settings, agent)
-
-
-def _run(session: Session, settings: Settings, agent: str) -> None:
-    view = FleetView(session, settings.plan)
-    jetpack = session.open(actor=agent)
-    runner = Runner(jetpack, settings, session.address(), Listener(view.tell, view.warn))
-    began = jetpack.data.now()
-    for file, doubts in jetpack.doubts(settings.plan, [workers.lane for workers in settings.crews]):
-        views.repeat_doubts(file, doubts)
-    with _interruptible(runner, view), view.following(runner):
-        ending = runner.run()
-    _close(session, runner, ending, jetpack.report(settings.plan, began))
-
-
-def _reviewer(review: str | None, crews: list[Crew], lane: str) -> Crew | None:
-    if review in (None, "human"):
-        return None
-    if review != AUTO:
-        return crew("reviewer", [], review, 1, [], lane)
-    return next((it._replace(name="reviewer", size=1) for it in crews if it.preset), None)
+    conduct(session, jetpack, settings, background)
 
 
 def _require_repository() -> None:
@@ -244,86 +228,5 @@ def _refuse_without_worktrees(options: dict[str, Any], names: set[str]) -> None:
         raise BadParameter("--branch and --setup need --worktrees")
     if given & {"verify_jobs", "batch"}:
         raise BadParameter("--verify-jobs and --batch need --worktrees")
-    if named := given & {"review", "remote", "tests", "audit"}:
+    if named := given & {"review", "remote", "tests", "audit", "base", "pr"}:
         raise BadParameter(f"--{min(named)} needs --worktrees")
-
-
-def _crews(options: dict[str, Any], typed: set[str], file: ProjectFile | None) -> list[Crew]:
-    chosen = {name: options[name] for name in WORKERS if options[name] and name in typed}
-    in_file = {name: options[name] for name in WORKERS if options[name] and name not in typed}
-    tables = None
-    if not chosen and "fleet" in in_file:
-        chosen = {"fleet": in_file["fleet"]}
-    elif not chosen and file and file.workers:
-        tables = file.workers
-    elif not chosen:
-        chosen = in_file
-    elif set(chosen) == {"command"} and chosen["command"][0].startswith("-"):
-        chosen["preset"] = in_file.get("preset")  # No program's name begins so, but its arguments do.
-    command, preset, fleet = map(chosen.get, WORKERS)
-    if bool(fleet or tables) == bool(command or preset) or ((fleet or tables) and typed & {"size", "skills"}):
-        raise BadParameter(
-            "give a command after --, or --preset, or else a fleet with no -n or --skills. jetpack init sets one up"
-        )
-    folder = file.path.parent if file and not typed.intersection(WORKERS) else Path()
-    with chdir(folder):  # Programs are found from the folder of the file that names them.
-        if not (fleet or tables):
-            size = options["size"] or 1
-            skills = commas(options["skills"])
-            return [crew(options["agent"], command or [], preset, size, skills, options["lane"])]
-        text = read_text(fleet) if fleet else ""
-        try:
-            return read_fleet(read_toml(text) if fleet else {"workers": tables}, options["lane"])
-        except Invalid as error:
-            raise Invalid(f"{fleet or project_file.NAME}: {error}") from None
-
-
-@contextmanager
-def _interruptible(runner: Runner, view: FleetView) -> Iterator[None]:
-    def handle(number: int) -> None:
-        runner.interrupt(now=number != signal.SIGINT)
-        if runner.interrupts == 1:
-            view.wind_down()
-        elif not last_resort.ident:
-            last_resort.start()
-
-    # A suspended process may hold the store's lock for good. The jobs are stopped by then, and the next run tidies up.
-    last_resort = threading.Timer(GIVE_UP_SECONDS, os._exit, [EXIT_CODES["interrupted"]])
-    last_resort.daemon = True
-    try:
-        with interrupts_go_to(handle):
-            yield
-    except StoreError:
-        if runner.interrupts < 2:
-            raise
-        raise KeyboardInterrupt from None  # It gave up waiting for the store because it was told to stop.
-    finally:
-        last_resort.cancel()
-
-
-def _close(session: Session, runner: Runner, ending: Ending, report: Report) -> None:
-    repository = runner.repository
-    counts = runner.counts
-    left = sum(report.counts[status] for status in OPEN)
-
-    def lines() -> Iterator[str]:
-        yield from wrap((runner.summary(ending), "bold"))
-        if left and ending.reason == "drained":
-            yield from wrap(f"Other lanes still have {count(left, 'open task')}. See: jetpack status")
-        if ending.reason in ("stuck", "bounded"):
-            for reason in ending.details:
-                yield from wrap(reason, lead=(("  - ", "dim"),))
-        yield from report_lines(report, repository)
-
-    session.mention_missing_store()
-    if ending.reason == "broken":
-        for reason in ending.details:
-            say(f"jetpack: {' '.join(reason.split())}")
-    data = {
-        "completed": counts["completed"],
-        "failedAttempts": counts["failed"],
-        "branch": repository and repository.branch,
-        "report": report_json(report),
-    }
-    session.answer(ending._asdict() | data, lines)
-    raise Exit(EXIT_CODES[ending.reason])

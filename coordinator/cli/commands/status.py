@@ -11,17 +11,19 @@ from typer import Argument, Option
 from coordinator.cli.options import Id, Plan
 from coordinator.cli.render import views
 from coordinator.cli.render.layout import bar, fit, heading, paint, width, wrap
+from coordinator.cli.render.views import run_links
 from coordinator.cli.session import EMPTY, Session, printable
 from coordinator.render import diagrams
-from coordinator.render.durations import format_minutes
-from coordinator.render.json import attempt_json, forecast_json, record_json
+from coordinator.render.durations import format_clock, format_minutes
+from coordinator.render.json import attempt_json, forecast_json, live_run_json, run_json
+from coordinator.render.runs import how_it_stands, went_wrong
 from coordinator.render.words import count, ending
 from coordinator.reports.progress import Progress, Stuck
 from coordinator.scheduling.forecast import DEFAULT_AGENTS, Forecast
 from datalayer import Task
 from datalayer.model.hierarchy import in_file_order, without_dropped
 from datalayer.model.records import Attempt
-from datalayer.registries.runs import LiveRun
+from datalayer.registries.runs import StoredRun
 
 Root = Annotated[str | None, Argument(metavar="[ID]", help="Only this plan or group.")]
 MAX_SECTIONS = 60
@@ -71,8 +73,10 @@ def status(session: Session, id: Root = None, plan: Plan = None) -> None:
         return [{"task": task, "reason": reason, "holdsBack": held} for task, reason, held in found]
 
     runs = jetpack.live_runs()
+    last = jetpack.last_run(id or plan)
     data = {
-        "runs": list(map(record_json, runs)),
+        "runs": list(map(live_run_json, runs)),
+        "lastRun": run_json(last) if last else None,
         "counts": progress.counts,
         "sections": [{"item": item, "counts": counts} for item, counts in progress.sections],
         "held": progress.held,
@@ -83,7 +87,9 @@ def status(session: Session, id: Root = None, plan: Plan = None) -> None:
         "needsPerson": stuck(progress.needs_person),
         "needsAgent": stuck(progress.needs_agent),
     }
-    session.answer(data, lambda: [*_status_lines(progress, attempts), *_run_lines(runs)] if progress.counts else [])
+    session.answer(
+        data, lambda: [*_status_lines(progress, attempts), *_run_lines(runs, last)] if progress.counts else []
+    )
     if not progress.counts:
         session.say_none(EMPTY)
 
@@ -120,11 +126,18 @@ def _status_lines(progress: Progress, attempts: dict[str, Attempt]) -> Iterator[
         yield from wrap(f"{count(number, 'task')} {reason}", (example, "dim"), lead=(("  ", ""),))
 
 
-def _run_lines(runs: list[LiveRun]) -> Iterator[str]:
+def _run_lines(runs: list[StoredRun], last: StoredRun | None) -> Iterator[str]:
+    indent = (("  ", ""),)
     for run in runs:
-        yield from heading(f"A run on {run.host}", count(run.workers, "worker"))
+        facts = f"{count(run.workers, 'worker')}, since {format_clock(run.started_at)}"
+        yield from heading(f"A run on {run.host}", f"{facts}; end it with: jetpack stop")
         for notice in run.notices:
-            yield from wrap((notice, "yellow"), lead=(("  ", ""),))
+            yield from wrap((notice, "yellow"), lead=indent)
+        yield from run_links(run)
+    if last and last.ending and not runs:
+        yield from heading("No run is under way")
+        yield from wrap((how_it_stands(last), "yellow" if went_wrong(last) else ""), lead=indent)
+        yield from run_links(last)
 
 
 def _stage(attempt: Attempt | None, now: datetime) -> str:

@@ -43,12 +43,12 @@ def gist(failure: str) -> list[str]:
 
 
 class FleetView:
-    def __init__(self, session: Session, plan: str | None) -> None:
+    def __init__(self, session: Session, plan: str | None, *, may_be_live: bool = True) -> None:
         self._session = session
         self._plan = plan
         self._print: Callable[[str], None] = lambda line: typer.echo(line, err=session.as_json)
         self._progress = ""
-        self._live = sys.stdout.isatty() and not session.as_json
+        self._live = may_be_live and sys.stdout.isatty() and not session.as_json
 
     def wind_down(self) -> None:
         """A signal handler calls this, and may have interrupted `print`. In a terminal, the panel says it instead."""

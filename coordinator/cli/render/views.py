@@ -1,5 +1,6 @@
 """How tasks, trees and forecasts look in the terminal."""
 
+import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -16,6 +17,7 @@ from datalayer.model.records import DEFAULT_MINUTES, PRIORITIES
 if TYPE_CHECKING:
     from coordinator import TaskGraph
     from coordinator.scheduling.forecast import Forecast
+    from datalayer.registries.runs import StoredRun
 
 LOOKS = {
     "pending": ("·", "dim"),
@@ -146,6 +148,14 @@ def repeat_doubts(file: str, doubts: Sequence[tuple[int, str]]) -> None:
     say(f"jetpack: the reading of {file} is a guess. To settle it, use jetpack plan, or load it with --order listed")
     for line, message in doubts:
         say(located(file, line, f"doubt: {message}"))
+
+
+def run_links(run: "StoredRun") -> Iterator[str]:
+    """They are not wrapped, so that they can be copied."""
+    if run.pull_request:
+        yield printable(f"  Pull request: {run.pull_request}")
+    if run.about.log and os.path.exists(run.about.log):
+        yield printable(f"  Log: {os.path.relpath(run.about.log)}")
 
 
 def legend(tasks: Sequence[Task]) -> Iterator[str]:

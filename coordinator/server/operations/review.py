@@ -76,6 +76,7 @@ class ReportReply(TypedDict):
     waiting: list[dict[str, str | None]]
     notLanded: list[dict[str, str | None]]
     changes: list[dict[str, Any]]
+    run: dict[str, Any] | None
 
 
 class DeliveryReply(TypedDict):

@@ -60,5 +60,5 @@ def test_a_run_is_alive_until_it_ends_or_falls_silent(jetpack, clock):
     jetpack.record_run("one", "here", 2, ["They rest."])
     clock.advance(seconds=15)
     assert [(run.host, run.notices) for run in jetpack.live_runs()] == [("here", ["They rest."])]
-    jetpack.end_run("one")
+    jetpack.end_run("one", "drained")
     assert jetpack.live_runs() == []

@@ -261,7 +261,7 @@ def test_workers_go_with_their_run_and_skills_alone_need_nobody(visitor, jetpack
     jetpack.record_run("run", "host", 1, [])
     jetpack.complete(jetpack.next("worker-1", skills=["rust"], gated=True), "done")
     assert all(part in words(person.get("/")) for part in ("lately: worker-1", "with 1 agent", "with skills go"))
-    jetpack.end_run("run")
+    jetpack.end_run("run", "drained")
     assert all(part in words(person.get("/")) for part in ("No agent is running", "4 agents, once", "Nothing just now"))
 
 

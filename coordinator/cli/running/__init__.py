@@ -1,0 +1,1 @@
+"""The parts of `jetpack run` and `jetpack stop` that are not their options."""
