@@ -6,6 +6,7 @@ COMMANDS = {
     "plan": ("plan",),
     "load": ("load",),
     "run": ("run",),
+    "stop": ("stop",),
     "review": ("report", "approve", "reject", "note"),
     "deliver": ("diff", "deliver"),
     "tasks": ("add", "edit", "retry", "drop", "reap"),
@@ -33,7 +34,7 @@ OWN_PARSERS = {
 }
 # The help's headings.
 SECTIONS = {
-    "Every day": ("init", "load", "run", "status", "report", "deliver"),
+    "Every day": ("init", "load", "run", "status", "stop", "report", "deliver"),
     "Review work": ("diff", "approve", "reject", "retry", "note", "board"),
     "Change the plan": ("plan", "add", "edit", "drop", "sync"),
     "Look": ("list", "show", "search", "log", "tree", "why", "graph", "forecast"),
