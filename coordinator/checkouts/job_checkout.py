@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -41,6 +42,8 @@ class Handover(NamedTuple):
     """The files in which the earlier work that the job was given conflicts with the tip."""
     earlier_counts: bool | None = None
     """Whether that earlier work may count as the task's, if the job adds nothing. None if there is none."""
+    earlier_results: Sequence[str] = ()
+    """What was said about that earlier work, which the same commit will hold."""
 
 
 class Work(NamedTuple):
@@ -130,11 +133,10 @@ class JobCheckout(Checkout):
         flag for any commits of the job's that are not part of it."""
         repository = self.repository
         with view(repository, self.clone.git_dir, self.path) as jobs_git:
-            since = "HEAD", "--not", handover.baseline.start
-            log = jobs_git.answer("log", "--no-merges", "--reverse", f"-{MOST_SUBJECTS}", "--format=%s", *since, "--")
+            subjects = _subjects(handover, jobs_git)
             stranded = self._keep_commits(handover, jobs_git, has_files=True)
-        trailers = [*handover.trailers, *(commits.JOB_COMMIT + subject for subject in log.splitlines())]
-        text = commits.message(handover.subject, result, trailers)
+        trailers = [*handover.trailers, *(commits.JOB_COMMIT + subject for subject in subjects)]
+        text = commits.message(handover.subject, commits.as_a_whole([*handover.earlier_results, result]), trailers)
         if work.left_out:
             whole = commits.create(repository, handover.parent, trees.edit(repository, work.tree, work.left_out), text)
             repository.git("update-ref", UNSCREENED + handover.attempt, whole.id)
@@ -145,6 +147,11 @@ class JobCheckout(Checkout):
         commit = commits.create(repository, handover.parent, work.tree, text)
         repository.set_branch(ATTEMPT_BRANCHES + handover.attempt, commit.id)
         return commit, flags
+
+    def subjects(self, handover: Handover) -> list[str]:
+        """Those of the job's own commits, oldest first."""
+        with view(self.repository, self.clone.git_dir, self.path) as jobs_git:
+            return _subjects(handover, jobs_git)
 
     def _keep_commits(self, handover: Handover, jobs_git: View, *, has_files: bool) -> list[str]:
         """Give a branch of the user's to the job's commits that its files do not show. Returns those branches."""
@@ -190,6 +197,12 @@ class JobCheckout(Checkout):
             kept.clone.forget_settings()
         self.take_back(handover)
         return kept.path
+
+
+def _subjects(handover: Handover, jobs_git: View) -> list[str]:
+    since = "HEAD", "--not", handover.baseline.start
+    log = jobs_git.answer("log", "--no-merges", "--reverse", f"-{MOST_SUBJECTS}", "--format=%s", *since, "--")
+    return log.splitlines()
 
 
 def _tips(jobs_git: View) -> list[str]:

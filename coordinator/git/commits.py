@@ -21,8 +21,9 @@ BRINGS = "Jetpack-Brings: "
 """What a commit takes in from outside the integration branch. See `incoming.py`."""
 REVERT_PREFIX = "revert-"
 """Begins the name of a change that reverts a task's work."""
-MOST_SUBJECT = 200
-FORMAT = "--format=%H%n%P%n%T%n%B"
+MOST_SUBJECT, MOST_REWORKS = 200, 3
+SENT_BACK = "Then, after it was sent back:"
+FORMAT = "--format=%H%n%P%n%T%n%an <%ae> %at%n%ai%n%B"
 # With these, the same files on the same parent always make the same commit.
 FIXED_SIGNATURE = {
     f"GIT_{role}_{field}": value
@@ -44,6 +45,12 @@ class Commit(NamedTuple):
     parent: str
     tree: str
     message: str
+    author: str = ""
+    """As git stores it: a name, an address in angle brackets, seconds and a time zone."""
+
+    @property
+    def subject(self) -> str:
+        return self.message.strip().partition("\n")[0]
 
     @property
     def result(self) -> str:
@@ -56,19 +63,58 @@ class Commit(NamedTuple):
 
 
 def message(subject: str, result: str, trailers: Sequence[str]) -> str:
-    """The subject, the result and the values of the trailers may be anybody's words, and are made inert."""
+    """The subject, the result and the subjects of a job's commits may be anybody's words, and are made inert."""
     parts = [inert.line(subject, MOST_SUBJECT) or "Untitled", inert.text(result).strip("\n")]
     # A keyword at the end of one part must not meet a reference at the start of the next.
     words = inert.without_closing("\n\n".join(filter(None, parts)))
-    pairs = (trailer.partition(": ") for trailer in trailers)
-    own = "\n".join(f"{key}: {inert.line(value, MOST_SUBJECT)}" for key, _, value in pairs)
+    own = "\n".join(map(_inert_trailer, trailers))
     return f"{words}\n\n{own}".rstrip() + "\n"
 
 
-def create(repository: Repository, parent: str, tree: str, text: str) -> Commit:
-    id = repository.git("commit-tree", "-p", parent, tree, given=text)
+def _inert_trailer(trailer: str) -> str:
+    if trailer.startswith(JOB_COMMIT):
+        return JOB_COMMIT + inert.line(trailer.removeprefix(JOB_COMMIT), MOST_SUBJECT)
+    return trailer
+
+
+def as_a_whole(results: Sequence[str]) -> str:
+    """One text from the results of a task's rounds, oldest first. A later one often tells only what it mended."""
+    rounds = (part.strip("\n") for result in results for part in result.split(SENT_BACK))
+    told = list(dict.fromkeys(part for part in rounds if part.strip() not in ("", "(no output)")))
+    if not told:
+        return results[-1] if results else ""
+    return f"\n\n{SENT_BACK}\n".join([told[0], *told[1:][-MOST_REWORKS:]])
+
+
+def results_up_to(own: Sequence[Change], change: Change | None) -> list[str]:
+    """Those of a change and of the changes that it went on from, oldest first. `own` are all its task's."""
+    by_id = {it.id: it for it in own}
+    results = []
+    while change:
+        if change.result:
+            results.append(change.result)
+        change = by_id.get(change.started_from or 0)
+    return results[::-1]
+
+
+def person_of(author: str) -> str:
+    """The name and the address, without the time."""
+    return "".join(author.rpartition(">")[:2])
+
+
+def author_variables(author: str) -> dict[str, str]:
+    """What makes git keep an author. It takes none without a name."""
+    name, _, rest = author.partition("<")
+    address, _, time = rest.partition("> ")
+    if not name.strip():
+        return {}
+    return {"GIT_AUTHOR_NAME": name.strip(), "GIT_AUTHOR_EMAIL": address, "GIT_AUTHOR_DATE": f"@{time}"}
+
+
+def create(repository: Repository, parent: str, tree: str, text: str, author: str = "") -> Commit:
+    id = repository.git("commit-tree", "-p", parent, tree, given=text, variables=author_variables(author))
     repository.trees[id] = tree
-    return Commit(id, parent, tree, text)
+    return Commit(id, parent, tree, text, author)
 
 
 def read(repository: Repository, id: str) -> Commit:
@@ -85,8 +131,9 @@ def read_all(repository: Repository, ids: Sequence[str]) -> list[Commit]:
 
 
 def _parse(entry: str) -> Commit:
-    id, parents, tree, text = entry.split("\n", 3)
-    return Commit(id, parents.partition(" ")[0], tree, text)
+    id, parents, tree, author, date, text = entry.split("\n", 5)
+    zone = date.rpartition(" ")[2]
+    return Commit(id, parents.partition(" ")[0], tree, text, f"{author} {zone}" if zone else "")
 
 
 def branch_of(change: Change) -> str:
@@ -184,6 +231,6 @@ def replay(repository: Repository, onto: str, groups: Sequence[Sequence[Commit]]
     for group in groups:
         tree = combine(repository, onto, group)
         if tree != repository.tree_of(onto):
-            made.append(create(repository, onto, tree, group[-1].message))
+            made.append(create(repository, onto, tree, group[-1].message, group[-1].author))
             onto = made[-1].id
     return made

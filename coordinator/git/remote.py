@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 import subprocess
 import tempfile
@@ -11,6 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 
+from coordinator.git import config
 from coordinator.git.locks import wait_for_lock
 from coordinator.git.repository import BranchUnusable, GaveUp, Repository
 from coordinator.secrets.masking import mask
@@ -83,8 +85,20 @@ class Remote:
 
     def push(self, *refspecs: str, option: str = "--no-force") -> None:
         """Only what is named, whatever the user's settings would add."""
+        if option != "--dry-run":
+            self.push_large_files(*filter(None, (it.partition(":")[0].lstrip("+") for it in refspecs)))
         options = "--no-follow-tags", "--no-signed", "--recurse-submodules=no", option
         self._run("push", "-q", *options, "--", self.name, *refspecs)
+
+    def push_large_files(self, *commits: str) -> None:
+        """Those of Git LFS. It sends them from a hook, which may not be installed, and which a run switches off."""
+        if commits and self._has_large_files():
+            self._run("lfs", "push", self.name, *commits)
+
+    def _has_large_files(self) -> bool:
+        storage = config.value_of(self._repository.config, "lfs.storage") or "lfs"
+        objects = self._repository.common / storage / "objects"
+        return bool(shutil.which("git-lfs")) and any(objects.glob("*/*/*"))
 
     def _run(self, *arguments: str) -> None:
         self._raise_if_halted()

@@ -1,0 +1,169 @@
+"""Runs the user's hooks for commit messages, as `git commit -m` would, and with the rights of a check.
+
+They run in a checkout of the user's own commit. So neither a hook, nor a script or a setting that it reads, is a job's.
+"""
+
+import os
+import shlex
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import count
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from coordinator.checkouts.checkout import Checkout, CheckoutSource
+from coordinator.checkouts.folders import is_inside, remove
+from coordinator.checkouts.workspace import Workspace
+from coordinator.git import config
+from coordinator.git.config import Setting
+from coordinator.git.repository import Repository
+from coordinator.processes.launcher import Launcher, Watchdog
+from coordinator.processes.shell import Shell
+
+PREPARING, JUDGING = "prepare-commit-msg", "commit-msg"
+HUSKY_STUBS = "_"
+"""husky's folder of stubs. Each runs the script of its name in the folder above."""
+TIME_LIMIT = 120
+CANNOT_START = (126, 127)
+
+
+class HookAnswer(NamedTuple):
+    message: str | None
+    """As the hooks have left it. None if they refuse it."""
+    said: str
+
+
+class HookBroken(Exception):
+    """It gives no answer, whatever the message is."""
+
+
+def _own_settings(repository: Repository) -> list[Setting]:
+    """Without those by which jetpack switches hooks off."""
+    return [setting for setting in repository.config if setting.scope != "command"]
+
+
+def _folder(repository: Repository) -> Path:
+    named = config.value_of(_own_settings(repository), "core.hookspath")
+    if not named:
+        return repository.common / "hooks"
+    return Path(os.path.normpath(repository.top / os.path.expanduser(named)))
+
+
+def exists(repository: Repository) -> bool:
+    folder = _folder(repository)
+    for name in (PREPARING, JUDGING):
+        is_idle_stub = folder.name == HUSKY_STUBS and (folder / "h").exists() and not (folder.parent / name).exists()
+        if os.access(folder / name, os.X_OK) and not is_idle_stub:
+            return True
+    events = (it.value for it in repository.config if it.key.startswith("hook.") and it.key.endswith(".event"))
+    return any(event in (PREPARING, JUDGING) for event in events)
+
+
+class _HookCheckout(Checkout):
+    is_for_checks = True
+
+    def check_out(self, commit: str, branch: str | None = None) -> None:
+        super().check_out(commit, branch)
+        self.setup = None  # The user's installed packages are lent to it.
+        # Hooks find the project's files by going up from `.git/hooks`.
+        remove(self.path / ".git")
+        self.clone.git_dir = self.clone.git_dir.rename(self.path / ".git")
+
+    def copy_hooks(self) -> Path:
+        """Returns the folder that has them. They are seldom committed, and the sandbox hides the user's."""
+        top = self.repository.top
+        users = _folder(self.repository)
+        own = self.clone.git_dir / "hooks"
+        if users.is_relative_to(top) and not users.is_relative_to(top / ".git"):
+            own = self.path / users.relative_to(top)
+        if users.name == HUSKY_STUBS:
+            self._copy_files(users.parent, own.parent)
+        self._copy_files(users, own)
+        return own
+
+    def _copy_files(self, source: Path, target: Path) -> None:
+        target.mkdir(parents=True, exist_ok=True)
+        if not target.resolve().is_relative_to(self.path.resolve()):
+            return  # It is a committed link that leads out of the checkout.
+        is_top = source == self.repository.top  # That may have the user's secrets beside the hooks.
+        for entry in source.glob("*commit-msg" if is_top else "*"):
+            copy = target / entry.name
+            remove(copy)
+            if entry.is_dir() and entry.name != HUSKY_STUBS:
+                shutil.copytree(entry, copy, symlinks=True)
+            elif entry.is_file():
+                self._copy_file(entry, copy)
+
+    def _copy_file(self, entry: Path, copy: Path) -> None:
+        """A link into the project stays one, since its script may look for files beside itself."""
+        real = entry.resolve()
+        if entry.is_symlink() and real.is_relative_to(self.repository.top):
+            relative = real.relative_to(self.repository.top)
+            if is_inside(self.path, str(relative.parent)) and (self.path / relative).parent.is_dir():
+                remove(self.path / relative)
+                shutil.copy(real, self.path / relative)
+                copy.symlink_to(self.path / relative)
+                return
+        shutil.copy(entry, copy)
+
+
+class CommitHook:
+    def __init__(self, shell: Shell, file: Path, settings: list[Setting]) -> None:
+        self._shell = shell
+        self._file = file
+        self._git = ["git", *(word for it in settings for word in ("-c", f"{it.key}={it.value}"))]
+
+    def judge(self, message: str) -> HookAnswer:
+        """Raises `HookBroken`."""
+        remove(self._file)
+        self._file.write_bytes(os.fsencode(message))
+        # Many a preparing hook fails for want of a terminal to ask its questions on, which is no refusal.
+        command = f"{self._command(PREPARING, 'message')}; {self._command(JUDGING)}"
+        result = self._shell.run("hook", command, limit=lambda: TIME_LIMIT)
+        if result.ended.timed_out_after is not None or result.ended.status in CANNOT_START:
+            raise HookBroken(f"it {result.ended.problem}. {result.output}".strip())
+        if result.ended.problem:
+            return HookAnswer(None, result.output)
+        left = ""
+        if self._file.is_file() and not self._file.is_symlink():
+            left = os.fsdecode(self._file.read_bytes()).replace("\0", "")
+        return HookAnswer(left.strip() or None, result.output)
+
+    def _command(self, name: str, *arguments: str) -> str:
+        return shlex.join([*self._git, "hook", "run", "--ignore-missing", name, "--", str(self._file), *arguments])
+
+
+@contextmanager
+def opened(
+    source: CheckoutSource, workspace: Workspace, watchdog: Watchdog, launcher: Launcher, log: BinaryIO
+) -> Iterator[CommitHook]:
+    repository = source.repository
+    with ExitStack() as stack:
+        checkout = _acquire(source)
+        stack.callback(checkout.release)
+        stack.enter_context(workspace.noting(checkout.folder))
+        stack.callback(_remove, checkout)
+        checkout.remove()
+        # Some hooks take a ticket's number from the name of the branch.
+        branch = (repository.answer("symbolic-ref", "-q", "HEAD") or "").removeprefix("refs/heads/")
+        checkout.create(repository.git("rev-parse", "HEAD"), branch or None)
+        settings = [it for it in _own_settings(repository) if it.key.startswith("hook.")]
+        settings.append(Setting("core.hookspath", str(checkout.copy_hooks())))
+        shell = checkout.shell(launcher, {"GIT_EDITOR": ":"}, log)
+        checkout.set_up(shell, watchdog)
+        yield CommitHook(shell._replace(folder=checkout.path), checkout.clone.git_dir / "COMMIT_EDITMSG", settings)
+
+
+def _acquire(source: CheckoutSource) -> _HookCheckout:
+    numbers = count(1)
+    while True:
+        checkout = _HookCheckout(source, f"hook-{next(numbers)}")
+        is_ours = checkout.acquire(0)
+        if is_ours:
+            return checkout
+
+
+def _remove(checkout: Checkout) -> None:
+    with suppress(OSError):  # The next run tries again.
+        checkout.remove()

@@ -1,0 +1,62 @@
+"""Makes signed commits with the user's own key and settings, and never waits long for a passphrase."""
+
+import os
+import re
+import signal
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+
+from coordinator.git import config
+from coordinator.git.repository import Repository
+from coordinator.secrets.masking import mask
+from datalayer import JetpackError
+
+ATTENDED_SECONDS, UNATTENDED_SECONDS = 90, 20
+
+
+class CannotSign(JetpackError):
+    code = "cannot_sign"
+
+
+def commit(repository: Repository, tree: str, parents: Sequence[str], message: str, author: dict[str, str]) -> str:
+    """`author` has git's variables for one who is not the user."""
+    is_attended = os.isatty(0)
+    limit = ATTENDED_SECONDS if is_attended else UNATTENDED_SECONDS
+    variables = author if is_attended else author | {"SSH_ASKPASS_REQUIRE": "never", "GPG_TTY": os.devnull}
+    options = [word for parent in parents for word in ("-p", parent)]
+    with tempfile.NamedTemporaryFile() as text, tempfile.TemporaryFile() as output:
+        text.write(os.fsencode(message))
+        text.flush()
+        process = repository.start(
+            "commit-tree", "-S", *options, "-F", text.name, tree, variables=variables, output=output
+        )
+        try:
+            process.wait(limit)
+        except subprocess.TimeoutExpired:
+            raise _failure(repository, f"it got no signature in {limit} s") from None
+        finally:
+            _end(process)
+        output.seek(0)
+        said = output.read().decode(errors="replace")
+    ids = re.findall(r"(?m)^[0-9a-f]{40,64}$", said)
+    if process.returncode or not ids:
+        raise _failure(repository, " ".join(mask(said).split())[-300:])
+    return str(ids[-1])
+
+
+def _end(process: "subprocess.Popen[bytes]") -> None:
+    if process.poll() is None:
+        with suppress(OSError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+def _failure(repository: Repository, why: str) -> CannotSign:
+    is_ssh = config.value_of(repository.config, "gpg.format") == "ssh"
+    unlock = "ssh-add" if is_ssh else "echo | gpg --clearsign"
+    return CannotSign(
+        f"commits must be signed here, and git cannot sign: {why}. No work is lost. If your key is locked, unlock it "
+        f"({unlock}), and then run: jetpack deliver"
+    )
