@@ -24,7 +24,7 @@ def commit(repository: Repository, tree: str, parents: Sequence[str], message: s
     """`author` has git's variables for one who is not the user."""
     is_attended = os.isatty(0)
     limit = ATTENDED_SECONDS if is_attended else UNATTENDED_SECONDS
-    variables = author if is_attended else author | {"SSH_ASKPASS_REQUIRE": "never", "GPG_TTY": os.devnull}
+    variables = author if is_attended else author | {"SSH_ASKPASS_REQUIRE": "never", "GPG_TTY": ""}
     options = [word for parent in parents for word in ("-p", parent)]
     with tempfile.NamedTemporaryFile() as text, tempfile.TemporaryFile() as output:
         text.write(os.fsencode(message))

@@ -25,7 +25,7 @@ Your work is done, and will be committed for you. But this project's commit-msg 
 
 {said}
 
-Reply with only a subject line for the whole task that the hook will accept. Change no files, and run no jetpack command.
+Reply with only a subject line for the whole task that the hook will accept. Change no files, and do not run jetpack.
 """
 
 Ask = Callable[[str], Result]
@@ -52,7 +52,7 @@ def _search(run: Run, attempt: Attempt, site: Site, reply: str, log: BinaryIO, a
     repository = run.repository
     handover = site.handover
     task = run.jetpack.data.tasks.get(attempt.task.id)
-    if task.status != "in_progress":  # Its job has failed it, split it or asked a question.
+    if task.status not in ("claimed", "in_progress"):  # Its job has failed it, split it or asked a question.
         return None
     result = task.result or reply
     draft = Draft("", [], result, handover.trailers)
