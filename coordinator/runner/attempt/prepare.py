@@ -83,6 +83,7 @@ def prepare(run: Run, attempt: Attempt, checkout: JobCheckout, slot: int, log: B
         baseline=baseline.take(checkout.clone, start.commit, is_untouched=is_untouched),
         conflicts=start.conflicts,
         earlier_counts=_counts(start.own, attempt) if start.own else None,
+        earlier_results=commits.results_up_to(run.jetpack.changes(task.id), start.own) if start.own else (),
     )
     _add_change(run, attempt, tip, start.own)
     checkout.hand_over(handover)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from coordinator.checkouts import confinement
@@ -9,10 +10,10 @@ from coordinator.checkouts.job_checkout import JobCheckout
 from coordinator.git.repository import BranchUnusable, GaveUp, GitError
 from coordinator.processes.launcher import Stopped
 from coordinator.processes.shell import Shell
-from coordinator.runner.attempt import capture
+from coordinator.runner.attempt import capture, subject
 from coordinator.runner.attempt.capture import JobEnd, Site
 from coordinator.runner.attempt.prepare import HANDOVER_SECONDS, prepare
-from coordinator.runner.attempt.work import remind, work, write_brief
+from coordinator.runner.attempt.work import ask, remind, work, write_brief
 from coordinator.runner.context import Attempt, Run, enter, report
 from coordinator.runner.evidence import own_check
 from coordinator.runner.evidence.check import failure_of
@@ -58,6 +59,9 @@ def in_own_checkout(run: Run, attempt: Attempt, is_winding_down: Callable[[], bo
                 ended = capture.INTERRUPTED
             else:
                 ended = ended._replace(result=remind(run, attempt, shell, checkout.with_own_python))
+        can_ask = ended.by_agent and not is_winding_down()
+        asking = partial(ask, run, attempt, shell, checkout.with_own_python) if can_ask else None
+        site = subject.choose(run, attempt, site, ended, log, asking)
         checkout.end_services()
         report(run, attempt, Reached(Stage.CAPTURE))
         return _hand_in(run, attempt, site, ended, first_reply)

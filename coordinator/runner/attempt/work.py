@@ -43,6 +43,10 @@ def remind(run: Run, attempt: Attempt, shell: Shell, localised: Localiser) -> Re
     return _run_job(run, attempt, shell, localised, REMINDER.format(id=attempt.task.id))
 
 
+def ask(run: Run, attempt: Attempt, shell: Shell, localised: Localiser, question: str) -> Result:
+    return _run_job(run, attempt, shell, localised, question)
+
+
 def _run_job(run: Run, attempt: Attempt, shell: Shell, localised: Localiser, reminder: str) -> Result:
     """It raises nothing for a job that is stopped, since that job's work is still to be saved."""
     settings = run.settings
