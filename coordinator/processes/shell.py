@@ -13,7 +13,6 @@ from coordinator.secrets.masking import mask
 from coordinator.secrets.terminal import as_shown
 
 RESULT_BYTES = 4000
-SANDBOX_HINT = "The sandbox may be why."
 
 
 class CommandResult(NamedTuple):
@@ -23,13 +22,15 @@ class CommandResult(NamedTuple):
     ended: Ended
     output: str
     """The end of what it printed, as plain text."""
+    grants: Sequence[str] = ()
+    """The options that may mend it, if it has failed and the sandbox may be why."""
 
     @property
     def failure(self) -> str | None:
         problem = self.ended.problem
         if not problem:
             return None
-        return f"The {self.option} command `{self.command}` {problem}.\n\n{self.output}".strip()
+        return f"The {self.option} command `{self.command}` {problem}.\n\n{_with_hint(self.output, self.grants)}".strip()
 
 
 class Shell(NamedTuple):
@@ -65,12 +66,9 @@ class Shell(NamedTuple):
         for login in self.sandbox.logins if self.sandbox else ():
             login.carry()
 
-    def explained(self, output: str, command: str = "") -> str:
-        """The output of a command that has failed, with what to grant if the sandbox may be why."""
-        options = self.sandbox.grants_for(output, command) if self.sandbox else []
-        if not options:
-            return output
-        return f"{output}\n\n{SANDBOX_HINT} If it needs what it was kept from, run with: {' '.join(options)}"
+    def explained(self, output: str) -> str:
+        """The output of a job that has failed, with what to grant if the sandbox may be why."""
+        return _with_hint(output, self.sandbox.grants_for(output, "") if self.sandbox else ())
 
     def run(
         self, option: str, command: str, *, limit: Callable[[], float] = lambda: inf, survivors: list[int] | None = None
@@ -79,7 +77,14 @@ class Shell(NamedTuple):
         start = size_of(self.log)
         ended = self.launch(["/bin/sh", "-c", command], Path(os.devnull), self.log, limit=limit, survivors=survivors)
         output = plain_text(end_of(self.log, start, RESULT_BYTES))
-        return CommandResult(option, command, ended, self.explained(output, command) if ended.problem else output)
+        grants = self.sandbox.grants_for(output, command) if self.sandbox and ended.problem else ()
+        return CommandResult(option, command, ended, output, grants)
+
+
+def _with_hint(output: str, grants: Sequence[str]) -> str:
+    if not grants:
+        return output
+    return f"{output}\n\nThe sandbox may be why. If it needs what it was kept from, run with: {' '.join(grants)}"
 
 
 def plain_text(output: str) -> str:

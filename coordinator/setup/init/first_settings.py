@@ -16,7 +16,7 @@ from coordinator.checkouts.environments.detection import ProjectFiles, Proposal
 from coordinator.checkouts.environments.python import PythonEnvironment
 from coordinator.checkouts.single_check import checking
 from coordinator.git.repository import NoRepository, Repository, environment, fields
-from coordinator.processes.shell import SANDBOX_HINT, CommandResult
+from coordinator.processes.shell import CommandResult
 from coordinator.render.words import count
 from coordinator.runner import preflight
 from coordinator.runner.settings import PROJECT_FILE
@@ -158,14 +158,14 @@ class Initialiser:
             return _failure(result)
         self._tell("  It fails. Trying it outside the sandbox...")
         if not passes_with(None):
-            return _failure(result._replace(output=result.output.partition(f"\n\n{SANDBOX_HINT}")[0]))
+            return _failure(result)
         self._tell("  It passes there. Looking for what it needs...")
         names = needed_variables(sandbox.grants, sorted(sandbox.hidden_variables), passes_with)
         remedy = "Run init again with --readable or --writable for the path that it needs"
         if names:
             remedy = f"Run init again with: {' '.join(f'--env {name}' for name in names)}"
-        elif SANDBOX_HINT in result.output:
-            remedy = f"Run init again with: {result.output.rpartition('run with: ')[2]}"
+        elif result.grants:
+            remedy = f"Run init again with: {' '.join(result.grants)}"
         return f"the {result.option} command `{result.command}` fails only in the sandbox. {remedy}{_end(result)}"
 
     def _warn_as_a_run_would(self, source: CheckoutSource, chosen: Choices) -> None:
