@@ -11,7 +11,7 @@ from coordinator.agents import confinement, failures, versions
 from coordinator.agents.adapter import Adapter, Invocation
 from coordinator.agents.allowance import Allowance
 from coordinator.agents.events import Activity, AgentEvent, AgentResult, ToolRefused
-from coordinator.agents.jobs import CHECK, TRY_LATER, Job, JobRequest, Silence
+from coordinator.agents.jobs import TRY_LATER, Job, JobRequest, Silence
 from coordinator.agents.packages import package_commands
 from coordinator.agents.registry import ADAPTERS
 from coordinator.agents.relay import Relay
@@ -31,24 +31,15 @@ MOST_REFUSED = 20
 INSTRUCTIONS = """
 # How to finish
 
-Do this one task, in the current directory. Nobody is watching, so a question in your reply reaches no one.{check}
-When it is done, even if you found nothing to change, say so, and then end your turn:
+{judged}
+Nobody is watching, so end your turn with one of these, even if nothing had to change:
 
-    jetpack done {id} -r "what you did, and how you checked it"
-
-If you cannot finish, run one of these instead, and then end your turn. Your work so far is kept.
-
-    jetpack ask {id} -r "a question for a person"
+    jetpack done {id} -r "what you did and checked"
+    jetpack ask {id} -r "a question"
     jetpack fail {id} -r "what went wrong"
-    jetpack split {id} -f - <<'END'
-    - a smaller task
-    - another [after: a smaller task]
-    END
+    echo "- a smaller task" | jetpack split {id} -f -
 
-At any time, you can leave other work for later, or tell later agents what you learned:
-
-    jetpack add "other work that you noticed"
-    jetpack note {plan} "what they should know"
+For later agents: `jetpack add "other work"`, `jetpack note {plan} "a tip"`.
 """
 RESUMED = "You have worked on this task before. This is its brief as it is now.\n\n"
 PAUSED = "You were paused, and may now go on. Finish what you were asked to do.\n"
@@ -78,15 +69,17 @@ class Caps(NamedTuple):
 
 class AgentJob(Job):
     grace_seconds = 20  # It reports its cost only once its model has had the last word.
-    most_said = RESULT_BYTES
-    """How much of the end of its reply is kept."""
 
-    def __init__(self, crew: Crew, stall: timedelta | None, relay: Relay, stream: Path) -> None:
-        """What it prints goes to `stream`, and a readable account of that to the attempt's log."""
+    def __init__(
+        self, crew: Crew, stall: timedelta | None, relay: Relay, stream: Path, most_said: int = RESULT_BYTES
+    ) -> None:
+        """What it prints goes to `stream`, and a readable account of that to the attempt's log. `most_said` is how much
+        of the end of its reply is kept."""
         super().__init__(crew, relay.assignment.task, stall)
         self._adapter_type = ADAPTERS[str(crew.preset)]
         self._relay = relay
         self._stream = stream
+        self._most_said = most_said
         self._tally = Tally(str(crew.preset))
         self._has_run = self._began = False
         self._events = 0
@@ -98,21 +91,20 @@ class AgentJob(Job):
         self._allowance = allowance
 
     def go_on_from(self, earlier: Attempt) -> None:
-        if earlier.preset == self._crew.preset:
+        if earlier.preset == self.crew.preset:
             self._tally.session = earlier.session
             self._tally.session_usage = earlier.session_usage
 
     def session(self) -> dict[str, Any]:
         return self._tally.session_fields() if self._has_run else {}
 
-    def instructions(self, verify: str | None) -> str:
-        check = CHECK.format(verify) if verify else ""
+    def instructions(self, judged: str) -> str:
         plan = self._relay.assignment.plan or self._task_id
-        return INSTRUCTIONS.format(id=self._task_id, plan=plan, check=check)
+        return INSTRUCTIONS.format(id=self._task_id, plan=plan, judged=judged)
 
     def run(self, request: JobRequest) -> Result:
         """An agent that has spent its share is started again in its session, for as long as the budget has more."""
-        own_limit = self._dollars() + self._adapter_type.own_cap(self._crew.command[1:])
+        own_limit = self._dollars() + self._adapter_type.own_cap(self.crew.command[1:])
         words = request.reminder
         try:
             while True:
@@ -161,8 +153,8 @@ class AgentJob(Job):
         relay = self._relay
         shell = request.shell.reading(relay.folder).writing(relay.mailbox)
         read_only = relay.assignment.token is None and not request.writes
-        version = versions.of(self._adapter_type, self._crew.command[0])
-        shell = confinement.for_agent(shell, adapter, self._crew.command[1:], version, read_only=read_only)
+        version = versions.of(self._adapter_type, self.crew.command[0])
+        shell = confinement.for_agent(shell, adapter, self.crew.command[1:], version, read_only=read_only)
         tally = self._tally
         self._began = False
         tally.begin()
@@ -171,7 +163,7 @@ class AgentJob(Job):
         allowed = [*request.allowed, *(f"jetpack {command}" for command in relay.assignment.commands)]
         if relay.assignment.token and not (shell.sandbox and shell.sandbox.is_whole):
             allowed += package_commands(shell.folder)
-        given = shell.folder, [relay.mailbox], relay.folder, prompt, allowed, self._crew.command[1:]
+        given = shell.folder, [relay.mailbox], relay.folder, prompt, allowed, self.crew.command[1:]
         invocation = Invocation(*given, environment, tally.session, read_only, caps.lower, version, shell.sandbox)
         command = adapter.command(invocation)
         environment.update(command.environment)
@@ -212,7 +204,7 @@ class AgentJob(Job):
                 return Result(Outcome.OUT_OF_BUDGET)
             if ended.cut_short == OVER_SHARE and dollars < caps.own:
                 return Result(Outcome.OUT_OF_BUDGET)
-            return self._outcome(ended, result, result.text[-self.most_said :] or end_of(output, start, RESULT_BYTES))
+            return self._outcome(ended, result, result.text[-self._most_said :] or end_of(output, start, RESULT_BYTES))
 
     def _follow(self, adapter: Adapter, lines: Iterator[bytes], log: BinaryIO) -> None:
         for line in lines:

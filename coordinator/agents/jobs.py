@@ -17,14 +17,13 @@ from datalayer.model.records import Attempt, Usage
 TRY_LATER = 75  # EX_TEMPFAIL
 AT_ONCE_SECONDS = 10
 MOST_ACTIVITY = 200
-CHECK = "\nYour work must pass this check, which you may run: `{}`"
 INSTRUCTIONS = """
 # How to finish
 
-Do the work in the current directory, and exit when it is done. The end of your output is kept as the result.{check}
-If you cannot finish, run one of these and then exit:
+{judged}
+Work in the current directory, and exit when it is done. The end of your output is the result. Or else:
 
-    jetpack ask {id} -r "a question for a person"
+    jetpack ask {id} -r "a question"
     jetpack fail {id} -r "what went wrong"
     jetpack split {id} -f subtasks.md
 """
@@ -63,7 +62,7 @@ class Job:
     """How long it may take to exit after it has said fail, ask or split."""
 
     def __init__(self, crew: Crew, task_id: str, stall: timedelta | None) -> None:
-        self._crew = crew
+        self.crew = crew
         self._task_id = task_id
         self._stall = stall
         self.activity: str | None = None
@@ -76,8 +75,9 @@ class Job:
         """The fields of the stored attempt that let a later one go on in the same session."""
         return {}
 
-    def instructions(self, verify: str | None) -> str:
-        return INSTRUCTIONS.format(id=self._task_id, check=CHECK.format(verify) if verify else "")
+    def instructions(self, judged: str) -> str:
+        """The end of its brief. `judged` says how its work will be judged."""
+        return INSTRUCTIONS.format(id=self._task_id, judged=judged)
 
     def go_on_from(self, earlier: Attempt) -> None:
         """A script has no session to resume."""
@@ -94,7 +94,7 @@ class Job:
                 self._note_activity(plain_text(end_of(log, start, MOST_ACTIVITY)).rpartition("\n")[2])
             return self._stalled(seconds)
 
-        command = [program, *self._crew.command[1:]]
+        command = [program, *self.crew.command[1:]]
         ended = shell.reading(brief).launch(command, brief, log, monitor=monitor)
         said = end_of(log, start, RESULT_BYTES)
         return self._by_status(ended, said, at_once=ended.seconds < AT_ONCE_SECONDS)

@@ -19,19 +19,23 @@ FILE = "tally.json"
 
 
 class Tally:
-    def __init__(self, preset: str) -> None:
+    def __init__(self, preset: str, most_said: int = RESULT_BYTES) -> None:
         self.preset = preset
+        self._most_said = most_said
         self.session: str | None = None
         self.usage = self.session_usage = Usage()
         self.has_ended = False
         """Whether the agent has given its result, and done nothing since."""
         self.final_reply: str | None = None
         """What the agent said last, if it finished its work."""
+        self.last_words: str | None = None
+        """The latest such reply. Unlike that, it outlasts a start that did not finish."""
         self._spent_before = self._counted_before = Usage()
         """The attempt's usage and the session's, when the agent was last started."""
 
     def session_fields(self) -> dict[str, Any]:
-        return {"preset": self.preset, "session": self.session, "session_usage": self.session_usage}
+        session = {"preset": self.preset, "session": self.session, "session_usage": self.session_usage}
+        return session | {"last_words": self.last_words}
 
     def begin(self) -> None:
         self.has_ended = False
@@ -68,27 +72,30 @@ class Tally:
         if result.kind in ("context", "loop"):  # In the same session, it would end the same way.
             self.session = None
         if result.kind == "finished" and self.has_ended:
-            self.final_reply = result.text[-RESULT_BYTES:].strip() or "(no output)"
+            self.final_reply = result.text[-self._most_said :].strip() or "(no output)"
+            self.last_words = plain_text(result.text)[-self._most_said :].strip() or self.last_words
 
     def save(self, folder: Path, unread: tuple[str, int] | None = None) -> None:
         """`unread` is the stream's file, and the place in it from which nothing is counted yet."""
-        facts = [self.preset, self.session, self.usage, self.session_usage, self.final_reply, unread]
+        facts = [self.preset, self.session, self.usage, self.session_usage, self.final_reply, unread, self.last_words]
         write_whole(folder / FILE, json.dumps(facts).encode())
 
     @classmethod
     def recover(cls, folder: Path) -> Self | None:
         """None if no agent was started from this folder."""
         with suppress(OSError, ValueError, TypeError, KeyError):
-            preset, session, usage, session_usage, reply, unread = json.loads((folder / FILE).read_bytes())
+            preset, session, usage, session_usage, reply, unread, *words = json.loads((folder / FILE).read_bytes())
             tally = cls(preset)
             tally.session, tally.final_reply = session, reply
+            tally.last_words = next(iter(words), None)  # A run of format 2 saved none.
             tally.usage, tally.session_usage = Usage(*usage), Usage(*session_usage)
             if unread:
-                tally._read(*unread)
+                tally.read(*unread)
             return tally
         return None
 
-    def _read(self, stream: str, start: int) -> None:
+    def read(self, stream: str, start: int = 0) -> None:
+        """Count what an agent has printed to this file, where nobody was following it."""
         adapter = ADAPTERS[self.preset]()
         self.begin()
         with open(stream, "rb") as reader:

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Iterator
 from itertools import accumulate
 
+from coordinator.render.code_spans import code_span
 from datalayer import Task
 from datalayer.engine.transaction import Transaction
 from datalayer.model import validation
@@ -22,6 +23,7 @@ HISTORY_TEXT = 9_000
 NOTES_TEXT = 8_500
 RESULT_TEXT = 10_000
 GROUP_TEXT = 10_000
+FACT_TEXT = 1000
 CONTEXT_TEXT = 16_000
 ALL_BUT_TITLES = 90_000
 """If the task's own text is long, the other sections shrink to fit in this."""
@@ -43,6 +45,11 @@ HISTORY_LABELS = {
     "rejected": "Rejected, with these comments",
     "withdrawn": "The rejected work",
 }
+OWN_CHECK = "{} must pass, with the tests that it names as they are now"
+TESTS = {
+    "change": "it is meant to change what existing tests assert",
+    "first": "write only tests, which are to fail until a later task is done",
+}
 
 Entry = tuple[str, str, str]
 """A label, a text, and the command that prints the whole of that text."""
@@ -53,7 +60,7 @@ def brief(tx: Transaction, task: Task) -> str:
     parts = list(_task(task, around.place))
     sections = [
         ("# Earlier attempts", _history(task, around), HISTORY_TEXT),
-        ("# Notes", _notes(around), NOTES_TEXT),
+        ("# Notes", _notes(task, around), NOTES_TEXT),
         ("# What it builds on", _results(task, around), RESULT_TEXT),
         ("# Part of", _groups(task, around), GROUP_TEXT),
         (f"# Project: {around.project.name}" if around.project else "# Context", _context(around), CONTEXT_TEXT),
@@ -87,15 +94,21 @@ def _task(task: Task, place: PlaceInFile | None) -> Iterator[str]:
     show = f"jetpack show {task.id}"
     yield f"# Task {task.id}: {task.title}"
     yield _cut(task.description, TASK_TEXT, show)
-    facts = {"Files": ", ".join(task.files), "Skills": ", ".join(task.required_skills), "Plan": _place(place)}
-    yield "\n".join(f"- {label}: {_cut(text, 1000, show)}" for label, text in facts.items() if text)
+    facts = {
+        "Files": ", ".join(task.files),
+        "Skills": ", ".join(task.required_skills),
+        "Its own check": OWN_CHECK.format(code_span(task.check)) if task.check else "",
+        "Tests": TESTS[task.tests] if task.tests else "",
+        "Plan": _place(place),
+    }
+    yield "\n".join(f"- {label}: {_cut(text, FACT_TEXT, show)}" for label, text in facts.items() if text)
 
 
 def _place(place: PlaceInFile | None) -> str:
-    if not place:
+    if not (place and place.path):
         return ""
-    path, first, last, name, _ = place
-    parts = [path]
+    _, _, first, last, name, _ = place
+    parts = [place.path]
     if first:
         if first == last:
             parts.append(f"line {first}")
@@ -124,8 +137,11 @@ def _history(task: Task, around: Surroundings) -> Iterator[Entry]:
         yield _more(log)
 
 
-def _notes(around: Surroundings) -> Iterator[Entry]:
+def _notes(task: Task, around: Surroundings) -> Iterator[Entry]:
+    answers = tuple(f"\nThe answer: {it.detail}" for it in around.history if it.kind == "retried")
     for note in around.notes:
+        if note.detail.startswith(f"{task.id} asked: ") and note.detail.endswith(answers):
+            continue  # It is there for the other tasks. This one has it among its earlier attempts.
         yield f"**{note.actor[:TITLE_TEXT]}, on {note.item_id}:** ", note.detail, f"jetpack show {note.item_id}"
     if len(around.notes) == context.MOST_NOTES:
         yield _more(f"jetpack show {around.notes[0].item_id}")
@@ -141,9 +157,10 @@ def _results(task: Task, around: Surroundings) -> Iterator[Entry]:
 
 
 def _groups(task: Task, around: Surroundings) -> Iterator[Entry]:
-    yield from ((f"**{_name(it)}**\n\n", it.description, f"jetpack show {it.id}") for it in around.ancestors)
+    yield from _enclosing(around)
     tree = f"jetpack tree {task.parent_id}"
-    lines = {it: f"- {_name(it)} (done)" if it.status == "completed" else f"- {_name(it)}" for it in around.siblings}
+    siblings = [it for it in around.siblings if not (around.opening and it.id == around.opening.id)]
+    lines = {it: f"- {_name(it)} (done)" if it.status == "completed" else f"- {_name(it)}" for it in siblings}
     nearest = sorted(lines, key=lambda it: abs(it.seq - task.rank.age))
     sizes = accumulate(len(ascii(lines[it])) for it in nearest)
     shown = {it for it, size in zip(nearest, sizes, strict=True) if size <= SIBLINGS_TEXT}
@@ -151,6 +168,29 @@ def _groups(task: Task, around: Surroundings) -> Iterator[Entry]:
         yield "**Beside it, and not for you to do:**\n", "\n".join(lines[it] for it in lines if it in shown), tree
     if around.more_siblings or len(shown) < len(lines):
         yield _more(tree)
+
+
+def _enclosing(around: Surroundings) -> Iterator[Entry]:
+    groups = list(around.ancestors)
+    if around.opening:
+        groups.insert(1, around.opening)
+    for index, group in enumerate(groups):
+        show = f"jetpack show {group.id}"
+        # A file's first heading names both the plan and the section below it.
+        is_title_again = index == 1 and group.title == groups[0].title
+        if not is_title_again:
+            yield f"**{_name(group)}**", "", ""
+        if index == 0 and around.place and around.place.goal:
+            yield "Its goal: ", around.place.goal, str(around.place.path or show)
+        yield "", _without_title(group), show
+        if group.check:
+            yield "Once all its tasks are done, this must pass: ", code_span(group.check), show
+
+
+def _without_title(group: Task) -> str:
+    """A plan's description begins with its heading, if no task stands under that."""
+    first, _, rest = group.description.partition("\n")
+    return rest if first.startswith("#") and first.strip("# ") == group.title else group.description
 
 
 def _context(around: Surroundings) -> Iterator[Entry]:

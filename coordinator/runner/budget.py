@@ -29,6 +29,15 @@ class Measure(Enum):
 class Role(Enum):
     WORK = auto()
     REVIEW = auto()
+    AUDIT = auto()
+
+
+class Reviews(Enum):
+    """Which changes an agent reviews."""
+
+    NONE = auto()
+    SOME = auto()
+    ALL = auto()
 
 
 Amounts = Counter[Measure]
@@ -73,14 +82,16 @@ class Account(Allowance):
 
 
 class Budget:
-    def __init__(self, bounds: Bounds, workers: int, *, has_reviewer: bool) -> None:
+    def __init__(self, bounds: Bounds, workers: int, reviews: Reviews = Reviews.NONE) -> None:
         self._limits: dict[Measure, int] = {}
         if bounds.budget is not None:
             self._limits[Measure.MONEY] = round(bounds.budget * MILLION)
         if bounds.tokens is not None:
             self._limits[Measure.TOKENS] = bounds.tokens
-        self._has_reviewer = has_reviewer
-        self._seats = 2 * workers if has_reviewer else workers
+        self._reviews = reviews
+        self._seats = workers if reviews is Reviews.NONE else 2 * workers
+        self._were_reviewed: deque[bool] = deque(maxlen=REMEMBERED_JOBS)
+        """For each of the latest attempts."""
         self._changed = threading.Condition()
         self._accounts: list[Account] = []
         self._spent: Amounts = Counter()
@@ -118,6 +129,8 @@ class Budget:
         with self._changed:
             self._accounts.remove(account)
             self._spent += account.spent
+            if account.role is Role.REVIEW:
+                self._were_reviewed.append(account.has_begun)
             if session and account in self._untold:
                 self._untold[session] = self._untold.get(session, 0) + self._untold.pop(account)
             elif session and account.spent[Measure.MONEY]:  # A resumed session's cost includes what was untold.
@@ -166,11 +179,16 @@ class Budget:
     # The figures that the rules take
 
     def _first_share(self, measure: Measure) -> int:
-        reviews = sum(account.role is Role.REVIEW and not account.has_begun for account in self._accounts)
-        if self._has_reviewer:
-            reviews += 1
-        for_reviews = reviews * self._price(Role.REVIEW, measure).usual
+        unreviewed = sum(account.role is Role.REVIEW and not account.has_begun for account in self._accounts)
+        reviews = (unreviewed + 1) * self._part_reviewed()
+        for_reviews = round(reviews * self._price(Role.REVIEW, measure).usual)
         return shares.for_new_job(self._pool(measure), self._price(Role.WORK, measure), for_reviews)
+
+    def _part_reviewed(self) -> float:
+        """Where only some changes are reviewed, no more is kept back than this run has seen the need for."""
+        if self._reviews is Reviews.ALL:
+            return 1
+        return sum(self._were_reviewed) / max(len(self._were_reviewed), 1)
 
     def _pool(self, measure: Measure) -> Pool:
         spent = self._spent[measure] + sum(account.spent[measure] for account in self._accounts)

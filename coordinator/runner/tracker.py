@@ -12,7 +12,7 @@ from coordinator.agents.agent_job import AgentJob
 from coordinator.runner.attempt import conclude, steps
 from coordinator.runner.attempt.begin import begin
 from coordinator.runner.attempt.take_up import awaited_change, take_up
-from coordinator.runner.budget import Budget, Role
+from coordinator.runner.budget import Budget, Reviews, Role
 from coordinator.runner.context import Attempt, Run
 from coordinator.runner.crews import Crews
 from coordinator.runner.evidence import needs, review
@@ -37,7 +37,7 @@ from coordinator.runner.model import (
 )
 from coordinator.runner.progress import Place, Progress
 from coordinator.runner.queue.driver import MergeQueue, Submission
-from coordinator.runner.settings import Crew
+from coordinator.runner.settings import AUTO, Crew, Settings
 from datalayer import Claim, Refused, Task
 from datalayer.model.changes import Kind, text_digest
 from datalayer.model.flags import flags_for
@@ -47,6 +47,18 @@ from datalayer.model.records import Usage
 def seconds_since(moment: float) -> float:
     """By the wall clock, as leases are. The monotonic one stands still while a laptop sleeps."""
     return abs(time.time() - moment)
+
+
+def _reviews(settings: Settings) -> Reviews:
+    if not settings.reviewer:
+        return Reviews.NONE
+    return Reviews.SOME if settings.review == AUTO else Reviews.ALL
+
+
+def _reviewer_asked(progress: Progress) -> Crew | None:
+    if progress.place is Place.GATHERING and progress.need:
+        return review.agent_for(progress.attempt, progress.need)
+    return None
 
 
 class Tracker:
@@ -63,7 +75,7 @@ class Tracker:
         self._unenforceable: str | None = None
         self._expected: int | None = None
         settings = run.settings
-        self.budget = Budget(settings.bounds, settings.workers, has_reviewer=bool(settings.reviewer))
+        self.budget = Budget(settings.bounds, settings.workers, _reviews(settings))
         self.broken: str | None = None
         self.counts: Counter[str] = Counter()
         self.suspects: dict[tuple[Blame, str], Task] = {}
@@ -146,12 +158,13 @@ class Tracker:
             attempt, change, need = progress.attempt, progress.change, progress.need
             assert change
             assert need
-            reviewer = run.settings.reviewer if review.asks_agent(run, need) else None
+            reviewer = review.agent_for(attempt, need)
             is_resting = bool(reviewer and not self._crews.may_work(reviewer))
             # A change that this run has paid for is still reviewed as the run ends, unless that would mean waiting.
             is_left_for_next_run = reviewer and self.is_winding_down() and (is_resting or not attempt.runs_job)
             if reviewer and reviewer.command in self._crews.logged_out:
-                self._conclude(progress, review.without_verdict(run, self._crews.logged_out[reviewer.command]))
+                why = self._crews.logged_out[reviewer.command]
+                self._conclude(progress, review.without_verdict(run, reviewer, change, why))
             elif attempt.launcher.stopped or is_left_for_next_run:
                 self._conclude(progress, Result(Outcome.STOPPED))
             elif not is_resting and len(self.at(Place.GATHERING)) < run.settings.workers:
@@ -202,7 +215,7 @@ class Tracker:
                 progress.change = change
                 self._go_on(progress, is_checked=True)
             case Gathered():
-                if reviewer := self._run.settings.reviewer:
+                if reviewer := _reviewer_asked(progress):
                     self._crews.note_job(reviewer, Result(Outcome.COMPLETED))
                 self._go_on(progress, is_checked=True)
             case Landed(change):
@@ -231,8 +244,8 @@ class Tracker:
         self._run.jetpack.flag(attempt.task.id, progress.flags)
 
     def _note_result(self, progress: Progress, result: Result) -> None:
-        reviewer = self._run.settings.reviewer
-        if progress.place is Place.GATHERING and reviewer and result.rule.blames is Blame.CREW:
+        reviewer = _reviewer_asked(progress)
+        if reviewer and result.rule.blames is Blame.CREW:
             self._crews.note_job(reviewer, result)
             progress.place = Place.AWAITING_EVIDENCE
         elif result.outcome is Outcome.REFUSED:

@@ -29,9 +29,12 @@ SELECT id, title, status, line, seq FROM items WHERE parent_id = :parent AND seq
 ORDER BY seq WAY LIMIT {SIBLINGS_EACH_SIDE + 1}"""
 # Items are numbered in file order, so the one that ends this one's lines is among the next few, or is a sibling.
 IN_FILE = """
-SELECT path, original IS NOT NULL, (SELECT origin FROM items WHERE id = :id),
+SELECT path, goal, original IS NOT NULL, (SELECT origin FROM items WHERE id = :id),
     (SELECT min(line) FROM items WHERE seq BETWEEN :seq AND :seq + 50 AND root_id = :root AND line > :line)
-FROM sources WHERE plan_id = :root AND path IS NOT NULL"""
+FROM sources WHERE plan_id = :root"""
+# The plan's first section, if it has the plan's name. What a file says under its title is that section's description.
+TITLE_SECTION = """id = (SELECT id FROM items WHERE parent_id = :root AND line IS NOT NULL ORDER BY line LIMIT 1)
+    AND item_type <> 'task'"""
 
 
 class Sibling(NamedTuple):
@@ -43,7 +46,9 @@ class Sibling(NamedTuple):
 
 
 class PlaceInFile(NamedTuple):
-    path: str
+    path: str | None
+    goal: str | None
+    """What the plan was made from."""
     first_line: int | None
     last_line: int | None
     name: str | None
@@ -65,6 +70,8 @@ class Surroundings(NamedTuple):
     account: str
     project: Project | None
     ancestors: list[Task]
+    opening: Task | None
+    """The section that has the plan's opening rules, for a task that was added outside it."""
     siblings: list[Sibling]
     more_siblings: bool
     place: PlaceInFile | None
@@ -85,6 +92,7 @@ def surroundings(tx: Transaction, task: Task) -> Surroundings:
         account="".join(tx.column("SELECT context FROM organisations WHERE name = :org")),
         project=projects.require_project(tx, task.project),
         ancestors=ancestors,
+        opening=_opening(tx, task, ancestors),
         siblings=before[:SIBLINGS_EACH_SIDE][::-1] + after[:SIBLINGS_EACH_SIDE],
         more_siblings=max(len(before), len(after)) > SIBLINGS_EACH_SIDE,
         place=_place(tx, task, after),
@@ -113,6 +121,18 @@ def _needed(task: Task, ancestors: list[Task]) -> list[str]:
     return [needs for item in (task, *reversed(ancestors)) for needs in item.dependencies]
 
 
+def _opening(tx: Transaction, task: Task, ancestors: list[Task]) -> Task | None:
+    if not ancestors or ancestors[0].item_type != "plan" or [*ancestors, task][1].line:
+        return None
+    plan = ancestors[0]
+    for section in rows.select(tx, TITLE_SECTION, root=plan.id):
+        # Either may have been renamed since the file was loaded.
+        origins = tx.column("SELECT origin FROM items WHERE id IN :ids", ids=[plan.id, section.id])
+        if len({json.loads(origin or "{}").get("title") for origin in origins}) == 1:
+            return section
+    return None
+
+
 def _siblings(tx: Transaction, task: Task, side: str, way: str) -> list[Sibling]:
     sql = SIBLINGS.replace("SIDE", side).replace("WAY", way)
     return [Sibling(*row) for row in tx.rows(sql, parent=task.parent_id, seq=task.rank.age)] if task.parent_id else []
@@ -120,11 +140,12 @@ def _siblings(tx: Transaction, task: Task, side: str, way: str) -> list[Sibling]
 
 def _place(tx: Transaction, task: Task, later: list[Sibling]) -> PlaceInFile | None:
     root, line = validation.root_of(task.id), task.line or 0
-    for path, is_derived, origin, following in tx.rows(IN_FILE, id=task.id, seq=task.rank.age, root=root, line=line):
+    found = tx.rows(IN_FILE, id=task.id, seq=task.rank.age, root=root, line=line)
+    for path, goal, is_derived, origin, following in found:
         starts = [start for start in (following, *(it.line for it in later)) if start and start > line]
         said = json.loads(origin or "{}")
         name = said.get("key") or said.get("number")
-        return PlaceInFile(path, task.line, min(starts) - 1 if starts else None, name, bool(is_derived))
+        return PlaceInFile(path, goal, task.line, min(starts) - 1 if starts else None, name, bool(is_derived))
     return None
 
 

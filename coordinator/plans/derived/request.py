@@ -5,6 +5,7 @@ from hashlib import sha256
 
 from coordinator.plans.derived.commission import Commission, EarlierTask
 from coordinator.plans.derived.original import Original
+from coordinator.render.code_spans import code_span
 from planloader import Note, PlanItem
 from planloader.syntax.commands import write_command
 from planloader.syntax.derived import write_lines
@@ -49,6 +50,10 @@ What every task needs to know, in a few lines.
 - Where the {what} gives the very command that shows a task to be done, add it as [check: `COMMAND`]. Never make one up.
   Keep any `[check: ...]`, `[tests: ...]` or `[model: ...]` that it has, and join the checks of merged tasks with `&&`.
 - Write in the language of the {what}.
+"""
+CHECK = """\
+- The project's check is {}. It runs after every task, and one that fails it is not merged. So make no task of
+  running it, and none that leaves it failing for another task to mend.
 """
 ABOUT_THE_SOURCE = """\
 - `from` gives all the lines of the source that the task carries out, with any details of it further down. Its agent is
@@ -96,6 +101,8 @@ def request(commission: Commission, path: str | None = None) -> str:
         first=" [from: 12-30]" if original else "",
         second=" [from: 31-44, 60]" if original else "",
     )
+    if commission.verify:
+        opening += CHECK.format(code_span(commission.verify))
     parts = [opening + ABOUT_THE_SOURCE, *_source(original)] if original else [opening, "# The goal\n", commission.goal]
     return "\n".join([*parts, *_earlier(commission)]).rstrip() + "\n"
 

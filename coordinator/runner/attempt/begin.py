@@ -8,12 +8,11 @@ from coordinator.agents.agent_job import AgentJob
 from coordinator.agents.jobs import Job, SandboxedJob
 from coordinator.agents.relay import Assignment, Relay
 from coordinator.runner.context import REVIEW_FOLDER, Attempt, Run
+from coordinator.runner.evidence import review, session
 from coordinator.runner.model import Stage
 from coordinator.runner.settings import Crew
 from datalayer import Claim, Task
 from datalayer.model import records, validation
-
-MOST_REVIEW = 30_000
 
 
 def begin(run: Run, crew: Crew, claim: Claim) -> Attempt:
@@ -40,7 +39,7 @@ def begin(run: Run, crew: Crew, claim: Claim) -> Attempt:
         variables=variables,
         launcher=run.new_launcher(),
         job=_author(run, crew, claim, folder, log, variables),
-        reviewer=_reviewer(run, task, folder / REVIEW_FOLDER, log),
+        reviewer=_reviewer(run, crew, task, folder / REVIEW_FOLDER, log),
     )
 
 
@@ -68,13 +67,6 @@ def _author(run: Run, crew: Crew, claim: Claim, folder: Path, log: Path, variabl
     return AgentJob(crew, run.settings.stall_for(crew), to_run, log.with_suffix(".jsonl"))
 
 
-def _reviewer(run: Run, task: Task, folder: Path, log: Path) -> Job | None:
-    crew = run.settings.reviewer
-    if not crew:
-        return None
-    variables = {"JETPACK_TASK_ID": task.id, "JETPACK_AGENT": crew.name}
-    assignment = Assignment(task.id, None, None, run.environment["JETPACK_DB"], task.org, relay.READING)
-    to_run = Relay(folder, assignment, run.workspace.jetpack, run.environment | variables)
-    reviewer = AgentJob(crew, run.settings.stall_for(crew), to_run, log.with_suffix(".jsonl"))
-    reviewer.most_said = MOST_REVIEW
-    return reviewer
+def _reviewer(run: Run, author: Crew, task: Task, folder: Path, log: Path) -> Job | None:
+    crew = review.reviewer_for(run.settings, author)
+    return session.new_agent(run, crew, task.id, folder, log) if crew else None

@@ -1,29 +1,50 @@
 """Runs an attempt's job, and reminds an agent that has ended with nothing to show."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from coordinator.agents.jobs import JobRequest
 from coordinator.checkouts.folders import write_whole
 from coordinator.processes.launcher import Stopped
 from coordinator.processes.shell import Shell
+from coordinator.render.code_spans import code_span
 from coordinator.runner.context import RESULT_FILE, Attempt, Run, enter
 from coordinator.runner.model import Outcome, Result, Stage
-from datalayer import Refused
+from coordinator.runner.settings import AUTO
+from datalayer import Refused, Task
 
 REMINDER = """
 You have changed no files, and have not run `jetpack done {id}`. If the task is not done, do it now. If it needs no
 change, say why with `jetpack done {id} -r "..."`. If you cannot do it, use `jetpack ask` or `jetpack fail`.
 """
+ABOUT_TESTS = re.compile(r"(?i)test|\bspecs?\b|\btdd\b")
 
 Localiser = Callable[[str], str]
 """Turns one of the user's commands into the form that runs where the job does."""
 
 
 def write_brief(run: Run, attempt: Attempt, more: str = "", localised: Localiser = str) -> None:
-    verify = run.settings.verify
-    instructions = attempt.job.instructions(localised(verify) if verify else None)
+    instructions = attempt.job.instructions(" ".join(_how_it_is_judged(run, attempt.task, localised)))
     attempt.brief.write_text(attempt.claim.brief + more + instructions, "utf-8", "replace")
+
+
+def _how_it_is_judged(run: Run, task: Task, localised: Localiser) -> Iterator[str]:
+    """The brief itself has the task's own check, and its rule for tests."""
+    settings = run.settings
+    if settings.verify and task.tests == "first":
+        yield f"The project's check is {code_span(localised(settings.verify))}."
+    elif settings.verify:
+        yield f"Your work must pass {code_span(localised(settings.verify))}."
+    if settings.verify and settings.evidence and run.lands_with and task.tests != "first":
+        if task.tests != "change":
+            yield "The old tests are also run as they were."
+        yield "To prove your change, add a test that fails without it."
+        if not task.tests and ABOUT_TESTS.search(task.title):
+            yield "If the tests are to fail until a later task, give `done --tests-first`."
+    if settings.review:
+        yield "What is unproved is reviewed." if settings.review == AUTO else "Your change is reviewed."
+    yield "If a test or the plan is wrong, `ask`; do not work round it."
 
 
 def work(run: Run, attempt: Attempt, shell: Shell, localised: Localiser = str) -> Result:
@@ -50,7 +71,8 @@ def ask(run: Run, attempt: Attempt, shell: Shell, localised: Localiser, question
 def _run_job(run: Run, attempt: Attempt, shell: Shell, localised: Localiser, reminder: str) -> Result:
     """It raises nothing for a job that is stopped, since that job's work is still to be saved."""
     settings = run.settings
-    allowed = [localised(command) for command in (settings.setup, settings.verify, *settings.allow) if command]
+    commands = settings.setup, settings.verify, attempt.task.check, *settings.allow
+    allowed = [localised(command) for command in commands if command]
     program = localised(attempt.crew.command[0])
     try:
         enter(run, attempt, Stage.WORK)

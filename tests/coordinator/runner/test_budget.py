@@ -78,7 +78,7 @@ def test_the_share_of_begun_work(free, so_far, share):
 
 
 def test_a_killed_agent_counts_until_its_session_tells_the_cost():
-    budget = Budget(Bounds(budget=4), 1, has_reviewer=False)
+    budget = Budget(Bounds(budget=4), 1)
     killed = budget.open(Role.WORK)
     resumed = budget.open(Role.WORK)
     killed.give_back(Usage(None, 100, 10))
@@ -90,7 +90,7 @@ def test_a_killed_agent_counts_until_its_session_tells_the_cost():
 
 
 def test_an_agent_that_reports_as_it_goes_is_given_more_while_any_is_free():
-    budget = Budget(Bounds(budget=12), 4, has_reviewer=False)
+    budget = Budget(Bounds(budget=12), 4)
     first, second = budget.open(Role.WORK), budget.open(Role.WORK)
     assert [first.covers(Usage(cost)) for cost in (2, 3, 8, 9)] == [True, True, True, False]
     second.give_back(Usage(1))

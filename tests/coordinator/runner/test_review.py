@@ -3,7 +3,7 @@
 import pytest
 
 from coordinator.git.repository import Repository
-from coordinator.runner.evidence.review import parse
+from coordinator.runner.evidence.session import parse
 
 JOB = 'cat > "$OUT/brief$T"; echo $T >> "$OUT/jobs"; echo $T > file$T'
 WITH_CLAUDE = "--worktrees", "--backoff", "0s", "--preset", "claude"
