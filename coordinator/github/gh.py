@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
@@ -19,6 +20,7 @@ NOT_LOGGED_IN_STATUS = 4
 QUIET = {"GH_PROMPT_DISABLED": "1", "GH_NO_UPDATE_NOTIFIER": "1", "GIT_TERMINAL_PROMPT": "0", "NO_COLOR": "1"}
 # These would put colours, a pager or a trace of each request into what gh prints.
 NOISY = ("GH_FORCE_TTY", "CLICOLOR_FORCE", "GH_DEBUG", "DEBUG")
+LOGIN_VARIABLES = ("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
 WRITING = ("admin", "maintain", "write")
 
 
@@ -129,7 +131,7 @@ class Gh:
             except OSError as error:
                 raise GhError(f"gh cannot be started: {error.strerror}") from None
             if done.returncode:
-                raise failure(arguments, done.returncode, done.stderr.decode(errors="replace"))
+                raise _failure(arguments, done.returncode, done.stderr.decode(errors="replace"))
             size = output.seek(0, os.SEEK_END)
             output.seek(0 if last_bytes is None else max(0, size - last_bytes))
             return output.read().decode(errors="replace")
@@ -165,7 +167,12 @@ class Gh:
         return answer.get("permission") in WRITING
 
 
-def failure(arguments: tuple[str, ...], status: int, errors: str) -> GhError:
+def without_login(variables: Mapping[str, str], granted: Collection[str] = ()) -> dict[str, str]:
+    """For what runs agents' code. A sandbox hides these too, but there may be none."""
+    return {name: value for name, value in variables.items() if name not in LOGIN_VARIABLES or name in granted}
+
+
+def _failure(arguments: tuple[str, ...], status: int, errors: str) -> GhError:
     said = " ".join(mask(errors).split())[-500:]
     for pattern, kind, message in FAILURES:
         if re.search(pattern, said, re.IGNORECASE):

@@ -1,0 +1,178 @@
+"""Reads a pull request's state, checks and threads, and replies on it. It works with gh 2.23 and later."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from coordinator.github.gh import Gh, GhError, NotLoggedIn, Repo, Unavailable
+from coordinator.github.model import Check, Comment, Merging, Overview, Result, Review, Thread
+
+MOST_LOG_BYTES = 2 * 2**20
+THREADS = """query($o:String!,$r:String!,$n:Int!,$endCursor:String){
+  repository(owner:$o,name:$r){pullRequest(number:$n){reviewThreads(first:100,after:$endCursor){
+    pageInfo{hasNextPage endCursor}
+    nodes{id isResolved isOutdated path line startLine originalLine originalStartLine
+      comments(last:100){totalCount
+        nodes{id author{__typename login} body diffHunk state isMinimized viewerDidAuthor url}}}}}}}"""
+REPLY = """mutation($t:ID!,$b:String!){
+  addPullRequestReviewThreadReply(input:{pullRequestReviewThreadId:$t,body:$b}){comment{id url}}}"""
+# GitHub's conclusions and states, and gh's buckets. Any other word means that the check has not ended.
+RESULTS = {
+    **dict.fromkeys(("failure", "error", "timed_out", "startup_failure", "fail"), Result.FAILED),
+    **dict.fromkeys(("success", "pass"), Result.PASSED),
+    **dict.fromkeys(("cancelled", "action_required", "stale", "cancel"), Result.HALTED),
+    **dict.fromkeys(("skipped", "neutral", "skipping"), Result.SKIPPED),
+}
+MERGING = {"DIRTY": Merging.CONFLICTS, "BEHIND": Merging.BEHIND, "BLOCKED": Merging.BLOCKED}
+
+
+class Pull:
+    def __init__(self, gh: Gh, url: str, number: int) -> None:
+        self._gh = gh
+        self._repo = Repo.at(url)
+        self._url = url
+        self._number = number
+        self._which = str(number), "-R", self._repo.full_name
+
+    def can_write(self, login: str | None) -> bool:
+        return self._gh.can_write(self._repo, login)
+
+    def _view(self, fields: str) -> Any:
+        return self._gh.json("pr", "view", *self._which, "--json", fields, repo=self._repo)
+
+    def overview(self) -> Overview:
+        found = self._view("state,headRefOid,mergeable,mergeStateStatus,reviews,comments")
+        merging = MERGING.get(found.get("mergeStateStatus"), Merging.POSSIBLE)
+        if found.get("mergeable") == "CONFLICTING":
+            merging = Merging.CONFLICTS
+        elif found.get("mergeable") == "UNKNOWN":
+            merging = Merging.UNKNOWN
+        reviews = tuple(Review(self._comment(it), it["state"]) for it in _shown(found.get("reviews")))
+        comments = tuple(map(self._comment, _shown(found.get("comments"))))
+        return Overview(found["state"].lower(), found["headRefOid"], merging, reviews, comments)
+
+    def _comment(self, node: Any) -> Comment:
+        author = node.get("author") or {}
+        login = author.get("login") or None
+        if author.get("__typename") == "Bot":  # A person may have the same name.
+            login = f"{login}[bot]"
+        is_mine = bool(node.get("viewerDidAuthor"))
+        return Comment(node["id"], login, node.get("body") or "", node.get("url") or self._url, is_mine)
+
+    def threads(self) -> list[Thread]:
+        repo = self._repo
+        names = "-f", f"o={repo.owner}", "-f", f"r={repo.name}", "-F", f"n={self._number}"
+        pages = self._gh.pages("graphql", *names, "-f", f"query={THREADS}", repo=repo)
+        lists = (page["data"]["repository"]["pullRequest"]["reviewThreads"]["nodes"] for page in pages)
+        return [self._thread(node) for nodes in lists for node in nodes]
+
+    def _thread(self, node: Any) -> Thread:
+        first, last = node.get("startLine"), node.get("line")
+        if not last:
+            first, last = node.get("originalStartLine"), node.get("originalLine")
+        comments = node["comments"]["nodes"]
+        return Thread(
+            node["id"],
+            node["path"],
+            tuple(map(self._comment, _shown(comments))),
+            lines=(first or last, last) if last else None,
+            is_resolved=node["isResolved"],
+            is_outdated=bool(node.get("isOutdated")),
+            hunk=(comments and comments[0].get("diffHunk")) or "",
+            is_cut=node["comments"]["totalCount"] > len(comments),
+        )
+
+    def checks(self) -> list[Check]:
+        """Those of its last commit, one of each name."""
+        fields = "name,state,bucket,link,workflow,description"
+        try:
+            rows = self._gh.json("pr", "checks", *self._which, "--json", fields, repo=self._repo)
+        except GhError as error:
+            if "no checks reported" in error.said:
+                return []
+            if "unknown flag" not in error.said:
+                raise
+            rows = _latest(self._view("statusCheckRollup")["statusCheckRollup"] or [])
+        checks = sorted(map(_check, rows), key=lambda check: list(Result).index(check.result), reverse=True)
+        return sorted({check.full_name: check for check in checks}.values())
+
+    def failing_on(self, commit: str, checks: Sequence[Check]) -> set[str]:
+        """The names of those of `checks` that have failed on another commit."""
+        path = f"repos/{self._repo.full_name}/commits/{commit}"
+        results = [(it["name"], it.get("conclusion")) for it in self._listed(f"{path}/check-runs", "check_runs")]
+        if not all(check.workflow for check in checks):  # Another CI may report statuses, and not runs.
+            results += [(it["context"], it["state"]) for it in self._listed(f"{path}/status", "statuses")]
+        return {name for name, word in results if _result(word) is Result.FAILED} & {it.name for it in checks}
+
+    def has_checks_on(self, commit: str) -> bool:
+        path = f"repos/{self._repo.full_name}/commits/{commit}"
+        return bool(self._listed(f"{path}/check-runs", "check_runs") or self._listed(f"{path}/status", "statuses"))
+
+    def _listed(self, path: str, key: str) -> list[Any]:
+        try:
+            return [row for page in self._gh.pages(path, repo=self._repo) for row in page.get(key) or []]
+        except (Unavailable, NotLoggedIn):
+            raise
+        except GhError:  # The token may not be for that.
+            return []
+
+    def log(self, check: Check) -> str | None:
+        """The end of the log of a job of Actions, if GitHub has it."""
+        job = job_of(check)
+        if not job:
+            return None
+        whole = "api", f"repos/{self._repo.full_name}/actions/jobs/{job}/logs"
+        # A new gh prints a log with colours only if told to, and an old one does not know that option.
+        for arguments in (
+            whole,
+            (*whole, "--allow-escape-sequences"),
+            ("run", "view", "--job", job, "--log-failed", "-R", self._repo.full_name),
+        ):
+            try:
+                return self._gh.run(*arguments, repo=self._repo, last_bytes=MOST_LOG_BYTES)
+            except (Unavailable, NotLoggedIn):
+                raise
+            except GhError:
+                continue
+        return None
+
+    def reply(self, thread: str, text: str) -> None:
+        self._gh.run("api", "graphql", "-f", f"t={thread}", "-f", f"b={text}", "-f", f"query={REPLY}", repo=self._repo)
+
+    def comment(self, text: str) -> None:
+        self._gh.run("pr", "comment", *self._which, "--body-file", "-", repo=self._repo, given=text)
+
+
+def job_of(check: Check) -> str | None:
+    found = re.search(r"/actions/runs/\d+/jobs?/(\d+)", check.link)
+    return found[1] if found else None
+
+
+def _shown(nodes: Iterable[Any] | None) -> list[Any]:
+    """Leaves out drafts, and what a maintainer has hidden."""
+    return [node for node in nodes or () if node.get("state") != "PENDING" and not node.get("isMinimized")]
+
+
+def _result(word: str | None) -> Result:
+    return RESULTS.get((word or "").lower(), Result.PENDING)
+
+
+def _check(row: Any) -> Check:
+    result = _result(row.get("state"))
+    if result is Result.PENDING:
+        result = _result(row.get("bucket"))
+    return Check(row["name"], result, *(row.get(name) or "" for name in ("workflow", "link", "description")))
+
+
+def _latest(rollup: list[Any]) -> list[Any]:
+    """A `statusCheckRollup` as `pr checks` would give it, which is without the runs that were repeated."""
+    rows = {}
+    for node in sorted(rollup, key=lambda node: (node.get("status") != "COMPLETED", node.get("startedAt") or "")):
+        row = {
+            "name": node.get("name") or node["context"],
+            "state": node.get("conclusion") or node.get("state"),
+            "workflow": node.get("workflowName"),
+            "link": node.get("detailsUrl") or node.get("targetUrl"),
+        }
+        rows[row["workflow"], row["name"]] = row
+    return list(rows.values())
