@@ -12,6 +12,7 @@ VERBS = {
     "npm": ("install", "i", "uninstall", "ci"),
     "pnpm": ("add", "install", "remove"),
     "yarn": ("add", "install", "remove"),
+    "bun": ("add", "install", "remove"),
     "uv": ("add", "remove", "sync", "lock"),
     "poetry": ("add", "remove", "install", "lock"),
     "pip": PIP,
