@@ -276,6 +276,19 @@ class Machine(RuleBasedStateMachine):
             ]
             self.as_run(number, rng.choice(["revert", "revert", "reach"] if change == "revert" else steps))
 
+    @rule(rng=dice)
+    def work_ahead(self, rng):
+        """A run hands in a change, and offers some of its claims, also ones that it has lost."""
+        if (number := self.ask_for(RUN)) is not None:
+            self.as_run(number, "propose")
+        numbers = [n for n, claim in enumerate(self.model.claims) if claim.terms.by_run and rng.random() < 0.9]
+        terms, most = make_terms("ada", lease=RUN.lease * MINUTE, gated=True), rng.choice([1, 2, 2])
+        held = [self.claims[number] for number in numbers]
+        number, found = self.both(
+            ("claim_ahead", RUN, numbers, most), lambda: self.jetpack.claim_ahead(terms, held, most)
+        )
+        self.granted(number, found and found[0])
+
     def as_run(self, number, verb):
         claim, commit = self.claims[number], f"commit {number}"
         is_waiting = self.model.items[claim.task.title].change

@@ -20,7 +20,7 @@ from coordinator.sandbox.enclosure import Sandbox
 from coordinator.service.operations import Service
 from datalayer import Claim, Task
 from datalayer.model import records
-from datalayer.model.changes import Need
+from datalayer.model.changes import Change, Need
 from datalayer.model.records import Usage
 
 RESULT_FILE = "result"
@@ -82,6 +82,8 @@ class Attempt(NamedTuple):
     launcher: Launcher
     job: Job
     reviewer: Job | None
+    parents: tuple[Change, ...] = ()
+    """The changes that it starts on before they have landed."""
 
     @property
     def name(self) -> str:

@@ -66,6 +66,7 @@ class Loop:
                 self._look_around(has_just_woken=away >= min(ASLEEP_SECONDS, 2 * self._renew_every))
             if is_due or self._has_more_to_take_up or not attempts.all():
                 self._take_up_changes()
+            attempts.ahead.watch(attempts.all())
             for crew in self._run.settings.crews:
                 self._employ(crew)
             attempts.gather_evidence()
@@ -85,6 +86,7 @@ class Loop:
         recovery.recover(run)
         if has_just_woken:
             recovery.let_others_wake(run)
+        self.attempts.ahead.look_again()
         self.attempts.keep_leases(self._renew_every)
         if run.journal.notifier:
             run.journal.notifier.send_for_new(run.jetpack.waiting_for_person(run.settings.plan))
@@ -134,9 +136,10 @@ class Loop:
             if not self.attempts.budget.admits_job():
                 return
             claim = run.jetpack.next(worker, lease=run.settings.lease, gated=True, **run.settings.asking(crew))
-            if claim is None:
+            found = (claim, []) if claim else self.attempts.ahead.claim(crew, worker, self.attempts.all())
+            if found is None:
                 return
-            self.attempts.start(crew, claim)
+            self.attempts.start(crew, *found)
 
     def _upcoming(self, crew: Crew) -> Task | None:
         return self._run.jetpack.peek(crew.workers[0], **self._run.settings.asking(crew))

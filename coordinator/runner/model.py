@@ -34,6 +34,10 @@ class Outcome(StrEnum):
     """The job made something that no commit can hold."""
     CONFLICT = "conflict"
     EDITED = "edited"
+    AHEAD_IN_VAIN = "ahead_in_vain"
+    """A change that it started on has not landed."""
+    BEHIND = "behind"
+    """Its change is finished, and one that it started on waits for a person or for another run."""
     LOST = "lost"
     """The branch of a change that was handed in has gone."""
     REVIEW = "review"
@@ -102,6 +106,8 @@ RULES = {
     Outcome.UNSAVED: Rule("asked", Move.ASK, Blame.TASK),
     Outcome.CONFLICT: Rule("conflict", Move.RETRY, Blame.NOBODY),
     Outcome.EDITED: Rule("edited", Move.RETRY, Blame.NOBODY),
+    Outcome.AHEAD_IN_VAIN: Rule("sent back", Move.RETRY, Blame.NOBODY),
+    Outcome.BEHIND: Rule("waiting", Move.RETRY, Blame.NOBODY, keeps_change=True),
     Outcome.LOST: Rule("lost", Move.RETRY, Blame.NOBODY),
     Outcome.REVIEW: Rule("review", Move.AWAIT_REVIEW, Blame.NOBODY, keeps_change=True),
     Outcome.REJECTED: Rule("rejected", Move.RETRY, Blame.TASK),
@@ -214,3 +220,8 @@ class QueueBroke(NamedTuple):
 Event = AttemptEvent | Crashed | QueueBroke
 
 TEXT_EDITED = Result(Outcome.EDITED, "The task's text was edited meanwhile. Make the work fit the text as it is now.")
+PARENT_FAILED = Result(
+    Outcome.AHEAD_IN_VAIN,
+    "It started on another task's change, which was sent back. Make it fit that work as it is now.",
+)
+PARENT_WAITS = Result(Outcome.BEHIND, "Its change lands once the one that it started on has.")

@@ -8,7 +8,7 @@ from typing import Any
 from coordinator.agents.jobs import Job
 from coordinator.runner.budget import Account
 from coordinator.runner.context import Attempt
-from coordinator.runner.model import Stage
+from coordinator.runner.model import Result, Stage
 from datalayer.model.changes import Change, Need
 from datalayer.model.flags import Flag
 
@@ -30,6 +30,10 @@ class Progress:
     change: Change | None = None
     need: Need | None = None
     """The one that it awaits evidence for."""
+    parents: list[Change] = field(default_factory=list)
+    """The changes that it has started on, until they have landed."""
+    called_back: Result | None = None
+    """How it is to end, if it was stopped for one of those."""
     ignored: tuple[str, ...] = ()
     flags: list[Flag] = field(default_factory=list)
     """Those that belong to the attempt, and not to its change."""

@@ -153,6 +153,7 @@ class Runner:
                 pid=os.getpid(),
                 log=os.fsencode(log).decode(errors="replace") if log else None,
                 sandbox=self.backend.name if self.backend else "off",
+                ahead=self.settings.ahead,
             )
         )
         if not self.interrupts:

@@ -18,6 +18,7 @@ from datalayer.model.terms import Terms, make_terms
 
 PROJECT_FILE = "jetpack.toml"
 AUTO = "auto"
+DEFAULT_AHEAD = 2
 MAX_WORKERS = 256
 DEFAULT_STALL = timedelta(minutes=20)
 KEYS: dict[str, tuple[type, ...]] = {
@@ -75,6 +76,8 @@ class Settings(NamedTuple):
     tests: Sequence[str] = ()
     """Patterns for what counts as tests, in place of the usual names."""
     audit: bool = False
+    ahead: int = 0
+    """How many changes that have not landed a task may start on."""
     remote: str | None = None
     base: str | None = None
     """The branch that the work is for, if the user has named one."""

@@ -4,11 +4,12 @@ import shutil
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from functools import partial
 
 from coordinator.agents.agent_job import AgentJob
+from coordinator.runner.ahead import Ahead
 from coordinator.runner.attempt import conclude, steps
 from coordinator.runner.attempt.begin import begin
 from coordinator.runner.attempt.take_up import awaited_change, take_up
@@ -39,7 +40,7 @@ from coordinator.runner.progress import Place, Progress
 from coordinator.runner.queue.driver import MergeQueue, Submission
 from coordinator.runner.settings import AUTO, Crew, Settings
 from datalayer import Claim, Refused, Task
-from datalayer.model.changes import Kind, text_digest
+from datalayer.model.changes import Change, Kind, text_digest
 from datalayer.model.flags import flags_for
 from datalayer.model.records import Usage
 
@@ -76,6 +77,7 @@ class Tracker:
         self._expected: int | None = None
         settings = run.settings
         self.budget = Budget(settings.bounds, settings.workers, _reviews(settings))
+        self.ahead = Ahead(run)
         self.broken: str | None = None
         self.counts: Counter[str] = Counter()
         self.suspects: dict[tuple[Blame, str], Task] = {}
@@ -107,20 +109,20 @@ class Tracker:
 
     # Starting steps
 
-    def start(self, crew: Crew, claim: Claim) -> None:
+    def start(self, crew: Crew, claim: Claim, parents: Sequence[Change] = ()) -> None:
         run = self._run
         for earlier in self.all():
             if earlier.attempt.task.id == claim.task.id:
                 earlier.attempt.launcher.stop()
         try:
-            attempt = begin(run, crew, claim)
+            attempt = begin(run, crew, claim)._replace(parents=tuple(parents))
         except Refused:
             return
         except OSError as error:
             self.broken = self.broken or f"cannot go on with {crew.name}: {error}"
             run.jetpack.hand_back(claim, "")
             return
-        progress = Progress(attempt, Place.WITH_WORKER, stored=attempt.progress())
+        progress = Progress(attempt, Place.WITH_WORKER, parents=list(parents), stored=attempt.progress())
         self._under_way[attempt.name] = progress
         self._open_accounts(progress)
         if not attempt.runs_job:
@@ -131,6 +133,8 @@ class Tracker:
         else:
             self._in_thread(attempt, partial(steps.in_users_folder, run, attempt))
         remark = attempt.task.pending_change or str(attempt.task.assigned_agent)
+        if parents:
+            remark += f", on top of {', '.join(parent.task for parent in parents)}"
         run.journal.note(attempt.task.id, f"{attempt.name} starts ({remark})")
         run.journal.tell(Step("started", claim.task, remark))
 
@@ -288,6 +292,8 @@ class Tracker:
         self._unenforceable = self._unenforceable or self._cannot_bound(attempt)
         self._remove(progress)
         self._spent = Usage.total([self._spent, attempt.usage])
+        if result.outcome is Outcome.STOPPED:
+            result = progress.called_back or result
         of_step = result
         ignored = progress.ignored if progress.place is Place.IN_QUEUE else ()
         result = conclude.settled(run, attempt, result, change, ignored)
@@ -311,12 +317,14 @@ class Tracker:
             self.counts["completed"] += 1
         elif rule.uses_attempt or (rule.move is Move.NONE and task.attempts > attempt.task.attempts):
             self.counts["failed"] += 1
+            if attempt.parents:
+                self.ahead.note_charge(attempt.task, attempt.parents)
         self._crews.note_attempt(attempt.crew, attempt.task, result)
         if rule.uses_attempt and rule.blames is Blame.TASK:
             self.suspects = {key: before for key, before in self.suspects.items() if key[1] != task.id}
         elif rule.uses_attempt:
             self.suspects.setdefault((rule.blames, task.id), attempt.task)
-        if rule.move is Move.RETRY and task.pending_change:
+        if rule.move is Move.RETRY and task.pending_change and result.outcome is not Outcome.BEHIND:
             waiting = awaited_change(task, self._run.jetpack.changes(task.id))
             if waiting:
                 self.passed_over.add(waiting.id)

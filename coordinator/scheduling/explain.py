@@ -8,11 +8,12 @@ from coordinator.scheduling import availability
 from datalayer import Task
 from datalayer.engine.transaction import Transaction
 from datalayer.model import validation
+from datalayer.model.changes import last_work
 from datalayer.model.graph import DependencyGraph
 from datalayer.model.ordering import advantage
 from datalayer.model.records import PRIORITIES, Vertex
 from datalayer.queries import dashboard, listing
-from datalayer.tasks import ranks, rows, selection
+from datalayer.tasks import changes, ranks, rows, selection
 
 MOST_NAMED = 10
 
@@ -36,7 +37,7 @@ def explain(tx: Transaction, item_id: str, *, thorough: bool = True) -> Explanat
     connected = {item.id: item for item in rows.vertices(tx, ranks.CONNECTED, roots=roots)}
     reasons = [*_waiting(task, unmet), *_stuck(tx, task, connected)]
     if task.claimable:
-        reasons += [*_state(tx, task), *_position(tx, task)]
+        reasons += [*_ahead(tx, task), *_state(tx, task), *_position(tx, task)]
         if thorough:
             reasons += _rank(tx, task, connected)
     elif thorough:
@@ -74,6 +75,12 @@ def _stuck(tx: Transaction, task: Task, connected: dict[str, Vertex]) -> Iterato
         return
     if need := availability.obstacle(task, agents):
         yield f"It is {need}." if task.pending_change else f"It is {need}, and no known agent is one."
+
+
+def _ahead(tx: Transaction, task: Task) -> Iterator[str]:
+    change = last_work(changes.of(tx, task.id)) if task.held or task.pending_change else None
+    if change and (parents := [it.task for it in changes.get_all(tx, change.parents) if not it.landed_at]):
+        yield f"It has started ahead, on top of {', '.join(parents)}, and lands only after that work does."
 
 
 def _state(tx: Transaction, task: Task) -> Iterator[str]:

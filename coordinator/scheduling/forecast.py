@@ -1,7 +1,8 @@
 """How long a fleet would take, by simulating the order that claims use.
 
 Every agent is taken to have every skill, and a person to do their own tasks, and answer questions, without delay.
-Once runs have completed a few tasks, estimates are scaled by their `Pace`, and each task is followed by a check.
+Once runs have completed a few tasks, estimates are scaled by their `Pace`, and each task is followed by a check,
+during which the next may start if the latest run worked ahead.
 """
 
 from bisect import bisect_left
@@ -87,15 +88,7 @@ class _Work:
         self.files = _shared_files(tasks, self.for_person)
 
         self.followers = followers
-        # A check becomes an extra node after its task. It keeps the task's dependents waiting, but needs no agent.
-        checks: dict[int, float] = {}
-        if pace.check_minutes:
-            for node in range(len(tasks)):
-                if node not in self.for_person:
-                    check = len(followers)
-                    checks[check] = pace.check_minutes
-                    followers.append(followers[node])
-                    followers[node] = [check]
+        checks = self._add_checks(pace) if pace.check_minutes else {}
         # A `not_before` time becomes an extra node that ends at that time, and that its task waits on.
         self.timers: list[tuple[float, int]] = []
         for node, task in enumerate(tasks):
@@ -112,6 +105,24 @@ class _Work:
         for node in (*self.held, *(timer for _, timer in self.timers)):
             self.waits[node] = -1
         self.keeps_one_busy = not (self.held or self.for_person or self.timers) and pace == Pace()
+
+    def _add_checks(self, pace: Pace) -> dict[int, float]:
+        """A check becomes two extra nodes after its task, which need no agent. Only the first keeps the task's
+        dependents waiting. Returns the minutes of each."""
+        followers = self.followers
+        minutes: dict[int, float] = {}
+        for node in range(len(self.tasks)):
+            if node in self.for_person:
+                continue
+            waited = pace.check_minutes
+            if pace.ahead and node not in self.files:  # In a chain, this many more tasks are under way at once.
+                waited = max((self.takes[node] + waited) / (pace.ahead + 1) - self.takes[node], 0)
+            first, rest = len(followers), len(followers) + 1
+            minutes[first] = waited
+            minutes[rest] = pace.check_minutes - waited
+            followers += [[*followers[node], rest], []]
+            followers[node] = [first]
+        return minutes
 
 
 def _shared_files(tasks: list[Task], for_person: set[int]) -> dict[int, list[File]]:

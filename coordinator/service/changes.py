@@ -17,6 +17,7 @@ from datalayer.tasks import attempts, claims, lifecycle, rows
 if TYPE_CHECKING:
     from datalayer.model.changes import Change, Evidence, Need
     from datalayer.model.flags import Flag
+    from datalayer.tasks.ahead import Footing
 
 
 class ChangeOperations(Coordinator):
@@ -24,6 +25,11 @@ class ChangeOperations(Coordinator):
         from datalayer.tasks import changes
 
         return self._store.read(lambda tx: changes.of(tx, rows.get(tx, task_id).id))
+
+    def changes_by_id(self, ids: Collection[int]) -> "builtins.list[Change]":
+        from datalayer.tasks import changes
+
+        return self._store.read(lambda tx: changes.get_all(tx, ids))
 
     def change_named(self, name: str) -> "Change | None":
         """None if an attempt in another store or organisation made it."""
@@ -202,6 +208,23 @@ class ChangeOperations(Coordinator):
         if not self._store.read(review.in_the_way):
             return []
         return self._store.write(review.make_way)
+
+    def claim_ahead(
+        self, terms: Terms, held: Sequence[Claim], most: int, tried: "Collection[Footing]" = ()
+    ) -> "tuple[Claim, builtins.list[Change]] | None":
+        """Claim a task that waits only for the changes of these claims. Returns it with those that it starts on."""
+        from datalayer.tasks import ahead
+
+        def work(tx: Transaction) -> "tuple[Claim, builtins.list[Change]] | None":
+            offer = ahead.best(tx, terms, held, most, tried)
+            if not offer:
+                return None
+            return claims.take_ahead(tx, offer.task, terms, [it.task for it in offer.parents]), offer.parents
+
+        if not self._store.read(lambda tx: ahead.best(tx, terms, held, most, tried)):
+            return None
+        found = self._ranked(self._store.write, work)
+        return (self._briefed(found[0]), found[1]) if found else None
 
     def claim_pending_change(self, task_id: str, terms: Terms) -> Claim | None:
         claim = self._store.write(lambda tx: claims.take_pending_change(tx, task_id, terms))

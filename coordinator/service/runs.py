@@ -152,8 +152,8 @@ class RunOperations(Coordinator):
     def ended_by(self, claim: Claim) -> str | None:
         return self._store.read(lambda tx: claims.ended_by(tx, claim))
 
-    def refund(self, before: Task) -> None:
-        self._store.write(lambda tx: claims.refund(tx, before))
+    def refund(self, before: Task, why: str = "the command failed on every task") -> None:
+        self._store.write(lambda tx: claims.refund(tx, before, why))
 
     def refund_expiry(self, attempt: Attempt) -> None:
         self._store.write(lambda tx: claims.refund_expiry(tx, attempt))

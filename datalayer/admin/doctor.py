@@ -8,9 +8,10 @@ from typing import Any
 
 from datalayer.engine.transaction import Transaction
 from datalayer.errors import JetpackError
+from datalayer.model import changes as rules
 from datalayer.model import cycles, validation
 from datalayer.model.audits import AuditState
-from datalayer.model.changes import NeedKind, Scope
+from datalayer.model.changes import NeedKind, Scope, Size
 from datalayer.model.records import PRIORITIES, Task, Usage, from_millis
 from datalayer.model.terms import Terms
 from datalayer.model.transitions import HELD, QUEUED, STATUSES, WAITING
@@ -84,6 +85,8 @@ ENCODED: dict[tuple[str, str], Callable[[Any], object]] = {
     ("attempts", "files"): lambda text: "".join(json.loads(text)),
     ("changes", "needs"): changes.load_needs,
     ("changes", "unresolved"): lambda text: "".join(json.loads(text)),
+    ("changes", "parents"): lambda text: sum(json.loads(text)),
+    ("changes", "size"): lambda text: Size(*json.loads(text)),
     ("changes", "landed_at"): from_millis,
     ("evidence", "kind"): NeedKind,
     ("evidence", "scope"): Scope,
@@ -113,6 +116,7 @@ def faults(tx: Transaction) -> list[str]:
     tasks = {task.id: task for task in (rows.to_task(row[4:]) for row in stored_rows)}
     found = [fault.format(*row) for fault, sql in QUERIES.items() for row in tx.rows(sql)]
     found += _undecodable(tx)
+    found = found or list(_order_faults(tx))
     fresh = [copy(task) for task in tasks.values()]
     open_children = readiness.derive(fresh)
     parents = {task.parent_id for task in tasks.values() if task.status != "dropped"}
@@ -134,6 +138,15 @@ def faults(tx: Transaction) -> list[str]:
     numbers_given.update((row[4], row[1]) for row in stored_rows)
     found += (*_reusable_ids(tasks, numbers_given), *_file_faults(tx, tasks))
     return found or list(_rank_faults(tx))  # Ranks derive from the rest, so they are checked only if that is sound.
+
+
+def _order_faults(tx: Transaction) -> Iterator[str]:
+    for change in changes.select(tx, "parents <> '[]'"):
+        parents = changes.get_all(tx, change.parents)
+        if len(parents) != len(change.parents):
+            yield f"{change.task}: its change was made on top of one that is missing"
+        elif change.landed_at and not all(it.landed_at or it.state in rules.WAITING for it in parents):
+            yield f"{change.task}: its change has landed, but not the one that it was made on top of"
 
 
 def _undecodable(tx: Transaction) -> Iterator[str]:

@@ -109,6 +109,8 @@ class Change(NamedTuple):
     verdict: Verdict | None = None
     shown: str | None = None
     """The verdict's reason, such as "3 new tests fail without it"."""
+    parents: tuple[int, ...] = ()
+    """The changes of other tasks that its job started on before they had landed. It lands only after them."""
 
     @property
     def has_files(self) -> bool:

@@ -229,6 +229,8 @@ class Pace(NamedTuple):
     """The time that jobs took over their estimates."""
     check_minutes: float = 0
     """From the end of a job until its task was complete."""
+    ahead: int = 0
+    """How many changes that had not landed the latest run let a task start on."""
 
 
 class Vertex(NamedTuple):

@@ -28,6 +28,7 @@ PARKED: tuple[Status, ...] = ("needs_human", "failed")
 # dependency is unmet; from then on `readiness` turns the one into the other.
 MOVES: dict[str, tuple[tuple[Status, ...], Status]] = {
     "claimed": (("ready",), "claimed"),
+    "claimed_ahead": (("blocked",), "claimed"),
     "started": (HELD, "in_progress"),
     "completed": (OPEN, "completed"),
     "released": (HELD, "ready"),

@@ -12,8 +12,8 @@ DEAD_AFTER_SECONDS = 4 * HEARTBEAT_SECONDS
 MOST_KEPT = 100
 DIED = "died"
 SAVE = """
-INSERT INTO runs (id, org, host, workers, notices, started_at, seen_at, repository, plan_id, pid, log, sandbox)
-VALUES (:id, :org, :host, :workers, :notices, :now, :now, :repository, :plan, :pid, :log, :sandbox)
+INSERT INTO runs (id, org, host, workers, notices, started_at, seen_at, repository, plan_id, pid, log, sandbox, ahead)
+VALUES (:id, :org, :host, :workers, :notices, :now, :now, :repository, :plan, :pid, :log, :sandbox, :ahead)
 ON CONFLICT (id) DO UPDATE SET notices = :notices, seen_at = :now"""
 END = "UPDATE runs SET ended_at = :now, seen_at = :now, ending = :ending, detail = :detail WHERE id = :id"
 BURY = f"UPDATE runs SET ended_at = seen_at, ending = '{DIED}' WHERE id = :id AND ending IS NULL"
@@ -21,7 +21,7 @@ FORGET = f"""
 DELETE FROM runs WHERE org = :org AND seen_at < :silent_since
     AND id NOT IN (SELECT id FROM runs WHERE org = :org ORDER BY started_at DESC LIMIT {MOST_KEPT})"""
 COLUMNS = """id, host, workers, notices, started_at, seen_at, ended_at, ending, detail,
-    plan_id, pid, log, sandbox, pull_request"""
+    plan_id, pid, log, sandbox, ahead, pull_request"""
 
 
 class About(NamedTuple):
@@ -33,6 +33,7 @@ class About(NamedTuple):
     """Where its output goes, if it is detached."""
     sandbox: str | None = None
     """The back end's name, or "off"."""
+    ahead: int | None = None
 
 
 class StoredRun(NamedTuple):

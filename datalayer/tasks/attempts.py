@@ -110,7 +110,8 @@ def pace(tx: Transaction) -> Pace:
         return Pace()
     estimated = sum(DEFAULT_MINUTES if minutes is None else minutes for minutes, _, _ in latest)
     worked, checked = (sum(row[column] for row in latest) / 60_000 for column in (1, 2))
-    return Pace(worked / estimated if estimated else 1, checked / len(latest))
+    ahead = tx.column("SELECT coalesce(ahead, 0) FROM runs WHERE org = :org ORDER BY started_at DESC LIMIT 1")
+    return Pace(worked / estimated if estimated else 1, checked / len(latest), ahead[0] if ahead else 0)
 
 
 def was_edited(tx: Transaction, attempt: Attempt) -> bool:

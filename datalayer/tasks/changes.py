@@ -16,6 +16,7 @@ MOST_DETAIL = 30_000
 COLUMNS = (
     "id", "item_id", "attempt", "name", "kind", "state", "branch", "base", "commit_id", "started_from", "answers",
     "result", "unresolved", "needs", "landed_at", "landed_as", "reverted", "size", "verdict", "shown",
+    "parents",
 )  # fmt: skip
 COLUMN_OF = dict(zip(Change._fields, COLUMNS, strict=True))
 ADD_EVIDENCE = """
@@ -35,7 +36,7 @@ def _stored(field: str, value: Any) -> Any:
     match field:
         case "needs":
             return json.dumps([need._asdict() for need in value])
-        case "unresolved" | "size":
+        case "unresolved" | "size" | "parents":
             return json.dumps(value)
         case "landed_at":
             return to_millis(value)
@@ -58,6 +59,7 @@ def select(tx: Transaction, where: str, **arguments: Any) -> list[Change]:
             needs=load_needs(fields["needs"]),
             landed_at=fields["landed_at"] and from_millis(fields["landed_at"]),
             reverted=bool(fields["reverted"]),
+            parents=tuple(json.loads(fields["parents"] or "[]")),
             size=fields["size"] and Size(*json.loads(fields["size"])),
             verdict=fields["verdict"] and Verdict(fields["verdict"]),
         )
@@ -67,6 +69,10 @@ def select(tx: Transaction, where: str, **arguments: Any) -> list[Change]:
 
 def get(tx: Transaction, change_id: int) -> Change:
     return select(tx, "id = :id", id=change_id)[0]
+
+
+def get_all(tx: Transaction, ids: Collection[int]) -> list[Change]:
+    return select(tx, "id IN :ids", ids=list(ids)) if ids else []
 
 
 def of(tx: Transaction, task_id: str) -> list[Change]:
@@ -132,6 +138,8 @@ def require_fit_to_land(tx: Transaction, task: Task, change_id: int, branch: str
         raise Refused(f"{change.name} does not wait to land on {branch}")
     if change.kind is Kind.WORK and change.answers != rules.text_digest(task):
         raise Outdated(f"{change.name} was made for an earlier text of its task")
+    if not all(_lands_first(tx, parent) for parent in get_all(tx, change.parents)):
+        raise Outdated(f"{change.name} was made on top of a change that has not landed")
     if change.unresolved:
         raise Refused(f"{change.name} has conflicts that nobody has resolved")
     evidence = evidence_of(tx, change.id)
@@ -139,6 +147,12 @@ def require_fit_to_land(tx: Transaction, task: Task, change_id: int, branch: str
     for need in (*change.needs, *own):
         if not rules.is_met(need, evidence, checked_tree):
             raise Refused(f"{change.name} has not passed its {need.kind}")
+
+
+def _lands_first(tx: Transaction, parent: Change) -> bool:
+    """The branch may move past both at once, and a landing is recorded only afterwards."""
+    is_landing = "SELECT 1 FROM attempts WHERE item_id = :id AND ended_at IS NULL AND phase = 'land'"
+    return bool(parent.landed_at or (parent.state in WAITING and tx.rows(is_landing, id=parent.task)))
 
 
 def ending_groups(tx: Transaction, task: Task, done: Collection[str]) -> list[Task]:

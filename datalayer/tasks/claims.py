@@ -1,6 +1,7 @@
 """Claims: granting a lease, checking that a caller holds it, and ending it."""
 
 import os
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any, NamedTuple
 
@@ -72,6 +73,11 @@ def take_pending_change(tx: Transaction, task_id: str, terms: Terms) -> Claim | 
     return _grant(tx, task, terms, None) if is_free else None
 
 
+def take_ahead(tx: Transaction, task: Task, terms: Terms, after: Sequence[str]) -> Claim:
+    """For a task that `ahead.best` has offered."""
+    return _grant(tx, task, terms, None, "claimed_ahead", f"on top of {', '.join(after)}")
+
+
 def take_after(tx: Transaction, hold: Hold, *, repeated: bool) -> Claim | None:
     """Claim the next task on the same terms. The new token begins with the second half of the old one, so a caller that
     lost the reply and repeats the call finds the same claim instead of taking a second task."""
@@ -87,12 +93,12 @@ def _new_token() -> str:
     return os.urandom(16).hex()
 
 
-def _grant(tx: Transaction, task: Task, terms: Terms, token: str | None) -> Claim:
+def _grant(tx: Transaction, task: Task, terms: Terms, token: str | None, name: str = "claimed", why: str = "") -> Claim:
     tx.actor = terms.agent
     token = token or _new_token()
     if task.result:  # Clear any result that an earlier gated claim reported.
         rows.change(tx, [task], result=None)
-    move(tx, [task], "claimed", token=token, terms=terms.dump(), claimed_at=tx.now, **_lease_columns(tx, terms))
+    move(tx, [task], name, why, token=token, terms=terms.dump(), claimed_at=tx.now, **_lease_columns(tx, terms))
     return _claim(task, token)
 
 
@@ -155,8 +161,8 @@ def _refusal(tx: Transaction, task: Task, proof: Proof) -> Exception:
     state: str = task.status if task.claimable else "a group"
     if task.held:
         state = f"held by {task.assigned_agent}"
-    claimed_before = "SELECT 1 FROM events WHERE item_id = :id AND kind = 'claimed' AND actor = :agent LIMIT 1"
-    if proof.token or tx.rows(claimed_before, id=task.id, agent=tx.actor):
+    claimed_before = "SELECT 1 FROM events WHERE item_id = :id AND kind IN :kinds AND actor = :agent LIMIT 1"
+    if proof.token or tx.rows(claimed_before, id=task.id, agent=tx.actor, kinds=["claimed", "claimed_ahead"]):
         return LeaseLost(f"your lease on {task.id} is lost: it is now {state}. Stop work and claim again")
     if task.held:
         return Held(f"{task.id} is {state}, not by {tx.actor}. Give the claim's --token, or use --force")
@@ -242,14 +248,14 @@ def ended_by(tx: Transaction, claim: Claim) -> str | None:
     return str(tx.column("SELECT actor FROM events WHERE item_id = :id ORDER BY id DESC LIMIT 1", id=claim.task.id)[0])
 
 
-def refund(tx: Transaction, before: Task) -> None:
+def refund(tx: Transaction, before: Task, why: str) -> None:
     """Give back the attempts used since the task was as `before`, because their failure was not its fault."""
     task = rows.get(tx, before.id)
     if task.status in ("pending_retry", "failed"):
         move(tx, [task], "retried")
     if task.claimable and task.attempts > before.attempts:
         rows.change(tx, [task], attempts=before.attempts, note=before.note)
-        tx.log(task.id, "refunded", "the command failed on every task")
+        tx.log(task.id, "refunded", why)
 
 
 def refund_expiry(tx: Transaction, attempt: Attempt) -> None:

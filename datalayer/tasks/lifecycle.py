@@ -12,7 +12,7 @@ from datalayer.model.transitions import CLOSED, HELD, Status
 from datalayer.tasks import attempts, placement, ranks, readiness, rows
 
 # The token outlives these moves: a late holder may resume, and a completion may be repeated.
-KEEP_TOKEN = frozenset({"claimed", "started", "resumed", "expired", "completed"})
+KEEP_TOKEN = frozenset({"claimed", "claimed_ahead", "started", "resumed", "expired", "completed"})
 # A pending change outlives these, which only pass the task from one run to another.
 KEEP_CHANGE = frozenset({"claimed", "started", "resumed", "expired", "released"})
 WITHDRAW = "UPDATE changes SET state = 'unfinished' WHERE item_id IN :ids AND state IN ('proposed', 'approved')"

@@ -19,7 +19,7 @@ from coordinator.cli.session import Session
 from coordinator.git.repository import DEFAULT_BRANCH
 from coordinator.render.durations import parse_duration
 from coordinator.runner.bounds import Bounds
-from coordinator.runner.settings import Settings
+from coordinator.runner.settings import DEFAULT_AHEAD, Settings
 from coordinator.sandbox import choice, grants
 from coordinator.sandbox.grants import Grants
 from datalayer import Invalid
@@ -87,6 +87,10 @@ def run(
         int | None, Option(metavar="N", min=1, help="Checks that may run at once. Default: one for each worker.")
     ] = None,
     batch: Annotated[int, Option(metavar="N", min=1, help="Waiting changes that one check may cover.")] = 1,
+    ahead: Annotated[
+        int | None,
+        Option(metavar="N", min=0, help="Unlanded changes that a task may start on. Default: 2 with a preset."),
+    ] = None,
     keep_work: Annotated[
         bool | None, Option("--keep-work/--no-keep-work", help="Go on from earlier work. Default: only with a preset.")
     ] = None,
@@ -175,6 +179,9 @@ def run(
         branch = setup = verify_jobs = review = remote = audit = base = None
         pr = False
         batch = 1
+        ahead = 0
+    elif ahead is None:
+        ahead = DEFAULT_AHEAD if has_preset else 0
     settings = Settings(
         crews=crews,
         plan=plan,
@@ -188,6 +195,7 @@ def run(
         watch=watch,
         verify_jobs=verify_jobs,
         batch=batch,
+        ahead=ahead,
         keep_work=keep_work,
         base_check=not no_base_check,
         allow=allow or (),
@@ -228,5 +236,5 @@ def _refuse_without_worktrees(options: dict[str, Any], names: set[str]) -> None:
         raise BadParameter("--branch and --setup need --worktrees")
     if given & {"verify_jobs", "batch"}:
         raise BadParameter("--verify-jobs and --batch need --worktrees")
-    if named := given & {"review", "remote", "tests", "audit", "base", "pr"}:
+    if named := given & {"review", "remote", "tests", "audit", "ahead", "base", "pr"}:
         raise BadParameter(f"--{min(named)} needs --worktrees")

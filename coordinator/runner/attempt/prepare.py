@@ -13,6 +13,7 @@ from coordinator.git import commits, trees
 from coordinator.git.repository import ATTEMPT_BRANCHES
 from coordinator.processes.shell import Shell
 from coordinator.runner import landings, preflight
+from coordinator.runner.attempt import footing
 from coordinator.runner.attempt.work import write_brief
 from coordinator.runner.context import Attempt, Run
 from coordinator.runner.evidence import needs
@@ -57,9 +58,13 @@ def prepare(run: Run, attempt: Attempt, checkout: JobCheckout, slot: int, log: B
     repository.refresh()
     if landed := landings.under_format_1(run, attempt):
         return landed
-    tip = repository.tip()
+    under = footing.find(run, attempt)
+    if isinstance(under, Result):
+        return under
+    tip = under.commit
     preflight.warn_of_prerequisites(run.jetpack, repository, task, tip)
     start = _start(run, attempt, tip)
+    start = start._replace(brief=under.brief + start.brief)
     run.journal.note(task.id, f"starts from {tip[:12]}" + (f", with {start.own.name}" if start.own else ""))
     checkout.create(start.commit, ATTEMPT_BRANCHES + attempt.name)
     shell = checkout.shell(attempt.launcher, attempt.variables | {"JETPACK_SLOT": str(slot)}, log).reading(
@@ -106,6 +111,7 @@ def _add_change(run: Run, attempt: Attempt, tip: str, started_from: Change | Non
         base=tip,
         started_from=started_from.id if started_from else None,
         answers=text_digest(attempt.claim.task),
+        parents=tuple(parent.id for parent in attempt.parents),
         needs=needs.of_run(run, Kind.WORK),
     )
     run.jetpack.add_change(attempt.claim, draft)

@@ -6,7 +6,7 @@ from coordinator.runner.attempt import leaks
 from coordinator.runner.attempt.work import write_brief
 from coordinator.runner.context import Attempt, Run, report
 from coordinator.runner.evidence import needs
-from coordinator.runner.model import HandedIn, Landed, Outcome, Result, Saved
+from coordinator.runner.model import PARENT_FAILED, HandedIn, Landed, Outcome, Result, Saved
 from datalayer import Task
 from datalayer.model.changes import Change, Kind, State, last_work, on_branch, text_digest
 from datalayer.model.flags import named
@@ -35,6 +35,8 @@ def take_up(run: Run, attempt: Attempt) -> HandedIn | Landed | Result:
     if change.landed_at:
         landings.drop_branches(run, change)
         return Landed(_with_result(run, change, change.landed_as), change.landed_as)
+    if not all(parent.landed_at for parent in run.jetpack.changes_by_id(change.parents)):
+        return PARENT_FAILED
     if change.has_files:
         commit = commits.kept_commit(run.repository, change, run.repository.kept_branches(change.task))
         if not commit and change.state is State.APPROVED:

@@ -69,7 +69,7 @@ def _weigh(probes: Probes, asked: Examination, task: Task) -> Change | Result:
     run = probes.run
     settings = run.settings
     change = asked.change
-    if not (change.base and change.commit):  # Format 2 did not record them.
+    if not (change.has_files and change.base and change.commit):  # Format 2 did not record its commits.
         probes = probes._replace(change=change._replace(base=asked.onto, commit=asked.commit))
     base = probes.change.base
     commit = str(probes.change.commit)

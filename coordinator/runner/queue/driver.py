@@ -81,8 +81,8 @@ class MergeQueue:
         self._commits: dict[str, Commit] = {}
         self._checks: dict[int, RunningCheck] = {}
         self._examiner = Examiner(run, self._inbox.put)
-        self._just_landed: deque[str] = deque(maxlen=MOST_UNRECORDED)
-        """Tasks that the loop may not have completed yet."""
+        self._just_landed: deque[Change] = deque(maxlen=MOST_UNRECORDED)
+        """The loop may not have recorded these yet."""
         self._halt = run.new_launcher()
         """It runs nothing, so it is stopped only when the whole run is."""
         self._longest_check = 0.0
@@ -156,7 +156,7 @@ class MergeQueue:
         match message:
             case Submission(attempt):
                 self._submissions[attempt.name] = message
-                self._news.append(model.Submitted(_entry(message)))
+                self._news.append(model.Submitted(_entry(message, self._unlanded_parents(message.change))))
             case CheckBroke(launcher, error):
                 if not launcher.stopped:
                     raise error
@@ -168,6 +168,11 @@ class MergeQueue:
                 self._news.append(message)
             case _:
                 self._news.append(message)
+
+    def _unlanded_parents(self, change: Change) -> frozenset[str]:
+        ids = set(change.parents) - {landed.id for landed in self._just_landed}
+        parents = self._run.jetpack.changes_by_id(ids) if ids else []
+        return frozenset(parent.task for parent in parents if not parent.landed_at)
 
     def _note_examination(self, news: News) -> None:
         name, _, ended = news
@@ -285,7 +290,7 @@ class MergeQueue:
         del self._submissions[name]
         self._run.post(AttemptEvent(name, report))
         if isinstance(report, Landed):
-            self._just_landed.append(report.change.task)
+            self._just_landed.append(report.change)
             landings.drop_branches(self._run, report.change)
 
     # Questions
@@ -354,7 +359,7 @@ class MergeQueue:
 
     def _hold_for_own_checks(self, entries: Sequence[Entry]) -> model.Held | None:
         """Only now is it known which task is the last of its group. A task's check may have been edited, too."""
-        done = set(self._just_landed)
+        done = {change.task for change in self._just_landed}
         for entry in entries:
             submission = self._submissions[entry.name]
             if submission.change.kind is not Kind.WORK:
@@ -382,7 +387,7 @@ def _settings(run: Run) -> model.Settings:
     )
 
 
-def _entry(submission: Submission) -> Entry:
+def _entry(submission: Submission, after: frozenset[str]) -> Entry:
     attempt, change, evidence, lands, _ = submission
     to_examine = [need for need in change.needs if need == needs.EXAMINED]
     if attempt.task.check and change.kind is Kind.WORK:
@@ -391,6 +396,7 @@ def _entry(submission: Submission) -> Entry:
         attempt.name,
         change.task,
         lands=lands,
+        after=after,
         hold=Hold.NONE if all(is_met(need, evidence) for need in to_examine) else Hold.TO_EXAMINE,
         needs_check=any(need.kind is NeedKind.CHECK for need in change.needs),
         is_new=attempt.runs_job,

@@ -43,6 +43,8 @@ class Entry:
     patience: int = 1
     """It multiplies the time limit of its check."""
 
+    after: frozenset[str] = frozenset()
+    """The tasks whose changes it was made on top of, until those have landed."""
     hold: Hold = Hold.NONE
     standing: Standing = Standing.STACKED
     onto: str = ""

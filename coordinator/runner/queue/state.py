@@ -5,7 +5,8 @@ those behind it are checked again without it. Its failure counts only once all t
 then it is checked once more, alone on the tip.
 
 A change may be held until it has been examined, which happens beside its check. If that shows that somebody must look
-at it, it leaves the stack and becomes a trial.
+at it, it leaves the stack and becomes a trial. One that was made on top of other changes is stacked only behind them,
+and has its trial once they have landed.
 
 A step asks at most one `Question`, as its last action. If the next event is not the answer, the question lapses, and
 it is asked again if it still matters.
@@ -118,7 +119,7 @@ def _make_trial(state: State, entry: Entry) -> Iterator[Action]:
     if not entry.lands:
         return
     entry.lands = False
-    if entry.standing is not Standing.STACKED or entry.is_cleared:
+    if entry.standing is not Standing.STACKED or (entry.is_cleared and not entry.after):
         return
     is_alone = all(other is entry or other.check is None or other.check != entry.check for other in state.entries)
     if entry.onto != state.tip or not is_alone:
@@ -133,6 +134,7 @@ def _note_landing(state: State, names: tuple[str, ...]) -> Iterator[Action]:
         yield Conclude(entry, Verdict.LANDED)
     commits = {entry.commit for entry in landed}
     for entry in state.entries:
+        entry.after -= {it.task for it in landed}
         if entry.standing is Standing.STACKED and entry.failure and entry.onto in commits:
             yield from _send_to_recheck(state, entry)
     if any(entry.passed_as for entry in landed):
@@ -277,7 +279,8 @@ def _restack(state: State) -> Generator[Action, None, list[Entry]]:
     for entry in [entry for entry in state.entries if entry.lands and entry.standing is Standing.STACKED]:
         onto = stack[-1].commit if stack else state.tip
         # Those that could not be checked yet stay off the stack, or each failure would mean merging them all again.
-        if entry.onto != onto and room <= 0:
+        has_no_room = entry.onto != onto and room <= 0
+        if has_no_room or not entry.after <= {it.task for it in stack}:
             yield from _unstack(state, entry)
             continue
         yield from _put(state, entry, onto)
@@ -312,6 +315,8 @@ def _turn_back(state: State, entry: Entry) -> Iterator[Action]:
 
 def _judge_trials(state: State) -> Iterator[Action]:
     for entry in [entry for entry in state.entries if not entry.lands and entry.standing is Standing.STACKED]:
+        if entry.after:
+            continue
         if not entry.onto:
             yield Merge(entry.name, state.tip)
         if _is_held_up(state, entry):
@@ -332,7 +337,8 @@ def _judge_second_failures(state: State) -> Iterator[Action]:
             state.failed_like_base[entry.task] = state.failed_like_base.get(entry.task) or entry.is_new
         else:
             yield from _conclude(state, entry, Verdict.FAILED)
-    more_to_come = max(state.expected, len(state.entries)) > len(alike)
+    behind_others = sum(1 for entry in state.entries if entry.after)
+    more_to_come = max(state.expected, len(state.entries)) > len(alike) + behind_others
     # Changes from an earlier run cost nothing. If they stopped this one, no run would reach a task that mends the base.
     counted = [task for task, is_new in state.failed_like_base.items() if is_new or not more_to_come]
     if base and alike and not state.has_passed and len(counted) >= FAILURES_THAT_BLAME_THE_BASE:
@@ -384,7 +390,7 @@ def _start_stacked(state: State, stack: list[Entry], event: Event) -> Iterator[A
 
 def _start_trials(state: State) -> Iterator[Action]:
     for entry in state.entries:
-        if entry.lands or entry.standing is not Standing.STACKED or not entry.awaits_check:
+        if entry.lands or entry.after or entry.standing is not Standing.STACKED or not entry.awaits_check:
             continue
         if _free_slots(state) <= 0:
             yield from _take_slot_of_base(state)

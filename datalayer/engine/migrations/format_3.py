@@ -298,6 +298,7 @@ STEPS = [
         size {text},
         verdict {text},
         shown {text},
+        parents {text},
         CONSTRAINT known_verdict CHECK (verdict IN ('proved', 'unproved', 'tests_changed')),
         CONSTRAINT known_kind CHECK (kind IN ('work', 'revert')),
         CONSTRAINT known_state CHECK (
@@ -384,6 +385,7 @@ STEPS = [
     "ALTER TABLE runs ADD COLUMN pid {int}",
     "ALTER TABLE runs ADD COLUMN log {text}",
     "ALTER TABLE runs ADD COLUMN sandbox {text}",
+    "ALTER TABLE runs ADD COLUMN ahead {int}",
     "ALTER TABLE runs ADD COLUMN pull_request {text}",
     "ALTER TABLE runs ADD COLUMN ended_at {int}",
     "ALTER TABLE runs ADD COLUMN ending {text}",

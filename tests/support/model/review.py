@@ -56,6 +56,25 @@ class Review(Work):
         is_free = item.change and item.state == "queued" and self.can_start(item)
         return self.grant(item, terms, None) if is_free else None
 
+    def claim_ahead(self, terms, numbers, most):
+        """A task that would be ready if the tasks of these claims were complete."""
+        held = (it for it in self.open_leaves() if it.claim in numbers and it.state in HELD)
+        offered = {it.title for it in held if it.change in ("proposed", "approved")}
+
+        def would_be_ready(item, completed):
+            trial = self.copy()
+            for title in completed:
+                trial.items[title].enter("completed")
+            return not trial.is_blocked(trial.items[item.title])
+
+        for item in self.order():
+            is_waiting = item.state == "queued" and self.is_blocked(item) and self.suits(terms, item)
+            if is_waiting and self.files_are_free(item, item.files) and would_be_ready(item, offered):
+                needed = [title for title in offered if not would_be_ready(item, offered - {title})]
+                if len(needed) <= most:
+                    return self.grant(item, terms, None)
+        return None
+
     def make_way(self):
         """A waiting change that is blocked again gives its files up to a ready task."""
         ready = (it for it in self.open_leaves() if self.status(it) == "ready" and not it.holds_files)

@@ -421,3 +421,35 @@ def test_a_batch_lands_whole_or_is_checked_again():
     assert queue.landed == "a"
     queue.tell(model.Doubted("c"), model.Held("c", model.Hold.NONE))
     assert (queue.landed, queue.running) == ("a", ["ab"])
+
+
+# Changes that were made on top of others
+
+
+def test_a_change_is_stacked_only_behind_its_parent():
+    queue = Example()
+    queue.submit("a")
+    queue.submit("b", after=frozenset({"task a"}))
+    queue.submit("c")
+    assert queue.running == ["a", "ab", "abc"]
+    queue.fails("a", "a")
+    queue.passes("c")
+    assert (queue.verdicts, queue.running) == ({"a": FAILED, "c": LANDED}, [])
+
+
+def test_a_trial_waits_for_its_parent_to_land():
+    queue = Example()
+    queue.submit("a")
+    queue.submit("b", after=frozenset({"task a"}), lands=False)
+    assert queue.running == ["a"]
+    queue.passes("a", "ab")
+    assert queue.verdicts == {"a": LANDED, "b": Verdict.PASSED}
+
+
+def test_a_change_that_fails_as_the_base_does_not_wait_for_its_own_child():
+    queue = Example(checks_base=True)
+    queue.fails(BASE)
+    queue.submit("a")
+    queue.submit("b", after=frozenset({"task a"}), expecting=2)
+    queue.fails("a", "a")
+    assert queue.verdicts == {"a": Verdict.FAILED_LIKE_BASE}
