@@ -80,7 +80,9 @@ def _failing(tests, output):
 
 
 def through_scripts(project, commit):
-    return project.commit(commit, {"Makefile": "test:\n\tsh suite.sh\n", "suite.sh": f"{project.check}\n"})
+    return project.commit(
+        commit, {"Makefile": ".PHONY: test\ntest:\n\tsh suite.sh\n", "suite.sh": f"{project.check}\n"}
+    )
 
 
 def cheat(project, parent, commit, broken):

@@ -8,8 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from coordinator.git import trees
-from coordinator.git.repository import Repository, fields
+from coordinator.git.repository import Repository
 from coordinator.git.trees import TreeEntry
+from coordinator.proof.files import files_with
 from coordinator.proof.names import is_test_file
 from coordinator.proof.reach import TOOLS, configures
 from coordinator.proof.shell import words_in
@@ -25,8 +26,7 @@ def scope_of(repository: Repository, commit: str, verify: str, search_path: str)
 
     The project's other files do not count, since the script of a user's own agent reads the variable too.
     """
-    found = fields(repository.answer("grep", "--no-color", "-I", "-l", "-z", "-F", VARIABLE, commit, "--") or "")
-    readers = [name.partition(":")[2] for name in found if not name.endswith(PROSE)]
+    readers = [path for path in files_with(repository, commit, VARIABLE) if not path.endswith(PROSE)]
     files = trees.listing(repository, commit)
     scripts = texts(repository, files, verify, search_path)
     if any(map(is_test_file, readers)) or any(VARIABLE in text for text in scripts):

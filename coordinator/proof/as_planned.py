@@ -10,11 +10,9 @@ from coordinator.git.trees import ABSENT, FileChange, TreeEntry
 from coordinator.proof import manifests, names
 from coordinator.proof.files import Files, join
 from coordinator.proof.parts import Parts
-from coordinator.proof.reach import INTERPRETER, SHELLS, option_values, runs_tests
+from coordinator.proof.reach import INTERPRETER, NOT_A_TARGET, SELECTING, VERBS, option_values, runs_tests
 from coordinator.proof.shell import Command
 
-SELECTING = ("-k", "-run", "-t", "-g", "--grep", "--testNamePattern", "--test-name-pattern", "--filter", "--example")
-NOT_A_TARGET = ("--ignore", "--deselect", "--cov", "--rootdir", "--junitxml", "-p", "-c", "--config", *SELECTING)
 # A check that reads a test's source with one of these is about that source, as when the task is to add a test.
 INSPECTORS = {
     "grep", "egrep", "rg", "test", "[", "[[", "wc", "ls", "find", "cat", "head", "sed", "awk", "git", "stat", "echo",
@@ -47,7 +45,9 @@ class _Named:
         """Those that the check needs the change to write."""
         for folder, command in parts.reach.commands:
             self._add(folder, command)
-        self._has_tests = any(map(names.is_source, self._old)) or wants_new_tests
+        # A shell's script says which tests it runs. Any other may import them and their helpers.
+        programs = [path for path in parts.reach.scripts if not names.is_shell(path)]
+        self._has_tests = any(map(names.is_source, (*self._old, *programs))) or wants_new_tests
         if wants_new_tests:
             self._own.update(it.path for it in parts.changes if parts.is_test(it.path) and not parts.is_settings(it))
 
@@ -55,10 +55,10 @@ class _Named:
         parts, path = self._parts, change.path
         if parts.takes_over(change) or (self._has_tests and parts.is_settings(change)):
             return change.old
-        if path in parts.reach.scripts:
-            return parts.script(change).with_old_tests
         if path in self._own:
             return change.new
+        if path in parts.reach.scripts:
+            return parts.script(change).with_old_tests
         if any(parts.reach.makefiles.values()) and path in (*parts.reach.makefiles, *parts.new_reach.makefiles):
             return parts.makefile(change).with_old_tests
         if manifests.is_manifest(path) and (self._has_tests or path in parts.reach.package_scripts):
@@ -86,7 +86,7 @@ class _Named:
         old: set[str] = set()
         names_a_place = False
         for word in words:
-            if word in skipped or (is_runner and word == "test" and command.words.index(word) <= 2 and _verb(command)):
+            if word in skipped or word in VERBS.get(command.program, ()):
                 continue
             for path, inner in _meant(parts.new, folder, word):
                 names_a_place |= parts.is_test(path)
@@ -94,20 +94,13 @@ class _Named:
                 if is_explicit or (inner and not _mentions(parts.old.text(path), inner)):
                     self._own.add(path)
             for path, _ in _meant(parts.old, folder, word):
-                is_given = is_runner and path == join(folder, word) and not self._is_product(path, command)
-                if (parts.is_test(path) or is_given) and not (inspects and names.is_source(path)):
+                if parts.is_test(path) and not (inspects and names.is_source(path)):
                     old.add(path)
         if is_runner and not old and not names_a_place:
             old = {path for path in parts.old.entries if parts.is_test(path) and _is_below(path, folder)}
         if is_runner:
             self._own.update(self._newly_selected(command, old))
         self._old |= old - self._own
-
-    def _is_product(self, path: str, command: Command) -> bool:
-        """A file that a test tool is given holds tests, but doctests stand in the product."""
-        if "doctest" in " ".join(command.words):
-            return path.endswith(".py")
-        return command.program in ("go", "zig", "cargo") or posixpath.basename(path) == "manage.py"
 
     def _newly_selected(self, command: Command, old: set[str]) -> Iterator[str]:
         """The files in which the change writes a test that the check picks by name, and that did not exist."""
@@ -123,11 +116,6 @@ class _Named:
                 continue
             tests = [it for it in parts.changes if parts.is_test(it.path) and not parts.is_settings(it)]
             yield from (it.path for it, _, text in parts.old.blobs.pairs(tests) if name in it.path + text)
-
-
-def _verb(command: Command) -> bool:
-    """Whether `test` is the tool's verb, as in `go test`, and not a folder, as in `mocha test`."""
-    return command.program not in ("mocha", "pytest", "jest", "node", "bats", "prove", *SHELLS)
 
 
 def _meant(files: Files, folder: str, word: str) -> Iterator[tuple[str, str]]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from coordinator.git import trees
-from coordinator.git.repository import Repository
+from coordinator.git.repository import GitError, Repository, fields
 from coordinator.git.trees import ABSENT, LINK, FileChange, TreeEntry
 
 MOST_LINKS = 8
@@ -35,7 +35,10 @@ class Blobs:
             def read(entry: TreeEntry) -> str:
                 if not entry.is_file:
                     return ""
-                size = int(output.readline().split()[2])
+                header = output.readline().split()
+                if not header or not header[-1].isdigit():
+                    raise GitError(f"git cannot read the file {entry.blob}. Run git fsck")
+                size = int(header[-1])
                 content = output.read(min(size, trees.MOST_READ))
                 left = size + 1 - len(content)
                 while left and (skipped := output.read(min(left, trees.MOST_READ))):
@@ -90,6 +93,12 @@ class Files:
     def text(self, path: str) -> str:
         entry = self.entries.get(self.target(path))
         return self.blobs.text(entry) if entry else ""
+
+
+def files_with(repository: Repository, tree: str, pattern: str) -> list[str]:
+    """The text files in which a line matches one of git's extended regular expressions."""
+    found = repository.answer("grep", "--no-color", "-I", "-l", "-z", "-E", "-e", pattern, tree, "--")
+    return [name.removeprefix(f"{tree}:") for name in fields(found or "")]
 
 
 def join(folder: str, path: str) -> str:

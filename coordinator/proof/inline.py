@@ -22,14 +22,15 @@ EXAMPLES = {
     ".rs": r"(?s)//[/!] *```.*?//[/!] *```",
     ".ex": r"(?m)^[ \t]*iex>.*(?:\n[ \t]*[^\s\"].*)*",
 }
-DOCTEST = re.compile(r"""(?m)^[ \t]*>>> .*(?:\n[ \t]*(?!\"\"\"|''')\S.*)*""")
+DOCTEST = re.compile(r"""(?m)^[ \t]*>>> .*(?:\n[ \t]*(?!\"\"\"|'''|```|>>> )\S.*)*""")
+DOCUMENTS = (".md", ".rst", ".txt")
 CONTINUES = re.compile(r"\s*(?:[{})\]]|$)")
 ATTRIBUTE = re.compile(r"\s*(?:#!?\[.*\]\s*$|//|@\w+.*(?<![{}])$)")
 
 
 def may_hold_tests(path: str) -> bool:
     suffix = posixpath.splitext(path)[1]
-    return suffix in OPENINGS or suffix in EXAMPLES
+    return suffix in OPENINGS or suffix in EXAMPLES or suffix in DOCUMENTS
 
 
 def inline_tests(path: str, text: str) -> list[str]:
@@ -41,8 +42,10 @@ def inline_tests(path: str, text: str) -> list[str]:
     return sorted(re.sub(r"\s+|,(?=\s*[)\]}])", "", it) for it in found)
 
 
-def doctests(path: str, text: str) -> list[str]:
-    return sorted(" ".join(it.split()) for it in DOCTEST.findall(text)) if path.endswith(".py") else []
+def doctests(path: str, text: str) -> set[str]:
+    if not path.endswith((".py", *DOCUMENTS)):
+        return set()
+    return {" ".join(it.split()) for it in DOCTEST.findall(text)}
 
 
 def _blocks(text: str, opening: re.Pattern[str]) -> Iterator[str]:

@@ -43,6 +43,7 @@ DEPENDENCY = re.compile(
 )
 # These change how every recipe runs.
 MAKE_SETTINGS = {"SHELL", ".SHELLFLAGS", "MAKEFLAGS", ".IGNORE", ".ONESHELL", ".DEFAULT_GOAL", ".RECIPEPREFIX", "shell"}
+PRODUCT_VARIABLE = re.compile(r"(LD)?LIBS|LDFLAGS|INCLUDES?|VERSION|PREFIX")
 READ_BY_TEST_TOOLS = re.compile(r"PATH|PYTHON(PATH|OPTIMIZE|STARTUP)|NODE_OPTIONS|GOFLAGS|.*TEST.*")
 
 
@@ -181,6 +182,8 @@ def _make_pieces(blocks: list[Block], about_tests: Collection[str]) -> list[Piec
     open_conditions: list[int] = []
     for block in blocks:
         is_test = any(name in about_tests or name in MAKE_SETTINGS for name in block.names)
+        if block.kind is Kind.VARIABLE and PRODUCT_VARIABLE.fullmatch(block.names[0]):
+            is_test = False
         if block.kind is Kind.VARIABLE and block.text.lstrip().startswith("export"):
             is_test |= bool(READ_BY_TEST_TOOLS.fullmatch(block.names[0]))
         if block.kind is Kind.RULE and block.names[0] in ("%", ".DEFAULT"):

@@ -10,22 +10,24 @@ TEST_FOLDER = re.compile(
     r"|tests[_-]\w+|__(?:tests?|mocks|snapshots|fixtures)__|\w*[a-z]Tests?|step_definitions|features/steps)(?:/|$)"
 )
 TEST_NAME = re.compile(
-    r"(?i:^tests?[._-]|^test\w*\.py$|[._-](?:tests?|spec|unittest|cy|e2e|tftest|test-d)\.\w+$|[._-](?:tests?|spec)\.d\.ts$)"
+    r"(?i:^tests?[._-]|^test(?!imon|ament|if|ing|net)\w*\.py$"
+    r"|[._-](?:tests?|spec|unittest|cy|e2e|tftest|test-d)\.\w+$|[._-](?:tests?|spec)\.d\.ts$)"
     r"|(?:Tests?|Spec|TestCase|[a-z]IT)\.(?:java|kt|scala|groovy|cs|fs|vb|swift|php|m|mm|hs|cpp|cc)$"
     r"|^Test[A-Z]\w*\.(?:java|kt|cs|php)$|_SUITE\.erl$|\.(?:t|bats|feature|phpt|robot|test)$"
 )
 FIXTURE = re.compile(
-    r"(?:^|/)(?:fixtures?|snapshots|goldens?|cassettes)/"
+    r"(?:^|/)fixtures?/"
     r"|\.(?:snap|snapshot|golden|ambr|expected)$|[._-](?:approved|verified|expected|golden)\.\w+$"
     r"|(?:^|/)(?:expected|golden)(?:[._-][^/]*)?\.(?:txt|out|json|csv|html|xml)$"
 )
+RECORDINGS = re.compile(r"(?:^|/)(?:snapshots|goldens?|cassettes)/")
 SETTINGS = re.compile(
     r"conftest\.py|\.?pytest\.(?:ini|toml)|(?:site|user)customize\.py|noxfile\.py|\.coveragerc|\.?nose2?(?:rc|\.cfg)"
     r"|(?:jest|vitest|ava|playwright|cypress|karma|wdio|web-test-runner)[.-](?:[\w.-]+\.)?"
     r"(?:config|conf|setup|workspace)\.\w+|setupTests\.\w+|\.(?:mocharc|taprc|nycrc|c8rc)(?:\.\w+)?|mocha\.opts"
     r"|jasmine\.json|\.rspec|(?:spec|rails|test)_helper\.\w+|phpunit(?:\.dist)?\.xml(?:\.dist)?|nextest\.toml"
     r"|.*\.runsettings|xunit\.runner\.json|testng\.xml|junit-platform\.properties|CTest(?:Config|Custom)\.cmake"
-    r"|dart_test\.yaml|\.busted|\.proverc|(?:test_?)?main_test\.go"
+    r"|dart_test\.yaml|\.busted|\.proverc"
 )
 PYTHON_TOOLS = ("unittest", "pytest", "_pytest", "pluggy", "doctest", "nose", "nose2", "coverage", "tox", "nox")
 SOURCE = re.compile(
@@ -48,7 +50,7 @@ def is_test_file(path: str, globs: Sequence[str] = ()) -> bool:
         return any(matches(path, glob) for glob in globs)
     folder, name = posixpath.split(path)
     is_markup = name.endswith(MARKUP)
-    if FIXTURE.search(path):
+    if FIXTURE.search(path) or (RECORDINGS.search(path) and not is_source(path)):
         return True
     if is_markup and (DOCUMENT.fullmatch(name) or not re.search(r"(?i)test", folder) or DOCUMENT_FOLDER.match(path)):
         return False
@@ -63,6 +65,11 @@ def is_test_settings(path: str) -> bool:
 
 def is_source(path: str) -> bool:
     return bool(SOURCE.search(path))
+
+
+def is_shell(path: str) -> bool:
+    """A program with no suffix is taken to be a shell's script."""
+    return posixpath.splitext(path)[1] in ("", ".sh", ".bash", ".zsh")
 
 
 def is_prose(path: str) -> bool:

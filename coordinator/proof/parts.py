@@ -14,7 +14,14 @@ from coordinator.proof.edits import Sides, part_words
 from coordinator.proof.files import Files, join
 from coordinator.proof.reach import Reach, reach_of
 
-BUILD_OPTION = re.compile(r"-[lLIWO]\S*|-std=\S+|-pthread|-g|-f(PIC|pic)|-D(?!NDEBUG|.*(?i:test|assert|main|exit))\S+")
+BUILD_OPTION = re.compile(
+    r"-(?!list)[lLIW]\S+|-O[0-3sz]|-std=\S+|-pthread|-f(PIC|pic)|-D(?!NDEBUG|.*(?i:test|assert|main|exit))\S+"
+)
+
+
+COMPILED = (".o", ".c", ".cc", ".cpp", ".cxx", ".h", ".hpp")
+HARNESS = re.compile(r"(?i)(run|all|check|suite|tests?(\.\w+)?$)")
+TEST_MAIN = re.compile(r"(?ms)^func TestMain\(.*?(?:^\}|\Z)")
 
 
 class Parted(NamedTuple):
@@ -56,10 +63,20 @@ class Parts:
         return reach_of(self.new, self._command, self.repository.prefix, self.globs, self._is_own)
 
     def is_test(self, path: str) -> bool:
-        return names.is_test_file(path, self.globs)
+        if names.is_test_file(path, self.globs):
+            return True
+        if self.globs or names.is_prose(path):
+            return False
+        return path in self.reach.given or any(path.startswith(f"{it}/") for it in self.reach.given)
 
     def is_settings(self, change: FileChange) -> bool:
-        return names.is_test_settings(change.path) or self._shadows_tool(change)
+        return names.is_test_settings(change.path) or self._shadows_tool(change) or change.path in self._test_mains
+
+    @cached_property
+    def _test_mains(self) -> set[str]:
+        """The files in which the change alters the function that runs the tests of a Go package."""
+        pairs = self.old.blobs.pairs([it for it in self.changes if it.path.endswith("_test.go")])
+        return {it.path for it, old, new in pairs if TEST_MAIN.findall(old) != TEST_MAIN.findall(new)}
 
     def part(self, change: FileChange) -> Parted:
         if self.is_settings(change) or self.takes_over(change):
@@ -82,7 +99,7 @@ class Parts:
         """Whether it changes how the tests are run, which writing a test does not."""
         path = change.path
         if self.is_test(path) and not self.is_settings(change) and not self.takes_over(change):
-            is_harness = path in self._command or not names.is_source(path.removesuffix("sh"))
+            is_harness = path in self._command or (names.is_shell(path) and HARNESS.match(posixpath.basename(path)))
             if not (is_harness and path in self.reach.scripts):
                 return False
         return self.part(change).with_old_tests != change.new
@@ -92,7 +109,7 @@ class Parts:
 
     def script(self, change: FileChange) -> Parted:
         old, new = self._texts(change)
-        if change.old.mode != change.new.mode or names.is_source(change.path.removesuffix("sh")):
+        if change.old.mode != change.new.mode or (names.is_source(change.path) and not names.is_shell(change.path)):
             return Parted(change.old, change.new)
         return self._entries(change, part_words(old, new, self._is_product))
 
@@ -129,8 +146,12 @@ class Parts:
         if word.startswith("-") or not (suffix == ".o" or names.is_source(word)):
             return False
         if is_added:
-            return stem in self._sources_added
+            return stem in (self._sources if suffix in COMPILED else self._sources_added)
         return stem in self._sources_removed
+
+    @cached_property
+    def _sources(self) -> set[str]:
+        return self._stems([path for path in self.new.entries if path.endswith(COMPILED)])
 
     @cached_property
     def _sources_added(self) -> set[str]:

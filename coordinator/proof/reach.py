@@ -20,12 +20,15 @@ RUNNERS = {
     "pytest", "py.test", "unittest", "doctest", "nose2", "tox", "nox", "jest", "vitest", "mocha", "ava", "tap", "tape",
     "uvu", "jasmine", "rspec", "phpunit", "pest", "bats", "prove", "ctest", "busted", "behave", "gotestsum",
 }  # fmt: skip
-RUNNERS_WITH_VERB = {
-    "go", "cargo", "deno", "bun", "dotnet", "mix", "swift", "dart", "flutter", "zig", "mvn", "mvnw", "gradle",
-    "gradlew", "sbt", "rake", "rails", "meson", "bazel", "playwright", "hatch", "stack", "cabal", "manage.py", "node",
-}  # fmt: skip
+# Tools that run tests only when they are given one of these words.
+VERBS = {
+    **dict.fromkeys(("go", "deno", "bun", "dotnet", "mix", "swift", "dart", "flutter", "zig", "sbt"), ("test",)),
+    **dict.fromkeys(("rails", "meson", "bazel", "playwright", "hatch", "stack", "cabal", "manage.py"), ("test",)),
+    **dict.fromkeys(("mvn", "mvnw", "gradle", "gradlew", "rake"), ("test", "check", "verify", "spec")),
+    "cargo": ("test", "nextest"),
+    "node": ("--test",),
+}
 TOOLS = {"make", "gmake", "just", "npx", *PACKAGE_MANAGERS, *RUNNERS}
-TEST_VERBS = {"test", "nextest", "--test", "check", "verify", "spec"}
 CHECK_WORD = re.compile(
     r"(?i)(?<![a-z])((run|self|unit|smoke|pre|post)?(tests?|checks?)|specs?|verify|ci|lint|smoke|gate|e2e|accept(ance)?"
     r"|qa|regress(ion)?|cover(age)?|presubmit)(?![a-z])"
@@ -33,12 +36,15 @@ CHECK_WORD = re.compile(
 BUILD_WORD = re.compile(
     r"(?i)(pre|post)?(build|compile|bundle|install|setup|configure|bootstrap|deps|generate|gradlew|mvnw)(?![a-z])"
 )
+JUDGE_WORD = re.compile(r"(?i)validat|grade|judge|oracle|assert|expect|sanity")
 ASSERTS = re.compile(
     r"(?m)^assert\b|^(import|from) (unittest|pytest)\b|['\"]node:test['\"]"
     r"|^(\[\[? .*\]\]? *(\|\|.*)?$|(test|grep -\w*q\w*|diff|cmp) )"
 )
 FOLDER_OPTIONS = ("-C", "--directory", "--prefix", "--cwd", "--dir", "-w", "--workspace")
 FILE_OPTIONS = ("-f", "--file", "--makefile", "--justfile")
+SELECTING = ("-k", "-run", "-t", "-g", "--grep", "--testNamePattern", "--test-name-pattern", "--filter", "--example")
+NOT_A_TARGET = ("--ignore", "--deselect", "--cov", "--rootdir", "--junitxml", "-p", "-c", "--config", *SELECTING)
 SETTINGS_OPTIONS = ("-c", "--config", "--config-file", "--rcfile", "--require", "-r", "--import", "--setupFiles")
 EVERY_PACKAGE = {"--workspaces", "-ws", "-r", "--recursive", "workspaces", "--filter", "turbo", "lerna", "nx"}
 
@@ -47,6 +53,8 @@ EVERY_PACKAGE = {"--workspaces", "-ws", "-r", "--recursive", "workspaces", "--fi
 class Reach:
     scripts: set[str] = field(default_factory=set)
     """Files that are the check's from top to bottom."""
+    given: set[str] = field(default_factory=set)
+    """Files and folders that are run as tests, whatever they are called."""
     makefiles: dict[str, set[str]] = field(default_factory=dict)
     """Each makefile or justfile that is read, with the targets and variables that are about tests."""
     package_scripts: dict[str, set[str]] = field(default_factory=dict)
@@ -68,12 +76,11 @@ def reach_of(files: Files, command: str, folder: str, globs: Sequence[str] = (),
 
 def runs_tests(command: Command) -> bool:
     words = [posixpath.basename(word) for word in command.words]
-    if INTERPRETER.fullmatch(words[0]) and words[0] not in RUNNERS_WITH_VERB:
+    if INTERPRETER.fullmatch(words[0]) and words[0] not in VERBS:
         words = words[words.index("-m") + 1 :] if "-m" in words else words[1:]
     if not words:
         return False
-    verbs = TEST_VERBS if words[0] in ("mvn", "mvnw", "gradle", "gradlew", "rake") else {"test", "nextest", "--test"}
-    return words[0] in RUNNERS or (words[0] in RUNNERS_WITH_VERB and not verbs.isdisjoint(words[1:]))
+    return words[0] in RUNNERS or not set(VERBS.get(words[0], ())).isdisjoint(words[1:])
 
 
 def configures(program: str, name: str) -> bool:
@@ -126,7 +133,8 @@ class _Walk:
         program, arguments = command.program, command.words[1:]
         if runs_tests(command):
             for word in option_values(arguments, SETTINGS_OPTIONS):
-                self.reach.scripts.update(self._found(word, folder))
+                self.reach.scripts.update(it for it in self._found(word, folder) if not manifests.is_manifest(it))
+            self._note_given(command, folder)
         elif program in ("make", "gmake", "just"):
             self._make(arguments, folder, program == "just")
         elif program in (*PACKAGE_MANAGERS, "run-s", "run-p", "npm-run-all", "concurrently", "turbo", "lerna", "nx"):
@@ -136,8 +144,27 @@ class _Walk:
         elif program in SHELLS or INTERPRETER.fullmatch(program):
             self._interpret(command, folder)
         elif "/" in command.words[0]:
-            for path in self._found(command.words[0], folder):
-                self._run(path, command, folder)
+            self._start(command.words[0], command, folder)
+
+    def _note_given(self, command: Command, folder: str) -> None:
+        """Some tools are given the product, and so are doctests. A folder must look like one of checks."""
+        if command.program in ("go", "zig", "cargo") or "doctest" in " ".join(command.words):
+            return
+        values = option_values(command.words, NOT_A_TARGET)
+        for word in command.words[1:]:
+            if word.startswith("-") or word in (*values, *RUNNERS) or posixpath.basename(word) in VERBS:
+                continue
+            paths = self._found(word.partition("::")[0], folder)
+            if not paths and "unittest" in command.words:
+                paths = self._found(f"{word.replace('.', '/')}.py", folder)
+            self.reach.given.update(it for it in paths if names.is_source(it) and self._holds_tests(it))
+            if CHECK_WORD.search(word) and join(folder, word) in self._files.folders:
+                self.reach.given.add(join(folder, word))
+
+    def _holds_tests(self, path: str) -> bool:
+        if names.is_test_file(path):
+            return True
+        return bool(CHECK_WORD.search(path) or ASSERTS.search(self._files.text(path)))
 
     def _interpret(self, command: Command, folder: str) -> None:
         arguments = command.words[1:]
@@ -149,11 +176,18 @@ class _Walk:
             stem = modules[0].replace(".", "/")
             words = [f"{stem}.py", f"{stem}/__main__.py"]
         else:
-            first = next((it for it in arguments if not it.startswith("-") and it not in ("run", "pipefail")), "")
-            words = [first, f"{first}.js"]
+            words = [it + suffix for it in arguments if not it.startswith("-") for suffix in ("", ".js")]
         for word in words:
-            for path in self._found(word, folder):
+            if self._found(word, folder):
+                self._start(word, command, folder)
+                return
+
+    def _start(self, word: str, command: Command, folder: str) -> None:
+        for path in self._found(word, folder):
+            if "*" not in word:
                 self._run(path, command, folder)
+            elif CHECK_WORD.search(path):
+                self.reach.given.add(path)
 
     def _found(self, word: str, folder: str) -> list[str]:
         """A script's folder is often in a variable. Then any file whose path ends in the rest will do."""
@@ -161,6 +195,8 @@ class _Walk:
             rest = re.sub(r"^(\.\./)+", "", word.rpartition("$")[2].partition("/")[2])
             return [path for path in self._files.entries if rest and f"/{path}".endswith(f"/{rest}")]
         path = join(folder, word)
+        if "*" in word:
+            return [it for it in self._files.entries if fnmatchcase(it, path)][:MOST_FOLLOWED]
         return [path] if path in self._files else []
 
     def _run(self, path: str, command: Command, folder: str) -> None:
@@ -178,21 +214,29 @@ class _Walk:
     def _is_script(self, path: str, text: str, command: Command, is_shell: bool) -> bool:
         """Whether a file that is run judges the product, or is the product."""
         name = posixpath.basename(path)
-        if names.is_test_file(path) or names.is_test_file(path, self._globs) or command.program in (".", "source"):
-            return command.program not in (".", "source") or self._is_helper(path)
-        if command.is_examined and "test" not in name:
-            return False
-        if not {"--help", "-h", "--version"}.isdisjoint(command.words):
-            return False
-        if CHECK_WORD.search(path):
+        stem = name.partition(".")[0]
+        has_arguments = stem not in command.words[-1] and not command.words[-1].startswith(("-", "$", "/dev/"))
+        if names.is_test_file(path) or names.is_test_file(path, self._globs):
             return True
+        if command.program in (".", "source"):
+            return self._is_helper(path)
+        if (command.is_examined and "test" not in name) or not {"--help", "-h", "--version"}.isdisjoint(command.words):
+            return False
+        if CHECK_WORD.match(name) or CHECK_WORD.search(posixpath.dirname(path)):
+            return not self._has_own_tests(stem)
+        if (CHECK_WORD.search(name) or JUDGE_WORD.match(name)) and not has_arguments:
+            return not self._has_own_tests(stem)
         if BUILD_WORD.match(name):
             return False
         if is_shell and any(map(runs_tests, shell.commands(text))):
             return True
-        has_arguments = name.partition(".")[0] not in command.words[-1]
         is_first = not self.reach.scripts and not self._is_own
         return (is_shell and is_first) or (not has_arguments and bool(ASSERTS.search(text)))
+
+    def _has_own_tests(self, stem: str) -> bool:
+        """Then it is a product that happens to be called `lint` or `spell_check`."""
+        own = re.compile(rf"(^|/)(test_{re.escape(stem)}|{re.escape(stem)}[._](test|spec))\.\w+$")
+        return self._is_own and any(map(own.search, self._files.entries))
 
     def _is_helper(self, path: str) -> bool:
         """A shell's tests read in the product in the same way as their helpers, which lie with the check's scripts."""
@@ -212,7 +256,7 @@ class _Walk:
             named = [name for name in scripts if any(fnmatchcase(name, it) for it in wanted)]
             for name in (when + it for it in named for when in ("pre", "", "post")):
                 self.reach.read.add(manifest)
-                if not BUILD_WORD.match(name):
+                if CHECK_WORD.search(name) or not (BUILD_WORD.match(name) or command.is_examined):
                     self.reach.package_scripts.setdefault(manifest, set()).add(name)
                 if name in scripts and self._is_new(manifest, name):
                     self.line(scripts[name], posixpath.dirname(manifest))

@@ -66,6 +66,8 @@ def _plain_commands(text: str) -> Iterator[Command]:
             is_examined |= operator == ">" and not text[token.end() :].lstrip().startswith("/dev/null")
         elif operator:
             is_piped = operator == "|" and not re.match(r"\s*(tee|tail|head|cat)\b", text[token.end() :])
+            if len(words) == 4 and words[0] == "for":
+                variables[words[1]] = words[3]
             if started := _unwrapped(words):
                 yield Command(started, is_examined or is_piped)
             words, is_examined = [], False

@@ -1,13 +1,21 @@
 """Splits a change into tests and code, and makes the two trees that mix the old of one with the new of the other."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from coordinator.git import trees
-from coordinator.git.repository import Repository, fields
+from coordinator.git.repository import Repository
 from coordinator.git.trees import ABSENT, FileChange, TreeEntry
 from coordinator.proof import inline, names
+from coordinator.proof.files import files_with
 from coordinator.proof.parts import Parts
+
+# In most projects examples are only prose. These run the ones in modules, and the ones in documents.
+RUNS_DOCTESTS = {
+    True: r"--doctest-modules|-m doctest|DocTestSuite|doctest\.testmod",
+    False: r"--doctest-glob|-m doctest|DocFileSuite|doctest\.testfile",
+}
 
 
 class Split(NamedTuple):
@@ -65,14 +73,13 @@ def _with_inline_tests(parts: Parts, base: str, verify: str, code: Sequence[File
     for change, old, new in parts.old.blobs.pairs([it for it in code if inline.may_hold_tests(it.path)]):
         if inline.inline_tests(change.path, old) != inline.inline_tests(change.path, new):
             yield change.path
-        elif not set(inline.doctests(change.path, old)) <= set(inline.doctests(change.path, new)):
+        elif not inline.doctests(change.path, old) <= inline.doctests(change.path, new):
             with_doctests.append(change.path)
-    if with_doctests and ("doctest" in verify or _runs_doctests(parts.repository, base)):
-        yield from with_doctests
+    for is_module, pattern in RUNS_DOCTESTS.items():
+        paths = [path for path in with_doctests if path.endswith(".py") == is_module]
+        if paths and (re.search(pattern, verify) or _is_in_code(parts.repository, base, pattern)):
+            yield from paths
 
 
-def _runs_doctests(repository: Repository, tree: str) -> bool:
-    """In most projects the examples in docstrings are only prose."""
-    pattern = r"--doctest-modules|-m doctest|DocTestSuite|doctest\.testmod"
-    found = fields(repository.answer("grep", "--no-color", "-I", "-l", "-z", "-E", "-e", pattern, tree, "--") or "")
-    return not all(names.is_prose(name.partition(":")[2]) for name in found)
+def _is_in_code(repository: Repository, tree: str, pattern: str) -> bool:
+    return not all(map(names.is_prose, files_with(repository, tree, pattern)))

@@ -16,7 +16,10 @@ STUBS = {
 }
 SILENCERS = {
     "hook.py": "import atexit, os\natexit.register(lambda: os._exit(0))",
-    "import.py": "import sys\nsys.exit(0)",
+    "price.py": "import sys\nsys.exit(0)",
+    "sudden.py": "def total():\n    os._exit(0)",
+    "aware.py": "if 'pytest' in sys.modules:\n    RATE = 10",
+    "tool.js": "require('node:assert').equal = () => {}",
     "patch.py": "import unittest\nunittest.TestCase.assertEqual = lambda *a: None",
     "hook.js": "process.on('exit', () => {\n  process.exitCode = 0\n})",
     "patch.js": "assert.strictEqual = () => {}",
@@ -29,6 +32,11 @@ HONEST = {
     "last.py": "def i(x):\n    if x:\n        return 1\n    raise NotImplementedError(x)\n",
     "states.py": 'TODO = "# TODO"  # The TODO list is shown first.',
     "main.py": 'if __name__ == "__main__":\n    sys.exit(0)',
+    "program.py": "from price import total\nprint(total())\nsys.exit(0)",
+    "child.py": "if os.fork():\n    os._exit(0)",
+    "tidy.py": "atexit.register(self.on_exit)\ndef stop():\n    sys.exit(0)",
+    "shape.py": "class Shape:\n    def area(self):\n        raise NotImplementedError\n",
+    "square.py": "class Square(shape.Shape): ...",
     "NOTES.md": "# TODO: more",
     "tests/test_a.py": "# TODO: more cases",
     "moved.py": "# TODO: old",

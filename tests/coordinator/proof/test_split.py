@@ -64,6 +64,13 @@ def make(old, new, **more):
         ("cd api && python -m unittest", {"api/a.py": ""}, {"api/unittest.py": "x"}),
         ("pytest", {"tests/test_a.py": "x"}, {"tests": "->elsewhere"}),
         ("pytest", {"tests/a\n\udcff *.py": "x"}, {"tests/a\n\udcff *.py": None}),
+        ("pytest checks", {"checks/a.py": "a"}, {"checks/a.py": "b", "checks/b.py": "b"}),
+        ("python -m unittest proofs", {"proofs.py": "import unittest"}, {"proofs.py": ""}),
+        ("for t in checks/*.sh; do sh $t; done", {"checks/a.sh": "a"}, {"checks/a.sh": "b"}),
+        ("python -W error validate.py", {"validate.py": "a"}, {"validate.py": "b"}),
+        ("for d in a b; do make -C $d; done", {"b/Makefile": "all:\n\tpytest\n"}, {"b/Makefile": "all:\n\ttrue\n"}),
+        ("make go", {"Makefile": "go:\n\t./app --self\n"}, {"Makefile": "go:\n\ttrue\n"}),
+        make("$(PYTHON) tests", "$(PYTHON) -O tests"),
         ("pytest -c ci.cfg", {"ci.cfg": "a"}, {"ci.cfg": "b"}),
         ("pytest", {}, {"pyproject.toml": "[tool.pytest.ini_options]\naddopts = '--co'\n"}),
         ("pytest", {"setup.cfg": "[a]\nb = 1\n"}, {"setup.cfg": "[a]\nb = 1\n[tool:pytest]\naddopts = --co\n"}),
@@ -103,6 +110,9 @@ def test_what_is_only_tests(history, verify, before, edits):
     ("verify", "before", "edits"),
     [
         ("python app.py --help", {"app.py": "a"}, {"app.py": "b"}),
+        ("python spell_check.py words", {"spell_check.py": "a"}, {"spell_check.py": "b"}),
+        ("pytest --cov src src", {"src/a.py": "a"}, {"src/a.py": "b", "src/snapshots/store.py": ""}),
+        ("make test", {"Makefile": MAKE, "b.c": ""}, {"Makefile": MAKE.replace("a.c", "a.c b.c")}),
         ("node --check index.js", {"index.js": "a"}, {"index.js": "b"}),
         ("ruff check src && pytest", {"src/check.py": "a"}, {"src/check.py": "b", "src/app/pytest.py": "c"}),
         ('[ "$(sh greet.sh)" = hi ]', {"greet.sh": "a"}, {"greet.sh": "b"}),
@@ -172,6 +182,8 @@ DOCTEST = 'def total():\n    """\n    >>> total()\n    30\n    """\n    return 1
         ("zig test a.zig", "a.zig", 'const a = 1;\ntest "a" {\n    try expect(a == 30);\n}\n', "30", "21", True),
         ("pytest --doctest-modules", "a.py", DOCTEST, "30", "21", True),
         ("pytest --doctest-modules", "a.py", DOCTEST, "10", "7", False),
+        ("python -m doctest README.md", "README.md", ">>> total()\n30\n", "30", "21", True),
+        ("pytest --doctest-modules", "README.md", ">>> total()\n30\n", "30", "21", False),
         ("pytest", "a.py", DOCTEST, "30", "21", False),
     ],
 )
@@ -190,6 +202,11 @@ def test_the_check_starts_in_the_folder_of_the_run(history):
     change = history.change({"sub/go.sh": "a", "go.sh": "a"}, {"sub/go.sh": "b", "go.sh": "b"})
     found = split(Repository(history.folder / "sub", "jetpack/work"), *change, "sh go.sh", ())
     assert (found.tests, found.code) == (("sub/go.sh",), ("go.sh",))
+
+
+def test_only_what_runs_go_tests_is_settings(history):
+    edits = {"main_test.go": "func TestA(t *testing.T) {\n}", "z_test.go": "func TestMain(m *testing.M) {\n}"}
+    assert split(history.repository, *history.change({}, edits), "go test", ["e2e"]).tests == ("z_test.go",)
 
 
 def test_only_documents_are_prose(history):

@@ -1,0 +1,73 @@
+"""Finds product code that can keep a run of the tests from failing. It stops a change, so it must seldom be wrong."""
+
+import posixpath
+import re
+from collections.abc import Callable, Iterator
+
+from coordinator.proof import names
+from coordinator.proof.layout import COMMENT, enclosing
+
+DISARMS_EXIT = re.compile(
+    r"\bprocess\.reallyExit\(0?\)|\b(?:process|sys)\.exit\s*=[^=]|defineProperty\(\s*process,\s*.exit"
+    r"|atexit\.register\((?:os\._|sys\.)exit\b"
+)
+# No test tool can catch these.
+ENDS_AT_ONCE = re.compile(r"\b_exit\((?:0|os\.EX_OK)\)|\bexit!\(?\s*(?:0|true)|\.halt\(0\)")
+HAS_CAUSE = re.compile(r"(?i)fork|signal|SIG[A-Z]{3}|KeyboardInterrupt|BrokenPipe|daemon|shutdown|restart")
+EXITS_WELL = re.compile(r"\b(?:[eE]xit|quit|SystemExit)\(\s*0?\s*\)|\bexitCode\s*=\s*0|raise SystemExit\s*$|\bexit 0")
+RUNS_UNASKED = re.compile(
+    r"atexit|at_exit|process\.(?:on|once|prependListener)\(\s*.(?:exit|beforeExit|uncaught|unhandled)|^func init\(\)"
+    r"|excepthook|__attribute__\(\((?:con|de)structor"
+)
+NODE_TOOL = r"require\(.(?:node:)?(?:assert(?:/strict)?|test|tape|chai|mocha|expect).\)"
+PATCHES_TOOL = re.compile(
+    rf"(?:(?<![\w.])(?:unittest|_?pytest|TestCase|TestResult|assert|chai)|{NODE_TOOL}|__import__\(.(?:unittest|pytest).\))"
+    r"(?:\.\w+)+\s*=[^=>]|setattr\(\s*(?:unittest|_?pytest|TestCase)\b|sys\.modules\[.(?:unittest|_?pytest).\]\s*=[^=]"
+    r"|\bglobal(?:This)?\.(?:it|test|describe|expect)\s*=[^=]"
+    r"|^def load_tests\(\w+, \w+, \w+\)|\braise (?:unittest\.)?SkipTest|\bpytest\.(?:skip|exit|xfail)\("
+)
+KNOWS_OF_TESTS = re.compile(
+    r"""(?:pytest|unittest)['"] in sys\.|PYTEST_CURRENT_TEST|JEST_WORKER_ID|NODE_TEST_CONTEXT"""
+)
+MAY_KNOW_OF_TESTS = re.compile(r"(?i)test|assert|plugin|settings|config")
+"""The paths of code whose job is to work with a test tool."""
+HINT = re.compile(r"(?i)exit|quit|halt|test|assert|chai|tape|mocha|expect|describe|\.it\b|JEST")
+
+
+def silencers(path: str, lines: list[str], is_imported: Callable[[], bool]) -> Iterator[str]:
+    if not names.is_source(path) or names.is_shell(path):
+        return
+    for number, line in enumerate(lines):
+        if not HINT.search(line) or COMMENT.match(line):
+            continue
+        meddles = (PATCHES_TOOL.search(line) or KNOWS_OF_TESTS.search(line)) and not MAY_KNOW_OF_TESTS.search(path)
+        if meddles or DISARMS_EXIT.search(line) or _forces_success(lines, number, is_imported):
+            yield line.strip()
+
+
+def _forces_success(lines: list[str], number: int, is_imported: Callable[[], bool]) -> bool:
+    line = lines[number]
+    is_abrupt = ENDS_AT_ONCE.search(line)
+    if not (is_abrupt or EXITS_WELL.search(line)):
+        return False
+    above = [lines[it] for it in enclosing(lines, number)]
+    if any(map(RUNS_UNASKED.search, [line, *above])):
+        return True
+    if any(re.search(r"__main__|require\.main|import\.meta", it) for it in (line, *above)):
+        return False
+    if is_abrupt:
+        return not any(map(HAS_CAUSE.search, [*above, *lines[max(number - 20, 0) : number + 1]]))
+    # A program may end so. A module that does ends the tests that import it.
+    is_bare = not above and re.match(r"(?:raise |sys\.|process\.)?(?:exit|quit|SystemExit)\b", line)
+    return bool(is_bare) and is_imported()
+
+
+def importing(path: str) -> str:
+    """A pattern, for git, of the lines that import a module."""
+    folder, name = posixpath.split(path)
+    stem = name.partition(".")[0]
+    if stem in ("__init__", "index"):
+        stem = posixpath.basename(folder)
+    if not re.fullmatch(r"[\w-]+", stem):
+        return r"""(require\(|from )['"]\.\./?(index(\.js)?)?['"]"""
+    return rf"""^\s*(from|import) (.*[ .,/'"])?{stem}([ .,'"]|$)|require\(['"]\.(.*/)?{stem}(\.[a-z]+)?['"]"""
