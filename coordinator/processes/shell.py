@@ -30,7 +30,9 @@ class CommandResult(NamedTuple):
         problem = self.ended.problem
         if not problem:
             return None
-        return f"The {self.option} command `{self.command}` {problem}.\n\n{_with_hint(self.output, self.grants)}".strip()
+        return (
+            f"The {self.option} command `{self.command}` {problem}.\n\n{_with_hint(self.output, self.grants)}".strip()
+        )
 
 
 class Shell(NamedTuple):

@@ -55,7 +55,7 @@ class Ahead:
         if not change or progress.place not in HANDED_IN or progress.attempt.launcher.stopped:
             return False
         reviews = [need for need in change.needs if need.kind is NeedKind.REVIEW]
-        is_for_person = not all(review.asks_agent(self._run, need) for need in reviews)
+        is_for_person = not all(review.agent_for(progress.attempt, need) for need in reviews)
         return change.kind is Kind.WORK and (change.state is State.APPROVED or not is_for_person)
 
     def note_charge(self, before: Task, parents: Sequence[Change]) -> None:
