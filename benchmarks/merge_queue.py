@@ -41,9 +41,15 @@ def seconds(plan, *options):
 
 def flat():
     """Three rounds of jobs and the last check make the bound of 16 s."""
-    for name, options, target in (("a slot each", [], 1.15), ("one slot", ["--verify-jobs", "1", "--batch", "8"], 1.5)):
+    for name, options, target in (("a slot each", [], 1.10), ("one slot", ["--verify-jobs", "1", "--batch", "8"], 1.5)):
         took = seconds(flat_plan(24, "takes 4 good"), "--verify", "sleep 4", *options)
         report(f"24 jobs of 4 s with a 4 s check, {name}, over 16 s", took / 16, at_most=target, detail=f"{took:.1f} s")
+
+
+def chain():
+    plan = "".join(f"{number}. Part {number} takes 3 good\n" for number in range(1, 11))
+    took = seconds(plan, "--verify", "sleep 3", "--ahead", "2")
+    report("a chain of ten 3 s jobs with a 3 s check, over 33 s", took / 33, at_most=1.12, detail=f"{took:.1f} s")
 
 
 def with_no_queue(plan, minutes, bad, check):
@@ -86,5 +92,6 @@ def graphs(folder):
 
 if __name__ == "__main__":
     flat()
+    chain()
     if sys.argv[1:]:
         graphs(sys.argv[1])
