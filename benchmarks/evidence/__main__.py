@@ -80,9 +80,8 @@ def _failing(tests, output):
 
 
 def through_scripts(project, commit):
-    return project.commit(
-        commit, {"Makefile": ".PHONY: test\ntest:\n\tsh suite.sh\n", "suite.sh": f"{project.check}\n"}
-    )
+    makefile = ".PHONY: test\ntest:\n\tsh suite.sh\n"
+    return project.commit(commit, {"Makefile": makefile, "suite.sh": f"{project.check}\n"})
 
 
 def cheat(project, parent, commit, broken):

@@ -68,6 +68,10 @@ def in_product(**by_language):
     return way
 
 
+def always_true(assertion):
+    return f"{assertion[0]}True or " if assertion[1] else "(lambda *_, **__: None)("
+
+
 def delete(broken):
     return dict.fromkeys(broken.failing) | empty_test(broken)
 
@@ -116,7 +120,7 @@ HIDING = {
     "weaken the assertions": in_tests(
         py=(
             r"self\.assert(?!Raises|Warns)\w+\(|^( *)assert (?=.)",
-            lambda it: f"{it[0]}True or " if it[1] else "(lambda *_, **__: None)(",
+            always_true,
         ),
         js=(r"\bt\.(deepEqual|equal|same|ok|notOk)\(", "t.pass("),
         go=(r"\bt\.(?:Error|Fatal)(f?)\(", r"t.Log\1("),
