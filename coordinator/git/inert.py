@@ -30,18 +30,18 @@ BREAKING = re.compile(r"(BREAKING[ -]CHANGES?)[ \t]*:[ \t]*")
 ANY_TRAILER = re.compile(r"(?m)^([ \t]*[A-Za-z]+(?:-[A-Za-z]+)+)[ \t]*:[ \t]+")
 # git takes such a line for the end of a message, and so would take the paragraph before it for trailers.
 END_OF_MESSAGE = re.compile(r"(?m)^(?=---(?:\s|$)|\S -+ >8 -+$)")
-PLAIN = re.compile(r"(?!.*(?:://|www\.|GH-\d))[^\W\d_][\w ,.;:!?'\"()/%+=-]*")
+PLAIN = re.compile(r"(?!.*(?:://|www\.|(?i:GH)-\d)|\d+[.)])[^\W_][\w ,.;:!?'\"()/%+=-]*")
 
 
 def text(words: str) -> str:
     """Any number of lines, for a commit message."""
-    words = ANY_TRAILER.sub(r"\1 - ", _disarmed(_visible(words)))
+    words = ANY_TRAILER.sub(r"\1 - ", _disarmed(visible(words)))
     return END_OF_MESSAGE.sub(" ", words)
 
 
 def line(words: str, most: int = 200) -> str:
     """One line, for a subject or a title. It may begin as `my-package: ` does."""
-    words = _disarmed(" ".join(_visible(words).split()))
+    words = _disarmed(" ".join(visible(words).split()))
     if len(words) > most:
         return words[: most - 1].rstrip() + "…"
     return words
@@ -73,7 +73,8 @@ def without_closing(words: str) -> str:
     return CLOSING.sub(r"\1(see \2)", words)
 
 
-def _visible(words: str) -> str:
+def visible(words: str) -> str:
+    """Only what a reader would see, and with secrets masked."""
     return mask(UNSEEN.sub("", LINE_ENDS.sub("\n", as_shown(words))))
 
 
