@@ -236,7 +236,7 @@ class Cleaner:
         since = self._live_since()
         for log in _inside(self._home / "logs"):
             task = self._task_of(log.name)
-            if not (task or re.fullmatch(r"(base|run|output)-\d+\.log", log.name)):
+            if not (task or re.fullmatch(r"(base|run|output|audit)-\d+\.(log|jsonl)", log.name)):
                 yield self._keep("log", log, FOREIGN if ATTEMPT.match(log.name) else "it is not an attempt's")
             elif task and task.status not in CLOSED:
                 yield self._keep("log", log, "the task is open")

@@ -217,7 +217,14 @@ class QueueBroke(NamedTuple):
     blames: Blame
 
 
-Event = AttemptEvent | Crashed | QueueBroke
+class Inspected(NamedTuple):
+    """A look at a finished plan has ended."""
+
+    plan: str
+    result: Result
+
+
+Event = AttemptEvent | Crashed | QueueBroke | Inspected
 
 TEXT_EDITED = Result(Outcome.EDITED, "The task's text was edited meanwhile. Make the work fit the text as it is now.")
 PARENT_FAILED = Result(
