@@ -68,6 +68,8 @@ class PlanItem:
     model: str | None = None
     done: bool = False
     """Only ever true of a task."""
+    by_outsider: bool = False
+    """Its text is by someone who may not give agents work, so it waits in the inbox. No file can set this."""
     after: list[Dependency] = field(default_factory=list)
     boxes: tuple[int, ...] = ()
     """The lines of the unticked boxes to tick once this item is finished."""
@@ -95,6 +97,8 @@ class Plan:
     """The front matter says `jetpack: exact`."""
     source: str | None = None
     """The file that it was derived from, relative to its own. The reader never opens it."""
+    why_done: str | None = None
+    """The result of the tasks that are done, if that is not a tick in a file."""
     has_boxes: bool = False
     """Whether any task has a box, ticked or not."""
     warnings: list[Note] = field(default_factory=list)

@@ -50,7 +50,7 @@ def draft(plan: Plan, root: Task, ids: Sequence[str], now: datetime) -> list[Tas
             description=item.description,
             line=item.line,
             status=status,
-            result=TICKED if status == "completed" else None,
+            result=(plan.why_done or TICKED) if status == "completed" else None,
             priority=item.priority,
             required_skills=list(item.skills),
             dependencies=in_id_order(list(set(needs))) if len(needs) > 1 else needs,
@@ -73,7 +73,9 @@ def draft(plan: Plan, root: Task, ids: Sequence[str], now: datetime) -> list[Tas
 def _first_status(item: PlanItem) -> Status:
     if item.kind != "task":
         return "pending"
-    return "completed" if item.done else "ready"
+    if item.done:
+        return "completed"
+    return "pending" if item.by_outsider else "ready"
 
 
 @lru_cache(maxsize=1024)

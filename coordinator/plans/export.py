@@ -1,13 +1,16 @@
 """Writes stored items as a markdown plan that can be loaded again."""
 
+from collections.abc import Collection
+
 from datalayer import NotFound, Task
 from datalayer.model.hierarchy import in_file_order, without_dropped
 from planloader import Dependency, Plan, PlanItem
 from planloader.write.markdown import write_plan
 
 
-def as_markdown(tasks: list[Task]) -> str:
-    """What was dropped is left out, and so is any dependency on an item that is not written."""
+def as_markdown(tasks: list[Task], unread: Collection[str] = ()) -> str:
+    """What was dropped is left out, and so is any dependency on an item that is not written. A file has no inbox, so
+    an outsider's task that is `unread` is written as a person's."""
     written = without_dropped(in_file_order(tasks))
     kept = {task.id for task in written}
     if not written:
@@ -31,7 +34,7 @@ def as_markdown(tasks: list[Task]) -> str:
             skills=tuple(task.required_skills),
             estimate=task.estimated_minutes,
             files=tuple(task.files),
-            assignee=task.assignee,
+            assignee="human" if task.id in unread else task.assignee,
             lane=task.lane,
             optional=task.optional,
             check=task.check,

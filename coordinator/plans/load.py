@@ -57,6 +57,17 @@ def load(store: Store, file: PlanFile, options: Options) -> LoadReport:
     return report
 
 
+def load_made(
+    store: Store, file: PlanFile, options: Options, plan: Plan, source: Source | None, settings: dict[str, Any]
+) -> LoadReport:
+    """Load a plan that was not read from its file, and store more `settings` with it. Raises `WriteConflict`."""
+    loading = _Loading(store, file, options, plan, source, readings.digest(file.content, {}), Link(settings, None))
+    if source is None:
+        return loading.first()
+    # It may well be as it once was, and is then no stale copy.
+    return loading.again(source._replace(settings=source.settings | {"versions": []}))
+
+
 def _load(store: Store, file: PlanFile, options: Options) -> LoadReport:
     for option, value in options.reading.items():
         options.reading[option] = validation.choice(value, f"value for {option}", get_args(READING_OPTIONS[option]))

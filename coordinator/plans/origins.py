@@ -34,6 +34,7 @@ class Origin(NamedTuple):
     number: str | None = None
     removed: bool = False
     source_lines: Sequence[Sequence[int]] = []
+    by_outsider: bool = False
 
     def dump(self) -> str:
         return keyed_json.dump(self)
@@ -77,6 +78,7 @@ def origin_of(task: Task, item: PlanItem) -> Origin:
         item.key,
         item.number,
         source_lines=list(map(list, item.source_lines)),
+        by_outsider=item.by_outsider,
     )
 
 

@@ -45,6 +45,7 @@ class Edited(NamedTuple):
 class Reload:
     def __init__(self, tx: Transaction, root: Task, plan: Plan) -> None:
         self.root = root
+        self._why_done = plan.why_done or drafts.TICKED
         self._stored = sources.loaded(tx, root.id)[1:]
         origins = [Origin.load(item.origin) for item in self._stored]
         pairs = match(self._stored, origins, plan)
@@ -141,11 +142,13 @@ class Reload:
         moved = [it.wanted for it in self._edited if it.was.parent != it.now.parent]
         for wanted in moved:
             tree.move_under(tx, wanted.id, str(wanted.parent_id))
+        by_outsiders = rows.get_all(tx, (it.wanted.id for it in self._edited if it.now.by_outsider))
         restored = self._restore(tx)
         changed = self._change_fields(tx)
         self._rewire(tx)
         ticked = self._tick(tx)
         removed = self._remove(tx, was_open)
+        _back_to_inbox(tx, by_outsiders, restored)
         sources.save_origins(tx, {it.wanted.id: it.now.dump() for it in self._edited})
         sources.move_lines(tx, self._lines)
 
@@ -217,7 +220,7 @@ class Reload:
         # A tick does not complete a rejected task: the box may have been ticked in a delivery, before the rejection.
         rejected = review.rejected_among(tx, finished) - running
         finished = [task for task in finished if task.id not in running | rejected]
-        completion.complete(tx, finished, drafts.TICKED, "none")
+        completion.complete(tx, finished, self._why_done, "none")
         # The tick is still saved in the origin. Otherwise the next load would apply it, even if the run's check had
         # failed in the meantime.
         for id in sorted(running | rejected):
@@ -271,6 +274,15 @@ class Reload:
             if task.claimable and not task.closed and is_similar(finished.title, task.title):
                 return f'. "{task.title}" is a new task; if it is the same work, run: jetpack done {task.id} -r same'
         return ""
+
+
+def _back_to_inbox(tx: Transaction, before: dict[str, Task], restored: set[str]) -> None:
+    """An outsider's task must be read again once its text has changed."""
+    for task in rows.get_all(tx, before).values():
+        was = before[task.id]
+        is_new = task.id in restored or (was.title, was.description) != (task.title, task.description)
+        if is_new and task.claimable and not task.closed:
+            edits.place(tx, task, "inbox", None, keep_priority=True)
 
 
 def _inheriting_subtasks(tx: Transaction, parent: Task, fields: list[str]) -> Iterator[tuple[Task, list[str]]]:

@@ -10,7 +10,7 @@ from datalayer.queries import events
 from datalayer.queries.events import Event
 from datalayer.registries import projects
 from datalayer.registries.projects import Project
-from datalayer.tasks import rows
+from datalayer.tasks import rows, unread
 
 MOST_PREREQUISITES = 20
 MOST_EVENTS = 8
@@ -86,7 +86,7 @@ class Surroundings(NamedTuple):
 
 def surroundings(tx: Transaction, task: Task) -> Surroundings:
     ancestors = rows.ancestors(tx, task)
-    found = prerequisites(tx, task, ancestors)
+    found = unread.hide(tx, prerequisites(tx, task, ancestors))
     before, after = _siblings(tx, task, "<", "DESC"), _siblings(tx, task, ">", "ASC")
     return Surroundings(
         account="".join(tx.column("SELECT context FROM organisations WHERE name = :org")),
@@ -135,7 +135,9 @@ def _opening(tx: Transaction, task: Task, ancestors: list[Task]) -> Task | None:
 
 def _siblings(tx: Transaction, task: Task, side: str, way: str) -> list[Sibling]:
     sql = SIBLINGS.replace("SIDE", side).replace("WAY", way)
-    return [Sibling(*row) for row in tx.rows(sql, parent=task.parent_id, seq=task.rank.age)] if task.parent_id else []
+    found = [Sibling(*row) for row in tx.rows(sql, parent=task.parent_id, seq=task.rank.age)] if task.parent_id else []
+    hidden = unread.among_ids(tx, [it.id for it in found if it.status == "pending"])
+    return [it._replace(title=unread.TITLE) if it.id in hidden else it for it in found]
 
 
 def _place(tx: Transaction, task: Task, later: list[Sibling]) -> PlaceInFile | None:

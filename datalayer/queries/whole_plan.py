@@ -9,7 +9,7 @@ from datalayer.model.changes import Change
 from datalayer.model.records import Task
 from datalayer.registries import sources
 from datalayer.registries.sources import PlanText
-from datalayer.tasks import audits, changes, rows
+from datalayer.tasks import audits, changes, rows, unread
 
 
 class WholePlan(NamedTuple):
@@ -38,7 +38,7 @@ class WholePlan(NamedTuple):
 def read(tx: Transaction, plan_id: str) -> WholePlan:
     plan = rows.get(tx, plan_id)
     return WholePlan(
-        items=hierarchy.in_file_order(rows.subtree(tx, plan)),
+        items=hierarchy.in_file_order(unread.hide(tx, rows.subtree(tx, plan))),
         text=sources.text_of(tx, plan.id),
         changes=changes.by_task(tx, rows.TREE, root=plan.id),
         audits=audits.of(tx, plan.id),

@@ -14,6 +14,7 @@ from datalayer.model.hierarchy import in_id_order
 from datalayer.model.ordering import RANK_COLUMNS, Rank
 from datalayer.model.records import DEFAULT_MINUTES, Task, Vertex, from_millis, to_millis
 from datalayer.model.transitions import CLOSED, HELD
+from datalayer.tasks import unread
 
 TASK = f"""
     id, title, description, item_type, status, parent_id, plan_id, depth, priority, placement,
@@ -89,7 +90,8 @@ def stored(value: Any) -> Any:
 
 
 def select(tx: Transaction, where: str, **arguments: Any) -> list[Task]:
-    return [to_task(row) for row in tx.rows(f"SELECT {TASK} FROM items WHERE {where}", **arguments)]
+    found = [to_task(row) for row in tx.rows(f"SELECT {TASK} FROM items WHERE {where}", **arguments)]
+    return unread.hide_from_job(tx, found)
 
 
 def vertices(tx: Transaction, where: str, **arguments: Any) -> list[Vertex]:
@@ -115,7 +117,7 @@ def row_of(tx: Transaction, item_id: str, columns: str, *, lock: bool = False) -
 
 
 def get(tx: Transaction, item_id: str) -> Task:
-    return to_task(row_of(tx, item_id, TASK))
+    return unread.hide_from_job(tx, [to_task(row_of(tx, item_id, TASK))])[0]
 
 
 def get_all(tx: Transaction, ids: Iterable[str]) -> dict[str, Task]:
