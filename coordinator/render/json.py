@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from coordinator.reports.verdicts import Judged, Shown
     from coordinator.scheduling.forecast import Forecast
     from coordinator.scheduling.graph import TaskGraph
+    from datalayer.model.audits import Audit
     from datalayer.model.changes import Change
     from datalayer.registries.runs import StoredRun
     from datalayer.tasks.review import Rejection
@@ -100,7 +101,12 @@ def report_json(report: "Report") -> dict[str, Any]:
         "notLanded": list(map(change_json, report.work.not_landed)),
         "changes": list(map(judged_json, report.changes.values())),
         "run": run_json(report.run) if report.run else None,
+        "audits": list(map(audit_json, report.audits)),
     }
+
+
+def audit_json(audit: "Audit") -> dict[str, Any]:
+    return {"plan": audit.plan, "state": str(audit.state), "said": audit.said, "added": list(audit.added)}
 
 
 def run_json(run: "StoredRun") -> dict[str, Any]:

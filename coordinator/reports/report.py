@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from coordinator.git.repository import DEFAULT_BRANCH, GitError, Repository
-from coordinator.reports import flags, runs, verdicts, work
+from coordinator.reports import doubts, flags, runs, verdicts, work
+from coordinator.reports.doubts import Doubt
 from coordinator.reports.flags import TaskFlag
 from coordinator.reports.progress import Stuck, progress
 from coordinator.reports.verdicts import Judged
@@ -17,11 +18,12 @@ from datalayer import Invalid, Task
 from datalayer.engine.store import Store
 from datalayer.engine.transaction import Transaction
 from datalayer.model import validation
+from datalayer.model.audits import Audit
 from datalayer.model.changes import Change
 from datalayer.model.records import Attempt, Usage, to_millis
 from datalayer.queries import listing, reviews
 from datalayer.registries.runs import StoredRun
-from datalayer.tasks import attempts, review
+from datalayer.tasks import attempts, audits, review
 
 
 class Report(NamedTuple):
@@ -48,6 +50,11 @@ class Report(NamedTuple):
     """By task: those that are `completed`, and open ones that have made a change."""
     run: StoredRun | None
     """The latest, however long ago it was."""
+    audits: list[Audit]
+    """The last of each plan."""
+
+    def doubts(self) -> dict[str, Doubt]:
+        return doubts.by_task(self.flags, self.changes)
 
 
 def usage_by_task(made: Sequence[Attempt]) -> dict[str, Usage]:
@@ -59,7 +66,8 @@ def usage_by_task(made: Sequence[Attempt]) -> dict[str, Usage]:
 
 def usage(tx: Transaction, root: str | None) -> Usage:
     where, arguments = listing.scope(tx, root)
-    return Usage.total(attempt.usage for attempt in attempts.of_runs(tx, where, **arguments))
+    spent = [attempt.usage for attempt in attempts.of_runs(tx, where, **arguments)]
+    return Usage.total([*spent, *(audit.usage for audit in audits.of(tx, root))])
 
 
 def report(store: Store, root: str | None, since: datetime | None) -> Report:
@@ -104,26 +112,52 @@ def _from_store(tx: Transaction, root: str | None, since: datetime | None, repos
             by_plan[validation.root_of(attempt.task_id)].append(attempt)
     by_task = usage_by_task(made)
     flagged = flags.current(tx, root, records, to_approve, is_recent)
-    doubted = [*awaited, *(flag.id for flag in flagged if flag.kind not in verdicts.NO_DOUBT)]
-    judged = verdicts.judged(records, reviews.latest(tx, where, **arguments), doubted)
-    listed = {task.id for task in records.tasks.values() if task.status != "dropped" and is_recent(task.closed_at)}
+    doubted = {*awaited, *(flag.id for flag in flagged if flag.kind not in doubts.NO_DOUBT)}
+    with_changes = [task for task in records.tasks.values() if task.status != "dropped" and is_recent(task.closed_at)]
+    listed = [*with_changes, *done, *(stuck.task for stuck in state.needs_person)]
+    audited = [audit for audit in audits.of(tx, root) if not audit.group]
+    paid = [audit for audit in audited if is_recent(audit.seen_at)]
+    usage_by_plan = {plan: Usage.total(attempt.usage for attempt in own) for plan, own in by_plan.items()}
+    for audit in paid:
+        usage_by_plan[audit.plan] = Usage.total([usage_by_plan.get(audit.plan, Usage()), audit.usage])
+    last_audits = {audit.plan: audit for audit in audited}.values()
     return Report(
         completed=sorted(done, key=lambda task: task.closed_at or task.updated_at),
         needs_you=sorted(state.needs_person, key=lambda stuck: -stuck.holds_back),
         to_approve=to_approve,
         flags=flagged,
-        usage=Usage.total(by_task.values()),
+        usage=Usage.total([*by_task.values(), *(audit.usage for audit in paid)]),
         by_task=by_task,
-        by_plan={plan: Usage.total(attempt.usage for attempt in own) for plan, own in by_plan.items()},
-        seconds_by_plan={plan: _seconds(own, tx.now) for plan, own in by_plan.items()},
+        by_plan=usage_by_plan,
+        seconds_by_plan={plan: _seconds(by_plan[plan], tx.now) for plan in usage_by_plan},
         unpriced=len([it for it in made if it.preset and it.ended_at and it.cost_usd is None]),
         counts=state.counts,
         branch=records.branch() or next((it.branch for it in reversed(every) if it.branch), None),
         work=records.work(),
         rejected=work.read_rejected(tx).rejected(),
-        changes={id: it for id, it in judged.items() if id in listed},
+        changes=_judged(listed, records, every, reviews.latest(tx, where, **arguments), doubted),
         run=runs.latest(tx, root, repository),
+        audits=[audit for audit in last_audits if is_recent(audit.seen_at) or not audit.is_concluded],
     )
+
+
+def _judged(
+    tasks: Sequence[Task],
+    records: work.Records,
+    made: Sequence[Attempt],
+    last_reviews: dict[str, reviews.Review],
+    doubted: set[str],
+) -> dict[str, Judged]:
+    tries = defaultdict(list)
+    for attempt in made:
+        tries[attempt.task_id].append(attempt)
+    found = {}
+    for id, task in {task.id: task for task in tasks}.items():
+        own = records.changes.get(id, [])
+        judged = verdicts.judge(task, own, tries[id], last_reviews.get(id), is_doubted=id in doubted)
+        if judged:
+            found[id] = judged
+    return found
 
 
 def _seconds(made: Sequence[Attempt], now: datetime) -> float:

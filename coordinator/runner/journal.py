@@ -7,6 +7,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
+from coordinator.reports.verdicts import Judged
 from coordinator.runner.model import Result
 from coordinator.runner.notifier import Notifier
 from coordinator.secrets.masking import mask
@@ -35,6 +36,7 @@ class Concluded(NamedTuple):
     kept: str | None
     """The branch that has its work, if that has not landed."""
     changed_nothing: bool
+    judged: Judged | None = None
 
 
 class Listener(NamedTuple):

@@ -47,6 +47,8 @@ class Project:
         self.env = {"HOME": str(folder), "PATH": f"{self.bin}:{search_path}", "OUT": str(self.out), "TERM": "xterm"}
         self.env["JETPACK_SANDBOX"] = "off"  # Most jobs here tell what they saw by writing to $OUT.
         self.program("jetpack", f'PYTHONPATH="{ROOT}" exec "{sys.executable}" -m coordinator "$@"')
+        for keeper in ("caffeinate", "systemd-inhibit"):  # A detached run must not reach this machine's own.
+            self.program(keeper, 'while [ "${1#-}" != "$1" ]; do shift; done; exec "$@"')
         self.started = []
         (self.repo / "shared.txt").write_text("begun\n")
         self.git("init", "-q", "-b", "main"), self.git("add", ".")

@@ -11,6 +11,7 @@ from coordinator.cli.render import views
 from coordinator.cli.render.layout import heading, row, wrap
 from coordinator.cli.session import EMPTY, Session, printable, say
 from coordinator.render.durations import format_minutes
+from coordinator.render.evidence import last_words
 from coordinator.render.json import attempt_json, evidence_json, record_json, task_json, usage_json
 from coordinator.render.words import ending, size_words, spending, verdict_words
 from datalayer import Task
@@ -122,11 +123,7 @@ def _evidence(task: Task, judged: "Judged") -> dict[str, str]:
         texts["Evidence"] = verdict_words(*judged.evidence)
     if judged.size:
         texts["Size"] = size_words(judged.size)
-    if judged.agent_said and judged.agent_said.strip() not in f"{task.result}\n{task.note}":
-        texts["Its agent said"] = judged.agent_said
-    if judged.review:
-        texts[judged.review.heading] = judged.review.said or "(no comment)"
-    return texts
+    return texts | dict(last_words(judged, f"{task.result or ''}\n{task.note or ''}"))
 
 
 def _attempt(attempt: Attempt) -> str:

@@ -14,7 +14,8 @@ import typer
 from coordinator.cli.render.layout import bar, fit, paint, row, width
 from coordinator.cli.session import Session, printable, say
 from coordinator.render.durations import format_clock, format_minutes
-from coordinator.render.words import count, dollars, spending
+from coordinator.render.words import count, dollars, spending, verdict_words
+from coordinator.reports.verdicts import Shown
 from coordinator.runner.attempt.conclude import NO_CHANGE
 from coordinator.runner.crews import Crews
 from coordinator.runner.journal import Concluded, Step
@@ -23,6 +24,7 @@ from coordinator.runner.progress import Place, Progress
 from coordinator.runner.run import Runner
 from coordinator.runner.settings import Crew
 from datalayer import StoreError, Task
+from datalayer.model.changes import Verdict
 
 MOST_WORKER_ROWS = 16
 LAST_LINES = 3
@@ -84,6 +86,10 @@ class FleetView:
         if ended.changed_nothing:
             title = f"{NO_CHANGE} {title}"
         self._headline(_word(ended), ended.task, title)
+        shown = _verdict(ended)
+        if shown and all(flag.kind != shown.verdict for flag in ended.flags):
+            colour = "green" if shown.verdict is Verdict.PROVED else "yellow"
+            self._print(paint(printable(f"{' ' * 10}{verdict_words(*shown)}"), colour))
         for flag in ended.flags:
             # It is not wrapped, so that a path in it can be copied.
             self._print(paint(printable(f"{' ' * 10}{flag.kind.replace('_', ' ')}: {flag.detail}"), "yellow"))
@@ -149,6 +155,13 @@ def _word(ended: Concluded) -> str:
     if ended.result.rule.move is not Move.NONE:
         return ended.result.rule.word
     return WORDS.get(ended.task.status, ended.task.status) if ended.task.claimable else "split"
+
+
+def _verdict(ended: Concluded) -> Shown | None:
+    """After any other ending, the task's latest verdict may be that of an earlier change."""
+    if ended.judged and ended.result.outcome in (Outcome.COMPLETED, Outcome.REVIEW, Outcome.REJECTED):
+        return ended.judged.evidence
+    return None
 
 
 def _explanation(ended: Concluded) -> Iterator[str]:

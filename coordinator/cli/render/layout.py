@@ -22,6 +22,11 @@ def width() -> int:
     return max(min(shutil.get_terminal_size().columns, 120), 40)
 
 
+def cuts_lines() -> bool:
+    """A file or a pipe has no right edge, unless the user gives it one."""
+    return sys.stdout.isatty() or "COLUMNS" in os.environ
+
+
 def paint(text: str, style: str) -> str:
     """Colour text with ANSI codes. `typer.echo` strips them when the output is not a terminal."""
     return f"\x1b[{STYLES[style]}m{text}\x1b[0m" if style and text and not os.environ.get("NO_COLOR") else text
@@ -62,7 +67,7 @@ def row(*cells: Span, last: str) -> str:
     spans = [(_flat(text) + "  ", style) for text, style in cells]
     room = max(width() - sum(cell_len(text) for text, _ in spans), 10)
     last = _flat(last)
-    if cell_len(last) > room and (sys.stdout.isatty() or "COLUMNS" in os.environ):
+    if cell_len(last) > room and cuts_lines():
         last = set_cell_size(last, room - 1) + "…"
     return (_join(spans) + last).rstrip()
 

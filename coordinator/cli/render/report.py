@@ -1,61 +1,159 @@
-"""The report in a terminal. Each part is cut short, so that the whole fits about one screen."""
+"""The report in a terminal. What needs a decision comes first, and each long part is cut short."""
 
 import re
 import shlex
-from collections.abc import Iterator, Sized
+from collections.abc import Iterator, Mapping, Sequence, Sized
 
-from coordinator.cli.render.layout import fit, heading, paint, width, wrap
+from rich.cells import cell_len
+
+from coordinator.cli.render.layout import Span, cuts_lines, fit, heading, paint, width, wrap
+from coordinator.cli.render.views import run_links
+from coordinator.cli.session import printable
 from coordinator.git import merged
 from coordinator.git.commits import branch_of
 from coordinator.git.repository import Repository
-from coordinator.render.words import count, dollars, ending, short, spending
+from coordinator.render.evidence import audit_words, last_words, tally
+from coordinator.render.runs import how_it_stands, went_wrong
+from coordinator.render.words import count, dollars, ending, short, size_words, spending, verdict_words
+from coordinator.reports.doubts import Doubt
+from coordinator.reports.flags import TaskFlag
 from coordinator.reports.progress import Stuck
 from coordinator.reports.report import Report
+from coordinator.reports.verdicts import Judged
+from datalayer import Task
+from datalayer.model.audits import Audit, AuditState
+from datalayer.model.changes import Verdict
 from datalayer.model.flags import named
 from datalayer.model.transitions import OPEN
+from datalayer.registries.runs import DIED, StoredRun
 
-MOST_COMPLETED, MOST_WAITING, MOST_FLAGS, MOST_PLANS = 5, 4, 5, 3
+MOST_CHANGES, MOST_COMPLETED, MOST_WAITING, MOST_DOUBTS, MOST_PLANS = 40, 5, 4, 8, 3
+MOST_FLAGS_OF_TASK = 4
+LINES_OF_WORDS = 3
+WIDEST_TITLE = 60
+INDENT = ((" " * 4, ""),)
+COLOURS = {Verdict.PROVED: "green", Verdict.UNPROVED: "yellow", Verdict.TESTS_CHANGED: "red"}
 
 
-def report_lines(report: Report, repository: Repository | None, *, whole: bool = False) -> Iterator[str]:
-    completed, waiting, flags = (None if whole else most for most in (MOST_COMPLETED, MOST_WAITING, MOST_FLAGS))
-    yield from _completed(report, completed)
+def report_lines(
+    report: Report, repository: Repository | None, *, whole: bool = False, with_ending: bool = True
+) -> Iterator[str]:
+    """A run that prints its own report has said how it ended."""
+    waiting, plans = (None, None) if whole else (MOST_WAITING, MOST_PLANS)
+    run = report.run
+    if run and with_ending and went_wrong(run):
+        yield from _last_run(run)
+    doubts = report.doubts()
     if report.needs_you:
         yield from heading("Needs you", count(len(report.needs_you), "task"))
     for stuck in report.needs_you[:waiting]:
-        yield from _waiting(stuck, report)
+        yield from _waiting(stuck, report, doubts.pop(stuck.task.id, None), whole=whole)
     yield from _more(report.needs_you, waiting)
-    if report.flags:
-        yield from heading("Look at")
-    for id, kind, detail in report.flags[:flags]:
-        text = f"{kind.replace('_', ' ')}: {detail}"
-        if whole:
-            yield from wrap(text, lead=((f"  {id}  ", "dim"),))
-        else:
-            yield _line(id, text)
-    yield from _more(report.flags, flags)
+    yield from _completed(report, whole=whole)
+    yield from _look_at(list(doubts.values()), whole=whole)
     yield from _not_on_branch(report, waiting)
-    yield from _cost(report, None if whole else MOST_PLANS)
+    yield from _audits(report.audits, plans, whole=whole)
+    yield from _cost(report, plans)
+    if run and with_ending and not went_wrong(run):
+        yield from _last_run(run)
     yield from heading("Next")
     for step in _next_steps(report, repository):
         yield f"  {step}"
 
 
-def _completed(report: Report, most: int | None) -> Iterator[str]:
+def _last_run(run: StoredRun) -> Iterator[str]:
+    yield from heading("Last run")
+    yield from wrap((how_it_stands(run), "yellow" if went_wrong(run) else ""), lead=(("  ", ""),))
+    yield from run_links(run)
+
+
+def _completed(report: Report, *, whole: bool) -> Iterator[str]:
     if not report.completed:
         return
     branches = {change.task: change.branch for change in report.work.landed}
     landed_on = list(dict.fromkeys(branches[task.id] for task in report.completed if task.id in branches))
     title = f"Landed on {', '.join(landed_on)}" if landed_on else "Completed"
-    yield from heading(title, count(len(report.completed), "task"))
-    for task in report.completed[:most]:
-        asides = [branches.get(task.id, "")] if len(landed_on) > 1 else []
-        asides.append((task.commit or "")[:7])
-        cost = report.by_task[task.id].cost_usd if task.id in report.by_task else None
-        if cost is not None:
-            asides.append(dollars(cost))
-        yield _line(task.id, task.title, "  ".join(filter(None, asides)), "dim")
+    judged = [report.changes[task.id] for task in report.completed if task.id in report.changes]
+    total = count(len(report.completed), "task")
+    yield from heading(title, f"{total}: {tally(judged)}" if tally(judged) else total)
+    # Tasks that were only ticked have nothing to show, so a few of them are enough.
+    most = None if whole else max(MOST_COMPLETED, min(len(judged), MOST_CHANGES))
+    urgency = {it.id: 0 if it.in_doubt else 1 for it in judged}
+    kept = set(sorted((task.id for task in report.completed), key=lambda id: urgency.get(id, 2))[:most])
+    tasks = [task for task in report.completed if task.id in kept]
+    yield from _table(tasks, [_cells(task, report, branches if len(landed_on) > 1 else {}) for task in tasks])
     yield from _more(report.completed, most)
+
+
+def _cells(task: Task, report: Report, branches: Mapping[str, str]) -> list[Span]:
+    judged = report.changes.get(task.id)
+    shown = judged.evidence if judged else None
+    cost = report.by_task[task.id].cost_usd if task.id in report.by_task else None
+    return [
+        (verdict_words(shown.verdict), COLOURS[shown.verdict]) if shown else ("", ""),
+        (size_words(judged.size) if judged and judged.size else "", "dim"),
+        (printable(branches.get(task.id, "")), "dim"),
+        ((task.commit or "")[:7], "dim"),
+        ("" if cost is None else dollars(cost), "dim"),
+    ]
+
+
+def _table(tasks: Sequence[Task], rows: Sequence[list[Span]]) -> Iterator[str]:
+    """A line for each task, with its cells in columns after the title."""
+    widths = [max(len(text) for text, _ in column) for column in zip(*rows, strict=True)]
+    widest_id = max(len(task.id) for task in tasks)
+    room = max(width() - widest_id - 4 - sum(cells + 2 for cells in widths if cells), 20)
+    if not cuts_lines():
+        room = max(room, WIDEST_TITLE)
+    room = min(room, max(cell_len(printable(task.title)) for task in tasks))
+    for task, cells in zip(tasks, rows, strict=True):
+        padded = [
+            paint(text, style) + " " * (size - len(text))
+            for (text, style), size in zip(cells, widths, strict=True)
+            if size
+        ]
+        yield "  ".join(["", paint(task.id.ljust(widest_id), "dim"), fit(task.title, room), *padded]).rstrip()
+
+
+def _look_at(doubts: Sequence[Doubt], *, whole: bool) -> Iterator[str]:
+    most = None if whole else MOST_DOUBTS
+    if doubts:
+        yield from heading("Look at", count(len(doubts), "task"))
+    for id, flags, judged in doubts[:most]:
+        if judged and judged.in_doubt:
+            yield _line(id, judged.title)
+            yield from _flags(flags, INDENT, whole=whole)
+            yield from _said(last_words(judged), whole=whole)
+        else:
+            yield from _flags(flags, ((f"  {id}  ", "dim"),), whole=whole)
+    yield from _more(doubts, most)
+
+
+def _flags(flags: Sequence[TaskFlag], lead: tuple[Span, ...], *, whole: bool) -> Iterator[str]:
+    most = None if whole else MOST_FLAGS_OF_TASK
+    for flag in flags[:most]:
+        yield from wrap((_cut(verdict_words(flag.kind, flag.detail), whole=whole), "yellow"), lead=lead)
+    yield from _more(flags, most)
+
+
+def _said(words: Sequence[tuple[str, str]], *, whole: bool) -> Iterator[str]:
+    for who, text in words:
+        yield from wrap((f"{who}: ", "dim"), _cut(text, whole=whole), lead=INDENT)
+
+
+def _cut(text: str, *, whole: bool = False) -> str:
+    text = re.sub(r"\s*\n\s*", "\n", text)
+    return text if whole else ending(text, LINES_OF_WORDS * (width() - 14))
+
+
+def _audits(audits: Sequence[Audit], most: int | None, *, whole: bool) -> Iterator[str]:
+    if audits:
+        yield from heading("Audit")
+    for audit in sorted(audits, key=lambda audit: audit.state is AuditState.PASSED)[:most]:
+        yield from wrap(audit_words(audit), lead=((f"  {audit.plan}  ", "dim"),))
+        if audit.said.strip():
+            yield from wrap(_cut(audit.said, whole=whole), lead=INDENT)
+    yield from _more(audits, most)
 
 
 def _not_on_branch(report: Report, most: int | None) -> Iterator[str]:
@@ -79,18 +177,24 @@ def _more(listed: Sized, most: int | None) -> Iterator[str]:
         yield paint(f"  and {len(listed) - most:,} more: jetpack report --all", "dim")
 
 
-def _waiting(stuck: Stuck, report: Report) -> Iterator[str]:
+def _waiting(stuck: Stuck, report: Report, doubt: Doubt | None, *, whole: bool) -> Iterator[str]:
     task, reason, holds_back = stuck
     awaited = report.to_approve.get(task.id)
     id = short(task.id)
-    indent = ((" " * 4, ""),)
+    judged = report.changes.get(task.id)
     if awaited == "no_change":
         reason = "changed nothing"
     if holds_back:
         reason += f"; holds back {holds_back:,}"
     yield _line(task.id, task.title, f"[{reason}]", "yellow")
-    if task.note and task.status != "ready":
-        yield from wrap(ending(re.sub(r"\s*\n\s*", "\n", task.note), 3 * (width() - 14)), lead=indent)
+    flags = doubt.flags if doubt else []
+    note = _cut(task.note, whole=whole) if task.note and task.status != "ready" else ""
+    if judged and awaited == "review":
+        yield from _what_waits(judged)
+    yield from _flags([flag for flag in flags if flag.detail not in note], INDENT, whole=whole)
+    if note:
+        yield from wrap(note, lead=INDENT)
+    yield from _said(last_words(judged, note), whole=whole)
     remedies = {
         "review": f"jetpack diff {id}   jetpack approve {id}   jetpack reject {id} -r COMMENTS",
         "gate": f"jetpack approve {id}   jetpack reject {id} -r COMMENTS",
@@ -99,6 +203,16 @@ def _waiting(stuck: Stuck, report: Report) -> Iterator[str]:
         "failed": f"See why: jetpack show {id}   Try again: jetpack retry {id} -r ADVICE",
     }
     yield paint(f"    {remedies.get(awaited or task.status, f'Queue it: jetpack retry {id}')}", "dim")
+
+
+def _what_waits(judged: Judged) -> Iterator[str]:
+    facts = []
+    if judged.evidence:
+        facts.append(paint(verdict_words(judged.evidence.verdict), COLOURS[judged.evidence.verdict]))
+    if judged.size:
+        facts.append(paint(size_words(judged.size), "dim"))
+    if facts:
+        yield f"    {'  '.join(facts)}"
 
 
 def _cost(report: Report, most: int | None) -> Iterator[str]:
@@ -120,19 +234,25 @@ def _has_unmerged(repository: Repository) -> bool:
 def _next_steps(report: Report, repository: Repository | None) -> Iterator[str]:
     held = report.counts["claimed"] + report.counts["in_progress"]
     left = sum(report.counts[status] for status in OPEN)
+    url = report.run.pull_request if report.run else None
+    if url:
+        yield printable(f"Read the pull request: {url}")
     if repository and _has_unmerged(repository):
         branch = shlex.quote(repository.branch)
         rejected = list(dict.fromkeys(it.task for it in report.rejected if it.branch == repository.branch))
         if rejected:
             yield f"Do not merge {branch}: it has the rejected code of {named(rejected)}."
             yield f"Review: git log -p ..{branch}   Take the code out: jetpack reject ID --revert -r WHY"
-        else:
+        elif not url:
             yield f"Review: git log -p ..{branch}   Merge: git merge {branch}"
-        yield "Send a task back: jetpack reject ID -r COMMENTS   Pull request: jetpack deliver"
+        deliver = "" if url else "   Pull request: jetpack deliver"
+        yield f"Send a task back: jetpack reject ID -r COMMENTS{deliver}"
     elif repository:
         what = "merge" if "review" in report.to_approve.values() else "review or merge"
         yield f"There is nothing to {what} on {repository.branch}."
-    if held:
+    if report.run and not report.run.ending:
+        yield "A run is under way. Look: jetpack status   End it: jetpack stop"
+    elif held and not (report.run and report.run.ending == DIED):
         yield f"Work is under way on {count(held, 'task')}: jetpack status"
     elif left:
         first = "See to what needs you, and go" if report.needs_you else "Go"

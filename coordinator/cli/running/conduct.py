@@ -43,6 +43,7 @@ def conduct(session: Session, jetpack: Service, settings: Settings, background: 
             with suppress(OSError):  # Nobody may be reading any more, and the run is meant to outlive them.
                 _say_started(session, runner, log, awake)
             background.leave_terminal(log)
+            session.as_json = False  # The caller has had its answer, and the log is for a person.
 
     with ExitStack() as stack:
         presence = stack.enter_context(present())
@@ -80,10 +81,10 @@ def _close(session: Session, runner: Runner, ending: Ending, report: Report) -> 
         yield from wrap((runner.summary(ending), "bold"))
         if left and ending.reason == "drained":
             yield from wrap(f"Other lanes still have {count(left, 'open task')}. See: jetpack status")
-        if ending.reason in ("stuck", "bounded"):
+        if ending.reason != "broken":
             for reason in ending.details:
                 yield from wrap(reason, lead=(("  - ", "dim"),))
-        yield from report_lines(report, repository)
+        yield from report_lines(report, repository, with_ending=False)
 
     session.mention_missing_store()
     if ending.reason == "broken":

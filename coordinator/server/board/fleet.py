@@ -24,6 +24,7 @@ def watch(visit: Visit) -> Response:
     return visit.page(
         "fleet.html",
         runs=jetpack.live_runs(),
+        last_run=jetpack.last_run(),
         working=working,
         queued=queued,
         most=MOST_SHOWN,

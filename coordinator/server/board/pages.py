@@ -181,6 +181,7 @@ def item(visit: Visit) -> Response:
         "task.html",
         task=task,
         awaited=jetpack.awaited(task),
+        judged=jetpack.judged(task.id),
         around=around,
         waits_for=waits_for,
         reasons=[] if task.closed else [visit.say(it) for it in reasons if not it.startswith("Last note")],

@@ -6,7 +6,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from coordinator.render import markdown, words
+from coordinator.render import evidence, markdown, runs, words
 from coordinator.render.durations import format_minutes
 from coordinator.render.svg import markup
 from coordinator.server.board import forms
@@ -88,6 +88,13 @@ _templates.filters.update(
     root=root_of,
     digest=forms.digest,
     sentence=sentence,
+    verdict=words.verdict_words,
+    size=words.size_words,
+    tally=evidence.tally,
+    last_words=evidence.last_words,
+    audit_words=evidence.audit_words,
+    how_it_stands=runs.how_it_stands,
+    went_wrong=runs.went_wrong,
 )
 _templates.globals.update(
     svg=markup, between=_elapsed, STATES=states.STATES, PRIORITIES=PRIORITIES, ASSIGNEES=ASSIGNEES

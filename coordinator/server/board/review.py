@@ -34,10 +34,22 @@ def report(visit: Visit) -> Response:
     most = None if visit.get("all") else MOST_LISTED
     waiting = [change for change in found.work.waiting if change.task not in found.to_approve]
     unlanded = [*waiting, *found.work.not_landed]
-    ids = [*(flag.id for flag in found.flags[:most]), *(change.task for change in unlanded[:most])]
+    doubts = list(found.doubts().values())
+    ids = [*(doubt.id for doubt in doubts[:most]), *(change.task for change in unlanded[:most])]
+    ids += [audit.plan for audit in found.audits[:most]]
     items = jetpack.find({*ids, *list(found.by_plan)[:most]})
     periods = PERIODS if (since or "") in PERIODS else PERIODS | {since: f"Since {since}"}
-    return visit.page("report.html", report=found, unlanded=unlanded, items=items, most=most, periods=periods)
+    return visit.page(
+        "report.html",
+        report=found,
+        doubts=doubts,
+        waiting_ids={stuck.task.id for stuck in found.needs_you[:most]},
+        done=[found.changes[task.id] for task in found.completed if task.id in found.changes],
+        unlanded=unlanded,
+        items=items,
+        most=most,
+        periods=periods,
+    )
 
 
 def _version(jetpack: Service, task: Task) -> str:

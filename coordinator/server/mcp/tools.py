@@ -239,6 +239,7 @@ def _abridged(name: str, reply: Reply) -> Reply:
         return reply | {"task": truncation.shortened(task, "The context has all of it.", reply | {"task": None})}
     if name == "get_report" and "completed" in reply:
         reply |= {key: [truncation.row(task) for task in reply[key]] for key in ("completed", "needsYou")}
+        reply["changes"] = truncation.doubts_first(reply["changes"])
     if name == "load_plan":
         reply["tasks"] = [truncation.row(task) for task in reply["tasks"]]
         del reply["reading"]["dependencies"]

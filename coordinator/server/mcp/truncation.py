@@ -35,6 +35,15 @@ def row(task: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def doubts_first(changes: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Only those in doubt keep what was said of them, and they are the last to be cut."""
+    rows = []
+    for change in sorted(changes, key=lambda change: not change["inDoubt"]):
+        left_out = ("title",) if change["inDoubt"] else ("title", "agentSaid", "review")
+        rows.append({key: value for key, value in change.items() if value and key not in left_out})
+    return rows
+
+
 def shortened(reply: dict[str, Any], remedy: str, beside: object = None) -> dict[str, Any]:
     """Truncate `reply` until it fits, adding `remedy` as a note. `beside` counts toward the budget but is not cut."""
     attempt = reply

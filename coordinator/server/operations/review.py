@@ -77,6 +77,7 @@ class ReportReply(TypedDict):
     notLanded: list[dict[str, str | None]]
     changes: list[dict[str, Any]]
     run: dict[str, Any] | None
+    audits: list[dict[str, Any]]
 
 
 class DeliveryReply(TypedDict):
