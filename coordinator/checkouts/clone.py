@@ -15,6 +15,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+from coordinator.checkouts import submodule_objects
 from coordinator.checkouts.folders import remove
 from coordinator.git import config
 from coordinator.git.config import Setting
@@ -116,6 +117,7 @@ class Clone:
             elif source.exists():
                 shutil.copyfile(source, self.git_dir / name)
         self._write_refs(commit, branch)
+        submodule_objects.lend(repository, self.git_dir, lambda own: [*_layout(repository), *_harmless(own)])
         remove(self.path / ".git")
         _write(self.path / ".git", f"gitdir: {self.git_dir}\n")
 

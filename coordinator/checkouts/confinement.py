@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 
-from coordinator.checkouts import check_scope, clone
+from coordinator.checkouts import check_scope, clone, submodule_objects
 from coordinator.checkouts.folders import own_name, remove, state_folder
 from coordinator.git import config, trees
 from coordinator.git.repository import Repository
@@ -45,6 +45,7 @@ def open_sandbox(
         settings = clone.global_settings(repository)
         files = filter(None, (config.value_of(repository.config, key) for key in SETTINGS_THAT_NAME_FILES))
         readable += [*_object_folders(repository.common / "objects"), *(Path(os.path.expanduser(it)) for it in files)]
+        readable += [it / "objects" for it in submodule_objects.repositories(repository.common)]
     project = Project(
         top=top,
         hidden=_hidden(repository, environment),

@@ -4,12 +4,13 @@ import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from coordinator.checkouts.checkout import CheckoutSource
 from coordinator.checkouts.checks import Checker
 from coordinator.checkouts.workspace import Workspace
 from coordinator.processes.launcher import Launcher, Watchdog
-from coordinator.processes.shell import CommandResult
+from coordinator.processes.shell import CommandResult, Shell
 from datalayer.engine import location
 
 
@@ -18,6 +19,32 @@ def checking(
     source: CheckoutSource, verify: str, timeout: float | None, halted: Callable[[], bool]
 ) -> Iterator[Callable[[str, Mapping[str, str]], CommandResult]]:
     """Gives a function that checks a commit, with more variables. It raises `Stopped` once `halted`."""
+    with _opened(source, verify) as (checker, watchdog, log):
+
+        def check(commit: str, variables: Mapping[str, str]) -> CommandResult:
+            return checker.check(commit, Launcher(watchdog, timeout, halted), variables, log).result
+
+        yield check
+
+
+@contextmanager
+def set_up(
+    source: CheckoutSource, timeout: float | None, halted: Callable[[], bool]
+) -> Iterator[tuple[CommandResult, Shell]]:
+    """Gives the result of setting up the user's commit, and a shell for running several commands in that checkout."""
+    shells = []
+
+    def kept(shell: Shell) -> Shell:
+        shells.append(shell)
+        return shell
+
+    with _opened(source, "true") as (checker, watchdog, log):
+        checked = checker.check(source.head, Launcher(watchdog, timeout, halted), {}, log, adapted=kept)
+        yield checked.result, shells[-1]
+
+
+@contextmanager
+def _opened(source: CheckoutSource, verify: str) -> Iterator[tuple[Checker, Watchdog, BinaryIO]]:
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="jetpack-")))
         # Where there are runs, their slots are shared. Elsewhere the user's checkout gets no folder of ours.
@@ -27,6 +54,4 @@ def checking(
         watchdog = stack.enter_context(closing(Watchdog(workspace.lock)))
         checker = stack.enter_context(closing(Checker(source, verify, workspace, watchdog)))
         log = stack.enter_context((scratch / "log").open("a+b", buffering=0))
-        yield (
-            lambda commit, variables: checker.check(commit, Launcher(watchdog, timeout, halted), variables, log).result
-        )
+        yield checker, watchdog, log

@@ -1,31 +1,33 @@
 """Proposes a project's install and test commands from its files. Nothing is run."""
 
-import json
+import posixpath
 import re
 import shlex
-import tomllib
-from collections.abc import Callable, Collection
-from contextlib import suppress
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from coordinator.checkouts.environments import recipes, workspaces
+from coordinator.checkouts.environments.project_files import PYTHON_INSTALLERS as PYTHON_INSTALLERS
+from coordinator.checkouts.environments.project_files import ProjectFiles as ProjectFiles
+from coordinator.checkouts.environments.project_files import table_at
 from coordinator.proof.names import is_test_file
 
 # For each package manager: its lock file, its install command with that file, and its install command without.
 NODE_TOOLS = {
     "pnpm": ("pnpm-lock.yaml", "pnpm install --frozen-lockfile", "pnpm install"),
     "yarn": ("yarn.lock", "yarn install --frozen-lockfile", "yarn install"),
+    "bun": ("bun.lock", "bun install --frozen-lockfile", "bun install"),
     "npm": ("package-lock.json", "npm ci", "npm install --no-package-lock"),
 }
 NODE_PACKAGES = ("dependencies", "devDependencies", "optionalDependencies", "workspaces")
 REQUIREMENTS = re.compile(r"((dev|test)[-_])?requirements([-_/](dev|tests?))?\.txt")
 PYTEST = re.compile(r"\bpytest\b")
-PYTHON_INSTALLERS = ("uv", "poetry")
-MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
+PYTHON_FILES = ("pyproject.toml", "setup.py", "requirements.txt")
 # The files that declare each language's dependencies.
 MANIFESTS = {
     "python": re.compile(rf"(^|/)(pyproject\.toml|setup\.(py|cfg)|(uv|poetry)\.lock|{REQUIREMENTS.pattern})$"),
-    "node": re.compile(r"(^|/)(package(-lock)?\.json|pnpm-(lock|workspace)\.yaml|yarn\.lock)$"),
+    "node": re.compile(r"(^|/)(package(-lock)?\.json|pnpm-(lock|workspace)\.yaml|(yarn|bun)\.lock)$"),
     "cargo": re.compile(r"(^|/)Cargo\.(toml|lock)$"),
     "go": re.compile(r"(^|/)go\.(mod|sum)$"),
 }
@@ -35,43 +37,6 @@ class Proposal(NamedTuple):
     tool: str
     setup: str | None
     verify: str | None
-
-
-class ProjectFiles(NamedTuple):
-    folder: Path
-    committed: Collection[str]
-    """The paths that git has, relative to the folder."""
-    editable: bool
-    """Whether the active Python environment has an editable install of the project."""
-    warn: Callable[[str], None]
-    installers: Collection[str] = PYTHON_INSTALLERS
-    """Those that may be proposed in place of pip."""
-
-    def has(self, name: str) -> bool:
-        return (self.folder / name).is_file()
-
-    def text(self, name: str) -> str:
-        with suppress(OSError):
-            return (self.folder / name).read_text("utf-8-sig", "replace")
-        return ""
-
-    def table(self, name: str) -> dict[str, Any]:
-        """Empty if there is no such file."""
-        if not self.has(name):
-            return {}
-        parse = json.loads if name.endswith(".json") else tomllib.loads
-        try:
-            return _table(parse(self.text(name)))
-        except ValueError as error:
-            self.warn(f"{name} cannot be read, so nothing is proposed from it: {error}")
-            return {}
-
-
-def _table(value: Any, *keys: str) -> dict[str, Any]:
-    """The table under these keys. Empty if the file has anything else there."""
-    if not isinstance(value, dict):
-        return {}
-    return _table(value.get(keys[0]), *keys[1:]) if keys else value
 
 
 class PytestDeclaration(NamedTuple):
@@ -85,9 +50,9 @@ class PytestDeclaration(NamedTuple):
 
 def _python(files: ProjectFiles) -> Proposal | None:
     project = files.table("pyproject.toml")
-    tools = _table(project, "tool")
+    tools = table_at(project, "tool")
     requirements = [path for path in files.committed if REQUIREMENTS.fullmatch(path)]
-    is_package = "project" in project or "build-system" in project or files.has("setup.py")
+    is_package = "project" in project or "build-system" in project or "setup(" in files.text("setup.py")
     tests = [path for path in files.committed if path.endswith(".py") and is_test_file(path)]
     if not (is_package or requirements or tests or files.has("uv.lock")):
         return None
@@ -110,15 +75,15 @@ def _python(files: ProjectFiles) -> Proposal | None:
     must_add_pytest = pytest.missing or (pytest.group and not pytest.extra)
     if must_add_pytest and not any(PYTEST.search(files.text(name)) for name in requirements):
         # Only recent releases of pip know --group, so the group's packages are named.
-        wanted += _names_in(_table(project, "dependency-groups").get(pytest.group or "")) or ["pytest"]
+        wanted += _names_in(table_at(project, "dependency-groups").get(pytest.group or "")) or ["pytest"]
     # A bare `pip` may belong to another Python, and would install there.
     return Proposal("pip", f"python -m pip install {' '.join(wanted)}", verify)
 
 
 def _pytest_declaration(project: dict[str, Any], runner: str | None) -> PytestDeclaration:
-    extra = _with_pytest(_table(project, "project", "optional-dependencies"))
-    group = _with_pytest(_table(project, "dependency-groups"))
-    direct = [_table(project, "project").get("dependencies"), _table(project, "tool", "uv").get("dev-dependencies")]
+    extra = _with_pytest(table_at(project, "project", "optional-dependencies"))
+    group = _with_pytest(table_at(project, "dependency-groups"))
+    direct = [table_at(project, "project").get("dependencies"), table_at(project, "tool", "uv").get("dev-dependencies")]
     is_declared = extra or group or PYTEST.search(str(direct))
     return PytestDeclaration(extra, group, missing=runner == "pytest" and not is_declared)
 
@@ -130,7 +95,7 @@ def _uv(project: dict[str, Any], runner: str | None, pytest: PytestDeclaration) 
             setup += f" --group {pytest.group}"
     elif pytest.extra:
         setup += f" --extra {pytest.extra}"
-    if "workspace" in _table(project, "tool", "uv"):
+    if "workspace" in table_at(project, "tool", "uv"):
         setup += " --all-packages"
     if not runner:
         return Proposal("uv", setup, None)
@@ -184,7 +149,10 @@ def _node(files: ProjectFiles) -> Proposal | None:
     elif is_workspace or any(map(package.get, NODE_PACKAGES)):
         setup = unlocked_install
     if _has_test_script(package):
-        return Proposal(tool, setup, f"{tool} test")
+        return Proposal(tool, setup, "bun run test" if tool == "bun" else f"{tool} test")  # `bun test` ignores scripts.
+    for name in ("test:unit", "test:ci", "tests"):
+        if name in table_at(package, "scripts"):
+            return Proposal(tool, setup, f"{tool} run {name}")
     members = (files.table(path) for path in files.committed if path.endswith("/package.json"))
     if (is_workspace or "workspaces" in package) and any(map(_has_test_script, members)):
         return Proposal(tool, setup, {"npm": "npm test --workspaces --if-present", "pnpm": "pnpm -r test"}.get(tool))
@@ -203,7 +171,7 @@ def _node_tool(files: ProjectFiles, package: dict[str, Any], default: str) -> st
 
 
 def _has_test_script(package: dict[str, Any]) -> bool:
-    script = _table(package, "scripts").get("test")
+    script = table_at(package, "scripts").get("test")
     return isinstance(script, str) and bool(script.strip()) and "no test specified" not in script
 
 
@@ -218,26 +186,25 @@ def _go(files: ProjectFiles) -> Proposal | None:
     return Proposal("go", "go mod download", "go test ./...") if files.has("go.mod") else None
 
 
-def _make(files: ProjectFiles) -> Proposal | None:
-    text = next(map(files.text, filter(files.has, MAKEFILES)), "")
-    targets = " ".join(re.findall(r"(?m)^([\w .-]+)::?(?![:=])", text)).split()
-    for name in ("test", "tests", "check"):
-        if name in targets:
-            return Proposal("make", None, f"make {name}")
-    return None
+def _recipe(runner: str, files: ProjectFiles) -> Proposal | None:
+    defined = recipes.of(runner, files.text)
+    name = next((name for name in recipes.TEST_NAMES if name in defined), None)
+    return Proposal(runner, None, f"{runner} {name}") if name else None
 
 
-def propose(files: ProjectFiles) -> Proposal | None:
-    """Joins the commands of every language that has tests. If none has, a Makefile may supply the test command."""
-    detected = [_python(files), _node(files), _cargo(files), _go(files)]
-    chosen = [it for it in detected if it and it.verify]
-    if not chosen:
-        chosen = [it for it in (*detected, _make(files)) if it]
-    if not chosen:
-        return None
-    setup = " && ".join(it.setup for it in chosen if it.setup)
-    verify = " && ".join(it.verify for it in chosen if it.verify)
-    return Proposal(", ".join(it.tool for it in chosen), setup or None, verify or None)
+DETECTORS = {"python": _python, "node": _node, "cargo": _cargo, "go": _go}
+
+
+def proposals(files: ProjectFiles, without_tests: str = "") -> dict[str, Proposal]:
+    """By language, for one folder. If no language has tests, a makefile or a justfile may supply the test command."""
+    found = {language: proposal for language, detect in DETECTORS.items() if (proposal := detect(files))}
+    if without_tests in found:
+        found[without_tests] = found[without_tests]._replace(verify=None)
+    for runner in ("make", "just"):
+        has_tests = any(proposal.verify for proposal in found.values())
+        if not has_tests and (proposal := _recipe(runner, files)):
+            found[runner] = proposal
+    return found
 
 
 def is_manifest(path: str) -> bool:
@@ -246,6 +213,23 @@ def is_manifest(path: str) -> bool:
 
 def setup_for(files: ProjectFiles, manifests: Collection[str]) -> str | None:
     """The commands that install what these manifests declare."""
-    detectors = {"python": _python, "node": _node, "cargo": _cargo, "go": _go}
-    found = [detectors[name](files) for name, pattern in MANIFESTS.items() if any(map(pattern.search, manifests))]
-    return " && ".join(it.setup for it in found if it and it.setup) or None
+    commands = []
+    for language, pattern in MANIFESTS.items():
+        for folder in sorted({_installed_from(files, language, path) for path in filter(pattern.search, manifests)}):
+            proposal = DETECTORS[language](files.inside(folder))
+            if proposal and proposal.setup:
+                commands.append(inside(folder, proposal.setup))
+    return " && ".join(commands) or None
+
+
+def _installed_from(files: ProjectFiles, language: str, manifest: str) -> str:
+    folder = posixpath.dirname(manifest).removesuffix("requirements").rstrip("/")
+    is_module = manifest.endswith("/setup.py") and "setup(" not in files.text(manifest)
+    return "" if is_module or workspaces.is_aside(files, folder) else workspaces.root_of(files, language, folder)
+
+
+def inside(folder: str, command: str) -> str:
+    """The command, fit to be one of several that are joined with `&&` at the root."""
+    if folder:
+        return f"(cd {shlex.quote(f'./{folder}')} && {command})"
+    return command

@@ -14,7 +14,7 @@ from coordinator.cli.signals import interrupts_go_to
 from coordinator.git.repository import DEFAULT_BRANCH
 from coordinator.processes.launcher import Stopped
 from coordinator.sandbox import grants
-from coordinator.setup.init.first_settings import Choices, Initialiser, as_toml
+from coordinator.setup.init.first_settings import Choices, Initialiser, Limits, as_toml
 from datalayer.model import validation
 
 DEFAULT_TIMEOUT = timedelta(minutes=15)
@@ -32,9 +32,10 @@ def init(
     force: Annotated[bool, Option("--force", help="Replace jetpack.toml if there is one.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Try the commands, and only print the file.")] = False,
 ) -> None:
-    """Find this project's install and test commands, try them, and write jetpack.toml.
+    """Find this project's install command and the check that its CI would run, try them, and write jetpack.toml.
 
-    They are tried in a fresh checkout of HEAD: does the check pass, and does it notice broken source? No agent is run.
+    The check is the tests, and then each linter, formatter, type checker and pre-commit hook that passes on HEAD. It is
+    tried in a fresh checkout: does it pass, and does it notice broken source? No agent is run.
 
     \b
     Examples:
@@ -52,11 +53,12 @@ def init(
     initialiser = Initialiser(DEFAULT_BRANCH, say, warn)
     if not dry_run:
         initialiser.require_room(force=force)
-    chosen = initialiser.choose(Choices(preset, setup, verify))
-    for name, value in chosen._asdict().items():
-        say(f"  {name:<7} {value or '(none)'}")
     with _interruptible() as halted:
-        findings = initialiser.try_out(chosen, granted, limit.total_seconds(), halted)
+        limits = Limits(limit.total_seconds(), halted)
+        chosen = initialiser.choose(Choices(preset, setup, verify), granted, limits)
+        for name, value in chosen._asdict().items():
+            say(f"  {name:<7} {value or '(none)'}")
+        findings = initialiser.try_out(chosen, limits)
     text = as_toml(chosen, granted)
     if not dry_run:
         initialiser.write(text, force=force)
@@ -77,6 +79,7 @@ def init(
         **chosen._asdict(),
         "passes": findings.passes,
         "noticesBrokenSource": findings.notices_broken_source,
+        "leftOut": [{"command": it.command, "why": it.why} for it in initialiser.left_out],
         "warnings": warnings,
     }
     session.answer(data, lambda: map(printable, lines()))

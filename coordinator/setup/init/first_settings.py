@@ -1,18 +1,19 @@
 """What `jetpack init` does: propose settings, try them, and write them to `jetpack.toml`."""
 
 import os
-import shlex
 import shutil
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 import tomlkit
 
 from coordinator.agents.registry import ADAPTERS
+from coordinator.checkouts import single_check
 from coordinator.checkouts.checkout import CheckoutSource
-from coordinator.checkouts.environments import detection
-from coordinator.checkouts.environments.detection import ProjectFiles, Proposal
+from coordinator.checkouts.environments.detection import inside
+from coordinator.checkouts.environments.project_files import ProjectFiles
 from coordinator.checkouts.environments.python import PythonEnvironment
 from coordinator.checkouts.single_check import checking
 from coordinator.git.repository import NoRepository, Repository, environment, fields
@@ -24,7 +25,8 @@ from coordinator.sandbox import choice
 from coordinator.sandbox.choice import NoSandbox
 from coordinator.sandbox.enclosure import Sandbox
 from coordinator.sandbox.grants import Grants
-from coordinator.setup.init import trial
+from coordinator.setup.init import calls, candidates, hooks, projects, selection, trial
+from coordinator.setup.init.selection import LeftOut, Selection
 from coordinator.setup.init.trial import needed_variables
 from datalayer import Invalid
 from datalayer.errors import Exists
@@ -32,6 +34,8 @@ from datalayer.model import validation
 from datalayer.model.flags import named
 
 LINES_SHOWN = 15
+LINES_SHOWN_OF_EXTRAS = 5
+FILL_SUBMODULES = "git submodule update --init --recursive"
 # Each setting's comment, and the example that stands in for it when it has no value.
 COMMENTS = {
     "preset": (f"The agent: {', '.join(ADAPTERS)}.", "claude"),
@@ -44,6 +48,11 @@ class Choices(NamedTuple):
     preset: str | None
     setup: str | None
     verify: str | None
+
+
+class Limits(NamedTuple):
+    timeout: float
+    halted: Callable[[], bool]
 
 
 class Findings(NamedTuple):
@@ -70,6 +79,12 @@ class Initialiser:
         self._head = self.repository.git("rev-parse", "HEAD")
         self._committed = fields(self.repository.git("ls-tree", "-r", "-z", "--name-only", self._head))
         self._environment = environment() | {"JETPACK_CHECKOUT": str(self.repository.top)}
+        # A file is read many times, and what is wrong with it is said once.
+        self._files = ProjectFiles(self.repository.top, tuple(self._committed), False, cache(warn))
+        self._grants: Grants | None = None
+        """None if there is no sandbox."""
+        self._only_tests: str | None = None
+        self.left_out: list[LeftOut] = []
 
     def require_room(self, *, force: bool) -> None:
         if self.path.is_dir() or not os.access(self.path.parent, os.W_OK):
@@ -77,34 +92,75 @@ class Initialiser:
         if os.path.lexists(self.path) and not force:
             raise Exists(f"{self.path} exists already. Edit it, or replace it with --force")
 
-    def choose(self, given: Choices) -> Choices:
+    def choose(self, given: Choices, grants: Grants, limits: Limits) -> Choices:
         """What was given wins, and an empty command means none."""
         for name, value in given._asdict().items():
             validation.text(value or "", f"{name} command")
-        found = self._propose() if None in (given.setup, given.verify) else None
-        setup = _command(given.setup, found.setup if found else None)
-        verify = _command(given.verify, found.verify if found else None)
-        return Choices(self._preset(given.preset), setup, verify)
+        preset = self._preset(given.preset)
+        self._choose_sandbox(grants)
+        found = Selection([])
+        if None in (given.setup, given.verify):
+            found = self._survey(finds_check=given.verify is None)
+        if given.verify is None:
+            self._settle(found, given.setup, limits)
+        return Choices(preset, _command(given.setup, found.setup), _command(given.verify, found.verify))
 
-    def _propose(self) -> Proposal | None:
-        """From the root or, if that has no tests, from the nearest project around the folder that the user is in."""
-        top, here = self.repository.top, Path(self.started_in)
-        python = PythonEnvironment.find(top, self._environment)
-        editable = bool(python and python.sources())
-        found = {}
-        for folder in dict.fromkeys([Path(), here, *here.parents]):
-            prefix = f"{folder}/" if folder.parts else ""
-            inside = [path.removeprefix(prefix) for path in self._committed if path.startswith(prefix)]
-            if proposal := detection.propose(ProjectFiles(top / folder, inside, editable, self._warn)):
-                found[folder] = _run_in(folder, proposal) if prefix else proposal
-                if proposal.verify:
-                    break
-        best = next((it for it in found.values() if it.verify), found.get(Path()))
-        if best:
-            self._tell(f"Found a project that uses {best.tool}.")
-            if editable and best.tool.startswith("pip"):
-                self._tell("Your Python environment has it as an editable install. Keep that active for runs.")
-        return best
+    def _choose_sandbox(self, grants: Grants) -> None:
+        try:
+            if choice.unless_off(grants) is not None:
+                self._tell(f"The sandbox is {choice.choose().name}.")
+                self._grants = grants
+        except NoSandbox as error:
+            self._warn(f"a run will refuse to start, since {error}")
+
+    def _survey(self, *, finds_check: bool) -> Selection:
+        python = PythonEnvironment.find(self.repository.top, self._environment)
+        found = projects.find(self._files, self.started_in, python.sources() if python else ())
+        used = [it for it in found if it.tests or (it.setup and it.is_needed)]
+        for folder in dict.fromkeys(it.folder for it in used):
+            tools = ", ".join(it.tool for it in used if it.folder == folder)
+            self._tell(f"Found a project {f'in {folder} ' if folder else ''}that uses {tools}.")
+        if any(it.tool == "pip" and not it.setup for it in used):
+            self._tell("Your Python environment has it as an editable install. Keep that active for runs.")
+        setups = [inside(it.folder, it.setup) for it in found if it.setup and it.is_needed]
+        if "path" in self._files.text(".gitmodules"):
+            setups.insert(0, FILL_SUBMODULES)
+        if not finds_check:
+            return Selection(setups)
+        possible = candidates.find(self._files, hooks.installed_in(self.repository), found)
+        return selection.start(self._files, setups, found, possible)
+
+    def _settle(self, found: Selection, given_setup: str | None, limits: Limits) -> None:
+        if found.needs_trials:
+            self._tell("Trying each of the project's checks in a fresh checkout of HEAD...")
+            commands = [it.at_root for ways in (*found.tests, found.untried) for it in ways]
+            source = self._source(_command(given_setup, found.setup), commands, self._grants)
+            with single_check.set_up(source, *limits) as (setup, shell):
+                if setup.failure:
+                    for candidate in found.untried:
+                        found.leave_out(
+                            candidate, "the setup fails, so it could not be tried", setup._replace(output="")
+                        )
+                else:
+                    selection.settle(found, shell, self._tell, may_install=given_setup is None)
+        self.left_out = found.left_out
+        self._only_tests = found.only_tests
+        for it in found.left_out:
+            # What has failed may be mended, and so deserves a warning. The rest is as it should be.
+            if it.result:
+                self._warn(f"left out {_described(it)}")
+            else:
+                self._tell(f"Left out {_described(it)}.")
+        if not found.verify:
+            raise Invalid(
+                "found no check that changes could be held to, so nothing was written. Add a test and commit it, or "
+                "name the command with --verify. To let work land unchecked, give --verify ''"
+            )
+        if not found.only_tests:
+            self._warn(f"no command for tests was found, so the check does not run the code. Add one in {PROJECT_FILE}")
+
+    def _source(self, setup: str | None, commands: list[str], grants: Grants | None) -> CheckoutSource:
+        return CheckoutSource(self.repository, setup, self._environment, commands, grants)
 
     def _preset(self, given: str | None) -> str | None:
         installed = [name for name, adapter in ADAPTERS.items() if shutil.which(adapter.program)]
@@ -121,27 +177,19 @@ class Initialiser:
             self._tell(f"Found the agents {', '.join(installed)}. --preset chooses another than the first.")
         return next(iter(installed), None)
 
-    def try_out(self, chosen: Choices, grants: Grants, timeout: float | None, halted: Callable[[], bool]) -> Findings:
-        def source_with(granted: Grants | None) -> CheckoutSource:
-            return CheckoutSource(self.repository, chosen.setup, self._environment, [chosen.verify or ""], granted)
-
+    def try_out(self, chosen: Choices, limits: Limits) -> Findings:
         def passes_with(granted: Grants | None) -> bool:
-            with checking(source_with(granted), chosen.verify or "true", timeout, halted) as check:
+            source = self._source(chosen.setup, [chosen.verify or ""], granted)
+            with checking(source, chosen.verify or "true", *limits) as check:
                 return not check(self._head, {}).failure
 
-        try:
-            source = source_with(choice.unless_off(grants))
-        except NoSandbox as error:
-            self._warn(f"a run will refuse to start, since {error}")
-            source = source_with(None)
-        if source.sandbox:
-            self._tell(f"The sandbox is {source.sandbox.backend.name}.")
+        source = self._source(chosen.setup, [chosen.verify or ""], self._grants)
         self._warn_as_a_run_would(source, chosen)
         if not chosen.verify:
             self._warn(f"there is no test command, so work would land unchecked. Set verify in {PROJECT_FILE}")
         if not (chosen.setup or chosen.verify):
             return Findings()
-        with checking(source, chosen.verify or "true", timeout, halted) as check:
+        with checking(source, chosen.verify or "true", *limits) as check:
             self._tell(f"Trying {'the check' if chosen.verify else 'the setup'} in a fresh checkout of HEAD...")
             result = check(self._head, {})
             if result.failure:
@@ -151,7 +199,12 @@ class Initialiser:
                 self._tell("  It works.")
                 return Findings()
             self._tell(f"  It passes, in {result.ended.seconds:.1f} s.")
-            return Findings(passes=True, notices_broken_source=self._notices_broken_source(chosen, check))
+            tests = self._only_tests or chosen.verify
+            if tests == chosen.verify:
+                return Findings(True, self._notices_broken_source(chosen.setup, tests, check))
+        # A linter would object to the broken source, whatever the tests make of it.
+        with checking(source, tests, *limits) as check:
+            return Findings(True, self._notices_broken_source(chosen.setup, tests, check))
 
     def _why(self, result: CommandResult, sandbox: Sandbox | None, passes_with: Callable[[Grants | None], bool]) -> str:
         if not sandbox or result.ended.timed_out_after is not None:
@@ -175,11 +228,15 @@ class Initialiser:
             self._warn(warning)
 
     def _notices_broken_source(
-        self, chosen: Choices, check: Callable[[str, dict[str, str]], CommandResult]
+        self, setup: str | None, tests: str, check: Callable[[str, dict[str, str]], CommandResult]
     ) -> bool | None:
-        files = trial.source_files(self.repository, self._head, f"{chosen.setup or ''} {chosen.verify} ")
+        scripts = {call.file for command in (setup or "", tests) for call in calls.follow(self._files, command)}
+        files = trial.source_files(self.repository, self._head, scripts)
         if not files:
-            self._tell("There is no source file of a known kind to break, so the check was not tried on broken source.")
+            self._tell(
+                "There is no source file of a known kind to break, other than tests and the scripts that run them, "
+                "so the check was not tried on broken source."
+            )
             return None
         self._tell(f"Trying it again with {count(len(files), 'source file')} broken on purpose...")
         result = check(trial.break_files(self.repository, self._head, files), {})
@@ -216,15 +273,17 @@ def _command(given: str | None, proposed: str | None) -> str | None:
     return command if command and command.strip() else None
 
 
-def _run_in(folder: Path, proposal: Proposal) -> Proposal:
-    enter = f"cd {shlex.quote(f'./{folder}')} && "
-    setup = enter + proposal.setup if proposal.setup else None
-    verify = enter + proposal.verify if proposal.verify else None
-    return Proposal(proposal.tool, setup, verify)
+def _described(it: LeftOut) -> str:
+    text = f"{it.name}: {it.why}"
+    if not it.result:
+        return text
+    if it.result.grants:
+        text += f". The sandbox may be why. If so, run init again with: {' '.join(it.result.grants)}"
+    return text + _end(it.result, LINES_SHOWN_OF_EXTRAS)
 
 
-def _end(result: CommandResult) -> str:
-    return "".join(f"\n  | {line}".rstrip() for line in result.output.splitlines()[-LINES_SHOWN:])
+def _end(result: CommandResult, lines: int = LINES_SHOWN) -> str:
+    return "".join(f"\n  | {line}".rstrip() for line in result.output.splitlines()[-lines:])
 
 
 def _failure(result: CommandResult) -> str:

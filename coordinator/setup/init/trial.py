@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from fnmatch import fnmatch
 
 from coordinator.checkouts.environments import ignored
@@ -27,11 +27,15 @@ TOOLING = (
     "setup.py", "conftest.py", "noxfile.py", "manage.py", "hatch_build.py", "_version.py", "__about__.py", "build.rs",
     "*.config.*", "*.conf.*", "*.setup.*", "setupTests.*", ".*", "test.*", "tests.*", "run*test*", "test-*",
 )  # fmt: skip
+HELPER = re.compile(r"test|check|verify|lint|gate|run|setup|install|bootstrap|build|\b(ci|scripts?|tools?)\b")
 
 
-def source_files(repository: Repository, commit: str, commands: str) -> dict[str, TreeEntry]:
-    """The project's own code: no tests, no tooling, and no script that the commands run."""
-    named = _paths_named(repository, commit, commands)
+def source_files(repository: Repository, commit: str, scripts: Collection[str]) -> dict[str, TreeEntry]:
+    """The project's own code: no tests, no tooling, and none of the `scripts` that the commands run.
+
+    A file that a command only reads, as a linter does, is not among those. And if nothing else is left, a script is
+    taken for the program under test, unless its name says otherwise.
+    """
     found = {}
     for line in fields(repository.git("ls-tree", "-r", "-z", commit)):
         described, _, path = line.partition("\t")
@@ -41,20 +45,10 @@ def source_files(repository: Repository, commit: str, commands: str) -> dict[str
         if not entry.is_file or suffix not in BROKEN:
             continue
         is_tooling = any(fnmatch(posixpath.basename(path), pattern) for pattern in TOOLING)
-        # A command may also name a source file to compile it, so only scripting languages count here.
-        is_run_as_script = path in named and BROKEN[suffix] != SYNTAX_ERROR
-        if not (is_tooling or is_run_as_script or is_test_file(path) or ignored.is_dependency(path)):
+        if not (is_tooling or is_test_file(path) or ignored.is_dependency(path)):
             found[path] = entry
-    return found
-
-
-def _paths_named(repository: Repository, commit: str, commands: str) -> set[str]:
-    """Every word that could be a path in the commands, the scripts of `package.json` and the Makefile's recipes."""
-    scripts = commands
-    for name, pattern in (("package.json", r'(?s)"scripts"\s*:\s*\{.*?\}'), ("Makefile", r"(?m)^\t.*")):
-        text = repository.answer("cat-file", "blob", f"{commit}:{name}") or ""
-        scripts += "\n".join(re.findall(pattern, text))
-    return {posixpath.normpath(word) for word in re.findall(r"[\w./-]+", scripts)}
+    others = {path: entry for path, entry in found.items() if path not in scripts}
+    return others or {path: entry for path, entry in found.items() if not HELPER.search(path)}
 
 
 def break_files(repository: Repository, commit: str, files: dict[str, TreeEntry]) -> str:

@@ -1,6 +1,6 @@
 import pytest
 
-from coordinator.checkouts.environments.detection import ProjectFiles, propose
+from coordinator.checkouts.environments.detection import ProjectFiles, proposals, setup_for
 
 PACKAGE = "[project]\nname = 'a'\n[build-system]\n"
 EXTRA = PACKAGE + "[project.optional-dependencies]\ndocs = ['sphinx']\ntest = ['pytest']\n"
@@ -16,8 +16,8 @@ def proposed(folder, files, *, editable=False, uncommitted=(), warn=pytest.fail)
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(text.encode())
-    found = propose(ProjectFiles(folder, [name for name in files if name not in uncommitted], editable, warn))
-    return found and found[1:]
+    found = proposals(ProjectFiles(folder, [name for name in files if name not in uncommitted], editable, warn))
+    return tuple(" && ".join(filter(None, commands)) or None for commands in zip(*found.values(), strict=True))[1:]
 
 
 @pytest.mark.parametrize(
@@ -44,7 +44,9 @@ def proposed(folder, files, *, editable=False, uncommitted=(), warn=pytest.fail)
         ({"package.json": '{"scripts": ["test"]}'}, None, None),
         ({"package.json": PLACEHOLDER, "package-lock.json": "", "Makefile": "all test: a\n"}, "npm ci", "make test"),
         ({"Cargo.toml": "[workspace]"}, "cargo fetch", "cargo test --workspace"),
-        ({"go.mod": "", "package.json": PLACEHOLDER, "package-lock.json": ""}, "go mod download", "go test ./..."),
+        ({"package.json": SCRIPT, "bun.lock": ""}, "bun install --frozen-lockfile", "bun run test"),
+        ({"package.json": '{"scripts": {"test:unit": "jest"}}'}, None, "npm run test:unit"),
+        ({"justfile": "set shell := ['sh']\n@test *args: build\n  true"}, None, "just test"),
         ({"go.mod": "", "Cargo.toml": "[package]"}, "cargo fetch && go mod download", "cargo test && go test ./..."),
         ({"Makefile": "test := 1\n.PHONY: test\nunit-test:\ncheck:\n"}, None, "make check"),
     ],
@@ -64,5 +66,19 @@ def test_a_lock_file_that_a_checkout_would_lack_only_names_the_tool(tmp_path):
 
 def test_a_manifest_that_cannot_be_read_is_named(tmp_path):
     warnings = []
-    assert proposed(tmp_path, {"package.json": "{,}"}, warn=warnings.append) is None
+    assert proposed(tmp_path, {"package.json": "{,}"}, warn=warnings.append) == ()
     assert [warning.partition(",")[0] for warning in warnings] == ["package.json cannot be read"]
+
+
+@pytest.mark.parametrize(
+    ("files", "changed", "setup"),
+    [
+        ({"web/package.json": SCRIPT}, "web/package.json", "(cd ./web && npm install --no-package-lock)"),
+        (WORKSPACE | {"pnpm-workspace.yaml": "packages:\n  - '*'"}, "a/package.json", "pnpm install"),
+        ({"pyproject.toml": EXTRA, "cli/setup.py": "def main(): ..."}, "cli/setup.py", f"{PIP} -e '.[test]'"),
+        ({"tests/app/package.json": SCRIPT}, "tests/app/package.json", None),
+    ],
+)
+def test_a_changed_manifest_is_installed_where_its_project_is(tmp_path, files, changed, setup):
+    proposed(tmp_path, files)
+    assert setup_for(ProjectFiles(tmp_path, list(files), False, pytest.fail), [changed]) == setup

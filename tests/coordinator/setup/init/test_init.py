@@ -35,7 +35,7 @@ def fresh(tmp_path, monkeypatch):
 
 def commit(project, files):
     for name, text in files.items():
-        (project.repo / name).parent.mkdir(exist_ok=True)
+        (project.repo / name).parent.mkdir(parents=True, exist_ok=True)
         (project.repo / name).write_text(text)
     project.git("add", "-A")
     project.git("-c", "user.name=t", "-c", "user.email=t@example.com", "commit", "-qm", "More")
@@ -61,7 +61,79 @@ def test_a_project_in_the_folder_that_it_starts_in_is_found(fresh, cli):
     fresh.program("make", "test -s Makefile")
     os.chdir("the app")
     found = cli("init", "--json").json
-    assert (found["verify"], found["passes"]) == ("cd './the app' && make check", True)
+    assert (found["verify"], found["passes"]) == ("(cd './the app' && make check)", True)
+
+
+def test_the_tests_come_first_and_then_what_passes_and_the_rest_is_named(fresh, cli):
+    (fresh.bin / "make").unlink()
+    recipes = {
+        "lint": "! grep -r TODO lib",
+        "typecheck": "echo 'add.sh: 3 errors'; exit 1",
+        "style": "sh -c 'date >> lib/add.sh'",
+        "check-style": "test $$(wc -l < lib/add.sh) = 1",
+        "verify": 'touch "$$OUT/deployed"; git push',
+        "test": "cmp /dev/null /dev/null",
+    }
+    commit(fresh, {"Makefile": "".join(f"{name}:\n\t{line}\n" for name, line in recipes.items())})
+    found = cli("init", "--json").json
+    assert found["verify"] == "make test && make lint && make check-style"
+    assert {it["command"]: it["why"] for it in found["leftOut"]} == {
+        "make verify": "it may deploy or publish, with `git push`",
+        "make typecheck": "it exited with status 2 on HEAD",
+        "make style": "it rewrites files",
+    }
+    assert ("| add.sh: 3 errors" in str(found["warnings"]), list(fresh.out.iterdir())) == (True, [])
+    assert (found["passes"], found["noticesBrokenSource"]) == (True, False)
+
+
+@pytest.mark.long
+def test_tests_that_fail_are_kept_unless_the_way_of_ci_passes(fresh, cli):
+    fresh.program("go", '[ "$1" != test ] || [ "$MODE" = ci ]')
+    fresh.program("gofmt", "true")
+    commit(fresh, {"go.mod": "", "Makefile": ""})
+    found = cli("init", "--dry-run", "--json").json
+    assert (found["verify"].partition(" && ")[0], found["passes"]) == ("go test ./...", False)
+    commit(fresh, {".gitlab-ci.yml": "unit: {script: MODE=ci go test ./...}"})
+    assert cli("init", "--json").json["verify"].startswith("MODE=ci go test ./... && go vet")
+
+
+def test_a_hook_that_looks_at_staged_files_checks_all_and_leaves_git_alone(fresh, cli):
+    hook = fresh.repo / ".git/hooks/pre-commit"
+    hook.write_text("#!/bin/sh\n# It's a guard.\n! git diff --cached | grep -q 'NO''PE'\n"), hook.chmod(0o755)
+    verify = cli("init", "--json").json["verify"]
+    (fresh.repo / "new.txt").write_text("fine")
+    assert subprocess.run(verify, shell=True, env=fresh.env).returncode == 0
+    (fresh.repo / "new.txt").write_text("NOPE")
+    assert subprocess.run(verify, shell=True, env=fresh.env).returncode == 1
+    assert fresh.git("diff", "--cached") == ""
+
+
+@pytest.mark.parametrize("sandbox", ["off", pytest.param("", marks=pytest.mark.long)])
+def test_submodules_are_filled_from_the_users_copies(fresh, sandbox):
+    fresh.sh("""
+        git config --global user.name t; git config --global user.email t@example.com
+        git config --global protocol.file.allow always
+        git init -q "$OUT/inner"; cp lib/add.sh "$OUT/inner"; git init -q "$OUT/outer"
+        (cd "$OUT/inner"; git add .; git commit -qm Add)
+        (cd "$OUT/outer"; git submodule -q add "$OUT/inner"; git commit -qm In)
+        git submodule -q add "$OUT/outer" libs/outer; git submodule -q update --init --recursive
+        sed -i.bak s,lib/,libs/outer/inner/, tests/add.sh; rm -rf tests/*.bak "$OUT/inner" "$OUT/outer"
+        git commit -qam Out""")
+    found = json.loads(fresh.sh("jetpack init --json 2> /dev/null", JETPACK_SANDBOX=sandbox))
+    assert (found["setup"], found["passes"]) == ("git submodule update --init --recursive", True)
+
+
+def test_with_no_check_nothing_is_written(fresh, cli):
+    commit(fresh, {"Makefile": "test:\n\tnpm publish\n"})
+    said = cli("init", code=1).err
+    assert ("Left out `make test`" in said, "--verify ''" in said) == (True, True)
+    assert not (fresh.repo / "jetpack.toml").exists()
+
+
+@pytest.mark.parametrize("recipe", [f"{CHECK}\nlint:\n\tsh -n lib/add.sh", "sh lib/add.sh"])
+def test_source_that_a_recipe_names_is_broken_too(fresh, cli, recipe):
+    commit(fresh, {"Makefile": f"test:\n\t{recipe}\n"})
+    assert cli("init", "--verify", "make test lint", "--json").json["noticesBrokenSource"]
 
 
 def test_a_check_of_an_installed_copy_is_found_out_though_it_is_a_script_in_the_repository(fresh, cli):

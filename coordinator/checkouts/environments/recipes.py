@@ -1,0 +1,58 @@
+"""Reads the named commands of a makefile, a justfile or tox's settings. Nothing is run."""
+
+import configparser
+import re
+import shlex
+import tomllib
+from collections.abc import Callable
+from contextlib import suppress
+
+from coordinator.proof.recipes import JUSTFILES, MAKEFILES, Block, Kind, blocks, expand, references, values
+
+TEST_NAMES = ("test", "tests", "check")
+
+
+def of(runner: str, read: Callable[[str], str]) -> dict[str, str]:
+    """Shell text by name, in which a prerequisite is a call of the runner. `read` gives a file's text, or none."""
+    if runner == "tox":
+        return _of_tox(read)
+    # Each line has a shell of its own, so a `cd` ends with it.
+    return {name: "".join(f"({line}\n)\n" for line in lines) for name, lines in lines_of(runner, read).items()}
+
+
+def lines_of(runner: str, read: Callable[[str], str]) -> dict[str, list[str]]:
+    is_just = runner == "just"
+    found = blocks(next(filter(None, map(read, JUSTFILES if is_just else MAKEFILES)), ""), is_just)
+    for name in [name for block in found if block.kind is Kind.INCLUDE for name in block.value.split()]:
+        found += blocks(read(name), is_just)
+    # A variable that the file does not set comes from the environment.
+    variables = {name: f"${{{name}}}" for block in found for name in references(block.text)} | values(found)
+    rules = [block for block in found if block.kind is Kind.RULE]
+    scripts: dict[str, list[str]] = {name: [] for rule in rules for name in rule.names if not name.startswith(".")}
+    for rule in rules:
+        needed = [name for name in re.findall(r"[\w./-]+", expand(rule.value, variables)) if name in scripts]
+        lines = [*(f"{runner} {name}" for name in needed), *_lines(rule, variables)]
+        for name in filter(scripts.__contains__, rule.names):
+            scripts[name] += lines
+    return scripts
+
+
+def _lines(rule: Block, variables: dict[str, str]) -> list[str]:
+    text = expand(rule.recipe.replace("\\\n", " ").replace("$$", "\0"), variables).replace("\0", "$")
+    text = re.sub(r"\$\((info|warning) .*\)", "", text).replace("$(shell ", "$(")
+    return [line.lstrip(" \t@+-") for line in text.splitlines() if line.strip()]
+
+
+def _of_tox(read: Callable[[str], str]) -> dict[str, str]:
+    """Only the environments that have commands of their own."""
+    found = {}
+    with suppress(ValueError, LookupError, TypeError, AttributeError):
+        for name, settings in tomllib.loads(read("pyproject.toml"))["tool"]["tox"]["env"].items():
+            lines = [shlex.join(it for it in words if isinstance(it, str)) for words in settings.get("commands", ())]
+            found[name] = "\n".join(lines)
+    with suppress(configparser.Error):
+        parser = configparser.ConfigParser(interpolation=None)
+        parser.read_string(read("tox.ini"))
+        for section in parser.sections():
+            found[section.removeprefix("testenv:")] = parser[section].get("commands", "")
+    return {name: text for name, text in found.items() if text}
