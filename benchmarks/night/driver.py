@@ -12,7 +12,7 @@ from benchmarks.night.project import JETPACK
 from coordinator.service.operations import Service
 
 RUN = [*JETPACK, "run", "--preset", "claude", "-n", "2", "--worktrees", "--verify", "sh check.sh"]
-RUN += ["--stall", "5s", "--lease", "15s", "--backoff", "1s"]
+RUN += ["--stall", "5s", "--lease", "15s", "--backoff", "1s", "--review", "none", "--no-audit"]
 OPTIONS = {"single": [], "batching": ["--batch", "4", "--verify-jobs", "1"]}
 # "landed" is after the branch has moved and before the task is complete. "any" is a moment picked by the clock.
 AIMS = ("landed", "work", "capture", "check", "land", "prepare", "any")

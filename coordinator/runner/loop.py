@@ -12,7 +12,8 @@ from coordinator.runner.attempt import take_up
 from coordinator.runner.context import Run
 from coordinator.runner.crews import Crews
 from coordinator.runner.journal import Step
-from coordinator.runner.model import AttemptEvent, Blame, Crashed, Event, QueueBroke
+from coordinator.runner.model import AttemptEvent, Blame, Crashed, Event, Inspected, QueueBroke
+from coordinator.runner.plan_ends import PlanEnds
 from coordinator.runner.policy import Ending, Left, Lull
 from coordinator.runner.progress import Place
 from coordinator.runner.queue.driver import MergeQueue
@@ -41,6 +42,7 @@ class Loop:
         self._is_interrupted = is_interrupted
         self.crews = Crews(run.settings, run.journal)
         self.attempts = Tracker(run, self.crews, merge_queue, is_interrupted)
+        self.plan_ends = PlanEnds(run, self.crews, self.attempts, is_interrupted)
         self._renew_every = run.settings.lease.total_seconds() / 4
         self._moved_at = time.monotonic()
         """When work last moved, in this run or another."""
@@ -66,19 +68,21 @@ class Loop:
                 self._look_around(has_just_woken=away >= min(ASLEEP_SECONDS, 2 * self._renew_every))
             if is_due or self._has_more_to_take_up or not attempts.all():
                 self._take_up_changes()
+                self.plan_ends.look()
             attempts.ahead.watch(attempts.all())
             for crew in self._run.settings.crews:
                 self._employ(crew)
             attempts.gather_evidence()
             attempts.tell_queue_what_to_expect()
-            if attempts.all():
+            if attempts.all() or self.plan_ends.is_busy:
                 self._moved_at = time.monotonic()
             elif ending := self._ending():
                 # A change may have come to wait for a run since the last look, as when a lease expired.
                 self._take_up_changes()
-                if not attempts.all():
+                self.plan_ends.look()
+                if not (attempts.all() or self.plan_ends.is_busy):
                     self._look_around()
-                    return ending
+                    return self.plan_ends.with_what_is_left(ending)
             self._take_events()
 
     def _look_around(self, *, has_just_woken: bool = False) -> None:
@@ -88,6 +92,7 @@ class Loop:
             recovery.let_others_wake(run)
         self.attempts.ahead.look_again()
         self.attempts.keep_leases(self._renew_every)
+        self.plan_ends.keep_leases()
         if run.journal.notifier:
             run.journal.notifier.send_for_new(run.jetpack.waiting_for_person(run.settings.plan))
 
@@ -109,8 +114,16 @@ class Loop:
             case Crashed(name, error):
                 self.attempts.forget(name)
                 raise error
+            case Inspected(plan, result):
+                is_finished = self.plan_ends.note(plan, result)
+                if is_finished:
+                    self._on_finished(plan)
             case QueueBroke(reason, blames):
                 self._stop(reason, [task for (blame, _), task in self.attempts.suspects.items() if blame is blames])
+
+    def _on_finished(self, plan: str) -> None:
+        """Its tasks are done, and no check or audit is left. That may have been so before the run began."""
+        self._run.journal.note(plan, "is finished")
 
     def _stop(self, reason: str, not_at_fault: list[Task]) -> None:
         self._run.journal.note(None, f"stops, and gives {len(not_at_fault)} tasks their attempts back: {reason}")
@@ -222,6 +235,7 @@ class Loop:
         has_store = not isinstance(error, StoreError)
         for progress in attempts.all():
             progress.attempt.launcher.stop()
+        self.plan_ends.abandon()
         while attempts.all():
             try:
                 if has_store:

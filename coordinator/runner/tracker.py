@@ -17,6 +17,7 @@ from coordinator.runner.budget import Budget, Reviews, Role
 from coordinator.runner.context import Attempt, Run
 from coordinator.runner.crews import Crews
 from coordinator.runner.evidence import needs, review
+from coordinator.runner.evidence.inspection import Inspection
 from coordinator.runner.journal import Concluded, Step
 from coordinator.runner.model import (
     TEXT_EDITED,
@@ -82,6 +83,8 @@ class Tracker:
         self.counts: Counter[str] = Counter()
         self.suspects: dict[tuple[Blame, str], Task] = {}
         """Each task that has used an attempt for what may not be its fault, as it was before that."""
+        self.inspections: dict[str, Inspection] = {}
+        """Those of finished plans that are under way. They spend from the same budget."""
         self.passed_over: set[int] = set()
         """The changes that this run cannot go on with, and has handed back as they were."""
 
@@ -93,7 +96,14 @@ class Tracker:
 
     @property
     def spent(self) -> Usage:
-        return Usage.total([self._spent, *(progress.attempt.usage for progress in self.all())])
+        of_audits = [inspection.usage for inspection in self.inspections.copy().values()]
+        return Usage.total([self._spent, *of_audits, *(progress.attempt.usage for progress in self.all())])
+
+    def close_inspection(self, plan: str) -> Inspection:
+        inspection = self.inspections.pop(plan)
+        self._spent = Usage.total([self._spent, inspection.usage])
+        self.budget.close(inspection.account, None)
+        return inspection
 
     def bound_reached(self) -> str | None:
         reached = self._run.settings.bounds.reached(self.spent, datetime.now(UTC)) or self._unenforceable

@@ -6,7 +6,8 @@ from enum import StrEnum
 from itertools import takewhile
 from typing import NamedTuple
 
-from datalayer.model.records import Usage
+from datalayer.model.changes import digest
+from datalayer.model.records import Task, Usage
 
 MOST_ROUNDS = 2
 
@@ -57,6 +58,11 @@ class Finding(NamedTuple):
     text: str
     question: str | None = None
     """If there is one, the task waits for a person's answer to it."""
+
+
+def covering(tasks: Sequence[Task]) -> str:
+    """It changes when one more of these tasks is done, or one is done again."""
+    return digest(*(f"{task.id} {task.closed_at}" for task in tasks if task.status == "completed"))
 
 
 def has_rounds_left(earlier: Sequence[Audit]) -> bool:

@@ -7,6 +7,7 @@ from datalayer.model import hierarchy
 from datalayer.model.audits import Audit
 from datalayer.model.changes import Change
 from datalayer.model.records import Task
+from datalayer.queries import context, events
 from datalayer.registries import sources
 from datalayer.registries.sources import PlanText
 from datalayer.tasks import audits, changes, rows, unread
@@ -18,6 +19,8 @@ class WholePlan(NamedTuple):
     text: PlanText
     changes: dict[str, list[Change]]
     audits: list[Audit]
+    notes: list[str]
+    """Those on the plan itself, which include a person's answers to questions."""
 
     @property
     def root(self) -> Task:
@@ -29,6 +32,9 @@ class WholePlan(NamedTuple):
             if item.parent_id in inside:
                 inside.add(item.id)
         return [item for item in self.items if item.claimable and item.id in inside]
+
+    def audits_on(self, branch: str, group: str | None = None) -> list[Audit]:
+        return [it for it in self.audits if (it.branch, it.group) == (branch, group)]
 
     def landed_on(self, branch: str) -> list[Change]:
         """With those that changed no file."""
@@ -42,4 +48,5 @@ def read(tx: Transaction, plan_id: str) -> WholePlan:
         text=sources.text_of(tx, plan.id),
         changes=changes.by_task(tx, rows.TREE, root=plan.id),
         audits=audits.of(tx, plan.id),
+        notes=[f"{it.actor}: {it.detail}" for it in reversed(events.select(tx, context.NOTES, ids=[plan.id]))],
     )

@@ -39,6 +39,8 @@ class Project:
 
     def start(self, *options):
         words = [JETPACK, "run", "--worktrees", "--preset", self.preset, "--verify", "sh test.sh", "--no-base-check"]
+        if not {"--review", "--audit"}.intersection(options):  # The model's script is then only the author's.
+            words += ["--review", "none", "--no-audit"]
         streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
         self.runner = subprocess.Popen([*words, *options], cwd=self.folder, env=self.environment, **streams)
 

@@ -30,11 +30,10 @@ def agent_for(attempt: Attempt, need: Need) -> Crew | None:
 
 def gather(run: Run, attempt: Attempt, change: Change, need: Need) -> Gathered | Result:
     jetpack = run.jetpack
-    change = _with_verdict(run, change)
     crew = agent_for(attempt, need)
     if not crew:
         doubts = [it.detail for it in jetpack.evidence(change) if it.need.digest == PERSON and not it.passed]
-        return _for_person(*doubts, _doubts(run, change), change.result or "")
+        return _for_person(_doubts(run, change), *doubts, change.result or "")
     # A run may have died before it acted on a rejection. Asked again, a model could answer otherwise.
     for found in jetpack.evidence(change):
         if found.need.kind is NeedKind.REVIEW and not found.passed:
@@ -55,13 +54,7 @@ def gather(run: Run, attempt: Attempt, change: Change, need: Need) -> Gathered |
 
 def without_verdict(run: Run, crew: Crew, change: Change, said: str) -> Result:
     why = f"The reviewer, {crew.preset}, gave no verdict, so it is for you to decide."
-    return _for_person(why, _doubts(run, _with_verdict(run, change)), said)
-
-
-def _with_verdict(run: Run, change: Change) -> Change:
-    """The loop's copy may be from before the tests were run."""
-    stored = run.jetpack.change_named(change.name) or change
-    return change._replace(verdict=stored.verdict, shown=stored.shown)
+    return _for_person(why, _doubts(run, change), said)
 
 
 def _doubts(run: Run, change: Change) -> str:

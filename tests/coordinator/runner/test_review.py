@@ -6,7 +6,7 @@ from coordinator.git.repository import Repository
 from coordinator.runner.evidence.session import parse
 
 JOB = 'cat > "$OUT/brief$T"; echo $T >> "$OUT/jobs"; echo $T > file$T'
-WITH_CLAUDE = "--worktrees", "--backoff", "0s", "--preset", "claude"
+WITH_CLAUDE = "--worktrees", "--backoff", "0s", "--preset", "claude", "--review", "none"
 REVIEWED = "--worktrees --backoff 0s --preset claude --review claude"
 # The same program is the author and the reviewer. Only the author has a token.
 AUTHOR = '[ "$JETPACK_TOKEN" ] && { echo $N >> work.txt; finish "$(spent 1)"; }; '
