@@ -33,5 +33,6 @@ def hide(tx: Transaction, tasks: list[Task]) -> list[Task]:
 
 
 def hide_from_job(tx: Transaction, tasks: list[Task]) -> list[Task]:
-    """A run sets the variable in each process that answers a job."""
-    return hide(tx, tasks) if "JETPACK_JOB" in os.environ else tasks
+    """A run sets one of these variables in each job, and in each process that answers one."""
+    is_job = "JETPACK_JOB" in os.environ or "JETPACK_ROLE" in os.environ
+    return hide(tx, tasks) if is_job else tasks
