@@ -77,12 +77,16 @@ def everyone() -> list[Presence]:
     return []
 
 
+def new_id() -> str:
+    return os.urandom(8).hex()
+
+
 @contextmanager
-def present() -> Iterator[Presence]:
+def present(id: str) -> Iterator[Presence]:
     folder = _folder()
     location.make_folder(folder.parent)
     folder.mkdir(exist_ok=True)
-    own = Presence(folder / os.urandom(8).hex())
+    own = Presence(folder / id)
     # The file has another name until it is locked, or the run could be taken for dead.
     draft = own.file.with_suffix(".draft")
     with draft.open("x") as file:

@@ -214,11 +214,14 @@ def run(
     )
     settings.bounds.require_enforceable([it.preset for it in (*settings.crews, settings.reviewer) if it])
     session.fix_address()
-    jetpack = session.open(actor=agent)
-    if plan and plan_file.is_file(plan):
-        settings = settings._replace(plan=plan_file.load(jetpack, plan, yes=yes))
+    plan_path = plan if plan and plan_file.is_file(plan) else None
     if file and {"command", "setup", "verify"}.intersection(context.default_map or ()) - typed:
+        if plan_path and plan_path != "-":
+            plan_path = os.path.relpath(plan_path, file.path.parent.resolve())
         os.chdir(file.path.parent)  # The file's commands were written for its folder.
+    jetpack = session.open(actor=agent)
+    if plan_path:
+        settings = settings._replace(plan=plan_file.load(jetpack, plan_path, yes=yes))
     conduct(session, jetpack, settings, background)
 
 

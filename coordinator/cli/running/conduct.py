@@ -16,7 +16,7 @@ from coordinator.cli.running.detaching import Background
 from coordinator.cli.running.interrupts import INTERRUPTED, interruptible
 from coordinator.cli.session import Session, printable, say
 from coordinator.processes.awake import Awake, keeping_awake
-from coordinator.processes.presence import present
+from coordinator.processes.presence import new_id, present
 from coordinator.render.json import report_json
 from coordinator.render.words import count
 from coordinator.reports.report import Report
@@ -36,6 +36,7 @@ def conduct(session: Session, jetpack: Service, settings: Settings, background: 
     for file, doubts in jetpack.doubts(settings.plan, [workers.lane for workers in settings.crews]):
         views.repeat_doubts(file, doubts)
     log = background.new_log() if background else None
+    stack = ExitStack()
 
     def on_start(runner: Runner) -> None:
         if background and log:
@@ -45,10 +46,10 @@ def conduct(session: Session, jetpack: Service, settings: Settings, background: 
             background.leave_terminal(log)
             session.as_json = False  # The caller has had its answer, and the log is for a person.
 
-    with ExitStack() as stack:
-        presence = stack.enter_context(present())
-        caller = Caller(presence.id, log, on_start)
-        runner = Runner(jetpack, settings, session.address(), Listener(view.tell, view.warn), caller)
+    caller = Caller(new_id(), log, on_start)
+    runner = Runner(jetpack, settings, session.address(), Listener(view.tell, view.warn), caller)
+    with stack:
+        presence = stack.enter_context(present(caller.run_id))
         with interruptible(runner, presence, view.wind_down), view.following(runner):
             ending = runner.run()
         # Another run may have started since, and this report is about this one.
@@ -62,7 +63,7 @@ def _say_started(session: Session, runner: Runner, log: Path, awake: Awake) -> N
         yield f"The run has started, with {workers}. It goes on if you close this terminal."
         if awake.program:
             yield f"{awake.program} keeps this machine awake until it ends. Leave a laptop open and plugged in."
-        yield printable(f"Log: {quote(os.path.relpath(log))}")
+        yield printable(f"Log: {quote(str(log))}")
         yield "Look: jetpack status   End it: jetpack stop   Afterwards: jetpack report"
 
     if awake.problem:

@@ -98,7 +98,7 @@ def test_a_process_that_has_a_runs_number_is_left_alone(project, inside, is_lock
     stranger = subprocess.Popen(["sh", "-c", "kill -STOP $$"])
     project.started.append(stranger)
     os.waitid(os.P_PID, stranger.pid, os.WSTOPPED)
-    with presence.present() as own:
+    with presence.present(presence.new_id()) as own:
         run = own if is_locked else presence.Presence(own.file.with_name("0" * 16))
         run.file.write_text(json.dumps({"pid": stranger.pid}))
         stop = subprocess.Popen(["jetpack", "stop", "--now"], stdout=subprocess.DEVNULL)
@@ -123,7 +123,9 @@ def test_a_run_elsewhere_is_known_by_its_heartbeat_and_old_runs_are_forgotten(je
 
 
 def test_a_plan_file_is_found_from_the_project_file_and_a_doubtful_reload_needs_yes(project, inside, cli):
-    project.write({"docs/plan.md": "# Plan\n- One\n- Two\n- Three\n- Four\n", "jetpack.toml": '[run]\nplan = "docs/plan.md"'})
+    project.write(
+        {"docs/plan.md": "# Plan\n- One\n- Two\n- Three\n- Four\n", "jetpack.toml": '[run]\nplan = "docs/plan.md"'}
+    )
     os.chdir("docs")
     assert "Loaded bd-0001: 4 tasks" in cli("run", "--lane", "idle", "--", "true").err
     project.write({"docs/plan.md": "# Other\n- Something else\n"})
