@@ -1,5 +1,6 @@
 """What the runs of a change's tests show, in the words that users read."""
 
+import re
 from collections.abc import Sequence
 from enum import Enum, auto
 from typing import NamedTuple
@@ -38,8 +39,13 @@ PASSES_WITHOUT = Finding(Verdict.UNPROVED, "its tests pass without it too")
 NO_CHECK = Finding(Verdict.UNPROVED, "the project has no check")
 
 
+def _distinct(names: Sequence[str]) -> list[str]:
+    """The cases of one test, such as `test_sum[1-2]`, count as that test."""
+    return list(dict.fromkeys(re.sub(r"(?s)(?<=\w)\[.*\]$", "", name) for name in names))
+
+
 def _listed(names: Sequence[str]) -> str:
-    names = [" ".join(name.replace("`", "'").split())[:LONGEST_NAME] for name in dict.fromkeys(names)]
+    names = [" ".join(name.replace("`", "'").split())[:LONGEST_NAME] for name in _distinct(names)]
     listed = ", ".join(f"`{name}`" for name in names[:MOST_NAMED])
     if len(names) > MOST_NAMED:
         return f"{listed} and {len(names) - MOST_NAMED:,} more"
@@ -47,13 +53,13 @@ def _listed(names: Sequence[str]) -> str:
 
 
 def _is_one(names: Sequence[str]) -> bool:
-    return len(set(names)) == 1
+    return len(_distinct(names)) == 1
 
 
 def new_tests_fail(names: Sequence[str], files: Sequence[str], *, hangs: bool) -> Finding:
     if hangs or not names:
         return Finding(Verdict.PROVED, f"the new tests in {_listed(files)} {'hang' if hangs else 'fail'} without it")
-    tests = "1 new test fails" if len(names) == 1 else f"{len(names):,} new tests fail"
+    tests = "1 new test fails" if _is_one(names) else f"{len(_distinct(names)):,} new tests fail"
     return Finding(Verdict.PROVED, f"{tests} without it: {_listed(names)}")
 
 

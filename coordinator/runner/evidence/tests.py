@@ -37,19 +37,23 @@ class Trial(NamedTuple):
 
 
 def start(probes: Probes, parts: Split, base: str) -> Trial:
-    """With only tests or only code, each mixture would be the base or the change itself."""
-    if not (parts.tests and parts.code):
-        return Trial(probes, parts, base)
-    old = probes.of("old-tests", parts.with_old_tests, base)
-    new = probes.of("new-tests", parts.with_old_code, base)
-    return Trial(probes, parts, base, Started(old, probes.start(old)), Started(new, probes.start(new)))
+    """With no tests, the old ones are those that the merge queue runs. With no code, so are the new ones."""
+    trial = Trial(probes, parts, base)
+    if parts.tests:
+        old = probes.of("old-tests", parts.with_old_tests, base)
+        trial = trial._replace(old_tests=Started(old, probes.start(old)))
+    if parts.tests and parts.code:
+        new = probes.of("new-tests", parts.with_old_code, base)
+        trial = trial._replace(new_tests=Started(new, probes.start(new)))
+    return trial
 
 
 def finish(trial: Trial, passed: Passed) -> Finding:
     """The worst that the runs show."""
     probes, parts, _, old_tests, new_tests = trial
-    commit = Probe("change", str(probes.change.commit))
-    after = check.recent_pass(probes.run, probes.change.task, passed.commit) or probes.once(commit)
+    after = check.recent_pass(probes.run, probes.change.task, passed.commit)
+    if not after or output.tells_of_failure(after.result.output):  # A change ahead of it may be why.
+        after = _by_itself(trial)
     old = probes.confirmed(old_tests.probe, old_tests.first.result()) if old_tests else None
     found = _of_old_tests(trial, old) if old else None
     if not (found and found.is_alarm):
@@ -65,6 +69,10 @@ def finish(trial: Trial, passed: Passed) -> Finding:
 
 def _on_base(trial: Trial) -> Checked:
     return trial.probes.once(Probe("base", trial.base))
+
+
+def _by_itself(trial: Trial) -> Checked:
+    return trial.probes.once(Probe("change", str(trial.probes.change.commit)))
 
 
 def _failing(checked: Checked) -> list[str]:
@@ -110,13 +118,12 @@ def _hidden(trial: Trial, after: Checked, old: Checked | None) -> Finding | None
 
 def _lost(trial: Trial, passed: Passed, after: Checked, old: Checked | None) -> Finding | None:
     """The runs that have been made anyway can raise a suspicion. Only those of the base and the change confirm it."""
-    probes = trial.probes
     if not _may_have_lost(trial, passed, after, old):
         return None
     before = _on_base(trial)
     if not before.cases:
         return None
-    exact = probes.once(Probe("change", str(probes.change.commit)))
+    exact = _by_itself(trial)
     if exact.result.failure:  # It passes only together with another change.
         exact = after
     names = junit.lost(before.cases, exact.cases)
@@ -133,7 +140,7 @@ def _may_have_lost(trial: Trial, passed: Passed, after: Checked, old: Checked | 
         return is_report_due or bool(old and old.cases)
     if junit.named(after.cases, Status.SKIPPED):
         return True
-    return bool(junit.gone(old.cases, after.cases)) if old else bool(trial.parts.tests)
+    return bool(old and junit.gone(old.cases, after.cases))
 
 
 def _of_new_tests(trial: Trial, started: Started, old: Checked, after: Checked) -> Finding:

@@ -49,7 +49,7 @@ def checks_run(project):
         (HALF, "proved", "the new tests in `tests/half.sh` fail without it", set(), None),
         ("echo 1 > half.sh; echo true > tests/half.sh", "unproved", "its tests pass without it too", {"unproved"}, 3),
         ("echo 'echo 1' > one.sh", "unproved", "it adds no test", {"unproved"}, 1),
-        ("echo true > tests/more.sh", "unproved", "it changes only tests", {"unproved"}, 1),
+        ("echo true > tests/more.sh", "unproved", "it changes only tests", {"unproved"}, 2),
         ("echo Hello > README.md", "unproved", "it changes only prose", set(), 1),
         ("true", "unproved", "it changes nothing", {"no_change"}, 1),
         (f"{HALF}; echo '# TODO: round' >> half.sh", "proved", None, {"stub"}, None),
@@ -98,6 +98,13 @@ def test_the_first_test_of_a_project_raises_no_alarm(project, land):
     [id] = project.add("task")
     land(f"mkdir tests; {HALF}", verify="sh tests/half.sh")
     assert outcome(project, id)[0] == "proved"
+
+
+def test_a_failing_test_is_not_mended_by_editing_it(project, land):
+    project.commit(SHELL | {"double.sh": "echo 5\n"})
+    [id] = project.add("task")
+    land("echo true > tests/double.sh", verify=CHECK, code=5)
+    assert outcome(project, id)[1] == "it changes `tests/double.sh`, which would fail as it was"
 
 
 def test_a_new_test_that_hangs_on_the_old_code_counts_as_failing(project, land, monkeypatch):
