@@ -1,42 +1,36 @@
-"""Makes a branch for a pull request, on top of the user's current one. Their checkout is never touched."""
+"""Makes a branch for a pull request, on top of the work's base, and keeps it up to date.
 
-import os
-import re
-import unicodedata
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from itertools import chain, count
-from pathlib import Path
+The user's checkout is never touched. A branch that has been pushed only ever gains commits.
+"""
+
+from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 
-from coordinator.checkouts import last_run
-from coordinator.checkouts.check_scope import scope_of
-from coordinator.checkouts.checkout import CheckoutSource
-from coordinator.checkouts.single_check import checking
-from coordinator.delivery.description import describe
-from coordinator.delivery.pull_request import Target
-from coordinator.git import commits, merged, trees
-from coordinator.git.commits import Commit
-from coordinator.git.repository import ATTEMPT_BRANCHES, Repository, environment
-from coordinator.plans import sync
-from coordinator.render.words import count as counted
-from coordinator.reports.report import Report, report
-from coordinator.sandbox import choice
-from coordinator.secrets import project
-from coordinator.secrets.masking import mask
-from datalayer import Invalid, JetpackError, Task
+from coordinator.delivery import base, branches, description, messages, pull_request, scope, selection, ticks, writer
+from coordinator.delivery.branches import Branch, Wish
+from coordinator.delivery.catch_up import CatchUp
+from coordinator.delivery.check import Check
+from coordinator.delivery.errors import CheckFailed, NeedsAgents, NothingToDeliver
+from coordinator.delivery.merge_tasks import MergeTasks
+from coordinator.delivery.messages import Draft
+from coordinator.delivery.outside import Outside, bring_added
+from coordinator.delivery.pull_request import Overtaken, Target, Text
+from coordinator.delivery.scope import Stored
+from coordinator.delivery.selection import Known, Selection
+from coordinator.delivery.shape import Shape, shape
+from coordinator.delivery.update import NOT_GITHUB, open_branch
+from coordinator.git import commits, incoming, inert, merged, sources, trees
+from coordinator.git.sources import HEADS, Source
+from coordinator.github.gh import Unavailable
+from datalayer import Invalid
 from datalayer.engine.store import Store
-from datalayer.engine.transaction import Transaction
 from datalayer.model import validation
-from datalayer.model.changes import Change, Kind, Scope
-from datalayer.model.records import Usage
-from datalayer.model.transitions import STATUSES
+from datalayer.model.transitions import OPEN
 from datalayer.queries import listing
-from datalayer.registries import sources
-from datalayer.tasks import changes, rows
-from planloader import PlanError
+from datalayer.registries.deliveries import PullRequest
 
 MOST_TITLE = 200
+PUSHES_TO_TRY = 3
 
 
 class Delivery(NamedTuple):
@@ -46,6 +40,8 @@ class Delivery(NamedTuple):
     url: str | None
     notes: list[str]
     """What it left out or could not do."""
+    base: str = ""
+    pushed: bool = False
 
 
 class DeliveryOptions(NamedTuple):
@@ -55,224 +51,267 @@ class DeliveryOptions(NamedTuple):
     setup: str | None
     verify: str | None
     progress: Callable[[str], None]
-
-
-class CheckFailed(JetpackError):
-    code = "check_failed"
-
-
-class _Stored(NamedTuple):
-    root: Task | None
-    items: dict[str, Task]
-    """Groups too, since a task may have landed and then been split."""
-    changes: dict[str, Change]
-    """All the organisation's, by name."""
-    report: Report
-
-
-def _read(store: Store, plan: str | None) -> _Stored:
-    def read(tx: Transaction) -> tuple[Task | None, dict[str, Task], dict[str, Change]]:
-        items = {task.id: task for task in listing.listing(tx, plan, STATUSES)}
-        named = {change.name: change for own in changes.by_task(tx, "org = :org").values() for change in own}
-        return rows.get(tx, plan) if plan else None, items, named
-
-    return _Stored(*store.read(read), report(store, plan, None))
+    halted: Callable[[], bool] = lambda: False
 
 
 def deliver(store: Store, plan: str | None, options: DeliveryOptions) -> Delivery:
-    stored = _read(store, plan)
-    if not stored.report.branch:
-        raise Invalid("nothing has landed to deliver. Tasks land in a run with --worktrees")
-    notes: list[str] = []
-    repository = last_run.up_to_date(Repository.for_reading(Path.cwd(), stored.report.branch), notes.append)
-    project.learn(repository.top)
-    target = Target.of(repository) if options.pr else None
-    head = repository.git("rev-parse", "HEAD")
-    landed = merged.unmerged(repository, head, repository.tip())
-    chosen = _choose(landed, stored, notes)
-    tasks = [stored.items[id] for id in dict.fromkeys(id for id, _ in chosen) if id in stored.items]
-    plans = store.read(lambda tx: rows.get_all(tx, sorted({validation.root_of(task.id) for task in tasks})))
-    title = mask(stored.root.title if stored.root else "; ".join(it.title for it in plans.values()))[:MOST_TITLE]
-    made = _commits(repository, head, chosen, title or repository.branch, squash=options.squash)
-    if not made:
-        nothing = f"there is nothing on {repository.branch} to deliver that your branch lacks."
-        raise Invalid(" ".join([nothing, *notes]).removesuffix("."))
-    branch, replaces = _name(repository, options.branch, title, head)
-    on_branch = {stored.changes[name].task for name in map(merged.key, landed) if name in stored.changes}
-    lost = _lost(repository, [it for it in stored.report.work.landed if validation.root_of(it.task) in plans], stored)
-    if lost:
-        notes.append(f"Left out, as completed but on neither {repository.branch} nor your branch: {', '.join(lost)}.")
-    undelivered = on_branch.union(lost) - {task.id for task in tasks}
-    tip = _with_ticks(store, repository, made[-1], list(plans), undelivered, notes)
-    check = _check(repository, tip, [task for task in tasks if task.status == "completed"], options)
-    if replaces and _is_same(repository, head, replaces, tip):
-        tip = replaces  # Delivering again then has nothing to push.
-    merged.record(repository, branch, tip, (commit for _, commit in chosen))
-    repository.git(
-        "update-ref", "--create-reflog", "-m", "jetpack deliver", f"refs/heads/{branch}", tip, replaces or ""
-    )
-    body = _body(stored, tasks, set(plans), check)
-    url = target.open(branch, title, body, replaces) if target else None
-    return Delivery(branch, title, body, url, notes)
+    for _ in range(PUSHES_TO_TRY - 1):
+        try:
+            return _Deliverer(store, plan, options).deliver()
+        except Overtaken:
+            options.progress("Somebody has pushed to the branch meanwhile, so the delivery starts again.")
+    return _Deliverer(store, plan, options).deliver()
 
 
-def _lost(repository: Repository, landed: list[Change], stored: _Stored) -> list[str]:
-    """The tasks that landed on another branch, or on one that has been deleted, and are not known to be merged."""
-    names = merged.ever_landed(repository, repository.branch)
-    found = {change.task for change in landed if change.name in names}
-    return sorted({it.task for it in landed if stored.items[it.task].status == "completed"} - found)
+class _Made(NamedTuple):
+    tip: str
+    title: str
+    body: str
+    keys: set[str]
+    plans: set[str]
 
 
-def _choose(landed: list[Commit], stored: _Stored, notes: list[str]) -> list[tuple[str, Commit]]:
-    """The commits to deliver, each with its task. One that a person put on the branch stands for itself."""
-    chosen = []
-    left_out: dict[str, Change] = {}
-    others = 0
-    for commit in landed:
-        change = stored.changes.get(merged.key(commit))
-        if change and change.task in stored.items:
-            # A revert is delivered by itself if the user's branch has the code that it takes out.
-            is_needed_revert = change.kind is Kind.REVERT and change.task not in left_out
-            if stored.items[change.task].status == "completed" or is_needed_revert:
-                chosen.append((change.task, commit))
-            else:
-                left_out[change.task] = change
-        elif merged.key(commit) == commit.id and not stored.root:
-            chosen.append((commit.id, commit))
-        elif not change:
-            others += 1
-    rejected = {change.task for change in stored.report.rejected}
-    reopened = {task for task, change in left_out.items() if change.kind is Kind.WORK} - rejected
-    for why, ids in (
-        ("rejected", rejected.intersection(left_out)),
-        ("no longer completed", reopened),
-        ("still waiting to land", {change.task for change in stored.report.work.waiting}),
-    ):
-        if ids:
-            notes.append(f"Left out, as {why}: {', '.join(sorted(ids))}.")
-    if others:
-        notes.append(f"Left out, as the work of no task here: {counted(others, 'commit')}.")
-    if included := sorted(rejected.intersection(stored.items).difference(left_out)):
-        notes.append(f"The branch has the rejected code of: {', '.join(included)}.")
-    return chosen
+class _Deliverer:
+    def __init__(self, store: Store, plan: str | None, options: DeliveryOptions) -> None:
+        self._store = store
+        self._options = options
+        # This comes before any look at git, so that whatever it has as landed is on the branch.
+        stored = scope.read(store, plan)
+        if not stored.report.branch:
+            raise NothingToDeliver("nothing has landed to deliver. Tasks land in a run with --worktrees")
+        self._notes: list[str] = []
+        repository = self._repository = open_branch(stored.report.branch, self._notes)
+        plans = [validation.root_of(stored.named.id)] if stored.named else stored.landed_roots(repository.branch)[:1]
+        self._base = repository.base = base.for_delivery(store, repository, plans)
+        self._outside = Outside(store, repository, self._base, options.halted)
+        self._outside.look(plans)
+        self._scope = scope.choose(stored, repository.branch, self._outside.requests, options.branch)
+        self._check = Check.of_last_run(repository, options.setup, options.verify, options.halted)
 
+    @property
+    def _stored(self) -> Stored:
+        return self._scope.stored
 
-def _commits(
-    repository: Repository, head: str, chosen: list[tuple[str, Commit]], title: str, *, squash: bool
-) -> list[Commit]:
-    by_task: dict[str, list[Commit]] = {}
-    for id, commit in chosen:
-        by_task.setdefault(id, []).append(commit)
-    try:
-        made = commits.replay(repository, head, [[commit] for _, commit in chosen])
-    except commits.Conflict as conflict:
-        raise commits.Conflict(
-            conflict.files,
-            f"the work {conflict}. Nothing was changed. Resolve it yourself in: git merge {repository.branch}",
-        ) from None
-    if squash and made:
-        subjects = "\n".join(f"- {group[-1].message.splitlines()[0]}" for group in by_task.values())
-        trailers = [commits.ATTEMPT + name for _, it in chosen for name in it.trailers(commits.ATTEMPT)]
-        return [commits.create(repository, head, made[-1].tree, commits.message(title, subjects, trailers))]
-    if made and len(by_task) < len(chosen):
-        # A task that was done twice becomes one commit, where it first landed or else where it last did.
-        last = {id: position for position, (id, _) in enumerate(chosen)}
-        for order in (by_task, sorted(by_task, key=last.__getitem__)):
-            with suppress(commits.Conflict):
-                folded = commits.replay(repository, head, [_as_one(by_task[id]) for id in order])
-                if folded and folded[-1].tree == made[-1].tree:
-                    return folded
-    return made
-
-
-def _as_one(group: list[Commit]) -> list[Commit]:
-    """The last commit's message gains the trailers of the others, by which they are known after a merge."""
-    earlier = "".join(f"{commits.ATTEMPT}{merged.key(commit)}\n" for commit in group[:-1])
-    return [*group[:-1], group[-1]._replace(message=f"{group[-1].message.rstrip()}\n{earlier}")]
-
-
-def _with_ticks(
-    store: Store, repository: Repository, last: Commit, plans: list[str], undelivered: set[str], notes: list[str]
-) -> str:
-    entries: dict[str, trees.TreeEntry] = {}
-    for source in store.read(lambda tx: sources.select(tx, "plan_id IN :ids AND path IS NOT NULL", ids=plans)):
-        tickers = {str(source.path): sync.ticked}
-        if derived := source.settings.get(sources.DERIVED):
-            tickers[derived["path"]] = sync.ticked_original
-        for path, ticker in tickers.items():
-            entry = entries.get(path) or trees.find(repository, last.tree, path)
-            if not (entry and entry.is_file):
-                notes.append(f"{path} is not in git, so its boxes are not ticked. jetpack sync ticks your copy.")
-                continue
-            text = trees.read(repository, entry)
-            if not trees.is_whole(text):
-                notes.append(f"The boxes of {path} are not ticked, since it is too large.")
-                continue
+    def deliver(self) -> Delivery:
+        target = outage = None
+        if self._options.pr:
             try:
-                ticked = ticker(store, source, os.fsencode(text), undelivered)
-                entries[path] = entry._replace(blob=trees.write(repository, os.fsdecode(ticked)))
-            except (PlanError, Invalid) as error:
-                notes.append(f"The boxes of {path} are not ticked: {str(error).splitlines()[0]}")
-    return commits.create(repository, last.parent, trees.edit(repository, last.tree, entries), last.message).id
+                target = self._target()
+            except Unavailable as error:
+                outage = error
+        bases = self._outside.bases(self._scope.request, target)
+        branch, tip = self._catch_up(bases, target)
+        made = self._make(branch, bases, tip, target)
+        written = self._write_branch(branch, made)
+        if outage:
+            raise type(outage)(f"{branch.name} is made, but is not pushed. {outage}", outage.said)
+        url = self._publish(target, branch, made, bases) if target else None
+        name = next(iter(bases)).name
+        return Delivery(written, made.title, made.body, url, self._notes, name, pushed=bool(target))
 
+    def _target(self) -> Target:
+        request, name = self._scope.request, self._options.branch
+        if request and request.url and name not in (None, request.head):
+            raise Invalid(f"{request.url} is open for this work, from {request.head}. Leave --branch out, or close it")
+        target = self._outside.target(request)
+        if name:
+            self._outside.fetch([Source.on(target.remote, name)])
+        return target
 
-def _check(repository: Repository, commit: str, tasks: Sequence[Task], options: DeliveryOptions) -> str | None:
-    """Returns the check that has passed, if one is known."""
-    last = last_run.read(repository)
-    setup = last.setup if options.setup is None else options.setup
-    verify = options.verify or last.verify
-    if not verify:
-        return None
-    options.progress(f"Checking with: {verify}")
-    repository.prefix = repository.prefix if options.verify else last.folder
-    given = environment() | {"JETPACK_CHECKOUT": str(repository.top)}
-    source = CheckoutSource(repository, setup, given, [verify], choice.unless_off(last.grants))
-    runs: list[dict[str, str]] = [{}]
-    if scope_of(repository, commit, verify, source.environment.get("PATH", os.defpath)) is Scope.TASK:
-        runs = [{"JETPACK_TASK_ID": task.id} for task in tasks]
-    with checking(source, verify, last.timeout, lambda: False) as check:
-        for variables in runs:
-            failure = check(commit, variables).failure
-            if failure:  # As in the merge queue, only a second failure counts.
-                failure = check(commit, variables).failure
-            if failure:
-                raise CheckFailed(f"the work fails the check on top of your branch, so none was made. {failure}")
-    return verify
+    # What comes in
 
+    def _catch_up(self, bases: Mapping[Source, str], target: Target | None) -> tuple[Branch, str]:
+        """Returns the branch to write, and the integration branch's tip with all that has come in."""
+        repository = self._repository
+        named = self._stored.named
+        tasks = MergeTasks(self._store, repository.branch, named.id if named else None)
+        catch_up = CatchUp(repository, self._check, tasks, self._options.progress)
+        catch_up.bring_base(bases)
+        self._require_caught_up(catch_up)
+        for source, commit in bases.items():
+            if not repository.is_ancestor(commit, catch_up.tip):
+                raise Invalid(f"{repository.branch} shares no commit with {source.name}, so it cannot be delivered")
+        branch = self._branch(list(bases.values()), catch_up.tip, target)
+        bring_added(repository, catch_up, branch, bases.values(), is_wanted=True)
+        self._require_caught_up(catch_up)
+        return branch, catch_up.tip
 
-def _name(repository: Repository, wanted: str | None, title: str, head: str) -> tuple[str, str | None]:
-    """A branch to write, and its commit if it is an earlier delivery that is neither changed, merged nor in use."""
-    words = re.findall("[a-z0-9]+", unicodedata.normalize("NFKD", title).encode("ascii", "ignore").decode().lower())
-    stem = f"jetpack/{'-'.join(words)[:50].rstrip('-') or 'delivery'}"
-    ours = {(it.branch, it.commit) for it in merged.deliveries(repository)}
-    numbered = (f"{stem}-{number}" for number in count(2))
-    for name in [wanted] if wanted else chain([stem], numbered):
-        is_reserved = name.startswith(("-", "@", ATTEMPT_BRANCHES))
-        if is_reserved or not repository.succeeds("check-ref-format", "--branch", name):
-            raise Invalid(f"{name!r} cannot be the name of a branch. Give --branch another")
-        if inside := repository.git("for-each-ref", "--count=1", "--format=%(refname:short)", f"refs/heads/{name}/"):
-            raise Invalid(f"git cannot have a branch {name} beside {inside}. Give --branch another name")
-        old = repository.resolve(f"refs/heads/{name}")
-        if not old:
-            return name, None
-        if (name, old) in ours and not repository.is_checked_out(name) and not merged.contains(repository, head, old):
-            return name, old
-    raise Invalid(f"the branch {wanted} exists, and delivering would overwrite it. Give --branch another name")
+    def _require_caught_up(self, catch_up: CatchUp) -> None:
+        if catch_up.task:
+            raise NeedsAgents(
+                f"nothing was delivered. {catch_up.why}. {catch_up.task} asks an agent to resolve that, so run: "
+                f"jetpack run. Or make that merge yourself, on {self._repository.branch}",
+                [catch_up.task],
+            )
 
+    def _branch(self, bases: list[str], tip: str, target: Target | None) -> Branch:
+        repository = self._repository
+        request = self._scope.request
+        if request and self._options.branch in (None, request.head):
+            return branches.of_request(repository, request)
+        ours = merged.lacking(repository, bases, tip, merged.own(repository, bases, tip))
+        chosen = selection.select(repository, self._scope, ours, Known(set(), (), ()))
+        finished = {it.head for it in self._outside.requests if it.state != "open"}
+        remote = target.remote if target else sources.push_remote(repository, self._base)
+        wish = Wish(self._options.branch, self._title(chosen), remote, bases, chosen.keys, finished)
+        return branches.choose(repository, wish)
 
-def _is_same(repository: Repository, head: str, one: str, other: str) -> bool:
-    """Whether two deliveries have the same files, and the same commit messages on top of `head`."""
-    if repository.tree_of(one) != repository.tree_of(other):
-        return False
-    first, second = (commits.between(repository, head, tip) for tip in (one, other))
-    return first[0].parent == head and [it.message for it in first] == [it.message for it in second]
+    # What goes out
 
+    def _title(self, chosen: Selection) -> str:
+        stored = self._stored
+        roots = sorted({validation.root_of(task.id) for task in chosen.tasks})
+        plans = [stored.items[id] for id in roots if not stored.items[id].claimable]
+        items = [stored.named] if stored.named else plans or [stored.items[id] for id in roots]
+        return inert.line("; ".join(item.title for item in items), MOST_TITLE) or self._repository.branch
 
-def _body(stored: _Stored, tasks: list[Task], plans: set[str], check: str | None) -> str:
-    related = {id: task for id, task in stored.items.items() if task.claimable and validation.root_of(id) in plans}
-    delivered = {task.id for task in tasks}
-    # Tasks that changed nothing have no commit, but they have flags and a cost.
-    counted_in = delivered | {id for id, task in related.items() if task.status == "completed" and not task.commit}
-    flags = [flag for flag in stored.report.flags if flag.id in counted_in]
-    usage = Usage.total(usage for id, usage in stored.report.by_task.items() if id in counted_in)
-    return describe(tasks, [task for task in related.values() if not task.closed], flags, usage, check)
+    def _select(self, branch: Branch, bases: list[str], tip: str) -> Selection:
+        repository = self._repository
+        ours = merged.lacking(repository, bases, tip, merged.own(repository, [*bases, *branch.kept.values()], tip))
+        names = [branch.name, *branch.kept] if branch.kept else []
+        own_requests = [it for it in self._outside.requests if self._scope.covers(it.item_id)]
+        earlier_names = [name for request in own_requests for name in (request.name, request.head)]
+        known = Known(branches.delivered_keys(repository, branch, bases), names, earlier_names)
+        return selection.select(repository, self._scope, ours, known)
+
+    def _make(self, branch: Branch, bases: Mapping[Source, str], work: str, target: Target | None) -> _Made:
+        repository = self._repository
+        chosen = self._select(branch, list(bases.values()), work)
+        remarks = list(chosen.notes)
+        plans = {validation.root_of(task.id) for task in chosen.tasks}
+        names = {commit: source.name for source, commit in reversed([*bases.items()])}
+        names |= {commit: name for name, commit in branch.kept.items()}
+        heads = sources.independent(repository, [*branch.kept.values(), *bases.values()])
+        shaped = shape(repository, {head: names[head] for head in heads}, work, chosen)
+        start = shaped.merges[-1].tree if shaped.merges else repository.tree_of(heads[0])
+        if shaped.tree == start and not branch.kept:
+            nothing = f"there is nothing on {repository.branch} to deliver that {names[heads[0]]} lacks."
+            raise NothingToDeliver(" ".join([nothing, *self._notes, *remarks]).removesuffix("."))
+        lost = selection.lost(repository, self._scope, plans)
+        if lost:
+            where = f"neither {repository.branch} nor your branch"
+            remarks.append(f"Left out, as completed but on {where}: {', '.join(lost)}.")
+        # A run may complete more while this goes on.
+        undelivered = chosen.undelivered.union(lost, self._open_before())
+        self._notes += remarks
+        plan_files = ticks.ticked(self._store, repository, shaped.tree, plans, undelivered, self._notes)
+        title = self._title(chosen)
+        drafts = self._drafts(shaped, chosen, title, next(iter(bases)).name, plan_files)
+        written: list[str] = []
+        with writer.writing(repository, written.append) as writing:
+            made = writing.write(heads[0], drafts)
+        self._notes += written
+        tip = made[-1].id if made else heads[0]
+        self._require_passing(tip, chosen)
+        check = self._check.verify if self._check else None
+        report = self._stored.report
+        repo = target.repo.full_name if target and target.repo else None
+        body = description.of(self._store, report, plans, chosen.tasks, undelivered, check, remarks + written, repo)
+        return _Made(tip, title, body, chosen.keys, plans)
+
+    def _drafts(
+        self, shaped: Shape, chosen: Selection, title: str, base_name: str, plan_files: dict[str, trees.TreeEntry]
+    ) -> list[Draft]:
+        repository = self._repository
+        drafts = []
+        for owner, landed, tree in shaped.pieces:
+            task = self._stored.items.get(owner)
+            if added := incoming.added_by(landed[0]):
+                drafts.append(messages.of_own(f"Keep what was added to {added.name}", tree))
+            else:
+                drafts.append(messages.of_work(landed, tree, task.title if task else None))
+        is_mended = any(it.path not in plan_files for it in trees.diff(repository, shaped.end, shaped.tree))
+        if self._options.squash and drafts:
+            drafts = [messages.of_squash(title, [piece.landed for piece in shaped.pieces], shaped.tree)]
+        elif is_mended and (drafts or not shaped.merges):
+            drafts.append(self._mending(chosen, base_name, shaped.tree))
+        drafts = [*shaped.merges, *drafts]
+        tree = trees.edit(repository, shaped.tree, plan_files)
+        if drafts:
+            return [*drafts[:-1], drafts[-1]._replace(tree=tree)]
+        return [] if tree == shaped.end else [messages.of_own("Update the plan", tree)]
+
+    def _mending(self, chosen: Selection, base_name: str, tree: str) -> Draft:
+        """For what was changed in a merge, beyond what the commits of tasks have taken over."""
+        by_agents = [commit for commit in chosen.merges if commit.trailers(commits.ATTEMPT)]
+        by_people = [commit for commit in chosen.merges if not incoming.brought_by(commit)]
+        if by_people or not by_agents:
+            author = by_people[-1].author if by_people else ""
+            return messages.of_own(f"Adapt the work to {base_name}", tree, author=author)
+        brought = incoming.brought_by(by_agents[-1])
+        return messages.of_work(by_agents[-1:], tree, f"Adapt the work to {brought.name if brought else base_name}")
+
+    def _require_passing(self, tip: str, chosen: Selection) -> None:
+        if not self._check:
+            return
+        self._options.progress(f"Checking with: {self._check.verify}")
+        failure = self._check.failure(tip, [task.id for task in chosen.tasks if task.status == "completed"])
+        if failure:
+            base_name = Source(self._base).name
+            raise CheckFailed(f"the work fails the check on top of {base_name}, so no branch was made. {failure}")
+
+    def _open_before(self) -> set[str]:
+        return {id for id, item in self._stored.items.items() if item.claimable and not item.closed}
+
+    # The branch and its pull request
+
+    def _write_branch(self, branch: Branch, made: _Made) -> str:
+        """Returns its name."""
+        repository = self._repository
+        is_in_use = made.tip != branch.local and branch.local and repository.is_checked_out(branch.name)
+        if is_in_use and not self._options.pr:
+            self._notes.append(f"{branch.name} is checked out, so it was not moved.")
+            branch = branches.beside(repository, branch)
+            is_in_use = False
+        merged.record(repository, branch.name, made.tip, made.keys)
+        if not is_in_use:
+            options = "--create-reflog", "-m", "jetpack deliver"
+            repository.git("update-ref", *options, HEADS + branch.name, made.tip, branch.local or "")
+        return branch.name
+
+    def _publish(self, target: Target, branch: Branch, made: _Made, bases: Mapping[Source, str]) -> str | None:
+        repository = self._repository
+        there = Source.on(target.remote, branch.name)
+        self._notes += pull_request.unpushed(repository, target, bases.values())
+        self._notes += branches.unpushed(repository, branch, bases.values())
+        if repository.resolve(there.ref) != made.tip:
+            self._options.progress(f"Pushing {branch.name} to {target.remote}.")
+            pull_request.push(repository, target.remote, branch.name, made.tip)
+        if repository.resolve(HEADS + branch.name) != made.tip:
+            remedy = f"git pull {target.remote} {branch.name}"
+            self._notes.append(f"{branch.name} is checked out, so it was not moved. To update it: {remedy}")
+        request = self._scope.request
+        if not request or request.head != branch.name:
+            request = PullRequest("", target.remote, branch.name, str(target.base.remote), target.base.branch, "")
+        request = request._replace(pushed=made.tip)
+        self._save(request, made.plans)
+        if not target.repo:
+            self._notes.append(NOT_GITHUB.format(remote=target.remote))
+            return None
+        text = Text(made.title, made.body, self._has_open_tasks(self._items(made.plans)))
+        request = pull_request.publish(repository, target, request, text, self._notes.append)
+        self._save(request, made.plans)
+        return request.url
+
+    def _items(self, plans: Collection[str]) -> set[str]:
+        """Those that the pull request is for."""
+        stored = self._stored
+        if stored.named:
+            return set(self._scope.ids)
+        earlier = self._scope.request
+        shared = {it.item_id for it in self._outside.requests if earlier and it.name == earlier.name}
+        return {id for id in self._scope.ids if id in plans or id in shared} or {
+            *stored.landed_roots(self._repository.branch)[:1]
+        }
+
+    def _save(self, request: PullRequest, plans: Collection[str]) -> None:
+        self._outside.save([request._replace(item_id=id) for id in sorted(self._items(plans))])
+
+    def _has_open_tasks(self, ids: Collection[str]) -> bool:
+        """A task that was completed while this went on is not in the delivery either."""
+        stored = self._stored
+        before = self._open_before()
+        now = self._store.read(lambda tx: listing.listing(tx, None, [*OPEN, "completed"], item_type="task"))
+        unfinished = [task for task in now if not task.closed or task.id in before or task.id not in stored.items]
+        starts = [task.id if task.id in stored.items else task.parent_id or task.follows or "" for task in unfinished]
+        return any(id in ids for start in starts for id in stored.around(start))

@@ -1,4 +1,4 @@
-"""Which of the integration branch's commits the user's branch has, however they were merged.
+"""Which of the integration branch's commits its base has, however they were merged.
 
 A merge keeps the commits, and a rebase keeps their trailers. A squash may keep only their effect on the files.
 """
@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from coordinator.git import commits, trees
+from coordinator.git import commits, incoming, trees
 from coordinator.git.commits import Commit
 from coordinator.git.repository import RETIRED, GitError, Repository, fields
 
@@ -26,27 +26,36 @@ class DeliveryRecord(NamedTuple):
     keys: list[str]
 
 
+class Own(NamedTuple):
+    """What a branch has beyond its base, oldest first."""
+
+    commits: list[Commit]
+    merges: list[Commit]
+
+
 def key(commit: Commit) -> str:
     """What a commit is known by, also after it has been made again on another parent."""
-    return next(reversed(commit.trailers(commits.ATTEMPT)), commit.id)
+    if names := commit.trailers(commits.ATTEMPT):
+        return names[-1]
+    added = incoming.added_by(commit)
+    return added.commit if added else commit.id
 
 
-def record(repository: Repository, branch: str, commit: str, delivered: Iterable[Commit]) -> None:
-    text = "\n".join([branch, "", *map(key, delivered)]) + "\n"
+def record(repository: Repository, branch: str, commit: str, keys: Iterable[str]) -> None:
+    text = "\n".join([branch, "", *sorted(keys)]) + "\n"
     note = commits.create(repository, commit, repository.tree_of(commit), text)
     repository.git("update-ref", DELIVERIES + commit, note.id)
 
 
 def deliveries(repository: Repository) -> list[DeliveryRecord]:
-    names = repository.git("for-each-ref", "--format=%(objectname)", DELIVERIES).split()
-    found = (commits.read(repository, name) for name in names)
-    return [DeliveryRecord(it.message.split()[0], it.parent, it.message.split()[1:]) for it in found]
+    listed = repository.git("for-each-ref", "--format=%(parent) %(contents)%00", DELIVERIES)
+    return [DeliveryRecord(branch, commit, keys) for commit, branch, *keys in map(str.split, fields(listed))]
 
 
 def contains(repository: Repository, head: str, commit: str) -> bool:
     """Whether `head` has the commit, or has at some time had all that it changes. Later edits make no difference."""
     base = repository.answer("merge-base", head, commit)
-    if base is None or base == commit:
+    if base is None or base in (commit, head):
         return base == commit
     paths = {change.path for change in trees.diff(repository, base, commit)}
     for candidate in _touching(repository, f"{base}..{head}", paths):
@@ -69,35 +78,89 @@ def _touching(repository: Repository, within: str, paths: set[str]) -> list[str]
     return found[:MOST_CANDIDATES]
 
 
-def _beyond(repository: Repository, head: str, tip: str) -> list[Commit]:
+def own(repository: Repository, heads: Sequence[str], tip: str) -> Own:
     """The commits that only `tip` has, since its branch last started again."""
-    again = repository.git("rev-list", "-1", "--merges", "-F", f"--grep={RETIRES}", f"{head}..{tip}", "--")
-    return commits.between(repository, head, tip, without=[f"{again}^2"] if again else [])
+    merges = _merges(repository, tip, heads)
+    behind = [f"{commit.id}^2" for commit in merges if RETIRES in commit.message]
+    behind += [since for commit in merges for since in commit.trailers(incoming.SINCE)]
+    if behind:
+        merges = [commit for commit in _merges(repository, tip, [*heads, *behind]) if RETIRES not in commit.message]
+    return Own(commits.between(repository, heads[0], tip, without=[*heads[1:], *behind]), merges)
+
+
+def _merges(repository: Repository, tip: str, without: Sequence[str]) -> list[Commit]:
+    ids = repository.git("rev-list", "--merges", "--topo-order", "--reverse", tip, "--not", *without, "--").split()
+    return commits.read_all(repository, ids) if ids else []
+
+
+def edited_in(repository: Repository, merges: Sequence[Commit]) -> dict[str, Commit]:
+    """The files that were resolved or mended in these merges, each with the last merge that did so."""
+    if not merges:
+        return {}
+    by_id = {commit.id: commit for commit in merges}
+    options = "--no-walk=unsorted", "--stdin", "--remerge-diff", "-z", "--no-renames", "--name-only"
+    log = repository.git("log", *options, "--format=%x01%H", given="".join(f"{id}\n" for id in by_id))
+    edited: dict[str, Commit] = {}
+    for entry in log.split("\1")[1:]:
+        id, *paths = (name.removeprefix("\n") for name in fields(entry))
+        edited |= dict.fromkeys(filter(None, paths), by_id[id])
+    return edited
 
 
 def unmerged(repository: Repository, head: str, tip: str) -> list[Commit]:
     """The commits up to `tip` that `head` lacks, oldest first."""
-    ours = _beyond(repository, head, tip)
-    if not ours or repository.is_ancestor(head, tip):
-        return ours
-    if contains(repository, head, tip):
-        return []
-    merged = names_in(repository, f"{tip}..{head}")
+    return lacking(repository, [head], tip, own(repository, [head], tip)).commits
+
+
+def has_unmerged(repository: Repository) -> bool:
+    """Whether the branch has work that neither the user's branch has, nor its upstream."""
+    tip = repository.resolve(repository.ref)
+    if not tip or repository.is_ancestor(tip, "HEAD"):
+        return False
+    heads = ["HEAD", *filter(None, [repository.resolve("HEAD@{upstream}")])]
+    return bool(lacking(repository, heads, tip, own(repository, heads, tip)).commits)
+
+
+def lacking(repository: Repository, heads: Sequence[str], tip: str, ours: Own) -> Own:
+    """What is left of `ours` without all that one of the heads has in another form."""
+    merged: set[str] = set()
+    for head in heads if ours.commits else ():
+        if contains(repository, head, tip):
+            return Own([], [])
+        merged |= _merged_keys(repository, head, ours.commits)
+    return Own(*([commit for commit in some if key(commit) not in merged] for some in ours))
+
+
+def _merged_keys(repository: Repository, head: str, ours: Sequence[Commit]) -> set[str]:
+    merged = names_in(repository, head, f"^{ours[0].id}")
     keys = set(map(key, ours))
-    for delivery in deliveries(repository):
-        if not keys.isdisjoint(delivery.keys) and _was_merged(repository, head, delivery):
+    # The last delivery of a branch holds the most, and spares looking for those before it.
+    for delivery in sorted(deliveries(repository), key=lambda it: -len(it.keys)):
+        if keys.intersection(delivery.keys) - merged and _was_merged(repository, head, delivery):
             merged.update(delivery.keys)
-    return [commit for commit in ours if key(commit) not in merged]
+    for commit in ours:
+        added = incoming.added_by(commit)
+        if added and key(commit) not in merged and contains(repository, head, added.commit):
+            merged.add(key(commit))
+    return merged
+
+
+def has_delivery(repository: Repository, head: str, commit: str) -> bool:
+    """Whether `head` has all of a delivered branch, in any form."""
+    names = names_in(repository, commit, f"^{head}")
+    if names and names <= names_in(repository, head, f"^{commit}"):
+        return True
+    recorded = next((it for it in deliveries(repository) if it.commit == commit), None)
+    return _was_merged(repository, head, recorded) if recorded else contains(repository, head, commit)
 
 
 def _was_merged(repository: Repository, head: str, delivery: DeliveryRecord) -> bool:
     if contains(repository, head, delivery.commit):
         return True
-    # The user may have added to the delivered branch before they merged it.
-    amended = repository.resolve(f"refs/heads/{delivery.branch}")
-    if not amended or amended == delivery.commit:
-        return False
-    return repository.is_ancestor(delivery.commit, amended) and contains(repository, head, amended)
+    # Somebody may have added to the delivered branch before they merged it.
+    branches = f"refs/heads/{delivery.branch}", f"refs/remotes/*/{delivery.branch}"
+    tips = repository.git("for-each-ref", "--format=%(objectname)", f"--contains={delivery.commit}", *branches)
+    return any(contains(repository, head, tip) for tip in set(tips.split()) - {delivery.commit})
 
 
 def names_in(repository: Repository, *revisions: str) -> set[str]:
@@ -115,18 +178,8 @@ def ever_landed(repository: Repository, branch: str) -> set[str]:
 
 
 def catch_up(repository: Repository) -> None:
-    """Once the user has merged some of the branch, start it from their HEAD again, with the rest on top."""
+    """Once the user has merged all of the branch, start it from their HEAD again."""
     tip = repository.tip()
     head = repository.git("rev-parse", "HEAD")
-    rest = unmerged(repository, head, tip)
-    if len(rest) == len(_beyond(repository, head, tip)):
-        return
-    try:
-        repository.start_again(tip, _on_top(repository, head, rest))
-    except commits.Conflict as conflict:
-        repository.warn(f"you have merged part of {repository.branch}, but the rest {conflict}")
-
-
-def _on_top(repository: Repository, head: str, rest: Sequence[Commit]) -> str:
-    new = commits.replay(repository, head, [[commit] for commit in rest])
-    return new[-1].id if new and new[-1].tree != repository.tree_of(head) else head
+    if own(repository, [head], tip).commits and not unmerged(repository, head, tip):
+        repository.start_again(tip, head)

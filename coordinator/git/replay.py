@@ -1,16 +1,19 @@
 """Makes the changes of many commits again on another one, with a few git processes in all."""
 
+import os
 import posixpath
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 from coordinator.git import trees
+from coordinator.git.commits import Commit
 from coordinator.git.repository import Repository
 from coordinator.git.trees import ABSENT, FileChange, TreeEntry
 
 SCRATCH = "refs/jetpack/scratch"
 """fast-import builds on a branch, but this one is never written."""
+NAMELESS = "committer jetpack <jetpack@localhost> 0 +0000\ndata 0"
 
 Edits = dict[str, TreeEntry]
 
@@ -35,6 +38,7 @@ class _Sketch(NamedTuple):
     """By default, the sketch before it."""
     tree: str | None = None
     """What is edited. By default, the parent's."""
+    header: str = NAMELESS
 
 
 def replay(
@@ -48,6 +52,25 @@ def replay(
     edits = replaying.run()
     made = _write(repository, [_Sketch(edits[0], onto), *map(_Sketch, edits[1:])])
     return Replayed([commit for commit, _ in made], [tree for _, tree in made], sorted(replaying.conflicts))
+
+
+def before(
+    repository: Repository, steps: Sequence[Step], resolved: Mapping[str, TreeEntry], paths: Iterable[str]
+) -> Edits:
+    """Some files of `resolved`, as they were before the steps, as far as that can be told."""
+    changes = trees.diff_each(repository, steps)
+    return {path: _rolled_back(path, entry_in(repository, resolved, path), changes) for path in paths}
+
+
+def write_copies(repository: Repository, onto: str, originals: Sequence[Commit]) -> str:
+    """Commits with these trees, authors and messages, each on the one before. Returns the last."""
+    committer = repository.git("var", "GIT_COMMITTER_IDENT")
+    sketches: list[_Sketch] = []
+    for commit in originals:
+        people = f"author {commit.author or committer}\ncommitter {committer}"
+        header = f"{people}\ndata {len(os.fsencode(commit.message))}\n{commit.message}"
+        sketches.append(_Sketch({}, None if sketches else onto, commit.tree, header))
+    return _write(repository, sketches)[-1][0]
 
 
 def entry_in(repository: Repository, files: Mapping[str, TreeEntry], path: str) -> TreeEntry:
@@ -115,7 +138,8 @@ class _Replay:
         if self._resolved is not None:
             again = self.conflicts.intersection(change.path for change in self._changes[position])
             for path in (new_conflicts | again) - {"."}:
-                edits[path] = self._resolved_at(position, path, self._resolved)
+                last = entry_in(self._repository, self._resolved, path)
+                edits[path] = _rolled_back(path, last, self._changes[position + 1 :])
         for path, entry in edits.items():
             if entry.mode == ABSENT:
                 self._files.pop(path, None)
@@ -124,14 +148,14 @@ class _Replay:
                 self._folders.update(_folders_of(path))
         self._edits.append(edits)
 
-    def _resolved_at(self, position: int, path: str, resolved: Mapping[str, TreeEntry]) -> TreeEntry:
-        """The file's last version, without what later steps have done to it since its conflict was resolved."""
-        entry = entry_in(self._repository, resolved, path)
-        for changes in reversed(self._changes[position + 1 :]):
-            for change in changes:
-                if change.path == path and change.new == entry:
-                    entry = change.old
-        return entry
+
+def _rolled_back(path: str, entry: TreeEntry, later: Sequence[Sequence[FileChange]]) -> TreeEntry:
+    """A file's last version, without what these steps have done to it since its conflict was resolved."""
+    for changes in reversed(later):
+        for change in changes:
+            if change.path == path and change.new == entry:
+                entry = change.old
+    return entry
 
 
 def _folders_of(path: str) -> Iterator[str]:
@@ -140,10 +164,10 @@ def _folders_of(path: str) -> Iterator[str]:
 
 
 def _write(repository: Repository, sketches: Sequence[_Sketch]) -> list[tuple[str, str]]:
-    """A commit and its tree for each. The same sketches always give the same commits."""
+    """A commit and its tree for each."""
     lines = []
-    for mark, (edits, parent, tree) in enumerate(sketches, start=1):
-        lines += [f"commit {SCRATCH}", f"mark :{mark}", "committer jetpack <jetpack@localhost> 0 +0000", "data 0"]
+    for mark, (edits, parent, tree, header) in enumerate(sketches, start=1):
+        lines += [f"commit {SCRATCH}", f"mark :{mark}", header]
         if parent:
             lines.append(f"from {parent}")
         if tree:
@@ -153,7 +177,8 @@ def _write(repository: Repository, sketches: Sequence[_Sketch]) -> list[tuple[st
         lines += [f"M {it.mode} {it.blob} {_quoted(path)}" for path, it in edits.items() if it.mode != ABSENT]
         lines += ["", f"get-mark :{mark}", f'ls :{mark} ""']
     lines += [f"reset {SCRATCH}", ""]
-    output = repository.git("-c", "core.ignoreCase=false", "fast-import", "--quiet", given="\n".join(lines) + "\n")
+    options = "--quiet", "--date-format=raw-permissive"
+    output = repository.git("-c", "core.ignoreCase=false", "fast-import", *options, given="\n".join(lines) + "\n")
     answers = output.split("\n")
     made = [(commit, listed.split()[2]) for commit, listed in zip(answers[::2], answers[1::2], strict=True)]
     repository.trees.update(made)

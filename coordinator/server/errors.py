@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from coordinator.delivery.deliver import CheckFailed
+from coordinator.delivery.errors import CheckFailed
 from coordinator.git.commits import Conflict
 from coordinator.server.auth import Forbidden, Unauthorised
 from datalayer import Cycle, Invalid, JetpackError, NotFound, Refused, StoreError

@@ -30,7 +30,7 @@ def landed(project, land):
 def test_a_delivery_is_on_top_of_the_users_branch_ticked_and_leaves_their_checkout_alone(project, landed, cli):
     commit(project, {"mine": "x"})
     (project.repo / "shared.txt").write_text("uncommitted")
-    before = project.git("status", "--porcelain", "--branch"), project.git("rev-parse", "HEAD", "jetpack/work")
+    before = project.git("status", "--porcelain", "--branch"), project.git("rev-parse", "HEAD")
     made = cli("deliver", "--json").json
     assert (made["branch"], made["title"], made["url"]) == ("jetpack/shop", "Shop", None)
     assert all(part in made["body"] for part in ("made file1", "Prices", "! test -e poison"))
@@ -38,7 +38,7 @@ def test_a_delivery_is_on_top_of_the_users_branch_ticked_and_leaves_their_checko
     assert project.git("show", "jetpack/shop:plan.md", "jetpack/shop:mine") == PLAN.replace("[ ]", "[x]") + "x"
     assert (
         project.git("status", "--porcelain", "--branch"),
-        project.git("rev-parse", "HEAD", "jetpack/work"),
+        project.git("rev-parse", "HEAD"),
     ) == before
     assert (cli("deliver", "--squash", "--json").json["branch"], subjects(project, "main..jetpack/shop")) == (
         "jetpack/shop",
@@ -46,11 +46,18 @@ def test_a_delivery_is_on_top_of_the_users_branch_ticked_and_leaves_their_checko
     )
 
 
-@pytest.mark.parametrize(("name", "said"), [("file1", "in: file1"), ("poison", "fails the check")])
+@pytest.mark.parametrize(("name", "said"), [("file1", "in: file1"), ("poison", "fails it together with main")])
 def test_a_conflict_or_a_failed_check_makes_no_branch_and_loses_nothing(project, landed, cli, name, said):
     commit(project, {name: "the user's"})
     before = project.git("for-each-ref")
     assert (said in cli("deliver", code=1).err, project.git("for-each-ref")) == (True, before)
+    assert project.tasks.get("1.2").title == "Merge main into the work"
+
+
+def test_a_delivery_that_fails_the_check_makes_no_branch(project, landed, cli):
+    before = project.git("for-each-ref")
+    assert "fails the check" in cli("deliver", "--verify", "! test -e file1", code=1).err
+    assert project.git("for-each-ref") == before
 
 
 def test_no_branch_of_the_users_is_overwritten(project, landed, cli):
@@ -120,28 +127,6 @@ def test_another_plans_work_stays_on_the_branch_when_one_plan_is_merged(project,
         ["Elsewhere"],
     )
     assert cli("deliver", "--json").json["title"] == "Other"
-
-
-def test_a_pull_request_is_pushed_only_when_asked_and_its_words_stay_text(project, land, cli, tmp_path):
-    title = "--web $(touch pwned) @all <img src=x>"
-    (
-        project.git("init", "-q", "--bare", remote := str(tmp_path / "remote")),
-        project.git("remote", "add", "origin", remote),
-    )
-    [id] = project.add(title)
-    land('touch a; echo "# Closes #1"')
-    cli("deliver")
-    assert ("gh" in cli("deliver", "--pr", code=1).err, project.git("ls-remote", "origin")) == (True, "")
-    project.program("gh", 'printf "%s\\n" "$@" > "$OUT/gh"; cat > "$OUT/body"; echo https://example.invalid/pull/1')
-    for options in ([], ["--squash"]):
-        made = cli("deliver", "--pr", "--json", *options).json
-        assert project.git("ls-remote", "origin").split() == [
-            project.git("rev-parse", made["branch"]),
-            f"refs/heads/{made['branch']}",
-        ]
-    assert (made["url"], made["branch"]) == ("https://example.invalid/pull/1", "jetpack/web-touch-pwned-all-img-src-x")
-    assert project.written("gh").splitlines()[2:8] == ["--head", made["branch"], "--base", "main", "--title", title]
-    assert f"**{id}:** ` {title} `\n\n    # Closes #1" in project.written("body")
 
 
 def test_quoted_text_cannot_pass_for_a_trailer():

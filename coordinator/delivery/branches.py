@@ -1,0 +1,206 @@
+"""The branch that a delivery is written to, and what on it must be kept."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterator, Sequence
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+
+from coordinator.delivery import pull_request
+from coordinator.git import commits, incoming, merged, sources
+from coordinator.git.merged import DeliveryRecord
+from coordinator.git.repository import ATTEMPT_BRANCHES, DEFAULT_BRANCH, Repository
+from coordinator.git.sources import HEADS, Source
+from datalayer import Invalid
+from datalayer.model.flags import named
+from datalayer.registries.deliveries import Incoming, PullRequest
+
+FOLDER = "jetpack/"
+MOST_OF_TITLE = 50
+
+
+class Branch(NamedTuple):
+    name: str
+    local: str | None
+    """The commit of the user's branch of this name."""
+    kept: dict[str, str]
+    """The commits to go on from, by the names of their branches. With none, the delivery starts afresh."""
+    pushed: str | None = None
+    """The last commit that jetpack has pushed to it."""
+
+
+class Wish(NamedTuple):
+    name: str | None
+    title: str
+    remote: str | None
+    bases: Sequence[str]
+    keys: Collection[str]
+    """Those of the work that is to be delivered."""
+    finished: Collection[str]
+    """The branches of pull requests that are merged or closed."""
+
+
+def of_request(repository: Repository, request: PullRequest) -> Branch:
+    there = Source.on(request.remote, request.head)
+    theirs = repository.resolve(there.ref) or repository.resolve(f"{request.pushed}^{{commit}}")
+    pushed = request.pushed if repository.has(request.pushed) else None
+    return _published(repository, there, theirs)._replace(pushed=pushed)
+
+
+def _published(repository: Repository, there: Source, theirs: str | None) -> Branch:
+    name = there.branch
+    local = repository.resolve(HEADS + name)
+    kept = {there.name: theirs} if theirs else {}
+    if not local or (theirs and repository.is_ancestor(local, theirs)):
+        return Branch(name, local, kept)
+    is_delivery = any(it.commit == local for it in merged.deliveries(repository))
+    was_rewritten_there = repository.answer("merge-base", "--fork-point", there.ref, local) == local
+    if not (was_rewritten_there or (is_delivery and _current(repository) != name)):
+        kept[name] = local
+    return Branch(name, local, kept)
+
+
+def _current(repository: Repository) -> str:
+    return (repository.answer("symbolic-ref", "-q", "HEAD") or "").removeprefix(HEADS)
+
+
+def choose(repository: Repository, wish: Wish) -> Branch:
+    """For work with no open pull request. No branch is overwritten but an earlier delivery that nobody has used."""
+    current = _current(repository)
+    delivered = {delivery.branch for delivery in merged.deliveries(repository)}
+    if current in delivered and wish.name in (None, current):
+        branch = _if_usable(repository, current, wish, is_current=True)
+        if branch:
+            return branch
+    for name in [wish.name] if wish.name else _names(wish.title):
+        _require_valid(repository, name)
+        if branch := _if_usable(repository, name, wish, is_current=False):
+            return branch
+    raise Invalid(f"the branch {wish.name} exists, and delivering would overwrite it. Give --branch another name")
+
+
+def beside(repository: Repository, branch: Branch) -> Branch:
+    """Where a delivery goes while its own branch is checked out."""
+    ours = {(it.branch, it.commit) for it in merged.deliveries(repository)}
+    for name in (f"{branch.name}-{number}" for number in count(2)):
+        local = repository.resolve(HEADS + name)
+        if not local or ((name, local) in ours and not repository.is_checked_out(name)):
+            break
+    return branch._replace(name=name, local=local)
+
+
+def _names(title: str) -> Iterator[str]:
+    words = re.findall("[a-z0-9]+", unicodedata.normalize("NFKD", title).encode("ascii", "ignore").decode().lower())
+    stem = FOLDER + ("-".join(words)[:MOST_OF_TITLE].rstrip("-") or "delivery")
+    yield stem
+    yield from (f"{stem}-{number}" for number in count(2))
+
+
+def _require_valid(repository: Repository, name: str) -> None:
+    if name.startswith(("-", "@", ATTEMPT_BRANCHES)) or not repository.succeeds("check-ref-format", "--branch", name):
+        raise Invalid(f"{name!r} cannot be the name of a branch. Give --branch another")
+    if inside := repository.git("for-each-ref", "--count=1", "--format=%(refname:short)", f"{HEADS}{name}/"):
+        raise Invalid(f"git cannot have a branch {name} beside {inside}. Give --branch another name")
+
+
+def _if_usable(repository: Repository, name: str, wish: Wish, *, is_current: bool) -> Branch | None:
+    def holds_this_work(commit: str) -> bool:
+        last = last_delivery(repository, name, commit, wish.bases)
+        return bool(last and not set(last.keys).isdisjoint(wish.keys))
+
+    local = repository.resolve(HEADS + name)
+    if wish.remote and (theirs := repository.resolve(Source.on(wish.remote, name).ref)):
+        is_finished = name in wish.finished and not wish.name
+        if is_finished or not holds_this_work(theirs):
+            return None
+        return _published(repository, Source.on(wish.remote, name), theirs)
+    if not local:
+        return Branch(name, None, {})
+    if is_current:
+        return Branch(name, local, {name: local}) if holds_this_work(local) else None
+    is_delivery = any((it.branch, it.commit) == (name, local) for it in merged.deliveries(repository))
+    if not is_delivery or repository.is_checked_out(name):
+        return None
+    if any(merged.contains(repository, base, local) for base in wish.bases):
+        return None
+    return Branch(name, local, {})
+
+
+def last_delivery(repository: Repository, name: str, head: str, bases: Sequence[str]) -> DeliveryRecord | None:
+    """The newest delivery to the branch of this name that `head` has, and the bases do not."""
+    recorded = {it.commit: it for it in merged.deliveries(repository) if it.branch == name}
+    if not recorded:
+        return None
+    history = repository.git("rev-list", "--topo-order", head, "--not", *bases, "--").split()
+    return next((recorded[commit] for commit in history if commit in recorded), None)
+
+
+def delivered_keys(repository: Repository, branch: Branch, bases: Sequence[str]) -> set[str]:
+    """Of the work that is on the branch already. Another clone may have delivered it, so trailers count too."""
+    keys: set[str] = set()
+    heads = list(branch.kept.values())
+    # What somebody has rewritten still counts as delivered. What they have only reset is delivered again.
+    if heads and branch.pushed and not repository.is_ancestor(heads[0], branch.pushed):
+        heads.append(branch.pushed)
+    for head in heads:
+        last = last_delivery(repository, branch.name, head, bases)
+        keys.update(last.keys if last else ())
+    if heads:
+        keys |= merged.names_in(repository, *heads, "--not", *bases)
+    return keys
+
+
+def added_to(repository: Repository, branch: Branch, name: str, bases: Sequence[str], tip: str) -> Incoming | None:
+    """What people have done to one of the kept branches, unless the integration branch at `tip` has taken it in."""
+    head = branch.kept[name]
+    ours = merged.own(repository, bases, tip).commits
+    taken = [added for added in map(incoming.added_by, ours) if added and repository.has(added.commit)]
+    if any(added.commit == head for added in taken):
+        return None
+    if delivered_keys(repository, branch, bases).isdisjoint(map(merged.key, ours)):
+        return Incoming(name, head, is_base=False)  # The integration branch has been deleted and cut again.
+    last = last_delivery(repository, branch.name, head, bases)
+    if (last and last.commit == head) or (branch.pushed and repository.is_ancestor(head, branch.pushed)):
+        return None
+    seen = [added.commit for added in taken if added.name == name][-1:]
+    if branch.pushed and name != branch.name and (not seen or repository.is_ancestor(seen[0], branch.pushed)):
+        seen = [branch.pushed]
+    if last:
+        seen.append(last.commit)
+    seen += [added.commit for added in taken if repository.is_ancestor(added.commit, head)]
+    return Incoming(name, head, tuple(sources.independent(repository, seen)), is_base=False)
+
+
+def record_merge(repository: Repository, request: PullRequest, head: str | None, merged_as: str | None) -> None:
+    """GitHub has said which commit holds the work, which git cannot always tell after a squash."""
+    if not (merged_as and repository.has(merged_as)) or repository.is_ancestor(request.pushed, merged_as):
+        return
+    # A push may have come too late for the merge.
+    was_late = head and head != request.pushed and repository.is_ancestor(head, request.pushed)
+    last = last_delivery(repository, request.head, str(head) if was_late else request.pushed, [merged_as])
+    if not last:
+        return
+    ours = merged.own(repository, [merged_as], repository.ref).commits if repository.has(repository.ref) else []
+    taken = [it for it in ours if (added := incoming.added_by(it)) and added.name == request.name]
+    merged.record(repository, request.head, merged_as, [*last.keys, *map(merged.key, taken)])
+
+
+def delivered_commit(requests: Sequence[PullRequest], task_id: str) -> str | None:
+    repository = Repository.for_reading(Path.cwd(), DEFAULT_BRANCH)
+    line = f"--grep=^{commits.TASK}{task_id.replace('.', '[.]')}$"
+    for request in requests:
+        if commit := repository.answer("rev-list", "-1", "--basic-regexp", line, request.pushed, "--"):
+            return commit
+    return None
+
+
+def unpushed(repository: Repository, branch: Branch, bases: Collection[str]) -> list[str]:
+    """A note on the commits that the user has made on their copy of the branch, if there are any."""
+    if branch.name not in branch.kept:
+        return []
+    elsewhere = [commit for name, commit in branch.kept.items() if name != branch.name]
+    local = branch.kept[branch.name]
+    last = last_delivery(repository, branch.name, local, [*bases])
+    listed = pull_request.listed(repository, [local], [*bases, *elsewhere, *([last.commit] if last else [])])
+    return [f"The pull request includes what you committed on {branch.name}: {named(listed)}."] if listed else []

@@ -1,0 +1,23 @@
+"""Why there is no delivery."""
+
+from collections.abc import Sequence
+
+from datalayer import Invalid, JetpackError
+
+
+class CheckFailed(JetpackError):
+    code = "check_failed"
+
+
+class NothingToDeliver(Invalid):
+    pass
+
+
+class NeedsAgents(JetpackError):
+    """The base, or what others added to the delivered branch, cannot come in until these tasks have landed."""
+
+    code = "conflict"
+
+    def __init__(self, message: str, tasks: Sequence[str]) -> None:
+        super().__init__(message)
+        self.tasks = list(tasks)

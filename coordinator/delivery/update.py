@@ -1,0 +1,115 @@
+"""Brings the base in without delivering, as a run does at its start."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from coordinator.checkouts import last_run
+from coordinator.delivery import base, branches, pull_request
+from coordinator.delivery.base import Choice
+from coordinator.delivery.catch_up import CatchUp
+from coordinator.delivery.check import Check
+from coordinator.delivery.merge_tasks import MergeTasks
+from coordinator.delivery.outside import Outside, bring_added
+from coordinator.delivery.pull_request import Target
+from coordinator.git import sources
+from coordinator.git.mirror import Mirror
+from coordinator.git.repository import Repository
+from coordinator.github.gh import Unavailable
+from coordinator.reports import work
+from coordinator.secrets import project
+from datalayer.engine.store import Store
+from datalayer.model import validation
+
+NOT_GITHUB = "gh does not know {remote} as GitHub, so the branch is pushed there, and no pull request is opened."
+
+
+class Followed(NamedTuple):
+    tasks: list[str]
+    """Those that must land before all has come in."""
+    notes: list[str]
+    moved: bool
+
+
+class Update:
+    def __init__(
+        self, store: Store, repository: Repository, choice: Choice, plan: str | None, is_halted: Callable[[], bool]
+    ) -> None:
+        self._store = store
+        self._repository = repository
+        self._choice = choice
+        self._plan = plan
+        self._outside = Outside(store, repository, choice.ref, is_halted)
+        self._outside.look(choice.plans)
+        self._target: Target | None = None
+        own = {it.item_id for it in self._outside.requests if validation.root_of(it.item_id) in choice.plans}
+        self._request = self._outside.request_for(own)
+
+    def check_pull_request(self) -> list[str]:
+        """Raises `Invalid` if there could be none. Returns what the user should know beforehand."""
+        try:
+            target = self._target = self._outside.target(self._request)
+        except Unavailable as error:
+            return [f"The login and the base of the pull request could not be checked. {error}"]
+        heads = list(self._outside.bases(self._request, target).values())
+        notes = pull_request.unpushed(self._repository, target, heads)
+        return notes if target.repo else [*notes, NOT_GITHUB.format(remote=target.remote)]
+
+    def bring_in(self, check: Check | None, lane: str | None, say: Callable[[str], None]) -> Followed:
+        repository = self._repository
+        before = repository.tip()
+        bases = self._outside.bases(self._request, self._target)
+        self._leave_earlier_base(list(bases.values()))
+        base.save(self._store, repository, self._choice)
+        catch_up = CatchUp(repository, check, MergeTasks(self._store, repository.branch, self._plan, lane), say)
+        catch_up.bring_base(bases)
+        for request in self._outside.open_requests():
+            is_wanted = bool(self._request and request.name == self._request.name)
+            if is_wanted or not self._plan:
+                branch = branches.of_request(repository, request)
+                bring_added(repository, catch_up, branch, bases.values(), is_wanted=is_wanted)
+        moved = repository.tip() != before
+        if not catch_up.task:
+            return Followed([], [], moved)
+        return Followed([catch_up.task], [f"{catch_up.why}. {catch_up.task} is to resolve that."], moved)
+
+    def _leave_earlier_base(self, heads: list[str]) -> None:
+        """An integration branch with no work of its own must not take one base's commits to another."""
+        repository = self._repository
+        last = base.followed(repository)
+        if not (last and heads) or base.is_same(repository, last, self._choice.ref):
+            return
+        if not base.holds_work(repository, [last, self._choice.ref]):
+            head = sources.independent(repository, heads)[0]
+            repository.start_again(repository.tip(), head, head)
+
+
+def open_branch(name: str, notes: list[str]) -> Repository:
+    """The integration branch, for a command that does not wait for a remote. Its warnings become notes."""
+
+    def note(text: str) -> None:
+        sentence = re.sub(r"\A(the|your) ", lambda word: word[0].title(), text.removesuffix(".")) + "."
+        if sentence not in notes:
+            notes.append(sentence)
+
+    repository = last_run.up_to_date(Repository.for_reading(Path.cwd(), name), note)
+    repository.warn = note
+    if isinstance(repository, Mirror):
+        repository.remote.is_impatient = lambda: True
+    project.learn(repository.top)
+    return repository
+
+
+def follow_base(store: Store, plan: str | None, say: Callable[[str], None], is_halted: Callable[[], bool]) -> Followed:
+    records = store.read(lambda tx: work.read(tx, plan))
+    landed = records.work().landed
+    if not landed:
+        return Followed([], [], moved=False)
+    notes: list[str] = []
+    repository = open_branch(landed[-1].branch, notes)
+    plans = [validation.root_of(landed[-1].task)]
+    choice = Choice(base.for_delivery(store, repository, plans), repository.branch, plans)
+    check = Check.of_last_run(repository, None, None, is_halted)
+    followed = Update(store, repository, choice, plan, is_halted).bring_in(check, None, say)
+    return followed._replace(notes=[*notes, *followed.notes])

@@ -1,0 +1,198 @@
+"""With the real gh, against the mock of GitHub."""
+
+import pytest
+
+from coordinator.github.gh import Offline
+from tests.support import github
+from tests.support.github import hub
+
+__all__ = ["hub"]
+JOB = 'echo $JETPACK_TASK_ID >> "file$T"'
+
+
+@pytest.fixture
+def planned(project, hub, inside):
+    project.commit({"plan.md": "# Shop\n- [ ] Cart\n"})
+    project.git("push", "-q")
+    project.jetpack.load(project.repo / "plan.md")
+
+
+@pytest.fixture
+def pull(hub, planned, land, cli):
+    land(JOB)
+    cli("deliver", "--pr")
+    return hub.pulls[0]
+
+
+def more(project, title="Prices", **values):
+    return project.tasks.create(title, parent_id="1", **values).id
+
+
+def shown(hub, pull, path):
+    return hub.repository.git("show", f"{pull.head}:{path}")
+
+
+def test_a_pull_request_is_pushed_only_when_asked_and_its_words_stay_text(project, hub, land, cli):
+    project.add("--web $(touch pwned) @all")
+    land('touch a; echo "# Closes #1"')
+    cli("deliver")
+    assert hub.repository.git("branch") == "* main"
+    made = cli("deliver", "--pr", "--json").json
+    [pull] = hub.pulls
+    assert (made["url"], pull.branch, pull.base) == (pull.url, "jetpack/web-touch-pwned-all", "main")
+    assert (pull.title, "Closes #1" in pull.body) == ("--web $(touch pwned) \uff20all", False)
+
+
+def test_delivering_again_adds_to_what_others_pushed_which_the_agents_get_too(project, hub, pull, land, cli):
+    theirs = hub.repository.push(pull.branch, "echo reviewed > file1")
+    main = hub.repository.push("main", "touch moved")
+    project.jetpack.reject("1.1.1", "Go on")
+    later = more(project, place="inbox")
+    land("cat file1 moved > seen; echo again >> file1", code=None)
+    cli("deliver")
+    cli("deliver", "--pr")
+    assert (shown(hub, pull, "seen"), shown(hub, pull, "file1")) == ("reviewed", "reviewed\nagain")
+    assert (hub.repository.git("rev-list", theirs, main, "--not", pull.head), pull.is_draft) == ("", True)
+    subjects = hub.repository.git("log", "--first-parent", "--format=%s", f"main..{pull.head}").split("\n")
+    assert subjects == ["Cart", "Merge origin/main", "Colleague", "Cart"]
+    before = pull.head
+    project.tasks.drop(later)
+    cli("deliver", "--pr")
+    assert (hub.pulls, pull.head, pull.is_draft, "Prices" in pull.body) == ([pull], before, False, False)
+
+
+@pytest.mark.long
+def test_a_push_of_others_that_conflicts_goes_to_an_agent(project, hub, pull, land, cli):
+    more(project)
+    land("echo agent >> file1")
+    theirs = hub.repository.push(pull.branch, "echo reviewer >> file1")
+    assert "conflicts with origin/jetpack/shop in: file1" in cli("deliver", "--pr", code=1).err
+    land("sed -i '/^[<=>]/d' file1")
+    cli("deliver", "--pr")
+    assert shown(hub, pull, "file1").split() == ["bd-0001.1.1", "agent", "reviewer"]
+    assert hub.repository.git("rev-parse", f"{pull.head}^") == theirs
+
+
+@pytest.mark.long
+def test_a_branch_that_somebody_rewrote_is_not_put_back(project, hub, pull, land, cli):
+    project.sh(f"git clone -q -b {pull.branch} {hub.repository.path} .", project.out)
+    project.sh("echo amended > file1; git commit -qa --amend -m Theirs; git push -qf", project.out)
+    theirs = pull.head
+    more(project)
+    land("cp file1 seen")
+    cli("deliver", "--pr")
+    assert (shown(hub, pull, "seen"), hub.repository.git("rev-parse", f"{pull.head}^")) == ("amended", theirs)
+
+
+@pytest.mark.long
+def test_a_push_in_the_middle_of_a_delivery_is_kept(project, hub, pull, land, cli):
+    more(project)
+    land(JOB)
+    clone = f"git clone -q -b {pull.branch} {hub.repository.path} $OUT/late"
+    late = f"test -d $OUT/late || {{ {clone}; cd $OUT/late; touch late; git add .; git commit -qm Late; git push -q; }}"
+    cli("deliver", "--pr", "--verify", late)
+    assert {"late", "file2"} <= set(hub.repository.files(pull.head))
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("is_open", [False, True])
+def test_from_its_own_branch(project, hub, planned, land, cli, is_open):
+    land(JOB)
+    cli("deliver", *["--pr"] * is_open)
+    project.git("switch", "-q", "jetpack/shop")
+    mine = project.commit({"mine": "by hand\n"})
+    more(project)
+    land(JOB)
+    assert "what you committed on jetpack/shop" in cli("deliver", "--pr").err
+    [pull] = hub.pulls
+    assert (pull.branch, pull.base, project.git("rev-parse", "HEAD", f"{pull.head}^")) == (
+        "jetpack/shop",
+        "main",
+        f"{mine}\n{mine}",
+    )
+    assert ("file2" in hub.repository.files(pull.head), project.git("status", "--porcelain")) == (True, "")
+
+
+@pytest.mark.long
+def test_from_a_fork_it_follows_and_targets_the_project(project, hub, planned, land, cli):
+    upstream = hub.repository.parent = hub.host("org/repo")
+    project.git("remote", "add", "upstream", f"{upstream.url}.git")
+    project.git("push", "-q", "upstream", "main")
+    upstream.push("main", "touch moved")
+    land(JOB)
+    for _ in range(2):
+        cli("deliver", "--pr")
+    [pull] = upstream.pulls
+    assert (pull.source, "moved" in hub.repository.files(pull.head)) == (hub.repository, True)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("squash", [True, False])
+@pytest.mark.parametrize("is_same_plan", [True, False])
+def test_after_the_merge_new_work_starts_clean(project, hub, pull, land, cli, squash, is_same_plan):
+    hub.repository.push(pull.branch, "echo reviewed > file1")
+    pull.merge(squash=squash)
+    if is_same_plan:
+        more(project)
+    else:
+        project.add("Prices")
+    land("cp file1 seen")
+    assert project.git("log", "--format=%s", "origin/main..jetpack/work") == "Prices"
+    cli("deliver", "--pr")
+    second = hub.pulls[1]
+    assert hub.repository.git("diff", "--name-only", "main", second.head) == "seen"
+    assert (shown(hub, second, "seen"), "Cart" in second.body) == ("reviewed", False)
+
+
+@pytest.mark.long
+def test_each_plan_has_its_own_and_neither_gets_what_was_pushed_to_the_other(project, hub, pull, land, cli):
+    hub.repository.push(pull.branch, "touch review")
+    (project.out / "other.md").write_text("# Other\n- Elsewhere\n")
+    project.jetpack.load(project.out / "other.md")
+    land("touch other")
+    assert "other plans: bd-0001" in cli("deliver", "--pr").err
+    assert hub.repository.git("diff", "--name-only", "main", hub.pulls[1].head) == "other"
+    before = pull.head
+    cli("deliver", "1", "--pr")
+    assert pull.head == before
+
+
+@pytest.mark.long
+def test_the_login_and_the_base_are_checked_before_the_push(project, hub, planned, land, cli, monkeypatch):
+    project.git("switch", "-qc", "feature")
+    land(JOB)
+    assert "git push origin feature" in cli("deliver", "--pr", code=1).err
+    project.git("push", "-q", "origin", "feature")
+    project.commit({"private": ""})
+    with monkeypatch.context() as patch:
+        patch.setenv("GH_TOKEN", "another")
+        assert "gh auth login" in cli("deliver", "--pr", code=1).err
+    assert hub.repository.tip("jetpack/shop") is None
+    assert "1 commit of yours that origin/feature lacks" in cli("deliver", "--pr").err
+    assert hub.pulls[0].base == "feature"
+
+
+@pytest.mark.long
+def test_an_outage_loses_nothing_and_opens_no_second_one(project, hub, planned, land, cli):
+    land(JOB)
+    hub.intercept = lambda request, respond: github.DOWN
+    with pytest.raises(Offline, match="jetpack/shop is made"):
+        project.jetpack.deliver(pr=True)
+    hub.intercept = lambda request, respond: [respond(request), github.DOWN][bool(hub.pulls)]
+    with pytest.raises(Offline):
+        project.jetpack.deliver(pr=True)
+    hub.intercept = lambda request, respond: respond(request)
+    assert [cli("deliver", "--pr", "--json").json["url"]] == [pull.url for pull in hub.pulls]
+
+
+@pytest.mark.long
+def test_another_host_gets_the_branch_and_the_user_the_description(project, hub, planned, land, cli):
+    project.git("remote", "set-url", "origin", str(hub.repository.path))
+    land(JOB)
+    said = cli("deliver", "--pr")
+    first = hub.repository.tip("jetpack/shop")
+    assert ("Cart" in said.out, "no pull request" in said.err, hub.pulls) == (True, True, [])
+    more(project)
+    land(JOB)
+    cli("deliver", "--pr")
+    assert hub.repository.git("rev-parse", "jetpack/shop^") == first
