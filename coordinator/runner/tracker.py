@@ -319,7 +319,8 @@ class Tracker:
         changed_nothing = bool(result.rule.move is Move.COMPLETE and change and not change.has_files)
         kept = conclude.kept_branch(result, change)
         run.journal.note(task.id, f"{attempt.name} ends as {result.outcome}, and the task is {task.status}")
-        run.journal.tell(Concluded(task, result, attempt.log, flags, attempt.usage, kept, changed_nothing))
+        judged = run.jetpack.judged(task.id) if change else None
+        run.journal.tell(Concluded(task, result, attempt.log, flags, attempt.usage, kept, changed_nothing, judged))
 
     def _count(self, attempt: Attempt, result: Result, task: Task) -> None:
         rule = result.rule
