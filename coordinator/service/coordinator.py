@@ -26,6 +26,7 @@ from datalayer.tasks.claims import Hold
 if TYPE_CHECKING:
     from coordinator.delivery.deliver import Delivery
     from coordinator.delivery.diffs import Diff
+    from coordinator.plans.issues import IssuesReport
     from coordinator.plans.load_report import LoadReport
     from coordinator.plans.sync import Synced
     from coordinator.reports.progress import Progress
@@ -107,6 +108,27 @@ class Coordinator:
             self._rerank()
         return report
 
+    def load_issues(
+        self,
+        which: str,
+        *,
+        name: str | None = None,
+        dry_run: bool = False,
+        into: str | None = None,
+        project: str | None = None,
+        yes: bool = False,
+        progress: Callable[[str], None] = lambda step: None,
+    ) -> "IssuesReport":
+        """Load GitHub issues, such as "7,9" or "label:agent", as one plan, or update it. It needs gh."""
+        from coordinator.plans import issues, load
+
+        name = name if name is None else validation.line(name, "name", validation.MAX_TITLE)
+        options = load.Options(name, into, project and validation.line(project, "project"), {}, dry_run, yes, progress)
+        report = issues.load_issues(self._store, which, options)
+        if not dry_run:
+            self._rerank()
+        return report
+
     def sync(self, plan: str | None = None, *, dry_run: bool = False) -> "builtins.list[Synced]":
         """Tick the finished tasks' boxes in the files of every plan, or of the one with this id or path."""
         from coordinator.plans.sync import sync
@@ -116,8 +138,10 @@ class Coordinator:
     def markdown(self, plan: str | None = None) -> str:
         """A plan, or everything, as a file that `load` reads."""
         from coordinator.plans.export import as_markdown
+        from datalayer.tasks import unread
 
-        return as_markdown(self.data.tasks.list(plan=plan))
+        tasks = self.data.tasks.list(plan=plan)
+        return as_markdown(tasks, self._store.read(lambda tx: unread.among(tx, tasks)))
 
     def next(
         self,
