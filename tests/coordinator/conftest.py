@@ -22,6 +22,8 @@ from coordinator.service.operations import Service
 ROOT = Path(__file__).parents[2]
 SYSTEM_PATH = "/usr/bin:/bin"
 AGENT_VERSIONS = {"claude": "2.1.358", "codex": "0.177.3", "gemini": "0.72.0", "opencode": "1.19.5"}
+UNJUDGED = "--review", "none", "--no-audit"
+"""A preset's run has these unless its test names either option, since most stand-ins play only the author."""
 OTHER_GIT = os.environ.get("JETPACK_TEST_GIT")
 """The path of a git to test with, in place of the system's."""
 GIT = os.path.abspath(OTHER_GIT) if OTHER_GIT else shutil.which("git", path=SYSTEM_PATH)
@@ -108,6 +110,8 @@ class Project:
         command = ["--", "sh", "-c", f"T=${{JETPACK_TASK_ID##*0}}; {job}"] if job else []
         streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **popen}
         options = options.split() if isinstance(options, str) else options
+        if "--preset" in options and not {"--review", "--audit"}.intersection(options):
+            options = [*UNJUDGED, *options]
         self.started.append(
             subprocess.Popen(["jetpack", "run", *options, *command], cwd=self.repo, env=self.env, **streams)
         )

@@ -19,7 +19,7 @@ from coordinator.cli.session import Session
 from coordinator.git.repository import DEFAULT_BRANCH
 from coordinator.render.durations import parse_duration
 from coordinator.runner.bounds import Bounds
-from coordinator.runner.settings import DEFAULT_AHEAD, Settings
+from coordinator.runner.settings import AUTO, DEFAULT_AHEAD, Settings
 from coordinator.sandbox import choice, grants
 from coordinator.sandbox.grants import Grants
 from datalayer import Invalid
@@ -97,7 +97,10 @@ def run(
     no_base_check: Annotated[bool, Option("--no-base-check", help="Do not check the untouched base.")] = False,
     review: Annotated[
         Literal["auto", "none", "human", Preset] | None,
-        Option(metavar="WHO", help="human or a preset, for each change; auto, for those in doubt; or none."),
+        Option(
+            metavar="WHO",
+            help="human or a preset, for each change; auto, for those in doubt; or none. Default: auto with a preset.",
+        ),
     ] = None,
     evidence: Annotated[
         bool, Option("--evidence/--no-evidence", help="Run old tests on new code, and new tests on old code.")
@@ -106,7 +109,7 @@ def run(
         list[str] | None, Option(metavar="GLOB", help="What counts as tests. Repeatable. Default: the usual names.")
     ] = None,
     audit: Annotated[
-        bool | None, Option("--audit/--no-audit", help="Read a finished plan's whole change against the plan.")
+        bool | None, Option("--audit/--no-audit", help="Read a finished plan against its text. Default: with a preset.")
     ] = None,
     allow: Annotated[
         list[str] | None, Option(metavar="CMD", help="Another command that a preset's agent may run. Repeatable.")
@@ -171,17 +174,21 @@ def run(
         granted = None
     if not ("sandbox" in typed and sandbox):
         granted = choice.unless_off(granted)
-    if review == "none":
-        review = None
+    who = _who_reviews(review, has_preset=has_preset)
+    audit = has_preset if audit is None else audit
     if not worktrees:
-        given = context.params | {"review": review}
+        given = context.params | {"review": who and review}
         _refuse_without_worktrees(given, typed if "worktrees" in typed else set(context.params))
-        branch = setup = verify_jobs = review = remote = audit = base = None
+        branch = setup = verify_jobs = who = remote = audit = base = None
         pr = False
         batch = 1
         ahead = 0
     elif ahead is None:
         ahead = DEFAULT_AHEAD if has_preset else 0
+    reviewer = running_crews.reviewer(who, crews, lane)
+    has_agent = has_preset or reviewer is not None
+    if audit and "audit" in typed and not has_agent:
+        raise BadParameter("--audit needs an agent. Give --preset, or --review with a preset")
     settings = Settings(
         crews=crews,
         plan=plan,
@@ -202,15 +209,15 @@ def run(
         stall=stall,
         bounds=Bounds(budget, max_tokens, until),
         notify=notify,
-        review=review,
+        review=who,
         remote=remote or None,
         base=base or None,
         pr=pr,
         grants=granted,
-        reviewer=running_crews.reviewer(review, crews, lane),
+        reviewer=reviewer,
         evidence=evidence,
         tests=tests or (),
-        audit=bool(audit),
+        audit=bool(worktrees and has_agent and audit),
     )
     settings.bounds.require_enforceable([it.preset for it in (*settings.crews, settings.reviewer) if it])
     session.fix_address()
@@ -223,6 +230,12 @@ def run(
     if plan_path:
         settings = settings._replace(plan=plan_file.load(jetpack, plan_path, yes=yes))
     conduct(session, jetpack, settings, background)
+
+
+def _who_reviews(given: str | None, *, has_preset: bool) -> str | None:
+    if given is None and has_preset:
+        return AUTO
+    return None if given == "none" else given
 
 
 def _require_repository() -> None:
