@@ -95,6 +95,7 @@ def diff(store: Store, item_id: str, *, with_patch: bool, paths: Sequence[str] =
     item, records = store.read(lambda tx: (rows.get(tx, item_id), work.read(tx, item_id)))
     repository = Repository.for_reading(Path.cwd(), records.branch() or DEFAULT_BRANCH)
     landed, waiting, not_landed = records.work()
+    waiting += records.tests_first(State.TESTS_WAITING)
     wanted = [*(it.landed_as for it in landed), *(it.commit for it in (*waiting, *not_landed) if it.has_files)]
     if _missing(repository, wanted):
         repository = last_run.up_to_date(repository)
@@ -131,9 +132,12 @@ def _places(repository: Repository, records: Records) -> dict[tuple[Place, str],
     landed, waiting, not_landed = records.work()
     removed = set(_removed(repository, landed, records.rejected()))
     kept = work.still_kept(not_landed, repository) if not_landed else []
+    waiting += records.tests_first(State.TESTS_WAITING)
+    # No branch keeps the commit of tests that have landed as part of another change.
+    carried = [it for it in records.tests_first(State.CARRIED) if repository.has(str(it.commit))]
     found: dict[tuple[Place, str], list[Change]] = {}
     for place, changes in (
-        (Place.LANDED, [change for change in landed if change.id not in removed]),
+        (Place.LANDED, [*carried, *(change for change in landed if change.id not in removed)]),
         (Place.WAITING, [change for change in waiting if change.has_files]),
         (Place.NOT_LANDED, kept),
         (Place.REMOVED, [change for change in landed if change.id in removed]),

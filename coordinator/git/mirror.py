@@ -158,9 +158,10 @@ class Mirror(Repository):
     # The branches of attempts
 
     def share(self, branch: str, commit: str) -> None:
+        """The branch is one attempt's own, whose commit is made anew if it takes waiting tests along."""
         while True:
             with self.remote.alone():
-                error = self._push(commit, f"refs/heads/{branch}")
+                error = self._push(commit, f"refs/heads/{branch}", "--force")
                 if not error:
                     # git updates the tracking branch itself only if the clone is set to fetch every branch.
                     self.answer("update-ref", self._fetched + branch, commit)

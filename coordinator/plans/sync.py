@@ -59,7 +59,7 @@ def sync(store: Store, plan_id: str | None, *, dry_run: bool) -> list[Synced]:
 
 def ticked(store: Store, source: Source, content: bytes, except_for: Collection[str]) -> bytes:
     """Another copy of a plan's file, such as a commit's, with the boxes of its completed tasks ticked."""
-    plan = files.parse(store, content, source.settings["reading"])
+    plan = rereading.parse_again(store, content, source.settings["reading"], source)
     stored = store.read(lambda tx: sources.loaded(tx, source.plan_id))[1:]
     stored = [item._replace(status="ready") if item.id in except_for else item for item in stored]
     return tick(content, [line for index in _finished(plan, stored) for line in plan.items[index].boxes])

@@ -11,9 +11,10 @@ from datalayer.model import changes as rules
 from datalayer.model.changes import Change, Kind, State
 from datalayer.model.flags import Flag
 from datalayer.queries import listing
-from datalayer.tasks import added, flags, review
+from datalayer.tasks import added, flags, review, tests_first
 
 OF_CODE_ON_BRANCH = ("rejected_code", "not_reverted", "check_changed", "tests_removed")
+TESTS_WAITING = "tests_waiting"
 IDLE = "the agent changed nothing, and did not say that it was done"
 
 
@@ -38,6 +39,7 @@ def current(
     shown = {change.id: change for change in _shown(records, {change.task for change in rejected})}
     causes = review.still_rejected(tx, sorted({it.cause for it in stored if it.cause}))
     found = list(of_rejected_code(rejected))
+    found += [TaskFlag(it.task, TESTS_WAITING, tests_first.advice(tx, it)) for it in tests_first.waiting(tx, root)]
     for task_id, change_id, cause, flag, raised_at in stored:
         is_mended = flag.kind == "built_on_rejected" and cause and cause not in causes
         if (change_id and change_id not in shown) or is_mended or _is_cleared_away(flag):
@@ -47,7 +49,9 @@ def current(
             found.append(TaskFlag(task_id, flag.kind, flag.detail))
     for change in shown.values():
         has_code = bool(rules.on_branch(records.changes[change.task]))
-        is_empty = change.kind is Kind.WORK and change.landed_at and not (change.landed_as or has_code)
+        is_empty = (
+            change.kind is Kind.WORK and change.landed_at and not (change.landed_as or has_code or change.tests_first)
+        )
         if is_empty and records.tasks[change.task].status == "completed" and is_recent(change.landed_at):
             found.append(TaskFlag(change.task, "no_change", "it was completed without changing a file"))
     found += [TaskFlag(task_id, "no_change", IDLE) for task_id, what in awaited.items() if what == "no_change"]
@@ -67,11 +71,13 @@ def _shown(records: Records, with_rejected_code: set[str]) -> Iterator[Change]:
     """The changes whose flags count. A task's later change carries over what is still true of its earlier ones."""
     for task_id, own in records.changes.items():
         landed = rules.last_landed(own)
-        if landed and (landed.state is State.LANDED or rules.on_branch(own)) and not landed.reverted:
+        if landed and (landed.state in (State.LANDED, State.CARRIED) or rules.on_branch(own)) and not landed.reverted:
             yield landed
         made = [change for change in own if change.is_unlanded_work and change.commit is not None]
         is_open = not records.tasks[task_id].closed
         if is_open and made and made[-1].state is not State.REJECTED:
+            yield made[-1]
+        elif made and made[-1].state is State.TESTS_WAITING:
             yield made[-1]
         reverts = [change for change in own if change.kind is Kind.REVERT]
         if task_id in with_rejected_code and reverts and landed and reverts[-1].id > landed.id:

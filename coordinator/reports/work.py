@@ -41,6 +41,14 @@ class Records(NamedTuple):
         work.landed.sort(key=lambda change: (change.landed_at, change.id))
         return work
 
+    def tests_first(self, state: State) -> list[Change]:
+        """The tests of completed tasks that wait, or that were carried by a change which is not among these."""
+        made = [change for own in self.changes.values() for change in own]
+        shown = {tests for change in made if change.is_on_branch for tests in change.carries}
+        return [
+            it for it in made if it.state is state and it.id not in shown and self.tasks[it.task].status == "completed"
+        ]
+
     def rejected(self) -> list[Change]:
         """Those that are on the branch. A task that was split counts as mended once its subtasks are done."""
         found = []

@@ -25,6 +25,7 @@ from coordinator.secrets import project
 from coordinator.service.operations import Service
 from datalayer import Invalid, NotFound, Task
 from datalayer.engine import location
+from datalayer.model.changes import State
 from datalayer.model.records import attempt_name
 from datalayer.model.transitions import CLOSED, HELD
 
@@ -219,6 +220,10 @@ class Cleaner:
         is_in_use = task and (task.held or task.status == "needs_human" or task.pending_change)
         if is_open and (is_in_use or self._runs(live=True)):
             return True, "the task is open, and may go on from it"
+        if task and task.status == "completed" and ref.startswith(HEADS):
+            change = self._jetpack.change_named(name)
+            if change and change.state is State.TESTS_WAITING:
+                return True, "it has tests that wait for a task to pass them"
         for target, tip in targets.items():
             # Later work may have changed the same lines, so the commit that landed the task is asked too.
             holders = [tip, task.commit] if task and task.commit and repository.is_ancestor(task.commit, tip) else [tip]

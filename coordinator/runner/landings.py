@@ -48,13 +48,26 @@ def under_format_1(run: Run, attempt: Attempt) -> Result | None:
 
 
 def drop_branches(run: Run, landed: Change) -> None:
-    """Delete the branch of a change that has landed, and those of the earlier changes that it went on from."""
+    """Delete the branches of a change that has landed, of the tests that it carried, and of its earlier work."""
     with suppress(GitError, OSError, StoreError):  # `jetpack clean` finds what is left.
-        spent = [landed]
-        if landed.started_from:
-            own = {change.id: change for change in run.jetpack.changes(landed.task)}
-            while spent[-1].started_from in own:
-                spent.append(own[spent[-1].started_from or 0])
-        for change in spent:
-            if change.has_files:
-                run.repository.delete_branch(commits.branch_of(change))
+        carried = run.jetpack.changes_by_id(landed.carries) if landed.carries else []
+        _delete_branches(run, [landed, *carried])
+    drop_earlier_branches(run, landed)
+
+
+def drop_earlier_branches(run: Run, change: Change) -> None:
+    """Those of the changes that it went on from."""
+    if not change.started_from:
+        return
+    with suppress(GitError, OSError, StoreError):
+        own = {it.id: it for it in run.jetpack.changes(change.task)}
+        line = [change]
+        while line[-1].started_from in own:
+            line.append(own[line[-1].started_from or 0])
+        _delete_branches(run, line[1:])
+
+
+def _delete_branches(run: Run, spent: list[Change]) -> None:
+    for change in spent:
+        if change.has_files:
+            run.repository.delete_branch(commits.branch_of(change))

@@ -14,7 +14,7 @@ from datalayer.model.terms import Terms
 from datalayer.model.transitions import OPEN
 from datalayer.queries import listing
 from datalayer.registries.agents import sightings
-from datalayer.tasks import selection
+from datalayer.tasks import rows, selection, tests_first
 
 SEEN_LATELY = timedelta(minutes=15)
 MOST_REASONS = 20
@@ -149,7 +149,7 @@ def remaining_for(tx: Transaction, workers: Sequence[Terms]) -> Remaining:
     lanes = {terms.lane for terms in workers}
     kinds = [task for task, _ in listing.census(tx, workers[0].plan) if task.lane in lanes]
     if not kinds:
-        return Remaining("drained", [])
+        return _left_of_tests(tx, workers[0].plan, lanes)
     ours = {selection.with_registered_skills(tx, terms) for terms in workers}
     behind = selection.behind_pending_changes(tx)
 
@@ -177,6 +177,16 @@ def remaining_for(tx: Transaction, workers: Sequence[Terms]) -> Remaining:
     known = fleet(tx)
     for_others = any(task.status == "ready" and not obstacle(task, known) for task in root_causes)
     return Remaining("for others" if for_others else "stuck", reasons)
+
+
+def _left_of_tests(tx: Transaction, plan: str | None, lanes: set[str]) -> Remaining:
+    """Work is not finished while tests that were written first still wait."""
+    reasons = []
+    for change in tests_first.waiting(tx, plan):
+        writer = rows.get(tx, change.task)
+        if writer.lane in lanes:
+            reasons.append(f'{writer.id} "{writer.title}": {tests_first.advice(tx, change)}')
+    return Remaining("stuck" if reasons else "drained", reasons)
 
 
 def _under_way(task: Task) -> bool:

@@ -230,11 +230,12 @@ class Coordinator:
         plan = split.parse(self._store, markdown)
         return self.data.tasks.get(self._holding(claim, lambda tx, hold: split.split(tx, hold, plan)).id)
 
-    def complete(self, claim: Claim | Proof, result: str) -> Task:
+    def complete(self, claim: Claim | Proof, result: str, *, tests_first: bool = False) -> Task:
         """Repeating it with the same claim succeeds and changes nothing. A gated claim is completed only
-        by its `Claim`; a `Proof` merely records the result."""
+        by its `Claim`; a `Proof` merely records the result. With `tests_first`, a run's job says that its tests are
+        meant to fail until a later task is done."""
         result = mask(validation.required(result, "result"))
-        return self._write_shared(lambda tx: claims.complete(tx, claim, result)[0].task)
+        return self._write_shared(lambda tx: claims.complete(tx, claim, result, tests_first=tests_first)[0].task)
 
     def complete_and_next(self, claim: Claim | Proof, result: str) -> Claim | None:
         """Complete, and claim again on the same terms, in one transaction."""

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 from coordinator.service.audits import AuditOperations
 from coordinator.service.changes import ChangeOperations
 from coordinator.service.runs import RunOperations
+from coordinator.service.tests_first import TestsFirstOperations
 from coordinator.service.views import ViewOperations
 from datalayer import Claim, IllegalTransition, Proof, Refused, Task
 from datalayer.engine.transaction import Transaction
@@ -32,7 +33,7 @@ T = TypeVar("T")
 AWAITING_TRIAGE = ("inbox", "scheduled", "needs_human", "failed")
 
 
-class Service(RunOperations, ChangeOperations, AuditOperations, ViewOperations):
+class Service(RunOperations, ChangeOperations, AuditOperations, TestsFirstOperations, ViewOperations):
     """What a front holds. It is a front's only way to the store."""
 
     # The connection

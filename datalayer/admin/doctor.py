@@ -85,6 +85,7 @@ ENCODED: dict[tuple[str, str], Callable[[Any], object]] = {
     ("attempts", "files"): lambda text: "".join(json.loads(text)),
     ("changes", "needs"): changes.load_needs,
     ("changes", "unresolved"): lambda text: "".join(json.loads(text)),
+    ("changes", "carries"): lambda text: sum(json.loads(text)),
     ("changes", "parents"): lambda text: sum(json.loads(text)),
     ("changes", "size"): lambda text: Size(*json.loads(text)),
     ("changes", "landed_at"): from_millis,

@@ -27,6 +27,10 @@ class State(StrEnum):
     LANDED = "landed"
     REPLACED = "replaced"
     """A later change of its task has taken its place."""
+    TESTS_WAITING = "tests_waiting"
+    """It has tests that were written first. Its task is complete, and it stays off the branch while they fail."""
+    CARRIED = "carried"
+    """Those tests have landed as part of another task's change."""
 
 
 WAITING = (State.PROPOSED, State.APPROVED)
@@ -111,6 +115,10 @@ class Change(NamedTuple):
     """The verdict's reason, such as "3 new tests fail without it"."""
     parents: tuple[int, ...] = ()
     """The changes of other tasks that its job started on before they had landed. It lands only after them."""
+    tests_first: bool = False
+    """Its job has said that its tests are meant to fail, or they have had to wait."""
+    carries: tuple[int, ...] = ()
+    """The changes with waiting tests that its commit includes."""
 
     @property
     def has_files(self) -> bool:

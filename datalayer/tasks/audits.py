@@ -10,7 +10,7 @@ from datalayer.model import validation
 from datalayer.model.audits import Audit, AuditState, Finding
 from datalayer.model.flags import Flag
 from datalayer.model.records import Usage, from_millis
-from datalayer.tasks import added, edits, flags, lifecycle, rows
+from datalayer.tasks import added, edits, flags, lifecycle, rows, tests_first
 
 COLUMNS = """plan_id, number, group_id, branch, tree, covers, holder, preset, log, state, said, added, usage,
     started_at, seen_at"""
@@ -24,7 +24,9 @@ OWN_ROW = "plan_id = :plan AND number = :number"
 def finished_plans(tx: Transaction) -> dict[str, int]:
     """When each was finished. Its optional tasks may still be open."""
     where = "parent_id IS NULL AND item_type <> 'task' AND org = :org AND status = 'completed' AND archived = 0"
-    return dict(sorted(tx.rows(f"SELECT id, closed_at FROM items WHERE {where}")))
+    unfinished = {validation.root_of(change.task) for change in tests_first.waiting(tx)}
+    found = sorted(tx.rows(f"SELECT id, closed_at FROM items WHERE {where}"))
+    return {plan: closed_at for plan, closed_at in found if plan not in unfinished}
 
 
 def select(tx: Transaction, where: str, **arguments: Any) -> list[Audit]:

@@ -10,13 +10,14 @@ from datalayer.errors import Outdated, Refused
 from datalayer.model import changes as rules
 from datalayer.model.changes import WAITING, Change, Evidence, Kind, Need, NeedKind, Scope, Size, State, Verdict
 from datalayer.model.records import Task, from_millis, to_millis
+from datalayer.model.tests_first import SHOWN
 from datalayer.tasks import rows
 
 MOST_DETAIL = 30_000
 COLUMNS = (
     "id", "item_id", "attempt", "name", "kind", "state", "branch", "base", "commit_id", "started_from", "answers",
     "result", "unresolved", "needs", "landed_at", "landed_as", "reverted", "size", "verdict", "shown",
-    "parents",
+    "parents", "tests_first", "carries",
 )  # fmt: skip
 COLUMN_OF = dict(zip(Change._fields, COLUMNS, strict=True))
 ADD_EVIDENCE = """
@@ -36,11 +37,11 @@ def _stored(field: str, value: Any) -> Any:
     match field:
         case "needs":
             return json.dumps([need._asdict() for need in value])
-        case "unresolved" | "size" | "parents":
+        case "unresolved" | "size" | "parents" | "carries":
             return json.dumps(value)
         case "landed_at":
             return to_millis(value)
-        case "reverted":
+        case "reverted" | "tests_first":
             return int(value)
         case "kind" | "state" | "verdict":
             return str(value)
@@ -60,6 +61,8 @@ def select(tx: Transaction, where: str, **arguments: Any) -> list[Change]:
             landed_at=fields["landed_at"] and from_millis(fields["landed_at"]),
             reverted=bool(fields["reverted"]),
             parents=tuple(json.loads(fields["parents"] or "[]")),
+            tests_first=bool(fields["tests_first"]),
+            carries=tuple(json.loads(fields["carries"])),
             size=fields["size"] and Size(*json.loads(fields["size"])),
             verdict=fields["verdict"] and Verdict(fields["verdict"]),
         )
@@ -140,6 +143,8 @@ def require_fit_to_land(tx: Transaction, task: Task, change_id: int, branch: str
         raise Outdated(f"{change.name} was made for an earlier text of its task")
     if not all(_lands_first(tx, parent) for parent in get_all(tx, change.parents)):
         raise Outdated(f"{change.name} was made on top of a change that has not landed")
+    if any(tests.state not in (State.TESTS_WAITING, State.CARRIED) for tests in get_all(tx, change.carries)):
+        raise Outdated(f"{change.name} has tests that have since been sent back")
     if change.unresolved:
         raise Refused(f"{change.name} has conflicts that nobody has resolved")
     evidence = evidence_of(tx, change.id)
@@ -166,6 +171,18 @@ def ending_groups(tx: Transaction, task: Task, done: Collection[str]) -> list[Ta
     return ending
 
 
+def _carried_by(tx: Transaction, carriers: Sequence[Change], state: State) -> list[Change]:
+    carried = get_all(tx, [tests for carrier in carriers for tests in carrier.carries])
+    return [tests for tests in carried if tests.state is state]
+
+
+def _carry(tx: Transaction, carrier: Change) -> None:
+    verdict = Verdict.PROVED if carrier.verdict is Verdict.PROVED else Verdict.UNPROVED
+    shown = f"its tests failed at first, and landed with {carrier.task}"
+    waiting = _carried_by(tx, [carrier], State.TESTS_WAITING)
+    update(tx, waiting, state=State.CARRIED, landed_at=tx.now, verdict=verdict, shown=shown)
+
+
 def record_landing(tx: Transaction, change_id: int, commit: str | None) -> None:
     """It needs no claim: the branch has moved, whatever has happened to the task meanwhile."""
     change = get(tx, change_id)
@@ -173,11 +190,15 @@ def record_landing(tx: Transaction, change_id: int, commit: str | None) -> None:
         return
     earlier = [other for other in of(tx, change.task) if other.id < change.id]
     update(tx, [change], landed_at=tx.now, landed_as=commit)
+    _carry(tx, change)
     if change.state is State.REJECTED:
         return
     update(tx, [change], state=State.LANDED)
     if change.kind is Kind.REVERT:
-        update(tx, [it for it in rules.on_branch(earlier) if it.branch == change.branch], reverted=True)
+        undone = [it for it in rules.on_branch(earlier) if it.branch == change.branch]
+        update(tx, undone, reverted=True)
+        again = _carried_by(tx, undone, State.CARRIED)
+        update(tx, again, state=State.TESTS_WAITING, landed_at=None, verdict=Verdict.UNPROVED, shown=SHOWN)
         return
     # The task's work is now this change, together with what it has kept of those that landed before.
     update(tx, rules.rejected_on_branch(earlier), state=State.LANDED)

@@ -32,6 +32,7 @@ SELECT 1 FROM attempts WHERE item_id = :id AND number = :number AND detail = :wh
     SELECT 1 FROM events WHERE events.item_id = :id AND happened_at >= attempts.ended_at
         AND kind IN ('retried', 'rejected') AND actor <> 'jetpack'
 )"""
+SAY_TESTS_FIRST = "UPDATE changes SET tests_first = :said WHERE item_id = :id AND commit_id IS NULL"
 FENCE = f"token, terms, {rows.TASK}"
 
 
@@ -185,7 +186,7 @@ def renew(tx: Transaction, hold: Hold, lease: timedelta | None) -> None:
     tx.log(hold.task.id, "renewed")
 
 
-def complete(tx: Transaction, claim: Claim | Proof, result: str) -> tuple[Hold, bool]:
+def complete(tx: Transaction, claim: Claim | Proof, result: str, *, tests_first: bool = False) -> tuple[Hold, bool]:
     """Complete a task, or only store the result if a run must check it. The flag is true if it was done already."""
     readiness.look_ahead(tx, claim.task.id if isinstance(claim, Claim) else validation.item_id(claim.task_id))
     hold = prove(tx, claim, completing=True)
@@ -197,6 +198,7 @@ def complete(tx: Transaction, claim: Claim | Proof, result: str) -> tuple[Hold, 
         return hold, True
     if hold.terms.gated and hold.authority == "holder":
         rows.change(tx, [task], result=result)
+        tx.run(SAY_TESTS_FIRST, id=task.id, said=int(tests_first))
         tx.log(task.id, "reported", completion.summary(result))
         return hold, False
     if hold.terms.gated and hold.authority == "force":

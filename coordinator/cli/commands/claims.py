@@ -157,6 +157,9 @@ def done(
     id: Id,
     result: Annotated[str, Option("-r", "--result", metavar="TEXT", help="What was done. Later tasks read it.")],
     and_next: Annotated[bool, Option("--next", help="Claim the next task too, and answer as `next` does.")] = False,
+    tests_first: Annotated[
+        bool, Option("--tests-first", help="In a run: it wrote only tests, which fail until a later task is done.")
+    ] = False,
     token: Token = None,
     agent: Agent = None,
     force: Force = False,
@@ -172,7 +175,7 @@ def done(
     proof = Proof(id, agent, token, force)
     if and_next:
         return _complete_and_claim(session, jetpack, proof, result)
-    task = jetpack.complete(proof, result)
+    task = jetpack.complete(proof, result, tests_first=tests_first)
     if task.result != result:
         say(f"This claim had completed {task.id} already, and its first result stands. To replace it, add --force")
     return session.confirm(task)

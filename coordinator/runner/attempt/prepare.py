@@ -19,6 +19,7 @@ from coordinator.runner.context import Attempt, Run
 from coordinator.runner.evidence import needs
 from coordinator.runner.model import Outcome, Result
 from coordinator.runner.reading import reading_store
+from coordinator.runner.tests_first import hand_out, layers
 from datalayer.model.changes import Change, Kind, State, last_work, text_digest, unlanded
 from datalayer.model.flags import named
 
@@ -63,8 +64,15 @@ def prepare(run: Run, attempt: Attempt, checkout: JobCheckout, slot: int, log: B
         return under
     tip = under.commit
     preflight.warn_of_prerequisites(run.jetpack, repository, task, tip)
-    start = _start(run, attempt, tip)
-    start = start._replace(brief=under.brief + start.brief)
+    given = hand_out.given(run, attempt, tip)
+    if isinstance(given, Result):
+        return given
+    start = _start(run, attempt, given.commit)
+    start = start._replace(brief=under.brief + given.brief + start.brief)
+    # No branch has the commit with the tests. Starting on top of it gives it a ref, which keeps it from `git gc`.
+    if start.commit == given.commit and given.commit != tip:
+        on_top = commits.create(repository, given.commit, repository.tree_of(given.commit), "Begin\n")
+        start = start._replace(commit=on_top.id)
     run.journal.note(task.id, f"starts from {tip[:12]}" + (f", with {start.own.name}" if start.own else ""))
     checkout.create(start.commit, ATTEMPT_BRANCHES + attempt.name)
     shell = checkout.shell(attempt.launcher, attempt.variables | {"JETPACK_SLOT": str(slot)}, log).reading(
@@ -84,13 +92,13 @@ def prepare(run: Run, attempt: Attempt, checkout: JobCheckout, slot: int, log: B
         attempt.name,
         subject=task.title,
         trailers=[commits.TASK + task.id, *(commits.INCLUDES + commit for commit in start.includes)],
-        parent=tip,
+        parent=given.commit,
         baseline=baseline.take(checkout.clone, start.commit, is_untouched=is_untouched),
         conflicts=start.conflicts,
         earlier_counts=_counts(start.own, attempt) if start.own else None,
         earlier_results=commits.results_up_to(run.jetpack.changes(task.id), start.own) if start.own else (),
     )
-    _add_change(run, attempt, tip, start.own)
+    _add_change(run, attempt, given.commit, start.own)
     checkout.hand_over(handover)
     return Prepared(shell, handover)
 
@@ -150,7 +158,7 @@ def _start(run: Run, attempt: Attempt, tip: str) -> Start:
     for earlier in reversed(own):
         commit = commits.kept_commit(run.repository, earlier, branches) if earlier.is_unlanded_work else None
         if commit:
-            return _going_on_from(run, commit, tip, earlier, names)
+            return _going_on_from(run, layers.own_work(run, earlier, commit), tip, earlier, names)
     if commit := _work_of_split_task(run, task.id, tip):
         return _going_on_from(run, commit, tip, None, commit)
     return Start(tip)

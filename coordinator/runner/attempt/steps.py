@@ -20,6 +20,7 @@ from coordinator.runner.evidence.check import failure_of
 from coordinator.runner.model import TEXT_EDITED, HandedIn, Outcome, Reached, Report, Result, Saved, Stage
 from coordinator.runner.reading import reading_store
 from coordinator.runner.settings import PROJECT_FILE
+from coordinator.runner.tests_first.sort_out import sort_out
 from coordinator.sandbox.enclosure import Enclosure
 from coordinator.sandbox.policy import Access
 from datalayer import Refused, Task
@@ -64,7 +65,10 @@ def in_own_checkout(run: Run, attempt: Attempt, is_winding_down: Callable[[], bo
         site = subject.choose(run, attempt, site, ended, log, asking)
         checkout.end_services()
         report(run, attempt, Reached(Stage.CAPTURE))
-        return _hand_in(run, attempt, site, ended, first_reply)
+        handed_in = _hand_in(run, attempt, site, ended, first_reply)
+    if isinstance(handed_in, Result):
+        return handed_in
+    return sort_out(run, attempt, handed_in.change)
 
 
 @contextmanager
@@ -134,11 +138,15 @@ def in_users_folder(run: Run, attempt: Attempt) -> Result:
 
 def _check_in_place(run: Run, task: Task, shell: Shell) -> Result | None:
     due = run.jetpack.checks_due(task.id)
-    if not (run.settings.verify or due):
+    verify = run.settings.verify
+    # There is no branch to keep the tests from. They stay in the folder, where the next task has to pass them.
+    if task.tests == "first" and run.jetpack.has_heir_left(task.id):
+        verify = None
+    if not (verify or due):
         return None
     with reading_store(run) as connected:
         shell = connected(shell)
-        if run.settings.verify and (failure := failure_of(shell.run("verify", run.settings.verify))):
+        if verify and (failure := failure_of(shell.run("verify", verify))):
             return Result(Outcome.FAILED_AT_ONCE if failure.at_once else Outcome.FAILED, failure.text)
         for item in due:
             if text := shell.run("check", str(item.check)).failure:

@@ -7,6 +7,7 @@ from coordinator.runner.attempt.work import write_brief
 from coordinator.runner.context import Attempt, Run, report
 from coordinator.runner.evidence import needs
 from coordinator.runner.model import PARENT_FAILED, HandedIn, Landed, Outcome, Result, Saved
+from coordinator.runner.tests_first.sort_out import sort_out
 from datalayer import Task
 from datalayer.model.changes import Change, Kind, State, last_work, on_branch, text_digest
 from datalayer.model.flags import named
@@ -47,7 +48,7 @@ def take_up(run: Run, attempt: Attempt) -> HandedIn | Landed | Result:
             run.repository.share(commits.branch_of(change), commit)
     change = _with_result(run, change, change.commit)._replace(needs=needs.after_take_up(run, change))
     run.jetpack.set_needs(change, change.needs)
-    return HandedIn(change)
+    return sort_out(run, attempt, change)
 
 
 def _with_result(run: Run, change: Change, commit: str | None) -> Change:

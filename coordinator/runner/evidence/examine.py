@@ -15,6 +15,7 @@ from coordinator.runner.evidence import needs, own_check, tests
 from coordinator.runner.evidence.probes import Probes
 from coordinator.runner.evidence.tests import Passed
 from coordinator.runner.model import Outcome, Result
+from coordinator.runner.tests_first import judging
 from datalayer import Task
 from datalayer.model.changes import Change, Evidence, NeedKind, Verdict, is_met, on_branch, own_check_of
 from datalayer.model.flags import Flag
@@ -94,6 +95,8 @@ def _weigh(probes: Probes, asked: Examination, task: Task) -> Change | Result:
     found = None
     if runs_tests:
         found = tests.finish(trial or tests.start(probes, parts, base), passed)
+        if not found.is_alarm:
+            found = judging.weakened(probes) or found
     if own and settings.evidence:
         found = verdict.with_own_check(found or verdict.NO_CHECK, fails_without=fails_without)
     return _record(run, task, change, parts, found, flags)

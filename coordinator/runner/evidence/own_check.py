@@ -6,6 +6,7 @@ from coordinator.proof.as_planned import as_planned
 from coordinator.proof.split import split
 from coordinator.runner.evidence.probes import Probe, Probes
 from coordinator.runner.model import Outcome, Result
+from coordinator.runner.tests_first import judging
 from datalayer import Task
 from datalayer.model.changes import Evidence, own_check_of
 from datalayer.model.flags import named
@@ -21,7 +22,8 @@ def require(probes: Probes, item: Task, task: Task, base: str, commit: str) -> P
     run = probes.run
     assert item.check
     tree = run.repository.tree_of(commit)
-    planned = tree
+    base, commit = judging.for_own_check(run, task, probes.change, base, commit)
+    planned = run.repository.tree_of(commit)
     put_back: Sequence[str] = ()
     if task.tests != "change":
         planned, put_back = as_planned(run.repository, base, commit, item.check, run.settings.tests)

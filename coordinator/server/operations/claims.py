@@ -50,6 +50,7 @@ class Start(Fenced):
 
 class Completion(Fenced):
     result: Words = Field(description="What was done.")
+    tests_first: bool = Field(False, description="In a run: you wrote only tests, which a later task is to pass.")
 
 
 class Renewal(Fenced):
@@ -125,7 +126,11 @@ async def complete_task(call: Call, given: Completion) -> OneTask:
     """Finish a task, with a short result. It is safe to repeat."""
     proof = call.proof(given)
     result = validation.required(given.result, "result")
-    return await call.write_batched(lambda jetpack: one(jetpack, jetpack.complete(proof, result)))
+
+    def complete(jetpack: Service) -> OneTask:
+        return one(jetpack, jetpack.complete(proof, result, tests_first=given.tests_first))
+
+    return await call.write_batched(complete)
 
 
 @operation("write", "POST /api/tasks/{id}/start")

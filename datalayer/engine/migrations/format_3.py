@@ -299,15 +299,19 @@ STEPS = [
         verdict {text},
         shown {text},
         parents {text},
+        tests_first {int} NOT NULL DEFAULT 0,
+        carries {text} NOT NULL DEFAULT '[]',
         CONSTRAINT known_verdict CHECK (verdict IN ('proved', 'unproved', 'tests_changed')),
         CONSTRAINT known_kind CHECK (kind IN ('work', 'revert')),
         CONSTRAINT known_state CHECK (
             state IN ('unfinished', 'proposed', 'approved', 'rejected', 'landed', 'replaced')
+            OR state IN ('tests_waiting', 'carried')
         ),
         CONSTRAINT waits_with_a_commit CHECK (commit_id IS NOT NULL OR state NOT IN ('proposed', 'approved')),
         CONSTRAINT landed_at_a_time CHECK (landed_at IS NOT NULL OR (state <> 'landed' AND landed_as IS NULL))
     )""",
     "CREATE INDEX changes_by_item ON changes (item_id, id)",
+    "CREATE INDEX changes_tests_first ON changes (id) WHERE tests_first = 1",
     """CREATE TABLE evidence (
         change_id {int} NOT NULL,
         number {int} NOT NULL,
