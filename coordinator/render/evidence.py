@@ -38,8 +38,7 @@ def last_words(judged: "Judged | None", shown_already: str | None = None) -> lis
         found.append(("Its agent said", said))
     review = judged.review
     if review and not (review.said.strip() and review.said.strip() in known):
-        who = "The reviewer approved" if review.approved else "The reviewer asked for changes"
-        found.append((who, review.said.strip() or "(no comment)"))
+        found.append((review.heading, review.said.strip() or "(no comment)"))
     return found
 
 

@@ -18,6 +18,10 @@ class Review(NamedTuple):
     approved: bool
     said: str
 
+    @property
+    def heading(self) -> str:
+        return "The reviewer approved" if self.approved else "The reviewer asked for changes"
+
 
 def latest(tx: Transaction, scope: str, **arguments: Any) -> dict[str, Review]:
     """Of the tasks in a scope that an agent has reviewed."""
