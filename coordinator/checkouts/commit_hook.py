@@ -4,6 +4,7 @@ They run in a checkout of the user's own commit. So neither a hook, nor a script
 """
 
 import os
+import re
 import shlex
 import shutil
 from collections.abc import Iterator
@@ -26,6 +27,10 @@ HUSKY_STUBS = "_"
 """husky's folder of stubs. Each runs the script of its name in the folder above."""
 TIME_LIMIT = 120
 CANNOT_START = (126, 127)
+LACKS_TOOL = re.compile(
+    r"command not found|`pre-commit` not found|Cannot find module|No module named|Read-only file system"
+    r"|npx canceled due to missing packages|could not determine executable to run"
+)
 
 
 class HookAnswer(NamedTuple):
@@ -119,9 +124,10 @@ class CommitHook:
         remove(self._file)
         self._file.write_bytes(os.fsencode(message))
         # Many a preparing hook fails for want of a terminal to ask its questions on, which is no refusal.
-        command = f"{self._command(PREPARING, 'message')}; {self._command(JUDGING)}"
+        command = f"{self._command(PREPARING, 'message')} >/dev/null 2>&1; {self._command(JUDGING)}"
         result = self._shell.run("hook", command, limit=lambda: TIME_LIMIT)
-        if result.ended.timed_out_after is not None or result.ended.status in CANNOT_START:
+        lacks_tool = result.ended.status in CANNOT_START or (result.ended.problem and LACKS_TOOL.search(result.output))
+        if lacks_tool or result.ended.timed_out_after is not None:
             raise HookBroken(f"it {result.ended.problem}. {result.output}".strip())
         if result.ended.problem:
             return HookAnswer(None, result.output)

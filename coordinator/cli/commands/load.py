@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from shlex import quote
-from typing import Annotated, get_args
+from typing import TYPE_CHECKING, Annotated, get_args
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 from coordinator.cli.options import Agent, DryRun
 from coordinator.cli.render import views
@@ -23,14 +23,19 @@ from datalayer.model.hierarchy import without_dropped
 from planloader import PlanError
 from planloader.plan import Leaves, Order
 
+if TYPE_CHECKING:
+    from coordinator.plans.issues import IssuesReport
+
 MOST_CHANGES = 50
 ORDER_HELP = "What else waits: listed (every task, in turn), implied (the default), numbered, or stated (nothing)."
+ISSUES_HELP = "GitHub issues, in place of a file: their numbers, such as 7,9, or label:NAME."
 LEAVES_HELP = f"What carries the tasks: {', '.join(get_args(Leaves))}."
 
 
 def load(
     session: Session,
-    file: Annotated[str, Argument(metavar="FILE", help="A markdown plan, or - for stdin.")],
+    file: Annotated[str | None, Argument(metavar="FILE", help="A markdown plan, or - for stdin.")] = None,
+    issues: Annotated[str | None, Option("--issues", metavar="WHICH", help=ISSUES_HELP)] = None,
     name: Annotated[str | None, Option("--name", metavar="NAME", help="Default: its first heading.")] = None,
     dry_run: DryRun = False,
     agents: Annotated[int, Option("--agents", metavar="N", min=1, help="The fleet to forecast for.")] = DEFAULT_AGENTS,
@@ -50,7 +55,18 @@ def load(
       jetpack load plan.md --dry-run
       jetpack load plan.md --name "Auth System"
       jetpack load renamed.md --into bd-0001
+      jetpack load --issues label:agent
     """
+    if issues is not None:
+        if file or order or leaves:
+            raise BadParameter("--issues goes with no FILE, --order or --leaves")
+        with _progress() as progress:
+            loaded = session.open(actor=agent).load_issues(
+                issues, name=name, dry_run=dry_run, into=into, project=project, yes=yes, progress=progress
+            )
+        return _answer_issues(session, loaded, agents, dry_run)
+    if file is None:
+        raise BadParameter("give a FILE, or --issues")
     jetpack = session.open(actor=agent)
     with without_collection():
         with _progress() as progress:
@@ -68,6 +84,25 @@ def load(
             return print_json(answer)
         session.answer(None, lambda: answer)
     return views.warn(file, report.warnings)
+
+
+def _answer_issues(session: Session, loaded: "IssuesReport", agents: int, dry_run: bool) -> None:
+    report, unread = loaded
+    if session.as_json:
+        return print_json(load_json(report, agents) | {"unread": [task.id for task in unread]})
+
+    def lines() -> Iterator[str]:
+        if dry_run or report.differences or not report.reloaded:
+            yield from _preview(report, agents)
+        if unread:
+            yield from heading("In the inbox", "their authors cannot write to the repository")
+            yield from views.short_list(unread, report.own_ids)
+            yield "Read each with: jetpack show ID   Then let agents have it with: jetpack retry ID"
+            yield ""
+        yield from wrap((_summary(report, dry_run), "bold"))
+
+    session.answer(None, lines)
+    return views.warn("jetpack", report.warnings)
 
 
 @contextmanager

@@ -115,7 +115,14 @@ def test_the_hook_is_found_wherever_git_would_find_it(project, write, place):
     assert write(messages.of_own("Merge main", ""))[0].subject == "chore: merge main"
 
 
-@pytest.mark.parametrize(("script", "said"), [("echo never; exit 1", "It said: never"), ("missing-tool", "status 127")])
+@pytest.mark.parametrize(
+    ("script", "said"),
+    [
+        ("echo never; exit 1", "It said: never"),
+        ("missing-tool", "status 127"),
+        ("echo No module named lint; exit 1", "has not seen"),
+    ],
+)
 def test_a_hook_that_accepts_nothing_is_reported_and_holds_nothing_up(project, write, script, said):
     hook(project, script)
     assert (write(messages.of_work([landed("Cart")], ""))[0].subject, said in write.notes[0]) == ("Cart", True)
