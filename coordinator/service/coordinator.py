@@ -300,12 +300,13 @@ class Coordinator:
         setup: str | None = None,
         verify: str | None = None,
         progress: Callable[[str], None] = lambda step: None,
+        halted: Callable[[], bool] = lambda: False,
     ) -> "Delivery":
-        """Make a branch for a pull request on top of HEAD. It is checked as the last run checked, unless told."""
+        """Make a branch for a pull request on top of the base. It is checked as the last run checked, unless told."""
         from coordinator.delivery.deliver import DeliveryOptions, deliver
 
         branch = branch if branch is None else validation.line(branch, "branch")
-        return deliver(self._store, plan, DeliveryOptions(branch, squash, pr, setup, verify, progress))
+        return deliver(self._store, plan, DeliveryOptions(branch, squash, pr, setup, verify, progress, halted))
 
     def report(self, plan: str | None = None, since: datetime | None = None) -> "Report":
         """What landed, what needs a person, what looks suspect, and what it cost."""

@@ -227,17 +227,13 @@ def _cost(report: Report, most: int | None) -> Iterator[str]:
         yield paint(f"  No cost was reported for {count(report.unpriced, 'attempt')}.", "dim")
 
 
-def _has_unmerged(repository: Repository) -> bool:
-    return bool(repository.apart()[1] and merged.unmerged(repository, "HEAD", repository.ref))
-
-
 def _next_steps(report: Report, repository: Repository | None) -> Iterator[str]:
     held = report.counts["claimed"] + report.counts["in_progress"]
     left = sum(report.counts[status] for status in OPEN)
     url = report.run.pull_request if report.run else None
     if url:
         yield printable(f"Read the pull request: {url}")
-    if repository and _has_unmerged(repository):
+    if repository and merged.has_unmerged(repository):
         branch = shlex.quote(repository.branch)
         rejected = list(dict.fromkeys(it.task for it in report.rejected if it.branch == repository.branch))
         if rejected:
