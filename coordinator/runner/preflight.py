@@ -68,12 +68,6 @@ def warnings(checkouts: CheckoutSource, verify: str | None, missing: list[str]) 
     repository = checkouts.repository
     if missing:
         yield f"jobs and checks do not see what is uncommitted: {named(missing)}. Commit what they need"
-    only_head, only_branch = repository.apart()
-    if only_head and only_branch:
-        yield (
-            f"jobs start from {repository.branch}, which lacks {only_head:,} of your commits. "
-            "To give them those, merge it first, or name a new --branch"
-        )
     verify = verify or ""
     for environment in checkouts.pythons.values():
         verify = verify.replace(str(environment.bin), "")

@@ -62,13 +62,14 @@ def deliver(
     plan: Annotated[str | None, Argument(metavar="[PLAN]", help="Only this plan or group.")] = None,
     branch: Annotated[str | None, Option(metavar="NAME", help="Default: jetpack/ and the plan's title.")] = None,
     squash: Annotated[bool, Option("--squash", help="One commit in all, and not one for each task.")] = False,
-    pr: Annotated[bool, Option("--pr", help="Push it, and open a pull request with gh.")] = False,
+    pr: Annotated[bool, Option("--pr", help="Push it, and open or update its pull request.")] = False,
     setup: Annotated[str | None, Option(metavar="CMD", help="Default: the last run's.")] = None,
     verify: Annotated[str | None, Option(metavar="CMD", help="Default: the last run's.")] = None,
 ) -> None:
     """Make a branch for a pull request, and print its description.
 
-    It goes on top of your current branch, with the plan's boxes ticked, and is checked once more.
+    It goes on top of the plan's base, with the plan's boxes ticked, and is checked once more. Delivering again adds
+    to a branch that has been pushed.
 
     \b
     Examples:
@@ -78,6 +79,9 @@ def deliver(
     made = session.open().deliver(plan, branch=branch, squash=squash, pr=pr, setup=setup, verify=verify, progress=say)
     session.answer(record_json(made), lambda: [printable(f"# {made.title}\n\n{made.body}")])
     if not session.as_json:
-        merge = f"Merge it with: git merge {shlex.quote(made.branch)}   Or open a pull request with: --pr"
-        for line in (*made.notes, f"The branch is {made.branch}.", made.url or merge):
+        for line in (*made.notes, f"The branch is {made.branch}, for {made.base}."):
             say(line)
+        if made.url:
+            say(made.url)
+        elif not made.pushed:
+            say(f"Merge it with: git merge {shlex.quote(made.branch)}   Or push it for a pull request with: --pr")

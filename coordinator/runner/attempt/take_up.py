@@ -68,6 +68,7 @@ def _revert(run: Run, attempt: Attempt, own: list[Change]) -> HandedIn | Result:
         return Result(Outcome.ELSEWHERE, NOT_HERE)
     tip = repository.tip()
     tree, conflicts = commits.undo(repository, landed, tip)
+    merge = run.jetpack.merge_of(task.id)
     trailers = [commits.TASK + task.id, *(commits.REVERTS + commit for commit in landed)]
     text = commits.message(f'Revert "{task.title}"', "It was rejected.", trailers)
     draft = Change(
@@ -79,10 +80,12 @@ def _revert(run: Run, attempt: Attempt, own: list[Change]) -> HandedIn | Result:
         state=State.UNFINISHED,
         branch=repository.branch,
         base=tip,
-        commit=tip if conflicts else commits.create(repository, tip, tree, text).id,
+        commit=tip if conflicts or merge else commits.create(repository, tip, tree, text).id,
     )
     change = run.jetpack.add_change(attempt.claim, draft)
     report(run, attempt, Saved(change))
+    if merge:
+        return Result(Outcome.CONFLICT, f"That would take out the commits of {merge.name} too.")
     if conflicts:
         return Result(Outcome.CONFLICT, f"Later work conflicts with that, in: {named(conflicts)}")
     return HandedIn(run.jetpack.propose(attempt.claim, change, needs.of_run(run, Kind.REVERT)))
