@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from coordinator.checkouts.environments.project_files import ProjectFiles, table_at
 from coordinator.git import config
 from coordinator.git.repository import Repository
+from coordinator.runner.settings import PROJECT_FILE
 from coordinator.secrets.masking import mask
 from coordinator.setup.init import tools
 from coordinator.setup.init.calls import follow, is_shell_script
@@ -26,7 +27,8 @@ MOST_COPIED = 2000
 # which every file is staged, and leaves the checkout's own alone, since agents and users run the check too.
 ALL_STAGED = (
     '(export GIT_DIR="$(mktemp -d)" GIT_WORK_TREE="$PWD"; trap \'rm -rf "$GIT_DIR"\' EXIT; git init -q && '
-    "git -c user.name=check -c user.email= commit -qnm empty --allow-empty --no-gpg-sign && git add -A && {})"
+    "git -c user.name=check -c user.email= commit -qnm empty --allow-empty --no-gpg-sign && "
+    "git add -A && git reset -q -- {} && {})"
 )
 
 
@@ -53,7 +55,9 @@ def find(files: ProjectFiles, installed: Path) -> Iterator[Hook]:
             hook = hook._replace(runs=f"{hook.runs}\n{_lint_staged(files)}")
         plain = (it.is_followed or tools.name_of(it) or tools.PLUMBING.match(it.line) for it in calls)
         if not all(plain) or "staged" in hook.runs:
-            hook = hook._replace(command=ALL_STAGED.format(hook.command))
+            # The hook's own text may well hold the word that it forbids, and the settings may hold that text.
+            unstaged = [PROJECT_FILE, hook.file] if hook.file in files.committed else [PROJECT_FILE]
+            hook = hook._replace(command=ALL_STAGED.format(shlex.join(unstaged), hook.command))
         yield hook
 
 

@@ -99,7 +99,7 @@ def test_tests_that_fail_are_kept_unless_the_way_of_ci_passes(fresh, cli):
 
 def test_a_hook_that_looks_at_staged_files_checks_all_and_leaves_git_alone(fresh, cli):
     hook = fresh.repo / ".git/hooks/pre-commit"
-    hook.write_text("#!/bin/sh\n# It's a guard.\n! git diff --cached | grep -q 'NO''PE'\n"), hook.chmod(0o755)
+    hook.write_text("#!/bin/sh\n# It's a guard.\n! git diff --cached | grep -q NOPE\n"), hook.chmod(0o755)
     verify = cli("init", "--json").json["verify"]
     (fresh.repo / "new.txt").write_text("fine")
     assert subprocess.run(verify, shell=True, env=fresh.env).returncode == 0
