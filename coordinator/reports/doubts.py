@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from coordinator.reports.flags import TaskFlag
+from coordinator.reports.flags import TESTS_WAITING, TaskFlag
 from coordinator.reports.verdicts import Judged
 from datalayer.model.changes import Verdict
 from datalayer.tasks import added
@@ -12,7 +12,7 @@ from datalayer.tasks import added
 # These say nothing against a task's own work.
 NO_DOUBT = (added.KIND, "built_on_rejected")
 # Lower comes first, and any other kind has the usual rank. Many honest changes are unproved.
-RANKS = {"rejected_code": 0, "secret": 0, "tests_changed": 1, "stub": 1, "unproved": 3, added.KIND: 4}
+RANKS = {"rejected_code": 0, "secret": 0, TESTS_WAITING: 0, "tests_changed": 1, "stub": 1, "unproved": 3, added.KIND: 4}
 USUAL_RANK = 2
 
 
@@ -31,7 +31,7 @@ def by_task(flags: Sequence[TaskFlag], changes: Mapping[str, Judged]) -> dict[st
         if not (shown and judged.in_doubt and shown.verdict is not Verdict.PROVED):
             continue
         # A change may be in doubt for its verdict before it is flagged for it, or with no flag at all.
-        if all(flag.kind != shown.verdict for flag in grouped[judged.id]):
+        if all(flag.kind != shown.verdict and flag.detail != shown.detail for flag in grouped[judged.id]):
             grouped[judged.id].append(TaskFlag(judged.id, str(shown.verdict), shown.detail))
     doubts = [Doubt(id, sorted(own, key=_rank), changes.get(id)) for id, own in grouped.items()]
     return {doubt.id: doubt for doubt in sorted(doubts, key=lambda doubt: _rank(doubt.flags[0]))}

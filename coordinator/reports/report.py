@@ -53,6 +53,10 @@ class Report(NamedTuple):
     audits: list[Audit]
     """The last of each plan."""
 
+    def waiting_tests(self) -> dict[str, TaskFlag]:
+        """The completed tasks whose tests were written first, and are not on the branch yet."""
+        return {flag.id: flag for flag in self.flags if flag.kind == flags.TESTS_WAITING}
+
     def doubts(self) -> dict[str, Doubt]:
         return doubts.by_task(self.flags, self.changes)
 

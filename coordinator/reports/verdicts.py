@@ -12,6 +12,8 @@ from datalayer.queries import reviews
 from datalayer.queries.reviews import Review
 from datalayer.tasks import attempts, changes, rows
 
+NO_OUTPUT = "(no output)"
+
 
 class Shown(NamedTuple):
     verdict: Verdict
@@ -68,6 +70,8 @@ def _agent_said(change: Change | None, tries: Sequence[Attempt]) -> str | None:
     since = change.attempt if change else 0
     last = next((it.last_words for it in reversed(tries) if it.last_words and it.number >= since), "").strip()
     result = (change.result or "").strip() if change else ""
+    if result == NO_OUTPUT:
+        result = ""
     if result in last:
         return last or None
     return result if last in result else f"{result}\n\n{last}"

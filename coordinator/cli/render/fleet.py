@@ -146,6 +146,8 @@ class FleetView:
             yield fit(f"In review: {progress.attempt.task.id}  {(reviewer and reviewer.activity) or ''}", width())
         if queued := attempts.at(Place.IN_QUEUE):
             yield fit(f"In the merge queue: {', '.join(progress.attempt.task.id for progress in queued)}", width())
+        for plan, activity in runner.loop.plan_ends.under_way()[:MOST_WORKER_ROWS]:
+            yield fit(f"Looking over {plan} as a whole  {activity or ''}", width())
         if runner.interrupts == 1:
             yield paint(WINDING_DOWN, "yellow")
 

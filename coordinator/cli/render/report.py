@@ -16,7 +16,7 @@ from coordinator.render.evidence import audit_words, last_words, tally
 from coordinator.render.runs import how_it_stands, went_wrong
 from coordinator.render.words import count, dollars, ending, short, size_words, spending, verdict_words
 from coordinator.reports.doubts import Doubt
-from coordinator.reports.flags import TaskFlag
+from coordinator.reports.flags import TESTS_WAITING, TaskFlag
 from coordinator.reports.progress import Stuck
 from coordinator.reports.report import Report
 from coordinator.reports.verdicts import Judged
@@ -28,6 +28,7 @@ from datalayer.model.transitions import OPEN
 from datalayer.registries.runs import DIED, StoredRun
 
 MOST_CHANGES, MOST_COMPLETED, MOST_WAITING, MOST_DOUBTS, MOST_PLANS = 40, 5, 4, 8, 3
+MOST_DECISIONS = 10
 MOST_FLAGS_OF_TASK = 4
 LINES_OF_WORDS = 3
 WIDEST_TITLE = 60
@@ -46,10 +47,19 @@ def report_lines(
     doubts = report.doubts()
     if report.needs_you:
         yield from heading("Needs you", count(len(report.needs_you), "task"))
-    for stuck in report.needs_you[:waiting]:
+    with_work = [stuck for stuck in report.needs_you if stuck.task.id in report.changes]
+    decisions = None if whole else max(MOST_WAITING, min(len(with_work), MOST_DECISIONS))
+    for stuck in report.needs_you[:decisions]:
         yield from _waiting(stuck, report, doubts.pop(stuck.task.id, None), whole=whole)
-    yield from _more(report.needs_you, waiting)
-    yield from _completed(report, whole=whole)
+    yield from _more(report.needs_you, decisions)
+    tests = report.waiting_tests()
+    if tests:
+        yield from heading("Tests that wait", count(len(tests), "task"))
+    for id in list(tests)[:waiting]:
+        yield from _doubt(doubts.pop(id, Doubt(id, [tests[id]], None)), whole=whole)
+    yield from _more(tests, waiting)
+    landed = [task for task in report.completed if task.id not in tests]
+    yield from _completed(report._replace(completed=landed), whole=whole)
     yield from _look_at(list(doubts.values()), whole=whole)
     yield from _not_on_branch(report, waiting)
     yield from _audits(report.audits, plans, whole=whole)
@@ -119,20 +129,26 @@ def _look_at(doubts: Sequence[Doubt], *, whole: bool) -> Iterator[str]:
     most = None if whole else MOST_DOUBTS
     if doubts:
         yield from heading("Look at", count(len(doubts), "task"))
-    for id, flags, judged in doubts[:most]:
-        if judged and judged.in_doubt:
-            yield _line(id, judged.title)
-            yield from _flags(flags, INDENT, whole=whole)
-            yield from _said(last_words(judged), whole=whole)
-        else:
-            yield from _flags(flags, ((f"  {id}  ", "dim"),), whole=whole)
+    for doubt in doubts[:most]:
+        yield from _doubt(doubt, whole=whole)
     yield from _more(doubts, most)
+
+
+def _doubt(doubt: Doubt, *, whole: bool) -> Iterator[str]:
+    id, flags, judged = doubt
+    if judged and judged.in_doubt:
+        yield _line(id, judged.title)
+        yield from _flags(flags, INDENT, whole=whole)
+        yield from _said(last_words(judged), whole=whole)
+    else:
+        yield from _flags(flags, ((f"  {id}  ", "dim"),), whole=whole)
 
 
 def _flags(flags: Sequence[TaskFlag], lead: tuple[Span, ...], *, whole: bool) -> Iterator[str]:
     most = None if whole else MOST_FLAGS_OF_TASK
     for flag in flags[:most]:
-        yield from wrap((_cut(verdict_words(flag.kind, flag.detail), whole=whole), "yellow"), lead=lead)
+        has_remedy = flag.kind == TESTS_WAITING
+        yield from wrap((_cut(verdict_words(flag.kind, flag.detail), whole=whole or has_remedy), "yellow"), lead=lead)
     yield from _more(flags, most)
 
 
@@ -253,5 +269,7 @@ def _next_steps(report: Report, repository: Repository | None) -> Iterator[str]:
     elif left:
         first = "See to what needs you, and go" if report.needs_you else "Go"
         yield f"{first} on with {count(left, 'open task')}: jetpack run"
+    elif tests := report.waiting_tests():
+        yield f"No task is open, but the tests of {named(list(tests))} have not landed. Decide as it says above."
     else:
         yield "No task is open."

@@ -1,3 +1,5 @@
+import asyncio
+
 import pytest
 
 from coordinator.reports import verdicts
@@ -6,6 +8,7 @@ from datalayer.engine.transaction import Transaction
 from datalayer.model.changes import Size, Verdict
 from datalayer.model.flags import Flag
 from tests.support.changes import make_change
+from tests.support.mcp_clients import call, over_stdio
 from tests.support.verdicts import a_night, judge
 
 
@@ -85,3 +88,16 @@ def test_a_long_report_keeps_the_worst_in_sight_and_asks_the_store_no_more_often
     shown = cli("report").out
     assert (len(shown.splitlines()) < 80, shown.split("Look at")[1].split()[2]) == (True, last)
     assert len(cli("report", "--all").out.splitlines()) > 200
+
+
+@pytest.mark.long
+def test_over_mcp_the_doubtful_changes_come_first_and_keep_their_words(own):
+    sure, doubted, held = a_night(own)
+
+    async def ask():
+        async with over_stdio(own.store_name, "--admin") as client:
+            return await call(client, "get_report"), await call(client, "get_task", id=sure)
+
+    report, shown = asyncio.run(ask())
+    assert [(it["id"], "agentSaid" in it) for it in report["changes"]] == [(doubted, True), (held, True), (sure, False)]
+    assert shown["task"]["evidence"]["verdict"] == "proved"

@@ -82,7 +82,15 @@ def test_a_killed_run_is_known_to_be_dead_at_once_and_its_keeper_ends(project, d
 @pytest.mark.long
 @pytest.mark.parametrize(
     "options",
-    ["--plan 9", "--plan gone.md", "--plan bad.md", "--pr", "--worktrees --branch main"],
+    [
+        "--plan 9",
+        "--plan gone.md",
+        "--plan bad.md",
+        "--pr",
+        "--worktrees --branch main",
+        "--worktrees --base nowhere",
+        "--worktrees --pr",
+    ],
 )
 def test_a_run_that_cannot_start_fails_as_it_would_without_detaching(project, inside, cli, options):
     project.add("One")
