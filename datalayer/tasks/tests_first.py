@@ -61,12 +61,12 @@ def has_heir_left(tx: Transaction, writer: str) -> bool:
 
 
 def advice(tx: Transaction, change: Change) -> str:
-    if has_heir_left(tx, change.task):
+    writer = change.task
+    if has_heir_left(tx, writer):
         return SHOWN
     return (
-        f"its tests are not on {change.branch}, and no open task is to pass them. Add one with: jetpack add "
-        f'"Make the tests pass" --after {change.task}. Or use: jetpack retry {change.task}, and then run to try '
-        "them again, or drop it to give them up"
+        f'its tests wait, and no open task is to pass them. Add one: jetpack add "Pass the tests" --after {writer}. '
+        f"To give them up: jetpack retry {writer} && jetpack drop {writer}"
     )
 
 

@@ -19,10 +19,14 @@ from coordinator.runner.tests_first.trial import Combined, Trial, Tried
 from datalayer.model.changes import PERSON, Change, Evidence, Kind, text_digest
 from datalayer.model.flags import flags_for, named
 
-LOOK_SECONDS = 0.1
+LOOK_SECONDS = 0.2
 # A change in the merge queue may itself be waiting to see what becomes of this one.
 PATIENCE_SECONDS = 600
 NO_TESTS = Result(Outcome.FAILED, "It was done with --tests-first, but has written no tests.")
+NO_HEIR = Result(
+    Outcome.FAILED,
+    "It was done with --tests-first, but no open task is left to pass its tests. Write the code too, or `ask`.",
+)
 LEFT_OUT = "edits to tests that still wait for another task"
 MUST_PASS = "No other task is left to pass the tests that {writer} wrote first, so this one must."
 
@@ -167,6 +171,8 @@ def _settle(trying: Trial, tried: Tried | None, *, is_first: bool, is_patient: b
         return Next.WAIT
     if hopeless and now.completed != seen.completed:
         return Next.TRY_AGAIN
+    if change in hopeless and attempt.task.tests != "first" and not is_contested:
+        return NO_HEIR
     due = [tests for tests, prospect in hopeless.items() if prospect.is_heir]
     must_pass = due and run.landing.check and not (is_first or is_contested)
     if tried and must_pass and (failed := _failure(trying, tried, due)):

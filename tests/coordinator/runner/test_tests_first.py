@@ -59,6 +59,7 @@ def test_tests_land_with_the_first_change_that_passes_them(project, go):
     assert (project.attempt_branches(), flags(project)) == ([], set())
 
 
+@pytest.mark.long
 def test_a_run_does_not_end_well_while_tests_wait(project, go, cli):
     go("- Test [tests: first]", {1: "want a"}, code=5)
     assert (statuses(project), history(project), flags(project)) == (["completed"], [], {("1", "tests_waiting")})
@@ -71,6 +72,7 @@ def test_a_run_does_not_end_well_while_tests_wait(project, go, cli):
     assert [file.path for file in project.jetpack.diff("1.1").files] == ["tests/a.sh"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("job", "said"),
     [
@@ -90,6 +92,24 @@ def test_an_agents_word_excuses_only_tests(project, go, job, said):
 def test_an_agent_can_say_that_its_tests_come_first(project, go):
     go("1. Test\n2. Code", {1: f"want a; {FIRST}", 2: "touch a"})
     assert history(project) == ["a tests/a.sh"]
+
+
+def test_an_agents_word_needs_a_task_that_could_pass_them(project, go):
+    go("- Code", {1: f"want a; {FIRST}"}, code=5)
+    assert "no open task is left" in project.tasks.get("1.1").note
+
+
+@pytest.mark.long
+def test_tasks_that_start_ahead_get_them_too(project, go):
+    jobs = {
+        1: "want a; want b",
+        2: "test -f tests/a.sh && touch a",
+        3: "test -f tests/b.sh && touch b",
+        4: "ls tests >c",
+    }
+    go(f"{TWO}\n3. More\n4. List", jobs, "--workers 3 --ahead 2")
+    assert history(project) == ["a", "b tests/a.sh tests/b.sh", "c"]
+    assert project.git("show", "jetpack/work:c").split() == ["a.sh", "b.sh", "old.sh"]
 
 
 @pytest.mark.long
