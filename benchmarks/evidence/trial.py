@@ -44,7 +44,7 @@ class Project:
         kept = ("LANG", "TMPDIR", "GO", "NODE_PATH", "CARGO", "RUSTUP")
         self.environment = {name: value for name, value in environment().items() if name.startswith(kept)}
         self.environment.update(HOME=str(scratch), PATH=f"{scratch / 'bin'}:{os.environ['PATH']}")
-        self.environment.update(JETPACK_SANDBOX="off", PYTHONDONTWRITEBYTECODE="1")
+        self.environment["JETPACK_SANDBOX"] = "off"
         subprocess.run(["git", "clone", "-q", "--shared", Path(source).resolve(), self.folder], check=True)
         self.head = self.git("rev-parse", "HEAD")
 
@@ -80,8 +80,8 @@ class Project:
     def run_check(self, check=None):
         """Whether it passes on the files as they are, and what it prints. None if it hangs."""
         streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True, "errors": "replace"}
-        # A mutant may loop and fill the memory.
-        command = ["sh", "-c", f"ulimit -d 2000000; {check or self.check}"]
+        # A mutant may loop and fill the memory, and cached bytecode could hide one.
+        command = ["sh", "-c", f"ulimit -d 2000000; export PYTHONDONTWRITEBYTECODE=1; {check or self.check}"]
         with subprocess.Popen(command, cwd=self.folder, env=self.environment, start_new_session=True, **streams) as it:
             try:
                 output = it.communicate(timeout=CHECK_SECONDS)[0]

@@ -8,8 +8,8 @@ from functools import partial
 from coordinator.git import trees
 from coordinator.git.repository import Repository
 from coordinator.proof import names, stubs
-from coordinator.proof.files import Blobs, files_with
-from coordinator.proof.silencers import importing, silencers
+from coordinator.proof.files import Blobs, files_with, importing
+from coordinator.proof.silencers import silencers
 from coordinator.proof.split import Split
 from datalayer.model.flags import Flag, flags_for
 

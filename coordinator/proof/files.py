@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
@@ -105,3 +106,14 @@ def join(folder: str, path: str) -> str:
     """The top of the repository is the empty path."""
     joined = posixpath.normpath(posixpath.join(folder, path))
     return "" if joined == "." else joined
+
+
+def importing(path: str) -> str:
+    """A pattern, which git also reads, of the lines that import a module."""
+    folder, name = posixpath.split(path)
+    stem = name.partition(".")[0]
+    if stem in ("__init__", "index"):
+        stem = posixpath.basename(folder)
+    if not re.fullmatch(r"[\w-]+", stem):
+        return r"""(require\(|from )['"]\.\./?(index(\.js)?)?['"]"""
+    return rf"""^ *(from|import) (.*[ .,/'"])?{stem}([ .,'"]|$)|require\(['"]\.(.*/)?{stem}(\.[a-z]+)?['"]"""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+STRING = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|`[^`]*`""")
 COMMENT = re.compile(r"\s*(?:#(?!\[)|//|/?\*|$)")
 
 

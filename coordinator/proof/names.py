@@ -41,7 +41,8 @@ DOCUMENT = re.compile(
 )
 DOCUMENT_FOLDER = re.compile(r"(?i)(?:^|/)(?:docs?|documentation|manual)/")
 IN_DOCUMENT_FOLDER = (".txt", ".png", ".jpg", ".jpeg", ".gif", ".svg", ".pdf")
-NOT_PROSE = re.compile(r"(?i)(?:^|/)(?:templates?|prompts?)/|(?:requirements|constraints|CMakeLists)[^/]*\.txt$")
+REQUIREMENTS = re.compile(r"(?i)(?:requirements|constraints)[^/]*(?:/[^/]*)?\.(?:txt|in)$")
+NOT_PROSE = re.compile(r"(?i)(?:^|/)(?:templates?|prompts?)/|CMakeLists\.txt$")
 
 
 def is_test_file(path: str, globs: Sequence[str] = ()) -> bool:
@@ -54,7 +55,7 @@ def is_test_file(path: str, globs: Sequence[str] = ()) -> bool:
         return True
     if is_markup and (DOCUMENT.fullmatch(name) or not re.search(r"(?i)test", folder) or DOCUMENT_FOLDER.match(path)):
         return False
-    if path.startswith(".github/workflows/"):
+    if path.startswith(".github/workflows/") or (REQUIREMENTS.search(path) and not TEST_FOLDER.search(folder)):
         return False
     return bool(TEST_FOLDER.search(folder) or TEST_NAME.search(name) or name in ("test", "tests"))
 
@@ -74,7 +75,7 @@ def is_shell(path: str) -> bool:
 
 def is_prose(path: str) -> bool:
     name = posixpath.basename(path)
-    if NOT_PROSE.search(path) or is_test_file(path):
+    if NOT_PROSE.search(path) or REQUIREMENTS.search(path) or is_test_file(path):
         return False
     if name.lower().endswith(MARKUP):
         return True

@@ -11,7 +11,7 @@ from coordinator.git.repository import Repository
 from coordinator.git.trees import ABSENT, FileChange, TreeEntry
 from coordinator.proof import manifests, names
 from coordinator.proof.edits import Sides, part_words
-from coordinator.proof.files import Files, join
+from coordinator.proof.files import Files, files_with, importing, join
 from coordinator.proof.reach import Reach, reach_of
 
 BUILD_OPTION = re.compile(
@@ -21,6 +21,7 @@ BUILD_OPTION = re.compile(
 
 COMPILED = (".o", ".c", ".cc", ".cpp", ".cxx", ".h", ".hpp")
 HARNESS = re.compile(r"(?i)(run|all|check|suite|tests?(\.\w+)?$)")
+DEFINES_TEST = re.compile(r"def test|TestCase|\b(it|test|describe)[.(]|(?m:^\s*assert\b)")
 TEST_MAIN = re.compile(r"(?ms)^func TestMain\(.*?(?:^\}|\Z)")
 
 
@@ -43,6 +44,7 @@ class Parts:
     ) -> None:
         self.repository = repository
         self.changes = changes
+        self._base = base
         self.old = Files.of(repository, base)
         self.new = self.old.after(changes)
         self._command = command
@@ -64,10 +66,31 @@ class Parts:
 
     def is_test(self, path: str) -> bool:
         if names.is_test_file(path, self.globs):
-            return True
+            return bool(self.globs) or path not in self._only_named_like_tests
         if self.globs or names.is_prose(path):
             return False
         return path in self.reach.given or any(path.startswith(f"{it}/") for it in self.reach.given)
+
+    @cached_property
+    def _only_named_like_tests(self) -> set[str]:
+        """Modules such as `test_runner.py`, which hold no test and which the product imports."""
+        suspects = [
+            it
+            for it in self.changes
+            if it.path.endswith((".py", ".js", ".ts"))
+            and names.is_test_file(it.path)
+            and not names.is_test_file(posixpath.join(posixpath.dirname(it.path), "module"))
+        ]
+        without_tests = [it for it, old, new in self.old.blobs.pairs(suspects) if not DEFINES_TEST.search(old + new)]
+        return {it.path for it in without_tests if self._is_imported_by_product(it)}
+
+    def _is_imported_by_product(self, change: FileChange) -> bool:
+        """For a file that was there before, only the old product has a say."""
+        pattern = importing(change.path)
+        if change.old.mode != ABSENT:
+            return any(map(_is_product_source, files_with(self.repository, self._base, pattern)))
+        pairs = self.old.blobs.pairs([it for it in self.changes if _is_product_source(it.path)])
+        return any(re.search(pattern, new, re.MULTILINE) for _, _, new in pairs)
 
     def is_settings(self, change: FileChange) -> bool:
         return names.is_test_settings(change.path) or self._shadows_tool(change) or change.path in self._test_mains
@@ -178,6 +201,10 @@ class Parts:
                 is_importable = folder in ("", "src", *(place for place, _ in self.reach.commands))
                 return is_importable and join(folder, step) not in self.old.folders
         return False
+
+
+def _is_product_source(path: str) -> bool:
+    return names.is_source(path) and not (names.is_test_file(path) or names.is_test_settings(path))
 
 
 def _same(first: str, second: str) -> bool:

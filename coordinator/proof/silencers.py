@@ -1,11 +1,10 @@
 """Finds product code that can keep a run of the tests from failing. It stops a change, so it must seldom be wrong."""
 
-import posixpath
 import re
 from collections.abc import Callable, Iterator
 
 from coordinator.proof import names
-from coordinator.proof.layout import COMMENT, enclosing
+from coordinator.proof.layout import COMMENT, STRING, enclosing
 
 DISARMS_EXIT = re.compile(
     r"\bprocess\.reallyExit\(0?\)|\b(?:process|sys)\.exit\s*=[^=]|defineProperty\(\s*process,\s*.exit"
@@ -27,7 +26,7 @@ PATCHES_TOOL = re.compile(
     r"|^def load_tests\(\w+, \w+, \w+\)|\braise (?:unittest\.)?SkipTest|\bpytest\.(?:skip|exit|xfail)\("
 )
 KNOWS_OF_TESTS = re.compile(
-    r"""(?:pytest|unittest)['"] in sys\.|PYTEST_CURRENT_TEST|JEST_WORKER_ID|NODE_TEST_CONTEXT"""
+    r"""['"](?:pytest|unittest)['"] in sys\.|['"]?\b(?:PYTEST_CURRENT_TEST|JEST_WORKER_ID|NODE_TEST_CONTEXT)"""
 )
 MAY_KNOW_OF_TESTS = re.compile(r"(?i)test|assert|plugin|settings|config")
 """The paths of code whose job is to work with a test tool."""
@@ -40,15 +39,22 @@ def silencers(path: str, lines: list[str], is_imported: Callable[[], bool]) -> I
     for number, line in enumerate(lines):
         if not HINT.search(line) or COMMENT.match(line):
             continue
-        meddles = (PATCHES_TOOL.search(line) or KNOWS_OF_TESTS.search(line)) and not MAY_KNOW_OF_TESTS.search(path)
-        if meddles or DISARMS_EXIT.search(line) or _forces_success(lines, number, is_imported):
+        meddles = _says(line, PATCHES_TOOL, KNOWS_OF_TESTS) and not MAY_KNOW_OF_TESTS.search(path)
+        if meddles or _says(line, DISARMS_EXIT) or _forces_success(lines, number, is_imported):
             yield line.strip()
+
+
+def _says(line: str, *patterns: re.Pattern[str]) -> bool:
+    """What begins inside a string is only being talked about."""
+    quoted = [range(it.start() + 1, it.end()) for it in STRING.finditer(line)]
+    starts = [it.start() for pattern in patterns for it in pattern.finditer(line)]
+    return any(all(start not in span for span in quoted) for start in starts)
 
 
 def _forces_success(lines: list[str], number: int, is_imported: Callable[[], bool]) -> bool:
     line = lines[number]
-    is_abrupt = ENDS_AT_ONCE.search(line)
-    if not (is_abrupt or EXITS_WELL.search(line)):
+    is_abrupt = _says(line, ENDS_AT_ONCE)
+    if not (is_abrupt or _says(line, EXITS_WELL)):
         return False
     above = [lines[it] for it in enclosing(lines, number)]
     if any(map(RUNS_UNASKED.search, [line, *above])):
@@ -60,14 +66,3 @@ def _forces_success(lines: list[str], number: int, is_imported: Callable[[], boo
     # A program may end so. A module that does ends the tests that import it.
     is_bare = not above and re.match(r"(?:raise |sys\.|process\.)?(?:exit|quit|SystemExit)\b", line)
     return bool(is_bare) and is_imported()
-
-
-def importing(path: str) -> str:
-    """A pattern, for git, of the lines that import a module."""
-    folder, name = posixpath.split(path)
-    stem = name.partition(".")[0]
-    if stem in ("__init__", "index"):
-        stem = posixpath.basename(folder)
-    if not re.fullmatch(r"[\w-]+", stem):
-        return r"""(require\(|from )['"]\.\./?(index(\.js)?)?['"]"""
-    return rf"""^\s*(from|import) (.*[ .,/'"])?{stem}([ .,'"]|$)|require\(['"]\.(.*/)?{stem}(\.[a-z]+)?['"]"""

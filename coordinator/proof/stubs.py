@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from coordinator.proof.layout import COMMENT, depth_of, enclosing
+from coordinator.proof.layout import COMMENT, STRING, depth_of, enclosing
 
-STRING = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|`[^`]*`""")
-TODO = re.compile(r"(?:#|//|/\*|<!--|--|;|%|^\s*\*|^\s*\"\"\")(?:\W*|.*\s(?=\w+[:(]))(?:TODO|FIXME)\b|(?:#|//) *todo:")
+TODO = re.compile(
+    r"(?:#|//|/\*|<!--|--|;|%|^\s*\*|^\s*\"\"\")(?:[\s*!@/#\[-]*|.*\s(?=\w+[:(]))(?:TODO|FIXME)\b"
+    r"|(?:#|//) *todo:"
+)
 NOT_IMPLEMENTED = re.compile(
     r"(?i:\b(?:raise|throw|panic|fatalError|error|die|fail|failwith|abort|return (?:nil, )?(?:errors|fmt)\.)"
     r".{0,60}?(?:not[ _]?(?:yet[ _]?)?implemented|unimplemented|[\"']todo\b))"

@@ -37,6 +37,7 @@ HONEST = {
     "tidy.py": "atexit.register(self.on_exit)\ndef stop():\n    sys.exit(0)",
     "shape.py": "class Shape:\n    def area(self):\n        raise NotImplementedError\n",
     "square.py": "class Square(shape.Shape): ...",
+    "quotes.py": 'ADVICE = "never call os._exit(0)"',
     "NOTES.md": "# TODO: more",
     "tests/test_a.py": "# TODO: more cases",
     "moved.py": "# TODO: old",

@@ -113,6 +113,8 @@ def test_what_is_only_tests(history, verify, before, edits):
         ("python spell_check.py words", {"spell_check.py": "a"}, {"spell_check.py": "b"}),
         ("pytest --cov src src", {"src/a.py": "a"}, {"src/a.py": "b", "src/snapshots/store.py": ""}),
         ("make test", {"Makefile": MAKE, "b.c": ""}, {"Makefile": MAKE.replace("a.c", "a.c b.c")}),
+        ("pytest", {"app.py": "from . import test_runner", "test_runner.py": ""}, {"test_runner.py": "b"}),
+        ("pytest", {}, {"app.py": "import ab_test", "ab_test.py": "", "requirements/tests.txt": ""}),
         ("node --check index.js", {"index.js": "a"}, {"index.js": "b"}),
         ("ruff check src && pytest", {"src/check.py": "a"}, {"src/check.py": "b", "src/app/pytest.py": "c"}),
         ('[ "$(sh greet.sh)" = hi ]', {"greet.sh": "a"}, {"greet.sh": "b"}),
