@@ -47,6 +47,8 @@ class Loop:
         self._moved_at = time.monotonic()
         """When work last moved, in this run or another."""
         self._has_more_to_take_up = False
+        self._merge: str | None = None
+        """The last task that it has started for a merge."""
 
     def run(self) -> Ending:
         try:
@@ -146,13 +148,20 @@ class Loop:
         for worker in crew.workers:
             if worker in busy or self.attempts.broken or not self.crews.may_work(crew):
                 continue
-            if not self.attempts.budget.admits_job():
+            if self._is_merging() or not self.attempts.budget.admits_job():
                 return
             claim = run.jetpack.next(worker, lease=run.settings.lease, gated=True, **run.settings.asking(crew))
             found = (claim, []) if claim else self.attempts.ahead.claim(crew, worker, self.attempts.all())
             if found is None:
                 return
+            task_id = found[0].task.id
+            if run.lands_with and run.jetpack.merge_of(task_id):
+                self._merge = task_id
             self.attempts.start(crew, *found)
+
+    def _is_merging(self) -> bool:
+        """Work that started while an agent brings the base in would be made for the old code."""
+        return any(progress.attempt.task.id == self._merge for progress in self.attempts.all())
 
     def _upcoming(self, crew: Crew) -> Task | None:
         return self._run.jetpack.peek(crew.workers[0], **self._run.settings.asking(crew))

@@ -15,13 +15,13 @@ from coordinator.checkouts.checkout import CheckoutSource
 from coordinator.checkouts.last_run import LastRun
 from coordinator.checkouts.scratch import find_repository
 from coordinator.checkouts.workspace import Workspace
-from coordinator.git import merged
+from coordinator.delivery.base import Choice
 from coordinator.git.mirror import Mirror
 from coordinator.git.remote import NoAnswer
 from coordinator.git.repository import BranchUnusable, GaveUp, GitError, Repository, environment
 from coordinator.processes.launcher import Launcher, Watchdog
 from coordinator.render.words import count
-from coordinator.runner import preflight
+from coordinator.runner import follow, preflight
 from coordinator.runner.context import Landing, Run
 from coordinator.runner.evidence import check
 from coordinator.runner.journal import Journal, Listener
@@ -70,7 +70,15 @@ class Runner:
         self.backend: Backend | None = None
         self._jetpack = jetpack
         self._journal = Journal(listener, self._wind_down)
-        self.repository = self._open_repository(settings.branch) if settings.branch else None
+        self.repository: Repository | None = None
+        self.base: Choice | None = None
+        if settings.branch:
+            self.repository = self._open_repository(settings.branch)
+            self.base = jetpack.choose_base(self.repository, settings.plan, settings.base)
+            if self.base.branch != settings.branch:
+                self.settings = settings._replace(branch=self.base.branch)
+                self.repository = self._open_repository(self.base.branch)
+            self.repository.base = self.base.ref
         top = self.repository.top if self.repository else location.place(Path.cwd(), address).top.resolve()
         project.learn(top, address, settings.grants.variables if settings.grants else ())
         own = {"JETPACK_DB": address, "JETPACK_ORG": jetpack.org, "JETPACK_CHECKOUT": str(top)}
@@ -100,6 +108,9 @@ class Runner:
 
     def _wind_down(self) -> None:
         self.interrupts = max(self.interrupts, 1)
+
+    def _is_stopping(self) -> bool:
+        return self.interrupts > 0
 
     def _is_halted(self) -> bool:
         return self.interrupts > 1
@@ -169,7 +180,9 @@ class Runner:
             jetpack.peek(crew.workers[0], **self.settings.asking(crew))
         if self.settings.sandboxed:
             self.backend = choice.choose()
-        if self.repository:
+        update = None
+        if self.repository and self.base:
+            update = follow.look(jetpack, self.repository, self.base, self.settings, self._journal, self._is_stopping)
             self.repository.prepare()
         with ExitStack() as stack:
             workspace = stack.enter_context(closing(Workspace(jetpack.store_name, jetpack.org)))
@@ -179,8 +192,10 @@ class Runner:
             if self.backend and not self.backend.is_whole:
                 self._journal.warn(GAPS)
             landing = None
-            if self.repository:
+            if self.repository and update:
                 landing = stack.enter_context(self._landing(self.repository, workspace, watchdog))
+                self._start()  # Checking the base may take long, and cannot refuse the run.
+                follow.bring_in(update, landing.source, self.settings, self._journal, self._is_stopping)
             events: queue.SimpleQueue[Event] = queue.SimpleQueue()
             run = Run(
                 jetpack=jetpack,
@@ -210,7 +225,6 @@ class Runner:
         settings = self.settings
         if isinstance(repository, Mirror):
             repository.remote.guard = watchdog.tell
-        merged.catch_up(repository)
         last = LastRun(
             settings.setup, settings.verify, repository.prefix, self._timeout, settings.remote, settings.grants
         )

@@ -9,10 +9,10 @@ from typing import BinaryIO, NamedTuple
 
 from coordinator.checkouts import baseline
 from coordinator.checkouts.job_checkout import Handover, JobCheckout
-from coordinator.git import commits, trees
+from coordinator.git import commits, incoming, trees
 from coordinator.git.repository import ATTEMPT_BRANCHES
 from coordinator.processes.shell import Shell
-from coordinator.runner import landings, preflight
+from coordinator.runner import follow, landings, preflight
 from coordinator.runner.attempt import footing
 from coordinator.runner.attempt.work import write_brief
 from coordinator.runner.context import Attempt, Run
@@ -64,10 +64,11 @@ def prepare(run: Run, attempt: Attempt, checkout: JobCheckout, slot: int, log: B
         return under
     tip = under.commit
     preflight.warn_of_prerequisites(run.jetpack, repository, task, tip)
-    given = hand_out.given(run, attempt, tip)
+    merge = follow.merging(run, task.id, tip)
+    given = hand_out.Given(merge.draft) if merge else hand_out.given(run, attempt, tip)
     if isinstance(given, Result):
         return given
-    start = _start(run, attempt, given.commit)
+    start = _start_of_merge(run, attempt, tip, merge) if merge else _start(run, attempt, given.commit)
     start = start._replace(brief=under.brief + given.brief + start.brief)
     # No branch has the commit with the tests. Starting on top of it gives it a ref, which keeps it from `git gc`.
     if start.commit == given.commit and given.commit != tip:
@@ -88,10 +89,11 @@ def prepare(run: Run, attempt: Attempt, checkout: JobCheckout, slot: int, log: B
         more = f"{start.brief}\nWith these files, the setup fails. Mend that too. {setup.failure}\n"
         write_brief(run, attempt, more, checkout.with_own_python)
     is_untouched = not (setup or copied or run.landing.source.node_modules)
+    brings = incoming.trailers(merge.what) if merge else []
     handover = Handover(
         attempt.name,
         subject=task.title,
-        trailers=[commits.TASK + task.id, *(commits.INCLUDES + commit for commit in start.includes)],
+        trailers=[commits.TASK + task.id, *(commits.INCLUDES + commit for commit in start.includes), *brings],
         parent=given.commit,
         baseline=baseline.take(checkout.clone, start.commit, is_untouched=is_untouched),
         conflicts=start.conflicts,
@@ -162,6 +164,15 @@ def _start(run: Run, attempt: Attempt, tip: str) -> Start:
     if commit := _work_of_split_task(run, task.id, tip):
         return _going_on_from(run, commit, tip, None, commit)
     return Start(tip)
+
+
+def _start_of_merge(run: Run, attempt: Attempt, tip: str, merge: follow.Merging) -> Start:
+    """Earlier work on a merge counts only while the same commit is to be merged."""
+    start = _start(run, attempt, tip)
+    brought = incoming.brought_by(commits.read(run.repository, str(start.own.commit))) if start.own else None
+    if brought and brought.commit == merge.what.commit:
+        return start._replace(brief=merge.brief + start.brief)
+    return Start(merge.commit, merge.brief, conflicts=merge.conflicts)
 
 
 def _going_on_from(run: Run, commit: str, tip: str, own: Change | None, branches: str) -> Start:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from coordinator.git import commits, trees
+from coordinator.git import commits, incoming, trees
 from coordinator.git.commits import Commit
 from coordinator.git.repository import GaveUp, GitError
 from coordinator.processes.launcher import Launcher, Stopped
@@ -321,9 +321,8 @@ class MergeQueue:
             if conflicts:
                 paths = tuple(map(trees.without_side, conflicts))
                 return self._has_landed(name) or model.Merged(name, onto, onto, paths)
-            if tree != repository.tree_of(onto):
-                text = f"{work.message.rstrip()}\n{commits.ATTEMPT}{change.name}\n"
-                commit = commits.create(repository, onto, tree, text).id
+            text = f"{work.message.rstrip()}\n{commits.ATTEMPT}{change.name}\n"
+            commit = incoming.land(repository, work, onto, tree, text)
         checks = [need for need in change.needs if need.kind is NeedKind.CHECK]
         has_passed = bool(evidence) and all(is_met(need, evidence, repository.tree_of(commit)) for need in checks)
         return model.Merged(name, onto, commit, has_passed=has_passed)

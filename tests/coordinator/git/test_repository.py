@@ -2,7 +2,6 @@ import os
 
 import pytest
 
-from coordinator.git import merged
 from coordinator.git import repository as module
 from coordinator.git.repository import BranchUnusable, Repository
 from datalayer import Invalid
@@ -104,16 +103,6 @@ def test_what_had_landed_outlives_a_deleted_branch(project, repository, landed):
         repository.tip()
     project.sh(str(raised.value).partition("run: ")[2])
     assert repository.tip() == landed
-
-
-def test_the_branch_catches_up_after_a_squash_and_not_before(project, repository, landed):
-    project.commit({"mine": ""})
-    merged.catch_up(repository)
-    assert repository.tip() == landed
-    project.sh("git merge -q --squash jetpack/work; git commit -qm Squashed")
-    merged.catch_up(repository)
-    assert repository.tip() == project.git("rev-parse", "main")
-    assert project.git("for-each-ref", "--contains", landed)  # Completed tasks name it.
 
 
 def test_a_stale_lock_on_packed_refs_fails_no_job(project, land):

@@ -204,7 +204,9 @@ def test_the_change_that_has_waited_longest_has_the_turn_but_not_for_ever(projec
 def started(clone, warned=None):
     mirror = Mirror(clone.repo, BRANCH, "origin", (warned if warned is not None else []).append)
     mirror.prepare()
-    merged.catch_up(mirror)
+    with Service.open(clone.out / "unused.db") as service:
+        base = service.choose_base(mirror, None, None)
+        service.look_at_base(mirror, base, None, lambda: False).bring_in(None, None, lambda text: None)
     return mirror
 
 
@@ -243,7 +245,7 @@ def test_a_branch_that_undoes_landed_work_is_followed_only_once_it_is_pushed(pro
     one.advance(*change(one, "needed"))
     project.sh(f"{merge.format(BRANCH)}; git rm -q needed; git commit -qm Undone")
     started(project, warned)
-    assert (bare.files(), len(warned)) == (["needed", "shared.txt"], 1)
+    assert (bare.files(), len(set(warned))) == (["needed", "shared.txt"], 1)
     project.git("push", "-q", "origin", "main")
     started(project)
     assert bare.files() == ["shared.txt"]

@@ -151,13 +151,6 @@ def test_a_repository_that_a_job_makes_is_merged_as_files_and_one_from_setup_is_
     assert merged_files(project) == ["cloned/inner/shared.txt", "cloned/shared.txt", "new/a", "shared.txt"]
 
 
-def test_a_branch_that_lacks_the_users_commits_is_pointed_out(project):
-    project.add("one")
-    assert "lacks" not in project.run("--worktrees", WRITE)
-    project.git("-c", "user.name=t", "-c", "user.email=t@example.com", "commit", "--allow-empty", "-m", "A fix")
-    assert "jetpack/work, which lacks 1 of your commits" in project.run("--worktrees", WRITE)
-
-
 def test_deleting_the_branch_stops_the_run_and_keeps_the_work_and_the_attempts(project):
     project.add("one", "two")
     delete = f'git -C "$JETPACK_CHECKOUT" branch -D jetpack/work; {WRITE}'
