@@ -32,14 +32,13 @@ INSTRUCTIONS = """
 # How to finish
 
 {judged}
-Nobody is watching, so end your turn with one of these, even if nothing had to change:
+Nobody is watching. Always end with one of:
 
-    jetpack done {id} -r "what you did and checked"
+    jetpack done {id} -r "what you did"
     jetpack ask {id} -r "a question"
-    jetpack fail {id} -r "what went wrong"
-    echo "- a smaller task" | jetpack split {id} -f -
+    jetpack fail {id} -r "why"
 
-For later agents: `jetpack add "other work"`, `jetpack note {plan} "a tip"`.
+Also: jetpack add TASK, note {plan} TIP, split --help.
 """
 RESUMED = "You have worked on this task before. This is its brief as it is now.\n\n"
 PAUSED = "You were paused, and may now go on. Finish what you were asked to do.\n"
@@ -106,6 +105,7 @@ class AgentJob(Job):
         """An agent that has spent its share is started again in its session, for as long as the budget has more."""
         own_limit = self._dollars() + self._adapter_type.own_cap(self.crew.command[1:])
         words = request.reminder
+        last_words = self._tally.last_words
         try:
             while True:
                 share = self._allowance.wait(self._spent(), request.shell.launcher)
@@ -119,6 +119,8 @@ class AgentJob(Job):
                 words = PAUSED + request.reminder
         finally:
             self._allowance.give_back(self._spent())
+            if request.is_aside:
+                self._tally.last_words = last_words
 
     def _spent(self) -> Usage:
         if not self._untold_dollars:

@@ -41,6 +41,8 @@ class JobRequest(NamedTuple):
     """For an agent that has been given the brief already."""
     writes: bool = False
     """It has a file to write, although it holds no task."""
+    is_aside: bool = False
+    """The reply is not about how the task went, so it is not kept among the agent's last words."""
 
 
 class Silence:

@@ -29,7 +29,7 @@ class Tally:
         self.final_reply: str | None = None
         """What the agent said last, if it finished its work."""
         self.last_words: str | None = None
-        """The latest such reply. Unlike that, it outlasts a start that did not finish."""
+        """The end of all such replies. An agent that had to be reminded has said the most in its first."""
         self._spent_before = self._counted_before = Usage()
         """The attempt's usage and the session's, when the agent was last started."""
 
@@ -73,7 +73,8 @@ class Tally:
             self.session = None
         if result.kind == "finished" and self.has_ended:
             self.final_reply = result.text[-self._most_said :].strip() or "(no output)"
-            self.last_words = plain_text(result.text)[-self._most_said :].strip() or self.last_words
+            replies = dict.fromkeys([self.last_words or "", plain_text(result.text).strip()])
+            self.last_words = "\n\n".join(replies)[-self._most_said :].strip() or None
 
     def save(self, folder: Path, unread: tuple[str, int] | None = None) -> None:
         """`unread` is the stream's file, and the place in it from which nothing is counted yet."""

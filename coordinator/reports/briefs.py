@@ -149,6 +149,8 @@ def _notes(task: Task, around: Surroundings) -> Iterator[Entry]:
 
 def _results(task: Task, around: Surroundings) -> Iterator[Entry]:
     for it in around.prerequisites:
+        if task.held and it.pending_change and (it.id != task.follows or it.id in task.dependencies):
+            continue  # The task has started on top of that change, and its run tells of it.
         files = _cut(", ".join(around.changed_files.get(it.id, ())), FILES_TEXT, f"jetpack diff {it.id} --stat")
         result = it.result or f"({it.status}, with no result)"
         yield f"**{_name(it)}**\n", f"{result}\nIt changed: {files}" if files else result, f"jetpack show {it.id}"
@@ -159,7 +161,8 @@ def _results(task: Task, around: Surroundings) -> Iterator[Entry]:
 def _groups(task: Task, around: Surroundings) -> Iterator[Entry]:
     yield from _enclosing(around)
     tree = f"jetpack tree {task.parent_id}"
-    siblings = [it for it in around.siblings if not (around.opening and it.id == around.opening.id)]
+    named = {it.id for it in (around.opening, *around.prerequisites) if it}
+    siblings = [it for it in around.siblings if it.id not in named]
     lines = {it: f"- {_name(it)} (done)" if it.status == "completed" else f"- {_name(it)}" for it in siblings}
     nearest = sorted(lines, key=lambda it: abs(it.seq - task.rank.age))
     sizes = accumulate(len(ascii(lines[it])) for it in nearest)

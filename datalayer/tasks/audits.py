@@ -10,7 +10,7 @@ from datalayer.model import validation
 from datalayer.model.audits import Audit, AuditState, Finding
 from datalayer.model.flags import Flag
 from datalayer.model.records import Usage, from_millis
-from datalayer.tasks import added, edits, flags, lifecycle, rows, tests_first
+from datalayer.tasks import added, completion, edits, flags, lifecycle, rows, tests_first
 
 COLUMNS = """plan_id, number, group_id, branch, tree, covers, holder, preset, log, state, said, added, usage,
     started_at, seen_at"""
@@ -71,7 +71,8 @@ def conclude(tx: Transaction, audit: Audit, findings: Sequence[Finding], lane: s
     made = tuple(_add_task(tx, audit, finding, lane) for finding in findings)
     sql = f"UPDATE audits SET state = :state, said = :said, added = :added WHERE {OWN_ROW}"
     tx.run(sql, plan=audit.plan, number=audit.number, state=str(audit.state), said=audit.said, added=json.dumps(made))
-    tx.log(audit.group or audit.plan, "checked" if audit.group else "audited", f"{audit.state}: {audit.said}")
+    detail = completion.summary(f"{audit.state.replace('_', ' ')}: {audit.said}".removesuffix(": "))
+    tx.log(audit.group or audit.plan, "checked" if audit.group else "audited", detail)
     return audit._replace(added=made)
 
 

@@ -116,6 +116,19 @@ def test_a_reviewer_cannot_edit_and_its_verdict_is_read(project, model, agent, s
     assert ("cannot reach its run" if (agent, sandbox) == ("codex", "off") else "Write a greeting") in model.heard[show]
 
 
+@every_agent
+def test_a_change_in_doubt_is_reviewed_and_the_audits_finding_is_done(project, model):
+    gap = "GAP: Say goodbye too\nThere is no farewell.\nVERDICT: REJECT"
+    model.steps = [Write("greeting.txt", "hello\n"), Write("greet.sh", "cat greeting.txt\n"), Say("I left out a test.")]
+    model.steps += [Say("It greets.\nVERDICT: APPROVE"), Say(gap), Write("farewell.md", "bye\n"), Say("Written.")]
+    model.steps += [Say("Nothing is missing.\nVERDICT: APPROVE")]
+    project.run("--review", "auto", "--audit")
+    reviewer, auditor = (next(it for it in model.requests if what in it) for what in ("Review a change", "Audit a fin"))
+    assert ("I left out a test." in reviewer, "+cat greeting.txt" in auditor, model.steps) == (True, True, [])
+    assert "How to finish" not in reviewer + auditor
+    assert project.command("git", "show", "jetpack/work:farewell.md") == b"bye\n"
+
+
 @pytest.mark.parametrize("agent", ["gemini"])
 def test_asking_in_github_actions(project, model):
     project.environment["GITHUB_SHA"] = "0" * 40

@@ -32,18 +32,21 @@ def write_brief(run: Run, attempt: Attempt, more: str = "", localised: Localiser
 def _how_it_is_judged(run: Run, task: Task, localised: Localiser) -> Iterator[str]:
     """The brief itself has the task's own check, and its rule for tests."""
     settings = run.settings
-    if settings.verify and task.tests == "first":
-        yield f"The project's check is {code_span(localised(settings.verify))}."
-    elif settings.verify:
-        yield f"Your work must pass {code_span(localised(settings.verify))}."
-    if settings.verify and settings.evidence and run.lands_with and task.tests != "first":
-        if task.tests != "change":
-            yield "The old tests are also run as they were."
-        yield "To prove your change, add a test that fails without it."
-        if not task.tests and ABOUT_TESTS.search(task.title):
-            yield "If the tests are to fail until a later task, give `done --tests-first`."
-    if settings.review:
-        yield "What is unproved is reviewed." if settings.review == AUTO else "Your change is reviewed."
+    verify = settings.verify and code_span(localised(settings.verify))
+    gets_verdict = bool(verify and settings.evidence and run.lands_with and task.tests != "first")
+    if verify and task.tests == "first":
+        yield f"The project's check is {verify}."
+    elif gets_verdict and task.tests != "change":
+        yield f"{verify} must pass, also with the old tests."
+    elif verify:
+        yield f"{verify} must pass."
+    if gets_verdict:
+        otherwise = "goes to review" if settings.review == AUTO else "counts as unproved"
+        yield f"Add a test that fails without your change, or it {otherwise}."
+    if settings.review and not (gets_verdict and settings.review == AUTO):
+        yield "A reviewer reads your change."
+    if gets_verdict and not task.tests and ABOUT_TESTS.search(task.title):
+        yield "If your tests are to fail until a later task, give `done --tests-first`."
     yield "If a test or the plan is wrong, `ask`; do not work round it."
 
 
@@ -65,10 +68,12 @@ def remind(run: Run, attempt: Attempt, shell: Shell, localised: Localiser) -> Re
 
 
 def ask(run: Run, attempt: Attempt, shell: Shell, localised: Localiser, question: str) -> Result:
-    return _run_job(run, attempt, shell, localised, question)
+    return _run_job(run, attempt, shell, localised, question, is_aside=True)
 
 
-def _run_job(run: Run, attempt: Attempt, shell: Shell, localised: Localiser, reminder: str) -> Result:
+def _run_job(
+    run: Run, attempt: Attempt, shell: Shell, localised: Localiser, reminder: str, *, is_aside: bool = False
+) -> Result:
     """It raises nothing for a job that is stopped, since that job's work is still to be saved."""
     settings = run.settings
     commands = settings.setup, settings.verify, attempt.task.check, *settings.allow
@@ -76,7 +81,8 @@ def _run_job(run: Run, attempt: Attempt, shell: Shell, localised: Localiser, rem
     program = localised(attempt.crew.command[0])
     try:
         enter(run, attempt, Stage.WORK)
-        return attempt.job.run(JobRequest(run.workspace.with_jetpack(shell), program, attempt.brief, allowed, reminder))
+        shell = run.workspace.with_jetpack(shell)
+        return attempt.job.run(JobRequest(shell, program, attempt.brief, allowed, reminder, is_aside=is_aside))
     except Stopped:
         return Result(Outcome.STOPPED)
     except Refused:

@@ -57,7 +57,7 @@ def question(change: Change, flags: Sequence[Flag]) -> str:
 def findings(change: Change, flags: Sequence[Flag]) -> list[str]:
     """A line for the verdict, and one for each flag that says more."""
     lines = [verdict_words(change.verdict, change.shown or "")] if change.verdict else []
-    if not change.has_files:
+    if not (change.has_files or change.verdict):
         lines.append("it changes no file")
     lines += [verdict_words(flag.kind, flag.detail) for flag in flags if flag.kind != change.verdict]
     return lines

@@ -49,4 +49,31 @@ def test_a_brief_names_its_place_in_the_file_and_its_siblings(jetpack, load):
     )
     brief = jetpack.brief(ids["Own"])
     assert "plan.md, lines 3-4, where this task is T002" in brief
-    assert ("Before (done)" in brief, brief.count("After"), "jetpack tree bd-0001.1" in brief) == (True, 10, True)
+    assert (brief.count("Before"), brief.count("After"), "jetpack tree bd-0001.1" in brief) == (1, 10, True)
+    assert "Before (done)" in jetpack.brief("1.1.3")
+
+
+def test_an_added_task_gets_the_goal_and_the_opening_rules_and_nothing_twice(jetpack, tasks, load):
+    ids = load("---\ngoal: Sell more\n---\n# Shop\n\nUse no library.\n\n## Part [check: make all]\n- [ ] First\n")
+    added = tasks.create("Added", parent_id="1", check="test `id -u` = 0")
+    jetpack.ask(jetpack.claim(added.id, "ada"), "Which colour?")
+    tasks.retry(added.id, "Mauve")
+    for task in (added.id, ids["First"]):
+        brief = jetpack.brief(task)
+        assert [brief.count(it) for it in ("Shop", "Sell more", "Use no library.", "Which colour?", "Mauve")] == [1] * 5
+    assert "`make all`" in brief
+    assert "`` test `id -u` = 0 ``" in jetpack.brief(added.id)
+
+
+def test_a_plans_own_ids_name_what_a_task_waits_for(cli, tmp_path):
+    for name in ("one", "two"):
+        (tmp_path / f"{name}.md").write_text(f"# {name}\n- [ ] T001 Set {name} [id: set]\n- [ ] T002 B [id: {name}]\n")
+        cli("load", tmp_path / f"{name}.md")
+
+    def awaited(*options):
+        return cli("add", "More", *options, "--json").json["dependencies"]
+
+    assert awaited("--after", "Set", "--after", "t002", "--parent", "2") == ["bd-0002.1.1", "bd-0002.1.2"]
+    assert awaited("--after", "one,2.1.1") == ["bd-0001.1.2", "bd-0002.1.1"]
+    assert "bd-0001.1.1 and bd-0002.1.1" in cli("add", "More", "--after", "set", code=1).err
+    assert cli("add", "More", "--after", "two", "--parent", "1", code=None).code == cli("show", "9", code=None).code
