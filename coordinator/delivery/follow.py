@@ -1,0 +1,194 @@
+"""One look at a pull request: reads it, adds tasks for what is new there, and replies to what has been done."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from coordinator.delivery import follow_rules, follow_tasks, follow_texts
+from coordinator.delivery.follow_look import Look, Shown
+from coordinator.delivery.follow_rules import Checks, Decision, Known, Seen, Stage
+from coordinator.git import sources
+from coordinator.git.locks import wait_for_lock
+from coordinator.git.repository import DEFAULT_BRANCH, Repository
+from coordinator.git.sources import Source
+from coordinator.github.gh import Gh, GhError, NotLoggedIn, Unavailable
+from coordinator.github.logs import plain
+from coordinator.github.model import Result
+from coordinator.github.pulls import Pull, job_of
+from coordinator.secrets import project
+from datalayer import Task
+from datalayer.engine.store import Store
+from datalayer.engine.transaction import Transaction
+from datalayer.registries import feedback
+from datalayer.registries.deliveries import PullRequest
+from datalayer.registries.feedback import Cause, Feedback
+
+LOCK_SECONDS = 120
+
+
+class LookOptions(NamedTuple):
+    delivered_commit: Callable[[str], str | None]
+    lane: str | None = None
+    before_adding: Callable[[], object] = lambda: None
+    """Is called if there is new work, before any agent can claim it."""
+
+
+def look(store: Store, request: PullRequest, options: LookOptions) -> Look:
+    assert request.url
+    repository = Repository.for_reading(Path.cwd(), DEFAULT_BRANCH)
+    project.learn(repository.top)
+    pull = _pull(request)
+    with _alone(repository):
+        return _Looking(store, repository, request, request.url, pull, options).carry_out()
+
+
+def is_open(request: PullRequest) -> bool:
+    return _pull(request).overview().state == "open"
+
+
+def _pull(request: PullRequest) -> Pull:
+    assert request.url
+    assert request.number
+    return Pull(Gh(Path.cwd()), request.url, request.number)
+
+
+@contextmanager
+def _alone(repository: Repository) -> Iterator[None]:
+    """Two looks at once would each find that a reply is still to be sent."""
+    with (repository.common / "jetpack-follow.lock").open("a") as file:
+        is_ours = wait_for_lock(file.fileno(), LOCK_SECONDS)
+        if not is_ours:
+            raise Unavailable("another jetpack is looking at the pull request. Try again later")
+        yield
+
+
+class _Looking(NamedTuple):
+    store: Store
+    repository: Repository
+    request: PullRequest
+    url: str
+    pull: Pull
+    options: LookOptions
+
+    def carry_out(self) -> Look:
+        store = self.store
+        seen = self._see()
+        landed = store.read(lambda tx: follow_tasks.landed(tx, self.url))
+        delivered = {id: self.options.delivered_commit(id) for id in landed}
+        read_known = partial(follow_tasks.known, url=self.url, delivered=delivered)
+        decision = follow_rules.decide(seen, store.read(read_known))
+        logs = self._logs(seen, decision)
+        if any(work.cause not in follow_rules.FOR_PERSON for work in decision.add):
+            self.options.before_adding()
+
+        def record(tx: Transaction) -> tuple[Decision, list[Task]]:
+            # It decides again, since a run may have claimed a task meanwhile, or another machine may have looked.
+            decided = follow_rules.decide(seen, read_known(tx))
+            for id in decided.withdraw:
+                follow_tasks.withdraw(tx, id)
+            for id in decided.settle:
+                feedback.settle(tx, id)
+            ready = [work for work in decided.add if not work.check or work.subject in logs]
+            return decided, follow_tasks.add(tx, self.request, ready, logs, self.options.lane)
+
+        added: list[Task] = []
+        if decision.add or decision.withdraw or decision.settle:
+            decision, added = store.write(record)
+        problems = {it.item_id: self._reply(seen, it, delivered) for it in decision.reply}
+        return self._summary(seen, decision, store.read(read_known), added, problems)
+
+    def _see(self) -> Seen:
+        pull, request = self.pull, self.request
+        overview = pull.overview()
+        if overview.state != "open":
+            return Seen(overview, ())
+        # For a moment after a push, GitHub still shows the commit before it, with that commit's checks.
+        is_current = overview.head == request.pushed or overview.head == self._tip(request.remote, request.head)
+        checks = pull.checks() if is_current else None
+        failed = [check for check in checks or () if check.result is Result.FAILED]
+        base = self._tip(request.base_remote, request.base) if failed else None
+        threads = pull.threads()
+        comments = [*overview.comments, *(review.comment for review in overview.reviews)]
+        comments += [comment for thread in threads if not thread.is_resolved for comment in thread.comments]
+        writers = set(filter(pull.can_write, {comment.author for comment in comments}))
+        return Seen(overview, checks, threads, writers, pull.failing_on(base, failed) if base else ())
+
+    def _tip(self, remote: str, branch: str) -> str | None:
+        """As it was last fetched, if the remote does not answer."""
+        source = Source.on(remote, branch)
+        sources.fetch(self.repository, [source])
+        return self.repository.resolve(source.ref)
+
+    def _logs(self, seen: Seen, decision: Decision) -> dict[str, str | None]:
+        """By the check's name. One whose log is still to come is left out, and so waits for a later look."""
+        running = {check.workflow for check in seen.checks or () if check.result is Result.PENDING}
+        logs = {}
+        for work in decision.add:
+            if not work.check:
+                continue
+            log = self.pull.log(work.check)
+            if log is not None or not job_of(work.check) or work.check.workflow not in running:
+                logs[work.subject] = log
+        return logs
+
+    def _reply(self, seen: Seen, record: Feedback, delivered: Mapping[str, str | None]) -> str | None:
+        """Returns why it cannot be sent. If jetpack dies before it has stored that, the next look finds the mark."""
+        parts = self.store.read(lambda tx: follow_tasks.finished_parts(tx, record.item_id))
+        commits = list(dict.fromkeys(filter(None, (delivered.get(task.id) for task in parts))))
+        review = next((it.comment for it in seen.overview.reviews if it.comment.id == record.subject), None)
+        text = follow_texts.reply(record, review, commits, "\n\n".join(task.result or "" for task in parts))
+        try:
+            if record.cause is Cause.THREAD:
+                self.pull.reply(record.subject, text)
+            else:
+                self.pull.comment(text)
+        except (Unavailable, NotLoggedIn):
+            raise
+        except GhError as error:
+            return f"the reply for {record.item_id} cannot be sent: {error.said or error}"
+        self.store.write(lambda tx: feedback.settle(tx, record.item_id))
+        return None
+
+    def _expects_checks(self, seen: Seen, known: list[Known]) -> bool:
+        if any(it.record.cause in follow_rules.OF_CHECKS for it in known):
+            return True
+        workflows = "grep", "-qE", "pull_request|push", self.request.pushed, "--", ":(top).github/workflows"
+        if self.repository.succeeds(*workflows):
+            return True
+        base = self.repository.resolve(Source.on(self.request.base_remote, self.request.base).ref)
+        return bool(base and self.pull.has_checks_on(base))
+
+    def _summary(
+        self, seen: Seen, decision: Decision, known: list[Known], added: list[Task], problems: dict[str, str | None]
+    ) -> Look:
+        is_open = seen.overview.state == "open"
+        return Look(
+            url=self.url,
+            state=seen.overview.state,
+            head=seen.overview.head,
+            merging=seen.overview.merging,
+            standing=decision.checks,
+            checks=[it._replace(name=follow_texts.one_line(it.name)) for it in seen.checks or ()],
+            expects_checks=is_open and decision.checks is Checks.MISSING and self._expects_checks(seen, known),
+            added=added,
+            withdrawn=decision.withdraw,
+            replied=[id for id, problem in problems.items() if not problem],
+            open=[it.record.item_id for it in known if it.is_open],
+            undelivered=[it.record.item_id for it in known if it.stage is Stage.UNDELIVERED],
+            comments=list(map(_shown, decision.remarks)),
+            problems=[*filter(None, problems.values()), *_unread(seen)],
+        )
+
+
+def _shown(remark: follow_rules.Remark) -> Shown:
+    comment = remark.comment
+    place = follow_texts.place(remark.thread) if remark.thread else None
+    return Shown(comment.id, follow_texts.author(comment), remark.is_by_writer, place, plain(comment.body), comment.url)
+
+
+def _unread(seen: Seen) -> Iterator[str]:
+    for thread in seen.threads:
+        if thread.is_cut and not thread.is_resolved:
+            yield f"the thread at {follow_texts.place(thread)} is so long that its first comments were not read"
