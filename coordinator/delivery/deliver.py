@@ -310,7 +310,7 @@ class _Deliverer:
     def _has_open_tasks(self, ids: Collection[str]) -> bool:
         """A task that was completed while this went on is not in the delivery either."""
         stored = self._stored
-        before = self._open_before()
+        before = self._open_before() | selection.with_waiting_tests(self._scope)
         now = self._store.read(lambda tx: listing.listing(tx, None, [*OPEN, "completed"], item_type="task"))
         unfinished = [task for task in now if not task.closed or task.id in before or task.id not in stored.items]
         starts = [task.id if task.id in stored.items else task.parent_id or task.follows or "" for task in unfinished]

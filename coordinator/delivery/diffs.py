@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from coordinator.checkouts import last_run
-from coordinator.git import bounded, commits, merged
+from coordinator.git import bounded, commits, incoming, merged, replay
 from coordinator.git.commits import Commit
+from coordinator.git.replay import Step
 from coordinator.git.repository import DEFAULT_BRANCH, Repository, fields
 from coordinator.render.json import record_json
 from coordinator.reports import work
@@ -158,10 +159,11 @@ def _removed(repository: Repository, landed: Sequence[Change], rejected: Sequenc
 
 def _ranges(repository: Repository, changes: list[Commit]) -> list[tuple[str, str]]:
     """One for all of them, unless they cannot be told apart from other work that lies between."""
-    try:
-        return [(changes[0].parent, commits.combine(repository, changes[0].parent, changes))]
-    except commits.Conflict:
-        return [(change.parent, change.id) for change in changes]
+    steps = [Step(incoming.before_own_edits(repository, change), change.id) for change in changes]
+    if len(steps) == 1:
+        return [steps[0]]
+    replayed = replay.replay(repository, steps[0].old, steps)
+    return [*steps] if replayed.conflicts else [(steps[0].old, replayed.trees[-1])]
 
 
 def _files(repository: Repository, ranges: Sequence[tuple[str, str]]) -> list[ChangedFile]:

@@ -10,6 +10,7 @@ from coordinator.git.commits import Commit
 from coordinator.git.merged import Own
 from coordinator.git.repository import Repository
 from coordinator.render.words import count
+from coordinator.reports.flags import TESTS_WAITING
 from datalayer import Task
 from datalayer.model import validation
 from datalayer.model.changes import Change, Kind
@@ -77,8 +78,13 @@ def select(repository: Repository, scope: Scope, ours: Own, known: Known) -> Sel
     tasks = [task for task in _tasks(scope, keys.union(map(merged.key, merges))) if task.id not in reverted]
     absent = {stored.changes[name].task for name in map(merged.key, left_out) if name in stored.changes}
     notes = _notes(scope, open_work, left_out, reverted, tasks)
-    undelivered = (absent | reverted) - {task.id for task in tasks}
+    undelivered = (absent | reverted | with_waiting_tests(scope)) - {task.id for task in tasks}
     return Selection(chosen, left_out, merges, keys, tasks, undelivered, notes)
+
+
+def with_waiting_tests(scope: Scope) -> set[str]:
+    """The completed tasks whose tests stay off the branch until a later task passes them."""
+    return {flag.id for flag in scope.stored.report.flags if flag.kind == TESTS_WAITING and scope.covers(flag.id)}
 
 
 def _about_other_work(
@@ -136,6 +142,7 @@ def _notes(
         ("no longer completed", reopened),
         ("reverted by hand", reverted),
         ("still waiting to land", {change.task for change in stored.report.work.waiting if scope.covers(change.task)}),
+        ("its tests still wait for the code that passes them", with_waiting_tests(scope)),
         ("the work of other plans", set() if stored.named else other_plans),
     ):
         if ids:

@@ -12,14 +12,13 @@ from coordinator.git.trees import Merge
 from datalayer.registries.deliveries import Incoming
 
 SINCE = "Jetpack-Since: "
-"""The commits up to this one no longer count as the branch's own: the base has their changes, or has undone them."""
+"""A commit that both sides counted as having. On a merge of the base, those up to it are no longer the branch's own."""
 BASE, ADDED = "base", "added"
 
 
 def trailers(incoming: Incoming) -> list[str]:
-    if not incoming.is_base:
-        return [f"{BRINGS}{ADDED} {incoming.commit} {incoming.name}"]
-    return [f"{BRINGS}{BASE} {incoming.commit} {incoming.name}", *(SINCE + commit for commit in incoming.since)]
+    kind = BASE if incoming.is_base else ADDED
+    return [f"{BRINGS}{kind} {incoming.commit} {incoming.name}", *(SINCE + commit for commit in incoming.since)]
 
 
 def brought_by(commit: Commit) -> Incoming | None:
@@ -50,6 +49,15 @@ def draft(repository: Repository, tip: str, incoming: Incoming, merged: Merge) -
     edits = {path: replay.entry_in(repository, theirs, path) for path in merged.conflicts if path != "."}
     tree = trees.edit(repository, merged.tree, edits)
     return create(repository, tip, incoming, tree, f"Draft the merge of {incoming.name}\n")
+
+
+def before_own_edits(repository: Repository, landed: Commit) -> str:
+    """The commit to compare a landed one with. For a merge, that has all that git could merge by itself."""
+    brought = brought_by(landed)
+    if not (brought and repository.has(brought.commit)):
+        return landed.parent
+    brought = brought._replace(since=tuple(filter(repository.has, landed.trailers(SINCE))))
+    return draft(repository, landed.parent, brought, merge(repository, landed.parent, brought))
 
 
 def create(repository: Repository, tip: str, incoming: Incoming, tree: str, text: str) -> str:

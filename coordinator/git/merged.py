@@ -175,11 +175,3 @@ def ever_landed(repository: Repository, branch: str) -> set[str]:
     on_remotes = f"--remotes=*/{branch[:-1]}[{branch[-1]}]"
     tips = "HEAD", f"refs/heads/{branch}", on_remotes, f"--glob={RETIRED}*", f"--glob={DELIVERIES}*"
     return names_in(repository, "--ignore-missing", *tips)
-
-
-def catch_up(repository: Repository) -> None:
-    """Once the user has merged all of the branch, start it from their HEAD again."""
-    tip = repository.tip()
-    head = repository.git("rev-parse", "HEAD")
-    if own(repository, [head], tip).commits and not unmerged(repository, head, tip):
-        repository.start_again(tip, head)

@@ -295,11 +295,6 @@ class Repository:
             raise BranchUnusable(f"{self.branch} cannot be moved: {error}") from None
         return True
 
-    def apart(self) -> list[int]:
-        """How many commits only HEAD has, and how many only the branch."""
-        counts = self.answer("rev-list", "--count", "--left-right", f"HEAD...{self.ref}", "--")
-        return list(map(int, (counts or "0 0").split()))
-
     def find(self, line: str, *within: str) -> str | None:
         """The newest commit whose message has this line. By default it looks among all that have ever landed."""
         within = within or (self.ref, f"--glob={RETIRED}*")
