@@ -39,7 +39,7 @@ RELAYABLE = (
 TOOL_CALL = "mcp"
 """The command that answers one call of an MCP tool. Each job has it, since the tools have rules of their own."""
 # These take another task, or are a person's to decide.
-WITHHELD = ("next", "claim", "run", "stop", "approve", "reject", "retry", "deliver", "plan")
+WITHHELD = ("next", "claim", "run", "stop", "approve", "reject", "retry", "deliver", "follow", "plan")
 PERSONS_FLAGS = {"force": "--force", "and_next": "--next", "now": "--now"}
 ASSIGNMENT = "assignment.json"
 MOST_SECONDS = 300

@@ -16,6 +16,7 @@ from coordinator.runner.model import AttemptEvent, Blame, Crashed, Event, Inspec
 from coordinator.runner.plan_ends import PlanEnds
 from coordinator.runner.policy import Ending, Left, Lull
 from coordinator.runner.progress import Place
+from coordinator.runner.pull_request.follower import Follower
 from coordinator.runner.queue.driver import MergeQueue
 from coordinator.runner.settings import Crew
 from coordinator.runner.tracker import Tracker, seconds_since
@@ -36,7 +37,9 @@ class Loop:
         events: "queue.SimpleQueue[Event]",
         merge_queue: MergeQueue | None,
         is_interrupted: Callable[[], bool],
+        follower: Follower | None = None,
     ) -> None:
+        self.follower = follower
         self._run = run
         self._events = events
         self._is_interrupted = is_interrupted
@@ -78,13 +81,10 @@ class Loop:
             attempts.tell_queue_what_to_expect()
             if attempts.all() or self.plan_ends.is_busy:
                 self._moved_at = time.monotonic()
-            elif ending := self._ending():
-                # A change may have come to wait for a run since the last look, as when a lease expired.
-                self._take_up_changes()
-                self.plan_ends.look()
-                if not (attempts.all() or self.plan_ends.is_busy):
-                    self._look_around()
-                    return self.plan_ends.with_what_is_left(ending)
+            elif ending := self._last_ending():
+                return ending
+            if attempts.all() and self.follower:
+                self.follower.note_work()
             self._take_events()
 
     def _look_around(self, *, has_just_woken: bool = False) -> None:
@@ -213,13 +213,29 @@ class Loop:
 
     # The end
 
+    def _last_ending(self) -> Ending | None:
+        """For a run with nothing under way. None if it is to go on."""
+        if self.follower and self.follower.is_waiting():
+            return None
+        ending = self._ending()
+        if not ending:
+            return None
+        # A change may have come to wait for a run since the last look, as when a lease expired.
+        self._take_up_changes()
+        self.plan_ends.look()
+        if self.attempts.all() or self.plan_ends.is_busy:
+            return None
+        self._look_around()
+        ending = self.plan_ends.with_what_is_left(ending)
+        return self.follower.go_on(ending) if self.follower else ending
+
     def _ending(self) -> Ending | None:
         if self.attempts.broken:
             return Ending("broken", [self.attempts.broken])
         settings = self._run.settings
         able = self.crews.able()
         lull = Lull(
-            watches=settings.watch,
+            watches=settings.watch and not self.follower,  # The follower watches for both.
             is_interrupted=self._is_interrupted(),
             bound=self.attempts.bound_reached() or self.attempts.budget.why_no_job() or self.crews.rest_past_deadline(),
             logged_out=list(self.crews.logged_out.values()),

@@ -29,6 +29,8 @@ from coordinator.runner.loop import Loop
 from coordinator.runner.model import Event
 from coordinator.runner.notifier import Notifier
 from coordinator.runner.policy import Ending
+from coordinator.runner.pull_request.follower import Follower
+from coordinator.runner.pull_request.login import for_jobs
 from coordinator.runner.queue.driver import MergeQueue
 from coordinator.runner.record import Record
 from coordinator.runner.settings import Settings
@@ -83,7 +85,7 @@ class Runner:
         project.learn(top, address, settings.grants.variables if settings.grants else ())
         own = {"JETPACK_DB": address, "JETPACK_ORG": jetpack.org, "JETPACK_CHECKOUT": str(top)}
         # An agent runs the check too, and that may write a report wherever this says.
-        self._environment = environment() | own | {"JETPACK_JUNIT": os.devnull}
+        self._environment = for_jobs(environment(), settings) | own | {"JETPACK_JUNIT": os.devnull}
         self._timeout = settings.timeout.total_seconds() if settings.timeout else None
 
     def _open_repository(self, branch: str) -> Repository:
@@ -135,7 +137,8 @@ class Runner:
     def _run_and_notify(self) -> Ending:
         if not self.settings.notify:
             return self._run()
-        with closing(Notifier(self.settings.notify, self._environment, self._journal.warn)) as notifier:
+        variables = environment() | self._environment  # The user's own command may need what jobs do not get.
+        with closing(Notifier(self.settings.notify, variables, self._journal.warn)) as notifier:
             self._journal.notifier = notifier
             try:
                 ended = self._run()
@@ -171,7 +174,10 @@ class Runner:
             self._caller.on_start(self)
 
     def _notices(self) -> list[str]:
-        return self.loop.crews.notices() if self.loop else []
+        if not self.loop:
+            return []
+        waiting = self.loop.follower.notice if self.loop.follower else ""
+        return [*self.loop.crews.notices(), *filter(None, [waiting])]
 
     @contextmanager
     def _opened(self) -> Iterator[Loop]:
@@ -210,7 +216,11 @@ class Runner:
                 sandbox=landing.source.sandbox if landing else self._sandbox_in_users_folder(),
             )
             merge_queue = stack.enter_context(closing(MergeQueue(run))) if landing else None
-            yield Loop(run, events, merge_queue, lambda: self.interrupts > 0)
+            follower = None
+            if self.settings.pr:
+                follower = Follower(run, lambda: self.interrupts, self.record.set_pull_request)
+                stack.callback(follower.close)
+            yield Loop(run, events, merge_queue, lambda: self.interrupts > 0, follower)
 
     def _sandbox_in_users_folder(self) -> Sandbox | None:
         if not self.backend:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from coordinator.service.audits import AuditOperations
 from coordinator.service.changes import ChangeOperations
-from coordinator.service.deliveries import DeliveryOperations
+from coordinator.service.following import FollowOperations
 from coordinator.service.runs import RunOperations
 from coordinator.service.tests_first import TestsFirstOperations
 from coordinator.service.views import ViewOperations
@@ -35,7 +35,7 @@ AWAITING_TRIAGE = ("inbox", "scheduled", "needs_human", "failed")
 
 
 class Service(
-    RunOperations, ChangeOperations, DeliveryOperations, AuditOperations, TestsFirstOperations, ViewOperations
+    RunOperations, ChangeOperations, FollowOperations, AuditOperations, TestsFirstOperations, ViewOperations
 ):
     """What a front holds. It is a front's only way to the store."""
 

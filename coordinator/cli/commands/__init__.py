@@ -9,6 +9,7 @@ COMMANDS = {
     "stop": ("stop",),
     "review": ("report", "approve", "reject", "note"),
     "deliver": ("diff", "deliver"),
+    "follow": ("follow",),
     "tasks": ("add", "edit", "retry", "drop", "reap"),
     "claims": ("next_", "peek", "claim", "start", "touch", "release", "done", "fail", "ask", "split"),
     "query": ("list_", "show", "search", "log"),
@@ -34,7 +35,7 @@ OWN_PARSERS = {
 }
 # The help's headings.
 SECTIONS = {
-    "Every day": ("init", "load", "run", "status", "stop", "report", "deliver"),
+    "Every day": ("init", "load", "run", "status", "stop", "report", "deliver", "follow"),
     "Review work": ("diff", "approve", "reject", "retry", "note", "board"),
     "Change the plan": ("plan", "add", "edit", "drop", "sync"),
     "Look": ("list", "show", "search", "log", "tree", "why", "graph", "forecast"),
