@@ -75,9 +75,8 @@ def _shown(records: Records, with_rejected_code: set[str]) -> Iterator[Change]:
             yield landed
         made = [change for change in own if change.is_unlanded_work and change.commit is not None]
         is_open = not records.tasks[task_id].closed
-        if (is_open and made and made[-1].state is not State.REJECTED) or (
-            made and made[-1].state is State.TESTS_WAITING
-        ):
+        still_counts = is_open or any(change.state is State.TESTS_WAITING for change in made[-1:])
+        if made and still_counts and made[-1].state is not State.REJECTED:
             yield made[-1]
         reverts = [change for change in own if change.kind is Kind.REVERT]
         if task_id in with_rejected_code and reverts and landed and reverts[-1].id > landed.id:

@@ -203,11 +203,11 @@ def _waiting(stuck: Stuck, report: Report, doubt: Doubt | None, *, whole: bool) 
     if holds_back:
         reason += f"; holds back {holds_back:,}"
     yield _line(task.id, task.title, f"[{reason}]", "yellow")
-    flags = doubt.flags if doubt else []
     note = _cut(task.note, whole=whole) if task.note and task.status != "ready" else ""
+    flags = [flag for flag in (doubt.flags if doubt else []) if flag.detail not in note]
     if judged and awaited == "review":
-        yield from _what_waits(judged)
-    yield from _flags([flag for flag in flags if flag.detail not in note], INDENT, whole=whole)
+        yield from _what_waits(judged, flags)
+    yield from _flags(flags, INDENT, whole=whole)
     if note:
         yield from wrap(note, lead=INDENT)
     yield from _said(last_words(judged, note), whole=whole)
@@ -221,9 +221,9 @@ def _waiting(stuck: Stuck, report: Report, doubt: Doubt | None, *, whole: bool) 
     yield paint(f"    {remedies.get(awaited or task.status, f'Queue it: jetpack retry {id}')}", "dim")
 
 
-def _what_waits(judged: Judged) -> Iterator[str]:
+def _what_waits(judged: Judged, flags: Sequence[TaskFlag]) -> Iterator[str]:
     facts = []
-    if judged.evidence:
+    if judged.evidence and all(flag.kind != judged.evidence.verdict for flag in flags):
         facts.append(paint(verdict_words(judged.evidence.verdict), COLOURS[judged.evidence.verdict]))
     if judged.size:
         facts.append(paint(size_words(judged.size), "dim"))

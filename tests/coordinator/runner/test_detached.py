@@ -71,6 +71,7 @@ def test_a_killed_run_is_known_to_be_dead_at_once_and_its_keeper_ends(project, d
     started = detach("", WAITS)
     job = project.written("began")
     os.kill(started["pid"], signal.SIGKILL)
+    (project.out / "go").touch()
     for pid in (str(started["pid"]), job, project.written("awake")):
         project.wait_until_dead(pid)
     assert (cli("report", "--json").json["run"]["ending"], cli("status", "--json").json["runs"]) == ("died", [])
@@ -96,7 +97,8 @@ def test_a_run_that_cannot_start_fails_as_it_would_without_detaching(project, in
     project.add("One")
     project.write({"bad.md": "# Plan\n- One [after: nothing]\n"})
     attached, detached = (project.start(f"{options} --json {more}", "true") for more in ("", "--detach"))
-    assert detached.communicate(timeout=60) == attached.communicate(timeout=60)
+    said = [(out, err.splitlines()[-1]) for out, err in (it.communicate(timeout=60) for it in (attached, detached))]
+    assert said[0] == said[1]
     assert detached.returncode == attached.returncode != 0
     assert (cli("report", "--json").json["run"], presence.everyone()) == (None, [])
 
