@@ -208,11 +208,12 @@ class _Loading(NamedTuple):
         reload = self.store.read(lambda tx: Reload(tx, rows.get(tx, source.plan_id), self.plan))
         is_same_text = source.settings["versions"][-1:] == [self.file.version]
         if is_same_text and source.settings["reading"] == self.options.reading:
+            is_read_alike = rereading.has_strategy(source) and not rereading.has_new_markers(source, self.plan)
+            if not (is_read_alike or reload.has_new_tick()) and self._is_plain_reload(source):
+                return self._as_stored(reload.root)
             if rereading.has_strategy(source):
                 reload.keep_order()
                 reload.keep_wording()
-            elif not reload.has_new_tick() and self._is_plain_reload(source):
-                return self._as_stored(reload.root)
         self.options.progress("Writing")
         insert = self._insertion(reload.added, reload.added_origins)
         reading = readings.reading_of(self.plan, reload.ids)
@@ -326,6 +327,7 @@ class _Loading(NamedTuple):
         settings = {
             "reading": self.options.reading,
             "strategy": self.plan.strategy,
+            "reads_checks": True,
             "doubts": [doubt._asdict() for doubt in self.plan.doubts],
             "versions": versions[-VERSIONS_KEPT:],
             **self.link.settings,

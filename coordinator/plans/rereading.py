@@ -22,6 +22,11 @@ def has_strategy(source: Source) -> bool:
     return "strategy" in source.settings
 
 
+def has_new_markers(source: Source, plan: Plan) -> bool:
+    """Whether the file has markers that were only text to the version that last loaded it."""
+    return "reads_checks" not in source.settings and any(it.check or it.tests or it.model for it in plan.items)
+
+
 def parse_again(store: Store, content: bytes, options: dict[str, Any], source: Source) -> Plan:
     """Parse with the strategy of the last load, unless the usual choice finds more of the stored tasks."""
     try:

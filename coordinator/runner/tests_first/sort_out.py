@@ -108,7 +108,9 @@ def _decide(trying: Trial, *, is_first: bool) -> HandedIn | Result | Next:
     if tried and tried.best.conflicts:
         return _conflict(change, tried.best.conflicts)
     if not tried and (unfit := _why_it_cannot_wait(trying)):
-        return unfit
+        # A group's check may have failed for want of tests that a neighbour has handed in meanwhile.
+        now = run.jetpack.tests_situation(change.task, change.branch)
+        return unfit if now.waiting.keys() <= trying.situation.waiting.keys() else Next.TRY_AGAIN
     patient_until = time.monotonic() + PATIENCE_SECONDS
     while True:
         is_patient = time.monotonic() < patient_until

@@ -1,5 +1,7 @@
 """A task's check, tests and model: through loads, edits and exports, and out of its own job's reach."""
 
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -76,6 +78,16 @@ def test_rest_sets_and_clears_them(db, jetpack, tasks):
         api("POST /api/tasks", {"title": "Dig", "check": "make", "tests": "change", "model": "m"})
         api("PATCH /api/tasks/1", {"check": None, "tests": "first"})
     assert of(tasks.get("1")) == (None, "first", "m")
+
+
+def test_an_unchanged_file_from_before_these_markers_gains_no_task(load, monkeypatch):
+    text = "- Dig\n  - A detail [model: User]\n"
+    with monkeypatch.context() as earlier:
+        earlier.delitem(markers._READERS, "model")
+        ids = load(text)
+    with closing(sqlite3.connect("jetpack.db")) as store, store:
+        store.execute("UPDATE sources SET settings = json_remove(settings, '$.reads_checks'), last_reading = NULL")
+    assert load(text) == ids == {"Dig": "bd-0001.1"}
 
 
 def test_a_plan_from_before_these_markers_keeps_its_tasks(load, jetpack, tasks, monkeypatch):
