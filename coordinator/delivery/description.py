@@ -10,7 +10,7 @@ from typing import NamedTuple
 from coordinator.delivery import closing
 from coordinator.git import commits, inert
 from coordinator.render.words import count, ending, size_words, spending
-from coordinator.reports.flags import TaskFlag
+from coordinator.reports.flags import TESTS_WAITING, TaskFlag
 from coordinator.reports.report import Report
 from coordinator.reports.verdicts import Judged
 from datalayer import Task
@@ -18,7 +18,7 @@ from datalayer.engine.store import Store
 from datalayer.engine.transaction import Transaction
 from datalayer.model import changes as rules
 from datalayer.model.audits import Audit, AuditState
-from datalayer.model.changes import Change, Verdict
+from datalayer.model.changes import Change, State, Verdict
 from datalayer.model.records import Usage
 from datalayer.tasks import audits, changes, rows
 
@@ -28,7 +28,17 @@ MOST_RESULT, LEAST_RESULT = 1000, 100
 MOST_DETAIL, SHORT_TITLE = 300, 50
 MOST_NAMED = 20
 # The gravest come first, and any other kind comes where the empty name is.
-ORDER_OF_FLAGS = ("secret", "rejected_code", "tests_changed", "check_changed", "stub", "", "unproved", "added_by_agent")
+ORDER_OF_FLAGS = (
+    "secret",
+    "rejected_code",
+    TESTS_WAITING,
+    "tests_changed",
+    "check_changed",
+    "stub",
+    "",
+    "unproved",
+    "added_by_agent",
+)
 VERDICTS = {
     Verdict.PROVED: "proved by a test or check",
     Verdict.UNPROVED: "not proved",
@@ -88,18 +98,29 @@ def of(
         own = changes.by_task(tx, "org = :org")
         by_agents = [[audit for audit in audits.of(tx, plan) if not audit.group] for plan in sorted(plans)]
         spent = [usage for id, usage in report.by_task.items() if id in counted]
+        entries = [_entry(task, report.changes, own.get(task.id, [])) for task in tasks]
+        for task in leaves:
+            if task.id not in delivered and task.id in counted and _is_carried(own.get(task.id, [])):
+                entries.append(Entry(task.id, task.title, report.changes.get(task.id), [task.result or ""]))
+        unfinished = {*undelivered, *(flag.id for flag in report.flags if flag.kind == TESTS_WAITING)}
         return Contents(
-            entries=[_entry(task, report.changes, own.get(task.id, [])) for task in tasks],
+            entries=entries,
             check=check,
             flags=[flag for flag in report.flags if flag.id in counted],
             notes=notes,
             left_open=[task for task in leaves if not task.closed],
             audits=[made[-1] for made in by_agents if made],
-            closes=closing.references(tx, plans, delivered, undelivered, repo),
+            closes=closing.references(tx, plans, delivered, unfinished, repo),
             usage=Usage.total([*spent, *(audit.usage for made in by_agents for audit in made)]),
         )
 
     return text_of(store.read(read))
+
+
+def _is_carried(own: Sequence[Change]) -> bool:
+    """Whether a task's tests have landed in another task's commit."""
+    last = rules.last_work(own)
+    return last is not None and last.state is State.CARRIED
 
 
 def _entry(task: Task, judged: Mapping[str, Judged], own: Sequence[Change]) -> Entry:
@@ -112,13 +133,6 @@ def _entry(task: Task, judged: Mapping[str, Judged], own: Sequence[Change]) -> E
     return Entry(
         task.id, task.title, latest if latest and latest.landed else None, results or [task.result or ""], len(landed)
     )
-
-
-def describe(
-    tasks: Sequence[Task], left_open: Sequence[Task], flags: Sequence[TaskFlag], usage: Usage, check: str | None
-) -> str:
-    entries = [Entry(task.id, task.title, results=[task.result or ""]) for task in tasks]
-    return text_of(Contents(entries, check, flags, left_open=left_open, usage=usage))
 
 
 def text_of(contents: Contents) -> str:
@@ -220,7 +234,7 @@ def _said(entry: Entry, room: int) -> str:
         words = commits.as_a_whole([ending(inert.visible(result), share) for result in entry.results])
         quoted = [("Its agent said:", words)]
         if review:
-            quoted.append((f"{review.heading}, last saying:", ending(inert.visible(review.said), most // 2)))
+            quoted.append((f"{review.heading}:", ending(inert.visible(review.said), most // 2)))
         text = "".join(f"\n{label}\n\n{inert.block(said)}\n" for label, said in quoted if said.strip()).rstrip()
         if _size(text) <= room:
             return text

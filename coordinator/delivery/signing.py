@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 
+from coordinator.delivery import conventions
 from coordinator.git import config
 from coordinator.git.repository import Repository
 from coordinator.secrets.masking import mask
@@ -46,6 +47,17 @@ def commit(repository: Repository, tree: str, parents: Sequence[str], message: s
     return str(ids[-1])
 
 
+def warnings(repository: Repository) -> list[str]:
+    """For the start of a run, while the user is still there to unlock a key."""
+    if not conventions.read(repository).signs:
+        return []
+    try:
+        commit(repository, "HEAD^{tree}", [], "A trial of the key\n", {})
+    except CannotSign as error:
+        return [f"As it is now, the delivery will fail: {error}"]
+    return []
+
+
 def _end(process: "subprocess.Popen[bytes]") -> None:
     if process.poll() is None:
         with suppress(OSError):
@@ -57,6 +69,6 @@ def _failure(repository: Repository, why: str) -> CannotSign:
     is_ssh = config.value_of(repository.config, "gpg.format") == "ssh"
     unlock = "ssh-add" if is_ssh else "echo | gpg --clearsign"
     return CannotSign(
-        f"commits must be signed here, and git cannot sign: {why}. No work is lost. If your key is locked, unlock it "
-        f"({unlock}), and then run: jetpack deliver"
+        f"commits must be signed here, and git cannot sign: {why}. If your key is locked, unlock it ({unlock}). "
+        "The work waits for: jetpack deliver"
     )

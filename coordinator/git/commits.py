@@ -223,14 +223,3 @@ def combine(repository: Repository, onto: str, changes: Sequence[Commit]) -> str
         if conflicts:
             raise Conflict(list(map(trees.without_side, conflicts)))
     return tree
-
-
-def replay(repository: Repository, onto: str, groups: Sequence[Sequence[Commit]]) -> list[Commit]:
-    """One commit for each group that changes anything, with the message of the group's last. Raises `Conflict`."""
-    made = []
-    for group in groups:
-        tree = combine(repository, onto, group)
-        if tree != repository.tree_of(onto):
-            made.append(create(repository, onto, tree, group[-1].message, group[-1].author))
-            onto = made[-1].id
-    return made

@@ -93,14 +93,14 @@ class Remote:
     def push_large_files(self, *commits: str) -> None:
         """Those of Git LFS. It sends them from a hook, which may not be installed, and which a run switches off."""
         if commits and self._has_large_files():
-            self._run("lfs", "push", self.name, *commits)
+            self._run("lfs", "push", self.name, *commits, limit=LAST_LIMIT)
 
     def _has_large_files(self) -> bool:
         storage = config.value_of(self._repository.config, "lfs.storage") or "lfs"
         objects = self._repository.common / storage / "objects"
         return bool(shutil.which("git-lfs")) and any(objects.glob("*/*/*"))
 
-    def _run(self, *arguments: str) -> None:
+    def _run(self, *arguments: str, limit: float | None = None) -> None:
         self._raise_if_halted()
         settings = "-c", f"remote.{self.name}.mirror=false", "-c", "fetch.pruneTags=false"
         # The output goes to a file, since a shared ssh connection may outlive the command and hold a pipe open.
@@ -108,7 +108,7 @@ class Remote:
             process = self._repository.start(*settings, *arguments, variables=NO_PROMPTS, output=output)
             self.guard("+", process.pid)
             try:
-                self._wait(process)
+                self._wait(process, limit or self.limit)
             finally:
                 _end(process)
                 self.guard("-", process.pid)
@@ -118,8 +118,7 @@ class Remote:
                 said = " ".join(word for line in lines if not line.startswith("hint:") for word in line.split())
                 raise NoAnswer(said or f"git {arguments[0]} ended with status {process.returncode}")
 
-    def _wait(self, process: "subprocess.Popen[bytes]") -> None:
-        limit = self.limit
+    def _wait(self, process: "subprocess.Popen[bytes]", limit: float) -> None:
         start = time.monotonic()
         while time.monotonic() - start < limit:
             with suppress(subprocess.TimeoutExpired):

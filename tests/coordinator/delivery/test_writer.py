@@ -203,3 +203,4 @@ def test_a_signer_that_waits_is_ended(project, write, monkeypatch):
     monkeypatch.setattr(signing, "UNATTENDED_SECONDS", 0.1)
     with pytest.raises(signing.CannotSign, match="no signature in"):
         write(messages.of_own("Merge main", ""))
+    assert "will fail" in signing.warnings(Repository(project.repo, "jetpack/work"))[0]
