@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from coordinator.checkouts import last_run
-from coordinator.delivery import base, branches, pull_request
+from coordinator.delivery import base, branches, pull_request, signing
 from coordinator.delivery.base import Choice
 from coordinator.delivery.catch_up import CatchUp
 from coordinator.delivery.check import Check
@@ -53,7 +53,7 @@ class Update:
         except Unavailable as error:
             return [f"The login and the base of the pull request could not be checked. {error}"]
         heads = list(self._outside.bases(self._request, target).values())
-        notes = pull_request.unpushed(self._repository, target, heads)
+        notes = pull_request.unpushed(self._repository, target, heads) + signing.warnings(self._repository)
         return notes if target.repo else [*notes, NOT_GITHUB.format(remote=target.remote)]
 
     def bring_in(self, check: Check | None, lane: str | None, say: Callable[[str], None]) -> Followed:
