@@ -51,11 +51,21 @@ def sort_out(run: Run, attempt: Attempt, change: Change) -> HandedIn | Result:
     enter(run, attempt, Stage.SCREEN)
     if not _await_parents(run, attempt, change):
         return PARENT_WAITS
+    fails_on = None
     while True:
         situation = jetpack.tests_situation(change.task, change.branch)
         run.repository.refresh()
         trying = Trial(run, attempt, change, own, run.repository.tip(), situation)
-        decided = _decide(trying, is_first=is_first)
+        if not is_first:
+            tried: Tried | Result | None = trial.with_most_tests(trying)
+        elif fails_on == trying.tip and situation.own.has_hope:
+            tried = None  # Only other tests have come to wait, and a later task will try them all together.
+        else:
+            tried = trial.of_new_tests(trying)
+        if isinstance(tried, Result):
+            return tried
+        fails_on = None if tried else trying.tip
+        decided = _decide(trying, tried, is_first=is_first)
         if not isinstance(decided, Next):
             return decided
 
@@ -100,11 +110,9 @@ def _own_work(run: Run, attempt: Attempt, change: Change) -> Commit | None:
     return commits.create(repository, base, repository.tree_of(base), text)
 
 
-def _decide(trying: Trial, *, is_first: bool) -> HandedIn | Result | Next:
+def _decide(trying: Trial, tried: Tried | None, *, is_first: bool) -> HandedIn | Result | Next:
+    """With nothing `tried`, the change's own tests are to wait."""
     run, attempt, change, *_ = trying
-    tried = trial.of_new_tests(trying) if is_first else trial.with_most_tests(trying)
-    if isinstance(tried, Result):
-        return tried
     if tried and tried.best.conflicts:
         return _conflict(change, tried.best.conflicts)
     if not tried and (unfit := _why_it_cannot_wait(trying)):

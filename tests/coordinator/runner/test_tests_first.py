@@ -275,6 +275,14 @@ def test_another_clone_passes_them_through_the_remote(project, go):
 
 
 @pytest.mark.long
+def test_a_delivery_says_that_they_wait(project, go):
+    go("- [ ] Test [tests: first]\n- [ ] Help", {1: "want a", 2: "touch help"}, code=5)
+    delivery = project.jetpack.deliver()
+    assert any("bd-0001.1" in note and "wait" in note for note in delivery.notes)
+    assert project.git("show", f"{delivery.branch}:plan.md") == "- [ ] Test [tests: first]\n- [x] Help"
+
+
+@pytest.mark.long
 def test_without_checkouts_the_next_task_passes_them(project):
     project.commit({"tests/old.sh": "true\n", "plan.md": TWO})
     project.jetpack.load("plan.md")
