@@ -34,6 +34,7 @@ WORDS = {"needs_human": "asked", "pending_retry": "failed"}
 EXPLAINED = ("failed", "asked", "conflict", "looped", "rejected", "lost")
 DOING = {Stage.PREPARE: "preparing", Stage.WORK: "working", Stage.CAPTURE: "saving", Stage.CHECK: "checking"}
 WINDING_DOWN = "Letting running jobs finish. Ctrl-C again stops them."
+WINDING_DOWN_DETACHED = "Letting running jobs finish. To stop them too: jetpack stop --now"
 
 
 def gist(failure: str) -> list[str]:
@@ -45,18 +46,19 @@ def gist(failure: str) -> list[str]:
 
 
 class FleetView:
-    def __init__(self, session: Session, plan: str | None, *, may_be_live: bool = True) -> None:
+    def __init__(self, session: Session, plan: str | None, *, is_detached: bool = False) -> None:
         self._session = session
         self._plan = plan
         self._print: Callable[[str], None] = lambda line: typer.echo(line, err=session.as_json)
         self._progress = ""
-        self._live = may_be_live and sys.stdout.isatty() and not session.as_json
+        self._live = sys.stdout.isatty() and not (session.as_json or is_detached)
+        self._winding_down = WINDING_DOWN_DETACHED if is_detached else WINDING_DOWN
 
     def wind_down(self) -> None:
         """A signal handler calls this, and may have interrupted `print`. In a terminal, the panel says it instead."""
         if not self._live:
             with suppress(OSError):
-                os.write(2, f"\n{WINDING_DOWN}\n".encode())
+                os.write(2, f"\n{self._winding_down}\n".encode())
 
     def warn(self, message: str) -> None:
         if self._live:

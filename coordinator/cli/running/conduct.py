@@ -31,7 +31,7 @@ EXIT_CODES = {"drained": 0, "broken": 1, "stuck": 5, "bounded": 5, "interrupted"
 
 
 def conduct(session: Session, jetpack: Service, settings: Settings, background: Background | None) -> None:
-    view = FleetView(session, settings.plan, may_be_live=not background)
+    view = FleetView(session, settings.plan, is_detached=bool(background))
     began = jetpack.data.now()
     for file, doubts in jetpack.doubts(settings.plan, [workers.lane for workers in settings.crews]):
         views.repeat_doubts(file, doubts)
