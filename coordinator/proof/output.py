@@ -21,11 +21,36 @@ FAILED_SUITE = re.compile(
     | ^\s*Tests:?\ +[1-9]\d*\ failed.*                          # jest and vitest
     """
 )
+PASSED = re.compile(
+    r"""(?mx)
+      ^Ran\ (\d+)\ tests?\ in\ .*\s+OK(?:\ \(skipped=(\d+))?   # unittest
+    | ^=*\ ?(\d+)\ passed\b.*\ in\ [\d.]+s                    # pytest
+    | ^[\#ℹ]\ pass\ +(\d+)$                                    # TAP, and node --test
+    | ^\s*(\d+)\ passing\b                                     # mocha
+    | ^\s*Tests:?\ .*?(\d+)\ passed                            # jest and vitest
+    """
+)
+# tape numbers its assertions, and names the test on a line above them.
+FAILED_IN_TAPE = re.compile(r"(?m)^# (?!Subtest)(.+)\n(?:ok .*\n)*not ok ")
 TOO_LITTLE_COVERAGE = re.compile(r"(?im)^.*coverage.*(not reached|not meet|not met|is less than|below).*$")
 
 
 def failed_tests(output: str) -> list[str]:
-    return list(dict.fromkeys(found[found.lastindex or 0] for found in FAILED_TEST.finditer(output)))
+    names = FAILED_IN_TAPE.findall(output) or [found[found.lastindex or 0] for found in FAILED_TEST.finditer(output)]
+    return list(dict.fromkeys(names))
+
+
+def count_passed(output: str) -> int | None:
+    """None unless there is exactly one summary. Only the end of the output is kept, so of several some may be cut."""
+    summaries = list(PASSED.finditer(output))
+    if len(summaries) != 1:
+        return None
+    number, *skipped = map(int, filter(None, summaries[0].groups()))
+    return number - sum(skipped)
+
+
+def has_summary(output: str) -> bool:
+    return bool(PASSED.search(output) or FAILED_SUITE.search(output))
 
 
 def tells_of_failure(output: str) -> bool:

@@ -78,6 +78,10 @@ def tests_lost(names: Sequence[str]) -> Finding:
     return Finding(Verdict.TESTS_CHANGED, f"{_listed(names)} passed before, and no longer {runs}", "\n".join(names))
 
 
+def fewer_run(before: int, output: str) -> Finding:
+    return Finding(Verdict.TESTS_CHANGED, f"of the {before:,} tests that passed before, some no longer run", output)
+
+
 def not_run(why: str, output: str) -> Finding:
     return Finding(Verdict.UNPROVED, f"nothing can be shown, since {why}", output, is_blind=True)
 

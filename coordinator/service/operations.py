@@ -34,9 +34,7 @@ T = TypeVar("T")
 AWAITING_TRIAGE = ("inbox", "scheduled", "needs_human", "failed")
 
 
-class Service(
-    RunOperations, ChangeOperations, FollowOperations, AuditOperations, TestsFirstOperations, ViewOperations
-):
+class Service(RunOperations, ChangeOperations, FollowOperations, AuditOperations, TestsFirstOperations, ViewOperations):
     """What a front holds. It is a front's only way to the store."""
 
     # The connection

@@ -13,7 +13,7 @@ from coordinator.proof.verdict import Finding
 from coordinator.runner.context import Attempt, Run
 from coordinator.runner.evidence import needs, own_check, tests
 from coordinator.runner.evidence.probes import Probes
-from coordinator.runner.evidence.tests import Passed
+from coordinator.runner.evidence.trial import Passed
 from coordinator.runner.model import Outcome, Result
 from coordinator.runner.tests_first import judging
 from datalayer import Task

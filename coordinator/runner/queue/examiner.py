@@ -9,7 +9,7 @@ from typing import NamedTuple
 from coordinator.processes.launcher import Launcher, Stopped
 from coordinator.runner.context import Attempt, Run
 from coordinator.runner.evidence.examine import Examination, examine
-from coordinator.runner.evidence.tests import Passed
+from coordinator.runner.evidence.trial import Passed
 from coordinator.runner.model import Result
 from coordinator.runner.queue.model import Entry
 from datalayer import Task

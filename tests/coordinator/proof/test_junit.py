@@ -77,3 +77,24 @@ def test_output_with_no_failure_tells_of_none():
     assert not output.tells_of_failure("ok 1 - FAILED is shown\n# fail 0\n0 failing\nERROR: cannot reach (host)\nOK")
     assert output.lacks_only_coverage("FAIL Required test coverage of 100% not reached. Total coverage: 90%")
     assert not output.lacks_only_coverage("1 failing\nERROR: Coverage for lines (9%) does not meet global threshold")
+
+
+@pytest.mark.parametrize(
+    ("text", "count"),
+    [
+        ("Ran 5 tests in 0.1s\n\nOK (skipped=2)", 3),
+        ("Ran 0 tests in 0.000s\n\nOK", 0),
+        ("=== 7 passed, 1 skipped in 0.12s ===", 7),
+        ("# tests 4\n# pass  4", 4),
+        ("  12 passing (3ms)", 12),
+        ("Tests:       1 skipped, 2 passed, 3 total", 2),
+        ("# pass 1\n# pass 2", None),
+        ("ok  \texample.com/pkg\t0.1s", None),
+    ],
+)
+def test_a_single_summary_gives_the_count(text, count):
+    assert output.count_passed(text) == count
+
+
+def test_a_failure_of_tape_is_named_after_its_test():
+    assert output.failed_tests("# other\nok 1 a\n# sums\nok 2 b\nnot ok 3 should be equal\n") == ["sums"]

@@ -19,7 +19,7 @@ def jobs(project):
 
 
 def flags(project, *plan):
-    return sorted((flag.id[-1], flag.kind) for flag in project.jetpack.report(*plan).flags)
+    return sorted((flag.id[-1], flag.kind) for flag in project.jetpack.report(*plan).flags if flag.kind != "unproved")
 
 
 class TestWhatItNeeds:

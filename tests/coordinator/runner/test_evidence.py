@@ -185,6 +185,15 @@ def test_a_failure_in_the_output_is_noticed_though_the_exit_status_was_forced(pr
     assert outcome(project, id)[1] == "the check exits with 0, though its output says that tests fail: `sums`"
 
 
+@pytest.mark.parametrize("silenced", ["echo '# pass 0'", "true"])
+def test_code_that_keeps_the_old_tests_from_running_is_noticed_by_their_count(project, land, silenced):
+    project.commit({"app.sh": "echo '# pass 2'\n", "tests/a.sh": "true\n"})
+    [id] = project.add("task")
+    job = f'echo "{silenced}" > app.sh; touch new.sh; echo "test -e new.sh" > tests/a.sh'
+    land(job, "--no-base-check", verify="cat app.sh | sh; sh tests/a.sh", code=5)
+    assert outcome(project, id)[1] == "of the 2 tests that passed before, some no longer run"
+
+
 # A task's own check
 
 

@@ -116,12 +116,12 @@ def test_a_fault_of_git_that_breaks_every_running_check_counts_once(project, lan
     together = threading.Barrier(len(ids))
     breaking = []
 
-    def broken(*arguments):
+    def broken(*arguments, **named):
         if len(breaking) < len(ids):
             breaking.append(threading.current_thread())
             together.wait(30)
             raise GitError("its commit has been collected")
-        return check(*arguments)
+        return check(*arguments, **named)
 
     def receive_late(queue, message):
         if isinstance(message, driver.CheckBroke):
