@@ -94,6 +94,7 @@ def test_an_agent_can_say_that_its_tests_come_first(project, go):
     assert history(project) == ["a tests/a.sh"]
 
 
+@pytest.mark.long
 def test_an_agents_word_needs_a_task_that_could_pass_them(project, go):
     go("- Code", {1: f"want a; {FIRST}"}, code=5)
     assert "no open task is left" in project.tasks.get("1.1").note
