@@ -372,7 +372,7 @@ BY_TEST = {
     "test_those_of_an_attempt_that_failed_go_with_its_work": [
         (
             "flags: they outlast the work that they were about",
-            "if is_open and made and made[-1].state is not State.REJECTED:\n            yield made[-1]",
+            "if made and still_counts and made[-1].state is not State.REJECTED:\n            yield made[-1]",
             "yield from (change for change in own if change.state is not State.LANDED)",
         ),
     ],
