@@ -67,14 +67,15 @@ def _current(repository: Repository) -> str:
 
 def choose(repository: Repository, wish: Wish) -> Branch:
     """For work with no open pull request. No branch is overwritten but an earlier delivery that nobody has used."""
-    current = _current(repository)
+    if wish.name:
+        _require_valid(repository, wish.name)
     delivered = {delivery.branch for delivery in merged.deliveries(repository)}
-    if current in delivered and wish.name in (None, current):
+    current = _current(repository) if delivered else None
+    if current and current in delivered and wish.name in (None, current):
         branch = _if_usable(repository, current, wish, is_current=True)
         if branch:
             return branch
     for name in [wish.name] if wish.name else _names(wish.title):
-        _require_valid(repository, name)
         if branch := _if_usable(repository, name, wish, is_current=False):
             return branch
     raise Invalid(f"the branch {wish.name} exists, and delivering would overwrite it. Give --branch another name")
@@ -100,8 +101,17 @@ def _names(title: str) -> Iterator[str]:
 def _require_valid(repository: Repository, name: str) -> None:
     if name.startswith(("-", "@", ATTEMPT_BRANCHES)) or not repository.succeeds("check-ref-format", "--branch", name):
         raise Invalid(f"{name!r} cannot be the name of a branch. Give --branch another")
-    if inside := repository.git("for-each-ref", "--count=1", "--format=%(refname:short)", f"{HEADS}{name}/"):
+
+
+def _existing(repository: Repository, name: str, remote: str | None) -> tuple[str | None, str | None]:
+    """The commits of the branch of this name, here and on the remote."""
+    here = HEADS + name
+    there = Source.on(remote, name).ref if remote else None
+    listed = repository.git("for-each-ref", "--format=%(refname) %(objectname)", *filter(None, (here, there)))
+    found = dict(line.split(" ") for line in listed.split("\n") if line)
+    if inside := next((ref.removeprefix(HEADS) for ref in found if ref.startswith(f"{here}/")), None):
         raise Invalid(f"git cannot have a branch {name} beside {inside}. Give --branch another name")
+    return found.get(here), found.get(there or "")
 
 
 def _if_usable(repository: Repository, name: str, wish: Wish, *, is_current: bool) -> Branch | None:
@@ -109,8 +119,8 @@ def _if_usable(repository: Repository, name: str, wish: Wish, *, is_current: boo
         last = last_delivery(repository, name, commit, wish.bases)
         return bool(last and not set(last.keys).isdisjoint(wish.keys))
 
-    local = repository.resolve(HEADS + name)
-    if wish.remote and (theirs := repository.resolve(Source.on(wish.remote, name).ref)):
+    local, theirs = _existing(repository, name, wish.remote)
+    if wish.remote and theirs:
         is_finished = name in wish.finished and not wish.name
         if is_finished or not holds_this_work(theirs):
             return None

@@ -54,7 +54,8 @@ class CatchUp:
         repository = self._repository
         forks = {repository.answer("merge-base", "--fork-point", source.ref, self.tip) for source in followed}
         undone = []
-        for fork in sorted(filter(None, forks.difference(heads))):
+        shared = [repository.merge_base(head, self.tip) for head in heads]
+        for fork in sorted(filter(None, forks.difference(heads, shared))):
             gone = {commit.id: commit for commit in commits.between(repository, heads[0], fork, heads[1:])}
             # If the user has merged work and then taken that back, the work is still to be delivered.
             if not gone or any(commit.trailers(commits.ATTEMPT) for commit in gone.values()):
@@ -108,7 +109,7 @@ class CatchUp:
 
     def _merge(self, what: Incoming) -> None:
         repository = self._repository
-        if not (what.since or repository.succeeds("merge-base", self.tip, what.commit)):
+        if not (what.since or repository.merge_base(self.tip, what.commit)):
             repository.warn(f"{repository.branch} cannot follow {what.name}, since they share no commit")
             return
         tree, conflicts = incoming.merge(repository, self.tip, what)
@@ -142,8 +143,9 @@ class CatchUp:
         self.tip = new
         with suppress(BranchUnusable):  # A run has met the same fault already, and a delivery needs only the commit.
             repository.start_again(old, new, what.commit)
-            if repository.is_ancestor(new, repository.tip()):
-                self.tip = repository.tip()
+            now = repository.tip()
+            if now == new or repository.is_ancestor(new, now):
+                self.tip = now
                 self._say(f"{repository.branch} has caught up with {what.name}.")
         if not what.is_base:
             self._tasks.drop(lambda it: it.name == what.name, f"{what.name} has come in")

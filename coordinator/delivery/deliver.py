@@ -20,6 +20,7 @@ from coordinator.delivery.selection import Known, Selection
 from coordinator.delivery.shape import Shape, shape
 from coordinator.delivery.update import NOT_GITHUB, open_branch
 from coordinator.git import commits, incoming, inert, merged, sources, trees
+from coordinator.git.merged import Own
 from coordinator.git.sources import HEADS, Source
 from coordinator.github.gh import Unavailable
 from datalayer import Invalid
@@ -80,6 +81,7 @@ class _Deliverer:
         if not stored.report.branch:
             raise NothingToDeliver("nothing has landed to deliver. Tasks land in a run with --worktrees")
         self._notes: list[str] = []
+        self._found: dict[tuple[str, ...], Own] = {}
         repository = self._repository = open_branch(stored.report.branch, self._notes)
         plans = [validation.root_of(stored.named.id)] if stored.named else stored.landed_roots(repository.branch)[:1]
         self._base = repository.base = base.for_delivery(store, repository, plans)
@@ -149,8 +151,7 @@ class _Deliverer:
         request = self._scope.request
         if request and self._options.branch in (None, request.head):
             return branches.of_request(repository, request)
-        ours = merged.lacking(repository, bases, tip, merged.own(repository, bases, tip))
-        chosen = selection.select(repository, self._scope, ours, Known(set(), (), ()))
+        chosen = selection.select(repository, self._scope, self._unmerged(bases, tip), Known(set(), (), ()))
         finished = {it.head for it in self._outside.requests if it.state != "open"}
         remote = target.remote if target else sources.push_remote(repository, self._base)
         wish = Wish(self._options.branch, self._title(chosen), remote, bases, chosen.keys, finished)
@@ -165,9 +166,15 @@ class _Deliverer:
         items = [stored.named] if stored.named else plans or [stored.items[id] for id in roots]
         return inert.line("; ".join(item.title for item in items), MOST_TITLE) or self._repository.branch
 
-    def _select(self, branch: Branch, bases: list[str], tip: str) -> Selection:
+    def _unmerged(self, bases: list[str], tip: str, *also_without: str) -> Own:
+        asked = tip, *also_without
+        if asked not in self._found:
+            ours = merged.own(self._repository, [*bases, *also_without], tip)
+            self._found[asked] = merged.lacking(self._repository, bases, tip, ours)
+        return self._found[asked]
+
+    def _select(self, branch: Branch, bases: list[str], ours: Own) -> Selection:
         repository = self._repository
-        ours = merged.lacking(repository, bases, tip, merged.own(repository, [*bases, *branch.kept.values()], tip))
         names = [branch.name, *branch.kept] if branch.kept else []
         own_requests = [it for it in self._outside.requests if self._scope.covers(it.item_id)]
         earlier_names = [name for request in own_requests for name in (request.name, request.head)]
@@ -176,7 +183,8 @@ class _Deliverer:
 
     def _make(self, branch: Branch, bases: Mapping[Source, str], work: str, target: Target | None) -> _Made:
         repository = self._repository
-        chosen = self._select(branch, list(bases.values()), work)
+        ours = self._unmerged(list(bases.values()), work, *branch.kept.values())
+        chosen = self._select(branch, list(bases.values()), ours)
         remarks = list(chosen.notes)
         plans = {validation.root_of(task.id) for task in chosen.tasks}
         names = {commit: source.name for source, commit in reversed([*bases.items()])}
@@ -187,7 +195,7 @@ class _Deliverer:
         if shaped.tree == start and not branch.kept:
             nothing = f"there is nothing on {repository.branch} to deliver that {names[heads[0]]} lacks."
             raise NothingToDeliver(" ".join([nothing, *self._notes, *remarks]).removesuffix("."))
-        lost = selection.lost(repository, self._scope, plans)
+        lost = selection.lost(repository, self._scope, plans, ours)
         if lost:
             where = f"neither {repository.branch} nor your branch"
             remarks.append(f"Left out, as completed but on {where}: {', '.join(lost)}.")

@@ -155,10 +155,12 @@ def _notes(
     return notes
 
 
-def lost(repository: Repository, scope: Scope, plans: Collection[str]) -> list[str]:
+def lost(repository: Repository, scope: Scope, plans: Collection[str], ours: Own) -> list[str]:
     """The tasks that landed on another branch, or on one that has been deleted, and are not known to be merged."""
     stored = scope.stored
     landed = [it for it in stored.report.work.landed if validation.root_of(it.task) in plans and scope.covers(it.task)]
-    names = merged.ever_landed(repository, repository.branch)
+    names = set(map(merged.key, [*ours.commits, *ours.merges]))
+    if any(change.name not in names for change in landed):
+        names = merged.ever_landed(repository, repository.branch)
     found = {change.task for change in landed if change.name in names}
     return sorted({it.task for it in landed if stored.items[it.task].status == "completed"} - found)

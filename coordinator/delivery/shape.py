@@ -14,7 +14,6 @@ from coordinator.git import commits, incoming, merged, replay, trees
 from coordinator.git.commits import Commit
 from coordinator.git.replay import Step
 from coordinator.git.repository import Repository
-from coordinator.git.trees import TreeEntry
 from datalayer.model.flags import named
 
 
@@ -36,7 +35,6 @@ class Shape(NamedTuple):
 
 class _Goal(NamedTuple):
     tree: str
-    files: dict[str, TreeEntry]
     unknown: set[str]
     """The files that the work which is left out cannot be taken out of."""
 
@@ -45,7 +43,7 @@ def shape(repository: Repository, heads: Mapping[str, str], tip: str, selection:
     """`heads` are the commits to go on from, with their names. Raises `Conflict`."""
     undone = replay.replay(repository, tip, [Step(it.id, it.parent) for it in reversed(selection.left_out)])
     tree = undone.trees[-1] if undone.trees else repository.tree_of(tip)
-    goal = _Goal(tree, trees.listing(repository, tree), set(undone.conflicts))
+    goal = _Goal(tree, set(undone.conflicts))
     onto, merges = _merge_heads(repository, heads, goal, [Step(it.parent, it.id) for _, it in selection.new])
     pieces = _pieces(repository, onto, selection.new, goal)
     end = pieces[-1].tree if pieces else repository.tree_of(onto)
@@ -53,8 +51,8 @@ def shape(repository: Repository, heads: Mapping[str, str], tip: str, selection:
         return Shape(merges, pieces, end, tree)
     # Taking work out may take out too much, as when the base has made the same change. So it counts only where it must.
     paths = _mended(repository, selection.merges) - goal.unknown
-    mended = {path: replay.entry_in(repository, goal.files, path) for path in paths}
-    return Shape(merges, pieces, end, trees.edit(repository, end, mended))
+    mended = {it.path: it.new for it in trees.diff(repository, end, tree) if it.path in paths} if paths else {}
+    return Shape(merges, pieces, end, replay.edit(repository, end, mended))
 
 
 def _mended(repository: Repository, merges: Sequence[Commit]) -> set[str]:
@@ -73,7 +71,7 @@ def _merge_heads(
         if conflicts:
             _require_known(repository, list(map(trees.without_side, conflicts)), goal)
             paths = {*conflicts, *map(trees.without_side, conflicts)} - {"."}
-            tree = trees.edit(repository, tree, replay.before(repository, later, goal.files, paths))
+            tree = replay.edit(repository, tree, replay.before(repository, later, goal.tree, paths))
         drafts.append(messages.of_own(f"Merge {heads[head]}", tree, merges=[head]))
         onto = repository.git("commit-tree", "-p", onto, "-p", head, "-m", "Merge", tree)
         repository.trees[onto] = tree
@@ -111,7 +109,7 @@ def _replay(
 ) -> tuple[list[Piece], list[str]]:
     """A group that changes nothing makes no piece."""
     steps = [Step(commit.parent, commit.id) for _, group in groups for commit in group]
-    replayed = replay.replay(repository, onto, steps, goal.files)
+    replayed = replay.replay(repository, onto, steps, goal.tree)
     pieces = []
     before = repository.tree_of(onto)
     position = -1

@@ -76,5 +76,5 @@ def land(repository: Repository, work: Commit, onto: str, tree: str, text: str) 
 def _commit(repository: Repository, parents: Sequence[str], tree: str, text: str) -> str:
     options = [word for parent in dict.fromkeys(parents) for word in ("-p", parent)]
     commit = repository.git("commit-tree", *options, tree, given=text)
-    repository.trees[commit] = tree
+    repository.note_commit(commit, tree, parents)
     return commit

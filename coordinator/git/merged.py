@@ -54,7 +54,7 @@ def deliveries(repository: Repository) -> list[DeliveryRecord]:
 
 def contains(repository: Repository, head: str, commit: str) -> bool:
     """Whether `head` has the commit, or has at some time had all that it changes. Later edits make no difference."""
-    base = repository.answer("merge-base", head, commit)
+    base = repository.merge_base(head, commit)
     if base is None or base in (commit, head):
         return base == commit
     paths = {change.path for change in trees.diff(repository, base, commit)}
@@ -85,7 +85,9 @@ def own(repository: Repository, heads: Sequence[str], tip: str) -> Own:
     behind += [since for commit in merges for since in commit.trailers(incoming.SINCE)]
     if behind:
         merges = [commit for commit in _merges(repository, tip, [*heads, *behind]) if RETIRES not in commit.message]
-    return Own(commits.between(repository, heads[0], tip, without=[*heads[1:], *behind]), merges)
+    found = commits.between(repository, heads[0], tip, without=[*heads[1:], *behind])
+    repository.trees.update((commit.id, commit.tree) for commit in found)
+    return Own(found, merges)
 
 
 def _merges(repository: Repository, tip: str, without: Sequence[str]) -> list[Commit]:
@@ -125,6 +127,8 @@ def lacking(repository: Repository, heads: Sequence[str], tip: str, ours: Own) -
     """What is left of `ours` without all that one of the heads has in another form."""
     merged: set[str] = set()
     for head in heads if ours.commits else ():
+        if not ours.merges and repository.is_ancestor(head, tip):
+            continue  # It has not moved since the work began.
         if contains(repository, head, tip):
             return Own([], [])
         merged |= _merged_keys(repository, head, ours.commits)

@@ -3,6 +3,7 @@
 import os
 import posixpath
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -42,9 +43,9 @@ class _Sketch(NamedTuple):
 
 
 def replay(
-    repository: Repository, onto: str, steps: Sequence[Step], resolved: Mapping[str, TreeEntry] | None = None
+    repository: Repository, onto: str, steps: Sequence[Step], resolved: str | None = None
 ) -> Replayed:
-    """A file that conflicts stays as it is from then on. With `resolved`, which has the files as they are to be in
+    """A file that conflicts stays as it is from then on. With `resolved`, the tree as it is to be in
     the end, it gets its version from there."""
     if not steps:
         return Replayed([], [], [])
@@ -55,11 +56,17 @@ def replay(
 
 
 def before(
-    repository: Repository, steps: Sequence[Step], resolved: Mapping[str, TreeEntry], paths: Iterable[str]
+    repository: Repository, steps: Sequence[Step], resolved: str, paths: Iterable[str]
 ) -> Edits:
     """Some files of `resolved`, as they were before the steps, as far as that can be told."""
     changes = trees.diff_each(repository, steps)
-    return {path: _rolled_back(path, entry_in(repository, resolved, path), changes) for path in paths}
+    files = trees.listing(repository, resolved)
+    return {path: _rolled_back(path, entry_in(repository, files, path), changes) for path in paths}
+
+
+def edit(repository: Repository, tree: str, edits: Edits) -> str:
+    """`trees.edit` in one process."""
+    return _write(repository, [_Sketch(edits, tree=tree)])[0][1] if edits else tree
 
 
 def write_copies(repository: Repository, onto: str, originals: Sequence[Commit]) -> str:
@@ -82,7 +89,7 @@ class _Replay:
     """Most steps change files that are as they found them, and need no merge. git is asked about the others."""
 
     def __init__(
-        self, repository: Repository, onto: str, steps: Sequence[Step], resolved: Mapping[str, TreeEntry] | None
+        self, repository: Repository, onto: str, steps: Sequence[Step], resolved: str | None
     ) -> None:
         self._repository = repository
         self._onto = onto
@@ -93,6 +100,10 @@ class _Replay:
         self._folders = {folder for path in self._files for folder in _folders_of(path)}
         self._edits: list[Edits] = []
         self.conflicts: set[str] = set()
+
+    @cached_property
+    def _resolved_files(self) -> dict[str, TreeEntry]:
+        return trees.listing(self._repository, str(self._resolved))
 
     def run(self) -> list[Edits]:
         while len(self._edits) < len(self._steps):
@@ -138,7 +149,7 @@ class _Replay:
         if self._resolved is not None:
             again = self.conflicts.intersection(change.path for change in self._changes[position])
             for path in (new_conflicts | again) - {"."}:
-                last = entry_in(self._repository, self._resolved, path)
+                last = entry_in(self._repository, self._resolved_files, path)
                 edits[path] = _rolled_back(path, last, self._changes[position + 1 :])
         for path, entry in edits.items():
             if entry.mode == ABSENT:

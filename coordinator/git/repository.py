@@ -22,6 +22,7 @@ DEFAULT_BRANCH = "jetpack/work"
 ATTEMPT_BRANCHES = "jetpack-attempt/"
 RETIRED = "refs/jetpack/retired/"
 """Holds the tips that the integration branch had before it started again from its base."""
+COMMIT_ID = re.compile("[0-9a-f]{40}|[0-9a-f]{64}")
 MOVED_BY_RUN = "jetpack run"
 """The reason that the branch's reflog gives for each move by a run."""
 SETTINGS = (
@@ -101,6 +102,7 @@ class Repository:
         """Each git command inherits these locks, so that a killed run counts as alive until its git has ended."""
         self.trees: dict[str, str] = {}
         """The tree of each commit that this process has met."""
+        self._merge_bases: dict[frozenset[str], str] = {}
         program = shutil.which("git")
         self._program = os.path.abspath(program) if program else ""
         self._settings = list(SETTINGS)
@@ -230,7 +232,22 @@ class Repository:
         return self.succeeds("cat-file", "-e", f"{commit}^{{commit}}")
 
     def is_ancestor(self, older: str, newer: str) -> bool:
+        if COMMIT_ID.fullmatch(older):
+            return self.merge_base(older, newer) == older
         return self.succeeds("merge-base", "--is-ancestor", older, newer)
+
+    def merge_base(self, one: str, other: str) -> str | None:
+        """The answer for two ids never changes, so git is asked once."""
+        pair = frozenset((one, other))
+        found = self._merge_bases.get(pair) or self.answer("merge-base", one, other)
+        if found and all(map(COMMIT_ID.fullmatch, pair)):
+            self._merge_bases[pair] = found
+        return found
+
+    def note_commit(self, commit: str, tree: str, parents: Sequence[str]) -> None:
+        """Spares asking git about a commit that has just been made."""
+        self.trees[commit] = tree
+        self._merge_bases.update((frozenset((commit, parent)), parent) for parent in filter(COMMIT_ID.fullmatch, parents))
 
     def tree_of(self, commit: str) -> str:
         if commit not in self.trees:

@@ -94,9 +94,14 @@ def fetch(
 def tips(repository: Repository, sources: Iterable[Source]) -> dict[Source, str]:
     """The commit of each that exists."""
     wanted = list(dict.fromkeys(sources))
-    given = "".join(f"{source.ref}^{{commit}}\n" for source in wanted)
+    given = "".join(f"{source.ref}^{{commit}}\n{source.ref}^{{tree}}\n" for source in wanted)
     answers = repository.git("cat-file", "--batch-check=%(objectname)", given=given).splitlines()
-    return {source: answer for source, answer in zip(wanted, answers, strict=True) if " " not in answer}
+    found = {}
+    for source, commit, tree in zip(wanted, answers[::2], answers[1::2], strict=True):
+        if not commit.endswith(" missing"):
+            found[source] = commit
+            repository.trees[commit] = tree
+    return found
 
 
 def independent(repository: Repository, commits: Iterable[str]) -> list[str]:
