@@ -23,7 +23,8 @@ DETACHED = "HEAD"
 """Stands for the base where there is no branch to name. It is never stored."""
 WITH_WORK = """
 SELECT DISTINCT root_id FROM items WHERE org = :org AND item_type = 'task' AND parent_id IS NOT NULL
-AND status IN ('ready', 'claimed', 'in_progress', 'pending')"""
+AND status IN ('ready', 'claimed', 'in_progress', 'pending') AND (status <> 'pending' OR not_before IS NOT NULL)
+AND assignee <> 'human'"""
 HAS_LANDED = (
     f"SELECT 1 FROM changes WHERE landed_as IS NOT NULL AND item_id IN (SELECT id FROM items WHERE {rows.TREE})"
 )
@@ -93,6 +94,14 @@ def followed(repository: Repository) -> str | None:
     """The base that the integration branch has last followed in this clone. Tasks in no plan have no other."""
     with suppress(OSError, ValueError):
         return str(json.loads(_file(repository).read_text()))
+    return None
+
+
+def rival(repository: Repository, ref: str) -> str | None:
+    """The name of another base that the integration branch follows by now."""
+    last = followed(repository)
+    if last and not is_same(repository, last, ref) and repository.has(last):
+        return Source(last).name
     return None
 
 
@@ -206,11 +215,11 @@ def _branch(repository: Repository, ref: str, own: list[Base], others: list[Base
     spare = f"{DEFAULT_BRANCH}-for-{_family(repository, ref)}"
     if repository.branch == DEFAULT_BRANCH and any(base.branch == spare for base in own):
         return spare
-    if any(base.branch == repository.branch for base in own):
+    if any(base.branch == repository.branch and not rival(repository, base.ref) for base in own):
         return repository.branch
     last = followed(repository)
     rivals = [it.ref for it in others if it.branch == repository.branch and not is_same(repository, it.ref, ref)]
-    if last and not is_same(repository, last, ref) and repository.has(last) and holds_work(repository, [last, ref]):
+    if last and rival(repository, ref) and holds_work(repository, [last, ref]):
         rivals.append(last)
     if not rivals:
         return repository.branch

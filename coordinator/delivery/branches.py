@@ -10,9 +10,10 @@ from typing import NamedTuple
 from coordinator.delivery import pull_request
 from coordinator.git import commits, incoming, merged, sources
 from coordinator.git.merged import DeliveryRecord
-from coordinator.git.repository import ATTEMPT_BRANCHES, DEFAULT_BRANCH, Repository
+from coordinator.git.repository import ATTEMPT_BRANCHES, Repository
 from coordinator.git.sources import HEADS, Source
 from datalayer import Invalid
+from datalayer.model.changes import Change
 from datalayer.model.flags import named
 from datalayer.registries.deliveries import Incoming, PullRequest
 
@@ -193,15 +194,19 @@ def record_merge(repository: Repository, request: PullRequest, head: str | None,
         return
     ours = merged.own(repository, [merged_as], repository.ref).commits if repository.has(repository.ref) else []
     taken = [it for it in ours if (added := incoming.added_by(it)) and added.name == request.name]
-    merged.record(repository, request.head, merged_as, [*last.keys, *map(merged.key, taken)])
+    keys = [*last.keys, *map(merged.key, taken)]
+    repository.git("update-ref", "--stdin", given=merged.recording(repository, request.head, merged_as, keys))
 
 
-def delivered_commit(requests: Sequence[PullRequest], task_id: str) -> str | None:
-    repository = Repository.for_reading(Path.cwd(), DEFAULT_BRANCH)
-    line = f"--grep=^{commits.TASK}{task_id.replace('.', '[.]')}$"
+def delivered_commit(requests: Sequence[PullRequest], change: Change) -> str | None:
+    """The commit that has a landed change on a pushed branch."""
+    repository = Repository.for_reading(Path.cwd(), change.branch)
+    holding = {it.commit for it in merged.deliveries(repository) if change.name in it.keys}
     for request in requests:
-        if commit := repository.answer("rev-list", "-1", "--basic-regexp", line, request.pushed, "--"):
-            return commit
+        commit = repository.find(commits.ATTEMPT + change.name, "--ignore-missing", request.pushed)
+        # A change has no commit of its own if the branch had all that it did.
+        if commit or request.pushed in holding:
+            return commit or request.pushed
     return None
 
 

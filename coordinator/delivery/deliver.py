@@ -3,32 +3,30 @@
 The user's checkout is never touched. A branch that has been pushed only ever gains commits.
 """
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from coordinator.delivery import base, branches, description, messages, pull_request, scope, selection, ticks, writer
+from coordinator.delivery import base, branches, description, drafts, scope, selection, ticks, writer
 from coordinator.delivery.branches import Branch, Wish
 from coordinator.delivery.catch_up import CatchUp
 from coordinator.delivery.check import Check
+from coordinator.delivery.drafts import Words
 from coordinator.delivery.errors import CheckFailed, NeedsAgents, NothingToDeliver
 from coordinator.delivery.merge_tasks import MergeTasks
-from coordinator.delivery.messages import Draft
 from coordinator.delivery.outside import Outside, bring_added
-from coordinator.delivery.pull_request import Overtaken, Target, Text
+from coordinator.delivery.publish import Made, Publisher
+from coordinator.delivery.pull_request import Overtaken, Target
 from coordinator.delivery.scope import Stored
 from coordinator.delivery.selection import Known, Selection
-from coordinator.delivery.shape import Shape, shape
-from coordinator.delivery.update import NOT_GITHUB, open_branch
-from coordinator.git import commits, incoming, inert, merged, sources, trees
+from coordinator.delivery.shape import shape
+from coordinator.delivery.update import open_branch
+from coordinator.git import inert, merged, sources
 from coordinator.git.merged import Own
 from coordinator.git.sources import HEADS, Source
 from coordinator.github.gh import Unavailable
 from datalayer import Invalid
 from datalayer.engine.store import Store
 from datalayer.model import validation
-from datalayer.model.transitions import OPEN
-from datalayer.queries import listing
-from datalayer.registries.deliveries import PullRequest
 
 MOST_TITLE = 200
 PUSHES_TO_TRY = 3
@@ -64,14 +62,6 @@ def deliver(store: Store, plan: str | None, options: DeliveryOptions) -> Deliver
     return _Deliverer(store, plan, options).deliver()
 
 
-class _Made(NamedTuple):
-    tip: str
-    title: str
-    body: str
-    keys: set[str]
-    plans: set[str]
-
-
 class _Deliverer:
     def __init__(self, store: Store, plan: str | None, options: DeliveryOptions) -> None:
         self._store = store
@@ -85,6 +75,9 @@ class _Deliverer:
         repository = self._repository = open_branch(stored.report.branch, self._notes)
         plans = [validation.root_of(stored.named.id)] if stored.named else stored.landed_roots(repository.branch)[:1]
         self._base = repository.base = base.for_delivery(store, repository, plans)
+        if other := base.rival(repository, self._base):
+            name = Source(self._base).name
+            raise NothingToDeliver(f"there is nothing to deliver for {name}: {repository.branch} now follows {other}")
         self._outside = Outside(store, repository, self._base, options.halted)
         self._outside.look(plans)
         self._scope = scope.choose(stored, repository.branch, self._outside.requests, options.branch)
@@ -107,7 +100,12 @@ class _Deliverer:
         written = self._write_branch(branch, made)
         if outage:
             raise type(outage)(f"{branch.name} is made, but is not pushed. {outage}", outage.said)
-        url = self._publish(target, branch, made, bases) if target else None
+        url = None
+        if target:
+            publisher = Publisher(
+                self._store, self._repository, self._outside, self._scope, target, self._notes, self._options.progress
+            )
+            url = publisher.publish(branch, made, bases.values())
         name = next(iter(bases)).name
         return Delivery(written, made.title, made.body, url, self._notes, name, pushed=bool(target))
 
@@ -181,7 +179,7 @@ class _Deliverer:
         known = Known(branches.delivered_keys(repository, branch, bases), names, earlier_names)
         return selection.select(repository, self._scope, ours, known)
 
-    def _make(self, branch: Branch, bases: Mapping[Source, str], work: str, target: Target | None) -> _Made:
+    def _make(self, branch: Branch, bases: Mapping[Source, str], work: str, target: Target | None) -> Made:
         repository = self._repository
         ours = self._unmerged(list(bases.values()), work, *branch.kept.values())
         chosen = self._select(branch, list(bases.values()), ours)
@@ -200,14 +198,14 @@ class _Deliverer:
             where = f"neither {repository.branch} nor your branch"
             remarks.append(f"Left out, as completed but on {where}: {', '.join(lost)}.")
         # A run may complete more while this goes on.
-        undelivered = chosen.undelivered.union(lost, self._open_before())
+        undelivered = chosen.undelivered.union(lost, self._stored.open_tasks())
         self._notes += remarks
         plan_files = ticks.ticked(self._store, repository, shaped.tree, plans, undelivered, self._notes)
         title = self._title(chosen)
-        drafts = self._drafts(shaped, chosen, title, next(iter(bases)).name, plan_files)
+        words = Words(self._stored, chosen.merges, next(iter(bases)).name, title if self._options.squash else None)
         written: list[str] = []
         with writer.writing(repository, written.append) as writing:
-            made = writing.write(heads[0], drafts)
+            made = writing.write(heads[0], drafts.of(repository, shaped, words, plan_files))
         self._notes += written
         tip = made[-1].id if made else heads[0]
         self._require_passing(tip, chosen)
@@ -215,39 +213,7 @@ class _Deliverer:
         report = self._stored.report
         repo = target.repo.full_name if target and target.repo else None
         body = description.of(self._store, report, plans, chosen.tasks, undelivered, check, remarks + written, repo)
-        return _Made(tip, title, body, chosen.keys, plans)
-
-    def _drafts(
-        self, shaped: Shape, chosen: Selection, title: str, base_name: str, plan_files: dict[str, trees.TreeEntry]
-    ) -> list[Draft]:
-        repository = self._repository
-        drafts = []
-        for owner, landed, tree in shaped.pieces:
-            task = self._stored.items.get(owner)
-            if added := incoming.added_by(landed[0]):
-                drafts.append(messages.of_own(f"Keep what was added to {added.name}", tree))
-            else:
-                drafts.append(messages.of_work(landed, tree, task.title if task else None))
-        is_mended = any(it.path not in plan_files for it in trees.diff(repository, shaped.end, shaped.tree))
-        if self._options.squash and drafts:
-            drafts = [messages.of_squash(title, [piece.landed for piece in shaped.pieces], shaped.tree)]
-        elif is_mended and (drafts or not shaped.merges):
-            drafts.append(self._mending(chosen, base_name, shaped.tree))
-        drafts = [*shaped.merges, *drafts]
-        tree = trees.edit(repository, shaped.tree, plan_files)
-        if drafts:
-            return [*drafts[:-1], drafts[-1]._replace(tree=tree)]
-        return [] if tree == shaped.end else [messages.of_own("Update the plan", tree)]
-
-    def _mending(self, chosen: Selection, base_name: str, tree: str) -> Draft:
-        """For what was changed in a merge, beyond what the commits of tasks have taken over."""
-        by_agents = [commit for commit in chosen.merges if commit.trailers(commits.ATTEMPT)]
-        by_people = [commit for commit in chosen.merges if not incoming.brought_by(commit)]
-        if by_people or not by_agents:
-            author = by_people[-1].author if by_people else ""
-            return messages.of_own(f"Adapt the work to {base_name}", tree, author=author)
-        brought = incoming.brought_by(by_agents[-1])
-        return messages.of_work(by_agents[-1:], tree, f"Adapt the work to {brought.name if brought else base_name}")
+        return Made(tip, title, body, chosen.keys, plans)
 
     def _require_passing(self, tip: str, chosen: Selection) -> None:
         if not self._check:
@@ -258,12 +224,7 @@ class _Deliverer:
             base_name = Source(self._base).name
             raise CheckFailed(f"the work fails the check on top of {base_name}, so no branch was made. {failure}")
 
-    def _open_before(self) -> set[str]:
-        return {id for id, item in self._stored.items.items() if item.claimable and not item.closed}
-
-    # The branch and its pull request
-
-    def _write_branch(self, branch: Branch, made: _Made) -> str:
+    def _write_branch(self, branch: Branch, made: Made) -> str:
         """Returns its name."""
         repository = self._repository
         is_in_use = made.tip != branch.local and branch.local and repository.is_checked_out(branch.name)
@@ -271,55 +232,8 @@ class _Deliverer:
             self._notes.append(f"{branch.name} is checked out, so it was not moved.")
             branch = branches.beside(repository, branch)
             is_in_use = False
-        merged.record(repository, branch.name, made.tip, made.keys)
+        updates = merged.recording(repository, branch.name, made.tip, made.keys)
         if not is_in_use:
-            options = "--create-reflog", "-m", "jetpack deliver"
-            repository.git("update-ref", *options, HEADS + branch.name, made.tip, branch.local or "")
+            updates += f"update {HEADS}{branch.name} {made.tip} {branch.local or '0' * len(made.tip)}\n"
+        repository.git("update-ref", "-m", "jetpack deliver", "--stdin", given=updates)
         return branch.name
-
-    def _publish(self, target: Target, branch: Branch, made: _Made, bases: Mapping[Source, str]) -> str | None:
-        repository = self._repository
-        there = Source.on(target.remote, branch.name)
-        self._notes += pull_request.unpushed(repository, target, bases.values())
-        self._notes += branches.unpushed(repository, branch, bases.values())
-        if repository.resolve(there.ref) != made.tip:
-            self._options.progress(f"Pushing {branch.name} to {target.remote}.")
-            pull_request.push(repository, target.remote, branch.name, made.tip)
-        if repository.resolve(HEADS + branch.name) != made.tip:
-            remedy = f"git pull {target.remote} {branch.name}"
-            self._notes.append(f"{branch.name} is checked out, so it was not moved. To update it: {remedy}")
-        request = self._scope.request
-        if not request or request.head != branch.name:
-            request = PullRequest("", target.remote, branch.name, str(target.base.remote), target.base.branch, "")
-        request = request._replace(pushed=made.tip)
-        self._save(request, made.plans)
-        if not target.repo:
-            self._notes.append(NOT_GITHUB.format(remote=target.remote))
-            return None
-        text = Text(made.title, made.body, self._has_open_tasks(self._items(made.plans)))
-        request = pull_request.publish(repository, target, request, text, self._notes.append)
-        self._save(request, made.plans)
-        return request.url
-
-    def _items(self, plans: Collection[str]) -> set[str]:
-        """Those that the pull request is for."""
-        stored = self._stored
-        if stored.named:
-            return set(self._scope.ids)
-        earlier = self._scope.request
-        shared = {it.item_id for it in self._outside.requests if earlier and it.name == earlier.name}
-        return {id for id in self._scope.ids if id in plans or id in shared} or {
-            *stored.landed_roots(self._repository.branch)[:1]
-        }
-
-    def _save(self, request: PullRequest, plans: Collection[str]) -> None:
-        self._outside.save([request._replace(item_id=id) for id in sorted(self._items(plans))])
-
-    def _has_open_tasks(self, ids: Collection[str]) -> bool:
-        """A task that was completed while this went on is not in the delivery either."""
-        stored = self._stored
-        before = self._open_before() | selection.with_waiting_tests(self._scope)
-        now = self._store.read(lambda tx: listing.listing(tx, None, [*OPEN, "completed"], item_type="task"))
-        unfinished = [task for task in now if not task.closed or task.id in before or task.id not in stored.items]
-        starts = [task.id if task.id in stored.items else task.parent_id or task.follows or "" for task in unfinished]
-        return any(id in ids for start in starts for id in stored.around(start))

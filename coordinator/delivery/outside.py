@@ -18,6 +18,8 @@ from datalayer.model import validation
 from datalayer.registries import deliveries
 from datalayer.registries.deliveries import PullRequest
 
+PATIENT_SECONDS = 120
+"""A pull request cannot do without the fetch, so a slow remote gets a second and longer try."""
 LANDED_ROOTS = """
 SELECT DISTINCT root_id FROM changes JOIN items ON items.id = item_id
 WHERE org = :org AND branch = :branch AND landed_as IS NOT NULL"""
@@ -69,11 +71,11 @@ class Outside:
         for request in now:
             self._settle(request, views.get(request.name))
 
-    def fetch(self, wanted: Sequence[Source]) -> None:
+    def fetch(self, wanted: Sequence[Source], seconds: float = sources.FETCH_SECONDS) -> None:
         known = sources.remotes(self._repository).keys() - self._failures
         new = [source for source in wanted if source.remote in known and source not in self._fetched]
         self._fetched.update(new)
-        for remote, error in sources.fetch(self._repository, new, self._is_halted).items():
+        for remote, error in sources.fetch(self._repository, new, self._is_halted, seconds).items():
             self._failures[remote] = error
             self._repository.warn(
                 f"{remote} cannot be reached, so the work goes on from what was last fetched: {error}"
@@ -103,7 +105,11 @@ class Outside:
     def target(self, earlier: PullRequest | None) -> Target:
         """Raises `Invalid` unless a pull request can be made, and `Unavailable` if that cannot be told now."""
         target = pull_request.find_target(self._repository, self._base, earlier)
-        self.fetch([target.base, Source.on(target.remote, branches.FOLDER)])
+        slow = {remote for remote, error in self._failures.items() if "gave no answer" in str(error)}
+        again = [source for source in self._fetched if source.remote in slow]
+        self._failures = {remote: error for remote, error in self._failures.items() if remote not in slow}
+        self._fetched.difference_update(again)
+        self.fetch([*again, target.base, Source.on(target.remote, branches.FOLDER)], PATIENT_SECONDS)
         pull_request.require_reachable(self._repository, target, self._failures)
         return target
 

@@ -16,6 +16,7 @@ from datalayer import Invalid
 from datalayer.model.flags import named
 from datalayer.registries.deliveries import PullRequest
 
+NOT_GITHUB = "gh does not know {remote} as GitHub, so the branch is pushed there, and no pull request is opened."
 LOOK_SECONDS = 30
 PUSH_SECONDS = 3600
 """The user's hooks may run all their tests."""

@@ -31,6 +31,9 @@ class Stored(NamedTuple):
             yield item.id
             item = self.items.get(item.parent_id or (item.follows if item.claimable else None) or "")
 
+    def open_tasks(self) -> set[str]:
+        return {id for id, item in self.items.items() if item.claimable and not item.closed}
+
     def landed_roots(self, branch: str) -> list[str]:
         """Those whose work landed last come first."""
         landed = [change for change in self.changes.values() if change.landed_as and change.branch == branch]

@@ -12,7 +12,7 @@ from coordinator.delivery.catch_up import CatchUp
 from coordinator.delivery.check import Check
 from coordinator.delivery.merge_tasks import MergeTasks
 from coordinator.delivery.outside import Outside, bring_added
-from coordinator.delivery.pull_request import Target
+from coordinator.delivery.pull_request import NOT_GITHUB, Target
 from coordinator.git import sources
 from coordinator.git.mirror import Mirror
 from coordinator.git.repository import Repository
@@ -21,8 +21,6 @@ from coordinator.reports import work
 from coordinator.secrets import project
 from datalayer.engine.store import Store
 from datalayer.model import validation
-
-NOT_GITHUB = "gh does not know {remote} as GitHub, so the branch is pushed there, and no pull request is opened."
 
 
 class Followed(NamedTuple):
@@ -110,6 +108,8 @@ def follow_base(store: Store, plan: str | None, say: Callable[[str], None], is_h
     repository = open_branch(landed[-1].branch, notes)
     plans = [validation.root_of(landed[-1].task)]
     choice = Choice(base.for_delivery(store, repository, plans), repository.branch, plans)
+    if base.rival(repository, choice.ref):
+        return Followed([], notes, moved=False)
     check = Check.of_last_run(repository, None, None, is_halted)
     followed = Update(store, repository, choice, plan, is_halted).bring_in(check, None, say)
     return followed._replace(notes=[*notes, *followed.notes])

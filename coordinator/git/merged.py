@@ -41,10 +41,11 @@ def key(commit: Commit) -> str:
     return added.commit if added else commit.id
 
 
-def record(repository: Repository, branch: str, commit: str, keys: Iterable[str]) -> None:
+def recording(repository: Repository, branch: str, commit: str, keys: Iterable[str]) -> str:
+    """The input for `git update-ref --stdin` that records a delivery."""
     text = "\n".join([branch, "", *sorted(keys)]) + "\n"
     note = commits.create(repository, commit, repository.tree_of(commit), text)
-    repository.git("update-ref", DELIVERIES + commit, note.id)
+    return f"update {DELIVERIES}{commit} {note.id}\n"
 
 
 def deliveries(repository: Repository) -> list[DeliveryRecord]:

@@ -9,7 +9,7 @@ from coordinator.git.remote import NoAnswer, Remote
 from coordinator.git.repository import Repository
 
 HEADS, REMOTES = "refs/heads/", "refs/remotes/"
-FETCH_SECONDS = 60
+FETCH_SECONDS = 30
 
 
 class Source(NamedTuple):
@@ -71,7 +71,10 @@ def push_remote(repository: Repository, ref: str) -> str | None:
 
 
 def fetch(
-    repository: Repository, sources: Iterable[Source], is_halted: Callable[[], bool] = lambda: False
+    repository: Repository,
+    sources: Iterable[Source],
+    is_halted: Callable[[], bool] = lambda: False,
+    seconds: float = FETCH_SECONDS,
 ) -> dict[str, NoAnswer]:
     """One try for each remote. Returns why those failed that did."""
     branches = defaultdict(set)
@@ -81,7 +84,7 @@ def fetch(
     failures = {}
     for name, wanted in branches.items():
         remote = Remote(repository, name)
-        remote.limit = FETCH_SECONDS
+        remote.limit = seconds
         remote.is_halted = is_halted
         try:
             with remote.alone():

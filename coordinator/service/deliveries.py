@@ -60,7 +60,10 @@ class DeliveryOperations(Coordinator):
         return self._store.read(lambda tx: deliveries.merges(tx, "item_id = :id", id=task_id)).get(task_id)
 
     def delivered_commit(self, task_id: str) -> str | None:
-        """The task's last commit on a branch that has been pushed."""
+        """The commit that has the task's latest work, on a branch that has been pushed."""
         from coordinator.delivery.branches import delivered_commit
+        from datalayer.tasks import changes
 
-        return delivered_commit(self.pull_requests(), validation.item_id(task_id))
+        own = self._store.read(lambda tx: changes.of(tx, rows.get(tx, task_id).id))
+        landed = [change for change in own if change.landed_as]
+        return delivered_commit(self.pull_requests(), landed[-1]) if landed else None

@@ -76,11 +76,19 @@ def deliver(
       jetpack deliver
       jetpack deliver 1 --squash --pr
     """
-    made = session.open().deliver(plan, branch=branch, squash=squash, pr=pr, setup=setup, verify=verify, progress=say)
+    said: set[str] = set()
+
+    def say_once(line: str) -> None:
+        if line not in said:
+            said.add(line)
+            say(line)
+
+    jetpack = session.open()
+    made = jetpack.deliver(plan, branch=branch, squash=squash, pr=pr, setup=setup, verify=verify, progress=say_once)
     session.answer(record_json(made), lambda: [printable(f"# {made.title}\n\n{made.body}")])
     if not session.as_json:
         for line in (*made.notes, f"The branch is {made.branch}, for {made.base}."):
-            say(line)
+            say_once(line)
         if made.url:
             say(made.url)
         elif not made.pushed:

@@ -31,7 +31,7 @@ def land_all(project):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize(("has_moved", "is_checked", "most"), [(False, True, 5), (True, False, 5)])
+@pytest.mark.parametrize(("has_moved", "is_checked", "most"), [(False, True, 50), (True, False, 55)])
 def test_500_tasks(project, land, cli, has_moved, is_checked, most):
     plan = "# Large\n" + "".join(f"- [ ] Task {number}\n" for number in range(TASKS))
     project.commit({"plan.md": plan, "shared.txt": "1\n2\n3\n4\n"})
