@@ -260,7 +260,7 @@ BY_TEST = {
     "test_a_delivery_is_on_top_of_the_users_branch_ticked_and_leaves_their_checkout_alone": [
         (
             "delivery: no box is ticked",
-            "trees.edit(repository, shaped.tree, plan_files)",
+            "replay.edit(repository, shaped.tree, plan_files)",
             "shaped.tree",
         ),
     ],
