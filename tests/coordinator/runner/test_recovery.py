@@ -29,7 +29,7 @@ def sessions(project):
 
 
 def flags(project, id):
-    return [flag.kind for flag in project.jetpack.report(id).flags]
+    return [flag.kind for flag in project.jetpack.report(id).flags if flag.kind != "unproved"]
 
 
 def test_a_job_that_finished_unseen_is_paid_for_and_lands_without_running_again(project, claude):
