@@ -22,6 +22,9 @@ OTHER_NAME = re.compile(
     r"(?i)(?<![a-z])(fix|write|update|watch|dev|staged|install|setup|clean|gen(erate)?|outdated|audit|links?|commits?)"
     r"(?![a-z])(?<!pre-commit)|^(pre|post)(?!ttier|-commit)"
 )
+PREPARES = re.compile(
+    r"^git (?!diff|grep|ls-files|status)|^(rustup|corepack|cp|mv|ln|chmod|cat|ls) | (install|--version)\b"
+)
 SHELL_CHECKS = {"grep", "test", "[", "diff", "cmp", "git", "sh", "bash", "node", "py_compile", "compileall"}
 
 
@@ -72,7 +75,7 @@ def find(files: ProjectFiles, installed_hook: Path, projects: list[Project]) -> 
 def _of_ci(files: ProjectFiles) -> Iterator[Candidate]:
     for step in ci.commands(files):
         candidate = made(files, _tamed(files, step), step.folder, step.file, step.secrets)
-        if not _is_check(candidate.calls, step.label):
+        if not _is_check(candidate.calls, step):
             continue
         objection = candidate.objection or step.objection
         if step.secrets and any(call.file and not call.is_followed for call in candidate.calls):
@@ -94,8 +97,8 @@ def _tamed(files: ProjectFiles, step: ci.Command) -> str:
     return step.text
 
 
-def _is_check(calls: Sequence[Call], label: str) -> bool:
-    """It is one if it runs a known tool, or if its name or its step's says so and the project has written it."""
+def _is_check(calls: Sequence[Call], step: ci.Command) -> bool:
+    """It is one if it runs a known tool, or if a name says so: its own, its step's or its job's."""
     if not calls or tools.watches(calls):
         return False
     if any(map(tools.name_of, calls)):
@@ -105,9 +108,14 @@ def _is_check(calls: Sequence[Call], label: str) -> bool:
         return False
     if CHECK_NAME.search(name) or tools.runs_tests(calls):
         return True
-    is_simple = all(tools.PLUMBING.match(it.line) or SHELL_CHECKS.intersection(it.words[:1]) for it in calls)
-    changes_git = any(re.match(r"git (?!diff|grep|ls-files|status)", it.line) for it in calls)
-    return bool(CHECK_NAME.search(label) and (name or is_simple) and tools.work_of(calls) and not changes_git)
+    if not tools.work_of(calls) or any(PREPARES.search(call.line) for call in calls):
+        return False
+    starts = " ".join(word for call in calls if not call.name for word in call.words[:3])
+    if CHECK_NAME.search(f"{starts} {step.name}") and not OTHER_NAME.search(f"{starts} {step.name}"):
+        return True
+    # A job has all kinds of step, so its name speaks only for the project's scripts and for plain searches.
+    is_plain = all(tools.PLUMBING.match(it.line) or SHELL_CHECKS.intersection(it.words[:1]) for it in calls)
+    return bool(CHECK_NAME.search(step.job) and not step.name and (name or is_plain))
 
 
 def _of_scripts(files: ProjectFiles, projects: list[Project]) -> Iterator[Candidate]:

@@ -21,6 +21,7 @@ EXPRESSION = re.compile(r"\$\{\{.*?\}\}")
 SECRET = re.compile(r"\bsecrets[.\[]|github\.token")
 # With one of these, a line means something only together with the lines round it.
 COMPOUND = re.compile(r"(?m)^\s*(if|for|while|case|export|\w+\(\)|\w+=(\S*|\$\(.*\)|\".*\")\s*$)(?!\S)|<<|[{(|&]\s*$")
+SHIPPING_JOB = re.compile("deploy|publish|release|pages")
 MAY_FAIL = "CI lets it fail"
 HAS_SECRET = "CI gives it a secret"
 
@@ -29,8 +30,9 @@ class Command(NamedTuple):
     text: str
     folder: str
     file: str
-    label: str
-    """The name of its step, or else of its job."""
+    job: str
+    name: str
+    """That of its step, if it has one."""
     objection: str | None = None
     """What CI itself says against it."""
     secrets: tuple[str, ...] = ()
@@ -68,12 +70,13 @@ def listed(value: Any) -> list[Any]:
 
 def _of_workflow(workflow: dict[str, Any], file: str) -> Iterator[Command]:
     events = workflow.get("on")
-    is_for_shipping = re.search("deploy|publish|release|pages", file) and "pull_request" not in str(events)
+    is_for_shipping = SHIPPING_JOB.search(file) and "pull_request" not in str(events)
     if is_for_shipping or not _checks_changes(events):
         return
     for name, job in table_at(workflow, "jobs").items():
         job = table_at(job)
-        if "environment" in job or "windows" in str(job.get("runs-on")) or "refs/tags" in str(job.get("if")):
+        ships = "environment" in job or "refs/tags" in str(job.get("if")) or SHIPPING_JOB.match(name)
+        if ships or "windows" in str(job.get("runs-on")):
             continue
         defaults = table_at(workflow, "defaults", "run") | table_at(job, "defaults", "run")
         variables = table_at(workflow, "env") | table_at(job, "env")
@@ -82,11 +85,11 @@ def _of_workflow(workflow: dict[str, Any], file: str) -> Iterator[Command]:
             step = {"continue-on-error": job.get("continue-on-error")} | defaults | step
             if not isinstance(step.get("run"), str) or not re.match(r"(ba)?sh\b", str(step.get("shell", "sh"))):
                 continue
-            label = str(step.get("name") or job.get("name") or name)
+            names = f"{name} {job.get('name', '')}", str(step.get("name", ""))
             for folder in _values(str(step.get("working-directory", "")), job):
                 for text in _values(step["run"], job):
                     text = _with_variables(text.strip(), table_at(step, "env"))
-                    yield Command(text, moved("", folder), file, label, _objection(step, text + folder), secrets)
+                    yield Command(text, moved("", folder), file, *names, _objection(step, text + folder), secrets)
 
 
 def _checks_changes(events: Any) -> bool:
@@ -123,21 +126,20 @@ def _objection(step: dict[str, Any], text: str) -> str | None:
     return None
 
 
-def _anywhere(node: Any, file: str, label: str, seen: set[int]) -> Iterator[Command]:
+def _anywhere(node: Any, file: str, job: str, seen: set[int]) -> Iterator[Command]:
     """The other services nest their jobs in many ways, but name a command in few."""
     if id(node) in seen or not isinstance(node, dict | list):
         return
     seen.add(id(node))  # An anchor lets a part be used many times, or hold itself.
     if isinstance(node, list):
         for item in node:
-            yield from _anywhere(item, file, label, seen)
+            yield from _anywhere(item, file, job, seen)
         return
     if ({"environment", "deployment", "release"}.intersection(node) and "script" in node) or node.get(
         "when"
     ) == "manual":
         return
-    name = node.get("name") or node.get("displayName")
-    label = name if isinstance(name, str) else label
+    name = str(node.get("name") or node.get("displayName") or "")
     objection = MAY_FAIL if "true" in (node.get("allow_failure"), node.get("continueOnError")) else None
     folder = node.get("working_directory") or node.get("workingDirectory")
     folder = moved("", folder) if isinstance(folder, str) and not folder.startswith(("~", "/")) else ""
@@ -145,9 +147,9 @@ def _anywhere(node: Any, file: str, label: str, seen: set[int]) -> Iterator[Comm
         lines = [line for line in listed(value) if isinstance(line, str)] if key in COMMAND_KEYS else []
         if lines:
             moves = [it for it in listed(node.get("before_script")) if isinstance(it, str) and it.startswith("cd ")]
-            yield Command("\n".join([*moves, *lines]), folder, file, label, objection)
-        elif key not in ("deploy", "tags"):
-            yield from _anywhere(value, file, label if key in ("steps", "run") else key, seen)
+            yield Command("\n".join([*moves, *lines]), folder, file, job, name, objection)
+        elif not SHIPPING_JOB.match(key):
+            yield from _anywhere(value, file, job if key in ("steps", "run") else key, seen)
 
 
 def _lines(step: Command) -> Iterator[Command]:
@@ -168,7 +170,7 @@ def _lines(step: Command) -> Iterator[Command]:
             objection = MAY_FAIL if re.search(r"\|\|\s*(true|:)\s*$|--exit-zero", part) else step.objection
             if EXPRESSION.search(part + folder):
                 objection = objection or "it needs a value that only CI has"
-            if re.search(r"[;#]|\|\||\[\[|<\(", part):  # Joined to others as it is, it could hide their failure.
+            elif re.search(r"[;#]|\|\||\[\[|<\(", part):  # Joined to others as it is, it could hide their failure.
                 part = f"bash -ec {shlex.quote(part)}"
             if part:
                 yield step._replace(text=part, folder=folder, objection=objection)

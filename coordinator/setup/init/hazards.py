@@ -21,6 +21,7 @@ OUTWARD_PROGRAMS = {
     *("curl", "wget", "ssh", "rsync", "sudo", "docker", "docker-compose", "podman", "gh", "glab", "snyk", "fly"),
     *("aws", "gcloud", "gsutil", "az", "kubectl", "helm", "terraform", "pulumi", "wrangler", "apt", "apt-get", "brew"),
 }
+TAKE_TASKS = ("tox", "nox", "mvn", "mvnw", "gradle", "gradlew", "rake")
 ONLY_READS = {
     "echo",
     "printf",
@@ -49,7 +50,7 @@ def of(files: ProjectFiles, calls: Sequence[Call], secrets: Collection[str] = ()
 
 def ships(files: ProjectFiles, calls: Sequence[Call]) -> str | None:
     for call in calls:
-        if not call.words or call.words[0] in ONLY_READS or tools.name_of(call) or is_test(call.file):
+        if not call.words or call.words[0] in ONLY_READS or _is_plain_tool(call) or is_test(call.file):
             continue
         program = call.words[0].rpartition("/")[2]
         # A name such as check-release-notes is that of a check.
@@ -58,6 +59,12 @@ def ships(files: ProjectFiles, calls: Sequence[Call]) -> str | None:
         if by_name or by_verb or program in SHIPPING_PROGRAMS or SHIPS_IN_CODE.search(_code(files, call)):
             return f"it may deploy or publish, with `{call.line}`"
     return None
+
+
+def _is_plain_tool(call: Call) -> bool:
+    """Its arguments are paths and options, and not the names of further things to do."""
+    name = tools.name_of(call)
+    return bool(name and name.split()[0] not in TAKE_TASKS)
 
 
 def reaches_out(calls: Sequence[Call]) -> str | None:
@@ -81,9 +88,9 @@ def rewrites(calls: Sequence[Call]) -> str | None:
         if tools.rewrites(call):
             return f"{REWRITES}, with `{call.line}`"
     # A formatter that is not known changes nothing in a trial either, if the code is formatted already.
-    names = " ".join(call.name for call in calls)
-    is_known = any(map(tools.name_of, calls)) or any(re.search("check|diff|dry-run", call.line) for call in calls)
-    if re.search(r"(?<![a-z])(fmt|format|fix)(?![a-z])", names) and not is_known:
+    names = [call.name or " ".join(call.words[:3]) for call in calls if not ONLY_READS.intersection(call.words[:1])]
+    only_checks = any(_is_plain_tool(call) or re.search("check|diff|dry-run|^!? ?grep", call.line) for call in calls)
+    if re.search(r"(?<![a-z-])(fmt|format|fix)(?![a-z])", " ".join(names)) and not only_checks:
         return f"{REWRITES}, to judge by its name"
     return None
 

@@ -120,6 +120,8 @@ def test_every_projects_tests_run_once(survey, files, tests):
         (MAKE | workflow("gofmt -l ."), ['test -z "$(gofmt -l .)"']),
         (MAKE | workflow("mypy a; mypy b"), ["bash -ec 'mypy a; mypy b'"]),
         (MAKE | workflow({"name": "Lint", "run": "! grep -r TODO ."}, "./serve"), ["! grep -r TODO ."]),
+        (MAKE | workflow("cargo deny check", {"name": "Style", "run": "typos"}), ["cargo deny check", "typos"]),
+        (MAKE | workflow("rustup component add clippy", "gem install lint", {"name": "Check", "run": "ls x"}), []),
         (MAKE | workflow("mypy .", on={"push": {"tags": ["v*"]}}), []),
         (MAKE | workflow("mypy .", environment="production"), []),
         (MAKE | {".gitlab-ci.yml": "a: &a {script: [mypy .]}\nb: *a\nc: {script: flake8, when: manual}"}, ["mypy ."]),
@@ -184,6 +186,8 @@ def test_a_hook_gets_every_file_staged_or_is_named(survey, files, why):
         ("pnpm jest -u", "rewrites"),
         ("unchanged go mod tidy", "rewrites"),
         ("make format", "rewrites"),
+        ("nox -s format", "rewrites"),
+        ("mvn test deploy", "deploy"),
     ],
 )
 def test_what_a_command_leads_to_decides_whether_it_is_harmless(written, command, hazard):
