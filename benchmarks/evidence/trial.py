@@ -1,6 +1,5 @@
 """Hands one change to a real `jetpack run`, in a scratch clone of a project, and says what became of it."""
 
-import json
 import os
 import shutil
 import signal
@@ -10,6 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.common import JETPACK, environment
+from coordinator import Coordinator
+from coordinator.service.operations import Service
 
 CHECK_SECONDS = 30
 APPLY = 'git read-tree -u --reset "$WANTED"'
@@ -108,13 +109,18 @@ class Project:
 
     def attempt(self, base, commit, check=None, with_reviewer=False):
         clone = self.fresh_clone(base)
-        task = json.loads(self.jetpack(clone, "add", "Make the change", "--json").stdout)["id"]
+        store = clone / ".jetpack/jetpack.db"
+        with Coordinator.open(store) as jetpack:
+            task = jetpack.data.tasks.create("Make the change").id
         agent = ["--preset", "claude", "--no-audit"] if with_reviewer else ["--worktrees", "--", "sh", "-c", APPLY]
         run = self.jetpack(clone, "run", "--attempts", "1", "--verify", check or self.check, *agent, WANTED=commit)
         if run.returncode not in (0, 5):
             raise SystemExit(f"jetpack run failed on {commit}:\n{run.stdout}{run.stderr}")
-        shown = json.loads(self.jetpack(clone, "show", task, "--json").stdout)
-        evidence = shown.get("evidence") or {}
-        flags = [flag["kind"] for flag in json.loads(self.jetpack(clone, "report", "--json").stdout)["flags"]]
         landed = self.git("rev-parse", "jetpack/work", inside=clone) != base
-        return Outcome(landed, shown["status"], evidence.get("verdict"), evidence.get("detail", ""), flags)
+        with Service.open(store) as service:
+            status = service.data.tasks.get(task).status
+            if not service.changes(task):
+                return Outcome(landed, status, None, "", [])
+            change = service.changes(task)[-1]
+            flags = [flag.kind for flag in service.flags_of(change)]
+        return Outcome(landed, status, change.verdict and change.verdict.value, change.shown or "", flags)
