@@ -18,7 +18,7 @@ from coordinator.checkouts.folders import is_inside, remove
 from coordinator.checkouts.workspace import Workspace
 from coordinator.git import config
 from coordinator.git.config import Setting
-from coordinator.git.repository import Repository
+from coordinator.git.repository import SETTINGS, Repository
 from coordinator.processes.launcher import Launcher, Watchdog
 from coordinator.processes.shell import Shell
 
@@ -43,13 +43,14 @@ class HookBroken(Exception):
     """It gives no answer, whatever the message is."""
 
 
-def _own_settings(repository: Repository) -> list[Setting]:
-    """Without those by which jetpack switches hooks off."""
-    return [setting for setting in repository.config if setting.scope != "command"]
+def users_settings(repository: Repository) -> list[Setting]:
+    """Without those by which jetpack switches hooks and signing off."""
+    ours = {setting.lower() for setting in SETTINGS}
+    return [it for it in repository.config if not (it.scope == "command" and f"{it.key}={it.value}" in ours)]
 
 
 def _folder(repository: Repository) -> Path:
-    named = config.value_of(_own_settings(repository), "core.hookspath")
+    named = config.value_of(users_settings(repository), "core.hookspath")
     if not named:
         return repository.common / "hooks"
     return Path(os.path.normpath(repository.top / os.path.expanduser(named)))
@@ -82,8 +83,8 @@ class _HookCheckout(Checkout):
         own = self.clone.git_dir / "hooks"
         if users.is_relative_to(top) and not users.is_relative_to(top / ".git"):
             own = self.path / users.relative_to(top)
-        if users.name == HUSKY_STUBS:
-            self._copy_files(users.parent, own.parent)
+            if users.name == HUSKY_STUBS and users != top:
+                self._copy_files(users.parent, own.parent)
         self._copy_files(users, own)
         return own
 
@@ -91,8 +92,8 @@ class _HookCheckout(Checkout):
         target.mkdir(parents=True, exist_ok=True)
         if not target.resolve().is_relative_to(self.path.resolve()):
             return  # It is a committed link that leads out of the checkout.
-        is_top = source == self.repository.top  # That may have the user's secrets beside the hooks.
-        for entry in source.glob("*commit-msg" if is_top else "*"):
+        has_more = source in (self.repository.top, Path.home())  # The user's secrets may lie beside the hooks there.
+        for entry in source.glob("*commit-msg" if has_more else "*"):
             copy = target / entry.name
             remove(copy)
             if entry.is_dir() and entry.name != HUSKY_STUBS:
@@ -154,8 +155,11 @@ def opened(
         # Some hooks take a ticket's number from the name of the branch.
         branch = (repository.answer("symbolic-ref", "-q", "HEAD") or "").removeprefix("refs/heads/")
         checkout.create(repository.git("rev-parse", "HEAD"), branch or None)
-        settings = [it for it in _own_settings(repository) if it.key.startswith("hook.")]
-        settings.append(Setting("core.hookspath", str(checkout.copy_hooks())))
+        settings = [it for it in users_settings(repository) if it.key.startswith("hook.")]
+        try:
+            settings.append(Setting("core.hookspath", str(checkout.copy_hooks())))
+        except OSError as error:
+            raise HookBroken(f"its folder cannot be copied: {error}") from None
         shell = checkout.shell(launcher, {"GIT_EDITOR": ":"}, log)
         checkout.set_up(shell, watchdog)
         yield CommitHook(shell._replace(folder=checkout.path), checkout.clone.git_dir / "COMMIT_EDITMSG", settings)

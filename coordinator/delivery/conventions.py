@@ -8,23 +8,25 @@ import re
 from contextlib import suppress
 from typing import NamedTuple
 
+from coordinator.checkouts.commit_hook import users_settings
 from coordinator.git import config
 from coordinator.git.repository import Repository
 
 SIGN_OFF = "Signed-off-by: "
-DCO_FILES = ("DCO", "DCO.*", ".github/dco.y*ml", ".github/workflows/dco*.y*ml")
+DCO_FILES = ("DCO", "DCO.md", "DCO.txt", ".github/dco.y*ml", ".github/workflows/dco*.y*ml")
 GUIDES = tuple(f"{folder}CONTRIBUTING*" for folder in ("", ".github/", "docs/"))
+MUST = r"commits? (?:must|should|ha(?:ve|s) to|needs? to) be"
 ABOUT_SIGN_OFF = re.compile(
-    r"(?i:signed[- ]off|sign[- ]?off (?:on )?(?:\w+ ){0,2}commits?|--signoff|developer.{0,2} certificate of origin)"
-    r"|\bDCO\b|git commit -s\b"
+    rf"(?i:signed-off-by|{MUST} signed[- ]off|sign[- ]?off (?:on )?(?:\w+ ){{0,2}}commits?|--signoff"
+    r"|developer.{0,2} certificate of origin)|\bDCO\b|git commit -s\b"
 )
 ABOUT_SIGNING = re.compile(
-    r"(?i:(?:commits? (?:must|should|have to|needs? to) be (?:\w+[- ])?signed|requires? (?:\w+-)?signed commits"
+    rf"(?i:(?:{MUST} (?:\w+[- ])?signed|requires? (?:\w+-)?signed commits"
     r"|signed commits are (?:required|mandatory))(?![- ]off))|git commit -S\b"
 )
 NOT_ASKED = re.compile(
-    r"(?i)\b(?:not|n[o']t|no|never)\b.{0,20}\b(?:need|require|use|ask|add)|n't (?:need|require|use|ask|add|have to)"
-    r"|\bno (?:DCO|sign)|\boptional|\bnot necessary"
+    r"(?i)(?:\bnot|n't|\bno|\bnever) (?:\w+ )?(?:need|require|use|ask|add|have to|necessary)"
+    r"|\bno (?:DCO|sign)|\boptional"
 )
 RECENT, LEAST_RECENT = 20, 3
 
@@ -37,7 +39,7 @@ class Conventions(NamedTuple):
 
 
 def read(repository: Repository) -> Conventions:
-    settings = repository.config
+    settings = users_settings(repository)
     sentences = _sentences_of_guides(repository)
     signs_off = (
         config.is_on(settings, "format.signoff")
@@ -47,10 +49,9 @@ def read(repository: Repository) -> Conventions:
         or bool(_search(repository, DCO_FILES, "-l"))
         or _is_usual_to_sign_off(repository)
     )
-    own = [setting for setting in settings if setting.scope != "command"]  # jetpack's own switch signing off.
     is_asked = any(map(ABOUT_SIGNING.search, sentences))
-    has_key = bool(config.value_of(own, "user.signingkey"))
-    signs = config.is_on(own, "commit.gpgsign") or (is_asked and has_key)
+    has_key = bool(config.value_of(settings, "user.signingkey"))
+    signs = config.is_on(settings, "commit.gpgsign") or (is_asked and has_key)
     return Conventions(signs_off, signs, lacks_key=is_asked and not signs)
 
 

@@ -66,7 +66,7 @@ def message(subject: str, result: str, trailers: Sequence[str]) -> str:
     """The subject, the result and the subjects of a job's commits may be anybody's words, and are made inert."""
     parts = [inert.line(subject, MOST_SUBJECT) or "Untitled", inert.text(result).strip("\n")]
     # A keyword at the end of one part must not meet a reference at the start of the next.
-    words = inert.without_closing("\n\n".join(filter(None, parts)))
+    words = inert.without_references("\n\n".join(filter(None, parts)))
     own = "\n".join(map(_inert_trailer, trailers))
     return f"{words}\n\n{own}".rstrip() + "\n"
 

@@ -21,7 +21,7 @@ CLOSING = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 SKIPPING = re.compile(r"\[(\s*(?:skip[\s_-]*\w[\w -]{0,30}|[\w -]{1,30}[\s_-]skip|no[\s_-]*ci)\s*)\]", re.IGNORECASE)
-SKIPPING_ON_AZURE = re.compile(r"\*{3,}(NO_CI)\*{3,}", re.IGNORECASE)
+SKIPPING_ON_AZURE = re.compile(r"(?<!\*)\*{3,}(NO_CI)\*{3,}", re.IGNORECASE)
 MENTION = re.compile(r"(?<![A-Za-z0-9])@(?=[A-Za-z0-9])")
 WIDE_AT = "\N{FULLWIDTH COMMERCIAL AT}"
 # These are looked for anywhere in a message, since a squash merge indents them.
@@ -68,9 +68,12 @@ def code(words: str) -> str:
     return f"{fence} {words} {fence}" if "`" in words else f"`{words}`"
 
 
-def without_closing(words: str) -> str:
-    """For inert texts that have been joined."""
-    return CLOSING.sub(r"\1(see \2)", words)
+def without_references(words: str) -> str:
+    """Closes no issue and mentions nobody. Inert texts that have been joined need that once more."""
+    changed = 1
+    while changed:  # What was taken for a repository's name may be one more keyword.
+        words, changed = CLOSING.subn(r"\1(see \2)", words)
+    return MENTION.sub(WIDE_AT, words)  # The new bracket may have made a mention of what follows it.
 
 
 def visible(words: str) -> str:
@@ -79,9 +82,9 @@ def visible(words: str) -> str:
 
 
 def _disarmed(words: str) -> str:
-    words = SKIPPING_ON_AZURE.sub(r"\1", SKIPPING.sub(r"(\1)", words))
+    words = SKIPPING.sub(r"(\1)", SKIPPING_ON_AZURE.sub(r"\1", words))
     words = BREAKING.sub(r"\1 - ", KNOWN_TRAILER.sub(r"\1 - ", words))
-    return without_closing(MENTION.sub(WIDE_AT, words))
+    return without_references(words)
 
 
 def _most_backquotes(words: str) -> int:

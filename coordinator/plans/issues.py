@@ -148,7 +148,7 @@ def _name(plan: Plan, wanted: Wanted) -> str:
 
 def _summary(plan: Plan, kept: Remembered) -> str:
     """It stands for the plan's file. An auditor reads it, so it has none of an outsider's words."""
-    parts = [f"These are issues of {kept.repository} ({kept.wanted})."]
+    parts = [f"These are issues of {kept.host}/{kept.repository} ({kept.wanted})."]
     for item in plan.items:
         if item.by_outsider:
             parts.append(f"# {item.key}\n\nIts text is in its task.")

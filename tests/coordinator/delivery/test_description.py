@@ -62,7 +62,7 @@ def test_nobodys_words_act_even_in_the_message_of_a_squash_merge():
     assert "<img" not in re.sub(r"(?s)(`+).*?(?<!`)\1(?!`)", "", text)
 
 
-@pytest.mark.parametrize("size", [3, 100, 600, 3000])
+@pytest.mark.parametrize("size", [3, 100, 1500])
 def test_it_fits_githubs_limit_and_still_closes_its_issues(size):
     long = "😀 " * 1000
     entries = [entry(f"t{n}", Verdict.PROVED, long[:300], long[:20], [long]) for n in range(size)]

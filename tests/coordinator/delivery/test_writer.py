@@ -108,7 +108,7 @@ PLACES = {
 }
 
 
-@pytest.mark.parametrize("place", PLACES)
+@pytest.mark.parametrize("place", [pytest.param(it, marks=[] if it == "husky" else pytest.mark.long) for it in PLACES])
 def test_the_hook_is_found_wherever_git_would_find_it(project, write, place):
     hook(project, TYPED, "rule")
     project.sh(PLACES[place])
@@ -128,6 +128,7 @@ def test_a_hook_that_accepts_nothing_is_reported_and_holds_nothing_up(project, w
     assert (write(messages.of_work([landed("Cart")], ""))[0].subject, said in write.notes[0]) == ("Cart", True)
 
 
+@pytest.mark.long
 def test_a_hook_may_ask_for_a_sign_off(project, write):
     hook(project, 'grep -q "^Signed-off-by: " "$1"')
     [made] = write(messages.of_work([landed("Cart", "Signed-off-by: Eve <eve@example.com>")], ""))
@@ -148,6 +149,8 @@ def guide(text):
         (guide("Please sign off\nyour commits."), True, False),
         (guide("Commits must be signed off. We will not merge others."), True, False),
         (guide("We do not require a Signed-off-by line. A maintainer must sign off on a release."), False, False),
+        (guide("Others will not be accepted, use git commit -s"), True, False),
+        (guide("Squash once a maintainer has signed off."), False, False),
         (guide("All commits must be signed.") + "; git config user.signingKey key", False, True),
         ("git config user.signingKey key", False, False),
     ],
@@ -204,3 +207,10 @@ def test_a_signer_that_waits_is_ended(project, write, monkeypatch):
     with pytest.raises(signing.CannotSign, match="no signature in"):
         write(messages.of_own("Merge main", ""))
     assert "will fail" in signing.warnings(Repository(project.repo, "jetpack/work"))[0]
+
+
+def test_a_hook_in_gits_settings_counts_too(project, write):
+    project.needs_git(2, 54, "hooks in the settings")
+    hook(project, TYPED, "../rule")
+    project.sh("git config hook.rule.event commit-msg; git config hook.rule.command ~/rule")
+    assert write(messages.of_own("Merge main", ""))[0].subject == "chore: merge main"

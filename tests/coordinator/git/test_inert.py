@@ -8,6 +8,7 @@ CHANGED = {
     "Fixes #12": "Fixes (see #12)",
     "this CLOSES: org/repo#3.": "this CLOSES: (see org/repo#3).",
     "**Resolved** GH-4": "**Resolved** (see GH-4)",
+    "fix fixes#1@ada": f"fix (see fixes(see #1)){AT}ada",
     "fixed\n#5": "fixed\n(see #5)",
     "Closing issue #6": "Closing issue (see #6)",
     "fix https://github.com/o/r/issues/7": "fix (see https://github.com/o/r/issues/7)",

@@ -1,5 +1,7 @@
 """`load --issues` with the real gh."""
 
+import re
+
 import pytest
 
 from coordinator.github import issues as reading
@@ -45,3 +47,15 @@ def test_an_outage_changes_nothing(hub, issues, cli, project):
     hub.intercept = lambda request, respond: github.DOWN if b"Issue" in request.body else respond(request)
     assert "cannot be reached" in cli("load", "--issues", "1", code=1).err
     assert project.tasks.get("1.1").status == "ready"
+
+
+@pytest.mark.long
+def test_the_pull_request_closes_the_issues_that_it_does_and_no_others(hub, issues, cli, land):
+    for number, title in ((11, "Fixes #14 for @ada"), (12, "Changes nothing"), (13, "Fails"), (14, "Not loaded")):
+        issues.add(number, title)
+    cli("load", "--issues", "11,12,13")
+    land('[ $T != 1 ] || { touch a; echo "Closes #13"; }; [ $T != 3 ]', code=None, verify="true")
+    cli("deliver", "--pr")
+    [pull] = hub.pulls
+    published = "\n".join([pull.title, pull.body, hub.repository.git("log", "--format=%B", pull.branch)])
+    assert re.findall(r"(?i)(?:closes|fixes) #\d+|@ada", published) == ["Closes #11"]

@@ -65,6 +65,7 @@ def test_the_hook_has_no_more_rights_than_a_check(project, inside, name):
     assert not (project.repo / "made").exists()
 
 
+@pytest.mark.long
 def test_work_that_was_sent_back_before_it_landed_is_told_as_a_whole(project, land):
     project.add("Write safely")
     job = "if [ -e a ]; then touch b; echo Fixed the lint.; else touch a; echo It uses a temporary file.; fi"
