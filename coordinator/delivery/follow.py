@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from coordinator.delivery import follow_rules, follow_tasks, follow_texts
 from coordinator.delivery.follow_look import Look, Shown
-from coordinator.delivery.follow_rules import Checks, Decision, Known, Seen, Stage
+from coordinator.delivery.follow_permissions import Permissions
+from coordinator.delivery.follow_rules import Checks, Decision, Known, Seen, Stage, Work
 from coordinator.git import sources
 from coordinator.git.locks import wait_for_lock
 from coordinator.git.repository import DEFAULT_BRANCH, Repository
@@ -30,6 +31,7 @@ LOCK_SECONDS = 120
 
 class LookOptions(NamedTuple):
     delivered_commit: Callable[[str], str | None]
+    permissions: Permissions
     lane: str | None = None
     before_adding: Callable[[], object] = lambda: None
     """Is called if there is new work, before any agent can claim it."""
@@ -80,7 +82,11 @@ class _Looking(NamedTuple):
         read_known = partial(follow_tasks.known, url=self.url, delivered=delivered)
         decision = follow_rules.decide(seen, store.read(read_known))
         logs = self._logs(seen, decision)
-        if any(work.cause not in follow_rules.FOR_PERSON for work in decision.add):
+
+        def ready(decided: Decision) -> list[Work]:
+            return [work for work in decided.add if not work.check or work.subject in logs]
+
+        if any(work.cause not in follow_rules.FOR_PERSON for work in ready(decision)):
             self.options.before_adding()
 
         def record(tx: Transaction) -> tuple[Decision, list[Task]]:
@@ -90,8 +96,7 @@ class _Looking(NamedTuple):
                 follow_tasks.withdraw(tx, id)
             for id in decided.settle:
                 feedback.settle(tx, id)
-            ready = [work for work in decided.add if not work.check or work.subject in logs]
-            return decided, follow_tasks.add(tx, self.request, ready, logs, self.options.lane)
+            return decided, follow_tasks.add(tx, self.request, ready(decided), logs, self.options.lane)
 
         added: list[Task] = []
         if decision.add or decision.withdraw or decision.settle:
@@ -106,14 +111,15 @@ class _Looking(NamedTuple):
             return Seen(overview, ())
         # For a moment after a push, GitHub still shows the commit before it, with that commit's checks.
         is_current = overview.head == request.pushed or overview.head == self._tip(request.remote, request.head)
-        checks = pull.checks() if is_current else None
+        checks = pull.checks(overview.head) if is_current else None
         failed = [check for check in checks or () if check.result is Result.FAILED]
         base = self._tip(request.base_remote, request.base) if failed else None
         threads = pull.threads()
         comments = [*overview.comments, *(review.comment for review in overview.reviews)]
         comments += [comment for thread in threads if not thread.is_resolved for comment in thread.comments]
-        writers = set(filter(pull.can_write, {comment.author for comment in comments}))
-        return Seen(overview, checks, threads, writers, pull.failing_on(base, failed) if base else ())
+        writers = self.options.permissions.writers(pull, comments)
+        on_base = pull.checks_on(base, with_statuses=not all(map(job_of, failed))) if base else []
+        return Seen(overview, checks, threads, writers, {it.name for it in on_base if it.result is Result.FAILED})
 
     def _tip(self, remote: str, branch: str) -> str | None:
         """As it was last fetched, if the remote does not answer."""
@@ -158,7 +164,7 @@ class _Looking(NamedTuple):
         if self.repository.succeeds(*workflows):
             return True
         base = self.repository.resolve(Source.on(self.request.base_remote, self.request.base).ref)
-        return bool(base and self.pull.has_checks_on(base))
+        return bool(base and self.pull.checks_on(base))
 
     def _summary(
         self, seen: Seen, decision: Decision, known: list[Known], added: list[Task], problems: dict[str, str | None]
@@ -177,15 +183,16 @@ class _Looking(NamedTuple):
             replied=[id for id, problem in problems.items() if not problem],
             open=[it.record.item_id for it in known if it.is_open],
             undelivered=[it.record.item_id for it in known if it.stage is Stage.UNDELIVERED],
-            comments=list(map(_shown, decision.remarks)),
+            comments=list(map(self._shown, decision.remarks)),
+            requested_changes=sorted(set(map(follow_texts.author, follow_rules.requests_for_changes(seen)))),
             problems=[*filter(None, problems.values()), *_unread(seen)],
         )
 
-
-def _shown(remark: follow_rules.Remark) -> Shown:
-    comment = remark.comment
-    place = follow_texts.place(remark.thread) if remark.thread else None
-    return Shown(comment.id, follow_texts.author(comment), remark.is_by_writer, place, plain(comment.body), comment.url)
+    def _shown(self, remark: follow_rules.Remark) -> Shown:
+        comment = remark.comment
+        place = follow_texts.place(remark.thread) if remark.thread else None
+        can_write = self.options.permissions.of(comment)
+        return Shown(comment.id, follow_texts.author(comment), can_write, place, plain(comment.body), comment.url)
 
 
 def _unread(seen: Seen) -> Iterator[str]:

@@ -9,6 +9,11 @@ from datalayer import Task
 from datalayer.model.flags import named
 
 CHECK_WORDS = {Result.FAILED: "failing", Result.HALTED: "cancelled or not approved", Result.PENDING: "running"}
+WHY_NO_WORK = {
+    True: "not a review comment or a request for changes",
+    False: "no write permission",
+    None: "GitHub does not tell you who has write permission",
+}
 MERGING_WORDS = {Merging.CONFLICTS: "it conflicts with its base", Merging.BEHIND: "it is behind its base"}
 
 
@@ -17,15 +22,15 @@ class Shown(NamedTuple):
 
     id: str
     author: str
-    can_write: bool
+    can_write: bool | None
+    """None if GitHub will not say."""
     place: str | None
     body: str
     url: str
 
     @property
     def heading(self) -> str:
-        why = "not a review comment or a request for changes" if self.can_write else "no write permission"
-        return f"Not acted on: {self.author}{f' at {self.place}' if self.place else ''} ({why})"
+        return f"Not acted on: {self.author}{f' at {self.place}' if self.place else ''} ({WHY_NO_WORK[self.can_write]})"
 
 
 class Look(NamedTuple):
@@ -44,6 +49,8 @@ class Look(NamedTuple):
     """Its tasks that are not done yet."""
     undelivered: list[str]
     comments: list[Shown]
+    requested_changes: list[str]
+    """The reviewers whose last word that is."""
     problems: list[str]
 
     @property
@@ -87,5 +94,9 @@ class Look(NamedTuple):
             return f"{self.url} is {'merged' if self.state == 'merged' else 'closed, and was not merged'}{late}"
         if not self.is_green:
             return f"{self.url}: {'; '.join(self._obstacles())}"
-        rule = ". GitHub wants more before a merge, such as an approval" if self.merging is Merging.BLOCKED else ""
-        return f"{self.url} is green, with nothing left to answer{rule}"
+        green = f"{self.url} is green, with nothing left to answer"
+        if self.requested_changes:
+            return f"{green}. It waits for another review by {named(self.requested_changes)}"
+        if self.merging is Merging.BLOCKED:
+            return f"{green}. GitHub wants more before a merge, such as an approval"
+        return green

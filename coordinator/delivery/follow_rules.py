@@ -75,7 +75,6 @@ class Remark(NamedTuple):
     """A comment that gives no work, and is for the user to read."""
 
     comment: Comment
-    is_by_writer: bool
     thread: Thread | None = None
 
 
@@ -235,14 +234,14 @@ def _remarks(seen: Seen) -> Iterator[Remark]:
     for thread in seen.threads:
         for comment in thread.comments:
             if not thread.is_resolved and comment.author not in seen.writers and not _is_reply(seen, comment):
-                yield Remark(comment, False, thread)
+                yield Remark(comment, thread)
     for comment, state in seen.overview.reviews:
         is_by_writer = comment.author in seen.writers
         if comment.body.strip() and (state == "COMMENTED" or (state == "CHANGES_REQUESTED" and not is_by_writer)):
-            yield Remark(comment, is_by_writer)
+            yield Remark(comment)
     for comment in seen.overview.comments:
         if not comment.is_mine and not _is_reply(seen, comment):
-            yield Remark(comment, comment.author in seen.writers)
+            yield Remark(comment)
 
 
 # What has gone

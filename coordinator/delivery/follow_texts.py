@@ -38,7 +38,8 @@ def draft(work: Work, url: str, base: str, log: str | None) -> Draft:
     if work.thread:
         return Draft(f"Address the review of {place(work.thread)}", "\n\n".join(_thread(work, work.thread, url)))
     assert work.review
-    parts = f"A reviewer has requested changes to {url}.", FOR_COMMENT, _said(work.review, "wrote")
+    opening = f"A reviewer has requested changes to {url}. Their comments on single lines are other tasks."
+    parts = opening, FOR_COMMENT, _said(work.review, "wrote")
     return Draft(f"Make the changes that {author(work.review)} requested", "\n\n".join(parts))
 
 

@@ -107,7 +107,7 @@ class Gh:
         self._program = os.path.abspath(program)
         self._folder = folder
         self._time_limit = time_limit
-        self._writers: dict[tuple[Repo, str], bool] = {}
+        self._writers: dict[tuple[Repo, str], bool | None] = {}
 
     def run(self, *arguments: str, repo: Repo | None = None, given: str = "", last_bytes: int | None = None) -> str:
         """What gh prints, or only its end. `given` is its input."""
@@ -149,21 +149,25 @@ class Gh:
         return Repo.at(self.json("repo", "view", *which, "--json", "url")["url"])
 
     def can_write(self, repo: Repo, login: str | None) -> bool:
-        """False also where GitHub will not say. The answer is kept for as long as this object is."""
+        """False also where GitHub will not say."""
+        return bool(self.permission(repo, login))
+
+    def permission(self, repo: Repo, login: str | None) -> bool | None:
+        """Whether they may write, or None if GitHub will not say. The answer is kept for as long as this object is."""
         if not login or not re.fullmatch(r"[\w-]+", login, re.ASCII):
             return False  # A deleted account, or an app.
         if (repo, login) not in self._writers:
             self._writers[repo, login] = self._ask_permission(repo, login)
         return self._writers[repo, login]
 
-    def _ask_permission(self, repo: Repo, login: str) -> bool:
+    def _ask_permission(self, repo: Repo, login: str) -> bool | None:
         try:
             answer = self.json("api", f"repos/{repo.full_name}/collaborators/{login}/permission", repo=repo)
         except GhError as error:
             if isinstance(error, Unavailable) or not re.search("HTTP 40[34]", error.said):
                 raise
             # GitHub tells only those who can write themselves. Anybody can see who owns the repository.
-            return login.lower() == repo.owner.lower()
+            return True if login.lower() == repo.owner.lower() else None
         return answer.get("permission") in WRITING
 
 

@@ -1,7 +1,7 @@
 """Reads a pull request's state, checks and threads, and replies on it. It works with gh 2.23 and later."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from coordinator.github.gh import Gh, GhError, NotLoggedIn, Repo, Unavailable
@@ -34,14 +34,12 @@ class Pull:
         self._number = number
         self._which = str(number), "-R", self._repo.full_name
 
-    def can_write(self, login: str | None) -> bool:
-        return self._gh.can_write(self._repo, login)
-
-    def _view(self, fields: str) -> Any:
-        return self._gh.json("pr", "view", *self._which, "--json", fields, repo=self._repo)
+    def permission(self, login: str | None) -> bool | None:
+        return self._gh.permission(self._repo, login)
 
     def overview(self) -> Overview:
-        found = self._view("state,headRefOid,mergeable,mergeStateStatus,reviews,comments")
+        fields = "state,headRefOid,mergeable,mergeStateStatus,reviews,comments"
+        found = self._gh.json("pr", "view", *self._which, "--json", fields, repo=self._repo)
         merging = MERGING.get(found.get("mergeStateStatus"), Merging.POSSIBLE)
         if found.get("mergeable") == "CONFLICTING":
             merging = Merging.CONFLICTS
@@ -82,7 +80,7 @@ class Pull:
             is_cut=node["comments"]["totalCount"] > len(comments),
         )
 
-    def checks(self) -> list[Check]:
+    def checks(self, head: str) -> list[Check]:
         """Those of its last commit, one of each name."""
         fields = "name,state,bucket,link,workflow,description"
         try:
@@ -92,29 +90,32 @@ class Pull:
                 return []
             if "unknown flag" not in error.said:
                 raise
-            rows = _latest(self._view("statusCheckRollup")["statusCheckRollup"] or [])
-        checks = sorted(map(_check, rows), key=lambda check: list(Result).index(check.result), reverse=True)
-        return sorted({check.full_name: check for check in checks}.values())
+            return _distinct([*self._runs(head), *self._statuses(head)])  # An old gh has no --json here.
+        return _distinct(map(_check, rows))
 
-    def failing_on(self, commit: str, checks: Sequence[Check]) -> set[str]:
-        """The names of those of `checks` that have failed on another commit."""
-        path = f"repos/{self._repo.full_name}/commits/{commit}"
-        results = [(it["name"], it.get("conclusion")) for it in self._listed(f"{path}/check-runs", "check_runs")]
-        if not all(check.workflow for check in checks):  # Another CI may report statuses, and not runs.
-            results += [(it["context"], it["state"]) for it in self._listed(f"{path}/status", "statuses")]
-        return {name for name, word in results if _result(word) is Result.FAILED} & {it.name for it in checks}
-
-    def has_checks_on(self, commit: str) -> bool:
-        path = f"repos/{self._repo.full_name}/commits/{commit}"
-        return bool(self._listed(f"{path}/check-runs", "check_runs") or self._listed(f"{path}/status", "statuses"))
-
-    def _listed(self, path: str, key: str) -> list[Any]:
+    def checks_on(self, commit: str, *, with_statuses: bool = True) -> list[Check]:
+        """Those of another commit, or none if the token is not for that."""
         try:
-            return [row for page in self._gh.pages(path, repo=self._repo) for row in page.get(key) or []]
+            return _distinct([*self._runs(commit), *(self._statuses(commit) if with_statuses else ())])
         except (Unavailable, NotLoggedIn):
             raise
-        except GhError:  # The token may not be for that.
+        except GhError:
             return []
+
+    def _runs(self, commit: str) -> Iterator[Check]:
+        for run in self._listed(f"{commit}/check-runs", "check_runs"):
+            yield Check(run["name"], _result(run.get("conclusion")), link=run.get("html_url") or "")
+
+    def _statuses(self, commit: str) -> Iterator[Check]:
+        """A CI other than Actions may report these, and not runs."""
+        for it in self._listed(f"{commit}/status", "statuses"):
+            yield Check(
+                it["context"], _result(it["state"]), "", it.get("target_url") or "", it.get("description") or ""
+            )
+
+    def _listed(self, path: str, key: str) -> list[Any]:
+        pages = self._gh.pages(f"repos/{self._repo.full_name}/commits/{path}", repo=self._repo)
+        return [row for page in pages for row in page.get(key) or []]
 
     def log(self, check: Check) -> str | None:
         """The end of the log of a job of Actions, if GitHub has it."""
@@ -164,15 +165,7 @@ def _check(row: Any) -> Check:
     return Check(row["name"], result, *(row.get(name) or "" for name in ("workflow", "link", "description")))
 
 
-def _latest(rollup: list[Any]) -> list[Any]:
-    """A `statusCheckRollup` as `pr checks` would give it, which is without the runs that were repeated."""
-    rows = {}
-    for node in sorted(rollup, key=lambda node: (node.get("status") != "COMPLETED", node.get("startedAt") or "")):
-        row = {
-            "name": node.get("name") or node["context"],
-            "state": node.get("conclusion") or node.get("state"),
-            "workflow": node.get("workflowName"),
-            "link": node.get("detailsUrl") or node.get("targetUrl"),
-        }
-        rows[row["workflow"], row["name"]] = row
-    return list(rows.values())
+def _distinct(checks: Iterable[Check]) -> list[Check]:
+    """A check may run once for the push and once for the pull request."""
+    weightiest_last = sorted(checks, key=lambda check: list(Result).index(check.result), reverse=True)
+    return sorted({check.full_name: check for check in weightiest_last}.values())

@@ -10,18 +10,21 @@ from datalayer import NotFound
 # What a worker's loop does not need is imported where it is used: agents start a process for every step.
 if TYPE_CHECKING:
     from coordinator.delivery.follow_look import Look
+    from coordinator.delivery.follow_permissions import Permissions
     from datalayer.registries.deliveries import PullRequest
 
 
 class FollowOperations(DeliveryOperations):
     def follow(self, plan: str | None, progress: Callable[[str], None]) -> "builtins.list[Look]":
         """Look once at each open pull request, or else at one that has ended."""
+        from coordinator.delivery.follow_permissions import Permissions
+
         requests = [request for request in self.pull_requests(plan) if request.url]
         if not requests:
             raise NotFound("there is no pull request on GitHub to follow. Open one with: jetpack deliver --pr")
         looks = []
         for request in [it for it in requests if it.state == "open"] or requests[-1:]:
-            look = self.look_at(request)
+            look = self.look_at(request, Permissions())
             if look.needs_base:
                 followed = self.follow_base(request.item_id, progress=progress)
                 for note in followed.notes:
@@ -36,9 +39,13 @@ class FollowOperations(DeliveryOperations):
         return is_open(request)
 
     def look_at(
-        self, request: "PullRequest", lane: str | None = None, before_adding: Callable[[], object] = lambda: None
+        self,
+        request: "PullRequest",
+        permissions: "Permissions",
+        lane: str | None = None,
+        before_adding: Callable[[], object] = lambda: None,
     ) -> "Look":
         """Add tasks for what is new on a pull request, and reply to the comments whose tasks have been delivered."""
         from coordinator.delivery.follow import LookOptions, look
 
-        return look(self._store, request, LookOptions(self.delivered_commit, lane, before_adding))
+        return look(self._store, request, LookOptions(self.delivered_commit, permissions, lane, before_adding))

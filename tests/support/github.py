@@ -194,16 +194,14 @@ class GitHub:
         return {"permission": permissions.get(login, "read")}
 
     def _check_runs(self, request, name, ref):
-        checks = [it for it in self.checks_of(self.repositories[name].git("rev-parse", ref)) if not it.is_status]
-        runs = [{"name": it.name, "status": "in_progress", "conclusion": None} for it in checks if not it.conclusion]
-        for check in checks:
-            if check.conclusion:
-                runs.append({"name": check.name, "status": "completed", "conclusion": check.conclusion.lower()})
+        repository = self.repositories[name]
+        runs = [it.record(repository) for it in self.checks_of(repository.git("rev-parse", ref)) if not it.is_status]
         return {"total_count": len(runs), "check_runs": runs}
 
     def _statuses(self, request, name, ref):
-        checks = [it for it in self.checks_of(self.repositories[name].git("rev-parse", ref)) if it.is_status]
-        return {"statuses": [{"context": it.name, "state": (it.conclusion or "pending").lower()} for it in checks]}
+        repository = self.repositories[name]
+        checks = self.checks_of(repository.git("rev-parse", ref))
+        return {"statuses": [it.record(repository) for it in checks if it.is_status]}
 
     def _log(self, request, name, job):
         logs = [check.log for checks in self.checks.values() for check in checks if check.id == int(job)]

@@ -30,6 +30,14 @@ class Check:
     def link(self, repository):
         return f"http://ci.invalid/{self.id}" if self.is_status else f"{repository.url}/actions/runs/1/job/{self.id}"
 
+    def record(self, repository):
+        """As the REST API has it."""
+        word = self.conclusion and self.conclusion.lower()
+        if self.is_status:
+            return {"context": self.name, "state": word or "pending", "target_url": self.link(repository)}
+        status = "completed" if word else "in_progress"
+        return {"name": self.name, "status": status, "conclusion": word, "html_url": self.link(repository)}
+
     def node(self, repository):
         if self.is_status:
             state = self.conclusion or "PENDING"

@@ -33,7 +33,8 @@ def follow(
     looks = session.open().follow(plan, progress=say)
     session.answer({"pullRequests": list(map(_json, looks))}, lambda: (line for it in looks for line in _lines(it)))
     if not session.as_json and any(look.has_work for look in looks):
-        say("To have that done and delivered: jetpack run --pr")
+        which = ", with --plan for one pull request at a time" if len(looks) > 1 else ""
+        say(f"To have that done and delivered: jetpack run --pr{which}")
 
 
 def _json(look: "Look") -> dict[str, Any]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from coordinator.delivery.errors import NeedsAgents, NothingToDeliver
 from coordinator.delivery.follow_look import Look
+from coordinator.delivery.follow_permissions import Permissions
 from coordinator.render.words import ending
 from coordinator.runner.context import Run
 from coordinator.runner.journal import Step
@@ -33,6 +34,7 @@ class Rounds:
         self._lane = run.settings.crews[0].lane
         self._is_halted = is_halted
         self._on_delivery = on_delivery
+        self._permissions = Permissions()
         self._shown: set[str] = set()
 
     def deliver(self, last: Round) -> Round:
@@ -56,6 +58,10 @@ class Rounds:
             kind = "draft pull request" if request.is_draft else "pull request"
             event = "" if last.request else EVENT
             self._journal.announce(event, f"Delivered {request.pushed[:12]} to the {kind} {request.url}")
+        for other in self._jetpack.pull_requests(self._plan):
+            if other.url and other.url != request.url and other.state == "open":
+                remedy = f"jetpack run --pr --plan {other.item_id}"
+                self._journal.warn(f"a run follows one pull request. For {other.url}: {remedy}")
         return Round(request)
 
     def _stored(self, url: str | None) -> PullRequest | None:
@@ -65,7 +71,7 @@ class Rounds:
         if not last.request:
             return last
         request = self._stored(last.request.url) or last.request  # The user may have delivered meanwhile.
-        look = self._jetpack.look_at(request, self._lane, self._catch_up)
+        look = self._jetpack.look_at(request, self._permissions, self._lane, self._catch_up)
         self._tell_of(look)
         return Round(request, look)
 

@@ -7,7 +7,7 @@ from coordinator.delivery.follow_rules import Checks
 from coordinator.github.model import Check, Merging, Result
 from coordinator.runner.pull_request.waiting import Verdict, Waited, next_look, pause_after_failures, verdict
 
-GREEN = Look("url", "open", "head", Merging.POSSIBLE, Checks.GREEN, [], False, [], [], [], [], [], [], [])
+GREEN = Look("url", "open", "head", Merging.POSSIBLE, Checks.GREEN, [], False, *[[]] * 8)
 PENDING = {"standing": Checks.PENDING, "checks": [Check("lint", Result.PENDING)]}
 MISSING = {"standing": Checks.MISSING}
 HOUR = 3600
