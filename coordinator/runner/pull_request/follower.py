@@ -138,7 +138,7 @@ class Follower:
             self._due = time.time() + waiting.LONGEST_PAUSE
             return None
         is_stuck = found.is_held_up and lull.reason == "drained"
-        return Ending("stuck" if is_stuck else lull.reason, [found.remark, *lull.details])
+        return Ending("stuck" if is_stuck else lull.reason, [*lull.details, found.remark])
 
     def _after_failure(self, error: BaseException, lull: Ending) -> Ending | None:
         if isinstance(error, StoreError) or not isinstance(error, JetpackError):

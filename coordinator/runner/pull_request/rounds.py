@@ -46,7 +46,8 @@ class Rounds:
             self._tell(f"Not delivered yet: {error}")
             return Round(last.request, remark=str(error), is_held_up=True)
         except NothingToDeliver as error:
-            return Round(remark=str(error))
+            self._journal.note(None, str(error))
+            return Round(remark="there is nothing to deliver")
         for note in delivery.notes:
             self._journal.warn(note)
         request = self._stored(delivery.url)
