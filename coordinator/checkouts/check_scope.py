@@ -12,8 +12,8 @@ from coordinator.git.repository import Repository
 from coordinator.git.trees import TreeEntry
 from coordinator.proof.files import files_with
 from coordinator.proof.names import is_test_file
-from coordinator.proof.reach import TOOLS, configures
 from coordinator.proof.shell import words_in
+from coordinator.proof.tools import TOOLS, configures
 from datalayer.model.changes import Scope
 
 VARIABLE = "JETPACK_TASK_ID"

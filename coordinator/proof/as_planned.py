@@ -10,8 +10,8 @@ from coordinator.git.trees import ABSENT, FileChange, TreeEntry
 from coordinator.proof import manifests, names
 from coordinator.proof.files import Files, join
 from coordinator.proof.parts import Parts
-from coordinator.proof.reach import INTERPRETER, NOT_A_TARGET, SELECTING, VERBS, option_values, runs_tests
 from coordinator.proof.shell import Command
+from coordinator.proof.tools import INTERPRETER, NOT_A_TARGET, SELECTING, VERBS, option_values, runs_tests
 
 # A check that reads a test's source with one of these is about that source, as when the task is to add a test.
 INSPECTORS = {

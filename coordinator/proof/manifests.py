@@ -44,7 +44,7 @@ DEPENDENCY = re.compile(
 # These change how every recipe runs.
 MAKE_SETTINGS = {"SHELL", ".SHELLFLAGS", "MAKEFLAGS", ".IGNORE", ".ONESHELL", ".DEFAULT_GOAL", ".RECIPEPREFIX", "shell"}
 PRODUCT_VARIABLE = re.compile(r"(LD)?LIBS|LDFLAGS|INCLUDES?|VERSION|PREFIX")
-READ_BY_TEST_TOOLS = re.compile(r"PATH|PYTHON(PATH|OPTIMIZE|STARTUP)|NODE_OPTIONS|GOFLAGS|.*TEST.*")
+READ_BY_TEST_TOOLS = re.compile(r"PATH|PYTHON(PATH|OPTIMIZE|STARTUP)|NODE_OPTIONS|GOFLAGS|(PY|RUST_|C|G|VI)TEST_\w+")
 
 
 class Format(NamedTuple):
@@ -173,8 +173,15 @@ def _block_end(lines: list[str], start: int) -> int:
 
 def part_makefile(path: str, old: str, new: str, about_tests: Collection[str], is_product: IsProduct) -> Sides:
     is_just = "just" in posixpath.basename(path).lower()
-    before, after = (_make_pieces(recipes.blocks(text, is_just), about_tests) for text in (old, new))
-    return part_pieces(before, after, is_product)
+    before, after = (recipes.blocks(text, is_just) for text in (old, new))
+    # Unless `test` is phony, make takes a folder of that name to be up to date.
+    if not (_phony(before) - _phony(after)).isdisjoint(about_tests):
+        about_tests = {*about_tests, ".PHONY"}
+    return part_pieces(_make_pieces(before, about_tests), _make_pieces(after, about_tests), is_product)
+
+
+def _phony(blocks: list[Block]) -> set[str]:
+    return {target for block in blocks if ".PHONY" in block.names for target in block.value.split()}
 
 
 def _make_pieces(blocks: list[Block], about_tests: Collection[str]) -> list[Piece]:
@@ -184,8 +191,8 @@ def _make_pieces(blocks: list[Block], about_tests: Collection[str]) -> list[Piec
         is_test = any(name in about_tests or name in MAKE_SETTINGS for name in block.names)
         if block.kind is Kind.VARIABLE and PRODUCT_VARIABLE.fullmatch(block.names[0]):
             is_test = False
-        if block.kind is Kind.VARIABLE and block.text.lstrip().startswith("export"):
-            is_test |= bool(READ_BY_TEST_TOOLS.fullmatch(block.names[0]))
+        if block.kind is Kind.VARIABLE and READ_BY_TEST_TOOLS.fullmatch(block.names[0]):
+            is_test = True
         if block.kind is Kind.RULE and block.names[0] in ("%", ".DEFAULT"):
             is_test = True
         pieces.append(Piece(" ".join(block.names) or block.text, block.text, is_test and bool(about_tests)))

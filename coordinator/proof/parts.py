@@ -141,7 +141,10 @@ class Parts:
         for reach in (self.reach, self.new_reach):
             about_tests.update(*reach.makefiles.values())
         sides = manifests.part_makefile(change.path, *self._texts(change), about_tests, self._is_product)
-        return self._entries(change, sides)
+        parted = self._entries(change, sides)
+        if parted.with_old_tests.mode == ABSENT and self.reach.makefiles:  # The line that includes it stays.
+            return parted._replace(with_old_tests=change.new._replace(blob=trees.write(self.repository, "")))
+        return parted
 
     def manifest(self, change: FileChange, scripts: set[str], with_settings: bool = True) -> Parted:
         sides = manifests.part_manifest(change.path, *self._texts(change), scripts, self._is_product, with_settings)

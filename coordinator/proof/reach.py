@@ -1,34 +1,31 @@
 """What a check runs: the scripts, make targets and package scripts that its command leads to."""
 
-import json
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from itertools import pairwise
 
 from coordinator.proof import manifests, names, recipes, shell
 from coordinator.proof.files import Files, join
 from coordinator.proof.recipes import Block, Kind
 from coordinator.proof.shell import PACKAGE_MANAGERS, Command
+from coordinator.proof.tools import (
+    EVERY_PACKAGE,
+    FILE_OPTIONS,
+    FOLDER_OPTIONS,
+    INTERPRETER,
+    NOT_A_TARGET,
+    RUNNERS,
+    SETTINGS_OPTIONS,
+    SHELLS,
+    VERBS,
+    option_values,
+    package_scripts,
+    runs_tests,
+)
 
 MOST_FOLLOWED = 200
-SHELLS = {"sh", "bash", "dash", "zsh", "ksh", ".", "source"}
-INTERPRETER = re.compile(r"(python|pypy|ruby|perl|php|lua)[\d.]*|node|tsx|ts-node|deno|bun|Rscript|julia|elixir|\$.*")
-RUNNERS = {
-    "pytest", "py.test", "unittest", "doctest", "nose2", "tox", "nox", "jest", "vitest", "mocha", "ava", "tap", "tape",
-    "uvu", "jasmine", "rspec", "phpunit", "pest", "bats", "prove", "ctest", "busted", "behave", "gotestsum",
-}  # fmt: skip
-# Tools that run tests only when they are given one of these words.
-VERBS = {
-    **dict.fromkeys(("go", "deno", "bun", "dotnet", "mix", "swift", "dart", "flutter", "zig", "sbt"), ("test",)),
-    **dict.fromkeys(("rails", "meson", "bazel", "playwright", "hatch", "stack", "cabal", "manage.py"), ("test",)),
-    **dict.fromkeys(("mvn", "mvnw", "gradle", "gradlew", "rake"), ("test", "check", "verify", "spec")),
-    "cargo": ("test", "nextest"),
-    "node": ("--test",),
-}
-TOOLS = {"make", "gmake", "just", "npx", *PACKAGE_MANAGERS, *RUNNERS}
 CHECK_WORD = re.compile(
     r"(?i)(?<![a-z])((run|self|unit|smoke|pre|post)?(tests?|checks?)|specs?|verify|ci|lint|smoke|gate|e2e|accept(ance)?"
     r"|qa|regress(ion)?|cover(age)?|presubmit)(?![a-z])"
@@ -41,12 +38,6 @@ ASSERTS = re.compile(
     r"(?m)^assert\b|^(import|from) (unittest|pytest)\b|['\"]node:test['\"]"
     r"|^(\[\[? .*\]\]? *(\|\|.*)?$|(test|grep -\w*q\w*|diff|cmp) )"
 )
-FOLDER_OPTIONS = ("-C", "--directory", "--prefix", "--cwd", "--dir", "-w", "--workspace")
-FILE_OPTIONS = ("-f", "--file", "--makefile", "--justfile")
-SELECTING = ("-k", "-run", "-t", "-g", "--grep", "--testNamePattern", "--test-name-pattern", "--filter", "--example")
-NOT_A_TARGET = ("--ignore", "--deselect", "--cov", "--rootdir", "--junitxml", "-p", "-c", "--config", *SELECTING)
-SETTINGS_OPTIONS = ("-c", "--config", "--config-file", "--rcfile", "--require", "-r", "--import", "--setupFiles")
-EVERY_PACKAGE = {"--workspaces", "-ws", "-r", "--recursive", "workspaces", "--filter", "turbo", "lerna", "nx"}
 
 
 @dataclass
@@ -72,29 +63,6 @@ def reach_of(files: Files, command: str, folder: str, globs: Sequence[str] = (),
     walk = _Walk(files, globs, is_own)
     walk.line(command, join("", folder))
     return walk.reach
-
-
-def runs_tests(command: Command) -> bool:
-    words = [posixpath.basename(word) for word in command.words]
-    if INTERPRETER.fullmatch(words[0]) and words[0] not in VERBS:
-        words = words[words.index("-m") + 1 :] if "-m" in words else words[1:]
-    if not words:
-        return False
-    return words[0] in RUNNERS or not set(VERBS.get(words[0], ())).isdisjoint(words[1:])
-
-
-def configures(program: str, name: str) -> bool:
-    """Whether a file of this name may say what one of the `TOOLS` does."""
-    if program in ("make", "gmake"):
-        return name in recipes.MAKEFILES or name.endswith(".mk")
-    if program == "just":
-        return name in recipes.JUSTFILES
-    return names.is_test_settings(name) or name in manifests.TEST_KEYS
-
-
-def option_values(words: Sequence[str], options: Sequence[str]) -> list[str]:
-    spread = [part for word in words for part in (word.split("=", 1) if word.startswith("--") else [word])]
-    return [value for option, value in pairwise(spread) if option in options]
 
 
 class _Walk:
@@ -287,14 +255,14 @@ class _Walk:
             goals = variables.get(".DEFAULT_GOAL", "").split()[-1:] or ordinary[:1]
         about_tests: set[str] = set()
         for goal in goals:
-            own = [rule for rule in rules if _makes(rule, goal, variables)]
+            own = [rule for rule in rules if recipes.makes(rule, goal, variables)]
             if not self._target(goal, rules, variables, folder, about_tests, {}) and self._judges(goal, own):
                 about_tests.add(goal)
             if not own and not self._is_own:
                 self.reach.scripts.add(first)  # The rule is made in a way that is not understood here.
         for rule in rules:
             if not about_tests.isdisjoint(rule.names):
-                about_tests.update(_used(rule, blocks))
+                about_tests.update(recipes.used_by(rule, blocks))
         self.reach.read.update(read)
         for path in read:
             self.reach.makefiles.setdefault(path, set()).update(about_tests)
@@ -328,7 +296,7 @@ class _Walk:
         """Whether a target tests, or leads to one that does. One that only builds the product is code."""
         if target in known or len(known) >= MOST_FOLLOWED:
             return known.get(target, False)
-        own = [rule for rule in rules if _makes(rule, target, variables)]
+        own = [rule for rule in rules if recipes.makes(rule, target, variables)]
         if not own:
             return names.is_test_file(join(folder, target), self._globs)
         known[target] = False
@@ -351,27 +319,3 @@ class _Walk:
             return True
         paths = [join(folder, word) for word in command.words]
         return any(path in self.reach.scripts or names.is_test_file(path, self._globs) for path in paths)
-
-
-def _makes(rule: Block, target: str, variables: dict[str, str]) -> bool:
-    targets = recipes.expand(" ".join(rule.names), variables).split()
-    return any(fnmatchcase(target, it.replace("%", "*")) for it in targets)
-
-
-def _used(rule: Block, blocks: Sequence[Block]) -> set[str]:
-    """The variables that a rule uses, and those that they use."""
-    used: set[str] = set()
-    more = recipes.references(rule.text)
-    while more:
-        used |= more
-        texts = [block.text for block in blocks if block.kind is Kind.VARIABLE and block.names[0] in more]
-        more = recipes.references("".join(texts)) - used
-    return used
-
-
-def package_scripts(text: str) -> dict[str, str]:
-    try:
-        scripts = json.loads(text.removeprefix("\ufeff"))["scripts"]
-        return {name: line for name, line in scripts.items() if isinstance(line, str)}
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        return {}

@@ -1,8 +1,9 @@
 """Reads a makefile or a justfile as a list of rules, variables and other lines."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum, auto
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
@@ -97,3 +98,19 @@ def expand(text: str, variables: dict[str, str]) -> str:
     for _ in range(MOST_NESTED):
         text = REFERENCE.sub(lambda it: variables.get(it[1] or it[2], "$_")[:LONGEST], text)[:LONGEST]
     return text
+
+
+def makes(rule: Block, target: str, variables: dict[str, str]) -> bool:
+    targets = expand(" ".join(rule.names), variables).split()
+    return any(fnmatchcase(target, it.replace("%", "*")) for it in targets)
+
+
+def used_by(rule: Block, blocks: Sequence[Block]) -> set[str]:
+    """The variables that a rule uses, and those that they use."""
+    used: set[str] = set()
+    more = references(rule.text)
+    while more:
+        used |= more
+        texts = [block.text for block in blocks if block.kind is Kind.VARIABLE and block.names[0] in more]
+        more = references("".join(texts)) - used
+    return used

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from coordinator.proof.layout import COMMENT, STRING, depth_of, enclosing
 
 TODO = re.compile(
-    r"(?:#|//|/\*|<!--|--|;|%|^\s*\*|^\s*\"\"\")(?:[\s*!@/#\[-]*|.*\s(?=\w+[:(]))(?:TODO|FIXME)\b"
-    r"|(?:#|//) *todo:"
+    r"(?:(?:#|//|/\*|<!--|^\s*\*|^\s*\"\"\").*?|(?:--|;|%)\s*)(?<![\w.])(?:TODO|FIXME)\b(?! (?:list|item|app|state))"
+    r"|^\s*(?:TODO|FIXME): [a-z]+ |(?:#|//) *todo:"
 )
 NOT_IMPLEMENTED = re.compile(
     r"(?i:\b(?:raise|throw|panic|fatalError|error|die|fail|failwith|abort|return (?:nil, )?(?:errors|fmt)\.)"

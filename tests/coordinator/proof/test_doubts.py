@@ -5,6 +5,7 @@ from coordinator.proof.split import split
 
 STUBS = {
     "todo.py": "x = 1  # TODO: write this",
+    "later.js": "// rounding is still TODO",
     "fixme.c": "/* FIXME */",
     "raises.py": 'def refund(\n    order,\n):\n    """Pays back."""\n    raise NotImplementedError\n',
     "line.py": "def pay(order): raise NotImplementedError()",

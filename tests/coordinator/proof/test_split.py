@@ -91,6 +91,8 @@ def make(old, new, **more):
         make("\t$(PYTHON) tests/run.py $(CASES)", "\ttrue"),
         make("\t$(PYTHON)", "\t-$(PYTHON)"),
         make("one two", "one"),
+        make("clean:", "PYTEST_ADDOPTS = --co\nclean:"),
+        ("make test", {"Makefile": f".PHONY: test\n{MAKE}"}, {"Makefile": MAKE}),
         make("= python3", "= true"),
         make("clean:", "test:\n\ttrue\nclean:"),
         make("clean:", ".IGNORE:\nclean:"),
@@ -150,7 +152,13 @@ def test_a_makefile_is_mixed_from_both_sides(history):
     assert [history.text(found.with_old_code, path) for path in edits] == [narrowed, None, ""]
 
 
-def test_so_is_a_manifest(history):
+def test_a_new_makefile_of_tests_can_still_be_included(history):
+    edits = {"Makefile": f"{MAKE}include more.mk\n", "more.mk": "test:\n\ttrue\n"}
+    found = split(history.repository, *history.change({"Makefile": MAKE}, edits), "make test", ())
+    assert history.text(found.with_old_tests, "more.mk") == ""
+
+
+def test_a_manifest_is_mixed_from_both_sides(history):
     edited = PYPROJECT.replace("[]", '["a"]').replace("-q", "--co")
     change = history.change({"pyproject.toml": PYPROJECT}, {"pyproject.toml": edited})
     found = split(history.repository, *change, "pytest", ())
