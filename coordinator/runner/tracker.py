@@ -176,7 +176,12 @@ class Tracker:
             is_resting = bool(reviewer and not self._crews.may_work(reviewer))
             # A change that this run has paid for is still reviewed as the run ends, unless that would mean waiting.
             is_left_for_next_run = reviewer and self.is_winding_down() and (is_resting or not attempt.runs_job)
-            if reviewer and reviewer.command in self._crews.logged_out:
+            if is_resting and review.may_go_unread(run, attempt, change):
+                run.journal.note(change.task, f"{change.name} goes on unread, since its reviewer cannot work")
+                progress.change = change._replace(needs=tuple(it for it in change.needs if it != need))
+                run.jetpack.set_needs(change, progress.change.needs)
+                self._go_on(progress, is_checked=True)
+            elif reviewer and reviewer.command in self._crews.logged_out:
                 why = self._crews.logged_out[reviewer.command]
                 self._conclude(progress, review.without_verdict(run, reviewer, change, why))
             elif attempt.launcher.stopped or is_left_for_next_run:

@@ -13,7 +13,7 @@ from datalayer.model.records import Usage
 # What a worker's loop does not need is imported where it is used: agents start a process for every step.
 if TYPE_CHECKING:
     from datalayer.model.audits import Audit, Finding
-    from datalayer.queries.whole_plan import WholePlan
+    from datalayer.model.whole_plan import WholePlan
 
 
 class AuditOperations(Coordinator):

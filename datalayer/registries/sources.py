@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from datalayer.engine.transaction import Transaction
+from datalayer.model.whole_plan import PlanText
 from datalayer.tasks import rows
 
 DERIVED = "derived"
@@ -57,13 +58,6 @@ def original(tx: Transaction, plan_id: str) -> str | None:
 
 def save_original(tx: Transaction, plan_id: str, text: str | None) -> None:
     tx.run("UPDATE sources SET original = :text WHERE plan_id = :id", id=plan_id, text=text)
-
-
-class PlanText(NamedTuple):
-    content: str | None = None
-    """The file as it was last loaded. None for a plan that is too long, was imported, or has an older format."""
-    goal: str | None = None
-    original: str | None = None
 
 
 def text_of(tx: Transaction, plan_id: str) -> PlanText:

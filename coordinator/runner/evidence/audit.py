@@ -14,7 +14,7 @@ from coordinator.runner.model import Outcome, Result
 from datalayer import NotFound
 from datalayer.model.audits import MOST_ROUNDS, Audit, AuditState, Finding, covering, has_rounds_left
 from datalayer.model.flags import named
-from datalayer.queries.whole_plan import WholePlan
+from datalayer.model.whole_plan import WholePlan
 
 CHOICES = "Answer to have an agent do this, or drop this task to accept the plan as it is."
 AFTER_ROUNDS = f"After {MOST_ROUNDS} rounds of further work, the audit still finds the plan unfinished."

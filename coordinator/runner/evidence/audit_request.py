@@ -10,7 +10,7 @@ from coordinator.runner.evidence import session
 from datalayer import Task
 from datalayer.model.audits import Finding
 from datalayer.model.changes import last_landed
-from datalayer.queries.whole_plan import WholePlan
+from datalayer.model.whole_plan import WholePlan
 
 # Limits in characters.
 MOST_DIFF = 200_000

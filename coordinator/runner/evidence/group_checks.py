@@ -10,7 +10,7 @@ from coordinator.runner.model import Outcome, Result
 from datalayer import Task
 from datalayer.model.audits import AuditState, Finding, covering, has_rounds_left
 from datalayer.model.changes import last_landed, own_check_of
-from datalayer.queries.whole_plan import WholePlan
+from datalayer.model.whole_plan import WholePlan
 
 MOST_TITLE = 80
 MOST_ASKED = 2000

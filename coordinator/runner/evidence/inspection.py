@@ -18,7 +18,7 @@ from coordinator.runner.model import Outcome, Result
 from coordinator.runner.settings import Crew
 from datalayer.model.audits import Audit, AuditState, Finding
 from datalayer.model.records import Usage
-from datalayer.queries.whole_plan import WholePlan
+from datalayer.model.whole_plan import WholePlan
 
 LEASE = timedelta(minutes=5)
 SETTLED = Result(Outcome.COMPLETED)

@@ -8,7 +8,7 @@ from coordinator.runner.evidence.inspection import HELD_ELSEWHERE, SETTLED, Insp
 from coordinator.runner.model import Outcome, Result
 from datalayer import Refused
 from datalayer.model.audits import AuditState
-from datalayer.queries.whole_plan import WholePlan
+from datalayer.model.whole_plan import WholePlan
 
 NOT_YET = Result(Outcome.OVERTAKEN)
 """The plan has work to do after all."""

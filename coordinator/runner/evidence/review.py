@@ -1,5 +1,6 @@
 """Evidence from a person, or from a second agent in a fresh session."""
 
+from coordinator.proof.verdict import SILENCES
 from coordinator.runner.context import REVIEW_FOLDER, Attempt, Run
 from coordinator.runner.evidence import review_request, session
 from coordinator.runner.evidence.session import Opinion, Place, Question
@@ -26,6 +27,14 @@ def agent_for(attempt: Attempt, need: Need) -> Crew | None:
     if need.kind is NeedKind.REVIEW and need.digest != PERSON and attempt.reviewer:
         return attempt.reviewer.crew
     return None
+
+
+def may_go_unread(run: Run, attempt: Attempt, change: Change) -> bool:
+    """A plain command's work does not wait for another crew's agent, if it would land in a run with no reviewer."""
+    if run.settings.review != AUTO or attempt.crew.preset or not attempt.runs_job:
+        return False
+    kinds = {flag.kind for flag in run.jetpack.flags_of(change)}
+    return change.verdict is not Verdict.TESTS_CHANGED and SILENCES not in kinds
 
 
 def gather(run: Run, attempt: Attempt, change: Change, need: Need) -> Gathered | Result:

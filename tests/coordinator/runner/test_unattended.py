@@ -45,7 +45,9 @@ def test_other_kinds_of_worker_go_on(project, claude, fault, event):
     if event == "paused":
         runner.terminate()
     project.finish(runner, 130 if event == "paused" else 5)
-    assert (starts(project), {project.tasks.get(id).attempts for id in theirs}) == (["1"], {0})
+    # The review of the script's first change may begin before the fault is known.
+    assert starts(project) in (["1"], ["1", "3"], ["3", "1"])
+    assert {project.tasks.get(id).attempts for id in theirs} == {0}
 
 
 def test_with_no_login_at_all_the_run_stops_after_one_try(project, claude):
