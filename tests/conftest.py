@@ -1,6 +1,7 @@
 """One suite for every store. Whatever a test has done, `doctor` must find the store sound afterwards."""
 
 import contextlib
+import gc
 import io
 import json
 import os
@@ -17,6 +18,7 @@ from coordinator.cli import run
 from coordinator.service.operations import Service
 from datalayer.engine import drivers
 from tests.support import postgres as postgres_support
+from tests.support import ready_stores
 from tests.support.sqld_stand_in import SqldStandIn
 
 settings.register_profile(
@@ -43,6 +45,12 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "libsql-stand-in" in item.name and re.match("tests/coordinator/(?!runner/|agents/)", item.nodeid):
             item.add_marker("long")
+
+
+def pytest_collection_finish():
+    """What has been imported stays, and the garbage collector would go through all of it again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 class Clock:
@@ -104,9 +112,30 @@ def new_store(request, tmp_path, monkeypatch):
     return request.getfixturevalue("postgres" if request.param == "postgres" else "sqld").new_store
 
 
-@pytest.fixture
-def db(new_store):
+@pytest.fixture(scope="session")
+def schema(postgres):
+    with contextlib.closing(ready_stores.Schema(postgres)) as made:
+        yield made
+
+
+def ready_store(new_store, request):
+    """A test that has a `new_store` of its own gets what that makes."""
+    kind = request.node.callspec.params.get("new_store") if hasattr(request.node, "callspec") else None
+    if kind == "postgres":
+        return request.getfixturevalue("schema").emptied()
     address = new_store()
+    if kind == "file":
+        ready_stores.put_file(address)
+    elif kind == "libsql-stand-in":
+        ready_stores.put_file(request.getfixturevalue("sqld").folder / f"{address.rpartition('/')[2]}.db")
+    return address
+
+
+@pytest.fixture
+def db(new_store, request):
+    # The fixture `jetpack` would make the tables before the test could see that there are none.
+    is_ready = "jetpack" in request.fixturenames and not re.search("/(engine|formats)/", request.node.nodeid)
+    address = ready_store(new_store, request) if is_ready else new_store()
     yield address
     with Service.open(address, clock=Clock()) as jetpack:
         assert jetpack.data.doctor() == []

@@ -15,6 +15,7 @@ ROOT = Path(__file__).parents[1]
 NIGHT = ROOT / "benchmarks" / "night"
 
 
+@pytest.mark.long
 @pytest.mark.timeout(600)
 @pytest.mark.usefixtures("postgres")  # It starts its own, but is skipped as the others are.
 def test_a_short_night_breaks_no_rule():

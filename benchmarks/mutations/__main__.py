@@ -19,7 +19,7 @@ import pytest
 
 from benchmarks.mutations import MUTATIONS, PACKAGES, ROOT, locate
 
-OPTIONS = ["-xq", "--tb=no", "--assert=plain", "--timeout=100", "-k", "not postgres and not libsql"]
+OPTIONS = ["-xq", "--tb=no", "--assert=plain", "--timeout=100", "-m", "", "-k", "not postgres and not libsql"]
 PLUGINS = ["pytest_timeout", "xdist.plugin"]
 # Importing these takes longer than most tests, so it is done once, and each run of pytest is a fork.
 LIBRARIES = ["aiohttp.web", "hypothesis.strategies", "networkx", "psycopg", "rich.console", "typer", *PLUGINS]

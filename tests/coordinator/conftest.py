@@ -18,8 +18,10 @@ from coordinator.checkouts.job_checkout import Handover, JobCheckout
 from coordinator.checkouts.screen import Screen
 from coordinator.git.repository import ATTEMPT_BRANCHES, Repository
 from coordinator.service.operations import Service
+from tests.support import warm_start
 
 ROOT = Path(__file__).parents[2]
+JETPACK = f'PYTHONPATH="{ROOT}" exec "{sys.executable}" -m coordinator "$@"'
 SYSTEM_PATH = "/usr/bin:/bin"
 AGENT_VERSIONS = {"claude": "2.1.358", "codex": "0.177.3", "gemini": "0.72.0", "opencode": "1.19.5"}
 UNJUDGED = "--review", "none", "--no-audit"
@@ -48,7 +50,7 @@ class Project:
         """For a stand-in of git to call."""
         self.env = {"HOME": str(folder), "PATH": f"{self.bin}:{search_path}", "OUT": str(self.out), "TERM": "xterm"}
         self.env["JETPACK_SANDBOX"] = "off"  # Most jobs here tell what they saw by writing to $OUT.
-        self.program("jetpack", f'PYTHONPATH="{ROOT}" exec "{sys.executable}" -m coordinator "$@"')
+        self.program("jetpack", JETPACK)
         for keeper in ("caffeinate", "systemd-inhibit"):  # A detached run must not reach this machine's own.
             self.program(keeper, 'while [ "${1#-}" != "$1" ]; do shift; done; exec "$@"')
         self.started = []
@@ -107,16 +109,18 @@ class Project:
     def add(self, *titles, **values):
         return [self.tasks.create(title, **values).id for title in titles]
 
-    def start(self, options, job=None, **popen):
+    def _arguments(self, options, job):
         """`job` is a shell script, in which $T is the number of the task."""
         command = ["--", "sh", "-c", f"T=${{JETPACK_TASK_ID##*0}}; {job}"] if job else []
-        streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **popen}
         options = options.split() if isinstance(options, str) else options
         if "--preset" in options and not {"--review", "--audit"}.intersection(options):
             options = [*UNJUDGED, *options]
-        self.started.append(
-            subprocess.Popen(["jetpack", "run", *options, *command], cwd=self.repo, env=self.env, **streams)
-        )
+        return ["run", *options, *command]
+
+    def start(self, options, job=None, **popen):
+        streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **popen}
+        command = ["jetpack", *self._arguments(options, job)]
+        self.started.append(subprocess.Popen(command, cwd=self.repo, env=self.env, **streams))
         return self.started[-1]
 
     def finish(self, runner, code=0):
@@ -125,7 +129,11 @@ class Project:
         return out + err
 
     def run(self, options, job=None, code=0):
-        return self.finish(self.start(options, job), code)
+        if JETPACK not in (self.bin / "jetpack").read_text():  # The test starts jetpack in a way of its own.
+            return self.finish(self.start(options, job), code)
+        done = warm_start.run(self._arguments(options, job), self.repo, self.env)
+        assert done.returncode == code, (done.stdout, done.stderr)
+        return done.stdout + done.stderr
 
     def written(self, name):
         """Waits for a job to write this file."""
