@@ -236,7 +236,7 @@ BY_TEST = {
         ("money: an unknown cost counts as none", "self.budget is not None and finished.cost_usd is None", "False"),
     ],
     "test_a_change_waits_for_a_person_and_lands_in_a_later_run_without_its_job": [
-        ("review: a change lands without one", "if run.settings.review and kind is Kind.WORK:", "if False:"),
+        ("review: a change lands without one", "if settings.review and settings.review != AUTO:", "if False:"),
     ],
     "test_a_change_that_fails_the_check_is_not_shown_to_the_reviewer": [
         ("review: an unchecked change is shown", "if progress.need and is_checked else", "if progress.need else"),
@@ -314,16 +314,16 @@ BY_TEST = {
     "test_a_run_without_a_check_lands_only_what_has_passed_one_as_it_is": [
         (
             "change: it loses its need for a check",
-            "{need.kind: need for need in change.needs}",
-            "{need.kind: need for need in change.needs if need.kind is not NeedKind.CHECK}",
+            "change.needs if need != EXAMINED}",
+            "change.needs if need.kind is not NeedKind.CHECK}",
         ),
         ("evidence: it counts for another tree", " and found.tree in (None, tree):", ":"),
     ],
     "test_a_change_that_was_to_be_reviewed_waits_for_a_person_in_a_run_with_no_reviewer": [
         (
             "change: it loses its need for a review",
-            "{need.kind: need for need in change.needs}",
-            "{need.kind: need for need in change.needs if need.kind is not NeedKind.REVIEW}",
+            "change.needs if need != EXAMINED}",
+            "change.needs if need.kind is not NeedKind.REVIEW}",
         ),
     ],
     "test_files_that_have_passed_a_check_are_not_put_to_it_again": [

@@ -16,6 +16,7 @@ from datalayer.engine.migrations import FORMAT
 from datalayer.model.audits import Audit, AuditState
 from datalayer.model.changes import Evidence, Need, NeedKind, Scope
 from datalayer.model.flags import Flag
+from datalayer.registries import deliveries, feedback
 from datalayer.tasks.review import BY_PERSON
 from tests.support.changes import land, propose_change
 
@@ -51,6 +52,7 @@ def fill(jetpack):
     fill_changes(jetpack)
     audit = jetpack.begin_audit(Audit("bd-0001", 1, None, "jetpack/work", "7ree", "c0ffee", "host", "claude", "a.log"))
     jetpack.conclude_audit(audit._replace(state=AuditState.PASSED, said="All there"), [], "default")
+    jetpack._store.write(lambda tx: fill_delivery(tx, first.id))
     jetpack.record_run("run", "host", 2, [])
     return {"task": held.task.id, "claim": held.token, "bearer": data.tokens.create("ci", "write", "acme")}
 
@@ -63,6 +65,15 @@ def fill_changes(jetpack):
     change = propose_change(jetpack, claim, "decade", needs=[check, BY_PERSON], unresolved=("logo.png",))
     jetpack.add_evidence(Evidence(change.id, check, "7ree", True, "3 passed"))
     jetpack.await_review(claim, "Look at the logo")
+
+
+def fill_delivery(tx, task_id):
+    url = "https://github.example/ada/shop/pull/1"
+    deliveries.save_base(tx, deliveries.Base("bd-0001", "refs/heads/main", "jetpack/work"))
+    request = deliveries.PullRequest("bd-0001", "origin", "jetpack/shop", "origin", "main", "c0ffee", url, 1)
+    deliveries.save_pull_request(tx, request)
+    deliveries.save_merge(tx, task_id, "jetpack/work", deliveries.Incoming("origin/main", "decade"))
+    feedback.add(tx, url, task_id, feedback.Cause.THREAD, "T_1", ("C_1",))
 
 
 def make(store):

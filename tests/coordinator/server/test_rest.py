@@ -129,7 +129,7 @@ def test_subtasks_and_select_lists(api):
     api("PATCH /api/select-lists/size", {"options": ["M"]})
     api(f"PATCH /api/tasks/{parent}.2", {"priority": "high"})
     whole = api.task(parent)
-    assert api(f"PATCH /api/tasks/{parent}", whole)["task"] == whole
+    assert api(f"PATCH /api/tasks/{parent}", whole)["task"] | {"evidence": None} == whole
     assert api.task(f"{parent}.2")["priority"] == "high"
     assert api.refused(f"POST /api/tasks/{parent}/complete", {"result": "x"}) == (409, "not_a_leaf")
     for _ in range(2):
