@@ -16,7 +16,7 @@ from coordinator.git.repository import DEFAULT_BRANCH, Repository
 from coordinator.git.sources import Source
 from coordinator.github.gh import Gh, GhError, NotLoggedIn, Unavailable
 from coordinator.github.logs import plain
-from coordinator.github.model import Result
+from coordinator.github.model import Check, Result
 from coordinator.github.pulls import Pull, job_of
 from coordinator.secrets import project
 from datalayer import Task
@@ -27,6 +27,7 @@ from datalayer.registries.deliveries import PullRequest
 from datalayer.registries.feedback import Cause, Feedback
 
 LOCK_SECONDS = 120
+BASE_COMMITS = 5
 
 
 class LookOptions(NamedTuple):
@@ -113,13 +114,27 @@ class _Looking(NamedTuple):
         is_current = overview.head == request.pushed or overview.head == self._tip(request.remote, request.head)
         checks = pull.checks(overview.head) if is_current else None
         failed = [check for check in checks or () if check.result is Result.FAILED]
-        base = self._tip(request.base_remote, request.base) if failed else None
         threads = pull.threads()
         comments = [*overview.comments, *(review.comment for review in overview.reviews)]
         comments += [comment for thread in threads if not thread.is_resolved for comment in thread.comments]
         writers = self.options.permissions.writers(pull, comments)
-        on_base = pull.checks_on(base, with_statuses=not all(map(job_of, failed))) if base else []
-        return Seen(overview, checks, threads, writers, {it.name for it in on_base if it.result is Result.FAILED})
+        return Seen(overview, checks, threads, writers, self._failing_on_base(failed))
+
+    def _failing_on_base(self, failed: list[Check]) -> set[str]:
+        """Where a check has not run to its end on the base's last commit, the commit before that speaks for it."""
+        tip = self._tip(self.request.base_remote, self.request.base) if failed else None
+        if not tip:
+            return set()
+        failing = set()
+        unsure = {check.name for check in failed}
+        for commit in self.repository.git("rev-list", "--first-parent", f"-{BASE_COMMITS}", tip).split():
+            found = self.pull.checks_on(commit, with_statuses=not all(map(job_of, failed)))
+            results = {check.name: check.result for check in found if check.name in unsure}
+            failing |= {name for name, result in results.items() if result is Result.FAILED}
+            unsure = {name for name, result in results.items() if result in (Result.PENDING, Result.HALTED)}
+            if not unsure:
+                break
+        return failing
 
     def _tip(self, remote: str, branch: str) -> str | None:
         """As it was last fetched, if the remote does not answer."""

@@ -188,6 +188,8 @@ class Follower:
         if not look:
             return ending
         details = [look.summary, *ending.details]
+        if look.has_work and look.open and ending.reason == "stuck" and not ending.details:
+            details.append("What is open is outside this run's plan or lane. To have it done: jetpack run --pr")
         if look.comments:
             details.insert(1, f"{count(len(look.comments), 'comment')} gave no work. To read: jetpack follow")
         return ending._replace(details=details)

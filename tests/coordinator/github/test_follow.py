@@ -85,6 +85,9 @@ def test_a_check_that_fails_on_the_base_waits_for_a_person_until_it_passes(hub, 
     added = look(cli)["added"]
     assert [task["status"] for task in added] == ["needs_human"] * 2
     assert "fails on main too" in cli("report").out
+    moved = hub.repository.push("main", "touch other.txt")
+    hub.checks[moved] = [Check("lint", None), Check("other-ci", None, is_status=True)]
+    assert look(cli)["open"] == [task["id"] for task in added]
     hub.checks[pull.head] = [Check("lint"), Check("other-ci", is_status=True)]
     found = look(cli)
     assert (found["withdrawn"], found["green"]) == ([task["id"] for task in added], True)
