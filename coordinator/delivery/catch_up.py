@@ -72,7 +72,8 @@ class CatchUp:
         ours = merged.own(repository, [*heads, *base.since], self.tip)
         rest = merged.lacking(repository, heads, self.tip, ours)
         if rest.commits == ours.commits and not base.since:
-            self._merge(base)
+            parts = [merged.delivered_part(repository, base.commit, other) for other in heads[1:]]
+            self._merge(base._replace(since=tuple(filter(None, parts))))
             return
         new = self._started_again(base.commit, rest)
         if new and (new == base.commit or not self._failure(new, base)):

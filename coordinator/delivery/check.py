@@ -11,7 +11,7 @@ from coordinator.checkouts.single_check import checking
 from coordinator.git.repository import Repository, environment
 from coordinator.github.gh import without_login
 from coordinator.sandbox import choice
-from datalayer.model.changes import Scope
+from datalayer.model.changes import Scope, digest
 
 
 class Check(NamedTuple):
@@ -39,6 +39,10 @@ class Check(NamedTuple):
         setup = last.setup if setup is None else setup
         source = CheckoutSource(repository, setup, given, [command], choice.unless_off(last.grants))
         return cls(source, command, last.timeout, set(), is_halted)
+
+    def receipt(self, commit: str) -> str:
+        """Kept with a delivery that has passed, so that the same one is not checked again."""
+        return f"passed-{digest(commit, self.source.setup or '', self.verify)}"
 
     def failure(self, commit: str, tasks: Sequence[str] = ()) -> str | None:
         """A check that is about one task runs for each of `tasks`."""

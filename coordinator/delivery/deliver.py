@@ -209,14 +209,15 @@ class _Deliverer:
         self._notes += written
         tip = made[-1].id if made else heads[0]
         self._require_passing(tip, chosen)
+        keys = chosen.keys | {self._check.receipt(tip)} if self._check else chosen.keys
         check = self._check.verify if self._check else None
         report = self._stored.report
         repo = target.repo.full_name if target and target.repo else None
         body = description.of(self._store, report, plans, chosen.tasks, undelivered, check, remarks + written, repo)
-        return Made(tip, title, body, chosen.keys, plans)
+        return Made(tip, title, body, keys, plans)
 
     def _require_passing(self, tip: str, chosen: Selection) -> None:
-        if not self._check:
+        if not self._check or self._check.receipt(tip) in chosen.keys:
             return
         self._options.progress(f"Checking with: {self._check.verify}")
         failure = self._check.failure(tip, [task.id for task in chosen.tasks if task.status == "completed"])

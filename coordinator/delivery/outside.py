@@ -11,7 +11,7 @@ from coordinator.git import merged, sources
 from coordinator.git.remote import NoAnswer
 from coordinator.git.repository import Repository
 from coordinator.git.sources import Source
-from coordinator.github.gh import GhError, Unavailable
+from coordinator.github.gh import GhError, NoGh, Unavailable
 from datalayer.engine.store import Store
 from datalayer.engine.transaction import Transaction
 from datalayer.model import validation
@@ -66,7 +66,7 @@ class Outside:
         now = [views[name].request if name in views else request for name, request in wanted.items()]
         heads = [Source.on(it.remote, it.head) for it in now]
         self.fetch([*sources.of_base(self._repository, self._base), *map(_base_of, now), *heads])
-        if trouble and not self._failures:
+        if trouble and not (self._failures or isinstance(trouble, NoGh)):
             self._repository.warn(f"the state of the pull request is not known: {trouble}")
         for request in now:
             self._settle(request, views.get(request.name))
@@ -117,12 +117,16 @@ class Outside:
         """What the work follows, each with its commit. A pull request that was given another base takes it along."""
         own = sources.of_base(self._repository, self._base)
         there = _base_of(request) if request else target and target.base
-        if not there:
-            return sources.tips(self._repository, own)
-        found = sources.tips(self._repository, [there, *own])
-        if there in found and all(source.branch != there.branch for source in own):
+        found = sources.tips(self._repository, [there, *own] if there else own)
+        if there and there in found and all(source.branch != there.branch for source in own):
             return {there: found[there]}
-        return found
+        # Until the user pulls, their branch keeps commits that a pull request has taken to its upstream.
+        first = next(iter(found.values()), "")
+        return {
+            source: commit
+            for source, commit in found.items()
+            if commit == first or merged.delivered_part(self._repository, commit, first) != commit
+        }
 
 
 def bring_added(

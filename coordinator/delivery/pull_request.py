@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
-from coordinator.git import inert, sources
+from coordinator.git import inert, merged, sources
 from coordinator.git.remote import NoAnswer, Remote
 from coordinator.git.repository import GitError, Repository, environment
 from coordinator.git.sources import HEADS, REMOTES, Source
@@ -111,7 +111,8 @@ def _is_outage(error: NoAnswer) -> bool:
 
 def unpushed(repository: Repository, target: Target, heads: Collection[str]) -> list[str]:
     """A note on the user's commits that a pull request would publish, if there are any."""
-    lines = listed(repository, heads, [target.base.ref])
+    parts = [merged.delivered_part(repository, head, target.base.ref) for head in heads]
+    lines = listed(repository, heads, [target.base.ref, *filter(None, parts)])
     if not lines:
         return []
     how_many = count(len(lines), "commit")

@@ -140,9 +140,15 @@ def _merged_keys(repository: Repository, head: str, ours: Sequence[Commit]) -> s
     merged = names_in(repository, head, f"^{ours[0].id}")
     keys = set(map(key, ours))
     # The last delivery of a branch holds the most, and spares looking for those before it.
-    for delivery in sorted(deliveries(repository), key=lambda it: -len(it.keys)):
+    recorded = sorted(deliveries(repository), key=lambda it: -len(it.keys))
+    for delivery in recorded:
         if keys.intersection(delivery.keys) - merged and _was_merged(repository, head, delivery):
             merged.update(delivery.keys)
+    # A delivery also has the commits that the user had not pushed.
+    by_people = [commit.id for commit in ours if key(commit) == commit.id and commit.id not in merged]
+    for delivery in recorded if by_people else ():
+        if repository.is_ancestor(by_people[0], delivery.commit) and has_delivery(repository, head, delivery.commit):
+            merged.update(repository.git("rev-list", delivery.commit, f"^{head}", "--").split())
     for commit in ours:
         added = incoming.added_by(commit)
         if added and key(commit) not in merged and contains(repository, head, added.commit):
@@ -155,8 +161,27 @@ def has_delivery(repository: Repository, head: str, commit: str) -> bool:
     names = names_in(repository, commit, f"^{head}")
     if names and names <= names_in(repository, head, f"^{commit}"):
         return True
-    recorded = next((it for it in deliveries(repository) if it.commit == commit), None)
-    return _was_merged(repository, head, recorded) if recorded else contains(repository, head, commit)
+    recorded = deliveries(repository)
+    delivery = next((it for it in recorded if it.commit == commit), None)
+    if not delivery:
+        return contains(repository, head, commit)
+    # The commit that GitHub has named as its merge is recorded with the same keys.
+    same = [it.commit for it in recorded if it.branch == delivery.branch and set(delivery.keys) <= set(it.keys)]
+    return any(repository.is_ancestor(it, head) for it in same) or _was_merged(repository, head, delivery)
+
+
+def delivered_part(repository: Repository, branch: str, upstream: str) -> str | None:
+    """The last of a branch's unpushed commits that its upstream has in another form, from a squashed delivery."""
+    if repository.is_ancestor(branch, upstream) or repository.is_ancestor(upstream, branch):
+        return None
+    found = None
+    for delivery in deliveries(repository):
+        shared = repository.merge_base(branch, delivery.commit)
+        if not shared or repository.is_ancestor(shared, found or upstream) or repository.is_ancestor(shared, upstream):
+            continue
+        if has_delivery(repository, upstream, delivery.commit):
+            found = shared
+    return found
 
 
 def _was_merged(repository: Repository, head: str, delivery: DeliveryRecord) -> bool:

@@ -145,6 +145,35 @@ def test_after_the_merge_new_work_starts_clean(project, hub, pull, land, cli, sq
 
 
 @pytest.mark.long
+@pytest.mark.parametrize("has_more", [False, True])
+def test_a_commit_of_the_users_that_was_squashed_with_the_work_does_not_come_in_again(
+    project, hub, land, cli, has_more
+):
+    project.commit({"plan.md": "# Shop\n- [ ] Cart\n"})
+    project.jetpack.load(project.repo / "plan.md")
+    land(JOB)
+    cli("deliver", "--pr")
+    hub.repository.push("jetpack/shop", "echo reviewed > file1")
+    hub.pulls[0].merge()
+    if has_more:
+        project.commit({"mine": ""})
+    project.add("Prices")
+    land("touch prices")
+    assert ("1 commit of yours" in cli("deliver", "--pr").err) == has_more
+    assert hub.repository.git("diff", "--name-only", "main", hub.pulls[1].head).split() == [
+        *["mine"] * has_more,
+        "prices",
+    ]
+
+
+@pytest.mark.long
+def test_the_same_commit_passes_the_same_check_only_once(project, pull, cli):
+    for word in ("one", "one", "two"):
+        cli("deliver", "--pr", "--verify", f"echo {word} >> $OUT/checked")
+    assert project.written("checked") == "one\ntwo"
+
+
+@pytest.mark.long
 def test_each_plan_has_its_own_and_neither_gets_what_was_pushed_to_the_other(project, hub, pull, land, cli):
     hub.repository.push(pull.branch, "touch review")
     (project.out / "other.md").write_text("# Other\n- Elsewhere\n")
