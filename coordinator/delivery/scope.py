@@ -29,7 +29,7 @@ class Stored(NamedTuple):
         item = self.items.get(item_id)
         while item:
             yield item.id
-            item = self.items.get(item.parent_id or (item.follows if item.claimable else None) or "")
+            item = self.items.get(item.parent_id or (item.follows if item.item_type != "plan" else None) or "")
 
     def open_tasks(self) -> set[str]:
         return {id for id, item in self.items.items() if item.claimable and not item.closed}
