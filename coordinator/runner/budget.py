@@ -54,9 +54,11 @@ def _amounts(usage: Usage) -> Amounts:
 class Account(Allowance):
     """One job's part of a budget."""
 
-    def __init__(self, budget: "Budget", role: Role) -> None:
+    def __init__(self, budget: "Budget", role: Role, author: "Account | None") -> None:
         self._budget = budget
         self.role = role
+        self.author = author
+        """For a review, the account of the job whose work it would read, if this run pays for that."""
         self.spent: Amounts = Counter()
         self.promised: Amounts = Counter()
         self.has_begun = self.has_ended = self.is_waiting = False
@@ -116,9 +118,9 @@ class Budget:
                     return _too_little(measure, limit, self._pool(measure).free)
         return None
 
-    def open(self, role: Role) -> Account:
+    def open(self, role: Role, author: Account | None = None) -> Account:
         """Work is given its share at once, so that the next claim cannot count on the same money."""
-        account = Account(self, role)
+        account = Account(self, role, author)
         with self._changed:
             if role is Role.WORK:
                 account.promised = Counter({measure: self._first_share(measure) for measure in self._limits})
@@ -179,16 +181,20 @@ class Budget:
     # The figures that the rules take
 
     def _first_share(self, measure: Measure) -> int:
-        unreviewed = sum(account.role is Role.REVIEW and not account.has_begun for account in self._accounts)
-        reviews = (unreviewed + 1) * self._part_reviewed()
-        for_reviews = round(reviews * self._price(Role.REVIEW, measure).usual)
+        for_reviews = round(self._reviews_to_come() * self._price(Role.REVIEW, measure).usual)
         return shares.for_new_job(self._pool(measure), self._price(Role.WORK, measure), for_reviews)
 
-    def _part_reviewed(self) -> float:
-        """Where only some changes are reviewed, no more is kept back than this run has seen the need for."""
+    def _reviews_to_come(self) -> float:
+        """With that of one more job. Finished work counts in full, since it is paid for and may not land without one.
+        Where only some changes are reviewed, other work counts for as much as this run has seen the need for."""
+        if self._reviews is Reviews.NONE:
+            return 0
+        unread = [account for account in self._accounts if account.role is Role.REVIEW and not account.has_begun]
         if self._reviews is Reviews.ALL:
-            return 1
-        return sum(self._were_reviewed) / max(len(self._were_reviewed), 1)
+            return len(unread) + 1
+        finished = sum(not account.author or account.author.has_ended for account in unread)
+        part_reviewed = sum(self._were_reviewed) / max(len(self._were_reviewed), 1)
+        return finished + (len(unread) - finished + 1) * part_reviewed
 
     def _pool(self, measure: Measure) -> Pool:
         spent = self._spent[measure] + sum(account.spent[measure] for account in self._accounts)

@@ -153,7 +153,7 @@ class Tracker:
         author = attempt.job if attempt.runs_job else None
         for job, role in ((author, Role.WORK), (attempt.reviewer, Role.REVIEW)):
             if isinstance(job, AgentJob):
-                progress.accounts[job] = self.budget.open(role)
+                progress.accounts[job] = self.budget.open(role, progress.accounts.get(attempt.job))
                 job.spend_from(progress.accounts[job])
 
     def _in_thread(self, attempt: Attempt, step: Callable[[], Report]) -> None:

@@ -10,6 +10,7 @@ from coordinator.runner.model import Outcome, Result
 from coordinator.runner.settings import Crew, Settings
 from datalayer.model.changes import Change, Kind, State, Verdict
 from datalayer.model.flags import Flag
+from datalayer.model.records import Usage
 
 CHANGE = Change(1, "bd-0001", 1, "name", Kind.WORK, State.PROPOSED, "branch", "base", "commit")
 PROJECT = {"a.sh": "echo 1\n", "tests/a.sh": '[ "$(sh a.sh)" = 1 ] || { echo NOT-ONE; exit 1; }\n'}
@@ -82,6 +83,14 @@ def test_money_is_kept_back_only_for_as_many_reviews_as_are_likely(reviews, were
         budget.close(account, None)
     started = 0
     while budget.admits_job():
-        budget.open(Role.WORK), budget.open(Role.REVIEW)
+        budget.open(Role.REVIEW, budget.open(Role.WORK))
         started += 1
     assert started == at_work
+
+
+def test_no_new_job_takes_the_money_for_the_review_of_finished_work():
+    budget = Budget(Bounds(budget=4), 1, Reviews.SOME)
+    work = budget.open(Role.WORK)
+    budget.open(Role.REVIEW, work)
+    work.give_back(Usage(2))
+    assert budget.open(Role.WORK).promised.total() == 1_500_000
