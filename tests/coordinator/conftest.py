@@ -18,7 +18,8 @@ from coordinator.checkouts.job_checkout import Handover, JobCheckout
 from coordinator.checkouts.screen import Screen
 from coordinator.git.repository import ATTEMPT_BRANCHES, Repository
 from coordinator.service.operations import Service
-from tests.support import warm_start
+from datalayer.engine import location
+from tests.support import ready_stores, warm_start
 
 ROOT = Path(__file__).parents[2]
 JETPACK = f'PYTHONPATH="{ROOT}" exec "{sys.executable}" -m coordinator "$@"'
@@ -54,11 +55,17 @@ class Project:
         for keeper in ("caffeinate", "systemd-inhibit"):  # A detached run must not reach this machine's own.
             self.program(keeper, 'while [ "${1#-}" != "$1" ]; do shift; done; exec "$@"')
         self.started = []
+        self._begin()
+        self.jetpack = Coordinator.open(self.repo / ".jetpack" / "jetpack.db", actor="person")
+        self.tasks = self.jetpack.data.tasks
+
+    def _begin(self):
+        """A repository with one commit, and an empty store."""
         (self.repo / "shared.txt").write_text("begun\n")
         self.git("init", "-q", "-b", "main"), self.git("add", ".")
         self.git("-c", "user.name=t", "-c", "user.email=t@example.com", "commit", "-q", "-m", "Begin")
-        self.jetpack = Coordinator.open(self.repo / ".jetpack" / "jetpack.db", actor="person")
-        self.tasks = self.jetpack.data.tasks
+        location.make_folder(self.repo / ".jetpack")
+        ready_stores.put_file(self.repo / ".jetpack" / "jetpack.db")
 
     def program(self, name, script):
         if name in AGENT_VERSIONS and "--version" not in script:

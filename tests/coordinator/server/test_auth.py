@@ -66,7 +66,7 @@ def test_every_route_and_tool_needs_its_scope(url, api, client, jetpack):
     assert asyncio.run(forbidden(scopes["write"].token)) == {"approve_task", "reject_task", "deliver_plan"}
 
 
-@pytest.mark.parametrize("new_store", ["file", "postgres"], indirect=True)
+@pytest.mark.parametrize("new_store", ["file", pytest.param("postgres", marks=pytest.mark.long)], indirect=True)
 def test_a_bound_token_sees_and_changes_nothing_of_another_organisation(url, api, client, jetpack):
     for name in ("hidden", "mine"):
         api("POST /api/organisations", {"name": name, "context": "secret" if name == "hidden" else ""})
