@@ -185,6 +185,8 @@ class _Deliverer:
         chosen = self._select(branch, list(bases.values()), ours)
         remarks = list(chosen.notes)
         plans = {validation.root_of(task.id) for task in chosen.tasks}
+        if self._scope.request:  # All that it had may have been reverted.
+            plans.add(validation.root_of(self._scope.request.item_id))
         names = {commit: source.name for source, commit in reversed([*bases.items()])}
         names |= {commit: name for name, commit in branch.kept.items()}
         heads = sources.independent(repository, [*branch.kept.values(), *bases.values()])

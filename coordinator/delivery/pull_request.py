@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
@@ -135,12 +136,7 @@ def push(repository: Repository, remote: str, branch: str, commit: str) -> None:
     command = ["git", "-c", f"remote.{remote}.mirror=false", "push", *options, "--", remote, f"{what}:{HEADS}{branch}"]
     try:
         Remote(repository, remote).push_large_files(commit)
-        done = subprocess.run(
-            command, cwd=repository.top, env=variables, input=b"", capture_output=True, timeout=PUSH_SECONDS
-        )
-        if done.returncode:
-            lines = (done.stdout + done.stderr).decode(errors="replace").splitlines()
-            raise NoAnswer(" ".join(word for line in lines if not line.startswith("hint:") for word in line.split()))
+        _run(command, repository, variables)
     except subprocess.TimeoutExpired:
         raise Offline(f"{branch} is made, but its push to {remote} did not end. Try again later") from None
     except NoAnswer as error:
@@ -152,6 +148,18 @@ def push(repository: Repository, remote: str, branch: str, commit: str) -> None:
         raise GitError(said) from None
     # git does this itself only in a clone that is set to fetch every branch.
     repository.answer("update-ref", Source.on(remote, branch).ref, commit)
+
+
+def _run(command: list[str], repository: Repository, variables: dict[str, str]) -> None:
+    # The output goes to a file, since a shared ssh connection may outlive the command and hold a pipe open.
+    with tempfile.TemporaryFile() as output:
+        done = subprocess.run(
+            command, cwd=repository.top, env=variables, input=b"", stdout=output, stderr=output, timeout=PUSH_SECONDS
+        )
+        output.seek(0)
+        lines = output.read().decode(errors="replace").splitlines()
+    if done.returncode:
+        raise NoAnswer(" ".join(word for line in lines if not line.startswith("hint:") for word in line.split()))
 
 
 class View(NamedTuple):

@@ -167,6 +167,28 @@ def test_a_commit_of_the_users_that_was_squashed_with_the_work_does_not_come_in_
 
 
 @pytest.mark.long
+def test_a_revert_reaches_it_as_one_more_commit_and_takes_the_tick_back(project, hub, pull, land, cli):
+    first = pull.head
+    project.jetpack.reject("1.1.1", "No", revert=True)
+    land("true", "--until 0s", code=None)
+    cli("deliver", "--pr")
+    assert hub.repository.git("diff", "main", pull.head) == ""
+    assert (hub.repository.git("rev-parse", f"{pull.head}^"), pull.is_draft) == (first, True)
+    assert "Still open" in pull.body
+
+
+@pytest.mark.long
+def test_a_push_that_the_users_hook_refuses_is_made_up_for_later(project, hub, pull, land, cli):
+    project.sh("printf '#!/bin/sh\\necho Not now; exit 1' > .git/hooks/pre-push; chmod +x .git/hooks/pre-push")
+    more(project)
+    land(JOB)
+    assert "Not now" in cli("deliver", "--pr", code=1).err
+    project.sh("rm .git/hooks/pre-push")
+    cli("deliver", "--pr")
+    assert hub.repository.git("log", "--format=%s", f"main..{pull.head}") == "Prices\nCart"
+
+
+@pytest.mark.long
 def test_the_same_commit_passes_the_same_check_only_once(project, pull, cli):
     for word in ("one", "one", "two"):
         cli("deliver", "--pr", "--verify", f"echo {word} >> $OUT/checked")
