@@ -77,3 +77,15 @@ def test_a_plans_own_ids_name_what_a_task_waits_for(cli, tmp_path):
     assert awaited("--after", "one,2.1.1") == ["bd-0001.1.2", "bd-0002.1.1"]
     assert "bd-0001.1.1 and bd-0002.1.1" in cli("add", "More", "--after", "set", code=1).err
     assert cli("add", "More", "--after", "two", "--parent", "1", code=None).code == cli("show", "9", code=None).code
+
+
+def test_the_planner_is_told_the_check_and_a_long_goal_reaches_the_brief_whole(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "jetpack.toml").write_text('[run]\nverify = "make check"\n')
+    goal = "Renew: " + "a loan, " * 50 + "and the end"
+    request = cli("plan", "--goal", goal, "--print-request").out
+    assert "The project's check is `make check`" in request
+    front_matter = request.partition("```markdown\n")[2].partition("# Name")[0]
+    (tmp_path / "plan.md").write_text(f"{front_matter}# Loans\n- [ ] Renew\n")
+    cli("load", "plan.md")
+    assert cli("next", "--agent", "ada").out.count(goal) == 1
