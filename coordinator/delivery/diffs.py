@@ -47,6 +47,13 @@ class ChangedFile(NamedTuple):
     added: int | None
     """Lines. None for a binary file."""
     removed: int | None
+    renamed_from: str | None = None
+
+    def json(self) -> dict[str, Any]:
+        found = record_json(self)
+        if self.renamed_from is None:
+            del found["renamedFrom"]
+        return found
 
 
 class Part(NamedTuple):
@@ -66,7 +73,7 @@ class Part(NamedTuple):
         return f"{heading}, with the rejected code of {named(self.rejected)}" if self.rejected else heading
 
     def json(self) -> dict[str, Any]:
-        files = list(map(record_json, self.files))
+        files = [file.json() for file in self.files]
         where = {"place": self.place, "branch": self.branch, "rejected": self.rejected}
         return where | {"commits": self.commits, "files": files, "diff": self.patch, "cut": self.is_cut}
 
@@ -86,7 +93,7 @@ class Diff(NamedTuple):
         return any(part.is_cut for part in self.parts)
 
     def json(self) -> dict[str, Any]:
-        files = list(map(record_json, self.files))
+        files = [file.json() for file in self.files]
         parts = [part.json() for part in self.parts]
         patch = {"diff": self.patch, "cut": self.is_cut}
         return {"id": self.id, "commits": self.commits, "files": files, **patch, "parts": parts}
@@ -119,6 +126,12 @@ def diff(store: Store, item_id: str, *, with_patch: bool, paths: Sequence[str] =
         main = parts
     files = [file for part in main for file in part.files]
     return Diff(item.id, [id for part in main for id in part.commits], files, "".join(it.patch for it in main), parts)
+
+
+def between(repository: Repository, old: str, new: str, paths: Sequence[str] | None) -> tuple[list[ChangedFile], str]:
+    """The files that differ between two commits, and the patch of `paths` unless they are None."""
+    patch = "" if paths is None else _patch(repository, [(old, new)], paths).text
+    return _files(repository, [(old, new)]), patch
 
 
 def _missing(repository: Repository, ids: Sequence[str | None]) -> list[str]:
@@ -169,10 +182,15 @@ def _ranges(repository: Repository, changes: list[Commit]) -> list[tuple[str, st
 def _files(repository: Repository, ranges: Sequence[tuple[str, str]]) -> list[ChangedFile]:
     files = []
     for old, new in ranges:
-        for line in fields(repository.git(*DIFF, "--no-renames", "-z", "--numstat", old, new)):
-            added, removed, path = line.split("\t", 2)
-            sizes = (int(number) if number.isdigit() else None for number in (added, removed))
-            files.append(ChangedFile(_text(path), *sizes))
+        lines = iter(fields(repository.git(*DIFF, "-z", "--numstat", old, new)))
+        for line in lines:
+            *sizes, path = line.split("\t", 2)
+            added, removed = (int(number) if number.isdigit() else None for number in sizes)
+            renamed_from = None
+            if not path:  # The two names of a rename follow as fields of their own.
+                renamed_from = _text(next(lines))
+                path = next(lines)
+            files.append(ChangedFile(_text(path), added, removed, renamed_from))
     return files
 
 

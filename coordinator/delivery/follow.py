@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from coordinator.delivery import follow_rules, follow_tasks, follow_texts
+from coordinator.delivery import follow_rules, follow_tasks, follow_texts, last_look
 from coordinator.delivery.follow_look import Look, Shown
 from coordinator.delivery.follow_permissions import Permissions
 from coordinator.delivery.follow_rules import Checks, Decision, Known, Seen, Stage, Work
@@ -44,7 +44,9 @@ def look(store: Store, request: PullRequest, options: LookOptions) -> Look:
     project.learn(repository.top)
     pull = _pull(request)
     with _alone(repository):
-        return _Looking(store, repository, request, request.url, pull, options).carry_out()
+        found = _Looking(store, repository, request, request.url, pull, options).carry_out()
+        last_look.keep(store, request, found)
+    return found
 
 
 def is_open(request: PullRequest) -> bool:

@@ -18,7 +18,7 @@ MERGING_WORDS = {Merging.CONFLICTS: "it conflicts with its base", Merging.BEHIND
 
 
 class Shown(NamedTuple):
-    """A comment that gives no work. It is never stored, since agents can read the store."""
+    """A comment that gives no work. It is never put in the store, which agents can read."""
 
     id: str
     author: str

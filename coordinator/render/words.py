@@ -10,6 +10,9 @@ from datalayer.model.states import STATES, state_of
 if TYPE_CHECKING:
     from datalayer.model.changes import Size
 
+STOPPED = "stopped it. How should it go on?"
+"""What follows a person's name in the note of a task that they have stopped."""
+
 
 def short(item_id: str) -> str:
     """The short form of an id, which commands also accept: 1.2 for bd-0001.2."""
@@ -20,9 +23,17 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def stopped_by(note: str | None) -> str | None:
+    """Who stopped the task, if this note says that."""
+    name, stopped, rest = (note or "").partition(f" {STOPPED}")
+    return name if stopped and not rest and "\n" not in name else None
+
+
 def state_word(task: Task) -> str:
     """Its state, told more exactly than the word that counts and legends use."""
     state = state_of(task)
+    if state == "needs_human" and stopped_by(task.note):
+        return "Stopped"
     if state == "needs_human":
         return "To review" if task.pending_change else "Question"
     if state == "ready" and task.pending_change:

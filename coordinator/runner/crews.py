@@ -79,4 +79,5 @@ class Crews:
 
 
 def _who(crew: Crew) -> str:
-    return f"The {crew.preset or crew.name} workers"
+    name = crew.preset or crew.name
+    return "The workers" if name == "worker" else f"The {name} workers"

@@ -9,19 +9,24 @@ from contextlib import suppress
 from coordinator.processes import presence
 from coordinator.service.operations import Service
 from datalayer import StoreError
+from datalayer.model.records import Usage
 from datalayer.registries.runs import HEARTBEAT_SECONDS, About
 
-LOOK_SECONDS = 1
+LOOK_SECONDS = 0.25
 
 
 class Record:
     """Its heartbeat has a thread of its own, since a run is alive also while it fetches, delivers or waits."""
 
-    def __init__(self, jetpack: Service, id: str, workers: int, notices: Callable[[], list[str]]) -> None:
+    def __init__(
+        self, jetpack: Service, id: str, workers: int, notices: Callable[[], list[str]], spent: Callable[[], Usage]
+    ) -> None:
         self._jetpack = jetpack
         self._id = id
         self._workers = workers
         self._notices = notices
+        self._spent = spent
+        self._spent_sent = Usage()
         self._sent: list[str] | None = None
         self._sent_at = 0.0
         self._ended = threading.Event()
@@ -48,6 +53,7 @@ class Record:
         self._heart.join()
         if self._sent is not None:
             with suppress(StoreError):
+                self._send_spending()
                 self._jetpack.end_run(self._id, ending, detail)
 
     def _bury_the_dead(self) -> None:
@@ -69,3 +75,10 @@ class Record:
             self._jetpack.record_run(self._id, socket.gethostname(), self._workers, notices, about)
             self._sent = notices
             self._sent_at = time.time()
+            self._send_spending()
+
+    def _send_spending(self) -> None:
+        spent = self._spent()
+        if spent != self._spent_sent:
+            self._jetpack.record_spending(self._id, spent)
+            self._spent_sent = spent

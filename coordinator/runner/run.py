@@ -43,7 +43,8 @@ from datalayer import JetpackError
 from datalayer.engine import location
 from datalayer.model import validation
 from datalayer.model.changes import Scope
-from datalayer.registries.runs import About
+from datalayer.model.records import Usage, to_millis
+from datalayer.registries.runs import About, Limits
 
 GAPS = (
     "the sandbox is Landlock, which cannot guard files' modes, end stray daemons or, on older kernels, hide sockets. "
@@ -64,7 +65,7 @@ class Caller(NamedTuple):
 class Runner:
     def __init__(self, jetpack: Service, settings: Settings, address: str, listener: Listener, caller: Caller) -> None:
         self.settings = settings
-        self.record = Record(jetpack, caller.run_id, settings.workers, self._notices)
+        self.record = Record(jetpack, caller.run_id, settings.workers, self._notices, self._spent)
         self._caller = caller
         self.interrupts = 0
         self.loop: Loop | None = None
@@ -161,6 +162,7 @@ class Runner:
             return
         log = self._caller.log
         plan = self.settings.plan
+        budget, tokens, until = self.settings.bounds
         self.record.begin(
             About(
                 plan=validation.root_of(validation.item_id(plan)) if plan else None,
@@ -168,10 +170,15 @@ class Runner:
                 log=os.fsencode(log).decode(errors="replace") if log else None,
                 sandbox=self.backend.name if self.backend else "off",
                 ahead=self.settings.ahead,
+                limits=Limits(budget, tokens, to_millis(until) if until else None),
+                tests=tuple(self.settings.tests),
             )
         )
         if not self.interrupts:
             self._caller.on_start(self)
+
+    def _spent(self) -> Usage:
+        return self.loop.attempts.spent if self.loop else Usage()
 
     def _notices(self) -> list[str]:
         if not self.loop:

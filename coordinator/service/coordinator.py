@@ -346,9 +346,15 @@ class Coordinator:
         return TaskGraph(self.data.tasks.list(plan=plan))
 
     def forecast(self, plan: str | None = None) -> "Forecast":
+        """That of one plan includes the work in other plans that it must wait for."""
         from coordinator.scheduling.forecast import Forecast
+        from coordinator.scheduling.graph import TaskGraph
+        from datalayer.queries import elsewhere
 
-        return Forecast(self.graph(plan), *self._store.read(lambda tx: (tx.now, attempts.pace(tx))))
+        tasks = self.data.tasks.list(plan=plan)
+        if plan:
+            tasks += self._store.read(lambda tx: elsewhere.awaited(tx, tasks))
+        return Forecast(TaskGraph(tasks), *self._store.read(lambda tx: (tx.now, attempts.pace(tx))))
 
     def progress(self, plan: str | None = None) -> "Progress":
         """How far each epic is, who holds what, and what is stuck."""

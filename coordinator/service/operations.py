@@ -6,18 +6,19 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from coordinator.service.audits import AuditOperations
+from coordinator.service.board import BoardOperations
 from coordinator.service.changes import ChangeOperations
 from coordinator.service.following import FollowOperations
 from coordinator.service.runs import RunOperations
 from coordinator.service.tests_first import TestsFirstOperations
 from coordinator.service.views import ViewOperations
-from datalayer import Claim, IllegalTransition, Proof, Refused, Task
+from datalayer import Claim, IllegalTransition, Proof, Task
 from datalayer.engine.transaction import Transaction
 from datalayer.model import validation
 from datalayer.model.states import state_of
 from datalayer.model.terms import Terms
 from datalayer.registries import organisations
-from datalayer.tasks import attempts, claims, lifecycle, rows, selection
+from datalayer.tasks import claims, rows, selection
 
 # What a worker's loop does not need is imported where it is used: agents start a process for every step.
 if TYPE_CHECKING:
@@ -34,7 +35,15 @@ T = TypeVar("T")
 AWAITING_TRIAGE = ("inbox", "scheduled", "needs_human", "failed")
 
 
-class Service(RunOperations, ChangeOperations, FollowOperations, AuditOperations, TestsFirstOperations, ViewOperations):
+class Service(
+    RunOperations,
+    ChangeOperations,
+    FollowOperations,
+    AuditOperations,
+    TestsFirstOperations,
+    ViewOperations,
+    BoardOperations,
+):
     """What a front holds. It is a front's only way to the store."""
 
     # The connection
@@ -128,19 +137,6 @@ class Service(RunOperations, ChangeOperations, FollowOperations, AuditOperations
         return [self._store.read(partial(own_ids.resolve, name=name, near=near)) for name in names]
 
     # What a person does
-
-    def stop_attempt(self, task_id: str, number: int) -> Task:
-        """Take a task from its holder, and park it, or it would be claimed again at once. A run keeps its work."""
-
-        def work(tx: Transaction) -> Task:
-            task = rows.get(tx, task_id)
-            if not task.held or attempts.of(tx, task.id)[-1].number != number:
-                raise Refused("that attempt has ended meanwhile. Nothing was changed")
-            why = f"{tx.actor} stopped it. How should it go on?"
-            lifecycle.move(tx, [task], "asked", why, note=why)
-            return task
-
-        return self._store.write(work)
 
     def built_on(self, task: Task) -> builtins.list[Task]:
         """The other tasks that rejecting this one would touch."""

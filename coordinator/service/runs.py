@@ -10,7 +10,7 @@ from coordinator.service.coordinator import Coordinator
 from datalayer import Claim, Proof, Task
 from datalayer.engine.transaction import Transaction
 from datalayer.model import validation
-from datalayer.model.records import Attempt, Pace
+from datalayer.model.records import Attempt, Pace, Usage
 from datalayer.model.terms import Terms
 from datalayer.tasks import attempts, claims, lifecycle, rows
 
@@ -103,6 +103,11 @@ class RunOperations(Coordinator):
 
         known = about or runs.About()
         self._store.write(lambda tx: runs.save(tx, id, host, workers, notices, known, self._store.repository))
+
+    def record_spending(self, run_id: str, spent: Usage) -> None:
+        from datalayer.registries import runs
+
+        self._store.write(lambda tx: runs.set_spent(tx, run_id, spent))
 
     def record_pull_request(self, run_id: str, url: str) -> None:
         from datalayer.registries import runs

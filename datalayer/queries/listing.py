@@ -1,5 +1,6 @@
 """Queries that list, count and search items."""
 
+import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
@@ -13,6 +14,8 @@ from datalayer.tasks import rows
 
 MAX_SEARCH = 200
 TEXTS = ("title", "description", "result")
+# Words in quotes are looked for as one phrase. Phones type curly quotes.
+WORD = re.compile(r'(?<!\S)["“„]([^"“”]*[^\s"“”][^"“”]*)["”“](?!\S)|(\S+)')
 LABELS = ("required_skills", "files", "assigned_agent")
 
 THREAD = """id IN (
@@ -62,7 +65,7 @@ def census(tx: Transaction, root: str | None) -> list[tuple[Task, int]]:
 
 def matching(tx: Transaction, text: str, *, labels: bool = False) -> tuple[str, str, dict[str, str]]:
     """The conditions that every word is in the title and that every word is anywhere, and their arguments."""
-    words = validation.line(text, "search text", MAX_SEARCH).split()
+    words = [phrase or word for phrase, word in WORD.findall(validation.line(text, "search text", MAX_SEARCH))]
     patterns = {f"word{index}": tx.driver.containing(word) for index, word in enumerate(words)}
     in_title = " AND ".join(f"title {{matches}} :{name}" for name in patterns)
     columns = TEXTS + LABELS if labels else TEXTS

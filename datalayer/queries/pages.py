@@ -29,7 +29,7 @@ def _cursor_after(task: Task, wanted: Filter) -> str:
     return "_".join(map(str, (section, *task.rank.key())))
 
 
-def page(tx: Transaction, wanted: Filter, after: str | None, most: int) -> Page:
+def _conditions(tx: Transaction, wanted: Filter) -> tuple[list[str], dict[str, Any]]:
     where, scope = listing.scope(tx, wanted.within)
     conditions = [where, f"({STATE_SQL} IN :states {'OR archived = 1' if wanted.archived else 'AND archived = 0'})"]
     arguments: dict[str, Any] = {**scope, "states": list(wanted.states)}
@@ -47,6 +47,16 @@ def page(tx: Transaction, wanted: Filter, after: str | None, most: int) -> Page:
         _, anywhere, patterns = listing.matching(tx, wanted.text, labels=wanted.labels)
         conditions.append(anywhere)
         arguments |= patterns
+    return conditions, arguments
+
+
+def count(tx: Transaction, wanted: Filter) -> int:
+    conditions, arguments = _conditions(tx, wanted)
+    return int(tx.column(f"SELECT count(*) FROM items WHERE {' AND '.join(conditions)}", **arguments)[0])
+
+
+def page(tx: Transaction, wanted: Filter, after: str | None, most: int) -> Page:
+    conditions, arguments = _conditions(tx, wanted)
     terms = LATEST_FIRST if wanted.latest_first else KEY
     key = ", ".join(terms)
     if after:

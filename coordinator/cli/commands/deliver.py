@@ -49,7 +49,8 @@ def _lines(change: "Diff", *, stat: bool) -> Iterator[str]:
 
 
 def _stat(files: "list[ChangedFile]") -> Iterator[str]:
-    for path, added, removed in files:
+    for name, added, removed, renamed_from in files:
+        path = f"{renamed_from} => {name}" if renamed_from else name
         size = "binary".ljust(13) if added is None else paint(f"+{added:<6}", "green") + paint(f"-{removed:<5}", "red")
         yield f"{size} {printable(path.replace(chr(10), ' '))}"
     added = sum(file.added or 0 for file in files)

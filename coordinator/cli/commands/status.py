@@ -242,6 +242,8 @@ def forecast(
 
     jetpack = session.open()
     tasks = jetpack.list(plan=id or plan)
+    awaited = jetpack.awaited_elsewhere(tasks)
+    tasks += awaited
     analysis = TaskGraph(tasks)
     expected = Forecast(analysis, jetpack.data.now(), jetpack.pace())
     data = forecast_json(expected, agents)
@@ -254,6 +256,8 @@ def forecast(
 
     def lines() -> Iterator[str]:
         yield f"{format_minutes(expected.minutes(agents))} of work is left for {count(agents, 'agent')}."
+        if awaited:
+            yield f"That includes what it waits for in {', '.join(it.id for it in awaited if not it.parent_id)}."
         yield from views.critical_path(analysis, {task.id: task for task in tasks})
         yield from views.forecast_lines(expected, agents, tasks)
 

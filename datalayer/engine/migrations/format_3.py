@@ -394,6 +394,14 @@ STEPS = [
     "ALTER TABLE runs ADD COLUMN ended_at {int}",
     "ALTER TABLE runs ADD COLUMN ending {text}",
     "ALTER TABLE runs ADD COLUMN detail {text}",
+    "ALTER TABLE runs ADD COLUMN limits {text}",
+    "ALTER TABLE runs ADD COLUMN tests {text}",
+    "ALTER TABLE runs ADD COLUMN spent {text}",
+    """CREATE TABLE looks (
+        url {text} PRIMARY KEY,
+        looked_at {int} NOT NULL,
+        found {text} NOT NULL
+    )""",
     "ALTER TABLE attempts ADD COLUMN last_words {text}",
     "ALTER TABLE sources ADD COLUMN goal {text}",
     "ALTER TABLE sources ADD COLUMN content {text}",
