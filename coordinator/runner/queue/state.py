@@ -54,6 +54,7 @@ from coordinator.runner.queue.model import (
 )
 
 FAILURES_THAT_BLAME_THE_BASE = 3
+EXAMINED_FOR_A_SLOT = 2
 
 
 def step(state: State, *events: Event) -> tuple[State, list[Action]]:
@@ -262,14 +263,16 @@ def _ready_to_land(stack: list[Entry]) -> list[Entry]:
 
 
 def _start_examinations(state: State, stack: list[Entry]) -> Iterator[Action]:
-    """None starts before its change's check, so the slots bound how many there are. One with no check to wait for
-    starts when it is near the front."""
-    front = {entry.name for entry in stack[: state.settings.slots]}
-    for entry in state.entries:
-        has_turn = entry.name in front or not entry.lands or entry.passed_as
-        if entry.hold is Hold.TO_EXAMINE and entry.onto and (entry.check or (entry.is_cleared and has_turn)):
+    """None starts before its change's check. Those behind do not count against the limit, since they may be waiting
+    for one ahead."""
+    trials = [entry for entry in state.entries if entry.onto and not entry.lands]
+    room = EXAMINED_FOR_A_SLOT * state.settings.slots
+    for entry in (*stack, *trials):
+        if entry.hold is Hold.TO_EXAMINE and room > 0 and (entry.check or entry.is_cleared):
             entry.hold = Hold.BEING_EXAMINED
             yield Examine(copy(entry))
+        if entry.hold is Hold.BEING_EXAMINED:
+            room -= 1
 
 
 def _restack(state: State) -> Generator[Action, None, list[Entry]]:

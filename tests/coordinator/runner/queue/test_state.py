@@ -412,6 +412,16 @@ def test_a_change_in_doubt_keeps_its_check_as_a_trial_and_those_behind_go_on_wit
     assert (queue.verdicts["a"], queue.landed) == (Verdict.PASSED, "b")
 
 
+def test_a_large_batch_is_examined_a_few_at_a_time():
+    queue = Example(slots=1, batch=8)
+    queue.submit("a")
+    queue.submit("bcdef", hold=model.Hold.TO_EXAMINE)
+    queue.passes("a", "abcdef")
+    assert examined(queue) == ["b", "c"]
+    queue.tell(model.Held("c", model.Hold.NONE))
+    assert examined(queue) == ["b", "c", "d"]
+
+
 def test_a_batch_lands_whole_or_is_checked_again():
     queue = Example(slots=1, batch=4)
     queue.submit("abc", hold=model.Hold.TO_EXAMINE)
