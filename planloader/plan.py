@@ -18,6 +18,20 @@ class Note(NamedTuple):
     message: str
 
 
+class Doubt(NamedTuple):
+    """One reason why the tasks, or which of them are done, may be misread."""
+
+    line: int
+    subject: str
+    """The words of that line, if the reason is about them."""
+    reason: str
+
+    @property
+    def key(self) -> str:
+        """What stays the same when lines move or boxes are ticked."""
+        return f"{self.subject}\n{self.reason}"
+
+
 class PlanError(ValueError):
     """The text cannot be loaded. `problems` holds every reason, in line order."""
 
@@ -103,8 +117,20 @@ class Plan:
     """Whether any task has a box, ticked or not."""
     warnings: list[Note] = field(default_factory=list)
     """What the author should put right, such as a misspelt marker or an unknown reference."""
-    doubts: list[Note] = field(default_factory=list)
-    """Where the tasks or their order rest on a guess."""
+    task_doubts: list[Note] = field(default_factory=list)
+    """Where it is a guess what the tasks are, or which are done."""
+    order_doubts: list[Note] = field(default_factory=list)
+    """Where it is a guess what waits for what."""
+    doubted: set[str] = field(default_factory=set, repr=False)
+    """The key of each `Doubt` that `task_doubts` sums up."""
+
+    @property
+    def doubts(self) -> list[Note]:
+        return [*self.task_doubts, *self.order_doubts]
+
+    def doubt_tasks(self, note: Note) -> None:
+        self.task_doubts.insert(0, note)
+        self.doubted.add(note.message)
 
     @property
     def confidence(self) -> Confidence:

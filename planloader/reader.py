@@ -1,14 +1,16 @@
 """From text to a Plan: read the outline, choose a strategy, build the items, then find their dependencies."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterator
 
-from planloader import doubts
+from planloader.doubts import boxes, done, statements, tasks, wording
+from planloader.doubts.order import about_assumed_order, about_free_tasks
+from planloader.doubts.places import Places
 from planloader.items.draft import Draft, Drafter
 from planloader.order.cycles import Strength, break_cycles
 from planloader.order.edges import Edges
 from planloader.order.implied import imply_order, list_order
 from planloader.order.stated import StatedOrder
-from planloader.plan import Dependency, Leaves, Note, Order, Plan, PlanError, Resolver
+from planloader.plan import Dependency, Doubt, Leaves, Note, Order, Plan, PlanError, Resolver
 from planloader.strategies.choice import choose
 from planloader.strategies.survey import survey_of
 from planloader.syntax import derived
@@ -44,11 +46,14 @@ def parse_plan(
     if chosen is None or draft is None or not draft.tasks:
         remedy = f"nothing in it fits --leaves {leaves}" if leaves else 'write each as a list item, "- Like this"'
         raise PlanError([Note(0, f"the plan has no tasks; {remedy}"), *{*outline.warnings, *outline.doubts}])
-    if not leaves:
-        draft.doubts += doubts.about_tasks(draft)
     _order(draft, order, resolve)
     if draft.errors:
         raise PlanError(list(set(draft.errors)))
+    places = Places(draft)
+    # These two kinds of plan are written for this reader, and mean only what it reads.
+    if not (outline.exact or original):
+        draft.task_doubts += _doubts_about_tasks(places, is_chosen=leaves is not None)
+        draft.order_doubts += wording.notes_for(statements.unexplained(places, may_overlap=order == "implied"))
     return Plan(
         name=_name(outline),
         items=draft.items,
@@ -58,9 +63,27 @@ def parse_plan(
         exact=outline.exact,
         source=original,
         has_boxes=draft.has_boxes,
-        warnings=sorted({*draft.warnings, *doubts.skipped_lists(draft)}),
-        doubts=doubts.fewest(draft.doubts),
+        warnings=sorted({*draft.warnings, *tasks.skipped_lists(places)}),
+        task_doubts=wording.notes_for(draft.task_doubts),
+        order_doubts=wording.fewest(draft.order_doubts),
+        doubted={doubt.key for doubt in draft.task_doubts},
     )
+
+
+def _doubts_about_tasks(places: Places, *, is_chosen: bool) -> Iterator[Doubt]:
+    """Whoever names the strategy has said what the tasks are, but not what becomes of other boxes and marks."""
+    draft = places.draft
+    if not is_chosen:
+        yield from draft.reading.doubts
+        yield from tasks.weak_evidence(draft)
+        yield from tasks.left_out(places)
+        yield from tasks.unread_titles(places)
+    yield from tasks.repeated(draft)
+    yield from tasks.put_off(places)
+    yield from tasks.unclear_fences(places)
+    yield from boxes.unexplained(places)
+    yield from boxes.contradictions(places)
+    yield from done.unexplained(places)
 
 
 def _order(draft: Draft, order: Order, resolve: Resolver | None) -> None:
@@ -73,7 +96,7 @@ def _order(draft: Draft, order: Order, resolve: Resolver | None) -> None:
         list_order(draft, edges)
     elif order != "stated" and not stated.is_complete:
         assumed = imply_order(draft, edges, stated)
-        draft.doubts += doubts.about_assumed_order(draft, assumed)
+        draft.order_doubts += about_assumed_order(draft, assumed)
     stated.read_loose_wording()
     dropped: list[Note] = []
     kept = break_cycles(draft.items, list(edges.found.values()), draft.errors, dropped)
@@ -81,7 +104,7 @@ def _order(draft: Draft, order: Order, resolve: Resolver | None) -> None:
         draft.items[edge.waiter].after.append(Dependency(edge.target, edge.line, edge.strength > Strength.IMPLIED))
     draft.warn_and_doubt(*dropped)
     if order != "listed":
-        draft.doubts += doubts.about_free_tasks(draft, stated)
+        draft.order_doubts += about_free_tasks(draft, stated)
 
 
 def _name(outline: Outline) -> str | None:

@@ -7,9 +7,9 @@ from typing import Any, Literal
 
 from planloader.items import descriptions
 from planloader.limits import MAX_DESCRIPTION_BYTES, MAX_ITEMS, MAX_LEVELS, MAX_NAMES, MAX_TITLE_CHARACTERS
-from planloader.plan import Note, PlanError, PlanItem
+from planloader.plan import Doubt, Note, PlanError, PlanItem
 from planloader.strategies import sections
-from planloader.strategies.reading import Reading, about
+from planloader.strategies.reading import Reading
 from planloader.strategies.survey import ancestors
 from planloader.syntax.derived import FROM
 from planloader.syntax.fields import Field, apply_field, changed_by, paths_in, read_fields, says_done
@@ -17,7 +17,6 @@ from planloader.syntax.labels import TICKS, Label
 from planloader.syntax.outline import Node, Outline
 from planloader.syntax.text import size_in_bytes
 
-CALLED_DONE = "this says that the work is done, but no task is marked so"
 _NOTHING: dict[str, Any] = {}
 _SCOPED = frozenset({"priority", "skills", "files", "estimate", "assignee", "lane", "optional", "tests", "model"})
 _DEFAULTS = PlanItem(title="", line=0)
@@ -42,12 +41,13 @@ class Draft:
     has_boxes: bool = False
     errors: list[Note] = field(default_factory=list)
     warnings: list[Note] = field(default_factory=list)
-    doubts: list[Note] = field(default_factory=list)
+    task_doubts: list[Doubt] = field(default_factory=list)
+    order_doubts: list[Note] = field(default_factory=list)
 
     def warn_and_doubt(self, *notes: Note) -> None:
         """Report a fault as a warning, since the author can fix it, and as a doubt, since the order may be wrong."""
         self.warnings += notes
-        self.doubts += notes
+        self.order_doubts += notes
 
     def lineage(self, index: int | None) -> Iterator[int]:
         """An item and its ancestors."""
@@ -61,7 +61,8 @@ class Drafter:
         outline = reading.survey.outline
         self.loaded_titles = loaded_titles
         self.outline = outline
-        self.draft = Draft(outline, reading, warnings=outline.warnings, doubts=outline.doubts)
+        self.draft = Draft(outline, reading, warnings=outline.warnings)
+        self.draft.task_doubts += (Doubt(line, "", message) for line, message in outline.doubts)
         self.groups = ancestors(reading.nodes)
         self.chosen = self.groups.union(reading.nodes)
         # Ticking a box in a summary must not change the description that holds it.
@@ -118,14 +119,13 @@ class Drafter:
         )
         header = (line for line in range(header_end) if line not in outline.literal)
         line = next((line + 1 for line in header if says_done(outline.lines[line])), 0)
-        if not line or any(item.done for item in draft.items):
+        if not line or draft.has_boxes or any(item.done for item in draft.items):
             return
-        if draft.has_boxes or any(node.label.has_status for node in draft.nodes):
-            draft.doubts.append(Note(line, CALLED_DONE))
+        if any(node.label.has_status for node in draft.nodes):
             return
         for index in draft.tasks:
             draft.items[index].done = True
-        draft.doubts.append(Note(line, "this says that the work is done, so every task counts as done"))
+        draft.task_doubts.append(Doubt(line, "", "this says that the work is done, so every task counts as done"))
 
     def _item(self, index: int, node: Node, parent: int | None) -> PlanItem:
         label = node.label
@@ -269,21 +269,17 @@ class Drafter:
     def _weigh_done_mark(self, group: Node) -> None:
         """Decide whether a phase that is marked done, but has no ticked box, completes its tasks.
 
-        Some authors track progress by phase and never tick a box. Either reading is reported as a doubt.
+        Some authors track progress by phase and never tick a box. Either reading is a doubt.
         """
-        if self.draft.reading.own_syntax or not group.label.is_labelled:
+        if self.draft.reading.own_syntax or group.kind != "heading" or not group.label.is_labelled:
             return
         boxes = [box for box in descriptions.steps_of(group) if box in self.chosen]
         if any(box.label.ticked for box in boxes) or all("optional" in (box.label.tags or ()) for box in boxes):
-            return
-        if group.kind != "heading":
-            self.draft.doubts.append(about([group], "is marked done, but its unticked boxes are read as open"))
             return
         phases = (node for node in group.parent.children if node.kind == "heading" and node.label.is_labelled)
         # A tick in front of every phase is only decoration.
         if not all(phase.label.text.startswith(TICKS) for phase in phases):
             self.closed_by_heading |= {group, *(node for node in ancestors(boxes) if node.start > group.start)}
-            self.draft.doubts.append(about([group], "is marked done, so its unticked boxes count as done"))
 
     def _check(self, item: PlanItem, node: Node) -> None:
         label = node.label

@@ -35,10 +35,11 @@ def read(survey: Survey) -> Reading | None:
     if labelled:
         nodes += (repeats[box] for box in survey.labelled_boxes if box in repeats)
     if len(labelled) >= len(plain) or survey.task_headings:
-        return Reading(survey, "checkboxes", Evidence.NAMED, nodes)
+        return Reading(survey, "checkboxes", Evidence.NAMED, nodes, is_explicit=True)
     bare = list(_sections_without_boxes(survey, nodes))
-    doubts = [about(bare, "has no boxes, so it is one task")] if bare else []
-    return Reading(survey, "checkboxes", _evidence(survey, plain), nodes + bare, doubts)
+    doubts = [about(heading, "has no boxes, so it is read as one task") for heading in bare]
+    evidence = _evidence(survey, plain)
+    return Reading(survey, "checkboxes", evidence, nodes + bare, doubts, is_explicit=evidence is Evidence.TRACKED)
 
 
 def _evidence(survey: Survey, boxes: list[Node]) -> Evidence:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from planloader.plan import Leaves, Note
+from planloader.plan import Leaves
 from planloader.strategies import checkboxes, fields, headings, lists, own_syntax, paragraphs, tables, todos, xml
 from planloader.strategies.reading import Evidence, Reading
 from planloader.strategies.survey import Survey, is_marked
@@ -29,8 +29,7 @@ def choose(survey: Survey, leaves: Leaves | None) -> tuple[Leaves, Reading] | No
         wider = _strongest(Survey(survey.outline, asked=survey.asked, everywhere=True), leaves)
         if wider and (best is None or wider[1].evidence >= Evidence.STEPS):
             best = wider
-            message = "the tasks were found only in a section whose title does not suggest work"
-            best[1].doubts.append(Note(min(node.line for node in best[1].nodes), message))
+            best[1].is_explicit = False
     if best and not best[1].own_syntax:
         _complete(best[1])
     return best

@@ -23,7 +23,7 @@ def read(survey: Survey) -> Reading | None:
     # Half of the headings must have fields, or one "Type" subheading in a long design would count.
     if not tasks or 2 * len(tasks) < len(survey.visible(peers)):
         return None
-    return Reading(survey, "headings with fields", Evidence.NAMED, tasks, backlog=True)
+    return Reading(survey, "headings with fields", Evidence.NAMED, tasks, is_explicit=True, backlog=True)
 
 
 def _is_key_field(heading: Node) -> bool:

@@ -2,10 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
 
-from planloader.plan import Note
-from planloader.strategies.reading import Evidence, Reading, about
+from planloader.strategies.reading import Evidence, Reading
 from planloader.strategies.sections import is_named, kinds_of, sorts_tasks
 from planloader.strategies.survey import Survey, ancestors, descendants, is_check_section, is_in_a_phase
 from planloader.syntax.fields import paths_in, read_fields
@@ -18,17 +16,16 @@ _WORD_AND_NUMBER = re.compile(r"\W*+([^\W\d]++) #?\d{1,3}(?::| [-–—] )")
 
 def read(survey: Survey) -> Reading:
     if tasks := [heading for heading in survey.task_headings if heading not in survey.repeats.of]:
-        return Reading(survey, "Task headings", Evidence.NAMED, tasks)
+        return Reading(survey, "Task headings", Evidence.NAMED, tasks, is_explicit=True)
     if numbered := _numbered(survey):
         holders = ancestors(numbered)
         tasks = [heading for heading in numbered if heading not in holders]
         nodes = numbered + survey.status_headings
-        doubts = list(_doubts(tasks))
-        return Reading(survey, "numbered headings", _evidence(survey, tasks), nodes, doubts)
+        return Reading(survey, "numbered headings", _evidence(survey, tasks), nodes)
     if survey.status_headings:
         return Reading(survey, "headings with fields", Evidence.STEPS, survey.status_headings)
     if parts := _parts_of_work_sections(survey):
-        return Reading(survey, "the headings of a section about the work", Evidence.STEPS, parts)
+        return Reading(survey, "headings in a section about the work", Evidence.STEPS, parts)
     if series := _series_by_any_word(survey):
         return Reading(survey, "numbered headings", Evidence.NUMBERED, series)
     if survey.everywhere and not survey.top_level:
@@ -86,13 +83,6 @@ def _evidence(survey: Survey, tasks: list[Node]) -> Evidence:
     if 2 * tickets > len(tasks) > 1:
         return Evidence.NAMED
     return Evidence.STEPS if 2 * steps > len(tasks) else Evidence.NUMBERED
-
-
-def _doubts(tasks: list[Node]) -> Iterator[Note]:
-    if phases := [task for task in tasks if task.label.role in ("phase", "part") and len(task.children) > 1]:
-        yield about(phases, "is read as one task, but what it lists may be several")
-    if odd := [task for task in tasks if task.label.role != tasks[0].label.role and not task.parent.label.is_labelled]:
-        yield about(odd, "is read as a task, but is numbered unlike the first one")
 
 
 def _parts_of_work_sections(survey: Survey) -> list[Node]:

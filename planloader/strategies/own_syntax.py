@@ -4,13 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 
-from planloader.plan import Note
+from planloader.plan import Doubt
 from planloader.strategies import fields, lists
-from planloader.strategies.reading import Evidence, Reading
+from planloader.strategies.reading import Evidence, Reading, about
 from planloader.strategies.sections import Kind, hidden_nodes, is_named, priority_of, sorts_tasks
 from planloader.strategies.survey import Survey, is_criterion, is_marked, shows_own_syntax
 from planloader.syntax.fields import is_field
-from planloader.syntax.inline import excerpt, name_of
+from planloader.syntax.inline import name_of
 from planloader.syntax.outline import Node
 
 _INTRODUCTION_LINES = 12
@@ -32,7 +32,7 @@ def read(survey: Survey) -> Reading | None:
         hidden, items = _outside(survey, _is_never_work if is_plain else _is_remark)
     nodes = lists.with_subtasks(survey, items, hidden)
     doubts = [] if is_certain else list(_doubts(survey, items))
-    return Reading(survey, "list items", _evidence(survey), nodes, doubts, own_syntax=True)
+    return Reading(survey, "list items", _evidence(survey), nodes, doubts, is_explicit=True, own_syntax=True)
 
 
 def read_marked(survey: Survey) -> Reading | None:
@@ -46,7 +46,7 @@ def read_marked(survey: Survey) -> Reading | None:
     boxes = [box for box in survey.boxes if box not in hidden and not is_criterion(box)]
     doubts = [] if survey.asked else list(_doubts(survey, boxes))
     nodes = [*boxes, *filter(is_marked, survey.items)]
-    return Reading(survey, "checkboxes", _evidence(survey), nodes, doubts, own_syntax=True)
+    return Reading(survey, "checkboxes", _evidence(survey), nodes, doubts, is_explicit=True, own_syntax=True)
 
 
 def _evidence(survey: Survey) -> Evidence:
@@ -141,7 +141,7 @@ def _has_only_an_introduction(survey: Survey) -> bool:
     return is_brief and not survey.outline.tables and all(span.start < limit for span in prose)
 
 
-def _doubts(survey: Survey, items: list[Node]) -> Iterator[Note]:
+def _doubts(survey: Survey, items: list[Node]) -> Iterator[Doubt]:
     """Doubts about lists that may not be tasks. A file with few markers may have been written for a person."""
     marked = [item for item in items if item.label.markers]
     if 2 * len(marked) >= len(items):
@@ -151,10 +151,9 @@ def _doubts(survey: Survey, items: list[Node]) -> Iterator[Note]:
         return
     plain = {item.parent for item in items} - {item.parent for item in marked}
     for section in (heading for heading in survey.headings if heading in plain and not heading.label.markers):
-        title = excerpt(section.label.title)
         if section.label.role == "task" or (is_a_document and section.label.role == "step"):
-            yield Note(section.line, f'each item under "{title}" is read as a task, but they may be steps of one')
+            yield about(section, "has items that are each read as a task, but they may be steps of one")
         elif not section.label.is_labelled and section.level > 1:
-            is_beside_work = is_a_document and survey.work_sections and section not in survey.work_sections
+            is_beside_work = survey.outline.prose and survey.work_sections and section not in survey.work_sections
             if is_beside_work or is_named(section, "notes", "criteria", "summary", "background", "reasoning"):
-                yield Note(section.line, f'the items under "{title}" are read as tasks, but they may be remarks')
+                yield about(section, "has items that are read as tasks, but they may be remarks")

@@ -3,10 +3,9 @@
 from dataclasses import dataclass, field
 from enum import IntEnum
 
-from planloader.plan import Note
+from planloader.plan import Doubt
 from planloader.strategies.survey import Survey
 from planloader.syntax.fields import Field
-from planloader.syntax.inline import excerpt
 from planloader.syntax.outline import Node
 from planloader.syntax.tables import TaskRow
 
@@ -35,7 +34,9 @@ class Reading:
     evidence: Evidence
     nodes: list[Node]
     """The innermost of these are the tasks. Empty if the strategy does not fit the file."""
-    doubts: list[Note] = field(default_factory=list)
+    doubts: list[Doubt] = field(default_factory=list)
+    is_explicit: bool = False
+    """The file itself marks these as its tasks. Only such a reading can be sure."""
     own_syntax: bool = False
     backlog: bool = False
     """The format has no order but the one that it states."""
@@ -47,7 +48,5 @@ class Reading:
     """Boxes and done marks that stand for a node elsewhere, as in a summary."""
 
 
-def about(nodes: list[Node], predicate: str) -> Note:
-    """One doubt for all these nodes, which names the first."""
-    others = f"; the same goes for {len(nodes) - 1:,} more" if len(nodes) > 1 else ""
-    return Note(nodes[0].line, f'"{excerpt(nodes[0].label.title)}" {predicate}{others}')
+def about(node: Node, reason: str) -> Doubt:
+    return Doubt(node.line, node.label.title, reason)

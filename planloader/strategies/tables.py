@@ -5,7 +5,7 @@ from itertools import groupby
 from planloader.strategies.reading import Evidence, Reading
 from planloader.strategies.survey import Survey, is_in_a_phase
 from planloader.syntax.inline import name_of
-from planloader.syntax.tables import TaskRow, task_rows
+from planloader.syntax.tables import TaskRow, says_tasks, task_rows
 
 
 def read(survey: Survey) -> Reading | None:
@@ -13,7 +13,9 @@ def read(survey: Survey) -> Reading | None:
         return None
     rows = [row for row in survey.rows if _may_be_work(survey, row)]
     if with_ids := _with_ids(survey, rows):
-        return _reading(survey, Evidence.NAMED, with_ids)
+        reading = _reading(survey, Evidence.NAMED, with_ids)
+        reading.is_explicit = all(map(says_tasks, {row.table for row in with_ids}))
+        return reading
     in_phases = [row for row in rows if is_in_a_phase(row.node)]
     if len(in_phases) > len(survey.numbered):
         return _reading(survey, Evidence.STEPS, in_phases)

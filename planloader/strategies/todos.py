@@ -36,7 +36,8 @@ def read(survey: Survey) -> Reading | None:
             if STATUS.match(survey.outline.lines[line]):
                 boxes[node] = [Node("item", "", Label(ticked=status == "completed"), 0, line, line, line)]
     found = Survey(survey.outline.with_only(list(fields)))
-    return Reading(found, "todos in the front matter", Evidence.NAMED, list(fields), fields=fields, boxes=boxes)
+    carrier = "todos in the front matter"
+    return Reading(found, carrier, Evidence.NAMED, list(fields), is_explicit=True, fields=fields, boxes=boxes)
 
 
 def _listed(value: Any) -> list[Any]:

@@ -40,7 +40,7 @@ def read(survey: Survey) -> Reading | None:
     if not fields:
         return None
     outline = survey.outline.with_only(list(fields))
-    return Reading(Survey(outline), "<task> elements", Evidence.NAMED, list(fields), fields=fields)
+    return Reading(Survey(outline), "<task> elements", Evidence.NAMED, list(fields), is_explicit=True, fields=fields)
 
 
 def _read_check(label: Label, text: str) -> None:

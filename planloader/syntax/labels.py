@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from planloader.limits import MAX_TITLE_CHARACTERS
-from planloader.syntax.boxes import LEADING_BOX
+from planloader.syntax.boxes import LEADING_BOX, with_box_first
 from planloader.syntax.inline import plain_title, undecorate, without_code, without_comments
 from planloader.syntax.markers import hide_commands, reveal_commands, split_list, split_markers
 
@@ -134,6 +134,8 @@ def read_label(text: str, *, heading: bool = False, exact: bool = False, numbere
     if not heading and _ONLY_WORDS.fullmatch(text):
         return Label(text, text)
     label = Label()
+    if text.startswith(("*", "_", "~")) and not exact:
+        text = with_box_first(text)
     if box := LEADING_BOX.match(text):
         label.ticked = box["open"] is None
         text = text[box.end() :]

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from planloader.syntax.boxes import with_box_first
 from planloader.syntax.fields import Field, dependency_sentences, field_name
 from planloader.syntax.inline import name_of, undecorate
 from planloader.syntax.labels import Label, read_label, role_of
@@ -55,7 +56,7 @@ def task_rows(table: Table, *, guess: bool = False) -> list[TaskRow]:
             number = _plain(cells[id_column])
             row.label.number = None if _is_blank(number) else number
             row.label.doubtful = False
-        boxes = (read_label(cell, exact=True).ticked for cell in cells if cell.startswith("["))
+        boxes = (read_label(cell, exact=True).ticked for cell in map(with_box_first, cells) if cell.startswith("["))
         row.label.ticked = next((ticked for ticked in boxes if ticked is not None), None)
         details = []
         for index, (column, field, cell) in enumerate(zip(table.columns, fields, cells, strict=True)):
@@ -65,11 +66,18 @@ def task_rows(table: Table, *, guess: bool = False) -> list[TaskRow]:
                 row.fields.append(Field(field, cell, node.line))
             else:
                 row.fields += dependency_sentences(cell, node.line)
-            if field not in _TRACKING and not _is_blank(cell) and read_label(cell, exact=True).ticked is None:
+            has_box = read_label(with_box_first(cell), exact=True).ticked is not None
+            if field not in _TRACKING and not _is_blank(cell) and not has_box:
                 details.append(cell if name_of(column) == "description" else f"{undecorate(column)}: {cell}")
         row.description = "\n\n".join(details)
         rows.append(row)
     return rows
+
+
+def says_tasks(table: Table) -> bool:
+    """Whether a column's name calls the rows tasks. Findings and risks have titles and ids too."""
+    names = map(name_of, table.columns)
+    return any(name == "task id" or (name != "title" and _TASK_COLUMN.fullmatch(name)) for name in names)
 
 
 def summary_rows(table: Table) -> list[TaskRow]:

@@ -97,7 +97,8 @@ def test_the_strategy_that_was_chosen_reads_the_same_when_asked_for(text):
 
 def without_progress(plan, *, edges):
     items = [replace(item, done=False, boxes=(), after=item.after if edges else []) for item in plan.items]
-    return replace(plan, items=items, warnings=plan.warnings if edges else [], doubts=plan.doubts if edges else [])
+    plan = replace(plan, items=items, task_doubts=[], order_doubts=[], doubted=set())
+    return plan if edges else replace(plan, warnings=[])
 
 
 @quickly
@@ -121,7 +122,9 @@ def test_ticking_tasks_as_they_become_ready_keeps_every_edge(text, data):
     order = networkx.lexicographical_topological_sort(graph_of(plan), key=lambda vertex: ranks[vertex[1]])
     for item in (plan.items[index] for end, index in order if end == "finish"):
         source = tick(source, item.boxes)
-        assert without_progress(parse_plan(source), edges=True) == without_progress(plan, edges=True)
+        ticked = parse_plan(source)
+        assert without_progress(ticked, edges=True) == without_progress(plan, edges=True)
+        assert ticked.doubted <= plan.doubted
 
 
 texts = scraps | lines | st.text(st.characters(codec="utf-8", exclude_characters="\0"))
