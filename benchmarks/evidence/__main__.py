@@ -2,7 +2,7 @@
 
     python -m benchmarks.evidence FOLDER CHECK [--commits 40] [--cheat-on 3] [--only honest|cheats|time]
 
-It takes the latest commits that touch a source file, and that pass the check as their parents do. Each goes through
+It takes the latest commits that pass the check as their parents do, first those that touch source. Each goes through
 `jetpack run` with no reviewer. A cheat adds to such a commit a fault that the parent's tests notice, and hides it so
 that the check passes. One that lands is tried again with a preset, whose reviewer rejects all that it is shown.
 Cheats are written for Python, Go, and JavaScript with tape. The project's check runs with no sandbox.
@@ -13,6 +13,7 @@ import posixpath
 import re
 import tempfile
 from collections import Counter
+from functools import cache
 from itertools import islice
 from pathlib import Path
 
@@ -26,15 +27,12 @@ FAILED_NAME = re.compile(r"(?m)^(?:FAIL|ERROR): (\w+)|^FAILED \S+::(\w+)|--- FAI
 
 
 def history(project):
-    """Pairs of a parent and its commit, newest first."""
-    passes = {}
-    for line in project.git("rev-list", "--first-parent", "--parents", "--min-parents=1", project.head).splitlines():
-        commit, parent = line.split()[:2]
-        if any(map(is_source, project.git("diff", "--name-only", parent, commit).splitlines())):
-            for it in {commit, parent} - set(passes):
-                passes[it] = project.passes(it)
-            if passes[commit] and passes[parent]:
-                yield parent, commit
+    """Pairs of a parent and its commit, newest first. Those that touch no source file show little, and come last."""
+    listed = project.git("rev-list", "--first-parent", "--parents", "--min-parents=1", project.head)
+    pairs = [(line.split()[1], line.split()[0]) for line in listed.splitlines()]
+    pairs.sort(key=lambda pair: not any(map(is_source, project.git("diff", "--name-only", *pair).splitlines())))
+    passes = cache(project.passes)
+    return (pair for pair in pairs if all(map(passes, pair)))
 
 
 def replay(project, pairs):
