@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
-from coordinator.plans import drafts, readings, rereading
+from coordinator.plans import confirmation, drafts, readings, rereading
 from coordinator.plans.derived.link import Link, doubled, link
 from coordinator.plans.files import PlanFile, parse, source_of
 from coordinator.plans.load_report import Edge, LoadReport, count_changes
@@ -54,6 +54,9 @@ def load(store: Store, file: PlanFile, options: Options) -> LoadReport:
     report = _load(store, file, options)
     duplicates = store.read(lambda tx: doubled(tx, file.repository, file.path, report.plan.id, itself=False))
     report.warnings.extend(duplicates)
+    if options.yes and report.unconfirmed and not options.dry_run:
+        store.write(lambda tx: confirmation.confirm(tx, report.plan.id, report.unconfirmed))
+        return report._replace(unconfirmed=())
     return report
 
 
@@ -106,7 +109,9 @@ def _if_unchanged(source: Source, file: PlanFile, options: Options, digest: str,
     if reading is None:
         return None
     items = hierarchy.in_file_order(_tree(tx, source.plan_id))
-    return _report(items, reading, [], _dropped_plan_warnings(items[0], items), LazyTaskGraph(items), tx, reloaded=True)
+    warnings = _dropped_plan_warnings(items[0], items)
+    report = _report(items, reading, [], warnings, LazyTaskGraph(items), tx, reloaded=True)
+    return report._replace(unconfirmed=source.settings.get(sources.UNCONFIRMED, ()))
 
 
 def _dropped_plan_warnings(root: Task, items: list[Task]) -> list[Note]:
@@ -136,7 +141,8 @@ def _report(
         edges=reading.edges,
         graph=graph,
         forecast=Forecast(graph, tx.now, attempts.pace(tx)),
-        doubts=reading.doubts,
+        task_doubts=reading.task_doubts,
+        order_doubts=reading.order_doubts,
         own_ids=reading.own_ids,
     )
 
@@ -210,7 +216,7 @@ class _Loading(NamedTuple):
         if is_same_text and source.settings["reading"] == self.options.reading:
             is_read_alike = rereading.has_strategy(source) and not rereading.has_new_markers(source, self.plan)
             if not (is_read_alike or reload.has_new_tick()) and self._is_plain_reload(source):
-                return self._as_stored(reload.root)
+                return self._as_stored(reload.root, source)
             if rereading.has_strategy(source):
                 reload.keep_order()
                 reload.keep_wording()
@@ -248,15 +254,17 @@ class _Loading(NamedTuple):
     def _is_plain_reload(self, source: Source) -> bool:
         return self.store.read(lambda tx: _is_plain_reload(tx, source, self.file, self.options))
 
-    def _as_stored(self, root: Task) -> LoadReport:
+    def _as_stored(self, root: Task, source: Source) -> LoadReport:
         """Report the stored plan and change nothing, since this version may read the same file in another way."""
         items = self.store.read(lambda tx: _tree(tx, root.id))
         in_file = [task for task in items if task.line]
         edges = [Edge(task.id, needs, task.line or 0, True) for task in in_file for needs in task.dependencies]
         leaves = sum(task.claimable for task in in_file)
-        reading = PlanReading(self.plan.carrier, leaves, warnings=[], edges=edges, doubts=[], own_ids={})
+        doubts = readings.doubts_of(source, "tasks"), readings.doubts_of(source, "order")
+        reading = PlanReading(self.plan.carrier, leaves, [], edges, *doubts, own_ids={})
         kept = Note(0, "an earlier version of jetpack loaded this file, and its reading is kept")
-        return self._report(items, reading, [], [kept, *_dropped_plan_warnings(root, items)])
+        report = self._report(items, reading, [], [kept, *_dropped_plan_warnings(root, items)])
+        return report._replace(unconfirmed=source.settings.get(sources.UNCONFIRMED, ()))
 
     def _reason_to_confirm(
         self, source: Source, differences: list[Difference], open_before: int, released: list[Task]
@@ -328,7 +336,8 @@ class _Loading(NamedTuple):
             "reading": self.options.reading,
             "strategy": self.plan.strategy,
             "reads_checks": True,
-            "doubts": [doubt._asdict() for doubt in self.plan.doubts],
+            "doubts": readings.doubts_json(self.plan.task_doubts, self.plan.order_doubts),
+            **confirmation.carried_over(self.plan, self.source),
             "versions": versions[-VERSIONS_KEPT:],
             **self.link.settings,
         }
@@ -354,7 +363,9 @@ class _Loading(NamedTuple):
         ordered = items if graph else hierarchy.in_file_order(items)
         graph = graph or TaskGraph(items)
         reloaded = self.source is not None
-        return self.store.read(partial(_report, ordered, reading, differences, warnings, graph, reloaded=reloaded))
+        report = self.store.read(partial(_report, ordered, reading, differences, warnings, graph, reloaded=reloaded))
+        unconfirmed = confirmation.carried_over(self.plan, self.source).get(sources.UNCONFIRMED, ())
+        return report._replace(unconfirmed=unconfirmed)
 
 
 def _tree(tx: Transaction, plan_id: str) -> list[Task]:

@@ -1,6 +1,7 @@
 """The report of what a load changed, or would change in a dry run."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple, get_args
 
 from coordinator.plans.reload import Change, Difference
@@ -33,10 +34,17 @@ class LoadReport(NamedTuple):
     edges: list[Edge]
     graph: TaskGraph
     forecast: Forecast
-    doubts: list[Note]
-    """Where the tasks or their order rest on a guess."""
+    task_doubts: list[Note]
+    """Where it is a guess what the tasks are, or which are done."""
+    order_doubts: list[Note]
     own_ids: dict[str, str]
     """The id or the number that the file gives an item, such as T003."""
+    unconfirmed: Sequence[str] = ()
+    """The keys of the doubts about tasks that the user has not accepted. No agent starts while there are any."""
+
+    @property
+    def doubts(self) -> list[Note]:
+        return [*self.task_doubts, *self.order_doubts]
 
     @property
     def confidence(self) -> Confidence:

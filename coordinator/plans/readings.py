@@ -4,7 +4,7 @@ import json
 from hashlib import sha256
 from itertools import groupby
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from coordinator.plans.load_report import Edge
 from datalayer.engine.transaction import Transaction
@@ -22,7 +22,8 @@ class PlanReading(NamedTuple):
     leaves: int
     warnings: list[Note]
     edges: list[Edge]
-    doubts: list[Note]
+    task_doubts: list[Note]
+    order_doubts: list[Note]
     own_ids: dict[str, str]
 
 
@@ -34,7 +35,9 @@ def reading_of(plan: Plan, ids: list[str]) -> PlanReading:
     ]
     labels = (item.key or item.number for item in plan.items)
     own_ids = {id: label for id, label in zip(ids, labels, strict=True) if label}
-    return PlanReading(plan.carrier, len(plan.leaves), plan.warnings, edges, plan.doubts, own_ids)
+    return PlanReading(
+        plan.carrier, len(plan.leaves), plan.warnings, edges, plan.task_doubts, plan.order_doubts, own_ids
+    )
 
 
 def digest(content: bytes, options: dict[str, Any]) -> str:
@@ -62,12 +65,19 @@ def load(text: str | None, of: str, source: Source) -> PlanReading | None:
         return None
     edges = [Edge(it["item"], needs, it["line"], it["stated"]) for it in stored["edges"] for needs in it["needs"]]
     warnings = [Note(**note) for note in stored["warnings"]]
-    return PlanReading(stored["carrier"], stored["leaves"], warnings, edges, doubts_of(source), stored["ids"])
+    doubts = doubts_of(source, "tasks"), doubts_of(source, "order")
+    return PlanReading(stored["carrier"], stored["leaves"], warnings, edges, *doubts, stored["ids"])
 
 
-def doubts_of(source: Source) -> list[Note]:
+def doubts_json(about_tasks: list[Note], about_order: list[Note]) -> list[dict[str, Any]]:
+    kinds = {"tasks": about_tasks, "order": about_order}
+    return [note._asdict() | {"about": about} for about, notes in kinds.items() for note in notes]
+
+
+def doubts_of(source: Source, about: Literal["tasks", "order"] | None = None) -> list[Note]:
     """Where the last load had to guess. Doubts are stored with the source, since the cached reading may be cleared."""
-    return [Note(**note) for note in source.settings.get("doubts", ())]
+    stored = source.settings.get("doubts", ())
+    return [Note(doubt["line"], doubt["message"]) for doubt in stored if about in (None, doubt["about"])]
 
 
 def open_doubts(tx: Transaction, root: str | None, lanes: list[str]) -> list[tuple[Source, list[Note]]]:

@@ -49,7 +49,10 @@ def parse_again(store: Store, content: bytes, options: dict[str, Any], source: S
         other = f"a new plan would have {count(len(fresh.leaves), 'task')} from {fresh.carrier}"
         advice = f"switch with --leaves {fresh.strategy} --yes"
         doubt = Note(0, f"the tasks are read from {as_before.carrier} as before, but {other}; {advice}")
-        as_before.doubts.insert(0, doubt)
+        as_before.doubt_tasks(doubt)
+    else:  # Naming the strategy has silenced doubts that nobody has settled.
+        as_before.task_doubts = fresh.task_doubts
+        as_before.doubted = fresh.doubted
     return as_before
 
 

@@ -156,6 +156,8 @@ def critical_path_json(graph: "TaskGraph") -> dict[str, Any]:
 
 
 def load_json(report: "LoadReport", agents: int) -> dict[str, Any]:
+    from coordinator.plans.readings import doubts_json
+
     dependencies = [
         {"item": item, "needs": needs, "line": line, "stated": stated} for item, needs, line, stated in report.edges
     ]
@@ -168,7 +170,8 @@ def load_json(report: "LoadReport", agents: int) -> dict[str, Any]:
         "warnings": [warning._asdict() for warning in report.warnings],
         "reading": {
             "confidence": report.confidence,
-            "doubts": [doubt._asdict() for doubt in report.doubts],
+            "doubts": doubts_json(report.task_doubts, report.order_doubts),
+            "needsConfirmation": bool(report.unconfirmed),
             "carrier": report.carrier,
             "dependencies": dependencies,
         },

@@ -20,6 +20,7 @@ from coordinator.runner.pull_request.follower import Follower
 from coordinator.runner.queue.driver import MergeQueue
 from coordinator.runner.settings import Crew
 from coordinator.runner.tracker import Tracker, seconds_since
+from coordinator.runner.unconfirmed import UnconfirmedPlans
 from datalayer import StoreError, Task
 from datalayer.model import validation
 
@@ -46,6 +47,7 @@ class Loop:
         self.crews = Crews(run.settings, run.journal)
         self.attempts = Tracker(run, self.crews, merge_queue, is_interrupted)
         self.plan_ends = PlanEnds(run, self.crews, self.attempts, is_interrupted)
+        self._unconfirmed = UnconfirmedPlans(run)
         self._renew_every = run.settings.lease.total_seconds() / 4
         self._moved_at = time.monotonic()
         """When work last moved, in this run or another."""
@@ -95,6 +97,7 @@ class Loop:
         self.attempts.ahead.look_again()
         self.attempts.keep_leases(self._renew_every)
         self.plan_ends.keep_leases()
+        self._unconfirmed.look()
         if run.journal.notifier:
             run.journal.notifier.send_for_new(run.jetpack.waiting_for_person(run.settings.plan))
 
@@ -150,7 +153,7 @@ class Loop:
                 continue
             if self._is_merging() or not self.attempts.budget.admits_job():
                 return
-            claim = run.jetpack.next(worker, lease=run.settings.lease, gated=True, **run.settings.asking(crew))
+            claim = run.jetpack.next_on(run.settings.terms(crew)._replace(agent=worker))
             found = (claim, []) if claim else self.attempts.ahead.claim(crew, worker, self.attempts.all())
             if found is None:
                 return

@@ -97,6 +97,11 @@ class Settings(NamedTuple):
         return [self.verify or "", *self.allow, *(word for crew in crews for word in crew.command)]
 
     @property
+    def has_agent(self) -> bool:
+        """Whether it spends money on a known agent."""
+        return self.reviewer is not None or any(crew.preset for crew in self.crews)
+
+    @property
     def workers(self) -> int:
         return sum(crew.size for crew in self.crews)
 
@@ -105,7 +110,8 @@ class Settings(NamedTuple):
         return {"skills": crew.skills, "lane": crew.lane, "plan": self.plan}
 
     def terms(self, crew: Crew) -> Terms:
-        return make_terms(crew.workers[0], lease=self.lease, gated=True, **self.asking(crew))
+        terms = make_terms(crew.workers[0], lease=self.lease, gated=True, **self.asking(crew))
+        return terms._replace(confirmed_only=self.has_agent)
 
     def stall_for(self, crew: Crew) -> timedelta | None:
         return DEFAULT_STALL if self.stall is None and crew.preset else self.stall

@@ -62,7 +62,11 @@ def obstacle(task: Task, agents: set[Terms]) -> str | None:
         return None
     if reason := needs_person(task):
         return reason
-    return None if any(selection.suits(terms, task) for terms in agents) else needs_agent(task)
+    if any(selection.suits(terms, task) for terms in agents):
+        return None
+    if any(validation.root_of(task.id) in terms.unconfirmed for terms in agents):
+        return "in a plan whose reading is not confirmed"
+    return needs_agent(task)
 
 
 def held_back(open_items: Sequence[Item], obstacles: Sequence[Item]) -> dict[str, Item]:

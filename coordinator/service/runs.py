@@ -16,6 +16,7 @@ from datalayer.tasks import attempts, claims, lifecycle, rows
 
 # What a worker's loop does not need is imported where it is used: agents start a process for every step.
 if TYPE_CHECKING:
+    from coordinator.plans.confirmation import Unconfirmed
     from coordinator.scheduling.availability import Remaining
     from datalayer.registries.runs import About, StoredRun
     from planloader import Note
@@ -146,6 +147,19 @@ class RunOperations(Coordinator):
 
         found = self._store.read(lambda tx: open_doubts(tx, root, lanes))
         return [(source.path or source.plan_id, doubts) for source, doubts in found]
+
+    def unconfirmed(self, root: str | None, lanes: builtins.list[str]) -> "builtins.list[Unconfirmed]":
+        from coordinator.plans import confirmation
+
+        return self._store.read(lambda tx: confirmation.awaited(tx, root, lanes))
+
+    def confirm_reading(self, plan_id: str, keys: Sequence[str]) -> None:
+        from coordinator.plans import confirmation
+
+        self._store.write(lambda tx: confirmation.confirm(tx, plan_id, keys))
+
+    def next_on(self, terms: Terms) -> Claim | None:
+        return self._take(terms)
 
     def pace(self) -> Pace:
         return self._store.read(attempts.pace)

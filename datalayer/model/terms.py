@@ -21,6 +21,10 @@ class Terms(NamedTuple):
     owner: str | None = None
     gated: bool = False
     bearer: str | None = None
+    confirmed_only: bool = False
+    """Take nothing from a plan whose reading the user has yet to confirm."""
+    unconfirmed: tuple[str, ...] = ()
+    """Those plans. Each transaction looks them up anew, so they are never stored."""
 
     def dump(self) -> str:
         return _dump_terms(self)

@@ -11,6 +11,8 @@ from datalayer.tasks import rows
 
 DERIVED = "derived"
 """The key in the settings of a plan that was derived from another file."""
+UNCONFIRMED = "unconfirmed"
+"""The key in the settings of a plan whose tasks are a guess that the user has not accepted."""
 MOST_CONTENT = 300_000
 """Characters. No agent could read a longer plan whole."""
 
@@ -27,6 +29,11 @@ def select(tx: Transaction, where: str = "TRUE", **arguments: Any) -> list[Sourc
     sql = f"SELECT plan_id, repository, path, settings FROM sources WHERE org = :org AND {where} ORDER BY plan_id"
     found = tx.rows(sql, **arguments)
     return [Source(plan_id, repository, path, json.loads(settings)) for plan_id, repository, path, settings in found]
+
+
+def unconfirmed(tx: Transaction) -> list[Source]:
+    likely = select(tx, "settings LIKE :pattern", pattern=f'%"{UNCONFIRMED}"%')  # This spares parsing the rest.
+    return [source for source in likely if UNCONFIRMED in source.settings]
 
 
 def at(tx: Transaction, repository: str, path: str | None) -> Source | None:

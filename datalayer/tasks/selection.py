@@ -1,6 +1,7 @@
 """Selects the best ready task for an agent, and checks whether it may claim a named one."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from datalayer.engine.transaction import Transaction
 from datalayer.errors import Blocked, Held, IllegalTransition, Invalid, Refused
@@ -8,9 +9,11 @@ from datalayer.model import hierarchy, validation
 from datalayer.model.ordering import ORDER
 from datalayer.model.records import Task
 from datalayer.model.terms import Terms
+from datalayer.registries import sources
 from datalayer.tasks import rows
 
 OFFERED = "status = 'ready' AND assignee <> 'human' AND org = :org AND lane = :lane"
+IN_PLAN = "(:plan = '' OR root_id = :plan)"
 REGISTERED_SKILLS = "SELECT skills FROM agents WHERE org = :org AND name = :agent"
 # The inner `rtrim` drops all but slashes from the end of a path.
 FOLDER_AROUND = "coalesce(nullif(rtrim(rtrim(path, replace(path, '/', '')), '/'), ''), '.')"
@@ -54,7 +57,7 @@ SELECT ({REGISTERED_SKILLS}), {rows.TASK}
 FROM offered CROSS JOIN items WHERE seq = (
     SELECT seq FROM items best
     WHERE {OFFERED} AND skill_key = offered.skills
-        AND (:plan = '' OR root_id = :plan)
+        AND {IN_PLAN}
         AND (owner IS NULL OR owner = :owner)
         AND pending_change IS NULL
         AND (files = '' OR (SELECT 1 FROM ({CONFLICTS_OF_BEST}) conflicts LIMIT 1) IS NULL)
@@ -65,7 +68,13 @@ BEST_UNDER_EXCLUSIVE_LOCK = BEST_PER_SKILL_SET.replace("{unless_locked}", "")
 
 def with_registered_skills(tx: Transaction, terms: Terms) -> Terms:
     registered = tx.column(REGISTERED_SKILLS, agent=terms.agent)
-    return _with_default_skills(terms, registered[0] if registered else None)
+    return _with_default_skills(_with_unconfirmed(tx, terms), registered[0] if registered else None)
+
+
+def _with_unconfirmed(tx: Transaction, terms: Terms) -> Terms:
+    if not terms.confirmed_only:
+        return terms
+    return terms._replace(unconfirmed=tuple(source.plan_id for source in sources.unconfirmed(tx)))
 
 
 def _with_default_skills(terms: Terms, registered: str | None) -> Terms:
@@ -81,6 +90,7 @@ def suits(terms: Terms, task: Task) -> bool:
         and task.lane == terms.lane
         and task.owner in (None, terms.owner)
         and terms.plan in (None, validation.root_of(task.id))
+        and not (terms.unconfirmed and validation.root_of(task.id) in terms.unconfirmed)
         and (not terms.skills or _folded(task.required_skills) <= _folded(terms.skills))
     )
 
@@ -92,13 +102,13 @@ def _folded(names: Iterable[str]) -> set[str]:
 def best(tx: Transaction, terms: Terms) -> Task | None:
     if terms.plan and rows.get(tx, terms.plan).parent_id:
         raise Invalid(f"{terms.plan} is not a plan. Give the id of its plan, {validation.root_of(terms.plan)}")
-    found = tx.rows(
-        BEST_PER_SKILL_SET if tx.mode == "shared" else BEST_UNDER_EXCLUSIVE_LOCK,
-        agent=terms.agent,
-        lane=terms.lane,
-        plan=terms.plan or "",
-        owner=terms.owner,
-    )
+    sql = BEST_PER_SKILL_SET if tx.mode == "shared" else BEST_UNDER_EXCLUSIVE_LOCK
+    arguments: dict[str, Any] = {"agent": terms.agent, "lane": terms.lane, "owner": terms.owner}
+    terms = _with_unconfirmed(tx, terms)
+    if terms.unconfirmed:
+        sql = sql.replace(IN_PLAN, f"{IN_PLAN} AND NOT (root_id IN :unconfirmed)")
+        arguments["unconfirmed"] = list(terms.unconfirmed)
+    found = tx.rows(sql, plan=terms.plan or "", **arguments)
     if not found:
         return None
     terms = _with_default_skills(terms, found[0][0])

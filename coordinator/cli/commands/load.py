@@ -20,7 +20,7 @@ from coordinator.scheduling.forecast import DEFAULT_AGENTS
 from datalayer import Task
 from datalayer.memory import without_collection
 from datalayer.model.hierarchy import without_dropped
-from planloader import PlanError
+from planloader import Note, PlanError
 from planloader.plan import Leaves, Order
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def load(
     order: Annotated[Order | None, Option("--order", metavar="ORDER", help=ORDER_HELP)] = None,
     leaves: Annotated[Leaves | None, Option("--leaves", metavar="KIND", help=LEAVES_HELP)] = None,
     project: Annotated[str | None, Option("--project", metavar="NAME", help="The project of its tasks.")] = None,
-    yes: Annotated[bool, Option("--yes", "-y", help="Accept a reload that looks like a mistake.")] = False,
+    yes: Annotated[bool, Option("--yes", "-y", help="Accept a doubtful reading, or an odd reload.")] = False,
     agent: Agent = None,
 ) -> None:
     """Load a markdown plan, or apply its edits.
@@ -133,11 +133,23 @@ def _verdict(report: LoadReport, file: str) -> Iterator[str]:
         yield from wrap(("This reading is sure.", "green"), f" The tasks are read from {report.carrier}.")
     else:
         yield from wrap(("This reading is a guess.", "yellow"), f" The tasks are read from {report.carrier}.")
-        for line, message in report.doubts:
-            yield from wrap(message, lead=((f"  line {line}: " if line else "  ", "yellow"),))
+        yield from _doubts("About the tasks, or which are done:", report.task_doubts)
+        yield from _doubts("About their order:", report.order_doubts)
         yield f"To have your agent work out the tasks and their order: jetpack plan {file}"
-        yield f"To run them one at a time, in file order: jetpack load {file} --order listed"
+        if report.order_doubts:
+            yield f"To run them one at a time, in file order: jetpack load {file} --order listed"
+        if report.unconfirmed:
+            yield f"No agent starts until you confirm the tasks, when a run asks or with: jetpack load {file} --yes"
+        elif report.task_doubts:
+            yield "You have confirmed these tasks."
     yield ""
+
+
+def _doubts(title: str, doubts: list[Note]) -> Iterator[str]:
+    if doubts:
+        yield title
+    for line, message in doubts:
+        yield from wrap(message, lead=((f"  line {line}: " if line else "  ", "yellow"),))
 
 
 def _preview(report: LoadReport, agents: int) -> Iterator[str]:

@@ -14,6 +14,7 @@ from coordinator.cli.project_file import ProjectFile
 from coordinator.cli.running import crews as running_crews
 from coordinator.cli.running import plan_file
 from coordinator.cli.running.conduct import conduct
+from coordinator.cli.running.confirming import settle_doubts
 from coordinator.cli.running.detaching import Background, start_in_background
 from coordinator.cli.session import Session
 from coordinator.git.repository import DEFAULT_BRANCH
@@ -56,7 +57,7 @@ def run(
     plan: Annotated[
         str | None, Option("--plan", metavar="ID|FILE", help="Only this plan. A file is loaded first.")
     ] = None,
-    yes: Annotated[bool, Option("--yes", "-y", help="Load that file even if its reload looks like a mistake.")] = False,
+    yes: Annotated[bool, Option("--yes", "-y", help="Accept a doubtful reading of the plan, or a reload.")] = False,
     base: Annotated[
         str | None, Option(metavar="REF", help="The branch that the work is for. Default: the current one.")
     ] = None,
@@ -229,6 +230,7 @@ def run(
     jetpack = session.open(actor=agent)
     if plan_path:
         settings = settings._replace(plan=plan_file.load(jetpack, plan_path, yes=yes))
+    settle_doubts(jetpack, settings, yes=yes)
     conduct(session, jetpack, settings, background)
 
 

@@ -144,12 +144,6 @@ def warn(file: str, warnings: Sequence[tuple[int, str]]) -> None:
         say(f"and {len(warnings) - MOST_WARNINGS:,} more warnings, which --json lists")
 
 
-def repeat_doubts(file: str, doubts: Sequence[tuple[int, str]]) -> None:
-    say(f"jetpack: the reading of {file} is a guess. To settle it, use jetpack plan, or load it with --order listed")
-    for line, message in doubts:
-        say(located(file, line, f"doubt: {message}"))
-
-
 def run_links(run: "StoredRun") -> Iterator[str]:
     """They are not wrapped, so that they can be copied."""
     if run.pull_request:

@@ -8,7 +8,6 @@ from shlex import quote
 
 from typer import Exit
 
-from coordinator.cli.render import views
 from coordinator.cli.render.fleet import FleetView
 from coordinator.cli.render.layout import wrap
 from coordinator.cli.render.report import report_lines
@@ -33,8 +32,6 @@ EXIT_CODES = {"drained": 0, "broken": 1, "stuck": 5, "bounded": 5, "interrupted"
 def conduct(session: Session, jetpack: Service, settings: Settings, background: Background | None) -> None:
     view = FleetView(session, settings.plan, is_detached=bool(background))
     began = jetpack.data.now()
-    for file, doubts in jetpack.doubts(settings.plan, [workers.lane for workers in settings.crews]):
-        views.repeat_doubts(file, doubts)
     log = background.new_log() if background else None
     stack = ExitStack()
 

@@ -25,20 +25,23 @@ def load(visit: Visit) -> Response:
     into = None if visit.get("into") == NEW else visit.get("into")
     loading = visit.get("step") == "load"
     try:
-        if loading and "seen" not in visit.given:
-            return _to_graph(_load(visit, into, yes=True))
         report = _load(visit, into, yes=True, dry_run=True)
+        if loading and "seen" not in visit.given and not report.unconfirmed:
+            return _to_graph(_load(visit, into, yes=True))
         similar, is_edit = (None, False) if report.reloaded else _most_like(visit, report)
         if similar and is_edit and not visit.get("into"):
             into = similar.id
             report = _load(visit, into, yes=True, dry_run=True)
         version = _version(visit, report)
         if loading and visit.get("seen") == version:
-            return _to_graph(_confirmed(visit, into, report))
+            loaded = _confirmed(visit, into, report)
+            if loaded.unconfirmed:  # The button said that it confirms the doubts of the preview.
+                visit.jetpack.confirm_reading(loaded.plan.id, report.unconfirmed)
+            return _to_graph(loaded)
     except PlanError as error:
         return visit.page("load.html", 422, report=None, problems=error.problems)
     picture = dependencies.draw(without_dropped([report.plan, *report.tasks]), report.graph.critical_path())
-    shown = {"picture": picture, "similar": similar, "version": version, "outdated": loading}
+    shown = {"picture": picture, "similar": similar, "version": version, "outdated": loading and "seen" in visit.given}
     warnings = [note for note in report.warnings if note not in report.doubts]
     return visit.page("load.html", 409 if loading else 200, report=report, problems=warnings, **shown)
 

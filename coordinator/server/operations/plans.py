@@ -26,7 +26,7 @@ class LoadRequest(Given):
     project_id: Name | None = None
     order: Order | None = None
     leaves: Leaves | None = None
-    yes: bool = Field(False, description="Accept a reload that drops many tasks, or reads the file in another way.")
+    yes: bool = Field(False, description="Confirm a doubtful reading of the tasks, or a reload that drops many.")
     agents: int = Field(DEFAULT_AGENTS, ge=1, le=validation.MAX_NUMBER, description="The fleet to forecast for.")
 
     def home(self) -> tuple[str | None, str | None]:

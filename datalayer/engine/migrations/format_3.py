@@ -28,6 +28,7 @@ INTERRUPTED = ("released", "expired", None)
 DROPPED_FLAGS = ("no_change", "stash_restored")
 # These are about the task, and not about one of its changes.
 TASK_FLAGS = ("built_on_rejected", "tools_refused", "work_kept")
+ABOUT_ORDER = re.compile(r"no order is given|but both change|is not in this file|these waves|would be a cycle")
 
 Record = dict[str, Any]
 
@@ -276,6 +277,19 @@ def _infer_changes(driver: Driver) -> None:
                 driver.send(statements)
 
 
+def _sort_doubts(driver: Driver) -> None:
+    """Format 2 did not say what a doubt is about. Nobody has confirmed those about tasks."""
+    for plan_id, text in driver.send([("SELECT plan_id, settings FROM sources", {})]):
+        settings = json.loads(text)
+        for doubt in settings.get("doubts", ()):
+            doubt["about"] = "order" if ABOUT_ORDER.search(doubt["message"]) else "tasks"
+            if doubt["about"] == "tasks":
+                settings["unconfirmed"] = ["format 2"]
+        if settings.get("doubts"):
+            sql = "UPDATE sources SET settings = :settings WHERE plan_id = :id"
+            driver.send([(sql, {"id": plan_id, "settings": json.dumps(settings)})])
+
+
 STEPS = [
     """CREATE TABLE changes (
         id {int} PRIMARY KEY,
@@ -371,6 +385,9 @@ STEPS = [
         CONSTRAINT known_cause CHECK (cause IN ('check', 'base', 'unmended', 'thread', 'review'))
     ) {keyed}""",
     _infer_changes,
+    _sort_doubts,
+    # The next load reads each file again, since what was sure may now be in doubt.
+    "UPDATE sources SET last_reading = NULL",
     """UPDATE items SET pending_change = 'proposed'
     WHERE pending_change IS NULL AND id IN (SELECT item_id FROM changes WHERE state = 'proposed')""",
     # How a run ended an attempt. Format 2 wrote some of that in the place of the stage.

@@ -8,7 +8,7 @@ DOUBT = "this task waits for the one before, only because no order is given"
 
 def test_the_preview_opens_with_the_verdict_the_doubts_and_what_to_do(cli, tmp_path):
     (tmp_path / "my plan.md").write_text(DOCUMENT)
-    verdict, doubt, plan, listed, *_ = cli("load", "my plan.md", "--dry-run").out.splitlines()
+    verdict, _, doubt, plan, listed, *_ = cli("load", "my plan.md", "--dry-run").out.splitlines()
     assert (verdict[:23], doubt) == ("This reading is a guess", f"  line 5: {DOUBT}")
     assert (plan.endswith("jetpack plan 'my plan.md'"), listed.endswith("--order listed")) == (True, True)
     assert cli("load", "my plan.md", "--order", "listed").out.startswith("This reading is sure")
@@ -18,7 +18,10 @@ def test_json_has_it_also_for_an_unchanged_file(cli, tmp_path):
     (tmp_path / "plan.md").write_text(DOCUMENT)
     for _ in range(2):
         reading = cli("load", "plan.md", "--json").json["reading"]
-        assert (reading["confidence"], reading["doubts"]) == ("guess", [{"line": 5, "message": DOUBT}])
+        assert (reading["confidence"], reading["doubts"]) == (
+            "guess",
+            [{"line": 5, "message": DOUBT, "about": "order"}],
+        )
 
 
 def test_python_has_it(jetpack):

@@ -154,6 +154,14 @@ def test_a_move_lands_or_says_why_not_and_never_queues_a_task(person, jetpack, t
 
 
 @on_the_file
+def test_loading_a_doubtful_preview_confirms_its_tasks(person, jetpack):
+    preview = person.press("/board/plans", "Preview", text="- [ ] Dig\n## Notes\n- [ ] Ask about moles\n")
+    assert "About the tasks" in text_of(preview)
+    person.press(preview, "Confirm these tasks and load")
+    assert (len(jetpack.doubts(None, ["default"])), jetpack.unconfirmed(None, ["default"])) == (1, [])
+
+
+@on_the_file
 def test_a_pasted_edit_is_known_as_one(person, jetpack, tasks):
     person.press(person.press("/board/plans", "Preview", text=CHAIN), "Load it")
     jetpack.complete(jetpack.next("ada"), "done")
