@@ -42,9 +42,7 @@ class _Sketch(NamedTuple):
     header: str = NAMELESS
 
 
-def replay(
-    repository: Repository, onto: str, steps: Sequence[Step], resolved: str | None = None
-) -> Replayed:
+def replay(repository: Repository, onto: str, steps: Sequence[Step], resolved: str | None = None) -> Replayed:
     """A file that conflicts stays as it is from then on. With `resolved`, the tree as it is to be in
     the end, it gets its version from there."""
     if not steps:
@@ -55,9 +53,7 @@ def replay(
     return Replayed([commit for commit, _ in made], [tree for _, tree in made], sorted(replaying.conflicts))
 
 
-def before(
-    repository: Repository, steps: Sequence[Step], resolved: str, paths: Iterable[str]
-) -> Edits:
+def before(repository: Repository, steps: Sequence[Step], resolved: str, paths: Iterable[str]) -> Edits:
     """Some files of `resolved`, as they were before the steps, as far as that can be told."""
     changes = trees.diff_each(repository, steps)
     files = trees.listing(repository, resolved)
@@ -88,9 +84,7 @@ def entry_in(repository: Repository, files: Mapping[str, TreeEntry], path: str) 
 class _Replay:
     """Most steps change files that are as they found them, and need no merge. git is asked about the others."""
 
-    def __init__(
-        self, repository: Repository, onto: str, steps: Sequence[Step], resolved: str | None
-    ) -> None:
+    def __init__(self, repository: Repository, onto: str, steps: Sequence[Step], resolved: str | None) -> None:
         self._repository = repository
         self._onto = onto
         self._steps = steps

@@ -247,7 +247,9 @@ class Repository:
     def note_commit(self, commit: str, tree: str, parents: Sequence[str]) -> None:
         """Spares asking git about a commit that has just been made."""
         self.trees[commit] = tree
-        self._merge_bases.update((frozenset((commit, parent)), parent) for parent in filter(COMMIT_ID.fullmatch, parents))
+        self._merge_bases.update(
+            (frozenset((commit, parent)), parent) for parent in filter(COMMIT_ID.fullmatch, parents)
+        )
 
     def tree_of(self, commit: str) -> str:
         if commit not in self.trees:

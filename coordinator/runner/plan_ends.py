@@ -47,8 +47,12 @@ class PlanEnds:
 
     @property
     def is_busy(self) -> bool:
-        """A run waits for another's audit, whose findings may be its work, unless it could not do that work."""
-        return bool(self._under_way or (self._elsewhere and not self._attempts.is_winding_down()))
+        """A run waits for a usage limit to reset, and for another's audit, whose findings may be its work."""
+        if self._under_way:
+            return True
+        is_resting = any(why.outcome is Outcome.LIMITED for why in self._left.values())
+        can_wait = is_resting and not self._crews.rest_past_deadline()
+        return bool(self._elsewhere or can_wait) and not self._attempts.is_winding_down()
 
     def look(self) -> None:
         run = self._run
@@ -144,7 +148,8 @@ class PlanEnds:
             self._settled[plan] = inspection.finished_at
         if result.outcome not in (Outcome.COMPLETED, Outcome.REJECTED):
             self._left[plan] = result
-            self._run.journal.announce("", self._left_for_later(plan, result))
+            if result.outcome is not Outcome.LIMITED:  # The crew has said when it goes on.
+                self._run.journal.announce("", self._left_for_later(plan, result))
         return result.outcome is Outcome.COMPLETED
 
     def with_what_is_left(self, ending: Ending) -> Ending:

@@ -9,7 +9,7 @@ from coordinator.processes.launcher import Launcher
 from coordinator.proof import verdict
 from coordinator.proof.doubts import doubts
 from coordinator.proof.split import Split, split
-from coordinator.proof.verdict import Finding
+from coordinator.proof.verdict import Doubt, Finding
 from coordinator.runner.context import Attempt, Run
 from coordinator.runner.evidence import needs, own_check, tests
 from coordinator.runner.evidence.probes import Probes
@@ -17,7 +17,7 @@ from coordinator.runner.evidence.trial import Passed
 from coordinator.runner.model import Outcome, Result
 from coordinator.runner.tests_first import judging
 from datalayer import Task
-from datalayer.model.changes import Change, Evidence, NeedKind, Verdict, is_met, on_branch, own_check_of
+from datalayer.model.changes import Change, Evidence, NeedKind, State, Verdict, is_met, on_branch, own_check_of
 from datalayer.model.flags import Flag
 
 NEEDS_VERIFY = Result(Outcome.ELSEWHERE, "Its change must pass a check before it lands. Run with --verify")
@@ -111,9 +111,13 @@ def _record(run: Run, task: Task, change: Change, parts: Split, found: Finding |
     # Only a reader can tell whether the tests that it has removed were needed.
     removed = [flag for flag in jetpack.flags_of(change) if flag.kind == "tests_removed" and not may_change_tests]
     doubt = verdict.doubt(change.verdict, parts, [*flags, *removed], may_change_tests=may_change_tests)
+    own = jetpack.changes(task.id)
+    # No test shows that what was asked of a rejected change has been done.
+    if doubt is Doubt.NONE and any(it.state is State.REJECTED and not it.landed_at for it in own):
+        doubt = Doubt.SOME
     if need := needs.to_look(run, change, doubt):
         change = change._replace(needs=(*change.needs, need))
-    flags = [*flags, *_flags_for(change, parts, jetpack.changes(task.id))]
+    flags = [*flags, *_flags_for(change, parts, own)]
     [examined] = [need for need in change.needs if need.kind is NeedKind.TESTS]
     run.journal.note(task.id, f"{change.name} is {change.verdict or 'without a verdict'}: {change.shown or ''}")
     return jetpack.record_verdict(

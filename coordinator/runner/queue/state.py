@@ -116,14 +116,14 @@ def _note_merge(entry: Entry, merged: Merged) -> None:
 
 
 def _make_trial(state: State, entry: Entry) -> Iterator[Action]:
-    """A check that it has passed, or is having alone on the tip, is as good as that of a trial."""
+    """A check of its own is as good as that of a trial, if it has passed or is on the tip."""
     if not entry.lands:
         return
     entry.lands = False
-    if entry.standing is not Standing.STACKED or (entry.is_cleared and not entry.after):
+    if entry.standing is not Standing.STACKED:
         return
-    is_alone = all(other is entry or other.check is None or other.check != entry.check for other in state.entries)
-    if entry.onto != state.tip or not is_alone:
+    is_in_batch = entry.check and any(other is not entry and other.check == entry.check for other in state.entries)
+    if is_in_batch or entry.after or not (entry.is_cleared or entry.onto == state.tip):
         yield from _unstack(state, entry)
 
 

@@ -81,7 +81,7 @@ def test_findings_that_remain_wait_for_a_person(project, plan, cli, auditor, aut
 @pytest.mark.parametrize(
     ("auditor", "options", "why"),
     [
-        ("[ $A = 1 ] && limit 3600", (), "usage limit"),
+        ("[ $A = 1 ] && limit 3600", ("--until", "30m"), "usage limit"),
         ("[ $A = 1 ] && sleep 100", ("--stall", "3s"), "silent for 3 s"),
         ("""[ $A = 1 ] && error '"result": "oops"'""", (), "oops"),
         ("", ("--budget", "1"), "budget of $1.00"),
@@ -91,6 +91,13 @@ def test_an_audit_that_cannot_be_had_is_left_for_the_next_run(project, plan, cli
     plan(auditor)
     shown = " ".join(cli(*RUN, *options, code=5).out.split())
     assert ("left for the next run" in shown, why in shown, states(project)) == (True, True, ["unfinished"])
+    cli(*RUN)
+    assert states(project) == ["unfinished", "passed"]
+
+
+@pytest.mark.long
+def test_an_audit_waits_for_a_usage_limit_to_reset(project, plan, cli):
+    plan("[ $A = 1 ] && limit 1")
     cli(*RUN)
     assert states(project) == ["unfinished", "passed"]
 

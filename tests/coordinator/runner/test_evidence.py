@@ -252,3 +252,17 @@ def test_a_reviewer_is_paid_only_for_what_is_in_doubt(project, claude, cli, insi
     cli("run", "--preset", "claude", "--review", "auto", "--no-audit", "--verify", CHECK)
     assert sorted(project.written("reviewed").split()) == ["3", "4", "5"]
     assert kinds(project, ids[4]) == {"tests_changed"}
+
+
+@pytest.mark.long
+def test_a_rejected_change_is_reviewed_again_though_it_comes_back_proved(project, claude, cli, inside):
+    project.commit(SHELL)
+    [id] = project.add("task")
+    claude(f"""case $JETPACK_ROLE:$N in
+        work:1) touch half.sh;;
+        review:2) finish '"result": "It is empty.\\nVERDICT: REJECT"';;
+        work:3) {HALF};;
+        review:4) finish '"result": "VERDICT: APPROVE"';;
+        esac; finish""")
+    cli("run", "--preset", "claude", "--no-audit", "--verify", CHECK)
+    assert (outcome(project, id)[0], len(project.written("starts").split())) == ("proved", 4)
