@@ -25,6 +25,8 @@ class PlanFile(NamedTuple):
     path: str | None
     local: Path | None = None
     """Where it is on this machine."""
+    is_new: bool = False
+    """Text with no path is otherwise taken for the plan that was last loaded from the same text."""
 
     @property
     def version(self) -> str:
@@ -75,7 +77,7 @@ def source_of(tx: Transaction, file: PlanFile, into: str | None) -> Source | Non
         if found := sources.select(tx, "plan_id = :id", id=target.id):
             return found[0]
         raise Invalid(f"{target.id} is not a plan that was loaded from markdown. Leave out --into")
-    if file.path is None:
+    if file.path is None and not file.is_new:
         unnamed = sources.select(tx, "path IS NULL AND repository = :repository", repository=file.repository)
         version = file.version
         return next((source for source in unnamed if source.settings["versions"][-1] == version), None)

@@ -92,10 +92,12 @@ class Coordinator:
         project: str | None = None,
         order: "Order | None" = None,
         leaves: "Leaves | None" = None,
+        new: bool = False,
         yes: bool = False,
         progress: Callable[[str], None] = lambda step: None,
     ) -> "LoadReport":
-        """Load a markdown plan, or apply its edits if it was loaded before. All or nothing."""
+        """Load a markdown plan, or apply its edits if it was loaded before. All or nothing. With `new`, a stream
+        becomes another plan even if the same text was loaded before."""
         from coordinator.plans import files, load
 
         reading = {option: value for option, value in (("order", order), ("leaves", leaves)) if value}
@@ -103,7 +105,7 @@ class Coordinator:
         options = load.Options(
             name, into, project and validation.line(project, "project"), reading, dry_run, yes, progress
         )
-        report = load.load(self._store, files.read_file(self._store, file), options)
+        report = load.load(self._store, files.read_file(self._store, file)._replace(is_new=new), options)
         if not dry_run:
             self._rerank()
         return report
