@@ -215,9 +215,11 @@ def setup_for(files: ProjectFiles, manifests: Collection[str]) -> str | None:
     """The commands that install what these manifests declare."""
     commands = []
     for language, pattern in MANIFESTS.items():
+        has_main_project = any(pattern.search(path) for path in files.committed if "/" not in path)
         for folder in sorted({_installed_from(files, language, path) for path in filter(pattern.search, manifests)}):
             proposal = DETECTORS[language](files.inside(folder))
-            if proposal and proposal.setup:
+            # Beside the main project, one with no tests is a tool that the check does not need.
+            if proposal and proposal.setup and (proposal.verify or not (folder and has_main_project)):
                 commands.append(inside(folder, proposal.setup))
     return " && ".join(commands) or None
 

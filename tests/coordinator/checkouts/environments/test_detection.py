@@ -77,6 +77,7 @@ def test_a_manifest_that_cannot_be_read_is_named(tmp_path):
         (WORKSPACE | {"pnpm-workspace.yaml": "packages:\n  - '*'"}, "a/package.json", "pnpm install"),
         ({"pyproject.toml": EXTRA, "cli/setup.py": "def main(): ..."}, "cli/setup.py", f"{PIP} -e '.[test]'"),
         ({"tests/app/package.json": SCRIPT}, "tests/app/package.json", None),
+        ({"pyproject.toml": EXTRA, "fuzzer/requirements.txt": "atheris"}, "fuzzer/requirements.txt", None),
     ],
 )
 def test_a_changed_manifest_is_installed_where_its_project_is(tmp_path, files, changed, setup):
