@@ -24,6 +24,7 @@ DEFAULT_STALL = timedelta(minutes=20)
 KEYS: dict[str, tuple[type, ...]] = {
     "command": (list, str),
     "preset": (str,),
+    "models": (list, str),
     "count": (int,),
     "skills": (list, str),
     "lane": (str,),
@@ -40,6 +41,10 @@ class Crew(NamedTuple):
     size: int
     skills: tuple[str, ...]
     lane: str
+    models: tuple[str, ...] = ()
+    """Its agent's, cheapest first."""
+    model: str | None = None
+    """The one that was chosen for a job."""
 
     @property
     def workers(self) -> list[str]:
@@ -145,6 +150,12 @@ def crew(name: str, command: Sequence[str], preset: str | None, size: int, skill
     )
 
 
+def model_names(values: Sequence[str]) -> tuple[str, ...]:
+    """Each value may hold several, with commas."""
+    names = [name.strip() for value in values for name in value.split(",") if name.strip()]
+    return tuple(dict.fromkeys(map(validation.model, names)))
+
+
 def read_toml(text: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
@@ -172,6 +183,10 @@ def _crew_from(name: str, table: Any, lane: str) -> Crew:
         words = shlex.split(command) if isinstance(command, str) else command
     except ValueError as error:
         raise Invalid(f"workers.{name}.command: {error}. Write it as a list of words") from None
-    return crew(
+    models = table.get("models", [])
+    if models and not table.get("preset"):
+        raise Invalid(f"workers.{name}.models needs a preset. A command names its model among its own arguments")
+    made = crew(
         name, words, table.get("preset"), table.get("count", 1), table.get("skills", []), table.get("lane", lane)
     )
+    return made._replace(models=model_names([models] if isinstance(models, str) else models))

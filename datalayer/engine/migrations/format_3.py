@@ -420,6 +420,8 @@ STEPS = [
         found {text} NOT NULL
     )""",
     "ALTER TABLE attempts ADD COLUMN last_words {text}",
+    "ALTER TABLE attempts ADD COLUMN model {text}",
+    "ALTER TABLE attempts ADD COLUMN refunded {int}",
     "ALTER TABLE sources ADD COLUMN goal {text}",
     "ALTER TABLE sources ADD COLUMN content {text}",
     """CREATE TABLE audits (
