@@ -1,5 +1,6 @@
 """Tells what a job changed from what its setup did: the difference between the files after setup and the files now."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from coordinator.checkouts import huge_files, moves, snapshots, submodules
@@ -31,7 +32,8 @@ class Difference(NamedTuple):
     flags: list[Flag]
 
 
-def take(clone: Clone, start: str, *, is_untouched: bool) -> Baseline:
+def take(clone: Clone, start: str, *, is_untouched: bool, kept: Sequence[str] = ()) -> Baseline:
+    """`is_untouched` if it has only the commit's files, and the ignored ones that were `kept` from an earlier job."""
     start_tree = clone.repository.tree_of(start)
     entries = clone.index.entries()
     linked = submodules.find(clone, entries)
@@ -41,7 +43,7 @@ def take(clone: Clone, start: str, *, is_untouched: bool) -> Baseline:
         path.endswith(".gitattributes") for path in entries
     )
     if is_untouched and not has_attributes:
-        return Baseline(start, start_tree, start_tree, [], unsaved)
+        return Baseline(start, start_tree, start_tree, list(kept), unsaved)
     tree = snapshots.snapshot(clone, linked).tree
     return Baseline(start, start_tree, tree, clone.untracked(only_ignored=True), unsaved)
 

@@ -9,6 +9,7 @@ import shutil
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from math import inf
 from pathlib import Path
 from typing import BinaryIO
@@ -27,6 +28,7 @@ from coordinator.sandbox.enclosure import Enclosure
 from coordinator.sandbox.grants import Grants
 
 SEARCH_PATHS = ("PYTHONPATH", "NODE_PATH", "PATH")
+REDIRECT = "JETPACK_REDIRECT"
 
 
 def root_for(repository: Repository) -> Path:
@@ -82,6 +84,10 @@ class CheckoutSource:
         borrowed = [place for it in self.pythons.values() for place in it.places()]
         self.sandbox = confinement.open_sandbox(grants, repository, environment, [setup or "", *commands], borrowed)
 
+    @cached_property
+    def node_modules_version(self) -> str:
+        return node.version(self.repository.top, self.node_modules)
+
     def installers(self) -> list[str]:
         """Many a project has the lock file of a tool that this user does not develop it with."""
         if self.python and self.python.has_pip and self.python.sources():
@@ -111,6 +117,7 @@ class Checkout:
         }
         self.stand_ins: list[Path] = []
         """The layers that stand where the user's checkout has a virtual environment."""
+        self.has_run_unconfined = False
         self._lock: int | None = None
         self._survivors: list[int] = []
         self._watchdog: Watchdog | None = None
@@ -134,6 +141,10 @@ class Checkout:
 
     def create(self, commit: str, branch: str | None = None) -> None:
         self.check_out(commit, branch)
+        self.furnish()
+
+    def furnish(self) -> None:
+        """Give it whatever it lacks of the user's environment."""
         (self.folder / "start-up").mkdir(exist_ok=True)
         shutil.copyfile(redirect.__file__, self.folder / "start-up" / "sitecustomize.py")
         self.make_layers()
@@ -141,6 +152,9 @@ class Checkout:
 
     def check_out(self, commit: str, branch: str | None = None) -> None:
         self.clone.check_out(commit, branch)
+        self.choose_setup(commit)
+
+    def choose_setup(self, commit: str) -> None:
         self.setup = self._source.setup
         if self.setup is None:
             self.setup = self._setup_for_manifests(commit)
@@ -160,8 +174,8 @@ class Checkout:
 
     def make_layers(self) -> None:
         for prefix, layer in self.layers.items():
-            remove(layer)
-            self._source.pythons[prefix].layer(layer, self.path)
+            if not layer.exists():
+                self._source.pythons[prefix].layer(layer, self.path)
 
     def borrow_packages(self) -> None:
         if node.INSTALLS.search(self.setup or ""):
@@ -198,7 +212,8 @@ class Checkout:
             environment["UV_PROJECT_ENVIRONMENT"] = str(self.layers.get(Path(of_uv).resolve(), self.folder / "uv"))
         start_up = [str(self.folder / "start-up"), environment.get("PYTHONPATH")]
         environment["PYTHONPATH"] = os.pathsep.join(filter(None, start_up))
-        environment["JETPACK_REDIRECT"] = f"{top}\n{self.path}"
+        environment[REDIRECT] = f"{top}\n{self.path}"
+        self.has_run_unconfined = not source.sandbox
         return Shell(launcher, folder, environment, log, self._enclosure())
 
     def _enclosure(self) -> Enclosure | None:
@@ -241,20 +256,23 @@ class Checkout:
         self, shell: Shell, watchdog: Watchdog, limit: Callable[[], float] = lambda: inf
     ) -> CommandResult | None:
         """What the setup starts lives as long as the checkout, or until it is set up again."""
-        result = None
-        if self.setup:
-            self.end_services()
-            self._watchdog = watchdog
-            if shell.sandbox:
-                shell = shell._replace(sandbox=shell.sandbox.for_setup())
-            result = shell.run("setup", self.with_own_python(self.setup), limit=limit, survivors=self._survivors)
-            node.repoint(self.repository.top, self._source.node_modules, self.path)
+        result = self.run_setup(shell, watchdog, limit) if self.setup else None
         # These come after the setup, since one that makes its own environment expects to find none.
         for place, environment in self._source.pythons_in_checkout.items():
             folder = self.path / place
             if folder.parent.is_dir() and not os.path.lexists(folder):
                 environment.layer(folder, self.path, over=self.layers.get(environment.prefix))
                 self.stand_ins.append(folder)
+        return result
+
+    def run_setup(self, shell: Shell, watchdog: Watchdog, limit: Callable[[], float]) -> CommandResult:
+        assert self.setup
+        self.end_services()
+        self._watchdog = watchdog
+        if shell.sandbox:
+            shell = shell._replace(sandbox=shell.sandbox.for_setup())
+        result = shell.run("setup", self.with_own_python(self.setup), limit=limit, survivors=self._survivors)
+        node.repoint(self.repository.top, self._source.node_modules, self.path)
         return result
 
     def end_services(self) -> None:

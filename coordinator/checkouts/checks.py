@@ -1,21 +1,18 @@
-"""Runs `--verify` on a clean checkout of one commit. Checkouts are used again, so that `--setup` stays cheap."""
+"""Runs `--verify` on a clean checkout of one commit. Checkouts are used again, so that builds stay cheap."""
 
+import re
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, suppress
-from itertools import count, filterfalse
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from math import ceil, inf
 from typing import BinaryIO, NamedTuple
 
-from coordinator.checkouts import junit_reports
+from coordinator.checkouts import junit_reports, slots
 from coordinator.checkouts.admission import Admission, Visit
-from coordinator.checkouts.checkout import Checkout, CheckoutSource
-from coordinator.checkouts.environments import ignored
-from coordinator.checkouts.folders import is_inside, remove
+from coordinator.checkouts.checkout import CheckoutSource
+from coordinator.checkouts.warm import Pass, Record, Trust, WarmCheckout
 from coordinator.checkouts.workspace import Workspace
-from coordinator.git import trees
-from coordinator.git.repository import GitError
 from coordinator.processes.launcher import Launcher, Watchdog
 from coordinator.processes.shell import CommandResult, Shell
 from coordinator.proof import junit
@@ -24,64 +21,38 @@ from coordinator.proof.junit import Case
 # A check is stopped once it has taken this many times as long as the longest that passed, and at least so long.
 TIMES_USUAL, LEAST_SECONDS = 10, 20
 FIRST_OWN_SECONDS = 900
+MOST_PASSES = 16
+SETS_FLAGS = re.compile(r"(^|\s)([A-Z_]{2,}\+?=|-D\w)")
+"""make does not notice that a command asks for other flags than the products were built with."""
 
 
-class CheckCheckout(Checkout):
+class CheckCheckout(WarmCheckout):
     is_for_checks = True
     slot = 0
-    commit: str | None = None
-    """What it has checked out, unless it is not fit to be used again."""
-    from_setup: Sequence[str] = ()
+    was_probed = False
+    """Whether its last use was for a commit or a command that nothing is kept of."""
 
-    def is_warm_for(self, commit: str) -> bool:
-        """What a setup installed or built for a change that has not landed must not help another one pass."""
-        if not self.commit:
-            return False
-        return not self.setup or self.repository.is_ancestor(self.commit, commit)
+    def trust(self, record: Record, commit: str) -> Trust:
+        """Only the passing checks of commits that this one builds on, and so cannot land without."""
+        passes = list(record.passes)
+        while passes and not self._builds_on(passes[-1].commit, commit):
+            passes.pop()
+        return Trust(passes[-1].commit, passes[-1].ended, passes) if passes else Trust(None, 0)
 
-    def reset(self, commit: str) -> bool:
-        """Leave the commit's files, and of the rest only what the last setup made. Returns whether any may be left."""
-        earlier = self.commit if self.is_warm_for(commit) else None
-        self.commit = None
-        had_setup = bool(self.setup)
-        if earlier:
-            with suppress(GitError, OSError):  # A check may have done anything to its checkout.
-                self._reuse(earlier, commit)
-                return had_setup
-        self.remove()
-        self.create(commit)
-        return False
+    def _builds_on(self, older: str, commit: str) -> bool:
+        return older == commit or self.repository.is_ancestor(older, commit)
 
-    def _reuse(self, earlier: str, commit: str) -> None:
-        for folder in self.stand_ins:
-            if is_inside(self.path, str(folder.parent.relative_to(self.path))):
-                remove(folder)
-        self.stand_ins.clear()
-        had_setup = bool(self.setup)
-        self.check_out(commit)
-        kept = self.from_setup if self.setup else []
-        # What a setup built from a file that has gone would outlive it.
-        if kept and any(it.new.mode == trees.ABSENT for it in trees.diff(self.repository, earlier, commit)):
-            kept = list(filter(ignored.is_dependency, kept))
-        self._remove_untracked(kept)
-        if not (had_setup and self.setup):
-            self.make_layers()
-        self.borrow_packages()
+    def warmth(self, commit: str) -> tuple[bool, int]:
+        """Whether it would lose nothing, and how recent the products that it would keep are."""
+        if not self.record:
+            return False, -1
+        trust = self.trust(self.record, commit)
+        return bool(trust.passes) and trust.passes == self.record.passes, trust.until
 
-    def _remove_untracked(self, kept: Sequence[str]) -> None:
-        stays = ignored.Paths(kept)
-        partly_kept = {folder for path in kept for folder in ignored.folders_around(path)}
-        paths = self.clone.untracked(only_ignored=False)
-        while paths:
-            path = paths.pop()
-            if path in stays:
-                continue
-            if path not in partly_kept:
-                remove(self.path / path)
-                continue
-            for entry in (self.path / path).iterdir():
-                is_folder = entry.is_dir() and not entry.is_symlink()
-                paths.append(f"{path}{entry.name}/" if is_folder else path + entry.name)
+    def note_pass(self) -> None:
+        if record := self.record:
+            passes = [*record.passes, Pass(record.commit, self.now())]
+            self.write_record(record._replace(passes=passes[-MOST_PASSES:]))
 
 
 class Checked(NamedTuple):
@@ -103,13 +74,18 @@ class Checker:
         most_at_once: float = inf,
         *,
         reads_reports: bool = False,
+        from_cold: bool = False,
     ) -> None:
+        """`from_cold` uses no checkout of an earlier run, and leaves none."""
         self.admission = Admission(most_at_once)
         self._source = source
         self._verify = verify
         self._workspace = workspace
         self._watchdog = watchdog
         self._reads_reports = reads_reports
+        self._from_cold = from_cold
+        self._failed_warm: set[tuple[str, str]] = set()
+        """By commit and command. What was kept may be why, so the next try has no products."""
         options = source.environment.get("PYTEST_ADDOPTS", "")
         self.asks_pytest = reads_reports and junit_reports.may_ask_pytest(source.repository, verify, options)
         self._mutex = threading.Lock()
@@ -129,9 +105,10 @@ class Checker:
         *,
         command: str | None = None,
         alone: bool = False,
+        is_probe: bool = False,
     ) -> Checked:
         """`patience` multiplies the time limit. The setup and the check run in the shell that `adapted` returns.
-        A `command` takes the place of the project's check."""
+        A `command` takes the place of the project's check. The commit of a probe never lands."""
         visit = Visit(commit, command or self._verify, alone)
 
         def limit() -> float:
@@ -144,15 +121,23 @@ class Checker:
         def shell_in(checkout: CheckCheckout) -> Shell:
             return adapted(checkout.shell(launcher, {**variables, "JETPACK_SLOT": str(checkout.slot)}, log))
 
+        key = commit, visit.command
+        may_land = not (is_probe or command)
         with self.admission.admitting(visit, launcher):
-            checkout = self._take(commit)
+            checkout = self._take(commit, may_land)
             start = time.monotonic()
             try:
+                is_doubtful = key in self._failed_warm or bool(SETS_FLAGS.search(command or ""))
+                checkout.renew(commit, without_products=is_doubtful)
                 prepared = self._prepare(checkout, commit, shell_in, limit)
                 if isinstance(prepared, Shell):
                     checked = self._run(checkout, prepared, visit.command, limit)
                 else:
                     checked = Checked(prepared)
+                if checked.result.failure and checkout.is_warm:
+                    self._failed_warm.add(key)
+                elif may_land and not checked.result.failure:
+                    checkout.note_pass()
             finally:
                 self._idle.append(checkout)
             visit.passed = not checked.result.failure
@@ -170,19 +155,14 @@ class Checker:
     ) -> Shell | CommandResult:
         """Returns the shell for the check, or how the setup has failed."""
         while True:
-            is_reused = checkout.reset(commit)
-            checkout.from_setup = ()
             shell = shell_in(checkout)
             # The run's passing checks say nothing about how long an install takes that only a manifest asks for.
             setup = checkout.set_up(shell, self._watchdog, limit if self._source.setup else lambda: inf)
             if not (setup and setup.failure):
-                break
-            if not is_reused:  # Many a setup fails on meeting what it made last time, so a fresh checkout decides.
+                return shell
+            if not checkout.is_warm:
                 return setup
-        if setup:
-            checkout.from_setup = list(filterfalse(ignored.is_cache, checkout.clone.untracked(only_ignored=True)))
-        checkout.commit = commit
-        return shell
+            checkout.start_afresh(commit)
 
     def _run(self, checkout: CheckCheckout, shell: Shell, command: str, limit: Callable[[], float]) -> Checked:
         report = checkout.folder / "report" / "junit.xml"
@@ -193,27 +173,34 @@ class Checker:
         cases = junit.read(report) if self._reads_reports else None
         return Checked(junit_reports.corrected(result, cases), cases)
 
-    def _take(self, commit: str) -> CheckCheckout:
+    def _take(self, commit: str, may_land: bool) -> CheckCheckout:
         with self._mutex:
             if self._idle:
-                idle = self._idle[::-1]
-                checkout = next((it for it in idle if len(idle) > 1 and it.is_warm_for(commit)), idle[0])
+                checkout = self._choose(commit, may_land)
                 self._idle.remove(checkout)
-                return checkout
-            checkout = self._acquire_new()
-            self._opened.callback(checkout.release)
-            self._opened.enter_context(self._workspace.noting(checkout.folder))
-            self._opened.callback(checkout.remove)
-            checkout.slot = self._opened.enter_context(self._workspace.slot())
+            else:
+                checkout = self._open()
+            checkout.was_probed = not may_land
             return checkout
 
-    def _acquire_new(self) -> CheckCheckout:
-        numbers = count(1)
-        while True:
-            checkout = CheckCheckout(self._source, f"check-{next(numbers)}")
-            is_ours = checkout.acquire(0)
-            if is_ours:
-                return checkout
+    def _choose(self, commit: str, may_land: bool) -> CheckCheckout:
+        """A probe leaves no products, so the checkouts that probes use stay warm only if other checks visit them."""
+        if len(self._idle) == 1:
+            return self._idle[0]
+        probed = [it for it in self._idle if it.was_probed]
+        if may_land and probed:
+            return min(probed, key=lambda it: it.warmth(commit))
+        return max(self._idle, key=lambda it: it.warmth(commit))
+
+    def _open(self) -> CheckCheckout:
+        prefix = "cold" if self._from_cold else "check"
+        checkout = slots.take(lambda name: CheckCheckout(self._source, name, self._verify), prefix)
+        self._opened.enter_context(slots.using(checkout, self._workspace))
+        if self._from_cold:
+            checkout.forget()
+            self._opened.callback(checkout.forget)
+        checkout.slot = self._opened.enter_context(self._workspace.slot())
+        return checkout
 
     def close(self) -> None:
         self._opened.close()

@@ -20,7 +20,7 @@ from coordinator.checkouts.folders import remove
 from coordinator.git import config
 from coordinator.git.config import Setting
 from coordinator.git.repository import GitError, Repository, fields
-from coordinator.git.trees import Index
+from coordinator.git.trees import FileChange, Index, TreeEntry
 
 COPIED_REFS = ("refs/heads", "refs/remotes", "refs/tags", "refs/notes", "refs/replace")
 # git-crypt keeps its keys in the last of these, and `git status` fails without them.
@@ -35,6 +35,8 @@ NOT_COPIED = re.compile(
 )
 # In an address for ssh, a name without a password is no secret, and is needed. For http it may be a token.
 LOGIN_IN_ADDRESS = re.compile(r"(?i)((?<=http://)|(?<=https://))[^/\s]*@|((?<=://)|^)[^/\s:]*:[^/\s]*@")
+BY_CHANGE_TIME = "-c", "core.trustctime=true", "-c", "core.checkStat=default"
+"""Whatever the user's settings are, git must notice a file that was edited and given its old date."""
 NO_PUSH = "jobs-and-checks-cannot-push"
 OWN_SETTINGS = (
     # Only `git push` reads the first, and stops at its value. The second is for other clients of the repository. It
@@ -92,20 +94,36 @@ class Clone:
         self.path = path
         self.git_dir = home / "git"
         self.index = Index(repository, path, home / "index")
+        self.sparse_mark = home / "sparse"
+        """It exists if the index passes over files that the job has hidden."""
         self._given_refs = home / "given-refs"
 
-    def check_out(self, commit: str, branch: str | None = None) -> None:
-        """Make the repository new, and the tracked files those of `commit`. Other files stay."""
+    def check_out(self, commit: str, branch: str | None = None, *, is_as_indexed: bool = False) -> None:
+        """Make the repository new, and the tracked files those of `commit`. Other files stay. It is quicker if the
+        files are known to be as the index has them."""
         self.path.mkdir(parents=True, exist_ok=True)
         self.make_repository(commit, branch)
-        self.index.git("read-tree", "-u", "--reset", commit)
+        if not (is_as_indexed and self._merges(commit)):
+            self.index.git(*BY_CHANGE_TIME, "read-tree", "-u", "--reset", commit)
         shutil.copy2(self.index.file, self.git_dir / "index")
+
+    def _merges(self, commit: str) -> bool:
+        """False if an untracked file is in the way."""
+        try:
+            self.index.git("read-tree", "-u", "-m", commit)
+        except GitError:
+            return False
+        return True
+
+    def edits_since(self, commit: str) -> list[FileChange]:
+        """The tracked files that may differ from the commit's. One that is not as the index has it gets no blob."""
+        options = "-z", "--no-renames", "--ignore-submodules=all"
+        parts = fields(self.index.git(*BY_CHANGE_TIME, "diff-index", *options, commit, "--"))
+        return [_edit(header, path) for header, path in zip(parts[::2], parts[1::2], strict=True)]
 
     def make_repository(self, commit: str, branch: str | None = None) -> None:
         repository = self.repository
-        for entry in self.git_dir.glob("*"):
-            if entry.name != "modules":  # Submodules that a setup has filled keep their repositories there.
-                remove(entry)
+        remove(self.git_dir)
         for folder in ("objects/info", "refs/heads", "refs/tags", "info", "hooks"):
             (self.git_dir / folder).mkdir(parents=True)
         _write(self.git_dir / "objects/info/alternates", f"{repository.common / 'objects'}\n")
@@ -161,6 +179,11 @@ class Clone:
         found = fields(self.index.git("ls-files", "-z", "--others", "--directory", *options))
         # git also lists a folder that is not ignored itself, if all that it holds is.
         return [name for name, after in pairwise([*found, ""]) if not (name.endswith("/") and after.startswith(name))]
+
+
+def _edit(header: str, path: str) -> FileChange:
+    old_mode, new_mode, old_blob, new_blob, _ = header.removeprefix(":").split()
+    return FileChange(path, TreeEntry(old_mode, old_blob), TreeEntry(new_mode, new_blob))
 
 
 def _write(file: Path, text: str) -> None:

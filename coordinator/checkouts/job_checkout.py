@@ -3,18 +3,19 @@
 import json
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from coordinator.checkouts import baseline, confinement, snapshots
+from coordinator.checkouts import baseline, snapshots
 from coordinator.checkouts.baseline import Baseline
 from coordinator.checkouts.checkout import Checkout, CheckoutSource
 from coordinator.checkouts.clone import View, view
 from coordinator.checkouts.environments import ignored
 from coordinator.checkouts.folders import is_inside, remove, write_whole
 from coordinator.checkouts.screen import Screen
+from coordinator.checkouts.warm import WarmCheckout
 from coordinator.git import commits, trees
 from coordinator.git.commits import Commit
 from coordinator.git.repository import ATTEMPT_BRANCHES, GitError
@@ -26,6 +27,7 @@ HELD = "refs/jetpack/held/"
 """A clone borrows the user's objects, so a ref under this keeps those that it needs from the user's `git gc`."""
 KEPT = "kept-"
 """Begins the name of a folder whose work no commit could hold."""
+HANDOVER = "handover.json"
 MOST_SUBJECTS = 50
 
 
@@ -65,10 +67,10 @@ class CheckoutRemoved(GitError):
     pass
 
 
-class JobCheckout(Checkout):
+class JobCheckout(WarmCheckout):
     def __init__(self, source: CheckoutSource, name: str) -> None:
         super().__init__(source, name)
-        self._handover_file = self.folder / "handover.json"
+        self._handover_file = self.folder / HANDOVER
 
     def hand_over(self, handover: Handover) -> None:
         if _needs_ref(handover):
@@ -180,7 +182,7 @@ class JobCheckout(Checkout):
         return list(branches)
 
     def take_back(self, handover: Handover) -> None:
-        """The work is saved, so from here on the folder may be removed."""
+        """The work is saved, so from here on the folder may be removed or used again."""
         self._handover_file.unlink(missing_ok=True)
         if _needs_ref(handover):
             self.repository.answer("update-ref", "-d", HELD + handover.attempt)
@@ -188,8 +190,8 @@ class JobCheckout(Checkout):
     def move_aside(self, handover: Handover) -> Path:
         """For work that no commit can hold. Returns where its files now are."""
         kept = Checkout(self._source, KEPT + handover.attempt)
-        self.end_services()
-        confinement.discard(self.folder)
+        self.end_use()
+        self.forget()
         shutil.move(self.folder, kept.folder)
         with suppress(OSError):  # The files are what matters, and the job may have put anything there.
             remove(kept.path / ".git")  # Writing would follow a link.
@@ -197,6 +199,15 @@ class JobCheckout(Checkout):
             kept.clone.forget_settings()
         self.take_back(handover)
         return kept.path
+
+
+def with_work(source: CheckoutSource) -> Iterator[tuple[JobCheckout, Handover]]:
+    """The checkouts that may have a job's unsaved work. They come without their locks."""
+    for file in sorted(source.root.glob(f"*/{HANDOVER}")):
+        checkout = JobCheckout(source, file.parent.name)
+        handover = checkout.handover()
+        if handover and not file.parent.name.startswith(KEPT):
+            yield checkout, handover
 
 
 def _subjects(handover: Handover, jobs_git: View) -> list[str]:

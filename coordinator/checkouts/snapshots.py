@@ -144,6 +144,7 @@ def _follow_jobs_index(
     if added:
         clone.index.git("update-index", "--replace", "--add", "-z", "--stdin", given=joined(added))
     if hidden:
+        clone.sparse_mark.touch()
         clone.index.git("update-index", "--skip-worktree", "-z", "--stdin", given=joined(hidden))
     return huge
 

@@ -93,14 +93,14 @@ class Workspace:
         return (self._folder / name).exists()
 
     @contextmanager
-    def noting(self, folder: Path) -> Iterator[None]:
+    def noting(self, folder: Path, is_left: Callable[[], bool] | None = None) -> Iterator[None]:
         """If this run dies, or leaves the folder behind, a later one is told to clear it."""
         note = self._folder / f"{folder.name}{NOTE}"
         write_whole(note, os.fsencode(folder))  # Half a path would name a folder that must not be cleared.
         try:
             yield
         finally:
-            if not folder.exists():
+            if not (is_left or folder.exists)():
                 note.unlink(missing_ok=True)
 
     @contextmanager

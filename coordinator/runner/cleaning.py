@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from coordinator.checkouts import confinement, last_run, old_worktree
+from coordinator.checkouts import confinement, last_run, old_worktree, slots
 from coordinator.checkouts.checkout import CheckoutSource
 from coordinator.checkouts.folders import remove
 from coordinator.checkouts.job_checkout import HELD as HELD_REFS
@@ -120,7 +120,7 @@ class Cleaner:
 
     def _checkouts(self, source: CheckoutSource) -> Iterator[Leftover]:
         for folder in _inside(source.root):
-            if folder.name == "locks":
+            if folder.name in ("locks", slots.LAST_SLOTS):
                 continue
             checkout = JobCheckout(source, folder.name)
             if folder.name.startswith(KEPT):

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from coordinator.agents.tally import Tally
-from coordinator.checkouts.job_checkout import JobCheckout
+from coordinator.checkouts.job_checkout import JobCheckout, with_work
 from coordinator.checkouts.workspace import DeadAttempt
 from coordinator.git.repository import GitError
 from coordinator.runner import landings
@@ -73,9 +73,9 @@ def _store_usage(run: Run, attempt: Attempt, later: list[Attempt], job: Tally | 
 
 
 def _save_work(run: Run, dead: DeadAttempt, tally: Tally | None) -> None:
-    checkout = JobCheckout(run.landing.source, dead.proof.task_id)
-    is_ours = checkout.acquire(0)
-    if not is_ours:
+    checkout = next((it for it, left in with_work(run.landing.source) if left.attempt == dead.folder.name), None)
+    is_ours = checkout and checkout.acquire(0)
+    if not (checkout and is_ours):
         return
     try:
         handover = checkout.handover()
@@ -103,7 +103,7 @@ def _clear(run: Run, folder: Path) -> bool:
     checkout = JobCheckout(run.landing.source, str(folder))
     is_ours = checkout.acquire(0)
     if not is_ours:
-        return True  # A live attempt has it, and has cleared it.
+        return True  # A live attempt has it, which it takes only once any work in it is saved.
     try:
         if why := capture.clear(run.jetpack, checkout, run.screen()):
             run.journal.warn(why)

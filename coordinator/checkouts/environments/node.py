@@ -8,11 +8,13 @@ import os
 import re
 import subprocess
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from coordinator.checkouts.folders import is_inside
 
 MODULES = "node_modules"
+CACHES = frozenset({".cache", ".vite", ".vite-temp", ".tmp"})
 INSTALLS = re.compile(r"\b(npm|pnpm|yarn|bun)\b[^;&|]*\b(ci|install|i)\b|\byarn\s*($|[;&|]|--)")
 
 
@@ -20,6 +22,25 @@ def installed(top: Path, manifests: Iterable[str]) -> list[Path]:
     """The user's folders of packages, relative to their checkout: at its root, and beside each `package.json`."""
     places = dict.fromkeys([Path(MODULES), *(Path(manifest).with_name(MODULES) for manifest in manifests)])
     return [place for place in places if MODULES not in place.parent.parts and (top / place).is_dir()]
+
+
+def version(top: Path, folders: Iterable[Path]) -> str:
+    """It differs after any change to the user's packages. What tools keep among them does not count."""
+    latest = []
+    for folder in folders:
+        found = _change_times(top / folder)
+        latest.append((str(folder), len(found), max(found, default=0)))
+    return ascii(latest)
+
+
+def _change_times(folder: Path) -> list[int]:
+    times = []
+    for parent, subfolders, files in os.walk(folder):
+        subfolders[:] = [name for name in subfolders if name not in CACHES]
+        for name in files:
+            with suppress(OSError):
+                times.append(os.lstat(f"{parent}/{name}").st_ctime_ns)
+    return times
 
 
 def lend(top: Path, folders: Iterable[Path], checkout: Path) -> None:

@@ -145,6 +145,13 @@ class PythonEnvironment:
         return [self.prefix, Path(self._facts["base"]).resolve().parent.parent, *self._sites, *elsewhere]
 
     @property
+    def description(self) -> str:
+        """It differs if a layer over it would."""
+        return ascii(
+            (self._facts, self._sites, *(sorted(it.items()) for it in (self._files, self._links, self._scripts)))
+        )
+
+    @property
     def has_pip(self) -> bool:
         return any((site / "pip").is_dir() for site in self._sites)
 

@@ -11,7 +11,7 @@ from coordinator.checkouts import baseline
 from coordinator.checkouts.job_checkout import Handover, JobCheckout
 from coordinator.git import commits, incoming, trees
 from coordinator.git.repository import ATTEMPT_BRANCHES
-from coordinator.processes.shell import Shell
+from coordinator.processes.shell import CommandResult, Shell
 from coordinator.runner import follow, landings, preflight
 from coordinator.runner.attempt import footing
 from coordinator.runner.attempt.work import write_brief
@@ -51,7 +51,10 @@ class Prepared(NamedTuple):
     handover: Handover
 
 
-def prepare(run: Run, attempt: Attempt, checkout: JobCheckout, slot: int, log: BinaryIO) -> Prepared | Result:
+def prepare(
+    run: Run, attempt: Attempt, checkout: JobCheckout, slot: int, log: BinaryIO, news: str
+) -> Prepared | Result:
+    """`news` is for the brief."""
     repository = run.repository
     task = attempt.task
     if run.settings.keeps_work(attempt.crew):
@@ -69,33 +72,27 @@ def prepare(run: Run, attempt: Attempt, checkout: JobCheckout, slot: int, log: B
     if isinstance(given, Result):
         return given
     start = _start_of_merge(run, attempt, tip, merge) if merge else _start(run, attempt, given.commit)
-    start = start._replace(brief=under.brief + given.brief + start.brief)
+    start = start._replace(brief=under.brief + given.brief + start.brief + news)
     # No branch has the commit with the tests. Starting on top of it gives it a ref, which keeps it from `git gc`.
     if start.commit == given.commit and given.commit != tip:
         on_top = commits.create(repository, given.commit, repository.tree_of(given.commit), "Begin\n")
         start = start._replace(commit=on_top.id)
     run.journal.note(task.id, f"starts from {tip[:12]}" + (f", with {start.own.name}" if start.own else ""))
-    checkout.create(start.commit, ATTEMPT_BRANCHES + attempt.name)
-    shell = checkout.shell(attempt.launcher, attempt.variables | {"JETPACK_SLOT": str(slot)}, log).reading(
-        attempt.folder
-    )
-    copied = _copy_documents(run, checkout.path)
-    write_brief(run, attempt, start.brief, checkout.with_own_python)
-    with reading_store(run) as connected:
-        setup = checkout.set_up(connected(shell), run.watchdog)
+    shell, setup, copied = _set_up(run, attempt, checkout, start, slot, log)
     if setup and setup.failure:
         if start.commit == tip and run.settings.setup:
             return Result(Outcome.FAILED_AT_ONCE, setup.failure)
         more = f"{start.brief}\nWith these files, the setup fails. Mend that too. {setup.failure}\n"
         write_brief(run, attempt, more, checkout.with_own_python)
-    is_untouched = not (setup or copied or run.landing.source.node_modules)
+    is_lent_inside = any(len(folder.parts) > 1 for folder in run.landing.source.node_modules)
+    is_untouched = not (setup or copied or is_lent_inside)
     brings = incoming.trailers(merge.what) if merge else []
     handover = Handover(
         attempt.name,
         subject=task.title,
         trailers=[commits.TASK + task.id, *(commits.INCLUDES + commit for commit in start.includes), *brings],
         parent=given.commit,
-        baseline=baseline.take(checkout.clone, start.commit, is_untouched=is_untouched),
+        baseline=baseline.take(checkout.clone, start.commit, is_untouched=is_untouched, kept=checkout.kept),
         conflicts=start.conflicts,
         earlier_counts=_counts(start.own, attempt) if start.own else None,
         earlier_results=commits.results_up_to(run.jetpack.changes(task.id), start.own) if start.own else (),
@@ -103,6 +100,24 @@ def prepare(run: Run, attempt: Attempt, checkout: JobCheckout, slot: int, log: B
     _add_change(run, attempt, given.commit, start.own)
     checkout.hand_over(handover)
     return Prepared(shell, handover)
+
+
+def _set_up(
+    run: Run, attempt: Attempt, checkout: JobCheckout, start: Start, slot: int, log: BinaryIO
+) -> tuple[Shell, CommandResult | None, list[str]]:
+    """Returns the job's shell, how the setup went, and the documents that were copied in."""
+    branch = ATTEMPT_BRANCHES + attempt.name
+    variables = attempt.variables | {"JETPACK_SLOT": str(slot)}
+    checkout.renew(start.commit, branch)
+    while True:
+        shell = checkout.shell(attempt.launcher, variables, log).reading(attempt.folder)
+        copied = _copy_documents(run, checkout.path)
+        write_brief(run, attempt, start.brief, checkout.with_own_python)
+        with reading_store(run) as connected:
+            setup = checkout.set_up(connected(shell), run.watchdog)
+        if not (setup and setup.failure and checkout.is_warm):
+            return shell, setup, copied
+        checkout.start_afresh(start.commit, branch)
 
 
 def _counts(earlier: Change, attempt: Attempt) -> bool:

@@ -1,18 +1,17 @@
 """The order of an attempt's steps, from its claim until its change is handed in."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from coordinator.checkouts import confinement
-from coordinator.checkouts.job_checkout import JobCheckout
+from coordinator.checkouts import confinement, slots
 from coordinator.git.repository import BranchUnusable, GaveUp, GitError
 from coordinator.processes.launcher import Stopped
 from coordinator.processes.shell import Shell
-from coordinator.runner.attempt import capture, subject
+from coordinator.runner.attempt import capture, place, subject
 from coordinator.runner.attempt.capture import JobEnd, Site
-from coordinator.runner.attempt.prepare import HANDOVER_SECONDS, prepare
+from coordinator.runner.attempt.prepare import prepare
 from coordinator.runner.attempt.work import ask, remind, work, write_brief
 from coordinator.runner.context import Attempt, Run, enter, report
 from coordinator.runner.evidence import own_check
@@ -41,11 +40,17 @@ def guarded(attempt: Attempt, step: Callable[[], Report]) -> Report:
 
 
 def in_own_checkout(run: Run, attempt: Attempt, is_winding_down: Callable[[], bool]) -> HandedIn | Result:
-    with attempt.open_log() as log, _checkout(run, attempt) as checkout, run.workspace.slot() as slot:
+    try:
+        place.save_earlier_work(run, attempt)
+    except GitError as error:
+        return Result(Outcome.NO_CHECKOUT, f"cannot prepare a checkout: {error}")
+    checkout, has_moved = place.take(run, attempt)
+    with slots.using(checkout, run.workspace), attempt.open_log() as log, run.workspace.slot() as slot:
+        news = ""
+        if has_moved:
+            attempt, news = place.in_new_folder(attempt), place.MOVED.format(path=checkout.path)
         try:
-            if why := capture.clear(run.jetpack, checkout, run.screen()):
-                run.journal.warn(why)
-            prepared = prepare(run, attempt, checkout, slot, log)
+            prepared = prepare(run, attempt, checkout, slot, log, news)
         except GitError as error:
             return Result(Outcome.NO_CHECKOUT, f"cannot prepare a checkout: {error}")
         if isinstance(prepared, Result):
@@ -69,26 +74,6 @@ def in_own_checkout(run: Run, attempt: Attempt, is_winding_down: Callable[[], bo
     if isinstance(handed_in, Result):
         return handed_in
     return sort_out(run, attempt, handed_in.change)
-
-
-@contextmanager
-def _checkout(run: Run, attempt: Attempt) -> Iterator[JobCheckout]:
-    """Each attempt at a task has the same path, since an agent finds its session by that."""
-    checkout = JobCheckout(run.landing.source, attempt.task.id)
-    is_ours = checkout.acquire(HANDOVER_SECONDS)
-    if not is_ours:  # A run that is suspended has it.
-        checkout = JobCheckout(run.landing.source, attempt.name)
-        checkout.acquire(0)
-    try:
-        with run.workspace.noting(checkout.folder):
-            try:
-                yield checkout
-            finally:
-                if not checkout.handover():
-                    with suppress(OSError, GitError):  # The next run tries again.
-                        checkout.remove()
-    finally:
-        checkout.release()
 
 
 def _hand_in(run: Run, attempt: Attempt, site: Site, ended: JobEnd, first_reply: str) -> HandedIn | Result:

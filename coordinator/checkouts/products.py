@@ -1,0 +1,113 @@
+"""Tells build products from other ignored files, and which changes to the sources a build might overlook.
+
+A build tool is trusted to notice an added file and an edited source, and nothing else.
+"""
+
+import posixpath
+import re
+from collections.abc import Collection, Iterable, Sequence
+from enum import Enum, auto
+from fnmatch import translate
+
+from coordinator.checkouts.environments import detection, ignored
+from coordinator.checkouts.screen import SECRET_NAMES
+from coordinator.git.trees import ABSENT, FileChange
+
+FOLDERS = re.compile(
+    r"(cmake-)?build[-_].*|[._]?(build|deps|libs)|bin|objs?|dist(-newstyle)?|target|out|CMakeFiles|\.?zig-(cache|out)"
+    r"|\.(gradle|next|nuxt|svelte-kit|turbo|angular|parcel-cache|dart_tool|stack-work|ccache|mypy_cache|ruff_cache)"
+)
+OBJECTS = frozenset({"o", "obj", "lo", "class", "beam", "elc", "hi"})
+"""Each is compiled from one source, and is named after it."""
+OTHER_PRODUCTS = frozenset({"a", "so", "dylib", "la", "d", "gch", "pch", "mod", "gcno", "tsbuildinfo"})
+SECRET = re.compile("|".join(map(translate, SECRET_NAMES)))
+
+C_SOURCES = frozenset({"c", "cc", "cpp", "cxx", "m", "mm", "cu", "s", "S"})
+HEADERS = frozenset({"h", "hh", "hpp", "hxx", "cuh", "inc", "inl", "ipp", "tpp", "def"})
+SOURCES = frozenset(
+    "py pyi js mjs cjs jsx ts mts cts tsx vue svelte css scss rs go cs java kt scala swift zig rb php pl pm lua ex exs "  # noqa: SIM905
+    "hs ml dart".split()
+)
+SCRIPTS = frozenset({"py", "js", "mjs", "cjs", "ts", "rb", "pl", "lua"})
+"""A build may run such a source to make others."""
+PROSE = frozenset({"md", "rst", "adoc"})
+BUILD_FILES = (
+    *("[Mm]akefile*", "GNUmakefile", "*.mk", "*.mak", "*.make", "CMake*", "*.cmake", "*.ninja", "meson*", "configure*"),
+    *("[Jj]ustfile", "Rakefile", "SCons*", "build.*", "setup.py", "package.json", "tsconfig*", "*.config.*", "pom.xml"),
+    *("*.gradle", "*.gradle.kts", "*.*proj", "*.sbt", "mix.exs", "Package.swift", "BUILD*", "*.bzl"),
+)
+BUILD_FILE = re.compile("|".join(map(translate, BUILD_FILES)))
+OTHER_MANIFESTS = re.compile(
+    r"(Gemfile|Podfile|Pipfile|composer|bower|environment|constraints)(\.\w+)?|tox\.ini|\.(npmrc|yarnrc.*|nvmrc)"
+    r"|\.(python|ruby|node|tool)-versions?|.*\.patch"
+)
+
+
+class Risk(Enum):
+    NONE = auto()
+    IF_INCLUDED = auto()
+    """Only if another C file includes it."""
+    IF_RUN = auto()
+    """Only if a build file names it."""
+    STALE = auto()
+
+
+def stem(path: str) -> str:
+    """`a/main.c`, `b/main.o` and `c/main.c.o` have the same."""
+    name = posixpath.basename(path)
+    return name.partition(".")[0] or name
+
+
+def suffix(path: str) -> str:
+    return posixpath.splitext(path)[1][1:]
+
+
+def is_in_build_folder(path: str) -> bool:
+    return any(map(FOLDERS.fullmatch, path.split("/")[:-1]))
+
+
+def is_product(path: str, stems_beside: Collection[str]) -> bool:
+    """For an ignored file. `stems_beside` are those of the tracked sources that it may be named after."""
+    if SECRET.match(posixpath.basename(path)) or ignored.is_dependency(path):
+        return False
+    if is_in_build_folder(path) or suffix(path) in OBJECTS or suffix(path) in OTHER_PRODUCTS:
+        return True
+    return stem(path) in stems_beside
+
+
+def is_source(path: str) -> bool:
+    return suffix(path) in SOURCES or suffix(path) in C_SOURCES
+
+
+def steers_build(path: str) -> bool:
+    """Even a new one may change what the other sources compile to."""
+    return suffix(path) in HEADERS or bool(BUILD_FILE.match(posixpath.basename(path)))
+
+
+def risk(change: FileChange, built_stems: Collection[str], commands: Sequence[str]) -> Risk:
+    """Whether products that were built before this change could be taken for current after it."""
+    path = change.path
+    if steers_build(path) or change.new.mode == ABSENT:
+        return Risk.STALE
+    if change.old.mode == ABSENT:
+        return Risk.NONE
+    if not (change.old.is_file and change.new.is_file) or _is_named(path, commands):
+        return Risk.STALE
+    if suffix(path) in C_SOURCES:
+        return Risk.IF_INCLUDED if stem(path) in built_stems else Risk.STALE
+    if suffix(path) in SCRIPTS:
+        return Risk.IF_RUN
+    return Risk.NONE if suffix(path) in SOURCES or suffix(path) in PROSE else Risk.STALE
+
+
+def outdate_packages(paths: Iterable[str], setup: str) -> bool:
+    """Many an installer leaves a package that is no longer asked for."""
+    return any(
+        detection.is_manifest(path) or OTHER_MANIFESTS.fullmatch(posixpath.basename(path)) or _is_named(path, [setup])
+        for path in paths
+    )
+
+
+def _is_named(path: str, commands: Sequence[str]) -> bool:
+    name = posixpath.basename(path)
+    return any(name in re.findall(r"[\w.+-]+", command) for command in commands if name in command)

@@ -1,0 +1,105 @@
+"""Chooses the slot for a job. A task goes back to its last one, since its agent's session knows that path."""
+
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from coordinator.checkouts import slots
+from coordinator.checkouts.job_checkout import JobCheckout, with_work
+from coordinator.runner.attempt import capture
+from coordinator.runner.attempt.prepare import HANDOVER_SECONDS, LOOK_SECONDS
+from coordinator.runner.context import Attempt, Run
+from datalayer import Invalid, NotFound
+from datalayer.model.records import Usage
+
+RESUME_ANYWHERE = ("claude", "codex")
+"""The other agents find a session only from the folder that it began in."""
+MOST_RESERVED_FOR_A_WORKER = 3
+MOVED = "\n# Another folder\n\nYour checkout is now {path}. Any other that you have worked in is no longer yours.\n"
+
+
+class Place(NamedTuple):
+    checkout: JobCheckout
+    has_moved: bool
+    """Whether the task's last job may have been elsewhere."""
+
+
+def take(run: Run, attempt: Attempt) -> Place:
+    """The checkout comes with its lock."""
+    source = run.landing.source
+    note = source.root / slots.LAST_SLOTS / attempt.task.id
+    note.parent.mkdir(exist_ok=True)
+    last = _slot_in(note)
+    checkout = _if_free(JobCheckout(source, last)) if last else None
+    if not checkout:
+        checkout = slots.take(partial(JobCheckout, source), "job", _reserved(run, note.parent))
+    if attempt.crew.preset:
+        with suppress(OSError):  # Without it, the next attempt only begins a new session.
+            note.write_text(f"{checkout.folder.name} {attempt.crew.preset}")
+    return Place(checkout, checkout.folder.name != last and any(it.session for it in attempt.earlier))
+
+
+def save_earlier_work(run: Run, attempt: Attempt) -> None:
+    """An earlier job of the task may still be saving its work, or have died before it could."""
+    if attempt.record.number == 1:
+        return
+    for checkout, handover in with_work(run.landing.source):
+        if not handover.attempt.startswith(f"{attempt.task.id}-"):
+            continue
+        try:
+            if _await(checkout, handover.attempt) and (why := capture.clear(run.jetpack, checkout, run.screen())):
+                run.journal.warn(why)
+        finally:
+            checkout.release()
+
+
+def _await(checkout: JobCheckout, name: str) -> bool:
+    """Whether that attempt's work is there with nobody to save it. A run that is suspended keeps its lock."""
+    for _ in range(int(HANDOVER_SECONDS / LOOK_SECONDS)):
+        is_ours = checkout.acquire(LOOK_SECONDS)
+        handover = checkout.handover()
+        is_there = bool(handover and handover.attempt == name)
+        if is_ours or not is_there:
+            return is_ours and is_there
+    return False
+
+
+def in_new_folder(attempt: Attempt) -> Attempt:
+    """Without the sessions that its agent could not find from there."""
+    if attempt.crew.preset in RESUME_ANYWHERE:
+        return attempt
+    return attempt._replace(earlier=[it._replace(session=None, session_usage=Usage()) for it in attempt.earlier])
+
+
+def _if_free(checkout: JobCheckout) -> JobCheckout | None:
+    is_ours = checkout.acquire(0)
+    if is_ours and not checkout.handover():
+        return checkout
+    checkout.release()
+    return None
+
+
+def _words(note: Path) -> list[str]:
+    with suppress(OSError, ValueError):
+        return note.read_text().split()
+    return []
+
+
+def _slot_in(note: Path) -> str | None:
+    return next(iter(_words(note)), None)
+
+
+def _reserved(run: Run, notes: Path) -> set[str]:
+    """The slots that open tasks need in order to resume their sessions. The latest tasks come first."""
+    found = []
+    for note in notes.iterdir():
+        with suppress(OSError, NotFound, Invalid):
+            task = run.jetpack.data.tasks.get(note.name)
+            words = _words(note)
+            if task.closed:
+                note.unlink()
+            elif words and words[-1] not in RESUME_ANYWHERE:
+                found.append((task.updated_at, words[0]))
+    most = MOST_RESERVED_FOR_A_WORKER * run.settings.workers
+    return {slot for _, slot in sorted(found, reverse=True)[:most]}
