@@ -1,4 +1,4 @@
-"""Checks a commit outside a run, in the way that a run would."""
+"""Checks a commit outside a run, in the way that a run would, but with nothing that a run has built."""
 
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
@@ -52,6 +52,6 @@ def _opened(source: CheckoutSource, verify: str) -> Iterator[tuple[Checker, Watc
         home = own if own.is_dir() else scratch
         workspace = stack.enter_context(closing(Workspace("", "", home=home)))
         watchdog = stack.enter_context(closing(Watchdog(workspace.lock)))
-        checker = stack.enter_context(closing(Checker(source, verify, workspace, watchdog)))
+        checker = stack.enter_context(closing(Checker(source, verify, workspace, watchdog, from_cold=True)))
         log = stack.enter_context((scratch / "log").open("a+b", buffering=0))
         yield checker, watchdog, log

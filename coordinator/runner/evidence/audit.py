@@ -42,8 +42,8 @@ def audit(inspection: Inspection, plan: WholePlan) -> Result:
         return SETTLED
     if not same and inspection.obstacle and _is_left_already(plan, covers):
         return inspection.obstacle
-    with inspection.holding(plan, None, tree, covers) as checkout:
-        if not checkout:
+    with inspection.holding(plan, None, tree, covers) as is_ours:
+        if not is_ours:
             return HELD_ELSEWHERE
         if same:
             return _for_person(inspection, plan, NOTHING_CHANGED, same.said)
@@ -51,7 +51,7 @@ def audit(inspection: Inspection, plan: WholePlan) -> Result:
             return _leave(inspection, inspection.obstacle)
         run.journal.tell(Step("auditing", plan.root))
         with run.workspace.scratch() as folder:
-            reply = _ask(inspection, plan, tip, Place(checkout, folder, inspection.log, inspection.launcher))
+            reply = _ask(inspection, plan, tip, Place(folder, inspection.log, inspection.launcher))
         return _conclude(inspection, plan, reply)
 
 

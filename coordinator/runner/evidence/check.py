@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from coordinator.checkouts import slots
 from coordinator.checkouts.check_scope import VARIABLE, scope_of
 from coordinator.checkouts.checkout import CheckoutSource
 from coordinator.checkouts.checks import Checked, Checker
@@ -41,7 +42,7 @@ def landing(
 ) -> Iterator[Landing]:
     most = settings.verify_jobs or RUNS_FOR_A_CHANGE * settings.workers + 1  # The last is for the base.
     checker = Checker(source, settings.verify or "", workspace, watchdog, most, reads_reports=settings.evidence)
-    with closing(checker):
+    with slots.within_limit(source), closing(checker):
         yield Landing(source, checker, need, deque(maxlen=4 * most))
 
 
@@ -54,7 +55,7 @@ def gather(
     log = covered[-1][0].log if covered else run.workspace.logs / f"base-{time.time_ns() // 10**6}.log"
     # A batch's check is told of no task, so one that is about a single task cannot pass for the others.
     variables = covered[0][0].variables if len(covered) == 1 else {}
-    failure = failure_of(run_once(run, commit, launcher, log, variables, patience, alone=alone).result)
+    failure = failure_of(run_once(run, commit, launcher, log, variables, patience, alone=alone, is_probe=False).result)
     for _, change in covered:
         tree = run.repository.tree_of(commit)
         run.jetpack.add_evidence(Evidence(change.id, need, tree, not failure, failure.text if failure else ""))
@@ -71,11 +72,14 @@ def run_once(
     *,
     command: str | None = None,
     alone: bool = False,
+    is_probe: bool = True,
 ) -> Checked:
     """The project's check, or another `command` in its place."""
     checker = run.landing.checker
     with Log(log) as output, reading_store(run) as connected:
-        checked = checker.check(commit, launcher, variables, output, patience, connected, command=command, alone=alone)
+        checked = checker.check(
+            commit, launcher, variables, output, patience, connected, command=command, alone=alone, is_probe=is_probe
+        )
     if not (command or checked.result.failure):
         run.landing.passes.append((_key(run, variables.get(VARIABLE), commit), checked))
     return checked

@@ -86,6 +86,5 @@ def _ask(run: Run, attempt: Attempt, change: Change) -> Result:
     assert attempt.reviewer
     request = review_request.request(run, attempt, change)
     question = Question("review", change.task, str(change.commit), request, review_request.HOW_TO_ANSWER)
-    with session.locked(run, f"review-{attempt.name}") as checkout:
-        place = Place(checkout, attempt.folder / REVIEW_FOLDER, attempt.log, attempt.launcher)
-        return session.ask(run, attempt.reviewer, place, question)
+    place = Place(attempt.folder / REVIEW_FOLDER, attempt.log, attempt.launcher)
+    return session.ask(run, attempt.reviewer, place, question)

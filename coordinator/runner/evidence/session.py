@@ -1,9 +1,10 @@
-"""A fresh session of an agent that only reads, in a checkout that is thrown away, and that ends with a verdict."""
+"""A fresh session of an agent that only reads, in a checkout that keeps nothing of it, and that ends with a verdict."""
 
 import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -11,7 +12,9 @@ from coordinator.agents import relay
 from coordinator.agents.agent_job import AgentJob
 from coordinator.agents.jobs import Job, JobRequest
 from coordinator.agents.relay import Assignment, Relay
+from coordinator.checkouts import slots
 from coordinator.checkouts.checkout import Checkout
+from coordinator.checkouts.warm import WarmCheckout
 from coordinator.processes.launcher import Launcher
 from coordinator.processes.logs import Log
 from coordinator.runner.context import Run
@@ -44,7 +47,6 @@ class Question(NamedTuple):
 class Place(NamedTuple):
     """Where a session runs."""
 
-    checkout: Checkout
     folder: Path
     """For its own files."""
     log: Path
@@ -80,7 +82,7 @@ def new_agent(run: Run, crew: Crew, item: str, folder: Path, log: Path) -> Agent
 
 @contextmanager
 def locked(run: Run, name: str) -> Iterator[Checkout]:
-    """A checkout that is not made yet. No other may have the name."""
+    """A checkout that is never made, and whose lock shows that this run is alive. No other may have the name."""
     checkout = Checkout(run.landing.source, name)
     checkout.acquire(0)
     try:
@@ -100,19 +102,17 @@ def ask(run: Run, agent: Job, place: Place, question: Question) -> Result:
         "JETPACK_AGENT": agent.crew.name,
         "JETPACK_BRIEF_FILE": str(brief),
     }
-    with Log(place.log) as log, run.workspace.noting(place.checkout.folder):
-        try:
-            place.checkout.create(question.commit)
-            log.write(f"\n--- {question.role}: {agent.crew.preset}\n".encode())
-            shell = run.workspace.with_jetpack(place.checkout.shell(place.launcher, variables, log))
-            request = JobRequest(shell, agent.crew.command[0], brief, [])
-            first = agent.run(request)
-            if first.outcome is not Outcome.COMPLETED or parse(first.detail).verdict:
-                return first
-            second = agent.run(request._replace(reminder=f"\nThat was no verdict.\n\n{question.how_to_answer}"))
-            return with_first_reply(first.detail, second)
-        finally:
-            place.checkout.remove()
+    checkout = slots.take(partial(WarmCheckout, run.landing.source), "review")
+    with slots.using(checkout, run.workspace), Log(place.log) as log:
+        checkout.renew(question.commit, without_products=True)
+        log.write(f"\n--- {question.role}: {agent.crew.preset}\n".encode())
+        shell = run.workspace.with_jetpack(checkout.shell(place.launcher, variables, log))
+        request = JobRequest(shell, agent.crew.command[0], brief, [])
+        first = agent.run(request)
+        if first.outcome is not Outcome.COMPLETED or parse(first.detail).verdict:
+            return first
+        second = agent.run(request._replace(reminder=f"\nThat was no verdict.\n\n{question.how_to_answer}"))
+        return with_first_reply(first.detail, second)
 
 
 def with_first_reply(first: str, second: Result) -> Result:
