@@ -77,11 +77,13 @@ def _doubts_about_tasks(places: Places, *, is_chosen: bool) -> Iterator[Doubt]:
         yield from draft.reading.doubts
         yield from tasks.weak_evidence(draft)
         yield from tasks.left_out(places)
+        yield from tasks.remarks(draft)
         yield from tasks.unread_titles(places)
     yield from tasks.repeated(draft)
     yield from tasks.put_off(places)
     yield from tasks.unclear_fences(places)
     yield from boxes.unexplained(places)
+    yield from boxes.steps_apart(places)
     yield from boxes.contradictions(places)
     yield from done.unexplained(places)
 

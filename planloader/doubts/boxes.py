@@ -10,17 +10,19 @@ from planloader.strategies.reading import about
 from planloader.strategies.sections import kinds_of, title_over
 from planloader.strategies.survey import is_criterion
 from planloader.syntax.blocks import BULLET
-from planloader.syntax.inline import without_code
+from planloader.syntax.inline import undecorate, without_code
 from planloader.syntax.outline import Node
 
 # Wider than what is read as a box, and anywhere in a line. `list[x]` and links are none.
 _LIKE_A_BOX = re.compile(
-    rf"(?<![\w\]])\\?\[ ?[ xX~/✓✔✅✗✘❌-]\ufe0f? ?\\?\](?![(\[])|[☐☒⬜◻□🔲]|<input[^<>]{{0,80}}checkbox"
-    rf"|^\s*+(?:{BULLET}\s++)?[*_`]*+(?:\[[^\]\dP]?\]|\([ xX]\))[*_`]*+\s"
+    r"(?<![\w\]])\\?[\[【［] ?[ xX~/✓✔✅✗✘❌-]\ufe0f? ?\\?[\]】］](?![(\[])|[☐☒⬜◻□🔲]|<input[^<>]{0,80}checkbox"
+    rf"|^\s*+(?:{BULLET}\s++)?[*_]*+(?:\[(?:[^\]\dP]?|[xX]++)\]|\([ xX]\))[*_]*+\s"
 )
-_PARTS = ("[", "☐", "☒", "⬜", "◻", "□", "🔲", "checkbox", "( )", "(x)")
+_BOX_AS_CODE = re.compile(r"`\[[ xX]\]` ")
+_PARTS = ("[", "【", "［", "☐", "☒", "⬜", "◻", "□", "🔲", "checkbox", "( )", "(x)")
 _UNCLEAR_BOX = re.compile(r"\[[>!?-]\]")
 _CRITERIA_TAG = re.compile(r"\s*+<(/?)(?:verification|success_criteria)>")
+_NOT_READ = "has a box that is not read"
 _FORMAT = re.compile(r"\b(?:format|legend)\b", re.I)
 
 
@@ -37,11 +39,16 @@ def unexplained(places: Places) -> Iterator[Doubt]:
     for line in places.lines_with(_PARTS):
         if line in plain or line in stand_ins or line in criteria:
             continue
-        boxes = _LIKE_A_BOX.findall(without_code(lines[line]))
-        if not boxes:
+        text = lines[line]
+        boxes = _LIKE_A_BOX.findall(without_code(undecorate(text)))
+        if not (boxes or "]`" in text):
             continue
         node = places.node_at(line)
         holder = places.holder(line)
+        if not boxes:
+            if places.is_title(line, holder) and _BOX_AS_CODE.match(node.label.title):
+                yield places.doubt(line, _NOT_READ)
+            continue
         is_read = node.start == line and node.has_box and len(boxes) == 1
         if is_read and (holder in draft.tasks or places.is_title(line, holder)):
             continue
@@ -50,11 +57,14 @@ def unexplained(places: Places) -> Iterator[Doubt]:
                 yield places.doubt(line, "is ticked, but no task is read as done")
         elif is_read:
             yield places.doubt(line, "has a box but is read as description, so nobody will do it")
-        elif places.is_title(line, holder):
-            if _LIKE_A_BOX.search(without_code(node.label.title)):
-                yield places.doubt(line, "has a box that is not read")
-        elif holder in draft.tasks or not _FORMAT.search(lines[line]):
-            yield places.doubt(line, "has a box that is not read")
+        elif _is_unread(places, line, node, holder):
+            yield places.doubt(line, _NOT_READ)
+
+
+def _is_unread(places: Places, line: int, node: Node, holder: int | None) -> bool:
+    if places.is_title(line, holder):  # A heading's closing box is read, and is then no longer in its title.
+        return bool(_LIKE_A_BOX.search(without_code(node.label.title)))
+    return holder in places.draft.tasks or not _FORMAT.search(places.outline.lines[line])
 
 
 def contradictions(places: Places) -> Iterator[Doubt]:
@@ -75,6 +85,19 @@ def contradictions(places: Places) -> Iterator[Doubt]:
             yield about(node, "is read as done, but has a box under it that is not ticked")
         elif not item.ticked and any(not mark.has_box for mark in draft.reading.boxes.get(node, ())):
             yield about(node, "is read as done by a mark in a summary, which may only promise it")
+
+
+def steps_apart(places: Places) -> Iterator[Doubt]:
+    """Boxes that markdown puts in a task, although a rule or a checkpoint sets them apart from it."""
+    lines = places.outline.lines
+    for task in places.draft.tasks.values():
+        if task.kind != "heading" or not task.children:
+            continue
+        rules = (line for line in range(task.body, task.end) if lines[line].strip() == "---")
+        end = next((line for line in rules if line not in places.outline.literal), task.end)
+        for step in steps_of(task):
+            if step.start > end or (step.parent is not task and "checkpoint" in step.parent.label.title.casefold()):
+                yield about(step, "is read as a step of the task above, but may be work of its own")
 
 
 def _has_needed_work(places: Places, group: int) -> bool:

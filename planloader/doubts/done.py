@@ -7,22 +7,27 @@ from planloader.doubts.places import Places
 from planloader.plan import Doubt
 from planloader.strategies.reading import about
 from planloader.strategies.sections import is_named
+from planloader.syntax.fields import Field
 from planloader.syntax.inline import undecorate
 from planloader.syntax.labels import TICKS, WORD
+from planloader.syntax.tables import summary_rows
 
 _DONE = (
     "done", "complete", "completed", "finished", "implemented", "executed", "shipped", "merged", "landed", "released",
-    "deployed", "delivered", "resolved", "fixed", "closed", "applied", "erledigt", "fertig", "terminé", "hecho",
+    "deployed", "delivered", "resolved", "fixed", "closed", "applied", "built", "live", "in place", "rolled out",
+    "erledigt", "fertig", "terminé", "hecho",
     "completado", "concluído", "feito", "готово", "выполнено", "已完成", "完了", "완료",
 )  # fmt: skip
 _DROPPED = (
     "skip", "skipped", "deferred", "postponed", "cancelled", "canceled", "dropped", "obsolete", "superseded",
     "abandoned", "archived", "won't do", "wontfix", "not needed", "no longer needed", "on hold", "n/a",
+    "not doing",
 )  # fmt: skip
 _SIGNS = (*TICKS, "🟢", "❌", "⏭", "~~", "<s>", "<del>", ":white_check_mark:", ":heavy_check_mark:", "100%")
+_OTHER_PARTS = ("already", "nothing ", " was ", " were ", " been ", " did ", "what works")
 _WORD = "|".join((*_DONE, *_DROPPED))
 _HOW = r"(?:(?:all|already|now|fully|mostly|partly|partially)\s)*+"
-_ENDS = r"(?=[_*]*+\s*+(?:$|[^\w\s`'\"/-]|[-\d]\W|\d|(?:in|on|by|via|for|to|until|as|at|since|earlier|last)\b))"
+_ENDS = r"(?=[_*]*+\s*+(?:$|[^\w\s`'\"/-]|[-\d]\W|\d|(?:in|on|by|via|for|to|until|as|at|since|earlier|last|this)\b))"
 _SIGN = re.compile(
     "|".join(re.escape(sign) for sign in _SIGNS if sign != "100%")
     + rf"|(?<![\w/-])(?:{_WORD.upper()})(?![\w/-])|(?:^|[:(|]\s?)100%(?:\s?(?:$|[)|])| (?i:complete|done))"
@@ -32,10 +37,12 @@ _REMARK = re.compile(rf"(?:[(\[|→]|\s[-–—]++\s|[:.;,]\s|—|\s_)[\s_*]*+{_
 _OPENING = re.compile(rf"[\W_]*+{_HOW}(?:{_WORD})(?!\s(?:when|if)){_ENDS}", re.I)
 _CLOSING = re.compile(rf"\b(?:{_WORD})\W*+$", re.I)
 _SENTENCE = re.compile(
-    rf"(?:^\W*+|[.:;,]\s)(?:(?:all|the|these|this|both|of)\s)*+(?:\w++\s)?"
+    rf"(?:^\W*+|[.:;,]\s)(?:(?:all|the|these|this|both|of)\s){{0,3}}(?:\w++\s)?"
     rf"(?:(?:{WORD}|plan|work|roadmap|everything|this|these|all)s?(?:\s(?:below|above|here))?|[A-Z]{{0,4}}-?\d[\d.]*+)"
     rf"(?:[\s,–-]++(?:and\s|to\s)?[A-Z]{{0,4}}\d[\d.]*+)*+"
     rf"\s(?:(?:is|are|was|were|has|have|been|already|now|all|fully)\s)*+(?:{_WORD})\b(?!\s(?:when|if|once|only|before))"
+    r"|\b(?:task |(?-i:[A-Z]{1,4}-?))\d[\d.]*+ (?:was|were|ha(?:s|ve) been) "
+    r"|\bnothing (?:is )?(?:left|remains|more to do)"
     rf"|\b(?:we|I)(?:'ve)?\s(?:have\s)?(?:already\s)?(?:did|{_WORD})\b",
     re.I,
 )
@@ -56,13 +63,16 @@ _STATUS_NAMES = (
     "상태",
 )
 _STATUS = re.compile(
-    rf"(?:^\W*+(?:\w++ )?|[|·]\s)(?P<name>{'|'.join(_STATUS_NAMES)})[*_]*+\s?(?P<sign>[:：|])(?P<value>.*)", re.I
+    rf"(?:^\W*+(?:\w++ )?|[|·]\s)(?P<name>{'|'.join(_STATUS_NAMES)})[*_]*+\s?(?:[:：|]|[-–—]\s)(?P<value>.*)", re.I
 )
 _STILL_OPEN = re.compile(
     r"[\W_]*+(?:$|0\b|(?:draft|pending|plan(?:ned|ning)?|propos\w++|to[ -]?do|open|new|ready|approved|accepted|active"
     r"|backlog|blocked|next|wip|doing|queued|awaiting|waiting|unstarted|in[ _-](?:progress|review)|not[ _-]\w++|no)\b)",
     re.I,
 )
+_ANY_WORD = re.compile(rf"\b(?:{_WORD})\b", re.I)
+# As in "Implemented features", "Already supported" and "Finished plan: tides".
+_SECTION = re.compile(rf"\W*+(?:already|what works|(?!complete |skip |live |fixed |closed )(?:{_WORD})\b)", re.I)
 _TAG = re.compile(r"</?done>")
 _REASON = "may say that work is done or dropped, but it is read as open"
 
@@ -73,48 +83,75 @@ def unexplained(places: Places) -> Iterator[Doubt]:
     draft = places.draft
     # Todos in the front matter have their status as a field.
     first = places.outline.root.body if draft.nodes[0].start < places.outline.root.body else 0
-    for line in places.lines_with((*_DONE, *_DROPPED, *_SIGNS, *_STATUS_NAMES)):
+    for line in places.lines_with((*_DONE, *_DROPPED, *_SIGNS, *_STATUS_NAMES, *_OTHER_PARTS)):
         holder = places.holder(line)
         if line >= first and holder in places.unfinished and _says_closed(places, line, holder):
             yield places.doubt(line, _REASON)
-    if draft.reading.rows or draft.reading.fields:
+    yield from _unknown_statuses(places)
+
+
+def _unknown_statuses(places: Places) -> Iterator[Doubt]:
+    """Turned round, this needs no list of ways to say "done": a status is explained only if it says "open"."""
+    draft = places.draft
+    reading = draft.reading
+    reason = "is read as open, but has a status that may mean something else"
+    if reading.rows or reading.fields:
         for index, node in draft.tasks.items():
-            row = draft.reading.rows.get(node)
-            fields = row.fields if row else draft.reading.fields.get(node, ())
-            values = (undecorate(field.value) for field in fields if field.name == "status")
-            if index in places.unfinished and not all(map(_STILL_OPEN.match, values)):
-                yield about(node, "is read as open, but has a status that may mean something else")
+            fields = reading.rows[node].fields if node in reading.rows else reading.fields.get(node, [])
+            if index in places.unfinished and not _are_open(fields):
+                yield about(node, reason)
+    for table in places.outline.tables:
+        for row in summary_rows(table):
+            if row.node not in reading.rows and not _are_open(row.fields):
+                named = places.references.mentioned(f"{row.label.word or ''} {row.label.number or ''}", 0)
+                yield from (about(draft.nodes[index], reason) for index in named if index in places.unfinished)
+    for heading in reading.survey.headings:
+        if heading.label.title.casefold() == "status" and places.holder(heading.start) in places.unfinished:
+            line = next((line for line in range(heading.body, heading.end) if places.plain(line)), None)
+            if line is not None and not _is_open(places.plain(line)):
+                yield places.doubt(line, _REASON)
+
+
+def _are_open(fields: list[Field]) -> bool:
+    return all(_is_open(undecorate(field.value)) for field in fields if field.name == "status")
+
+
+def _is_open(status: str) -> bool:
+    found = _STILL_OPEN.match(status)
+    return found is not None and not _ANY_WORD.search(status, found.end())
 
 
 def _says_closed(places: Places, line: int, holder: int | None) -> bool:
-    draft = places.draft
     text = _TAG.sub("", places.words(line))
-    source = places.outline.lines[line]
-    if places.is_title(line, holder):
-        is_heading = source.lstrip().startswith("#")
-        has_remark = _REMARK.search(text) or (_CLOSING.search(text) if is_heading else _opens_with_a_mark(text))
-        return bool("~~" in source or _SIGN.search(text) or has_remark)
     node = places.node_at(line)
-    if node.start == line and node.has_box:
-        return False  # The box says how this stands.
-    is_in_task = holder in draft.tasks
-    if status := _STATUS.search(text):
-        is_field = status["name"].lower() == "status" or not is_in_task
-        # In a task, "status: 404" describes a record, and a table's header only names a column.
-        is_about_work = status["name"][0].isupper() or not is_in_task
-        if is_field and is_about_work and not _is_header(places, line) and not _STILL_OPEN.match(status["value"]):
-            return True
-    if _is_header(places, line) or text.startswith("Prerequisites:") or _explains_marks(places, line):
+    is_heading = node.start == line and node.kind == "heading"
+    is_marked = "~~" in places.outline.lines[line] or bool(_SIGN.search(text))
+    is_in_task = holder in places.draft.tasks
+    if is_heading and (_CLOSING.search(text) or (not is_in_task and _SECTION.match(text))):
+        is_marked = True
+    if places.is_title(line, holder):
+        return is_marked or bool(_REMARK.search(text)) or _opens_with_a_mark(text)
+    if (node.start == line and node.has_box) or _is_header(places, line):
+        return False  # A box says how its own line stands.
+    if _has_closing_status(text, is_in_task=is_in_task):
+        return True
+    if text.startswith("Prerequisites:") or _explains_marks(places, line):
         return False
     said = _SENTENCE.search(text)
     is_claimed = said is not None and not _CONDITION.search(text[: said.end()])
-    if not (is_claimed or _SIGN.search(text) or _OPENING.match(text) or "~~" in source):
-        has_remark = _REMARK.search(text) and not _CONDITION.search(text)
-        is_closing_heading = node.start == line and node.kind == "heading" and _CLOSING.search(text)
-        if is_in_task or not (has_remark or is_closing_heading):
-            return False
+    has_remark = not is_in_task and _REMARK.search(text) and not _CONDITION.search(text)
+    if not (is_marked or is_claimed or has_remark or _OPENING.match(text)):
+        return False
     named = places.references.mentioned(text, holder or 0)
     return not named or any(index in places.unfinished for index in named)
+
+
+def _has_closing_status(text: str, *, is_in_task: bool) -> bool:
+    status = _STATUS.search(text)
+    # In a task, "status: 404" and "State: a cart" describe the product.
+    if not status or (is_in_task and status["name"] != "Status" and status["name"].isascii()):
+        return False
+    return not _is_open(status["value"])
 
 
 def _opens_with_a_mark(title: str) -> bool:

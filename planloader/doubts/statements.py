@@ -11,15 +11,21 @@ from planloader.doubts.places import Places
 from planloader.limits import MAX_ITEMS_FOR_PROSE
 from planloader.order.references import says_none
 from planloader.plan import Doubt
+from planloader.strategies.reading import about
 from planloader.syntax.labels import WORD
 
 _PARTS = (
     "depend", "after ", "before ", "block", "requires", "needs ", "wait", "once ", "prereq", "first", "last",
     "prior to", "follows", "precede", "→", "->", "parallel", "concurrent", "simultaneous", " order", "same time",
-    "sequential", "at a time", "依赖", "依存", "并行", "並列", "병렬", "의존",
+    "sequential", "at a time", "together", "until", "start with", "order:",
+    "依赖", "依存", "并行", "並列", "병렬", "의존",
 )  # fmt: skip
 _CLAUSE_END = re.compile(r";|\.\s|\bbut\b")
 _DENIAL = re.compile(r"\b(?:no|not|none|nothing|never|cannot|without)\b|n't", re.I)
+_NOT_UNTIL = re.compile(r"(?:\bcannot|\bnot|n't)\b[^,]{0,30}\b(?:until|before)\b", re.I)
+_NOT_ON_EACH_OTHER = re.compile(r"\b(?:do not|don't) depend on (?:each|one)", re.I)
+_FIRST = re.compile(r"\b(?:start|begin) with (.*)|(\S++ \S++|\S++) (?:comes |goes )?first\b", re.I)
+_LISTED = re.compile(r"\border:(.*)", re.I)
 _WAITS = re.compile(
     r"\b(?:depend(?:s|ent|ing)?(?: on|:)|dependenc(?:y|ies):|after|blocked (?:by|on)|requires|needs|waits? (?:for|on)"
     r"|once|prerequisites?:|follows)(?!\w)|依赖|依存|의존",
@@ -27,11 +33,14 @@ _WAITS = re.compile(
 )
 _LEADS = re.compile(r"→|-+>|\b(?:before|(?:un)?blocks|prior to|precedes|prerequisite (?:for|of|to)|then)\b", re.I)
 _TOGETHER = re.compile(
-    r"\b(?:parallel\w*+|concurrently|simultaneous\w*+|(?:any|either) order|same time|are independent)\b|并行|並列|병렬",
+    r"\b(?:parallel\w*+|concurrently|simultaneous\w*+|(?:any|either) order|same time|are independent|together)\b"
+    r"|并行|並列|병렬",
     re.I,
 )
 _THINGS = rf"(?:(?:{WORD})s|stories|these|those|they|all|both|everything|sections|groups|tracks)"
-_ALL_TOGETHER = re.compile(rf"\b{_THINGS}\b.{{0,60}}\b(?:can|may|are|run)\b|\((?:all |in |can run in )?parallel", re.I)
+_ALL_TOGETHER = re.compile(
+    rf"\b{_THINGS}\b.{{0,60}}\b(?:can|may|are|run)\b|each other|\((?:all |in |can run in )?parallel", re.I
+)
 _IN_TURN = re.compile(rf"\b{_THINGS}\b.{{0,40}}\b(?:in (?:this |strict )?order|sequential|one at a time)", re.I)
 # These speak of the order of the work, even if they name no item.
 _OUTRIGHT = re.compile(
@@ -49,11 +58,14 @@ def unexplained(places: Places, *, may_overlap: bool) -> Iterator[Doubt]:
     if None not in places.unfinished or len(places.draft.tasks) < 2:
         return
     order = _Order(places)
+    if may_overlap:
+        yield from order.parallel_marks()
     for line in places.lines_with(_PARTS):
         holder = places.holder(line)
         if holder not in places.unfinished or line in order.read_from:
             continue
         for clause in _CLAUSE_END.split(places.words(line)):
+            clause = _NOT_UNTIL.sub(" after ", _NOT_ON_EACH_OTHER.sub("are independent", clause))
             if _DENIAL.search(clause):
                 continue
             if _TOGETHER.search(clause):
@@ -119,6 +131,18 @@ class _Order:
         inside = [index for index, item in enumerate(items) if item.parent == holder]
         return self._inside(inside[0]) if len(inside) == 1 else inside
 
+    def parallel_marks(self) -> Iterator[Doubt]:
+        """Neighbours with a [P] that a subheading parts. Only tests are plainly meant to come before the rest."""
+        if len(self.items) > MAX_ITEMS_FOR_PROSE:
+            return
+        for (one, first), (other, second) in pairwise(self.places.draft.tasks.items()):
+            if not (first.label.parallel and second.label.parallel) or first.parent is second.parent:
+                continue
+            is_parted = first.parent.parent is second.parent.parent and not second.parent.label.is_labelled
+            has_tests = "test" in f"{first.parent.label.title} {second.parent.label.title}".casefold()
+            if is_parted and not has_tests and self._are_apart(one, other) and self._waits(other, one):
+                yield about(second, "is marked as parallel, but waits for those under the heading before")
+
     def lets_overlap(self, clause: str, holder: int | None) -> bool:
         # What follows "after" or "once" is what they all wait for.
         named = self._named(_WAITS.split(clause)[0] or clause.partition(",")[2], holder)
@@ -134,6 +158,11 @@ class _Order:
         pairs = list(self._pairs(clause, holder))
         if not pairs and holder not in self.places.draft.tasks and _IN_TURN.search(clause):
             pairs = [(later, earlier) for earlier, later in pairwise(self._inside(holder))]
+        if not pairs and (listed := _LISTED.search(clause)):
+            pairs = [(later, earlier) for earlier, later in pairwise(self._named(listed[1], holder))]
+        if not pairs and (first := _FIRST.search(clause)):
+            for target in self._named(first[1] or first[2], holder)[:1]:
+                pairs += [(other, target) for other in self._inside(self.items[target].parent)]
         if not pairs:
             is_about_an_item = holder in self.places.draft.tasks or self.places.is_title(line, holder)
             return not (is_about_an_item and _OUTRIGHT.search(clause))

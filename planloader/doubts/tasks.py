@@ -1,6 +1,7 @@
 """Whether the tasks are the work, all of it, and each part of it once."""
 
 import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
@@ -9,13 +10,14 @@ from planloader.doubts.places import Places
 from planloader.doubts.wording import at_most
 from planloader.items.draft import Draft
 from planloader.limits import MAX_ITEMS_FOR_PROSE
+from planloader.order.stated import ABOUT_ORDER
 from planloader.plan import Doubt, Note
 from planloader.strategies.reading import about
 from planloader.strategies.sections import is_named, kinds_of, sorts_tasks, title_over
 from planloader.strategies.survey import descendants, section_of
 from planloader.syntax.fields import is_field
 from planloader.syntax.inline import excerpt, name_of
-from planloader.syntax.labels import read_label
+from planloader.syntax.labels import Label, read_label
 from planloader.syntax.outline import Node
 
 _LONG_WORD = re.compile(r"\w{4,}")
@@ -45,7 +47,7 @@ def left_out(places: Places) -> Iterator[Doubt]:
             if reading.own_syntax and (reading.survey.has_markers or not node.label.is_labelled):
                 continue
             if pattern.fits(node, is_outermost=node is section):
-                yield about(node, _MAY_BE_WORK)
+                yield places.doubt(node.start, _MAY_BE_WORK)
 
 
 class _Pattern:
@@ -57,12 +59,13 @@ class _Pattern:
         self.survey = draft.reading.survey
         self.numbers = {(node.label.role, node.label.number) for node in draft.nodes}
         ids = {number for _, number in self.numbers}
-        self.other_rows = {row.node for row in self.survey.rows if row.label.number not in ids or not row.label.number}
+        self.other_rows = {row.node for row in self.survey.rows if _is_new(row.label, ids)}
         self.lists = {(node.parent, node.lead) for node in draft.tasks.values() if node.kind == "item"}
         headings = [node for node in draft.nodes if node.kind == "heading"]
         self.numbered_in = {node.parent for node in headings if node.label.is_labelled}
-        self.unnumbered_in = {node.parent for node in headings if not node.label.is_labelled}
-        self.tasks_in = {node.parent for node in draft.tasks.values() if node.kind == "heading"}
+        self.headings_in = {node.parent for node in headings}
+        tasks = [node for node in draft.tasks.values() if node.kind == "heading"]
+        self.first_task = {(node.parent, node.level): node.start for node in reversed(tasks)}
 
     def fits(self, node: Node, *, is_outermost: bool) -> bool:
         label = node.label
@@ -81,10 +84,19 @@ class _Pattern:
         kinds = kinds_of(label.title)
         if not (is_outermost and node.level > 1 and kinds <= {"work", "column", "backlog"}):
             return False
+        if ABOUT_ORDER.search(label.title):
+            return False
         has_list = any(child.kind == "item" and not child.has_box for child in node.children)
-        if has_list and (kinds or node.parent in self.unnumbered_in):
+        if has_list and (kinds or node.parent in self.headings_in):
             return True
-        return node.parent in self.tasks_in and node.parent.level > 1
+        return node.start > self.first_task.get((node.parent, node.level), node.start)
+
+
+def _is_new(row: Label, ids: set[str | None]) -> bool:
+    """A row without an id of its own may only list the ids of tasks, as in a table of coverage."""
+    if row.number:
+        return row.number not in ids
+    return row.title.replace(",", " ").partition(" ")[0] not in ids
 
 
 def _is_remark(places: Places, item: Node) -> bool:
@@ -127,9 +139,24 @@ def repeated(draft: Draft) -> Iterator[Doubt]:
             continue
         is_recap = is_named(section, "summary") or (_RECAP.search(name_of(section.label.title)) and section.level > 1)
         is_named_twice = 2 * sum(titles[name_of(task.label.title)] > 1 for task in inside) > len(inside)
-        is_apart = bool(phases) and (not is_own or _echoes(inside, in_phases))
+        is_apart = bool(phases) and (not is_own or inside[0].has_box or _echoes(inside, in_phases))
         if is_apart or is_named_twice or (is_recap and not sorts_tasks(section) and _echoes(inside, set(draft.nodes))):
             yield about(inside[0], "is read as a task, but its list may only repeat or check the others")
+
+
+def remarks(draft: Draft) -> Iterator[Doubt]:
+    """Plain bullets that our own syntax takes for tasks, where a reader of the file might not."""
+    survey = draft.reading.survey
+    if not draft.reading.own_syntax or survey.has_markers:
+        return
+    plain = [node for node in draft.tasks.values() if node.label.ticked is None]
+    boxed = {node.parent for node in draft.nodes if node.has_box}
+    has_open_box = any(node.label.ticked is False for node in draft.nodes)
+    for node in plain:
+        if ":" in node.text and is_named(node, "notes", "criteria", "background", "introduction"):
+            yield about(node, "is read as a task, but may be a remark")
+        elif has_open_box and node.parent not in boxed and not sorts_tasks(node.parent):
+            yield about(node, "is read as a task, but has no box as the others have")
 
 
 def put_off(places: Places) -> Iterator[Doubt]:
@@ -150,18 +177,17 @@ def _echoes(tasks: list[Node], others: set[Node]) -> bool:
 
 def _numbered_twice(draft: Draft) -> Iterator[Doubt]:
     seen = set()
-    previous = None
+    groups = {(node.parent, node.label.title): node for node in draft.nodes if node.children and node.kind == "item"}
     for node in draft.nodes:
         label = node.label
+        if groups and groups.get((node.parent, label.title), node) is not node:
+            yield about(node, "has the title of another item in its list, and may be the same work")
         if label.number:
             is_an_id = label.role == "task" and not label.word
             key = None if is_an_id else node.parent, label.role, label.number
             if key in seen:
                 yield about(node, "has the number of an earlier item, and may be the same work")
             seen.add(key)
-        elif node.children and previous and previous.parent is node.parent and previous.label.title == label.title:
-            yield about(node, "has the title of the item before it, and may be the same work")
-        previous = node
     headings = [node for node in draft.tasks.values() if node.kind == "heading" and node.label.role == "task"]
     for before, after in pairwise(headings):
         first, second = before.label.number or "", after.label.number or ""
@@ -173,6 +199,7 @@ def unclear_fences(places: Places) -> Iterator[Doubt]:
     """A fence inside one of the same length ends it early, and what follows is then read as part of the plan."""
     outline = places.outline
     lines = outline.lines
+    starts = [node.start for node in places.draft.nodes] if outline.fences else []
     for fence, following in pairwise(outline.fences):
         opening, reopening = lines[fence.start].strip(), lines[following.start].strip()
         mark = lines[fence[-1]].strip()
@@ -181,9 +208,10 @@ def unclear_fences(places: Places) -> Iterator[Doubt]:
         last = lines[fence[-1] - 1].strip()
         has_inner_opening = any(lines[line].lstrip().startswith(mark) for line in fence[1:-1])
         may_go_on = opening.removeprefix(mark).strip() in ("markdown", "md") or not last or last.endswith(":")
-        holder = places.holder(following.start)
-        has_item_between = holder is not None and places.draft.nodes[holder].start >= fence.stop
-        if has_item_between and (has_inner_opening or (may_go_on and "".join(lines[fence.stop : fence.stop + 1]))):
+        has_item_between = bisect_left(starts, fence.stop) < bisect_left(starts, following.start)
+        # Authors leave a blank line after a block, and none after its opening.
+        runs_on = bool(lines[fence.stop].strip() and lines[following.start - 1].strip()) and opening == mark
+        if has_item_between and (has_inner_opening or may_go_on or runs_on):
             yield Doubt(fence.stop, "", "this fence may open a block inside a sample, whose text is read as tasks")
 
 

@@ -19,7 +19,7 @@ from planloader.syntax.fields import Field
 from planloader.syntax.inline import excerpt, plain_title, undecorate
 from planloader.syntax.tables import summary_rows
 
-_ABOUT_ORDER = re.compile(r"dependenc|\border\b|sequenc", re.I)
+ABOUT_ORDER = re.compile(r"dependenc|\border\b|sequenc", re.I)
 _BOLD_SUBJECT = re.compile(r"(?:\*\*:|:\*\*) depends on", re.I)
 _PLAIN_ORDER = re.compile(r"\d\b.{0,80}\b(?:depends? on|must\b.{0,40}\bbefore) ")
 _SENTENCE = re.compile(
@@ -231,7 +231,7 @@ class StatedOrder:
             if section.kind != "heading" or (section in chosen and not loose):
                 continue
             is_about_order = section not in chosen and (
-                section.parent in about_order or bool(_ABOUT_ORDER.search(section.text))
+                section.parent in about_order or bool(ABOUT_ORDER.search(section.text))
             )
             if is_about_order:
                 about_order.add(section)

@@ -154,6 +154,7 @@ def _doubts(survey: Survey, items: list[Node]) -> Iterator[Doubt]:
         if section.label.role == "task" or (is_a_document and section.label.role == "step"):
             yield about(section, "has items that are each read as a task, but they may be steps of one")
         elif not section.label.is_labelled and section.level > 1:
-            is_beside_work = survey.outline.prose and survey.work_sections and section not in survey.work_sections
+            may_be_prose = is_a_document or (survey.outline.prose and not (survey.boxes or sorts_tasks(section)))
+            is_beside_work = may_be_prose and survey.work_sections and section not in survey.work_sections
             if is_beside_work or is_named(section, "notes", "criteria", "summary", "background", "reasoning"):
                 yield about(section, "has items that are read as tasks, but they may be remarks")
