@@ -95,10 +95,10 @@ def _put_away(source: CheckoutSource, since: float) -> None:
                 checkout.release()
         used_at = {it: (it.folder / RECORD).stat().st_mtime for it in idle}
         _each(WarmCheckout.tidy, [it for it in idle if used_at[it] >= since])
-        sizes = _sizes([it.folder for it in idle])
-        room = limit(source.root, sum(sizes.values()))
+        by_folder = sizes([it.folder for it in idle])
+        room = limit(source.root, sum(by_folder.values()))
         for checkout in sorted(idle, key=used_at.__getitem__, reverse=True):
-            size = sizes.get(checkout.folder, 0)
+            size = by_folder.get(checkout.folder, 0)
             if size < room:
                 room -= size
             else:
@@ -113,7 +113,7 @@ def _each(action: Callable[[WarmCheckout], None], checkouts: Collection[WarmChec
         list(pool.map(action, checkouts))
 
 
-def _sizes(folders: Collection[Path]) -> dict[Path, int]:
+def sizes(folders: Collection[Path]) -> dict[Path, int]:
     if not folders:
         return {}
     listed = subprocess.run(["du", "-sk", *folders], capture_output=True, start_new_session=True).stdout

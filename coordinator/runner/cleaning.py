@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from coordinator.checkouts import confinement, last_run, old_worktree, slots
+from coordinator.checkouts import confinement, last_run, old_worktree, slots, warm
 from coordinator.checkouts.checkout import CheckoutSource
 from coordinator.checkouts.folders import remove
 from coordinator.checkouts.job_checkout import HELD as HELD_REFS
@@ -35,6 +35,7 @@ ATTEMPT = re.compile(r"(bd-[\d.]+)-\d+")
 HEADS = "refs/heads/"
 # Format 2 kept packages and ignored files for checks in folders with these names. Nothing uses them now.
 FOR_OLD_CHECKS = ("installed-", "ignored-", "waiting-")
+WARM = "it was kept warm for the next run, which makes another"
 LIVE = "a run is using it"
 FOREIGN = "the attempt is not in this store and organisation. Clean with that one's --db and --org"
 ONLY_COPY = "it has work that no commit could hold. Delete it when you have what you want"
@@ -49,6 +50,13 @@ class Leftover(NamedTuple):
     """In bytes. git frees a branch's when it next collects garbage, so that has none."""
 
 
+class WarmDisk(NamedTuple):
+    """In bytes."""
+
+    used: int
+    limit: int
+
+
 class Cleaner:
     def __init__(self, jetpack: Service, branch: str, *, dry_run: bool) -> None:
         self._jetpack = jetpack
@@ -57,6 +65,8 @@ class Cleaner:
         self._began = time.time()
         self._gone: set[Path] = set()
         self._attempts_of = cache(self._read_attempts)
+        self.warm: WarmDisk | None = None
+        """As it was before the cleaning. None outside git."""
         self._repository: Repository | None = None
         with suppress(Invalid):  # Outside git, runs leave only logs.
             self._repository = Repository(Path.cwd(), branch)
@@ -66,6 +76,8 @@ class Cleaner:
         if repository := self._repository:
             project.learn(repository.top)
             source = CheckoutSource(repository, None, environment())
+            used = sum(slots.sizes(list(filter(warm.is_warm, _inside(source.root)))).values())
+            self.warm = WarmDisk(used, slots.limit(source.root, used))
             yield from self._checkouts(source)
             yield from self._refs(repository)
             yield from self._held_refs(source)
@@ -140,7 +152,7 @@ class Cleaner:
 
     def _clear(self, checkout: JobCheckout) -> Leftover:
         size = _size(checkout.folder)
-        why = "the run has ended"
+        why = WARM if warm.is_warm(checkout.folder) else "the run has ended"
         if handover := checkout.handover():
             why = f"the run died. Any work in it is saved first, on {ATTEMPT_BRANCHES}{handover.attempt}"
         if not self._dry_run:

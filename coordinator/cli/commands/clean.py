@@ -27,7 +27,9 @@ def clean(session: Session, dry_run: DryRun = False) -> None:
       jetpack clean --dry-run
       jetpack clean
     """
-    found = list(Cleaner(session.open(), DEFAULT_BRANCH, dry_run=dry_run).clean())
+    cleaner = Cleaner(session.open(), DEFAULT_BRANCH, dry_run=dry_run)
+    found = list(cleaner.clean())
+    warm = cleaner.warm
     removed = [it for it in found if it.removed]
     kept = [it for it in found if not it.removed]
     freed = sum(it.size for it in removed)
@@ -35,11 +37,21 @@ def clean(session: Session, dry_run: DryRun = False) -> None:
     def lines() -> Iterator[str]:
         yield from _section("Would remove" if dry_run else "Removed", removed)
         yield from _section("Would keep" if dry_run else "Kept", kept)
+        if warm and warm.used:
+            take = "take" if dry_run else "took"
+            yield f"Warm checkouts {take} {decimal(warm.used)}. A run leaves at most {decimal(warm.limit)} of them."
         yield f"{'Would free' if dry_run else 'Freed'} {decimal(freed)}." if removed else "There is nothing to remove."
 
     if kept:
         session.mention_missing_store()
-    session.answer({"dryRun": dry_run, "removed": _json(removed), "kept": _json(kept), "freedBytes": freed}, lines)
+    answer = {
+        "dryRun": dry_run,
+        "removed": _json(removed),
+        "kept": _json(kept),
+        "freedBytes": freed,
+        "warm": {"bytes": warm.used, "limitBytes": warm.limit} if warm else None,
+    }
+    session.answer(answer, lines)
 
 
 def _json(leftovers: list[Leftover]) -> list[dict[str, object]]:

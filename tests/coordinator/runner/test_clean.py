@@ -53,7 +53,7 @@ def test_merged_branches_and_the_logs_of_closed_tasks_go_and_the_rest_stays(proj
         log.with_suffix(".jsonl").write_text("{}")
     foreseen, all_logs = clean("--dry-run"), logs(project)
     assert (branches(project), len(all_logs)) == (before, 10)
-    of_no_task = [it for it in foreseen["removed"] if it["kind"] == "lock" or "/logs/run-" in it["name"]]
+    of_no_task = [it for it in foreseen["removed"] if it["kind"] in ("lock", "checkout") or "/logs/run-" in it["name"]]
     assert clean("--db", "other.db")["removed"] == of_no_task
     done = clean()
     assert done["removed"] == [it for it in foreseen["removed"] if it not in of_no_task]
