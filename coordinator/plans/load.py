@@ -166,7 +166,7 @@ class _Loading(NamedTuple):
         items = [root, *tasks]
         self.options.progress("Ranking")
         readiness.derive(items)
-        graph = TaskGraph(items)
+        graph = LazyTaskGraph(items)
         ranks = graph.ranks()
         for task in tasks:
             task.rank = ranks.get(task.id, task.rank)
@@ -361,7 +361,7 @@ class _Loading(NamedTuple):
     ) -> LoadReport:
         """If `graph` is given, `items` must already be in file order."""
         ordered = items if graph else hierarchy.in_file_order(items)
-        graph = graph or TaskGraph(items)
+        graph = graph or LazyTaskGraph(items)
         reloaded = self.source is not None
         report = self.store.read(partial(_report, ordered, reading, differences, warnings, graph, reloaded=reloaded))
         unconfirmed = confirmation.carried_over(self.plan, self.source).get(sources.UNCONFIRMED, ())
