@@ -12,6 +12,7 @@ from coordinator.agents.adapter import Adapter, Invocation
 from coordinator.agents.allowance import Allowance
 from coordinator.agents.events import Activity, AgentEvent, AgentResult, ToolRefused
 from coordinator.agents.jobs import TRY_LATER, Job, JobRequest, Silence
+from coordinator.agents.model_option import with_model
 from coordinator.agents.packages import package_commands
 from coordinator.agents.registry import ADAPTERS
 from coordinator.agents.relay import Relay
@@ -156,7 +157,10 @@ class AgentJob(Job):
         shell = request.shell.reading(relay.folder).writing(relay.mailbox)
         read_only = relay.assignment.token is None and not request.writes
         version = versions.of(self._adapter_type, self.crew.command[0])
-        shell = confinement.for_agent(shell, adapter, self.crew.command[1:], version, read_only=read_only)
+        arguments = with_model(self.crew.command[1:], self.crew.model)
+        # A model's name can earn the sandbox a provider's login, and a job may have written the one on a task.
+        by_user = arguments if self.crew.model in self.crew.models else self.crew.command[1:]
+        shell = confinement.for_agent(shell, adapter, by_user, version, read_only=read_only)
         tally = self._tally
         self._began = False
         tally.begin()
@@ -165,7 +169,7 @@ class AgentJob(Job):
         allowed = [*request.allowed, *(f"jetpack {command}" for command in relay.assignment.commands)]
         if relay.assignment.token and not (shell.sandbox and shell.sandbox.is_whole):
             allowed += package_commands(shell.folder)
-        given = shell.folder, [relay.mailbox], relay.folder, prompt, allowed, self.crew.command[1:]
+        given = shell.folder, [relay.mailbox], relay.folder, prompt, allowed, arguments
         invocation = Invocation(*given, environment, tally.session, read_only, caps.lower, version, shell.sandbox)
         command = adapter.command(invocation)
         environment.update(command.environment)

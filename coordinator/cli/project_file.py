@@ -26,6 +26,7 @@ NO_BREAK_SPACE = re.compile("(?m)^[^#\n]*\xa0")
 class ProjectFile(NamedTuple):
     path: Path
     workers: dict[str, Any] | None
+    preset: str | None
 
 
 def apply(context: Context, named: str | None) -> None:
@@ -47,7 +48,7 @@ def apply(context: Context, named: str | None) -> None:
         context.default_map = dict(_default(context, path.parent, key, value) for key, value in table.items())
     except Invalid as error:
         raise Invalid(f"{os.path.relpath(path)}: {error}") from None
-    context.meta[NAME] = ProjectFile(path, document.get("workers"))
+    context.meta[NAME] = ProjectFile(path, document.get("workers"), table.get("preset"))
 
 
 def preset() -> tuple[str | None, list[str]]:

@@ -73,6 +73,7 @@ def attempt_json(attempt: Attempt) -> dict[str, Any]:
     return {
         "number": attempt.number,
         "agent": attempt.agent,
+        "model": attempt.model,
         "phase": attempt.phase,
         "outcome": attempt.outcome,
         "startedAt": timestamp(attempt.started_at),

@@ -143,6 +143,8 @@ class Tracker:
         else:
             self._in_thread(attempt, partial(steps.in_users_folder, run, attempt))
         remark = attempt.task.pending_change or str(attempt.task.assigned_agent)
+        if attempt.runs_job and attempt.record.model:
+            remark += f" with {attempt.record.model}"
         if parents:
             remark += f", on top of {', '.join(parent.task for parent in parents)}"
         run.journal.note(attempt.task.id, f"{attempt.name} starts ({remark})")

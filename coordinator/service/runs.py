@@ -3,6 +3,7 @@
 import builtins
 import re
 from collections.abc import Sequence
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from coordinator.secrets.masking import mask
@@ -170,6 +171,12 @@ class RunOperations(Coordinator):
 
     def ended_by(self, claim: Claim) -> str | None:
         return self._store.read(lambda tx: claims.ended_by(tx, claim))
+
+    def rejection_times(self, task_id: str) -> list[datetime]:
+        """When a person has sent the task's work back."""
+        from datalayer.tasks import review
+
+        return self._store.read(lambda tx: review.rejection_times(tx, task_id))
 
     def refund(self, before: Task, why: str = "the command failed on every task") -> None:
         self._store.write(lambda tx: claims.refund(tx, before, why))

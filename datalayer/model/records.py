@@ -211,6 +211,10 @@ class Attempt(NamedTuple):
     """Why a run ended it, which says more than `outcome`: a conflict and a usage limit both release the task."""
     last_words: str | None = None
     """The message with which its agent ended its turn. That may say more than the task's result."""
+    model: str | None = None
+    """The one that its run chose for the agent. If it only took up a waiting change, the one that made that."""
+    is_refunded: bool = False
+    """Its failure turned out not to be the task's fault."""
 
     @property
     def usage(self) -> Usage:

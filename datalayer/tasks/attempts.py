@@ -12,7 +12,7 @@ MOST_DETAIL = 2000
 MOST_FILES = 1000
 COLUMNS = """item_id, number, agent, started_at, ended_at, phase, phase_at, outcome, session,
     cost_microdollars, input_tokens, output_tokens, commit_id, log, detail,
-    branch, activity, preset, session_usage, files, ending, last_words"""
+    branch, activity, preset, session_usage, files, ending, last_words, model, refunded"""
 LAST_NUMBER = "(SELECT max(number) FROM attempts WHERE item_id = :id)"
 BEGIN = f"""
 INSERT INTO attempts (item_id, number, agent, started_at) VALUES (:id, coalesce({LAST_NUMBER}, 0) + 1, :agent, :now)"""
@@ -44,6 +44,14 @@ def end(tx: Transaction, tasks: Sequence[Task], outcome: str, why: str) -> None:
     detail = _shortened(why) if why and outcome != "completed" else None
     for task in tasks:
         tx.run(END, id=task.id, outcome=outcome, detail=detail)
+
+
+def note_refund(tx: Transaction, before: Task) -> None:
+    """Of those that have ended since the task was as `before`."""
+    since = "item_id = :id AND started_at >= :since AND ended_at IS NOT NULL"
+    tx.run(
+        f"UPDATE attempts SET refunded = 1 WHERE {since}", id=before.id, since=to_millis(before.claimed_at or tx.now)
+    )
 
 
 def _shortened(why: str) -> str:
@@ -81,9 +89,10 @@ def select(tx: Transaction, where: str, **arguments: Any) -> list[Attempt]:
     found = []
     for row in tx.rows(f"SELECT {COLUMNS} FROM attempts WHERE {where}", **arguments):
         id, number, agent, started, ended, phase, since, outcome, session, cost, *rest = row
-        *rest, totals, files, ending, last_words = rest
+        *rest, totals, files, ending, last_words, model, refunded = rest
         times = from_millis(started), ended and from_millis(ended), phase, since and from_millis(since)
         rest += Usage(**json.loads(totals or "{}")), json.loads(files or "[]"), ending, last_words
+        rest += model, bool(refunded)
         found.append(Attempt(id, number, agent, *times, outcome, session, cost and cost / 10**6, *rest))
     return found
 

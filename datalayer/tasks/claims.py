@@ -257,6 +257,7 @@ def refund(tx: Transaction, before: Task, why: str) -> None:
         move(tx, [task], "retried")
     if task.claimable and task.attempts > before.attempts:
         rows.change(tx, [task], attempts=before.attempts, note=before.note)
+        attempts.note_refund(tx, before)
         tx.log(task.id, "refunded", why)
 
 

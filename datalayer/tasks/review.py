@@ -1,6 +1,7 @@
 """What a person says of work: approving it, sending it back, and notes for those who come later."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Literal, NamedTuple
 
 from datalayer.engine.transaction import Transaction
@@ -9,7 +10,7 @@ from datalayer.model import changes as rules
 from datalayer.model import hierarchy, transitions
 from datalayer.model.changes import PERSON, WAITING, Change, Evidence, Need, NeedKind, Scope, State
 from datalayer.model.flags import Flag
-from datalayer.model.records import Attempt, Task
+from datalayer.model.records import Attempt, Task, from_millis
 from datalayer.tasks import (
     attempts,
     changes,
@@ -174,6 +175,11 @@ def rejected_among(tx: Transaction, tasks: Sequence[Task]) -> set[str]:
     if not ids:
         return set()
     return set(tx.column("SELECT item_id FROM events WHERE item_id IN :ids AND kind = 'rejected'", ids=ids))
+
+
+def rejection_times(tx: Transaction, task_id: str) -> list[datetime]:
+    sql = "SELECT happened_at FROM events WHERE item_id = :id AND kind = 'rejected'"
+    return list(map(from_millis, tx.column(sql, id=task_id)))
 
 
 def still_rejected(tx: Transaction, ids: Sequence[str]) -> set[str]:

@@ -129,7 +129,8 @@ def _evidence(task: Task, judged: "Judged") -> dict[str, str]:
 def _attempt(attempt: Attempt) -> str:
     state = attempt.outcome or f"in the stage {attempt.phase}"
     began = f"{attempt.started_at:%F %T} UTC"
-    return f"{attempt.number}. {began}  {attempt.agent}  {state}  {spending(attempt.usage)}".rstrip()
+    who = f"{attempt.agent} with {attempt.model}" if attempt.model else attempt.agent
+    return f"{attempt.number}. {began}  {who}  {state}  {spending(attempt.usage)}".rstrip()
 
 
 def _details(task: Task, usage: Usage, texts: dict[str, str]) -> Iterator[str]:

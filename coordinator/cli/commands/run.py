@@ -51,6 +51,10 @@ def run(
     ] = None,
     size: Annotated[int | None, Option("-n", "--workers", metavar="N", min=1, help="How many. Default: 1.")] = None,
     preset: Annotated[Preset | None, Option(help="A known agent.")] = None,
+    models: Annotated[
+        list[str] | None,
+        Option("--models", metavar="A,B", help="Its models, cheapest first. A task that fails moves to the next."),
+    ] = None,
     fleet: Annotated[str | None, Option("--fleet", metavar="FILE", help="A mixed fleet, in TOML.")] = None,
     skills: Annotated[list[str] | None, Option("--skills", metavar="A,B", help="The workers' skills.")] = None,
     lane: Annotated[str, Option("--lane", metavar="LANE", help="The lane to work in.")] = "default",

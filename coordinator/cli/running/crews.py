@@ -10,7 +10,7 @@ from coordinator.cli import project_file
 from coordinator.cli.options import commas
 from coordinator.cli.project_file import ProjectFile
 from coordinator.cli.session import read_text
-from coordinator.runner.settings import AUTO, Crew, crew, read_fleet, read_toml
+from coordinator.runner.settings import AUTO, Crew, crew, model_names, read_fleet, read_toml
 from datalayer import Invalid
 
 # If the command line gives any of these, the file's are set aside.
@@ -18,6 +18,18 @@ WORKERS = ("command", "preset", "fleet")
 
 
 def of_options(options: dict[str, Any], typed: set[str], file: ProjectFile | None) -> list[Crew]:
+    crews = _crews(options, typed, file)
+    models = model_names(options["models"] or ())
+    if "models" not in typed:
+        # The file's names mean nothing to another agent than the file's.
+        is_other_agent = "preset" in typed and file and file.preset not in (None, options["preset"])
+        models = () if is_other_agent else models
+    elif models and not any(it.preset for it in crews):
+        raise BadParameter("--models needs a preset. A command names its model among its own arguments")
+    return [it._replace(models=models) if it.preset and not it.models else it for it in crews]
+
+
+def _crews(options: dict[str, Any], typed: set[str], file: ProjectFile | None) -> list[Crew]:
     chosen = {name: options[name] for name in WORKERS if options[name] and name in typed}
     in_file = {name: options[name] for name in WORKERS if options[name] and name not in typed}
     tables = None

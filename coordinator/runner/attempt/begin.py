@@ -7,6 +7,7 @@ from coordinator.agents import relay
 from coordinator.agents.agent_job import AgentJob
 from coordinator.agents.jobs import Job, SandboxedJob
 from coordinator.agents.relay import Assignment, Relay
+from coordinator.runner import escalation
 from coordinator.runner.context import REVIEW_FOLDER, Attempt, Run
 from coordinator.runner.evidence import review, session
 from coordinator.runner.model import Stage
@@ -19,7 +20,7 @@ def begin(run: Run, crew: Crew, claim: Claim) -> Attempt:
     folder = run.workspace.open_attempt(claim)
     log = run.workspace.logs / f"{folder.name}.log"
     log.touch()
-    task, made = run.jetpack.atomically(lambda: _start(run, claim, log))
+    task, made = run.jetpack.atomically(lambda: _start(run, crew, claim, log))
     *before, record = made
     variables = {
         "JETPACK_TASK_ID": task.id,
@@ -38,19 +39,28 @@ def begin(run: Run, crew: Crew, claim: Claim) -> Attempt:
         log=log,
         variables=variables,
         launcher=run.new_launcher(),
-        job=_author(run, crew, claim, folder, log, variables),
+        job=_author(run, crew._replace(model=record.model), claim, folder, log, variables),
         reviewer=_reviewer(run, crew, task, folder / REVIEW_FOLDER, log),
     )
 
 
-def _start(run: Run, claim: Claim, log: Path) -> tuple[Task, list[records.Attempt]]:
+def _start(run: Run, crew: Crew, claim: Claim, log: Path) -> tuple[Task, list[records.Attempt]]:
     jetpack = run.jetpack
     task = claim.task
     jetpack.start(claim, log=str(log))
-    jetpack.record_attempt(claim, phase=Stage.PREPARE, branch=run.settings.branch)
+    jetpack.record_attempt(claim, phase=Stage.PREPARE, branch=run.settings.branch, model=_model(run, crew, task))
     if run.settings.attempts is not None:
         task = jetpack.data.tasks.update(task.id, max_attempts=run.settings.attempts or None)
     return task, jetpack.attempts(task.id)
+
+
+def _model(run: Run, crew: Crew, task: Task) -> str | None:
+    if not (task.pending_change or (crew.preset and (crew.models or task.model))):
+        return None
+    earlier = run.jetpack.attempts(task.id)[:-1]
+    if task.pending_change:  # No job will run, so a failed check counts against the change's author.
+        return earlier[-1].model if earlier else None
+    return escalation.choose(crew.models, task.model, earlier, run.jetpack.rejection_times(task.id))
 
 
 def _author(run: Run, crew: Crew, claim: Claim, folder: Path, log: Path, variables: dict[str, str]) -> Job:

@@ -74,6 +74,7 @@ def fenced(material: Mapping[str, str]) -> str:
 
 
 def new_agent(run: Run, crew: Crew, item: str, folder: Path, log: Path) -> AgentJob:
+    crew = crew._replace(model=crew.models[-1] if crew.models else None)
     variables = {"JETPACK_TASK_ID": item, "JETPACK_AGENT": crew.name}
     assignment = Assignment(item, None, None, run.environment["JETPACK_DB"], run.jetpack.org, relay.READING)
     to_run = Relay(folder, assignment, run.workspace.jetpack, run.environment | variables)
@@ -105,7 +106,8 @@ def ask(run: Run, agent: Job, place: Place, question: Question) -> Result:
     checkout = slots.take(partial(WarmCheckout, run.landing.source), "review")
     with slots.using(checkout, run.workspace), Log(place.log) as log:
         checkout.renew(question.commit, without_products=True)
-        log.write(f"\n--- {question.role}: {agent.crew.preset}\n".encode())
+        who = f"{agent.crew.preset} with {agent.crew.model}" if agent.crew.model else agent.crew.preset
+        log.write(f"\n--- {question.role}: {who}\n".encode())
         shell = run.workspace.with_jetpack(checkout.shell(place.launcher, variables, log))
         request = JobRequest(shell, agent.crew.command[0], brief, [])
         first = agent.run(request)

@@ -50,7 +50,7 @@ def test_show_lists_them(cli):
     cli("next", "--agent", "ada")
     [attempt] = cli("show", "1", "--json").json["attemptLog"]
     assert attempt.pop("startedAt")
-    nothing = dict.fromkeys(["phase", "outcome", "endedAt", "costUsd", "inputTokens", "outputTokens", "log"])
+    nothing = dict.fromkeys(["model", "phase", "outcome", "endedAt", "costUsd", "inputTokens", "outputTokens", "log"])
     assert attempt == {"number": 1, "agent": "ada", **nothing}
 
 
