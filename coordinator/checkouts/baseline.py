@@ -35,13 +35,11 @@ class Difference(NamedTuple):
 def take(clone: Clone, start: str, *, is_untouched: bool, kept: Sequence[str] = ()) -> Baseline:
     """`is_untouched` if it has only the commit's files, and the ignored ones that were `kept` from an earlier job."""
     start_tree = clone.repository.tree_of(start)
-    entries = clone.index.entries()
-    linked = submodules.find(clone, entries)
+    staged = clone.staged()
+    linked = submodules.find(clone, staged.submodules())
     unsaved = {path: submodules.unsaved(clone.repository, clone.path, path) for path in linked}
     # With attributes, a file that nobody has touched may not read back as the blob that it was written from.
-    has_attributes = (clone.git_dir / "info/attributes").exists() or any(
-        path.endswith(".gitattributes") for path in entries
-    )
+    has_attributes = (clone.git_dir / "info/attributes").exists() or staged.has_attributes()
     if is_untouched and not has_attributes:
         return Baseline(start, start_tree, start_tree, list(kept), unsaved)
     tree = snapshots.snapshot(clone, linked).tree

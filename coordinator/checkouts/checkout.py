@@ -110,6 +110,8 @@ class Checkout:
         self.clone = Clone(source.repository, self.path, self.folder)
         self.setup: str | None = None
         """The command that prepares what is checked out."""
+        self.is_set_up = False
+        """Whether it still has all that the setup would make."""
         self.layer = self.folder / "python"
         self.layers = {
             prefix: self.layer if source.pythons[prefix] is source.python else self.folder / f"python-{number}"
@@ -256,7 +258,7 @@ class Checkout:
         self, shell: Shell, watchdog: Watchdog, limit: Callable[[], float] = lambda: inf
     ) -> CommandResult | None:
         """What the setup starts lives as long as the checkout, or until it is set up again."""
-        result = self.run_setup(shell, watchdog, limit) if self.setup else None
+        result = self.run_setup(shell, watchdog, limit) if self.setup and not self.is_set_up else None
         # These come after the setup, since one that makes its own environment expects to find none.
         for place, environment in self._source.pythons_in_checkout.items():
             folder = self.path / place

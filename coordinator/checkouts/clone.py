@@ -8,7 +8,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
@@ -20,7 +20,7 @@ from coordinator.checkouts.folders import remove
 from coordinator.git import config
 from coordinator.git.config import Setting
 from coordinator.git.repository import GitError, Repository, fields
-from coordinator.git.trees import FileChange, Index, TreeEntry
+from coordinator.git.trees import SUBMODULE, FileChange, Index, TreeEntry
 
 COPIED_REFS = ("refs/heads", "refs/remotes", "refs/tags", "refs/notes", "refs/replace")
 # git-crypt keeps its keys in the last of these, and `git status` fails without them.
@@ -85,6 +85,22 @@ def view(repository: Repository, git_dir: Path, folder: Path) -> Iterator[View]:
         settings.append(Setting("uploadpack.allowanysha1inwant", "true"))
         (stand_in / "config").write_text(config.as_file(settings))
         yield View(repository, stand_in, folder if folder.is_dir() else stand_in)
+
+
+class Staged(NamedTuple):
+    """The listing of an index. It is searched as it is, since parsing that of a large project takes long."""
+
+    text: str
+
+    def submodules(self) -> dict[str, TreeEntry]:
+        found = re.findall(rf"\x00{SUBMODULE} (\w+) \d\t([^\0]*)", self.text)
+        return {path: TreeEntry(SUBMODULE, commit) for commit, path in found}
+
+    def has_attributes(self) -> bool:
+        return ".gitattributes\0" in self.text
+
+    def paths(self) -> set[str]:
+        return set(re.findall(r"\t([^\0]*)", self.text))
 
 
 class Clone:
@@ -168,6 +184,23 @@ class Clone:
         _write(self.git_dir / "HEAD", f"ref: refs/heads/{branch}\n" if branch else f"{commit}\n")
         _write(self.git_dir / "packed-refs", "".join(f"{value} {name}\n" for name, value in refs.items()))
         _write(self._given_refs, "\n".join({commit, *refs.values()}))
+
+    def has_own_objects(self) -> bool:
+        """If not, nothing was committed or stashed in it."""
+        with suppress(OSError):
+            return os.listdir(self.git_dir / "objects") != ["info"]
+        return True
+
+    def has_given_index(self) -> bool:
+        """Whether its own index is still a copy of jetpack's."""
+        own = self.git_dir / "index"
+        with suppress(OSError):
+            if own.is_file() and own.stat().st_size == self.index.file.stat().st_size:
+                return own.read_bytes() == self.index.file.read_bytes()
+        return False
+
+    def staged(self) -> "Staged":
+        return Staged("\0" + self.index.git("ls-files", "-z", "--stage"))
 
     def given_commits(self) -> set[str]:
         """What the clone's refs named when it was made."""

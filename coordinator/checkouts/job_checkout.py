@@ -134,9 +134,11 @@ class JobCheckout(WarmCheckout):
         """Put the work on the attempt's branch as one commit, unless it changes nothing. Returns that commit, and a
         flag for any commits of the job's that are not part of it."""
         repository = self.repository
-        with view(repository, self.clone.git_dir, self.path) as jobs_git:
-            subjects = _subjects(handover, jobs_git)
-            stranded = self._keep_commits(handover, jobs_git, has_files=True)
+        subjects = self.subjects(handover)
+        stranded = []
+        if self.clone.has_own_objects():
+            with view(repository, self.clone.git_dir, self.path) as jobs_git:
+                stranded = self._keep_commits(handover, jobs_git, has_files=True)
         trailers = [*handover.trailers, *(commits.JOB_COMMIT + subject for subject in subjects)]
         text = commits.message(handover.subject, commits.as_a_whole([*handover.earlier_results, result]), trailers)
         if work.left_out:
@@ -152,6 +154,8 @@ class JobCheckout(WarmCheckout):
 
     def subjects(self, handover: Handover) -> list[str]:
         """Those of the job's own commits, oldest first."""
+        if not self.clone.has_own_objects():
+            return []
         with view(self.repository, self.clone.git_dir, self.path) as jobs_git:
             return _subjects(handover, jobs_git)
 

@@ -39,7 +39,7 @@ BUILD_FILES = (
 BUILD_FILE = re.compile("|".join(map(translate, BUILD_FILES)))
 OTHER_MANIFESTS = re.compile(
     r"(Gemfile|Podfile|Pipfile|composer|bower|environment|constraints)(\.\w+)?|tox\.ini|\.(npmrc|yarnrc.*|nvmrc)"
-    r"|\.(python|ruby|node|tool)-versions?|.*\.patch"
+    r"|\.(python|ruby|node|tool)-versions?|.*\.(patch|prisma|tgz)"
 )
 
 

@@ -2,7 +2,7 @@
 
 import os
 import posixpath
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import cache
 from typing import NamedTuple
 
@@ -12,8 +12,9 @@ from coordinator.checkouts.environments.ignored import folders_around
 from coordinator.checkouts.folders import is_inside
 from coordinator.git import config, trees
 from coordinator.git.repository import GitError, fields, is_out_of_space, joined
-from coordinator.git.trees import ABSENT, SUBMODULE, TreeEntry
+from coordinator.git.trees import SUBMODULE, TreeEntry
 
+MOST_ADDED_BY_NAME = 20
 SOME_FILES_REFUSED = 1
 """The exit status of `git add --ignore-errors` if single files are at fault, such as by their names."""
 
@@ -30,20 +31,37 @@ class Snapshot(NamedTuple):
 
 def snapshot(clone: Clone, linked: list[str]) -> Snapshot:
     """The files as they are now, but for those that git ignores. `linked` are the submodules."""
-    huge = huge_files.among(clone, _open_nested_repositories(clone, linked))
+    changed = _open_nested_repositories(clone, linked)
+    huge = huge_files.among(clone, changed)
     # `git add` would start a git in each filled submodule, under settings that a job may have written there.
     filled = [path for path in linked if submodules.is_filled(clone.path, path)]
     clone.index.put((path, submodules.head(clone.repository, clone.path / path)) for path in filled)
-    wanted = joined([".", *(f":(exclude,literal){path}" for path in (*filled, *huge))])
     try:
-        clone.index.git(
-            "add", "--all", "--ignore-errors", "--pathspec-from-file=-", "--pathspec-file-nul", given=wanted
-        )
+        if linked or huge or not _add_by_name(clone, changed):
+            _add(clone, [".", *(f":(exclude,literal){path}" for path in (*filled, *huge))])
     except GitError as error:
         if error.status == SOME_FILES_REFUSED and not is_out_of_space(error):
             raise CannotCapture(str(error)) from None
         raise
     return Snapshot(clone.index.git("write-tree"), huge)
+
+
+def _add(clone: Clone, pathspecs: list[str]) -> None:
+    options = "--all", "--ignore-errors", "--pathspec-from-file=-", "--pathspec-file-nul"
+    clone.index.git("add", *options, given=joined(pathspecs))
+
+
+def _add_by_name(clone: Clone, paths: list[str]) -> bool:
+    """It spares git a second look at every file. False for many paths, which git matches slowly, and if git refuses
+    one, as it does a tracked file in an ignored folder."""
+    if len(paths) > MOST_ADDED_BY_NAME:
+        return False
+    try:
+        if paths:
+            _add(clone, [f":(literal){path}" for path in paths])
+    except GitError:
+        return False
+    return True
 
 
 def _open_nested_repositories(clone: Clone, linked: list[str]) -> list[str]:
@@ -68,20 +86,25 @@ def _is_repository(clone: Clone, name: str) -> bool:
 def snapshot_after_job(clone: Clone, jobs_git: View, unsaved_before: Mapping[str, str]) -> Snapshot:
     """Like `snapshot`, with what only the job's own git or the disk can tell. `unsaved_before` has each submodule
     that the job was given, with what was unsaved in it then."""
-    entries = clone.index.entries()
-    edits = dict(_submodules_turned_to_files(clone, entries))
-    on_disk = _spelling(clone, entries)
-    for path, entry in entries.items():
-        if on_disk(path) != path:
-            edits[path] = entry.removed()
-            edits[on_disk(path)] = entry
-    clone.index.put(edits.items())
-    entries = {path: entry for path, entry in (entries | edits).items() if entry.mode != ABSENT}
-    linked = submodules.find(clone, entries)
+    has_given_index = clone.has_given_index()
+    staged = clone.staged()
+    edits = dict(_submodules_turned_to_files(clone, staged.submodules()))
+    on_disk: Callable[[str], str] = str
+    if config.is_on(clone.repository.config, "core.ignorecase"):
+        entries = clone.index.entries()
+        on_disk = _spelling(clone, entries)
+        for path, entry in entries.items():
+            if on_disk(path) != path:
+                edits[path] = entry.removed()
+                edits[on_disk(path)] = entry
+    if edits:
+        clone.index.put(edits.items())
+        staged = clone.staged()
+    linked = submodules.find(clone, staged.submodules())
     for path in linked:
         if submodules.unsaved(clone.repository, clone.path, path) not in ("", unsaved_before.get(path)):
             raise CannotCapture(f"the job changed the submodule {path}, and no remote has those changes")
-    forced = _follow_jobs_index(clone, jobs_git, entries, on_disk)
+    forced = [] if has_given_index else _follow_jobs_index(clone, jobs_git, staged.paths(), on_disk)
     tree, huge = snapshot(clone, linked)
     return Snapshot(tree, sorted({*forced, *huge}))
 
@@ -103,8 +126,6 @@ def _submodules_turned_to_files(clone: Clone, entries: Mapping[str, TreeEntry]) 
 def _spelling(clone: Clone, entries: Mapping[str, TreeEntry]) -> Callable[[str], str]:
     """Gives a path as the disk now spells it. Where case is ignored, a renamed file's old name still leads to it, so
     git would miss the rename."""
-    if not config.is_on(clone.repository.config, "core.ignorecase"):
-        return lambda path: path
     tracked = {*entries, *(folder.removesuffix("/") for path in entries for folder in folders_around(path))}
 
     @cache
@@ -126,7 +147,7 @@ def _spelling(clone: Clone, entries: Mapping[str, TreeEntry]) -> Callable[[str],
 
 
 def _follow_jobs_index(
-    clone: Clone, jobs_git: View, entries: Mapping[str, TreeEntry], on_disk: Callable[[str], str]
+    clone: Clone, jobs_git: View, entries: Collection[str], on_disk: Callable[[str], str]
 ) -> list[str]:
     """It knows two things that the files do not: which ignored files the job added by force, and which files are
     missing only because the job made its checkout sparse. Returns those that were too large to add."""

@@ -52,6 +52,8 @@ class Record(NamedTuple):
     """When the setup had ended. Times are on the disk's clock."""
     passes: Sequence[Pass] = ()
     """In a check's checkout, those that its products come from. Each commit builds on the one before."""
+    installed: Sequence[str] = ()
+    """The folders of packages that the setup made, if it does nothing else."""
 
 
 class Trust(NamedTuple):
@@ -118,9 +120,9 @@ class WarmCheckout(Checkout):
         remove(self.folder / RECORD)
         self.record = None
 
-    def _begin(self, commit: str, passes: Sequence[Pass]) -> None:
+    def _begin(self, commit: str, passes: Sequence[Pass], installed: Sequence[str] = ()) -> None:
         began = self.now()
-        self.write_record(Record(commit, self._conditions(), began, began, passes))
+        self.write_record(Record(commit, self._conditions(), began, began, passes, installed))
 
     def _conditions(self) -> str:
         source = self._source
@@ -164,7 +166,8 @@ class WarmCheckout(Checkout):
         self.kept = [*packages, *self._present(others)]
         self.is_warm = bool(built or (self.setup and packages_until))
         self.furnish()
-        self._begin(commit, trust.passes if has_same_conditions else ())
+        self.is_set_up = bool(record.installed) and not without_products and set(record.installed) <= set(packages)
+        self._begin(commit, trust.passes if has_same_conditions else (), record.installed if self.is_set_up else ())
 
     def _present(self, paths: Sequence[str]) -> list[str]:
         return [path for path in paths if os.path.lexists(f"{self.path}/{path}")]
@@ -199,7 +202,9 @@ class WarmCheckout(Checkout):
         included = [path for path, risk in risks.items() if risk is Risk.IF_INCLUDED]
         c_files = [f"*.{suffix}" for suffix in (*products.C_SOURCES, *products.HEADERS)]
         run = [path for path, risk in risks.items() if risk is Risk.IF_RUN]
-        return self._mention(c_files, r"#\s*include.*", included) or self._mention(products.BUILD_FILES, "", run)
+        return self._mention(c_files, "#[[:space:]]*include.*", included) or self._mention(
+            products.BUILD_FILES, "", run
+        )
 
     def _mention(self, files: Sequence[str], before: str, paths: Sequence[str]) -> bool:
         """Whether a tracked file whose name matches one of `files` names one of `paths`."""
@@ -208,7 +213,9 @@ class WarmCheckout(Checkout):
         if len(paths) > MOST_NAMES_SEARCHED:
             return True
         names = "|".join(re.sub(r"[^\w-]", ".", posixpath.basename(path)) for path in paths)
-        pattern = rf"{before}(^|[^[:alnum:]_-])({names})([^[:alnum:]]|$)".replace(r"\s", "[[:space:]]")
+        return self._has_line(files, f"{before}(^|[^[:alnum:]_-])({names})([^[:alnum:]]|$)")
+
+    def _has_line(self, files: Sequence[str], pattern: str) -> bool:
         try:
             self.clone.index.git("grep", "-qE", pattern, "--", *(f":(glob)**/{name}" for name in files))
         except GitError as error:
@@ -218,8 +225,16 @@ class WarmCheckout(Checkout):
     def run_setup(self, shell: Shell, watchdog: Watchdog, limit: Callable[[], float]) -> CommandResult:
         result = super().run_setup(shell, watchdog, limit)
         if self.record and not result.failure:
-            self.write_record(self.record._replace(ready=self.now()))
+            self.write_record(self.record._replace(ready=self.now(), installed=self._all_installed()))
         return result
+
+    def _all_installed(self) -> list[str]:
+        """Other installers see for themselves that nothing is to be done, but `npm ci` always begins from nothing."""
+        if not node.ONLY_NPM_CI.fullmatch(self.setup or ""):
+            return []
+        if self._has_line(["package.json"], node.SCRIPT_AT_INSTALL):
+            return []
+        return list(filter(ignored.is_dependency, self.clone.untracked(only_ignored=True)))
 
     def end_use(self) -> None:
         """End its processes, and remove its home and its temporary files."""
@@ -247,6 +262,7 @@ class WarmCheckout(Checkout):
         self.forget()
         self.kept = []
         self.is_warm = False
+        self.is_set_up = False
         super().remove()
 
 

@@ -16,6 +16,9 @@ from coordinator.checkouts.folders import is_inside
 MODULES = "node_modules"
 CACHES = frozenset({".cache", ".vite", ".vite-temp", ".tmp"})
 INSTALLS = re.compile(r"\b(npm|pnpm|yarn|bun)\b[^;&|]*\b(ci|install|i)\b|\byarn\s*($|[;&|]|--)")
+ONLY_NPM_CI = re.compile(r"(\s|&&|[()]|cd [\w./-]+|npm ci( --[\w=-]+)*)+")
+SCRIPT_AT_INSTALL = r'"((pre|post)?(install|prepare)|prepublish)"[[:space:]]*:'
+"""In a `package.json`. Such a script may read any file of the project."""
 
 
 def installed(top: Path, manifests: Iterable[str]) -> list[Path]:
