@@ -8,13 +8,15 @@ import re
 import shlex
 import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from itertools import count
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from coordinator.checkouts.checkout import Checkout, CheckoutSource
+from coordinator.checkouts import slots
+from coordinator.checkouts.checkout import CheckoutSource
 from coordinator.checkouts.folders import is_inside, remove
+from coordinator.checkouts.warm import WarmCheckout
 from coordinator.checkouts.workspace import Workspace
 from coordinator.git import config
 from coordinator.git.config import Setting
@@ -66,13 +68,14 @@ def exists(repository: Repository) -> bool:
     return any(event in (PREPARING, JUDGING) for event in events)
 
 
-class _HookCheckout(Checkout):
+class _HookCheckout(WarmCheckout):
     is_for_checks = True
 
-    def check_out(self, commit: str, branch: str | None = None) -> None:
-        super().check_out(commit, branch)
+    def choose_setup(self, commit: str) -> None:
         self.setup = None  # The user's installed packages are lent to it.
-        # Hooks find the project's files by going up from `.git/hooks`.
+
+    def move_repository_in(self) -> None:
+        """Hooks find the project's files by going up from `.git/hooks`."""
         remove(self.path / ".git")
         self.clone.git_dir = self.clone.git_dir.rename(self.path / ".git")
 
@@ -146,15 +149,12 @@ def opened(
     source: CheckoutSource, workspace: Workspace, watchdog: Watchdog, launcher: Launcher, log: BinaryIO
 ) -> Iterator[CommitHook]:
     repository = source.repository
-    with ExitStack() as stack:
-        checkout = _acquire(source)
-        stack.callback(checkout.release)
-        stack.enter_context(workspace.noting(checkout.folder))
-        stack.callback(_remove, checkout)
-        checkout.remove()
+    checkout = slots.take(partial(_HookCheckout, source), "hook")
+    with slots.using(checkout, workspace):
         # Some hooks take a ticket's number from the name of the branch.
         branch = (repository.answer("symbolic-ref", "-q", "HEAD") or "").removeprefix("refs/heads/")
-        checkout.create(repository.git("rev-parse", "HEAD"), branch or None)
+        checkout.renew(repository.git("rev-parse", "HEAD"), branch or None, without_products=True)
+        checkout.move_repository_in()
         settings = [it for it in users_settings(repository) if it.key.startswith("hook.")]
         try:
             settings.append(Setting("core.hookspath", str(checkout.copy_hooks())))
@@ -163,17 +163,3 @@ def opened(
         shell = checkout.shell(launcher, {"GIT_EDITOR": ":"}, log)
         checkout.set_up(shell, watchdog)
         yield CommitHook(shell._replace(folder=checkout.path), checkout.clone.git_dir / "COMMIT_EDITMSG", settings)
-
-
-def _acquire(source: CheckoutSource) -> _HookCheckout:
-    numbers = count(1)
-    while True:
-        checkout = _HookCheckout(source, f"hook-{next(numbers)}")
-        is_ours = checkout.acquire(0)
-        if is_ours:
-            return checkout
-
-
-def _remove(checkout: Checkout) -> None:
-    with suppress(OSError):  # The next run tries again.
-        checkout.remove()

@@ -80,10 +80,11 @@ def _object_folders(objects: Path, depth: int = 5) -> Iterator[Path]:
             yield from _object_folders((objects / line).resolve(), depth - 1)
 
 
-def discard(owner: Path) -> None:
+def discard(owner: Path, *, may_have_strays: bool = True) -> None:
     """Remove the private home and the temporary files that belong to a folder, and end what still uses them."""
     if private := enclosure.private_folder(owner):
-        _end_strays(private / "home", since=(owner / enclosure.PRIVATE).lstat().st_mtime)
+        if may_have_strays:
+            _end_strays(private / "home", since=(owner / enclosure.PRIVATE).lstat().st_mtime)
         remove(private)
         remove(owner / enclosure.PRIVATE)
 

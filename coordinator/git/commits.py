@@ -113,7 +113,7 @@ def author_variables(author: str) -> dict[str, str]:
 
 def create(repository: Repository, parent: str, tree: str, text: str, author: str = "") -> Commit:
     id = repository.git("commit-tree", "-p", parent, tree, given=text, variables=author_variables(author))
-    repository.trees[id] = tree
+    repository.note_commit(id, tree, [parent])
     return Commit(id, parent, tree, text, author)
 
 

@@ -5,12 +5,13 @@ import re
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, NamedTuple
 
 from coordinator.git import bounded, config
-from coordinator.git.repository import GitError, Repository, fields
+from coordinator.git.repository import COMMIT_ID, GitError, Repository, fields
 from datalayer.model.changes import Size
 
 ABSENT, LINK, SUBMODULE = "000000", "120000", "160000"
@@ -97,8 +98,18 @@ def _scratch_index(repository: Repository) -> Iterator[Index]:
 def diff(repository: Repository, old: str, new: str, *patterns: str) -> list[FileChange]:
     if old == new:
         return []
-    parts = fields(repository.git(*DIFF, old, new, "--", *patterns))
+    if not patterns and all(map(COMMIT_ID.fullmatch, (old, new))):
+        output = _compared(repository, repository.trees.get(old, old), repository.trees.get(new, new))
+    else:
+        output = repository.git(*DIFF, old, new, "--", *patterns)
+    parts = fields(output)
     return list(map(_file_change, parts[::2], parts[1::2]))
+
+
+@lru_cache(maxsize=64)
+def _compared(repository: Repository, old: str, new: str) -> str:
+    """Each step from a job to its check compares the same two trees."""
+    return repository.git(*DIFF, old, new, "--") if old != new else ""
 
 
 def diff_each(repository: Repository, pairs: Sequence[tuple[str, str]]) -> list[list[FileChange]]:
