@@ -19,7 +19,7 @@ _LIKE_A_BOX = re.compile(
     rf"|^\s*+(?:{BULLET}\s++)?[*_]*+(?:\[(?:[^\]\dP]?|[xX]++)\]|\([ xX]\))[*_]*+\s"
 )
 _BOX_AS_CODE = re.compile(r"`\[[ xX]\]` ")
-_PARTS = ("[", "【", "［", "☐", "☒", "⬜", "◻", "□", "🔲", "checkbox", "( )", "(x)")
+_PARTS = ("【", "［", "☐", "☒", "⬜", "◻", "□", "🔲", "checkbox", "( )", "(x)")
 _UNCLEAR_BOX = re.compile(r"\[[>!?-]\]")
 _CRITERIA_TAG = re.compile(r"\s*+<(/?)(?:verification|success_criteria)>")
 _NOT_READ = "has a box that is not read"
@@ -29,15 +29,13 @@ _FORMAT = re.compile(r"\b(?:format|legend)\b", re.I)
 def unexplained(places: Places) -> Iterator[Doubt]:
     draft = places.draft
     lines = places.outline.lines
-    # Most boxes open an item, and need no second look.
-    plain = {node.start for node in draft.nodes if node.label.ticked is not None and "[" not in node.label.text}
     stand_ins = {box.start for boxes in draft.reading.boxes.values() for box in boxes}
     criteria = _criteria_in_xml(places)
     has_done_task = any(item.done for item in draft.items)
     # If criteria are all that the author tracks, they may be the work.
     has_tracked_work = draft.has_boxes or draft.reading.survey.has_markers or not draft.reading.own_syntax
-    for line in places.lines_with(_PARTS):
-        if line in plain or line in stand_ins or line in criteria:
+    for line in _lines_to_look_at(places):
+        if line in stand_ins or line in criteria:
             continue
         text = lines[line]
         boxes = _LIKE_A_BOX.findall(without_code(undecorate(text)))
@@ -59,6 +57,14 @@ def unexplained(places: Places) -> Iterator[Doubt]:
             yield places.doubt(line, "has a box but is read as description, so nobody will do it")
         elif _is_unread(places, line, node, holder):
             yield places.doubt(line, _NOT_READ)
+
+
+def _lines_to_look_at(places: Places) -> list[int]:
+    """Most brackets are an item's own box or markers, and have left its title."""
+    outline = places.outline
+    plain = {node.start for node in places.draft.nodes if "[" not in node.label.title and node.kind != "row"}
+    found = {line for line, text in enumerate(outline.lines) if line not in plain and "[" in text}
+    return sorted(found.union(places.lines_with(_PARTS)) - outline.quoted)
 
 
 def _is_unread(places: Places, line: int, node: Node, holder: int | None) -> bool:

@@ -29,8 +29,8 @@ _WORD = "|".join((*_DONE, *_DROPPED))
 _HOW = r"(?:(?:all|already|now|fully|mostly|partly|partially)\s)*+"
 _ENDS = r"(?=[_*]*+\s*+(?:$|[^\w\s`'\"/-]|[-\d]\W|\d|(?:in|on|by|via|for|to|until|as|at|since|earlier|last|this)\b))"
 _SIGN = re.compile(
-    "|".join(re.escape(sign) for sign in _SIGNS if sign != "100%")
-    + rf"|(?<![\w/-])(?:{_WORD.upper()})(?![\w/-])|(?:^|[:(|]\s?)100%(?:\s?(?:$|[)|])| (?i:complete|done))"
+    rf"(?:{'|'.join(re.escape(sign) for sign in _SIGNS if sign != '100%')})(?!/)"
+    rf"|(?<![\w/-])(?<!MUST )(?:{_WORD.upper()})(?![\w/-])|(?:^|[:(|]\s?)100%(?:\s?(?:$|[)|])| (?i:complete|done))"
 )
 # As in "(already done)", "— Implemented in May" or a cell of a table.
 _REMARK = re.compile(rf"(?:[(\[|→]|\s[-–—]++\s|[:.;,]\s|—|\s_)[\s_*]*+{_HOW}(?:{_WORD}){_ENDS}", re.I)
@@ -73,21 +73,23 @@ _STILL_OPEN = re.compile(
 _ANY_WORD = re.compile(rf"\b(?:{_WORD})\b", re.I)
 # As in "Implemented features", "Already supported" and "Finished plan: tides".
 _SECTION = re.compile(rf"\W*+(?:already|what works|(?!complete |skip |live |fixed |closed )(?:{_WORD})\b)", re.I)
-_TAG = re.compile(r"</?done>")
+_TAG = re.compile(r"</?done>|<files>.*")
 _REASON = "may say that work is done or dropped, but it is read as open"
 
 
 def unexplained(places: Places) -> Iterator[Doubt]:
     if None not in places.unfinished:
         return
-    draft = places.draft
-    # Todos in the front matter have their status as a field.
-    first = places.outline.root.body if draft.nodes[0].start < places.outline.root.body else 0
     for line in places.lines_with((*_DONE, *_DROPPED, *_SIGNS, *_STATUS_NAMES, *_OTHER_PARTS)):
         holder = places.holder(line)
-        if line >= first and holder in places.unfinished and _says_closed(places, line, holder):
+        if not _is_nested_data(places, line) and holder in places.unfinished and _says_closed(places, line, holder):
             yield places.doubt(line, _REASON)
     yield from _unknown_statuses(places)
+
+
+def _is_nested_data(places: Places, line: int) -> bool:
+    """Only the top of the front matter is about the plan. A todo's status is read as a field."""
+    return line < places.outline.root.body and places.outline.lines[line].startswith((" ", "-"))
 
 
 def _unknown_statuses(places: Places) -> Iterator[Doubt]:

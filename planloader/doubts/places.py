@@ -15,6 +15,7 @@ from planloader.syntax.inline import undecorate, without_code, without_comments
 from planloader.syntax.outline import Node
 
 _LEAD = re.compile(rf"[\s>]*+(?:(?:{BULLET}|#++)\s++)?(?:\[.?\]\*?\s++)?")
+_NO_DIGITS = str.maketrans("", "", "0123456789")
 _LONGEST_LINE = 2_000
 
 
@@ -30,6 +31,14 @@ class Places:
     def _lowered(self) -> str:
         return "\n".join(self.outline.lines).lower()
 
+    @cached_property
+    def _vocabulary(self) -> str:
+        """The file's words without their digits, once each. A long plan is generated, and has few."""
+        return " ".join(set(self._lowered.translate(_NO_DIGITS).split()))
+
+    def _may_hold(self, part: str) -> bool:
+        return all(word in self._vocabulary for word in part.translate(_NO_DIGITS).split())
+
     def lines_with(self, parts: Iterable[str]) -> Iterator[int]:
         """The lines outside code fences and comments that hold any of these, in any letter case.
 
@@ -37,7 +46,7 @@ class Places:
         """
         text = self._lowered
         positions = []
-        for part in parts:
+        for part in filter(self._may_hold, parts):
             position = text.find(part)
             while position >= 0:
                 positions.append(position)

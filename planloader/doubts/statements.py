@@ -49,6 +49,7 @@ _OUTRIGHT = re.compile(
     r"|\b(?:do (?:this|these|it)|(?:must|should) (?:be done|come|go|land|happen)) (?:first|last|before|after)\b",
     re.I,
 )
+_MOST_AT_AN_END = 15
 _NOT_FOLLOWED = "speaks of an order that the tasks are not given"
 _NOT_TOGETHER = "lets tasks run together that are read as waiting for each other"
 
@@ -73,6 +74,11 @@ def unexplained(places: Places, *, may_overlap: bool) -> Iterator[Doubt]:
                     yield places.doubt(line, _NOT_TOGETHER)
             elif not order.follows(clause, holder, line):
                 yield places.doubt(line, _NOT_FOLLOWED)
+
+
+def _ends_of(items: list[int]) -> list[int]:
+    """Every pair is tried, so the two ends stand for a long range."""
+    return items if len(items) <= 2 * _MOST_AT_AN_END else items[:_MOST_AT_AN_END] + items[-_MOST_AT_AN_END:]
 
 
 class _Order:
@@ -123,7 +129,7 @@ class _Order:
         return are_open and one not in lineage(other) and other not in lineage(one)
 
     def _named(self, text: str, holder: int | None) -> list[int]:
-        return self.places.references.mentioned(text, holder or 0)[:MAX_ITEMS_FOR_PROSE]
+        return _ends_of(self.places.references.mentioned(text, holder or 0))
 
     def _inside(self, holder: int | None) -> list[int]:
         """The items right under the holder, or under the one that holds all of it."""
@@ -151,7 +157,7 @@ class _Order:
         if not named and "[P]" not in clause and holder not in self.places.draft.tasks and _ALL_TOGETHER.search(clause):
             nodes = self.places.draft.nodes
             named = [index for index in self._inside(holder) if nodes[index].label.story or "stories" not in clause]
-        pairs = (pair for pair in combinations(named, 2) if self._are_apart(*pair))
+        pairs = (pair for pair in combinations(_ends_of(named), 2) if self._are_apart(*pair))
         return not any(self._waits(one, other) or self._waits(other, one) for one, other in pairs)
 
     def follows(self, clause: str, holder: int | None, line: int) -> bool:

@@ -23,6 +23,8 @@ from planloader.syntax.outline import Node
 _LONG_WORD = re.compile(r"\w{4,}")
 _RECAP = re.compile(r"\b(?:next steps?|progress|status|overview|order|milestones|phases|roadmap)\b")
 _MAY_BE_WORK = "is read as description, but may be work"
+_NOTHING = ("none", "n/a", "nothing", "tbd", "(none)", "nothing yet", "none yet")
+_LONGEST_NOTHING = 12
 _MOST_NOTES = 5
 
 
@@ -71,7 +73,7 @@ class _Pattern:
         label = node.label
         has_new_number = label.number is not None and (label.role, label.number) not in self.numbers
         if node.kind != "row" and label.role == "task" and has_new_number:
-            return True
+            return "-" not in (label.number or "") or not self.places.references.mentioned(label.number or "", 0)
         if node in self.survey.hidden or node in self.survey.asides:
             return False
         if node.kind == "row":
@@ -152,6 +154,9 @@ def remarks(draft: Draft) -> Iterator[Doubt]:
     plain = [node for node in draft.tasks.values() if node.label.ticked is None]
     boxed = {node.parent for node in draft.nodes if node.has_box}
     has_open_box = any(node.label.ticked is False for node in draft.nodes)
+    for node in draft.tasks.values():
+        if len(node.label.title) <= _LONGEST_NOTHING and node.label.title.casefold().rstrip(".") in _NOTHING:
+            yield about(node, "is read as a task, but may say that there is none")
     for node in plain:
         if ":" in node.text and is_named(node, "notes", "criteria", "background", "introduction"):
             yield about(node, "is read as a task, but may be a remark")

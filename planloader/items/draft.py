@@ -144,7 +144,8 @@ class Drafter:
         item.number = f"{label.word} {label.number}" if label.word and label.number else label.number
         self._apply_markers(item, node, _DEFAULTS if parent is None else self.draft.items[parent])
         self._read_progress(item, node, steps)
-        self._check(item, node)
+        if label.errors or label.warnings or not 0 < len(item.title) <= MAX_TITLE_CHARACTERS:
+            self._check(item, node)
         return item
 
     def _kind(self, node: Node) -> Literal["epic", "group", "task"]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from difflib import get_close_matches
 from fractions import Fraction
 from functools import lru_cache
@@ -82,6 +83,9 @@ _READERS: dict[str, Callable[[str], Any]] = {
     "kind": _choice({name: name for name in ("epic", "group")}),
     FROM: read_lines,
 }
+# A fast path: most lines have a title without brackets, and then markers that are written as the manual does.
+_PLAIN_MARKER = rf"\[(?:{'|'.join(_READERS)}): [^\[\]\\`]++\]"
+_PLAIN_LINE = re.compile(rf"([^\[\\`]*+)({_PLAIN_MARKER}(?: {_PLAIN_MARKER})*+)")
 ABOUT_THE_WORK = frozenset({"check", "tests", "model"})
 """These say how a task is done and judged, and nothing of the plan's shape."""
 _SYNONYMS = {"needs": "after", "requires": "after", "est": "estimate", "time": "estimate", "prio": "priority"}
@@ -112,6 +116,9 @@ def reveal_commands(text: str) -> str:
 
 def split_markers(text: str) -> SplitLine:
     """Split the markers off the end of `text`, and read their values."""
+    if plain := _PLAIN_LINE.fullmatch(text):
+        with suppress(ValueError):  # It is reported below.
+            return SplitLine(plain[1].rstrip(), _plain_markers(plain[2]), (), ())
     errors, warnings = [], []
     masked = without_code(text)
     brackets = [found for found in _BRACKET.finditer(masked) if found[1]]
@@ -142,6 +149,14 @@ def split_markers(text: str) -> SplitLine:
     if not (warnings or errors or "check" in markers) and _has_lost_check(text, masked):
         warnings.append("[check: ...] stays in the title: its brackets or backquotes do not pair up")
     return SplitLine("".join(kept).rstrip(), markers or None, tuple(errors), tuple(warnings))
+
+
+def _plain_markers(run: str) -> dict[str, Any]:
+    markers: dict[str, Any] = {}
+    for marker in run[1:-1].split("] ["):
+        name, _, value = marker.partition(": ")
+        _set(markers, name, value.strip())
+    return markers
 
 
 def _has_lost_check(text: str, masked: str) -> bool:

@@ -55,6 +55,7 @@ def test_our_syntax_and_a_stated_order_are_sure(text):
         (STEPS.replace("Form", "Form [estimate: 1h]"), 8, "may be remarks"),
         ("# Plan\nWords.\n## Tasks\n- Dig\n## Seen\n- Moles", 5, "may be remarks"),
         ("# Plan\n## Task 1: Mail\n- Draft\n- Send", 2, "may be steps"),
+        ("## Done\n- [x] Dig\n## Next\n- [ ] None", 4, "there is none"),
         ("- Dig\n- Acceptance: it is deep", 2, "may be a remark"),
         ("## Beds\n- [ ] Dig\n## Soil\n- Mostly clay", 4, "has no box"),
         ("- One\n```\n- Two", 2, "never closes"),
