@@ -15,8 +15,9 @@ from coordinator.render.svg.markup import showable
 
 LONGEST_LINE = 500
 HUNK = re.compile(r"(?m)^(@@ -(\d+)\S* \+(\d+)\S* @@.*)\n")
-NAME = re.compile(r'(?m)^(?:\+\+\+ "?b/|--- "?a/|rename to "?)(.*?)"?\t?$')
-REMARK = re.compile(r"(?m)^(?:new file|deleted file|new mode \d+|rename from .*|Binary files)")
+NAME = re.compile(r'(?m)^(?:\+\+\+ (?="?b/)|--- (?="?a/))(.*?)\t?$')
+RENAME = re.compile(r"(?m)^rename from (.*)\nrename to (.*)$")
+REMARK = re.compile(r"(?m)^(?:new file|deleted file|new mode \d+|Binary files)")
 
 
 class PatchLine(NamedTuple):
@@ -51,6 +52,8 @@ def parse(patch: str, most_lines: int) -> Iterator[FilePatch]:
                 lines.append(PatchLine("hunk", None, Markup.escape(showable(title[:LONGEST_LINE]))))
                 lines += _lines(rows[:room], int(old), int(new), lexer)
         remarks = [remark.replace("Binary files", "binary") for remark in REMARK.findall(header)]
+        if rename := RENAME.search(header):
+            remarks.append(f"renamed from {_unquoted(rename[1])}")
         if f"\n{FILE_IS_CUT}" in part or f"\n{PATCH_IS_CUT}" in part:
             remarks.append("too large to show whole")
         yield FilePatch(path, remarks, lines, more)
@@ -58,10 +61,20 @@ def parse(patch: str, most_lines: int) -> Iterator[FilePatch]:
 
 def _path(header: str) -> str:
     """The file's last name in the header. Without one, the first line has the same path twice, as `a/X b/X`."""
+    if rename := RENAME.search(header):
+        return _unquoted(rename[2])
     if names := NAME.findall(header):
-        return str(names[-1])
+        return _unquoted(names[-1])[len("b/") :]
     both = header.partition("\n")[0]
-    return both[len(both) // 2 + 1 :].strip('"').removeprefix("b/")
+    return _unquoted(both[len(both) // 2 + 1 :]).removeprefix("b/")
+
+
+def _unquoted(name: str) -> str:
+    """Git puts an unusual name in quotes, and escapes its bytes as C does."""
+    if not name.startswith('"'):
+        return name
+    escaped = name[1:-1].encode(errors="replace")
+    return escaped.decode("unicode_escape", errors="replace").encode("latin-1", "replace").decode(errors="replace")
 
 
 def _lines(rows: list[str], old: int, new: int, lexer: Lexer) -> Iterator[PatchLine]:

@@ -21,9 +21,9 @@ from datalayer.model import hierarchy, validation
 from datalayer.model.hierarchy import without_twins
 from datalayer.model.records import Attempt
 from datalayer.model.terms import Terms
+from datalayer.model.transitions import QUEUED
 from datalayer.queries import dashboard
 from datalayer.registries.agents import sightings
-from datalayer.registries.runs import StoredRun
 from datalayer.tasks import attempts, rows
 
 MOST_ROWS = 160
@@ -61,6 +61,8 @@ class Summary(NamedTuple):
     plans: list[Task]
     agents: int
     """How many agents are active, or `DEFAULT_AGENTS` if none is."""
+    for_run: int
+    """How many changes and reverts wait for a run, if none is alive."""
 
 
 class TimeLeft(NamedTuple):
@@ -70,16 +72,17 @@ class TimeLeft(NamedTuple):
     ends: dict[str, int]
     """The minutes until each open item is done."""
     critical: list[Task]
+    waits: dict[str, list[Task]]
+    """For each plan, the other plans and loose tasks that it is waiting for."""
 
 
 class Overview(NamedTuple):
     plans: Branch
     loose: Branch
     left: TimeLeft
-    runs: list[StoredRun]
     held: list[tuple[Task, Attempt | None]]
-    idle: list[tuple[str, datetime]]
-    """The active agents that hold no task, and when each was last seen."""
+    idle: list[tuple[str, datetime | None]]
+    """The active agents that hold no task, and when each was last seen. A live run's workers are there right now."""
     for_person: list[Task]
     more_for_person: int
     for_nobody: list[tuple[str, int, str]]
@@ -106,9 +109,18 @@ def summary(tx: Transaction, counts: Counts) -> Summary:
     # A run is counted by its workers, since it also holds tasks that are only being checked. Other agents may share a
     # name, so they are counted by their names or by the tasks that they hold, whichever is more.
     others = {terms.agent for terms, _ in _active_agents(tx) if not terms.gated}
-    workers = sum(run.workers for run in runs.alive(tx))
+    alive = runs.alive(tx)
+    workers = sum(run.workers for run in alive)
     agents = workers + max(len(others), total["working"] - dashboard.held_by_runs(tx))
-    return Summary(tx.now, total, waiting + len(_unmet_requirements(tx, counts)), plans, agents or DEFAULT_AGENTS)
+    for_run = 0 if alive else sum(len(ids) for sample, ids in counts.kinds(tx) if _awaits_run(sample))
+    needs_you = waiting + len(_unmet_requirements(tx, counts))
+    if for_run:
+        needs_you += 1
+    return Summary(tx.now, total, needs_you, plans, agents or DEFAULT_AGENTS, for_run)
+
+
+def _awaits_run(task: Task) -> bool:
+    return task.pending_change is not None and task.status in QUEUED
 
 
 def overview(tx: Transaction, counts: Counts, agents: int, unfolded: Sequence[str]) -> Overview:
@@ -121,14 +133,18 @@ def overview(tx: Transaction, counts: Counts, agents: int, unfolded: Sequence[st
     held = sorted((found[id] for id in holding), key=lambda task: (task.assigned_agent, task.rank.age))
     under_way = attempts.under_way(tx) if held else {}
     busy = {task.assigned_agent for task in held}
-    idle = {terms.agent: seen for terms, seen in _active_agents(tx) if terms.agent not in busy}
+    acted = {event.actor: event.time for event in reversed(news)}
+    idle = {
+        terms.agent: None if terms.gated else max(seen, acted.get(terms.agent, seen))
+        for terms, seen in _active_agents(tx)
+        if terms.agent not in busy
+    }
     named = {task.id for task in without_twins(found.values())}
     plans, loose = _branches(tx, counts, [PLANS, LOOSE], unfolded)
     return Overview(
         plans=plans,
         loose=loose,
         left=_time_left(tx, counts, agents),
-        runs=runs.alive(tx),
         held=[(task, under_way.get(task.id)) for task in held],
         idle=sorted(idle.items()) if len(held) < MOST_HELD else [],
         for_person=sorted((found[id] for id in needed), key=lambda task: (URGENCY.index(task.status), task.rank.key())),
@@ -161,6 +177,8 @@ def whole_list(tx: Transaction, counts: Counts, name: str, item_id: str | None) 
     if name == "unserved":
         alike = (kinds for _, kinds in _unmet_requirements(tx, counts) if not id or any(id in ids for ids in kinds))
         return [id for kinds in alike for ids in kinds for id in ids]
+    if name == "critical":
+        return [task.id for task in _time_left(tx, counts, DEFAULT_AGENTS).critical]
     if name == "needed-by":
         return dashboard.dependents(tx, [id])
     return _children(counts, id if name == "inside" else name, None)
@@ -237,7 +255,7 @@ def _time_left(tx: Transaction, counts: Counts, agents: int) -> TimeLeft:
     loose = counts.open_children[LOOSE]
     if len(loose) + sum(counts.by_state[id].total() for id in plans) > MOST_SIMULATED:
         work = (counts.minutes[PLANS] + counts.minutes[LOOSE]) * attempts.pace(tx).scale
-        return TimeLeft(ceil(work / agents), simulated=False, ends={}, critical=[])
+        return TimeLeft(ceil(work / agents), simulated=False, ends={}, critical=[], waits={})
     tasks = {task.id: task for task in rows.select(tx, f"{rows.SUBTREE} ORDER BY seq", ids=[*plans, *loose])}
     graph = TaskGraph(tasks.values())
     ends: dict[str, int] = {}
@@ -246,4 +264,17 @@ def _time_left(tx: Transaction, counts: Counts, agents: int) -> TimeLeft:
         while id:
             ends[id] = max(ends.get(id, 0), ceil(round(end, 6)))
             id = tasks[id].parent_id
-    return TimeLeft(max(ends.values(), default=0), True, ends, [tasks[id] for id in graph.critical_path()])
+    return TimeLeft(
+        max(ends.values(), default=0), True, ends, [tasks[id] for id in graph.critical_path()], _waits(tasks)
+    )
+
+
+def _waits(tasks: dict[str, Task]) -> dict[str, list[Task]]:
+    found: dict[str, dict[str, Task]] = {}
+    for task in tasks.values():
+        plan = validation.root_of(task.id)
+        for needs in task.dependencies:
+            other = validation.root_of(needs)
+            if other != plan and not task.closed and needs in tasks and tasks[needs].holds_up:
+                found.setdefault(plan, {})[other] = tasks[other]
+    return {plan: list(others.values()) for plan, others in found.items()}

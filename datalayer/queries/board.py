@@ -15,7 +15,8 @@ WHERE item_id IN :ids AND kind IN ('{LOOKED}', 'flagged', 'completed', 'rejected
 # A person who has approved a change has seen its flags.
 APPROVED = f"""
 SELECT item_id FROM changes JOIN evidence ON evidence.change_id = changes.id
-WHERE item_id IN :ids AND state = '{State.LANDED}' AND evidence.digest = '{PERSON}' AND evidence.passed = 1
+WHERE item_id IN :ids AND state IN ('{State.APPROVED}', '{State.LANDED}')
+    AND evidence.digest = '{PERSON}' AND evidence.passed = 1
     AND changes.id = (SELECT max(id) FROM changes later WHERE later.item_id = changes.item_id)"""
 ACCEPTED = """
 SELECT done.item_id FROM events done JOIN events approval

@@ -25,6 +25,8 @@ MOST_ROWS = 72
 FLEET_SIZES = (1, 2, 4, 8, 16)
 THINNEST = 18
 """Narrower bars are drawn together as one."""
+NAMED = 110
+"""A narrower bar has no room for its name, so zooming in draws the axis longer."""
 TROUBLE = ("failed", "needs_human")
 PERSON = "a person"
 WIDEST_NAMES = 160
@@ -52,7 +54,7 @@ ClumpLink = Callable[[int, int, int], str | None]
 
 
 def rows_of(history: History, agents: int, forecast: Forecast | None = None) -> list[AgentRow]:
-    forecast = forecast or Forecast(TaskGraph(history.tasks), history.now, history.pace)
+    forecast = forecast or Forecast(TaskGraph([*history.tasks, *history.awaited]), history.now, history.pace)
     return _with_future(_past(history), _marked_done(history), forecast.schedule(agents), agents)
 
 
@@ -67,12 +69,14 @@ def draw(
     """`stretch` makes the axis so many times as long."""
     now, tasks = history.now, history.tasks
     title = min(tasks, key=lambda task: task.depth).title if root and tasks else "Timeline"
-    graph = TaskGraph(tasks)
+    graph = TaskGraph([*tasks, *history.awaited])
     forecast = Forecast(graph, now, history.pace)
     critical = graph.critical_path()
     rows = rows_of(history, agents, forecast)
     minutes = forecast.minutes(agents)
     caption = f"{format_minutes(minutes)} left with {count(agents, 'agent')}" if minutes else "No work is left"
+    if others := [task.title for task in history.awaited if not task.parent_id]:
+        caption += f", with what it waits for in {', '.join(f'“{title:.40}”' for title in others[:3])}"
     enough = forecast.enough_agents() if minutes else None
     if enough:
         caption += f" · more than {enough} will not help"
@@ -243,6 +247,8 @@ def _row(
             label = bar.task.title
             href = link(bar.task)
             kinds = _kinds(bar, critical)
+            if width < NAMED and not bar.is_mark:
+                kinds.append("cramped")
         inside = [tag("title", said), *_bar(bar.state, label, width, height)]
         urgent = [own for own in bars if "critical" in _kinds(own, critical)]
         if len(bars) > 1 and urgent:

@@ -1,19 +1,22 @@
 """The board's actions. Each handles one form, in one transaction."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from datetime import datetime
 from functools import partial
 from typing import Any
 
 from fastapi import Response
-from fastapi.responses import RedirectResponse
 
-from coordinator.server.board import consent, fleet, forms, loading, names, review
+from coordinator.render.words import stopped_by
+from coordinator.server.board import consent, decisions, fleet, forms, loading, names
 from coordinator.server.board.consent import Unconfirmed
-from coordinator.server.board.render import task_page
+from coordinator.server.board.render import quoted, task_page
 from coordinator.server.board.visit import Visit
 from datalayer import Invalid, Proof, Refused, Task
 from datalayer.errors import HasDependents
 from datalayer.model import inheritance
+from datalayer.model.states import state_of
+from datalayer.model.transitions import OPEN
 
 
 def add(visit: Visit) -> Response:
@@ -22,64 +25,91 @@ def add(visit: Visit) -> Response:
     jetpack = visit.jetpack
     inside = visit.get("parent")
     parent = names.ids_of(jetpack, [inside], None)[0] if inside else None
-    place: Any = visit.get("place")
     values = {"title": ""} | _values(visit, parent)
 
     def steps() -> Task:
-        create = partial(jetpack.data.tasks.create, parent_id=parent, place=place, follows=None, at=None, **values)
+        around = jetpack.data.tasks.get(parent) if parent else None
+        place: Any = visit.get("place")
+        at = None
+        if around and not place:
+            place, at = _held_back_as(visit, around)
+        create = partial(jetpack.data.tasks.create, parent_id=parent, place=place, follows=None, at=at, **values)
         task, touched = consent.attempt(visit, create)
         if touched:
-            consent.require(visit, Unconfirmed("Adding it changes other items", {"Add it": {}}, touched=touched))
-        return task
+            text = ""
+            if around and around.closed and not jetpack.data.tasks.get(around.id).closed:
+                text = f"{around.id} is {'finished' if around.status == 'completed' else 'dropped'}. This reopens it."
+            consent.require(visit, Unconfirmed("Adding it changes other items", {"Add it": {}}, text, touched=touched))
+        return jetpack.data.tasks.get(task.id)
 
     added = jetpack.atomically(steps)
-    return RedirectResponse(task_page(added.id), 303)
+    where = " to the inbox" if state_of(added) == "inbox" else ""
+    return visit.done(f"Added {quoted(added)}{where}.", task_page(added.id))
+
+
+def _held_back_as(visit: Visit, parent: Task) -> tuple[str | None, datetime | None]:
+    """The place and the time for a subtask. Work that a person has held back does not start by being split."""
+    leaves = [parent] if parent.claimable else visit.jetpack.data.tasks.list(OPEN, plan=parent.id, leaves_only=True)
+    if not leaves or any(leaf.status != "pending" for leaf in leaves):
+        return None, None
+    times = [leaf.not_before for leaf in leaves if leaf.not_before]
+    return (None, min(times)) if times else ("inbox", None)
 
 
 def edit(visit: Visit) -> Response:
     tasks = visit.jetpack.data.tasks
-    values = _values(visit, visit.id)
+    values = _values(visit, visit.id, tasks.get(visit.id).dependencies)
 
     def steps() -> None:
         task = tasks.get(visit.id)
         if theirs := forms.overwritten(visit.given, task):
-            quoted = {
+            texts = {
                 f"{whose} {forms.LABELS[name]}": text or "(empty)"
                 for name in theirs
                 for whose, text in (("Their", theirs[name]), ("Your", visit.given[name]))
             }
             replace = {f"was_{name}": forms.digest(value) for name, value in theirs.items()}
-            raise Unconfirmed("Someone has changed this meanwhile", {"Replace theirs": replace}, quoted=quoted)
+            raise Unconfirmed("Someone has changed this meanwhile", {"Replace theirs": replace}, quoted=texts)
         _, touched = consent.attempt(visit, lambda: tasks.update(task.id, **values))
         if touched:
             fields = [name for name in values if name in inheritance.ON_EDIT]
-            quoted = {f"New {forms.LABELS[name]}": visit.get(name) or "none" for name in fields}
+            texts = {f"New {forms.LABELS[name]}": visit.get(name) or "none" for name in fields}
             heading = "Saving this changes other items"
-            consent.require(visit, Unconfirmed(heading, {"Change them": {}}, "", quoted, touched, fields))
+            consent.require(visit, Unconfirmed(heading, {"Change them": {}}, "", texts, touched, fields))
 
     visit.jetpack.atomically(steps)
-    return visit.back()
+    task = tasks.get(visit.id)
+    is_finished = task.claimable and task.status == "completed"
+    return visit.done("Saved. It stays finished until you reopen it." if is_finished else "Saved.")
 
 
-def _values(visit: Visit, near: str | None) -> dict[str, Any]:
+def _values(visit: Visit, near: str | None, waits_for: Sequence[str] = ()) -> dict[str, Any]:
     values = forms.changed(visit.given)
     if "dependencies" in values:
-        values["dependencies"] = names.ids_of(visit.jetpack, values["dependencies"], near)
+        values["dependencies"] = names.ids_of(visit.jetpack, values["dependencies"], near, waits_for)
     return values
 
 
 def move(visit: Visit) -> Response:
     side = next((side for side in ("before", "behind") if visit.get(side)), None)
 
-    def steps() -> None:
+    def steps() -> Task:
         task = consent.current(visit)
         if visit.get("place") == "inbox":
             visit.jetpack.data.tasks.update(task.id, place="inbox")
         else:
             visit.jetpack.move(task.id, side or visit.get("place") or "", side and visit.get(side))
+        return task
 
-    visit.jetpack.atomically(steps)
-    return visit.back()
+    before = visit.jetpack.atomically(steps)
+    task = visit.jetpack.data.tasks.get(before.id)
+    where = {"top": " to the top", "bottom": " to the bottom", "inbox": " to the inbox"}.get(
+        visit.get("place") or "", ""
+    )
+    message = f"Moved {quoted(task)}{where}."
+    if task.priority != before.priority:
+        message += f" Its priority went from {before.priority} to {task.priority}, like its neighbour’s."
+    return visit.done(message)
 
 
 def retry(visit: Visit) -> Response:
@@ -88,17 +118,21 @@ def retry(visit: Visit) -> Response:
     tasks = jetpack.data.tasks
     answer = visit.get("answer")
 
-    def steps() -> None:
+    def steps() -> Task:
         task = consent.current(visit)
-        if task.status == "needs_human" and "answer" in visit.given and not answer:
+        is_question = task.status == "needs_human" and not stopped_by(task.note)
+        if is_question and "answer" in visit.given and not answer:
             raise Invalid("the answer is empty. Give a few words")
         others = jetpack.dropped_with(task) if task.status == "dropped" and visit.get("with") == "others" else []
+
+        outside: list[str] = []  # Those of `others` that do not come back with the item itself.
 
         def queue() -> Task:
             queued = tasks.retry(task.id, answer, share=not visit.get("private"))
             for id in others:
                 if tasks.get(id).status == "dropped":
                     tasks.retry(id)
+                    outside.append(id)
             return queued
 
         _, touched = consent.attempt(visit, queue)
@@ -107,20 +141,22 @@ def retry(visit: Visit) -> Response:
             result = {"Result": task.result or "none"}
             consent.require(visit, Unconfirmed("Reopen this task?", {"Reopen it": {}}, text, result, touched))
         elif touched and task.closed:
-            buttons = {"Restore them all": {}, "Only this one": {"with": ""}} if others else {"Restore it": {}}
+            buttons = {"Restore them all": {}, "Only this one": {"with": ""}} if outside else {"Restore it": {}}
             consent.require(visit, Unconfirmed("Restoring it changes other items", buttons, touched=touched))
+        return task
 
-    jetpack.atomically(steps)
-    return visit.back()
+    task = jetpack.atomically(steps)
+    did = {"needs_human": "Answered", "completed": "Reopened", "dropped": "Restored"}.get(task.status, "Queued")
+    return visit.done(f"{'Queued' if stopped_by(task.note) and not task.closed else did} {quoted(task)}.")
 
 
 def complete(visit: Visit) -> Response:
     name = visit.caller.name
     result = visit.get("result") or f"marked as done by {name}"
-    visit.jetpack.atomically(
+    task = visit.jetpack.atomically(
         lambda: visit.jetpack.complete(Proof(consent.current(visit).id, name, bearer=name), result)
     )
-    return visit.back()
+    return visit.done(f"Marked {quoted(task)} as done.")
 
 
 def drop(visit: Visit) -> Response:
@@ -139,7 +175,7 @@ def drop(visit: Visit) -> Response:
     except HasDependents as error:
         buttons = {"Let them go ahead": {"dependents": "release"}, "Drop them too": {"dependents": "cascade"}}
         raise Unconfirmed("Others wait for it", buttons, str(error)) from None
-    return visit.back()
+    return visit.done(f"Dropped {quoted(jetpack.data.tasks.get(visit.id))}.")
 
 
 ACTIONS: dict[str, Callable[[Visit], Response]] = {
@@ -149,8 +185,10 @@ ACTIONS: dict[str, Callable[[Visit], Response]] = {
     "/board/tasks/{id}/retry": retry,
     "/board/tasks/{id}/complete": complete,
     "/board/tasks/{id}/drop": drop,
-    "/board/tasks/{id}/decision": review.decide,
+    "/board/tasks/{id}/decision": decisions.decide,
+    "/board/tasks/{id}/revert": decisions.revert,
     "/board/tasks/{id}/note": fleet.note,
     "/board/tasks/{id}/stop": fleet.stop,
+    "/board/runs/{id}/stop": fleet.stop_run,
     "/board/plans": loading.load,
 }

@@ -1,6 +1,5 @@
 """What the board shows."""
 
-import re
 from collections.abc import Callable
 
 from fastapi import Request, Response
@@ -10,7 +9,7 @@ from coordinator import TaskGraph
 from coordinator.render.svg import dependencies, markup, timeline
 from coordinator.reports.history import SHOWN_AS
 from coordinator.scheduling.forecast import MOST_AGENTS
-from coordinator.server.board import fleet, forms, logs, review, sessions
+from coordinator.server.board import fleet, forms, logs, review, runs, sessions
 from coordinator.server.board.render import task_page
 from coordinator.server.board.visit import Visit
 from datalayer import Invalid, NotFound, Task
@@ -30,6 +29,7 @@ LISTS = {
     "inside": "Inside",
     "needed-by": "Waiting for",
     "needs-you": "Needs you",
+    "critical": "Critical path",
     "unserved": "No agent can take these",
 }
 COLUMNS = {
@@ -43,12 +43,21 @@ COLUMNS = {
 
 
 def first(visit: Visit) -> Response:
-    return visit.page("overview.html", seen=visit.jetpack.overview(visit.counts, visit.summary.agents, visit.unfolded))
+    jetpack = visit.jetpack
+    seen = jetpack.overview(visit.counts, visit.summary.agents, visit.unfolded)
+    return visit.page(
+        "overview.html",
+        seen=seen,
+        runs=runs.shown(visit),
+        ahead=jetpack.ahead_of(task for task, _ in seen.held),
+        standings=[standing for standing in jetpack.standings(None) if standing.state == "open"],
+    )
 
 
 @without_collection()
 def graph(visit: Visit) -> Response:
-    plan = visit.get("plan") or next((plan.id for plan in visit.summary.plans), "all")
+    # A page that was opened with no plan asks for the one that it has `shown`, though another may be first by now.
+    plan = visit.get("plan") or visit.get("shown") or next((plan.id for plan in visit.summary.plans), "all")
     tasks = without_dropped(in_file_order(visit.jetpack.data.tasks.list(plan=None if plan == "all" else plan)))
     opened, folded = (set(visit.given.get(name, "").split(",")) - {""} for name in ("open", "fold"))
     critical = TaskGraph(tasks).critical_path()
@@ -64,7 +73,7 @@ def graph(visit: Visit) -> Response:
         else:
             to_open = opened | {task.id}
             to_fold = folded - {task.id}
-        return visit.link(plan=plan, open=",".join(sorted(to_open)), fold=",".join(sorted(to_fold)))
+        return visit.link(plan=plan, shown=None, open=",".join(sorted(to_open)), fold=",".join(sorted(to_fold)))
 
     picture = dependencies.draw(tasks, critical, opened=opened, folded=folded, link=link)
     return visit.page("graph.html", picture=picture, plan=plan)
@@ -81,7 +90,7 @@ def schedule(visit: Visit) -> Response:
     def clump_link(row: int, first: int, number: int) -> str:
         return visit.link("/board/timeline/bars", agents=agents, row=str(row), first=first, bars=number, stretch=None)
 
-    stretch = min(_number(visit, "stretch") or 1, MOST_STRETCH)
+    stretch = min(visit.number("stretch") or 1, MOST_STRETCH)
     picture = timeline.draw(history, plan, agents, lambda task: task_page(task.id), clump_link, stretch)
     return visit.page(
         "timeline.html", picture=picture, plan=plan, agents=agents, most_agents=MOST_AGENTS, pace=history.pace
@@ -92,11 +101,11 @@ def schedule(visit: Visit) -> Response:
 def clump(visit: Visit) -> Response:
     """List the tasks whose bars are so small that the timeline draws them as one."""
     rows = timeline.rows_of(visit.jetpack.history(visit.plan), _agents(visit))
-    index = _number(visit, "row")
+    index = visit.number("row")
     if index >= len(rows):
         return _listed(visit, "On the timeline of nobody", [])
-    start = _number(visit, "first")
-    bars = rows[index].bars[start : start + _number(visit, "bars")]
+    start = visit.number("first")
+    bars = rows[index].bars[start : start + visit.number("bars")]
     return _listed(visit, f"On the timeline of {rows[index].name}", [bar.task.id for bar in bars])
 
 
@@ -105,13 +114,6 @@ def _agents(visit: Visit) -> int:
     if asked not in map(str, range(1, MOST_AGENTS + 1)):
         raise Invalid(f"the number of agents must be from 1 to {MOST_AGENTS}, not {asked!r:.20}")
     return int(asked)
-
-
-def _number(visit: Visit, name: str) -> int:
-    text = visit.get(name) or "0"
-    if not re.fullmatch("[0-9]{1,9}", text):
-        raise Invalid(f"{name} must be a whole number, not {text!r:.20}")
-    return int(text)
 
 
 def whole_list(visit: Visit) -> Response:
@@ -123,7 +125,7 @@ def whole_list(visit: Visit) -> Response:
 
 
 def _listed(visit: Visit, heading: str, ids: list[str], about: Task | None = None) -> Response:
-    start = min(_number(visit, "from"), max(len(ids) - 1, 0))
+    start = min(visit.number("from"), max(len(ids) - 1, 0))
     rows = visit.jetpack.branches(visit.counts, list(dict.fromkeys(ids[start : start + IN_A_LIST])))
     paging = {"start": start, "step": IN_A_LIST, "total": len(ids)}
     return visit.page("list.html", heading=heading, about=about, rows=rows, **paging)
@@ -141,18 +143,20 @@ def queue(visit: Visit) -> Response:
     default = [state for state in STATES if in_columns or visit.get("q") or state not in CLOSED]
     states = [validation.choice(chosen, "state", STATES)] if chosen else default
 
-    def page(states: list[str], after: str | None, most: int) -> tuple[list[Task], str | None]:
-        wanted = Filter(
+    def matching(states: list[str]) -> Filter:
+        return Filter(
             states,
             visit.plan,
             visit.get("q"),
             visit.get("assignee"),
             lane=visit.get("lane"),
-            leaves_only=not visit.get("q"),
+            leaves_only=bool(in_columns or chosen or not visit.get("q")),  # A group has no status of its own.
             labels=True,
             latest_first=set(states) <= set(CLOSED),
         )
-        tasks, cursor = visit.jetpack.page(wanted, after, most)
+
+    def page(states: list[str], after: str | None, most: int) -> tuple[list[Task], str | None]:
+        tasks, cursor = visit.jetpack.page(matching(states), after, most)
         return without_twins(tasks), cursor
 
     if not in_columns:
@@ -161,9 +165,13 @@ def queue(visit: Visit) -> Response:
     filtered = any(map(visit.get, ("q", "plan", "state", "assignee", "lane")))
     columns = []
     for name, own in COLUMNS.items():
-        total = None if filtered else sum(visit.summary.counts[state] for state in own)
         if wanted := [state for state in own if state in states]:
             tasks, more = page(wanted, None, IN_A_COLUMN)
+            total = len(tasks)
+            if more and filtered:
+                total = visit.jetpack.count_matching(matching(wanted))
+            elif more:
+                total = sum(visit.summary.counts[state] for state in own)
             if tasks or chosen or name != "Dropped":
                 columns.append((name, wanted, total, tasks, more))
     return visit.page("queue.html", columns=columns)
@@ -183,6 +191,9 @@ def item(visit: Visit) -> Response:
         awaited=jetpack.awaited(task),
         judged=jetpack.judged(task.id),
         around=around,
+        ahead=jetpack.ahead_of([task]),
+        made={change.attempt: change for change in jetpack.changes(task.id) if change.has_files},
+        standings=[] if task.parent_id else jetpack.standings(task.id),
         waits_for=waits_for,
         reasons=[] if task.closed else [visit.say(it) for it in reasons if not it.startswith("Last note")],
         brief=jetpack.brief(task.id) if task.claimable else None,

@@ -7,13 +7,15 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from coordinator.render import evidence, markdown, runs, words
-from coordinator.render.durations import format_minutes
+from coordinator.render.durations import format_clock, format_minutes
 from coordinator.render.svg import markup
 from coordinator.server.board import forms
+from datalayer import Task
 from datalayer.model import states
 from datalayer.model.hierarchy import without_twins
-from datalayer.model.records import PRIORITIES
-from datalayer.model.validation import ASSIGNEES, root_of
+from datalayer.model.records import PRIORITIES, from_millis
+from datalayer.model.validation import ASSIGNEES
+from datalayer.registries.runs import StoredRun
 
 
 def task_page(item_id: str) -> str:
@@ -31,6 +33,19 @@ def sentence(text: str) -> str:
 def truncate(text: str, limit: int) -> str:
     text = markup.showable(text)  # First, or the cut could leave half of a colour code.
     return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def quoted(task: Task) -> str:
+    """Its title, for a message."""
+    return f"“{truncate(task.title, 80)}”"
+
+
+def _how_it_stands(run: StoredRun, with_detail: bool = True) -> str:
+    return runs.how_it_stands(run if with_detail else run._replace(detail=None))
+
+
+def _is_web_address(text: str) -> bool:
+    return text.startswith("https://")
 
 
 def _both_ends(text: str, limit: int) -> str:
@@ -85,7 +100,6 @@ _templates.filters.update(
     number="{:,}".format,
     page=task_page,
     change_page=change_page,
-    root=root_of,
     digest=forms.digest,
     sentence=sentence,
     verdict=words.verdict_words,
@@ -93,9 +107,12 @@ _templates.filters.update(
     tally=evidence.tally,
     last_words=evidence.last_words,
     audit_words=evidence.audit_words,
-    how_it_stands=runs.how_it_stands,
+    how_it_stands=_how_it_stands,
     went_wrong=runs.went_wrong,
+    stopped_by=words.stopped_by,
+    clock=lambda millis: format_clock(from_millis(millis)),
 )
+_templates.tests.update(web_address=_is_web_address)
 _templates.globals.update(
     svg=markup, between=_elapsed, STATES=states.STATES, PRIORITIES=PRIORITIES, ASSIGNEES=ASSIGNEES
 )

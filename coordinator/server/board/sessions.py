@@ -19,6 +19,7 @@ HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
+TOLD_SECONDS = 30
 
 
 def _cookie_name(request: Request, what: str) -> str:
@@ -26,11 +27,30 @@ def _cookie_name(request: Request, what: str) -> str:
     return f"jetpack_{what}_{request.url.port or ''}"
 
 
-def remember(request: Request, response: Response, what: str, value: str) -> None:
+def remember(request: Request, response: Response, what: str, value: str, seconds: int | None = None) -> None:
     secure = request.url.scheme == "https"
-    response.set_cookie(
-        _cookie_name(request, what), quote(value, safe=""), httponly=True, samesite="lax", secure=secure
-    )
+    name = _cookie_name(request, what)
+    response.set_cookie(name, quote(value, safe=""), seconds, httponly=True, samesite="lax", secure=secure)
+
+
+def tell(request: Request, response: Response, message: str) -> None:
+    """Have the page that an action leads to say what was done."""
+    remember(request, response, "told", message, TOLD_SECONDS)
+
+
+def told(request: Request) -> str:
+    """A page that only refreshes itself, perhaps in another tab, leaves the message to the one that acted."""
+    if request.method != "GET" or request.headers.get("x-board") == "refresh":
+        return ""
+    return _read_cookie(request, "told")
+
+
+def forget_told(request: Request, response: Response) -> None:
+    """If a script's action has led to another page, the browser is about to ask for that page again."""
+    is_elsewhere = own_page(request.headers.get("referer")) != own_page(str(request.url))
+    comes_again = request.headers.get("x-board") == "action" and is_elsewhere
+    if told(request) and not comes_again:
+        response.delete_cookie(_cookie_name(request, "told"))
 
 
 def _read_cookie(request: Request, what: str) -> str:

@@ -1,6 +1,7 @@
 """The board's site: wraps pages and actions with authentication, authorisation and error pages."""
 
 import re
+import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
@@ -25,6 +26,7 @@ Endpoint = Callable[[Request], Awaitable[Response]]
 View = Callable[[Visit], Response]
 
 HEARTBEAT_SECONDS = 15
+PULSE_SECONDS = 0.3
 MAX_FORM_FIELDS = 100
 
 
@@ -32,6 +34,8 @@ class Site:
     def __init__(self, pool: StorePool) -> None:
         self._pool = pool
         self._counts: defaultdict[str, Counts] = defaultdict(Counts)
+        self._pulses: dict[str, tuple[float, str]] = {}
+        """By organisation, with when it was taken. All streams share it."""
 
     async def prepare(self) -> None:
         """Warm the task counts and compile the templates, so that the first request is fast."""
@@ -83,38 +87,53 @@ class Site:
         return sessions.signed_in(request, self._pool.cookies.get(secret, secret), page)
 
     async def changes(self, request: Request) -> Response:
-        """A server-sent event stream that signals each change, without details. The page then refetches itself."""
+        """A server-sent event stream that signals each change, without details. The page then refetches itself.
+
+        Most changes are events, which wake it. Stages, rests and runs have none, so it also takes their pulse.
+        """
         caller = await sessions.identify(self._pool, request)
         seen = await self._pool.read(caller, lambda jetpack: jetpack.data.events.latest())
         after = request.query_params.get("after", "")
         if re.fullmatch("[0-9]{1,18}", after):
             seen = min(seen, int(after))
 
-        async def stream(seen: int) -> AsyncIterator[str]:
+        async def stream(seen: int, shown: str | None) -> AsyncIterator[str]:
             yield "retry: 1000\n\n"
+            sent_at = time.monotonic()
             with suppress(JetpackError):  # The page gets the error when it reconnects.
                 while not self._pool.closing:
-                    latest = await self._pool.changed(seen, HEARTBEAT_SECONDS)
-                    has_events = await self._pool.read_background(caller, partial(_has_events, seen))
-                    seen = latest
-                    yield "data: changed\n\n" if has_events else ":\n\n"
+                    latest = await self._pool.changed(seen, PULSE_SECONDS)
+                    after = seen if latest > seen else None
+                    has_events, pulse = await self._pool.read_background(caller, partial(self._look, after))
+                    has_changed = has_events or shown not in (None, pulse)
+                    seen, shown = latest, pulse
+                    if has_changed or time.monotonic() - sent_at >= HEARTBEAT_SECONDS:
+                        yield "data: changed\n\n" if has_changed else ":\n\n"
+                        sent_at = time.monotonic()
 
-        return StreamingResponse(stream(seen), media_type="text/event-stream", headers={"X-Accel-Buffering": "no"})
+        events = stream(seen, request.query_params.get("pulse"))
+        return StreamingResponse(events, media_type="text/event-stream", headers={"X-Accel-Buffering": "no"})
+
+    def _look(self, after: int | None, jetpack: Service) -> tuple[bool, str]:
+        """Whether this organisation has an event after that one, and its pulse."""
+        has_events = after is not None and bool(jetpack.data.events.list(after=after, first=1))
+        taken_at, pulse = self._pulses.get(jetpack.org, (0, ""))
+        if not pulse or time.monotonic() - taken_at >= PULSE_SECONDS / 2:
+            pulse = jetpack.pulse()
+            self._pulses[jetpack.org] = time.monotonic(), pulse
+        return has_events, pulse
 
     def _run(self, view: View, request: Request, caller: Caller, body: bytes | None, jetpack: Service) -> Response:
         given = dict(request.query_params) if body is None else _form(body)
         caller = caller._replace(org=jetpack.org)  # The organisation may have been renamed since the token lookup.
-        visit = Visit(jetpack, self._counts[caller.org], caller, request, given, jetpack.data.events.latest())
+        pulse = jetpack.pulse() if body is None else ""
+        visit = Visit(jetpack, self._counts[caller.org], caller, request, given, jetpack.data.events.latest(), pulse)
         try:
             return view(visit)
         except Unconfirmed as asked:
             return asked.page(visit)
         except (Invalid, NotFound, Refused) as error:
             return _problem(request, error, visit.say(str(error)))
-
-
-def _has_events(after: int, jetpack: Service) -> bool:
-    return bool(jetpack.data.events.list(after=after, first=1))
 
 
 def _form(body: bytes) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """A visit: one request to the board, with the context that pages and actions need."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -15,7 +16,7 @@ from coordinator.server.auth import Caller
 from coordinator.server.board import messages, sessions
 from coordinator.server.board.render import render
 from coordinator.service.operations import Service
-from datalayer import Task
+from datalayer import Invalid, Task
 from datalayer.model import validation
 
 MOST_OFFERED = 500
@@ -32,6 +33,8 @@ class Visit:
     """The query parameters of a GET, or the form fields of a POST."""
     last_event: int
     """The id of the newest event before the page was built. The page listens for later ones."""
+    pulse: str
+    """The same for what changes with no event."""
 
     @property
     def id(self) -> str:
@@ -39,6 +42,12 @@ class Visit:
 
     def get(self, name: str) -> str | None:
         return self.given.get(name, "").strip() or None
+
+    def number(self, name: str) -> int:
+        text = self.get(name) or "0"
+        if not re.fullmatch("[0-9]{1,9}", text):
+            raise Invalid(f"{name} must be a whole number, not {text!r:.20}")
+        return int(text)
 
     def link(self, path: str = "", **changes: object) -> str:
         """The URL of `path` (default: this page) with the current query, updated by `changes`."""
@@ -53,6 +62,10 @@ class Visit:
     @property
     def may_write(self) -> bool:
         return self.caller.scope != "read"
+
+    @property
+    def may_decide(self) -> bool:
+        return self.caller.scope == "admin"
 
     @property
     def plan(self) -> str | None:
@@ -82,11 +95,17 @@ class Visit:
         if self.caller.org not in organisations:  # The caller is bound, or its organisation was removed.
             organisations.append(self.caller.org)
         shared = {"visit": self, "summary": self.summary, "may_write": self.may_write}
-        return HTMLResponse(render(template, organisations=organisations, **shared, **values), status)
+        html = render(template, organisations=organisations, told=sessions.told(self.request), **shared, **values)
+        response = HTMLResponse(html, status)
+        sessions.forget_told(self.request, response)
+        return response
 
     @property
     def came_from(self) -> str:
         return sessions.own_page(self.get("back") or self.request.headers.get("referer"))
 
-    def back(self) -> Response:
-        return RedirectResponse(self.came_from, 303)
+    def done(self, message: str, then: str | None = None) -> Response:
+        """End an action: say what it did, on the page `then` or on the one that it came from."""
+        response = RedirectResponse(then or self.came_from, 303)
+        sessions.tell(self.request, response, message)
+        return response

@@ -2,7 +2,9 @@
 import "./canvas.js";
 import "./reorder.js";
 import "./review.js";
-import { isEdited, read, refresh, revise, show, toast, unreachable, watch } from "./live.js";
+import { forget } from "./drafts.js";
+import { GUARD_MILLIS, guarding } from "./guard.js";
+import { isEdited, isSelected, post, read, refresh, revise, show, tell, toast, unreachable, watch } from "./live.js";
 
 const dialog = document.getElementById("dialog");
 const serialise = (form) => String(new URLSearchParams(new FormData(form)));
@@ -18,27 +20,36 @@ let asking;
 async function send(form, submitter) {
   const origin = dialog.contains(form) ? asking : form;
   const sent = serialise(origin), body = new URLSearchParams(new FormData(form, submitter));
-  const response = await fetch(form.action, { method: "POST", body });
+  const response = await post(submitter?.getAttribute("formaction") ?? form.getAttribute("action"), body);
   const { page, question, problem } = await read(response);
   toast(problem ?? "");
-  dialog.close();
-  if (question) {
+  guarding(() => {
+    dialog.close();
+    if (!question) return;
     asking = origin;
     dialog.replaceChildren(question);
     dialog.showModal();
-  }
+  });
   if (!page) return;
+  if (response.redirected) forget(origin);
+  if (response.redirected && response.url !== location.href.split("#")[0]) {
+    document.body.inert = true; // This page is out of date, and must take no second tap while the next one loads.
+    return location.assign(response.url);
+  }
   // Keep anything that was typed while the request was in flight.
   if (serialise(origin) === sent) {
     if ("keep" in origin.dataset) delete origin.dataset.dirty;
     else origin.reset();
   }
-  if (response.redirected && response.url !== location.href.split("#")[0]) return location.assign(response.url);
   show(page);
-  // Confirm an action whose effect is hard to see. `show` has just updated the form's `data-done` to the new page's.
-  if (origin.dataset.done) toast(origin.dataset.done, { calm: true });
+  tell(page);
   if ("keep" in origin.dataset) origin.querySelector(".buttons").scrollIntoView(); // The preview is below the form.
 }
+
+// Back may bring a page out of the browser's cache, as it was left.
+addEventListener("pageshow", () => {
+  if (document.body.inert) location.reload();
+});
 
 dialog.addEventListener("click", (event) => {
   if (event.target.id !== "cancel") return;
@@ -46,13 +57,13 @@ dialog.addEventListener("click", (event) => {
   dialog.close();
 });
 
-document.addEventListener("input", ({ target: { form } }) => {
-  if (!form) return;
+function noteEdit(form) {
   if ("filter" in form.dataset) return filter(form);
   const hadDraft = "dirty" in form.dataset;
   const hasDraft = form.toggleAttribute("data-dirty", "keep" in form.dataset || [...form.elements].some(isEdited));
   if (hadDraft && !hasDraft) refresh(); // It has missed the updates since its draft began.
-});
+}
+document.addEventListener("input", ({ target: { form } }) => form && noteEdit(form));
 
 // A large tree comes without its last branches, which are fetched when they are opened.
 document.addEventListener("toggle", ({ target }) => {
@@ -80,8 +91,14 @@ document.addEventListener("submit", async (event) => {
   sending.delete(form);
 });
 
+// Ctrl-Enter presses the highlighted button. In a decision that is Reject, as soon as there are comments.
+function press(form) {
+  const buttons = [...form.querySelectorAll("[data-enter], button.primary")];
+  form.requestSubmit(buttons.find((button) => button.checkVisibility()) ?? form.querySelector("button"));
+}
+
 document.addEventListener("keydown", (event) => {
-  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) event.target.form?.requestSubmit();
+  if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && event.target.form && !event.repeat) press(event.target.form);
   if (event.key === "Escape") toast("");
 });
 document.getElementById("toast").addEventListener("click", () => toast(""));
@@ -92,7 +109,7 @@ const two = (number) => String(number).padStart(2, "0");
 function tick() {
   for (const age of document.querySelectorAll("[data-age]")) {
     const seconds = Math.max(Math.floor(Number(age.dataset.age) + (Date.now() - shownAt) / 1000), 0);
-    if (seconds < 3600) age.textContent = seconds < 60 ? `${seconds}s` : `${Math.floor(seconds / 60)}m`;
+    if (seconds < 3600 && !isSelected(age)) age.textContent = seconds < 60 ? `${seconds}s` : `${Math.floor(seconds / 60)}m`;
   }
   for (const lease of document.querySelectorAll(".lease")) {
     const left = Math.max(Math.round(lease.dataset.left - (Date.now() - shownAt) / 1000), 0);
@@ -112,4 +129,15 @@ document.addEventListener("visibilitychange", () => {
   watch();
   if (!document.hidden) refresh();
 });
+
+// A page that chose its own subject keeps it, though it would choose another by the next refresh.
+const { shown } = document.querySelector("main").dataset;
+if (shown) history.replaceState(null, "", `?${new URLSearchParams([...new URLSearchParams(location.search), ["shown", shown]])}`);
+
+// Catch up with what was typed or picked before this script had loaded.
+for (const form of document.forms) {
+  if ([...form.elements].some(isEdited)) noteEdit(form);
+}
+tell(document);
+setTimeout(() => document.body.classList.remove("arrived"), GUARD_MILLIS);
 watch();

@@ -26,11 +26,11 @@ function zoom(canvas, wanted, x, y) {
   canvas.scrollBy(after.x + (x - before.x) * growth - x, after.y + (y - before.y) * growth - y);
 }
 
-// Enlarging the timeline would only enlarge bars that are drawn as one. So it is drawn again, with a longer axis.
+// Enlarging the timeline would only enlarge bars that are drawn as one, or with no name. So it is drawn again, with a longer axis.
 function zoomBy(canvas, factor, x, y) {
   const stretch = Number(new URLSearchParams(location.search).get("stretch") ?? 1);
   const wanted = zooms.get(canvas) * factor;
-  const longer = factor > 1 && stretch < MAX_STRETCH && canvas.querySelector(".clump");
+  const longer = factor > 1 && stretch < MAX_STRETCH && canvas.querySelector(".clump, .cramped");
   const shorter = factor < 1 && stretch > 1 && zooms.get(canvas) <= LARGEST_FIT;
   if (!longer && !shorter) return zoom(canvas, wanted, x, y);
   if (stretching) return;

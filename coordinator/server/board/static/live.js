@@ -1,8 +1,10 @@
 // Live updates: refetches the page when the store changes, and patches only the nodes that differ.
 
+import { guarding } from "./guard.js";
+
 // Attributes that are set in the browser, which an update must preserve.
 const CLIENT_ATTRIBUTES = new Set(["open", "style", "data-dirty", "data-lit", "data-drop"]);
-const MIN_PAUSE = 150, CALM_MILLIS = 8000;
+const MIN_PAUSE = 150, CALM_MILLIS = 8000, SCROLLED_FROM = 4;
 
 let fetching = false, wanted = false, timer; // The refresh in flight, whether another is due, and the next timed one.
 let complained = false, fading; // Whether the toast is about the connection, and the timer that hides it.
@@ -20,6 +22,15 @@ export function toast(message, { passing = false, calm = false } = {}) {
   clearTimeout(fading);
   if (calm) fading = setTimeout(toast, CALM_MILLIS, "");
 }
+
+// Shows what the action that led to this page has done.
+export function tell(page) {
+  const told = page.getElementById("toast").textContent;
+  if (told) toast(told, { calm: true });
+}
+
+// Sends an action. The header tells the server that a script will show the page that it leads to.
+export const post = (address, body) => fetch(address, { method: "POST", body, headers: { "X-Board": "action" } });
 
 export const unreachable = (then) => toast(`The server cannot be reached. ${then}`, { passing: true });
 
@@ -46,7 +57,7 @@ export function show(page) {
   version++; // Invalidates any fetch in flight, whose page would be older than this one.
   const focused = document.activeElement;
   document.title = page.title;
-  morph(document.getElementById("page"), page.getElementById("page"));
+  guarding(() => morph(document.getElementById("page"), page.getElementById("page")));
   // Once a field has been touched, it no longer follows its markup by itself.
   for (const field of document.querySelectorAll("#page form:not([data-dirty]) :is(input, select, textarea)")) {
     if (!isEdited(field)) continue;
@@ -78,7 +89,7 @@ export async function refresh() {
   const started = performance.now();
   const before = version, address = location.href;
   try {
-    const { page, problem } = await read(await fetch(address));
+    const { page, problem } = await read(await fetch(address, { headers: { "X-Board": "refresh" } }));
     if (before !== version || address !== location.href || holds) wanted = true;
     else {
       if (page) {
@@ -117,10 +128,10 @@ function wait() {
 
 // Listens for changes. A hidden tab closes its stream, since browsers allow few connections per host.
 export function watch() {
-  const { refresh: live, after } = document.querySelector("main").dataset;
+  const { refresh: live, after, pulse } = document.querySelector("main").dataset;
   source?.close();
   if (!live || document.hidden) return;
-  const own = new EventSource(`/board/changes?after=${after}`);
+  const own = new EventSource(`/board/changes?after=${after}&pulse=${pulse}`);
   source = own;
   own.onmessage = refresh;
   own.onopen = () => {
@@ -139,11 +150,18 @@ export function watch() {
   };
 }
 
+export function isSelected(node) {
+  const selection = getSelection();
+  return !selection.isCollapsed && selection.containsNode(node, true);
+}
+
+// A log that is scrolled up, and text that is selected, stay as they are until the reader lets go of them.
 function morph(old, fresh) {
   if (old.nodeType !== Node.ELEMENT_NODE) {
-    if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
+    if (old.nodeValue !== fresh.nodeValue && !isSelected(old)) old.nodeValue = fresh.nodeValue;
     return;
   }
+  if (old.matches(".tail") && old.scrollTop < -SCROLLED_FROM) return;
   if (old.hasAttribute("data-dirty")) {
     // A form with a draft stays as it was shown, with the version of its item.
     old.toggleAttribute("data-gone", old.elements.seen?.value !== fresh.elements.seen?.value && !("keep" in old.dataset));
@@ -178,7 +196,9 @@ function morphChildren(old, fresh) {
   }
   let next = old.firstChild;
   for (const [match, node] of pairs) {
-    while (kept.has(next)) next = next.nextSibling;
+    // Moving an element would lose its selection and its scroll position, so the text before it is moved instead.
+    const isElement = match?.nodeType === Node.ELEMENT_NODE;
+    while (kept.has(next) || (isElement && next?.nodeType === Node.TEXT_NODE)) next = next.nextSibling;
     if (match && match === next) next = next.nextSibling;
     else old.insertBefore(match ?? node, next);
     if (match) morph(match, node);

@@ -1,5 +1,5 @@
 // Moves tasks in the queue, by pointer or by keyboard.
-import { hold, read, show, toast, unreachable } from "./live.js";
+import { hold, post, read, show, tell, toast, unreachable } from "./live.js";
 
 const DRAG_FROM = 5, EDGE = 60, SCROLL_STEP = 14;
 const rows = () => [...document.querySelectorAll("[data-move]")];
@@ -9,18 +9,21 @@ let moves = Promise.resolve();
 function move(row, choose) {
   moves = moves.then(async () => {
     const where = choose();
-    if (!where) return;
+    if (!where || !row.isConnected) return;
     const body = new URLSearchParams({ ...where, seen: row.dataset.seen });
-    const { priority } = row.dataset;
-    const { page, question, problem } = await read(await fetch(`/board/tasks/${row.dataset.move}/move`, { method: "POST", body }));
+    const index = rows().indexOf(row), hadFocus = row.contains(document.activeElement);
+    const { page, question, problem } = await read(await post(`/board/tasks/${row.dataset.move}/move`, body));
     toast(problem ?? (question ? "That task has changed meanwhile, so it was not moved." : ""));
     if (!page) return;
     show(page);
-    const now = row.dataset.priority;
-    if (now !== priority) toast(`Moved. Its priority went from ${priority} to ${now}, like its neighbour’s.`, { calm: true });
+    tell(page);
     const place = rows().indexOf(row) + 1;
     document.getElementById("spoken").textContent = place ? `Moved to place ${place}` : "Moved to another page";
-    if (place && row.contains(document.activeElement)) row.scrollIntoView({ block: "nearest" });
+    if (place && hadFocus) row.scrollIntoView({ block: "nearest" });
+    if (place) return;
+    toast(`${page.getElementById("toast").textContent} It is on another page now.`, { calm: true });
+    // Not the handle, or a second press of the key would move the task that has taken its place.
+    if (hadFocus) (rows()[index] ?? rows().at(-1))?.querySelector(".name").focus();
   }).catch(() => unreachable("The task was not moved."));
   return moves;
 }

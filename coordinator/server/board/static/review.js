@@ -1,13 +1,6 @@
 // Reviewing a change: keys for moving on, and line numbers that name their line in the comments.
 const comments = document.getElementById("comments");
 
-// Comments that are not yet sent outlive a reload, and a look at another change or at one file.
-if (comments) {
-  const key = `comments ${location.pathname}`;
-  comments.value ||= sessionStorage.getItem(key) ?? "";
-  addEventListener("pagehide", () => sessionStorage.setItem(key, comments.value));
-}
-
 document.addEventListener("keydown", (event) => {
   if (event.target.form || event.ctrlKey || event.metaKey || event.altKey) return;
   const control = [...document.querySelectorAll("[data-key]")].find(({ dataset }) => dataset.key === event.key);

@@ -152,6 +152,89 @@ def test_the_inbox_a_failure_and_a_persons_task_are_cleared_from_the_first_page(
     }
 
 
+def test_a_second_tap_does_not_fall_on_the_item_that_moves_up(visit, tab, tasks):
+    for title in ("Sign", "Pay", "Post"):
+        tasks.create(title, assignee="human")
+    tab.set_viewport_size({"width": 360, "height": 740})
+    page = visit("/")
+    box = page.get_by_role("button", name="Mark done").first.bounding_box()
+    # The second tap is sent by the update itself, so a slow machine cannot make it late.
+    page.evaluate(
+        """([x, y]) => document.addEventListener("shown", () => {
+            if (document.querySelectorAll(".need").length === 2) window.hit ??= document.elementFromPoint(x, y).tagName;
+        })""",
+        [box["x"] + 20, box["y"] + 10],
+    )
+    page.mouse.click(box["x"] + 20, box["y"] + 10)
+    expect(page.get_by_role("alert")).to_have_text("Marked “Sign” as done.")
+    assert page.evaluate("hit") == "FORM"
+    page.get_by_role("button", name="Mark done").first.click()
+    expect(page.get_by_role("alert")).to_have_text("Marked “Pay” as done.")
+
+
+def test_stages_and_runs_arrive_live_and_leave_the_reader_alone(visit, jetpack, tasks, tmp_path):
+    id = tasks.create("task").id
+    claim = jetpack.next("worker-1", gated=True)
+    log = tmp_path / ".jetpack" / "logs" / f"{id}-1.log"
+    log.parent.mkdir(parents=True)
+    log.write_text("early\n" * 200)
+    jetpack.start(claim, log=str(log))
+    page = visit("/")
+    page.locator("#working .name").select_text()
+    jetpack.record_run("one", "laptop", 1, ["The workers rest until noon."])
+    expect(page.locator("#runs")).to_contain_text("rest until noon")
+    jetpack.record_attempt(claim, phase="check")
+    expect(page.locator("#working .tag")).to_have_text("check")
+    jetpack.end_run("one", "drained")
+    expect(page.locator("#runs")).to_contain_text("finished its work")
+    assert page.evaluate("String(getSelection())") == "task"
+
+    tail = visit(f"/board/tasks/{id}").locator("#log .tail")
+    tail.evaluate("tail => tail.scrollTop = -500")
+    log.write_text("early\n" * 200 + "late\n")
+    tasks.update(id, title="renamed")
+    expect(page.locator("h1")).to_have_text("renamed")
+    assert "late" not in tail.inner_text()
+    tail.evaluate("tail => tail.scrollTop = 0")
+    expect(tail).to_contain_text("late")
+
+
+def test_what_is_typed_before_the_script_loads_or_before_a_reload_counts(visit, tab, url, tasks):
+    tasks.create("other")
+    page = visit("/board/tasks")
+    page.get_by_label("Title").fill("Refunds")
+    page.get_by_label("Check").fill("pytest -k 'a and b'")
+    page.get_by_label("Tests").select_option("first")
+    page.get_by_label("Model").fill("small")
+    page.get_by_role("button", name="Add").click()
+    expect(page.get_by_role("alert")).to_have_text("Added “Refunds”.")
+    task = tasks.get("2")
+    assert (task.check, task.tests, task.model) == ("pytest -k 'a and b'", "first", "small")
+    page.get_by_role("heading", name="Edit").click()
+    page.get_by_label("Check").fill("")
+    page.get_by_label("Tests").select_option("")
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_role("alert")).to_have_text("Saved.")
+    task = tasks.get("2")
+    assert (task.check, task.tests, task.model) == (None, None, "small")
+
+    page.goto(f"{url}/board/plans")
+    page.get_by_label("Markdown").fill("- \x1b[31mred\x1b[0m")
+    page.reload()
+    page.get_by_role("button", name="Preview").click()
+    page.get_by_role("button", name="Load it").click()
+    expect(page.get_by_role("alert")).to_contain_text("as a new plan, with 1 task")
+    page.goto(f"{url}/board/plans")
+    expect(page.get_by_label("Markdown")).to_have_value("")
+
+    held = []
+    page.route("**/board.js", lambda route: held.append(route))
+    page.goto(f"{url}/board/queue", wait_until="commit")
+    page.get_by_label("Search").fill("refunds")
+    held[0].continue_()
+    expect(page.locator("#order .name")).to_have_text(["Refunds"])
+
+
 def test_a_pasted_plan_is_previewed_loaded_and_explored(visit, tasks, jetpack):
     page = visit("/")
     page.get_by_role("link", name="Load plan").click()
@@ -184,7 +267,6 @@ def test_a_pasted_plan_is_previewed_loaded_and_explored(visit, tasks, jetpack):
     assert (picture.bounding_box(), page.locator(".card").count()) == (where, 11)
 
     page.get_by_role("link", name="Timeline").click()
-    page.wait_for_url("**/board/timeline*")  # The slider works once the new page has loaded and its script has run.
     page.get_by_label("Agents").fill("3")
     expect(page.locator("#caption")).to_contain_text("5h15m left with 3 agents")
     with page.expect_download() as saved:
@@ -269,6 +351,11 @@ def test_a_picker_keeps_its_plan_and_an_age_ticks(visit, jetpack, tasks):
     jetpack.complete(jetpack.claim(first.id, "ada"), "done")
     expect(page.locator("option")).to_have_text(["All plans", "B", "A"])
     expect(page.get_by_label("Plan")).to_have_value(second.parent_id)
+    visit("/board/graph")
+    tasks.create("task", parent_id=tasks.create("C").id)
+    jetpack.complete(jetpack.claim(second.id, "ada"), "done")
+    expect(page.locator(".card.completed")).to_have_count(1)
+    expect(page.locator("h1")).to_have_text("B")
     jetpack.next("ada")
     expect(visit("/").locator(".held")).to_contain_text(re.compile("for [1-9]s"))  # The store's clock stands still.
 

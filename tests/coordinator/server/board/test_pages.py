@@ -260,7 +260,7 @@ def test_workers_go_with_their_run_and_skills_alone_need_nobody(visitor, jetpack
     assert "Needs you Nothing just now" in words(person.get("/"))
     jetpack.record_run("run", "host", 1, [])
     jetpack.complete(jetpack.next("worker-1", skills=["rust"], gated=True), "done")
-    assert all(part in words(person.get("/")) for part in ("lately: worker-1", "with 1 agent", "with skills go"))
+    assert all(part in words(person.get("/")) for part in ("no task: worker-1", "with 1 agent", "with skills go"))
     jetpack.end_run("run", "drained")
     assert all(part in words(person.get("/")) for part in ("No agent is running", "4 agents, once", "Nothing just now"))
 
@@ -285,8 +285,8 @@ def test_the_chosen_plan_is_kept_from_page_to_page(visitor, jetpack, tasks):
     second = tasks.create("Second").id
     for number in range(12):
         previous = [tasks.create(f"step {number}", parent_id=second, dependencies=previous).id]
-    graph = follow(person, person.get("/"), "and 2 more")
-    assert "step 11" in graph.text
+    assert listed(follow(person, person.get("/"), "and 2 more")) == [f"step {number}" for number in range(12)]
+    graph = person.get(f"/board/graph?plan={second}")
     assert all(" selected>Second" in follow(person, graph, page).text for page in ("Timeline", "Queue", "Report"))
     assert " selected>Since 3h" in person.get("/board/report?since=3h").text
 

@@ -1,5 +1,6 @@
 """The report, the fleet and the review of a change, on work that real runs have made."""
 
+import html
 import re
 import shutil
 from pathlib import Path
@@ -98,6 +99,40 @@ def test_a_rework_is_shown_apart_from_the_rejected_code_on_the_branch(visitor, p
     assert re.search(rf"{waiting} .* On jetpack/work, with the rejected code of {id} 1 file, \+1 −0", page)
 
 
+def test_a_doubtful_diff_begins_with_its_tests_and_each_attempt_has_its_own(visitor, project, land):
+    project.commit({"a.py": "1\n", "long.txt": "line\n" * 50, "tests/test_a.py": "assert 1\nassert 2\n"})
+    [id] = project.add("task")
+    first = """echo 2 >a.py; echo 'assert 1' >tests/test_a.py; mv long.txt 'say "é".txt'; exit 1"""
+    land(f"if grep -q 2 a.py; then echo later >b.py; else {first}; fi", "--review human --keep-work", code=5)
+    person = visitor("read")
+
+    def files(**query):
+        page = person.get(f"/board/tasks/{id}/change", params=query)
+        return list(map(html.unescape, re.findall('<code class="what">([^<]*)', page.text))), text_of(page)
+
+    names, text = files()
+    assert names == ["tests/test_a.py", "a.py", "b.py", 'say "é".txt']
+    assert ("4 files, +2 −2" in text, "renamed from long.txt" in text, "not shown" in text) == (True, True, False)
+    assert (files(attempt=1)[0], files(attempt=2)[0]) == (["tests/test_a.py", "a.py", 'say "é".txt'], ["b.py"])
+
+
+def test_a_run_is_shown_with_its_budget_and_stopped_by_an_admin(visitor, project, claude):
+    [id] = project.add("task")
+    claude('act working; echo >"$OUT/began"; sleep 100')
+    runner = project.start("--no-worktrees --preset claude --budget 7")
+    project.written("began")
+    person, agent = visitor("admin"), visitor("write")
+    page = person.get("/")
+    assert "Sandbox off Its jobs have all your rights. Budget $0.00 of $7.00" in text_of(page)
+    [stop] = re.findall('action="(/board/runs/[^"]*)"', page.text)
+    assert (agent.post(stop).status_code, stop in agent.get("/").text) == (403, False)
+    assert "Stop after its jobs" not in person.post(stop).text
+    assert project.tasks.get(id).held
+    person.post(stop, data={"now": "1"})
+    project.finish(runner, 130)
+    assert "has ended meanwhile" in person.post(stop).text
+
+
 def test_a_huge_or_binary_diff_is_cut_short_and_says_so(visitor, project, land):
     [id] = project.add("big")
     land(r"printf '\0' > a.bin; for n in 1 2 3 4 5 6 7; do seq 900 > long$n; done; seq 9999 | tr -d '\n' > b.js")
@@ -120,14 +155,20 @@ def test_a_real_agents_recorded_work_is_watched_noted_and_stopped(admin, project
     expect(admin.locator("#agents pre")).not_to_contain_text('"type"')
     admin.get_by_text("Send a note, or stop it").click()
     admin.get_by_label("Note").fill("Use cents")
-    admin.get_by_role("button", name="Interrupt it with this").click()
+    admin.keyboard.press("Control+Enter")
     expect(admin.locator("#agents .activity")).to_have_text("Bash: round 2")
     assert "Use cents" in project.written("prompt1.2")
     admin.get_by_text("Send a note, or stop it").click()
+    admin.get_by_label("Note").fill("Ask me first")
     admin.get_by_role("button", name="Stop", exact=True).click()
+    expect(admin.locator(".attempt")).to_have_count(0)
     project.finish(runner, 5)
     expect(admin.locator("#runs h1")).to_have_text("No run is alive")
     assert (project.tasks.get(id).status, "half" in project.jetpack.diff(id).patch) == ("needs_human", True)
+    assert "Ask me first" in project.jetpack.brief(id)
+    admin.goto(admin.url.replace("fleet", f"tasks/{id}"))
+    expect(admin.locator("#now .pill")).to_have_text("Stopped")
+    expect(admin.locator("#attempts .what")).to_contain_text(["was interrupted", "was stopped by you · 1 file"])
 
 
 def test_a_task_that_changed_nothing_leads_to_its_approval_and_a_plans_flag_to_its_task(visitor, project, claude):
