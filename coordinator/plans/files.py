@@ -7,7 +7,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
-from datalayer import Invalid, NotFound
+from datalayer import Invalid, NotFound, Task
 from datalayer.engine import location
 from datalayer.engine.store import Store
 from datalayer.engine.transaction import Transaction
@@ -18,6 +18,9 @@ from datalayer.tasks import rows
 from planloader import Plan
 from planloader.limits import MAX_BYTES
 
+LEFT = "left"
+"""The key in a plan's settings for the file that it had, until another plan was loaded from there."""
+
 
 class PlanFile(NamedTuple):
     content: bytes
@@ -26,7 +29,7 @@ class PlanFile(NamedTuple):
     local: Path | None = None
     """Where it is on this machine."""
     is_new: bool = False
-    """Text with no path is otherwise taken for the plan that was last loaded from the same text."""
+    """The user wants another plan, whatever was loaded from this file or this text before."""
 
     @property
     def version(self) -> str:
@@ -68,17 +71,27 @@ def parse(store: Store, content: str | bytes, reading: dict[str, Any]) -> Plan:
     return parse_plan(content, resolve=resolve, **reading)
 
 
-def source_of(tx: Transaction, file: PlanFile, into: str | None) -> Source | None:
+def source_of(tx: Transaction, file: PlanFile, into: str | None, name: str | None) -> Source | None:
     known = sources.at(tx, file.repository, file.path)
     if into:
         target = rows.get(tx, into)
-        if known and known.plan_id != target.id and rows.get(tx, known.plan_id).status != "dropped":
+        found = sources.select(tx, "plan_id = :id", id=target.id)
+        comes_back = any(source.settings.get(LEFT) == file.path for source in found)
+        if known and known.plan_id != target.id and not comes_back and rows.get(tx, known.plan_id).status != "dropped":
             raise Invalid(f"this file is already the plan {known.plan_id}. Leave out --into, or drop that plan first")
-        if found := sources.select(tx, "plan_id = :id", id=target.id):
+        if found:
             return found[0]
         raise Invalid(f"{target.id} is not a plan that was loaded from markdown. Leave out --into")
     if file.path is None and not file.is_new:
         unnamed = sources.select(tx, "path IS NULL AND repository = :repository", repository=file.repository)
         version = file.version
-        return next((source for source in unnamed if source.settings["versions"][-1] == version), None)
+        for source in unnamed[::-1]:
+            if source.settings["versions"][-1] == version and not is_wanted_again(rows.get(tx, source.plan_id), name):
+                return source
     return known
+
+
+def is_wanted_again(root: Task, name: str | None) -> bool:
+    """Whether pasted text asks for a plan's work again: the plan was dropped, or is over and had another name."""
+    has_another_name = name is not None and name.casefold().split() != root.title.casefold().split()
+    return root.status == "dropped" or (root.closed and has_another_name)

@@ -6,16 +6,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
-from coordinator.plans import confirmation, drafts, readings, rereading
+from coordinator.plans import confirmation, drafts, pasted, readings, rereading, succession
 from coordinator.plans.derived.link import Link, doubled, link
-from coordinator.plans.files import PlanFile, parse, source_of
+from coordinator.plans.files import LEFT, PlanFile, parse, source_of
+from coordinator.plans.kinship import Kinship, Question
 from coordinator.plans.load_report import Edge, LoadReport, count_changes
 from coordinator.plans.origins import Origin, checksum, origin_of
 from coordinator.plans.readings import PlanReading
 from coordinator.plans.reload import WHY, Difference, Reload
+from coordinator.render.words import count
 from coordinator.scheduling.forecast import Forecast
 from coordinator.scheduling.graph import LazyTaskGraph, TaskGraph
-from datalayer import Held, Refused, Task
+from datalayer import Held, Invalid, Refused, Task
 from datalayer.engine.store import Store
 from datalayer.engine.transaction import Transaction
 from datalayer.memory import without_collection
@@ -48,10 +50,16 @@ class Options(NamedTuple):
     dry_run: bool
     yes: bool
     progress: Callable[[str], None]
+    is_recognised: bool = False
+    """Whether `into` is what the text was taken for, and not what the user said."""
 
 
 def load(store: Store, file: PlanFile, options: Options) -> LoadReport:
+    if file.is_new and options.into:
+        raise Invalid("it is either a new plan or an edit. Give only one of --new and --into")
+    before = store.read(lambda tx: sources.at(tx, file.repository, file.path))
     report = _load(store, file, options)
+    report.warnings.extend(store.read(lambda tx: succession.replaced(tx, file, before, report.plan.id)))
     duplicates = store.read(lambda tx: doubled(tx, file.repository, file.path, report.plan.id, itself=False))
     report.warnings.extend(duplicates)
     if options.yes and report.unconfirmed and not options.dry_run:
@@ -64,34 +72,77 @@ def load_made(
     store: Store, file: PlanFile, options: Options, plan: Plan, source: Source | None, settings: dict[str, Any]
 ) -> LoadReport:
     """Load a plan that was not read from its file, and store more `settings` with it. Raises `WriteConflict`."""
-    loading = _Loading(store, file, options, plan, source, readings.digest(file.content, {}), Link(settings, None))
+    digest = readings.digest(file.content, {})
+    loading = _Loading(store, file, options, plan, source, source, digest, Link(settings, None))
     if source is None:
         return loading.first()
     # It may well be as it once was, and is then no stale copy.
-    return loading.again(source._replace(settings=source.settings | {"versions": []}))
+    unversioned = source._replace(settings=source.settings | {"versions": []})
+    return loading.again(unversioned, _kinship(store, source, plan), None)
 
 
 def _load(store: Store, file: PlanFile, options: Options) -> LoadReport:
     for option, value in options.reading.items():
         options.reading[option] = validation.choice(value, f"value for {option}", get_args(READING_OPTIONS[option]))
     while True:  # Start again if another writer changes the plan between the comparison and the write.
-        source = store.read(lambda tx: source_of(tx, file, options.into))
+        source = store.read(lambda tx: source_of(tx, file, options.into, options.name))
         with without_collection(), suppress(tree.WriteConflict):
             return _load_once(store, file, options, source)
 
 
 def _load_once(store: Store, file: PlanFile, options: Options, source: Source | None) -> LoadReport:
-    if source:
-        options = options._replace(reading=source.settings["reading"] | options.reading)
     options.progress("Reading")
+    if source is None or file.is_new:
+        return _load_unknown(store, file, options, source)
+    return _load_known(store, file, options, source)
+
+
+def _load_unknown(store: Store, file: PlanFile, options: Options, found: Source | None) -> LoadReport:
+    """Load a new plan, unless this is pasted text that is surely an edit. `found` is the plan that had the file."""
+    plan = parse(store, file.content, options.reading)
+    like = None if file.path else store.read(lambda tx: pasted.most_like(tx, plan, options.name))
+    if like and not file.is_new:
+        is_edit = store.read(lambda tx: pasted.is_surely_edited(tx, like, plan, file.repository, options.project))
+        if is_edit:
+            return _load_into(store, file, options, like.plan.id)._replace(similar=like)
     digest = readings.digest(file.content, options.reading)
-    if source is None:
-        plan = parse(store, file.content, options.reading)
-        return _Loading(store, file, options, plan, None, digest, link(store, file, plan, None)).first()
+    report = _Loading(store, file, options, plan, None, found, digest, link(store, file, plan, None)).first()
+    if not (file.is_new or any("--into" in note.message for note in report.warnings)):
+        report.warnings.extend(pasted.warnings(like))
+    return report._replace(similar=like)
+
+
+def _load_into(store: Store, file: PlanFile, options: Options, plan_id: str) -> LoadReport:
+    """Apply the text to a plan that it was recognised as, and that the user did not name."""
+    options = options._replace(into=plan_id, is_recognised=True)
+    source = store.read(lambda tx: source_of(tx, file, plan_id, None))
+    assert source
+    return _load_known(store, file, options, source)
+
+
+def _load_known(store: Store, file: PlanFile, given: Options, source: Source) -> LoadReport:
+    options = given._replace(reading=source.settings["reading"] | given.reading)
+    digest = readings.digest(file.content, options.reading)
     if report := store.read(partial(_if_unchanged, source, file, options, digest)):
         return report
     plan = rereading.parse_again(store, file.content, options.reading, source)
-    return _Loading(store, file, options, plan, source, digest, link(store, file, plan, source)).again(source)
+    options.progress("Comparing")
+    kinship = _kinship(store, source, plan)
+    # The same text may be read in another way, but it is the same plan.
+    question = None if file.version == source.settings["versions"][-1] else kinship.question
+    if not options.into and file.version != source.settings["versions"][-1]:
+        if earlier := store.read(lambda tx: succession.come_back(tx, file, plan, source, kinship)):
+            return _load_into(store, file, given, earlier.plan_id)
+        # A run is given --yes for other reasons too, so it takes the answer that leaves no work undone.
+        is_taken_as_new = options.yes and kinship.is_closed and question is not None and question.about == "plan"
+        if kinship.is_another_plan or is_taken_as_new:
+            return _load_unknown(store, file, given, source)
+    loading = _Loading(store, file, options, plan, source, source, digest, link(store, file, plan, source))
+    return loading.again(source, kinship, question)
+
+
+def _kinship(store: Store, source: Source, plan: Plan) -> Kinship:
+    return Kinship(store.read(lambda tx: sources.loaded(tx, source.plan_id)), plan)
 
 
 def _is_plain_reload(tx: Transaction, source: Source, file: PlanFile, options: Options) -> bool:
@@ -153,6 +204,8 @@ class _Loading(NamedTuple):
     options: Options
     plan: Plan
     source: Source | None
+    found: Source | None
+    """What the file led to, and still must at the write. It is not `source` if a new plan takes the file over."""
     digest: str
     link: Link
 
@@ -209,9 +262,14 @@ class _Loading(NamedTuple):
             if rows.get(tx, id).status != "dropped"
         ][:1]
 
-    def again(self, source: Source) -> LoadReport:
-        self.options.progress("Comparing")
-        reload = self.store.read(lambda tx: Reload(tx, rows.get(tx, source.plan_id), self.plan))
+    def again(self, source: Source, kinship: Kinship, question: Question | None) -> LoadReport:
+        asked = question and succession.asking(question, source.plan_id)
+        if asked and not (self.options.yes or self.options.dry_run):
+            raise NeedsConfirmation(asked)
+        is_edit = question is None or bool(self.options.into and not self.options.is_recognised)
+        reload = self.store.read(
+            lambda tx: Reload(tx, rows.get(tx, source.plan_id), self.plan, kinship, is_edit=is_edit)
+        )
         is_same_text = source.settings["versions"][-1:] == [self.file.version]
         if is_same_text and source.settings["reading"] == self.options.reading:
             is_read_alike = rereading.has_strategy(source) and not rereading.has_new_markers(source, self.plan)
@@ -226,7 +284,7 @@ class _Loading(NamedTuple):
 
         def work(tx: Transaction) -> tuple[list[Difference], list[Note], list[Task] | None]:
             self._require_same_source(tx)
-            open_before = sum(count for _, count in listing.census(tx, source.plan_id))
+            open_before = sum(number for _, number in listing.census(tx, source.plan_id))
             try:
                 insert(tx)
                 differences, warnings = reload.apply(tx)
@@ -243,6 +301,8 @@ class _Loading(NamedTuple):
                 if not self.options.dry_run:
                     raise NeedsConfirmation(f"{reason}. See the changes with --dry-run, and apply them with --yes")
                 warnings.append(Note(0, f"{reason}, so loading it needs --yes"))
+            if asked and self.options.dry_run:
+                warnings.append(Note(0, asked))
             # A dry run is rolled back, so its result can be read only here.
             preview = _tree(tx, source.plan_id) if self.options.dry_run else None
             return differences, warnings, preview
@@ -274,6 +334,9 @@ class _Loading(NamedTuple):
             return None
         if differences and self.file.version in source.settings["versions"][:-1]:
             return f"this is an earlier version of the plan {source.plan_id}, perhaps a stale worktree's copy"
+        if dropped and self.options.is_recognised and not self.file.path:
+            dropping = f"this looks like an edit of {source.plan_id}, and would drop {count(dropped, 'task')} of it"
+            return f"{dropping}. If it is another plan, load it with --new"
         if reason := rereading.misreading(source, self.file.content, self.plan, differences):
             return reason
         if differences and not rereading.has_strategy(source):
@@ -325,7 +388,7 @@ class _Loading(NamedTuple):
             edits.change(tx, _tree(tx, plan_id), {"project": self.options.project})
 
     def _require_same_source(self, tx: Transaction) -> None:
-        if source_of(tx, self.file, self.options.into) != self.source:
+        if source_of(tx, self.file, self.options.into, self.options.name) != self.found:
             raise tree.WriteConflict
 
     def _save_source(self, tx: Transaction, plan_id: str) -> None:
@@ -341,10 +404,12 @@ class _Loading(NamedTuple):
             "versions": versions[-VERSIONS_KEPT:],
             **self.link.settings,
         }
+        if LEFT in before.settings and not self.file.path:
+            settings[LEFT] = before.settings[LEFT]
         place = (self.file.repository, self.file.path) if self.file.path else (before.repository, before.path)
         duplicate = sources.at(tx, *place)
         if duplicate and duplicate.plan_id != plan_id:
-            sources.save(tx, duplicate._replace(path=None))
+            succession.give_way(tx, duplicate)
         sources.save(tx, Source(plan_id, *place, settings))
         text = decode(self.file.content)
         sources.save_text(tx, plan_id, text, own_value(text, "goal"))

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple, get_args
 
+from coordinator.plans.pasted import Likeness
 from coordinator.plans.reload import Change, Difference
 from coordinator.scheduling.forecast import Forecast
 from coordinator.scheduling.graph import TaskGraph
@@ -41,6 +42,8 @@ class LoadReport(NamedTuple):
     """The id or the number that the file gives an item, such as T003."""
     unconfirmed: Sequence[str] = ()
     """The keys of the doubts about tasks that the user has not accepted. No agent starts while there are any."""
+    similar: Likeness | None = None
+    """For text with no path and no `into`: the stored plan that it resembles."""
 
     @property
     def doubts(self) -> list[Note]:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from coordinator.plans import drafts
-from coordinator.plans.match import match
+from coordinator.plans.kinship import Kinship
 from coordinator.plans.origins import Origin, full_id, origin_of
 from coordinator.plans.rewording import is_similar
 from coordinator.render.words import stays_finished
@@ -18,7 +18,7 @@ from datalayer.model import inheritance
 from datalayer.model.transitions import HELD
 from datalayer.registries import sources
 from datalayer.registries.sources import Loaded
-from datalayer.tasks import completion, dependencies, edits, groups, lifecycle, ranks, review, rows, tree
+from datalayer.tasks import completion, dependencies, drops, edits, groups, lifecycle, ranks, review, rows, tree
 from planloader import Note, Plan
 
 WHY = "the plan file changed"
@@ -43,13 +43,14 @@ class Edited(NamedTuple):
 
 
 class Reload:
-    def __init__(self, tx: Transaction, root: Task, plan: Plan) -> None:
+    def __init__(self, tx: Transaction, root: Task, plan: Plan, kinship: Kinship, *, is_edit: bool) -> None:
+        """With `is_edit`, the user has said that it is one, and tasks in doubt are taken for the old ones too."""
         self.root = root
         self._why_done = plan.why_done or drafts.TICKED
-        self._stored = sources.loaded(tx, root.id)[1:]
-        origins = [Origin.load(item.origin) for item in self._stored]
-        pairs = match(self._stored, origins, plan)
-        self._notes: list[Note] = []
+        self._stored = kinship.stored
+        origins = kinship.origins
+        pairs = kinship.pairs if is_edit else kinship.certain_pairs
+        self._notes = kinship.notes()
         self.ids, postponed = self._ids(tx, plan, {index: self._stored[old] for index, old in pairs.items()})
 
         self.added: list[Task] = []
@@ -170,6 +171,11 @@ class Reload:
     def _restore(self, tx: Transaction) -> set[str]:
         back = rows.get_all(tx, (it.wanted.id for it in self._edited if it.was.removed))
         dropped = [task for task in back.values() if task.status == "dropped"]
+        for id, drop in drops.latest(tx, [task for task in dropped if task.claimable]).items():
+            if drop.why != GONE:
+                dropped.remove(back[id])
+                advice = f"was dropped before it left the file, and stays so. Bring it back with: jetpack retry {id}"
+                self._warnings.append(Note(0, f'"{back[id].title}" ({id}) {advice}'))
         lifecycle.move(tx, [task for task in dropped if task.claimable], "retried", WHY, attempts=0)
         return {task.id for task in dropped}
 

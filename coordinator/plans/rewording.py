@@ -2,7 +2,7 @@
 
 import re
 from difflib import SequenceMatcher
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import pairwise, product
 
 # Symbols are words, so that "C" is not "C++". The punctuation of a sentence is not.
@@ -14,9 +14,17 @@ _SYNONYMS = {"create": "add", "implement": "add"}
 _OPENS_A_DETAIL = "at by for from in into of on per so to using via when with"
 _ASKS_FOR_MORE = "again also and but except instead no non not or plus too without"
 _ROUTINE = """
-    add all and build check commit deploy design docs document documentation e2e fix integration it lint merge readme
-    refactor release review run ship test unit update verify write
+    acceptance accordingly add all and any are automated bug build bump cases change changelog check checkpoint ci clean
+    cleanup code commit confirm cover coverage create deploy deployment design do docs docstrings document documentation
+    e2e edge end ensure everything existing failing feature final finalize finish fix for format formatter full green if
+    implementation in integration is it its lint linter locally main make manual manually md merge needed new of open
+    pass plan polish pr project push qa readme refactor regression release relevant review run set setup ship smoke
+    step suite sure task test that them then this to todo typecheck unit up update validate verification verify version
+    with work wrap write phase
 """
+_ROUTINE_PHRASE = re.compile(
+    r"(?i)(?:pull|merge) request|release notes|error handling|type[ -]check|(?:phase|step) \d+|\+"
+)
 _SHORTEST_WITH_A_DETAIL = 3
 _MOST_INSERTED = 2
 # Two words are opposites if they differ only by such a pair of prefixes or suffixes, as "export" and "import" do.
@@ -67,7 +75,23 @@ def is_similar(old: str, new: str) -> bool:
 
 def is_routine(title: str) -> bool:
     """Whether a title such as "Write tests" leaves it to its heading to say what the work is."""
-    return set(gist(title)).issubset(gist(_ROUTINE))
+    return _routine_words().issuperset(gist(_ROUTINE_PHRASE.sub(" it ", title)))
+
+
+@cache
+def _routine_words() -> frozenset[str]:
+    return frozenset(gist(_ROUTINE))
+
+
+def is_extended(old: str, new: str) -> bool:
+    """Whether one heading has all the words of the other, as "Data export" has of "Export"."""
+    before, after = set(gist(old)), set(gist(new))
+    return before <= after or after <= before or is_reworded(old, new)
+
+
+def is_next_in_series(old: str, new: str) -> bool:
+    """Whether two names differ only in a number, as "Release 1.2" and "Release 1.3" do."""
+    return gist(old) != gist(new) and gist(re.sub(r"\d+", "0", old)) == gist(re.sub(r"\d+", "0", new))
 
 
 def are_opposed(old: str, new: str) -> bool:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from coordinator.plans import files, rereading
 from coordinator.plans.derived import link, original, ticks
 from coordinator.plans.derived.original import Original
-from coordinator.plans.match import match
+from coordinator.plans.kinship import Kinship
 from coordinator.plans.origins import Origin
 from datalayer import Invalid, NotFound
 from datalayer.engine import location
@@ -60,7 +60,7 @@ def sync(store: Store, plan_id: str | None, *, dry_run: bool) -> list[Synced]:
 def ticked(store: Store, source: Source, content: bytes, except_for: Collection[str]) -> bytes:
     """Another copy of a plan's file, such as a commit's, with the boxes of its completed tasks ticked."""
     plan = rereading.parse_again(store, content, source.settings["reading"], source)
-    stored = store.read(lambda tx: sources.loaded(tx, source.plan_id))[1:]
+    stored = store.read(lambda tx: sources.loaded(tx, source.plan_id))
     stored = [item._replace(status="ready") if item.id in except_for else item for item in stored]
     return tick(content, [line for index in _finished(plan, stored) for line in plan.items[index].boxes])
 
@@ -133,7 +133,7 @@ def _sync_one(store: Store, source: Source, dry_run: bool) -> Synced:
         while True:
             content = files.read_file(store, path).content
             plan = rereading.parse_again(store, content, source.settings["reading"], source)
-            stored = store.read(lambda tx: sources.loaded(tx, source.plan_id))[1:]
+            stored = store.read(lambda tx: sources.loaded(tx, source.plan_id))
             finished = _finished(plan, stored)
             lines = [line for index in finished for line in plan.items[index].boxes]
             if dry_run or not lines:
@@ -151,10 +151,11 @@ def _sync_one(store: Store, source: Source, dry_run: bool) -> Synced:
     return outcome._replace(ticked=len(leaves), has_boxes=plan.has_boxes)
 
 
-def _finished(plan: Plan, stored: list[Loaded]) -> dict[int, Loaded]:
+def _finished(plan: Plan, loaded: list[Loaded]) -> dict[int, Loaded]:
     """The items with a box to tick. The file may have been edited since it was loaded, so they are matched as
-    for a reload, and a group that has gained open work is not finished."""
-    pairs = match(stored, [Origin.load(item.origin) for item in stored], plan)
+    for a reload, and a group that has gained open work is not finished. What a reload would ask about is not ticked."""
+    kinship = Kinship(loaded, plan)
+    stored, pairs = kinship.stored, kinship.certain_pairs
     finished: dict[int, Loaded] = {}
     unfinished: set[int | None] = set()
     for index, item in reversed(list(enumerate(plan.items))):

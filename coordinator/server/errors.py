@@ -46,7 +46,7 @@ HTTP_STATUS: dict[type, int] = {
 CLI_ADVICE = re.compile(
     r"(\. [A-Z]((?!\. [A-Z]).)*(: jetpack | --)|,( who completes it)? with: jetpack )((?!\. [A-Z]).)*$"
 )
-FIELD_FLAG = re.compile(r"(?<= )--(into|order|leaves|yes)\b")
+FIELD_FLAG = re.compile(r"(?<= )--(into|new|order|leaves|yes)\b")
 HINTS = {
     "not_found": "List or search for the right id, or add it first.",
     "exists": "Choose another name, or update the one that exists.",

@@ -96,8 +96,8 @@ class Coordinator:
         yes: bool = False,
         progress: Callable[[str], None] = lambda step: None,
     ) -> "LoadReport":
-        """Load a markdown plan, or apply its edits if it was loaded before. All or nothing. With `new`, a stream
-        becomes another plan even if the same text was loaded before."""
+        """Load a markdown plan, or apply its edits if it was loaded before. All or nothing. With `new`, it
+        becomes another plan even if the same file or text was loaded before."""
         from coordinator.plans import files, load
 
         reading = {option: value for option, value in (("order", order), ("leaves", leaves)) if value}

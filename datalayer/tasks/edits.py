@@ -10,7 +10,18 @@ from datalayer.model import hierarchy, inheritance, transitions, validation
 from datalayer.model.paths import overlap
 from datalayer.model.records import Task
 from datalayer.registries import organisations, projects, select_lists
-from datalayer.tasks import completion, dependencies, groups, own_markers, placement, ranks, readiness, rows, tree
+from datalayer.tasks import (
+    completion,
+    dependencies,
+    drops,
+    groups,
+    own_markers,
+    placement,
+    ranks,
+    readiness,
+    rows,
+    tree,
+)
 from datalayer.tasks.lifecycle import move
 
 Place = Literal["top", "bottom", "inbox"]
@@ -178,6 +189,8 @@ def retry(tx: Transaction, item: Task, answer: str | None, *, share: bool = True
     leaves = [
         task for task in inside.values() if (task is item or task.status in wanted) and task.parent_id not in inside
     ]
+    if item.status == "dropped" and not item.claimable:
+        leaves = drops.closed_with(tx, item, leaves)
     if not leaves:
         raise IllegalTransition(f"nothing in {item.id} is failed or parked. Name the task to retry")
     asked = [task.note for task in leaves if task.status == "needs_human" and task.parent_id and task.note]

@@ -40,6 +40,7 @@ def load(
     dry_run: DryRun = False,
     agents: Annotated[int, Option("--agents", metavar="N", min=1, help="The fleet to forecast for.")] = DEFAULT_AGENTS,
     into: Annotated[str | None, Option("--into", metavar="ID", help="The plan that this file continues.")] = None,
+    new: Annotated[bool, Option("--new", help="Make another plan, though this was loaded before.")] = False,
     order: Annotated[Order | None, Option("--order", metavar="ORDER", help=ORDER_HELP)] = None,
     leaves: Annotated[Leaves | None, Option("--leaves", metavar="KIND", help=LEAVES_HELP)] = None,
     project: Annotated[str | None, Option("--project", metavar="NAME", help="The project of its tasks.")] = None,
@@ -58,8 +59,8 @@ def load(
       jetpack load --issues label:agent
     """
     if issues is not None:
-        if file or order or leaves:
-            raise BadParameter("--issues goes with no FILE, --order or --leaves")
+        if file or order or leaves or new:
+            raise BadParameter("--issues goes with no FILE, --new, --order or --leaves")
         with _progress() as progress:
             loaded = session.open(actor=agent).load_issues(
                 issues, name=name, dry_run=dry_run, into=into, project=project, yes=yes, progress=progress
@@ -74,7 +75,7 @@ def load(
                 report = jetpack.load(
                     sys.stdin.buffer if file == "-" else file,
                     name=name, dry_run=dry_run, into=into, project=project, order=order, leaves=leaves, yes=yes,
-                    progress=progress,
+                    new=new, progress=progress,
                 )  # fmt: skip
             except PlanError as error:
                 raise PlanProblems(file, error.problems) from None

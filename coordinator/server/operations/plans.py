@@ -23,6 +23,7 @@ class LoadRequest(Given):
     name: Title | None = Field(None, description="Default: its first heading.")
     dry_run: bool = Field(False, description="Write nothing.")
     into: str | None = Field(None, description="The id of the plan of which this is an edited version.")
+    new: bool = Field(False, description="Another plan, even if it is like one that is loaded.")
     project_id: Name | None = None
     order: Order | None = None
     leaves: Leaves | None = None
@@ -82,7 +83,7 @@ class Expected(TypedDict):
 
 
 async def _load(call: Call, given: LoadRequest, source: str | bytes, *, is_path: bool = False) -> LoadReply:
-    options = given.model_dump(include={"name", "dry_run", "into", "order", "leaves", "yes"})
+    options = given.model_dump(include={"name", "dry_run", "into", "new", "order", "leaves", "yes"})
 
     def work(jetpack: Service) -> LoadReply:
         content = source if isinstance(source, bytes) else source.encode(errors="surrogatepass")

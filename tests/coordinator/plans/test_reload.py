@@ -321,7 +321,7 @@ def test_after_random_edits_no_result_or_claim_is_lost(jetpack, tasks, load, see
             results[done.id] = done.result
         for _ in range(rng.randint(1, 3)):
             author.edit()
-        before, ids = ids, load(author.text(), yes=True)
+        before, ids = ids, load(author.text(), into="1", yes=True)
         in_file = {task: group for group, members in author.groups for task in members}
         assert all(ids[title] == before.get(title, ids[title]) for title in in_file)
         assert all(tasks.get(tasks.get(ids[title]).parent_id).title == group for title, group in in_file.items())
