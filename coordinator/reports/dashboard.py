@@ -23,6 +23,7 @@ from datalayer.model.records import Attempt
 from datalayer.model.terms import Terms
 from datalayer.model.transitions import QUEUED
 from datalayer.queries import dashboard
+from datalayer.registries import sources
 from datalayer.registries.agents import sightings
 from datalayer.tasks import attempts, rows
 
@@ -63,6 +64,8 @@ class Summary(NamedTuple):
     """How many agents are active, or `DEFAULT_AGENTS` if none is."""
     for_run: int
     """How many changes and reverts wait for a run, if none is alive."""
+    unconfirmed: list[Task]
+    """The open plans on which no agent starts until a person has confirmed their reading."""
 
 
 class TimeLeft(NamedTuple):
@@ -113,10 +116,12 @@ def summary(tx: Transaction, counts: Counts) -> Summary:
     workers = sum(run.workers for run in alive)
     agents = workers + max(len(others), total["working"] - dashboard.held_by_runs(tx))
     for_run = 0 if alive else sum(len(ids) for sample, ids in counts.kinds(tx) if _awaits_run(sample))
-    needs_you = waiting + len(_unmet_requirements(tx, counts))
+    doubted = [it.plan_id for it in sources.unconfirmed(tx) if it.plan_id in counts.open_children[PLANS]]
+    unconfirmed = list(rows.get_all(tx, doubted[:MOST_PLANS]).values())
+    needs_you = waiting + len(_unmet_requirements(tx, counts)) + len(unconfirmed)
     if for_run:
         needs_you += 1
-    return Summary(tx.now, total, needs_you, plans, agents or DEFAULT_AGENTS, for_run)
+    return Summary(tx.now, total, needs_you, plans, agents or DEFAULT_AGENTS, for_run, unconfirmed)
 
 
 def _awaits_run(task: Task) -> bool:

@@ -189,6 +189,7 @@ ACTIONS: dict[str, Callable[[Visit], Response]] = {
     "/board/tasks/{id}/revert": decisions.revert,
     "/board/tasks/{id}/note": fleet.note,
     "/board/tasks/{id}/stop": fleet.stop,
+    "/board/tasks/{id}/confirm": loading.confirm,
     "/board/runs/{id}/stop": fleet.stop_run,
     "/board/plans": loading.load,
 }

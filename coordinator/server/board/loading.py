@@ -22,7 +22,8 @@ def load(visit: Visit) -> Response:
     into = visit.get("into")
     loading = visit.get("step") == "load"
     try:
-        if loading and "seen" not in visit.given:
+        is_unseen = loading and "seen" not in visit.given
+        if is_unseen and not _load(visit, into, yes=True, dry_run=True).unconfirmed:
             return _done(visit, _load(visit, into, yes=True))
         report = _load(visit, into or NEW, yes=True, dry_run=True)
         similar, is_edit = (
@@ -34,13 +35,25 @@ def load(visit: Visit) -> Response:
                 report = _load(visit, into, yes=True, dry_run=True)
         version = _version(visit, report)
         if loading and visit.get("seen") == version:
-            return _done(visit, _confirmed(visit, into, report))
+            loaded = _confirmed(visit, into, report)
+            if loaded.unconfirmed:  # The button said that it confirms the doubts of the preview.
+                visit.jetpack.confirm_reading(loaded.plan.id, report.unconfirmed)
+            return _done(visit, loaded)
     except PlanError as error:
         return visit.page("load.html", 422, report=None, problems=error.problems)
     picture = dependencies.draw(without_dropped([report.plan, *report.tasks]), report.graph.critical_path())
-    shown = {"picture": picture, "similar": similar, "version": version, "outdated": loading}
+    shown = {"picture": picture, "similar": similar, "version": version, "outdated": loading and not is_unseen}
     warnings = [note for note in report.warnings if note not in report.doubts]
     return visit.page("load.html", 409 if loading else 200, report=report, problems=warnings, **shown)
+
+
+def confirm(visit: Visit) -> Response:
+    """Accept the doubts that a plan's page has shown. Any that it has gained since stay open."""
+    plan = visit.jetpack.data.tasks.get(visit.id)
+    visit.jetpack.confirm_reading(plan.id, visit.given.get("keys", "").split())
+    if visit.jetpack.unconfirmed(plan.id, []):
+        return visit.done(f"{quoted(plan)} has been loaded again meanwhile, and has other doubts to confirm.")
+    return visit.done(f"Confirmed the tasks of {quoted(plan)}. Agents may start on them.")
 
 
 def _text(visit: Visit) -> str:

@@ -191,6 +191,7 @@ def item(visit: Visit) -> Response:
         awaited=jetpack.awaited(task),
         judged=jetpack.judged(task.id),
         around=around,
+        unconfirmed=jetpack.unconfirmed(task.id, []) if task.item_type == "plan" else [],
         ahead=jetpack.ahead_of([task]),
         made={change.attempt: change for change in jetpack.changes(task.id) if change.has_files},
         standings=[] if task.parent_id else jetpack.standings(task.id),

@@ -146,9 +146,7 @@ def test_a_pull_request_is_shown_as_last_seen_and_a_strangers_words_stay_out_of_
     assert "Nothing has looked at it yet" in person.get("/board/report").text
     checks = [Check("unit", Result.PASSED), Check("lint", Result.FAILED, link="javascript:alert(1)")]
     comments = [Shown("1", "passer-by", False, "a.py:3", "STRANGER <b>**x**</b>", "javascript:alert(2)")]
-    look = Look(
-        url, "open", "c0ffee", Merging.POSSIBLE, Checks.RED, checks, True, [], [], [], [], [], comments, [], []
-    )
+    look = Look(url, "open", "c0ffee", Merging.POSSIBLE, Checks.RED, checks, True, [], [], [], [], [], comments, [], [])
     before = jetpack.pulse()
     last_look.keep(store, request, look)
     assert jetpack.pulse() != before
@@ -156,3 +154,13 @@ def test_a_pull_request_is_shown_as_last_seen_and_a_strangers_words_stay_out_of_
     assert re.search(r"Failing: lint\. .* failed lint passed unit .* passer-by .* STRANGER <b>\*\*x", text_of(page))
     assert "javascript:" not in page.text
     assert "STRANGER" not in str(store.read(lambda tx: tx.rows("SELECT * FROM looks")))
+
+
+@on_the_file
+def test_a_guessed_reading_is_confirmed_on_its_plans_page(person, jetpack, load):
+    load("# Garden\n- [ ] Dig\n## Notes\n- [ ] Ask about moles\n")
+    page = follow(person, person.get("/"), "Garden")
+    assert "Garden its tasks are a guess" in text_of(person.get("/"))
+    assert "has other doubts" in person.press(page, "Confirm these tasks", keys="stale").text
+    assert "Agents may start" in person.press(page, "Confirm these tasks").text
+    assert (jetpack.unconfirmed("1", []), "Nothing just now" in person.get("/").text) == ([], True)
