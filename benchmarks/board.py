@@ -21,11 +21,12 @@ SHAPES = {"a plan with dependencies": plan, "one group": flat_plan}
 
 
 @contextmanager
-def board(db):
+def board(db, folder=None):
     """Yields its link, once it answers, and how long that took."""
     start = time.perf_counter()
     command = [JETPACK, "board", "--no-open", "--json", "--db", db]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=environment()) as process:
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "env": environment(), "cwd": folder}
+    with subprocess.Popen(command, **options) as process:
         try:
             link = json.loads(process.stdout.readline())["url"]
             fetch(link, "/board/static/icon.svg")

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
-from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -172,25 +171,37 @@ def _removed(repository: Repository, landed: Sequence[Change], rejected: Sequenc
 
 def _ranges(repository: Repository, changes: list[Commit]) -> list[tuple[str, str]]:
     """One for all of them, unless they cannot be told apart from other work that lies between."""
-    steps = [Step(incoming.before_own_edits(repository, change), change.id) for change in changes]
+    steps: list[Step] = []
+    for change in changes:
+        old = incoming.before_own_edits(repository, change)
+        if steps and steps[-1].new == old:  # Commits in a row need no replay.
+            old = steps.pop().old
+        steps.append(Step(old, change.id))
     if len(steps) == 1:
         return [steps[0]]
     replayed = replay.replay(repository, steps[0].old, steps)
     return [*steps] if replayed.conflicts else [(steps[0].old, replayed.trees[-1])]
 
 
+def _comparing(ranges: Sequence[tuple[str, str]]) -> tuple[tuple[str, ...], str]:
+    """The arguments and the input with which one git process compares them all."""
+    if len(ranges) == 1:
+        return ranges[0], ""
+    return ("--stdin", "--no-commit-id"), "".join(f"{new} {old}\n" for old, new in ranges)
+
+
 def _files(repository: Repository, ranges: Sequence[tuple[str, str]]) -> list[ChangedFile]:
+    compared, given = _comparing(ranges)
     files = []
-    for old, new in ranges:
-        lines = iter(fields(repository.git(*DIFF, "-z", "--numstat", old, new)))
-        for line in lines:
-            *sizes, path = line.split("\t", 2)
-            added, removed = (int(number) if number.isdigit() else None for number in sizes)
-            renamed_from = None
-            if not path:  # The two names of a rename follow as fields of their own.
-                renamed_from = _text(next(lines))
-                path = next(lines)
-            files.append(ChangedFile(_text(path), added, removed, renamed_from))
+    lines = iter(fields(repository.git(*DIFF, "-z", "--numstat", *compared, given=given)))
+    for line in lines:
+        *sizes, path = line.split("\t", 2)
+        added, removed = (int(number) if number.isdigit() else None for number in sizes)
+        renamed_from = None
+        if not path:  # The two names of a rename follow as fields of their own.
+            renamed_from = _text(next(lines))
+            path = next(lines)
+        files.append(ChangedFile(_text(path), added, removed, renamed_from))
     return files
 
 
@@ -199,9 +210,10 @@ def _patch(repository: Repository, ranges: Sequence[tuple[str, str]], paths: Seq
     groups = [only[start : start + PATHS_PER_COMMAND] for start in range(0, len(only), PATHS_PER_COMMAND)] or [[]]
     text = ""
     is_cut = False
-    for (old, new), group in product(ranges, groups):
-        command = *DIFF, "-p", old, new, "--", *group
-        more = bounded.patch(repository, *command, most=MOST_BYTES - len(text), most_of_file=MOST_OF_FILE)
+    compared, given = _comparing(ranges)
+    for group in groups:
+        command = *DIFF, "-p", *compared, "--", *group
+        more = bounded.patch(repository, *command, most=MOST_BYTES - len(text), most_of_file=MOST_OF_FILE, given=given)
         text += more.text
         is_cut = is_cut or more.is_cut
         if text.endswith(f"{bounded.PATCH_IS_CUT}\n"):

@@ -23,12 +23,12 @@ def lines(output: IO[bytes], longest: int) -> Iterator[bytes]:
             line = output.readline(2**16)
 
 
-def patch(repository: Repository, *arguments: str, most: int, most_of_file: int) -> Patch:
+def patch(repository: Repository, *arguments: str, most: int, most_of_file: int, given: str = "") -> Patch:
     """What a git command prints, up to so many bytes. Each file has a share, so that a huge one hides no other."""
     kept = bytearray()
     room = most_of_file
     is_cut = False
-    with repository.reading(*arguments) as output:
+    with repository.reading(*arguments, given=given) as output:
         for line in lines(output, most_of_file):
             if line.startswith(FILE_HEADER):
                 room = most_of_file

@@ -25,12 +25,13 @@ PLANS, LOOSE = "plans", "loose"
 
 
 class Counts:
-    """Archived items are not counted."""
+    """Archived items are counted only by `states`."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._seen: int | None = None
         self._entries: dict[str, ItemState] = {}
+        self._archived_leaves: set[str] = set()
         self._samples: dict[Hashable, Task] = {}
         self._ids_by_kind: dict[Hashable, Ids] = {}
         self.by_state: defaultdict[str, Counter[str]] = defaultdict(Counter)
@@ -63,10 +64,15 @@ class Counts:
         self._samples = {kind: self._samples.get(kind) or found[unsampled[kind]] for kind in self._ids_by_kind}
         return [(self._samples[kind], ids) for kind, ids in self._ids_by_kind.items()]
 
+    def states(self) -> Counter[str]:
+        """All leaves by state. The archived ones are counted apart, as "archived"."""
+        return self.by_state[PLANS] + self.by_state[LOOSE] + Counter(archived=len(self._archived_leaves))
+
     def _recount(self, tx: Transaction) -> None:
         self._seen = None
         for table in (
             self._entries,
+            self._archived_leaves,
             self._ids_by_kind,
             self.by_state,
             self.minutes,
@@ -86,6 +92,8 @@ class Counts:
             if old:
                 self._count(old, -1)
                 self._unlist(old, entry)
+        self._archived_leaves.difference_update(entry.id for entry in entries)
+        self._archived_leaves.update(entry.id for entry in entries if entry.archived and entry.is_leaf)
         entries = [entry for entry in entries if not entry.archived]
         for entry in entries:
             self._siblings(entry)[entry.id] = None

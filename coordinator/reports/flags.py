@@ -11,7 +11,7 @@ from datalayer.model import changes as rules
 from datalayer.model.changes import Change, Kind, State
 from datalayer.model.flags import Flag
 from datalayer.queries import listing
-from datalayer.tasks import added, flags, review, tests_first
+from datalayer.tasks import added, flags, review, rows, tests_first
 
 OF_CODE_ON_BRANCH = ("rejected_code", "not_reverted", "check_changed", "tests_removed")
 TESTS_WAITING = "tests_waiting"
@@ -33,7 +33,7 @@ def current(
 ) -> list[TaskFlag]:
     """What waits for a person, and rejected code, are flagged however old they are."""
     where, arguments = listing.scope(tx, root)
-    in_scope = f"item_id IN (SELECT id FROM items WHERE {where} AND status <> 'dropped')"
+    in_scope = f"{rows.about(where)} AND (SELECT status FROM items WHERE items.id = item_id) <> 'dropped'"
     stored = flags.select(tx, in_scope, **arguments)
     rejected = records.rejected()
     shown = {change.id: change for change in _shown(records, {change.task for change in rejected})}

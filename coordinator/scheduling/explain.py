@@ -12,7 +12,7 @@ from datalayer.model.changes import last_work
 from datalayer.model.graph import DependencyGraph
 from datalayer.model.ordering import advantage
 from datalayer.model.records import PRIORITIES, Vertex
-from datalayer.queries import dashboard, listing
+from datalayer.queries import dashboard, listing, neighbours, tallies
 from datalayer.tasks import changes, ranks, rows, selection
 
 MOST_NAMED = 10
@@ -26,22 +26,21 @@ class Explanation(NamedTuple):
 
 
 def explain(tx: Transaction, item_id: str, *, thorough: bool = True) -> Explanation:
-    """With `thorough`, it reads every item that this one is connected to, and explains its rank too."""
+    """With `thorough`, it reads all that this one waits on or that waits on it, and explains its rank too."""
     task = rows.get(tx, item_id)
     if task.closed:
         return Explanation(task, [], [f"It is {task.status}." + (f" Result: {task.result}" if task.result else "")])
     lineage = task, *reversed(rows.ancestors(tx, task))
     needed = rows.get_all(tx, {needs for item in lineage for needs in item.dependencies})
     unmet = [(item, needed[needs]) for item in lineage for needs in item.dependencies if needed[needs].holds_up]
-    roots = [validation.root_of(task.id)] if thorough else []
-    connected = {item.id: item for item in rows.vertices(tx, ranks.CONNECTED, roots=roots)}
-    reasons = [*_waiting(task, unmet), *_stuck(tx, task, connected)]
+    earlier = {item.id: item for item in neighbours.before(tx, [task.id])} if thorough else {}
+    reasons = [*_waiting(task, unmet), *_stuck(tx, task, earlier)]
     if task.claimable:
         reasons += [*_ahead(tx, task), *_state(tx, task), *_position(tx, task)]
         if thorough:
-            reasons += _rank(tx, task, connected)
+            reasons += _rank(tx, task, earlier)
     elif thorough:
-        left = sum(1 for item in rows.subtree(tx, task) if item.claimable and item.holds_up)
+        left = tallies.required_leaves(tx, task.id)
         reasons.append(f"It is not claimable itself. It completes with the last of its open tasks ({left:,} left).")
     return Explanation(task, [needed for _, needed in unmet], reasons)
 
@@ -64,9 +63,9 @@ def _waiting(task: Task, unmet: list[tuple[Task, Task]]) -> Iterator[str]:
         yield f"It waits for {len(unmet) - MOST_NAMED:,} more."
 
 
-def _stuck(tx: Transaction, task: Task, connected: dict[str, Vertex]) -> Iterator[str]:
-    parked = [connected[id] for id in listing.awaiting_people(tx, list(connected), availability.WAITS_FOR_PERSON)]
-    causes = availability.held_back([item for item in connected.values() if not item.closed], parked) if parked else {}
+def _stuck(tx: Transaction, task: Task, earlier: dict[str, Vertex]) -> Iterator[str]:
+    parked = [earlier[id] for id in listing.awaiting_people(tx, list(earlier), availability.WAITS_FOR_PERSON)]
+    causes = availability.held_back([item for item in earlier.values() if not item.closed], parked) if parked else {}
     if task.id in causes:
         cause = rows.get(tx, causes[task.id].id)
         yield f"That will not clear by itself: {_name(cause)} is {availability.needs_person(cause)}."
@@ -111,10 +110,15 @@ def _position(tx: Transaction, task: Task) -> Iterator[str]:
         yield f"Just ahead is {_name(ahead)}, which {advantage(ahead.rank, task.rank)}."
 
 
-def _rank(tx: Transaction, task: Task, connected: dict[str, Vertex]) -> Iterator[str]:
-    graph = DependencyGraph(connected.values())
+def _rank(tx: Transaction, task: Task, earlier: dict[str, Vertex]) -> Iterator[str]:
+    extent = neighbours.extent(tx, task.id)
+    if extent.critical_minutes is None:
+        items = {it.id: it for it in rows.vertices(tx, ranks.CONNECTED, roots=[validation.root_of(task.id)])}
+    else:
+        items = earlier | {it.id: it for it in neighbours.after(tx, [task.id])}
+    graph = DependencyGraph(items.values())
     rank = graph.ranks()[task.id]
-    waiting = [connected[id] for id in graph.waiting_on(task.id)]
+    waiting = sorted((items[id] for id in graph.waiting_on(task.id)), key=lambda it: it.rank.key())
     priority = PRIORITIES[rank.priority]
     if priority == task.priority:
         yield f"Its priority is {priority}."
@@ -131,8 +135,10 @@ def _rank(tx: Transaction, task: Task, connected: dict[str, Vertex]) -> Iterator
         )
     else:
         yield "Nothing waits on it."
-    if len(connected) > 1:
-        if slack := graph.slack(task.id):
+    if extent.items > 1:
+        # The critical path may lie outside the part of the graph that was read.
+        beyond = max((extent.critical_minutes or 0) - graph.critical_minutes(), 0)
+        if slack := graph.slack(task.id) + beyond:
             yield f"It can slip by {format_minutes(slack)} without delaying the rest."
         else:
             yield "It is on the critical path."

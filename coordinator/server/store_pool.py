@@ -3,12 +3,14 @@
 import asyncio
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from typing import Self, TypeVar
 
+from coordinator.reports.counts import Counts
 from coordinator.server.auth import Caller, Unauthorised
 from coordinator.server.batches import Batches, Work
 from coordinator.service.operations import Service
@@ -38,6 +40,8 @@ class StorePool:
         self._temporary_tokens: dict[str, Caller] = {}
         self.cookies: dict[str, str] = {}
         """For each temporary token, the secret that a browser gets as its cookie when it signs in with that token."""
+        self.counts: defaultdict[str, Counts] = defaultdict(Counts)
+        """By organisation."""
         self._cached_callers: dict[str, Caller] = {}
         self._batches = Batches(partial(self._run, self._batcher))
         self._outage = (0.0, "")

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from coordinator.reports.counts import Counts
     from coordinator.reports.dashboard import Branch, Details, Overview, Summary
     from coordinator.reports.history import History
+    from coordinator.reports.progress import Glance
     from coordinator.reports.verdicts import Judged
     from datalayer.model.pages import Filter, Page
 
@@ -37,6 +38,11 @@ class ViewOperations(Coordinator):
         from datalayer.queries import pages
 
         return self._store.read(pages.count_states)
+
+    def glance(self, counts: "Counts") -> "Glance":
+        from coordinator.reports.progress import glance
+
+        return counts.read(self._store, lambda tx: glance(tx, counts))
 
     def usage(self, root: str | None) -> Usage:
         """Of all attempts at or below an item."""

@@ -36,7 +36,7 @@ GROUP BY status, lane, skill_key, assignee, owner, blockers > 0, not_before IS N
 def scope(tx: Transaction, root: str | None) -> tuple[str, dict[str, object]]:
     """The condition and arguments that select the caller's organisation, or the subtree of `root`."""
     if root is None:
-        return "org = :org", {}
+        return rows.ORGANISATION, {}
     item = rows.get(tx, root)
     return (rows.SUBTREE, {"ids": [item.id]}) if item.parent_id else (rows.TREE, {"root": item.id})
 

@@ -4,12 +4,13 @@ from typing import Any, NamedTuple
 
 from datalayer.engine.transaction import Transaction
 from datalayer.model.changes import PERSON, NeedKind
+from datalayer.tasks import rows
 
 LATEST_LAST = f"""
 SELECT changes.item_id, evidence.digest, evidence.passed, evidence.detail
 FROM evidence JOIN changes ON changes.id = evidence.change_id
 WHERE evidence.kind = '{NeedKind.REVIEW}' AND evidence.digest <> '{PERSON}'
-    AND changes.item_id IN (SELECT id FROM items WHERE SCOPE)
+    AND SCOPE
 ORDER BY evidence.change_id, evidence.number"""
 
 
@@ -25,5 +26,5 @@ class Review(NamedTuple):
 
 def latest(tx: Transaction, scope: str, **arguments: Any) -> dict[str, Review]:
     """Of the tasks in a scope that an agent has reviewed."""
-    found = tx.rows(LATEST_LAST.replace("SCOPE", scope), **arguments)
+    found = tx.rows(LATEST_LAST.replace("SCOPE", rows.about(scope)), **arguments)
     return {task_id: Review(reviewer, bool(passed), said) for task_id, reviewer, passed, said in found}

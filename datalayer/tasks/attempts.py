@@ -7,6 +7,7 @@ from typing import Any
 from datalayer.engine.transaction import Transaction
 from datalayer.model import validation
 from datalayer.model.records import DEFAULT_MINUTES, Attempt, Pace, Task, Usage, from_millis, to_millis
+from datalayer.tasks import rows
 
 MOST_DETAIL = 2000
 MOST_FILES = 1000
@@ -108,7 +109,7 @@ def under_way(tx: Transaction) -> dict[str, Attempt]:
 
 def of_runs(tx: Transaction, scope: str, **arguments: Any) -> list[Attempt]:
     """Those that runs made at the items in a scope, oldest first."""
-    where = f"phase IS NOT NULL AND item_id IN (SELECT id FROM items WHERE {scope}) ORDER BY started_at"
+    where = f"phase IS NOT NULL AND {rows.about(scope)} ORDER BY started_at"
     return select(tx, where, **arguments)
 
 

@@ -15,9 +15,9 @@ SELECT 1 FROM lineage
 WHERE EXISTS (SELECT 1 FROM edges WHERE item_id = lineage.id)
     OR EXISTS (SELECT 1 FROM edges WHERE needs_id = lineage.id)"""
 
-# The items of the trees :roots, and of every tree that edges join to them. Each step follows the edges that leave a
-# tree, and then those that enter it.
-CONNECTED = """seq IN (
+# The trees :roots, and every tree that edges join to them. Each step follows the edges that leave a tree, and then
+# those that enter it.
+PART = """
 WITH RECURSIVE part (root) AS (
     SELECT id FROM items WHERE id IN :roots
     UNION
@@ -30,7 +30,9 @@ WITH RECURSIVE part (root) AS (
         ON inward.needs_id >= CASE step.leaving WHEN 0 THEN part.root END AND inward.needs_id < part.root || '/'
         AND (inward.item_id < part.root OR inward.item_id > part.root || '/')
     JOIN items other ON other.id = coalesce(outward.needs_id, inward.item_id)
-) SELECT items.seq FROM part JOIN items ON items.id >= part.root AND items.id < part.root || '/') ORDER BY seq"""
+)"""
+ITEMS_OF_PART = "part JOIN items ON items.id >= part.root AND items.id < part.root || '/'"
+CONNECTED = f"seq IN ({PART} SELECT items.seq FROM {ITEMS_OF_PART}) ORDER BY seq"
 
 MARK = "INSERT INTO stale_ranks VALUES (:root, :mark) ON CONFLICT (tree_id) DO UPDATE SET mark = :mark"
 SAVE = f"UPDATE items SET {', '.join(f'{name} = :{name}' for name in RANK_COLUMNS[:-1])} WHERE seq = :seq"

@@ -42,6 +42,7 @@ LINEAGE = """
     )"""
 # The tree whose root is :root. Its ids share a prefix, and "/" is the character after ".".
 TREE = "id >= :root AND id < :root || '/'"
+ORGANISATION = "org = :org"
 
 # CHECK is a keyword of SQL.
 COLUMN_OF_FIELD = {"check": "check_command"}
@@ -105,6 +106,15 @@ def vertices(tx: Transaction, where: str, **arguments: Any) -> list[Vertex]:
             f"SELECT {VERTEX} FROM items WHERE {where}", **arguments
         )
     ]  # fmt: skip
+
+
+def about(scope: str) -> str:
+    """The condition that another table's `item_id` names an item in a scope. A wide scope's ids are not gathered."""
+    if scope == TREE:
+        return "item_id >= :root AND item_id < :root || '/'"
+    if scope == ORGANISATION:
+        return f"EXISTS (SELECT 1 FROM items WHERE items.id = item_id AND {scope})"
+    return f"item_id IN (SELECT id FROM items WHERE {scope})"
 
 
 def row_of(tx: Transaction, item_id: str, columns: str, *, lock: bool = False) -> Row:

@@ -17,7 +17,7 @@ from coordinator.server.http import metrics
 from coordinator.server.http.replies import caller_of, reply
 from coordinator.server.http.rest import query
 from coordinator.server.operations.base import Given
-from coordinator.server.operations.query import counts
+from coordinator.server.operations.query import by_status
 from coordinator.server.store_pool import StorePool
 from coordinator.service.operations import Service
 from datalayer import Event, JetpackError, StoreError
@@ -54,7 +54,8 @@ def routes(pool: StorePool, traffic: metrics.Traffic) -> Iterator[Route]:
 
     async def get_metrics(request: Request) -> Response:
         caller = await authenticate(request)
-        lines = list(metrics.task_lines(await pool.read(caller, counts)))
+        states = await pool.read(caller, Service.count_states)
+        lines = list(metrics.task_lines(by_status(states)))
         if not caller.bound:
             lines += traffic.lines()
         return Response("".join(lines), media_type=metrics.CONTENT_TYPE)

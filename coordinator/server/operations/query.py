@@ -1,6 +1,7 @@
 """Query operations: list, search and export tasks, and get the board and the status."""
 
 from collections import Counter
+from collections.abc import Mapping
 
 from pydantic import Field
 from typing_extensions import TypedDict
@@ -148,10 +149,10 @@ async def get_board(call: Call, given: BoardRequest) -> Board:
     return await call.read(work)
 
 
-def counts(jetpack: Service) -> dict[str, int]:
+def by_status(states: Mapping[str, int]) -> dict[str, int]:
     """How many leaves have each status."""
     tally = Counter[str](dict.fromkeys(protocol.STATUSES, 0))
-    for state, count in jetpack.count_states().items():
+    for state, count in states.items():
         tally[protocol.STATUS_OF[state]] += count
     return dict(tally)
 
@@ -161,11 +162,11 @@ async def queue_status(call: Call, given: Given) -> QueueStatus:
     """How many tasks have each status, who holds what, and what is stuck. Each list stops at 100."""
 
     def work(jetpack: Service) -> QueueStatus:
-        progress = jetpack.progress()
-        held = [(task, f"held by {task.assigned_agent}") for task in progress.held]
-        stuck = [(each.task, each.reason) for each in progress.needs_person + progress.needs_agent]
+        glance = jetpack.glance(call.pool.counts[jetpack.org])
+        held = [(task, f"held by {task.assigned_agent}") for task in glance.held]
+        stuck = [(each.task, each.reason) for each in glance.stuck]
         return {
-            "counts": counts(jetpack),
+            "counts": by_status(glance.states),
             "inProgress": [{"id": task.id, "title": task.title, "why": why} for task, why in held[:MAX_LISTED]],
             "stuck": [{"id": task.id, "title": task.title, "why": why} for task, why in stuck[:MAX_LISTED]],
         }
