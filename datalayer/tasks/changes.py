@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 from typing import Any
 
 from datalayer.engine.transaction import Transaction
@@ -27,6 +28,7 @@ INSERT INTO evidence VALUES (
 )"""
 
 
+@lru_cache(maxsize=64)  # The changes of one run share their needs.
 def load_needs(text: str) -> tuple[Need, ...]:
     return tuple(Need(NeedKind(it["kind"]), Scope(it["scope"]), it["digest"]) for it in json.loads(text))
 
@@ -48,6 +50,11 @@ def _stored(field: str, value: Any) -> Any:
     return value
 
 
+def _listed(stored: str | None) -> tuple[Any, ...]:
+    """Nearly all are empty, and a large plan has thousands."""
+    return tuple(json.loads(stored)) if stored and stored != "[]" else ()
+
+
 def select(tx: Transaction, where: str, **arguments: Any) -> list[Change]:
     """Oldest first."""
     found = []
@@ -56,13 +63,13 @@ def select(tx: Transaction, where: str, **arguments: Any) -> list[Change]:
         fields.update(
             kind=Kind(fields["kind"]),
             state=State(fields["state"]),
-            unresolved=tuple(json.loads(fields["unresolved"])),
+            unresolved=_listed(fields["unresolved"]),
             needs=load_needs(fields["needs"]),
             landed_at=fields["landed_at"] and from_millis(fields["landed_at"]),
             reverted=bool(fields["reverted"]),
-            parents=tuple(json.loads(fields["parents"] or "[]")),
+            parents=_listed(fields["parents"]),
             tests_first=bool(fields["tests_first"]),
-            carries=tuple(json.loads(fields["carries"])),
+            carries=_listed(fields["carries"]),
             size=fields["size"] and Size(*json.loads(fields["size"])),
             verdict=fields["verdict"] and Verdict(fields["verdict"]),
         )
@@ -85,7 +92,7 @@ def of(tx: Transaction, task_id: str) -> list[Change]:
 def by_task(tx: Transaction, scope: str, **arguments: Any) -> dict[str, list[Change]]:
     """The changes of the items in a scope."""
     found = defaultdict(list)
-    for change in select(tx, f"item_id IN (SELECT id FROM items WHERE {scope})", **arguments):
+    for change in select(tx, rows.about(scope), **arguments):
         found[change.task].append(change)
     return dict(found)
 
