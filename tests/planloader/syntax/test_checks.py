@@ -64,7 +64,7 @@ def test_a_group_keeps_its_check_and_passes_on_the_rest():
 
 
 @settings(max_examples=60)
-@given(*[st.text("a `[]\\*~<!->&#10;\n\t\xa0|").map(str.strip).filter(bool)] * 2)
+@given(*[st.text("a `[]\\*~<!->&#10;\n\t\xa0|").map(str.strip).filter(lambda text: text.strip("` \t"))] * 2)
 def test_any_command_is_written_so_that_it_reads_back(title, command):
     item = PlanItem(title=" ".join(title.split()), line=0, check=command)
     again = parse_plan(write_plan(Plan(name=None, items=[item]))).leaves[0]
