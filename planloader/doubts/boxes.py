@@ -21,7 +21,6 @@ _LIKE_A_BOX = re.compile(
 _BOX_AS_CODE = re.compile(r"`\[[ xX]\]` ")
 _PARTS = ("【", "［", "☐", "☒", "⬜", "◻", "□", "🔲", "checkbox", "( )", "(x)")
 _UNCLEAR_BOX = re.compile(r"\[[>!?-]\]")
-_CRITERIA_TAG = re.compile(r"\s*+<(/?)(?:verification|success_criteria)>")
 _NOT_READ = "has a box that is not read"
 _FORMAT = re.compile(r"\b(?:format|legend)\b", re.I)
 
@@ -30,12 +29,11 @@ def unexplained(places: Places) -> Iterator[Doubt]:
     draft = places.draft
     lines = places.outline.lines
     stand_ins = {box.start for boxes in draft.reading.boxes.values() for box in boxes}
-    criteria = _criteria_in_xml(places)
     has_done_task = any(item.done for item in draft.items)
     # If criteria are all that the author tracks, they may be the work.
     has_tracked_work = draft.has_boxes or draft.reading.survey.has_markers or not draft.reading.own_syntax
     for line in _lines_to_look_at(places):
-        if line in stand_ins or line in criteria:
+        if line in stand_ins or line in places.criteria:
             continue
         text = lines[line]
         boxes = _LIKE_A_BOX.findall(without_code(undecorate(text)))
@@ -129,16 +127,3 @@ def _is_no_work(places: Places, node: Node) -> bool:
             return True
         node = node.parent
     return False
-
-
-def _criteria_in_xml(places: Places) -> set[int]:
-    found: set[int] = set()
-    start = None
-    for line in places.lines_with(("verification>", "success_criteria>")):
-        tag = _CRITERIA_TAG.match(places.outline.lines[line])
-        if tag and not tag[1]:
-            start = line
-        elif start is not None:
-            found.update(range(start, line))
-            start = None
-    return found

@@ -14,7 +14,7 @@ from planloader.syntax.tables import summary_rows
 
 _DONE = (
     "done", "complete", "completed", "finished", "implemented", "executed", "shipped", "merged", "landed", "released",
-    "deployed", "delivered", "resolved", "fixed", "closed", "applied", "built", "live", "in place", "rolled out",
+    "deployed", "delivered", "resolved", "fixed", "closed", "applied", "built", "in place", "rolled out",
     "erledigt", "fertig", "terminé", "hecho",
     "completado", "concluído", "feito", "готово", "выполнено", "已完成", "完了", "완료",
 )  # fmt: skip
@@ -24,7 +24,7 @@ _DROPPED = (
     "not doing",
 )  # fmt: skip
 _SIGNS = (*TICKS, "🟢", "❌", "⏭", "~~", "<s>", "<del>", ":white_check_mark:", ":heavy_check_mark:", "100%")
-_OTHER_PARTS = ("already", "nothing ", " was ", " were ", " been ", " did ", "what works")
+_OTHER_PARTS = ("already", "nothing ", " was ", " were ", " been ", " did ", "what works", "live")
 _WORD = "|".join((*_DONE, *_DROPPED))
 _HOW = r"(?:(?:all|already|now|fully|mostly|partly|partially)\s)*+"
 _ENDS = r"(?=[_*]*+\s*+(?:$|[^\w\s`'\"/-]|[-\d]\W|\d|(?:in|on|by|via|for|to|until|as|at|since|earlier|last|this)\b))"
@@ -34,8 +34,8 @@ _SIGN = re.compile(
 )
 # As in "(already done)", "— Implemented in May" or a cell of a table.
 _REMARK = re.compile(rf"(?:[(\[|→]|\s[-–—]++\s|[:.;,]\s|—|\s_)[\s_*]*+{_HOW}(?:{_WORD}){_ENDS}", re.I)
-_OPENING = re.compile(rf"[\W_]*+{_HOW}(?:{_WORD})(?!\s(?:when|if)){_ENDS}", re.I)
-_CLOSING = re.compile(rf"\b(?:{_WORD})\W*+$", re.I)
+_OPENING = re.compile(rf"(?:[^\w`]|_)*+{_HOW}(?:{_WORD})(?!\s(?:when|if)){_ENDS}", re.I)
+_CLOSING = re.compile(rf"\b(?:{_WORD}|(?<!go )live)\W*+$", re.I)
 _SENTENCE = re.compile(
     rf"(?:^\W*+|[.:;,]\s)(?:(?:all|the|these|this|both|of)\s){{0,3}}(?:\w++\s)?"
     rf"(?:(?:{WORD}|plan|work|roadmap|everything|this|these|all)s?(?:\s(?:below|above|here))?|[A-Z]{{0,4}}-?\d[\d.]*+)"
@@ -72,7 +72,7 @@ _STILL_OPEN = re.compile(
 )
 _ANY_WORD = re.compile(rf"\b(?:{_WORD})\b", re.I)
 # As in "Implemented features", "Already supported" and "Finished plan: tides".
-_SECTION = re.compile(rf"\W*+(?:already|what works|(?!complete |skip |live |fixed |closed )(?:{_WORD})\b)", re.I)
+_SECTION = re.compile(rf"\W*+(?:already|what works|(?!complete |skip |fixed |closed )(?:{_WORD})\b)", re.I)
 _TAG = re.compile(r"</?done>|<files>.*")
 _REASON = "may say that work is done or dropped, but it is read as open"
 
@@ -137,9 +137,10 @@ def _says_closed(places: Places, line: int, holder: int | None) -> bool:
         return False  # A box says how its own line stands.
     if _has_closing_status(text, is_in_task=is_in_task):
         return True
-    if text.startswith("Prerequisites:") or _explains_marks(places, line):
+    if text.startswith("Prerequisites:") or line in places.criteria or _explains_marks(places, line):
         return False
-    said = _SENTENCE.search(text)
+    # Further into a task's text, such words are about the code that it will find.
+    said = _SENTENCE.match(text) if is_in_task else _SENTENCE.search(text)
     is_claimed = said is not None and not _CONDITION.search(text[: said.end()])
     has_remark = not is_in_task and _REMARK.search(text) and not _CONDITION.search(text)
     if not (is_marked or is_claimed or has_remark or _OPENING.match(text)):

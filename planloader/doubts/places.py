@@ -16,6 +16,7 @@ from planloader.syntax.outline import Node
 
 _LEAD = re.compile(rf"[\s>]*+(?:(?:{BULLET}|#++)\s++)?(?:\[.?\]\*?\s++)?")
 _NO_DIGITS = str.maketrans("", "", "0123456789")
+_CRITERIA_TAG = re.compile(r"\s*+<(/?)(?:verification|success_criteria)>")
 _LONGEST_LINE = 2_000
 
 
@@ -96,6 +97,20 @@ class Places:
         while node.kind != "root" and line >= node.end:
             node = node.parent
         return node
+
+    @cached_property
+    def criteria(self) -> set[int]:
+        """The lines inside the elements that say when a plan in XML is good enough."""
+        found: set[int] = set()
+        start = None
+        for line in self.lines_with(("verification>", "success_criteria>")):
+            tag = _CRITERIA_TAG.match(self.outline.lines[line])
+            if tag and not tag[1]:
+                start = line
+            elif start is not None:
+                found.update(range(start, line))
+                start = None
+        return found
 
     @cached_property
     def unfinished(self) -> set[int | None]:
