@@ -115,11 +115,6 @@ class BoardOperations(DeliveryOperations):
         requests = self.pull_requests(plan)
         return self._store.read(lambda tx: [standing(tx, request) for request in requests]) if requests else []
 
-    def plan_headings(self, plan_ids: Sequence[str]) -> dict[str, str]:
-        from datalayer.queries import board
-
-        return self._store.read(lambda tx: board.headings(tx, plan_ids))
-
     def awaited_elsewhere(self, tasks: Sequence[Task]) -> builtins.list[Task]:
         from datalayer.queries import elsewhere
 

@@ -1,6 +1,5 @@
 """What only the board asks of the store."""
 
-import json
 from collections.abc import Sequence
 
 from datalayer.engine.transaction import Transaction
@@ -57,9 +56,3 @@ def ahead_of(tx: Transaction, ids: Sequence[str]) -> dict[str, list[str]]:
             if parents:
                 found[change.task] = parents
     return found
-
-
-def headings(tx: Transaction, plan_ids: Sequence[str]) -> dict[str, str]:
-    """The title that each plan had in its text, whatever name it was loaded under."""
-    sql = "SELECT id, origin FROM items WHERE id IN :ids AND origin IS NOT NULL"
-    return {id: json.loads(origin)["title"] for id, origin in tx.rows(sql, ids=list(plan_ids))} if plan_ids else {}

@@ -9,7 +9,7 @@ from coordinator.plans.load_report import LoadReport
 from coordinator.render.svg import dependencies
 from coordinator.render.svg.markup import showable
 from coordinator.render.words import count
-from coordinator.server.board import consent, forms, likeness
+from coordinator.server.board import consent, forms
 from coordinator.server.board.render import quoted
 from coordinator.server.board.visit import Visit
 from datalayer.model.hierarchy import without_dropped
@@ -22,17 +22,15 @@ def load(visit: Visit) -> Response:
     into = visit.get("into")
     loading = visit.get("step") == "load"
     try:
+        report = _load(visit, into, yes=True, dry_run=True)
         is_unseen = loading and "seen" not in visit.given
-        if is_unseen and not _load(visit, into, yes=True, dry_run=True).unconfirmed:
+        if is_unseen and not report.unconfirmed:
             return _done(visit, _load(visit, into, yes=True))
-        report = _load(visit, into or NEW, yes=True, dry_run=True)
-        similar, is_edit = (
-            (None, False) if report.reloaded else likeness.most_like(visit.jetpack, report, visit.get("name"))
-        )
-        if not into:
-            into = similar.id if similar and is_edit else NEW
-            if into != NEW:
-                report = _load(visit, into, yes=True, dry_run=True)
+        like = report.similar
+        # A load takes some edits as new plans, since it cannot ask. A preview is that question.
+        if like and like.is_edit and not (into or report.reloaded):
+            into = like.plan.id
+            report = _load(visit, into, yes=True, dry_run=True)
         version = _version(visit, report)
         if loading and visit.get("seen") == version:
             loaded = _confirmed(visit, into, report)
@@ -42,6 +40,9 @@ def load(visit: Visit) -> Response:
     except PlanError as error:
         return visit.page("load.html", 422, report=None, problems=error.problems)
     picture = dependencies.draw(without_dropped([report.plan, *report.tasks]), report.graph.critical_path())
+    similar = like.plan if like else None
+    if report.reloaded:
+        similar = None if visit.get("into") else report.plan
     shown = {"picture": picture, "similar": similar, "version": version, "outdated": loading and not is_unseen}
     warnings = [note for note in report.warnings if note not in report.doubts]
     return visit.page("load.html", 409 if loading else 200, report=report, problems=warnings, **shown)
@@ -87,7 +88,9 @@ def _confirmed(visit: Visit, into: str | None, report: LoadReport) -> LoadReport
     if dropped := [task.id for kind, task, _ in report.differences if kind == "removed"]:
         heading = f"This drops {count(len(dropped), 'task')}"
         touched = {"No longer in the plan": dropped}
-        consent.require(visit, consent.Unconfirmed(heading, {"Drop them and load": {}}, touched=touched))
+        # Agreeing to this also answers the load's own questions, which are among its warnings.
+        asked = next((message for line, message in report.warnings if not line), "")
+        consent.require(visit, consent.Unconfirmed(heading, {"Drop them and load": {}}, asked, touched=touched))
     try:
         return _load(visit, into, yes=bool(dropped))
     except NeedsConfirmation as error:

@@ -199,6 +199,7 @@ def test_stages_and_runs_arrive_live_and_leave_the_reader_alone(visit, jetpack, 
     expect(tail).to_contain_text("late")
 
 
+@pytest.mark.long
 def test_what_is_typed_before_the_script_loads_or_before_a_reload_counts(visit, tab, url, tasks):
     tasks.create("other")
     page = visit("/board/tasks")

@@ -57,8 +57,13 @@ def test_changes_are_reviewed_one_after_another_by_keyboard(admin, project, land
     expect(admin.locator("h1")).to_have_text("third")
     admin.set_viewport_size({"width": 360, "height": 700})
     assert admin.evaluate("document.documentElement.scrollWidth") == 360
+    admin.add_init_script("""addEventListener("animationstart", ({ target }) => {
+        if (target.value === "approve") window.rests = true;
+    })""")
     admin.get_by_role("button", name="Approve").click()
     expect(admin.locator("h1")).to_have_text("first")
+    expect(admin.get_by_role("alert")).to_contain_text("Approved “third”")
+    admin.wait_for_function("() => window.rests")  # A second tap cannot approve this one unread.
     states = [(project.tasks.get(id).pending_change, project.tasks.get(id).note) for id in (second, third)]
     assert states == [(None, "file2.py:2: no alerts, just jk"), ("approved", "Approved")]
 
@@ -116,6 +121,7 @@ def test_a_doubtful_diff_begins_with_its_tests_and_each_attempt_has_its_own(visi
     assert (files(attempt=1)[0], files(attempt=2)[0]) == (["tests/test_a.py", "a.py", 'say "é".txt'], ["b.py"])
 
 
+@pytest.mark.long
 def test_a_run_is_shown_with_its_budget_and_stopped_by_an_admin(visitor, project, claude):
     [id] = project.add("task")
     claude('act working; echo >"$OUT/began"; sleep 100')

@@ -8,7 +8,6 @@ from coordinator.delivery import last_look
 from coordinator.delivery.follow_look import Look, Shown
 from coordinator.delivery.follow_rules import Checks
 from coordinator.github.model import Check, Merging, Result
-from coordinator.server.board.likeness import Likeness
 from datalayer.model.changes import Verdict
 from datalayer.model.terms import make_terms
 from datalayer.registries import deliveries
@@ -63,36 +62,18 @@ def test_rejected_code_is_named_until_it_is_reverted_and_a_stopped_revert_says_t
     assert {flag.kind for flag in jetpack.report().flags} == {"rejected_code", "not_reverted"}
 
 
-@pytest.mark.parametrize(
-    ("has_its_name", "is_finished", "pasted", "stored", "shared", "is_edit"),
-    [
-        (True, False, 5, 4, 4, True),
-        (True, False, 2, 12, 2, True),
-        (True, False, 20, 2, 2, True),
-        (True, False, 4, 5, 2, False),
-        (True, True, 5, 4, 4, True),
-        (True, True, 3, 5, 2, False),
-        (True, True, 6, 2, 2, False),
-        (False, False, 4, 4, 4, False),
-    ],
-)
-def test_pasted_text_is_an_edit_only_if_that_is_plain(has_its_name, is_finished, pasted, stored, shared, is_edit):
-    likeness = Likeness(has_its_name, False, is_finished, pasted, stored, shared)
-    assert (likeness.is_similar, likeness.is_edit) == (True, is_edit)
-
-
 @on_the_file
 def test_a_paste_is_a_new_plan_when_asked_and_an_edit_under_its_old_heading(person, jetpack, tasks):
     def paste(text, **fields):
         return text_of(person.press(person.press("/board/plans", "Preview", text=text, **fields), "Load it"))
 
-    text = "# Shop\n- a\n"
+    text = "# Shop\n- Stock the shelves\n"
     paste(text, name="Monday")
     jetpack.complete(jetpack.next("ada"), "done")
     assert "Loaded “Tuesday” as a new plan" in paste(text, name="Tuesday", into="new")
-    assert "an edit of “Tuesday”: 1 added" in paste("# SHOP\n- a\n- b\n")
+    assert "an edit of “Tuesday”: 1 added" in paste("# SHOP\n- Stock the shelves\n- Open the door\n")
     tasks.drop("2")
-    assert "Loaded “SHOP” as a new plan" in paste("# SHOP\n- a\n- b\n")
+    assert "Loaded “Friday” as a new plan" in paste("# SHOP\n- Stock the shelves\n- Open the door\n", name="Friday")
     assert (tasks.get("1").title, tasks.get("1").status) == ("Monday", "completed")
 
 
