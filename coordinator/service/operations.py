@@ -1,7 +1,7 @@
 """The operations that the fronts need beyond the public API. They may change in any release."""
 
 import builtins
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -214,11 +214,6 @@ class Service(
         from datalayer.queries import dashboard
 
         return self._store.read(lambda tx: dashboard.dropped_with(tx, item))
-
-    def plans_with(self, name: str, titles: Sequence[str]) -> builtins.list[tuple[Task, int]]:
-        from datalayer.queries import dashboard
-
-        return self._store.read(lambda tx: dashboard.plans_with(tx, name, titles))
 
     def find(self, ids: Iterable[str]) -> dict[str, Task]:
         """Those of these items that exist."""
