@@ -36,7 +36,8 @@ def parse_plan(
     """
     text = decode(source)
     original = derived.source_of(text)
-    if original:
+    is_planned = derived.is_planned(text)
+    if is_planned:
         text = derived.for_the_reader(text)
         leaves = leaves or "bullets"
     survey = survey_of(text, leaves)
@@ -51,7 +52,7 @@ def parse_plan(
         raise PlanError(list(set(draft.errors)))
     places = Places(draft)
     # These two kinds of plan are written for this reader, and mean only what it reads.
-    if not (outline.exact or original):
+    if not (outline.exact or is_planned):
         draft.task_doubts += _doubts_about_tasks(places, is_chosen=leaves is not None)
         draft.order_doubts += wording.notes_for(statements.unexplained(places, may_overlap=order == "implied"))
     return Plan(

@@ -1,7 +1,7 @@
 """What a plan may say of the file that it was derived from: its name, each task's lines, and the lines left out."""
 
 import re
-from typing import NamedTuple
+from typing import Literal, NamedTuple, cast
 
 from planloader.syntax.front_matter import read_front_matter
 
@@ -16,10 +16,23 @@ _RANGES = re.compile(rf"(?i)(?:lines? *+)?{_RANGE}(?:(?: *+, *+| and ){_RANGE})*
 _LEFT_OUT = re.compile(r"(?i)[\s>*+_<!-]*+left[ _-]out\b[\s*_:]*+")
 _SECTION = re.compile(r"(?i)#++ *+left[ -]out\W*+")
 _ENTRY = re.compile(r"(?:[-*+]|\d++[.)]) ++")
+_REMARK = re.compile(r"(?i)(?:[-*+] )?[*_]*+(deferred|disputed|nothing left)[*_]*+:[\s*_]*+")
 _TASK_MARKER = re.compile(r"(?i)\[ *+(?:id|from) *+:")
 
 
 class LeftOut(NamedTuple):
+    line: int
+    source_lines: Lines
+    reason: str
+
+
+RemarkKind = Literal["deferred", "disputed", "nothing left"]
+
+
+class Remark(NamedTuple):
+    """A line for the user, such as "Deferred: 12-14 (why)". It need not name lines."""
+
+    kind: RemarkKind
     line: int
     source_lines: Lines
     reason: str
@@ -52,10 +65,38 @@ def source_of(text: str) -> str | None:
     return source if source and (own_value(text, "source-version") or _FROM.search(text)) else None
 
 
+def is_planned(text: str) -> bool:
+    """Whether it is an answer to a request of `jetpack plan`. One for a goal has no source to tell that by."""
+    return bool(source_of(text)) or own_value(text, "planned-by") == "jetpack"
+
+
 def for_the_reader(text: str) -> str:
     """A derived plan as the reader takes it. No line changes its number."""
     lines, _ = split_left_out(text)
+    for remark in remarks(text):
+        lines[remark.line - 1] = ""
     return "\n".join(_FROM.sub(f"[{FROM}", line) if line.rstrip().endswith("]") else line for line in lines)
+
+
+def remarks(text: str) -> list[Remark]:
+    """Only lines at the margin count, since an indented one belongs to a task's description."""
+    found = []
+    body = read_front_matter(text).end
+    has_source = bool(source_of(text))
+    for number, line in enumerate(text.split("\n")[body:], body + 1):
+        opening = _REMARK.match(line)
+        if opening and not _TASK_MARKER.search(line):
+            rest = line[opening.end() :]
+            ranges = _RANGES.match(rest) if has_source else None
+            reason = _reason(rest[ranges.end() :] if ranges else rest)
+            kind = cast(RemarkKind, opening[1].lower())
+            found.append(Remark(kind, number, read_lines(ranges[0]) if ranges else (), reason))
+    return found
+
+
+def _reason(text: str) -> str:
+    reason = text.lstrip(" \t:;,.-–—)]*`").rstrip(" \t.->")
+    return reason[1:-1] if reason.startswith("(") and reason.endswith(")") else reason
 
 
 def split_left_out(text: str) -> tuple[list[str], list[LeftOut]]:
@@ -72,10 +113,7 @@ def split_left_out(text: str) -> tuple[list[str], list[LeftOut]]:
             marker = _FROM.search(rest)
             ranges = _RANGES.search(rest, marker.end()) if marker else _RANGES.match(rest.lstrip("[(*`"))
             if ranges:
-                after = ranges.string[ranges.end() :].lstrip(" \t:;,.-–—)]*`").rstrip(" \t.->")
-                if after.startswith("(") and after.endswith(")"):
-                    after = after[1:-1]
-                found.append(LeftOut(index + 1, read_lines(ranges[0]), after))
+                found.append(LeftOut(index + 1, read_lines(ranges[0]), _reason(ranges.string[ranges.end() :])))
                 lines[index] = ""
         if in_section:
             lines[index] = ""
