@@ -1,11 +1,17 @@
 """No agent starts on a doubt about the tasks until the user has confirmed the reading."""
 
 import io
+import json
 import os
 import pty
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
 
 import pytest
 
+from coordinator.service.operations import Service
 from datalayer.model.terms import Terms
 
 DOUBTFUL = "# Garden\n## Beds\n- [ ] T001 Dig\n- [ ] T002 Plant\n## Checkpoint\n- [ ] Write the guide\n"
@@ -46,6 +52,20 @@ def test_an_agents_claims_pass_over_an_unconfirmed_plan(jetpack):
     assert jetpack.next_on(terms) is None
     jetpack.confirm_reading(doubted.plan.id, doubted.unconfirmed)
     assert jetpack.next_on(terms).task.title == "Dig"
+
+
+@pytest.mark.parametrize(
+    ("message", "is_asked"),
+    [("this task waits for the one before, only because no order is given", False), ("this box may be work", True)],
+)
+def test_a_doubt_that_format_2_stored_is_sorted_by_its_words(tmp_path, message, is_asked):
+    path = shutil.copy(Path(__file__).parents[2] / "formats" / "format-2.db", tmp_path)
+    with closing(sqlite3.connect(path)) as old, old:
+        plan_id, org, settings = old.execute("SELECT plan_id, org, settings FROM sources").fetchone()
+        settings = json.loads(settings) | {"doubts": [{"line": 3, "message": message}]}
+        old.execute("UPDATE sources SET settings = ?", [json.dumps(settings)])
+    with Service.open(path, org=org) as jetpack:
+        assert bool(jetpack.unconfirmed(plan_id, ["default"])) == is_asked
 
 
 def test_a_run_with_an_agent_is_refused_until_it_has_yes(project, claude):
