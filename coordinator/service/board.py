@@ -48,7 +48,7 @@ class BoardOperations(DeliveryOperations):
         from coordinator.processes import presence
         from datalayer.registries import runs
 
-        if "JETPACK_TASK_ID" in os.environ:
+        if os.environ.get("JETPACK_TASK_ID"):
             raise Refused("a job of a run cannot stop runs. That is for a person")
         stored = self._store.read(lambda tx: runs.get(tx, id))
         here = next((run for run in presence.everyone() if run.id == id), None)

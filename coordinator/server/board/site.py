@@ -107,7 +107,7 @@ class Site:
                     has_events, pulse = await self._pool.read_background(caller, partial(self._look, after))
                     has_changed = has_events or shown not in (None, pulse)
                     seen, shown = latest, pulse
-                    if has_changed or time.monotonic() - sent_at >= HEARTBEAT_SECONDS:
+                    if has_changed or after is not None or time.monotonic() - sent_at >= HEARTBEAT_SECONDS:
                         yield "data: changed\n\n" if has_changed else ":\n\n"
                         sent_at = time.monotonic()
 
