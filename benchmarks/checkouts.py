@@ -44,7 +44,8 @@ class Project:
         return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
     def commit(self):
-        self.cost("sh", "-ec", "git init -q; git add -A; git commit -qm Begin; git gc -q")
+        """The setting makes git write one pack, as a clone has."""
+        self.cost("sh", "-ec", "git init -q; git -c core.bigFileThreshold=1 add -A; git commit -qm Begin")
 
     def run(self, tasks, job, verify):
         self.plans += 1

@@ -19,6 +19,7 @@ from coordinator.checkouts.clone import Clone
 from coordinator.checkouts.environments import detection, node, python, redirect
 from coordinator.checkouts.environments.python import PythonEnvironment
 from coordinator.checkouts.folders import own_name, remove, state_folder
+from coordinator.checkouts.watches import Watches
 from coordinator.git import trees
 from coordinator.git.locks import wait_for_lock
 from coordinator.git.repository import Repository, fields
@@ -81,6 +82,7 @@ class CheckoutSource:
         self.pythons_in_checkout = {place: self.pythons[it] for place, it in folders.items() if it in self.pythons}
         manifests = fields(repository.git("ls-files", "-z", "--", ":(glob)**/package.json"))
         self.node_modules = node.installed(repository.top, manifests)
+        self.watches = Watches()
         borrowed = [place for it in self.pythons.values() for place in it.places()]
         self.sandbox = confinement.open_sandbox(grants, repository, environment, [setup or "", *commands], borrowed)
 

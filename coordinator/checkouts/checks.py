@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
+from functools import lru_cache
 from math import ceil, inf
 from typing import BinaryIO, NamedTuple
 
@@ -13,6 +14,7 @@ from coordinator.checkouts.admission import Admission, Visit
 from coordinator.checkouts.checkout import CheckoutSource
 from coordinator.checkouts.warm import Pass, Record, Trust, WarmCheckout
 from coordinator.checkouts.workspace import Workspace
+from coordinator.git.repository import Repository
 from coordinator.processes.launcher import Launcher, Watchdog
 from coordinator.processes.shell import CommandResult, Shell
 from coordinator.proof import junit
@@ -21,9 +23,15 @@ from coordinator.proof.junit import Case
 # A check is stopped once it has taken this many times as long as the longest that passed, and at least so long.
 TIMES_USUAL, LEAST_SECONDS = 10, 20
 FIRST_OWN_SECONDS = 900
-MOST_PASSES = 16
+MOST_PASSES, MOST_HISTORY = 16, 500
 SETS_FLAGS = re.compile(r"(^|\s)([A-Z_]{2,}\+?=|-D\w)")
 """make does not notice that a command asks for other flags than the products were built with."""
+
+
+@lru_cache(maxsize=32)
+def _history(repository: Repository, commit: str) -> frozenset[str]:
+    """The commit, and the latest of those that it builds on."""
+    return frozenset(repository.git("rev-list", f"-{MOST_HISTORY}", commit, "--").split())
 
 
 class CheckCheckout(WarmCheckout):
@@ -35,12 +43,9 @@ class CheckCheckout(WarmCheckout):
     def trust(self, record: Record, commit: str) -> Trust:
         """Only the passing checks of commits that this one builds on, and so cannot land without."""
         passes = list(record.passes)
-        while passes and not self._builds_on(passes[-1].commit, commit):
+        while passes and passes[-1].commit not in _history(self.repository, commit):
             passes.pop()
         return Trust(passes[-1].commit, passes[-1].ended, passes) if passes else Trust(None, 0)
-
-    def _builds_on(self, older: str, commit: str) -> bool:
-        return older == commit or self.repository.is_ancestor(older, commit)
 
     def warmth(self, commit: str) -> tuple[bool, int]:
         """Whether it would lose nothing, and how recent the products that it would keep are."""

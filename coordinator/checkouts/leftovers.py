@@ -6,6 +6,7 @@ import stat
 import subprocess
 import time
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from coordinator.checkouts import products
 from coordinator.checkouts.clone import Clone
 from coordinator.checkouts.environments import ignored, node
 from coordinator.checkouts.folders import remove
+from coordinator.checkouts.watches import Watches
 from coordinator.git.repository import fields
 from coordinator.git.trees import SUBMODULE
 
@@ -43,10 +45,20 @@ def now(clock: Path) -> int:
     return moment
 
 
-def keep_if_untouched(packages: Path, since: int, clock: Path) -> bool:
+def keep_if_untouched(packages: Path, since: int, clock: Path, watches: Watches) -> bool:
     """Packages stay or go together, since a part of them is of no use. Returns whether they are there."""
     if not os.path.lexists(packages):
         return False
+    with suppress(OSError):  # Only an empty folder goes here.
+        packages.rmdir()
+        return False
+    if watches.is_unchanged(packages, since):
+        return True
+    if not packages.is_dir():
+        is_untouched = packages.lstat().st_ctime_ns <= since
+        if not is_untouched:
+            packages.unlink()
+        return is_untouched
     os.utime(clock, ns=(since, since))
     # find is three times as quick as Python here, and there may be a hundred thousand files.
     found = subprocess.run(["find", packages, "-cnewer", clock, "-print0"], capture_output=True, start_new_session=True)
@@ -59,6 +71,8 @@ def keep_if_untouched(packages: Path, since: int, clock: Path) -> bool:
         return False
     for path in sorted(caches):
         remove(Path(path))
+    if not touched:
+        watches.add(packages, since)
     return True
 
 

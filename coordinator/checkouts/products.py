@@ -14,7 +14,7 @@ from coordinator.checkouts.screen import SECRET_NAMES
 from coordinator.git.trees import ABSENT, FileChange
 
 FOLDERS = re.compile(
-    r"(cmake-)?build[-_].*|[._]?(build|deps|libs)|bin|objs?|dist(-newstyle)?|target|out|CMakeFiles|\.?zig-(cache|out)"
+    r"(cmake-)?build[-_].*|[._]?build|\.(deps|libs)|bin|objs?|dist(-newstyle)?|target|out|CMakeFiles|\.?zig-(cache|out)"
     r"|\.(gradle|next|nuxt|svelte-kit|turbo|angular|parcel-cache|dart_tool|stack-work|ccache|mypy_cache|ruff_cache)"
 )
 OBJECTS = frozenset({"o", "obj", "lo", "class", "beam", "elc", "hi"})
@@ -66,9 +66,13 @@ def is_in_build_folder(path: str) -> bool:
     return any(map(FOLDERS.fullmatch, path.split("/")[:-1]))
 
 
+def is_secret(path: str) -> bool:
+    return bool(SECRET.match(posixpath.basename(path)))
+
+
 def is_product(path: str, stems_beside: Collection[str]) -> bool:
     """For an ignored file. `stems_beside` are those of the tracked sources that it may be named after."""
-    if SECRET.match(posixpath.basename(path)) or ignored.is_dependency(path):
+    if is_secret(path) or ignored.is_dependency(path) or "/site-packages/" in path:
         return False
     if is_in_build_folder(path) or suffix(path) in OBJECTS or suffix(path) in OTHER_PRODUCTS:
         return True

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from datetime import timedelta
 from itertools import count
 from pathlib import Path
 from typing import TypeVar
@@ -20,6 +21,7 @@ from datalayer import Invalid
 
 VARIABLE = "JETPACK_WARM_GB"
 USUAL_GB = 10
+FORGOTTEN_AFTER = timedelta(days=30)
 LAST_SLOTS = "last-slots"
 """Beside the slots: a folder with a file for each open task that an agent has worked on."""
 Kind = TypeVar("Kind", bound=WarmCheckout)
@@ -80,6 +82,7 @@ def within_limit(source: CheckoutSource) -> Iterator[None]:
     finally:
         with suppress(OSError, GitError):  # The next run tries again.
             _put_away(source, began)
+            _remove_forgotten(source)
 
 
 def _put_away(source: CheckoutSource, since: float) -> None:
@@ -94,7 +97,8 @@ def _put_away(source: CheckoutSource, since: float) -> None:
             else:
                 checkout.release()
         used_at = {it: (it.folder / RECORD).stat().st_mtime for it in idle}
-        _each(WarmCheckout.tidy, [it for it in idle if used_at[it] >= since])
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(WarmCheckout.tidy, [it for it in idle if used_at[it] >= since]))
         by_folder = sizes([it.folder for it in idle])
         room = limit(source.root, sum(by_folder.values()))
         for checkout in sorted(idle, key=used_at.__getitem__, reverse=True):
@@ -108,9 +112,18 @@ def _put_away(source: CheckoutSource, since: float) -> None:
             checkout.release()
 
 
-def _each(action: Callable[[WarmCheckout], None], checkouts: Collection[WarmCheckout]) -> None:
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(action, checkouts))
+def _remove_forgotten(source: CheckoutSource) -> None:
+    """Those of any repository. One that has been deleted has no run or `clean` left to do that."""
+    for record in source.root.parent.glob(f"*/*/{RECORD}"):
+        if record.stat().st_mtime > time.time() - FORGOTTEN_AFTER.total_seconds():
+            continue
+        checkout = WarmCheckout(source, str(record.parent))
+        is_ours = checkout.acquire(0)
+        try:
+            if is_ours and _is_idle(checkout.folder):
+                checkout.remove()
+        finally:
+            checkout.release()
 
 
 def sizes(folders: Collection[Path]) -> dict[Path, int]:

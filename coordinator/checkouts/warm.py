@@ -22,7 +22,7 @@ from coordinator.checkouts.leftovers import Limits, Unfit
 from coordinator.checkouts.products import Risk
 from coordinator.git import trees
 from coordinator.git.repository import GitError
-from coordinator.git.trees import FileChange
+from coordinator.git.trees import ABSENT, FileChange
 from coordinator.processes.launcher import Watchdog
 from coordinator.processes.shell import CommandResult, Shell
 
@@ -185,9 +185,13 @@ class WarmCheckout(Checkout):
         lent = self.path.parent / node.MODULES
         for beside in set(self.path.parent.iterdir()) - {self.path, lent}:
             remove(beside)
+
+        def stays(folder: Path) -> bool:
+            return leftovers.keep_if_untouched(folder, until, self._clock, self._source.watches)
+
         for folder in (lent, self.folder / "uv", *self.layers.values()):
-            leftovers.keep_if_untouched(folder, until, self._clock)
-        return [path for path in listed if leftovers.keep_if_untouched(self.path / path, until, self._clock)]
+            stays(folder)
+        return [path for path in listed if stays(self.path / path)]
 
     def _may_be_stale(
         self, listed: Sequence[str], built: Sequence[str], edited: Sequence[FileChange], changes: Sequence[FileChange]
@@ -242,7 +246,8 @@ class WarmCheckout(Checkout):
         if self.has_run_unconfined:
             strays.end(self.path)
             self.has_run_unconfined = False
-        confinement.discard(self.folder)
+        sandbox = self._source.sandbox
+        confinement.discard(self.folder, may_have_strays=not (sandbox and sandbox.backend.is_whole))
         self.stand_ins.clear()
 
     def tidy(self) -> None:
@@ -253,6 +258,9 @@ class WarmCheckout(Checkout):
         try:
             self._require_fit(self.record)
             remove(self.clone.git_dir)
+            for change in self.clone.edits_since(self.record.commit):
+                if change.old.mode == ABSENT and products.is_secret(change.path) and is_inside(self.path, change.path):
+                    remove(self.path / change.path)
             listed = [path for path in leftovers.remove_unignored(self.clone) if not ignored.is_dependency(path)]
             leftovers.sift(self.path, listed, Limits(self.record.ready, self.now()), ())
         except (GitError, OSError):

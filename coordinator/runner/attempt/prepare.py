@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from coordinator.checkouts import baseline
+from coordinator.checkouts.environments.ignored import Paths
 from coordinator.checkouts.job_checkout import Handover, JobCheckout
 from coordinator.git import commits, incoming, trees
 from coordinator.git.repository import ATTEMPT_BRANCHES
@@ -111,7 +112,7 @@ def _set_up(
     checkout.renew(start.commit, branch)
     while True:
         shell = checkout.shell(attempt.launcher, variables, log).reading(attempt.folder)
-        copied = _copy_documents(run, checkout.path)
+        copied = _copy_documents(run, checkout.path, Paths(checkout.kept))
         write_brief(run, attempt, start.brief, checkout.with_own_python)
         with reading_store(run) as connected:
             setup = checkout.set_up(connected(shell), run.watchdog)
@@ -220,11 +221,12 @@ def _work_of_split_task(run: Run, task_id: str, tip: str) -> str | None:
     return None
 
 
-def _copy_documents(run: Run, checkout: Path) -> list[str]:
-    """Give the job the user's uncommitted plans and specifications, as they are now."""
+def _copy_documents(run: Run, checkout: Path, kept: Paths) -> list[str]:
+    """Give the job the user's uncommitted plans and specifications, as they are now. An earlier job's copy may be
+    among the ignored files that were `kept`."""
     plans = run.jetpack.plan_files()
     documents = preflight.uncommitted(run.repository, plans).documents if plans else []
-    missing = [path for path in documents if not (checkout / path).exists()]
+    missing = [path for path in documents if path in kept or not (checkout / path).exists()]
     for path in missing:
         with suppress(FileNotFoundError):
             (checkout / path).parent.mkdir(parents=True, exist_ok=True)

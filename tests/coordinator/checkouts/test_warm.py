@@ -1,13 +1,17 @@
 """What a checkout keeps from one use to the next, and what it must not."""
 
+import fcntl
+import subprocess
+import sys
 from contextlib import closing
 
 import pytest
 
-from coordinator.checkouts import products
+from coordinator.checkouts import leftovers, products
 from coordinator.checkouts.checkout import CheckoutSource
 from coordinator.checkouts.checks import Checker
 from coordinator.checkouts.products import Risk
+from coordinator.checkouts.watches import Watches
 from coordinator.checkouts.workspace import Workspace
 from coordinator.git.trees import FileChange, TreeEntry
 from coordinator.processes.launcher import Launcher, Watchdog
@@ -139,8 +143,8 @@ def test_a_run_leaves_no_secret_and_no_more_than_the_limit(project, land, cli, t
 
     project.commit(SOURCES)
     project.add("one")
-    land("touch 1 a.o .env")
-    assert (left("a.o"), left(".env")) == (["job-1"], [])
+    land("touch 1 a.o .env .env.local")
+    assert (left("a.o"), left(".env*")) == (["job-1"], [])
     warm = cli("clean", "--dry-run", "--json").json["warm"]
     assert 0 < warm["bytes"] < warm["limitBytes"]
     project.add("two")
@@ -153,3 +157,32 @@ def test_a_run_leaves_no_secret_and_no_more_than_the_limit(project, land, cli, t
 def test_a_damaged_checkout_is_made_anew(check):
     verify = "cat src/x.md a.c; mv src ../moved; ln -s ../moved src; chmod 0 ."
     assert [check(SOURCES, verify), check({}, verify)] == ["a", "a"]
+
+
+@pytest.mark.long
+def test_an_agent_whose_folder_is_taken_resumes_in_another_and_is_told(project, inside, claude, cli):
+    project.add("task")
+    claude("""echo $PWD >> "$OUT/at"; [ -e first ] && touch second; touch first; jetpack done $T -r Done; finish""")
+    options = "run", "--preset", "claude", "--review", "none", "--no-audit", "--backoff", "0s"
+    cli(*options, "--verify", "test -e second", "--attempts", "1", code=5)
+    [lock] = project.repo.parent.glob(".local/state/jetpack/*/locks/job-1")
+    cli("retry", "1")
+    with lock.open() as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        cli(*options, "--verify", "test -e second")
+    first, second = project.written("at").split()
+    assert (first != second, "--resume" in project.written("arguments")) == (True, True)
+    assert f"Your checkout is now {second}" in project.written("prompt1.2")
+
+
+@pytest.mark.parametrize("change", ["echo >> 7/a", "rm 7/a", "touch 7/b", "chmod 0 7/a", "mv 7 seven"])
+def test_packages_stay_until_anything_in_them_changes(tmp_path, change):
+    packages, clock, watches = tmp_path / "packages", tmp_path / "clock", Watches()
+    for number in range(60):
+        (packages / str(number)).mkdir(parents=True)
+    (packages / "7/a").touch()
+    since = leftovers.now(clock)
+    assert leftovers.keep_if_untouched(packages, since, clock, watches)
+    assert watches.is_unchanged(packages, since) == (sys.platform == "linux")
+    subprocess.run(["sh", "-c", change], cwd=packages, check=True)
+    assert (leftovers.keep_if_untouched(packages, since, clock, watches), packages.exists()) == (False, False)
