@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
-from coordinator.plans import confirmation, drafts, pasted, readings, rereading, succession
+from coordinator.plans import chains, confirmation, drafts, pasted, readings, rereading, succession
 from coordinator.plans.derived.link import Link, doubled, link
 from coordinator.plans.files import LEFT, PlanFile, parse, source_of
 from coordinator.plans.kinship import Kinship, Question
@@ -28,7 +28,7 @@ from datalayer.registries.sources import Source
 from datalayer.tasks import attempts, edits, groups, readiness, rows, tree
 from planloader import Note, Plan, PlanItem
 from planloader.plan import Leaves, Order
-from planloader.syntax.derived import own_value
+from planloader.syntax.derived import is_planned, own_value
 from planloader.syntax.text import decode
 
 VERSIONS_KEPT = 200
@@ -62,6 +62,9 @@ def load(store: Store, file: PlanFile, options: Options) -> LoadReport:
     report.warnings.extend(store.read(lambda tx: succession.replaced(tx, file, before, report.plan.id)))
     duplicates = store.read(lambda tx: doubled(tx, file.repository, file.path, report.plan.id, itself=False))
     report.warnings.extend(duplicates)
+    chain = chains.length(report.tasks, report.graph)
+    if chain and not is_planned(decode(file.content)):
+        report = report._replace(chain=chain)
     if options.yes and report.unconfirmed and not options.dry_run:
         store.write(lambda tx: confirmation.confirm(tx, report.plan.id, report.unconfirmed))
         return report._replace(unconfirmed=())
@@ -404,6 +407,9 @@ class _Loading(NamedTuple):
             "versions": versions[-VERSIONS_KEPT:],
             **self.link.settings,
         }
+        text = decode(self.file.content)
+        if is_planned(text):
+            settings[chains.PLANNED] = True
         if LEFT in before.settings and not self.file.path:
             settings[LEFT] = before.settings[LEFT]
         place = (self.file.repository, self.file.path) if self.file.path else (before.repository, before.path)
@@ -411,7 +417,6 @@ class _Loading(NamedTuple):
         if duplicate and duplicate.plan_id != plan_id:
             succession.give_way(tx, duplicate)
         sources.save(tx, Source(plan_id, *place, settings))
-        text = decode(self.file.content)
         sources.save_text(tx, plan_id, text, own_value(text, "goal"))
         if sources.DERIVED in settings | before.settings:
             sources.save_original(tx, plan_id, self.link.text if sources.DERIVED in settings else None)

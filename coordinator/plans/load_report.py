@@ -42,6 +42,8 @@ class LoadReport(NamedTuple):
     """The id or the number that the file gives an item, such as T003."""
     unconfirmed: Sequence[str] = ()
     """The keys of the doubts about tasks that the user has not accepted. No agent starts while there are any."""
+    chain: int = 0
+    """How many open tasks it has, if they all run in turn and `jetpack plan` has not looked at them."""
     similar: Likeness | None = None
     """For text with no path and no `into`: the stored plan that it resembles."""
 

@@ -13,6 +13,7 @@ from coordinator.cli.options import Agent, DryRun
 from coordinator.cli.render import views
 from coordinator.cli.render.layout import heading, paint, wrap
 from coordinator.cli.session import PlanProblems, Session, print_json
+from coordinator.plans import chains
 from coordinator.plans.load_report import LoadReport
 from coordinator.render.json import load_json
 from coordinator.render.words import count, short
@@ -126,6 +127,8 @@ def _lines(report: LoadReport, file: str, agents: int, dry_run: bool) -> Iterato
         yield from _verdict(report, "FILE" if file == "-" else quote(file))
     if has_preview:
         yield from _preview(report, agents)
+    if report.chain:
+        yield f"Its {chains.offer(report.chain, None if file == '-' else file)}"
     yield from wrap((_summary(report, dry_run), "bold"))
 
 

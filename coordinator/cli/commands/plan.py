@@ -38,7 +38,7 @@ def plan(
         list[str] | None,
         Argument(metavar="[SOURCE] [-- COMMAND...]", help="The file to plan from, and a command that writes the plan."),
     ] = None,
-    goal: Annotated[str | None, Option(metavar="TEXT", help="What is wanted, in place of a source.")] = None,
+    goal: Annotated[str | None, Option(metavar="TEXT", help="What is wanted, with or without a source.")] = None,
     output: Annotated[
         str | None, Option("-o", "--output", metavar="FILE", help="Default: NAME.jetpack.md, beside the source.")
     ] = None,
@@ -66,9 +66,8 @@ def plan(
     command = context.obj[context.obj.index("--") + 1 :] if "--" in context.obj else []
     words = words or []
     named = words[: len(words) - len(command)]
-    expected_sources = 1 if goal is None else 0
-    if len(named) != expected_sources:
-        raise BadParameter("give one SOURCE or else --goal, and put any command after --")
+    if len(named) > 1 or not (named or goal is not None):
+        raise BadParameter("give one SOURCE, --goal or both, and put any command after --")
     if print_request and check is not None:
         raise BadParameter("give either --print-request or --check")
     jetpack = session.open()
@@ -80,6 +79,8 @@ def plan(
     commission.verify = project_file.verify()
     if commission.replaces:
         say(f"{commission.source} is loaded as {commission.replaces}. Run jetpack sync first: only ticks count.")
+    if commission.is_found_refused:
+        say(f"{commission.output} does not pass the check, so it is not taken as the earlier plan.")
     if print_request:
         text = request.request(commission)
         return session.answer({"request": text, "output": str(commission.output)}, lambda: [printable(text.rstrip())])
@@ -111,8 +112,10 @@ def _ask(
     try:
         with interrupts_go_to(lambda _: interrupted.set()):
             judgement = planner.run(judge, timeout, interrupted.is_set)
-        if not judgement.faults:
-            commission.save(planner.draft or "")
+        if not judgement.faults and _has_tasks(judgement):
+            refused = commission.save(planner.draft or "")
+            if refused:
+                say(f"What was in {commission.output} is kept in {refused}.")
     except (JetpackError, Stopped) as error:
         if planner.draft:
             kept_in = commission.save_draft(planner.draft)
@@ -133,9 +136,11 @@ def _ask(
 def _close(session: Session, commission: "Commission", judgement: "Judgement", file: str, more: dict[str, Any]) -> None:
     data = judgement.json() | more
     if not judgement.faults:
-        steps = _next_steps(commission, file)
-        data |= {"path": file, "next": steps}
-        opening = f"Wrote {file}." if more else f"{file} has no faults."
+        steps = _next_steps(commission, judgement, file)
+        data |= {"path": file if _has_tasks(judgement) else None, "next": steps}
+        opening = f"{file} has no faults."
+        if more:
+            opening = f"Wrote {file}." if _has_tasks(judgement) else "No file was written."
         session.answer(data, lambda: _gains(judgement, opening, steps))
         return views.warn(file, judgement.warnings)
     data |= {"path": None, "next": []}
@@ -151,10 +156,19 @@ def _close(session: Session, commission: "Commission", judgement: "Judgement", f
     raise Exit(1)
 
 
-def _next_steps(commission: "Commission", file: str) -> list[str]:
+def _has_tasks(judgement: "Judgement") -> bool:
+    return bool(judgement.after and judgement.after.tasks)
+
+
+def _next_steps(commission: "Commission", judgement: "Judgement", file: str) -> list[str]:
     steps = []
     if commission.replaces:
         steps.append(f"jetpack drop {commission.replaces}")
+    if not _has_tasks(judgement):
+        has_open_work = commission.continues and not all(task.done for task in commission.earlier)
+        return [*steps, f"jetpack drop {commission.continues}"] if has_open_work else steps
+    if judgement.nothing_left and not commission.continues:
+        return steps
     has_moved = commission.earlier_path and commission.earlier_path.resolve() != Path(file).resolve()
     into = f" --into {commission.continues}" if has_moved else ""
     steps.append(f"jetpack load {quote(file)}{into}")
@@ -162,21 +176,34 @@ def _next_steps(commission: "Commission", file: str) -> list[str]:
 
 
 def _gains(judgement: "Judgement", opening: str, steps: list[str]) -> Iterator[str]:
+    yield from wrap((opening, "bold"))
+    yield ""
+    if judgement.nothing_left:
+        yield from wrap(f"Nothing is left to do: {judgement.nothing_left}")
+    else:
+        yield from _figures(judgement)
+    for entry in judgement.left_out:
+        yield from wrap(f"Left out, at {write_lines(entry.source_lines)}: {entry.reason}")
+    for remark in judgement.remarks:
+        if remark.kind != "nothing left":
+            place = f", at {write_lines(remark.source_lines)}" if remark.source_lines else ""
+            yield from wrap((f"{remark.kind.capitalize()}{place}: ", "yellow"), remark.reason)
+    if steps:
+        lead = "If you agree, run" if judgement.nothing_left else "Read it, and then run"
+        yield ""
+        yield printable(f"{lead}: {' && '.join(steps)}")
+
+
+def _figures(judgement: "Judgement") -> Iterator[str]:
     assert judgement.after
     columns = {name: it for name, it in (("Before", judgement.before), ("After", judgement.after)) if it}
     labels = "", "Tasks", "Critical path", f"With {count(judgement.after.agents, 'agent')}"
-    yield from wrap((opening, "bold"))
-    yield ""
     table = [[name, *_cells(it)] for name, it in columns.items()]
     for label, *cells in zip(labels, *table, strict=True):
         yield f"{label:<16}{''.join(f'{cell:<22}' for cell in cells)}".rstrip()
     for name, it in columns.items():
         if it.unestimated:
             yield paint(f"{name}, {it.unestimated:,} of the open tasks had no estimate, so its times are rough.", "dim")
-    for entry in judgement.left_out:
-        yield from wrap(f"Left out, at {write_lines(entry.source_lines)}: {entry.reason}")
-    yield ""
-    yield printable(f"Read it, and then run: {' && '.join(steps)}")
 
 
 def _cells(it: "Figures") -> list[str]:

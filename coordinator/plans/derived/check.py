@@ -6,19 +6,28 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from coordinator.plans import drafts, files
-from coordinator.plans.derived import markers, order
-from coordinator.plans.derived.commission import FROM_MARKER, Commission, EarlierTask
+from coordinator.plans.derived.commission import FROM_MARKER, Commission
+from coordinator.plans.derived.comparison import Comparison
+from coordinator.plans.derived.earlier import lost_ids, name_of, quoted
 from coordinator.plans.derived.original import Original, text_of
-from coordinator.plans.rewording import is_reworded
 from coordinator.scheduling.forecast import Forecast
 from coordinator.scheduling.graph import TaskGraph
 from datalayer import Invalid
 from datalayer.engine.store import Store
 from datalayer.engine.transaction import Transaction
 from datalayer.tasks import attempts, readiness, tree
-from planloader import Note, Plan, PlanError, PlanItem
-from planloader.syntax.derived import LeftOut, Lines, own_value, split_left_out, write_lines
-from planloader.syntax.inline import excerpt
+from planloader import Note, Plan, PlanError
+from planloader.syntax.derived import (
+    LeftOut,
+    Remark,
+    for_the_reader,
+    is_planned,
+    own_value,
+    remarks,
+    split_left_out,
+    write_lines,
+)
+from planloader.syntax.outline import read_outline
 
 
 class Figures(NamedTuple):
@@ -47,6 +56,17 @@ class Judgement(NamedTuple):
     before: Figures | None = None
     """None for a goal, or an original that does not load."""
     after: Figures | None = None
+    remarks: Sequence[Remark] = ()
+
+    @property
+    def nothing_left(self) -> str | None:
+        """Why there is no work to do, if a sound answer has none."""
+        if self.faults or not self.after or self.after.open_tasks:
+            return None
+        return next((it.reason for it in self.remarks if it.kind == "nothing left"), "every task is done")
+
+    def _said(self, kind: str) -> list[dict[str, str]]:
+        return [{"lines": write_lines(it.source_lines), "reason": it.reason} for it in self.remarks if it.kind == kind]
 
     def json(self) -> dict[str, Any]:
         return {
@@ -54,6 +74,9 @@ class Judgement(NamedTuple):
             "faults": [note._asdict() for note in self.faults],
             "warnings": [note._asdict() for note in self.warnings],
             "leftOut": [{"lines": write_lines(it.source_lines), "reason": it.reason} for it in self.left_out],
+            "deferred": self._said("deferred"),
+            "disputed": self._said("disputed"),
+            "nothingLeft": self.nothing_left,
             "before": self.before and self.before.json(),
             "after": self.after and self.after.json(),
         }
@@ -72,25 +95,41 @@ def judge(store: Store, commission: Commission, answer: bytes | str, agents: int
         added_lines = stamped.count("\n") - text.count("\n")
         others = judge(store, commission, stamped, agents).faults if stamped != text else []
         return Judgement(faults + [Note(line - added_lines if line else 0, message) for line, message in others])
+    said = remarks(text)
+    faults = [Note(it.line, "say why, at the end of this line") for it in said if not any(map(str.isalpha, it.reason))]
+    nothing_left = next((it for it in said if it.kind == "nothing left"), None)
+    finished = {name_of(task) for task in commission.earlier if task.done}
     try:
-        plan = files.parse(store, text, {})
-        finished = {task.key or task.title for task in commission.earlier if task.done}
+        plan = _read(store, text, may_be_empty=nothing_left is not None)
         after = store.read(lambda tx: _figures(tx, plan, agents, finished))
     except PlanError as error:
         return Judgement(error.problems)
-    faults = [*plan.doubts, *plan.warnings, *_lost_ids(commission, plan)]
+    faults += [*plan.doubts, *plan.warnings]
+    if plan.items:  # An answer with no tasks is not loaded, so the earlier plan loses nothing.
+        faults += lost_ids(commission.earlier, original, plan)
+    if nothing_left and after.open_tasks:
+        faults.append(Note(nothing_left.line, "the plan has open tasks; remove this line, or them"))
     if not original:
-        faults += (_invented(task) for task in plan.leaves if task.done and _name(task) not in finished)
-        return Judgement(sorted(set(faults)), after=after)
+        invented = (task for task in plan.leaves if task.done and name_of(task) not in finished)
+        faults += (Note(it.line, f"{quoted(it)} is ticked, but no task has done it; leave it out") for it in invented)
+        return Judgement(sorted(set(faults)), after=after, remarks=said)
     left_out = split_left_out(text)[1]
-    comparison = _Comparison(original, plan, left_out, commission.earlier)
-    unsourced = (task for task in plan.leaves if not task.source_lines)
-    warnings = [Note(task.line, f"{_quoted(task)} comes from no line of the source") for task in unsourced]
+    comparison = Comparison(original, plan, left_out, said, commission.earlier)
     before = None
     with suppress(PlanError):
         before = store.read(lambda tx: _figures(tx, original.reading, agents, set()) if original.reading else None)
     faults = sorted({*faults, *comparison.faults()}, key=lambda it: (it.line, _numbers_in(it.message)))
-    return Judgement(faults, warnings, left_out, before, after)
+    warnings = [] if faults else list(comparison.warnings())
+    return Judgement(faults, warnings, left_out, before, after, said)
+
+
+def _read(store: Store, text: str, *, may_be_empty: bool) -> Plan:
+    if not any(node.kind == "item" for node in read_outline(for_the_reader(text)).nodes):
+        if may_be_empty:
+            return Plan(name=None, items=[])
+        remedy = 'write each as "- [ ] Like this", or add a line "Nothing left: the reason"'
+        raise PlanError([Note(0, f"the plan has no tasks; {remedy}")])
+    return files.parse(store, text, {})
 
 
 def _numbers_in(message: str) -> list[int]:
@@ -103,6 +142,8 @@ def _front_matter_faults(commission: Commission, text: str) -> Iterator[Note]:
     if not original:
         if version or FROM_MARKER.search(text):
             yield Note(0, "a goal has no lines; remove source, source-version and every [from: ...]")
+        elif remarks(text) and not is_planned(text):
+            yield Note(1, 'add "planned-by: jetpack" to the front matter, or the last lines are read as part of a task')
     elif not _names_its_source(commission, original, text):
         yield Note(1, f'begin with the lines "---", "source: {original.name}" and "---"; it is relative to the plan')
     elif version not in (None, original.version):
@@ -127,7 +168,7 @@ def _figures(tx: Transaction, plan: Plan, agents: int, finished: set[str]) -> Fi
     own = {task.id for task in tasks}
     for task, item in zip(tasks, plan.items, strict=True):
         task.dependencies = [needs for needs in task.dependencies if needs in own]
-        if task.claimable and _name(item) in finished:
+        if task.claimable and name_of(item) in finished:
             task.status = "completed"
     readiness.derive([root, *tasks])
     graph = TaskGraph([root, *tasks])
@@ -141,140 +182,3 @@ def _figures(tx: Transaction, plan: Plan, agents: int, finished: set[str]) -> Fi
         agents=agents,
         minutes=Forecast(graph, tx.now, attempts.pace(tx)).minutes(agents),
     )
-
-
-def _name(task: PlanItem | EarlierTask) -> str:
-    return task.key or task.title
-
-
-def _quoted(task: PlanItem | EarlierTask) -> str:
-    return f'"{excerpt(task.title)}"'
-
-
-def _invented(task: PlanItem) -> Note:
-    return Note(task.line, f"{_quoted(task)} is ticked, but the source does not mark all of it done; write it as [ ]")
-
-
-def _successor(was: EarlierTask, plan: Plan) -> int | None:
-    """The index of an earlier task in the new plan. As in a reload, its id decides, or else its title."""
-    same = (index for index, it in enumerate(plan.items) if (it.key == was.key if was.key else it.title == was.title))
-    return next(same, None)
-
-
-def _lost_ids(commission: Commission, plan: Plan) -> Iterator[Note]:
-    original = commission.original
-    known = {task.key for task in commission.earlier}
-    wording = original.wording(range(1, len(original.lines) + 1)) if original else set()
-    renamed = {task.title: task for task in plan.leaves if not task.key or task.key not in known}
-    for was in commission.earlier:
-        index = _successor(was, plan)
-        keep = f"[id: {was.key}]" if was.key else "its title"
-        if index is None and was.title in renamed:
-            task = renamed[was.title]
-            yield Note(task.line, f"{_quoted(task)} had {keep} in the earlier plan; keep that id")
-        elif index is None and (was.done or was.held) and (not was.wording or was.wording & wording):
-            state = "finished" if was.done else "under way"
-            yield Note(0, f"{_quoted(was)} of the earlier plan is {state}; keep it, with {keep}")
-        elif index is not None and was.done and was.wording is None:
-            task = plan.items[index]
-            if task.kind == "task" and not task.done:
-                yield Note(task.line, f"{_quoted(task)} is ticked in the earlier plan; keep it as [x]")
-
-
-class _Comparison:
-    def __init__(self, original: Original, plan: Plan, left_out: list[LeftOut], earlier: list[EarlierTask]) -> None:
-        self._original, self._plan, self._left_out = original, plan, left_out
-        self._tasks = {index: item for index, item in enumerate(plan.items) if item.kind == "task"}
-        self._lines = {index: original.numbers(task.source_lines) for index, task in self._tasks.items()}
-        self._covers = {index: original.tasks_on(lines) for index, lines in self._lines.items()}
-        finished = ((_successor(was, plan), was) for was in earlier if was.done)
-        self._finished = {index: was for index, was in finished if index is not None and index in self._tasks}
-
-    def faults(self) -> Iterator[Note]:
-        for item in self._plan.items:
-            if item.parent is None or item.source_lines != self._plan.items[item.parent].source_lines:
-                yield from self._bad_ranges(item.line, item.source_lines)
-        for entry in self._left_out:
-            yield from self._bad_ranges(entry.line, entry.source_lines)
-            if not any(map(str.isalpha, entry.reason)):
-                yield Note(entry.line, "say why these lines are left out, after their numbers")
-        yield from self._unaccounted()
-        yield from self._ticks()
-        yield from self._passed_on()
-        yield from self._order()
-        yield from self._markers()
-
-    def _bad_ranges(self, line: int, ranges: Lines) -> Iterator[Note]:
-        count = len(self._original.lines)
-        for first, last in ranges:
-            if not 1 <= first <= last <= count:
-                message = f"is no range of the source, which has lines 1-{count}; correct it"
-                yield Note(line, f"{write_lines(((first, last),))} {message}")
-            elif not self._original.numbers([(first, last)]):
-                yield Note(line, f"the source is blank at {write_lines(((first, last),))}; give the task's own lines")
-
-    def _theirs(self, index: int) -> str:
-        task = self._original.items[index]
-        return f"line {task.line} of the source ({_quoted(task)})"
-
-    def _unaccounted(self) -> Iterator[Note]:
-        original = self._original
-        left_out = original.tasks_on(original.numbers(span for it in self._left_out for span in it.source_lines))
-        for index in original.tasks.keys() - left_out.union(*self._covers.values()):
-            line = original.items[index].line
-            remedy = f'put it in a task\'s [from: ...], or add a line "Left out: {line} (the reason)"'
-            yield Note(0, f"no task covers {self._theirs(index)}; {remedy}")
-
-    def _covered_by(self, tasks: set[int]) -> set[int]:
-        """The tasks of the original that these tasks of the plan carry out."""
-        return set().union(*(self._covers[index] for index in tasks))
-
-    def _ticks(self) -> Iterator[Note]:
-        theirs = self._original.tasks
-        closed = {index for index, task in self._tasks.items() if task.done or index in self._finished}
-        in_closed = self._covered_by(closed)
-        in_open = self._covered_by(self._tasks.keys() - closed)
-        for index, task in self._tasks.items():
-            done = {it for it in self._covers[index] if theirs[it].done}
-            rest = self._covers[index] - done
-            if index not in closed:
-                lost_ticks = done - in_closed if rest else done
-                remedy = "give that a ticked task of its own" if rest else "write it as [x]"
-                for lost in lost_ticks:
-                    yield Note(task.line, f"{_quoted(task)} is open, but {self._theirs(lost)} is done; {remedy}")
-            elif index not in self._finished and (rest or not done):
-                # The tick is right if this covers only ticked steps of a task, and an open task covers the others.
-                ticks = {self._original.boxes.get(line) for line in self._lines[index]} - {None}
-                if ticks != {True} or rest - in_open:
-                    yield _invented(task)
-
-    def _passed_on(self) -> Iterator[Note]:
-        """Find new work that was put into a finished task, where it would count as done and be ticked unworked."""
-        original = self._original
-        for index, was in self._finished.items():
-            old = was.wording
-            if not old:
-                continue
-            for other in self._covers[index]:
-                task = original.tasks[other]
-                now = original.wording(original.span(task) & self._lines[index])
-                if not (task.done or now & old or any(is_reworded(one, two) for one in old for two in now)):
-                    remedy = "give that a task with a new id, unless the source ticks it"
-                    message = f"{_quoted(was)} is finished, and did not include {self._theirs(other)}; {remedy}"
-                    yield Note(self._tasks[index].line, message)
-
-    def _markers(self) -> Iterator[Note]:
-        covers = {
-            index: it for index, it in self._covers.items() if not (index in self._finished or self._tasks[index].done)
-        }
-        for index, theirs, marker in markers.lost(self._original.items, self._plan.items, covers):
-            task = self._tasks[index]
-            yield Note(task.line, f"{self._theirs(theirs)} has {marker}; give that to {_quoted(task)} or its heading")
-
-    def _order(self) -> Iterator[Note]:
-        covers = {index: set() if index in self._finished else it for index, it in self._covers.items()}
-        for waiter, target, later, first in order.missing(self._original.items, self._plan.items, covers):
-            task, other = self._tasks[waiter], self._tasks[target]
-            why = f"the source puts line {self._original.items[later].line} after {self._theirs(first)}"
-            remedy = "take [optional] off that" if other.optional else f"add [after: {excerpt(_name(other))}]"
-            yield Note(task.line, f"{_quoted(task)} must wait for {_quoted(other)}, since {why}; {remedy}")

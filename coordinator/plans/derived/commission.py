@@ -5,10 +5,10 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
 from coordinator.plans import files, sync
 from coordinator.plans.derived import link, original
+from coordinator.plans.derived.earlier import EarlierTask, name_of
 from coordinator.plans.derived.original import Original
 from coordinator.plans.origins import Origin
 from datalayer import Invalid, NotFound
@@ -27,17 +27,8 @@ SUFFIX = ".jetpack.md"
 GOAL_TEXT = 8000
 GOAL_TOLD_BY = 200
 """Two plans are for the same goal if so many characters of it agree."""
-OUR_KEYS = re.compile(r"(?m)^(?:source|source-version|goal) *:.*\n")
+OUR_KEYS = re.compile(r"(?m)^(?:source|source-version|goal|planned-by) *:.*\n")
 FROM_MARKER = re.compile(r"(?i) *\[from:[^\]\n]*\]")
-
-
-class EarlierTask(NamedTuple):
-    key: str | None
-    title: str
-    done: bool
-    held: bool = False
-    wording: frozenset[str] | None = None
-    """What its lines of the original said. None if the plan is not loaded, so that only its file knows of it."""
 
 
 @dataclass
@@ -45,8 +36,12 @@ class Commission:
     original: Original | None = None
     """The file to plan from. Its `name` is the value that the plan's `source` must have."""
     goal: str = ""
+    """What is wanted. Beside an original, it says what that is for."""
     source: Path | None = None
     output: Path | None = None
+    found_text: str = ""
+    """What is at the output path now."""
+    is_found_refused: bool = False
     earlier_text: str = ""
     earlier: list[EarlierTask] = field(default_factory=list)
     continues: str | None = None
@@ -59,9 +54,10 @@ class Commission:
 
     @property
     def front_matter(self) -> dict[str, str]:
-        if self.original:
-            return {"source": self.original.name, "source-version": self.original.version}
-        return {"goal": " ".join(self.goal.split())[:GOAL_TEXT].strip("\"' ")}
+        goal = {"goal": " ".join(self.goal.split())[:GOAL_TEXT].strip("\"' ")}
+        if not self.original:
+            return goal | {"planned-by": "jetpack"}
+        return {"source": self.original.name, "source-version": self.original.version} | (goal if self.goal else {})
 
     def stamped(self, answer: str) -> str:
         """The answer with the right front matter. jetpack writes that itself, to save asking the agent again."""
@@ -76,7 +72,7 @@ class Commission:
         if not self.source:
             goals = own_value(text, "goal") or "", self.front_matter["goal"]
             theirs, ours = (goal[:GOAL_TOLD_BY].strip("\"' ") for goal in goals)
-            return theirs == ours
+            return theirs == ours and not source_of(text)
         named = own_value(text, "source")
         return bool(named) and (path.resolve().parent / str(named)).resolve() == self.source.resolve()
 
@@ -85,29 +81,34 @@ class Commission:
         assert self.output
         if self.source and self.output.exists() and self.output.samefile(self.source):
             raise Invalid(f"{self.output} is the source, which is never rewritten. Name another file with -o")
-        if os.path.lexists(self.output) and not self.is_ours(_text_if_any(self.output), self.output):
+        if os.path.lexists(self.output) and not self.is_ours(text_if_any(self.output), self.output):
             what = self.source or "this goal"
             raise Invalid(f"{self.output} exists, and was not derived from {what}. Name another file with -o")
         folder = next(filter(os.path.exists, self.output.resolve().parents))
         if not (folder.is_dir() and os.access(folder, os.W_OK)):
             raise Invalid(f"cannot write in {folder}. Name another file with -o")
 
-    def save(self, text: str) -> None:
-        """Write the plan to the output path. Refuses if somebody has edited the earlier plan there meanwhile."""
+    def save(self, text: str) -> Path | None:
+        """Write the plan to the output path. Refuses if somebody has edited the earlier plan there meanwhile.
+
+        A refused answer that is there may have a person's edits, so it is kept as a draft. Returns where.
+        """
         assert self.output
         self.require_free()
         path = self.output.resolve()
         if not path.exists():
             _create(path, text)
-            return
+            return None
         content = original.read(path, str(self.output))
-        is_same = original.version_of(_text_if_any(path)) == original.version_of(self.earlier_text)
+        is_same = original.version_of(text_if_any(path)) == original.version_of(self.found_text)
         edited = f"{self.output} was edited while the agent worked, and is left as it is"
         if not is_same:
             raise Invalid(edited)
+        draft = self.save_draft(self.found_text) if self.is_found_refused else None
         is_written = sync.replace(path, content, text.encode())
         if not is_written:
             raise Invalid(edited)
+        return draft
 
     def save_draft(self, text: str) -> Path:
         assert self.output
@@ -129,7 +130,7 @@ def _create(path: Path, text: str) -> None:
         raise Invalid(f"cannot write {path}: {error.strerror}") from None
 
 
-def _text_if_any(path: Path) -> str:
+def text_if_any(path: Path) -> str:
     with suppress(Invalid, NotFound):
         return original.text_of(original.read(path, ""), "")
     return ""
@@ -137,14 +138,15 @@ def _text_if_any(path: Path) -> str:
 
 def from_text(source: str | None, name: str, goal: str | None) -> Commission:
     """A commission that reads no file, for a remote caller who may have no right to this machine's files."""
-    if (source is None) == (goal is None):
-        raise Invalid("say what to plan from. Give either a source or a goal")
+    if source is None and goal is None:
+        raise Invalid("say what to plan from. Give a source, a goal, or both")
+    wanted = "" if goal is None else validation.required(original.text_of(goal, "the goal"), "goal")
     if source is None:
-        return Commission(goal=validation.required(original.text_of(goal or "", "the goal"), "goal"))
+        return Commission(goal=wanted)
     read = Original(source, validation.line(name, "source's name", 4000))
     if not read.text.strip():
         raise Invalid(f"{name} is empty. Write what is to be done in it")
-    return Commission(read)
+    return Commission(read, wanted)
 
 
 def from_files(
@@ -177,28 +179,32 @@ def from_files(
     for path in earlier_paths:
         place = files.place_of(store, path.resolve())
         stored = store.read(lambda tx: sources.at(tx, *place))  # noqa: B023 - it is called at once
-        text = _text_if_any(path)
+        text = text_if_any(path)
         is_ours = made.is_ours(text, path)
         if stored and (stored in known or is_ours):
             made.continues = stored.plan_id
             made.earlier_path = path
-        # The file that is being checked cannot be its own earlier plan, or its ticks would justify themselves.
+        # The file that is being checked cannot be its own earlier plan.
         if is_ours and not (answer and path.resolve() == Path(answer).resolve()):
-            made.earlier_text = text
-        if made.continues or made.earlier_text:
+            made.found_text = text
+        if made.continues or made.found_text:
+            _take_earlier(store, made, path)
             break
-    made.earlier = _earlier_tasks(store, made)
     return made
 
 
-def _earlier_tasks(store: Store, made: Commission) -> list[EarlierTask]:
-    found = {}
-    with suppress(PlanError):
-        for task in files.parse(store, made.earlier_text, {}).leaves:
-            found[task.key or task.title] = EarlierTask(task.key, task.title, task.done)
+def _take_earlier(store: Store, made: Commission, path: Path) -> None:
+    """Learn the earlier plan from the store, and from the text found at `path` unless that is a refused answer."""
+    loaded_text = ""
     if plan_id := made.continues:
-        found |= {task.key or task.title: task for task in store.read(lambda tx: _loaded_tasks(tx, plan_id))}
-    return list(found.values())
+        made.earlier = store.read(lambda tx: _loaded_tasks(tx, plan_id))
+        loaded_text = store.read(lambda tx: sources.text_of(tx, plan_id)).content or ""
+    text = made.found_text
+    made.earlier_text = loaded_text if made.is_found_refused else text
+    known = set(map(name_of, made.earlier))
+    with suppress(PlanError):
+        written = (EarlierTask(task.key, task.title) for task in files.parse(store, made.earlier_text, {}).leaves)
+        made.earlier += [task for task in written if name_of(task) not in known]
 
 
 def _loaded_tasks(tx: Transaction, plan_id: str) -> list[EarlierTask]:

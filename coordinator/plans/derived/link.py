@@ -11,7 +11,7 @@ from datalayer.registries import sources
 from datalayer.registries.sources import DERIVED, Source
 from datalayer.tasks import rows
 from planloader import Note, Plan
-from planloader.syntax.derived import own_value, split_left_out
+from planloader.syntax.derived import own_value, remarks, split_left_out
 from planloader.syntax.text import decode
 
 # `original` imports the plan reader, which is slow to import and not needed to reload an unchanged file.
@@ -64,6 +64,7 @@ def link(store: Store, file: PlanFile, plan: Plan, source: Source | None) -> Lin
         else:
             plan.warnings.append(Note(0, f"{changed(plan.source)}. Bring it up to date with: jetpack plan {name}"))
     left_out = [span for entry in split_left_out(text)[1] for span in entry.source_lines]
+    left_out += [span for remark in remarks(text) if remark.kind == "deferred" for span in remark.source_lines]
     said = {"source": plan.source, "repository": repository, "path": name, "version": version, "left_out": left_out}
     plan.warnings += store.read(lambda tx: doubled(tx, repository, name, source and source.plan_id, itself=True))
     return Link({DERIVED: said}, old.text if old and old.version == version else None)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
@@ -13,6 +14,7 @@ from planloader.syntax.outline import read_outline
 from planloader.syntax.text import decode
 
 MOST_BYTES = 500_000  # More than this fits in no model's context.
+_ID = re.compile(r"[^\W_]++(?:[._-][^\W_]++)*+")
 
 
 def read(path: Path, name: str) -> bytes:
@@ -46,6 +48,11 @@ def _unticked(line: str) -> str:
 
 def _indent(line: str) -> int:
     return len(line) - len(line.lstrip())
+
+
+def _id_of(task: PlanItem) -> str | None:
+    """Such as T003 or "Task 2". A bare number is only a place in a list."""
+    return task.key or (task.number if any(map(str.isalpha, task.number or "")) else None)
 
 
 class Original:
@@ -101,6 +108,41 @@ class Original:
     def tasks(self) -> dict[int, PlanItem]:
         """The items that are tasks, by their indexes in `items`."""
         return {index: item for index, item in enumerate(self.items) if item.kind == "task"}
+
+    @cached_property
+    def ticks(self) -> dict[int, bool]:
+        """The tasks whose state is literal, with whether each is ticked.
+
+        A task with no box has no entry. Nor has one with an open box that the reader takes as done for another reason.
+        """
+        found = {}
+        for index, task in self.tasks.items():
+            boxes = {self.boxes[line] for line in self.span(task) if line in self.boxes}
+            if self.boxes.get(task.line) or task.ticked:
+                found[index] = True
+            elif not task.done and (False in boxes or task.boxes):
+                found[index] = False
+        return found
+
+    @cached_property
+    def literal(self) -> set[int]:
+        """The tasks that are no guess: all if the reader is sure of them, and otherwise those with a box or an id."""
+        if self.reading and not self.reading.task_doubts:
+            return set(self.tasks)
+        return {index for index, task in self.tasks.items() if task.line in self.boxes or _id_of(task)}
+
+    @cached_property
+    def with_literal_order(self) -> list[PlanItem]:
+        """The items, with only the dependencies that a marker gives, or a line that names an id and is not in doubt."""
+        doubted = {note.line for note in self.reading.order_doubts} if self.reading else set()
+        edges = (edge for item in self.items for edge in item.after if edge.stated and isinstance(edge.target, int))
+        lines = {it.line for it in edges if self._names(it.line, self.items[int(it.target)], doubted)}
+        return [replace(item, after=[edge for edge in item.after if edge.line in lines]) for item in self.items]
+
+    def _names(self, line: int, target: PlanItem, doubted: set[int]) -> bool:
+        text = "".join(self.lines[line - 1 : line]).casefold()
+        ids = {label.casefold().split()[-1] for label in (target.key, target.number) if label}
+        return "[after" in text or (line not in doubted and not ids.isdisjoint(_ID.findall(text)))
 
     def tasks_on(self, numbers: Iterable[int]) -> set[int]:
         return {self._task_at[line] for line in numbers if line in self._task_at}

@@ -20,7 +20,7 @@ class SourceAsText(Given):
 
     source_text: Text | None = Field(None, description="The text to plan from.")
     source: Words = Field("source.md", description="Its file's name.")
-    goal: Text | None = Field(None, description="Or else what is wanted.")
+    goal: Text | None = Field(None, description="What is wanted.")
 
     def commission(self) -> Commission:
         if self.source_text is None and self.goal is None:
@@ -34,7 +34,7 @@ class AnswerAsText(SourceAsText):
 
 class SourceAsFile(Given):
     source: Words | None = Field(None, description="The file to plan from.")
-    goal: Text | None = Field(None, description="Or else what is wanted.")
+    goal: Text | None = Field(None, description="What is wanted.")
     output: Words | None = Field(None, description="The plan's file.")
 
     def commission(self, jetpack: Service, answer: str | None = None) -> Commission:
@@ -56,6 +56,9 @@ class PlanCheck(TypedDict):
     faults: list[dict[str, Any]]
     warnings: list[dict[str, Any]]
     leftOut: list[dict[str, Any]]
+    deferred: list[dict[str, Any]]
+    disputed: list[dict[str, Any]]
+    nothingLeft: str | None
     before: dict[str, Any] | None
     after: dict[str, Any] | None
 
