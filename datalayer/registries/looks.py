@@ -6,6 +6,7 @@ from typing import Any
 
 from datalayer.engine.transaction import Transaction
 from datalayer.model.records import from_millis
+from datalayer.registries.deliveries import OURS
 
 SAVE = """
 INSERT INTO looks (url, looked_at, found) VALUES (:url, :now, :found)
@@ -23,6 +24,6 @@ def get(tx: Transaction, url: str) -> tuple[datetime, dict[str, Any]] | None:
 
 
 def latest_time(tx: Transaction) -> int | None:
-    ours = "SELECT url FROM pull_requests JOIN items ON id = item_id WHERE org = :org"
+    ours = f"SELECT url FROM pull_requests WHERE {OURS}"
     latest: int | None = tx.column(f"SELECT max(looked_at) FROM looks WHERE url IN ({ours})")[0]
     return latest

@@ -140,8 +140,8 @@ def retry(visit: Visit) -> Response:
             text = "It goes back to the queue, and its result is cleared."
             result = {"Result": task.result or "none"}
             consent.require(visit, Unconfirmed("Reopen this task?", {"Reopen it": {}}, text, result, touched))
-        elif touched and task.closed:
-            buttons = {"Restore them all": {}, "Only this one": {"with": ""}} if outside else {"Restore it": {}}
+        elif touched and task.closed and visit.get("with") != "nothing":  # That is less than the user was shown.
+            buttons = {"Restore them all": {}, "Only this one": {"with": "nothing"}} if outside else {"Restore it": {}}
             consent.require(visit, Unconfirmed("Restoring it changes other items", buttons, touched=touched))
         return task
 

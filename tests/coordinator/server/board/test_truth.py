@@ -145,3 +145,26 @@ def test_a_guessed_reading_is_confirmed_on_its_plans_page(person, jetpack, load)
     assert "has other doubts" in person.press(page, "Confirm these tasks", keys="stale").text
     assert "Agents may start" in person.press(page, "Confirm these tasks").text
     assert (jetpack.unconfirmed("1", []), "Nothing just now" in person.get("/").text) == ([], True)
+
+
+@pytest.mark.parametrize(
+    ("title", "button"), [("Shop", "Restore it"), ("a", "Only this one"), ("a", "Restore them all")]
+)
+@on_the_file
+def test_a_restore_leaves_out_what_an_earlier_drop_closed(person, tasks, load, title, button):
+    ids = load("# Shop\n- a\n- b\n- unwanted\n")
+    tasks.drop(ids["unwanted"])
+    tasks.drop("1")
+    person.press(person.press(f"/board/tasks/{ids[title]}", "Restore"), button)
+    other = "dropped" if button == "Only this one" else "ready"
+    assert statuses(tasks) == {"a": "ready", "b": other, "unwanted": "dropped"}
+
+
+@on_the_file
+def test_another_plan_with_the_same_heading_and_routine_tasks_is_not_an_edit(person, jetpack, tasks):
+    for own in ("Add refunds", "Add coupons"):
+        text = f"# Implementation Plan\n- {own}\n- Write tests\n- Update docs\n"
+        person.press(person.press("/board/plans", "Preview", text=text), "Load it")
+        assert len(tasks.list("ready", leaves_only=True)) == 3
+        while claim := jetpack.next("ada"):
+            jetpack.complete(claim, "done")
