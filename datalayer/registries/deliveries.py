@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 from datalayer.engine.transaction import Transaction
 
-OURS = "item_id IN (SELECT id FROM items WHERE org = :org)"
+OURS = "EXISTS (SELECT 1 FROM items WHERE id = item_id AND org = :org)"
 
 
 class Base(NamedTuple):
