@@ -2,9 +2,9 @@
 
 BY_TEST = {
     "test_every_fault_is_told_with_its_line": [
-        ("derived plans: a task of the source may be lost", "yield from self._unaccounted()", "pass"),
-        ("derived plans: a tick may be invented", "if ticks != {True} or rest - in_open:", "if False:"),
-        ("derived plans: a tick may be lost", "for lost in lost_ticks:", "for lost in ():"),
+        ("derived plans: a task of the source may be lost", "self._unaccounted() & self._original.literal", "()"),
+        ("derived plans: a tick may be invented", "yield from self._invented_ticks()", "pass"),
+        ("derived plans: a tick may be lost", "yield from self._lost_ticks()", "pass"),
         (
             "derived plans: lines may lie outside the source",
             "if not 1 <= first <= last <= count:",
@@ -17,11 +17,11 @@ BY_TEST = {
         ),
     ],
     "test_one_lost_edge_is_one_fault": [
-        ("derived plans: stated order may be lost", "yield from self._order()", "pass"),
+        ("derived plans: stated order may be lost", "self._unordered(self._original.with_literal_order)", "()"),
     ],
     "test_planning_again_keeps_ids_and_passes_no_completion_on": [
         ("derived plans: a finished task may gain work", "yield from self._passed_on()", "pass"),
-        ("derived plans: an id may be lost", ", *_lost_ids(commission, plan)]", "]"),
+        ("derived plans: an id may be lost", "faults += lost_ids(commission.earlier, original, plan)", "pass"),
     ],
     "test_a_box_is_ticked_once_all_that_cover_it_are_completed": [
         (

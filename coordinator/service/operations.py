@@ -80,7 +80,7 @@ class Service(
 
     def commission(self, source: str | None, goal: str | None, output: str | None, answer: str | None) -> "Commission":
         """Reads files here, so it is only for a caller who could."""
-        from coordinator.plans.derived.commission import from_files
+        from coordinator.plans.derived.finding import from_files
 
         return from_files(self._store, source, goal, output, answer)
 

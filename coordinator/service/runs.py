@@ -149,6 +149,12 @@ class RunOperations(Coordinator):
         found = self._store.read(lambda tx: open_doubts(tx, root, lanes))
         return [(source.path or source.plan_id, doubts) for source, doubts in found]
 
+    def chains(self, root: str | None, lanes: builtins.list[str]) -> builtins.list[tuple[str, int]]:
+        """The file of each plan whose open tasks all run in turn, with their number."""
+        from coordinator.plans import chains
+
+        return self._store.read(lambda tx: chains.among_open(tx, root, lanes))
+
     def unconfirmed(self, root: str | None, lanes: builtins.list[str]) -> "builtins.list[Unconfirmed]":
         from coordinator.plans import confirmation
 

@@ -82,7 +82,7 @@ def remarks(text: str) -> list[Remark]:
     """Only lines at the margin count, since an indented one belongs to a task's description."""
     found = []
     body = read_front_matter(text).end
-    has_source = bool(source_of(text))
+    has_source = bool(own_value(text, "source"))
     for number, line in enumerate(text.split("\n")[body:], body + 1):
         opening = _REMARK.match(line)
         if opening and not _TASK_MARKER.search(line):

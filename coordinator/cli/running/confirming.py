@@ -4,6 +4,7 @@ import sys
 from shlex import quote
 
 from coordinator.cli.session import located, say
+from coordinator.plans import chains
 from coordinator.plans.confirmation import Unconfirmed
 from coordinator.runner.settings import Settings
 from coordinator.service.operations import Service
@@ -24,6 +25,8 @@ def settle_doubts(jetpack: Service, settings: Settings, *, yes: bool) -> None:
             say(f"jetpack: the reading of {file} is a guess. To settle it, use jetpack plan")
             for line, message in doubts:
                 say(located(file, line, f"doubt: {message}"))
+    for file, tasks in jetpack.chains(settings.plan, lanes):
+        say(f"jetpack: {file}: its {chains.offer(tasks, file)}")
     for plan in awaited:
         if plan in asked:
             _ask(plan, is_named=settings.plan is not None)

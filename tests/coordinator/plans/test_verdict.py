@@ -44,3 +44,10 @@ def test_run_repeats_the_doubts_of_the_plans_that_it_works_on(cli, tmp_path):
     assert DOUBT not in cli("run", "--lane", "review", "--", "true", code=None).err
     assert f"plan.md:5: doubt: {DOUBT}" in cli("run", "--", "true").err
     assert DOUBT not in cli("run", "--", "true").err
+
+
+def test_load_and_run_offer_to_plan_a_chain(cli, tmp_path):
+    (tmp_path / "plan.md").write_text("1. Basket\n2. Till\n3. Receipt\n")
+    offer = "3 open tasks form one chain"
+    assert offer in cli("load", "plan.md").out
+    assert [offer in cli("run", "--", "true").err for _ in range(2)] == [True, False]
