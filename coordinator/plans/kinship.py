@@ -18,6 +18,7 @@ from planloader import Note, Plan
 from planloader.syntax.inline import excerpt
 
 MOST_COMPARED = 50
+MOST_SHARED_FOR_EACH_LOST = 5
 
 
 class Question(NamedTuple):
@@ -74,12 +75,16 @@ class Kinship:
     def notes(self) -> list[Note]:
         """Tell of each heading that keeps finished work though its words have little to do with the old ones."""
         found = []
-        for o, n in self._matching.renamed:
-            if n in self.pairs and not is_similar(self._old[o].title, self._new[n].title):
-                taken = f'{self._quoted(n)} is taken for "{excerpt(self.origins[o].title)}" ({self.stored[o].id})'
-                advice = "so its finished tasks stay finished. If it is other work, reopen each with jetpack retry"
-                found.append(Note(self._plan.items[n].line, f"{taken} renamed, {advice}"))
+        for o, n in self._renamed_beyond_recognition:
+            taken = f'{self._quoted(n)} is taken for "{excerpt(self.origins[o].title)}" ({self.stored[o].id})'
+            advice = "so its finished tasks stay finished. If it is other work, reopen each with jetpack retry"
+            found.append(Note(self._plan.items[n].line, f"{taken} renamed, {advice}"))
         return found
+
+    @cached_property
+    def _renamed_beyond_recognition(self) -> list[tuple[int, int]]:
+        renamed = ((o, n) for o, n in self._matching.renamed if n in self.pairs)
+        return [(o, n) for o, n in renamed if not is_extended(self._old[o].title, self._new[n].title)]
 
     def _is_own(self, o: int) -> bool:
         """Whether a task says what its work is, or stands with only routine tasks under a heading that does."""
@@ -118,7 +123,7 @@ class Kinship:
     def _about_plan(self) -> Question | None:
         if not self._heirs:
             return None
-        if self._is_rewritten() or self._is_retitled_whole() or self._has_another_name():
+        if self._is_rewritten() or self._is_retitled_whole() or self._has_another_name() or self._is_refilled():
             why = f"this may be another plan, not an edit of {self._root.id}. As an edit"
             doubted = (n for n in self._heirs if self.is_closed or self._says_little(n))
             return Question("plan", self._would_count(why, self._heirs), frozenset(doubted))
@@ -143,6 +148,9 @@ class Kinship:
         if not lost:
             return False
         was_ticked = any(self.origins[self.pairs[n]].done for n in self._heirs)
+        if min(len(lost), len(self._added)) > 1:
+            # A template can have more tasks than the plan that fills it in.
+            return was_ticked or MOST_SHARED_FOR_EACH_LOST * len(lost) >= len(self.shared)
         changed = max(len(lost), len(self._added), 2 * len(self._without_successor(lost, self._added)))
         return was_ticked or changed >= max(2, len(self.shared))
 
@@ -164,6 +172,19 @@ class Kinship:
         if not (self.is_closed and name) or name == self._name:
             return False
         return is_next_in_series(self._name, name) or not (self.shared or is_extended(self._name, name))
+
+    def _is_refilled(self) -> bool:
+        """Whether a finished plan has the same tasks, while all that said what they are about has changed."""
+        if not self.is_closed:
+            return False
+        if not self.shared:
+            return bool(self._added) or any(self._new[n].text != self._old[self.pairs[n]].text for n in self._heirs)
+        headings = {n for _, n in self._renamed_beyond_recognition}
+        return bool(headings) and all(self._is_under(n, headings) for n in self.shared)
+
+    def _is_under(self, n: int, headings: set[int]) -> bool:
+        parent = self._new[n].parent
+        return parent is not None and (parent in headings or self._is_under(parent, headings))
 
     def _about_section(self) -> Question | None:
         """Find finished routine tasks under a heading whose own tasks have all given way to others."""

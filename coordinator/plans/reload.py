@@ -50,7 +50,7 @@ class Reload:
         self._stored = kinship.stored
         origins = kinship.origins
         pairs = kinship.pairs if is_edit else kinship.certain_pairs
-        self._notes = kinship.notes()
+        self._notes = kinship.notes() if is_edit else []
         self.ids, postponed = self._ids(tx, plan, {index: self._stored[old] for index, old in pairs.items()})
 
         self.added: list[Task] = []

@@ -25,7 +25,7 @@ def come_back(tx: Transaction, file: PlanFile, plan: Plan, current: Source, kins
     for source in earlier:
         if file.version in source.settings["versions"]:
             return source
-    if kinship.shared:
+    if not earlier or kinship.shared:
         return None
     for source in earlier[:MOST_EARLIER]:
         theirs = Kinship(sources.loaded(tx, source.plan_id), plan)

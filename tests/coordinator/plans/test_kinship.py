@@ -66,12 +66,17 @@ def test_the_earlier_plan_comes_back_with_its_text(load, finish):
     assert (load.report.plan.id, load.report.changes["unchanged"]) == ("bd-0002", 4)
 
 
+TEMPLATE = "Harden it", "Profile it", "Follow the quickstart", "Ask for sign-off"
 IN_DOUBT = [
     (plan("Dunkles Thema", "Tests schreiben"), None, plan("CSV exportieren", "Tests schreiben")),
     (plan("Add a dark theme", *ROUTINE), None, plan("Add a light theme", *ROUTINE)),
     (plan("Tag it", "Tell the list", name="Release 1.2"), None, plan("Tag it", "Tell the list", name="Release 1.3")),
     (plan(*ROUTINE, name="Dark theme"), None, plan(*ROUTINE, name="CSV export")),
     (plan("Dark theme [id: 1]", "Colours [id: 2]"), None, plan("Export [id: 1]", "Download [id: 2]")),
+    (plan("## Dark theme", *ROUTINE), None, plan("## CSV export", *ROUTINE)),
+    (plan(*ROUTINE), None, EXPORT),
+    (plan("Write tests\n  For the theme."), None, plan("Write tests\n  For the export.")),
+    (plan("Model users", "Serve users", *TEMPLATE), None, plan("Model orders", "Serve orders", *TEMPLATE)),
     (THEME, 3, EXPORT),
     (plan("## Now", "Dark theme", *ROUTINE, "## Later", "Fly"), 3, plan("## Now", "CSV", *ROUTINE, "## Later", "Fly")),
 ]
