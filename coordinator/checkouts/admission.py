@@ -4,10 +4,13 @@ import threading
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import inf
 
 from coordinator.processes.launcher import WATCH_SECONDS, Launcher
+
+Span = tuple[float, float]
+MOSTLY = 0.8
 
 
 @dataclass(eq=False)
@@ -16,9 +19,11 @@ class Visit:
     command: str
     must_be_alone: bool
     had_company: bool = False
-    had_passing_company: bool = False
-    """Whether the same command has passed elsewhere meanwhile."""
     passed: bool | None = None
+    ran: Span = (0, 0)
+    """When its command began and ended."""
+    passing_company: list[Span] = field(default_factory=list)
+    """When the same command has run elsewhere meanwhile, and passed."""
 
 
 class Admission:
@@ -86,8 +91,14 @@ class Admission:
         if key in self._failed:
             self.has_seen_chance = True
             self._disturbed += self._failed.pop(key)
-        if visit.had_passing_company:
+        if any(_mostly_overlap(visit.ran, other) for other in visit.passing_company):
             self._passed_together += 1
         for other in self._inside:
             if other.command == visit.command:
-                other.had_passing_company = True
+                other.passing_company.append(visit.ran)
+
+
+def _mostly_overlap(one: Span, other: Span) -> bool:
+    """Checks that only meet at their edges may still have taken turns with a port."""
+    shared = min(one[1], other[1]) - max(one[0], other[0])
+    return shared >= MOSTLY * min(one[1] - one[0], other[1] - other[0])

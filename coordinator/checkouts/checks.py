@@ -146,6 +146,8 @@ class Checker:
             finally:
                 self._idle.append(checkout)
             visit.passed = not checked.result.failure
+            now = time.monotonic()
+            visit.ran = now - checked.result.ended.seconds, now
             if visit.passed:
                 seconds = time.monotonic() - start
                 self._longest_passed[visit.command] = max(self._longest_passed.get(visit.command, 0), seconds)

@@ -16,7 +16,7 @@ from datalayer.engine.migrations import FORMAT
 from datalayer.model.audits import Audit, AuditState
 from datalayer.model.changes import Evidence, Need, NeedKind, Scope
 from datalayer.model.flags import Flag
-from datalayer.registries import deliveries, feedback
+from datalayer.registries import deliveries, feedback, looks
 from datalayer.tasks.review import BY_PERSON
 from tests.support.changes import land, propose_change
 
@@ -74,6 +74,8 @@ def fill_delivery(tx, task_id):
     deliveries.save_pull_request(tx, request)
     deliveries.save_merge(tx, task_id, "jetpack/work", deliveries.Incoming("origin/main", "decade"))
     feedback.add(tx, url, task_id, feedback.Cause.THREAD, "T_1", ("C_1",))
+    found = {"state": "open", "summary": "Green", "is_green": True, "pushed": "c0ffee", "checks": [], "comments": 0}
+    looks.save(tx, url, found)
 
 
 def make(store):

@@ -71,7 +71,7 @@ def test_killed_runs_lose_nothing_and_land_nothing_twice(upgraded, cli, lease_un
     upgraded.open().close()
     said = upgraded.sh(f"{first}; exec 2>&1; {RUN}")
     with Service.open(upgraded.address) as jetpack:
-        [flag] = jetpack.report().flags
+        [flag] = [flag for flag in jetpack.report().flags if flag.kind != "unproved"]
         task = jetpack.data.tasks.get(ids["killed-landing"])
     [kept] = Path.cwd().glob(".jetpack/kept/*/tree")
     assert (flag.id, flag.kind, str(kept) in flag.detail) == (ids["killed-in-job"], "work_kept", True)

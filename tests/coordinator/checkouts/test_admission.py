@@ -41,3 +41,11 @@ def test_it_learns_whether_checks_get_on(passes_in_company, get_on, clash):
     with admission.admitting(visit("a", passed=True), GOING):
         pass
     assert (admission.checks_get_on, admission.checks_clash, admission.has_seen_chance) == (get_on, clash, clash)
+
+
+def test_checks_that_only_meet_at_their_edges_show_nothing():
+    admission = Admission()
+    early, late = (Visit(name, "test", False, passed=True, ran=ran) for name, ran in (("a", (0, 5)), ("b", (4, 9))))
+    with admission.admitting(late, GOING), admission.admitting(early, GOING):
+        pass
+    assert not admission.checks_get_on

@@ -241,7 +241,7 @@ def test_only_a_terminal_gets_colour_and_progress():
 
 
 def test_the_shell_completes_commands():
-    asking = {"_JETPACK_COMPLETE": "complete_bash", "COMP_WORDS": "jetpack fo", "COMP_CWORD": "1"}
+    asking = {"_JETPACK_COMPLETE": "complete_bash", "COMP_WORDS": "jetpack for", "COMP_CWORD": "1"}
     assert subprocess.run(JETPACK, env=os.environ | asking, capture_output=True, text=True).stdout.split() == [
         "forecast"
     ]
