@@ -3,7 +3,6 @@
 import re
 import shlex
 from collections.abc import Iterator
-from itertools import accumulate
 
 from coordinator.render.code_spans import code_span
 from datalayer import Task
@@ -80,6 +79,9 @@ def _section(title: str, entries: list[Entry], room: int) -> Iterator[str]:
     if not entries:
         return
     yield title
+    if sum(len(text) for _, text, _ in entries) <= room:
+        yield from ((label + text.strip("\n")).strip() for label, text, _ in entries)
+        return
     fitted: dict[int, str] = {}
     shortest_first = sorted(range(len(entries)), key=lambda index: len(entries[index][1]))
     for index in shortest_first:
@@ -163,13 +165,18 @@ def _groups(task: Task, around: Surroundings) -> Iterator[Entry]:
     tree = f"jetpack tree {task.parent_id}"
     named = {it.id for it in (around.opening, *around.prerequisites) if it}
     siblings = [it for it in around.siblings if it.id not in named]
-    lines = {it: f"- {_name(it)} (done)" if it.status == "completed" else f"- {_name(it)}" for it in siblings}
-    nearest = sorted(lines, key=lambda it: abs(it.seq - task.rank.age))
-    sizes = accumulate(len(ascii(lines[it])) for it in nearest)
-    shown = {it for it, size in zip(nearest, sizes, strict=True) if size <= SIBLINGS_TEXT}
+    age = task.rank.age
+    room = SIBLINGS_TEXT
+    shown = []
+    for it in sorted(siblings, key=lambda it: abs(it.seq - age)):
+        line = f"- {_name(it)} (done)" if it.status == "completed" else f"- {_name(it)}"
+        room -= len(ascii(line))
+        if room < 0:
+            break
+        shown.append((it.seq, line))
     if shown:
-        yield "**Beside it, and not for you to do:**\n", "\n".join(lines[it] for it in lines if it in shown), tree
-    if around.more_siblings or len(shown) < len(lines):
+        yield "**Beside it, and not for you to do:**\n", "\n".join(line for _, line in sorted(shown)), tree
+    if around.more_siblings or len(shown) < len(siblings):
         yield _more(tree)
 
 

@@ -3,9 +3,10 @@
 import os
 from collections.abc import Mapping
 from functools import cache
+from typing import TYPE_CHECKING
 
-from coordinator.secrets import values
-from coordinator.secrets.scanner import Scanner
+if TYPE_CHECKING:
+    from coordinator.secrets.scanner import Scanner
 
 _learnt: dict[str, str] = {}
 
@@ -16,7 +17,11 @@ def learn(known: Mapping[str, str]) -> None:
 
 
 @cache
-def scanner() -> Scanner:
+def scanner() -> "Scanner":
+    # `jetpack next` imports this file, and has nothing to mask.
+    from coordinator.secrets import values
+    from coordinator.secrets.scanner import Scanner
+
     return Scanner(values.in_variables(os.environ) | _learnt)
 
 

@@ -1,7 +1,7 @@
 """One transaction, with the store's time and the events that it will append."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -77,6 +77,8 @@ class Transaction:
         self.request = int.from_bytes(os.urandom(6))
         self.logged = 0
         self.looked_ahead: dict[str, list[Row]] = {}
+        self.kept: dict[Hashable, Any] = {}
+        """What was read, and stays true while tasks are only claimed and completed. Any other event empties it."""
         self.frees_files = False
         self.expired: list[str] = []
         self.marked_stale: set[str] = set()
@@ -164,15 +166,17 @@ class Transaction:
         return True
 
     def log(self, item_id: str | None, kind: str, detail: str = "", *, org: str | None = None) -> None:
-        event_id = self.take_event_ids(1)
+        event_id = self.take_event_ids(1, are_quiet=kind in QUIET_EVENTS)
         self._events.append((event_id, org or self.org, item_id, self.millis, self.actor, kind, self.request, detail))
 
     def logged_so_far(self) -> list[tuple[str | None, str]]:
         """The item and the kind of each event that `log` has been given."""
         return [(event[2], event[5]) for event in self._events]
 
-    def take_event_ids(self, count: int) -> int:
+    def take_event_ids(self, count: int, *, are_quiet: bool = False) -> int:
         """Reserve `count` event ids, and return the first."""
+        if not are_quiet:
+            self.kept.clear()
         self.logged += count
         return self.last_event + self.logged - count + 1
 

@@ -85,14 +85,14 @@ class Surroundings(NamedTuple):
 
 
 def surroundings(tx: Transaction, task: Task) -> Surroundings:
-    ancestors = rows.ancestors(tx, task)
+    account, ancestors, opening = _shared(tx, task)
     found = unread.hide(tx, prerequisites(tx, task, ancestors))
     before, after = _siblings(tx, task, "<", "DESC"), _siblings(tx, task, ">", "ASC")
     return Surroundings(
-        account="".join(tx.column("SELECT context FROM organisations WHERE name = :org")),
+        account=account,
         project=projects.require_project(tx, task.project),
         ancestors=ancestors,
-        opening=_opening(tx, task, ancestors),
+        opening=opening,
         siblings=before[:SIBLINGS_EACH_SIDE][::-1] + after[:SIBLINGS_EACH_SIDE],
         more_siblings=max(len(before), len(after)) > SIBLINGS_EACH_SIDE,
         place=_place(tx, task, after),
@@ -102,6 +102,17 @@ def surroundings(tx: Transaction, task: Task) -> Surroundings:
         history=[] if task.note is None else events.select(tx, HISTORY, id=task.id, kinds=HISTORY_KINDS)[::-1],
         notes=events.select(tx, NOTES, ids=[item.id for item in (task, *ancestors)])[::-1],
     )
+
+
+def _shared(tx: Transaction, task: Task) -> tuple[str, list[Task], Task | None]:
+    """A server makes many claims in one transaction, and siblings have these in common."""
+    key = "surroundings", tx.org, task.parent_id, bool(task.line)
+    if key not in tx.kept:
+        ancestors = rows.ancestors(tx, task)
+        account = "".join(tx.column("SELECT context FROM organisations WHERE name = :org"))
+        tx.kept[key] = account, ancestors, _opening(tx, task, ancestors)
+    shared: tuple[str, list[Task], Task | None] = tx.kept[key]
+    return shared
 
 
 def landed_files(tx: Transaction, ids: list[str]) -> dict[str, list[str]]:
@@ -135,8 +146,10 @@ def _opening(tx: Transaction, task: Task, ancestors: list[Task]) -> Task | None:
 
 def _siblings(tx: Transaction, task: Task, side: str, way: str) -> list[Sibling]:
     sql = SIBLINGS.replace("SIDE", side).replace("WAY", way)
-    found = [Sibling(*row) for row in tx.rows(sql, parent=task.parent_id, seq=task.rank.age)] if task.parent_id else []
+    found = list(map(Sibling._make, tx.rows(sql, parent=task.parent_id, seq=task.rank.age))) if task.parent_id else []
     hidden = unread.among_ids(tx, [it.id for it in found if it.status == "pending"])
+    if not hidden:
+        return found
     return [it._replace(title=unread.TITLE) if it.id in hidden else it for it in found]
 
 

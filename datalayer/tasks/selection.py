@@ -9,7 +9,6 @@ from datalayer.model import hierarchy, validation
 from datalayer.model.ordering import ORDER
 from datalayer.model.records import Task
 from datalayer.model.terms import Terms
-from datalayer.registries import sources
 from datalayer.tasks import rows
 
 OFFERED = "status = 'ready' AND assignee <> 'human' AND org = :org AND lane = :lane"
@@ -74,6 +73,8 @@ def with_registered_skills(tx: Transaction, terms: Terms) -> Terms:
 def _with_unconfirmed(tx: Transaction, terms: Terms) -> Terms:
     if not terms.confirmed_only:
         return terms
+    from datalayer.registries import sources  # Only runs ask for this, and every claim imports this file.
+
     return terms._replace(unconfirmed=tuple(source.plan_id for source in sources.unconfirmed(tx)))
 
 

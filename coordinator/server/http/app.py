@@ -8,7 +8,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
-from starlette.types import Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from coordinator.server import board
 from coordinator.server.errors import WrongMethod
@@ -21,18 +21,33 @@ from coordinator.server.store_pool import StorePool
 from datalayer import Invalid, JetpackError, NotFound
 
 
-def create_app(pool: StorePool, host: str = "127.0.0.1", allowed_hosts: Iterable[str] = ()) -> FastAPI:
+def create_app(pool: StorePool, host: str = "127.0.0.1", allowed_hosts: Iterable[str] = ()) -> ASGIApp:
     """`host` is the address that it will listen on."""
     traffic = Traffic()
     tools = _McpEndpoint(pool)
     app = FastAPI(openapi_url=None, redirect_slashes=False, lifespan=lambda _: tools.manager.run())
-    app.router.routes += [*rest.routes(pool, traffic), *monitoring.routes(pool, traffic), *discovery.routes()]
+    app.router.routes += [*monitoring.routes(pool, traffic), *discovery.routes()]
     app.router.routes.append(Route("/mcp", tools, methods=["POST"]))
     app.include_router(board.router(pool))
     for kind in (JetpackError, HTTPException, ClientDisconnect):
         app.add_exception_handler(kind, _handle_error)
-    app.add_middleware(Guard, host=host, allowed_hosts=allowed_hosts)
-    return app
+    return Guard(_RestFirst(rest.routes(pool, traffic), app), host, allowed_hosts)
+
+
+class _RestFirst:
+    """The REST routes handle their own errors, so they go round FastAPI's layers, which are slow beside a claim."""
+
+    def __init__(self, routes: Iterable[Route], others: ASGIApp) -> None:
+        self._routes = list(routes)
+        self._others = others
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http":
+            for route in self._routes:
+                if found := route.path_regex.match(scope["path"]):
+                    scope["path_params"] = found.groupdict()
+                    return await route.app(scope, receive, send)
+        return await self._others(scope, receive, send)
 
 
 async def _handle_error(request: Request, error: Exception) -> Response:

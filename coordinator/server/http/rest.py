@@ -1,9 +1,11 @@
 """The REST routes, generated from the operations."""
 
+import asyncio
 import re
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any
 
 from pydantic_core import from_json
@@ -67,13 +69,23 @@ class _Resource:
         caller = await caller_of(self._pool, request, allow_cached=True)
         try:
             caller.require(operation.scope)
-            arguments = query(request.query_params.multi_items(), operation.takes)
+            pairs = request.query_params.multi_items() if request.scope["query_string"] else []
+            arguments = query(pairs, operation.takes)
             arguments |= await _body(request, operation) | request.path_params
-            return await operation.perform(self._pool, caller, arguments, request.is_disconnected)
+            return await operation.perform(self._pool, caller, arguments, partial(_has_hung_up, request))
         except (Forbidden, Invalid):
             # The caller may be a cached one. If its token has been revoked, answer 401 instead.
             await caller_of(self._pool, request)
             raise
+
+
+async def _has_hung_up(request: Request) -> bool:
+    """`Request.is_disconnected` without anyio's cancel scope, which is slow beside a claim."""
+    try:
+        async with asyncio.timeout(0):
+            return bool((await request.receive())["type"] == "http.disconnect")
+    except TimeoutError:
+        return False
 
 
 def query(pairs: Iterable[tuple[str, str]], takes: type[Given]) -> dict[str, Any]:

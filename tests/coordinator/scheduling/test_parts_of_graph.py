@@ -97,3 +97,14 @@ def test_the_rows_that_are_read_grow_only_with_the_groups(tmp_path, monkeypatch)
             read.clear()
             question()
             assert sum(read) <= most
+
+
+def test_briefs_of_one_transaction_see_an_edit_between_them(jetpack, load):
+    ids = load("# Old name\n- a\n- b\n")
+
+    def briefs():
+        first = jetpack.next("ada").brief
+        jetpack.data.tasks.update(ids["Old name"], title="New name")
+        return first, jetpack.next("ada").brief
+
+    assert ["New name" in brief for brief in jetpack.atomically(briefs)] == [False, True]
