@@ -112,6 +112,7 @@ class Clone:
         self.index = Index(repository, path, home / "index")
         self.sparse_mark = home / "sparse"
         """It exists if the index passes over files that the job has hidden."""
+        self._staged: tuple[bytes, Staged] | None = None
         self._given_refs = home / "given-refs"
 
     def check_out(self, commit: str, branch: str | None = None, *, is_as_indexed: bool = False) -> None:
@@ -200,7 +201,11 @@ class Clone:
         return False
 
     def staged(self) -> "Staged":
-        return Staged("\0" + self.index.git("ls-files", "-z", "--stage"))
+        """git is asked again only if the index has changed."""
+        content = self.index.file.read_bytes()
+        if not self._staged or self._staged[0] != content:
+            self._staged = content, Staged("\0" + self.index.git("ls-files", "-z", "--stage"))
+        return self._staged[1]
 
     def given_commits(self) -> set[str]:
         """What the clone's refs named when it was made."""

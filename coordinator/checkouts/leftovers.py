@@ -7,7 +7,7 @@ import subprocess
 import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from coordinator.checkouts.clone import Clone
 from coordinator.checkouts.environments import ignored, node
 from coordinator.checkouts.folders import remove
 from coordinator.checkouts.watches import Watches
-from coordinator.git.repository import fields
+from coordinator.git.repository import Repository, fields
 from coordinator.git.trees import SUBMODULE
 
 CACHES_AMONG_PACKAGES = node.CACHES | {"__pycache__"}
@@ -79,7 +79,7 @@ def keep_if_untouched(packages: Path, since: int, clock: Path, watches: Watches)
 def tidy_tracked_folders(clone: Clone, commit: str, since: int) -> None:
     """Remove what git neither lists nor resets: nested repositories, sockets, pipes, and the files of submodules."""
     top = str(clone.path)
-    for line in ["\t", *fields(clone.repository.git("ls-tree", "-rdz", "--full-tree", commit))]:
+    for line in ["\t", *_folders(clone.repository, clone.repository.tree_of(commit))]:
         name = line.partition("\t")[2]
         folder = f"{top}/{name}" if name else top
         facts = os.lstat(folder)
@@ -92,6 +92,12 @@ def tidy_tracked_folders(clone: Clone, commit: str, since: int) -> None:
             is_listed = entry.is_symlink() or entry.is_file() or entry.is_dir()
             if is_submodule or not is_listed or (name and entry.name == ".git"):
                 remove(Path(entry))
+
+
+@lru_cache(maxsize=8)
+def _folders(repository: Repository, tree: str) -> list[str]:
+    """With the submodules. A job mostly starts from the tree that a check has just had."""
+    return fields(repository.git("ls-tree", "-rdz", "--full-tree", tree))
 
 
 def remove_unignored(clone: Clone) -> list[str]:
