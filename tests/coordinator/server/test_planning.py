@@ -42,3 +42,10 @@ def test_over_http_no_file_of_the_servers_is_read(url, api):
     assert "   1| - [ ] Only this" in api("POST /api/plans/request", given)["request"]
     [fault] = api("POST /api/plans/check", given | {"markdown": ANSWER})["faults"]
     assert "lines 1-1" in fault["message"]
+
+
+@pytest.mark.parametrize("new_store", ["file"], indirect=True)
+def test_posted_text_is_an_edit_unless_it_is_said_to_be_new(api):
+    text = "# Shelf\n- Lend\n- Remind\n"
+    posts = [{"markdown": text, "name": "Mine"}, {"markdown": text + "- Fine\n"}, {"markdown": text, "new": True}]
+    assert [api("POST /api/plans", it)["plan"]["id"] for it in posts] == ["bd-0001", "bd-0001", "bd-0002"]
