@@ -24,7 +24,7 @@ from tests.support.hosted_issues import Issues
 ROUNDS = 3
 BRANCH = "jetpack/work"
 SHAPES = {"with dependencies": plan, "in one group": flat_plan}
-TASK = {"with dependencies": "1.1.25.1", "in one group": "1.1.500"}
+TASK = {"with dependencies": "1.1.25.1", "in one group": "1.500"}
 
 
 class Project:
