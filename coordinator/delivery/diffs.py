@@ -1,6 +1,6 @@
 """The change of a task, a group or a plan. What is on the branch is kept apart from what waits or was not landed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from enum import StrEnum
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -98,19 +98,26 @@ class Diff(NamedTuple):
         return {"id": self.id, "commits": self.commits, "files": files, **patch, "parts": parts}
 
 
-def diff(store: Store, item_id: str, *, with_patch: bool, paths: Sequence[str] = ()) -> Diff:
+Chooser = Callable[[list[Part]], Sequence[str] | None]
+"""Given the parts without their patches, it returns their paths: an empty list for all, or None for no patch."""
+
+
+def diff(store: Store, item_id: str, choose: Chooser) -> Diff:
     item, records = store.read(lambda tx: (rows.get(tx, item_id), work.read(tx, item_id)))
     repository = Repository.for_reading(Path.cwd(), records.branch() or DEFAULT_BRANCH)
     landed, waiting, not_landed = records.work()
     waiting += records.tests_first(State.TESTS_WAITING)
     wanted = [*(it.landed_as for it in landed), *(it.commit for it in (*waiting, *not_landed) if it.has_files)]
-    if _missing(repository, wanted):
+    absent = _missing(repository, wanted)
+    present = set(wanted).difference(absent)
+    if absent:
         repository = last_run.up_to_date(repository)
     rejected = {change.id for change in (*records.rejected(), *not_landed) if change.state is State.REJECTED}
     parts = []
+    compared = []
     for (place, branch), changes in _places(repository, records).items():
         ids = [str(change.landed_as or change.commit) for change in changes]
-        if missing := _missing(repository, ids):
+        if missing := _missing(repository, [id for id in ids if id not in present]):
             raise NotFound(
                 f"the commit {missing[0][:12]} of {item.id} is not in this clone. Fetch it, or look where it was made"
             )
@@ -118,8 +125,12 @@ def diff(store: Store, item_id: str, *, with_patch: bool, paths: Sequence[str] =
         # Changes that have not landed were never combined, so each is shown as it was made.
         ranges = _ranges(repository, made) if place is Place.LANDED else [(it.parent, it.id) for it in made]
         tasks = list(dict.fromkeys(change.task for change in changes if change.id in rejected))
-        patch = _patch(repository, ranges, paths) if with_patch else bounded.Patch("", False)
-        parts.append(Part(place, branch, tasks, ids, _files(repository, ranges), *patch))
+        parts.append(Part(place, branch, tasks, ids, _files(repository, ranges), ""))
+        compared.append(ranges)
+    paths = choose(parts)
+    if paths is not None:
+        patches = [_patch(repository, ranges, paths) for ranges in compared]
+        parts = [part._replace(patch=it.text, is_cut=it.is_cut) for part, it in zip(parts, patches, strict=True)]
     main = [part for part in parts if part.place in (Place.LANDED, Place.WAITING)]
     if item.claimable and not main:
         main = parts

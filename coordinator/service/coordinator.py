@@ -290,7 +290,7 @@ class Coordinator:
         `paths` narrows the patch."""
         from coordinator.delivery.diffs import diff
 
-        return diff(self._store, item_id, with_patch=with_patch, paths=[*paths])
+        return diff(self._store, item_id, lambda parts: [*paths] if with_patch else None)
 
     def deliver(
         self,

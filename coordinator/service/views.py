@@ -10,6 +10,7 @@ from datalayer.model.records import Usage
 
 # What a worker's loop does not need is imported where it is used: agents start a process for every step.
 if TYPE_CHECKING:
+    from coordinator.delivery.diffs import Chooser, Diff
     from coordinator.reports.counts import Counts
     from coordinator.reports.dashboard import Branch, Details, Overview, Summary
     from coordinator.reports.history import History
@@ -55,6 +56,12 @@ class ViewOperations(Coordinator):
         from coordinator.reports import verdicts
 
         return self._store.read(lambda tx: verdicts.one(tx, task_id))
+
+    def chosen_diff(self, item_id: str, choose: "Chooser") -> "Diff":
+        """`diff`, for a caller who must see the list of files to choose among them."""
+        from coordinator.delivery.diffs import diff
+
+        return diff(self._store, item_id, choose)
 
     def history(self, root: str | None) -> "History":
         from coordinator.reports.history import history
