@@ -44,9 +44,10 @@ def of_item(jetpack: Service, task: Task, view: View) -> list[Section]:
     def in_order(parts: list[Part]) -> list[Part]:
         return sorted(parts, key=lambda part: (part.place is not Place.WAITING, part.place is not Place.NOT_LANDED))
 
-    parts = in_order(jetpack.diff(task.id, with_patch=False).parts)
-    if paths := _paths([part.files for part in parts], view):
-        parts = in_order(jetpack.diff(task.id, paths=paths).parts)
+    def choose(parts: list[Part]) -> list[str] | None:
+        return _paths([part.files for part in in_order(parts)], view) or None
+
+    parts = in_order(jetpack.chosen_diff(task.id, choose).parts)
     return [_section(part.heading, bool(part.rejected), part.files, part.patch, view) for part in parts]
 
 
