@@ -137,7 +137,7 @@ def main():
         empty = (before + asyncio.run(rate(empty_port, token, ask_for_nothing))) / 2
         assert len(claimed) == len(set(claimed)) == TASKS
         assert jetpack.data.doctor() == []
-        report("REST drain over an empty route", ours / empty, at_least=0.334, detail=f"{ours:.0f} and {empty:.0f}/s")
+        report("REST drain over an empty route", ours / empty, at_least=0.43, detail=f"{ours:.0f} and {empty:.0f}/s")
 
         load(jetpack, "- Gate [id: gate]\n" + flat_plan(1000, "[after: gate]"))
         alone, crowded = asyncio.run(while_waiting(port, token))
