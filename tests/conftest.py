@@ -39,11 +39,18 @@ def pytest_xdist_auto_num_workers():
     return min((os.cpu_count() or 1) + 1, 4)  # One more than the cores, since many tests wait for other processes.
 
 
+LONG_ON_STAND_IN = r"tests/(coordinator/(?!runner/)|test_model)"
+LONG_ON_POSTGRES = r"tests/coordinator/(cli|compat|plans|render|server)/"
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """The stand-in runs the file's SQL, so the code above the data layer has little more to show there."""
+    """The stand-in runs the file's SQL, so the code above the data layer has little more to show there. Nor have plans
+    and the fronts on PostgreSQL, since they have no SQL of their own."""
     for item in items:
-        if "libsql-stand-in" in item.name and re.match("tests/coordinator/(?!runner/|agents/)", item.nodeid):
+        if ("libsql-stand-in" in item.name and re.match(LONG_ON_STAND_IN, item.nodeid)) or (
+            "postgres" in item.name.partition("[")[2] and re.match(LONG_ON_POSTGRES, item.nodeid)
+        ):
             item.add_marker("long")
 
 

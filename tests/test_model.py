@@ -93,7 +93,10 @@ class Machine(RuleBasedStateMachine):
     def check_brief(self, claim):
         notes, rejection = self.model.notes_for(claim.task.title), self.model.items[claim.task.title].rejection
         if self.model.notes or rejection:
-            assert re.findall(r"note \d+", claim.brief.partition("# Notes")[2]) == notes[-30:]
+            before, _, after = claim.brief.partition("# Notes")
+            answers = re.findall(r"note \d+", before)  # The answer to its own question is not said again.
+            shown = re.findall(r"note \d+", after)
+            assert shown == [note for note in notes[-30:] if note in shown or note not in answers]
             assert not rejection or rejection in claim.brief or "There are more. See: `jetpack log" in claim.brief
 
     def any_item(self, rng):

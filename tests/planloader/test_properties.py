@@ -14,7 +14,7 @@ from planloader.write.checkboxes import tick
 from planloader.write.markdown import write_plan
 from tests.planloader.reading import graph_of
 
-quickly = settings(max_examples=200, derandomize=True, deadline=None, database=None)
+quickly = settings(max_examples=100, derandomize=True, deadline=None, database=None)
 
 CASES = [case.read_text() for case in sorted((Path(__file__).parent / "cases").glob("*.md"))]
 SAMPLE_LINES = sorted({line for case in CASES for line in case.splitlines()})

@@ -72,6 +72,7 @@ def test_a_short_delay_is_not_the_end_of_geminis_daily_quota():
     assert (result.kind, result.resets_at) == ("limit", None)
 
 
+@pytest.mark.long
 def test_opencode_rests_if_it_stalls_on_a_limit(project):
     [id] = project.add("a task", max_attempts=1)
     limited, working = (STREAMS / "opencode" / f"{name}.txt" for name in ("usage", "work"))

@@ -1,5 +1,6 @@
 """A task's check, tests and model: through loads, edits and exports, and out of its own job's reach."""
 
+import re
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -80,10 +81,17 @@ def test_rest_sets_and_clears_them(db, jetpack, tasks):
     assert of(tasks.get("1")) == (None, "first", "m")
 
 
+def forget(patch, *names):
+    """Makes the reader one that does not know these markers."""
+    patch.setattr(markers, "_PLAIN_LINE", re.compile("(?!)"))
+    for name in names:
+        patch.delitem(markers._READERS, name)
+
+
 def test_an_unchanged_file_from_before_these_markers_gains_no_task(load, monkeypatch):
     text = "- Dig\n  - A detail [model: User]\n"
     with monkeypatch.context() as earlier:
-        earlier.delitem(markers._READERS, "model")
+        forget(earlier, "model")
         ids = load(text)
     with closing(sqlite3.connect("jetpack.db")) as store, store:
         store.execute("UPDATE sources SET settings = json_remove(settings, '$.reads_checks'), last_reading = NULL")
@@ -93,8 +101,7 @@ def test_an_unchanged_file_from_before_these_markers_gains_no_task(load, monkeyp
 def test_a_plan_from_before_these_markers_keeps_its_tasks(load, jetpack, tasks, monkeypatch):
     text = "- [ ] Dig [id: a] [check: it looks deep]\n- [ ] Cover it [tests: unit]\n- [ ] Go [model: A long name]\n"
     with monkeypatch.context() as earlier:
-        for name in ("check", "tests", "model"):
-            earlier.delitem(markers._READERS, name)
+        forget(earlier, "check", "tests", "model")
         ids = load(text)
     jetpack.complete(jetpack.claim("1.3", "ada"), "Gone")
     assert load(text + "\n") == ids

@@ -87,6 +87,7 @@ def test_two_machines_build_on_each_other_and_check_each_change_about_once(proje
 
 
 @pytest.mark.parametrize("point", [kills.BEFORE_LANDING, kills.AFTER_LANDING], ids=["before landing", "after landing"])
+@pytest.mark.long
 def test_another_machine_finishes_a_killed_runners_task_once(project, other, bare, land, point):
     [id] = project.add("one")
     kills.run_until_killed(project, point, [*REMOTE.split(), "--lease", "1s"], WRITE, T="1")
@@ -98,6 +99,7 @@ def test_another_machine_finishes_a_killed_runners_task_once(project, other, bar
     land(WRITE, REMOTE)  # It clears what the dead one left.
 
 
+@pytest.mark.long
 def test_a_run_waits_for_a_remote_that_is_away_and_can_be_interrupted(project, store, bare):
     [id] = project.add("one")
     away = bare.path.with_name("away")
@@ -131,6 +133,7 @@ def test_a_refusal_stops_the_run_and_costs_nothing(project, bare, land, cli):
     assert (project.tasks.get(id).attempts, project.written("ran"), "file-1" in bare.files()) == (0, "1", True)
 
 
+@pytest.mark.long
 def test_review_revert_and_reading_work_from_other_clones(project, other, bare, land, cli):
     [id] = project.add("one")
     options = f"{REMOTE} --branch team/work"
@@ -149,6 +152,7 @@ def test_review_revert_and_reading_work_from_other_clones(project, other, bare, 
     assert (project.files("origin/team/work"), bare.refs()) == (["better", "shared.txt"], ["main", "team/work"])
 
 
+@pytest.mark.long
 def test_a_subtask_on_another_machine_waits_for_the_work_of_the_task_that_was_split(project, other, bare, store):
     [id] = project.add("one")
     (project.out / "parts.md").write_text("- [ ] Part\n")

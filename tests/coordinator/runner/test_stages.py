@@ -3,6 +3,8 @@ import signal
 import sqlite3
 from contextlib import closing, contextmanager
 
+import pytest
+
 from coordinator.checkouts.clone import Clone
 from coordinator.checkouts.job_checkout import JobCheckout
 from coordinator.git.repository import GitError
@@ -165,6 +167,7 @@ def store_locked(project):
 HANG = 'echo $$ > "$OUT/pid$T"; exec sleep 200'
 
 
+@pytest.mark.long
 def test_timeouts_and_signals_are_acted_on_while_the_store_is_locked_and_the_work_is_kept(project):
     signalled = project.add("in its job", "in its check")
     [slow] = project.add("slow", max_attempts=1, lane="slow")

@@ -195,6 +195,7 @@ def test_a_lost_reply_neither_doubles_nor_loses_a_change(jetpack, tasks, monkeyp
 
 
 @pytest.mark.parametrize("kind", ["postgres", "sqld"])
+@pytest.mark.long
 def test_connections_cut_at_random_lose_and_double_nothing(request, kind):
     server = request.getfixturevalue(kind)
     with FlakyLink(server.port, seed=1) as link:
@@ -248,6 +249,7 @@ def test_a_read_only_token_can_read_a_libsql_server_and_cannot_write(cli, tmp_pa
             assert "Pack" in cli(*command, "--db", db).out
 
 
+@pytest.mark.long
 def test_workers_carry_on_through_a_crash_of_postgres(postgres, tmp_path):
     (tmp_path / "plan.md").write_text(
         "".join(f"# P{p}{f' [after: P{p - 1}]' * bool(p)}\n" + "- t\n" * 150 for p in range(4))
@@ -344,6 +346,7 @@ def test_postgres_tables_of_another_program_are_left_alone(postgres):
     assert (tables, PASSWORD in str(refusal.value)) == ([("items",)], False)
 
 
+@pytest.mark.long
 def test_a_large_load_reaches_a_libsql_server_without_keeping_a_worker_waiting(tmp_path, monkeypatch):
     (tmp_path / "plan.md").write_text("".join(f"- task {number}\n  {'words ' * 40}\n" for number in range(6000)))
     monkeypatch.setenv("JETPACK_DB_TOKEN", "token")

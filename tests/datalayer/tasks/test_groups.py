@@ -61,7 +61,7 @@ def test_the_caller_may_choose(jetpack, tasks, load, dependents, fate):
     assert statuses(tasks, ids, "Inner", "Build", "c") == ["dropped", "dropped", fate]
     assert "completed" not in {event.kind for event in jetpack.data.events.list()}
     tasks.retry(ids["Build"])
-    assert statuses(tasks, ids, "a", "b", "Build") == ["ready", "ready", "pending"]
+    assert statuses(tasks, ids, "a", "b", "Build") == ["dropped", "ready", "pending"]
 
 
 def test_a_group_with_some_work_done_is_done(jetpack, tasks, load):

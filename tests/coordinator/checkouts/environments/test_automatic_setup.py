@@ -51,6 +51,7 @@ def language(request, project):
     return request.param(project)
 
 
+@pytest.mark.long
 def test_what_a_change_declares_reaches_its_check_later_jobs_and_delivery(project, language):
     first = project.add("declares", max_attempts=1)
     project.add("relies on it", dependencies=first, max_attempts=1)

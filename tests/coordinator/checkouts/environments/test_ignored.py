@@ -6,10 +6,10 @@ def ignoring(project):
     project.commit({".gitignore": "vendor/\nbuild/\n"})
 
 
-def test_what_git_ignores_of_a_job_goes_to_no_check_and_to_no_later_job(project, land):
+def test_what_git_ignores_of_a_job_goes_to_no_check_and_its_packages_to_no_later_job(project, land):
     first = project.add("installs", max_attempts=1)
     project.add("comes later", dependencies=first, max_attempts=1)
-    job = "touch file$T; mkdir vendor build && touch vendor/package build/part"
+    job = "touch file$T; mkdir vendor && mkdir -p build && touch vendor/package build/part"
     land(job, "--no-base-check", verify="test ! -e vendor && test ! -e build")
     assert project.files() == [".gitignore", "file1", "file2", "shared.txt"]
 

@@ -136,7 +136,7 @@ def compare(laneq, clock, seed, steps):
 
 
 @pytest.mark.parametrize("new_store", ["file"], indirect=True)
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.long) for seed in (1, 2))])
 def test_random_commands(laneq, clock, seed):
     compare(laneq, clock, seed, steps=150)
 

@@ -188,6 +188,7 @@ def test_a_change_is_handed_back_if_the_run_gives_up_on_its_remote(project, land
     assert (project.attempts(id)[0].ending, used_attempts(project, [id])) == ("stopped", 0)
 
 
+@pytest.mark.long
 def test_changes_that_wait_behind_a_slow_check_hold_no_thread_and_no_open_file(project):
     verify = wait_until('[ -e "$OUT/go" ]')
     options = ["--worktrees", "--watch", "--verify", verify, "--verify-jobs", "1", "--batch", "50", "--no-base-check"]

@@ -236,6 +236,7 @@ def test_what_is_typed_before_the_script_loads_or_before_a_reload_counts(visit, 
     expect(page.locator("#order .name")).to_have_text(["Refunds"])
 
 
+@pytest.mark.long
 def test_a_pasted_plan_is_previewed_loaded_and_explored(visit, tasks, jetpack):
     page = visit("/")
     page.get_by_role("link", name="Load plan").click()
@@ -314,6 +315,7 @@ def test_a_token_signs_in_by_hand_and_another_sites_form_does_nothing(url, tab, 
     assert (reply.value.status, tasks.list()) == (403, [])
 
 
+@pytest.mark.long
 def test_a_draft_keeps_the_version_that_it_began_with(visit, jetpack, tasks):
     id = tasks.create("task").id
     jetpack.ask(jetpack.next("ada"), "Keep it?")
@@ -343,6 +345,7 @@ def test_a_draft_keeps_the_version_that_it_began_with(visit, jetpack, tasks):
     assert tasks.get(id).title == "renamed"
 
 
+@pytest.mark.long
 def test_a_picker_keeps_its_plan_and_an_age_ticks(visit, jetpack, tasks):
     first, second = (tasks.create("task", parent_id=tasks.create(name).id) for name in "AB")
     page = visit("/board/timeline")
@@ -361,6 +364,7 @@ def test_a_picker_keeps_its_plan_and_an_age_ticks(visit, jetpack, tasks):
     expect(visit("/").locator(".held")).to_contain_text(re.compile("for [1-9]s"))  # The store's clock stands still.
 
 
+@pytest.mark.long
 def test_a_board_that_is_started_again_is_live_again(tab, cli):
     @contextmanager
     def board(port):
@@ -383,6 +387,7 @@ def test_a_board_that_is_started_again_is_live_again(tab, cli):
         assert tab.goto(link).status == 401, "a link still ends with its process"
 
 
+@pytest.mark.long
 def test_a_large_plan_can_be_opened_up_everywhere(visit, tab, load):
     load(plan(200))
     page = visit("/")
@@ -421,6 +426,7 @@ def test_the_graph_lights_a_groups_lines_and_is_found_again_as_it_was_left(visit
     assert card.bounding_box() == pytest.approx(where, abs=1)
 
 
+@pytest.mark.long
 def test_over_https_the_cookie_is_secure_and_the_board_is_live(browser, db, clock, jetpack, tasks):
     make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out cert -subj /CN=test"
     subprocess.run(make.split(), check=True, capture_output=True)
@@ -439,6 +445,7 @@ def test_over_https_the_cookie_is_secure_and_the_board_is_live(browser, db, cloc
         assert context.cookies() == []
 
 
+@pytest.mark.long
 def test_the_board_is_live_on_postgresql(tab, postgres):
     with Service.open(db := postgres.new_store()) as jetpack, serving(db) as url:
         jetpack.data.tasks.create("task")

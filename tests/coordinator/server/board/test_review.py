@@ -40,6 +40,7 @@ def version(page):
     return re.search(r'name="version" value="(\w+)"', page.text)[1]
 
 
+@pytest.mark.long
 def test_changes_are_reviewed_one_after_another_by_keyboard(admin, project, land):
     _, second, third = project.add("first", "second", "third")
     land(JOB, "--review human", code=5)
@@ -148,6 +149,7 @@ def test_a_huge_or_binary_diff_is_cut_short_and_says_so(visitor, project, land):
     assert "<th>900</th>" in person.get(f"/board/tasks/{id}/change", params={"file": "long7"}).text
 
 
+@pytest.mark.long
 def test_a_real_agents_recorded_work_is_watched_noted_and_stopped(admin, project, claude):
     [id] = project.add("task")
     shutil.copy(STREAMS / "claude" / "work.txt", project.out / "stream")
