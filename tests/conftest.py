@@ -39,8 +39,10 @@ def pytest_xdist_auto_num_workers():
     return min((os.cpu_count() or 1) + 1, 4)  # One more than the cores, since many tests wait for other processes.
 
 
-LONG_ON_STAND_IN = r"tests/(coordinator/(?!runner/)|test_model)"
-LONG_ON_POSTGRES = r"tests/coordinator/(cli|compat|plans|render|server)/"
+LONG_ON = {
+    "libsql-stand-in": r"tests/(coordinator/(?!runner/)|test_model)",
+    "postgres": r"tests/coordinator/(cli|compat|plans|render|server)/",
+}
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -48,10 +50,10 @@ def pytest_collection_modifyitems(items):
     """The stand-in runs the file's SQL, so the code above the data layer has little more to show there. Nor have plans
     and the fronts on PostgreSQL, since they have no SQL of their own."""
     for item in items:
-        if ("libsql-stand-in" in item.name and re.match(LONG_ON_STAND_IN, item.nodeid)) or (
-            "postgres" in item.name.partition("[")[2] and re.match(LONG_ON_POSTGRES, item.nodeid)
-        ):
-            item.add_marker("long")
+        parameters = item.name.partition("[")[2]
+        for store, places in LONG_ON.items():
+            if store in parameters and re.match(places, item.nodeid):
+                item.add_marker("long")
 
 
 def pytest_collection_finish():
