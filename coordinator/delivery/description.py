@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 from coordinator.delivery import closing
 from coordinator.git import commits, inert
+from coordinator.proof.verdict import ONLY_PROSE
 from coordinator.render.words import count, ending, size_words, spending
 from coordinator.reports.flags import TESTS_WAITING, TaskFlag
 from coordinator.reports.report import Report
-from coordinator.reports.verdicts import Judged
+from coordinator.reports.verdicts import NO_OUTPUT, Judged
 from datalayer import Task
 from datalayer.engine.store import Store
 from datalayer.engine.transaction import Transaction
@@ -168,12 +169,16 @@ def _doubts(contents: Contents) -> Iterator[str]:
     titles = {entry.id: f" ({inert.span(entry.title, SHORT_TITLE)})" for entry in contents.entries}
     for id, kind, detail in sorted(flags, key=_gravity):
         yield f"- **{id}**{titles.get(id, '')}, {kind.replace('_', ' ')}: {inert.span(detail, MOST_DETAIL)}"
-    unproved = [
-        it.id for it in contents.entries if it.verdict is Verdict.UNPROVED and (it.id, it.verdict) not in flagged
-    ]
+    unproved = [it.id for it in contents.entries if _lacks_proof(it) and (it.id, it.verdict) not in flagged]
     if unproved:
         more = f", and {len(unproved) - MOST_NAMED:,} more" if unproved[MOST_NAMED:] else ""
         yield f"- No test shows that these do what they should: {', '.join(unproved[:MOST_NAMED])}{more}."
+
+
+def _lacks_proof(entry: Entry) -> bool:
+    """Prose needs none."""
+    shown = entry.judged.evidence if entry.judged else None
+    return bool(shown and shown.verdict is Verdict.UNPROVED and shown.detail != ONLY_PROSE.shown)
 
 
 def _gravity(flag: TaskFlag) -> int:
@@ -232,7 +237,7 @@ def _said(entry: Entry, room: int) -> str:
     while most >= LEAST_RESULT:
         share = max(most // len(entry.results or [""]), LEAST_RESULT // 2)
         words = commits.as_a_whole([ending(inert.visible(result), share) for result in entry.results])
-        quoted = [("Its agent said:", words)]
+        quoted = [] if words == NO_OUTPUT else [("Its agent said:", words)]
         if review:
             quoted.append((f"{review.heading}:", ending(inert.visible(review.said), most // 2)))
         text = "".join(f"\n{label}\n\n{inert.block(said)}\n" for label, said in quoted if said.strip()).rstrip()

@@ -36,6 +36,7 @@ class Finding(NamedTuple):
 
 
 PASSES_WITHOUT = Finding(Verdict.UNPROVED, "its tests pass without it too")
+ONLY_PROSE = Finding(Verdict.UNPROVED, "it changes only prose")
 NO_CHECK = Finding(Verdict.UNPROVED, "the project has no check")
 
 
@@ -95,7 +96,7 @@ def untested(parts: Split) -> Finding:
     if not (parts.tests or parts.code):
         return Finding(Verdict.UNPROVED, "it changes nothing")
     if parts.is_prose:
-        return Finding(Verdict.UNPROVED, "it changes only prose")
+        return ONLY_PROSE
     if parts.tests:
         return Finding(Verdict.UNPROVED, "it changes only tests")
     return Finding(Verdict.UNPROVED, "it adds no test")

@@ -28,6 +28,10 @@ def test_it_leads_with_the_gravest_doubt_and_gives_each_verdict_in_words():
         entry("c", Verdict.TESTS_CHANGED, "it changes the total", review=Review("claude", True, "It is meant.")),
         entry("d"),
     ]
+    prose = text_of(
+        Contents([entry("e", Verdict.UNPROVED, "it changes only prose", results=["(no output)"])], "test", [])
+    )
+    assert ("Look at" in prose, "said" in prose) == (False, False)
     text = text_of(Contents(entries, "make test", [TaskFlag("d", "added_by_agent", "the agent of a added it")]))
     assert text.split("\n")[:5] == [
         "## Look at",
