@@ -54,7 +54,7 @@ BY_TEST = {
         ("ahead: any claimer gets a task early", " if (id, token) in tokens]", "]"),
         ("ahead: a change lands before its parent", "if not all(_lands_first(tx, parent)", "if not all((True)"),
     ],
-    "test_a_chain_goes_on_while_its_checks_run_but_no_further_than_allowed": [
+    "test_the_bound_counts_the_changes_under_a_parent_too": [
         ("ahead: it has no bound", "0 < len(parents) <= most", "0 < len(parents)"),
     ],
     "test_later_work_is_kept_and_goes_on_from_the_mended_change_at_no_cost": [

@@ -87,3 +87,15 @@ def test_only_the_holder_gets_a_task_early_and_its_change_cannot_land_first(jetp
         land_change(jetpack, ahead, change)
     land_change(jetpack, claim, parent)
     assert land_change(jetpack, ahead, change).status == "completed"
+
+
+def test_the_bound_counts_the_changes_under_a_parent_too(jetpack):
+    first = jetpack.data.tasks.create("first").id
+    second = jetpack.data.tasks.create("second", dependencies=[first]).id
+    jetpack.data.tasks.create("third", dependencies=[second])
+    held = [jetpack.claim(first, "worker-1", gated=True)]
+    parent = propose_change(jetpack, held[0])
+    held.append(jetpack.claim_ahead(RUN, held, 1)[0])
+    propose_change(jetpack, held[1], parents=(parent.id,))
+    assert jetpack.claim_ahead(RUN, held, 1) is None
+    assert [change.task for change in jetpack.claim_ahead(RUN, held, 2)[1]] == [first, second]
