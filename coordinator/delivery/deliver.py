@@ -6,20 +6,23 @@ The user's checkout is never touched. A branch that has been pushed only ever ga
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from coordinator.delivery import base, branches, description, drafts, scope, selection, ticks, writer
-from coordinator.delivery.branches import Branch, Wish
-from coordinator.delivery.catch_up import CatchUp
+from coordinator.delivery.base import choice as base
+from coordinator.delivery.base.catch_up import CatchUp
+from coordinator.delivery.base.merge_tasks import MergeTasks
+from coordinator.delivery.base.outside import Outside, bring_added
+from coordinator.delivery.base.update import open_branch
 from coordinator.delivery.check import Check
-from coordinator.delivery.drafts import Words
+from coordinator.delivery.contents import drafts, scope, selection, ticks
+from coordinator.delivery.contents.drafts import Words
+from coordinator.delivery.contents.scope import Stored
+from coordinator.delivery.contents.selection import Known, Selection
+from coordinator.delivery.contents.shape import shape
 from coordinator.delivery.errors import CheckFailed, NeedsAgents, NothingToDeliver
-from coordinator.delivery.merge_tasks import MergeTasks
-from coordinator.delivery.outside import Outside, bring_added
+from coordinator.delivery.hosting import branches, description
+from coordinator.delivery.hosting.branches import Branch, Wish
+from coordinator.delivery.hosting.pull_request import Overtaken, Target
 from coordinator.delivery.publish import Made, Publisher
-from coordinator.delivery.pull_request import Overtaken, Target
-from coordinator.delivery.scope import Stored
-from coordinator.delivery.selection import Known, Selection
-from coordinator.delivery.shape import shape
-from coordinator.delivery.update import open_branch
+from coordinator.delivery.writing import writer
 from coordinator.git import inert, merged, sources
 from coordinator.git.merged import Own
 from coordinator.git.sources import HEADS, Source

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
-from coordinator.delivery import branches, pull_request, selection
-from coordinator.delivery.branches import Branch
-from coordinator.delivery.outside import Outside
-from coordinator.delivery.pull_request import NOT_GITHUB, Target, Text
-from coordinator.delivery.scope import Scope
+from coordinator.delivery.base.outside import Outside
+from coordinator.delivery.contents import selection
+from coordinator.delivery.contents.scope import Scope
+from coordinator.delivery.hosting import branches, pull_request
+from coordinator.delivery.hosting.branches import Branch
+from coordinator.delivery.hosting.pull_request import NOT_GITHUB, Target, Text
 from coordinator.git.repository import Repository
 from coordinator.git.sources import HEADS, Source
 from datalayer.engine.store import Store

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from coordinator.checkouts.checkout import CheckoutSource
-from coordinator.delivery.base import Choice
+from coordinator.delivery.base.choice import Choice
+from coordinator.delivery.base.update import Update
 from coordinator.delivery.check import Check
-from coordinator.delivery.update import Update
 from coordinator.git import commits, incoming, trees
 from coordinator.git.repository import GaveUp, Repository
 from coordinator.processes.launcher import Stopped

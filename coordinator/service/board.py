@@ -13,7 +13,7 @@ from datalayer.tasks import attempts, lifecycle, rows
 # What a worker's loop does not need is imported where it is used: agents start a process for every step.
 if TYPE_CHECKING:
     from coordinator.delivery.attempt_diffs import AttemptDiff
-    from coordinator.delivery.last_look import Standing
+    from coordinator.delivery.following.last_look import Standing
     from datalayer.model.pages import Filter
 
 
@@ -110,7 +110,7 @@ class BoardOperations(DeliveryOperations):
 
     def standings(self, plan: str | None) -> "builtins.list[Standing]":
         """Each pull request as it was last seen. This never calls gh."""
-        from coordinator.delivery.last_look import standing
+        from coordinator.delivery.following.last_look import standing
 
         requests = self.pull_requests(plan)
         return self._store.read(lambda tx: [standing(tx, request) for request in requests]) if requests else []

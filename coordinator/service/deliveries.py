@@ -10,8 +10,8 @@ from datalayer.tasks import rows
 
 # What a worker's loop does not need is imported where it is used: agents start a process for every step.
 if TYPE_CHECKING:
-    from coordinator.delivery.base import Choice
-    from coordinator.delivery.update import Followed, Update
+    from coordinator.delivery.base.choice import Choice
+    from coordinator.delivery.base.update import Followed, Update
     from coordinator.git.repository import Repository
     from datalayer.registries.deliveries import Incoming, PullRequest
 
@@ -29,7 +29,7 @@ class DeliveryOperations(Coordinator):
         return sorted(distinct.values(), key=lambda request: (request.state != "open", request.item_id))
 
     def choose_base(self, repository: "Repository", plan: str | None, wanted: str | None) -> "Choice":
-        from coordinator.delivery import base
+        from coordinator.delivery.base import choice as base
 
         return base.for_run(self._store, repository, plan, wanted)
 
@@ -37,7 +37,7 @@ class DeliveryOperations(Coordinator):
         self, repository: "Repository", choice: "Choice", plan: str | None, halted: Callable[[], bool]
     ) -> "Update":
         """Fetches it, with the branches of open pull requests."""
-        from coordinator.delivery.update import Update
+        from coordinator.delivery.base.update import Update
 
         return Update(self._store, repository, choice, plan, halted)
 
@@ -49,7 +49,7 @@ class DeliveryOperations(Coordinator):
         halted: Callable[[], bool] = lambda: False,
     ) -> "Followed":
         """Fetch the base and the branch of the pull request, and bring them in with the last run's check."""
-        from coordinator.delivery.update import follow_base
+        from coordinator.delivery.base.update import follow_base
 
         return follow_base(self._store, plan, progress, halted)
 
@@ -61,7 +61,7 @@ class DeliveryOperations(Coordinator):
 
     def delivered_commit(self, task_id: str) -> str | None:
         """The commit that has the task's latest work, on a branch that has been pushed."""
-        from coordinator.delivery.branches import delivered_commit
+        from coordinator.delivery.hosting.branches import delivered_commit
         from datalayer.tasks import changes
 
         own = self._store.read(lambda tx: changes.of(tx, rows.get(tx, task_id).id))

@@ -9,15 +9,15 @@ from datalayer import NotFound
 
 # What a worker's loop does not need is imported where it is used: agents start a process for every step.
 if TYPE_CHECKING:
-    from coordinator.delivery.follow_look import Look
-    from coordinator.delivery.follow_permissions import Permissions
+    from coordinator.delivery.following.findings import Look
+    from coordinator.delivery.following.permissions import Permissions
     from datalayer.registries.deliveries import PullRequest
 
 
 class FollowOperations(DeliveryOperations):
     def follow(self, plan: str | None, progress: Callable[[str], None]) -> "builtins.list[Look]":
         """Look once at each open pull request, or else at one that has ended."""
-        from coordinator.delivery.follow_permissions import Permissions
+        from coordinator.delivery.following.permissions import Permissions
 
         requests = [request for request in self.pull_requests(plan) if request.url]
         if not requests:
@@ -34,7 +34,7 @@ class FollowOperations(DeliveryOperations):
         return looks
 
     def is_open(self, request: "PullRequest") -> bool:
-        from coordinator.delivery.follow import is_open
+        from coordinator.delivery.following.look import is_open
 
         return is_open(request)
 
@@ -46,6 +46,6 @@ class FollowOperations(DeliveryOperations):
         before_adding: Callable[[], object] = lambda: None,
     ) -> "Look":
         """Add tasks for what is new on a pull request, and reply to the comments whose tasks have been delivered."""
-        from coordinator.delivery.follow import LookOptions, look
+        from coordinator.delivery.following.look import LookOptions, look
 
         return look(self._store, request, LookOptions(self.delivered_commit, permissions, lane, before_adding))

@@ -11,7 +11,7 @@ from coordinator.render.json import record_json
 from coordinator.render.words import ending
 
 if TYPE_CHECKING:
-    from coordinator.delivery.follow_look import Look
+    from coordinator.delivery.following.findings import Look
 
 MOST_SHOWN = 1500
 

@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 from math import inf
 
 from coordinator.delivery.errors import CheckFailed
-from coordinator.delivery.follow_look import Look
+from coordinator.delivery.following.findings import Look
 from coordinator.github.gh import GhError, RateLimited, Unavailable
 from coordinator.render.words import count
 from coordinator.runner.bounds import Bounds

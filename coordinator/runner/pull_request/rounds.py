@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from coordinator.delivery.errors import NeedsAgents, NothingToDeliver
-from coordinator.delivery.follow_look import Look
-from coordinator.delivery.follow_permissions import Permissions
+from coordinator.delivery.following.findings import Look
+from coordinator.delivery.following.permissions import Permissions
 from coordinator.render.words import ending
 from coordinator.runner.context import Run
 from coordinator.runner.journal import Step

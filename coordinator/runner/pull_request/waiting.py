@@ -3,8 +3,8 @@
 from enum import Enum, auto
 from typing import NamedTuple
 
-from coordinator.delivery.follow_look import Look
-from coordinator.delivery.follow_rules import Checks
+from coordinator.delivery.following.findings import Look
+from coordinator.delivery.following.rules import Checks
 from coordinator.github.model import Merging
 
 # All are seconds. The first four count from when the pull request's last commit was first seen.

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from coordinator.delivery.description import Contents, Entry, text_of
+from coordinator.delivery.hosting.description import Contents, Entry, text_of
 from coordinator.reports.flags import TaskFlag
 from coordinator.reports.verdicts import Judged, Shown
 from datalayer.model.audits import Audit, AuditState

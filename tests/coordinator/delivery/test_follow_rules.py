@@ -2,7 +2,7 @@
 
 import pytest
 
-from coordinator.delivery.follow_rules import MOST_CHECKS, Checks, Known, Seen, Stage, decide
+from coordinator.delivery.following.rules import MOST_CHECKS, Checks, Known, Seen, Stage, decide
 from coordinator.github.model import Check, Comment, Overview, Result, Review, Thread
 from datalayer.registries.feedback import Cause, Feedback
 

@@ -6,7 +6,7 @@ import tempfile
 
 import pytest
 
-from coordinator.delivery import conventions, messages, signing, writer
+from coordinator.delivery.writing import conventions, messages, signing, writer
 from coordinator.git import commits
 from coordinator.git.commits import Commit
 from coordinator.git.repository import Repository

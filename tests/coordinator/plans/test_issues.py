@@ -4,7 +4,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from coordinator.delivery import closing
+from coordinator.delivery.hosting import closing
 from coordinator.github.gh import Repo
 from coordinator.github.issues import Issue, IssueReader, Link, State
 from coordinator.plans import issues

@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from coordinator.delivery import last_look
-from coordinator.delivery.follow_look import Look, Shown
-from coordinator.delivery.follow_rules import Checks
+from coordinator.delivery.following import last_look
+from coordinator.delivery.following.findings import Look, Shown
+from coordinator.delivery.following.rules import Checks
 from coordinator.github.model import Check, Merging, Result
 from datalayer.model.changes import Verdict
 from datalayer.model.terms import make_terms

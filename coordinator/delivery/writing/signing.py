@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 
-from coordinator.delivery import conventions
+from coordinator.delivery.writing import conventions
 from coordinator.git import config
 from coordinator.git.repository import Repository
 from coordinator.secrets.masking import mask

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from coordinator.delivery.follow_rules import Work, answered_by, mark
+from coordinator.delivery.following.rules import Work, answered_by, mark
 from coordinator.git import inert
 from coordinator.github.logs import excerpt, plain
 from coordinator.github.model import Check, Comment, Thread

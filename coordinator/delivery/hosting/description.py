@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from coordinator.delivery import closing
+from coordinator.delivery.hosting import closing
 from coordinator.git import commits, inert
 from coordinator.proof.verdict import ONLY_PROSE
 from coordinator.render.words import count, ending, size_words, spending

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from coordinator.checkouts.folders import state_folder, write_whole
-from coordinator.delivery.follow_look import Look, Shown
+from coordinator.delivery.following.findings import Look, Shown
 from coordinator.github.model import Check, Result
 from coordinator.secrets.masking import mask
 from datalayer import Task

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from itertools import takewhile
 
+from coordinator.delivery.base.merge_tasks import MergeTasks
 from coordinator.delivery.check import Check
-from coordinator.delivery.merge_tasks import MergeTasks
 from coordinator.git import commits, incoming, merged, replay, sources, trees
 from coordinator.git.commits import Commit
 from coordinator.git.merged import Own

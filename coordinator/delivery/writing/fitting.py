@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from coordinator.checkouts.commit_hook import CommitHook
-from coordinator.delivery import messages
-from coordinator.delivery.conventions import SIGN_OFF
-from coordinator.delivery.messages import Draft
+from coordinator.delivery.writing import messages
+from coordinator.delivery.writing.conventions import SIGN_OFF
+from coordinator.delivery.writing.messages import Draft
 from coordinator.git import commits
 
 MOST_SUBJECTS, MOST_PREFIXES = 8, 4

@@ -6,10 +6,10 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from coordinator.delivery import follow_rules, follow_tasks, follow_texts, last_look
-from coordinator.delivery.follow_look import Look, Shown
-from coordinator.delivery.follow_permissions import Permissions
-from coordinator.delivery.follow_rules import Checks, Decision, Known, Seen, Stage, Work
+from coordinator.delivery.following import last_look, rules, tasks, texts
+from coordinator.delivery.following.findings import Look, Shown
+from coordinator.delivery.following.permissions import Permissions
+from coordinator.delivery.following.rules import Checks, Decision, Known, Seen, Stage, Work
 from coordinator.git import sources
 from coordinator.git.locks import wait_for_lock
 from coordinator.git.repository import DEFAULT_BRANCH, Repository
@@ -80,26 +80,26 @@ class _Looking(NamedTuple):
     def carry_out(self) -> Look:
         store = self.store
         seen = self._see()
-        landed = store.read(lambda tx: follow_tasks.landed(tx, self.url))
+        landed = store.read(lambda tx: tasks.landed(tx, self.url))
         delivered = {id: self.options.delivered_commit(id) for id in landed}
-        read_known = partial(follow_tasks.known, url=self.url, delivered=delivered)
-        decision = follow_rules.decide(seen, store.read(read_known))
+        read_known = partial(tasks.known, url=self.url, delivered=delivered)
+        decision = rules.decide(seen, store.read(read_known))
         logs = self._logs(seen, decision)
 
         def ready(decided: Decision) -> list[Work]:
             return [work for work in decided.add if not work.check or work.subject in logs]
 
-        if any(work.cause not in follow_rules.FOR_PERSON for work in ready(decision)):
+        if any(work.cause not in rules.FOR_PERSON for work in ready(decision)):
             self.options.before_adding()
 
         def record(tx: Transaction) -> tuple[Decision, list[Task]]:
             # It decides again, since a run may have claimed a task meanwhile, or another machine may have looked.
-            decided = follow_rules.decide(seen, read_known(tx))
+            decided = rules.decide(seen, read_known(tx))
             for id in decided.withdraw:
-                follow_tasks.withdraw(tx, id)
+                tasks.withdraw(tx, id)
             for id in decided.settle:
                 feedback.settle(tx, id)
-            return decided, follow_tasks.add(tx, self.request, ready(decided), logs, self.options.lane)
+            return decided, tasks.add(tx, self.request, ready(decided), logs, self.options.lane)
 
         added: list[Task] = []
         if decision.add or decision.withdraw or decision.settle:
@@ -158,10 +158,10 @@ class _Looking(NamedTuple):
 
     def _reply(self, seen: Seen, record: Feedback, delivered: Mapping[str, str | None]) -> str | None:
         """Returns why it cannot be sent. If jetpack dies before it has stored that, the next look finds the mark."""
-        parts = self.store.read(lambda tx: follow_tasks.finished_parts(tx, record.item_id))
+        parts = self.store.read(lambda tx: tasks.finished_parts(tx, record.item_id))
         commits = list(dict.fromkeys(filter(None, (delivered.get(task.id) for task in parts))))
         review = next((it.comment for it in seen.overview.reviews if it.comment.id == record.subject), None)
-        text = follow_texts.reply(record, review, commits, "\n\n".join(task.result or "" for task in parts))
+        text = texts.reply(record, review, commits, "\n\n".join(task.result or "" for task in parts))
         try:
             if record.cause is Cause.THREAD:
                 self.pull.reply(record.subject, text)
@@ -175,7 +175,7 @@ class _Looking(NamedTuple):
         return None
 
     def _expects_checks(self, seen: Seen, known: list[Known]) -> bool:
-        if any(it.record.cause in follow_rules.OF_CHECKS for it in known):
+        if any(it.record.cause in rules.OF_CHECKS for it in known):
             return True
         workflows = "grep", "-qE", "pull_request|push", self.request.pushed, "--", ":(top).github/workflows"
         if self.repository.succeeds(*workflows):
@@ -193,7 +193,7 @@ class _Looking(NamedTuple):
             head=seen.overview.head,
             merging=seen.overview.merging,
             standing=decision.checks,
-            checks=[it._replace(name=follow_texts.one_line(it.name)) for it in seen.checks or ()],
+            checks=[it._replace(name=texts.one_line(it.name)) for it in seen.checks or ()],
             expects_checks=is_open and decision.checks is Checks.MISSING and self._expects_checks(seen, known),
             added=added,
             withdrawn=decision.withdraw,
@@ -201,18 +201,18 @@ class _Looking(NamedTuple):
             open=[it.record.item_id for it in known if it.is_open],
             undelivered=[it.record.item_id for it in known if it.stage is Stage.UNDELIVERED],
             comments=list(map(self._shown, decision.remarks)),
-            requested_changes=sorted(set(map(follow_texts.author, follow_rules.requests_for_changes(seen)))),
+            requested_changes=sorted(set(map(texts.author, rules.requests_for_changes(seen)))),
             problems=[*filter(None, problems.values()), *_unread(seen)],
         )
 
-    def _shown(self, remark: follow_rules.Remark) -> Shown:
+    def _shown(self, remark: rules.Remark) -> Shown:
         comment = remark.comment
-        place = follow_texts.place(remark.thread) if remark.thread else None
+        place = texts.place(remark.thread) if remark.thread else None
         can_write = self.options.permissions.of(comment)
-        return Shown(comment.id, follow_texts.author(comment), can_write, place, plain(comment.body), comment.url)
+        return Shown(comment.id, texts.author(comment), can_write, place, plain(comment.body), comment.url)
 
 
 def _unread(seen: Seen) -> Iterator[str]:
     for thread in seen.threads:
         if thread.is_cut and not thread.is_resolved:
-            yield f"the thread at {follow_texts.place(thread)} is so long that its first comments were not read"
+            yield f"the thread at {texts.place(thread)} is so long that its first comments were not read"

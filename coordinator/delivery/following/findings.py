@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from coordinator.delivery.follow_rules import Checks
+from coordinator.delivery.following.rules import Checks
 from coordinator.github.model import Check, Merging, Result
 from datalayer import Task
 from datalayer.model.flags import named

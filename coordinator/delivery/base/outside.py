@@ -3,10 +3,10 @@
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
 
-from coordinator.delivery import branches, pull_request
-from coordinator.delivery.catch_up import CatchUp
-from coordinator.delivery.merge_tasks import MergeTasks
-from coordinator.delivery.pull_request import Target
+from coordinator.delivery.base.catch_up import CatchUp
+from coordinator.delivery.base.merge_tasks import MergeTasks
+from coordinator.delivery.hosting import branches, pull_request
+from coordinator.delivery.hosting.pull_request import Target
 from coordinator.git import merged, sources
 from coordinator.git.remote import NoAnswer
 from coordinator.git.repository import Repository

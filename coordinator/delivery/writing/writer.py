@@ -11,9 +11,9 @@ from coordinator.checkouts import commit_hook, last_run
 from coordinator.checkouts.checkout import CheckoutSource
 from coordinator.checkouts.commit_hook import CommitHook, HookBroken
 from coordinator.checkouts.workspace import Workspace
-from coordinator.delivery import conventions, fitting, signing
-from coordinator.delivery.fitting import Fitter
-from coordinator.delivery.messages import Draft
+from coordinator.delivery.writing import conventions, fitting, signing
+from coordinator.delivery.writing.fitting import Fitter
+from coordinator.delivery.writing.messages import Draft
 from coordinator.git import commits, inert
 from coordinator.git.commits import Commit
 from coordinator.git.repository import Repository, environment

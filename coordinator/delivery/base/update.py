@@ -6,13 +6,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from coordinator.checkouts import last_run
-from coordinator.delivery import base, branches, pull_request, signing
-from coordinator.delivery.base import Choice
-from coordinator.delivery.catch_up import CatchUp
+from coordinator.delivery.base import choice as base
+from coordinator.delivery.base.catch_up import CatchUp
+from coordinator.delivery.base.choice import Choice
+from coordinator.delivery.base.merge_tasks import MergeTasks
+from coordinator.delivery.base.outside import Outside, bring_added
 from coordinator.delivery.check import Check
-from coordinator.delivery.merge_tasks import MergeTasks
-from coordinator.delivery.outside import Outside, bring_added
-from coordinator.delivery.pull_request import NOT_GITHUB, Target
+from coordinator.delivery.hosting import branches, pull_request
+from coordinator.delivery.hosting.pull_request import NOT_GITHUB, Target
+from coordinator.delivery.writing import signing
 from coordinator.git import sources
 from coordinator.git.mirror import Mirror
 from coordinator.git.repository import Repository

@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
-from coordinator.delivery import pull_request
+from coordinator.delivery.hosting import pull_request
 from coordinator.git import commits, incoming, merged, sources
 from coordinator.git.merged import DeliveryRecord
 from coordinator.git.repository import ATTEMPT_BRANCHES, Repository

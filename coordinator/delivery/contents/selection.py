@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from coordinator.delivery.scope import Scope
+from coordinator.delivery.contents.scope import Scope
 from coordinator.git import commits, incoming, merged, trees
 from coordinator.git.commits import Commit
 from coordinator.git.merged import Own

@@ -7,9 +7,9 @@ resolved or mended there is delivered. The commits only tell how the files came 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from coordinator.delivery import messages
-from coordinator.delivery.messages import Draft
-from coordinator.delivery.selection import Selection
+from coordinator.delivery.contents.selection import Selection
+from coordinator.delivery.writing import messages
+from coordinator.delivery.writing.messages import Draft
 from coordinator.git import commits, incoming, merged, replay, trees
 from coordinator.git.commits import Commit
 from coordinator.git.replay import Step

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from coordinator.delivery import messages
-from coordinator.delivery.messages import Draft
-from coordinator.delivery.scope import Stored
-from coordinator.delivery.shape import Piece, Shape
+from coordinator.delivery.contents.scope import Stored
+from coordinator.delivery.contents.shape import Piece, Shape
+from coordinator.delivery.writing import messages
+from coordinator.delivery.writing.messages import Draft
 from coordinator.git import commits, incoming, replay, trees
 from coordinator.git.commits import Commit
 from coordinator.git.repository import Repository

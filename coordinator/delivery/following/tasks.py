@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from coordinator.delivery import follow_texts
-from coordinator.delivery.follow_rules import FOR_PERSON, Known, Stage, Work
+from coordinator.delivery.following import texts
+from coordinator.delivery.following.rules import FOR_PERSON, Known, Stage, Work
 from datalayer import Task
 from datalayer.engine.transaction import Transaction
 from datalayer.model import validation
@@ -65,7 +65,7 @@ def add(
     added = []
     last_of_matrix: dict[str, str] = {}
     for work in works:
-        draft = follow_texts.draft(work, request.url, request.base, logs.get(work.subject))
+        draft = texts.draft(work, request.url, request.base, logs.get(work.subject))
         values: dict[str, Any] = {"title": draft.title, "description": draft.description, "files": _files(work)}
         values |= {"lane": lane or delivered.lane, "assignee": "any", "tests": None}
         # The jobs of a matrix mostly fail for one reason, so each agent is to see what the one before it did.

@@ -1,0 +1,1 @@
+"""Which work a delivery takes, and the commits that it becomes."""

@@ -1,0 +1,1 @@
+"""Turns a pull request's failed checks and comments into tasks, and replies when those are delivered."""

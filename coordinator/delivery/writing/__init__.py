@@ -1,0 +1,1 @@
+"""Words commits, and writes them as the project wants them: through its hook, signed off and signed."""
