@@ -1,0 +1,3 @@
+"""Forwards until the runner imports the new name."""
+
+from coordinator.delivery.following.rules import *  # noqa: F403
