@@ -38,7 +38,8 @@ def of(tx: Transaction, url: str) -> list[Feedback]:
 
 
 def add(tx: Transaction, url: str, item_id: str, cause: Cause, subject: str, covers: tuple[str, ...]) -> None:
-    sql = "INSERT INTO feedback VALUES (:id, :url, :cause, :subject, :covers, 0)"
+    sql = """INSERT INTO feedback (item_id, url, cause, subject, covers, is_settled)
+        VALUES (:id, :url, :cause, :subject, :covers, 0)"""
     tx.run(sql, id=item_id, url=url, cause=str(cause), subject=subject, covers=" ".join(covers))
 
 
