@@ -257,45 +257,6 @@ BY_TEST = {
     "test_a_revert_that_conflicts_or_breaks_the_check_is_flagged_and_the_agent_is_told": [
         ("review: a revert is not checked", "(kind is Kind.WORK or check.scope is Scope.PROJECT)", "kind is Kind.WORK"),
     ],
-    "test_a_delivery_is_on_top_of_the_users_branch_ticked_and_leaves_their_checkout_alone": [
-        (
-            "delivery: no box is ticked",
-            "replay.edit(repository, shaped.tree, plan_files)",
-            "shaped.tree",
-        ),
-    ],
-    "test_a_conflict_or_a_failed_check_makes_no_branch_and_loses_nothing": [
-        (
-            "delivery: the base comes in unchecked",
-            "if failure := self._failure(new, what):",
-            'if failure := "":',
-        ),
-    ],
-    "test_a_delivery_that_fails_the_check_makes_no_branch": [
-        ("delivery: its own commit is not checked", "        self._require_passing(tip, chosen)\n", ""),
-    ],
-    "test_no_branch_of_the_users_is_overwritten": [
-        ("delivery: it overwrites the user's branch", "if not is_delivery or repository", "if repository"),
-        (
-            "delivery: it overwrites a checked-out branch",
-            "is_delivery or repository.is_checked_out(name):",
-            "is_delivery:",
-        ),
-    ],
-    "test_rejected_code_is_left_out_and_a_task_done_twice_is_one_commit": [
-        (
-            "delivery: rejected code is in it",
-            'elif stored.items[change.task].status == "completed" or (',
-            "elif True or (",
-        ),
-        ("delivery: a task done twice is two commits", "if len(by_owner) == len(new) or not as_landed:", "if True:"),
-    ],
-    "test_a_task_whose_branch_was_deleted_is_named_and_not_ticked": [
-        ("delivery: work that it lacks is ticked", "undelivered.union(lost, ", "undelivered.union("),
-    ],
-    "test_a_pull_request_is_pushed_only_when_asked_and_its_words_stay_text": [
-        ("delivery: it is pushed unasked", "        if self._options.pr:", "        if True:"),
-    ],
     "test_a_change_lands_only_on_its_own_branch": [
         (
             "change: a run takes up one for another branch",

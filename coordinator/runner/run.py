@@ -15,7 +15,7 @@ from coordinator.checkouts.checkout import CheckoutSource
 from coordinator.checkouts.last_run import LastRun
 from coordinator.checkouts.scratch import find_repository
 from coordinator.checkouts.workspace import Workspace
-from coordinator.delivery.base import Choice
+from coordinator.delivery.base.choice import Choice
 from coordinator.git.mirror import Mirror
 from coordinator.git.remote import NoAnswer
 from coordinator.git.repository import BranchUnusable, GaveUp, GitError, Repository, environment

@@ -7,9 +7,9 @@ from typing import BinaryIO
 from coordinator.checkouts import commit_hook
 from coordinator.checkouts.commit_hook import HookBroken
 from coordinator.checkouts.job_checkout import Handover
-from coordinator.delivery import conventions, fitting, messages
-from coordinator.delivery.fitting import Fitter
-from coordinator.delivery.messages import Draft
+from coordinator.delivery.writing import conventions, fitting, messages
+from coordinator.delivery.writing.fitting import Fitter
+from coordinator.delivery.writing.messages import Draft
 from coordinator.git import commits, inert
 from coordinator.git.repository import GitError
 from coordinator.processes.launcher import Stopped

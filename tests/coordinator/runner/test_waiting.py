@@ -2,8 +2,8 @@
 
 import pytest
 
-from coordinator.delivery.follow_look import Look
-from coordinator.delivery.follow_rules import Checks
+from coordinator.delivery.following.findings import Look
+from coordinator.delivery.following.rules import Checks
 from coordinator.github.model import Check, Merging, Result
 from coordinator.runner.pull_request.waiting import Verdict, Waited, next_look, pause_after_failures, verdict
 
