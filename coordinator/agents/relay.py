@@ -13,6 +13,7 @@ import tempfile
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from datetime import timedelta
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -41,6 +42,9 @@ TOOL_CALL = "mcp"
 # These take another task, or are a person's to decide.
 WITHHELD = ("next", "claim", "run", "stop", "approve", "reject", "retry", "deliver", "follow", "plan")
 PERSONS_FLAGS = {"force": "--force", "and_next": "--next", "now": "--now"}
+# A run waits for a task that is put off, so a job must not be able to put its own off for the night.
+WAITS = ("backoff", "delay")
+LONGEST_WAIT = timedelta(minutes=5)
 ASSIGNMENT = "assignment.json"
 MOST_SECONDS = 300
 LOOK_SECONDS = 0.05
@@ -91,6 +95,7 @@ class Assignment(NamedTuple):
             raise Refused(
                 f"{' '.join(['jetpack', command, *flags])} is not for a job. Finish {self.task}, and end your turn"
             )
+        options = options | {name: min(options[name], LONGEST_WAIT) for name in WAITS if options.get(name)}
         if "agent" in options and command in (*ALLOWED, TOOL_CALL):  # It does not write in another's name.
             options = options | {"agent": None}
         if "token" in options:

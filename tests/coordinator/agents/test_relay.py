@@ -5,6 +5,7 @@ import json
 import os
 import re
 import subprocess
+from datetime import timedelta
 
 import pytest
 import typer
@@ -27,6 +28,14 @@ def test_an_agent_can_add_note_split_and_ask_on_every_store(project, claude, db,
     found, part = tasks.get("1.2"), tasks.get("1.1.1.1")
     assert (found.title, found.plan_id, found.follows) == ("Found", ids["First"][:7], ids["First"])
     assert (part.status, part.note) == ("needs_human", "1 note?")
+
+
+@pytest.mark.parametrize("name", ["backoff", "delay"])
+@pytest.mark.parametrize(("asked", "given"), [(None, None), (300, 300), (301, 300), (10**7, 300)])
+def test_a_job_cannot_put_its_task_off_for_the_night(name, asked, given):
+    assignment = Assignment("bd-0001", "token", None, "store", "org", ALLOWED)
+    options = assignment.narrow("fail", {name: asked and timedelta(seconds=asked)})
+    assert options[name] == (given and timedelta(seconds=given))
 
 
 def test_the_runner_does_the_work_and_the_agents_process_never_opens_the_store(project, claude):
