@@ -33,6 +33,8 @@ class Outcome(StrEnum):
     UNSAVED = "unsaved"
     """The job made something that no commit can hold."""
     CONFLICT = "conflict"
+    CONFLICT_AGAIN = "conflict_again"
+    """It has had all the conflicts that are free."""
     EDITED = "edited"
     AHEAD_IN_VAIN = "ahead_in_vain"
     """A change that it started on has not landed."""
@@ -105,6 +107,7 @@ RULES = {
     Outcome.IDLE: Rule("asked", Move.ASK, Blame.TASK),
     Outcome.UNSAVED: Rule("asked", Move.ASK, Blame.TASK),
     Outcome.CONFLICT: Rule("conflict", Move.RETRY, Blame.NOBODY),
+    Outcome.CONFLICT_AGAIN: Rule("failed", Move.RETRY, Blame.NOBODY, uses_attempt=True),
     Outcome.EDITED: Rule("edited", Move.RETRY, Blame.NOBODY),
     Outcome.AHEAD_IN_VAIN: Rule("sent back", Move.RETRY, Blame.NOBODY),
     Outcome.BEHIND: Rule("waiting", Move.RETRY, Blame.NOBODY, keeps_change=True),
@@ -232,3 +235,4 @@ PARENT_FAILED = Result(
     "It started on another task's change, which was sent back. Make it fit that work as it is now.",
 )
 PARENT_WAITS = Result(Outcome.BEHIND, "Its change lands once the one that it started on has.")
+NEEDS_VERIFY = Result(Outcome.ELSEWHERE, "Its change must pass a check before it lands. Run with --verify")

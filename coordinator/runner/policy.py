@@ -29,7 +29,7 @@ def settle(result: Result, earlier: Sequence[Outcome], *, is_last_attempt: bool)
     outcomes since the task was last completed, newest first."""
     outcome = result.outcome
     if outcome is Outcome.CONFLICT and earlier.count(outcome) >= FREE_CONFLICTS:
-        return result._replace(outcome=Outcome.FAILED)
+        return result._replace(outcome=Outcome.CONFLICT_AGAIN)
     if outcome is Outcome.LOOPED and is_last_attempt:
         return result._replace(outcome=Outcome.LOOPED_AGAIN)
     if outcome is Outcome.NO_CHECKOUT and earlier[: CHECKOUT_TRIES - 1].count(outcome) == CHECKOUT_TRIES - 1:

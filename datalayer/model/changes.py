@@ -10,6 +10,10 @@ from datalayer.model.records import Task
 
 PERSON = "human"
 """The digest of a review that only a person can give. A person's approval meets every need for a review."""
+NO_OUTPUT = "(no output)"
+"""The result of a job that has said nothing."""
+ONLY_MERGES = "it only merges other work"
+"""Why a merge has no proof. Like prose, it needs none."""
 
 
 class Kind(StrEnum):

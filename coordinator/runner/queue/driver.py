@@ -16,6 +16,7 @@ from coordinator.runner import landings
 from coordinator.runner.context import Attempt, Run
 from coordinator.runner.evidence import check, needs
 from coordinator.runner.model import (
+    NEEDS_VERIFY,
     TEXT_EDITED,
     AttemptEvent,
     Blame,
@@ -421,6 +422,6 @@ def _report(entry: Entry, verdict: Verdict, change: Change) -> Report:
         case Verdict.FAILED_LIKE_BASE:
             return Result(Outcome.FAILED_LIKE_BASE, failure)
         case Verdict.CANNOT_CHECK:
-            return Result(Outcome.ELSEWHERE, "Its change must pass a check before it lands. Run with --verify")
+            return NEEDS_VERIFY
         case Verdict.STOPPED:
             return STOPPED

@@ -266,3 +266,15 @@ def test_a_rejected_change_is_reviewed_again_though_it_comes_back_proved(project
         esac; finish""")
     cli("run", "--preset", "claude", "--no-audit", "--verify", CHECK)
     assert (outcome(project, id)[0], len(project.written("starts").split())) == ("proved", 4)
+
+
+@pytest.mark.long
+def test_a_merge_needs_no_proof(project, land, claude):
+    project.add("task")
+    land("echo agent >> shared.txt")
+    project.commit({"shared.txt": "begun\nuser\n"})
+    claude("sed -i '/^[<=>]/d' shared.txt; finish")
+    project.run("--preset claude --verify true")
+    assert (project.tasks.get("2").status, len(project.written("starts").split())) == ("completed", 1)
+    assert not [flag for flag in project.jetpack.report("2").flags if flag.kind == "unproved"]
+    assert "Add a test" not in project.written("prompt2.1")

@@ -47,8 +47,8 @@ def test_an_attempt_is_used_only_for_a_fault_and_never_where_the_change_is_kept_
     ("outcome", "earlier", "settled"),
     [
         ("conflict", "conflict " * 4, "conflict"),
-        ("conflict", "conflict " * 5, "failed"),
-        ("conflict", "conflict stopped " * 5, "failed"),
+        ("conflict", "conflict " * 5, "conflict_again"),
+        ("conflict", "conflict stopped " * 5, "conflict_again"),
         ("no_checkout", "no_checkout", "no_checkout"),
         ("no_checkout", "no_checkout no_checkout", "broken"),
         ("no_checkout", "no_checkout failed no_checkout", "no_checkout"),
