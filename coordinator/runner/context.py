@@ -24,7 +24,7 @@ from datalayer.model.changes import Change, Need
 from datalayer.model.records import Usage
 
 RESULT_FILE = "result"
-"""In an attempt's folder: what a plain command said as it finished, for whoever finds that its run has died."""
+"""In an attempt's folder: what the job said as it finished, for whoever finds that its run has died."""
 REVIEW_FOLDER = "review"
 """In an attempt's folder: the reviewer's own."""
 

@@ -87,10 +87,10 @@ def _save_work(run: Run, dead: DeadAttempt, tally: Tally | None) -> None:
 
 
 def _job_end(folder: Path, tally: Tally | None) -> JobEnd:
+    if (folder / RESULT_FILE).exists():
+        return JobEnd(Result(Outcome.COMPLETED, (folder / RESULT_FILE).read_text("utf-8")), by_agent=bool(tally))
     if tally and tally.final_reply:
         return JobEnd(Result(Outcome.COMPLETED, tally.final_reply), by_agent=True)
-    if (folder / RESULT_FILE).exists():
-        return JobEnd(Result(Outcome.COMPLETED, (folder / RESULT_FILE).read_text("utf-8")))
     return INTERRUPTED
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from coordinator.checkouts import slots
 from coordinator.checkouts.job_checkout import JobCheckout, with_work
 from coordinator.runner.attempt import capture
-from coordinator.runner.attempt.prepare import HANDOVER_SECONDS, LOOK_SECONDS
+from coordinator.runner.attempt.waiting import HANDOVER_SECONDS, LOOK_SECONDS
 from coordinator.runner.context import Attempt, Run
 from datalayer import Invalid, NotFound
 from datalayer.model.records import Usage

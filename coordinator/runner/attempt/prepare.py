@@ -1,9 +1,7 @@
 """Makes a job's checkout and its brief, on top of any work that earlier attempts have left."""
 
 import shutil
-import time
 from contextlib import suppress
-from datetime import timedelta
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -14,21 +12,16 @@ from coordinator.git import commits, incoming, trees
 from coordinator.git.repository import ATTEMPT_BRANCHES
 from coordinator.processes.shell import CommandResult, Shell
 from coordinator.runner import follow, landings, preflight
-from coordinator.runner.attempt import footing
+from coordinator.runner.attempt import footing, waiting
 from coordinator.runner.attempt.work import write_brief
 from coordinator.runner.context import Attempt, Run
 from coordinator.runner.evidence import needs
 from coordinator.runner.model import Outcome, Result
 from coordinator.runner.reading import reading_store
 from coordinator.runner.tests_first import hand_out, layers
-from datalayer.model.changes import Change, Kind, State, last_work, text_digest, unlanded
+from datalayer.model.changes import Change, Kind, State, text_digest, unlanded
 from datalayer.model.flags import named
 
-# A job that has failed or split its task has a moment to exit, and then its work has to be saved.
-HANDOVER_SECONDS = 30
-LOOK_SECONDS = 0.1
-# An attempt that ended longer ago than this, and has still not saved its work, is not about to.
-SAVED_WITHIN = timedelta(minutes=10)
 MOST_BRANCHES_NAMED = 5
 CONFLICTS = """It conflicts with what has landed since. Resolve that first, in: {paths}
 A file with no conflict markers, such as a binary one, has only one side's version. Yours is on: {branches}
@@ -59,7 +52,8 @@ def prepare(
     repository = run.repository
     task = attempt.task
     if run.settings.keeps_work(attempt.crew):
-        _wait_for_earlier_jobs(run, attempt)
+        waiting.for_earlier_work(run, attempt)
+    waiting.for_earlier_landing(run, attempt)
     repository.refresh()
     if landed := landings.under_format_1(run, attempt):
         return landed
@@ -141,28 +135,6 @@ def _add_change(run: Run, attempt: Attempt, tip: str, started_from: Change | Non
         needs=needs.of_run(run, Kind.WORK),
     )
     run.jetpack.add_change(attempt.claim, draft)
-
-
-def _wait_for_earlier_jobs(run: Run, attempt: Attempt) -> None:
-    """A job that fails or splits its task ends the claim itself, before its run has saved the work."""
-    tasks = [attempt.task.id, *run.jetpack.lineage(attempt.task.id)]
-    if not any(_is_saving(run, task_id) for task_id in tasks):
-        return
-    run.repository.refresh()  # This waits for a remote that is away, and that time does not count.
-    deadline = time.monotonic() + HANDOVER_SECONDS
-    while any(_is_saving(run, task_id) for task_id in tasks) and time.monotonic() < deadline:
-        attempt.launcher.raise_if_stopped()
-        time.sleep(LOOK_SECONDS)
-
-
-def _is_saving(run: Run, task_id: str) -> bool:
-    change = last_work(run.jetpack.changes(task_id))
-    if not change or change.commit is not None:
-        return False
-    maker = run.jetpack.attempts(task_id)[change.attempt - 1]
-    if not maker.ended_at or maker.outcome == "expired" or maker.ending:
-        return False
-    return run.jetpack.data.now() - maker.ended_at < SAVED_WITHIN
 
 
 def _start(run: Run, attempt: Attempt, tip: str) -> Start:

@@ -66,7 +66,7 @@ def in_own_checkout(run: Run, attempt: Attempt, is_winding_down: Callable[[], bo
             else:
                 ended = ended._replace(result=remind(run, attempt, shell, checkout.with_own_python))
         can_ask = ended.by_agent and not is_winding_down()
-        asking = partial(ask, run, attempt, shell, checkout.with_own_python) if can_ask else None
+        asking = partial(ask, run, attempt, shell, checkout.with_own_python, ended.result) if can_ask else None
         site = subject.choose(run, attempt, site, ended, log, asking)
         checkout.end_services()
         report(run, attempt, Reached(Stage.CAPTURE))

@@ -2,7 +2,7 @@
 
 from coordinator.git import commits
 from coordinator.runner import landings
-from coordinator.runner.attempt import leaks
+from coordinator.runner.attempt import leaks, waiting
 from coordinator.runner.attempt.work import write_brief
 from coordinator.runner.context import Attempt, Run, report
 from coordinator.runner.evidence import needs
@@ -25,6 +25,7 @@ def awaited_change(task: Task, own: list[Change]) -> Change | None:
 
 
 def take_up(run: Run, attempt: Attempt) -> HandedIn | Landed | Result:
+    waiting.for_earlier_landing(run, attempt)
     run.repository.refresh()
     own = landings.reconcile(run, attempt.task.id)
     write_brief(run, attempt)

@@ -40,7 +40,7 @@ def _how_it_is_judged(run: Run, task: Task, localised: Localiser) -> Iterator[st
         yield f"{verify} must pass, also with the old tests."
     elif verify:
         yield f"{verify} must pass."
-    if gets_verdict:
+    if gets_verdict and not run.jetpack.merge_of(task.id):
         otherwise = "goes to review" if settings.review == AUTO else "counts as unproved"
         yield f"Add a test that fails without your change, or it {otherwise}."
     if settings.review and not (gets_verdict and settings.review == AUTO):
@@ -58,16 +58,22 @@ def work(run: Run, attempt: Attempt, shell: Shell, localised: Localiser = str) -
     if ended.rule.uses_attempt:
         return ended._replace(detail=shell.explained(ended.detail))
     if ended.outcome is Outcome.COMPLETED and not attempt.crew.preset:
-        with suppress(OSError):  # It matters only if the run dies before the work is saved.
-            write_whole(attempt.folder / RESULT_FILE, ended.detail.encode(errors="replace"))
+        _keep_result(attempt, ended)
     return ended
+
+
+def _keep_result(attempt: Attempt, finished: Result) -> None:
+    with suppress(OSError):  # It matters only if the run dies before the work is saved.
+        write_whole(attempt.folder / RESULT_FILE, finished.detail.encode(errors="replace"))
 
 
 def remind(run: Run, attempt: Attempt, shell: Shell, localised: Localiser) -> Result:
     return _run_job(run, attempt, shell, localised, REMINDER.format(id=attempt.task.id))
 
 
-def ask(run: Run, attempt: Attempt, shell: Shell, localised: Localiser, question: str) -> Result:
+def ask(run: Run, attempt: Attempt, shell: Shell, localised: Localiser, finished: Result, question: str) -> Result:
+    """For an agent that has finished. From here on, the end of its stream no longer shows that."""
+    _keep_result(attempt, finished)
     return _run_job(run, attempt, shell, localised, question, is_aside=True)
 
 

@@ -54,10 +54,15 @@ def gather(run: Run, attempt: Attempt, change: Change, need: Need) -> Gathered |
     if opinion.verdict is None:
         return without_verdict(run, crew, change, opinion.text)
     evidence = Evidence(change.id, need, None, opinion.verdict == "approve", opinion.text)
-    jetpack.add_evidence(evidence)
     if not evidence.passed:
+        jetpack.add_evidence(evidence)
         return _rejected(crew, evidence)
-    jetpack.record_approval(attempt.claim, change, str(crew.preset), opinion.text)
+
+    def approve() -> None:
+        jetpack.add_evidence(evidence)
+        jetpack.record_approval(attempt.claim, change, str(crew.preset), opinion.text)
+
+    jetpack.atomically(approve)  # The evidence alone would let the change land with no approval on record.
     return Gathered()
 
 

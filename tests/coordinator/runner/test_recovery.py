@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from tests.support.kills import run_until_killed
+from tests.support.kills import SERVICE, run_until_killed
 
 PRESET = "--preset claude --worktrees --backoff 0s"
 # The runner is the parent of the agent's supervisor. Once it is stopped, it learns nothing more.
@@ -140,7 +140,28 @@ def test_a_rejection_that_a_dead_run_had_not_acted_on_stands(project, claude):
     claude(r"""[ "$JETPACK_TOKEN" ] && { echo work > made.txt; finish; }
         mkdir "$OUT/once" && finish '"result": "Bad\nVERDICT: REJECT"'; finish '"result": "VERDICT: APPROVE"'""")
     options = [*PRESET.split(), "--review", "claude"]
-    run_until_killed(project, ("coordinator.service.operations:Service", "record_rejection", "1"), options)
+    run_until_killed(project, (SERVICE, "record_rejection", "1"), options)
     project.run(options, code=5)
     assert (project.tasks.get(id).pending_change, project.files()) == ("review", ["shared.txt"])
     assert len(project.written("starts").split()) == 4
+
+
+@pytest.mark.long
+def test_a_change_does_not_land_on_an_approval_that_was_never_recorded(project, claude):
+    [id] = project.add("task")
+    claude("""[ "$JETPACK_TOKEN" ] && { echo work > made.txt; finish; }; finish '"result": "VERDICT: APPROVE"'""")
+    options = [*PRESET.split(), "--review", "claude"]
+    run_until_killed(project, (SERVICE, "record_approval", "1"), options)
+    project.run(options)
+    assert "approved" in project.sh(f"jetpack log {id}")
+
+
+@pytest.mark.long
+def test_an_agent_that_was_only_being_asked_for_a_subject_does_not_work_again(project, claude):
+    [id] = project.add("task")
+    project.sh("echo 'exit 1' > .git/hooks/commit-msg; chmod +x .git/hooks/commit-msg")
+    claude(f"if [ $N = 2 ]; then {FREEZE}; exit; fi; echo x >made.txt; finish")
+    options = f"{PRESET} --review none"
+    kill_after_first_job(project, options)
+    project.run(options)
+    assert (len(sessions(project)), project.tasks.get(id).result) == (2, "my words")

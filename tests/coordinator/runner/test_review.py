@@ -1,8 +1,11 @@
 """Review before landing, and taking rejected work out again."""
 
+import threading
+
 import pytest
 
 from coordinator.git.repository import Repository
+from coordinator.runner.attempt import waiting
 from coordinator.runner.evidence.session import parse
 
 JOB = 'cat > "$OUT/brief$T"; echo $T >> "$OUT/jobs"; echo $T > file$T'
@@ -193,15 +196,23 @@ def test_a_revert_is_not_held_to_a_check_that_its_task_is_done(project, land):
 
 
 def test_work_that_is_rejected_as_it_lands_does_not_complete_the_task(project, land, monkeypatch):
+    """The branch moves only once the task's next attempt has begun."""
     [id], advance = project.add("task"), Repository.advance
+    has_looked, is_being_concluded = threading.Event(), waiting._is_being_concluded
+
+    def look(*given):
+        has_looked.set()
+        return is_being_concluded(*given)
 
     def reject_and_advance(*given):
         if project.attempts(id):
             monkeypatch.setattr(Repository, "advance", advance)
             project.sh(f"jetpack reject {id} -r 'Use cents'")
+            project.until(lambda: has_looked.is_set() or len(jobs(project)) == 2)
         return advance(*given)
 
     monkeypatch.setattr(Repository, "advance", reject_and_advance)
+    monkeypatch.setattr(waiting, "_is_being_concluded", look)
     land(f'{JOB}; jetpack report --json > "$OUT/report"; cp "$OUT/jobs" jobs')
     assert "rejected_code" in project.written("report")
     assert (jobs(project), "Use cents" in project.written("brief1")) == (["1", "1"], True)
