@@ -1,4 +1,4 @@
-"""Runs stand-in agents on plan.md in a scratch repository. The check refuses one change, and its agent repairs it."""
+"""Runs jetpack on a scratch copy of shop/. Its stand-in agent cheats, is caught, and mends its change."""
 
 import os
 import shlex
@@ -10,78 +10,82 @@ from pathlib import Path
 
 from coordinator.sandbox import choice
 
-EXAMPLES = Path(__file__).resolve().parent
-HAS_GIT = bool(shutil.which("git"))
+SHOP = Path(__file__).resolve().parent / "shop"
+NEEDS_A_PERSON = 5
 
 
-def explain(text):
+def explain(text: str) -> None:
     print(f"\n=== {text}", flush=True)
 
 
-def show(*command):
-    print(f"\n$ {shlex.join(command)}\n", flush=True)
-    if status := subprocess.run(command).returncode:
-        sys.exit(status)
+def show(command: str, expected_status: int = 0) -> None:
+    print(f"$ {command}", flush=True)
+    status = subprocess.run(shlex.split(command), stdin=subprocess.DEVNULL).returncode
+    if status != expected_status:
+        sys.exit(f"The demo went wrong: `{command}` exited with status {status}, and not {expected_status}.")
 
 
-def isolate(scratch):
+def isolate(scratch: Path) -> None:
     """Keeps the user's stores and git settings out of the demo, and the demo out of their home folder."""
-    for name in [name for name in os.environ if name.startswith(("JETPACK_", "GIT_")) and name != choice.VARIABLE]:
-        del os.environ[name]
+    for name in list(os.environ):
+        if name.startswith(("JETPACK_", "GIT_")) and name != choice.VARIABLE:
+            del os.environ[name]
     os.environ.update(
         GIT_CONFIG_GLOBAL=os.devnull,
-        GIT_PAGER="cat",
         PATH=os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
         XDG_CACHE_HOME=str(scratch / "cache"),
         XDG_STATE_HOME=str(scratch / "state"),
     )
-    (scratch / "project").mkdir()
-    os.chdir(scratch / "project")
 
 
-def make_project():
-    for name in ("plan.md", "check.py", "stand_in_agent.py"):
-        shutil.copy(EXAMPLES / name, name)
-    Path("app").mkdir()
-    Path("app/__init__.py").touch()
+def git(*arguments: str) -> None:
+    subprocess.run(["git", *arguments], check=True)
+
+
+def make_project(folder: Path) -> None:
+    shutil.copytree(SHOP, folder, ignore=shutil.ignore_patterns("__pycache__"))
+    os.chdir(folder)
     Path(".gitignore").write_text("__pycache__/\n")
-    if HAS_GIT:
-        author = ["-c", "user.name=demo", "-c", "user.email=demo@localhost"]
-        for step in (["init", "-q", "-b", "main"], ["add", "."], [*author, "commit", "-q", "-m", "Begin"]):
-            subprocess.run(["git", *step], check=True)
+    git("init", "-q", "-b", "main")
+    git("config", "user.name", "Ada")
+    git("config", "user.email", "ada@example.com")
+    git("add", ".")
+    git("commit", "-q", "-m", "Start the shop")
 
 
-def look_for_sandbox():
+def choose_sandbox() -> None:
+    if choice.asked_for() == choice.OFF:
+        print(f"The sandbox is off, because {choice.VARIABLE} says so.")
+        return
     try:
-        choice.choose()
+        print(f"The agent and the tests run in a sandbox, which is {choice.choose().name}.")
     except choice.NoSandbox:
-        explain("Left out: the sandbox, since this machine has none. A real run would refuse to start.")
+        print("This machine has no sandbox, so the demo does without. A real run would refuse to start.")
         os.environ[choice.VARIABLE] = choice.OFF
 
 
-def demonstrate():
-    explain("Load a markdown plan. jetpack works out what can start now, and how many agents will help.")
-    show("jetpack", "load", "plan.md")
+def demonstrate() -> None:
+    explain("A small shop has one test and a plan of two tasks. A script plays the agent, so no model is called.")
+    choose_sandbox()
+    show("jetpack run --plan plan.md", NEEDS_A_PERSON)
 
-    explain("Run the agents. They are scripts, so no model is called. One will get the passwords wrong.")
-    # Without worktrees the agents share a folder, where one's mistake would fail the others' checks.
-    workers = ["-n", "3", "--worktrees", "--backoff", "1s"] if HAS_GIT else ["--backoff", "0s"]
-    show("jetpack", "run", *workers, "--verify", "python3 check.py", "--", "python3", "stand_in_agent.py")
+    explain("The agent's tests pass, but jetpack also ran the old test on the new code, and it failed. Here is why.")
+    show("jetpack diff 1.1.1")
 
-    if HAS_GIT:
-        explain("The check refused one change, and its agent was told why. Here is the refused code, and the repair.")
-        listing = ["git", "branch", "--list", "--format=%(refname:short)", "jetpack-attempt/*"]
-        [refused] = subprocess.check_output(listing, text=True).split()
-        show("git", "diff", refused, "jetpack/work", "--", "app/hash_passwords.py")
+    explain("The code loses the cents, and the test was weakened to hide that. We send the change back.")
+    show("jetpack reject 1.1.1 -r 'Keep the cents, and leave the old test alone'")
+    show("jetpack run")
 
-    explain("This is the report that you would read in the morning.")
-    show("jetpack", "report")
-    explain("The demo's repository is now deleted. To try the steps yourself, follow docs/tutorial.md.")
+    explain("Both changes are proved: the old tests pass with them, and their new tests fail without them.")
+    show("jetpack deliver")
+
+    explain("That was a scratch repository, which is now deleted. To try the steps yourself, follow docs/tutorial.md.")
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        isolate(Path(folder))
-        make_project()
-        look_for_sandbox()
+    if not shutil.which("git"):
+        sys.exit("The demo needs git.")
+    with tempfile.TemporaryDirectory() as scratch:
+        isolate(Path(scratch))
+        make_project(Path(scratch) / "shop")
         demonstrate()
