@@ -12,17 +12,15 @@ from typer.core import TyperGroup
 from coordinator.cli.commands import COMMANDS, GROUPS, OWN_PARSERS, SECTIONS
 from coordinator.cli.session import Session
 
-HELP = """Turn a markdown plan into a task graph, and let a fleet of agents drain it.
+HELP = """Run coding agents on a markdown plan, and get a pull request that you can merge.
 
 \b
-  jetpack init           find the project's check, once
-  jetpack load plan.md   load a plan
-  jetpack run -n 4       put agents on it, and walk away
-  jetpack report         see what landed, and what needs you
-  jetpack deliver        make the branch for a pull request
+  jetpack init                              once: find your agent and check
+  jetpack run --plan plan.md --pr --detach  in the evening: start the work
+  jetpack report                            in the morning: see what needs you
 
 Every command takes --json and --db. Exit codes: 0 success, 1 error, 2 wrong usage, 3 nothing to claim, 4 refused,
-5 (run) a person is needed.
+5 a run ended with work left.
 """
 ASK_FOR_HELP = ["-h", "--help"]
 FUNCTIONS = {name.rstrip("_"): (module, name) for module, names in COMMANDS.items() for name in names}

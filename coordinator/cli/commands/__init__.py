@@ -23,9 +23,9 @@ COMMANDS = {
 # Each has its subcommands in `registries`.
 GROUPS = {
     "agent": "Register agents and their skills.",
-    "project": "Keep the context that opens each brief.",
-    "org": "Keep organisations, whose work never mixes.",
-    "token": "Keep the bearer tokens of the server.",
+    "project": "Manage projects, whose context goes into briefs.",
+    "org": "Manage organisations, whose work never mixes.",
+    "token": "Manage the server's bearer tokens.",
 }
 # Other tools' command lines, each with its module and its help. The module's `main` reads arguments as that tool does.
 OWN_PARSERS = {
@@ -38,9 +38,9 @@ SECTIONS = {
     "Every day": ("init", "load", "run", "status", "stop", "report", "deliver", "follow"),
     "Review work": ("diff", "approve", "reject", "retry", "note", "board"),
     "Change the plan": ("plan", "add", "edit", "drop", "sync"),
-    "Look": ("list", "show", "search", "log", "tree", "why", "graph", "forecast"),
+    "Look around": ("list", "show", "search", "log", "tree", "why", "graph", "forecast"),
     "Work as an agent": ("next", "peek", "claim", "start", "touch", "release", "done", "fail", "ask", "split"),
     "Connect agents": ("setup", "mcp", "serve", "token", "agent", "project", "org"),
-    "Keep the store": ("import", "export", "clean", "doctor", "reap"),
+    "Maintain the store": ("import", "export", "clean", "doctor", "reap"),
     "Other tools' commands": ("laneq", "queue", "hook"),
 }

@@ -13,13 +13,13 @@ from datalayer.model import validation
 
 def board(
     session: Session,
-    port: Annotated[int, Option("--port", metavar="P", min=0, max=65535, help="0 is any free one.")] = 0,
+    port: Annotated[int, Option("--port", metavar="P", min=0, max=65535, help="The port, or 0 for any free one.")] = 0,
     no_open: Annotated[bool, Option("--no-open", help="Only print the link.")] = False,
     agent: Agent = None,
 ) -> None:
     """Watch and steer the fleet in a browser.
 
-    It serves this machine alone until Ctrl-C. The link signs you in.
+    It serves only this machine, until Ctrl-C. The link signs you in.
 
     \b
     Example:

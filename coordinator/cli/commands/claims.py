@@ -121,7 +121,9 @@ def start(session: Session, id: Id, token: Token = None, agent: Agent = None, fo
 def touch(
     session: Session,
     id: Id,
-    lease: Annotated[timedelta | None, duration("--lease", help="From now. Default: as first claimed.")] = None,
+    lease: Annotated[
+        timedelta | None, duration("--lease", help="How long from now. Default: the claim's first lease.")
+    ] = None,
     token: Token = None,
     agent: Agent = None,
     force: Force = False,
@@ -138,7 +140,7 @@ def touch(
 def release(
     session: Session,
     id: Id,
-    delay: Annotated[timedelta | None, duration("--for", help="Keep it from everyone for so long.")] = None,
+    delay: Annotated[timedelta | None, duration("--for", help="Let nobody claim it for this long.")] = None,
     token: Token = None,
     agent: Agent = None,
     force: Force = False,
@@ -219,7 +221,7 @@ def ask(
     agent: Agent = None,
     force: Force = False,
 ) -> None:
-    """Park a task until a person answers with `retry`.
+    """Ask a person a question. The task waits until `retry` answers it.
 
     \b
     Example:
@@ -236,7 +238,7 @@ def split(
     agent: Agent = None,
     force: Force = False,
 ) -> None:
-    """Replace a held task by subtasks.
+    """Replace a task that you hold with subtasks.
 
     \b
     Example:

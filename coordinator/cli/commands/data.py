@@ -26,7 +26,7 @@ def sync(
 ) -> None:
     """Tick finished tasks' boxes in the plan file.
 
-    No other byte changes.
+    Nothing else in the file changes.
 
     \b
     Example:
@@ -127,9 +127,9 @@ def import_(
 
 
 def doctor(session: Session) -> None:
-    """Check the store's readiness, ranks, leases and links.
+    """Check that the store is consistent.
 
-    Exits 1 if one is broken.
+    It looks at readiness, ranks, leases and links, and exits with 1 if any is wrong.
 
     \b
     Example:

@@ -28,9 +28,11 @@ if TYPE_CHECKING:
     from coordinator.plans.issues import IssuesReport
 
 MOST_CHANGES = 50
-ORDER_HELP = "What else waits: listed (every task, in turn), implied (the default), numbered, or stated (nothing)."
+ORDER_HELP = (
+    "Which tasks wait where the file gives no order: listed (all), implied (default), numbered or stated (none)."
+)
 ISSUES_HELP = "GitHub issues, in place of a file: their numbers, such as 7,9, or label:NAME."
-LEAVES_HELP = f"What carries the tasks: {', '.join(get_args(Leaves))}."
+LEAVES_HELP = f"What counts as a task: {', '.join(get_args(Leaves))}."
 
 
 def load(
@@ -39,13 +41,15 @@ def load(
     issues: Annotated[str | None, Option("--issues", metavar="WHICH", help=ISSUES_HELP)] = None,
     name: Annotated[str | None, Option("--name", metavar="NAME", help="Default: its first heading.")] = None,
     dry_run: DryRun = False,
-    agents: Annotated[int, Option("--agents", metavar="N", min=1, help="The fleet to forecast for.")] = DEFAULT_AGENTS,
-    into: Annotated[str | None, Option("--into", metavar="ID", help="The plan that this file continues.")] = None,
-    new: Annotated[bool, Option("--new", help="Make another plan, though this was loaded before.")] = False,
+    agents: Annotated[
+        int, Option("--agents", metavar="N", min=1, help="How many agents the forecast assumes.")
+    ] = DEFAULT_AGENTS,
+    into: Annotated[str | None, Option("--into", metavar="ID", help="Load it as an edit of this plan.")] = None,
+    new: Annotated[bool, Option("--new", help="Make a new plan, even if the file was loaded before.")] = False,
     order: Annotated[Order | None, Option("--order", metavar="ORDER", help=ORDER_HELP)] = None,
     leaves: Annotated[Leaves | None, Option("--leaves", metavar="KIND", help=LEAVES_HELP)] = None,
     project: Annotated[str | None, Option("--project", metavar="NAME", help="The project of its tasks.")] = None,
-    yes: Annotated[bool, Option("--yes", "-y", help="Accept a doubtful reading, or an odd reload.")] = False,
+    yes: Annotated[bool, Option("--yes", "-y", help="Accept a doubtful reading or reload.")] = False,
     agent: Agent = None,
 ) -> None:
     """Load a markdown plan, or apply its edits.

@@ -44,8 +44,10 @@ def plan(
     ] = None,
     preset: Annotated[Preset | None, Option(help="A known agent. Default: that of jetpack.toml.")] = None,
     print_request: Annotated[bool, Option("--print-request", help="Only print what the agent is asked.")] = False,
-    check: Annotated[str | None, Option(metavar="FILE", help="Only judge this answer.")] = None,
-    agents: Annotated[int, Option("--agents", metavar="N", min=1, help="The fleet to forecast for.")] = DEFAULT_AGENTS,
+    check: Annotated[str | None, Option(metavar="FILE", help="Only check a plan that is already written.")] = None,
+    agents: Annotated[
+        int, Option("--agents", metavar="N", min=1, help="How many agents the forecast assumes.")
+    ] = DEFAULT_AGENTS,
     timeout: Annotated[timedelta | None, duration("--timeout", help="Stop an agent that takes longer.")] = None,
 ) -> None:
     """Have an agent turn prose or any plan into a plan with real dependencies.

@@ -37,7 +37,9 @@ def list_(
     plan: Plan = None,
     lane: Annotated[str | None, Option("--lane", metavar="LANE", help="Only this lane.")] = None,
     project: Annotated[str | None, Option("--project", metavar="NAME", help="Only this project.")] = None,
-    thread: Annotated[str | None, Option("--thread", metavar="ID", help="Instead, this task's thread.")] = None,
+    thread: Annotated[
+        str | None, Option("--thread", metavar="ID", help="List the tasks that --follows links to this one.")
+    ] = None,
     archived: Annotated[bool, Option("--archived", help="Like --all, with what is archived too.")] = False,
 ) -> None:
     """List the open tasks in claim order.

@@ -14,7 +14,7 @@ from datalayer import Agent, Organisation, Project
 from datalayer.registries.tokens import Scope
 
 Name = Annotated[str, Argument(metavar="NAME")]
-Context = Annotated[str, Option("--context", metavar="TEXT", help="What every brief of the organisation opens with.")]
+Context = Annotated[str, Option("--context", metavar="TEXT", help="Text for every brief of the organisation.")]
 
 
 def _text(help: str) -> object:
@@ -219,7 +219,7 @@ SUBCOMMANDS: dict[str, dict[str, Callable[..., None]]] = {
     "project": {
         "add": _project_command("add", 'Add a project.\n\n\b\nExample:\n  jetpack project add shop --stack "Python"'),
         "edit": _project_command(
-            "update", 'Change its context.\n\n\b\nExample:\n  jetpack project edit shop --persona ""'
+            "update", 'Edit the context of a project.\n\n\b\nExample:\n  jetpack project edit shop --persona ""'
         ),
         "show": show_project,
         "list": list_projects,

@@ -18,7 +18,7 @@ def report(
     session: Session,
     plan: Annotated[str | None, Argument(metavar="[PLAN]", help="Only this plan or group.")] = None,
     since: Annotated[Any, moment(past=True, help="Only what happened after this, such as 22:00 or 12h.")] = None,
-    whole: Annotated[bool, Option("--all", help="Cut no list short.")] = False,
+    whole: Annotated[bool, Option("--all", help="Show long lists and texts in full.")] = False,
 ) -> None:
     """Say what landed, what needs you, what looks suspect, and what it cost.
 
@@ -55,7 +55,7 @@ def approve(
     comment: Annotated[str | None, Option("-r", "--comment", metavar="TEXT", help="Later tasks read it.")] = None,
     agent: Agent = None,
 ) -> None:
-    """Let a reviewed change land, accept an unchanged task, or pass a gate.
+    """Let a waiting change land, accept a task that changed nothing, or complete a person's task.
 
     \b
     Example:
@@ -78,12 +78,12 @@ def reject(
     session: Session,
     id: Id,
     comments: Annotated[str, Option("-r", "--comments", metavar="TEXT", help="What must change.")],
-    revert: Annotated[bool, Option("--revert", help="The next run first takes its commit out.")] = False,
+    revert: Annotated[bool, Option("--revert", help="Have the next run revert the task's commits first.")] = False,
     agent: Agent = None,
 ) -> None:
     """Send work back, whether it has landed or not.
 
-    The task goes first. For a person's gate, the comments become a task that the gate waits for.
+    The task goes to the front of the queue. If it is a person's task, it waits for a new one made of the comments.
 
     \b
     Example:
@@ -114,10 +114,10 @@ def note(
     session: Session,
     id: Id,
     text: Annotated[str, Argument(metavar="TEXT", help="What later agents should know.")],
-    now: Annotated[bool, Option("--now", help="Interrupt the attempts there, which go on with it.")] = False,
+    now: Annotated[bool, Option("--now", help="Interrupt running agents, so that they get it at once.")] = False,
     agent: Agent = None,
 ) -> None:
-    """Add a note to every later brief at or below an item.
+    """Add a note to the later briefs of an item and the tasks inside it.
 
     \b
     Example:

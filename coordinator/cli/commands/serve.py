@@ -17,7 +17,9 @@ DEFAULT_PORT = 8642
 def serve(
     session: Session,
     host: Annotated[str, Option("--host", metavar="H", help="The address to listen on.")] = "127.0.0.1",
-    port: Annotated[int, Option("--port", metavar="P", min=0, max=65535, help="0 is any free one.")] = DEFAULT_PORT,
+    port: Annotated[
+        int, Option("--port", metavar="P", min=0, max=65535, help="The port, or 0 for any free one.")
+    ] = DEFAULT_PORT,
     allow_host: Annotated[
         list[str] | None, Option("--allow-host", metavar="NAME", help="A name by which clients reach it.")
     ] = None,
@@ -56,7 +58,7 @@ def serve(
 def mcp(
     session: Session,
     agent: Agent = None,
-    admin: Annotated[bool, Option("--admin", help="It speaks for you, and may approve, reject and deliver.")] = False,
+    admin: Annotated[bool, Option("--admin", help="Let the client approve, reject and deliver for you.")] = False,
 ) -> None:
     """Speak MCP on stdin and stdout.
 

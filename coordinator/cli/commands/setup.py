@@ -41,7 +41,9 @@ def setup(
     ],
     dry_run: DryRun = False,
     undo: Annotated[bool, Option("--undo", help="Take out what setup put in.")] = False,
-    bin_dir: Annotated[str, Option("--bin-dir", metavar="DIR", help="Where commands go.")] = "~/.local/bin",
+    bin_dir: Annotated[
+        str, Option("--bin-dir", metavar="DIR", help="The folder to install commands in.")
+    ] = "~/.local/bin",
 ) -> None:
     """Connect a coding agent to this project's tasks.
 

@@ -198,7 +198,7 @@ def graph(
     session: Session,
     id: Root = None,
     plan: Plan = None,
-    format: Annotated[Literal["mermaid", "dot", "svg"], Option("--format", help="The language to print.")] = "mermaid",
+    format: Annotated[Literal["mermaid", "dot", "svg"], Option("--format", help="The format to print.")] = "mermaid",
 ) -> None:
     """Print the dependency graph.
 
@@ -228,7 +228,9 @@ def forecast(
     session: Session,
     id: Root = None,
     plan: Plan = None,
-    agents: Annotated[int, Option("--agents", metavar="N", min=1, help="The size of the fleet.")] = DEFAULT_AGENTS,
+    agents: Annotated[
+        int, Option("--agents", metavar="N", min=1, help="How many agents the forecast assumes.")
+    ] = DEFAULT_AGENTS,
     format: Annotated[Literal["text", "svg"], Option("--format", help="With svg, draw a timeline.")] = "text",
 ) -> None:
     """Forecast how long the open tasks will take.

@@ -26,7 +26,9 @@ Skills = Annotated[list[str] | None, Option("--skills", metavar="A,B", help="The
 After = Annotated[list[str] | None, Option("--after", metavar="ID", help="An item that it waits for. Repeatable.")]
 Lane = Annotated[str | None, Option("--lane", metavar="LANE", help="Only claims in this lane get it.")]
 Estimate = Annotated[timedelta | None, duration("--estimate", help="How long it should take.")]
-Files = Annotated[list[str] | None, Option("--files", metavar="A,B", help="Tasks on one file never run at once.")]
+Files = Annotated[
+    list[str] | None, Option("--files", metavar="A,B", help="Its files. Tasks that share one never run at once.")
+]
 Assignee = Annotated[
     str | None,
     Option("--assignee", metavar="WHO", parser=checked(validation.EDITABLE["assignee"]), help="any, llm or human."),
@@ -58,7 +60,9 @@ def add(
     skills: Skills = None,
     after: After = None,
     parent: Annotated[str | None, Option("--parent", metavar="ID", help="The item to add it under.")] = None,
-    follows: Annotated[str | None, Option("--follows", metavar="ID", help="The task whose thread it joins.")] = None,
+    follows: Annotated[
+        str | None, Option("--follows", metavar="ID", help="An earlier task, whose result goes into the brief.")
+    ] = None,
     lane: Lane = None,
     estimate: Estimate = None,
     files: Files = None,
@@ -69,7 +73,7 @@ def add(
     file: Body = None,
     description: Description = None,
     assignee: Assignee = None,
-    optional: Annotated[bool, Option("--optional", help="It holds nothing up.")] = False,
+    optional: Annotated[bool, Option("--optional", help="No other task waits for it.")] = False,
     project: Project = None,
     attempts: Attempts = None,
     owner: Owner = None,
@@ -173,7 +177,9 @@ def edit(
 def retry(
     session: Session,
     id: Id,
-    answer: Annotated[str | None, Option("-r", "--answer", metavar="TEXT", help="The next brief has it.")] = None,
+    answer: Annotated[
+        str | None, Option("-r", "--answer", metavar="TEXT", help="Your answer, for the task's next brief.")
+    ] = None,
     no_note: Annotated[bool, Option("--no-note", help="Do not make the answer a note on the plan.")] = False,
     agent: Agent = None,
 ) -> None:
