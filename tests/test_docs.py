@@ -47,6 +47,13 @@ def test_links_lead_somewhere(page):
         assert anchor in ["", *(re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings)]
 
 
+def test_the_files_that_contributing_names_exist():
+    folders = ("coordinator", "datalayer", "planloader", "tests")
+    paths = [path.as_posix() for folder in folders for path in (ROOT / folder).rglob("*.py")]
+    named = re.findall(r"[\w/]+\.py\b", (ROOT / "CONTRIBUTING.md").read_text())
+    assert [name for name in named if not any(path.endswith(f"/{name}") for path in paths)] == []
+
+
 def test_the_readme_links_to_every_page():
     assert [page.name for page in PAGES[1:] if f"{page.relative_to(ROOT)})" not in PAGES[0].read_text()] == []
 
