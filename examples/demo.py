@@ -65,7 +65,7 @@ def choose_sandbox() -> None:
 
 
 def demonstrate() -> None:
-    explain("A small shop has one test and a plan of two tasks. A script plays the agent, so no model is called.")
+    explain("A small shop has one test, and a plan with one task. A script plays the agent, so no model is called.")
     choose_sandbox()
     show("jetpack run --plan plan.md", NEEDS_A_PERSON)
 
@@ -76,7 +76,7 @@ def demonstrate() -> None:
     show("jetpack reject 1.1.1 -r 'Keep the cents, and leave the old test alone'")
     show("jetpack run")
 
-    explain("Both changes are proved: the old tests pass with them, and their new tests fail without them.")
+    explain("The mended change is proved: the old test passes with it, and its new test fails without it.")
     show("jetpack deliver")
 
     explain("That was a scratch repository, which is now deleted. To try the steps yourself, follow docs/tutorial.md.")

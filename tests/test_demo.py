@@ -23,7 +23,7 @@ def demo_shows_a_cheat_caught_and_mended(tmp_path, monkeypatch):
     assert "0 tasks completed" in caught
     assert re.search(r"^- +assert .* == 5.75\n\+ +assert .* > 0", diff, re.MULTILINE)
     assert re.search(r"completed .* Add discounts\n +proved: .*`test_discount`", mended)
-    assert "2 tasks: 2 proved" in delivered
+    assert "1 proved" in delivered
     assert "The branch is jetpack/shop" in delivered
     assert len(shown.splitlines()) <= 100
     assert list(scratch.iterdir()) == []
