@@ -6,8 +6,10 @@ It spells out the formats that it reads and writes, because the rest of the code
 import hashlib
 import json
 import re
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
 from math import inf
 from typing import Any, NamedTuple
 
@@ -100,25 +102,77 @@ def _by_item(rows: list[Row]) -> dict[str, list[list[Any]]]:
     return found
 
 
-def _is_outdated(attempt: Attempt, events: list[Event]) -> bool:
-    for event in events:
-        if event.time < attempt.started_at:
-            continue
-        if event.kind in ("rejected", "interrupted"):
-            return True
-        fields = event.detail.partition(" (")[0].split(", ")
-        if event.kind == "edited" and event.actor != attempt.agent and {"title", "description"} & set(fields):
-            return True
-    return False
+class Marks:
+    """What a task's events say about its attempts. A task may have thousands of each."""
+
+    def __init__(self, events: list[Event]) -> None:
+        self.rejections = sorted(event.time for event in events if event.kind == "rejected")
+        self.forced = {event.time for event in events if event.kind == "forced"}
+        sent_back = (event.time for event in events if event.kind in ("rejected", "interrupted"))
+        self._sent_back = max(sent_back, default=-inf)
+        edits = sorted((event for event in events if _changes_text(event)), reverse=True)
+        by_others = [edit for edit in edits if edit.actor != edits[0].actor]
+        self._last_edits = edits[:1] + by_others[:1]  # An agent's own edit does not count, so one is not enough.
+
+    def outdate(self, attempt: Attempt) -> bool:
+        edits = (edit.time for edit in self._last_edits if edit.actor != attempt.agent)
+        return max([self._sent_back, *edits]) >= attempt.started_at
+
+    def has_rejection(self, start: float, end: float) -> bool:
+        return bisect_left(self.rejections, start) < bisect_left(self.rejections, end)
 
 
-def _may_have_left_work(item: Item, attempt: Attempt) -> bool:
+def _changes_text(event: Event) -> bool:
+    fields = event.detail.partition(" (")[0].split(", ")
+    return event.kind == "edited" and ("title" in fields or "description" in fields)
+
+
+@dataclass
+class Reach:
+    """A landing or a rejection affects all of a task's changes up to then. Each number is how many that is."""
+
+    replaced: int = 0
+    rejected: int = 0
+    rejected_on_branch: int = 0
+    reverted: int = 0
+    reverted_and_redone: int = 0
+    completed_without_branch: int = 0
+
+    def land(self, made: list[Record]) -> None:
+        if made[-1]["kind"] == "revert":
+            self.reverted = len(made)
+            return
+        self.replaced = len(made) - 1
+        self.reverted_and_redone = self.reverted
+        self.rejected_on_branch = 0  # The new work has put right what it went on from.
+
+    def apply(self, made: list[Record]) -> None:
+        for position, change in enumerate(made):
+            if change["landed_at"] is None:
+                change["state"] = self._state_off_branch(change, position)
+            elif change["kind"] == "work":
+                change["reverted"] = int(bool(change["landed_as"]) and position < self.reverted)
+                change["state"] = self._state_after_landing(change, position)
+
+    def _state_off_branch(self, change: Record, position: int) -> str:
+        if position < self.replaced or (not change["branch"] and position < self.completed_without_branch):
+            return "replaced"
+        return "rejected" if change["kind"] == "work" and position < self.rejected else "unfinished"
+
+    def _state_after_landing(self, change: Record, position: int) -> str:
+        if change["reverted"]:
+            return "replaced" if position < self.reverted_and_redone else "rejected"
+        if not change["landed_as"] and position < min(self.replaced, self.rejected):
+            return "replaced"
+        return "rejected" if position < self.rejected_on_branch else "landed"
+
+
+def _is_of_format_1_run(item: Item, attempt: Attempt) -> bool:
     """Format 1 recorded no stage and no branch, nor whether a run had worktrees. Only git can tell what it left."""
-    is_of_format_1_run = not attempt.phase and (attempt.log or "").endswith(f"/{item.id}-{attempt.started_at}.log")
-    return is_of_format_1_run and attempt.outcome != "completed"
+    return not attempt.phase and (attempt.log or "").endswith(f"/{item.id}-{attempt.started_at}.log")
 
 
-def _change(item: Item, attempt: Attempt, events: list[Event], id: int) -> Record:
+def _change(item: Item, attempt: Attempt, marks: Marks, id: int) -> Record:
     change = CHANGE | {"id": id, "item_id": item.id, "attempt": attempt.number, "branch": attempt.branch or ""}
     change["name"] = f"{item.id}-{attempt.started_at}"
     if attempt.phase in ("revert", "reverted"):
@@ -128,34 +182,19 @@ def _change(item: Item, attempt: Attempt, events: list[Event], id: int) -> Recor
         change["commit_id"] = None  # No run has saved its work, and its branch only marks where its job began.
     if attempt.commit and attempt.files == "[]":
         change["base"] = attempt.commit
-    if (attempt.commit or attempt.outcome in INTERRUPTED) and not _is_outdated(attempt, events):
+    if (attempt.commit or attempt.outcome in INTERRUPTED) and not marks.outdate(attempt):
         text = f"{item.title}\0{item.description}".encode(errors="surrogatepass")
         change["answers"] = hashlib.sha256(text).hexdigest()[:16]
     return change
 
 
-def _land(made: list[Record], attempt: Attempt) -> None:
-    *earlier, change = made
-    change.update(state="landed", landed_at=attempt.ended_at or attempt.started_at, landed_as=attempt.commit)
-    change["branch"] = change["branch"] or attempt.branch
-    for other in earlier:
-        is_on_branch = other["kind"] == "work" and other["landed_as"] and not other["reverted"]
-        if change["kind"] == "revert":
-            other["reverted"] = int(bool(other["reverted"] or is_on_branch))
-        elif is_on_branch:
-            other["state"] = "landed"
-        elif other["state"] != "landed":
-            other["state"] = "replaced"
-
-
-def _has_landed(attempt: Attempt, events: list[Event]) -> bool:
+def _has_landed(attempt: Attempt, marks: Marks) -> bool:
     """An attempt that found the work on the branch already has no stage of its own, and completed the one before."""
     if attempt.phase == "reverted":
         return True
     if attempt.outcome != "completed" or not attempt.branch:
         return False
-    was_forced = any(event.kind == "forced" and event.time == attempt.ended_at for event in events)
-    return bool(attempt.commit) or (attempt.phase == "land" and not was_forced)
+    return bool(attempt.commit) or (attempt.phase == "land" and attempt.ended_at not in marks.forced)
 
 
 def _is_handed_in(attempt: Attempt | None, outcomes: tuple[str | None, ...]) -> bool:
@@ -164,41 +203,36 @@ def _is_handed_in(attempt: Attempt | None, outcomes: tuple[str | None, ...]) -> 
 
 def _changes(item: Item, attempts: list[Attempt], events: list[Event], first_id: int) -> list[Record]:
     made: list[Record] = []
+    marks = Marks(events)
+    reach = Reach()
     last: Attempt | None = None  # The attempt that made the last change, until that has landed.
     ends = [*(attempt.started_at for attempt in attempts[1:]), inf]
     for attempt, following in zip(attempts, ends, strict=False):
-        if attempt.outcome == "completed" and not attempt.branch:
-            _replace_those_of_format_1(made)
-        if (attempt.branch and attempt.phase not in (None, "prepare")) or _may_have_left_work(item, attempt):
-            change = _change(item, attempt, events, first_id + len(made))
+        if (attempt.branch and attempt.phase not in (None, "prepare")) or _is_of_format_1_run(item, attempt):
+            change = _change(item, attempt, marks, first_id + len(made))
             if last and last.commit and last.commit == attempt.commit:  # It took that work over, on a new branch.
                 change["started_from"] = made[-1]["id"]
             made.append(change)
             last = attempt
-        if made and _has_landed(attempt, events):
-            _land(made, attempt)
+        if attempt.outcome == "completed" and not attempt.branch:
+            reach.completed_without_branch = len(made)
+        if made and _has_landed(attempt, marks):
+            made[-1].update(state="landed", landed_at=attempt.ended_at or attempt.started_at, landed_as=attempt.commit)
+            made[-1]["branch"] = made[-1]["branch"] or attempt.branch
+            reach.land(made)
             last = None
-        if any(it.kind == "rejected" and attempt.started_at <= it.time < following for it in events):
+        if marks.has_rejection(attempt.started_at, following):
             # Rejecting a change that waits says nothing about what the task landed before.
-            was_waiting = _is_handed_in(last, (*INTERRUPTED, "asked")) and made[-1]["state"] != "rejected"
-            _reject(made, landed_too=item.pending_change == "revert" or not was_waiting)
+            was_waiting = _is_handed_in(last, (*INTERRUPTED, "asked")) and reach.rejected < len(made)
+            if item.pending_change == "revert" or not was_waiting:
+                reach.rejected_on_branch = len(made)
+            reach.rejected = len(made)
         elif attempt.phase == "rejected":
-            _reject(made, landed_too=False)
+            reach.rejected = len(made)
+    reach.apply(made)
     if last and made[-1]["kind"] == "work":
         _let_wait(item, last, attempts[last.number :], made[-1])
     return made
-
-
-def _replace_those_of_format_1(made: list[Record]) -> None:
-    for change in made:
-        if not change["branch"]:
-            change["state"] = "replaced"
-
-
-def _reject(made: list[Record], *, landed_too: bool) -> None:
-    for change in made:
-        if change["kind"] == "work" and change["state"] != "replaced" and (landed_too or not change["landed_at"]):
-            change["state"] = "rejected"
 
 
 def _let_wait(item: Item, attempt: Attempt, later: list[Attempt], change: Record) -> None:
@@ -234,6 +268,7 @@ def _landed_files(attempts: list[Attempt], before: int) -> list[str]:
 
 def _flags(item: Item, attempts: list[Attempt], events: list[Event], made: list[Record]) -> Iterator[Row]:
     started = {attempt.number: attempt.started_at for attempt in attempts}
+    landed = [position for position, change in enumerate(made) if change["landed_at"] and change["kind"] == "work"]
     last_rejection = max((event.time for event in events if event.kind == "rejected"), default=0)
     for number, event in enumerate(events, 1):
         kind, _, detail = event.detail.partition(": ")
@@ -247,12 +282,12 @@ def _flags(item: Item, attempts: list[Attempt], events: list[Event], made: list[
             if kind != "tools_refused" or event.time >= last_rejection:
                 yield item.id, number, None, cause and cause[1], kind, why, paths, event.time
             continue
-        before = [change for change in made if started[change["attempt"]] <= event.time]
-        since = made[max(len(before) - 1, 0) :]
-        # Later attempts went on from the flagged work, so the flag goes to the one that landed it, or to the last.
-        heirs = [change for change in since if change["landed_at"] and change["kind"] == "work"]
-        owner = since[0] if kind == "not_reverted" else next(iter(heirs), since[-1])
-        yield item.id, number, owner["id"], None, kind, why, paths, event.time
+        position = max(bisect_right(made, event.time, key=lambda change: started[change["attempt"]]) - 1, 0)
+        if kind != "not_reverted":
+            # Later attempts went on from the flagged work, so the flag goes to the one that landed it, or to the last.
+            heir = bisect_left(landed, position)
+            position = landed[heir] if heir < len(landed) else len(made) - 1
+        yield item.id, number, made[position]["id"], None, kind, why, paths, event.time
 
 
 def _infer_changes(driver: Driver) -> None:
@@ -364,7 +399,7 @@ STEPS = [
         url {text},
         number {int},
         state {text} NOT NULL,
-        is_draft {int} NOT NULL,
+        is_draft {int},
         CONSTRAINT known_request_state CHECK (state IN ('open', 'merged', 'closed'))
     ) {keyed}""",
     """CREATE TABLE merges (
@@ -382,6 +417,8 @@ STEPS = [
         subject {text} NOT NULL,
         covers {text} NOT NULL,
         is_settled {int} NOT NULL,
+        sender {text},
+        sending_at {int},
         CONSTRAINT known_cause CHECK (cause IN ('check', 'base', 'unmended', 'thread', 'review'))
     ) {keyed}""",
     _infer_changes,
@@ -414,6 +451,8 @@ STEPS = [
     "ALTER TABLE runs ADD COLUMN limits {text}",
     "ALTER TABLE runs ADD COLUMN tests {text}",
     "ALTER TABLE runs ADD COLUMN spent {text}",
+    # A run of format 2 deleted its row when it ended, and one that is still alive cannot go on.
+    "UPDATE runs SET ended_at = seen_at, ending = 'died'",
     """CREATE TABLE looks (
         url {text} PRIMARY KEY,
         looked_at {int} NOT NULL,
