@@ -17,10 +17,10 @@ from coordinator.delivery.contents.drafts import Words
 from coordinator.delivery.contents.scope import Stored
 from coordinator.delivery.contents.selection import Known, Selection
 from coordinator.delivery.contents.shape import shape
-from coordinator.delivery.errors import CheckFailed, NeedsAgents, NothingToDeliver
+from coordinator.delivery.errors import CheckFailed, NeedsAgents, NothingToDeliver, Overtaken
 from coordinator.delivery.hosting import branches, description
 from coordinator.delivery.hosting.branches import Branch, Wish
-from coordinator.delivery.hosting.pull_request import Overtaken, Target
+from coordinator.delivery.hosting.target import Target
 from coordinator.delivery.publish import Made, Publisher
 from coordinator.delivery.writing import writer
 from coordinator.git import inert, merged, sources

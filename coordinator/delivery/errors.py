@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from coordinator.git.repository import GitError
 from datalayer import Invalid, JetpackError
 
 
@@ -11,6 +12,10 @@ class CheckFailed(JetpackError):
 
 class NothingToDeliver(Invalid):
     pass
+
+
+class Overtaken(GitError):
+    """Somebody has pushed to the branch since it was fetched."""
 
 
 class NeedsAgents(JetpackError):

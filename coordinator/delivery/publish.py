@@ -8,7 +8,9 @@ from coordinator.delivery.contents import selection
 from coordinator.delivery.contents.scope import Scope
 from coordinator.delivery.hosting import branches, pull_request
 from coordinator.delivery.hosting.branches import Branch
-from coordinator.delivery.hosting.pull_request import NOT_GITHUB, Target, Text
+from coordinator.delivery.hosting.pull_request import Text
+from coordinator.delivery.hosting.push import push
+from coordinator.delivery.hosting.target import NOT_GITHUB, Target, unpushed
 from coordinator.git.repository import Repository
 from coordinator.git.sources import HEADS, Source
 from datalayer.engine.store import Store
@@ -57,14 +59,12 @@ class Publisher(NamedTuple):
     def _push(self, branch: Branch, tip: str, bases: Collection[str]) -> None:
         repository = self.repository
         remote = self.target.remote
-        for note in pull_request.unpushed(repository, self.target, bases) + branches.unpushed(
-            repository, branch, bases
-        ):
+        for note in unpushed(repository, self.target, bases) + branches.unpushed(repository, branch, bases):
             self.notes.append(note)
             self.progress(note)
         if repository.resolve(Source.on(remote, branch.name).ref) != tip:
             self.progress(f"Pushing {branch.name} to {remote}.")
-            pull_request.push(repository, remote, branch.name, tip)
+            push(repository, remote, branch.name, tip)
         if repository.resolve(HEADS + branch.name) != tip:
             remedy = f"git pull {remote} {branch.name}"
             self.notes.append(f"{branch.name} is checked out, so it was not moved. To update it: {remedy}")

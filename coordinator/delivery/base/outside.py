@@ -6,7 +6,7 @@ from functools import partial
 from coordinator.delivery.base.catch_up import CatchUp
 from coordinator.delivery.base.merge_tasks import MergeTasks
 from coordinator.delivery.hosting import branches, pull_request
-from coordinator.delivery.hosting.pull_request import Target
+from coordinator.delivery.hosting.target import Target, find_target, require_reachable
 from coordinator.git import merged, sources
 from coordinator.git.remote import NoAnswer
 from coordinator.git.repository import Repository
@@ -104,13 +104,13 @@ class Outside:
 
     def target(self, earlier: PullRequest | None) -> Target:
         """Raises `Invalid` unless a pull request can be made, and `Unavailable` if that cannot be told now."""
-        target = pull_request.find_target(self._repository, self._base, earlier)
+        target = find_target(self._repository, self._base, earlier)
         slow = {remote for remote, error in self._failures.items() if "gave no answer" in str(error)}
         again = [source for source in self._fetched if source.remote in slow]
         self._failures = {remote: error for remote, error in self._failures.items() if remote not in slow}
         self._fetched.difference_update(again)
         self.fetch([*again, target.base, Source.on(target.remote, branches.FOLDER)], PATIENT_SECONDS)
-        pull_request.require_reachable(self._repository, target, self._failures)
+        require_reachable(self._repository, target, self._failures)
         return target
 
     def bases(self, request: PullRequest | None, target: Target | None = None) -> dict[Source, str]:

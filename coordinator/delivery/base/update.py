@@ -12,8 +12,8 @@ from coordinator.delivery.base.choice import Choice
 from coordinator.delivery.base.merge_tasks import MergeTasks
 from coordinator.delivery.base.outside import Outside, bring_added
 from coordinator.delivery.check import Check
-from coordinator.delivery.hosting import branches, pull_request
-from coordinator.delivery.hosting.pull_request import NOT_GITHUB, Target
+from coordinator.delivery.hosting import branches
+from coordinator.delivery.hosting.target import NOT_GITHUB, Target, unpushed
 from coordinator.delivery.writing import signing
 from coordinator.git import sources
 from coordinator.git.mirror import Mirror
@@ -53,7 +53,7 @@ class Update:
         except Unavailable as error:
             return [f"The login and the base of the pull request could not be checked. {error}"]
         heads = list(self._outside.bases(self._request, target).values())
-        notes = pull_request.unpushed(self._repository, target, heads) + signing.warnings(self._repository)
+        notes = unpushed(self._repository, target, heads) + signing.warnings(self._repository)
         return notes if target.repo else [*notes, NOT_GITHUB.format(remote=target.remote)]
 
     def bring_in(self, check: Check | None, lane: str | None, say: Callable[[str], None]) -> Followed:

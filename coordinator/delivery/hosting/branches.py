@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
-from coordinator.delivery.hosting import pull_request
+from coordinator.delivery.hosting import target
 from coordinator.git import commits, incoming, merged, sources
 from coordinator.git.merged import DeliveryRecord
 from coordinator.git.repository import ATTEMPT_BRANCHES, Repository
@@ -217,5 +217,5 @@ def unpushed(repository: Repository, branch: Branch, bases: Collection[str]) -> 
     elsewhere = [commit for name, commit in branch.kept.items() if name != branch.name]
     local = branch.kept[branch.name]
     last = last_delivery(repository, branch.name, local, [*bases])
-    listed = pull_request.listed(repository, [local], [*bases, *elsewhere, *([last.commit] if last else [])])
+    listed = target.listed(repository, [local], [*bases, *elsewhere, *([last.commit] if last else [])])
     return [f"The pull request includes what you committed on {branch.name}: {named(listed)}."] if listed else []
