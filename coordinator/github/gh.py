@@ -6,7 +6,7 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
@@ -100,13 +100,15 @@ class Repo(NamedTuple):
 class Gh:
     """With a `repo`, calls go to its host. Commands such as `pr view` still need `-R` and its `full_name`."""
 
-    def __init__(self, folder: Path, time_limit: float = TIME_LIMIT) -> None:
+    def __init__(self, folder: Path, time_limit: float = TIME_LIMIT, held_open: Sequence[int] = ()) -> None:
+        """gh inherits the descriptors in `held_open`, so their locks last as long as it does if jetpack is killed."""
         program = shutil.which("gh")
         if not program:
             raise NoGh("GitHub's gh is not installed. Get it from https://cli.github.com, and run: gh auth login")
         self._program = os.path.abspath(program)
         self._folder = folder
         self._time_limit = time_limit
+        self._held_open = held_open
         self._writers: dict[tuple[Repo, str], bool | None] = {}
 
     def run(self, *arguments: str, repo: Repo | None = None, given: str = "", last_bytes: int | None = None) -> str:
@@ -124,6 +126,7 @@ class Gh:
                     stdout=output,
                     stderr=subprocess.PIPE,
                     timeout=self._time_limit,
+                    pass_fds=self._held_open,
                     start_new_session=True,  # With no terminal, nothing that gh starts can ask a question either.
                 )
             except subprocess.TimeoutExpired:
