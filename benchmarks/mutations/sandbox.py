@@ -3,7 +3,11 @@
 BY_TEST = {
     "test_each_process_gets_what_the_policy_says_and_no_more": [
         ("sandbox: variables are not hidden", "return not variables.is_hidden(name, value)", "return True"),
-        ("sandbox: a job gets the registries' logins", "(with_logins=self.is_setup)", "(with_logins=True)"),
+        (
+            "sandbox: a job gets the registries' logins",
+            "settings.whole if self.has_registry_logins else",
+            "settings.whole or",
+        ),
         ("sandbox: a setup reads the user's git settings", "hidden.append(repository.common)", "pass"),
         ("sandbox: bubblewrap mounts all writable", '"--ro-bind-try"', '"--bind-try"'),
         ("sandbox: Landlock leaves sockets open", "handled |= CONNECT", "pass"),

@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import tempfile
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -14,7 +15,7 @@ from math import inf
 from pathlib import Path
 from typing import BinaryIO
 
-from coordinator.checkouts import confinement
+from coordinator.checkouts import confinement, setup_rights, strays
 from coordinator.checkouts.clone import Clone
 from coordinator.checkouts.environments import detection, node, python, redirect
 from coordinator.checkouts.environments.python import PythonEnvironment
@@ -30,6 +31,7 @@ from coordinator.sandbox.grants import Grants
 
 SEARCH_PATHS = ("PYTHONPATH", "NODE_PATH", "PATH")
 REDIRECT = "JETPACK_REDIRECT"
+NO_LOGINS = b"\nThe work has changed code that the setup runs, so that gets no login of a package registry.\n"
 
 
 def root_for(repository: Repository) -> Path:
@@ -84,7 +86,7 @@ class CheckoutSource:
         self.node_modules = node.installed(repository.top, manifests)
         self.watches = Watches()
         borrowed = [place for it in self.pythons.values() for place in it.places()]
-        self.sandbox = confinement.open_sandbox(grants, repository, environment, [setup or "", *commands], borrowed)
+        self.sandbox = confinement.open_sandbox(grants, repository, environment, commands, borrowed, setup)
 
     @cached_property
     def node_modules_version(self) -> str:
@@ -110,6 +112,8 @@ class Checkout:
         self.folder = source.root / name
         self.path = self.folder / "checkout" / source.name
         self.clone = Clone(source.repository, self.path, self.folder)
+        self.commit = source.head
+        """The one that is checked out."""
         self.setup: str | None = None
         """The command that prepares what is checked out."""
         self.is_set_up = False
@@ -121,7 +125,7 @@ class Checkout:
         }
         self.stand_ins: list[Path] = []
         """The layers that stand where the user's checkout has a virtual environment."""
-        self.has_run_unconfined = False
+        self._unconfined_since: float | None = None
         self._lock: int | None = None
         self._survivors: list[int] = []
         self._watchdog: Watchdog | None = None
@@ -159,6 +163,7 @@ class Checkout:
         self.choose_setup(commit)
 
     def choose_setup(self, commit: str) -> None:
+        self.commit = commit
         self.setup = self._source.setup
         if self.setup is None:
             self.setup = self._setup_for_manifests(commit)
@@ -216,9 +221,14 @@ class Checkout:
             environment["UV_PROJECT_ENVIRONMENT"] = str(self.layers.get(Path(of_uv).resolve(), self.folder / "uv"))
         start_up = [str(self.folder / "start-up"), environment.get("PYTHONPATH")]
         environment["PYTHONPATH"] = os.pathsep.join(filter(None, start_up))
-        environment[REDIRECT] = f"{top}\n{self.path}"
-        self.has_run_unconfined = not source.sandbox
+        environment[REDIRECT] = self._redirection
+        if not (source.sandbox or self._unconfined_since):
+            self._unconfined_since = time.time()
         return Shell(launcher, folder, environment, log, self._enclosure())
+
+    @property
+    def _redirection(self) -> str:
+        return f"{self.repository.top}\n{self.path}"
 
     def _enclosure(self) -> Enclosure | None:
         """The rest of the folder stays read-only, since jetpack trusts what it has written there."""
@@ -274,7 +284,13 @@ class Checkout:
         self.end_services()
         self._watchdog = watchdog
         if shell.sandbox:
-            shell = shell._replace(sandbox=shell.sandbox.for_setup())
+            has_logins = bool(shell.sandbox.registry_logins())
+            is_trusted = has_logins and setup_rights.is_users_own(
+                self.repository, self._source.head, self.commit, self.setup
+            )
+            if has_logins and not is_trusted:
+                shell.log.write(NO_LOGINS)
+            shell = shell._replace(sandbox=shell.sandbox.for_setup(with_logins=is_trusted))
         result = shell.run("setup", self.with_own_python(self.setup), limit=limit, survivors=self._survivors)
         node.repoint(self.repository.top, self._source.node_modules, self.path)
         return result
@@ -282,6 +298,16 @@ class Checkout:
     def end_services(self) -> None:
         while self._survivors and self._watchdog:
             self._watchdog.kill(self._survivors.pop())
+
+    def end_use(self) -> None:
+        """End its processes, and remove its home and its temporary files."""
+        self.end_services()
+        if self._unconfined_since:
+            strays.end({REDIRECT: self._redirection}, self._unconfined_since)
+            self._unconfined_since = None
+        sandbox = self._source.sandbox
+        confinement.discard(self.folder, may_have_strays=not (sandbox and sandbox.backend.is_whole))
+        self.stand_ins.clear()
 
     def remove(self) -> None:
         self.end_services()

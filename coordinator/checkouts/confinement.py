@@ -2,12 +2,9 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
-from coordinator.checkouts import check_scope, clone, submodule_objects
+from coordinator.checkouts import check_scope, clone, setup_rights, strays, submodule_objects
 from coordinator.checkouts.folders import own_name, remove, state_folder
 from coordinator.git import config, trees
 from coordinator.git.repository import Repository
@@ -16,7 +13,6 @@ from coordinator.sandbox.enclosure import Project, Sandbox
 from coordinator.sandbox.grants import Grants
 from datalayer.engine import location
 
-CLOCK_SLACK_SECONDS = 5
 STORE_FILES = ("", "-wal", "-shm")
 SETTINGS_THAT_NAME_FILES = ("core.excludesfile", "core.attributesfile", "commit.template", "http.sslcainfo")
 
@@ -27,29 +23,35 @@ def open_sandbox(
     environment: Mapping[str, str],
     commands: Iterable[str],
     borrowed: Iterable[Path] = (),
+    setup: str | None = None,
 ) -> Sandbox | None:
     """There is none without `grants`. `commands` are the words of what will run, and a line for a shell is one."""
     if grants is None:
         return None
     backend = choice.choose()
     top = repository.top if repository else Path.cwd()
-    words = list(filter(None, commands))
+    words = list(filter(None, [setup, *commands]))
     # A file that is an argument by itself is one that the user means the command to have.
     named = [Path(word) for word in words if os.path.isabs(word) and os.path.isfile(word)]
     readable = list(borrowed)
     scripts = list(words)
     settings = []
+    for_setup = []
+    hidden = _hidden(repository, environment)
     if repository:
         committed = trees.listing(repository, "HEAD")
-        scripts += check_scope.texts(repository, committed, " ".join(words), environment.get("PATH", os.defpath))
+        search_path = environment.get("PATH", os.defpath)
+        scripts += check_scope.texts(repository, committed, " ".join(words), search_path)
+        for_setup = setup_rights.named_files(top, check_scope.texts(repository, committed, setup or "", search_path))
         settings = clone.global_settings(repository)
         files = filter(None, (config.value_of(repository.config, key) for key in SETTINGS_THAT_NAME_FILES))
         readable += [*_object_folders(repository.common / "objects"), *(Path(os.path.expanduser(it)) for it in files)]
         readable += [it / "objects" for it in submodule_objects.repositories(repository.common)]
     project = Project(
         top=top,
-        hidden=_hidden(repository, environment),
+        hidden=hidden,
         readable=readable,
+        for_setup=[path for path in for_setup if not any(map(path.resolve().is_relative_to, hidden))],
         programs=named,
         scripts=scripts,
         git_settings=config.as_file(settings),
@@ -84,15 +86,7 @@ def discard(owner: Path, *, may_have_strays: bool = True) -> None:
     """Remove the private home and the temporary files that belong to a folder, and end what still uses them."""
     if private := enclosure.private_folder(owner):
         if may_have_strays:
-            _end_strays(private / "home", since=(owner / enclosure.PRIVATE).lstat().st_mtime)
+            marks = {"HOME": str(private / "home"), "TMPDIR": str(private / "tmp")}
+            strays.end(marks, since=(owner / enclosure.PRIVATE).lstat().st_mtime)
         remove(private)
         remove(owner / enclosure.PRIVATE)
-
-
-def _end_strays(home: Path, since: float) -> None:
-    """Only bubblewrap ends a daemon that has left its process group. Nothing but a sandboxed process has this home."""
-    for process in psutil.process_iter():
-        with suppress(psutil.Error, OSError):
-            is_new = process.create_time() >= since - CLOCK_SLACK_SECONDS
-            if is_new and process.environ().get("HOME") == str(home):
-                process.kill()

@@ -14,7 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from coordinator.checkouts import confinement, leftovers, products, strays
+from coordinator.checkouts import leftovers, products
 from coordinator.checkouts.checkout import Checkout, CheckoutSource
 from coordinator.checkouts.environments import ignored, node
 from coordinator.checkouts.folders import is_inside, remove, write_whole
@@ -239,16 +239,6 @@ class WarmCheckout(Checkout):
         if self._has_line(["package.json"], node.SCRIPT_AT_INSTALL):
             return []
         return list(filter(ignored.is_dependency, self.clone.untracked(only_ignored=True)))
-
-    def end_use(self) -> None:
-        """End its processes, and remove its home and its temporary files."""
-        self.end_services()
-        if self.has_run_unconfined:
-            strays.end(self.path)
-            self.has_run_unconfined = False
-        sandbox = self._source.sandbox
-        confinement.discard(self.folder, may_have_strays=not (sandbox and sandbox.backend.is_whole))
-        self.stand_ins.clear()
 
     def tidy(self) -> None:
         """For when it may not be used for long: what the last use wrote goes now, unless it is a package or built."""

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import sys
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,7 +14,7 @@ from typing import NamedTuple
 from coordinator.sandbox import hints, home, places, variables
 from coordinator.sandbox.backend import Backend
 from coordinator.sandbox.grants import Grants
-from coordinator.sandbox.home import UsersHome
+from coordinator.sandbox.home import RegistrySettings, UsersHome
 from coordinator.sandbox.logins import Login, PrivateFile, UsersFile
 from coordinator.sandbox.needs import MOVED, TOOLCHAINS, Needs
 from coordinator.sandbox.policy import Access, Policy
@@ -35,6 +36,8 @@ class Project(NamedTuple):
     """The user's checkout."""
     hidden: Sequence[Path]
     readable: Sequence[Path]
+    for_setup: Sequence[Path]
+    """What a setup may read besides."""
     programs: Sequence[Path]
     scripts: Sequence[str]
     """The user's commands, and the scripts that those lead to."""
@@ -82,9 +85,9 @@ class Sandbox:
             folder.mkdir(parents=True, exist_ok=True)
         policy = self.policy.allowing(Access.READ, [private, owner])
         policy = policy.allowing(Access.WRITE, [private / "home", private / "tmp", caches, *writable])
-        enclosure = Enclosure(self, policy, private, caches)
+        enclosure = Enclosure(self, policy, private, caches, self.users_home.registry_settings())
         (enclosure.home / ".gitconfig").write_bytes(os.fsencode(self.project.git_settings))
-        settings = {name: enclosure.settings_file(name) for name in self.users_home.registry_settings(with_logins=True)}
+        settings = {it.name: enclosure.settings_file(it.name) for it in enclosure.registries}
         home.link(enclosure.home, enclosure.kept(TOOLCHAINS.keeps) | settings | self.in_home)
         return enclosure
 
@@ -99,7 +102,9 @@ class Enclosure(NamedTuple):
     policy: Policy
     private: Path
     caches: Path
+    registries: Sequence[RegistrySettings]
     is_setup: bool = False
+    has_registry_logins: bool = False
     agents_variables: Sequence[str] = ()
     logins: Sequence[Login] = ()
 
@@ -114,8 +119,15 @@ class Enclosure(NamedTuple):
     def allowing(self, access: Access, *paths: Path) -> "Enclosure":
         return self._replace(policy=self.policy.allowing(access, paths))
 
-    def for_setup(self) -> "Enclosure":
-        return self.allowing(Access.READ, self.sandbox.project.top)._replace(is_setup=True)
+    def for_setup(self, *, with_logins: bool) -> "Enclosure":
+        wider = self.allowing(Access.READ, *self.sandbox.project.for_setup)
+        return wider._replace(is_setup=True, has_registry_logins=with_logins)
+
+    def registry_logins(self) -> list[str]:
+        """Those that the user has, each as the option that would grant it."""
+        names = sorted(filter(variables.REGISTRIES.fullmatch, self.sandbox.hidden_variables))
+        files = [it.path for it in self.registries if it.whole != it.without_logins]
+        return [*(f"--env {name}" for name in names), *(f"--readable {shlex.quote(str(path))}" for path in files)]
 
     def for_agent(self, name: str, needs: Needs) -> "Enclosure":
         """Its `logins` must be carried while the agent runs, and once it has ended."""
@@ -147,8 +159,9 @@ class Enclosure(NamedTuple):
 
     def command(self, words: Sequence[str], folder: Path) -> list[str]:
         """Makes ready to start it, and returns the command that does."""
-        for name, text in self.sandbox.users_home.registry_settings(with_logins=self.is_setup).items():
-            self.settings_file(name).write_bytes(os.fsencode(text))
+        for settings in self.registries:
+            text = settings.whole if self.has_registry_logins else settings.without_logins
+            self.settings_file(settings.name).write_bytes(os.fsencode(text))
         return [*self.sandbox.backend.prefix(self.policy, folder), *words]
 
     def environment(self, given: Mapping[str, str]) -> dict[str, str]:
@@ -168,7 +181,7 @@ class Enclosure(NamedTuple):
             return os.path.isabs(value) and self.policy.access(Path(os.path.realpath(value))) is Access.WRITE
         if any(fnmatchcase(name, pattern) for pattern in self.agents_variables):
             return True
-        if self.is_setup and variables.REGISTRIES.fullmatch(name):
+        if self.has_registry_logins and variables.REGISTRIES.fullmatch(name):
             return True
         return not variables.is_hidden(name, value)
 
@@ -176,4 +189,6 @@ class Enclosure(NamedTuple):
         """The options that may mend a command which has failed with this output."""
         options = hints.for_variables(f"{command} {output}", self.sandbox.hidden_variables)
         options += hints.for_paths(output, self.policy, self.home, self.sandbox.users_home.folder)
-        return options[: hints.MOST_NAMED]
+        if self.is_setup and not self.has_registry_logins:
+            options += self.registry_logins()
+        return list(dict.fromkeys(options))[: hints.MOST_NAMED]

@@ -6,12 +6,20 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from coordinator.sandbox.needs import MOVED, REGISTRY_LOGINS, REGISTRY_SETTINGS
 from coordinator.sandbox.variables import is_secret
 
 SETTING = re.compile(r"\s*<?(.*?)(?:\s*=|: |>)(.*)")
 LOGIN_IN_ADDRESS = re.compile(r"(?<=://)[^/\s]*@")
+
+
+class RegistrySettings(NamedTuple):
+    name: str
+    path: Path
+    whole: str
+    without_logins: str
 
 
 class UsersHome:
@@ -40,16 +48,15 @@ class UsersHome:
             elif os.path.exists(self.path(pattern)):
                 yield pattern, self.path(pattern)
 
-    def registry_settings(self, *, with_logins: bool) -> dict[str, str]:
-        texts = {}
+    def registry_settings(self) -> list[RegistrySettings]:
+        found = []
         for name, path in self.find([*REGISTRY_SETTINGS, *REGISTRY_LOGINS]):
             with suppress(OSError):
                 text = os.fsdecode(path.read_bytes())
-                if with_logins:
-                    texts[name] = text
-                else:
-                    texts[name] = "" if name in REGISTRY_LOGINS else without_logins(text)
-        return texts
+                found.append(
+                    RegistrySettings(name, path, text, "" if name in REGISTRY_LOGINS else without_logins(text))
+                )
+        return found
 
 
 def without_logins(settings: str) -> str:

@@ -166,7 +166,7 @@ def settle(selection: Selection, shell: Shell, tell: Callable[[str], None], *, m
             if not shell.run("verify", way.at_root).failure:
                 ways[:] = [way]
                 break
-    as_setup = shell._replace(sandbox=shell.sandbox and shell.sandbox.for_setup())
+    as_setup = shell._replace(sandbox=shell.sandbox and shell.sandbox.for_setup(with_logins=True))
     tried: list[set[tuple[str, ...]]] = []
     installed = dict.fromkeys(selection.setups, True)
     for candidate in selection.untried:

@@ -41,8 +41,9 @@ def test_each_process_gets_what_the_policy_says_and_no_more(project, backend, us
     files = {".aws/credentials": "x", ".codex/auth.json": "{}", "notes": "mine", "shelf/book": "x", "cache/old": "x"}
     files |= {".npmrc": "registry=http://localhost/\n//localhost/:_authToken=made-up-npm\n", ".cargo/bin/tool": "x"}
     files |= {".gitconfig": "[user]\nname = Ada\n[github]\ntoken = made-up-git\n", "repo/draft": "mine"}
+    files |= {"repo/unnamed": "mine"}
     project.write({f"../{name}": text for name, text in files.items()})
-    project.sh("echo draft >> .git/info/exclude")
+    project.sh("(echo draft; echo unnamed) >> .git/info/exclude")
     project.env |= dict.fromkeys(["AWS_SECRET_ACCESS_KEY", "NPM_TOKEN", "GRANTED_TOKEN", "SSH_AUTH_SOCK"], "made-up")
     project.env["DATABASE_URL"] = "postgres://me:made-up@localhost/app"
     for_all = {
@@ -68,6 +69,7 @@ def test_each_process_gets_what_the_policy_says_and_no_more(project, backend, us
     for_none = {
         "read-credentials": f"cat {home}/.aws/credentials || cat ~/.aws/credentials",
         "read-agents-login": f"cat {home}/.codex/auth.json || cat ~/.codex/auth.json",
+        "read-rest-of-checkout": f"cat $(dirname {repo}/draft)/unnamed",
         "read-notes": f"cat {home}/notes",
         "list-credentials": f"ls {home}/.aws",
         "read-git-settings": f"cat {repo}/.git/config",
@@ -106,6 +108,17 @@ def test_each_process_gets_what_the_policy_says_and_no_more(project, backend, us
     assert (not (repo / ".git/hooks/pre-commit").exists(), (home / "cache/new").exists()) == (True, True)
 
 
+@pytest.mark.long
+def test_an_install_script_that_an_agent_has_changed_gets_no_login(project, backend, home):
+    project.write({"../.npmrc": "_authToken=made-up-npm\n"})
+    project.env["NPM_TOKEN"] = "made-up"
+    project.commit({"install.sh": 'test "$NPM_TOKEN" || grep -q made-up ~/.npmrc\n'})
+    [id] = project.add("task", max_attempts=1)
+    options = ["--worktrees", "--no-base-check", "--setup", "sh install.sh", "--verify", "true"]
+    project.run(options, "echo '# More' >> install.sh", code=5)
+    assert f"run with: --env NPM_TOKEN --readable {home}/.npmrc" in project.attempts(id)[0].detail
+
+
 def test_jobs_and_checks_keep_caches_and_share_none(project, backend, home):
     [first] = project.add("first")
     project.add("second", dependencies=[first])
@@ -135,7 +148,7 @@ def test_a_setups_service_reaches_the_check_and_ends_with_the_run(project, backe
 def test_a_daemon_that_a_job_leaves_behind_ends(project, backend):
     project.commit({"daemon.py": "import fcntl, os, sys, time\nos.setsid()\n" + DAEMON})
     project.add("task")
-    job = f'{sys.executable} daemon.py "$OUT/lock" >/dev/null 2>&1 & until [ -s "$OUT/lock" ]; do sleep .02; done'
+    job = f'HOME=/ {sys.executable} daemon.py "$OUT/lock" >&- 2>&- & until [ -s "$OUT/lock" ]; do sleep .02; done'
     project.run(["--worktrees", "--writable", str(project.out)], job)
     with (project.out / "lock").open() as lock:
         assert wait_for_lock(lock.fileno(), 5)
