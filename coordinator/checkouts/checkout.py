@@ -15,7 +15,7 @@ from math import inf
 from pathlib import Path
 from typing import BinaryIO
 
-from coordinator.checkouts import confinement, setup_rights, strays
+from coordinator.checkouts import confinement, setup_rights
 from coordinator.checkouts.clone import Clone
 from coordinator.checkouts.environments import detection, node, python, redirect
 from coordinator.checkouts.environments.python import PythonEnvironment
@@ -24,6 +24,7 @@ from coordinator.checkouts.watches import Watches
 from coordinator.git import trees
 from coordinator.git.locks import wait_for_lock
 from coordinator.git.repository import Repository, fields
+from coordinator.processes import strays
 from coordinator.processes.launcher import Launcher, Watchdog
 from coordinator.processes.shell import CommandResult, Shell
 from coordinator.sandbox.enclosure import Enclosure

@@ -4,10 +4,11 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from coordinator.checkouts import check_scope, clone, setup_rights, strays, submodule_objects
+from coordinator.checkouts import check_scope, clone, setup_rights, submodule_objects
 from coordinator.checkouts.folders import own_name, remove, state_folder
 from coordinator.git import config, trees
 from coordinator.git.repository import Repository
+from coordinator.processes import strays
 from coordinator.sandbox import choice, enclosure
 from coordinator.sandbox.enclosure import Project, Sandbox
 from coordinator.sandbox.grants import Grants
