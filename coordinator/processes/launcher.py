@@ -21,6 +21,8 @@ from coordinator.processes.stopwatch import Stopwatch
 
 KILL_AFTER_SECONDS = 3
 WATCH_SECONDS = 0.1
+LIBRARIES = Path(psutil.__file__).parents[1]
+Spawn = Callable[..., "subprocess.Popen[str]"]
 
 
 class Watchdog:
@@ -28,7 +30,7 @@ class Watchdog:
         """`inherit` is the run's lock. The watchdog holds it too, so a run counts as dead only once its jobs are."""
         self.lock = inherit
         self._process = subprocess.Popen(
-            [sys.executable, "-I", "-S", watchdog.__file__],
+            [sys.executable, "-I", "-S", watchdog.__file__, LIBRARIES, Path(__file__).parents[2]],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             bufsize=0,
@@ -38,10 +40,21 @@ class Watchdog:
         self.scribe = Scribe(inherit)
         """It too outlives a run that is killed."""
 
-    def tell(self, sign: str, group: int) -> None:
+    def tell(self, sign: str, group: int | str) -> None:
         assert self._process.stdin
         with suppress(BrokenPipeError):
             self._process.stdin.write(f"{sign}{group}\n".encode())
+
+    def start(self, spawn: Spawn, command: Sequence[str], environment: Mapping[str, str]) -> "subprocess.Popen[str]":
+        """The run may be killed before it can name the new group, so until then the command is known by a mark."""
+        mark = f"mark-{os.urandom(8).hex()}"
+        self.tell("+", mark)
+        try:
+            process = spawn(command, env={**environment, watchdog.MARK: mark})
+            self.tell("+", process.pid)
+        finally:
+            self.tell("-", mark)
+        return process
 
     def kill(self, group: int) -> None:
         _signal(group, signal.SIGKILL)
@@ -79,7 +92,9 @@ class Launcher:
     whatever the rest of the runner is waiting for."""
 
     def __init__(self, guard: Watchdog, timeout: float | None, halted: Callable[[], bool]) -> None:
-        self._guard, self._timeout, self._halted = guard, timeout, halted
+        self._guard = guard
+        self._timeout = timeout
+        self._halted = halted
         self._stop_at = inf
 
     def run(
@@ -117,9 +132,8 @@ class Launcher:
             if supervised:
                 process, lifeline = self._supervise(spawn, command)
             else:
-                process = spawn(command)
+                process = self._guard.start(spawn, command, environment)
                 lifeline = None
-                self._guard.tell("+", process.pid)
 
             def look() -> str | None:
                 with output.held():
@@ -171,15 +185,12 @@ class Launcher:
         timed_out = interrupted.is_set() and not reason
         return Ended(status, min(timeout, limit()) if timed_out else None, stopwatch.seconds(), reason)
 
-    def _supervise(
-        self, spawn: Callable[..., "subprocess.Popen[str]"], command: Sequence[str]
-    ) -> tuple["subprocess.Popen[str]", BinaryIO]:
+    def _supervise(self, spawn: Spawn, command: Sequence[str]) -> tuple["subprocess.Popen[str]", BinaryIO]:
         """Like the watchdog, a supervisor holds the run's lock, and acts when its pipe is closed."""
-        libraries = Path(psutil.__file__).parents[1]
         theirs, ours = os.pipe()
         with open(theirs, "rb"):
             lifeline = open(ours, "wb")  # noqa: SIM115 - it stays open for as long as the command may run
-            words = [sys.executable, "-I", "-S", supervisor.__file__, libraries, str(theirs), *command]
+            words = [sys.executable, "-I", "-S", supervisor.__file__, LIBRARIES, str(theirs), *command]
             return spawn(words, pass_fds=[theirs, self._guard.lock]), lifeline
 
     def stop(self, grace: float = 0) -> None:

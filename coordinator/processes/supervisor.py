@@ -60,7 +60,8 @@ def main(libraries: str, lifeline: int, command: list[str]) -> int:
 
     def watch() -> None:
         while not select.select([lifeline], [], [], LOOK_SECONDS)[0]:
-            track_descendants()
+            with suppress(psutil.Error, OSError):  # This thread must live to kill the agent.
+                track_descendants()
         os.kill(agent.pid, signal.SIGKILL)
 
     threading.Thread(target=watch, daemon=True).start()
