@@ -44,6 +44,19 @@ def create(tx: Transaction, parent_id: str | None, repository: str, values: Mapp
     return rows.get(tx, task.id) if parent or task.dependencies else task
 
 
+def held_back_as(tx: Transaction, parent: Task) -> tuple[Place | None, datetime | None]:
+    """The place and the time for a new subtask. Work that a person has held back does not start by being split."""
+    # This spares reading the whole of a large group.
+    going = "parent_id = :id AND item_type = 'task' AND closed_at IS NULL AND status <> 'pending'"
+    if parent.item_type == "plan" or tx.column(f"SELECT id FROM items WHERE {going} LIMIT 1", id=parent.id):
+        return None, None
+    leaves = [task for task in rows.subtree(tx, parent) if task.claimable and not task.closed]
+    if not leaves or any(leaf.status != "pending" for leaf in leaves):
+        return None, None
+    times = [leaf.not_before for leaf in leaves if leaf.not_before]
+    return (None, min(times)) if times else ("inbox", None)
+
+
 def change(tx: Transaction, tasks: Sequence[Task], values: Mapping[str, Any], why: str = "") -> None:
     """Set fields of these items, and not of what is inside them."""
     projects.require_project(tx, values.get("project"))

@@ -37,8 +37,11 @@ class Tasks:
         place = _place(place)
 
         def work(tx: Transaction) -> Task:
+            where, when = place, at
+            if parent_id and place is None and at is None:
+                where, when = edits.held_back_as(tx, rows.get(tx, parent_id))
             task = edits.create(tx, parent_id, self._store.repository, values)
-            edits.place(tx, task, place, at, keep_priority="priority" in values)
+            edits.place(tx, task, where, when, keep_priority="priority" in values)
             return task
 
         return self._store.write(work)

@@ -1,7 +1,6 @@
 """The board's actions. Each handles one form, in one transaction."""
 
 from collections.abc import Callable, Sequence
-from datetime import datetime
 from functools import partial
 from typing import Any
 
@@ -16,7 +15,6 @@ from datalayer import Invalid, Proof, Refused, Task
 from datalayer.errors import HasDependents
 from datalayer.model import inheritance
 from datalayer.model.states import state_of
-from datalayer.model.transitions import OPEN
 
 
 def add(visit: Visit) -> Response:
@@ -30,10 +28,9 @@ def add(visit: Visit) -> Response:
     def steps() -> Task:
         around = jetpack.data.tasks.get(parent) if parent else None
         place: Any = visit.get("place")
-        at = None
-        if around and not place:
-            place, at = _held_back_as(visit, around)
-        create = partial(jetpack.data.tasks.create, parent_id=parent, place=place, follows=None, at=at, **values)
+        create = partial(
+            jetpack.data.tasks.create, parent_id=parent, place=place or None, follows=None, at=None, **values
+        )
         task, touched = consent.attempt(visit, create)
         if touched:
             text = ""
@@ -45,15 +42,6 @@ def add(visit: Visit) -> Response:
     added = jetpack.atomically(steps)
     where = " to the inbox" if state_of(added) == "inbox" else ""
     return visit.done(f"Added {quoted(added)}{where}.", task_page(added.id))
-
-
-def _held_back_as(visit: Visit, parent: Task) -> tuple[str | None, datetime | None]:
-    """The place and the time for a subtask. Work that a person has held back does not start by being split."""
-    leaves = [parent] if parent.claimable else visit.jetpack.data.tasks.list(OPEN, plan=parent.id, leaves_only=True)
-    if not leaves or any(leaf.status != "pending" for leaf in leaves):
-        return None, None
-    times = [leaf.not_before for leaf in leaves if leaf.not_before]
-    return (None, min(times)) if times else ("inbox", None)
 
 
 def edit(visit: Visit) -> Response:

@@ -128,6 +128,15 @@ def test_dropping_what_others_need_is_refused_naming_them(tasks, load):
     assert set(statuses(tasks, ids).values()) == {"dropped"}
 
 
+def test_a_subtask_of_work_that_is_held_back_is_held_back_too(tasks, clock):
+    time = clock.now + timedelta(hours=1)
+    idea, later = tasks.create("idea", place="inbox"), tasks.create("later", at=time)
+    added = [tasks.create("part", parent_id=parent.id) for parent in (idea, idea, later)]
+    assert [(it.status, it.not_before) for it in added] == [("pending", None), ("pending", None), ("pending", time)]
+    assert tasks.create("urgent", parent_id=idea.id, place="top").status == "ready"
+    assert tasks.create("more", parent_id=idea.id).status == "ready"
+
+
 def test_the_inbox_and_schedules_hold_a_task_back(jetpack, tasks, clock):
     idea, later = tasks.create("idea", place="inbox"), tasks.create("later", at=clock.now + timedelta(hours=1))
     assert (idea.status, later.status, jetpack.next("ada")) == ("pending", "pending", None)

@@ -112,9 +112,13 @@ class Work(Tree):
     # What a person does
 
     def add(self, item):
+        added = replace(item)
         if parent := self.items.get(item.parent):
+            leaves = [it for it in self.subtree(parent) if it.leaf and self.is_open(it)]
+            if parent.title not in self.said and {it.state for it in leaves} == {"pending"}:
+                added.enter("pending", min((it.until for it in leaves if it.until is not None), default=None))
             self.make_group(parent)
-        self.items[item.title] = replace(item)
+        self.items[item.title] = added
         self.refuse_release()
         self.refuse_cycles()
 
