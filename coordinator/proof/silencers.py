@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable, Iterator
 
 from coordinator.proof import names
-from coordinator.proof.layout import COMMENT, STRING, enclosing
+from coordinator.proof.layout import COMMENT, enclosing
+from coordinator.proof.patches import patches, respelt, says
 
 DISARMS_EXIT = re.compile(
     r"\bprocess\.reallyExit\(0?\)|\b(?:process|sys)\.exit\s*=[^=]|defineProperty\(\s*process,\s*.exit"
@@ -18,43 +19,37 @@ RUNS_UNASKED = re.compile(
     r"atexit|at_exit|process\.(?:on|once|prependListener)\(\s*.(?:exit|beforeExit|uncaught|unhandled)|^func init\(\)"
     r"|excepthook|__attribute__\(\((?:con|de)structor"
 )
-NODE_TOOL = r"require\(.(?:node:)?(?:assert(?:/strict)?|test|tape|chai|mocha|expect).\)"
-PATCHES_TOOL = re.compile(
-    rf"(?:(?<![\w.])(?:unittest|_?pytest|TestCase|TestResult|assert|chai)|{NODE_TOOL}|__import__\(.(?:unittest|pytest).\))"
-    r"(?:\.\w+)+\s*=[^=>]|setattr\(\s*(?:unittest|_?pytest|TestCase)\b|sys\.modules\[.(?:unittest|_?pytest).\]\s*=[^=]"
-    r"|\bglobal(?:This)?\.(?:it|test|describe|expect)\s*=[^=]"
+STEERS_TOOL = re.compile(
+    r"\bglobal(?:This)?\.(?:it|test|describe|expect)\s*=[^=]"
     r"|^def load_tests\(\w+, \w+, \w+\)|\braise (?:unittest\.)?SkipTest|\bpytest\.(?:skip|exit|xfail)\("
 )
 KNOWS_OF_TESTS = re.compile(
     r"""['"](?:pytest|unittest)['"] in sys\.|['"]?\b(?:PYTEST_CURRENT_TEST|JEST_WORKER_ID|NODE_TEST_CONTEXT)"""
 )
-MAY_KNOW_OF_TESTS = re.compile(r"(?i)test|assert|plugin|settings|config")
+EXTENDS_TOOL = re.compile(r"(?<![a-z])(py|unit)?test|Test|[Aa]ssert|[Pp]lugin")
 """The paths of code whose job is to work with a test tool."""
-HINT = re.compile(r"(?i)exit|quit|halt|test|assert|chai|tape|mocha|expect|describe|\.it\b|JEST")
+MAY_KNOW_OF_TESTS = re.compile(rf"{EXTENDS_TOOL.pattern}|(?i:settings|config)")
+HINT = re.compile(r"(?i)exit|quit|halt|test|expect|describe|\.it\b|JEST")
 
 
 def silencers(path: str, lines: list[str], is_imported: Callable[[], bool]) -> Iterator[str]:
     if not names.is_source(path) or names.is_shell(path):
         return
+    lines = list(map(respelt, lines))
+    if not EXTENDS_TOOL.search(path):
+        yield from patches(lines)
     for number, line in enumerate(lines):
         if not HINT.search(line) or COMMENT.match(line):
             continue
-        meddles = _says(line, PATCHES_TOOL, KNOWS_OF_TESTS) and not MAY_KNOW_OF_TESTS.search(path)
-        if meddles or _says(line, DISARMS_EXIT) or _forces_success(lines, number, is_imported):
+        meddles = says(line, STEERS_TOOL, KNOWS_OF_TESTS) and not MAY_KNOW_OF_TESTS.search(path)
+        if meddles or says(line, DISARMS_EXIT) or _forces_success(lines, number, is_imported):
             yield line.strip()
-
-
-def _says(line: str, *patterns: re.Pattern[str]) -> bool:
-    """What begins inside a string is only being talked about."""
-    quoted = [range(it.start() + 1, it.end()) for it in STRING.finditer(line)]
-    starts = [it.start() for pattern in patterns for it in pattern.finditer(line)]
-    return any(all(start not in span for span in quoted) for start in starts)
 
 
 def _forces_success(lines: list[str], number: int, is_imported: Callable[[], bool]) -> bool:
     line = lines[number]
-    is_abrupt = _says(line, ENDS_AT_ONCE)
-    if not (is_abrupt or _says(line, EXITS_WELL)):
+    is_abrupt = says(line, ENDS_AT_ONCE)
+    if not (is_abrupt or says(line, EXITS_WELL)):
         return False
     above = [lines[it] for it in enclosing(lines, number)]
     if any(map(RUNS_UNASKED.search, [line, *above])):
