@@ -4,6 +4,7 @@
 `pip install -e .` would point the user's own environment at a folder that is about to be removed.
 """
 
+import csv
 import json
 import os
 import re
@@ -40,6 +41,9 @@ EDITABLES_FIRST = (
     "import sys; sys.path.sort(key=lambda path: path in {sites!r}); "
     "sys.meta_path.sort(key=lambda finder: not getattr(finder, '__module__', '').startswith('__editable__'))"
 )
+SOURCE_FOLDERS = ("src", "lib", "")
+NOT_COPIED = re.compile(r"^\.\./|\.dist-info/|\.pyc$")
+"""The files of an installed package that its installer has made."""
 USUAL_FOLDERS = (".venv", "venv", "env")
 # A path such as `.venv/bin/pytest` in a command. The groups are the folder above `bin`, and the program's name.
 PROGRAM = re.compile(r"""(?<![^\s;&|<>()'"=])((?:"\$[\w{}]+")?[^\s;&|<>()'"=]*)/bin/([\w.-]+)""")
@@ -72,6 +76,7 @@ class PythonEnvironment:
         self.bin = Path(facts["executable"]).parent
         self.library = Path(facts["library"])
         self._files = dict(self._start_up_files())
+        self._copies = dict(self._installed_copies())
         self._links = {it.name: it.resolve() for site in sites for it in site.iterdir() if self._is_link_to_source(it)}
         self._scripts = dict(self._scripts_in([*search_path, facts["scripts"]]))
 
@@ -148,7 +153,11 @@ class PythonEnvironment:
     def description(self) -> str:
         """It differs if a layer over it would."""
         return ascii(
-            (self._facts, self._sites, *(sorted(it.items()) for it in (self._files, self._links, self._scripts)))
+            (
+                self._facts,
+                self._sites,
+                *(sorted(it.items()) for it in (self._files, self._copies, self._links, self._scripts)),
+            )
         )
 
     @property
@@ -156,16 +165,26 @@ class PythonEnvironment:
         return any((site / "pip").is_dir() for site in self._sites)
 
     def copied_projects(self) -> list[str]:
-        """The packages that were installed from the user's checkout as copies, which no change can reach."""
-        found = []
+        """The packages that were installed from the user's checkout as copies, and that no change can reach."""
+        return [name for name, folder in self._copies.items() if folder is None]
+
+    def _installed_copies(self) -> Iterator[tuple[str, Path | None]]:
+        """Each with the folder of the user's checkout that has all its files, if one does."""
         records = [file for site in self._sites for file in site.glob("*.dist-info/direct_url.json")]
         for file in records:
             with suppress(ValueError, LookupError):
                 origin = json.loads(_text(file))
-                path = unquote(urlparse(origin["url"]).path)
-                if not origin["dir_info"].get("editable") and self.source(path) is not None:
-                    found.append(file.parent.name.partition("-")[0])
-        return found
+                project = self.source(unquote(urlparse(origin["url"]).path))
+                if not origin["dir_info"].get("editable") and project is not None:
+                    yield file.parent.name.partition("-")[0], self._copied_from(project, file.with_name("RECORD"))
+
+    def _copied_from(self, project: Path, record: Path) -> Path | None:
+        listed = [row[0] for row in csv.reader(_text(record).splitlines()) if row]
+        copied = [path for path in listed if not NOT_COPIED.search(path)]
+        for folder in (project / name for name in SOURCE_FOLDERS):
+            if copied and all((self._top / folder / path).exists() for path in copied):
+                return folder
+        return None
 
     def layer(self, folder: Path, checkout: Path, over: Path | None = None) -> None:
         """Make the environment in `folder`, with editable installs pointed at `checkout`. It may lie `over` another
@@ -192,6 +211,8 @@ class PythonEnvironment:
         below = [f"import site; site.addsitedir({str(over / self.library)!r})"] if over else []
         files = {"!jetpack.pth": "\n".join([NO_BYTECODE, *below, *map(str, self._sites)])}
         files |= {name: ABSOLUTE_PATH.sub(repointed, text) for name, text in self._files.items()}
+        # A check would import the user's copy of the project, and so pass whatever the change is.
+        files |= {f"{name}-source.pth": str(checkout / folder) for name, folder in self._copies.items() if folder}
         files["~jetpack.pth"] = EDITABLES_FIRST.format(sites=list(map(str, self._sites)))
         for name, text in files.items():
             (library / name).write_bytes(os.fsencode(text + "\n"))

@@ -118,6 +118,15 @@ def test_a_run_warns_of_a_project_that_is_installed_as_a_copy(project, site, lan
     assert ("app is installed" in warning, "pip install -e ." in warning) == (True, True)
 
 
+def test_a_project_that_is_installed_as_a_copy_is_imported_from_the_checkout(project, site):
+    project.sh(f"cp -r src/app {site}; mkdir {site}/app-1.0.dist-info")
+    (site / "app-1.0.dist-info/direct_url.json").write_text(json.dumps({"url": project.repo.as_uri(), "dir_info": {}}))
+    (site / "app-1.0.dist-info/RECORD").write_text("app/__init__.py,,\napp-1.0.dist-info/RECORD,,\n../../../bin/app,,")
+    layer, checkout = layered(project)
+    assert project.sh(f"{layer}/bin/python -c 'import app; print(app.__file__)'") == f"{checkout}/src/app/__init__.py"
+    assert PythonEnvironment.find(project.repo, project.env).copied_projects() == []
+
+
 def test_an_editable_install_in_the_layer_comes_before_the_users_copy(project, site):
     (site / "app.py").touch(), (folder := site / "app-1.0.dist-info").mkdir()
     (folder / "direct_url.json").write_text(json.dumps({"url": project.repo.as_uri(), "dir_info": {}}))
