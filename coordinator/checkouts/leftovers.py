@@ -157,6 +157,22 @@ def sift(top: Path, listed: Sequence[str], limits: Limits, changed_stems: Collec
     return left
 
 
+def remove_stamps(top: Path, built: Sequence[str], since: int) -> list[str]:
+    """Of the files that a check has written since then, remove those by which the next could skip its work, or pass
+    on what this one did. Returns the others."""
+    names_in = cache(lambda folder: frozenset(os.listdir(top / folder)))
+    going = set()
+    for path in built:
+        facts = os.lstat(f"{top}/{path}")
+        if facts.st_ctime_ns > since and products.is_stamp(path, facts.st_mode, names_in):
+            going.add(path)
+    if going:  # With this record, TypeScript would not write again what is missing.
+        going.update(path for path in built if path.endswith(".tsbuildinfo"))
+    for path in going:
+        remove(top / path)
+    return [path for path in built if path not in going]
+
+
 def _is_made_again(path: str) -> bool:
     return path.endswith(".pyc") or products.is_product(path, ())
 

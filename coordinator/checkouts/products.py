@@ -5,7 +5,8 @@ A build tool is trusted to notice an added file and an edited source, and nothin
 
 import posixpath
 import re
-from collections.abc import Collection, Iterable, Sequence
+import stat
+from collections.abc import Callable, Collection, Iterable, Sequence
 from enum import Enum, auto
 from fnmatch import translate
 
@@ -13,9 +14,14 @@ from coordinator.checkouts.environments import detection, ignored
 from coordinator.checkouts.screen import SECRET_NAMES
 from coordinator.git.trees import ABSENT, FileChange
 
-FOLDERS = re.compile(
-    r"(cmake-)?build[-_].*|[._]?build|\.(deps|libs)|bin|objs?|dist(-newstyle)?|target|out|CMakeFiles|\.?zig-(cache|out)"
+TOOLS_FOLDERS = re.compile(
+    r"\.(deps|libs)|dist-newstyle|CMakeFiles|\.?zig-(cache|out)"
     r"|\.(gradle|next|nuxt|svelte-kit|turbo|angular|parcel-cache|dart_tool|stack-work|ccache|mypy_cache|ruff_cache)"
+)
+FOLDERS = re.compile(rf"(cmake-)?build[-_].*|[._]?build|bin|objs?|dist|target|out|{TOOLS_FOLDERS.pattern}")
+# By these, cargo, CMake, Ninja, Maven, .NET, SwiftPM, Mix and Dune mark a folder whose files they keep track of.
+TOOLS_MARKS = frozenset(
+    "CACHEDIR.TAG CMakeCache.txt build.ninja maven-status project.assets.json workspace-state.json .mix .db".split()  # noqa: SIM905
 )
 OBJECTS = frozenset({"o", "obj", "lo", "class", "beam", "elc", "hi"})
 """Each is compiled from one source, and is named after it."""
@@ -31,6 +37,8 @@ SOURCES = frozenset(
 SCRIPTS = frozenset({"py", "js", "mjs", "cjs", "ts", "rb", "pl", "lua"})
 """A build may run such a source to make others."""
 PROSE = frozenset({"md", "rst", "adoc"})
+BUILT = frozenset({"jar", "wasm", "dll", "pdb", "exe", "node", "map", "html"})
+BUILT |= OBJECTS | OTHER_PRODUCTS | SOURCES | C_SOURCES | HEADERS
 BUILD_FILES = (
     *("[Mm]akefile*", "GNUmakefile", "*.mk", "*.mak", "*.make", "CMake*", "*.cmake", "*.ninja", "meson*", "configure*"),
     *("[Jj]ustfile", "Rakefile", "SCons*", "build.*", "setup.py", "package.json", "tsconfig*", "*.config.*", "pom.xml"),
@@ -77,6 +85,19 @@ def is_product(path: str, stems_beside: Collection[str]) -> bool:
     if is_in_build_folder(path) or suffix(path) in OBJECTS or suffix(path) in OTHER_PRODUCTS:
         return True
     return stem(path) in stems_beside
+
+
+def is_stamp(path: str, mode: int, names_in: Callable[[str], Collection[str]]) -> bool:
+    """Whether a product may only record that something was done, as a stamp, a log or a test's database does.
+
+    `names_in` lists a folder.
+    """
+    if suffix(path) in BUILT or mode & stat.S_IXUSR:
+        return False
+    return not any(
+        TOOLS_FOLDERS.fullmatch(posixpath.basename(folder[:-1])) or not TOOLS_MARKS.isdisjoint(names_in(folder))
+        for folder in ignored.folders_around(path)
+    )
 
 
 def is_source(path: str) -> bool:

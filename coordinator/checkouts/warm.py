@@ -160,6 +160,8 @@ class WarmCheckout(Checkout):
         if without_products or has_other_needs or not has_same_conditions:
             limits = Limits(0, 0)
         built = leftovers.sift(self.path, others, limits, {products.stem(it.path) for it in (*edited, *changes)})
+        if self.is_for_checks:
+            built = leftovers.remove_stamps(self.path, built, limits.anything)
         if built and self._may_be_stale(others, built, edited, changes):
             built = leftovers.sift(self.path, self._present(others), Limits(0, 0), ())
 

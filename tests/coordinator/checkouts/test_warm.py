@@ -88,19 +88,19 @@ def test_other_flags_an_included_source_and_a_delivery_are_built_from_cold(check
 
 @pytest.mark.parametrize("ending", ["fails", pytest.param("does not land", marks=pytest.mark.long)])
 def test_nothing_is_kept_of_a_change_that_does_not_land(check, project, ending):
-    verify = f"{BUILD}; mkdir -p build; ls build; [ ! -e plant.md ] || {{ touch build/planted; sh plant.md; }}"
+    verify = f"{BUILD}; mkdir -p build; ls build; [ ! -e plant.md ] || {{ touch build/planted.o; sh plant.md; }}"
     check(SOURCES, verify)
     check({"a.c": "2\n", "plant.md": "false" if ending == "fails" else "true"}, verify)
     project.git("reset", "-q", "--hard", "HEAD~")
     assert check({}, verify) == "a.c"
 
 
-@pytest.mark.long
-def test_a_product_that_a_landed_check_dated_ahead_or_compiled_for_python_goes(check):
-    plant = "mkdir -p build/__pycache__; touch build/ok build/__pycache__/a.pyc; touch -t 203701010000 build/app"
-    verify = f"find build -type f 2>/dev/null; {plant}"
+def test_of_a_landed_check_the_next_gets_what_was_built_and_no_stamp(check):
+    plant = """mkdir -p build/__pycache__ build/cargo; cd build; touch ok tests.log app a.o cargo/CACHEDIR.TAG cargo/x
+        chmod +x app; touch __pycache__/a.pyc ../a.log; touch -t 203701010000 ahead.o"""
+    verify = f"find build *.log -type f 2>/dev/null | sort; {plant}"
     check(SOURCES, verify)
-    assert check({}, verify) == "build/ok"
+    assert check({}, verify).split() == ["build/a.o", "build/app", "build/cargo/CACHEDIR.TAG", "build/cargo/x"]
 
 
 @pytest.mark.long
