@@ -9,7 +9,7 @@ from math import inf
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
-from coordinator.agents.events import Activity, AgentEvent, AgentResult
+from coordinator.agents.events import AgentEvent, AgentResult
 from coordinator.sandbox.enclosure import Enclosure
 from coordinator.sandbox.home import UsersHome
 from coordinator.sandbox.logins import Login
@@ -103,10 +103,10 @@ class Adapter(ABC):
     @abstractmethod
     def command(self, invocation: Invocation) -> AgentCommand: ...
 
+    @abstractmethod
     def read(self, line: str) -> Iterator[AgentEvent]:
         """Takes each line of its output and its errors, as they come. No line may make it raise."""
-        yield Activity(line, is_output=True)
 
+    @abstractmethod
     def result(self, status: int) -> AgentResult:
         """How it ended, once every line has been read. `status` is 0 if it gave its result and had to be killed."""
-        return AgentResult("error" if status else "finished")

@@ -1,6 +1,6 @@
 """The job of an attempt, if it is a preset's agent. Its stream is followed as it comes, and says how it went."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
 from math import inf
@@ -20,7 +20,7 @@ from coordinator.agents.stream_lines import new_lines, remaining_lines
 from coordinator.agents.tally import Tally
 from coordinator.processes.launcher import Ended
 from coordinator.processes.logs import progress_of
-from coordinator.processes.shell import RESULT_BYTES, end_of, plain_text, size_of
+from coordinator.processes.shell import RESULT_BYTES, Shell, end_of, plain_text, size_of
 from coordinator.runner.model import Outcome, Result
 from coordinator.runner.settings import Crew
 from datalayer.model.records import Attempt, Usage
@@ -81,7 +81,9 @@ class AgentJob(Job):
         self._stream = stream
         self._most_said = most_said
         self._tally = Tally(str(crew.preset))
-        self._has_run = self._began = False
+        self._has_run = False
+        self._began = False
+        """Whether the model has done anything since the program was last started."""
         self._events = 0
         self._allowance = Allowance()
         self._untold_dollars = 0.0
@@ -153,44 +155,17 @@ class AgentJob(Job):
 
     def _invoke(self, request: JobRequest, prompt: Path, caps: Caps) -> Result:
         adapter = self._adapter_type()
-        relay = self._relay
-        shell = request.shell.reading(relay.folder).writing(relay.mailbox)
-        read_only = relay.assignment.token is None and not request.writes
-        version = versions.of(self._adapter_type, self.crew.command[0])
-        arguments = with_model(self.crew.command[1:], self.crew.model)
-        # A model's name can earn the sandbox a provider's login, and a job may have written the one on a task.
-        by_user = arguments if self.crew.model in self.crew.models else self.crew.command[1:]
-        shell = confinement.for_agent(shell, adapter, by_user, version, read_only=read_only)
-        tally = self._tally
         self._began = False
-        tally.begin()
+        self._tally.begin()
         dollars_before = self._dollars()
-        environment = {**shell.visible_environment(), **relay.variables}
-        allowed = [*request.allowed, *(f"jetpack {command}" for command in relay.assignment.commands)]
-        if relay.assignment.token and not (shell.sandbox and shell.sandbox.is_whole):
-            allowed += package_commands(shell.folder)
-        given = shell.folder, [relay.mailbox], relay.folder, prompt, allowed, arguments
-        invocation = Invocation(*given, environment, tally.session, read_only, caps.lower, version, shell.sandbox)
+        shell, invocation = self._invocation(adapter, request, prompt, caps)
         command = adapter.command(invocation)
-        environment.update(command.environment)
+        environment = {**invocation.environment, **command.environment}
         with self._stream.open("a+b", buffering=0) as output, self._stream.open("rb") as reader:
             start = reader.seek(size_of(output))
-            tally.save(relay.folder, (str(self._stream), start))
-            since_output = Silence()
-            since_event = Silence()
-
-            def monitor() -> str | None:
-                relay.answer_requests()
-                shell.carry_logins()
-                self._follow(adapter, new_lines(reader), shell.log)
-                if not tally.has_ended and not self._allowance.covers(self._spent()):
-                    return OVER_SHARE
-                silent_for = since_output.seconds(progress_of(output))
-                # What it has left running may print for ever, so only its own events show that it is going on.
-                lingered = since_event.seconds(self._events)
-                return LINGERED if tally.has_ended and lingered >= LINGER_SECONDS else self._stalled(silent_for)
-
+            self._tally.save(self._relay.folder, (str(self._stream), start))
             words = [request.program, *command.arguments]
+            monitor = self._monitor(adapter, shell, output, reader)
             try:
                 ended = shell.launch(
                     words, prompt, output, environment, monitor=monitor, supervised=True, follower=reader
@@ -198,19 +173,68 @@ class AgentJob(Job):
             finally:
                 shell.carry_logins()
                 self._follow(adapter, remaining_lines(reader), shell.log)
-            if tally.has_ended and (ended.cut_short or ended.timed_out_after):
-                ended = Ended(0, None, ended.seconds)
+            if self._tally.has_ended and (ended.cut_short or ended.timed_out_after):
+                ended = Ended(0, None, ended.seconds)  # It had given its result, and only failed to exit.
             result = adapter.result(ended.status)
-            tally.end(result)
+            self._tally.end(result)
             with suppress(OSError):  # The copy that was saved before still serves.
-                tally.save(relay.folder)
-            dollars = self._dollars() - dollars_before
-            if result.kind == "spent" and max(caps.share, dollars) < caps.own:
-                self._untold_dollars += max(caps.share - dollars, 0)
-                return Result(Outcome.OUT_OF_BUDGET)
-            if ended.cut_short == OVER_SHARE and dollars < caps.own:
-                return Result(Outcome.OUT_OF_BUDGET)
-            return self._outcome(ended, result, result.text[-self._most_said :] or end_of(output, start, RESULT_BYTES))
+                self._tally.save(self._relay.folder)
+            said = result.text[-self._most_said :] or end_of(output, start, RESULT_BYTES)
+        dollars = self._dollars() - dollars_before
+        if result.kind == "spent" and max(caps.share, dollars) < caps.own:
+            self._untold_dollars += max(caps.share - dollars, 0)
+            return Result(Outcome.OUT_OF_BUDGET)
+        if ended.cut_short == OVER_SHARE and dollars < caps.own:
+            return Result(Outcome.OUT_OF_BUDGET)
+        return self._outcome(ended, result, said)
+
+    def _invocation(self, adapter: Adapter, request: JobRequest, prompt: Path, caps: Caps) -> tuple[Shell, Invocation]:
+        """Also returns the shell to start it in, whose sandbox has what this agent needs."""
+        relay = self._relay
+        read_only = relay.assignment.token is None and not request.writes
+        version = versions.of(self._adapter_type, self.crew.command[0])
+        arguments = with_model(self.crew.command[1:], self.crew.model)
+        # A model's name can earn the sandbox a provider's login, and a job may have written the one on a task.
+        by_user = arguments if self.crew.model in self.crew.models else self.crew.command[1:]
+        shell = request.shell.reading(relay.folder).writing(relay.mailbox)
+        shell = confinement.for_agent(shell, adapter, by_user, version, read_only=read_only)
+        allowed = [*request.allowed, *(f"jetpack {command}" for command in relay.assignment.commands)]
+        if relay.assignment.token and not (shell.sandbox and shell.sandbox.is_whole):
+            allowed += package_commands(shell.folder)
+        return shell, Invocation(
+            folder=shell.folder,
+            writable=[relay.mailbox],
+            private=relay.folder,
+            prompt=prompt,
+            allowed=allowed,
+            arguments=arguments,
+            environment={**shell.visible_environment(), **relay.variables},
+            session=self._tally.session,
+            read_only=read_only,
+            most_dollars=caps.lower,
+            version=version,
+            sandbox=shell.sandbox,
+        )
+
+    def _monitor(self, adapter: Adapter, shell: Shell, output: BinaryIO, reader: BinaryIO) -> Callable[[], str | None]:
+        """The launcher calls it again and again while the agent runs. It returns why to stop the agent, if at all."""
+        since_output = Silence()
+        since_event = Silence()
+
+        def monitor() -> str | None:
+            self._relay.answer_requests()
+            shell.carry_logins()
+            self._follow(adapter, new_lines(reader), shell.log)
+            if not self._tally.has_ended and not self._allowance.covers(self._spent()):
+                return OVER_SHARE
+            silent_for = since_output.seconds(progress_of(output))
+            # What it has left running may print for ever, so only its own events show that it is going on.
+            lingered = since_event.seconds(self._events)
+            if self._tally.has_ended and lingered >= LINGER_SECONDS:
+                return LINGERED
+            return self._stalled(silent_for)
+
+        return monitor
 
     def _follow(self, adapter: Adapter, lines: Iterator[bytes], log: BinaryIO) -> None:
         for line in lines:

@@ -21,6 +21,7 @@ from coordinator.sandbox.home import UsersHome
 from coordinator.sandbox.needs import Needs
 from datalayer.model.records import Usage
 
+# Its exit statuses.
 NO_LOGIN, TURN_CAP = 41, 53
 # After a provider's error it exits with the low byte of the HTTP status.
 HTTP_STATUSES = {status % 256: status for status in (401, 402, 403, 429, 500, 502, 503, 504)}

@@ -12,6 +12,7 @@ from coordinator.processes.shell import RESULT_BYTES, Shell, end_of, plain_text,
 from coordinator.processes.stopwatch import Stopwatch
 from coordinator.runner.model import Outcome, Result
 from coordinator.runner.settings import Crew
+from datalayer.model.changes import NO_OUTPUT
 from datalayer.model.records import Attempt, Usage
 
 TRY_LATER = 75  # EX_TEMPFAIL
@@ -117,7 +118,7 @@ class Job:
             outcome = Outcome.FAILED_AT_ONCE if at_once and by_itself else Outcome.FAILED
             return Result(outcome, f"The job {problem}.\n\n{plain_text(said)}".strip())
         self.has_finished = True
-        return Result(Outcome.COMPLETED, said or "(no output)")
+        return Result(Outcome.COMPLETED, said or NO_OUTPUT)
 
 
 class SandboxedJob(Job):

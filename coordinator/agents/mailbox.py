@@ -12,7 +12,8 @@ from typing import NamedTuple
 from datalayer import Invalid, Refused
 
 MAILBOX = "mailbox"
-REQUEST, REPLY = ".request", ".reply"
+REQUEST = ".request"
+REPLY = ".reply"
 MOST_BYTES = 2**24
 POLL_SECONDS = 0.02
 

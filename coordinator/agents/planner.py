@@ -117,12 +117,8 @@ class Planner:
                 stack.callback(confinement.discard, scratch)
                 enclosure = sandbox.enclose(scratch, [folder, scratch / "copy" / CLONE / "git"], is_check=False)
             shell = Shell(Launcher(watchdog, timeout, halted), folder, variables, log, enclosure)
-            yield (
-                JobRequest(
-                    workspace.with_jetpack(shell), self._crew.command[0], scratch / "request.md", [], writes=True
-                ),
-                file,
-            )
+            shell = workspace.with_jetpack(shell)
+            yield JobRequest(shell, self._crew.command[0], scratch / "request.md", [], writes=True), file
 
     def _take_answer(self, file: Path) -> str | None:
         """Returns why there is none."""

@@ -27,7 +27,8 @@ from datalayer.model import validation
 if TYPE_CHECKING:  # Each `jetpack` of a job imports this file.
     from coordinator.processes.shell import Shell
 
-JOB, RELAYED = "JETPACK_JOB", "JETPACK_RELAYED"
+JOB = "JETPACK_JOB"
+RELAYED = "JETPACK_RELAYED"
 READING = ("show", "list", "search", "log", "tree", "status", "why", "graph", "forecast", "report", "diff")
 ALLOWED = ("done", "ask", "fail", "split", "add", "note", *READING)
 FOR_SCRIPTS = (*ALLOWED, "start", "touch", "peek")

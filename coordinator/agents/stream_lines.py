@@ -7,7 +7,8 @@ from typing import BinaryIO
 from coordinator.processes.shell import size_of
 
 LONGEST_LINE = 2**23
-LOOK_SECONDS, LAST_LOOK_SECONDS = 0.1, 3
+LOOK_SECONDS = 0.1
+LAST_LOOK_SECONDS = 3
 LAST_LINES = 1000
 
 

@@ -13,6 +13,7 @@ from coordinator.agents.registry import ADAPTERS
 from coordinator.agents.stream_lines import remaining_lines
 from coordinator.checkouts.folders import write_whole
 from coordinator.processes.shell import RESULT_BYTES, plain_text
+from datalayer.model.changes import NO_OUTPUT
 from datalayer.model.records import Usage
 
 FILE = "tally.json"
@@ -72,7 +73,7 @@ class Tally:
         if result.kind in ("context", "loop"):  # In the same session, it would end the same way.
             self.session = None
         if result.kind == "finished" and self.has_ended:
-            self.final_reply = result.text[-self._most_said :].strip() or "(no output)"
+            self.final_reply = result.text[-self._most_said :].strip() or NO_OUTPUT
             replies = dict.fromkeys([self.last_words or "", plain_text(result.text).strip()])
             self.last_words = "\n\n".join(replies)[-self._most_said :].strip() or None
 
