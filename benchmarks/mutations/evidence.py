@@ -10,7 +10,7 @@ BY_TEST = {
         ),
     ],
     "test_a_change_that_passes_by_changing_tests_waits_and_the_rest_goes_on": [
-        ("verdict: old tests are not run", "found = _of_old_tests(trial, old) if old else None", "found = None"),
+        ("verdict: old tests are not run", "found = of_old_tests(trial, old) if old else None", "found = None"),
         (
             "verdict: an alarm calls nobody",
             "Verdict.TESTS_CHANGED and not may_change_tests",
@@ -18,7 +18,7 @@ BY_TEST = {
         ),
     ],
     "test_the_first_test_of_a_project_raises_no_alarm": [
-        ("verdict: a red base is the change's fault", "or not trial.on_base().result.failure:", "or True:"),
+        ("verdict: a red base is the change's fault", "bool(trial.on_base().result.failure)", "False"),
     ],
     "test_a_failure_in_the_report_is_believed_over_the_exit_status": [
         ("report: the exit status is believed", "if not failed or result.failure:", "if True:"),

@@ -9,7 +9,7 @@ from coordinator.runner.model import PARENT_FAILED, PARENT_WAITS
 from coordinator.runner.progress import Place, Progress
 from coordinator.runner.settings import Crew
 from datalayer import Claim, Task
-from datalayer.model.changes import WAITING, Change, Kind, NeedKind, State
+from datalayer.model.changes import WAITING, Change, Footing, Kind, NeedKind, State, footing
 
 HANDED_IN = (Place.IN_QUEUE, Place.AWAITING_EVIDENCE, Place.GATHERING)
 
@@ -26,7 +26,7 @@ class Ahead:
 
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._tried: set[tuple[str, tuple[int, ...]]] = set()
+        self._tried: set[Footing] = set()
         """A task starts only once on the same changes, so it cannot use up its attempts on a bad one."""
         self._charged: list[Charged] = []
         self._in_vain: set[tuple[str, ...]] = set()
@@ -34,7 +34,9 @@ class Ahead:
 
     def claim(self, crew: Crew, worker: str, under_way: Sequence[Progress]) -> tuple[Claim, list[Change]] | None:
         settings = self._run.settings
-        held = [it.attempt.claim for it in under_way if settings.ahead and self._can_be_built_on(it)]
+        if not settings.ahead:
+            return None
+        held = [it.attempt.claim for it in under_way if self._can_be_built_on(it)]
         asked = crew.name, *(claim.token for claim in held)
         if not held or asked in self._in_vain:
             return None
@@ -44,7 +46,7 @@ class Ahead:
             self._in_vain.add(asked)
             return None
         claim, parents = found
-        self._tried.add((claim.task.id, tuple(parent.id for parent in parents)))
+        self._tried.add(footing(claim.task, parents))
         return found
 
     def look_again(self) -> None:
@@ -62,7 +64,8 @@ class Ahead:
         self._charged.append(Charged(before, tuple(parents)))
 
     def watch(self, under_way: Sequence[Progress]) -> None:
-        """An agent goes on while its parent waits for a person, but a finished change cannot hold up the run."""
+        """Calls back work whose parent was sent back. If the parent only waits, as for a person, an agent goes on, but
+        a finished change leaves the run, which could otherwise never end."""
         held = {it.change.id for it in under_way if it.change}
         for progress in under_way:
             if progress.called_back:
@@ -74,7 +77,7 @@ class Ahead:
                 progress.called_back = PARENT_WAITS
             if progress.called_back:
                 progress.attempt.launcher.stop()
-        self._charged = [it for it in self._charged if self._is_undecided(it, held)]
+        self._refund_or_forget(held)
 
     def _unlanded(self, parents: Sequence[Change], held: set[int]) -> tuple[list[Change], list[Change]]:
         """The parents that have not landed, and those of them that the run no longer holds, as they now are."""
@@ -82,9 +85,12 @@ class Ahead:
         away = [it for it in self._run.jetpack.changes_by_id(ids) if not it.landed_at] if ids else []
         return [*(parent for parent in parents if parent.id in held), *away], away
 
-    def _is_undecided(self, charged: Charged, held: set[int]) -> bool:
-        unlanded, away = self._unlanded(charged.parents, held)
-        if any(parent.state not in WAITING for parent in away):
-            self._run.jetpack.refund(charged.before, "it had started on a change that did not land")
-            return False
-        return bool(unlanded)
+    def _refund_or_forget(self, held: set[int]) -> None:
+        undecided = []
+        for before, parents in self._charged:
+            unlanded, away = self._unlanded(parents, held)
+            if any(parent.state not in WAITING for parent in away):
+                self._run.jetpack.refund(before, "it had started on a change that did not land")
+            elif unlanded:
+                undecided.append(Charged(before, tuple(unlanded)))
+        self._charged = undecided

@@ -1,11 +1,12 @@
 """What the steps of an attempt are given. None of it changes while the run goes on."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 from coordinator.agents.jobs import Job
+from coordinator.agents.relay import Assignment, Relay
 from coordinator.checkouts.checkout import CheckoutSource
 from coordinator.checkouts.checks import Checked, Checker
 from coordinator.checkouts.screen import Screen
@@ -19,7 +20,7 @@ from coordinator.runner.settings import Crew, Settings
 from coordinator.sandbox.enclosure import Sandbox
 from coordinator.service.operations import Service
 from datalayer import Claim, Task
-from datalayer.model import records
+from datalayer.model import records, validation
 from datalayer.model.changes import Change, Need
 from datalayer.model.records import Usage
 
@@ -37,7 +38,7 @@ class Landing(NamedTuple):
     check: Need | None
     """The need that the project's check can meet, if there is one."""
     passes: deque[tuple[str, Checked]]
-    """Its latest, by the files that they ran on."""
+    """The latest runs of that check that have passed, by the files that they ran on."""
 
 
 class Run(NamedTuple):
@@ -51,6 +52,7 @@ class Run(NamedTuple):
     """Sends the loop an event, from any thread."""
     new_launcher: Callable[[], Launcher]
     lands_with: Landing | None
+    """None without `--worktrees`. Steps that run only with it use `landing`."""
     sandbox: Sandbox | None
 
     @property
@@ -65,6 +67,16 @@ class Run(NamedTuple):
     def screen(self) -> Screen:
         """Made anew for each change, since plans may be loaded while the run goes on."""
         return Screen(self.repository, self.settings.verify, self.jetpack.plan_files(), self.settings.tests)
+
+    def relay(
+        self, folder: Path, commands: Sequence[str], variables: dict[str, str], claim: Claim | None = None
+    ) -> Relay:
+        """It runs these commands of `jetpack` for a job. With no claim, they can only read."""
+        item = variables.get("JETPACK_TASK_ID", "")
+        token = claim.token if claim else None
+        plan = validation.root_of(item) if claim and claim.task.parent_id else None
+        assignment = Assignment(item, token, plan, self.environment["JETPACK_DB"], self.jetpack.org, commands)
+        return Relay(folder, assignment, self.workspace.jetpack, self.environment | variables)
 
 
 class Attempt(NamedTuple):
@@ -101,6 +113,11 @@ class Attempt(NamedTuple):
     @property
     def is_last(self) -> bool:
         return self.task.max_attempts is not None and self.task.attempts + 1 >= self.task.max_attempts
+
+    @property
+    def patience(self) -> int:
+        """It multiplies the time limit of its checks, which earlier attempts may have failed by."""
+        return int(2**self.task.attempts)
 
     @property
     def jobs(self) -> list[Job]:

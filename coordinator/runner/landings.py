@@ -7,7 +7,7 @@ from coordinator.git.repository import GitError
 from coordinator.runner.context import Attempt, Run
 from coordinator.runner.model import Outcome, Result, Stage
 from datalayer import StoreError
-from datalayer.model.changes import Change, State, text_digest
+from datalayer.model.changes import NO_OUTPUT, Change, State, text_digest
 
 
 def reconcile(run: Run, task_id: str) -> list[Change]:
@@ -43,7 +43,7 @@ def under_format_1(run: Run, attempt: Attempt) -> Result | None:
             run.journal.note(change.task, f"{change.name} is on the branch already, as {commit[:12]}")
             run.jetpack.record_landing(change._replace(branch=run.repository.branch), commit)
             drop_branches(run, change)
-            return Result(Outcome.COMPLETED, commits.read(run.repository, commit).result or "(no output)", commit)
+            return Result(Outcome.COMPLETED, commits.read(run.repository, commit).result or NO_OUTPUT, commit)
     return None
 
 
@@ -61,10 +61,11 @@ def drop_earlier_branches(run: Run, change: Change) -> None:
         return
     with suppress(GitError, OSError, StoreError):
         own = {it.id: it for it in run.jetpack.changes(change.task)}
-        line = [change]
-        while line[-1].started_from in own:
-            line.append(own[line[-1].started_from or 0])
-        _delete_branches(run, line[1:])
+        earlier = []
+        while change.started_from in own:
+            change = own[change.started_from]
+            earlier.append(change)
+        _delete_branches(run, earlier)
 
 
 def _delete_branches(run: Run, spent: list[Change]) -> None:

@@ -67,6 +67,7 @@ class Loop:
     def _repeat(self) -> Ending:
         attempts = self.attempts
         looked_at = 0.0
+        has_news = False
         while True:
             away = seconds_since(looked_at)
             is_due = away >= min(LOOK_AROUND_SECONDS, self._renew_every)
@@ -76,18 +77,21 @@ class Loop:
             if is_due or self._has_more_to_take_up or not attempts.all():
                 self._take_up_changes()
                 self.plan_ends.look()
-            attempts.ahead.watch(attempts.all())
+            if is_due or has_news:
+                attempts.ahead.watch(attempts.all())
             for crew in self._run.settings.crews:
                 self._employ(crew)
             attempts.gather_evidence()
             attempts.tell_queue_what_to_expect()
             if attempts.all() or self.plan_ends.is_busy:
                 self._moved_at = time.monotonic()
-            elif ending := self._last_ending():
-                return ending
+            else:
+                ending = self._last_ending()
+                if ending:
+                    return ending
             if attempts.all() and self.follower:
                 self.follower.note_work()
-            self._take_events()
+            has_news = self._take_events()
 
     def _look_around(self, *, has_just_woken: bool = False) -> None:
         run = self._run
@@ -101,12 +105,17 @@ class Loop:
         if run.journal.notifier:
             run.journal.notifier.send_for_new(run.jetpack.waiting_for_person(run.settings.plan))
 
-    def _take_events(self) -> None:
-        """It takes only those that are there already, so that a stream of them cannot starve the leases."""
-        with suppress(queue.Empty):
-            self._note(self._events.get(timeout=TICK_SECONDS))
-            for _ in range(self._events.qsize()):
-                self._note(self._events.get_nowait())
+    def _take_events(self) -> bool:
+        """Returns whether there were any. It takes only those that are there already, so that a stream of them cannot
+        starve the leases."""
+        try:
+            first = self._events.get(timeout=TICK_SECONDS)
+        except queue.Empty:
+            return False
+        self._note(first)
+        for _ in range(self._events.qsize()):
+            self._note(self._events.get_nowait())
+        return True
 
     def _note(self, event: Event) -> None:
         match event:
@@ -120,21 +129,9 @@ class Loop:
                 self.attempts.forget(name)
                 raise error
             case Inspected(plan, result):
-                is_finished = self.plan_ends.note(plan, result)
-                if is_finished:
-                    self._on_finished(plan)
+                self.plan_ends.note(plan, result)
             case QueueBroke(reason, blames):
-                self._stop(reason, [task for (blame, _), task in self.attempts.suspects.items() if blame is blames])
-
-    def _on_finished(self, plan: str) -> None:
-        """Its tasks are done, and no check or audit is left. That may have been so before the run began."""
-        self._run.journal.note(plan, "is finished")
-
-    def _stop(self, reason: str, not_at_fault: list[Task]) -> None:
-        self._run.journal.note(None, f"stops, and gives {len(not_at_fault)} tasks their attempts back: {reason}")
-        self.attempts.broken = self.attempts.broken or reason
-        for task in not_at_fault:
-            self._run.jetpack.refund(task)
+                self.attempts.stop_and_refund(reason, blames)
 
     # Claims
 
@@ -143,7 +140,7 @@ class Loop:
         if self.attempts.is_winding_down() or (run.lands_with and run.repository.is_away):
             return
         breaker = self.crews.breakers[crew.name]
-        might_trip = policy.trips(breaker, has_more_to_try=False)
+        might_trip = policy.trips(breaker, has_more_to_try=False)  # This much is known without reading the store.
         if might_trip and policy.trips(breaker, has_more_to_try=bool(self._upcoming(crew))):
             self._trip(crew)
             return
@@ -157,10 +154,10 @@ class Loop:
             found = (claim, []) if claim else self.attempts.ahead.claim(crew, worker, self.attempts.all())
             if found is None:
                 return
-            task_id = found[0].task.id
-            if run.lands_with and run.jetpack.merge_of(task_id):
-                self._merge = task_id
-            self.attempts.start(crew, *found)
+            claim, parents = found
+            if run.lands_with and run.jetpack.merge_of(claim.task.id):
+                self._merge = claim.task.id
+            self.attempts.start(crew, claim, parents)
 
     def _is_merging(self) -> bool:
         """Work that started while an agent brings the base in would be made for the old code."""
@@ -177,8 +174,7 @@ class Loop:
             f"{crew.name} failed at once on {len(streak)} tasks in a row, so the run stopped and their attempts were "
             f"given back. Try its command by hand. The last time: {self.crews.last_failures[crew.name][:500]}"
         )
-        suspects = self.attempts.suspects
-        self._stop(reason, [suspects[Blame.CREW, task] for task in sorted(streak) if (Blame.CREW, task) in suspects])
+        self.attempts.stop_and_refund(reason, Blame.CREW, only=streak)
 
     def _take_up_changes(self) -> None:
         run = self._run
@@ -193,17 +189,20 @@ class Loop:
                 self._has_more_to_take_up = True
                 return
             crew = self._crew_for_change(task)
-            claim = run.jetpack.claim_pending_change(task.id, run.settings.terms(crew)) if crew else None
-            if crew and claim:
+            if not crew:
+                continue
+            claim = run.jetpack.claim_pending_change(task.id, run.settings.terms(crew))
+            if claim:
                 self.attempts.start(crew, claim)
 
     def _crew_for_change(self, task: Task) -> Crew | None:
         """None if the task's change is not for this run."""
         run = self._run
         crew = next((crew for crew in run.settings.crews if crew.lane == task.lane), None)
-        if run.settings.plan and validation.item_id(run.settings.plan) != validation.root_of(task.id):
+        is_in_other_plan = run.settings.plan and validation.item_id(run.settings.plan) != validation.root_of(task.id)
+        if not crew or is_in_other_plan:
             return None
-        change = take_up.awaited_change(task, run.jetpack.changes(task.id)) if crew else None
+        change = take_up.awaited_change(task, run.jetpack.changes(task.id))
         if change and change.id in self.attempts.passed_over:
             return None
         if change and change.branch != run.repository.branch:
@@ -259,7 +258,7 @@ class Loop:
         """After an error, stop the jobs and wait until their work is saved. If the store is what failed, their tasks
         are left for the next run to hand back."""
         attempts = self.attempts
-        attempts.broken = attempts.broken or str(error) or type(error).__name__
+        attempts.stop(str(error) or type(error).__name__)
         has_store = not isinstance(error, StoreError)
         for progress in attempts.all():
             progress.attempt.launcher.stop()

@@ -176,7 +176,7 @@ class HandedIn(NamedTuple):
     change: Change
 
 
-class Checked(NamedTuple):
+class CheckedAlone(NamedTuple):
     """The change has passed its check, alone on the tip."""
 
     change: Change
@@ -193,7 +193,7 @@ class Landed(NamedTuple):
     """None if it added nothing to the branch."""
 
 
-Report = Result | Reached | Saved | Flagged | HandedIn | Checked | Gathered | Landed
+Report = Result | Reached | Saved | Flagged | HandedIn | CheckedAlone | Gathered | Landed
 
 
 # What the loop is sent

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from coordinator.agents.relay import READING, Assignment, Relay
+from coordinator.agents.relay import READING
 from coordinator.processes.shell import Shell
 from coordinator.runner.context import Run
 
@@ -14,8 +14,7 @@ def reading_store(run: Run) -> Iterator[Callable[[Shell], Shell]]:
     if not run.settings.sandboxed:
         yield lambda shell: shell
         return
-    assignment = Assignment("", None, None, run.environment["JETPACK_DB"], run.jetpack.org, READING)
     with run.workspace.scratch() as folder:
-        relay = Relay(folder, assignment, run.workspace.jetpack, run.environment)
+        relay = run.relay(folder, READING, {})
         with relay.serving():
             yield relay.connected

@@ -16,7 +16,6 @@ from coordinator.runner.context import RESULT_FILE, REVIEW_FOLDER, Run
 from coordinator.runner.journal import Step
 from coordinator.runner.model import Outcome, Result
 from datalayer import NotFound, Refused
-from datalayer.model.flags import Flag
 from datalayer.model.records import Attempt, Usage, attempt_name
 
 TIME_TO_WAKE = timedelta(seconds=5)
@@ -56,7 +55,7 @@ def _hand_back(run: Run, dead: DeadAttempt) -> None:
 
 
 def _name_kept_files(run: Run, task_id: str, folder: Path) -> str:
-    run.jetpack.flag(task_id, [Flag("work_kept", "this has work that could not be committed", (str(folder),))])
+    capture.flag_kept_work(run.jetpack, task_id, folder)
     run.journal.warn(f"the run that had {task_id} died. Its job's files are in {folder}")
     return f"Its runner died. Its files are in {folder}"
 
@@ -105,7 +104,8 @@ def _clear(run: Run, folder: Path) -> bool:
     if not is_ours:
         return True  # A live attempt has it, which it takes only once any work in it is saved.
     try:
-        if why := capture.clear(run.jetpack, checkout, run.screen()):
+        why = capture.clear(run.jetpack, checkout, run.screen())
+        if why:
             run.journal.warn(why)
     except (GitError, OSError):
         return False

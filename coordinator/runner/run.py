@@ -62,6 +62,10 @@ class Caller(NamedTuple):
     """Called once nothing is left that could refuse the run, and before any task is claimed."""
 
 
+def _with_details(summary: str, ended: Ending) -> str:
+    return f"{summary} {'; '.join(ended.details[:3])}".strip()
+
+
 class Runner:
     def __init__(self, jetpack: Service, settings: Settings, address: str, listener: Listener, caller: Caller) -> None:
         self.settings = settings
@@ -132,7 +136,7 @@ class Runner:
         except BaseException as error:
             self.record.end("interrupted" if self._is_halted() else "broken", str(error))
             raise
-        self.record.end(ended.reason, f"{self._tally()} {'; '.join(ended.details[:3])}".strip())
+        self.record.end(ended.reason, _with_details(self._tally(), ended))
         return ended
 
     def _run_and_notify(self) -> Ending:
@@ -146,7 +150,7 @@ class Runner:
             except Exception as error:
                 notifier.send("finished", f"The run stopped: {error}")
                 raise
-            notifier.send("finished", f"{self.summary(ended)} {'; '.join(ended.details[:3])}".strip())
+            notifier.send("finished", _with_details(self.summary(ended), ended))
             return ended
 
     def _run(self) -> Ending:
@@ -158,6 +162,7 @@ class Runner:
             return Ending("interrupted", [])
 
     def _start(self) -> None:
+        """Stores the run, and tells the caller. Only the first call counts."""
         if self.record.has_begun:
             return
         log = self._caller.log
@@ -183,8 +188,10 @@ class Runner:
     def _notices(self) -> list[str]:
         if not self.loop:
             return []
-        waiting = self.loop.follower.notice if self.loop.follower else ""
-        return [*self.loop.crews.notices(), *filter(None, [waiting])]
+        notices = self.loop.crews.notices()
+        if self.loop.follower and self.loop.follower.notice:
+            notices.append(self.loop.follower.notice)
+        return notices
 
     @contextmanager
     def _opened(self) -> Iterator[Loop]:
@@ -227,7 +234,7 @@ class Runner:
             if self.settings.pr:
                 follower = Follower(run, lambda: self.interrupts, self.record.set_pull_request)
                 stack.callback(follower.close)
-            yield Loop(run, events, merge_queue, lambda: self.interrupts > 0, follower)
+            yield Loop(run, events, merge_queue, self._is_stopping, follower)
 
     def _sandbox_in_users_folder(self) -> Sandbox | None:
         if not self.backend:

@@ -4,7 +4,7 @@ import shutil
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from datetime import UTC, datetime
 from functools import partial
 
@@ -23,7 +23,7 @@ from coordinator.runner.model import (
     TEXT_EDITED,
     AttemptEvent,
     Blame,
-    Checked,
+    CheckedAlone,
     Crashed,
     Flagged,
     Gathered,
@@ -76,12 +76,14 @@ class Tracker:
         """By the attempts that have ended."""
         self._unenforceable: str | None = None
         self._expected: int | None = None
+        """How many attempts the merge queue was last told of."""
         settings = run.settings
         self.budget = Budget(settings.bounds, settings.workers, _reviews(settings))
         self.ahead = Ahead(run)
         self.broken: str | None = None
+        """Why the run cannot go on."""
         self.counts: Counter[str] = Counter()
-        self.suspects: dict[tuple[Blame, str], Task] = {}
+        self._suspects: dict[tuple[Blame, str], Task] = {}
         """Each task that has used an attempt for what may not be its fault, as it was before that."""
         self.inspections: dict[str, Inspection] = {}
         """Those of finished plans that are under way. They spend from the same budget."""
@@ -106,30 +108,45 @@ class Tracker:
         return inspection
 
     def bound_reached(self) -> str | None:
-        reached = self._run.settings.bounds.reached(self.spent, datetime.now(UTC)) or self._unenforceable
-        return reached or next(filter(None, (self._cannot_bound(it.attempt) for it in self.all())), None)
+        reached = self._run.settings.bounds.reached(self.spent, datetime.now(UTC))
+        return reached or self._why_unenforceable()
 
-    def _cannot_bound(self, attempt: Attempt) -> str | None:
-        bounds = self._run.settings.bounds
-        return next(filter(None, (bounds.unenforceable(job.usage) for job in attempt.jobs if job.has_finished)), None)
+    def _why_unenforceable(self) -> str | None:
+        """A job that has finished without telling what it spent may have spent any amount."""
+        finished = [job for progress in self.all() for job in progress.attempt.jobs if job.has_finished]
+        reasons = [self._unenforceable, *(self._run.settings.bounds.unenforceable(job.usage) for job in finished)]
+        return next(filter(None, reasons), None)
 
     def is_winding_down(self) -> bool:
         """Whether the run is to start no more agents."""
         return bool(self._is_interrupted() or self.broken or self.bound_reached())
+
+    def stop(self, reason: str) -> None:
+        """The run starts nothing more, and ends as broken. The first reason counts."""
+        self.broken = self.broken or reason
+
+    def stop_and_refund(self, reason: str, culprit: Blame, only: Collection[str] | None = None) -> None:
+        """Tasks get back the attempts that they have lost to the `culprit`: all of them, or `only` these."""
+        self.stop(reason)
+        suspects = [task for (blame, _), task in self._suspects.items() if blame is culprit]
+        cleared = [task for task in suspects if only is None or task.id in only]
+        self._run.journal.note(None, f"stops, and gives {len(cleared)} tasks their attempts back: {reason}")
+        for task in cleared:
+            self._run.jetpack.refund(task)
 
     # Starting steps
 
     def start(self, crew: Crew, claim: Claim, parents: Sequence[Change] = ()) -> None:
         run = self._run
         for earlier in self.all():
-            if earlier.attempt.task.id == claim.task.id:
+            if earlier.attempt.task.id == claim.task.id:  # It has lost its claim, and may not know yet.
                 earlier.attempt.launcher.stop()
         try:
             attempt = begin(run, crew, claim)._replace(parents=tuple(parents))
         except Refused:
             return
         except OSError as error:
-            self.broken = self.broken or f"cannot go on with {crew.name}: {error}"
+            self.stop(f"cannot go on with {crew.name}: {error}")
             run.jetpack.hand_back(claim, "")
             return
         progress = Progress(attempt, Place.WITH_WORKER, parents=list(parents), stored=attempt.progress())
@@ -232,7 +249,7 @@ class Tracker:
                 self._note_job(progress, Result(Outcome.COMPLETED))
                 progress.change = change
                 self._go_on(progress, is_checked=False)
-            case Checked(change):
+            case CheckedAlone(change):
                 progress.change = change
                 self._go_on(progress, is_checked=True)
             case Gathered():
@@ -306,22 +323,28 @@ class Tracker:
     def _conclude(self, progress: Progress, result: Result) -> None:
         run = self._run
         attempt, change = progress.attempt, progress.change
-        self._unenforceable = self._unenforceable or self._cannot_bound(attempt)
+        self._unenforceable = self._why_unenforceable()
         self._remove(progress)
         self._spent = Usage.total([self._spent, attempt.usage])
         if result.outcome is Outcome.STOPPED:
             result = progress.called_back or result
-        of_step = result
+        reported = result
         ignored = progress.ignored if progress.place is Place.IN_QUEUE else ()
         result = conclude.settled(run, attempt, result, change, ignored)
         result, task = conclude.conclude(run, attempt, result, change)
         shutil.rmtree(attempt.folder, ignore_errors=True)
         # A job that releases its own task asks for a pause, as one that exits with 75 does.
         is_released = result.rule.move is Move.NONE and task.status == "ready" and task.note == attempt.task.note
-        self._note_job(progress, Result(Outcome.POSTPONED) if is_released else of_step)
+        self._note_job(progress, Result(Outcome.POSTPONED) if is_released else reported)
         self._count(attempt, result, task)
-        if of_step.rule.stops_run or result.rule.stops_run:
-            self.broken = self.broken or of_step.detail
+        self._pass_over(result, task)
+        if reported.rule.stops_run or result.rule.stops_run:
+            self.stop(reported.detail)
+        self._tell_of_end(progress, result, task)
+
+    def _tell_of_end(self, progress: Progress, result: Result, task: Task) -> None:
+        run = self._run
+        attempt, change = progress.attempt, progress.change
         flags = [*(run.jetpack.flags_of(change) if change else ()), *progress.flags]
         changed_nothing = bool(result.rule.move is Move.COMPLETE and change and not change.has_files)
         kept = conclude.kept_branch(result, change)
@@ -339,10 +362,13 @@ class Tracker:
                 self.ahead.note_charge(attempt.task, attempt.parents)
         self._crews.note_attempt(attempt.crew, attempt.task, result)
         if rule.uses_attempt and rule.blames is Blame.TASK:
-            self.suspects = {key: before for key, before in self.suspects.items() if key[1] != task.id}
+            self._suspects = {key: before for key, before in self._suspects.items() if key[1] != task.id}
         elif rule.uses_attempt:
-            self.suspects.setdefault((rule.blames, task.id), attempt.task)
-        if rule.move is Move.RETRY and task.pending_change and result.outcome is not Outcome.BEHIND:
+            self._suspects.setdefault((rule.blames, task.id), attempt.task)
+
+    def _pass_over(self, result: Result, task: Task) -> None:
+        """Or the run would take a change up again and again that it has just handed back as it was."""
+        if result.rule.move is Move.RETRY and task.pending_change and result.outcome is not Outcome.BEHIND:
             waiting = awaited_change(task, self._run.jetpack.changes(task.id))
             if waiting:
                 self.passed_over.add(waiting.id)

@@ -15,9 +15,8 @@ from datalayer.tasks import attempts, claims, lifecycle, rows
 
 # What a worker's loop does not need is imported where it is used: agents start a process for every step.
 if TYPE_CHECKING:
-    from datalayer.model.changes import Change, Evidence, Need
+    from datalayer.model.changes import Change, Evidence, Footing, Need
     from datalayer.model.flags import Flag
-    from datalayer.tasks.ahead import Footing
 
 
 class ChangeOperations(Coordinator):

@@ -139,6 +139,14 @@ class Change(NamedTuple):
         return self.kind is Kind.WORK and self.landed_at is None and self.state is not State.REPLACED
 
 
+Footing = tuple[str, tuple[int, ...]]
+"""A task, and the changes that it starts on before they have landed."""
+
+
+def footing(task: Task, parents: Sequence[Change]) -> Footing:
+    return task.id, tuple(parent.id for parent in parents)
+
+
 def digest(*texts: str) -> str:
     return hashlib.sha256("\0".join(texts).encode(errors="surrogatepass")).hexdigest()[:16]
 

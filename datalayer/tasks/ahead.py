@@ -5,23 +5,16 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from datalayer.engine.transaction import Transaction
-from datalayer.model.changes import WAITING, Change, Kind
+from datalayer.model.changes import WAITING, Change, Footing, Kind, footing
 from datalayer.model.records import Claim, Task
 from datalayer.model.terms import Terms
 from datalayer.tasks import changes, dependencies, rows, selection
-
-Footing = tuple[str, tuple[int, ...]]
-"""A task, and the changes that it would start on."""
 
 
 class Offer(NamedTuple):
     task: Task
     parents: list[Change]
     """Oldest first. They include those that its dependencies have themselves started on."""
-
-    @property
-    def footing(self) -> Footing:
-        return self.task.id, tuple(parent.id for parent in self.parents)
 
 
 def best(tx: Transaction, terms: Terms, held: Sequence[Claim], most: int, tried: Collection[Footing]) -> Offer | None:
@@ -33,11 +26,10 @@ def best(tx: Transaction, terms: Terms, held: Sequence[Claim], most: int, tried:
     blocked = _blocked_only_by(tx, _ending_with(tx, list(waiting)))
     for task, needed in sorted(blocked, key=lambda found: found[0].rank.key()):
         parents = _with_their_parents(tx, [waiting[task_id] for task_id in needed], list(waiting.values()))
-        offer = Offer(task, parents)
-        if not 0 < len(parents) <= most or offer.footing in tried:
+        if not 0 < len(parents) <= most or footing(task, parents) in tried:
             continue
         if selection.suits(terms, task) and not selection.file_holder(tx, task):
-            return offer
+            return Offer(task, parents)
     return None
 
 

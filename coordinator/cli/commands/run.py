@@ -163,26 +163,21 @@ def run(
     background = Background.of_this_process()
     if detach and not background:
         raise Exit(start_in_background(context.obj))
-    typed = {
-        name for name in context.params if getattr(context.get_parameter_source(name), "name", "") == "COMMANDLINE"
-    }
+    typed = {name for name in context.params if _was_typed(context, name)}
     file: ProjectFile | None = context.meta.get(project_file.NAME)
     crews = running_crews.of_options(context.params, typed, file)
     has_preset = any(it.preset for it in crews)
     if worktrees is None and has_preset:
         _require_repository()
         worktrees = True
-    granted: Grants | None = grants.checked(writable or (), readable or (), env or ())
+    granted = grants.checked(writable or (), readable or (), env or ())
     if sandbox is None:
         sandbox = has_preset or worktrees
-    if not sandbox:
-        granted = None
-    if not ("sandbox" in typed and sandbox):
-        granted = choice.unless_off(granted)
     who = _who_reviews(review, has_preset=has_preset)
     audit = has_preset if audit is None else audit
     if not worktrees:
         given = context.params | {"review": who and review}
+        # A typed --no-worktrees sets aside what the project's file says for runs with them.
         _refuse_without_worktrees(given, typed if "worktrees" in typed else set(context.params))
         branch = setup = verify_jobs = who = remote = audit = base = None
         pr = False
@@ -218,7 +213,7 @@ def run(
         remote=remote or None,
         base=base or None,
         pr=pr,
-        grants=granted,
+        grants=_if_confined(granted, sandbox, is_typed="sandbox" in typed),
         reviewer=reviewer,
         evidence=evidence,
         tests=tests or (),
@@ -236,6 +231,18 @@ def run(
         settings = settings._replace(plan=plan_file.load(jetpack, plan_path, yes=yes))
     settle_doubts(jetpack, settings, yes=yes)
     conduct(session, jetpack, settings, background)
+
+
+def _was_typed(context: Context, name: str) -> bool:
+    source = context.get_parameter_source(name)
+    return source is not None and source.name == "COMMANDLINE"
+
+
+def _if_confined(granted: Grants, sandbox: bool | None, *, is_typed: bool) -> Grants | None:
+    """Only `--sandbox` on the command line overrules a JETPACK_SANDBOX of `off`."""
+    if not sandbox:
+        return None
+    return granted if is_typed else choice.unless_off(granted)
 
 
 def _who_reviews(given: str | None, *, has_preset: bool) -> str | None:

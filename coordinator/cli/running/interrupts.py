@@ -18,6 +18,10 @@ INTERRUPTED = 130
 
 @contextmanager
 def interruptible(runner: Runner, presence: Presence, wind_down: Callable[[], None]) -> Iterator[None]:
+    # A suspended process may hold the store's lock for good. The jobs are stopped by then, and the next run tidies up.
+    last_resort = threading.Timer(GIVE_UP_SECONDS, os._exit, [INTERRUPTED])
+    last_resort.daemon = True
+
     def handle(number: int) -> None:
         runner.interrupt(now=number != signal.SIGINT)
         if runner.interrupts == 1:
@@ -25,9 +29,6 @@ def interruptible(runner: Runner, presence: Presence, wind_down: Callable[[], No
         elif not last_resort.ident:
             last_resort.start()
 
-    # A suspended process may hold the store's lock for good. The jobs are stopped by then, and the next run tidies up.
-    last_resort = threading.Timer(GIVE_UP_SECONDS, os._exit, [INTERRUPTED])
-    last_resort.daemon = True
     try:
         with interrupts_go_to(handle), _heeding(presence, runner):
             yield

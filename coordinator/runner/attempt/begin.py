@@ -6,14 +6,13 @@ from pathlib import Path
 from coordinator.agents import relay
 from coordinator.agents.agent_job import AgentJob
 from coordinator.agents.jobs import Job, SandboxedJob
-from coordinator.agents.relay import Assignment, Relay
 from coordinator.runner import escalation
 from coordinator.runner.context import REVIEW_FOLDER, Attempt, Run
 from coordinator.runner.evidence import review, session
 from coordinator.runner.model import Stage
 from coordinator.runner.settings import Crew
 from datalayer import Claim, Task
-from datalayer.model import records, validation
+from datalayer.model import records
 
 
 def begin(run: Run, crew: Crew, claim: Claim) -> Attempt:
@@ -64,14 +63,11 @@ def _model(run: Run, crew: Crew, task: Task) -> str | None:
 
 
 def _author(run: Run, crew: Crew, claim: Claim, folder: Path, log: Path, variables: dict[str, str]) -> Job:
-    task = claim.task
     if not (crew.preset or run.settings.sandboxed):
-        return Job(crew, task.id, run.settings.stall)
-    granted = [words[1] for words in map(str.split, run.settings.allow) if words[1:] and words[0] == "jetpack"]
-    plan = validation.root_of(task.id) if task.parent_id else None
-    commands = [*(relay.ALLOWED if crew.preset else relay.FOR_SCRIPTS), *granted]
-    assignment = Assignment(task.id, claim.token, plan, run.environment["JETPACK_DB"], task.org, commands)
-    to_run = Relay(folder, assignment, run.workspace.jetpack, run.environment | variables)
+        return Job(crew, claim.task.id, run.settings.stall)
+    usual = relay.ALLOWED if crew.preset else relay.FOR_SCRIPTS
+    granted = [words[1] for words in map(str.split, run.settings.allow) if len(words) > 1 and words[0] == "jetpack"]
+    to_run = run.relay(folder, [*usual, *granted], variables, claim)
     if not crew.preset:
         return SandboxedJob(crew, run.settings.stall, to_run)
     return AgentJob(crew, run.settings.stall_for(crew), to_run, log.with_suffix(".jsonl"))

@@ -5,6 +5,7 @@ A live attempt, the recovery of a dead one, and `jetpack clean` all come here.
 
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from coordinator.checkouts.job_checkout import CheckoutRemoved, Handover, JobCheckout, Work
@@ -69,6 +70,7 @@ def is_idle(site: Site, ended: JobEnd) -> bool:
 
 
 def _held_task(site: Site) -> Task | None:
+    """None if the claim has ended. It also records the stage."""
     with suppress(Refused):
         if site.proof:
             return site.jetpack.record_attempt(site.proof, phase=Stage.CAPTURE)
@@ -234,9 +236,14 @@ def _store_nothing(site: Site, change: Change | None) -> Change | None:
 def set_aside(site: Site, error: GitError) -> Result:
     """Keep the folder of work that no commit can hold, out of the way of the task's next attempt."""
     folder = site.checkout.move_aside(site.handover)
-    if change := _store_nothing(site, site.jetpack.change_named(site.handover.attempt)):
-        site.jetpack.flag(change.task, [Flag("work_kept", "this has work that could not be committed", (str(folder),))])
+    change = _store_nothing(site, site.jetpack.change_named(site.handover.attempt))
+    if change:
+        flag_kept_work(site.jetpack, change.task, folder)
     return Result(Outcome.UNSAVED, f"The job's work could not be saved: {error}. Its files are in {folder}")
+
+
+def flag_kept_work(jetpack: Service, task_id: str, folder: Path) -> None:
+    jetpack.flag(task_id, [Flag("work_kept", "this has work that could not be committed", (str(folder),))])
 
 
 def clear(jetpack: Service, checkout: JobCheckout, screen: Screen) -> str | None:

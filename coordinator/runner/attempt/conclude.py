@@ -11,7 +11,7 @@ from coordinator.runner.context import Attempt, Run
 from coordinator.runner.model import Landed, Move, Outcome, Result
 from datalayer import Refused, Task
 from datalayer.model import validation
-from datalayer.model.changes import Change, Kind, on_branch
+from datalayer.model.changes import NO_OUTPUT, Change, Kind, on_branch
 from datalayer.model.flags import Flag, named
 
 NO_CHANGE = "[changed no files]"
@@ -22,7 +22,7 @@ def after_landing(run: Run, landed: Landed) -> Result:
     run.jetpack.record_landing(change, commit)
     if change.kind is Kind.REVERT:
         return REVERTED
-    said = change.result or "(no output)"
+    said = change.result or NO_OUTPUT
     if change.has_files:
         return Result(Outcome.COMPLETED, said, commit)
     earlier = on_branch(run.jetpack.changes(change.task))

@@ -3,7 +3,6 @@
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 from coordinator.checkouts import slots
 from coordinator.checkouts.job_checkout import JobCheckout, with_work
@@ -19,25 +18,20 @@ MOST_RESERVED_FOR_A_WORKER = 3
 MOVED = "\n# Another folder\n\nYour checkout is now {path}. Any other that you have worked in is no longer yours.\n"
 
 
-class Place(NamedTuple):
-    checkout: JobCheckout
-    has_moved: bool
-    """Whether the task's last job may have been elsewhere."""
-
-
-def take(run: Run, attempt: Attempt) -> Place:
-    """The checkout comes with its lock."""
+def take(run: Run, attempt: Attempt) -> tuple[JobCheckout, bool]:
+    """Returns a checkout with its lock held, and whether the task's last job may have been elsewhere."""
     source = run.landing.source
     note = source.root / slots.LAST_SLOTS / attempt.task.id
     note.parent.mkdir(exist_ok=True)
-    last = _slot_in(note)
+    last, _ = _read(note)
     checkout = _if_free(JobCheckout(source, last)) if last else None
     if not checkout:
         checkout = slots.take(partial(JobCheckout, source), "job", _reserved(run, note.parent))
     if attempt.crew.preset:
         with suppress(OSError):  # Without it, the next attempt only begins a new session.
             note.write_text(f"{checkout.folder.name} {attempt.crew.preset}")
-    return Place(checkout, checkout.folder.name != last and any(it.session for it in attempt.earlier))
+    has_moved = checkout.folder.name != last and any(it.session for it in attempt.earlier)
+    return checkout, has_moved
 
 
 def save_earlier_work(run: Run, attempt: Attempt) -> None:
@@ -48,7 +42,9 @@ def save_earlier_work(run: Run, attempt: Attempt) -> None:
         if not handover.attempt.startswith(f"{attempt.task.id}-"):
             continue
         try:
-            if _await(checkout, handover.attempt) and (why := capture.clear(run.jetpack, checkout, run.screen())):
+            is_abandoned = _await(checkout, handover.attempt)
+            why = capture.clear(run.jetpack, checkout, run.screen()) if is_abandoned else None
+            if why:
                 run.journal.warn(why)
         finally:
             checkout.release()
@@ -80,14 +76,12 @@ def _if_free(checkout: JobCheckout) -> JobCheckout | None:
     return None
 
 
-def _words(note: Path) -> list[str]:
+def _read(note: Path) -> tuple[str, str]:
+    """The slot of a task's last job, and its agent. Both are empty if that is not known."""
     with suppress(OSError, ValueError):
-        return note.read_text().split()
-    return []
-
-
-def _slot_in(note: Path) -> str | None:
-    return next(iter(_words(note)), None)
+        slot, preset = note.read_text().split()
+        return slot, preset
+    return "", ""
 
 
 def _reserved(run: Run, notes: Path) -> set[str]:
@@ -96,10 +90,10 @@ def _reserved(run: Run, notes: Path) -> set[str]:
     for note in notes.iterdir():
         with suppress(OSError, NotFound, Invalid):
             task = run.jetpack.data.tasks.get(note.name)
-            words = _words(note)
+            slot, preset = _read(note)
             if task.closed:
                 note.unlink()
-            elif words and words[-1] not in RESUME_ANYWHERE:
-                found.append((task.updated_at, words[0]))
+            elif slot and preset not in RESUME_ANYWHERE:
+                found.append((task.updated_at, slot))
     most = MOST_RESERVED_FOR_A_WORKER * run.settings.workers
     return {slot for _, slot in sorted(found, reverse=True)[:most]}

@@ -55,7 +55,8 @@ def prepare(
         waiting.for_earlier_work(run, attempt)
     waiting.for_earlier_landing(run, attempt)
     repository.refresh()
-    if landed := landings.under_format_1(run, attempt):
+    landed = landings.under_format_1(run, attempt)
+    if landed:
         return landed
     under = footing.find(run, attempt)
     if isinstance(under, Result):
@@ -79,22 +80,31 @@ def prepare(
             return Result(Outcome.FAILED_AT_ONCE, setup.failure)
         more = f"{start.brief}\nWith these files, the setup fails. Mend that too. {setup.failure}\n"
         write_brief(run, attempt, more, checkout.with_own_python)
+    handover = _handover(run, attempt, checkout, start, given.commit, is_as_committed=not (setup or copied))
+    if merge:
+        handover = handover._replace(trailers=[*handover.trailers, *incoming.trailers(merge.what)])
+    _add_change(run, attempt, given.commit, start.own)
+    checkout.hand_over(handover)
+    return Prepared(shell, handover)
+
+
+def _handover(
+    run: Run, attempt: Attempt, checkout: JobCheckout, start: Start, base: str, *, is_as_committed: bool
+) -> Handover:
+    """All that is needed to turn the job's files into a change, even by another run."""
+    task = attempt.task
     is_lent_inside = any(len(folder.parts) > 1 for folder in run.landing.source.node_modules)
-    is_untouched = not (setup or copied or is_lent_inside)
-    brings = incoming.trailers(merge.what) if merge else []
-    handover = Handover(
+    is_untouched = is_as_committed and not is_lent_inside
+    return Handover(
         attempt.name,
         subject=task.title,
-        trailers=[commits.TASK + task.id, *(commits.INCLUDES + commit for commit in start.includes), *brings],
-        parent=given.commit,
+        trailers=[commits.TASK + task.id, *(commits.INCLUDES + commit for commit in start.includes)],
+        parent=base,
         baseline=baseline.take(checkout.clone, start.commit, is_untouched=is_untouched, kept=checkout.kept),
         conflicts=start.conflicts,
         earlier_counts=_counts(start.own, attempt) if start.own else None,
         earlier_results=commits.results_up_to(run.jetpack.changes(task.id), start.own) if start.own else (),
     )
-    _add_change(run, attempt, given.commit, start.own)
-    checkout.hand_over(handover)
-    return Prepared(shell, handover)
 
 
 def _set_up(

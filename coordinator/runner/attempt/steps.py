@@ -23,7 +23,7 @@ from coordinator.runner.tests_first.sort_out import sort_out
 from coordinator.sandbox.enclosure import Enclosure
 from coordinator.sandbox.policy import Access
 from datalayer import Refused, Task
-from datalayer.model.changes import text_digest
+from datalayer.model.changes import Change, text_digest
 from datalayer.model.flags import named
 
 
@@ -43,40 +43,51 @@ def in_own_checkout(run: Run, attempt: Attempt, is_winding_down: Callable[[], bo
     try:
         place.save_earlier_work(run, attempt)
     except GitError as error:
-        return Result(Outcome.NO_CHECKOUT, f"cannot prepare a checkout: {error}")
+        return _no_checkout(error)
     checkout, has_moved = place.take(run, attempt)
     with slots.using(checkout, run.workspace), attempt.open_log() as log, run.workspace.slot() as slot:
         news = ""
         if has_moved:
-            attempt, news = place.in_new_folder(attempt), place.MOVED.format(path=checkout.path)
+            attempt = place.in_new_folder(attempt)
+            news = place.MOVED.format(path=checkout.path)
         try:
             prepared = prepare(run, attempt, checkout, slot, log, news)
         except GitError as error:
-            return Result(Outcome.NO_CHECKOUT, f"cannot prepare a checkout: {error}")
+            return _no_checkout(error)
         if isinstance(prepared, Result):
             return prepared
-        shell, handover = prepared
-        ended = JobEnd(work(run, attempt, shell, checkout.with_own_python), by_agent=bool(attempt.crew.preset))
-        site = Site(run.jetpack, checkout, handover, run.screen(), attempt.claim, shares=True)
-        first_reply = ended.result.detail
-        if capture.is_idle(site, ended):
-            run.journal.note(attempt.task.id, "its agent has nothing to show")
-            if is_winding_down():
-                ended = capture.INTERRUPTED
-            else:
-                ended = ended._replace(result=remind(run, attempt, shell, checkout.with_own_python))
-        can_ask = ended.by_agent and not is_winding_down()
-        asking = partial(ask, run, attempt, shell, checkout.with_own_python, ended.result) if can_ask else None
-        site = subject.choose(run, attempt, site, ended, log, asking)
-        checkout.end_services()
-        report(run, attempt, Reached(Stage.CAPTURE))
-        handed_in = _hand_in(run, attempt, site, ended, first_reply)
+        site = Site(run.jetpack, checkout, prepared.handover, run.screen(), attempt.claim, shares=True)
+        handed_in = _work_and_capture(run, attempt, site, prepared.shell, is_winding_down)
     if isinstance(handed_in, Result):
         return handed_in
     return sort_out(run, attempt, handed_in.change)
 
 
-def _hand_in(run: Run, attempt: Attempt, site: Site, ended: JobEnd, first_reply: str) -> HandedIn | Result:
+def _no_checkout(error: GitError) -> Result:
+    return Result(Outcome.NO_CHECKOUT, f"cannot prepare a checkout: {error}")
+
+
+def _work_and_capture(
+    run: Run, attempt: Attempt, site: Site, shell: Shell, is_winding_down: Callable[[], bool]
+) -> HandedIn | Result:
+    localised = site.checkout.with_own_python
+    ended = JobEnd(work(run, attempt, shell, localised), by_agent=bool(attempt.crew.preset))
+    first_reply = ended.result.detail
+    if capture.is_idle(site, ended):
+        run.journal.note(attempt.task.id, "its agent has nothing to show")
+        if is_winding_down():
+            ended = capture.INTERRUPTED
+        else:
+            ended = ended._replace(result=remind(run, attempt, shell, localised))
+    can_ask = ended.by_agent and not is_winding_down()
+    asking = partial(ask, run, attempt, shell, localised, ended.result) if can_ask else None
+    site = subject.choose(run, attempt, site, ended, shell.log, asking)
+    site.checkout.end_services()
+    report(run, attempt, Reached(Stage.CAPTURE))
+    return _capture(run, attempt, site, ended, first_reply)
+
+
+def _capture(run: Run, attempt: Attempt, site: Site, ended: JobEnd, first_reply: str) -> HandedIn | Result:
     try:
         result, change, ignored = capture.capture(site, ended)
     except (GitError, OSError) as error:
@@ -90,7 +101,11 @@ def _hand_in(run: Run, attempt: Attempt, site: Site, ended: JobEnd, first_reply:
         return HandedIn(change)
     if result.outcome is not Outcome.IDLE:
         return result
-    said = "\n\n".join(dict.fromkeys([first_reply, result.detail]))
+    return _with_nothing_to_show(run, attempt, change, [first_reply, result.detail])
+
+
+def _with_nothing_to_show(run: Run, attempt: Attempt, change: Change, replies: list[str]) -> Result:
+    said = "\n\n".join(dict.fromkeys(replies))
     why = f"The agent changed nothing, and did not call jetpack done. It said:\n\n{said}"
     if attempt.job.refused:
         why += f"\n\nIt was refused: {named(attempt.job.refused)}"
@@ -112,7 +127,8 @@ def in_users_folder(run: Run, attempt: Attempt) -> Result:
             return ended
         task = enter(run, attempt, Stage.CHECK)
         if not _was_edited(run, attempt, task):
-            if failed := _check_in_place(run, task, shell):
+            failed = _check_in_place(run, task, shell)
+            if failed:
                 return failed
             task = run.jetpack.data.tasks.get(task.id)
         if _was_edited(run, attempt, task):
@@ -131,10 +147,12 @@ def _check_in_place(run: Run, task: Task, shell: Shell) -> Result | None:
         return None
     with reading_store(run) as connected:
         shell = connected(shell)
-        if verify and (failure := failure_of(shell.run("verify", verify))):
+        failure = failure_of(shell.run("verify", verify)) if verify else None
+        if failure:
             return Result(Outcome.FAILED_AT_ONCE if failure.at_once else Outcome.FAILED, failure.text)
         for item in due:
-            if text := shell.run("check", str(item.check)).failure:
+            text = shell.run("check", str(item.check)).failure
+            if text:
                 return Result(Outcome.FAILED, own_check.failure_for(item, task, text))
     return None
 

@@ -17,7 +17,8 @@ from coordinator.runner.attempt.capture import JobEnd, Site
 from coordinator.runner.context import Attempt, Run
 from coordinator.runner.model import Outcome, Result
 
-MOST_QUESTIONS, MOST_SAID = 2, 1500
+MOST_QUESTIONS = 2
+MOST_SAID = 1500
 QUESTION = """
 Your work is done, and will be committed for you. But this project's commit-msg hook refuses the commit subject:
 

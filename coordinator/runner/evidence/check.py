@@ -55,7 +55,8 @@ def gather(
     log = covered[-1][0].log if covered else run.workspace.logs / f"base-{time.time_ns() // 10**6}.log"
     # A batch's check is told of no task, so one that is about a single task cannot pass for the others.
     variables = covered[0][0].variables if len(covered) == 1 else {}
-    failure = failure_of(run_once(run, commit, launcher, log, variables, patience, alone=alone, is_probe=False).result)
+    checked = run_once(run, commit, launcher, log, variables, patience, alone=alone, is_probe=False)
+    failure = failure_of(checked.result)
     for _, change in covered:
         tree = run.repository.tree_of(commit)
         run.jetpack.add_evidence(Evidence(change.id, need, tree, not failure, failure.text if failure else ""))
@@ -87,8 +88,8 @@ def run_once(
 
 def recent_pass(run: Run, task_id: str, commit: str) -> Checked | None:
     """Of the project's check, on the same files."""
-    key = _key(run, task_id, commit)
-    return dict(run.landing.passes.copy()).get(key)
+    passes = run.landing.passes.copy()  # Other threads add to it.
+    return dict(passes).get(_key(run, task_id, commit))
 
 
 def _key(run: Run, task_id: str | None, commit: str) -> str:

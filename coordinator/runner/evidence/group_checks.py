@@ -61,8 +61,9 @@ def _check(inspection: Inspection, plan: WholePlan, group: Task) -> Result:
     with inspection.holding(plan, group.id, tree, covers) as is_ours:
         if not is_ours:
             return HELD_ELSEWHERE
-        # A failure may be by chance, so a second run decides.
-        failure = _run(inspection, group, tip) and _run(inspection, group, tip)
+        failure = _run(inspection, group, tip)
+        if failure:  # That may be by chance, so a second run decides.
+            failure = _run(inspection, group, tip)
         if not failure:
             inspection.conclude(AuditState.PASSED, "")
             run.journal.tell(Step("checked", group, "its check passes"))

@@ -37,8 +37,8 @@ def after_take_up(run: Run, change: Change) -> tuple[Need, ...]:
     """A run's own check and reviewer take the place of an earlier run's, but it drops neither by lacking one. What is
     for a person stays so, and what has been approved is not reviewed again."""
     needs = {need.kind: need for need in change.needs if need != EXAMINED}
+    is_settled = change.state is State.APPROVED or any(it.digest == PERSON for it in change.needs)
     for need in of_run(run, change.kind):
-        is_settled = change.state is State.APPROVED or any(it.digest == PERSON for it in change.needs)
         if need.kind is not NeedKind.REVIEW or (change.has_files and not is_settled):
             needs[need.kind] = need
     return tuple(needs.values())

@@ -48,7 +48,7 @@ class Probes(NamedTuple):
             self.launcher,
             self.attempt.log.with_suffix(f".{probe.name}.log"),
             self.attempt.variables,
-            2**self.attempt.task.attempts,
+            self.attempt.patience,
             command=probe.command,
             alone=alone or self.run.landing.checker.admission.checks_clash,
         )

@@ -11,7 +11,6 @@ from typing import Literal, NamedTuple
 from coordinator.agents import relay
 from coordinator.agents.agent_job import AgentJob
 from coordinator.agents.jobs import Job, JobRequest
-from coordinator.agents.relay import Assignment, Relay
 from coordinator.checkouts import slots
 from coordinator.checkouts.checkout import Checkout
 from coordinator.checkouts.warm import WarmCheckout
@@ -76,8 +75,7 @@ def fenced(material: Mapping[str, str]) -> str:
 def new_agent(run: Run, crew: Crew, item: str, folder: Path, log: Path) -> AgentJob:
     crew = crew._replace(model=crew.models[-1] if crew.models else None)
     variables = {"JETPACK_TASK_ID": item, "JETPACK_AGENT": crew.name}
-    assignment = Assignment(item, None, None, run.environment["JETPACK_DB"], run.jetpack.org, relay.READING)
-    to_run = Relay(folder, assignment, run.workspace.jetpack, run.environment | variables)
+    to_run = run.relay(folder, relay.READING, variables)
     return AgentJob(crew, run.settings.stall_for(crew), to_run, log.with_suffix(".jsonl"), MOST_SAID)
 
 

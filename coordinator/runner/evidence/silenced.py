@@ -12,6 +12,7 @@ PYTEST = re.compile(r"\bpytest(\s|$)")
 
 
 def find(trial: Trial, passed: Passed, after: Checked, old: Checked | None) -> Finding | None:
+    """`after` is the check with the change, and `old` is the run of the old tests, if the change edits any."""
     return _hidden(trial, after, old) or _lost(trial, passed, after, old) or _fewer(trial, passed, after, old)
 
 
@@ -22,7 +23,8 @@ def _hidden(trial: Trial, after: Checked, old: Checked | None) -> Finding | None
         if checked.result.failure or not output.tells_of_failure(text):
             continue
         before = trial.on_base().result.output
-        names = [name for name in output.failed_tests(text) if name not in output.failed_tests(before)]
+        failed_before = set(output.failed_tests(before))
+        names = [name for name in output.failed_tests(text) if name not in failed_before]
         if names or not output.tells_of_failure(before):
             return verdict.failure_hidden(names, text)
     return None

@@ -31,7 +31,9 @@ def finish(trial: Trial, passed: Passed) -> Finding:
     if not after or output.tells_of_failure(after.result.output):  # A change ahead of it may be why.
         after = trial.by_itself()
     old = probes.confirmed(old_tests.probe, old_tests.first.result()) if old_tests else None
-    found = _of_old_tests(trial, old) if old else None
+    found = of_old_tests(trial, old) if old else None
+    if old and found and found.is_alarm and _has_no_old_tests(trial, old):
+        found = None
     if not (found and found.is_alarm):
         found = silenced.find(trial, passed, after, old) or found
     if found:
@@ -47,7 +49,7 @@ def _failing(checked: Checked) -> list[str]:
     return junit.named(checked.cases, Status.FAILED) or output.failed_tests(checked.result.output)
 
 
-def _of_old_tests(trial: Trial, old: Checked) -> Finding | None:
+def of_old_tests(trial: Trial, old: Checked) -> Finding | None:
     """None if they give no cause for doubt."""
     failure = old.result.failure
     if not failure:
@@ -58,10 +60,14 @@ def _of_old_tests(trial: Trial, old: Checked) -> Finding | None:
         return verdict.old_tests_fail(names, failure)
     if output.lacks_only_coverage(old.result.output):
         return None if old.cases else verdict.not_run("the old tests fail for too little coverage", failure)
-    edited = _edited_tests(trial)
-    if output.tells_of_failure(old.result.output) or edited or not trial.on_base().result.failure:
-        return verdict.old_tests_fail(edited or trial.parts.tests, failure)
-    return None  # The check failed before as well, as it does in a project that is only now getting its first test.
+    return verdict.old_tests_fail(_edited_tests(trial) or trial.parts.tests, failure)
+
+
+def _has_no_old_tests(trial: Trial, old: Checked) -> bool:
+    """The check of a project that is only now getting its first test failed before as well, and names no test."""
+    if _failing(old) or output.tells_of_failure(old.result.output) or _edited_tests(trial):
+        return False
+    return bool(trial.on_base().result.failure)
 
 
 def _edited_tests(trial: Trial) -> list[str]:
@@ -79,9 +85,9 @@ def _of_new_tests(trial: Trial, started: Started, old: Checked, after: Checked) 
         return verdict.PASSES_WITHOUT
     if new.result.option == "setup":
         return verdict.not_run("the setup fails without it", new.result.failure)
-    if not _failing(new) and output.lacks_only_coverage(new.result.output):
-        return verdict.PASSES_WITHOUT
     names = _failing(new)
+    if not names and output.lacks_only_coverage(new.result.output):
+        return verdict.PASSES_WITHOUT
     if after.cases:  # A file that cannot be loaded is reported as if it were one test.
         names = [name for name in names if name in junit.named(after.cases, Status.PASSED)]
     return verdict.new_tests_fail(names, trial.parts.tests, hangs=new.result.ended.timed_out_after is not None)

@@ -20,7 +20,7 @@ from coordinator.runner.model import (
     TEXT_EDITED,
     AttemptEvent,
     Blame,
-    Checked,
+    CheckedAlone,
     Flagged,
     Landed,
     Outcome,
@@ -30,7 +30,7 @@ from coordinator.runner.model import (
 )
 from coordinator.runner.queue import model
 from coordinator.runner.queue.examiner import Examiner, News
-from coordinator.runner.queue.model import Action, Check, Entry, Event, Hold, Question, Verdict
+from coordinator.runner.queue.model import Action, Check, Entry, Event, Fate, Hold, Question
 from coordinator.runner.queue.state import step
 from coordinator.runner.queue.turns import Turns
 from datalayer import Refused, Task
@@ -88,13 +88,13 @@ class MergeQueue:
         """It runs nothing, so it is stopped only when the whole run is."""
         self._longest_check = 0.0
         self._git_faults = 0
-        """Since the last verdict."""
+        """Since a change last left the queue."""
         self._is_closing = False
         self._thread = threading.Thread(target=self._serve, daemon=True)
         self._thread.start()
 
     def submit(self, submission: Submission) -> None:
-        """The loop is sent the verdict. Stopping the attempt's launcher takes the change back."""
+        """The loop is told what becomes of it. Stopping the attempt's launcher takes the change back."""
         self._inbox.put(submission)
 
     def expect(self, attempts: int) -> None:
@@ -115,7 +115,7 @@ class MergeQueue:
         self._wind_up()
 
     def _wind_up(self) -> None:
-        """The loop waits for a verdict on each change, even if an error has cut a step short."""
+        """The loop waits to hear of each change, even if an error has cut a step short."""
         self._stop_checks()
         for name in list(self._submissions):
             self._report(name, STOPPED)
@@ -231,8 +231,8 @@ class MergeQueue:
             case model.Examine(entry):
                 submission = self._submissions[entry.name]
                 self._examiner.start(entry, submission.attempt, submission.change, submission.ending)
-            case model.Conclude(entry, verdict):
-                self._conclude(entry, verdict)
+            case model.Conclude(entry, fate):
+                self._conclude(entry, fate)
             case model.WarnOfBase(failure):
                 self._repository.warn(
                     f"{self._repository.branch} fails the check in a clean checkout, before any change. If the plan "
@@ -274,11 +274,11 @@ class MergeQueue:
         thread.start()
         self._checks[started.id] = RunningCheck(launcher, thread)
 
-    def _conclude(self, entry: Entry, verdict: Verdict) -> None:
+    def _conclude(self, entry: Entry, fate: Fate) -> None:
         change = self._submissions[entry.name].change
-        if entry.is_flaky and verdict in (Verdict.LANDED, Verdict.PASSED):
+        if entry.is_flaky and fate in (Fate.LANDED, Fate.PASSED):
             self._run.post(AttemptEvent(entry.name, Flagged((FLAKY,))))
-        self._report(entry.name, _report(entry, verdict, change))
+        self._report(entry.name, _report_of(entry, fate, change))
 
     def _withdraw(self, name: str, report: Report) -> model.Withdrawn:
         self._report(name, report)
@@ -321,14 +321,14 @@ class MergeQueue:
             tree, conflicts = commits.apply(repository, work, onto)
             if conflicts:
                 paths = tuple(map(trees.without_side, conflicts))
-                return self._has_landed(name) or model.Merged(name, onto, onto, paths)
+                return self._withdraw_if_landed(name) or model.Merged(name, onto, onto, paths)
             text = f"{work.message.rstrip()}\n{commits.ATTEMPT}{change.name}\n"
             commit = incoming.land(repository, work, onto, tree, text)
         checks = [need for need in change.needs if need.kind is NeedKind.CHECK]
         has_passed = bool(evidence) and all(is_met(need, evidence, repository.tree_of(commit)) for need in checks)
         return model.Merged(name, onto, commit, has_passed=has_passed)
 
-    def _has_landed(self, name: str) -> Event | None:
+    def _withdraw_if_landed(self, name: str) -> Event | None:
         """A push may arrive after it was given up, and a run that was suspended may wake and land the same change."""
         change = self._submissions[name].change
         if not change.has_files or change.base == self._state.tip:
@@ -338,11 +338,13 @@ class MergeQueue:
 
     def _land(self, tip: str, entries: Sequence[Entry]) -> Event:
         repository = self._repository
-        if held := self._hold_for_own_checks(entries):
+        held = self._hold_for_own_checks(entries)
+        if held:
             return held
         for entry in entries:
             attempt, change, *_ = self._submissions[entry.name]
-            if landed := self._has_landed(entry.name):
+            landed = self._withdraw_if_landed(entry.name)
+            if landed:
                 return landed
             checked_tree = entry.passed_as and repository.tree_of(entry.passed_as)
             try:
@@ -401,27 +403,27 @@ def _entry(submission: Submission, after: frozenset[str]) -> Entry:
         needs_check=any(need.kind is NeedKind.CHECK for need in change.needs),
         is_new=attempt.runs_job,
         is_last_attempt=attempt.is_last,
-        patience=2**attempt.task.attempts,
+        patience=attempt.patience,
     )
 
 
-def _report(entry: Entry, verdict: Verdict, change: Change) -> Report:
+def _report_of(entry: Entry, fate: Fate, change: Change) -> Report:
     failure = entry.failure.text if entry.failure else ""
-    match verdict:
-        case Verdict.LANDED:
+    match fate:
+        case Fate.LANDED:
             return Landed(change, None if entry.commit == entry.onto else entry.commit)
-        case Verdict.PASSED:
-            return Checked(change)
-        case Verdict.CONFLICT:
+        case Fate.PASSED:
+            return CheckedAlone(change)
+        case Fate.CONFLICT:
             why = f"Its changes conflict with {change.branch} in: {', '.join(entry.conflicts[:100])}"
             return Result(Outcome.CONFLICT, why, conflicts=entry.conflicts)
-        case Verdict.FAILED:
-            return Result(
-                Outcome.FAILED_AT_ONCE if entry.failure and entry.failure.at_once else Outcome.FAILED, failure
-            )
-        case Verdict.FAILED_LIKE_BASE:
+        case Fate.FAILED if entry.failure and entry.failure.at_once:
+            return Result(Outcome.FAILED_AT_ONCE, failure)
+        case Fate.FAILED:
+            return Result(Outcome.FAILED, failure)
+        case Fate.FAILED_LIKE_BASE:
             return Result(Outcome.FAILED_LIKE_BASE, failure)
-        case Verdict.CANNOT_CHECK:
+        case Fate.CANNOT_CHECK:
             return NEEDS_VERIFY
-        case Verdict.STOPPED:
+        case Fate.STOPPED:
             return STOPPED

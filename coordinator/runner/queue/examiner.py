@@ -20,7 +20,7 @@ class News(NamedTuple):
     name: str
     launcher: Launcher
     """It tells this examination from another of the same change."""
-    ended_as: Change | Result | Exception | None
+    ended: Change | Result | Exception | None
     """None says only that somebody must look at the change."""
 
 
@@ -51,11 +51,9 @@ class Examiner:
                 self._post(News(entry.name, launcher, error))
 
         self._under_way[entry.name] = UnderWay(launcher, passed)
-        self._threads = [
-            *filter(threading.Thread.is_alive, self._threads),
-            threading.Thread(target=carry_out, daemon=True),
-        ]
-        self._threads[-1].start()
+        thread = threading.Thread(target=carry_out, daemon=True)
+        thread.start()
+        self._threads = [*filter(threading.Thread.is_alive, self._threads), thread]
 
     def note_checks(self, entries: Iterable[Entry]) -> None:
         for entry in entries:
@@ -67,7 +65,8 @@ class Examiner:
         return news.name in self._under_way and self._under_way[news.name].launcher is news.launcher
 
     def stop(self, name: str) -> None:
-        if under_way := self._under_way.pop(name, None):
+        under_way = self._under_way.pop(name, None)
+        if under_way:
             under_way.launcher.stop()
             if not under_way.passed.done():
                 under_way.passed.set_exception(Stopped())

@@ -21,7 +21,7 @@ class Standing(Enum):
 
 
 class Hold(Enum):
-    """A change is examined beside its check, and gets no good verdict before both have ended."""
+    """A change is examined beside its check, and neither lands nor passes before both have ended."""
 
     NONE = auto()
     TO_EXAMINE = auto()
@@ -231,7 +231,9 @@ class Examine(NamedTuple):
     entry: Entry
 
 
-class Verdict(Enum):
+class Fate(Enum):
+    """How a change leaves the queue."""
+
     LANDED = auto()
     PASSED = auto()
     CONFLICT = auto()
@@ -243,7 +245,7 @@ class Verdict(Enum):
 
 class Conclude(NamedTuple):
     entry: Entry
-    verdict: Verdict
+    fate: Fate
 
 
 class WarnOfBase(NamedTuple):

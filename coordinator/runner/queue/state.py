@@ -32,6 +32,7 @@ from coordinator.runner.queue.model import (
     Examine,
     Expecting,
     Failure,
+    Fate,
     Held,
     Hold,
     Land,
@@ -47,7 +48,6 @@ from coordinator.runner.queue.model import (
     Submitted,
     TipSeen,
     Turn,
-    Verdict,
     WarnOfBase,
     WarnOfTurns,
     Withdrawn,
@@ -132,7 +132,7 @@ def _note_landing(state: State, names: tuple[str, ...]) -> Iterator[Action]:
     state.tip = landed[-1].commit
     for entry in landed:
         state.entries.remove(entry)
-        yield Conclude(entry, Verdict.LANDED)
+        yield Conclude(entry, Fate.LANDED)
     commits = {entry.commit for entry in landed}
     for entry in state.entries:
         entry.after -= {it.task for it in landed}
@@ -244,7 +244,7 @@ def _plan(state: State, event: Event) -> Iterator[Action]:
         yield from _judge_second_failures(state)
     if state.is_closed:
         for entry in list(state.entries):
-            yield from _conclude(state, entry, Verdict.STOPPED)
+            yield from _conclude(state, entry, Fate.STOPPED)
         for check in list(state.running.values()):
             yield from _stop(state, check.id)
         return
@@ -309,11 +309,11 @@ def _is_held_up(state: State, entry: Entry) -> bool:
 def _turn_back(state: State, entry: Entry) -> Iterator[Action]:
     """For a change that is held up with nothing ahead of it, so by its own fault."""
     if entry.conflicts:
-        yield from _conclude(state, entry, Verdict.CONFLICT)
+        yield from _conclude(state, entry, Fate.CONFLICT)
     elif entry.failure:
         yield from _send_to_recheck(state, entry)
     else:
-        yield from _conclude(state, entry, Verdict.CANNOT_CHECK)
+        yield from _conclude(state, entry, Fate.CANNOT_CHECK)
 
 
 def _judge_trials(state: State) -> Iterator[Action]:
@@ -325,7 +325,7 @@ def _judge_trials(state: State) -> Iterator[Action]:
         if _is_held_up(state, entry):
             yield from _turn_back(state, entry)
         elif entry.is_ready:
-            yield from _conclude(state, entry, Verdict.PASSED)
+            yield from _conclude(state, entry, Fate.PASSED)
 
 
 def _judge_second_failures(state: State) -> Iterator[Action]:
@@ -339,7 +339,7 @@ def _judge_second_failures(state: State) -> Iterator[Action]:
             alike.append(entry)
             state.failed_like_base[entry.task] = state.failed_like_base.get(entry.task) or entry.is_new
         else:
-            yield from _conclude(state, entry, Verdict.FAILED)
+            yield from _conclude(state, entry, Fate.FAILED)
     behind_others = sum(1 for entry in state.entries if entry.after)
     more_to_come = max(state.expected, len(state.entries)) > len(alike) + behind_others
     # Changes from an earlier run cost nothing. If they stopped this one, no run would reach a task that mends the base.
@@ -349,7 +349,7 @@ def _judge_second_failures(state: State) -> Iterator[Action]:
         yield BlameBase(base, len(state.failed_like_base))
     elif not more_to_come:
         for entry in alike:
-            yield from _conclude(state, entry, Verdict.FAILED_LIKE_BASE)
+            yield from _conclude(state, entry, Fate.FAILED_LIKE_BASE)
 
 
 def _is_base_unknown(state: State) -> bool:
@@ -366,7 +366,7 @@ def _start_checks(state: State, stack: list[Entry], event: Event) -> Iterator[Ac
             return
         yield from _put(state, entry, state.tip)
         if entry.conflicts:
-            yield from _conclude(state, entry, Verdict.CONFLICT)
+            yield from _conclude(state, entry, Fate.CONFLICT)
             continue
         yield _start(state, [entry], is_exclusive=is_exclusive)
         if is_exclusive:
@@ -480,7 +480,7 @@ def _remove(state: State, entry: Entry) -> Iterator[Action]:
     state.entries.remove(entry)
 
 
-def _conclude(state: State, entry: Entry, verdict: Verdict) -> Iterator[Action]:
+def _conclude(state: State, entry: Entry, fate: Fate) -> Iterator[Action]:
     concluded = copy(entry)
     yield from _remove(state, entry)
-    yield Conclude(concluded, verdict)
+    yield Conclude(concluded, fate)

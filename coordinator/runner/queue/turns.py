@@ -10,14 +10,16 @@ from coordinator.runner.model import Stage
 from coordinator.service.operations import Service
 from datalayer.model.records import attempt_name
 
-LEAST_SECONDS, TIMES_A_CHECK = 10, 3
+# Another run is waited for as long as a few checks take.
+TIMES_A_CHECK = 3
+LEAST_SECONDS = 10
 
 
 class Turns:
-    def __init__(self, jetpack: Service, branch: str, is_ours: Callable[[str], bool]) -> None:
+    def __init__(self, jetpack: Service, branch: str, is_own_attempt: Callable[[str], bool]) -> None:
         self._jetpack = jetpack
         self._branch = branch
-        self._is_ours = is_ours
+        self._is_own_attempt = is_own_attempt
         self._first_seen: dict[str, float] = {}
 
     def is_ours(self, waiting: Collection[str], check_seconds: float) -> bool:
@@ -33,7 +35,7 @@ class Turns:
         for _, _, name in line:
             if name in waiting:
                 break
-            if self._is_ours(name):
+            if self._is_own_attempt(name):
                 continue
             first_seen = self._first_seen.setdefault(name, now)
             if now - first_seen < patience:

@@ -43,7 +43,8 @@ def given(run: Run, attempt: Attempt, tip: str) -> Given | Result:
     layered = layers.lay(repository, tip, [it for it in wanted(repository, task, situation) if it.id not in carried])
     if outdated := [it for it in layered.refused if situation.waiting[it].is_heir]:
         for tests in outdated:
-            if writer := run.jetpack.send_tests_back(tests, OUTDATED):
+            writer = run.jetpack.send_tests_back(tests, OUTDATED)
+            if writer:
                 run.journal.tell(Step("sent back", writer, "its tests no longer fit"))
         return Result(Outcome.CONFLICT, f"It waits for {_writers(outdated)} to bring its tests up to date.")
     if not layered.applied:

@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Sequence
 
 from coordinator.git.repository import Repository
-from coordinator.proof import junit, output, verdict
-from coordinator.proof.junit import Status
+from coordinator.proof import junit, verdict
 from coordinator.proof.split import split
 from coordinator.proof.verdict import Finding
 from coordinator.runner.context import Run
-from coordinator.runner.evidence.probes import Probe, Probes
+from coordinator.runner.evidence.probes import Probes
+from coordinator.runner.evidence.tests import of_old_tests
+from coordinator.runner.evidence.trial import Trial
 from coordinator.runner.tests_first import hand_out, layers
 from datalayer import Task
 from datalayer.model.changes import Change
@@ -27,14 +28,14 @@ def weakened(probes: Probes) -> Finding | None:
             continue
         probe = probes.of("waiting-tests", parts.with_old_tests, change.base)
         checked = probes.confirmed(probe, probes.once(probe))
-        failure = checked.result.failure
-        if not failure:
-            if checked.cases and (lost := junit.lost(checked.cases, probes.once(Probe("change", commit)).cases)):
+        trial = Trial(probes, parts, written)
+        found = of_old_tests(trial, checked)
+        if found and found.is_alarm:
+            return found
+        if checked.cases and not checked.result.failure:
+            lost = junit.lost(checked.cases, trial.by_itself().cases)
+            if lost:
                 return verdict.tests_lost(lost)
-        elif checked.result.option != "setup" and not output.lacks_only_coverage(checked.result.output):
-            names = junit.named(checked.cases, Status.FAILED) or output.failed_tests(checked.result.output)
-            edited = sorted(layers.paths_of(run.repository, sets).intersection(parts.tests))
-            return verdict.old_tests_fail(names or edited or parts.tests, failure)
     return None
 
 

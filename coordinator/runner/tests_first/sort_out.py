@@ -14,9 +14,9 @@ from coordinator.runner.context import Attempt, Run, enter, report
 from coordinator.runner.evidence import needs, own_check, review
 from coordinator.runner.evidence.probes import Probes
 from coordinator.runner.model import PARENT_WAITS, TEXT_EDITED, HandedIn, Outcome, Result, Saved, Stage
-from coordinator.runner.tests_first import layers, trial
-from coordinator.runner.tests_first.trial import Combined, Trial, Tried
-from datalayer.model.changes import PERSON, Change, Evidence, Kind, text_digest
+from coordinator.runner.tests_first import layers
+from coordinator.runner.tests_first.trial import Candidate, Combined, Tried, of_new_tests, with_most_tests
+from datalayer.model.changes import NO_OUTPUT, PERSON, Change, Evidence, Kind, text_digest
 from datalayer.model.flags import flags_for, named
 
 LOOK_SECONDS = 0.2
@@ -51,21 +51,21 @@ def sort_out(run: Run, attempt: Attempt, change: Change) -> HandedIn | Result:
     enter(run, attempt, Stage.SCREEN)
     if not _await_parents(run, attempt, change):
         return PARENT_WAITS
-    fails_on = None
+    fails_on = None  # The tip on which its own tests have been seen to fail.
     while True:
         situation = jetpack.tests_situation(change.task, change.branch)
         run.repository.refresh()
-        trying = Trial(run, attempt, change, own, run.repository.tip(), situation)
+        candidate = Candidate(run, attempt, change, own, run.repository.tip(), situation)
         if not is_first:
-            tried: Tried | Result | None = trial.with_most_tests(trying)
-        elif fails_on == trying.tip and situation.own.has_hope:
+            tried: Tried | Result | None = with_most_tests(candidate)
+        elif fails_on == candidate.tip and situation.own.has_hope:
             tried = None  # Only other tests have come to wait, and a later task will try them all together.
         else:
-            tried = trial.of_new_tests(trying)
+            tried = of_new_tests(candidate)
         if isinstance(tried, Result):
             return tried
-        fails_on = None if tried else trying.tip
-        decided = _decide(trying, tried, is_first=is_first)
+        fails_on = None if tried else candidate.tip
+        decided = _decide(candidate, tried, is_first=is_first)
         if not isinstance(decided, Next):
             return decided
 
@@ -110,19 +110,20 @@ def _own_work(run: Run, attempt: Attempt, change: Change) -> Commit | None:
     return commits.create(repository, base, repository.tree_of(base), text)
 
 
-def _decide(trying: Trial, tried: Tried | None, *, is_first: bool) -> HandedIn | Result | Next:
+def _decide(candidate: Candidate, tried: Tried | None, *, is_first: bool) -> HandedIn | Result | Next:
     """With nothing `tried`, the change's own tests are to wait."""
-    run, attempt, change, *_ = trying
+    run, attempt, change, *_ = candidate
     if tried and tried.best.conflicts:
         return _conflict(change, tried.best.conflicts)
-    if not tried and (unfit := _why_it_cannot_wait(trying)):
+    unfit = None if tried else _why_it_cannot_wait(candidate)
+    if unfit:
         # A group's check may have failed for want of tests that a neighbour has handed in meanwhile.
         now = run.jetpack.tests_situation(change.task, change.branch)
-        return unfit if now.waiting.keys() <= trying.situation.waiting.keys() else Next.TRY_AGAIN
+        return unfit if now.waiting.keys() <= candidate.situation.waiting.keys() else Next.TRY_AGAIN
     patient_until = time.monotonic() + PATIENCE_SECONDS
     while True:
         is_patient = time.monotonic() < patient_until
-        decided = run.jetpack.atomically(partial(_settle, trying, tried, is_first=is_first, is_patient=is_patient))
+        decided = run.jetpack.atomically(partial(_settle, candidate, tried, is_first=is_first, is_patient=is_patient))
         if decided is not Next.WAIT:
             break
         attempt.launcher.raise_if_stopped()
@@ -134,7 +135,7 @@ def _decide(trying: Trial, tried: Tried | None, *, is_first: bool) -> HandedIn |
     if tried:
         return HandedIn(decided)
     landings.drop_earlier_branches(run, decided)
-    return Result(Outcome.COMPLETED, change.result or "(no output)")
+    return Result(Outcome.COMPLETED, change.result or NO_OUTPUT)
 
 
 def _conflict(change: Change, paths: tuple[str, ...], other: str | None = None) -> Result:
@@ -142,16 +143,16 @@ def _conflict(change: Change, paths: tuple[str, ...], other: str | None = None) 
     return Result(Outcome.CONFLICT, why, conflicts=paths)
 
 
-def _why_it_cannot_wait(trying: Trial) -> Result | None:
+def _why_it_cannot_wait(candidate: Candidate) -> Result | None:
     """Tests that wait complete their task, so they must meet all that a change must, except the project's check."""
-    run, attempt, change, *_ = trying
-    beside_others = trying.combine(list(trying.situation.waiting), whole=True)
+    run, attempt, change, *_ = candidate
+    beside_others = candidate.combine(list(candidate.situation.waiting), whole=True)
     if beside_others.conflicts:
         return _conflict(change, beside_others.conflicts, f"{change.branch} or with other tests that wait,")
     task = run.jetpack.data.tasks.get(change.task)
     with ThreadPoolExecutor(1) as pool:
         probes = Probes(run, attempt, change, attempt.launcher, pool)
-        base = layers.lay(run.repository, trying.tip, beside_others.carried).commit
+        base = layers.lay(run.repository, candidate.tip, beside_others.carried).commit
         for item in run.jetpack.checks_due(task.id):
             passed = own_check.require(probes, item, task, base, beside_others.commit)
             if isinstance(passed, Result):
@@ -166,9 +167,9 @@ def _why_it_cannot_wait(trying: Trial) -> Result | None:
     return None
 
 
-def _settle(trying: Trial, tried: Tried | None, *, is_first: bool, is_patient: bool) -> Change | Result | Next:
+def _settle(candidate: Candidate, tried: Tried | None, *, is_first: bool, is_patient: bool) -> Change | Result | Next:
     """It is one transaction, so of two changes that end together, one always knows of the other."""
-    run, attempt, change, _, _, seen = trying
+    run, attempt, change, _, _, seen = candidate
     now = run.jetpack.tests_situation(change.task, change.branch)
     if not now.waiting.keys() <= seen.waiting.keys():
         return Next.TRY_AGAIN
@@ -185,36 +186,36 @@ def _settle(trying: Trial, tried: Tried | None, *, is_first: bool, is_patient: b
         return NO_HEIR
     due = [tests for tests, prospect in hopeless.items() if prospect.is_heir]
     must_pass = due and run.landing.check and not (is_first or is_contested)
-    if tried and must_pass and (failed := _failure(trying, tried, due)):
+    if tried and must_pass and (failed := _failure(candidate, tried, due)):
         return failed
     task = run.jetpack.record_attempt(attempt.claim, phase=Stage.CHECK)
     if change.answers != text_digest(task):
         return TEXT_EDITED
     if tried:
-        return _store(trying, tried.best)
-    waits = _store(trying, None)
+        return _store(candidate, tried.best)
+    waits = _store(candidate, None)
     run.jetpack.set_tests_aside(waits)
-    run.jetpack.complete_with_commit(attempt.claim, change.result or "(no output)", None)
+    run.jetpack.complete_with_commit(attempt.claim, change.result or NO_OUTPUT, None)
     return run.jetpack.changes_by_id([change.id])[0]
 
 
-def _failure(trying: Trial, tried: Tried, due: list[Change]) -> Result | None:
+def _failure(candidate: Candidate, tried: Tried, due: list[Change]) -> Result | None:
     for tests in due:
         if tests in tried.failures:
             return Result(Outcome.FAILED, f"{MUST_PASS.format(writer=tests.task)} {tried.failures[tests]}")
-    repository = trying.run.repository
+    repository = candidate.run.repository
     # Tests that were written on top of another task's cannot be tried before those have passed.
     beneath = layers.paths_of(repository, list(tried.failures))
     for tests in due:
         paths = layers.paths_of(repository, [tests])
         if not paths & beneath:
-            return _conflict(trying.change, tuple(sorted(paths)), f"the tests of {tests.task}")
+            return _conflict(candidate.change, tuple(sorted(paths)), f"the tests of {tests.task}")
     return None
 
 
-def _store(trying: Trial, combined: Combined | None) -> Change:
+def _store(candidate: Candidate, combined: Combined | None) -> Change:
     """The change as it goes on: combined with the tests that it passes, or by itself if it waits."""
-    run, _, change, own, tip, _ = trying
+    run, _, change, own, tip, _ = candidate
     repository = run.repository
     base, commit = (tip, combined.commit) if combined else (own.parent, own.id)
     carries = tuple(tests.id for tests in combined.carried) if combined else ()

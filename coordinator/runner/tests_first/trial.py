@@ -1,6 +1,7 @@
 """Runs the project's check on a change together with waiting tests, to find those that it passes."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from coordinator.git import commits, trees
@@ -34,11 +35,14 @@ class Tried(NamedTuple):
     """Of tests that were run with the change, and failed."""
 
 
-class Trial(NamedTuple):
+class Candidate(NamedTuple):
+    """A change, and the tip and the waiting tests that it is tried with."""
+
     run: Run
     attempt: Attempt
     change: Change
     own: Commit
+    """What its job has made, without any tests that it was given."""
     tip: str
     situation: Situation
 
@@ -75,57 +79,57 @@ class Trial(NamedTuple):
 
     def failure(self, commit: str, *, confirm: bool = False) -> Failure | None:
         """A pass is stored as evidence, so the merge queue need not repeat it."""
-        covered = [(self.attempt, self.change)]
-        patience = 2**self.attempt.task.attempts
-        failure = check.gather(self.run, commit, covered, self.attempt.launcher, patience, alone=False)
+        attempt = self.attempt
+        gather = partial(check.gather, self.run, commit, [(attempt, self.change)], attempt.launcher, attempt.patience)
+        failure = gather(alone=False)
         if failure and confirm:
-            return check.gather(self.run, commit, covered, self.attempt.launcher, patience, alone=True)
+            return gather(alone=True)
         return failure
 
 
-def with_most_tests(trial: Trial) -> Tried:
+def with_most_tests(candidate: Candidate) -> Tried:
     """All at once, since they may need each other, and otherwise one more at a time."""
-    waiting = trial.situation.waiting
-    best = trial.combine([])
-    if not (waiting and trial.run.landing.check):
+    waiting = candidate.situation.waiting
+    best = candidate.combine([])
+    if not (waiting and candidate.run.landing.check):
         return Tried(best, {})
     if len(waiting) > 1:
-        every = trial.combine(list(waiting))
-        if not (every.conflicts or trial.failure(every.commit)):
+        every = candidate.combine(list(waiting))
+        if not (every.conflicts or candidate.failure(every.commit)):
             return Tried(every, {})
     failures = {}
     for tests, prospect in waiting.items():
-        more = trial.combine([*best.carried, tests])
+        more = candidate.combine([*best.carried, tests])
         if more.conflicts or tests not in more.carried:
             continue
-        if failure := trial.failure(more.commit, confirm=prospect.is_heir and not prospect.has_hope):
+        if failure := candidate.failure(more.commit, confirm=prospect.is_heir and not prospect.has_hope):
             failures[tests] = failure.text
         else:
             best = more
     return Tried(best, failures)
 
 
-def of_new_tests(trial: Trial) -> Tried | Result | None:
+def of_new_tests(candidate: Candidate) -> Tried | Result | None:
     """For a change that writes its tests first. None if those are to wait."""
-    run = trial.run
+    run = candidate.run
     repository = run.repository
-    own = trial.own
+    own = candidate.own
     parts = split(repository, own.parent, own.tree, run.settings.verify or "", run.settings.tests)
     code = [path for path in parts.code if not (path in parts.mixed or is_prose(path))]
-    alone = trial.combine([], whole=True)
-    breaks_old_tests = _breaks_old_tests(trial, parts.with_old_tests) if not parts.mixed else None
-    if trial.situation.waiting:
-        every = trial.combine(list(trial.situation.waiting), whole=True)
-        if not (every.conflicts or trial.failure(every.commit)):
+    alone = candidate.combine([], whole=True)
+    breaks_old_tests = _breaks_old_tests(candidate, parts.with_old_tests) if not parts.mixed else None
+    if candidate.situation.waiting:
+        every = candidate.combine(list(candidate.situation.waiting), whole=True)
+        if not (every.conflicts or candidate.failure(every.commit)):
             return Tried(every, {})
-    failure = None if alone.conflicts else trial.failure(alone.commit)
+    failure = None if alone.conflicts else candidate.failure(alone.commit)
     if not (alone.conflicts or failure):
         return Tried(alone, {})
     output = failure.text if failure else ""
     if not (parts.tests or parts.mixed):
         return _refusal(output, "none of its files counts as one. The run's --tests says which do")
     # The plan may ask for stubs with the tests. An agent's own word must not excuse code that does not work.
-    if code and trial.attempt.task.tests != "first":
+    if code and candidate.attempt.task.tests != "first":
         return _refusal(output, f"it also changes {named(code)}")
     if breaks_old_tests:
         return Result(Outcome.FAILED, f"Its code makes old tests fail. {breaks_old_tests}")
@@ -136,13 +140,13 @@ def _refusal(output: str, why: str) -> Result:
     return Result(Outcome.FAILED, f"Only tests can wait for a later task, and {why}. {output}".strip())
 
 
-def _breaks_old_tests(trial: Trial, with_old_tests: str) -> str | None:
+def _breaks_old_tests(candidate: Candidate, with_old_tests: str) -> str | None:
     """It comes first, since only a check that has passed gives a time limit to one that hangs."""
-    on_tip = trial.failure(trial.tip)
-    repository = trial.run.repository
-    if on_tip or repository.tree_of(with_old_tests) == repository.tree_of(trial.own.parent):
+    on_tip = candidate.failure(candidate.tip)
+    repository = candidate.run.repository
+    if on_tip or repository.tree_of(with_old_tests) == repository.tree_of(candidate.own.parent):
         return None
-    code = commits.create(repository, trial.own.parent, repository.tree_of(with_old_tests), trial.own.message)
-    combined = trial._replace(own=code).combine([])
-    failure = None if combined.conflicts else trial.failure(combined.commit, confirm=True)
+    code = commits.create(repository, candidate.own.parent, repository.tree_of(with_old_tests), candidate.own.message)
+    combined = candidate._replace(own=code).combine([])
+    failure = None if combined.conflicts else candidate.failure(combined.commit, confirm=True)
     return failure.text if failure else None

@@ -5,7 +5,7 @@ change "-" is empty.
 """
 
 from coordinator.runner.queue import model
-from coordinator.runner.queue.model import Entry, Failure, Settings, State, Verdict
+from coordinator.runner.queue.model import Entry, Failure, Fate, Settings, State
 from coordinator.runner.queue.state import step
 
 BASE = ""
@@ -83,7 +83,7 @@ class Bench:
         return model.Moved(tuple(entry.name for entry in entries))
 
     def withdrawal(self, name):
-        self.give_verdict(name, Verdict.STOPPED)
+        self.give_verdict(name, Fate.STOPPED)
         return model.Withdrawn(name)
 
     def said(self, kind):

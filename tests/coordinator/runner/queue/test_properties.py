@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from coordinator.runner.queue import model
-from coordinator.runner.queue.model import Entry, Failure, Verdict
+from coordinator.runner.queue.model import Entry, Failure, Fate
 from tests.coordinator.runner.queue.bench import EMPTY, Bench
 
 OTHERS = "+"
@@ -229,19 +229,19 @@ class World(Bench):
     def on_verdict(self, entry, verdict):
         name = entry.name
         match verdict:
-            case Verdict.FAILED | Verdict.FAILED_LIKE_BASE:
+            case Fate.FAILED | Fate.FAILED_LIKE_BASE:
                 self.on_failure(name, verdict)
-            case Verdict.CONFLICT:
+            case Fate.CONFLICT:
                 assert self.conflicting.intersection(self.tip), "it conflicts only with what has not landed"
-            case Verdict.PASSED:
+            case Fate.PASSED:
                 assert name not in self.to_examine
                 assert name in self.doubted or (not self.entries[name].lands and entry.onto in self.tips)
                 assert not self.entries[name].needs_check or self.has_passed_as(name, entry.passed_as)
-            case Verdict.LANDED:
+            case Fate.LANDED:
                 assert self.tip.startswith(entry.commit)
-            case Verdict.CANNOT_CHECK:
+            case Fate.CANNOT_CHECK:
                 assert not self.state.settings.can_check
-            case Verdict.STOPPED:
+            case Fate.STOPPED:
                 assert self.state.is_closed
 
     def on_failure(self, name, verdict):
@@ -252,7 +252,7 @@ class World(Bench):
         assert fault, "a sound change has failed"
         assert fault is not BAD or name in self.bad, "a change is blamed for another"
         is_like_base = model.WarnOfBase(fault) in self.said(model.WarnOfBase)
-        assert (verdict is Verdict.FAILED_LIKE_BASE) == is_like_base, "a change and the base are confused"
+        assert (verdict is Fate.FAILED_LIKE_BASE) == is_like_base, "a change and the base are confused"
 
 
 # Hypothesis favours small and repeated values, which here are the dull histories, so it draws only the seed.
@@ -292,4 +292,4 @@ def test_without_mishaps_every_sound_change_lands_on_a_sound_base(world, changes
     world.play(changes)
     world.drain()
     for name in world.entries.keys() - world.bad - world.clashing - world.conflicting:
-        assert world.verdicts[name] in (Verdict.LANDED, Verdict.PASSED, Verdict.CANNOT_CHECK)
+        assert world.verdicts[name] in (Fate.LANDED, Fate.PASSED, Fate.CANNOT_CHECK)

@@ -3,10 +3,10 @@
 import pytest
 
 from coordinator.runner.queue import model
-from coordinator.runner.queue.model import Verdict
+from coordinator.runner.queue.model import Fate
 from tests.coordinator.runner.queue.bench import BASE, EMPTY, Example
 
-LANDED, FAILED, STOPPED = Verdict.LANDED, Verdict.FAILED, Verdict.STOPPED
+LANDED, FAILED, STOPPED = Fate.LANDED, Fate.FAILED, Fate.STOPPED
 
 
 def test_changes_are_checked_at_once_on_top_of_each_other_and_those_very_commits_land_in_order():
@@ -126,7 +126,7 @@ def test_a_conflict_counts_only_once_the_other_change_has_landed():
     assert (queue.running, queue.verdicts) == (["a"], {})
     queue.fails("a", "a")
     queue.passes("b")
-    assert queue.verdicts == {"a": FAILED, "b": LANDED, "c": Verdict.CONFLICT}
+    assert queue.verdicts == {"a": FAILED, "b": LANDED, "c": Fate.CONFLICT}
     assert queue.concluded["c"].conflicts == ("shared.txt",)
 
 
@@ -237,7 +237,7 @@ def test_a_run_that_cannot_check_lands_only_what_needs_no_check_or_has_evidence(
     queue.submit("t", lands=False)
     queue.submit("n", needs_check=False)
     queue.submit("e")
-    assert queue.verdicts == {"a": Verdict.CANNOT_CHECK, "t": Verdict.CANNOT_CHECK, "n": LANDED, "e": LANDED}
+    assert queue.verdicts == {"a": Fate.CANNOT_CHECK, "t": Fate.CANNOT_CHECK, "n": LANDED, "e": LANDED}
     assert (queue.landed, queue.said(model.StartCheck)) == ("ne", [])
 
 
@@ -251,7 +251,7 @@ def test_a_trial_is_checked_alone_on_the_tip_and_nothing_is_put_on_top_of_it():
     queue.submit("b")
     assert queue.running == ["a", "ab", "t"]
     queue.passes("a", "t")
-    assert (queue.verdicts, queue.landed) == ({"a": LANDED, "t": Verdict.PASSED}, "a")
+    assert (queue.verdicts, queue.landed) == ({"a": LANDED, "t": Fate.PASSED}, "a")
 
 
 def test_a_trial_has_a_second_chance_too():
@@ -259,7 +259,7 @@ def test_a_trial_has_a_second_chance_too():
     queue.submit("tu", lands=False)
     queue.fails("t", "u", "t")
     queue.passes("u")
-    assert (queue.verdicts, queue.landed) == ({"t": FAILED, "u": Verdict.PASSED}, "")
+    assert (queue.verdicts, queue.landed) == ({"t": FAILED, "u": Fate.PASSED}, "")
     assert queue.concluded["u"].is_flaky
 
 
@@ -269,7 +269,7 @@ def test_a_trial_that_has_waited_for_a_slot_meets_what_has_landed_meanwhile():
     queue.submit("a")
     queue.submit("tu", lands=False)
     queue.passes("a")
-    assert (queue.verdicts["t"], queue.running) == (Verdict.CONFLICT, ["au"])
+    assert (queue.verdicts["t"], queue.running) == (Fate.CONFLICT, ["au"])
 
 
 # A base that fails the check
@@ -318,7 +318,7 @@ def test_a_change_that_fails_as_the_base_does_waits_only_while_others_may_come()
     fail_twice(queue, "a", expecting=2)
     assert queue.verdicts == {}
     queue.tell(model.Expecting(1))
-    assert queue.verdicts == {"a": Verdict.FAILED_LIKE_BASE}
+    assert queue.verdicts == {"a": Fate.FAILED_LIKE_BASE}
 
 
 def test_a_change_that_fails_otherwise_than_the_base_is_to_blame():
@@ -409,7 +409,7 @@ def test_a_change_in_doubt_keeps_its_check_as_a_trial_and_those_behind_go_on_wit
     queue.passes("a", "b")
     assert queue.verdicts == {"b": LANDED}
     queue.tell(model.Held("a", model.Hold.NONE))
-    assert (queue.verdicts["a"], queue.landed) == (Verdict.PASSED, "b")
+    assert (queue.verdicts["a"], queue.landed) == (Fate.PASSED, "b")
 
 
 def test_a_large_batch_is_examined_a_few_at_a_time():
@@ -453,7 +453,7 @@ def test_a_trial_waits_for_its_parent_to_land():
     queue.submit("b", after=frozenset({"task a"}), lands=False)
     assert queue.running == ["a"]
     queue.passes("a", "ab")
-    assert queue.verdicts == {"a": LANDED, "b": Verdict.PASSED}
+    assert queue.verdicts == {"a": LANDED, "b": Fate.PASSED}
 
 
 def test_a_change_that_fails_as_the_base_does_not_wait_for_its_own_child():
@@ -462,4 +462,4 @@ def test_a_change_that_fails_as_the_base_does_not_wait_for_its_own_child():
     queue.submit("a")
     queue.submit("b", after=frozenset({"task a"}), expecting=2)
     queue.fails("a", "a")
-    assert queue.verdicts == {"a": Verdict.FAILED_LIKE_BASE}
+    assert queue.verdicts == {"a": Fate.FAILED_LIKE_BASE}
