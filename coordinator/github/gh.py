@@ -12,8 +12,11 @@ from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from coordinator.git.repository import environment
+from coordinator.github.errors import GhError, NoGh, NotGitHub, NotLoggedIn, Offline, RateLimited, Unavailable
 from coordinator.secrets.masking import mask
-from datalayer import Invalid, JetpackError
+
+__all__ = ["Gh", "GhError", "NoGh", "NotGitHub", "NotLoggedIn", "Offline", "RateLimited", "Repo", "Unavailable"]
+__all__ += ["without_login"]
 
 TIME_LIMIT = 120.0
 NOT_LOGGED_IN_STATUS = 4
@@ -22,39 +25,6 @@ QUIET = {"GH_PROMPT_DISABLED": "1", "GH_NO_UPDATE_NOTIFIER": "1", "GIT_TERMINAL_
 NOISY = ("GH_FORCE_TTY", "CLICOLOR_FORCE", "GH_DEBUG", "DEBUG")
 LOGIN_VARIABLES = ("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
 WRITING = ("admin", "maintain", "write")
-
-
-class GhError(JetpackError):
-    code = "github_error"
-
-    def __init__(self, message: str, said: str = "") -> None:
-        super().__init__(message)
-        self.said = said
-        """What gh printed as its error, masked."""
-
-
-class NoGh(GhError, Invalid):
-    pass
-
-
-class NotLoggedIn(GhError, Invalid):
-    pass
-
-
-class NotGitHub(GhError, Invalid):
-    pass
-
-
-class Unavailable(GhError):
-    """The same call may succeed later. One that writes may have been carried out all the same."""
-
-
-class Offline(Unavailable):
-    pass
-
-
-class RateLimited(Unavailable):
-    pass
 
 
 # The first whose pattern is in gh's error decides.

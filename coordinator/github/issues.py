@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from coordinator.github.gh import Gh, GhError, Repo, Unavailable
+from coordinator.github.errors import GhError, Unavailable
+from coordinator.github.gh import Gh, Repo
 
 FIELDS = "number,title,body,state,labels,author,url"
 NEWER_FIELDS = "stateReason,subIssues,blockedBy"

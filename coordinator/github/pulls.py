@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from coordinator.github.gh import Gh, GhError, NotLoggedIn, Repo, Unavailable
+from coordinator.github.errors import GhError, NotLoggedIn, Unavailable
+from coordinator.github.gh import Gh, Repo
 from coordinator.github.model import Check, Comment, Merging, Overview, Result, Review, Thread
 
 MOST_LOG_BYTES = 2 * 2**20
