@@ -20,7 +20,7 @@ def own_name(common: Path) -> str:
 
 def write_whole(file: Path, content: bytes) -> None:
     """Neither a kill nor a full disk leaves half of it."""
-    draft = file.with_suffix(".draft")
+    draft = file.with_suffix(f".{os.getpid()}.draft")  # Two runs may write the same file.
     draft.write_bytes(content)
     draft.rename(file)
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
+from coordinator.checkouts.folders import write_whole
 from coordinator.git.mirror import Mirror
 from coordinator.git.remote import NoAnswer
 from coordinator.git.repository import BranchUnusable, Repository
@@ -36,7 +37,7 @@ def _file(repository: Repository) -> Path:
 def save(repository: Repository, run: LastRun) -> None:
     with suppress(OSError):  # A run does not need it.
         _file(repository).parent.mkdir(exist_ok=True)
-        _file(repository).write_text(json.dumps(run._asdict()))
+        write_whole(_file(repository), json.dumps(run._asdict()).encode())
 
 
 def read(repository: Repository) -> LastRun:
