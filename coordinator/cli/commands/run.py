@@ -49,45 +49,51 @@ def run(
     command: Annotated[
         list[str] | None, Argument(metavar="[-- COMMAND...]", help="What to run; with --preset, more arguments for it.")
     ] = None,
-    size: Annotated[int | None, Option("-n", "--workers", metavar="N", min=1, help="How many. Default: 1.")] = None,
-    preset: Annotated[Preset | None, Option(help="A known agent.")] = None,
+    size: Annotated[
+        int | None, Option("-n", "--workers", metavar="N", min=1, help="Parallel jobs. Default: 1.")
+    ] = None,
+    preset: Annotated[Preset | None, Option(help="The agent to start.")] = None,
     models: Annotated[
         list[str] | None,
-        Option("--models", metavar="A,B", help="Its models, cheapest first. A task that fails moves to the next."),
+        Option("--models", metavar="A,B", help="The models, cheapest first. A task that fails moves to the next."),
     ] = None,
-    fleet: Annotated[str | None, Option("--fleet", metavar="FILE", help="A mixed fleet, in TOML.")] = None,
+    fleet: Annotated[
+        str | None, Option("--fleet", metavar="FILE", help="A TOML file that lists several kinds of worker.")
+    ] = None,
     skills: Annotated[list[str] | None, Option("--skills", metavar="A,B", help="The workers' skills.")] = None,
     lane: Annotated[str, Option("--lane", metavar="LANE", help="The lane to work in.")] = "default",
     plan: Annotated[
         str | None, Option("--plan", metavar="ID|FILE", help="Only this plan. A file is loaded first.")
     ] = None,
-    yes: Annotated[bool, Option("--yes", "-y", help="Accept a doubtful reading of the plan, or a reload.")] = False,
+    yes: Annotated[bool, Option("--yes", "-y", help="Accept a doubtful reading or reload of the plan.")] = False,
     base: Annotated[
         str | None, Option(metavar="REF", help="The branch that the work is for. Default: the current one.")
     ] = None,
     pr: Annotated[
-        bool, Option("--pr/--no-pr", help="Deliver at the end, and follow the pull request.", show_default=False)
+        bool, Option("--pr/--no-pr", help="Open a pull request, and follow it until it is green.", show_default=False)
     ] = False,
     detach: Annotated[
-        bool, Option("--detach/--no-detach", help="Return once it has started. It goes on alone.", show_default=False)
+        bool, Option("--detach/--no-detach", help="Run in the background, with no terminal.", show_default=False)
     ] = False,
     worktrees: Annotated[
         bool | None,
-        Option("--worktrees/--no-worktrees", help="Give each attempt a clone, and land it. Default: with a preset."),
+        Option("--worktrees/--no-worktrees", help="Give each attempt a private clone. Default: on with a preset."),
     ] = None,
     sandbox: Annotated[
         bool | None,
-        Option("--sandbox/--no-sandbox", help="Confine jobs and checks. Default: with a preset or --worktrees."),
+        Option("--sandbox/--no-sandbox", help="Confine jobs and checks. Default: on with a preset or --worktrees."),
     ] = None,
     writable: Writable = None,
     readable: Readable = None,
     env: Variables = None,
-    branch: Annotated[str | None, Option(metavar="NAME", help=f"Merge into this. Default: {DEFAULT_BRANCH}.")] = None,
+    branch: Annotated[
+        str | None, Option(metavar="NAME", help=f"The branch that work lands on. Default: {DEFAULT_BRANCH}.")
+    ] = None,
     remote: Annotated[
         str | None, Option(metavar="NAME", help="Keep that branch on this git remote, for runs on several machines.")
     ] = None,
-    setup: Annotated[str | None, Option(metavar="CMD", help="Prepares each fresh checkout.")] = None,
-    verify: Annotated[str | None, Option(metavar="CMD", help="Must pass before a task is complete.")] = None,
+    setup: Annotated[str | None, Option(metavar="CMD", help="The command that prepares each checkout.")] = None,
+    verify: Annotated[str | None, Option(metavar="CMD", help="The check that each change must pass.")] = None,
     verify_jobs: Annotated[
         int | None, Option(metavar="N", min=1, help="Checks that may run at once. Default: one for each worker.")
     ] = None,
@@ -97,14 +103,17 @@ def run(
         Option(metavar="N", min=0, help="Unlanded changes that a task may start on. Default: 2 with a preset."),
     ] = None,
     keep_work: Annotated[
-        bool | None, Option("--keep-work/--no-keep-work", help="Go on from earlier work. Default: only with a preset.")
+        bool | None,
+        Option("--keep-work/--no-keep-work", help="Continue from a task's earlier work. Default: on with a preset."),
     ] = None,
-    no_base_check: Annotated[bool, Option("--no-base-check", help="Do not check the untouched base.")] = False,
+    no_base_check: Annotated[
+        bool, Option("--no-base-check", help="Do not run the check on the unchanged branch.")
+    ] = False,
     review: Annotated[
         Literal["auto", "none", "human", Preset] | None,
         Option(
             metavar="WHO",
-            help="human or a preset, for each change; auto, for those in doubt; or none. Default: auto with a preset.",
+            help="human or a preset (every change), auto (those in doubt) or none. Default: auto with a preset.",
         ),
     ] = None,
     evidence: Annotated[
@@ -114,7 +123,11 @@ def run(
         list[str] | None, Option(metavar="GLOB", help="What counts as tests. Repeatable. Default: the usual names.")
     ] = None,
     audit: Annotated[
-        bool | None, Option("--audit/--no-audit", help="Read a finished plan against its text. Default: with a preset.")
+        bool | None,
+        Option(
+            "--audit/--no-audit",
+            help="Have an agent compare the finished work with the plan. Default: on with a preset.",
+        ),
     ] = None,
     allow: Annotated[
         list[str] | None, Option(metavar="CMD", help="Another command that a preset's agent may run. Repeatable.")
@@ -123,34 +136,40 @@ def run(
     stall: Annotated[
         timedelta | None,
         Option(
-            metavar="D", parser=checked(_stall), help="Stop a job that is silent so long. Default: 20m for presets."
+            metavar="D", parser=checked(_stall), help="Stop a job that is silent this long. Default: 20m for presets."
         ),
     ] = None,
     budget: Annotated[
-        float | None, Option(metavar="USD", parser=checked(_dollars), help="The most that its agents may spend.")
+        float | None, Option(metavar="USD", parser=checked(_dollars), help="The most that the run's agents may spend.")
     ] = None,
     max_tokens: Annotated[int | None, Option(metavar="N", min=0, help="The most tokens that they may use.")] = None,
     until: Annotated[Any, moment(help="Start nothing after this, such as 07:00 or 8h.")] = None,
     notify: Annotated[
-        str | None, Option(metavar="CMD", help="Gets a line of JSON for a question, a pause and the end.")
+        str | None, Option(metavar="CMD", help="A command to call when the run needs you, pauses, delivers or ends.")
     ] = None,
     backoff: Annotated[timedelta | None, duration("--backoff", help="The first wait to retry. Default: 10s.")] = None,
-    attempts: Annotated[int | None, Option(metavar="N", min=0, help="The cap for each task; 0 for none.")] = None,
-    lease: Annotated[timedelta | None, duration("--lease", help="Renewed while a job runs. Default: 5m.")] = None,
-    watch: Annotated[bool, Option("--watch/--no-watch", help="Stay up for new work.", show_default=False)] = False,
+    attempts: Annotated[int | None, Option(metavar="N", min=0, help="Attempts for each task; 0 for no limit.")] = None,
+    lease: Annotated[
+        timedelta | None, duration("--lease", help="How long a claim outlasts a dead run. Default: 5m.")
+    ] = None,
+    watch: Annotated[bool, Option("--watch/--no-watch", help="Keep waiting for new work.", show_default=False)] = False,
     agent: Annotated[
         str, Option("--agent", metavar="NAME", envvar="JETPACK_AGENT", help="Workers are NAME-1, NAME-2 and so on.")
     ] = "worker",
     config: Annotated[
         str | None,
-        Option(metavar="FILE", is_eager=True, callback=project_file.apply, help="Defaults. Default: jetpack.toml."),
+        Option(
+            metavar="FILE", is_eager=True, callback=project_file.apply, help="The settings file. Default: jetpack.toml."
+        ),
     ] = None,
 ) -> None:
-    """Put a fleet of agents on the open tasks.
+    """Run agents on the open tasks, and land the work that passes your check.
 
-    Each job gets its brief on stdin. Exit 0 completes the task, 75 hands it back for later, and anything else fails
-    the attempt. The run exits 0 when all is done, and 5 when what is left needs a person. The first Ctrl-C lets running
-    jobs finish, and the second stops them. jetpack init writes the options down in jetpack.toml.
+    The options take their defaults from jetpack.toml, which jetpack init writes. The run exits 0 when all is done, and
+    5 when tasks are left. The first Ctrl-C lets running jobs finish, and the second stops them.
+
+    A command of your own gets each task's brief on stdin. If it exits 0 the task is done, 75 hands the task back for
+    later, and any other status fails the attempt.
 
     \b
     Examples:
