@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 from typer import BadParameter, Context
 
 from coordinator.cli.running import plan_file
+from coordinator.cli.running.fleet_file import read_toml
 from coordinator.cli.session import read_text
-from coordinator.runner.settings import PROJECT_FILE, read_toml
+from coordinator.runner.settings import PROJECT_FILE
 from coordinator.sandbox.grants import Grants, checked
 from datalayer import Invalid
 from datalayer.engine import location

@@ -1,4 +1,4 @@
-"""The half of the loop that follows attempts: it starts their steps, and takes each report to the next step."""
+"""The part of the loop that follows attempts: it starts their steps, and takes each report to the next step."""
 
 import shutil
 import threading
@@ -12,6 +12,7 @@ from coordinator.agents.agent_job import AgentJob
 from coordinator.runner.ahead import Ahead
 from coordinator.runner.attempt import conclude, steps
 from coordinator.runner.attempt.begin import begin
+from coordinator.runner.attempt.in_place import in_users_folder
 from coordinator.runner.attempt.take_up import awaited_change, take_up
 from coordinator.runner.budget import Budget, Reviews, Role
 from coordinator.runner.context import Attempt, Run
@@ -38,7 +39,8 @@ from coordinator.runner.model import (
     Stage,
 )
 from coordinator.runner.progress import Place, Progress
-from coordinator.runner.queue.driver import MergeQueue, Submission
+from coordinator.runner.queue.driver import MergeQueue
+from coordinator.runner.queue.translate import Submission
 from coordinator.runner.settings import AUTO, Crew, Settings
 from datalayer import Claim, Refused, Task
 from datalayer.model.changes import Change, Kind, text_digest
@@ -158,7 +160,7 @@ class Tracker:
         elif run.lands_with:
             self._in_thread(attempt, partial(steps.in_own_checkout, run, attempt, self.is_winding_down))
         else:
-            self._in_thread(attempt, partial(steps.in_users_folder, run, attempt))
+            self._in_thread(attempt, partial(in_users_folder, run, attempt))
         remark = attempt.task.pending_change or str(attempt.task.assigned_agent)
         if attempt.runs_job and attempt.record.model:
             remark += f" with {attempt.record.model}"

@@ -9,8 +9,9 @@ from typer import BadParameter
 from coordinator.cli import project_file
 from coordinator.cli.options import commas
 from coordinator.cli.project_file import ProjectFile
+from coordinator.cli.running.fleet_file import read_fleet, read_toml
 from coordinator.cli.session import read_text
-from coordinator.runner.settings import AUTO, Crew, crew, model_names, read_fleet, read_toml
+from coordinator.runner.settings import AUTO, Crew, crew, model_names
 from datalayer import Invalid
 
 # If the command line gives any of these, the file's are set aside.

@@ -1,4 +1,4 @@
-"""Makes a job's checkout and its brief, on top of any work that earlier attempts have left."""
+"""Makes a job's checkout and its brief."""
 
 import shutil
 from contextlib import suppress
@@ -8,36 +8,19 @@ from typing import BinaryIO, NamedTuple
 from coordinator.checkouts import baseline
 from coordinator.checkouts.environments.ignored import Paths
 from coordinator.checkouts.job_checkout import Handover, JobCheckout
-from coordinator.git import commits, incoming, trees
+from coordinator.git import commits, incoming
 from coordinator.git.repository import ATTEMPT_BRANCHES
 from coordinator.processes.shell import CommandResult, Shell
 from coordinator.runner import follow, landings, preflight
 from coordinator.runner.attempt import footing, waiting
+from coordinator.runner.attempt.earlier_work import Start, start_of_merge, start_on
 from coordinator.runner.attempt.work import write_brief
 from coordinator.runner.context import Attempt, Run
 from coordinator.runner.evidence import needs
 from coordinator.runner.model import Outcome, Result
 from coordinator.runner.reading import reading_store
-from coordinator.runner.tests_first import hand_out, layers
-from datalayer.model.changes import Change, Kind, State, text_digest, unlanded
-from datalayer.model.flags import named
-
-MOST_BRANCHES_NAMED = 5
-CONFLICTS = """It conflicts with what has landed since. Resolve that first, in: {paths}
-A file with no conflict markers, such as a binary one, has only one side's version. Yours is on: {branches}
-"""
-
-
-class Start(NamedTuple):
-    """What a job's checkout begins with."""
-
-    commit: str
-    brief: str = ""
-    own: Change | None = None
-    """The task's earlier change, if the commit has its work."""
-    includes: tuple[str, ...] = ()
-    """The commits of split tasks whose work it has."""
-    conflicts: tuple[str, ...] = ()
+from coordinator.runner.tests_first import hand_out
+from datalayer.model.changes import Change, Kind, State, text_digest
 
 
 class Prepared(NamedTuple):
@@ -67,7 +50,7 @@ def prepare(
     given = hand_out.Given(merge.draft) if merge else hand_out.given(run, attempt, tip)
     if isinstance(given, Result):
         return given
-    start = _start_of_merge(run, attempt, tip, merge) if merge else _start(run, attempt, given.commit)
+    start = start_of_merge(run, attempt, tip, merge) if merge else start_on(run, attempt, given.commit)
     start = start._replace(brief=under.brief + given.brief + start.brief + news)
     # No branch has the commit with the tests. Starting on top of it gives it a ref, which keeps it from `git gc`.
     if start.commit == given.commit and given.commit != tip:
@@ -145,62 +128,6 @@ def _add_change(run: Run, attempt: Attempt, tip: str, started_from: Change | Non
         needs=needs.of_run(run, Kind.WORK),
     )
     run.jetpack.add_change(attempt.claim, draft)
-
-
-def _start(run: Run, attempt: Attempt, tip: str) -> Start:
-    task = attempt.task
-    own = landings.reconcile(run, task.id)
-    has_history = attempt.record.number > 1
-    branches = run.repository.kept_branches(task.id) if has_history else {}
-    names = ", ".join(list(branches)[-MOST_BRANCHES_NAMED:])
-    if not run.settings.keeps_work(attempt.crew):
-        return Start(tip, f"\n# Earlier work\n\nThese branches were not merged: {names}\n" if branches else "")
-    for earlier in reversed(own):
-        commit = commits.kept_commit(run.repository, earlier, branches) if earlier.is_unlanded_work else None
-        if commit:
-            return _going_on_from(run, layers.own_work(run, earlier, commit), tip, earlier, names)
-    if commit := _work_of_split_task(run, task.id, tip):
-        return _going_on_from(run, commit, tip, None, commit)
-    return Start(tip)
-
-
-def _start_of_merge(run: Run, attempt: Attempt, tip: str, merge: follow.Merging) -> Start:
-    """Earlier work on a merge counts only while the same commit is to be merged."""
-    start = _start(run, attempt, tip)
-    brought = incoming.brought_by(commits.read(run.repository, str(start.own.commit))) if start.own else None
-    if brought and brought.commit == merge.what.commit:
-        return start._replace(brief=merge.brief + start.brief)
-    return Start(merge.commit, merge.brief, conflicts=merge.conflicts)
-
-
-def _going_on_from(run: Run, commit: str, tip: str, own: Change | None, branches: str) -> Start:
-    repository = run.repository
-    work = commits.read(repository, commit)
-    tree, new_conflicts = commits.apply(repository, work, tip)
-    if tree == repository.tree_of(tip) and not new_conflicts:
-        return Start(tip)
-    conflicts = list(dict.fromkeys([*(own.unresolved if own else ()), *new_conflicts]))
-    if conflicts:
-        present = trees.listing(repository, tree)
-        conflicts = [path for path in conflicts if path in present]
-    whose = "the last attempt" if own else "the task that was split"
-    brief = f"\n# Earlier work\n\nThe files already have the work of {whose}. Go on from there.\n"
-    if conflicts:
-        brief += CONFLICTS.format(paths=named(conflicts), branches=branches)
-    includes = work.trailers(commits.INCLUDES)
-    if not own:
-        includes.append(work.id)
-    start = commits.create(repository, tip, tree, "Earlier work\n")
-    return Start(start.id, brief, own, tuple(includes), tuple(conflicts))
-
-
-def _work_of_split_task(run: Run, task_id: str, tip: str) -> str | None:
-    """That of the nearest group around the task that was once a task with work, unless a subtask has landed it."""
-    for group in run.jetpack.lineage(task_id):
-        for change in unlanded(run.jetpack.changes(group)):
-            if commit := commits.kept_commit(run.repository, change, run.repository.kept_branches(group)):
-                return None if commits.has_landed(run.repository, commit, tip) else commit
-    return None
 
 
 def _copy_documents(run: Run, checkout: Path, kept: Paths) -> list[str]:

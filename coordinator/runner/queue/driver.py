@@ -13,14 +13,12 @@ from coordinator.git.commits import Commit
 from coordinator.git.repository import GaveUp, GitError
 from coordinator.processes.launcher import Launcher, Stopped
 from coordinator.runner import landings
-from coordinator.runner.context import Attempt, Run
+from coordinator.runner.context import Run
 from coordinator.runner.evidence import check, needs
 from coordinator.runner.model import (
-    NEEDS_VERIFY,
     TEXT_EDITED,
     AttemptEvent,
     Blame,
-    CheckedAlone,
     Flagged,
     Landed,
     Outcome,
@@ -32,27 +30,17 @@ from coordinator.runner.queue import model
 from coordinator.runner.queue.examiner import Examiner, News
 from coordinator.runner.queue.model import Action, Check, Entry, Event, Fate, Hold, Question
 from coordinator.runner.queue.state import step
+from coordinator.runner.queue.translate import STOPPED, Submission, entry_of, report_of, settings_of
 from coordinator.runner.queue.turns import Turns
-from datalayer import Refused, Task
+from datalayer import Refused
 from datalayer.errors import Outdated
-from datalayer.model.changes import Change, Evidence, Kind, NeedKind, Scope, is_met, own_check_of
+from datalayer.model.changes import Change, Kind, NeedKind, is_met, own_check_of
 from datalayer.model.flags import Flag
 
 LOOK_SECONDS = 0.5
 GIT_FAULTS_TO_BEAR = 3
 MOST_UNRECORDED = 64
 FLAKY = Flag("flaky", "the check failed, and passed when it ran again")
-STOPPED = Result(Outcome.STOPPED)
-
-
-class Submission(NamedTuple):
-    attempt: Attempt
-    change: Change
-    evidence: Sequence[Evidence]
-    lands: bool
-    """If not, it is only checked."""
-    ending: Sequence[Task] = ()
-    """The groups that it ends, whose checks it has yet to pass."""
 
 
 class CheckBroke(NamedTuple):
@@ -74,7 +62,7 @@ class MergeQueue:
         self._repository = run.repository
         self._turns = Turns(run.jetpack, run.repository.branch, run.workspace.has_attempt)
         tip = run.repository.tip()
-        self._state = model.State(_settings(run), base=tip, tip=tip)
+        self._state = model.State(settings_of(run), base=tip, tip=tip)
         self._inbox: queue.SimpleQueue[Message] = queue.SimpleQueue()
         self._news: list[Event] = []
         """What the state has yet to be told."""
@@ -157,7 +145,7 @@ class MergeQueue:
         match message:
             case Submission(attempt):
                 self._submissions[attempt.name] = message
-                self._news.append(model.Submitted(_entry(message, self._unlanded_parents(message.change))))
+                self._news.append(model.Submitted(entry_of(message, self._unlanded_parents(message.change))))
             case CheckBroke(launcher, error):
                 if not launcher.stopped:
                     raise error
@@ -278,7 +266,7 @@ class MergeQueue:
         change = self._submissions[entry.name].change
         if entry.is_flaky and fate in (Fate.LANDED, Fate.PASSED):
             self._run.post(AttemptEvent(entry.name, Flagged((FLAKY,))))
-        self._report(entry.name, _report_of(entry, fate, change))
+        self._report(entry.name, report_of(entry, fate, change))
 
     def _withdraw(self, name: str, report: Report) -> model.Withdrawn:
         self._report(name, report)
@@ -373,57 +361,3 @@ class MergeQueue:
                 return model.Held(entry.name, Hold.TO_EXAMINE)
             done.add(entry.task)
         return None
-
-
-def _settings(run: Run) -> model.Settings:
-    settings = run.settings
-    need = run.landing.check
-    # A check that is about one task says nothing of the base, or of the other changes in a batch.
-    is_general = bool(need and need.scope is Scope.PROJECT)
-    return model.Settings(
-        can_check=bool(need),
-        slots=settings.verify_jobs or settings.workers,
-        batch=settings.batch if is_general else 1,
-        checks_base=settings.base_check and is_general,
-        base_needs_slot=bool(settings.verify_jobs),
-    )
-
-
-def _entry(submission: Submission, after: frozenset[str]) -> Entry:
-    attempt, change, evidence, lands, _ = submission
-    to_examine = [need for need in change.needs if need == needs.EXAMINED]
-    if attempt.task.check and change.kind is Kind.WORK:
-        to_examine.append(own_check_of(attempt.task))
-    return Entry(
-        attempt.name,
-        change.task,
-        lands=lands,
-        after=after,
-        hold=Hold.NONE if all(is_met(need, evidence) for need in to_examine) else Hold.TO_EXAMINE,
-        needs_check=any(need.kind is NeedKind.CHECK for need in change.needs),
-        is_new=attempt.runs_job,
-        is_last_attempt=attempt.is_last,
-        patience=attempt.patience,
-    )
-
-
-def _report_of(entry: Entry, fate: Fate, change: Change) -> Report:
-    failure = entry.failure.text if entry.failure else ""
-    match fate:
-        case Fate.LANDED:
-            return Landed(change, None if entry.commit == entry.onto else entry.commit)
-        case Fate.PASSED:
-            return CheckedAlone(change)
-        case Fate.CONFLICT:
-            why = f"Its changes conflict with {change.branch} in: {', '.join(entry.conflicts[:100])}"
-            return Result(Outcome.CONFLICT, why, conflicts=entry.conflicts)
-        case Fate.FAILED if entry.failure and entry.failure.at_once:
-            return Result(Outcome.FAILED_AT_ONCE, failure)
-        case Fate.FAILED:
-            return Result(Outcome.FAILED, failure)
-        case Fate.FAILED_LIKE_BASE:
-            return Result(Outcome.FAILED_LIKE_BASE, failure)
-        case Fate.CANNOT_CHECK:
-            return NEEDS_VERIFY
-        case Fate.STOPPED:
-            return STOPPED

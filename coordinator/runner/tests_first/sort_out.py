@@ -15,7 +15,7 @@ from coordinator.runner.evidence import needs, own_check, review
 from coordinator.runner.evidence.probes import Probes
 from coordinator.runner.model import PARENT_WAITS, TEXT_EDITED, HandedIn, Outcome, Result, Saved, Stage
 from coordinator.runner.tests_first import layers
-from coordinator.runner.tests_first.trial import Candidate, Combined, Tried, of_new_tests, with_most_tests
+from coordinator.runner.tests_first.candidate import Candidate, Combined, Tried, of_new_tests, with_most_tests
 from datalayer.model.changes import NO_OUTPUT, PERSON, Change, Evidence, Kind, text_digest
 from datalayer.model.flags import flags_for, named
 
