@@ -11,14 +11,14 @@ from coordinator.git import trees
 from coordinator.git.repository import Repository
 from coordinator.git.trees import TreeEntry
 from coordinator.proof.files import files_with
-from coordinator.proof.names import is_test_file
+from coordinator.proof.names import MARKUP, is_test_file
 from coordinator.proof.shell import words_in
 from coordinator.proof.tools import TOOLS, configures
 from datalayer.model.changes import Scope
 
 VARIABLE = "JETPACK_TASK_ID"
 MOST_FILES, MOST_BYTES = 100, 200_000
-PROSE = (".md", ".markdown", ".rst", ".txt", ".adoc")
+PROSE = (*MARKUP, ".txt")
 
 
 def scope_of(repository: Repository, commit: str, verify: str, search_path: str) -> Scope:

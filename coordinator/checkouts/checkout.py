@@ -18,8 +18,9 @@ from typing import BinaryIO
 from coordinator.checkouts import confinement, setup_rights
 from coordinator.checkouts.clone import Clone
 from coordinator.checkouts.environments import detection, node, python, redirect
+from coordinator.checkouts.environments.project_files import PYTHON_INSTALLERS, ProjectFiles
 from coordinator.checkouts.environments.python import PythonEnvironment
-from coordinator.checkouts.folders import own_name, remove, state_folder
+from coordinator.checkouts.folders import is_inside, own_name, remove, state_folder
 from coordinator.checkouts.watches import Watches
 from coordinator.git import trees
 from coordinator.git.locks import wait_for_lock
@@ -98,7 +99,7 @@ class CheckoutSource:
         if self.python and self.python.has_pip and self.python.sources():
             return []
         search_path = self.environment.get("PATH", os.defpath)
-        return [name for name in detection.PYTHON_INSTALLERS if shutil.which(name, path=search_path)]
+        return [name for name in PYTHON_INSTALLERS if shutil.which(name, path=search_path)]
 
 
 class Checkout:
@@ -148,6 +149,10 @@ class Checkout:
             os.close(self._lock)
             self._lock = None
 
+    def is_in_place(self) -> bool:
+        """A job may have removed it, or put a link in its place."""
+        return self.path.is_dir() and is_inside(self.folder, str(self.path.relative_to(self.folder)))
+
     def create(self, commit: str, branch: str | None = None) -> None:
         self.check_out(commit, branch)
         self.furnish()
@@ -159,15 +164,15 @@ class Checkout:
         self.make_layers()
         self.borrow_packages()
 
-    def check_out(self, commit: str, branch: str | None = None) -> None:
-        self.clone.check_out(commit, branch)
-        self.choose_setup(commit)
-
-    def choose_setup(self, commit: str) -> None:
+    def check_out(self, commit: str, branch: str | None = None, *, is_as_indexed: bool = False) -> None:
+        self.clone.check_out(commit, branch, is_as_indexed=is_as_indexed)
         self.commit = commit
-        self.setup = self._source.setup
-        if self.setup is None:
-            self.setup = self._setup_for_manifests(commit)
+        self.setup = self.setup_for(commit)
+
+    def setup_for(self, commit: str) -> str | None:
+        if self._source.setup is None:
+            return self._setup_for_manifests(commit)
+        return self._source.setup
 
     def _setup_for_manifests(self, commit: str) -> str | None:
         """The packages that are borrowed from the user lack whatever a manifest has gained since their commit."""
@@ -177,7 +182,7 @@ class Checkout:
         if not manifests:
             return None
         committed = [path.removeprefix(prefix) for path in self.clone.index.entries() if path.startswith(prefix)]
-        files = detection.ProjectFiles(
+        files = ProjectFiles(
             self.path / prefix, committed, editable=False, warn=lambda _: None, installers=self._source.installers()
         )
         return detection.setup_for(files, manifests)
@@ -195,10 +200,15 @@ class Checkout:
 
     def shell(self, launcher: Launcher, variables: Mapping[str, str], log: BinaryIO) -> Shell:
         """In the folder that matches the one that the run was started in."""
-        source = self._source
-        top = self.repository.top
         folder = self.path / self.repository.prefix
         folder.mkdir(parents=True, exist_ok=True)
+        if not (self._source.sandbox or self._unconfined_since):
+            self._unconfined_since = time.time()
+        return Shell(launcher, folder, self._environment(variables), log, self._enclosure())
+
+    def _environment(self, variables: Mapping[str, str]) -> dict[str, str]:
+        """The user's, with the paths that lead to their sources and packages pointed at this checkout's."""
+        source = self._source
         environment = {**source.environment, **variables}
         for name in filter(environment.get, SEARCH_PATHS):
             entries = environment[name].split(os.pathsep)
@@ -208,7 +218,7 @@ class Checkout:
             environment[name] = os.pathsep.join(dict.fromkeys(translated))
         modules = self.path.parent / node.MODULES
         if modules.is_dir():
-            borrowed = str(top / node.MODULES)
+            borrowed = str(self.repository.top / node.MODULES)
             environment["PATH"] = environment.get("PATH", os.defpath).replace(borrowed, str(modules))
             if (modules / ".pnpm").is_dir():  # Unlike npm, pnpm does not look upward for commands.
                 environment["PATH"] = f"{modules / '.bin'}{os.pathsep}{environment['PATH']}"
@@ -223,9 +233,7 @@ class Checkout:
         start_up = [str(self.folder / "start-up"), environment.get("PYTHONPATH")]
         environment["PYTHONPATH"] = os.pathsep.join(filter(None, start_up))
         environment[REDIRECT] = self._redirection
-        if not (source.sandbox or self._unconfined_since):
-            self._unconfined_since = time.time()
-        return Shell(launcher, folder, environment, log, self._enclosure())
+        return environment
 
     @property
     def _redirection(self) -> str:

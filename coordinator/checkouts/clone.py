@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from coordinator.checkouts import submodule_objects
-from coordinator.checkouts.folders import remove
+from coordinator.checkouts.folders import make_git_dir, remove
 from coordinator.git import config
 from coordinator.git.config import Setting
 from coordinator.git.repository import GitError, Repository, fields
@@ -141,9 +141,7 @@ class Clone:
     def make_repository(self, commit: str, branch: str | None = None) -> None:
         repository = self.repository
         remove(self.git_dir)
-        for folder in ("objects/info", "refs/heads", "refs/tags", "info", "hooks"):
-            (self.git_dir / folder).mkdir(parents=True)
-        _write(self.git_dir / "objects/info/alternates", f"{repository.common / 'objects'}\n")
+        make_git_dir(self.git_dir, repository.common)
         _write(self.git_dir / "config", config.as_file([*_settings(repository), *self._own_hooks()]))
         for name in COPIED_FILES:
             source = repository.common / name

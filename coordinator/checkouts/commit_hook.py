@@ -51,7 +51,7 @@ def users_settings(repository: Repository) -> list[Setting]:
     return [it for it in repository.config if not (it.scope == "command" and f"{it.key}={it.value}" in ours)]
 
 
-def _folder(repository: Repository) -> Path:
+def hooks_folder(repository: Repository) -> Path:
     named = config.value_of(users_settings(repository), "core.hookspath")
     if not named:
         return repository.common / "hooks"
@@ -59,7 +59,7 @@ def _folder(repository: Repository) -> Path:
 
 
 def exists(repository: Repository) -> bool:
-    folder = _folder(repository)
+    folder = hooks_folder(repository)
     for name in (PREPARING, JUDGING):
         is_idle_stub = folder.name == HUSKY_STUBS and (folder / "h").exists() and not (folder.parent / name).exists()
         if os.access(folder / name, os.X_OK) and not is_idle_stub:
@@ -71,8 +71,8 @@ def exists(repository: Repository) -> bool:
 class _HookCheckout(WarmCheckout):
     is_for_checks = True
 
-    def choose_setup(self, commit: str) -> None:
-        self.setup = None  # The user's installed packages are lent to it.
+    def setup_for(self, commit: str) -> None:
+        return None  # The user's installed packages are lent to it.
 
     def move_repository_in(self) -> None:
         """Hooks find the project's files by going up from `.git/hooks`."""
@@ -82,7 +82,7 @@ class _HookCheckout(WarmCheckout):
     def copy_hooks(self) -> Path:
         """Returns the folder that has them. They are seldom committed, and the sandbox hides the user's."""
         top = self.repository.top
-        users = _folder(self.repository)
+        users = hooks_folder(self.repository)
         own = self.clone.git_dir / "hooks"
         if users.is_relative_to(top) and not users.is_relative_to(top / ".git"):
             own = self.path / users.relative_to(top)

@@ -25,6 +25,13 @@ def write_whole(file: Path, content: bytes) -> None:
     draft.rename(file)
 
 
+def make_git_dir(git_dir: Path, lender: Path) -> None:
+    """The folders of a repository that borrows the objects of another."""
+    for folder in ("objects/info", "refs/heads", "refs/tags", "info", "hooks"):
+        (git_dir / folder).mkdir(parents=True)
+    (git_dir / "objects/info/alternates").write_bytes(os.fsencode(lender / "objects") + b"\n")
+
+
 def is_inside(folder: Path, path: str) -> bool:
     """Whether a relative path stays in the folder, with no link on its way. A job may have put one anywhere."""
     parts = PurePath(path).parts

@@ -13,7 +13,7 @@ from coordinator.checkouts.baseline import Baseline
 from coordinator.checkouts.checkout import Checkout, CheckoutSource
 from coordinator.checkouts.clone import View, view
 from coordinator.checkouts.environments import ignored
-from coordinator.checkouts.folders import is_inside, remove, write_whole
+from coordinator.checkouts.folders import remove, write_whole
 from coordinator.checkouts.screen import Screen
 from coordinator.checkouts.warm import WarmCheckout
 from coordinator.git import commits, trees
@@ -94,7 +94,7 @@ class JobCheckout(WarmCheckout):
         repository = self.repository
         before = handover.baseline
         with view(repository, self.clone.git_dir, self.path) as jobs_git:
-            if not (self.path.is_dir() and is_inside(self.folder, str(self.path.relative_to(self.folder)))):
+            if not self.is_in_place():
                 raise self._removed(handover, jobs_git)
             difference = baseline.difference(self.clone, jobs_git, before)
         screened = screen.leave_out(handover.parent, difference.tree)

@@ -12,7 +12,7 @@ from coordinator.checkouts.environments.ignored import folders_around
 from coordinator.checkouts.folders import is_inside
 from coordinator.git import config, trees
 from coordinator.git.repository import GitError, fields, is_out_of_space, joined
-from coordinator.git.trees import SUBMODULE, TreeEntry
+from coordinator.git.trees import TreeEntry
 
 MOST_ADDED_BY_NAME = 20
 SOME_FILES_REFUSED = 1
@@ -112,14 +112,8 @@ def snapshot_after_job(clone: Clone, jobs_git: View, unsaved_before: Mapping[str
 def _submodules_turned_to_files(clone: Clone, entries: Mapping[str, TreeEntry]) -> Iterator[tuple[str, TreeEntry]]:
     """git passes over the files in a folder that its index has as a submodule."""
     for path, entry in entries.items():
-        if entry.mode != SUBMODULE:
-            continue
-        folder = clone.path / path
-        if (
-            any(folder.glob("*"))
-            and not submodules.is_filled(clone.path, path)
-            and path not in submodules.declared(clone)
-        ):
+        has_plain_files = any((clone.path / path).glob("*")) and not submodules.is_filled(clone.path, path)
+        if has_plain_files and path not in submodules.declared(clone):
             yield path, entry.removed()
 
 

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from coordinator.checkouts.folders import make_git_dir
 from coordinator.git import config
 from coordinator.git.config import Setting
 from coordinator.git.repository import GitError, Repository
@@ -36,15 +37,13 @@ def lend(repository: Repository, git_dir: Path, settings_for: Callable[[list[Set
         except GitError:
             continue
         copy = git_dir / original.relative_to(repository.common)
-        for folder in ("objects/info", "refs/heads", "refs/tags", "info", "hooks"):
-            (copy / folder).mkdir(parents=True)
+        make_git_dir(copy, original)
         remote = [
             Setting("remote.origin.url", address),
             Setting("remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*"),
         ]
         texts = {
             "HEAD": "ref: refs/heads/none",
-            "objects/info/alternates": str(original / "objects"),
             "packed-refs": refs,
             "config": config.as_file(settings_for(remote)),
         }

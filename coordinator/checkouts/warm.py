@@ -34,6 +34,7 @@ OF_THE_SESSION = re.compile(
     r"|.*(SESSION|WINDOW|SOCK|_PID|TOKEN|_KEY).*"
 )
 MOST_NAMES_SEARCHED = 200
+NOTHING = Limits(0, 0)
 
 
 class Pass(NamedTuple):
@@ -137,33 +138,26 @@ class WarmCheckout(Checkout):
         moved = trees.diff(self.repository, record.commit, commit)
         if any(posixpath.basename(it.path) == ".gitattributes" for it in (*edited, *moved)):
             raise Unfit("git would not write the other files again")
-        self.clone.check_out(commit, branch, is_as_indexed=not any(map(_is_unstaged, edited)))
-        self.choose_setup(commit)
+        self.check_out(commit, branch, is_as_indexed=not any(map(_is_unstaged, edited)))
         leftovers.tidy_tracked_folders(self.clone, commit, record.began)
         listed = leftovers.remove_unignored(self.clone)
 
         trust = self.trust(record, commit)
-        has_same_conditions = record.conditions == self._conditions()
         changes = moved
         if trust.commit != record.commit:
             changes = trees.diff(self.repository, trust.commit, commit) if trust.commit else []
             edited = []
+        has_same_conditions = record.conditions == self._conditions()
+        has_other_needs = self.setup and products.outdate_packages((it.path for it in changes), self.setup)
         limits = Limits(min(record.ready, trust.until), trust.until)
         # With no setup, the packages are the user's, whichever commit they were lent for.
         packages_until = limits.anything if self.setup else record.ready
-        has_other_needs = bool(self.setup) and products.outdate_packages((it.path for it in changes), self.setup or "")
         if has_other_needs or not has_same_conditions:
             packages_until = 0
+            limits = NOTHING
         packages = self._sift_packages(list(filter(ignored.is_dependency, listed)), packages_until)
-
         others = [path for path in listed if not ignored.is_dependency(path)]
-        if without_products or has_other_needs or not has_same_conditions:
-            limits = Limits(0, 0)
-        built = leftovers.sift(self.path, others, limits, {products.stem(it.path) for it in (*edited, *changes)})
-        if self.is_for_checks:
-            built = leftovers.remove_stamps(self.path, built, limits.anything)
-        if built and self._may_be_stale(others, built, edited, changes):
-            built = leftovers.sift(self.path, self._present(others), Limits(0, 0), ())
+        built = self._sift_products(others, NOTHING if without_products else limits, edited, changes)
 
         self.kept = [*packages, *self._present(others)]
         self.is_warm = bool(built or (self.setup and packages_until))
@@ -171,11 +165,22 @@ class WarmCheckout(Checkout):
         self.is_set_up = bool(record.installed) and not without_products and set(record.installed) <= set(packages)
         self._begin(commit, trust.passes if has_same_conditions else (), record.installed if self.is_set_up else ())
 
+    def _sift_products(
+        self, listed: Sequence[str], limits: Limits, edited: Sequence[FileChange], changes: Sequence[FileChange]
+    ) -> list[str]:
+        """Returns the files that stay."""
+        built = leftovers.sift(self.path, listed, limits, {products.stem(it.path) for it in (*edited, *changes)})
+        if self.is_for_checks:
+            built = leftovers.remove_stamps(self.path, built, limits.anything)
+        if built and self._may_be_stale(listed, built, edited, changes):
+            return leftovers.sift(self.path, self._present(listed), NOTHING, ())
+        return built
+
     def _present(self, paths: Sequence[str]) -> list[str]:
         return [path for path in paths if os.path.lexists(f"{self.path}/{path}")]
 
     def _require_fit(self, record: Record) -> None:
-        if not (self.path.is_dir() and is_inside(self.folder, str(self.path.relative_to(self.folder)))):
+        if not self.is_in_place():
             raise Unfit("it has been removed or replaced")
         if self.clone.sparse_mark.exists():
             raise Unfit("its index passes over some files")
@@ -207,10 +212,10 @@ class WarmCheckout(Checkout):
             return True
         included = [path for path, risk in risks.items() if risk is Risk.IF_INCLUDED]
         c_files = [f"*.{suffix}" for suffix in (*products.C_SOURCES, *products.HEADERS)]
+        if self._mention(c_files, "#[[:space:]]*include.*", included):
+            return True
         run = [path for path, risk in risks.items() if risk is Risk.IF_RUN]
-        return self._mention(c_files, "#[[:space:]]*include.*", included) or self._mention(
-            products.BUILD_FILES, "", run
-        )
+        return self._mention(products.BUILD_FILES, "", run)
 
     def _mention(self, files: Sequence[str], before: str, paths: Sequence[str]) -> bool:
         """Whether a tracked file whose name matches one of `files` names one of `paths`."""

@@ -138,10 +138,7 @@ class Finder:
 
 
 def _is_systems(path: Path | str) -> bool:
-    return str(path).startswith(("/usr/", "/bin/", "/sbin/", "/lib/", "/etc/", "/nix/store/")) or str(path) in (
-        "/bin",
-        "/sbin",
-    )
+    return f"{path}/".startswith(("/usr/", "/bin/", "/sbin/", "/lib/", "/etc/", "/nix/store/"))
 
 
 def _is_in_installation(folder: Path) -> bool:

@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 
 from coordinator.checkouts.environments import recipes, workspaces
 from coordinator.checkouts.environments.project_files import PYTHON_INSTALLERS as PYTHON_INSTALLERS
-from coordinator.checkouts.environments.project_files import ProjectFiles as ProjectFiles
-from coordinator.checkouts.environments.project_files import table_at
+from coordinator.checkouts.environments.project_files import ProjectFiles, table_at
 from coordinator.proof.names import is_test_file
 
 # For each package manager: its lock file, its install command with that file, and its install command without.

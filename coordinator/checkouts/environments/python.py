@@ -71,7 +71,9 @@ def _text(file: Path, most: int = -1) -> str:
 
 class PythonEnvironment:
     def __init__(self, facts: Mapping[str, str], sites: list[Path], top: Path, search_path: list[str]) -> None:
-        self._facts, self._sites, self._top = facts, sites, top
+        self._facts = facts
+        self._sites = sites
+        self._top = top
         self.prefix = Path(facts["prefix"]).resolve()
         self.bin = Path(facts["executable"]).parent
         self.library = Path(facts["library"])

@@ -9,12 +9,12 @@ from typing import NamedTuple
 from coordinator.checkouts.environments import recipes
 from coordinator.checkouts.environments.project_files import ProjectFiles, table_at
 from coordinator.proof.names import is_test_file
+from coordinator.proof.shell import PACKAGE_MANAGERS
 from coordinator.setup.init import words as shell
 from coordinator.setup.init.words import moved, operands, option
 
 SHELLS = ("sh", "bash", "dash", "zsh")
 INTERPRETERS = re.compile(r"(ba|da|z)?sh|\.|source|node|tsx|ts-node|bun|python[\d.]*|ruby|perl|php|lua")
-NODE_TOOLS = ("npm", "pnpm", "yarn", "bun")
 NODE_FOLDER_OPTIONS = ("--prefix", "-C", "--dir", "--cwd")
 NODE_MEMBER_OPTIONS = ("--filter", "-F", "--workspace", "workspace")
 ALL_MEMBERS = {"-r", "--recursive", "--workspaces", "-ws", "workspaces"}
@@ -119,7 +119,7 @@ def _bodies(files: ProjectFiles, folder: str, words: list[str], file: str) -> It
         yield Body("", folder, words[2])
     elif program in ("make", "just", "tox"):
         yield from _recipes(files, folder, words)
-    elif program in NODE_TOOLS:
+    elif program in PACKAGE_MANAGERS:
         yield from _package_scripts(files, folder, words)
     elif program in ("run-s", "run-p", "npm-run-all", "concurrently"):
         for word in operands(words):

@@ -135,9 +135,8 @@ def _anywhere(node: Any, file: str, job: str, seen: set[int]) -> Iterator[Comman
         for item in node:
             yield from _anywhere(item, file, job, seen)
         return
-    if ({"environment", "deployment", "release"}.intersection(node) and "script" in node) or node.get(
-        "when"
-    ) == "manual":
+    ships = "script" in node and {"environment", "deployment", "release"}.intersection(node)
+    if ships or node.get("when") == "manual":
         return
     name = str(node.get("name") or node.get("displayName") or "")
     objection = MAY_FAIL if "true" in (node.get("allow_failure"), node.get("continueOnError")) else None

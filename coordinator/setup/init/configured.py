@@ -92,11 +92,8 @@ def _declaration(own: ProjectFiles, project: Project, tool: Tool) -> str | None:
     if project.language == "node":
         package = own.table("package.json")
         keys = {"eslint": ["eslintConfig"], "prettier": ["prettier"]}.get(tool.name, [])
-        return (
-            "package.json"
-            if any(key in package or key in table_at(package, "devDependencies") for key in keys)
-            else None
-        )
+        is_declared = any(key in package or key in table_at(package, "devDependencies") for key in keys)
+        return "package.json" if is_declared else None
     if tool.name not in ("ruff", "flake8", "black", "mypy", "pyright"):
         return None
     if _group_with(own, tool.name) or _requirements_with(own, tool.name):

@@ -15,7 +15,6 @@ from coordinator.checkouts.checkout import CheckoutSource
 from coordinator.checkouts.environments.detection import inside
 from coordinator.checkouts.environments.project_files import ProjectFiles
 from coordinator.checkouts.environments.python import PythonEnvironment
-from coordinator.checkouts.single_check import checking
 from coordinator.git.repository import NoRepository, Repository, environment, fields
 from coordinator.processes.shell import CommandResult
 from coordinator.render.words import count
@@ -27,7 +26,6 @@ from coordinator.sandbox.enclosure import Sandbox
 from coordinator.sandbox.grants import Grants
 from coordinator.setup.init import calls, candidates, hooks, projects, selection, trial
 from coordinator.setup.init.selection import LeftOut, Selection
-from coordinator.setup.init.trial import needed_variables
 from datalayer import Invalid
 from datalayer.errors import Exists
 from datalayer.model import validation
@@ -64,7 +62,8 @@ class Findings(NamedTuple):
 
 class Initialiser:
     def __init__(self, branch: str, tell: Callable[[str], None], warn: Callable[[str], None]) -> None:
-        self._tell, self._warn = tell, warn
+        self._tell = tell
+        self._warn = warn
         try:
             self.repository = Repository(Path.cwd(), branch)
         except NoRepository:
@@ -180,7 +179,7 @@ class Initialiser:
     def try_out(self, chosen: Choices, limits: Limits) -> Findings:
         def passes_with(granted: Grants | None) -> bool:
             source = self._source(chosen.setup, [chosen.verify or ""], granted)
-            with checking(source, chosen.verify or "true", *limits) as check:
+            with single_check.checking(source, chosen.verify or "true", *limits) as check:
                 return not check(self._head, {}).failure
 
         source = self._source(chosen.setup, [chosen.verify or ""], self._grants)
@@ -189,7 +188,7 @@ class Initialiser:
             self._warn(f"there is no test command, so work would land unchecked. Set verify in {PROJECT_FILE}")
         if not (chosen.setup or chosen.verify):
             return Findings()
-        with checking(source, chosen.verify or "true", *limits) as check:
+        with single_check.checking(source, chosen.verify or "true", *limits) as check:
             self._tell(f"Trying {'the check' if chosen.verify else 'the setup'} in a fresh checkout of HEAD...")
             result = check(self._head, {})
             if result.failure:
@@ -203,7 +202,7 @@ class Initialiser:
             if tests == chosen.verify:
                 return Findings(True, self._notices_broken_source(chosen.setup, tests, check))
         # A linter would object to the broken source, whatever the tests make of it.
-        with checking(source, tests, *limits) as check:
+        with single_check.checking(source, tests, *limits) as check:
             return Findings(True, self._notices_broken_source(chosen.setup, tests, check))
 
     def _why(self, result: CommandResult, sandbox: Sandbox | None, passes_with: Callable[[Grants | None], bool]) -> str:
@@ -213,7 +212,7 @@ class Initialiser:
         if not passes_with(None):
             return _failure(result)
         self._tell("  It passes there. Looking for what it needs...")
-        names = needed_variables(sandbox.grants, sorted(sandbox.hidden_variables), passes_with)
+        names = trial.needed_variables(sandbox.grants, sorted(sandbox.hidden_variables), passes_with)
         remedy = "Run init again with --readable or --writable for the path that it needs"
         if names:
             remedy = f"Run init again with: {' '.join(f'--env {name}' for name in names)}"

@@ -23,20 +23,8 @@ OUTWARD_PROGRAMS = {
 }
 TAKE_TASKS = ("tox", "nox", "mvn", "mvnw", "gradle", "gradlew", "rake")
 ONLY_READS = {
-    "echo",
-    "printf",
-    "grep",
-    "test",
-    "[",
-    "[[",
-    "cat",
-    "ls",
-    "diff",
-    "cmp",
-    "find",
-    "for",
-    "command",
-    "which",
+    *("echo", "printf", "grep", "test", "[", "[[", "cat", "ls", "diff", "cmp", "find"),
+    *("for", "command", "which"),
 }
 # For programs that are not shell scripts, of which only the text is known.
 SHIPS_IN_CODE = re.compile(rf"""\b(npm|pnpm|yarn|git|docker|twine|cargo|gh|uv|poetry)["', \[]+({SHIPS})\b""")

@@ -8,8 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from coordinator.checkouts.commit_hook import hooks_folder
 from coordinator.checkouts.environments.project_files import ProjectFiles, table_at
-from coordinator.git import config
 from coordinator.git.repository import Repository
 from coordinator.runner.settings import PROJECT_FILE
 from coordinator.secrets.masking import mask
@@ -42,9 +42,7 @@ class Hook(NamedTuple):
 
 def installed_in(repository: Repository) -> Path:
     """Where git looks for the user's hook."""
-    own = [setting for setting in repository.config if setting.scope != "command"]  # jetpack switches hooks off there.
-    folder = os.path.expanduser(config.value_of(own, "core.hookspath") or repository.common / "hooks")
-    return Path(os.path.realpath(repository.top / folder / "pre-commit"))
+    return Path(os.path.realpath(hooks_folder(repository) / "pre-commit"))
 
 
 def find(files: ProjectFiles, installed: Path) -> Iterator[Hook]:

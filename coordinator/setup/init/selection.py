@@ -144,9 +144,9 @@ def _harmless_part(files: ProjectFiles, project: Project) -> Candidate | None:
 
 def _after_build(files: ProjectFiles, project: Project, tests: Candidate) -> list[Candidate]:
     """Many a package's tests import what its build makes."""
-    if project.language != "node" or "build" not in table_at(
-        files.inside(project.folder).table("package.json"), "scripts"
-    ):
+    if project.language != "node":
+        return []
+    if "build" not in table_at(files.inside(project.folder).table("package.json"), "scripts"):
         return []
     built = candidates.made(files, f"{project.tool} run build && {tests.command}", project.folder, "package.json")
     return [] if built.objection else [built]
@@ -172,11 +172,8 @@ def settle(selection: Selection, shell: Shell, tell: Callable[[str], None], *, m
     for candidate in selection.untried:
         # Where a command with several parts has failed, each part still gets its own trial.
         known = selection.done().union(*(work for work in tried if len(work) == 1))
-        if (
-            candidate.work <= known
-            or candidate.work in tried
-            or (candidate.is_fallback and _has_tool(candidate, known))
-        ):
+        is_needless = candidate.work <= known or (candidate.is_fallback and _has_tool(candidate, known))
+        if is_needless or candidate.work in tried:
             continue
         for command in candidate.installs if may_install else ():
             if command not in installed:

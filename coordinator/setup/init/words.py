@@ -1,12 +1,12 @@
 """Splits shell text into simple commands, and finds the program in each. It reads, and never runs."""
 
-import posixpath
 import re
 import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from coordinator.agents.allowed import KEYWORDS, REDIRECTION, SUBSTITUTION, TOKEN
+from coordinator.proof.files import join
 
 ASSIGNMENT = re.compile(r"\w+=")
 # Each of these only starts the command that follows it.
@@ -53,10 +53,7 @@ def _unquoted(word: str) -> str:
 
 def moved(folder: str, path: str) -> str:
     """The root is the empty path. A script that works out a folder mostly wants the one that it is called from."""
-    if re.search(r"[$`]", path):
-        return folder
-    joined = posixpath.normpath(posixpath.join(folder, path))
-    return "" if joined == "." else joined
+    return folder if re.search(r"[$`]", path) else join(folder, path)
 
 
 def unwrapped(words: Sequence[str]) -> list[str]:

@@ -1,6 +1,7 @@
 import pytest
 
-from coordinator.checkouts.environments.detection import ProjectFiles, proposals, setup_for
+from coordinator.checkouts.environments.detection import proposals, setup_for
+from coordinator.checkouts.environments.project_files import ProjectFiles
 
 PACKAGE = "[project]\nname = 'a'\n[build-system]\n"
 EXTRA = PACKAGE + "[project.optional-dependencies]\ndocs = ['sphinx']\ntest = ['pytest']\n"
