@@ -38,7 +38,7 @@ def test_the_tutorial_prints_what_it_shows(tmp_path):
     folders = [Path(sys.executable).parent, Path(shutil.which("git")).parent, os.defpath]
     environment = {"HOME": str(tmp_path), "PATH": os.pathsep.join(map(str, folders)), "GIT_CONFIG_NOSYSTEM": "1"}
     if not sandboxes.working():
-        pytest.skip("Left out: the tutorial, since this machine has no sandbox")
+        environment["JETPACK_SANDBOX"] = "off"  # As the page says.
     script = "exec 2>&1\n" + "".join(f"{commands}echo '{END_OF_STEP}'\n" for commands, _ in steps)
     output = subprocess.check_output(["sh", "-c", script], env=environment, stdin=subprocess.DEVNULL, encoding="utf-8")
 
