@@ -11,7 +11,8 @@ from coordinator.secrets import masking, values
 
 ENV_FILE = re.compile(r"(?i)(?!.*(example|sample|template|dist|default))(\.env(rc|\..*)?|.*\.env|\.dev\.vars)")
 ASSIGNMENT = re.compile(
-    r"""(?m)^[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*=[ \t]*(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|(.*?)(?:[ \t]+#.*)?$)"""
+    r"(?m)^[ \t]*+(?:export[ \t]++)?([\w.-]++)[ \t]*+(?:=|: )[ \t]*+"
+    r"""(?:"((?:[^"\\]|\\.)*+)"|'([^']*)'|`([^`]*)`|(.*))"""
 )
 MOST_BYTES = 2**20
 
@@ -23,8 +24,9 @@ def learn(top: Path, store: str = "", granted: Collection[str] = ()) -> None:
         for key_or_value in setting.split("\n", 1):
             known |= values.in_address(key_or_value, "the password of a remote")
     for name in _env_files(top):
-        with suppress(OSError), (top / name).open(errors="replace") as file:
-            known |= values.in_env_file(_parse(file.read(MOST_BYTES)), name)
+        with suppress(OSError), (top / name).open(encoding="utf-8-sig", errors="replace") as file:
+            for variable, value in _settings(file.read(MOST_BYTES)):
+                known |= values.in_env_file({variable: value}, name)
     masking.learn(known)
 
 
@@ -38,8 +40,12 @@ def _env_files(top: Path) -> Iterator[str]:
     return (name for name in names if ENV_FILE.fullmatch(os.path.basename(name)) and os.path.isfile(top / name))
 
 
-def _parse(text: str) -> dict[str, str]:
-    return {name: "".join(spellings) for name, *spellings in ASSIGNMENT.findall(text)}
+def _settings(text: str) -> Iterator[tuple[str, str]]:
+    """Every value of a name counts, though a later one replaces it. Programs differ on escapes, so both readings do."""
+    for name, double_quoted, single_quoted, backquoted, bare in ASSIGNMENT.findall(text):
+        yield name, double_quoted + single_quoted + backquoted + re.split(r"[ \t]#", bare)[0]
+        if "\\" in double_quoted:
+            yield name, re.sub(r"""\\([\\"$`])""", r"\1", double_quoted)
 
 
 def _git(top: Path, *arguments: str) -> list[str] | None:

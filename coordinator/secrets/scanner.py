@@ -46,14 +46,18 @@ class Scanner:
             found += [Found(*line, "a private key", number == telling) for number, line in enumerate(lines)]
         return sorted(found, key=lambda it: it.start)
 
-    def mask(self, data: bytes) -> bytes:
+    def mask(self, data: bytes, start: int = 0, end: int | None = None) -> bytes:
+        """`data[start:end]`, masked. What lies round it only helps to tell what is secret."""
+        end = len(data) if end is None else end
         pieces = []
-        done = 0
+        done = start
         for found in self.find(data):
+            if found.start >= end:
+                break
             if found.start >= done:
                 pieces += [data[done : found.start], MASK]
             done = max(done, found.end)
-        return b"".join([*pieces, data[done:]])
+        return b"".join([*pieces, data[done:end]])
 
     def _known_values(self, data: bytes) -> Iterator[Found]:
         for value, what in self._values:

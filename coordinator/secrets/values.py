@@ -9,6 +9,8 @@ from coordinator.sandbox.variables import is_secret
 from coordinator.secrets.scanner import LONGEST
 
 SHORTEST = 8
+PIECE = LONGEST // 4
+"""A longer value is looked for in pieces. Escapes can make a piece several times as long."""
 ORDINARY = (
     r"[a-z]{1,11}|[A-Z][a-z]{1,10}|[A-Z]{1,11}|[\d.:,_-]{1,15}"  # A word, a number, or a numeric address.
     r"|(~|\.{1,2})?(/[\w.@ -]+)+/?|[\w./-]+\.(json|pem|key|crt|pub|txt|ya?ml|toml|db|sqlite3?)"  # A path.
@@ -66,7 +68,7 @@ def _parts(value: str) -> Iterator[str]:
 def _credentials(address: str) -> Iterator[str]:
     for user, password in re.findall(LOGIN, address):
         if password not in (user, "x-oauth-basic"):
-            yield from (*password.split(), *unquote(password).splitlines())  # Output is masked a line at a time.
+            yield from (*password.split(), unquote(password))
         if len(user) >= 20 and _looks_random(user):  # A token may stand in the place of the name.
             yield user
     yield from re.findall(SETTING, address)
@@ -96,9 +98,15 @@ def _is_ordinary(value: str) -> bool:
 def _spellings(values: Iterator[str], what: str) -> dict[str, str]:
     """As it is, as an agent's stream has it, and as an address does."""
     found: dict[str, str] = {}
-    for value in values:
-        if not _is_ordinary(value):
-            value = value[: LONGEST // 4]
-            in_json = (json.dumps(value, ensure_ascii=only_ascii)[1:-1] for only_ascii in (True, False))
-            found |= dict.fromkeys([value, *in_json, quote(value, safe="", errors="surrogateescape")], what)
+    for piece in (piece for value in values for piece in _pieces(value)):
+        in_json = (json.dumps(piece, ensure_ascii=only_ascii)[1:-1] for only_ascii in (True, False))
+        found |= dict.fromkeys([piece, *in_json, quote(piece, safe="", errors="surrogateescape")], what)
     return found
+
+
+def _pieces(value: str) -> Iterator[str]:
+    """Output is masked a line at a time, and a very long line in parts."""
+    for line in re.split(r"[\r\n]", value):
+        if not _is_ordinary(line):
+            yield from (line[start : start + PIECE] for start in range(0, len(line) - PIECE, PIECE))
+            yield line[-PIECE:]  # It overlaps the one before, since a short rest might be found anywhere.

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from coordinator.secrets import values
-from coordinator.secrets.scanner import Scanner
+from coordinator.secrets import masking, project, values
+from coordinator.secrets.scanner import LONGEST, Scanner
 from coordinator.secrets.shapes import SHAPES
 from coordinator.secrets.stream import MOST_HELD, StreamMasker
 from tests.support.dummies import letters, private_key, token
@@ -99,9 +99,45 @@ def test_a_stream_is_masked_alike_wherever_it_is_cut(size):
     assert written + masker.flush() == scanner.mask(data)
 
 
-def test_a_line_with_no_end_is_not_held_for_ever_and_is_not_cut_in_a_secret():
-    masker = StreamMasker(Scanner({}))
-    data = f"{token()} ".encode() * 5000
-    written = b"".join(masker.feed(data[start : start + 9999]) for start in range(0, len(data), 9999))
-    rest = masker.flush()
-    assert (written + rest, len(rest) < MOST_HELD) == (b"[masked] " * 5000, True)
+@pytest.mark.parametrize("secret", [token(), "https://me:tiger@host", json.dumps(private_key())])
+def test_a_line_with_no_end_is_not_held_for_ever_and_may_be_cut_anywhere_in_a_secret(secret):
+    scanner = Scanner({})
+    for cut in range(0, len(secret), 1 + len(secret) // 40):
+        data = f"{' ' * MOST_HELD}{secret} {secret}".ljust(MOST_HELD + cut + LONGEST).encode()
+        masker = StreamMasker(scanner)
+        written = masker.feed(data) + masker.feed(b" ")
+        assert len(written) >= MOST_HELD
+        assert written + masker.flush() == scanner.mask(data + b" ")
+
+
+@pytest.mark.parametrize("length", [values.PIECE, values.PIECE + 1, 3 * LONGEST])
+def test_a_long_value_is_masked_to_its_end(length):
+    assert masked(f"<{letters(length)}>", APP_KEY=letters(length)).replace("[masked]", "") == "<>"
+
+
+def test_each_line_of_a_value_is_known_whatever_ends_it():
+    assert masked(letters(12), APP_KEY=f"{letters(12)}\r{letters(12, 'rest')}") == "[masked]"
+
+
+def test_a_value_counts_from_eight_characters():
+    assert [masked(it, APP_KEY=it) for it in ("t1ger-7", "t1ger-78")] == ["t1ger-7", "[masked]"]
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("\ufeffAPI_KEY=open-sesame\r\n", "open-sesame"),
+        ("API_KEY=open-sesame  # why\nAPI_KEY=another-one", "open-sesame"),
+        ("API_KEY=`open-sesame`", "open-sesame"),
+        ("API_KEY: open-sesame", "open-sesame"),
+        ('API_KEY="open\\"se\\$ame"', 'open"se$ame'),
+        pytest.param("API_KEY=open-sesame".rjust(project.MOST_BYTES), "open-sesame", id="at the limit"),
+        pytest.param(f"A=b{' ' * 10**5}c\nAPI_KEY=open-sesame", "open-sesame", id="in linear time"),
+    ],
+)
+def test_an_env_file_is_read_however_it_is_written(tmp_path, monkeypatch, text, value):
+    learnt = {}
+    monkeypatch.setattr(masking, "learn", learnt.update)
+    (tmp_path / ".env").write_text(text)
+    project.learn(tmp_path)
+    assert value in learnt
