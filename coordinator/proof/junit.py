@@ -10,6 +10,9 @@ from typing import NamedTuple
 from xml.etree import ElementTree
 
 MOST_BYTES = 50_000_000
+"""Of all its files together."""
+NOT_RUN = ("notrun", "disabled", "skipped")
+"""GoogleTest and CTest say so only in a case's `status`."""
 
 
 class Status(Enum):
@@ -26,29 +29,37 @@ class Case(NamedTuple):
 
 def read(path: Path) -> list[Case] | None:
     """A check may write one file there, or a folder of them. None if it wrote nothing that can be read."""
-    files = sorted(path.rglob("*.xml")) if path.is_dir() and not path.is_symlink() else [path]
     try:
-        return [case for file in files for case in parse(_content(file))] if files else None
-    except (OSError, ValueError, LookupError, ElementTree.ParseError):
+        files = sorted(path.rglob("*.xml")) if path.is_dir() and not path.is_symlink() else [path]
+        if not files or sum(file.lstat().st_size for file in files) > MOST_BYTES:
+            return None
+        return [case for file in files for case in _cases(_content(file))]
+    except (OSError, ValueError, LookupError, RecursionError, ElementTree.ParseError):
         return None
 
 
 def _content(file: Path) -> bytes:
     """The code under test wrote it, so it may be a link to a file that was hidden from that code, or a pipe."""
     with open(os.open(file, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as opened:
-        found = os.fstat(opened.fileno())
-        if not stat.S_ISREG(found.st_mode) or found.st_size > MOST_BYTES:
+        if not stat.S_ISREG(os.fstat(opened.fileno()).st_mode):
             raise ValueError(f"{file} is no report")
         return opened.read(MOST_BYTES)
 
 
-def parse(xml: bytes) -> list[Case]:
-    return [Case(it.get("name", ""), _status(it)) for it in ElementTree.fromstring(xml).iter("testcase")]
+def _cases(xml: bytes) -> list[Case]:
+    elements = ElementTree.fromstring(xml).iter()
+    return [Case(it.get("name", ""), _status(it)) for it in elements if _tag(it) == "testcase"]
+
+
+def _tag(element: ElementTree.Element) -> str:
+    """Without its namespace."""
+    return element.tag.rpartition("}")[2]
 
 
 def _status(case: ElementTree.Element) -> Status:
-    results = {child.tag for child in case}
-    if "skipped" in results:  # Node gives a test that is expected to fail both results.
+    results = set(map(_tag, case))
+    # Node gives a test that is expected to fail both results, so this comes first.
+    if "skipped" in results or case.get("status") in NOT_RUN:
         return Status.SKIPPED
     if results & {"failure", "error"}:
         return Status.FAILED

@@ -4,30 +4,30 @@ import re
 
 FAILED_TEST = re.compile(
     r"""(?mx)
-      ^(?:FAIL|ERROR):\ (\w+)\ \([\w.]+\)                       # unittest
-    | ^FAILED\ \S+::(\S+)                                       # pytest
-    | ^\s*---\ FAIL:\ (\S+)\ \(                                 # go
-    | ^test\ (\S+)\ \.\.\.\ FAILED$                             # cargo
-    | ^\s*not\ ok\ \d+\ (?:-\ )?((?!.*\#\ *(?:TODO|SKIP)).+)$   # TAP
-    | ^\s*✖\ (.+)\ \([\d.]+ms\)$                                # node --test
+      ^(?:FAIL|ERROR):\ (\w+)\ \([\w.]+\)                               # unittest
+    | ^FAILED\ \S+::(\S+)                                               # pytest
+    | ^[ \t]*+---\ FAIL:\ (\S+)\ \(                                     # go
+    | ^test\ (\S+)\ \.\.\.\ FAILED$                                     # cargo
+    | ^[ \t]*+not\ ok\ \d+\ (?:-\ )?((?!.*\#\ *(?:TODO|SKIP)).+)$       # TAP
+    | ^[ \t]*+✖\ (.+)\ \([\d.]+ms\)$                                    # node --test
     """
 )
 FAILED_SUITE = re.compile(
     r"""(?mx)
-      ^FAILED\ \((?:failures|errors)=\d+.*                      # unittest
-    | ^test\ result:\ FAILED.*                                  # cargo
-    | ^[\#ℹ]\ fail\ +[1-9]\d*$                                  # TAP, and node --test
-    | ^\s*[1-9]\d*\ failing$                                    # mocha
-    | ^\s*Tests:?\ +[1-9]\d*\ failed.*                          # jest and vitest
+      ^FAILED\ \((?:failures|errors)=\d                                 # unittest
+    | ^test\ result:\ FAILED                                            # cargo
+    | ^[\#ℹ]\ fail\ +[1-9]\d*$                                          # TAP, and node --test
+    | ^[ \t]*+[1-9]\d*\ failing$                                        # mocha
+    | ^[ \t]*+Tests:?\ +[1-9]\d*\ failed                                # jest and vitest
     """
 )
 PASSED = re.compile(
     r"""(?mx)
-      ^Ran\ (\d+)\ tests?\ in\ .*\s+OK(?:\ \(skipped=(\d+))?   # unittest
-    | ^=*\ ?(\d+)\ passed\b.*\ in\ [\d.]+s                    # pytest
-    | ^[\#ℹ]\ pass\ +(\d+)$                                    # TAP, and node --test
-    | ^\s*(\d+)\ passing\b                                     # mocha
-    | ^\s*Tests:?\ .*?(\d+)\ passed                            # jest and vitest
+      ^Ran\ (\d{1,9})\ tests?\ in\ .*+\s+OK(?:\ \(skipped=(\d{1,9}))?   # unittest
+    | ^=*\ ?(\d{1,9})\ passed\b.*\ in\ [\d.]+s                          # pytest
+    | ^[\#ℹ]\ pass\ +(\d{1,9})$                                         # TAP, and node --test
+    | ^[ \t]*+(\d{1,9})\ passing\b                                      # mocha
+    | ^[ \t]*+Tests:?\ .*?\b(\d{1,9})\ passed                           # jest and vitest
     """
 )
 # tape numbers its assertions, and names the test on a line above them.
@@ -46,7 +46,7 @@ def count_passed(output: str) -> int | None:
     if len(summaries) != 1:
         return None
     number, *skipped = map(int, filter(None, summaries[0].groups()))
-    return number - sum(skipped)
+    return max(number - sum(skipped), 0)  # unittest counts skipped subtests, and not those that ran.
 
 
 def has_summary(output: str) -> bool:
