@@ -24,7 +24,8 @@ def free_port():
 
 
 class Postgres:
-    def __init__(self, *, fsync=True):
+    def __init__(self, *, fsync=True, auth="md5"):
+        self._auth = auth
         self.port = free_port()
         self.url = f"postgresql://jetpack:{PASSWORD}@127.0.0.1:{self.port}/postgres"
         self._options = f"-p {self.port} -h 127.0.0.1 -k '' -c fsync={'on' if fsync else 'off'}"
@@ -36,7 +37,8 @@ class Postgres:
         (self._folder / "password").write_text(PASSWORD)
         if self._user:
             shutil.chown(self._folder, self._user)
-        self._run("initdb", "-U", "jetpack", "--pwfile=password", "-A", "md5", "-E", "UTF8", "--no-locale", "--no-sync")
+        login = "-U", "jetpack", "--pwfile=password", "-A", self._auth
+        self._run("initdb", *login, "-E", "UTF8", "--no-locale", "--no-sync")
         self.start()
         return self
 
