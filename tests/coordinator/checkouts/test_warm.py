@@ -95,6 +95,29 @@ def test_nothing_is_kept_of_a_change_that_does_not_land(check, project, ending):
     assert check({}, verify) == "a.c"
 
 
+@pytest.mark.long
+def test_nothing_is_kept_of_a_probe_or_across_new_attributes(check):
+    check(SOURCES, is_probe=True)
+    assert check({}) == "a.c b.c"
+    assert check({".gitattributes": "*.c eol=crlf\n"}, "wc -c < a.c") == "3"
+
+
+@pytest.mark.long
+def test_a_check_that_fails_warm_is_tried_again_with_no_products(project, land):
+    project.commit(SOURCES)
+    [first] = project.add("first")
+    project.add("second", dependencies=[first], max_attempts=1)
+    land("touch $T.md", "--no-base-check", verify="test ! -e x.o && touch x.o")
+
+
+def test_an_object_goes_with_an_edit_to_its_source_and_bytecode_always(tmp_path):
+    (tmp_path / "build").mkdir()
+    for name in ("a.o", "b.o", "b.pyc"):
+        (tmp_path / "build" / name).touch()
+    now = leftovers.now(tmp_path / "clock")
+    assert leftovers.sift(tmp_path, ["build/"], leftovers.Limits(now, now), {"a"}) == ["build/b.o"]
+
+
 def test_of_a_landed_check_the_next_gets_what_was_built_and_no_stamp(check):
     plant = """mkdir -p build/__pycache__ build/cargo; cd build; touch ok tests.log app a.o cargo/CACHEDIR.TAG cargo/x
         chmod +x app; touch __pycache__/a.pyc ../a.log; touch -t 203701010000 ahead.o"""

@@ -46,6 +46,7 @@ def test_each_process_gets_what_the_policy_says_and_no_more(project, backend, us
     project.sh("(echo draft; echo unnamed) >> .git/info/exclude")
     project.env |= dict.fromkeys(["AWS_SECRET_ACCESS_KEY", "NPM_TOKEN", "GRANTED_TOKEN", "SSH_AUTH_SOCK"], "made-up")
     project.env["DATABASE_URL"] = "postgres://me:made-up@localhost/app"
+    project.env["PIP_CACHE_DIR"] = str(home / "shelf")
     for_all = {
         "write-checkout": "touch scratch && rm scratch",
         "commit": "git -c user.email=a@example.com commit --allow-empty -m x",
@@ -78,6 +79,9 @@ def test_each_process_gets_what_the_policy_says_and_no_more(project, backend, us
         "read-logs": f"cat {repo}/.jetpack/logs/run-*",
         "read-runs-variables": "cat /proc/[0-9]*/environ 2>&1 | grep -a AWS_SECRET_ACCESS_KEY=m",
         "secret-variables": 'test "$AWS_SECRET_ACCESS_KEY$SSH_AUTH_SOCK$DATABASE_URL"',
+        "users-cache": 'test "$PIP_CACHE_DIR"',
+        "stores-address": 'test -z "${JETPACK_DB##*.db}"',
+        "powers-of-root": "grep ^CapEff /proc/self/status | grep -v 0000000000000",
         "write-readable": f"touch {home}/shelf/new",
         "write-toolchain": "echo >> ~/.cargo/bin/tool",
         "write-objects": f"touch {repo}/.git/objects/x",

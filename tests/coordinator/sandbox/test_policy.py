@@ -124,3 +124,11 @@ def test_the_profile_for_macos_has_inner_rules_last_and_no_path_in_its_text():
     assert parameters == [f"-DPATH_0={odd}", f"-DPATH_1={odd}/.git"]
     assert profile.endswith('(deny file-read-data file-write* (subpath (param "PATH_1")))')
     assert ("/Users" in profile, profile.count("(") - profile.count(")")) == (False, 0)
+
+
+def test_the_systems_own_secrets_are_hidden(tmp_path, monkeypatch):
+    make(tmp_path, "etc/hosts", "etc/ssh/key")
+    monkeypatch.setattr(places, "SYSTEM", [tmp_path / "etc"])
+    monkeypatch.setattr(places, "SYSTEM_SECRETS", [tmp_path / "etc/ssh"])
+    policy = places.system.__wrapped__()
+    assert [policy.access(tmp_path / name) for name in ("etc/hosts", "etc/ssh/key")] == [Access.READ, Access.NONE]
