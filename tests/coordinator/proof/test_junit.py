@@ -27,6 +27,21 @@ def test_a_report_is_read_at_any_depth(tmp_path, encoding):
         assert junit.named(found, Status.SKIPPED) == ["todo"]
 
 
+def test_a_namespace_changes_nothing_and_a_status_can_say_that_a_test_was_not_run(tmp_path):
+    report = '<a xmlns="urn:a"><testcase name="a"><failure/></testcase><testcase name="b" status="notrun"/></a>'
+    (tmp_path / "a.xml").write_text(report)
+    assert junit.read(tmp_path) == [Case("a", Status.FAILED), Case("b", Status.SKIPPED)]
+
+
+def test_the_limit_is_on_all_files_together(tmp_path, monkeypatch):
+    monkeypatch.setattr(junit, "MOST_BYTES", 2 * len(REPORT))
+    for name in ("a.xml", "b.xml"):
+        (tmp_path / name).write_text(REPORT)
+    assert junit.read(tmp_path)
+    (tmp_path / "b.xml").write_text(f"{REPORT} ")
+    assert junit.read(tmp_path) is None
+
+
 def test_what_is_no_report_is_not_read(tmp_path):
     (tmp_path / "real").write_text(REPORT)
     (tmp_path / "link").symlink_to("real")
@@ -83,6 +98,9 @@ def test_output_with_no_failure_tells_of_none():
     ("text", "count"),
     [
         ("Ran 5 tests in 0.1s\n\nOK (skipped=2)", 3),
+        ("Ran 1 test in 0.1s\n\nOK (skipped=3)", 0),
+        pytest.param("9" * 5000 + " passing", None, id="no count"),
+        pytest.param("\n" * 10**5 + "1 passing", 1, id="in linear time"),
         ("Ran 0 tests in 0.000s\n\nOK", 0),
         ("=== 7 passed, 1 skipped in 0.12s ===", 7),
         ("# tests 4\n# pass  4", 4),
