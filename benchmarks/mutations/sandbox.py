@@ -56,6 +56,9 @@ BY_TEST = {
     "test_with_no_sandbox_that_works_a_run_refuses_before_it_claims": [
         ("sandbox: it is not tried at the start", "            _try(backend)\n", ""),
     ],
+    "test_a_store_that_asks_for_no_password_is_closed_to_a_job": [
+        ("sandbox: a store with no password is open", "closed_port=project.store_port", "closed_port=None"),
+    ],
     "test_a_planner_is_confined": [
         ("sandbox: a planner has none", "confinement.open_sandbox(self._grants,", "confinement.open_sandbox(None,"),
     ],

@@ -13,6 +13,7 @@ from coordinator.sandbox import choice, enclosure
 from coordinator.sandbox.enclosure import Project, Sandbox
 from coordinator.sandbox.grants import Grants
 from datalayer.engine import location
+from datalayer.engine.drivers.open_port import open_port
 
 STORE_FILES = ("", "-wal", "-shm")
 SETTINGS_THAT_NAME_FILES = ("core.excludesfile", "core.attributesfile", "commit.template", "http.sslcainfo")
@@ -57,6 +58,7 @@ def open_sandbox(
         scripts=scripts,
         git_settings=config.as_file(settings),
         caches=caches_for(repository.common if repository else top / ".git"),
+        store_port=open_port(environment.get("JETPACK_DB", "")),
     )
     return Sandbox(backend, grants, environment, project)
 

@@ -18,5 +18,9 @@ class Backend(NamedTuple):
     name: str
     prefix: Callable[[Policy, Path], list[str]]
     """The words that go before a command, to run it under a policy and in a folder."""
-    is_whole: bool
-    """Whether it keeps all of the policy."""
+    gaps: str = ""
+    """A warning of what it cannot keep of the policy."""
+
+    @property
+    def is_whole(self) -> bool:
+        return not self.gaps

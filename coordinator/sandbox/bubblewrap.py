@@ -4,23 +4,15 @@ import os
 import shutil
 from pathlib import Path
 
+from coordinator.sandbox import landlock
 from coordinator.sandbox.backend import ROOT_KEEPS, Backend, Unavailable
 from coordinator.sandbox.policy import Access, Policy
 
 # These are the process's own, and end with it.
 OWN = (
-    "--proc",
-    "/proc",
-    "--dev",
-    "/dev",
-    "--perms",
-    "1777",
-    "--tmpfs",
-    "/tmp",
-    "--perms",
-    "1777",
-    "--tmpfs",
-    "/var/tmp",
+    *("--proc", "/proc", "--dev", "/dev"),
+    *("--perms", "1777", "--tmpfs", "/tmp"),
+    *("--perms", "1777", "--tmpfs", "/var/tmp"),
 )
 
 
@@ -28,7 +20,11 @@ def find() -> Backend:
     program = shutil.which("bwrap")
     if not program:
         raise Unavailable("bwrap is not installed")
-    return Backend("bubblewrap", lambda policy, folder: [program, *_options(policy, folder), "--"], is_whole=True)
+
+    def prefix(policy: Policy, folder: Path) -> list[str]:
+        return [program, *_options(policy, folder), "--", *landlock.closing_port(policy)]
+
+    return Backend("bubblewrap", prefix)
 
 
 def _options(policy: Policy, folder: Path) -> list[str]:

@@ -43,6 +43,8 @@ class Project(NamedTuple):
     """The user's commands, and the scripts that those lead to."""
     git_settings: str
     caches: Path
+    store_port: int | None
+    """If the store's server asks for no password there."""
 
 
 class Sandbox:
@@ -67,6 +69,8 @@ class Sandbox:
         policy = places.system().limiting(Access.NONE, private)
         policy = policy.allowing(Access.READ, dict.fromkeys([*toolchains.values(), *finder.found]))
         policy = policy.allowing(Access.LIST, [places.own_packages()[0].parent])
+        if "JETPACK_DB" not in grants.variables:
+            policy = policy._replace(closed_port=project.store_port)
         granted = list(map(Path, [*grants.readable, *grants.writable]))
         self.policy = policy.allowing(Access.READ, granted).allowing(Access.WRITE, map(Path, grants.writable))
         # So that `~/...` still leads to what is granted, or named in a command.
@@ -189,6 +193,8 @@ class Enclosure(NamedTuple):
         """The options that may mend a command which has failed with this output."""
         options = hints.for_variables(f"{command} {output}", self.sandbox.hidden_variables)
         options += hints.for_paths(output, self.policy, self.home, self.sandbox.users_home.folder)
+        if self.policy.closed_port and re.search(rf"\b{self.policy.closed_port}\b", output):
+            options.append("--env JETPACK_DB")
         if self.is_setup and not self.has_registry_logins:
             options += self.registry_logins()
         return list(dict.fromkeys(options))[: hints.MOST_NAMED]

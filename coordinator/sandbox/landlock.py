@@ -19,7 +19,17 @@ LETTERS = {Access.LIST: "l", Access.READ: "r", Access.WRITE: "w"}
 def find() -> Backend:
     if landlock_exec.version() < OLDEST_VERSION:
         raise Unavailable("it needs Linux 6.2 or newer, with Landlock switched on")
-    return Backend("landlock", _prefix, is_whole=False)
+    return Backend("landlock", _prefix, _gaps(landlock_exec.version()))
+
+
+def _gaps(version: int) -> str:
+    reached = ["change the modes and dates of your files"]
+    if version < landlock_exec.CONNECT_SINCE:
+        reached.append("use sockets such as Docker's")
+    if version < landlock_exec.SCOPES_SINCE:
+        reached.append("kill your processes")
+    remedy = "Install bubblewrap and allow user namespaces to stop that"
+    return f"the sandbox is Landlock, so an agent's code can still {', and '.join(reached)}. {remedy}"
 
 
 def _prefix(policy: Policy, folder: Path) -> list[str]:
@@ -29,6 +39,22 @@ def _prefix(policy: Policy, folder: Path) -> list[str]:
     for path, access in policy.rules.items():
         if access is not Access.NONE:
             rules += _granted(policy, around_hidden, path, access)
+    return _confining([*_port_rules(policy), *rules])
+
+
+def closing_port(policy: Policy) -> list[str]:
+    """The words that go before a command to keep only that part of the policy, which bubblewrap cannot."""
+    rules = _port_rules(policy)
+    return _confining(rules) if rules else []
+
+
+def _port_rules(policy: Policy) -> list[str]:
+    if policy.closed_port and landlock_exec.version() >= landlock_exec.PORTS_SINCE:
+        return [f"c{policy.closed_port}"]
+    return []
+
+
+def _confining(rules: list[str]) -> list[str]:
     kept = ",".join(map(str, ROOT_KEEPS.values()))
     return [sys.executable, "-I", "-S", landlock_exec.__file__, kept, *rules, "--"]
 

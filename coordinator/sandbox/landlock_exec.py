@@ -2,7 +2,8 @@
 
     landlock_exec.py CAPABILITIES RULE... -- COMMAND...
 
-A rule is a path with a letter before it: l to list, r to read, w to write.
+A rule is a path with a letter before it: l to list, r to read, w to write. With no such rule, files are not guarded.
+A first rule with the letter c closes the TCP port whose number follows.
 """
 
 import ctypes
@@ -11,6 +12,8 @@ import sys
 
 CREATE_RULESET, ADD_RULE, RESTRICT_SELF = 444, 445, 446
 GET_VERSION = PATH_BENEATH = 1
+NET_PORT = 2
+CONNECT_TCP, PORTS_SINCE = 2, 4
 PR_CAPBSET_DROP, PR_SET_NO_NEW_PRIVS = 24, 38
 EXECUTE, WRITE_FILE, READ_FILE, READ_DIR = 1, 2, 4, 8
 MAKE_DEVICES = 1 << 6 | 1 << 11
@@ -41,6 +44,22 @@ def packed(*numbers: int) -> bytes:
     return b"".join(number.to_bytes(8, sys.byteorder) for number in numbers)
 
 
+def close_port(closed: int) -> None:
+    """Rules can only add rights, so each of the other ports needs one."""
+    attributes = packed(0, CONNECT_TCP)
+    ruleset = checked(libc.syscall(CREATE_RULESET, attributes, len(attributes), 0))
+    right = packed(CONNECT_TCP)
+    for port in range(2**16):
+        if port != closed:
+            checked(libc.syscall(ADD_RULE, ruleset, NET_PORT, right + port.to_bytes(8, sys.byteorder), 0))
+    restrict(ruleset)
+
+
+def restrict(ruleset: int) -> None:
+    checked(libc.prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
+    checked(libc.syscall(RESTRICT_SELF, ruleset, 0))
+
+
 def confine(kept_capabilities: list[int], rules: list[str]) -> None:
     handled = ALL_OF_VERSION_3
     if version() >= CONNECT_SINCE:
@@ -63,15 +82,18 @@ def confine(kept_capabilities: list[int], rules: list[str]) -> None:
     if os.geteuid() == 0:
         for capability in set(range(64)).difference(kept_capabilities):
             libc.prctl(PR_CAPBSET_DROP, capability, 0, 0, 0)
-    checked(libc.prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
-    checked(libc.syscall(RESTRICT_SELF, ruleset, 0))
+    restrict(ruleset)
 
 
 def main(arguments: list[str]) -> int:
     end = arguments.index("--")
     command = arguments[end + 1 :]
+    rules = arguments[1:end]
     try:
-        confine(list(map(int, arguments[0].split(","))), arguments[1:end])
+        if rules[0].startswith("c"):
+            close_port(int(rules.pop(0)[1:]))
+        if rules:
+            confine(list(map(int, arguments[0].split(","))), rules)
         for number in (SIGPIPE, SIGXFSZ):  # Python ignores them, and the command would inherit that.
             libc.signal(number, None)
         os.execv(command[0], command)

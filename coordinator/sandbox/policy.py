@@ -1,4 +1,4 @@
-"""What a process may do with files. Every back end carries out this one value."""
+"""What a process may reach. Every back end carries out this one value."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
@@ -22,6 +22,8 @@ class Policy(NamedTuple):
     """By real path. A rule covers all that is below it, up to the next rule. What no rule covers is hidden."""
     links: Mapping[Path, str] = {}
     """The symbolic links that lead to those paths."""
+    closed_port: int | None = None
+    """The one TCP port that it cannot connect to."""
 
     def access(self, path: Path) -> Access:
         for place in (path, *path.parents):
@@ -33,7 +35,7 @@ class Policy(NamedTuple):
         """What is hidden further down stays hidden. Paths that do not exist are passed over."""
         rules = dict(self.rules)
         links = dict(self.links)
-        wider = Policy(rules, links)
+        wider = self._replace(rules=rules, links=links)
         for path in filter(os.path.exists, paths):
             links.update(links_on_the_way(path))
             real = path.resolve()

@@ -38,7 +38,7 @@ RULES = {
 def find() -> Backend:
     if not os.path.exists(PROGRAM):
         raise Unavailable(f"there is no {PROGRAM}")
-    return Backend("sandbox-exec", prefix, is_whole=True)
+    return Backend("sandbox-exec", prefix)
 
 
 def prefix(policy: Policy, folder: Path) -> list[str]:
@@ -47,4 +47,6 @@ def prefix(policy: Policy, folder: Path) -> list[str]:
     for number, (path, access) in enumerate(policy.outermost_first()):
         rules.append(RULES[access].format(f"PATH_{number}"))
         parameters.append(f"-DPATH_{number}={path}")
+    if policy.closed_port:
+        rules.append(f'(deny network-outbound (remote tcp "*:{policy.closed_port}"))')
     return [PROGRAM, "-p", OPENING + "\n".join(rules), *parameters, "--"]

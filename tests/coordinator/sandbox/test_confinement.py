@@ -12,6 +12,7 @@ import pytest
 
 from coordinator.git.locks import wait_for_lock
 from coordinator.sandbox import landlock_exec
+from tests.support import postgres
 
 # Each line of the file `probes` is a name and a command. This prints the names of those that succeed.
 PROBE = (
@@ -121,6 +122,18 @@ def test_an_install_script_that_an_agent_has_changed_gets_no_login(project, back
     options = ["--worktrees", "--no-base-check", "--setup", "sh install.sh", "--verify", "true"]
     project.run(options, "echo '# More' >> install.sh", code=5)
     assert f"run with: --env NPM_TOKEN --readable {home}/.npmrc" in project.attempts(id)[0].detail
+
+
+@pytest.mark.long
+def test_a_store_that_asks_for_no_password_is_closed_to_a_job(project, backend):
+    if not postgres.programs() or landlock_exec.version() < landlock_exec.PORTS_SINCE:
+        pytest.skip("Left out: PostgreSQL, or a kernel that can close a port")
+    with postgres.Postgres(fsync=False, auth="trust") as server, socket.create_server(("127.0.0.1", 0)) as other:
+        project.env["JETPACK_DB"] = server.url
+        project.sh("jetpack add task --attempts 1")
+        connect = f"{sys.executable} -c 'import socket, sys; socket.create_connection((\"127.0.0.1\", sys.argv[1]))'"
+        job = f"{connect} {other.getsockname()[1]} && ! {connect} {server.port} && jetpack done $T -r Done"
+        project.run("--worktrees", job)
 
 
 def test_jobs_and_checks_keep_caches_and_share_none(project, backend, home):
