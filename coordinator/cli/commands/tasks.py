@@ -104,6 +104,8 @@ def add(
     task, waiting = jetpack.adding(session.job_task, lambda: jetpack.data.tasks.create(**values))
     session.answer(task, lambda: [task.id])
     say_in_inbox(waiting)
+    if task.status == "pending" and not (waiting or inbox or at):
+        say(f"It is held back, as the rest of {task.parent_id} is. To queue it now: jetpack retry {task.id}")
 
 
 def edit(
