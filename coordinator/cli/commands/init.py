@@ -70,8 +70,7 @@ def init(
         yield f"Wrote {initialiser.path}. " + ("See to the warnings above, and then:" if warnings else "Next:")
         if initialiser.started_in:
             yield f"  cd {shlex.quote(str(initialiser.path.parent))}"
-        yield "  jetpack load plan.md"
-        yield "  jetpack run" if chosen.preset else "  jetpack run --preset NAME"
+        yield "  jetpack run --plan plan.md" + ("" if chosen.preset else " --preset NAME")
 
     data = {
         "path": str(initialiser.path),

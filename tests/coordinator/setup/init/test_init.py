@@ -52,7 +52,7 @@ def test_it_proposes_tries_and_writes_at_the_root_and_runs_no_agent(fresh, cli):
     outcome = cli("init")
     assert settings(fresh) == {"worktrees": True, "preset": "gemini", "verify": "make test"}
     assert ("It fails, as it should" in outcome.err, "warning" in outcome.err) == (True, False)
-    assert outcome.out.splitlines()[1:] == [f"  cd {fresh.repo}", "  jetpack load plan.md", "  jetpack run"]
+    assert outcome.out.splitlines()[1:] == [f"  cd {fresh.repo}", "  jetpack run --plan plan.md"]
     assert list(fresh.out.iterdir()) == []
 
 
