@@ -117,14 +117,14 @@ BY_TEST = {
         ("secrets: jetpack's own log is not masked", "masking.scanner().mask(given)", "given"),
     ],
     "test_a_stream_is_masked_alike_wherever_it_is_cut": [
-        ("secrets: one in two pieces is missed", "data = self._held + data", "data = data + b''"),
-        ("secrets: the later lines of a key are missed", "self._open_key = open_key(whole)", "pass"),
+        ("secrets: one in two pieces is missed", "data = self._held + data", "pass"),
+        ("secrets: the later lines of a key are missed", "open_key(whole[: end - margin]) + ", ""),
     ],
     "test_a_known_value_is_masked_however_it_is_spelt_and_of_an_address_only_the_password_is": [
-        ("secrets: one in JSON is missed", "[value, *in_json, ", "[value, "),
+        ("secrets: one in JSON is missed", " *in_json,", ""),
     ],
     "test_an_ordinary_value_is_no_secret_whatever_its_name": [
-        ("secrets: an ordinary value counts", "if not _is_ordinary(value):", "if value:"),
+        ("secrets: an ordinary value counts", "if not _is_ordinary(line):", "if line:"),
     ],
     "test_only_values_that_the_base_lacks_count": [
         ("secrets: a file's name is not read", "scanner, added, written)", "scanner, (), written)"),
