@@ -118,7 +118,10 @@ def run_json(run: "StoredRun") -> dict[str, Any]:
         "detail": run.detail,
         "pullRequest": run.pull_request,
         "host": run.host,
-        **record_json(run.about),
+        "plan": run.about.plan,
+        "pid": run.about.pid,
+        "log": run.about.log,
+        "sandbox": run.about.sandbox,
     }
 
 

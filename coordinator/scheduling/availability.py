@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import Literal, NamedTuple
 
+from coordinator.render.words import stopped_by
 from datalayer import Task
 from datalayer.engine.transaction import Transaction
 from datalayer.model import validation
@@ -37,6 +38,8 @@ def fleet(tx: Transaction, within: timedelta | None = SEEN_LATELY) -> set[Terms]
 def needs_person(task: Task) -> str | None:
     if task.pending_change == "review":
         return "waiting for a review"
+    if state_of(task) == "needs_human" and stopped_by(task.note):
+        return "stopped"
     if reason := WAITS_FOR_PERSON.get(state_of(task)):
         return reason
     return "for a person" if task.assignee == "human" else None

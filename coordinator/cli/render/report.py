@@ -14,7 +14,7 @@ from coordinator.git.commits import branch_of
 from coordinator.git.repository import Repository
 from coordinator.render.evidence import audit_words, last_words, tally
 from coordinator.render.runs import how_it_stands, went_wrong
-from coordinator.render.words import count, dollars, ending, short, size_words, spending, verdict_words
+from coordinator.render.words import count, dollars, ending, short, size_words, spending, stopped_by, verdict_words
 from coordinator.reports.doubts import Doubt
 from coordinator.reports.flags import TESTS_WAITING, TaskFlag
 from coordinator.reports.progress import Stuck
@@ -206,7 +206,7 @@ def _waiting(stuck: Stuck, report: Report, doubt: Doubt | None, *, whole: bool) 
     note = _cut(task.note, whole=whole) if task.note and task.status != "ready" else ""
     flags = [flag for flag in (doubt.flags if doubt else []) if flag.detail not in note]
     if judged and awaited == "review":
-        yield from _what_waits(judged, flags)
+        yield from _what_waits(judged, flags, note)
     yield from _flags(flags, INDENT, whole=whole)
     if note:
         yield from wrap(note, lead=INDENT)
@@ -218,13 +218,19 @@ def _waiting(stuck: Stuck, report: Report, doubt: Doubt | None, *, whole: bool) 
         "needs_human": f"Answer: jetpack retry {id} -r ANSWER",
         "failed": f"See why: jetpack show {id}   Try again: jetpack retry {id} -r ADVICE",
     }
+    if stopped_by(task.note):
+        remedies["needs_human"] = f"Go on: jetpack retry {id} -r ADVICE   Or leave it: jetpack drop {id}"
     yield paint(f"    {remedies.get(awaited or task.status, f'Queue it: jetpack retry {id}')}", "dim")
 
 
-def _what_waits(judged: Judged, flags: Sequence[TaskFlag]) -> Iterator[str]:
+def _what_waits(judged: Judged, flags: Sequence[TaskFlag], note: str) -> Iterator[str]:
+    """Its size, and its verdict unless a flag or the note below gives that."""
     facts = []
-    if judged.evidence and all(flag.kind != judged.evidence.verdict for flag in flags):
-        facts.append(paint(verdict_words(judged.evidence.verdict), COLOURS[judged.evidence.verdict]))
+    if judged.evidence:
+        verdict = judged.evidence.verdict
+        is_told = any(flag.kind == verdict for flag in flags) or f"{verdict_words(verdict)}: " in note
+        if not is_told:
+            facts.append(paint(verdict_words(verdict), COLOURS[verdict]))
     if judged.size:
         facts.append(paint(size_words(judged.size), "dim"))
     if facts:

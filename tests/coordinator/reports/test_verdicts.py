@@ -7,7 +7,7 @@ from coordinator.service.operations import Service
 from datalayer.engine.transaction import Transaction
 from datalayer.model.changes import Size, Verdict
 from datalayer.model.flags import Flag
-from tests.support.changes import make_change
+from tests.support.changes import make_change, propose_change
 from tests.support.mcp_clients import call, over_stdio
 from tests.support.verdicts import a_night, judge
 
@@ -41,6 +41,21 @@ def test_the_report_leads_with_decisions_and_quotes_only_where_there_is_doubt(ow
     }
     assert "proved: 3 new tests fail without it" in cli("show", sure).out
     assert cli("show", own.data.tasks.create("New").id, "--json").json["evidence"] is None
+
+
+def test_a_held_changes_verdict_is_said_once(own, cli):
+    claim = own.claim(own.data.tasks.create("Held").id, "worker-1", gated=True)
+    propose_change(own, claim, verdict=Verdict.TESTS_CHANGED, shown="it drops a test")
+    own.await_review(claim, "It is in doubt (tests changed: it drops a test).")
+    assert cli("report").out.count("tests changed") == 1
+
+
+def test_a_task_that_a_person_stopped_asks_no_question(own, cli):
+    claim = own.claim(own.data.tasks.create("Slow").id, "worker-1", gated=True)
+    own.record_attempt(claim, phase="work")
+    own.stop_attempt(claim.task.id, 1)
+    shown = cli("report").out
+    assert ("[stopped]" in shown, "answer" in shown.lower()) == (True, False)
 
 
 def test_a_reworked_task_has_its_latest_verdict_and_the_size_of_all_that_landed(jetpack, tasks):
