@@ -132,8 +132,8 @@ class PlanEnds:
                 if not is_ours and inspection.record is record:
                     inspection.launcher.stop()
 
-    def note(self, plan: str, result: Result) -> bool:
-        """Returns whether the plan is now finished, with nothing left to check or to audit."""
+    def note(self, plan: str, result: Result) -> None:
+        """Takes the result of a plan's checks and audit."""
         inspection = self._attempts.close_inspection(plan)
         self._elsewhere.discard(plan)
         self._left.pop(plan, None)
@@ -143,14 +143,13 @@ class PlanEnds:
             self._elsewhere.add(plan)
         if result.outcome in (Outcome.ELSEWHERE, Outcome.OVERTAKEN):
             self._put_off[plan] = time.time()
-            return False
+            return
         if result.outcome not in OF_THE_CREW:
             self._settled[plan] = inspection.finished_at
         if result.outcome not in (Outcome.COMPLETED, Outcome.REJECTED):
             self._left[plan] = result
             if result.outcome is not Outcome.LIMITED:  # The crew has said when it goes on.
                 self._run.journal.announce("", self._left_for_later(plan, result))
-        return result.outcome is Outcome.COMPLETED
 
     def with_what_is_left(self, ending: Ending) -> Ending:
         """A run is not drained while a plan of its waits for its audit."""

@@ -22,6 +22,8 @@ class WholePlan(NamedTuple):
     audits: list[Audit]
     notes: list[str]
     """Those on the plan itself, which include a person's answers to questions."""
+    upkeep: set[str]
+    """The tasks that were added for a merge, or for a check or a comment of its pull request."""
 
     @property
     def root(self) -> Task:
@@ -33,6 +35,11 @@ class WholePlan(NamedTuple):
             if item.parent_id in inside:
                 inside.add(item.id)
         return [item for item in self.items if item.claimable and item.id in inside]
+
+    def planned_tasks(self) -> list[Task]:
+        """Without its upkeep, and whatever that was split into."""
+        left_out = {task.id for item in self.items if item.id in self.upkeep for task in self.tasks_in(item)}
+        return [task for task in self.tasks_in(self.root) if task.id not in left_out]
 
     def audits_on(self, branch: str, group: str | None = None) -> list[Audit]:
         return [it for it in self.audits if (it.branch, it.group) == (branch, group)]

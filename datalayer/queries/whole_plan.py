@@ -7,6 +7,9 @@ from datalayer.queries import context, events
 from datalayer.registries import sources
 from datalayer.tasks import audits, changes, rows, unread
 
+UPKEEP = f"""SELECT id FROM items WHERE {rows.TREE}
+AND (id IN (SELECT item_id FROM merges) OR id IN (SELECT item_id FROM feedback))"""
+
 
 def read(tx: Transaction, plan_id: str) -> WholePlan:
     plan = rows.get(tx, plan_id)
@@ -16,4 +19,5 @@ def read(tx: Transaction, plan_id: str) -> WholePlan:
         changes=changes.by_task(tx, rows.TREE, root=plan.id),
         audits=audits.of(tx, plan.id),
         notes=[f"{it.actor}: {it.detail}" for it in reversed(events.select(tx, context.NOTES, ids=[plan.id]))],
+        upkeep=set(tx.column(UPKEEP, root=plan.id)),
     )

@@ -30,13 +30,15 @@ WHY_UNFINISHED = {
 def audit(inspection: Inspection, plan: WholePlan) -> Result:
     run = inspection.run
     earlier = [it for it in plan.audits_on(run.repository.branch) if it.is_concluded]
-    covers = covering(plan.tasks_in(plan.root))
+    # Merges and answers to the pull request change nothing about what the plan asks for, so they call for no audit.
+    covers = covering(plan.planned_tasks())
     if any(it.covers == covers for it in earlier) or not _has_work_to_read(inspection, plan):
         return SETTLED
     if not inspection.obstacle:
         run.repository.refresh()
     tip = run.repository.tip()
     tree = run.repository.tree_of(tip)
+    # The same files are never paid for twice.
     same = next((it for it in reversed(earlier) if it.tree == tree), None)
     if same and not _was_ignored(plan, same, earlier[-1]):
         return SETTLED

@@ -165,6 +165,19 @@ def test_one_budget_covers_every_round(hub, project, claude, cli):
     assert "2.txt" in hub.repository.files(hub.pulls[0].head)
 
 
+def test_a_merge_and_a_round_of_feedback_pay_for_no_further_audit(hub, project, claude, cli):
+    def conflict_and_comment():
+        hub.repository.push("main", "echo theirs >1.txt")
+        hub.pulls[0].add_thread("1.txt", ("maintainer", "More"))
+
+    at_looks(hub, conflict_and_comment)
+    claude("""echo $JETPACK_ROLE >>"$OUT/roles"
+[ $JETPACK_ROLE = work ] || finish '"result": "VERDICT: APPROVE"'
+echo "$JETPACK_TASK_ID" >1.txt; finish""")
+    cli("run", "--preset", "claude", "--review", "none", "--audit", "--pr")
+    assert project.written("roles").split() == ["work", "audit", "work", "work"]
+
+
 @pytest.mark.parametrize("how", ["Ctrl-C", "stop"])
 def test_it_can_be_stopped_while_it_waits(hub, project, how):
     hub.ci = lambda commit: [Check("lint", None)]
