@@ -26,16 +26,15 @@ class Check(NamedTuple):
     def of_last_run(
         cls, repository: Repository, setup: str | None, verify: str | None, is_halted: Callable[[], bool]
     ) -> Self | None:
-        """With the commands that are given in place of that run's. None if there is no check."""
+        """`setup` and `verify` take the place of that run's, if they are given. None if there is no check."""
         last = last_run.read(repository)
         command = verify or last.verify
         if not command:
             return None
         if not verify:
             repository.prefix = last.folder
-        given = without_login(environment(), last.grants.variables if last.grants else ()) | {
-            "JETPACK_CHECKOUT": str(repository.top)
-        }
+        given = without_login(environment(), last.grants.variables if last.grants else ())
+        given["JETPACK_CHECKOUT"] = str(repository.top)
         setup = last.setup if setup is None else setup
         source = CheckoutSource(repository, setup, given, [command], choice.unless_off(last.grants))
         return cls(source, command, last.timeout, set(), is_halted)

@@ -1,22 +1,24 @@
 """Makes a branch for a pull request, on top of the work's base, and keeps it up to date.
 
+A delivery brings the base in, chooses its work, writes and checks its commits, and then publishes them.
 The user's checkout is never touched. A branch that has been pushed only ever gains commits.
 """
 
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import NamedTuple
 
-from coordinator.delivery.base import choice as base
+from coordinator.delivery import turns
+from coordinator.delivery.base import choice
 from coordinator.delivery.base.catch_up import CatchUp
 from coordinator.delivery.base.merge_tasks import MergeTasks
-from coordinator.delivery.base.outside import Outside, bring_added
-from coordinator.delivery.base.update import open_branch
+from coordinator.delivery.base.outside import Outside
+from coordinator.delivery.base.update import with_notes
 from coordinator.delivery.check import Check
 from coordinator.delivery.contents import drafts, scope, selection, ticks
 from coordinator.delivery.contents.drafts import Words
-from coordinator.delivery.contents.scope import Stored
 from coordinator.delivery.contents.selection import Known, Selection
-from coordinator.delivery.contents.shape import shape
+from coordinator.delivery.contents.shape import Shape, shape
 from coordinator.delivery.errors import CheckFailed, NeedsAgents, NothingToDeliver, Overtaken
 from coordinator.delivery.hosting import branches, description
 from coordinator.delivery.hosting.branches import Branch, Wish
@@ -25,14 +27,16 @@ from coordinator.delivery.publish import Made, Publisher
 from coordinator.delivery.writing import writer
 from coordinator.git import inert, merged, sources
 from coordinator.git.merged import Own
+from coordinator.git.repository import Repository
 from coordinator.git.sources import HEADS, Source
 from coordinator.github.gh import Unavailable
+from coordinator.reports import work
 from datalayer import Invalid
 from datalayer.engine.store import Store
 from datalayer.model import validation
 
 MOST_TITLE = 200
-PUSHES_TO_TRY = 3
+TRIES = 3
 
 
 class Delivery(NamedTuple):
@@ -42,8 +46,8 @@ class Delivery(NamedTuple):
     url: str | None
     notes: list[str]
     """What it left out or could not do."""
-    base: str = ""
-    pushed: bool = False
+    base: str
+    pushed: bool
 
 
 class DeliveryOptions(NamedTuple):
@@ -53,54 +57,53 @@ class DeliveryOptions(NamedTuple):
     setup: str | None
     verify: str | None
     progress: Callable[[str], None]
-    halted: Callable[[], bool] = lambda: False
+    halted: Callable[[], bool]
 
 
 def deliver(store: Store, plan: str | None, options: DeliveryOptions) -> Delivery:
-    for _ in range(PUSHES_TO_TRY - 1):
-        try:
-            return _Deliverer(store, plan, options).deliver()
-        except Overtaken:
-            options.progress("Somebody has pushed to the branch meanwhile, so the delivery starts again.")
-    return _Deliverer(store, plan, options).deliver()
+    integration_branch = store.read(lambda tx: work.read(tx, plan)).branch()
+    if not integration_branch:
+        raise NothingToDeliver("nothing has landed to deliver. Tasks land in a run with --worktrees")
+    repository = Repository.for_reading(Path.cwd(), integration_branch)
+    with turns.alone(repository, "delivering"):
+        for _ in range(TRIES - 1):
+            try:
+                return _Deliverer(store, repository, plan, options).deliver()
+            except Overtaken:
+                options.progress("Somebody else has changed the branch meanwhile, so the delivery starts again.")
+        return _Deliverer(store, repository, plan, options).deliver()
 
 
 class _Deliverer:
-    def __init__(self, store: Store, plan: str | None, options: DeliveryOptions) -> None:
+    def __init__(self, store: Store, repository: Repository, plan: str | None, options: DeliveryOptions) -> None:
         self._store = store
         self._options = options
-        # This comes before any look at git, so that whatever it has as landed is on the branch.
-        stored = scope.read(store, plan)
-        if not stored.report.branch:
-            raise NothingToDeliver("nothing has landed to deliver. Tasks land in a run with --worktrees")
         self._notes: list[str] = []
-        self._found: dict[tuple[str, ...], Own] = {}
-        repository = self._repository = open_branch(stored.report.branch, self._notes)
+        self._unmerged_cache: dict[tuple[str, ...], Own] = {}
+        # The store is read before the branch is, so that whatever it has as landed is on the branch.
+        stored = self._stored = scope.read(store, plan)
+        repository = self._repository = with_notes(repository, self._notes)
         plans = [validation.root_of(stored.named.id)] if stored.named else stored.landed_roots(repository.branch)[:1]
-        self._base = repository.base = base.for_delivery(store, repository, plans)
-        if other := base.rival(repository, self._base):
-            name = Source(self._base).name
+        repository.base = choice.for_delivery(store, repository, plans)
+        if other := choice.rival(repository, repository.base):
+            name = Source(repository.base).name
             raise NothingToDeliver(f"there is nothing to deliver for {name}: {repository.branch} now follows {other}")
-        self._outside = Outside(store, repository, self._base, options.halted)
+        self._outside = Outside(store, repository, repository.base, options.halted)
         self._outside.look(plans)
         self._scope = scope.choose(stored, repository.branch, self._outside.requests, options.branch)
         self._check = Check.of_last_run(repository, options.setup, options.verify, options.halted)
 
-    @property
-    def _stored(self) -> Stored:
-        return self._scope.stored
-
     def deliver(self) -> Delivery:
-        target = outage = None
-        if self._options.pr:
-            try:
-                target = self._target()
-            except Unavailable as error:
-                outage = error
+        target = None
+        outage = None
+        try:
+            target = self._target()
+        except Unavailable as error:  # The branch can be made all the same.
+            outage = error
         bases = self._outside.bases(self._scope.request, target)
         branch, tip = self._catch_up(bases, target)
         made = self._make(branch, bases, tip, target)
-        written = self._write_branch(branch, made)
+        name = self._write_branch(branch, made)
         if outage:
             raise type(outage)(f"{branch.name} is made, but is not pushed. {outage}", outage.said)
         url = None
@@ -109,11 +112,14 @@ class _Deliverer:
                 self._store, self._repository, self._outside, self._scope, target, self._notes, self._options.progress
             )
             url = publisher.publish(branch, made, bases.values())
-        name = next(iter(bases)).name
-        return Delivery(written, made.title, made.body, url, self._notes, name, pushed=bool(target))
+        return Delivery(name, made.title, made.body, url, self._notes, _name_of(bases), pushed=bool(target))
 
-    def _target(self) -> Target:
-        request, name = self._scope.request, self._options.branch
+    def _target(self) -> Target | None:
+        """None if nothing is to be pushed."""
+        if not self._options.pr:
+            return None
+        request = self._scope.request
+        name = self._options.branch
         if request and request.url and name not in (None, request.head):
             raise Invalid(f"{request.url} is open for this work, from {request.head}. Leave --branch out, or close it")
         target = self._outside.target(request)
@@ -135,7 +141,7 @@ class _Deliverer:
             if not repository.is_ancestor(commit, catch_up.tip):
                 raise Invalid(f"{repository.branch} shares no commit with {source.name}, so it cannot be delivered")
         branch = self._branch(list(bases.values()), catch_up.tip, target)
-        bring_added(repository, catch_up, branch, bases.values(), is_wanted=True)
+        catch_up.bring_added(branch, list(bases.values()), is_wanted=True)
         self._require_caught_up(catch_up)
         return branch, catch_up.tip
 
@@ -143,9 +149,10 @@ class _Deliverer:
         if catch_up.task:
             raise NeedsAgents(
                 f"nothing was delivered. {catch_up.why}. {catch_up.task} asks an agent to resolve that, so run: "
-                f"jetpack run. Or make that merge yourself, on {self._repository.branch}",
-                [catch_up.task],
+                f"jetpack run. Or make that merge yourself, on {self._repository.branch}"
             )
+        if catch_up.obstacle:
+            raise catch_up.obstacle
 
     def _branch(self, bases: list[str], tip: str, target: Target | None) -> Branch:
         repository = self._repository
@@ -154,84 +161,94 @@ class _Deliverer:
             return branches.of_request(repository, request)
         chosen = selection.select(repository, self._scope, self._unmerged(bases, tip), Known(set(), (), ()))
         finished = {it.head for it in self._outside.requests if it.state != "open"}
-        remote = target.remote if target else sources.push_remote(repository, self._base)
+        remote = target.remote if target else sources.push_remote(repository, repository.base)
         wish = Wish(self._options.branch, self._title(chosen), remote, bases, chosen.keys, finished)
         return branches.choose(repository, wish)
 
+    def _unmerged(self, bases: list[str], tip: str, *also_without: str) -> Own:
+        """The work on the integration branch that the bases lack."""
+        asked = tip, *also_without
+        if asked not in self._unmerged_cache:
+            ours = merged.own(self._repository, [*bases, *also_without], tip)
+            self._unmerged_cache[asked] = merged.lacking(self._repository, bases, tip, ours)
+        return self._unmerged_cache[asked]
+
     # What goes out
 
-    def _title(self, chosen: Selection) -> str:
-        stored = self._stored
-        roots = sorted({validation.root_of(task.id) for task in chosen.tasks})
-        plans = [stored.items[id] for id in roots if not stored.items[id].claimable]
-        items = [stored.named] if stored.named else plans or [stored.items[id] for id in roots]
-        return inert.line("; ".join(item.title for item in items), MOST_TITLE) or self._repository.branch
-
-    def _unmerged(self, bases: list[str], tip: str, *also_without: str) -> Own:
-        asked = tip, *also_without
-        if asked not in self._found:
-            ours = merged.own(self._repository, [*bases, *also_without], tip)
-            self._found[asked] = merged.lacking(self._repository, bases, tip, ours)
-        return self._found[asked]
-
-    def _select(self, branch: Branch, bases: list[str], ours: Own) -> Selection:
+    def _make(self, branch: Branch, bases: Mapping[Source, str], work_tip: str, target: Target | None) -> Made:
         repository = self._repository
-        names = [branch.name, *branch.kept] if branch.kept else []
-        own_requests = [it for it in self._outside.requests if self._scope.covers(it.item_id)]
-        earlier_names = [name for request in own_requests for name in (request.name, request.head)]
-        known = Known(branches.delivered_keys(repository, branch, bases), names, earlier_names)
-        return selection.select(repository, self._scope, ours, known)
-
-    def _make(self, branch: Branch, bases: Mapping[Source, str], work: str, target: Target | None) -> Made:
-        repository = self._repository
-        ours = self._unmerged(list(bases.values()), work, *branch.kept.values())
+        ours = self._unmerged(list(bases.values()), work_tip, *branch.kept.values())
         chosen = self._select(branch, list(bases.values()), ours)
-        remarks = list(chosen.notes)
+        shaped = self._shape(branch, bases, work_tip, chosen)
         plans = {validation.root_of(task.id) for task in chosen.tasks}
-        if self._scope.request:  # All that it had may have been reverted.
+        if self._scope.request:  # Its plan counts even if all its work has been reverted.
             plans.add(validation.root_of(self._scope.request.item_id))
-        names = {commit: source.name for source, commit in reversed([*bases.items()])}
-        names |= {commit: name for name, commit in branch.kept.items()}
-        heads = sources.independent(repository, [*branch.kept.values(), *bases.values()])
-        shaped = shape(repository, {head: names[head] for head in heads}, work, chosen)
-        start = shaped.merges[-1].tree if shaped.merges else repository.tree_of(heads[0])
-        if shaped.tree == start and not branch.kept:
-            nothing = f"there is nothing on {repository.branch} to deliver that {names[heads[0]]} lacks."
-            raise NothingToDeliver(" ".join([nothing, *self._notes, *remarks]).removesuffix("."))
+
+        remarks = list(chosen.notes)
         lost = selection.lost(repository, self._scope, plans, ours)
         if lost:
             where = f"neither {repository.branch} nor your branch"
             remarks.append(f"Left out, as completed but on {where}: {', '.join(lost)}.")
-        # A run may complete more while this goes on.
+        # The open tasks are named too, since a run may complete them before their boxes are ticked.
         undelivered = chosen.undelivered.union(lost, self._stored.open_tasks())
-        self._notes += remarks
         plan_files = ticks.ticked(self._store, repository, shaped.tree, plans, undelivered, self._notes)
+
         title = self._title(chosen)
-        words = Words(self._stored, chosen.merges, next(iter(bases)).name, title if self._options.squash else None)
-        written: list[str] = []
-        with writer.writing(repository, written.append) as writing:
-            made = writing.write(heads[0], drafts.of(repository, shaped, words, plan_files))
-        self._notes += written
-        tip = made[-1].id if made else heads[0]
-        self._require_passing(tip, chosen)
-        keys = chosen.keys | {self._check.receipt(tip)} if self._check else chosen.keys
+        words = Words(self._stored, chosen.merges, _name_of(bases), title if self._options.squash else None)
+        with writer.writing(repository, remarks.append) as writing:
+            written = writing.write(shaped.onto, drafts.of(repository, shaped, words, plan_files))
+        tip = written[-1].id if written else shaped.onto
+        keys = chosen.keys | self._require_passing(tip, chosen)
+
+        self._notes += remarks
         check = self._check.verify if self._check else None
-        report = self._stored.report
         repo = target.repo.full_name if target and target.repo else None
-        body = description.of(self._store, report, plans, chosen.tasks, undelivered, check, remarks + written, repo)
+        body = description.of(self._store, self._stored.report, plans, chosen.tasks, undelivered, check, remarks, repo)
         return Made(tip, title, body, keys, plans)
 
-    def _require_passing(self, tip: str, chosen: Selection) -> None:
-        if not self._check or self._check.receipt(tip) in chosen.keys:
-            return
-        self._options.progress(f"Checking with: {self._check.verify}")
-        failure = self._check.failure(tip, [task.id for task in chosen.tasks if task.status == "completed"])
-        if failure:
-            base_name = Source(self._base).name
-            raise CheckFailed(f"the work fails the check on top of {base_name}, so no branch was made. {failure}")
+    def _select(self, branch: Branch, bases: list[str], ours: Own) -> Selection:
+        names = [branch.name, *branch.kept] if branch.kept else []
+        own_requests = [it for it in self._outside.requests if self._scope.covers(it.item_id)]
+        earlier_names = [name for request in own_requests for name in (request.name, request.head)]
+        known = Known(branches.delivered_keys(self._repository, branch, bases), names, earlier_names)
+        return selection.select(self._repository, self._scope, ours, known)
+
+    def _shape(self, branch: Branch, bases: Mapping[Source, str], work_tip: str, chosen: Selection) -> Shape:
+        repository = self._repository
+        names = {commit: name for name, commit in branch.kept.items()}
+        for source, commit in bases.items():
+            names.setdefault(commit, source.name)
+        heads = {head: names[head] for head in sources.independent(repository, names)}
+        shaped = shape(repository, heads, work_tip, chosen)
+        start = shaped.merges[-1].tree if shaped.merges else repository.tree_of(shaped.onto)
+        if shaped.tree == start and not branch.kept:
+            nothing = f"there is nothing on {repository.branch} to deliver that {heads[shaped.onto]} lacks."
+            raise NothingToDeliver(" ".join([nothing, *self._notes, *chosen.notes]).removesuffix("."))
+        return shaped
+
+    def _title(self, chosen: Selection) -> str:
+        """That of what was asked for, or else those of the plans, or else those of the lone tasks."""
+        stored = self._stored
+        roots = [stored.items[id] for id in sorted({validation.root_of(task.id) for task in chosen.tasks})]
+        plans = [root for root in roots if not root.claimable]
+        items = [stored.named] if stored.named else plans or roots
+        return inert.line("; ".join(item.title for item in items), MOST_TITLE) or self._repository.branch
+
+    def _require_passing(self, tip: str, chosen: Selection) -> set[str]:
+        """Returns the check's receipt, if there is a check."""
+        if not self._check:
+            return set()
+        receipt = self._check.receipt(tip)
+        if receipt not in chosen.keys:
+            self._options.progress(f"Checking with: {self._check.verify}")
+            failure = self._check.failure(tip, [task.id for task in chosen.tasks if task.status == "completed"])
+            if failure:
+                base = Source(self._repository.base).name
+                raise CheckFailed(f"the work fails the check on top of {base}, so no branch was made. {failure}")
+        return {receipt}
 
     def _write_branch(self, branch: Branch, made: Made) -> str:
-        """Returns its name."""
+        """Records the delivery, and moves the local branch unless that is checked out. Returns the branch's name."""
         repository = self._repository
         is_in_use = made.tip != branch.local and branch.local and repository.is_checked_out(branch.name)
         if is_in_use and not self._options.pr:
@@ -243,3 +260,8 @@ class _Deliverer:
             updates += f"update {HEADS}{branch.name} {made.tip} {branch.local or '0' * len(made.tip)}\n"
         repository.git("update-ref", "-m", "jetpack deliver", "--stdin", given=updates)
         return branch.name
+
+
+def _name_of(bases: Mapping[Source, str]) -> str:
+    """The first is the one that the work is merged into."""
+    return next(iter(bases)).name

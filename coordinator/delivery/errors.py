@@ -1,7 +1,5 @@
 """Why there is no delivery."""
 
-from collections.abc import Sequence
-
 from coordinator.git.repository import GitError
 from datalayer import Invalid, JetpackError
 
@@ -15,14 +13,10 @@ class NothingToDeliver(Invalid):
 
 
 class Overtaken(GitError):
-    """Somebody has pushed to the branch since it was fetched."""
+    """Somebody else has changed a branch or opened its pull request meanwhile, so the delivery must start again."""
 
 
 class NeedsAgents(JetpackError):
-    """The base, or what others added to the delivered branch, cannot come in until these tasks have landed."""
+    """The base, or what others added to the delivered branch, cannot come in until a task has landed."""
 
     code = "conflict"
-
-    def __init__(self, message: str, tasks: Sequence[str]) -> None:
-        super().__init__(message)
-        self.tasks = list(tasks)

@@ -1,6 +1,6 @@
 """The one commit that holds a task's work: its message, and moving it onto another commit."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from coordinator.git import inert, trees
 from coordinator.git.repository import ATTEMPT_BRANCHES, RETIRED, Repository, fields
 from coordinator.git.trees import Merge
 from datalayer import JetpackError
-from datalayer.model.changes import Change
+from datalayer.model.changes import NO_OUTPUT, Change
 
 ATTEMPT = "Jetpack-Attempt: "
 """Names the change that a commit lands. Only a commit on its way to the integration branch has this trailer."""
@@ -80,7 +80,7 @@ def _inert_trailer(trailer: str) -> str:
 def as_a_whole(results: Sequence[str]) -> str:
     """One text from the results of a task's rounds, oldest first. A later one often tells only what it mended."""
     rounds = (part.strip("\n") for result in results for part in result.split(SENT_BACK))
-    told = list(dict.fromkeys(part for part in rounds if part.strip() not in ("", "(no output)")))
+    told = list(dict.fromkeys(part for part in rounds if part.strip() not in ("", NO_OUTPUT)))
     if not told:
         return results[-1] if results else ""
     return f"\n\n{SENT_BACK}\n".join([told[0], *told[1:][-MOST_REWORKS:]])
@@ -204,12 +204,26 @@ def undo(repository: Repository, landed: Sequence[str], onto: str) -> Merge:
     return merge
 
 
-def between(repository: Repository, old: str, new: str, without: Sequence[str] = ()) -> list[Commit]:
-    """Those that only `new` has, oldest first, without merges."""
-    log = repository.git(
-        "log", "-z", "--reverse", "--topo-order", "--no-merges", FORMAT, new, "--not", old, *without, "--"
-    )
-    return list(map(_parse, fields(log)))
+def history(repository: Repository, tip: str, without: Sequence[str]) -> tuple[list[Commit], list[Commit]]:
+    """The commits that only `tip` has, oldest first: those that are no merges, and then the merges."""
+    log = repository.git("log", "-z", "--reverse", "--topo-order", FORMAT, tip, "--not", *without, "--")
+    plain: list[Commit] = []
+    merges: list[Commit] = []
+    for entry in fields(log):
+        commit = _parse(entry)
+        repository.trees[commit.id] = commit.tree
+        parents = entry.split("\n", 2)[1].split()
+        if len(parents) > 1:
+            merges.append(commit)
+        else:
+            plain.append(commit)
+    return plain, merges
+
+
+def listed(repository: Repository, heads: Collection[str], without: Collection[str]) -> list[str]:
+    """A line to show the user for each commit that only `heads` have."""
+    log = repository.git("log", "--no-merges", "--format=%h %s", *heads, "--not", *without, "--")
+    return [inert.line(line, 80) for line in log.split("\n") if line]
 
 
 def combine(repository: Repository, onto: str, changes: Sequence[Commit]) -> str:

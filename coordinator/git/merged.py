@@ -81,19 +81,12 @@ def _touching(repository: Repository, within: str, paths: set[str]) -> list[str]
 
 def own(repository: Repository, heads: Sequence[str], tip: str) -> Own:
     """The commits that only `tip` has, since its branch last started again."""
-    merges = _merges(repository, tip, heads)
+    found, merges = commits.history(repository, tip, heads)
     behind = [f"{commit.id}^2" for commit in merges if RETIRES in commit.message]
     behind += [since for commit in merges for since in commit.trailers(incoming.SINCE)]
     if behind:
-        merges = [commit for commit in _merges(repository, tip, [*heads, *behind]) if RETIRES not in commit.message]
-    found = commits.between(repository, heads[0], tip, without=[*heads[1:], *behind])
-    repository.trees.update((commit.id, commit.tree) for commit in found)
-    return Own(found, merges)
-
-
-def _merges(repository: Repository, tip: str, without: Sequence[str]) -> list[Commit]:
-    ids = repository.git("rev-list", "--merges", "--topo-order", "--reverse", tip, "--not", *without, "--").split()
-    return commits.read_all(repository, ids) if ids else []
+        found, merges = commits.history(repository, tip, [*heads, *behind])
+    return Own(found, [commit for commit in merges if RETIRES not in commit.message])
 
 
 def edited_in(repository: Repository, merges: Sequence[Commit]) -> dict[str, Commit]:
@@ -133,14 +126,16 @@ def lacking(repository: Repository, heads: Sequence[str], tip: str, ours: Own) -
         if contains(repository, head, tip):
             return Own([], [])
         merged |= _merged_keys(repository, head, ours.commits)
-    return Own(*([commit for commit in some if key(commit) not in merged] for some in ours))
+    left = [commit for commit in ours.commits if key(commit) not in merged]
+    return Own(left, [commit for commit in ours.merges if key(commit) not in merged])
 
 
 def _merged_keys(repository: Repository, head: str, ours: Sequence[Commit]) -> set[str]:
+    """The keys of what `head` has, as trailers or the records of deliveries show."""
     merged = names_in(repository, head, f"^{ours[0].id}")
     keys = set(map(key, ours))
     # The last delivery of a branch holds the most, and spares looking for those before it.
-    recorded = sorted(deliveries(repository), key=lambda it: -len(it.keys))
+    recorded = sorted(deliveries(repository), key=lambda it: len(it.keys), reverse=True)
     for delivery in recorded:
         if keys.intersection(delivery.keys) - merged and _was_merged(repository, head, delivery):
             merged.update(delivery.keys)

@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
+from typing import IO
 
 from coordinator.git import config
 from coordinator.git.locks import wait_for_lock
@@ -28,6 +29,11 @@ FOR_GOOD = re.compile(
     r"|\.lock': File exists|no space left|\bSAML\b|\bSSO\b|single sign.on|certificate|write access .* not granted",
     re.IGNORECASE,
 )
+NO_CONNECTION = re.compile(
+    r"could not resolve host|couldn't connect|failed to connect|connection (refused|reset|closed)|timed out"
+    r"|gave no answer|network is unreachable|no route to host|returned error: (5\d\d|429)|hung up unexpectedly",
+    re.IGNORECASE,
+)
 # An error names the remote, and the name may have any of those words in it.
 ADDRESS = re.compile(r"\S+://\S+|\b(host|hostname|connect to|Connection to):? (?!host)\S+")
 MOST_SHOWN = 500
@@ -38,10 +44,22 @@ class NoAnswer(Exception):
 
     def __init__(self, said: str) -> None:
         self.is_for_good = bool(FOR_GOOD.search(ADDRESS.sub("", said)))
+        self.is_outage = not self.is_for_good and bool(NO_CONNECTION.search(said))
         said = mask(said)
         if len(said) > MOST_SHOWN:  # The reason may come before advice, or after a server's greeting.
             said = f"{said[: MOST_SHOWN // 2]} ... {said[-MOST_SHOWN // 2 :]}"
         super().__init__(said)
+
+
+class Silent(NoAnswer):
+    """The command's time ran out."""
+
+
+def said_in(output: IO[bytes]) -> str:
+    """What a git command has written to this file, on one line and without its hints."""
+    output.seek(0)
+    lines = output.read().decode(errors="replace").splitlines()
+    return " ".join(word for line in lines if not line.startswith("hint:") for word in line.split())
 
 
 class Remote:
@@ -110,13 +128,10 @@ class Remote:
             try:
                 self._wait(process, limit or self.limit)
             finally:
-                _end(process)
+                end(process)
                 self.guard("-", process.pid)
             if process.returncode:
-                output.seek(0)
-                lines = output.read().decode(errors="replace").splitlines()
-                said = " ".join(word for line in lines if not line.startswith("hint:") for word in line.split())
-                raise NoAnswer(said or f"git {arguments[0]} ended with status {process.returncode}")
+                raise NoAnswer(said_in(output) or f"git {arguments[0]} ended with status {process.returncode}")
 
     def _wait(self, process: "subprocess.Popen[bytes]", limit: float) -> None:
         start = time.monotonic()
@@ -126,7 +141,7 @@ class Remote:
                 return
             self._raise_if_halted()
         self.limit = min(2 * limit, LAST_LIMIT)
-        raise NoAnswer(f"it gave no answer in {limit:g} s")
+        raise Silent(f"it gave no answer in {limit:g} s")
 
     def _raise_if_halted(self) -> None:
         if self.is_halted() or (self.is_away and self.is_impatient()):
@@ -169,7 +184,7 @@ class Remote:
         return BranchUnusable(f"the remote {self.name} refuses. Mend that, and run again: no work is lost. {error}")
 
 
-def _end(process: "subprocess.Popen[bytes]") -> None:
+def end(process: "subprocess.Popen[bytes]") -> None:
     """Gently at first, so that git removes its locks."""
     for number in (signal.SIGTERM, signal.SIGKILL):
         if process.poll() is None:

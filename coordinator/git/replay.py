@@ -8,7 +8,6 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from coordinator.git import trees
-from coordinator.git.commits import Commit
 from coordinator.git.repository import Repository
 from coordinator.git.trees import ABSENT, FileChange, TreeEntry
 
@@ -33,18 +32,28 @@ class Replayed(NamedTuple):
     conflicts: list[str]
 
 
+class NewCommit(NamedTuple):
+    tree: str
+    message: str
+    author: str
+    merges: Sequence[str] = ()
+    """Its parents after the first."""
+
+
 class _Sketch(NamedTuple):
+    """A commit for fast-import to make."""
+
     edits: Edits
     parent: str | None = None
     """By default, the sketch before it."""
     tree: str | None = None
     """What is edited. By default, the parent's."""
     header: str = NAMELESS
+    merges: Sequence[str] = ()
 
 
 def replay(repository: Repository, onto: str, steps: Sequence[Step], resolved: str | None = None) -> Replayed:
-    """A file that conflicts stays as it is from then on. With `resolved`, the tree as it is to be in
-    the end, it gets its version from there."""
+    """A file that conflicts is left as it is from then on, unless the `resolved` tree gives its final version."""
     if not steps:
         return Replayed([], [], [])
     replaying = _Replay(repository, onto, steps, resolved)
@@ -65,15 +74,13 @@ def edit(repository: Repository, tree: str, edits: Edits) -> str:
     return _write(repository, [_Sketch(edits, tree=tree)])[0][1] if edits else tree
 
 
-def write_copies(repository: Repository, onto: str, originals: Sequence[Commit]) -> str:
-    """Commits with these trees, authors and messages, each on the one before. Returns the last."""
-    committer = repository.git("var", "GIT_COMMITTER_IDENT")
+def write_commits(repository: Repository, onto: str, new: Sequence[NewCommit], committer: str) -> list[str]:
+    """Each is on the one before, and the first is on `onto`. `committer` is as `git var` gives it."""
     sketches: list[_Sketch] = []
-    for commit in originals:
-        people = f"author {commit.author or committer}\ncommitter {committer}"
-        header = f"{people}\ndata {len(os.fsencode(commit.message))}\n{commit.message}"
-        sketches.append(_Sketch({}, None if sketches else onto, commit.tree, header))
-    return _write(repository, sketches)[-1][0]
+    for tree, message, author, merges in new:
+        header = f"author {author or committer}\ncommitter {committer}\ndata {len(os.fsencode(message))}\n{message}"
+        sketches.append(_Sketch({}, None if sketches else onto, tree, header, merges))
+    return [commit for commit, _ in _write(repository, sketches)]
 
 
 def entry_in(repository: Repository, files: Mapping[str, TreeEntry], path: str) -> TreeEntry:
@@ -118,7 +125,11 @@ class _Replay:
         return change.old.mode == ABSENT and not is_in_the_way
 
     def _merge_series(self) -> None:
-        """Of steps that each go on from the one before, every end can be merged by itself, and so all at once."""
+        """Merges the next step, and all that follow it without a gap, in one process.
+
+        Each prefix of that series is merged with the files so far. A step's edits are then the difference between two
+        neighbouring merges.
+        """
         repository = self._repository
         first = len(self._edits)
         end = first + 1
@@ -171,10 +182,11 @@ def _folders_of(path: str) -> Iterator[str]:
 def _write(repository: Repository, sketches: Sequence[_Sketch]) -> list[tuple[str, str]]:
     """A commit and its tree for each."""
     lines = []
-    for mark, (edits, parent, tree, header) in enumerate(sketches, start=1):
+    for mark, (edits, parent, tree, header, merges) in enumerate(sketches, start=1):
         lines += [f"commit {SCRATCH}", f"mark :{mark}", header]
         if parent:
             lines.append(f"from {parent}")
+        lines += [f"merge {other}" for other in merges]
         if tree:
             lines.append(f'M 040000 {tree} ""')
         # Removals go first, so that a file may take the place of a folder.

@@ -56,15 +56,21 @@ def of_base(repository: Repository, ref: str) -> list[Source]:
     return [source for source in (upstream(repository, ref), named(repository, ref)) if source]
 
 
+def tracked(repository: Repository, ref: str) -> Source | None:
+    """The base's branch on a remote."""
+    return next((source for source in of_base(repository, ref) if source.remote), None)
+
+
 def push_remote(repository: Repository, ref: str) -> str | None:
     """Where git would push a branch that was cut from this one."""
     known = remotes(repository)
     branch = ref.removeprefix(HEADS)
     keys = f"branch.{branch}.pushremote", "remote.pushdefault"
     choices = [config.value_of(repository.config, key) for key in keys]
-    tracked = next((source.remote for source in of_base(repository, ref) if source.remote), None)
+    there = tracked(repository, ref)
+    theirs = there.remote if there else None
     # By custom, `upstream` is the project that `origin` is a fork of, and few may push there.
-    choices += ["origin", tracked] if tracked == "upstream" else [tracked, "origin"]
+    choices += ["origin", theirs] if theirs == "upstream" else [theirs, "origin"]
     if len(known) == 1:
         choices += known
     return next((name for name in choices if name in known), None)

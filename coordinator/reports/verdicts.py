@@ -6,13 +6,11 @@ from typing import NamedTuple
 from datalayer import Task
 from datalayer.engine.transaction import Transaction
 from datalayer.model import changes as rules
-from datalayer.model.changes import Change, Size, Verdict
+from datalayer.model.changes import NO_OUTPUT, Change, Size, Verdict
 from datalayer.model.records import Attempt
 from datalayer.queries import reviews
 from datalayer.queries.reviews import Review
 from datalayer.tasks import attempts, changes, rows
-
-NO_OUTPUT = "(no output)"
 
 
 class Shown(NamedTuple):

@@ -29,9 +29,9 @@ class DeliveryOperations(Coordinator):
         return sorted(distinct.values(), key=lambda request: (request.state != "open", request.item_id))
 
     def choose_base(self, repository: "Repository", plan: str | None, wanted: str | None) -> "Choice":
-        from coordinator.delivery.base import choice as base
+        from coordinator.delivery.base import choice
 
-        return base.for_run(self._store, repository, plan, wanted)
+        return choice.for_run(self._store, repository, plan, wanted)
 
     def look_at_base(
         self, repository: "Repository", choice: "Choice", plan: str | None, halted: Callable[[], bool]
@@ -58,12 +58,3 @@ class DeliveryOperations(Coordinator):
         from datalayer.registries import deliveries
 
         return self._store.read(lambda tx: deliveries.merges(tx, "item_id = :id", id=task_id)).get(task_id)
-
-    def delivered_commit(self, task_id: str) -> str | None:
-        """The commit that has the task's latest work, on a branch that has been pushed."""
-        from coordinator.delivery.hosting.branches import delivered_commit
-        from datalayer.tasks import changes
-
-        own = self._store.read(lambda tx: changes.of(tx, rows.get(tx, task_id).id))
-        landed = [change for change in own if change.landed_as]
-        return delivered_commit(self.pull_requests(), landed[-1]) if landed else None

@@ -48,4 +48,4 @@ class FollowOperations(DeliveryOperations):
         """Add tasks for what is new on a pull request, and reply to the comments whose tasks have been delivered."""
         from coordinator.delivery.following.look import LookOptions, look
 
-        return look(self._store, request, LookOptions(self.delivered_commit, permissions, lane, before_adding))
+        return look(self._store, request, LookOptions(permissions, lane, before_adding))

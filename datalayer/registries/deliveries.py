@@ -32,8 +32,8 @@ class PullRequest(NamedTuple):
     """None on a host that is not GitHub, and until it has been opened."""
     number: int | None = None
     state: Literal["open", "merged", "closed"] = "open"
-    is_draft: bool = False
-    """As jetpack last set it."""
+    is_draft: bool | None = False
+    """As jetpack last set it. None while it asks GitHub for a change, which may or may not be made."""
 
     @property
     def name(self) -> str:
@@ -67,11 +67,13 @@ def save_base(tx: Transaction, base: Base) -> None:
 
 def pull_requests(tx: Transaction) -> list[PullRequest]:
     found = tx.rows(f"SELECT {', '.join(PullRequest._fields)} FROM pull_requests WHERE {OURS} ORDER BY item_id")
-    return [it._replace(is_draft=bool(it.is_draft)) for it in map(PullRequest._make, found)]
+    requests = map(PullRequest._make, found)
+    return [it._replace(is_draft=None if it.is_draft is None else bool(it.is_draft)) for it in requests]
 
 
 def save_pull_request(tx: Transaction, request: PullRequest) -> None:
-    _save(tx, "pull_requests", request._asdict() | {"is_draft": int(request.is_draft)})
+    is_draft = None if request.is_draft is None else int(request.is_draft)
+    _save(tx, "pull_requests", request._asdict() | {"is_draft": is_draft})
 
 
 def merges(tx: Transaction, where: str, **arguments: object) -> dict[str, Incoming]:

@@ -1,9 +1,11 @@
 """The tasks that were added for what happened on a pull request. By these, a second look knows what is new."""
 
+from datetime import datetime
 from enum import StrEnum
 from typing import NamedTuple
 
 from datalayer.engine.transaction import Transaction
+from datalayer.model.records import to_millis
 
 
 class Cause(StrEnum):
@@ -41,6 +43,19 @@ def add(tx: Transaction, url: str, item_id: str, cause: Cause, subject: str, cov
     sql = """INSERT INTO feedback (item_id, url, cause, subject, covers, is_settled)
         VALUES (:id, :url, :cause, :subject, :covers, 0)"""
     tx.run(sql, id=item_id, url=url, cause=str(cause), subject=subject, covers=" ".join(covers))
+
+
+def is_settled(tx: Transaction, item_id: str) -> bool:
+    return bool(tx.rows("SELECT 1 FROM feedback WHERE item_id = :id AND is_settled = 1", id=item_id))
+
+
+def claim_reply(tx: Transaction, item_id: str, sender: str, since: datetime) -> bool:
+    """False if another sender has claimed it since that time."""
+    taken = "SELECT 1 FROM feedback WHERE item_id = :id AND sender <> :sender AND sending_at >= :since"
+    if tx.rows(taken, id=item_id, sender=sender, since=to_millis(since)):
+        return False
+    tx.run("UPDATE feedback SET sender = :sender, sending_at = :now WHERE item_id = :id", id=item_id, sender=sender)
+    return True
 
 
 def settle(tx: Transaction, item_id: str) -> None:

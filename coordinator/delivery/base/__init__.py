@@ -1,3 +1,1 @@
 """Chooses the branch that work is for, and keeps the integration branch up to date with it."""
-
-from coordinator.delivery.base.choice import Choice as Choice

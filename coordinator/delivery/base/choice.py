@@ -35,7 +35,7 @@ class Choice(NamedTuple):
     branch: str
     """The integration branch."""
     plans: list[str]
-    """Those that it is chosen for."""
+    """The plans that the run will work on."""
 
     @property
     def name(self) -> str:
@@ -43,13 +43,10 @@ class Choice(NamedTuple):
 
 
 def for_run(store: Store, repository: Repository, plan: str | None, wanted: str | None) -> Choice:
-    """It changes nothing."""
-
-    def read(tx: Transaction) -> tuple[dict[str, Base], list[str], list[str]]:
-        active: list[str] = tx.column(WITH_WORK)
-        return deliveries.bases(tx), active, [validation.root_of(rows.get(tx, plan).id)] if plan else sorted(active)
-
-    stored, active, plans = store.read(read)
+    """It only chooses. `save` stores the choice once the run has started."""
+    stored = store.read(deliveries.bases)
+    active: list[str] = store.read(lambda tx: tx.column(WITH_WORK))
+    plans = [validation.root_of(store.read(lambda tx: rows.get(tx, plan)).id)] if plan else sorted(active)
     given = _find(repository, wanted) if wanted else None
     refs = {id: _of_plan(store, repository, stored.get(id), given) for id in plans}
     distinct = {_family(repository, ref): ref for ref in refs.values()}
@@ -137,19 +134,20 @@ def _find(repository: Repository, wanted: str) -> str:
 
 
 def _is_ours(repository: Repository, branch: str) -> bool:
-    return branch in (repository.branch, DEFAULT_BRANCH) or branch.startswith(
-        (ATTEMPT_BRANCHES, f"{DEFAULT_BRANCH}-for-")
-    )
+    """Whether runs write it."""
+    prefixes = ATTEMPT_BRANCHES, f"{DEFAULT_BRANCH}-for-"
+    return branch in (repository.branch, DEFAULT_BRANCH) or branch.startswith(prefixes)
 
 
 def _of_plan(store: Store, repository: Repository, stored: Base | None, given: str | None) -> str:
+    """A plan's base changes only to one that has all the commits which its landed work is built on."""
     if not stored:
         return given or _current(repository)
     if not given or is_same(repository, given, stored.ref):
         return _still_there(repository, stored.ref)
-    has_landed = store.read(lambda tx: tx.rows(f"{HAS_LANDED} LIMIT 1", root=stored.item_id))
-    old = sources.tips(repository, sources.of_base(repository, stored.ref))
-    for commit in old.values() if has_landed else ():
+    if not store.read(lambda tx: tx.rows(f"{HAS_LANDED} LIMIT 1", root=stored.item_id)):
+        return given
+    for commit in sources.tips(repository, sources.of_base(repository, stored.ref)).values():
         shared = repository.answer("merge-base", commit, HEADS + stored.branch)
         if shared and not _has(repository, given, shared):
             name = Source(stored.ref).name
@@ -192,7 +190,7 @@ def _current(repository: Repository) -> str:
 
 
 def _without_plan(repository: Repository) -> str:
-    """Tasks in no plan go on with the work that the branch holds."""
+    """Tasks in no plan keep the last base, for as long as the integration branch holds work for that."""
     current = _current(repository)
     last = followed(repository)
     if last and last != current and repository.has(last) and holds_work(repository, [last, current]):
@@ -211,7 +209,10 @@ def holds_work(repository: Repository, bases: Iterable[str]) -> bool:
 
 
 def _branch(repository: Repository, ref: str, own: list[Base], others: list[Base]) -> str:
-    """An integration branch follows one base at a time, or each pull request would have the commits of the other."""
+    """The integration branch for a base. `own` are the bases of the run's plans, and `others` those of other open ones.
+
+    A branch follows one base at a time, or each pull request would have the commits of the other.
+    """
     spare = f"{DEFAULT_BRANCH}-for-{_family(repository, ref)}"
     if repository.branch == DEFAULT_BRANCH and any(base.branch == spare for base in own):
         return spare

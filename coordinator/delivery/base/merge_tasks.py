@@ -1,7 +1,7 @@
 """The tasks that ask an agent for a merge which conflicts, or fails the check. There is one for each thing to merge."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 from coordinator.secrets.masking import mask
@@ -35,7 +35,7 @@ class MergeTasks(NamedTuple):
     lane: str | None = None
 
     def require(self, what: Incoming, why: str) -> str:
-        """Returns the task that is to merge it, which may have been there already."""
+        """Returns the task that is to merge it. One that is open for the same branch is used again."""
         title = f"Merge {what.name} into the work"
         text = re.sub(validation.NOT_TEXT, "\ufffd", mask(why))[:MOST_DESCRIPTION]
         words = validation.clean({"title": title, "description": text})
@@ -59,8 +59,15 @@ class MergeTasks(NamedTuple):
 
         return self.store.write(work)
 
-    def drop(self, is_settled: Callable[[Incoming], bool], why: str) -> None:
-        """Those that are needless now, as when the user has made the merge by hand."""
+    def drop_for_base(self) -> None:
+        self._drop(lambda it: it.is_base, "its base has come in")
+
+    def drop_for(self, names: Collection[str], why: str) -> None:
+        """Those for the delivered branches of these names."""
+        self._drop(lambda it: it.name in names, why)
+
+    def _drop(self, is_settled: Callable[[Incoming], bool], why: str) -> None:
+        """A task is needless once the user has made the merge by hand, for example."""
 
         def needless(tx: Transaction) -> list[Task]:
             return [task for task, what in self._open(tx) if is_settled(what) and not task.held]
@@ -90,7 +97,7 @@ class MergeTasks(NamedTuple):
         beside = self.plan or landed
         root = rows.get(tx, validation.root_of(rows.get(tx, beside).id)) if beside else None
         parent = None
-        if root and (root.claimable or root.archived):  # A task that gets a child is replaced by it.
+        if root and (root.claimable or root.archived):  # A lone task would become a group, so the merge goes beside it.
             values["follows"] = root.id
         elif root:
             parent = root.id

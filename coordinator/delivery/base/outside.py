@@ -1,14 +1,12 @@
 """What has happened outside the integration branch: to its base, and to the pull requests that were made from it."""
 
 from collections.abc import Callable, Collection, Sequence
-from functools import partial
 
-from coordinator.delivery.base.catch_up import CatchUp
 from coordinator.delivery.base.merge_tasks import MergeTasks
 from coordinator.delivery.hosting import branches, pull_request
 from coordinator.delivery.hosting.target import Target, find_target, require_reachable
 from coordinator.git import merged, sources
-from coordinator.git.remote import NoAnswer
+from coordinator.git.remote import NoAnswer, Silent
 from coordinator.git.repository import Repository
 from coordinator.git.sources import Source
 from coordinator.github.gh import GhError, NoGh, Unavailable
@@ -36,7 +34,7 @@ class Outside:
         self._fetched: set[Source] = set()
         self._failures: dict[str, NoAnswer] = {}
         self.requests = store.read(self._read)
-        """Those of the integration branch, a copy for each item."""
+        """The pull requests for work of the integration branch, with a copy for each item that one is for."""
 
     def _read(self, tx: Transaction) -> list[PullRequest]:
         requests = deliveries.pull_requests(tx)
@@ -45,14 +43,14 @@ class Outside:
         return [it for it in requests if validation.root_of(it.item_id) in roots and it.remote in known]
 
     def open_requests(self) -> list[PullRequest]:
-        """Each only once."""
+        """Without their copies."""
         return list({it.name: it for it in reversed(self.requests) if it.state == "open"}.values())
 
-    def request_for(self, ids: Collection[str]) -> PullRequest | None:
-        return next((it for it in self.requests if it.state == "open" and it.item_id in ids), None)
+    def look(self, plans: Collection[str]) -> None:
+        """Asks GitHub about the open pull requests, and fetches their branches and the base.
 
-    def look(self, plans: Collection[str] = ()) -> None:
-        """A closed pull request may have been opened again, but only those of `plans` are worth asking about."""
+        It also asks about the closed ones of `plans`, since somebody may have opened them again.
+        """
         closed = [it for it in self.requests if it.state == "closed" and validation.root_of(it.item_id) in plans]
         wanted = {it.name: it for it in (*closed, *self.open_requests())}
         views = {}
@@ -60,7 +58,7 @@ class Outside:
         for name, request in wanted.items():
             try:
                 if request.url and not isinstance(trouble, Unavailable):
-                    views[name] = pull_request.look(self._repository, request)
+                    views[name] = pull_request.view(self._repository, request)
             except GhError as error:
                 trouble = error
         now = [views[name].request if name in views else request for name, request in wanted.items()]
@@ -82,6 +80,7 @@ class Outside:
             )
 
     def _settle(self, request: PullRequest, view: pull_request.View | None) -> None:
+        """Stores its state. Where GitHub has not said that it is merged, git may show that."""
         repository = self._repository
         if request.base_remote in self._failures:
             return
@@ -94,18 +93,23 @@ class Outside:
         self.save([request._replace(item_id=it.item_id) for it in self.requests if _is_copy(it, request)])
         if request.state != "open":
             tasks = MergeTasks(self._store, repository.branch, None)
-            tasks.drop(lambda it: it.name in (request.name, request.head), f"its pull request is {request.state}")
+            tasks.drop_for([request.name, request.head], f"its pull request is {request.state}")
 
     def save(self, requests: Sequence[PullRequest]) -> None:
         new = [request for request in requests if request not in self.requests]
+
+        def write(tx: Transaction) -> None:
+            for request in new:
+                deliveries.save_pull_request(tx, request)
+
         if new:
-            self._store.write(partial(_save, new))
+            self._store.write(write)
         self.requests = list({it.item_id: it for it in (*self.requests, *new)}.values())
 
     def target(self, earlier: PullRequest | None) -> Target:
         """Raises `Invalid` unless a pull request can be made, and `Unavailable` if that cannot be told now."""
         target = find_target(self._repository, self._base, earlier)
-        slow = {remote for remote, error in self._failures.items() if "gave no answer" in str(error)}
+        slow = {remote for remote, error in self._failures.items() if isinstance(error, Silent)}
         again = [source for source in self._fetched if source.remote in slow]
         self._failures = {remote: error for remote, error in self._failures.items() if remote not in slow}
         self._fetched.difference_update(again)
@@ -120,7 +124,7 @@ class Outside:
         found = sources.tips(self._repository, [there, *own] if there else own)
         if there and there in found and all(source.branch != there.branch for source in own):
             return {there: found[there]}
-        # Until the user pulls, their branch keeps commits that a pull request has taken to its upstream.
+        # The user's branch is left out if all that it has beyond its upstream was squashed into that with a delivery.
         first = next(iter(found.values()), "")
         return {
             source: commit
@@ -129,24 +133,9 @@ class Outside:
         }
 
 
-def bring_added(
-    repository: Repository, catch_up: CatchUp, branch: branches.Branch, bases: Collection[str], *, is_wanted: bool
-) -> None:
-    """Unless it `is_wanted`, a branch whose work the integration branch does not have is left alone."""
-    for name in branch.kept:
-        added = branches.added_to(repository, branch, name, [*bases], catch_up.tip)
-        if added and (added.since or is_wanted):
-            catch_up.bring_added(added)
-
-
 def _base_of(request: PullRequest) -> Source:
     return Source.on(request.base_remote, request.base)
 
 
 def _is_copy(one: PullRequest, other: PullRequest) -> bool:
     return (one.name, one.pushed, one.url) == (other.name, other.pushed, other.url)
-
-
-def _save(requests: Sequence[PullRequest], tx: Transaction) -> None:
-    for request in requests:
-        deliveries.save_pull_request(tx, request)

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from coordinator.checkouts import last_run
-from coordinator.delivery.base import choice as base
+from coordinator.delivery.base import choice
 from coordinator.delivery.base.catch_up import CatchUp
 from coordinator.delivery.base.choice import Choice
 from coordinator.delivery.base.merge_tasks import MergeTasks
-from coordinator.delivery.base.outside import Outside, bring_added
+from coordinator.delivery.base.outside import Outside
 from coordinator.delivery.check import Check
 from coordinator.delivery.hosting import branches
 from coordinator.delivery.hosting.target import NOT_GITHUB, Target, unpushed
@@ -29,22 +29,21 @@ class Followed(NamedTuple):
     tasks: list[str]
     """Those that must land before all has come in."""
     notes: list[str]
-    moved: bool
 
 
 class Update:
     def __init__(
-        self, store: Store, repository: Repository, choice: Choice, plan: str | None, is_halted: Callable[[], bool]
+        self, store: Store, repository: Repository, chosen: Choice, plan: str | None, is_halted: Callable[[], bool]
     ) -> None:
         self._store = store
         self._repository = repository
-        self._choice = choice
+        self._chosen = chosen
         self._plan = plan
-        self._outside = Outside(store, repository, choice.ref, is_halted)
-        self._outside.look(choice.plans)
+        self._outside = Outside(store, repository, chosen.ref, is_halted)
+        self._outside.look(chosen.plans)
         self._target: Target | None = None
-        own = {it.item_id for it in self._outside.requests if validation.root_of(it.item_id) in choice.plans}
-        self._request = self._outside.request_for(own)
+        open_ones = (it for it in self._outside.requests if it.state == "open")
+        self._request = next((it for it in open_ones if validation.root_of(it.item_id) in chosen.plans), None)
 
     def check_pull_request(self) -> list[str]:
         """Raises `Invalid` if there could be none. Returns what the user should know beforehand."""
@@ -58,42 +57,40 @@ class Update:
 
     def bring_in(self, check: Check | None, lane: str | None, say: Callable[[str], None]) -> Followed:
         repository = self._repository
-        before = repository.tip()
         bases = self._outside.bases(self._request, self._target)
         self._leave_earlier_base(list(bases.values()))
-        base.save(self._store, repository, self._choice)
+        choice.save(self._store, repository, self._chosen)
         catch_up = CatchUp(repository, check, MergeTasks(self._store, repository.branch, self._plan, lane), say)
         catch_up.bring_base(bases)
         for request in self._outside.open_requests():
             is_wanted = bool(self._request and request.name == self._request.name)
             if is_wanted or not self._plan:
                 branch = branches.of_request(repository, request)
-                bring_added(repository, catch_up, branch, bases.values(), is_wanted=is_wanted)
-        moved = repository.tip() != before
+                catch_up.bring_added(branch, list(bases.values()), is_wanted=is_wanted)
         if not catch_up.task:
-            return Followed([], [], moved)
-        return Followed([catch_up.task], [f"{catch_up.why}. {catch_up.task} is to resolve that."], moved)
+            return Followed([], [])
+        return Followed([catch_up.task], [f"{catch_up.why}. {catch_up.task} is to resolve that."])
 
     def _leave_earlier_base(self, heads: list[str]) -> None:
-        """An integration branch with no work of its own must not take one base's commits to another."""
+        """A branch with no work of its own starts again from a new base, or it would bring the old one's commits."""
         repository = self._repository
-        last = base.followed(repository)
-        if not (last and heads) or base.is_same(repository, last, self._choice.ref):
+        last = choice.followed(repository)
+        if not (last and heads) or choice.is_same(repository, last, self._chosen.ref):
             return
-        if not base.holds_work(repository, [last, self._choice.ref]):
+        if not choice.holds_work(repository, [last, self._chosen.ref]):
             head = sources.independent(repository, heads)[0]
             repository.start_again(repository.tip(), head, head)
 
 
-def open_branch(name: str, notes: list[str]) -> Repository:
-    """The integration branch, for a command that does not wait for a remote. Its warnings become notes."""
+def with_notes(repository: Repository, notes: list[str]) -> Repository:
+    """The repository with what other machines have landed. It waits for no remote, and its warnings become notes."""
 
     def note(text: str) -> None:
         sentence = re.sub(r"\A(the|your) ", lambda word: word[0].title(), text.removesuffix(".")) + "."
         if sentence not in notes:
             notes.append(sentence)
 
-    repository = last_run.up_to_date(Repository.for_reading(Path.cwd(), name), note)
+    repository = last_run.up_to_date(repository, note)
     repository.warn = note
     if isinstance(repository, Mirror):
         repository.remote.is_impatient = lambda: True
@@ -105,13 +102,13 @@ def follow_base(store: Store, plan: str | None, say: Callable[[str], None], is_h
     records = store.read(lambda tx: work.read(tx, plan))
     landed = records.work().landed
     if not landed:
-        return Followed([], [], moved=False)
+        return Followed([], [])
     notes: list[str] = []
-    repository = open_branch(landed[-1].branch, notes)
+    repository = with_notes(Repository.for_reading(Path.cwd(), landed[-1].branch), notes)
     plans = [validation.root_of(landed[-1].task)]
-    choice = Choice(base.for_delivery(store, repository, plans), repository.branch, plans)
-    if base.rival(repository, choice.ref):
-        return Followed([], notes, moved=False)
+    chosen = Choice(choice.for_delivery(store, repository, plans), repository.branch, plans)
+    if choice.rival(repository, chosen.ref):
+        return Followed([], notes)
     check = Check.of_last_run(repository, None, None, is_halted)
-    followed = Update(store, repository, choice, plan, is_halted).bring_in(check, None, say)
+    followed = Update(store, repository, chosen, plan, is_halted).bring_in(check, None, say)
     return followed._replace(notes=[*notes, *followed.notes])

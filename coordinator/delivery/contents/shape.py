@@ -25,18 +25,21 @@ class Piece(NamedTuple):
 
 
 class Shape(NamedTuple):
+    onto: str
+    """The commit that the delivery goes on from."""
     merges: list[Draft]
     pieces: list[Piece]
     end: str
-    """The tree after those."""
+    """The tree after the merges and the pieces."""
     tree: str
     """The tree to deliver, which also has what was mended in merges."""
 
 
 class _Goal(NamedTuple):
     tree: str
+    """That of the integration branch, with the work that is left out undone."""
     unknown: set[str]
-    """The files that the work which is left out cannot be taken out of."""
+    """The files in which that work cannot be undone, since later work builds on it."""
 
 
 def shape(repository: Repository, heads: Mapping[str, str], tip: str, selection: Selection) -> Shape:
@@ -44,15 +47,16 @@ def shape(repository: Repository, heads: Mapping[str, str], tip: str, selection:
     undone = replay.replay(repository, tip, [Step(it.id, it.parent) for it in reversed(selection.left_out)])
     tree = undone.trees[-1] if undone.trees else repository.tree_of(tip)
     goal = _Goal(tree, set(undone.conflicts))
-    onto, merges = _merge_heads(repository, heads, goal, [Step(it.parent, it.id) for _, it in selection.new])
-    pieces = _pieces(repository, onto, selection.new, goal)
-    end = pieces[-1].tree if pieces else repository.tree_of(onto)
-    if not selection.left_out:
-        return Shape(merges, pieces, end, tree)
-    # Taking work out may take out too much, as when the base has made the same change. So it counts only where it must.
-    paths = _mended(repository, selection.merges) - goal.unknown
-    mended = {it.path: it.new for it in trees.diff(repository, end, tree) if it.path in paths} if paths else {}
-    return Shape(merges, pieces, end, replay.edit(repository, end, mended))
+    merged_heads, merges = _merge_heads(repository, heads, goal, [Step(it.parent, it.id) for _, it in selection.new])
+    pieces = _pieces(repository, merged_heads, selection.new, goal)
+    end = pieces[-1].tree if pieces else repository.tree_of(merged_heads)
+    if selection.left_out:
+        # Undoing work may undo too much, as when the base has made the same change. So the pieces decide, and only
+        # the files that were mended in a merge are taken from the tree with that work undone.
+        paths = _mended(repository, selection.merges) - goal.unknown
+        mended = {it.path: it.new for it in trees.diff(repository, end, tree) if it.path in paths} if paths else {}
+        tree = replay.edit(repository, end, mended)
+    return Shape(next(iter(heads)), merges, pieces, end, tree)
 
 
 def _mended(repository: Repository, merges: Sequence[Commit]) -> set[str]:
@@ -64,6 +68,7 @@ def _mended(repository: Repository, merges: Sequence[Commit]) -> set[str]:
 def _merge_heads(
     repository: Repository, heads: Mapping[str, str], goal: _Goal, later: Sequence[Step]
 ) -> tuple[str, list[Draft]]:
+    """The integration branch has resolved any conflict already, so the file is taken from there."""
     onto, *others = heads
     drafts = []
     for head in others:
@@ -97,7 +102,7 @@ def _pieces(repository: Repository, onto: str, new: Sequence[tuple[str, Commit]]
     if len(by_owner) == len(new) or not as_landed:
         return as_landed
     last = {owner: position for position, (owner, _) in enumerate(new)}
-    for order in (by_owner, sorted(by_owner, key=last.__getitem__)):
+    for order in (list(by_owner), sorted(by_owner, key=lambda owner: last[owner])):
         folded, more = _replay(repository, onto, [(owner, by_owner[owner]) for owner in order], goal)
         if folded and set(more) <= set(conflicts) and folded[-1].tree == as_landed[-1].tree:
             return folded

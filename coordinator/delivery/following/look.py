@@ -1,72 +1,67 @@
 """One look at a pull request: reads it, adds tasks for what is new there, and replies to what has been done."""
 
+import socket
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from functools import partial
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
+from coordinator.delivery import turns
 from coordinator.delivery.following import last_look, rules, tasks, texts
 from coordinator.delivery.following.findings import Look, Shown
 from coordinator.delivery.following.permissions import Permissions
 from coordinator.delivery.following.rules import Checks, Decision, Known, Seen, Stage, Work
+from coordinator.delivery.hosting.branches import delivered_commit
 from coordinator.git import sources
-from coordinator.git.locks import wait_for_lock
 from coordinator.git.repository import DEFAULT_BRANCH, Repository
 from coordinator.git.sources import Source
-from coordinator.github.gh import Gh, GhError, NotLoggedIn, Unavailable
+from coordinator.github.gh import TIME_LIMIT, Gh, GhError, NotLoggedIn, Unavailable
 from coordinator.github.logs import plain
-from coordinator.github.model import Check, Result
+from coordinator.github.model import Check, Overview, Result
 from coordinator.github.pulls import Pull, job_of
 from coordinator.secrets import project
 from datalayer import Task
 from datalayer.engine.store import Store
 from datalayer.engine.transaction import Transaction
+from datalayer.model.changes import Change, digest
 from datalayer.registries import feedback
 from datalayer.registries.deliveries import PullRequest
 from datalayer.registries.feedback import Cause, Feedback
 
-LOCK_SECONDS = 120
 BASE_COMMITS = 5
+LONGEST_SENDING = timedelta(seconds=TIME_LIMIT + 60)
+
+Delivered = Mapping[str, str | None]
+"""The commit that each task has on the pull request, if it has one yet."""
 
 
 class LookOptions(NamedTuple):
-    delivered_commit: Callable[[str], str | None]
     permissions: Permissions
-    lane: str | None = None
-    before_adding: Callable[[], object] = lambda: None
+    lane: str | None
+    before_adding: Callable[[], object]
     """Is called if there is new work, before any agent can claim it."""
 
 
 def look(store: Store, request: PullRequest, options: LookOptions) -> Look:
-    assert request.url
     repository = Repository.for_reading(Path.cwd(), DEFAULT_BRANCH)
     project.learn(repository.top)
-    pull = _pull(request)
-    with _alone(repository):
-        found = _Looking(store, repository, request, request.url, pull, options).carry_out()
+    with turns.alone(repository, "following") as lock:
+        # gh inherits the lock. If jetpack is killed while gh sends a reply, the next look waits until that is there.
+        pull = _pull(request, Gh(Path.cwd(), held_open=[lock]))
+        began = store.read(lambda tx: tx.now)
+        found = _Looking(store, repository, request, str(request.url), pull, options, began).carry_out()
         last_look.keep(store, request, found)
     return found
 
 
 def is_open(request: PullRequest) -> bool:
-    return _pull(request).overview().state == "open"
+    return _pull(request, Gh(Path.cwd())).overview().state == "open"
 
 
-def _pull(request: PullRequest) -> Pull:
+def _pull(request: PullRequest, gh: Gh) -> Pull:
     assert request.url
     assert request.number
-    return Pull(Gh(Path.cwd()), request.url, request.number)
-
-
-@contextmanager
-def _alone(repository: Repository) -> Iterator[None]:
-    """Two looks at once would each find that a reply is still to be sent."""
-    with (repository.common / "jetpack-follow.lock").open("a") as file:
-        is_ours = wait_for_lock(file.fileno(), LOCK_SECONDS)
-        if not is_ours:
-            raise Unavailable("another jetpack is looking at the pull request. Try again later")
-        yield
+    return Pull(gh, request.url, request.number)
 
 
 class _Looking(NamedTuple):
@@ -76,39 +71,40 @@ class _Looking(NamedTuple):
     url: str
     pull: Pull
     options: LookOptions
+    began: datetime
 
     def carry_out(self) -> Look:
-        store = self.store
         seen = self._see()
-        landed = store.read(lambda tx: tasks.landed(tx, self.url))
-        delivered = {id: self.options.delivered_commit(id) for id in landed}
-        read_known = partial(tasks.known, url=self.url, delivered=delivered)
-        decision = rules.decide(seen, store.read(read_known))
-        logs = self._logs(seen, decision)
+        landed = self.store.read(lambda tx: tasks.landed(tx, self.url))
+        delivered = {change.task: self._delivered_commit(seen.overview, change) for change in landed}
+        decision, added = self._decide(seen, delivered)
+        replied, problems = self._send_replies(seen, decision, delivered)
+        known = self.store.read(lambda tx: tasks.known(tx, self.url, delivered))
+        overview = seen.overview
+        lacks_checks = overview.state == "open" and decision.checks is Checks.MISSING
+        return Look(
+            url=self.url,
+            state=overview.state,
+            head=overview.head,
+            merging=overview.merging,
+            standing=decision.checks,
+            checks=[it._replace(name=texts.one_line(it.name)) for it in seen.checks or ()],
+            expects_checks=lacks_checks and self._expects_checks(known),
+            added=added,
+            withdrawn=decision.withdraw,
+            replied=replied,
+            open=[it.record.item_id for it in known if it.is_open],
+            undelivered=[it.record.item_id for it in known if it.stage is Stage.UNDELIVERED],
+            comments=list(map(self._shown, decision.remarks)),
+            requested_changes=sorted(set(map(texts.author, rules.requests_for_changes(seen)))),
+            problems=[*problems, *_unread(seen)],
+        )
 
-        def ready(decided: Decision) -> list[Work]:
-            return [work for work in decided.add if not work.check or work.subject in logs]
-
-        if any(work.cause not in rules.FOR_PERSON for work in ready(decision)):
-            self.options.before_adding()
-
-        def record(tx: Transaction) -> tuple[Decision, list[Task]]:
-            # It decides again, since a run may have claimed a task meanwhile, or another machine may have looked.
-            decided = rules.decide(seen, read_known(tx))
-            for id in decided.withdraw:
-                tasks.withdraw(tx, id)
-            for id in decided.settle:
-                feedback.settle(tx, id)
-            return decided, tasks.add(tx, self.request, ready(decided), logs, self.options.lane)
-
-        added: list[Task] = []
-        if decision.add or decision.withdraw or decision.settle:
-            decision, added = store.write(record)
-        problems = {it.item_id: self._reply(seen, it, delivered) for it in decision.reply}
-        return self._summary(seen, decision, store.read(read_known), added, problems)
+    # Reading
 
     def _see(self) -> Seen:
-        pull, request = self.pull, self.request
+        pull = self.pull
+        request = self.request
         overview = pull.overview()
         if overview.state != "open":
             return Seen(overview, ())
@@ -144,6 +140,40 @@ class _Looking(NamedTuple):
         sources.fetch(self.repository, [source])
         return self.repository.resolve(source.ref)
 
+    def _delivered_commit(self, overview: Overview, change: Change) -> str | None:
+        pushed = self.request.pushed
+        found = delivered_commit(self.repository, overview.head, change)
+        if found or overview.head == pushed:
+            return found
+        if overview.state != "open" and self.repository.is_ancestor(overview.head, pushed):
+            return None  # The last push came after the pull request had ended.
+        return delivered_commit(self.repository, pushed, change)
+
+    # Tasks
+
+    def _decide(self, seen: Seen, delivered: Delivered) -> tuple[Decision, list[Task]]:
+        """Stores what it decides, and returns that with the tasks that it has added."""
+        first = rules.decide(seen, self.store.read(lambda tx: tasks.known(tx, self.url, delivered)))
+        if not (first.add or first.withdraw or first.settle):
+            return first, []
+        logs = self._logs(seen, first)
+
+        def to_add(decision: Decision) -> list[Work]:
+            return [work for work in decision.add if not work.check or work.subject in logs]
+
+        def record(tx: Transaction) -> tuple[Decision, list[Task]]:
+            # It decides again, since a run may have claimed a task meanwhile, or another machine may have looked.
+            decision = rules.decide(seen, tasks.known(tx, self.url, delivered))
+            for id in decision.withdraw:
+                tasks.withdraw(tx, id)
+            for id in decision.settle:
+                feedback.settle(tx, id)
+            return decision, tasks.add(tx, self.request, to_add(decision), logs, self.options.lane)
+
+        if any(work.cause not in rules.FOR_PERSON for work in to_add(first)):
+            self.options.before_adding()
+        return self.store.write(record)
+
     def _logs(self, seen: Seen, decision: Decision) -> dict[str, str | None]:
         """By the check's name. One whose log is still to come is left out, and so waits for a later look."""
         running = {check.workflow for check in seen.checks or () if check.result is Result.PENDING}
@@ -156,25 +186,56 @@ class _Looking(NamedTuple):
                 logs[work.subject] = log
         return logs
 
-    def _reply(self, seen: Seen, record: Feedback, delivered: Mapping[str, str | None]) -> str | None:
-        """Returns why it cannot be sent. If jetpack dies before it has stored that, the next look finds the mark."""
+    # Replies
+
+    def _send_replies(self, seen: Seen, decision: Decision, delivered: Delivered) -> tuple[list[str], list[str]]:
+        """Returns the tasks that it has replied for, and why GitHub has refused the others."""
+        replied = []
+        problems = []
+        for record in decision.reply:
+            is_ours = self._claim_reply(record)
+            if not is_ours:
+                continue
+            try:
+                self._reply(seen, record, delivered)
+                replied.append(record.item_id)
+            except (Unavailable, NotLoggedIn):
+                raise
+            except GhError as error:
+                problems.append(f"the reply for {record.item_id} cannot be sent: {error.said or error}")
+        return replied, problems
+
+    def _claim_reply(self, record: Feedback) -> bool:
+        """The lock keeps out only this clone's looks, so clones agree through the store. False if it has been sent."""
+        sender = digest(socket.gethostname(), ascii(self.repository.common))
+
+        def claim(tx: Transaction) -> bool:
+            if feedback.is_settled(tx, record.item_id):
+                return False
+            # A reply that another clone began earlier than this is among what the look has read, or was never sent.
+            is_ours = feedback.claim_reply(tx, record.item_id, sender, self.began - LONGEST_SENDING)
+            if not is_ours:
+                raise Unavailable(f"another clone is sending the reply for {record.item_id}. Try again later")
+            return True
+
+        return self.store.write(claim)
+
+    def _reply(self, seen: Seen, record: Feedback, delivered: Delivered) -> None:
+        """If jetpack dies before it has recorded the reply, the next look knows it by its mark."""
         parts = self.store.read(lambda tx: tasks.finished_parts(tx, record.item_id))
         commits = list(dict.fromkeys(filter(None, (delivered.get(task.id) for task in parts))))
         review = next((it.comment for it in seen.overview.reviews if it.comment.id == record.subject), None)
         text = texts.reply(record, review, commits, "\n\n".join(task.result or "" for task in parts))
-        try:
-            if record.cause is Cause.THREAD:
-                self.pull.reply(record.subject, text)
-            else:
-                self.pull.comment(text)
-        except (Unavailable, NotLoggedIn):
-            raise
-        except GhError as error:
-            return f"the reply for {record.item_id} cannot be sent: {error.said or error}"
+        if record.cause is Cause.THREAD:
+            self.pull.reply(record.subject, text)
+        else:
+            self.pull.comment(text)
         self.store.write(lambda tx: feedback.settle(tx, record.item_id))
-        return None
 
-    def _expects_checks(self, seen: Seen, known: list[Known]) -> bool:
+    # What it tells
+
+    def _expects_checks(self, known: list[Known]) -> bool:
+        """Whether a check has failed here before, the project has a workflow, or the base has checks."""
         if any(it.record.cause in rules.OF_CHECKS for it in known):
             return True
         workflows = "grep", "-qE", "pull_request|push", self.request.pushed, "--", ":(top).github/workflows"
@@ -182,28 +243,6 @@ class _Looking(NamedTuple):
             return True
         base = self.repository.resolve(Source.on(self.request.base_remote, self.request.base).ref)
         return bool(base and self.pull.checks_on(base))
-
-    def _summary(
-        self, seen: Seen, decision: Decision, known: list[Known], added: list[Task], problems: dict[str, str | None]
-    ) -> Look:
-        is_open = seen.overview.state == "open"
-        return Look(
-            url=self.url,
-            state=seen.overview.state,
-            head=seen.overview.head,
-            merging=seen.overview.merging,
-            standing=decision.checks,
-            checks=[it._replace(name=texts.one_line(it.name)) for it in seen.checks or ()],
-            expects_checks=is_open and decision.checks is Checks.MISSING and self._expects_checks(seen, known),
-            added=added,
-            withdrawn=decision.withdraw,
-            replied=[id for id, problem in problems.items() if not problem],
-            open=[it.record.item_id for it in known if it.is_open],
-            undelivered=[it.record.item_id for it in known if it.stage is Stage.UNDELIVERED],
-            comments=list(map(self._shown, decision.remarks)),
-            requested_changes=sorted(set(map(texts.author, rules.requests_for_changes(seen)))),
-            problems=[*filter(None, problems.values()), *_unread(seen)],
-        )
 
     def _shown(self, remark: rules.Remark) -> Shown:
         comment = remark.comment

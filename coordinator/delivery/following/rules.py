@@ -1,6 +1,6 @@
 """What a look at a pull request means: which tasks to add or withdraw, what to reply to, and how it stands.
 
-It is pure. `follow.py` gathers what it is given, and carries out what it decides.
+It is pure. `look.py` gathers what it is given, and carries out what it decides.
 """
 
 import re
@@ -13,13 +13,15 @@ from datalayer.registries.feedback import Cause, Feedback
 
 ROUNDS = 3
 MOST_CHECKS = 10
-"""For one commit. Where more fail, they have a common cause."""
+"""How many failed checks of one commit get a task. Where more fail, they have a common cause."""
 FOR_PERSON = (Cause.BASE, Cause.UNMENDED)
 OF_CHECKS = (Cause.CHECK, *FOR_PERSON)
 MARK = re.compile(r"\s*<!-- jetpack answers (\S+) -->")
 
 
 class Stage(Enum):
+    """How far a task has come."""
+
     UNTOUCHED = auto()
     """It is open, and no agent has had it."""
     OPEN = auto()
@@ -49,11 +51,14 @@ class Known(NamedTuple):
 
 
 class Seen(NamedTuple):
+    """What a look has read on GitHub."""
+
     overview: Overview
     checks: Sequence[Check] | None
     """None while GitHub still shows an older commit than the branch has."""
     threads: Sequence[Thread] = ()
     writers: Collection[str | None] = ()
+    """Those who may give work."""
     failing_on_base: Collection[str] = ()
 
 
@@ -84,6 +89,7 @@ class Decision(NamedTuple):
     """Tasks that nobody has begun, and whose cause has gone."""
     reply: list[Feedback]
     settle: list[str]
+    """Tasks that need no reply any more, or whose checks have passed."""
     remarks: list[Remark]
     checks: Checks
 
@@ -105,7 +111,8 @@ def decide(seen: Seen, known: Sequence[Known]) -> Decision:
         return Decision([], withdraw, [], [], [], checks)
     known = [it for it in known if it.record.item_id not in withdraw]
     answered = _answered(seen)
-    reply, settle = [], []
+    reply = []
+    settle = []
     for record, stage in known:
         if record.is_settled:
             continue

@@ -8,10 +8,11 @@ from coordinator.delivery.following.rules import FOR_PERSON, Known, Stage, Work
 from datalayer import Task
 from datalayer.engine.transaction import Transaction
 from datalayer.model import validation
+from datalayer.model.changes import Change
 from datalayer.model.transitions import PARKED
 from datalayer.registries import feedback
 from datalayer.registries.deliveries import PullRequest
-from datalayer.tasks import attempts, edits, lifecycle, rows
+from datalayer.tasks import attempts, changes, edits, lifecycle, rows
 
 LONGEST_PATH = 500
 
@@ -21,10 +22,15 @@ def finished_parts(tx: Transaction, item_id: str) -> list[Task]:
     return [it for it in rows.subtree(tx, rows.get(tx, item_id)) if it.claimable and it.status == "completed"]
 
 
-def landed(tx: Transaction, url: str) -> list[str]:
-    """The tasks whose commits a look may ask about."""
-    unsettled = (record for record in feedback.of(tx, url) if not record.is_settled)
-    return [task.id for record in unsettled for task in finished_parts(tx, record.item_id) if task.commit]
+def landed(tx: Transaction, url: str) -> list[Change]:
+    """The last landed change of each finished task that is not settled yet."""
+    found = []
+    for record in feedback.of(tx, url):
+        if record.is_settled:
+            continue
+        for task in finished_parts(tx, record.item_id):
+            found += [change for change in changes.of(tx, task.id) if change.landed_as][-1:]
+    return found
 
 
 def known(tx: Transaction, url: str, delivered: Mapping[str, str | None]) -> list[Known]:

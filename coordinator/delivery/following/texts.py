@@ -71,7 +71,9 @@ def _question(work: Work, name: str, base: str) -> str | None:
 
 def _thread(work: Work, thread: Thread, url: str) -> Iterator[str]:
     first, last = thread.lines or (0, 0)
-    where = f"lines {first}-{last}" if first != last else f"line {first}" if first else "the whole file"
+    where = "the whole file"
+    if thread.lines:
+        where = f"line {first}" if first == last else f"lines {first}-{last}"
     yield f"A reviewer has commented on {url}, at {one_line(thread.path, 500)}, {where}."
     if thread.is_outdated:
         yield "The file has changed since, so the lines may have moved."
@@ -86,7 +88,7 @@ def _thread(work: Work, thread: Thread, url: str) -> Iterator[str]:
         else:
             said.append(_said(comment, "wrote" if comment.id in work.covers else "wrote earlier"))
     while len(said) > 2 and sum(map(len, said)) > MOST_THREAD:
-        del said[1]
+        del said[1]  # The first comment and the latest ones matter most.
     yield from said
     yield "Comments by people without write permission are left out. If the rest is unclear without them, ask."
 

@@ -4,10 +4,8 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from itertools import count
-from pathlib import Path
 from typing import NamedTuple
 
-from coordinator.delivery.hosting import target
 from coordinator.git import commits, incoming, merged, sources
 from coordinator.git.merged import DeliveryRecord
 from coordinator.git.repository import ATTEMPT_BRANCHES, Repository
@@ -32,6 +30,8 @@ class Branch(NamedTuple):
 
 
 class Wish(NamedTuple):
+    """What a branch is wanted for."""
+
     name: str | None
     title: str
     remote: str | None
@@ -43,6 +43,7 @@ class Wish(NamedTuple):
 
 
 def of_request(repository: Repository, request: PullRequest) -> Branch:
+    """If it has been deleted on the remote, it goes on from the last push."""
     there = Source.on(request.remote, request.head)
     theirs = repository.resolve(there.ref) or repository.resolve(f"{request.pushed}^{{commit}}")
     pushed = request.pushed if repository.has(request.pushed) else None
@@ -50,6 +51,7 @@ def of_request(repository: Repository, request: PullRequest) -> Branch:
 
 
 def _published(repository: Repository, there: Source, theirs: str | None) -> Branch:
+    """A branch that has been pushed. The local copy is kept too, if the user has commits of their own on it."""
     name = there.branch
     local = repository.resolve(HEADS + name)
     kept = {there.name: theirs} if theirs else {}
@@ -116,9 +118,15 @@ def _existing(repository: Repository, name: str, remote: str | None) -> tuple[st
 
 
 def _if_usable(repository: Repository, name: str, wish: Wish, *, is_current: bool) -> Branch | None:
+    """A branch that does not exist, or one that holds an earlier delivery."""
+
     def holds_this_work(commit: str) -> bool:
         last = last_delivery(repository, name, commit, wish.bases)
-        return bool(last and not set(last.keys).isdisjoint(wish.keys))
+        keys = set(last.keys if last else ())
+        # Another clone's delivery has left no record here. Trailers show it, but any branch with the work has those.
+        if not wish.name and name != repository.branch:
+            keys |= merged.names_in(repository, commit, "--not", *wish.bases)
+        return not keys.isdisjoint(wish.keys)
 
     local, theirs = _existing(repository, name, wish.remote)
     if wish.remote and theirs:
@@ -148,7 +156,7 @@ def last_delivery(repository: Repository, name: str, head: str, bases: Sequence[
 
 
 def delivered_keys(repository: Repository, branch: Branch, bases: Sequence[str]) -> set[str]:
-    """Of the work that is on the branch already. Another clone may have delivered it, so trailers count too."""
+    """The keys of the work that is on the branch. Another clone may have delivered it, so trailers count too."""
     keys: set[str] = set()
     heads = list(branch.kept.values())
     # What somebody has rewritten still counts as delivered. What they have only reset is delivered again.
@@ -174,6 +182,7 @@ def added_to(repository: Repository, branch: Branch, name: str, bases: Sequence[
     last = last_delivery(repository, branch.name, head, bases)
     if (last and last.commit == head) or (branch.pushed and repository.is_ancestor(head, branch.pushed)):
         return None
+    # Only what came after these is new: what was last taken in or pushed, and the last delivery.
     seen = [added.commit for added in taken if added.name == name][-1:]
     if branch.pushed and name != branch.name and (not seen or repository.is_ancestor(seen[0], branch.pushed)):
         seen = [branch.pushed]
@@ -187,9 +196,11 @@ def record_merge(repository: Repository, request: PullRequest, head: str | None,
     """GitHub has said which commit holds the work, which git cannot always tell after a squash."""
     if not (merged_as and repository.has(merged_as)) or repository.is_ancestor(request.pushed, merged_as):
         return
-    # A push may have come too late for the merge.
-    was_late = head and head != request.pushed and repository.is_ancestor(head, request.pushed)
-    last = last_delivery(repository, request.head, str(head) if was_late else request.pushed, [merged_as])
+    # A push may have come too late for the merge, or jetpack may have died before it recorded its last one.
+    merged_head = request.pushed
+    if head and repository.merge_base(head, request.pushed) in (head, request.pushed):
+        merged_head = head
+    last = last_delivery(repository, request.head, merged_head, [merged_as])
     if not last:
         return
     ours = merged.own(repository, [merged_as], repository.ref).commits if repository.has(repository.ref) else []
@@ -198,16 +209,13 @@ def record_merge(repository: Repository, request: PullRequest, head: str | None,
     repository.git("update-ref", "--stdin", given=merged.recording(repository, request.head, merged_as, keys))
 
 
-def delivered_commit(requests: Sequence[PullRequest], change: Change) -> str | None:
-    """The commit that has a landed change on a pushed branch."""
-    repository = Repository.for_reading(Path.cwd(), change.branch)
-    holding = {it.commit for it in merged.deliveries(repository) if change.name in it.keys}
-    for request in requests:
-        commit = repository.find(commits.ATTEMPT + change.name, "--ignore-missing", request.pushed)
-        # A change has no commit of its own if the branch had all that it did.
-        if commit or request.pushed in holding:
-            return commit or request.pushed
-    return None
+def delivered_commit(repository: Repository, head: str, change: Change) -> str | None:
+    """The commit that has a landed change on the delivered branch at `head`."""
+    if commit := repository.find(commits.ATTEMPT + change.name, "--ignore-missing", head):
+        return commit
+    # A change has no commit of its own if the branch had all that it did.
+    is_included = any(it.commit == head and change.name in it.keys for it in merged.deliveries(repository))
+    return head if is_included else None
 
 
 def unpushed(repository: Repository, branch: Branch, bases: Collection[str]) -> list[str]:
@@ -217,5 +225,5 @@ def unpushed(repository: Repository, branch: Branch, bases: Collection[str]) -> 
     elsewhere = [commit for name, commit in branch.kept.items() if name != branch.name]
     local = branch.kept[branch.name]
     last = last_delivery(repository, branch.name, local, [*bases])
-    listed = target.listed(repository, [local], [*bases, *elsewhere, *([last.commit] if last else [])])
+    listed = commits.listed(repository, [local], [*bases, *elsewhere, *([last.commit] if last else [])])
     return [f"The pull request includes what you committed on {branch.name}: {named(listed)}."] if listed else []

@@ -13,13 +13,13 @@ from coordinator.proof.verdict import ONLY_PROSE
 from coordinator.render.words import count, ending, size_words, spending
 from coordinator.reports.flags import TESTS_WAITING, TaskFlag
 from coordinator.reports.report import Report
-from coordinator.reports.verdicts import NO_OUTPUT, Judged
+from coordinator.reports.verdicts import Judged
 from datalayer import Task
 from datalayer.engine.store import Store
 from datalayer.engine.transaction import Transaction
 from datalayer.model import changes as rules
 from datalayer.model.audits import Audit, AuditState
-from datalayer.model.changes import Change, State, Verdict
+from datalayer.model.changes import NO_OUTPUT, ONLY_MERGES, Change, State, Verdict
 from datalayer.model.records import Usage
 from datalayer.tasks import audits, changes, rows
 
@@ -84,8 +84,8 @@ def of(
     tasks: Sequence[Task],
     undelivered: Collection[str],
     check: str | None,
-    notes: Sequence[str] = (),
-    repo: str | None = None,
+    notes: Sequence[str],
+    repo: str | None,
 ) -> str:
     """`tasks` are all those whose code the pull request holds, and `undelivered` those whose code is neither there
     nor in its base. `repo` is the full name of the repository that it is for."""
@@ -176,9 +176,9 @@ def _doubts(contents: Contents) -> Iterator[str]:
 
 
 def _lacks_proof(entry: Entry) -> bool:
-    """Prose needs none."""
+    """Prose needs none, and neither does a merge."""
     shown = entry.judged.evidence if entry.judged else None
-    return bool(shown and shown.verdict is Verdict.UNPROVED and shown.detail != ONLY_PROSE.shown)
+    return bool(shown and shown.verdict is Verdict.UNPROVED and shown.detail not in (ONLY_PROSE.shown, ONLY_MERGES))
 
 
 def _gravity(flag: TaskFlag) -> int:

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from coordinator.delivery.hosting.target import Target
+from coordinator.delivery.errors import Overtaken
 from coordinator.git.repository import Repository
-from coordinator.github.gh import Gh, GhError, Repo, Unavailable
+from coordinator.github.gh import Gh, GhError, Repo
 from datalayer.registries.deliveries import PullRequest
 
 LOOK_SECONDS = 30
@@ -20,12 +20,11 @@ class View(NamedTuple):
     merged_as: str | None
 
 
-def look(repository: Repository, request: PullRequest) -> View:
+def view(repository: Repository, request: PullRequest) -> View:
     repo = Repo.at(str(request.url))
+    gh = Gh(repository.top, LOOK_SECONDS)
     wanted = "--json", "state,baseRefName,headRefOid,mergeCommit"
-    found = Gh(repository.top, LOOK_SECONDS).json(
-        "pr", "view", str(request.number), "-R", repo.full_name, *wanted, repo=repo
-    )
+    found = gh.json("pr", "view", str(request.number), "-R", repo.full_name, *wanted, repo=repo)
     now = request._replace(state=found["state"].lower(), base=found["baseRefName"])
     return View(now, found["headRefOid"], (found["mergeCommit"] or {}).get("oid"))
 
@@ -36,68 +35,58 @@ class Text(NamedTuple):
     is_draft: bool
 
 
-def publish(
-    repository: Repository, target: Target, request: PullRequest, text: Text, note: Callable[[str], None]
-) -> PullRequest:
-    """Opens the pull request of a branch that has been pushed, or brings the open one up to date."""
-    repo = target.repo
-    assert repo
-    gh = Gh(repository.top)
+class Host:
+    """The repository on GitHub that pull requests go to."""
 
-    def pr(*arguments: str, given: str = "") -> str:
-        return gh.run("pr", *arguments, "-R", repo.full_name, repo=repo, given=given)
+    def __init__(self, repository: Repository, repo: Repo, fork_owner: str | None) -> None:
+        self._gh = Gh(repository.top)
+        self._repo = repo
+        self._fork_owner = fork_owner
 
-    if not request.url:
-        found = _open_one(gh, repo, target, request.head)
-        if not found:
-            return _create(pr, target, request, text, note)
-        request = request._replace(url=found["url"], number=found["number"], is_draft=bool(found["isDraft"]))
-    _rewrite(gh, repo, request, text.body)
-    # Only a change is passed on, so what a person has chosen on GitHub meanwhile stands.
-    if text.is_draft != request.is_draft:
+    def _pr(self, *arguments: str, given: str = "") -> str:
+        return self._gh.run("pr", *arguments, "-R", self._repo.full_name, repo=self._repo, given=given)
+
+    def find_open(self, request: PullRequest) -> PullRequest | None:
+        """The user may have opened one for the branch, or a delivery that died before it could tell the store."""
+        repo = self._repo
+        owner = (self._fork_owner or repo.owner).lower()
+        wanted = "--json", "number,url,state,isDraft,headRepositoryOwner"
+        for found in self._gh.json("pr", "list", "-R", repo.full_name, "--head", request.head, *wanted, repo=repo):
+            its_owner = (found["headRepositoryOwner"] or {}).get("login", "")
+            if its_owner.lower() == owner and found["state"] == "OPEN":
+                return request._replace(url=found["url"], number=found["number"], is_draft=bool(found["isDraft"]))
+        return None
+
+    def create(self, request: PullRequest, text: Text, note: Callable[[str], None]) -> PullRequest:
+        head = f"{self._fork_owner}:{request.head}" if self._fork_owner else request.head
+        options = ["--head", head, "--base", request.base, "--title", text.title, "--body-file", "-"]
+        if text.is_draft:
+            options.append("--draft")
         try:
-            pr("ready", str(request.number), *(["--undo"] if text.is_draft else []))
-        except Unavailable:
-            raise
+            said = self._pr("create", *options, given=text.body)
         except GhError as error:
-            note(f"The pull request could not be made {'a draft' if text.is_draft else 'ready'}: {error}")
-            return request
-    return request._replace(is_draft=text.is_draft)
+            if "already exists" in error.said:
+                raise Overtaken(f"another pull request was opened for {request.head} meanwhile") from None
+            if not (text.is_draft and "draft pull requests are not supported" in error.said.lower()):
+                raise
+            note("Tasks are still open, but this repository has no draft pull requests.")
+            return self.create(request, text._replace(is_draft=False), note)
+        addresses = re.findall(r"(https?://\S+/pull/(\d+))", said)
+        if not addresses:
+            raise GhError(f"{request.head} is pushed, but gh did not say where its pull request is")
+        url, number = addresses[-1]
+        return request._replace(url=url, number=int(number), is_draft=text.is_draft)
 
+    def describe(self, request: PullRequest, body: str) -> None:
+        try:
+            self._pr("edit", str(request.number), "--body-file", "-", given=body)
+        except GhError as error:
+            # As it edits, an old gh asks about classic projects, which GitHub no longer has or the token may not read.
+            if not re.search(r"projectCards|Projects \(classic\)|required scopes", error.said):
+                raise
+            path = f"repos/{self._repo.full_name}/pulls/{request.number}"
+            self._gh.run("api", "-X", "PATCH", path, "-F", "body=@-", repo=self._repo, given=body)
 
-def _rewrite(gh: Gh, repo: Repo, request: PullRequest, body: str) -> None:
-    try:
-        gh.run("pr", "edit", str(request.number), "-R", repo.full_name, "--body-file", "-", repo=repo, given=body)
-    except GhError as error:
-        # An old gh asks about classic projects as it edits, which GitHub no longer has. Its token may lack a scope too.
-        if not re.search(r"projectCards|Projects \(classic\)|required scopes", error.said):
-            raise
-        path = f"repos/{repo.full_name}/pulls/{request.number}"
-        gh.run("api", "-X", "PATCH", path, "-F", "body=@-", repo=repo, given=body)
-
-
-def _open_one(gh: Gh, repo: Repo, target: Target, branch: str) -> dict[str, Any] | None:
-    """The user may have opened it, or a delivery that died before it could tell the store."""
-    wanted = "--json", "number,url,state,isDraft,headRepositoryOwner"
-    listed = gh.json("pr", "list", "-R", repo.full_name, "--head", branch, *wanted, repo=repo)
-    owner = (target.fork_owner or repo.owner).lower()
-    ours = [it for it in listed if (it["headRepositoryOwner"] or {}).get("login", "").lower() == owner]
-    return next((it for it in ours if it["state"] == "OPEN"), None)
-
-
-def _create(
-    pr: Callable[..., str], target: Target, request: PullRequest, text: Text, note: Callable[[str], None]
-) -> PullRequest:
-    head = f"{target.fork_owner}:{request.head}" if target.fork_owner else request.head
-    options = ["--head", head, "--base", request.base, "--title", text.title, "--body-file", "-"]
-    try:
-        said = pr("create", *options, *(["--draft"] if text.is_draft else []), given=text.body)
-    except GhError as error:
-        if not (text.is_draft and re.search("draft pull requests are not supported", error.said, re.IGNORECASE)):
-            raise
-        note("Tasks are still open, but this repository has no draft pull requests.")
-        return _create(pr, target, request, text._replace(is_draft=False), note)
-    found = re.findall(r"(https?://\S+/pull/(\d+))", said)
-    if not found:
-        raise GhError(f"{request.head} is pushed, but gh did not say where its pull request is")
-    return request._replace(url=found[-1][0], number=int(found[-1][1]), is_draft=text.is_draft)
+    def set_draft(self, request: PullRequest, *, is_draft: bool) -> None:
+        options = ["--undo"] if is_draft else []
+        self._pr("ready", str(request.number), *options)

@@ -6,8 +6,7 @@ import sys
 import tempfile
 
 from coordinator.delivery.errors import Overtaken
-from coordinator.delivery.hosting.target import is_outage
-from coordinator.git.remote import NoAnswer, Remote
+from coordinator.git.remote import NoAnswer, Remote, said_in
 from coordinator.git.repository import GitError, Repository, environment
 from coordinator.git.sources import HEADS, Source
 from coordinator.github.gh import Offline
@@ -17,7 +16,7 @@ PUSH_SECONDS = 3600
 
 
 def push(repository: Repository, remote: str, branch: str, commit: str) -> None:
-    """With the user's hooks. It only ever adds commits."""
+    """It only ever adds commits."""
     variables = environment() | {"LANGUAGE": "en"}
     if not (sys.stdin and sys.stdin.isatty()):
         variables["GIT_TERMINAL_PROMPT"] = "0"
@@ -34,7 +33,7 @@ def push(repository: Repository, remote: str, branch: str, commit: str) -> None:
         said = f"{branch} is made, but cannot be pushed to {remote}: {error}"
         if re.search(r"\((fetch first|non-fast-forward)\)|but expected", str(error)):
             raise Overtaken(said) from None
-        if is_outage(error):
+        if error.is_outage:
             raise Offline(said) from None
         raise GitError(said) from None
     # git does this itself only in a clone that is set to fetch every branch.
@@ -47,7 +46,5 @@ def _run(command: list[str], repository: Repository, variables: dict[str, str]) 
         done = subprocess.run(
             command, cwd=repository.top, env=variables, input=b"", stdout=output, stderr=output, timeout=PUSH_SECONDS
         )
-        output.seek(0)
-        lines = output.read().decode(errors="replace").splitlines()
-    if done.returncode:
-        raise NoAnswer(" ".join(word for line in lines if not line.startswith("hint:") for word in line.split()))
+        if done.returncode:
+            raise NoAnswer(said_in(output))

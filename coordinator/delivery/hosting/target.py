@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from coordinator.git import inert, merged, sources
+from coordinator.git import commits, merged, sources
 from coordinator.git.remote import NoAnswer
 from coordinator.git.repository import Repository
 from coordinator.git.sources import HEADS, REMOTES, Source
@@ -16,12 +16,6 @@ from datalayer.registries.deliveries import PullRequest
 
 NOT_GITHUB = "gh does not know {remote} as GitHub, so the branch is pushed there, and no pull request is opened."
 ADDRESS = re.compile(r"(?:\w+://)?(?:[^@/]*@)?(?P<host>[^:/]+)[:/]")
-NO_CONNECTION = re.compile(
-    r"could not resolve host|couldn't connect|failed to connect|connection (refused|reset|closed|timed out)"
-    r"|timed out|gave no answer"
-    r"|network is unreachable|no route to host|returned error: (5\d\d|429)|hung up unexpectedly",
-    re.IGNORECASE,
-)
 
 
 class Target(NamedTuple):
@@ -41,10 +35,10 @@ def find_target(repository: Repository, base: str, earlier: PullRequest | None) 
     addresses = sources.remotes(repository)
     if not remote or remote not in addresses:
         raise Invalid(f"--pr needs a remote to push to. Add one with: git remote add {remote or 'origin'} URL")
-    tracked = next((it for it in sources.of_base(repository, base) if it.remote), None)
-    there = tracked or Source.on(remote, Source(base).name)
     if earlier:
         there = Source.on(earlier.base_remote, earlier.base)
+    else:
+        there = sources.tracked(repository, base) or Source.on(remote, Source(base).name)
     try:
         gh = Gh(repository.top)
         repo = gh.repo(earlier.url.rpartition("/pull/")[0] if earlier and earlier.url else None)
@@ -56,6 +50,7 @@ def find_target(repository: Repository, base: str, earlier: PullRequest | None) 
         if not found or "github" in found["host"].lower():
             raise
         return Target(remote, there)
+    # The remotes that point at the repository of the base. A branch that is pushed to any other is in a fork.
     homes = [name for name, address in addresses.items() if _full_name(address).lower() == repo.full_name.lower()]
     if homes and there.remote not in homes:
         there = Source.on(homes[0], there.branch)
@@ -84,10 +79,10 @@ def _fork_owner(gh: Gh, repo: Repo, remote: str, address: str) -> str | None:
 
 
 def require_reachable(repository: Repository, target: Target, failures: dict[str, NoAnswer]) -> None:
-    """`failures` are those of a fetch just now."""
+    """`failures` says why each remote failed that a fetch has just tried."""
     for name in (target.remote, str(target.base.remote)):
         error = failures.get(name)
-        if error and is_outage(error):
+        if error and error.is_outage:
             raise Offline(f"{name} cannot be reached. Try again later: {error}")
         if error:
             raise Invalid(f"--pr needs the remote {name}, which cannot be read. Mend that, and try again: {error}")
@@ -96,20 +91,11 @@ def require_reachable(repository: Repository, target: Target, failures: dict[str
         raise Invalid(f"{remote} has no branch {branch} to merge into. Push it first: git push {remote} {branch}")
 
 
-def is_outage(error: NoAnswer) -> bool:
-    return not error.is_for_good and bool(NO_CONNECTION.search(str(error)))
-
-
 def unpushed(repository: Repository, target: Target, heads: Collection[str]) -> list[str]:
     """A note on the user's commits that a pull request would publish, if there are any."""
     parts = [merged.delivered_part(repository, head, target.base.ref) for head in heads]
-    lines = listed(repository, heads, [target.base.ref, *filter(None, parts)])
+    lines = commits.listed(repository, heads, [target.base.ref, *filter(None, parts)])
     if not lines:
         return []
     how_many = count(len(lines), "commit")
     return [f"The pull request includes {how_many} of yours that {target.base.name} lacks: {named(lines)}."]
-
-
-def listed(repository: Repository, heads: Collection[str], without: Collection[str]) -> list[str]:
-    log = repository.git("log", "--no-merges", "--format=%h %s", *heads, "--not", *without, "--")
-    return [inert.line(line, 80) for line in log.split("\n") if line]

@@ -2,14 +2,12 @@
 
 import os
 import re
-import signal
 import subprocess
 import tempfile
 from collections.abc import Sequence
-from contextlib import suppress
 
 from coordinator.delivery.writing import conventions
-from coordinator.git import config
+from coordinator.git import config, remote
 from coordinator.git.repository import Repository
 from coordinator.secrets.masking import mask
 from datalayer import JetpackError
@@ -38,7 +36,7 @@ def commit(repository: Repository, tree: str, parents: Sequence[str], message: s
         except subprocess.TimeoutExpired:
             raise _failure(repository, f"it got no signature in {limit} s") from None
         finally:
-            _end(process)
+            remote.end(process)
         output.seek(0)
         said = output.read().decode(errors="replace")
     ids = re.findall(r"(?m)^[0-9a-f]{40,64}$", said)
@@ -56,13 +54,6 @@ def warnings(repository: Repository) -> list[str]:
     except CannotSign as error:
         return [f"As it is now, the delivery will fail: {error}"]
     return []
-
-
-def _end(process: "subprocess.Popen[bytes]") -> None:
-    if process.poll() is None:
-        with suppress(OSError):
-            os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
 
 
 def _failure(repository: Repository, why: str) -> CannotSign:

@@ -1,6 +1,5 @@
 """Writes delivered commits as the user's own would be: through their hook, signed off and signed."""
 
-import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
@@ -14,15 +13,15 @@ from coordinator.checkouts.workspace import Workspace
 from coordinator.delivery.writing import conventions, fitting, signing
 from coordinator.delivery.writing.fitting import Fitter
 from coordinator.delivery.writing.messages import Draft
-from coordinator.git import commits, inert
+from coordinator.git import commits, inert, replay
 from coordinator.git.commits import Commit
+from coordinator.git.replay import NewCommit
 from coordinator.git.repository import Repository, environment
 from coordinator.processes.launcher import Launcher, Watchdog
 from coordinator.sandbox import choice
 from datalayer.engine import location
 from datalayer.model.flags import named
 
-SCRATCH_REF = "refs/jetpack/writing"
 RECENT_SUBJECTS = 20
 MOST_MISSES = 3
 """After the hook has refused every subject of so many commits in a row, it is offered only each one's first."""
@@ -134,18 +133,8 @@ class Writer:
 
     def _write_at_once(self, onto: str, drafts: Sequence[Draft], texts: Sequence[str]) -> list[str]:
         user = self._repository.git("var", "GIT_AUTHOR_IDENT")
-        lines = []
-        for number, (draft, text) in enumerate(zip(drafts, texts, strict=True), 1):
-            lines += [f"commit {SCRATCH_REF}", f"mark :{number}"]
-            lines += [f"author {draft.author or user}", f"committer {self._committer}"]
-            lines += [f"data {len(os.fsencode(text))}", text]
-            if number == 1:
-                lines.append(f"from {onto}")
-            lines += [f"merge {parent}" for parent in draft.merges]
-            lines += [f'M 040000 {draft.tree} ""', "", f"get-mark :{number}"]
-        lines += [f"reset {SCRATCH_REF}", ""]  # So that no ref is written.
-        options = "--quiet", "--date-format=raw-permissive"
-        return self._repository.git("fast-import", *options, given="\n".join(lines)).split()
+        new = [NewCommit(it.tree, text, it.author or user, it.merges) for it, text in zip(drafts, texts, strict=True)]
+        return replay.write_commits(self._repository, onto, new, self._committer)
 
 
 def _name(draft: Draft) -> str:

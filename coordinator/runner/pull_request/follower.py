@@ -11,7 +11,7 @@ from concurrent.futures import Future, wait
 from datetime import UTC, datetime
 from math import inf
 
-from coordinator.delivery.errors import CheckFailed
+from coordinator.delivery.errors import CheckFailed, Overtaken
 from coordinator.delivery.following.findings import Look
 from coordinator.github.gh import GhError, RateLimited, Unavailable
 from coordinator.render.words import count
@@ -86,10 +86,12 @@ class Follower:
         return self._is_closed or self._interrupts() > 1
 
     def _begin(self, lull: Ending) -> None:
+        """Starts a delivery if the work has changed since the last one, and else a look."""
         self._is_delivering = self._delivered_at != lull
         self._delivered_at = lull
         step = self._rounds.deliver if self._is_delivering else self._rounds.look
-        future = self._under_way = Future()
+        future: Future[Round] = Future()
+        self._under_way = future
 
         def carry_out(last: Round) -> None:
             try:
@@ -101,6 +103,7 @@ class Follower:
         threading.Thread(target=carry_out, args=(self._last,), daemon=True).start()
 
     def _collect(self, future: Future[Round], lull: Ending) -> Ending | None:
+        """Takes the result of a delivery or a look. Like the methods below, it returns None if the run goes on."""
         error = future.exception()
         if error and self._is_delivering:
             self._delivered_at = None
@@ -109,14 +112,15 @@ class Follower:
         if error:
             return self._after_failure(error, lull)
         if self._failures:
-            self._say("GitHub answers again.")
+            self._say("The run goes on.")
         self._failures = 0
         self._due = 0
-        self._last = found = future.result()
+        found = future.result()
+        self._last = found
         if found.look:
             return self._after_look(found.look, lull)
         if found.request and not found.is_held_up:
-            return None
+            return None  # It has delivered, and a look comes next.
         return self._after_no_delivery(found, lull)
 
     def _cut_short(self, lull: Ending) -> Ending | None:
@@ -130,7 +134,7 @@ class Follower:
         return Ending("bounded", list(dict.fromkeys([why, *lull.details]))) if why else None
 
     def _after_no_delivery(self, found: Round, lull: Ending) -> Ending | None:
-        if self._delivered_at is None:
+        if self._delivered_at is None:  # Agents have worked meanwhile, so there may be something to deliver now.
             return None
         cut_short = self._cut_short(lull)
         if self._settings.watch and not cut_short:
@@ -147,11 +151,11 @@ class Follower:
         failed = Ending("broken", [str(error), *lull.details, f"No work is lost. {GO_ON}"])
         if isinstance(error, CheckFailed) and lull.reason != "broken":
             return failed._replace(reason="stuck")
-        may_pass = type(error) is GhError and self._failures < TRIES_OF_UNKNOWN_FAILURE
+        may_pass = type(error) in (GhError, Overtaken) and self._failures < TRIES_OF_UNKNOWN_FAILURE
         if not (may_pass or isinstance(error, Unavailable)):
             return failed
         if self._failures == 1:
-            self._say(f"The run waits for GitHub: {error}", "paused")
+            self._say(f"The run waits, and will try again: {error}", "paused")
         self._due = time.time() + waiting.pause_after_failures(self._failures, is_limit=isinstance(error, RateLimited))
         # Only the clock ends this wait, since a run that is out of money has still to deliver what it has.
         return self._past_deadline(failed)
@@ -159,11 +163,12 @@ class Follower:
     def _after_look(self, look: Look, lull: Ending) -> Ending | None:
         now = time.time()
         waited = self._waited if self._waited.head == look.head else Waited(look.head, now)
-        self._waited = waited = waited._replace(looks=waited.looks + 1)
+        waited = waited._replace(looks=waited.looks + 1)
+        self._waited = waited
         verdict = waiting.verdict(look, waited, now)
         if verdict is Verdict.OVER:
             return self._told(lull)
-        if self._delivered_at is None:
+        if self._delivered_at is None:  # Agents have worked meanwhile, so a delivery comes first.
             return None
         if cut_short := self._cut_short(lull):
             return self._told(lull if look.is_green else cut_short)
@@ -178,7 +183,8 @@ class Follower:
             self._say(look.summary, EVENT)
         elif verdict is Verdict.DELIVER or waiting.awaits_checks(look):
             self._say(look.summary)
-        if verdict is not Verdict.DELIVER or waited.deliveries:
+        is_first_delivery = verdict is Verdict.DELIVER and not waited.deliveries
+        if not is_first_delivery:
             self._due = waiting.next_look(look, waited, now)
         return None
 
@@ -188,7 +194,7 @@ class Follower:
         if not look:
             return ending
         details = [look.summary, *ending.details]
-        if look.has_work and look.open and ending.reason == "stuck" and not ending.details:
+        if look.state == "open" and look.open and ending.reason == "stuck" and not ending.details:
             details.append("What is open is outside this run's plan or lane. To have it done: jetpack run --pr")
         if look.comments:
             details.insert(1, f"{count(len(look.comments), 'comment')} gave no work. To read: jetpack follow")

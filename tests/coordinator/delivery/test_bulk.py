@@ -7,6 +7,7 @@ from coordinator.service.operations import Service
 from datalayer.model.changes import Change, Kind, State, text_digest
 
 TASKS = 500
+MOST_PROCESSES = 50
 
 
 def land_all(project):
@@ -31,8 +32,8 @@ def land_all(project):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize(("has_moved", "is_checked", "most"), [(False, True, 50), (True, False, 55)])
-def test_500_tasks(project, land, cli, has_moved, is_checked, most):
+@pytest.mark.parametrize(("has_moved", "is_checked"), [(False, True), (True, False)])
+def test_500_tasks(project, land, cli, has_moved, is_checked):
     plan = "# Large\n" + "".join(f"- [ ] Task {number}\n" for number in range(TASKS))
     project.commit({"plan.md": plan, "shared.txt": "1\n2\n3\n4\n"})
     project.jetpack.load(project.repo / "plan.md")
@@ -45,6 +46,8 @@ def test_500_tasks(project, land, cli, has_moved, is_checked, most):
         (project.out / "calls").write_text("")
         cli(*command)
         calls = (project.out / "calls").read_text().splitlines()
-        assert len(calls) <= most, "\n".join(call.partition(" -C ")[2].partition(" ")[2][:90] for call in calls)
+        assert len(calls) <= MOST_PROCESSES, "\n".join(
+            call.partition(" -C ")[2].partition(" ")[2][:90] for call in calls
+        )
     assert project.git("rev-list", "--count", "--no-merges", "main..jetpack/large") == str(TASKS)
     assert project.git("diff", "--name-only", "jetpack/work", "jetpack/large") == "plan.md"

@@ -1,5 +1,9 @@
 """With the real gh, against the mock of GitHub."""
 
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
 import pytest
 
 from coordinator.github.gh import Offline
@@ -234,6 +238,55 @@ def test_an_outage_loses_nothing_and_opens_no_second_one(project, hub, planned, 
         project.jetpack.deliver(pr=True)
     hub.intercept = lambda request, respond: respond(request)
     assert [cli("deliver", "--pr", "--json").json["url"]] == [pull.url for pull in hub.pulls]
+
+
+@pytest.mark.long
+def test_deliveries_at_the_same_time_open_one(project, hub, planned, land):
+    land(JOB)
+    with ThreadPoolExecutor() as pool:
+        command = "jetpack deliver --pr --verify 'echo >>$OUT/checked'"
+        list(pool.map(project.sh, [command] * 3))
+    assert (len(hub.pulls), (project.out / "checked").read_text()) == (1, "\n")
+
+
+@pytest.mark.long
+def test_a_clone_finds_the_one_that_another_opened_and_did_not_record(project, hub, pull, cli):
+    project.sh("git branch -D jetpack/shop")
+    project.sh("git for-each-ref --format='delete %(refname)' refs/jetpack/deliveries | git update-ref --stdin")
+    with closing(sqlite3.connect(project.repo / ".jetpack" / "jetpack.db")) as store, store:
+        store.execute("DELETE FROM pull_requests")
+    before = pull.head
+    assert (cli("deliver", "--pr", "--json").json["url"], hub.pulls, pull.head) == (pull.url, [pull], before)
+
+
+@pytest.mark.long
+def test_it_does_not_stay_a_draft_because_an_answer_was_lost(project, hub, pull, cli):
+    def lose_the_answer(request, respond):
+        answer = respond(request)
+        return None if b"convertPullRequestToDraft" in request.body else answer
+
+    later = more(project)
+    hub.intercept = lose_the_answer
+    cli("deliver", "--pr", code=1)
+    assert pull.is_draft
+    project.tasks.drop(later)
+    cli("deliver", "--pr")
+    assert not pull.is_draft
+
+
+@pytest.mark.long
+def test_what_others_pushed_is_not_undone_though_the_integration_branch_could_not_take_it(
+    project, hub, pull, land, cli
+):
+    more(project)
+    land(JOB)
+    hub.repository.push(pull.branch, "touch theirs")
+    project.git("switch", "-q", "jetpack/work")
+    refused = cli("deliver", "--pr", code=None)
+    project.git("switch", "-q", "main")
+    cli("deliver", "--pr")
+    assert {"theirs", "file2"} <= set(hub.repository.files(pull.head))
+    assert "jetpack/work is checked out" in refused.err
 
 
 @pytest.mark.long

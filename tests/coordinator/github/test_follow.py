@@ -1,10 +1,13 @@
 """`jetpack follow`, with the real gh."""
 
 import json
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 
 import pytest
 
+from coordinator.git.locks import wait_for_lock
 from tests.support import dummies
 from tests.support.github import RATE_LIMITED
 from tests.support.github_pulls import Check, Comment
@@ -136,6 +139,66 @@ def test_looks_at_the_same_time_add_one_task_and_send_one_reply(hub, pull, proje
     land("echo Because")
     look_thrice()
     assert len(thread.comments) == 2
+
+
+@pytest.fixture
+def answered(pull, land, cli):
+    """A thread whose task is done, and whose reply is due."""
+    thread = pull.add_thread("help.txt", ("maintainer", "Why?"))
+    look(cli)
+    land("echo Because")
+    return thread
+
+
+@pytest.mark.long
+def test_a_reply_that_outlives_its_killed_look_holds_up_the_next_look(hub, answered, project):
+    was_free = []
+
+    def kill_the_look(request, respond):
+        if b"addPullRequestReviewThreadReply" in request.body:
+            looking.kill()
+            looking.wait()
+            with (project.repo / ".git" / "jetpack-following.lock").open() as lock:
+                was_free.append(wait_for_lock(lock.fileno(), 0))
+        return respond(request)
+
+    hub.intercept = kill_the_look
+    looking = subprocess.Popen(["jetpack", "follow"], cwd=project.repo, env=project.env)
+    project.until(lambda: was_free)
+    project.sh("jetpack follow")
+    assert (was_free, len(answered.comments)) == ([False], 2)
+
+
+@pytest.mark.long
+def test_another_clone_does_not_send_a_reply_that_is_on_its_way(hub, answered, project, cli, monkeypatch):
+    def refuse_the_reply(request, respond):
+        return RATE_LIMITED if b"addPullRequestReviewThreadReply" in request.body else respond(request)
+
+    hub.intercept = refuse_the_reply
+    cli("follow", code=1)
+    hub.intercept = lambda request, respond: respond(request)
+    monkeypatch.setattr("socket.gethostname", lambda: "another")
+    assert "another clone is sending" in cli("follow", code=1).err
+    monkeypatch.setattr("coordinator.delivery.following.look.LONGEST_SENDING", timedelta())
+    assert (len(look(cli)["replied"]), len(answered.comments)) == (1, 2)
+
+
+@pytest.mark.long
+def test_work_that_was_pushed_after_the_pull_request_ended_is_named(hub, pull, land, cli):
+    pull.add_thread("help.txt", ("maintainer", "More"))
+    [task] = look(cli)["added"]
+    land("touch more")
+    first = pull.head
+    cli("deliver", "--pr")
+    last = pull.head
+    pull.state = "CLOSED"
+
+    def end_earlier(request, respond):
+        answer = respond(request)
+        return answer._replace(body=json.loads(json.dumps(answer.body).replace(last, first)))
+
+    hub.intercept = end_earlier
+    assert look(cli)["undelivered"] == [task["id"]]
 
 
 @pytest.mark.long
