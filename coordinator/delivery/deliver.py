@@ -29,7 +29,7 @@ from coordinator.git import inert, merged, sources
 from coordinator.git.merged import Own
 from coordinator.git.repository import Repository
 from coordinator.git.sources import HEADS, Source
-from coordinator.github.gh import Unavailable
+from coordinator.github.errors import Unavailable
 from coordinator.reports import work
 from datalayer import Invalid
 from datalayer.engine.store import Store

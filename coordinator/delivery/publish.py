@@ -16,7 +16,7 @@ from coordinator.delivery.hosting.push import push
 from coordinator.delivery.hosting.target import NOT_GITHUB, Target, unpushed
 from coordinator.git.repository import Repository
 from coordinator.git.sources import HEADS, Source
-from coordinator.github.gh import GhError, Unavailable
+from coordinator.github.errors import GhError, Unavailable
 from datalayer.engine.store import Store
 from datalayer.model.transitions import OPEN
 from datalayer.queries import listing

@@ -6,7 +6,7 @@ from typing import Literal
 
 from coordinator.git.locks import wait_for_lock
 from coordinator.git.repository import Repository
-from coordinator.github.gh import Unavailable
+from coordinator.github.errors import Unavailable
 
 WAIT_SECONDS = 120
 

@@ -1,6 +1,8 @@
 """Finds the secrets that a change adds. Files are read in pieces, so their size does not matter."""
 
+import io
 import os
+import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import IO, NamedTuple
@@ -14,6 +16,8 @@ PIECE, OVERLAP = 2**20, 2**15
 MOST_NAMED = 20
 MOST_REMEMBERED = 100_000
 NO_MATCH = 1
+LFS_POINTER = re.compile(rb"version https://git-lfs\S*\n(?:.*\n)*?oid sha256:([0-9a-f]{64})\n")
+LONGEST_POINTER = 1024
 
 
 class Secret(NamedTuple):
@@ -75,8 +79,22 @@ def _in_names_and_files(
             size = output.readline().rpartition(b" ")[2].strip()
             if not size.isdigit():
                 raise GitError(f"git cannot read {blob}, which is {path}")
-            yield from _in_file(scanner, path, output, int(size))
+            if int(size) > LONGEST_POINTER:
+                yield from _in_file(scanner, path, output, int(size))
+            else:
+                yield from _in_small_file(repository, scanner, path, output.read(int(size)))
             output.readline()
+
+
+def _in_small_file(repository: Repository, scanner: Scanner, path: str, content: bytes) -> Iterator[Secret]:
+    """It may stand for a file in Git LFS, which is pushed with it."""
+    yield from _in_file(scanner, path, io.BytesIO(content), len(content))
+    if pointer := LFS_POINTER.match(content):
+        name = pointer[1].decode()
+        file = repository.lfs_objects / name[:2] / name[2:4] / name
+        if file.is_file():
+            with file.open("rb") as large:
+                yield from _in_file(scanner, path, large, file.stat().st_size)
 
 
 def _in_file(scanner: Scanner, path: str, output: IO[bytes], size: int) -> Iterator[Secret]:

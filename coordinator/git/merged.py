@@ -86,7 +86,28 @@ def own(repository: Repository, heads: Sequence[str], tip: str) -> Own:
     behind += [since for commit in merges for since in commit.trailers(incoming.SINCE)]
     if behind:
         found, merges = commits.history(repository, tip, [*heads, *behind])
+    old_landings = list(filter(_is_landing_of_format_1, merges))
+    if old_landings:
+        return _with_format_1(repository, [*heads, *behind], tip, old_landings[-1].id)
     return Own(found, [commit for commit in merges if RETIRES not in commit.message])
+
+
+def _is_landing_of_format_1(merge: Commit) -> bool:
+    """Format 1 landed a task by merging its job's own commits."""
+    is_of_task = merge.subject.startswith("Merge bd-") and merge.trailers(commits.ATTEMPT)
+    return bool(is_of_task and not merge.trailers(commits.TASK))
+
+
+def landed_by_format_1(repository: Repository, tip: str) -> list[Commit]:
+    ids = repository.git("rev-list", "--merges", "--topo-order", "--reverse", tip, "--").split()
+    return list(filter(_is_landing_of_format_1, commits.read_all(repository, ids))) if ids else []
+
+
+def _with_format_1(repository: Repository, heads: Sequence[str], tip: str, last_landing: str) -> Own:
+    """Up to the last such landing, each merge counts as one commit."""
+    ids = repository.git("rev-list", "--first-parent", "--reverse", last_landing, "--not", *heads, "--").split()
+    later = own(repository, [*heads, last_landing], tip)
+    return Own(commits.read_all(repository, ids) + later.commits, later.merges)
 
 
 def edited_in(repository: Repository, merges: Sequence[Commit]) -> dict[str, Commit]:

@@ -13,7 +13,6 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from typing import IO
 
-from coordinator.git import config
 from coordinator.git.locks import wait_for_lock
 from coordinator.git.repository import BranchUnusable, GaveUp, Repository
 from coordinator.secrets.masking import mask
@@ -114,9 +113,7 @@ class Remote:
             self._run("lfs", "push", self.name, *commits, limit=LAST_LIMIT)
 
     def _has_large_files(self) -> bool:
-        storage = config.value_of(self._repository.config, "lfs.storage") or "lfs"
-        objects = self._repository.common / storage / "objects"
-        return bool(shutil.which("git-lfs")) and any(objects.glob("*/*/*"))
+        return bool(shutil.which("git-lfs")) and any(self._repository.lfs_objects.glob("*/*/*"))
 
     def _run(self, *arguments: str, limit: float | None = None) -> None:
         self._raise_if_halted()

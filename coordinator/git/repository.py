@@ -137,6 +137,11 @@ class Repository:
         self.common = Path(common)
         self.object_format = "sha1" if len(head) == 40 else "sha256"
 
+    @property
+    def lfs_objects(self) -> Path:
+        """Where Git LFS keeps the files that its pointers stand for."""
+        return self.common / (config.value_of(self.config, "lfs.storage") or "lfs") / "objects"
+
     def _require_recent_git(self) -> None:
         version = self.git("version").removeprefix("git version ")
         if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_GIT:

@@ -9,7 +9,7 @@ from coordinator.git import merged, sources
 from coordinator.git.remote import NoAnswer, Silent
 from coordinator.git.repository import Repository
 from coordinator.git.sources import Source
-from coordinator.github.gh import GhError, NoGh, Unavailable
+from coordinator.github.errors import GhError, NoGh, Unavailable
 from datalayer.engine.store import Store
 from datalayer.engine.transaction import Transaction
 from datalayer.model import validation

@@ -18,7 +18,7 @@ from coordinator.delivery.writing import signing
 from coordinator.git import sources
 from coordinator.git.mirror import Mirror
 from coordinator.git.repository import Repository
-from coordinator.github.gh import Unavailable
+from coordinator.github.errors import Unavailable
 from coordinator.reports import work
 from coordinator.secrets import project
 from datalayer.engine.store import Store

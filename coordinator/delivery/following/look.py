@@ -15,7 +15,8 @@ from coordinator.delivery.hosting.branches import delivered_commit
 from coordinator.git import sources
 from coordinator.git.repository import DEFAULT_BRANCH, Repository
 from coordinator.git.sources import Source
-from coordinator.github.gh import TIME_LIMIT, Gh, GhError, NotLoggedIn, Unavailable
+from coordinator.github.errors import GhError, NotLoggedIn, Unavailable
+from coordinator.github.gh import TIME_LIMIT, Gh
 from coordinator.github.logs import plain
 from coordinator.github.model import Check, Overview, Result
 from coordinator.github.pulls import Pull, job_of

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from coordinator.delivery.errors import Overtaken
 from coordinator.git.repository import Repository
-from coordinator.github.gh import Gh, GhError, Repo
+from coordinator.github.errors import GhError
+from coordinator.github.gh import Gh, Repo
 from datalayer.registries.deliveries import PullRequest
 
 LOOK_SECONDS = 30

@@ -9,7 +9,7 @@ from coordinator.delivery.errors import Overtaken
 from coordinator.git.remote import NoAnswer, Remote, said_in
 from coordinator.git.repository import GitError, Repository, environment
 from coordinator.git.sources import HEADS, Source
-from coordinator.github.gh import Offline
+from coordinator.github.errors import Offline
 
 PUSH_SECONDS = 3600
 """The user's hooks may run all their tests."""

@@ -8,7 +8,8 @@ from coordinator.git import commits, merged, sources
 from coordinator.git.remote import NoAnswer
 from coordinator.git.repository import Repository
 from coordinator.git.sources import HEADS, REMOTES, Source
-from coordinator.github.gh import Gh, GhError, NoGh, NotGitHub, NotLoggedIn, Offline, Repo, Unavailable
+from coordinator.github.errors import GhError, NoGh, NotGitHub, NotLoggedIn, Offline, Unavailable
+from coordinator.github.gh import Gh, Repo
 from coordinator.render.words import count
 from datalayer import Invalid
 from datalayer.model.flags import named

@@ -101,7 +101,7 @@ def _since_last_revert(group: Sequence[Commit]) -> Sequence[Commit]:
 
 def _subject(commit: Commit) -> str:
     """Versions up to 0.2 put the task's id before its title."""
-    return re.sub(r"\Abd-\d+(\.\d+)*: ", "", commit.subject)
+    return re.sub(r"\A(Merge )?bd-\d+(\.\d+)*: ", "", commit.subject)
 
 
 def _values(group: Sequence[Commit], key: str) -> list[str]:

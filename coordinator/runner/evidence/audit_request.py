@@ -39,7 +39,7 @@ with "GAP: " and has a short title, and below it what is missing, where, and whi
 gap becomes a task for an agent that has not seen your other words.
 
 {session.VERDICTS}"""
-GAP = re.compile(r"(?m)^[ #*_>-]*(?:\d+[.)] *)?[*_]*GAP(?: #?\d+)?[*_]*:(.*)$")
+GAP = re.compile(r"(?m)^[ #*_>-]*+(?:\d+[.)] *)?[*_]*GAP(?: #?\d+)?[*_]*:(.*)$")
 ANY_GAP = "Do what the audit found missing"
 FOUND = "The plan's tasks were done, and an audit of the whole then found this missing. Check that, and put it right."
 

@@ -13,7 +13,7 @@ from math import inf
 
 from coordinator.delivery.errors import CheckFailed, Overtaken
 from coordinator.delivery.following.findings import Look
-from coordinator.github.gh import GhError, RateLimited, Unavailable
+from coordinator.github.errors import GhError, RateLimited, Unavailable
 from coordinator.render.words import count
 from coordinator.runner.bounds import Bounds
 from coordinator.runner.context import Run

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from coordinator.github.gh import Offline
+from coordinator.github.errors import Offline
 from tests.support import github
 from tests.support.github import hub
 

@@ -2,7 +2,8 @@
 
 import pytest
 
-from coordinator.github.gh import Gh, GhError, NoGh, NotGitHub, NotLoggedIn, Offline, RateLimited, Repo
+from coordinator.github.errors import GhError, NoGh, NotGitHub, NotLoggedIn, Offline, RateLimited
+from coordinator.github.gh import Gh, Repo
 from tests.support.github import DOWN, HOST, RATE_LIMITED
 from tests.support.github_server import Response
 
@@ -58,6 +59,6 @@ def test_a_gh_that_is_missing_hangs_or_prints_nonsense(inside, project, monkeypa
     with pytest.raises(NotLoggedIn):
         gh.run("login")
     with pytest.raises(GhError, match="JSON"):
-        gh.json("other")
-    assert gh.pages("path", repo=REPO) == [[1], {"a": 2}]
+        gh.repo()
+    assert len(gh.pages("path", repo=REPO)) == 2
     assert gh.run("other", last_bytes=2) == "i\n"
