@@ -46,11 +46,6 @@ from datalayer.model.changes import Scope
 from datalayer.model.records import Usage, to_millis
 from datalayer.registries.runs import About, Limits
 
-GAPS = (
-    "the sandbox is Landlock, which cannot guard files' modes, end stray daemons or, on older kernels, hide sockets. "
-    "bubblewrap can, where it is installed and user namespaces are allowed"
-)
-
 
 class Caller(NamedTuple):
     """What the command that starts a run gives it."""
@@ -210,7 +205,7 @@ class Runner:
             self._journal.file = workspace.logs / f"run-{time.time_ns() // 10**6}.log"
             self._journal.note(None, f"its sandbox is {self.backend.name if self.backend else 'off'}")
             if self.backend and not self.backend.is_whole:
-                self._journal.warn(GAPS)
+                self._journal.warn(self.backend.gaps)
             landing = None
             if self.repository and update:
                 landing = stack.enter_context(self._landing(self.repository, workspace, watchdog))
