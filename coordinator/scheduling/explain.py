@@ -13,7 +13,7 @@ from datalayer.model.graph import DependencyGraph
 from datalayer.model.ordering import advantage
 from datalayer.model.records import PRIORITIES, Vertex
 from datalayer.queries import dashboard, listing, neighbours, tallies
-from datalayer.tasks import changes, ranks, rows, selection
+from datalayer.tasks import changes, ranks, rows, selection, tests_first
 
 MOST_NAMED = 10
 
@@ -29,7 +29,8 @@ def explain(tx: Transaction, item_id: str, *, thorough: bool = True) -> Explanat
     """With `thorough`, it reads all that this one waits on or that waits on it, and explains its rank too."""
     task = rows.get(tx, item_id)
     if task.closed:
-        return Explanation(task, [], [f"It is {task.status}." + (f" Result: {task.result}" if task.result else "")])
+        ended = f"It is {task.status}." + (f" Result: {task.result}" if task.result else "")
+        return Explanation(task, [], [ended, *_waiting_tests(tx, task)])
     lineage = task, *reversed(rows.ancestors(tx, task))
     needed = rows.get_all(tx, {needs for item in lineage for needs in item.dependencies})
     unmet = [(item, needed[needs]) for item in lineage for needs in item.dependencies if needed[needs].holds_up]
@@ -43,6 +44,12 @@ def explain(tx: Transaction, item_id: str, *, thorough: bool = True) -> Explanat
         left = tallies.required_leaves(tx, task.id)
         reasons.append(f"It is not claimable itself. It completes with the last of its open tasks ({left:,} left).")
     return Explanation(task, [needed for _, needed in unmet], reasons)
+
+
+def _waiting_tests(tx: Transaction, item: Task) -> Iterator[str]:
+    """A plan closes while they wait, since the task that is to pass them may be in a plan that depends on it."""
+    for change in tests_first.waiting(tx, item.id):
+        yield f"The work of {change.task} has not landed: {tests_first.advice(tx, change)}"
 
 
 def _name(task: Task) -> str:

@@ -64,6 +64,7 @@ def test_a_run_does_not_end_well_while_tests_wait(project, go, cli):
     go("- Test [tests: first]", {1: "want a"}, code=5)
     assert (statuses(project), history(project), flags(project)) == (["completed"], [], {("1", "tests_waiting")})
     assert "--after bd-0001.1" in project.jetpack.report().flags[0].detail
+    assert "bd-0001.1 has not landed" in cli("why", "1").out
     cli("clean")
     assert [file.path for file in project.jetpack.diff("1.1").files] == ["tests/a.sh"]
     project.add("Code", dependencies=["1.1"])
