@@ -37,7 +37,8 @@ def start_on(run: Run, attempt: Attempt, tip: str) -> Start:
         return Start(tip, f"\n# Earlier work\n\nThese branches were not merged: {names}\n" if branches else "")
     for earlier in reversed(own):
         commit = commits.kept_commit(run.repository, earlier, branches) if earlier.is_unlanded_work else None
-        if commit:
+        # A run on another machine may have died after it had stored a new commit for the change, and before its push.
+        if commit and run.repository.has(commit):
             return _going_on_from(run, layers.own_work(run, earlier, commit), tip, earlier, names)
     if commit := _work_of_split_task(run, task.id, tip):
         return _going_on_from(run, commit, tip, None, commit)
