@@ -1,4 +1,4 @@
-"""Mutations of verdicts, of a task's own check, and of working ahead."""
+"""Mutations of verdicts, of a task's own check, of tests that are written first, and of working ahead."""
 
 BY_TEST = {
     "test_a_change_lands_with_what_shows_it": [
@@ -62,5 +62,70 @@ BY_TEST = {
     ],
     "test_nothing_starts_on_a_change_that_is_for_a_person": [
         ("ahead: on a change that is for a person", "State.APPROVED or not is_for_person)", "State.APPROVED or True)"),
+    ],
+    "test_a_merge_needs_no_proof": [
+        ("review: a merge is paid for", "found = found._replace(shown=ONLY_MERGES)", "pass"),
+    ],
+    "test_a_rejected_change_is_reviewed_again_though_it_comes_back_proved": [
+        ("review: a test answers a rejection", "if doubt is Doubt.NONE and any(", "if False and any("),
+    ],
+    "test_tests_may_change_where_the_user_says_so": [
+        ("verdict: tests may never change", 'may_change_tests = task.tests == "change"', "may_change_tests = False"),
+    ],
+    "test_a_check_that_names_an_empty_new_test_proves_nothing": [
+        ("own check: any pass proves", "fails_without=fails_without)", "fails_without=True)"),
+    ],
+    "test_a_check_that_is_edited_meanwhile_is_the_one_that_counts": [
+        ("own check: an edited one is not run", "held = self._hold_for_own_checks(entries)", "held = None"),
+    ],
+    "test_a_group_whose_last_task_is_dropped_has_its_check_run_and_its_failure_mended": [
+        (
+            "own check: a group's is skipped if its last task is dropped",
+            'if not last or last.status != "completed":\n        return False',
+            'if not last or last.status != "completed":\n        return True',
+        ),
+    ],
+    "test_finished_work_waits_without_its_run_if_its_parent_goes_to_a_person": [
+        (
+            "ahead: finished work is redone if its parent waits",
+            'Rule("waiting", Move.RETRY, Blame.NOBODY, keeps_change=True),\n    Outcome.LOST',
+            'Rule("waiting", Move.RETRY, Blame.NOBODY),\n    Outcome.LOST',
+        ),
+    ],
+    "test_a_chain_goes_on_while_its_checks_run_but_no_further_than_allowed": [
+        ("ahead: a job lacks its parent's work", "if parent.landed_at or not parent.has_files:", "if True:"),
+    ],
+    "test_tests_land_with_the_first_change_that_passes_them": [
+        ("tests first: they land though they fail", "failures[tests] = failure.text", "best = more"),
+        ("tests first: a job is not given them", "if not layered.applied:", "if True:"),
+    ],
+    "test_an_agents_word_excuses_only_tests": [
+        (
+            "tests first: an agent's word excuses code",
+            'if code and candidate.attempt.task.tests != "first":',
+            "if False:",
+        ),
+    ],
+    "test_an_agents_word_needs_a_task_that_could_pass_them": [
+        (
+            "tests first: they wait for nobody",
+            'if change in hopeless and attempt.task.tests != "first"',
+            'if False and attempt.task.tests != "first"',
+        ),
+    ],
+    "test_waiting_does_not_skip_a_tasks_own_check": [
+        ("tests first: they skip the task's own check", "None if tried else _why_it_cannot_wait(candidate)", "None"),
+    ],
+    "test_the_last_task_that_could_pass_them_must": [
+        ("tests first: the last task need not pass them", "if tried and must_pass and", "if tried and False and"),
+    ],
+    "test_weakened_tests_wait_for_a_person": [
+        ("tests first: they may be weakened", "judging.weakened(probes) or found", "found"),
+    ],
+    "test_later_tests_cannot_weaken_earlier_ones_unseen": [
+        ("tests first: later ones weaken them unseen", "yield sets[:index]", "pass"),
+    ],
+    "test_a_run_does_not_end_well_while_tests_wait": [
+        ("tests first: a run ends well while they wait", '"stuck" if reasons else "drained"', '"drained"'),
     ],
 }

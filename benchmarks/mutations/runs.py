@@ -249,9 +249,14 @@ BY_TEST = {
     ],
     "test_work_that_is_rejected_as_it_lands_does_not_complete_the_task": [
         (
-            "review: rejected work completes its task",
-            'event.kind in ("rejected", "interrupted")',
-            'event.kind == "interrupted"',
+            "review: a landing undoes a rejection",
+            "if change.state is State.REJECTED:\n        return\n",
+            "if False:\n        return\n",
+        ),
+        (
+            "review: the next job does not wait for rejected work to land",
+            "if earlier.phase == Stage.LAND]",
+            "if False]",
         ),
     ],
     "test_a_revert_that_conflicts_or_breaks_the_check_is_flagged_and_the_agent_is_told": [
@@ -380,5 +385,110 @@ BY_TEST = {
     ],
     "test_failures_that_differ_only_in_numbers_are_alike": [
         ("whose fault: numbers tell failures apart", 'r"[\\d.]+|=+"', '"=+"'),
+    ],
+    "test_a_change_does_not_land_on_an_approval_that_was_never_recorded": [
+        ("review: an approval is stored in two steps", "jetpack.atomically(approve)", "approve()"),
+    ],
+    "test_a_rejection_that_a_dead_run_had_not_acted_on_stands": [
+        (
+            "review: a rejection dies with its run",
+            "is NeedKind.REVIEW and not found.passed:",
+            "is NeedKind.REVIEW and False:",
+        ),
+    ],
+    "test_an_agent_that_was_only_being_asked_for_a_subject_does_not_work_again": [
+        ("landing: a job that was asked for a subject runs again", "    _keep_result(attempt, finished)\n", ""),
+    ],
+    "test_a_job_cannot_put_its_task_off_for_the_night": [
+        ("job: it puts its task off for as long as it likes", "min(options[name], LONGEST_WAIT)", "options[name]"),
+    ],
+    "test_what_is_spent_and_promised_never_exceeds_the_budget": [
+        ("budget: the same money is promised twice", "self.spent - self.promised, 0)", "self.spent, 0)"),
+    ],
+    "test_the_share_of_a_new_job": [
+        ("budget: a job starts on a sliver", " or 2 * free < price.usual:", ":"),
+    ],
+    "test_the_share_of_begun_work": [
+        ("budget: an agent is started again for crumbs", "if CRUMBS_IN_A_JOB * pool.free < price.usual:", "if False:"),
+    ],
+    "test_money_is_kept_back_for_reviews": [
+        ("budget: nothing is kept for reviews", "return len(unread) + 1", "return 0"),
+    ],
+    "test_a_killed_agent_counts_until_its_session_tells_the_cost": [
+        ("budget: a killed agent was free", "spent += sum(self._untold.values())", "pass"),
+    ],
+    "test_many_workers_spend_the_budget_and_no_more": [
+        (
+            "budget: claims count on the same money",
+            "if role is Role.WORK:\n                account.promised",
+            "if False:\n                account.promised",
+        ),
+    ],
+    "test_the_users_own_cap_holds_and_uses_an_attempt": [
+        ("budget: a share replaces the user's cap", "return min(self) if", "return self.share if"),
+    ],
+    "test_an_agent_is_stopped_once_it_has_reported_its_tokens": [
+        ("budget: running out uses an attempt", "if ended.cut_short == OVER_SHARE and", "if False and"),
+    ],
+    "test_a_review_that_cannot_be_paid_for_waits_for_the_next_run": [
+        (
+            "budget: an unpaid review goes to a person",
+            "Outcome.NO_LOGIN, Outcome.OUT_OF_BUDGET):\n        return reply",
+            "Outcome.NO_LOGIN):\n        return reply",
+        ),
+    ],
+    "test_which_endings_move_a_task_on": [
+        ("model: any ending moves a task on", "return attempt.ending in OWN_FAULTS", "return True"),
+    ],
+    "test_a_conflict_that_uses_an_attempt_still_names_its_files": [
+        ("model: a sixth conflict is the model's fault", "outcome=Outcome.CONFLICT_AGAIN", "outcome=Outcome.FAILED"),
+    ],
+    "test_the_choice": [
+        ("model: the task's own is ignored", "models.index(named) if named else 0", "0"),
+        (
+            "model: a refunded attempt counts",
+            "if attempt.is_refunded:\n        return False",
+            "if False:\n        return False",
+        ),
+        ("model: a failure moves no task on", "models.index(model) + 1", "models.index(model)"),
+    ],
+    "test_a_rejection_counts_once_against_the_attempt_before_it": [
+        ("model: a person's rejection does not count", "found.add(before[-1].model)", "pass"),
+    ],
+    "test_a_reviewer_and_the_audit_use_the_last_of_a_fleets_models": [
+        ("model: the cheapest reviews", "crew.models[-1] if", "crew.models[0] if"),
+    ],
+    "test_a_detached_run_loads_its_plan_is_found_and_lets_its_job_finish": [
+        (
+            "stop: it does not wait for the run",
+            "    while any(run.is_alive() for run in runs):",
+            "    return\n    while any(run.is_alive() for run in runs):",
+        ),
+        (
+            "detach: the run stays in the terminal's session",
+            "pass_fds=[writing], start_new_session=True",
+            "pass_fds=[writing]",
+        ),
+    ],
+    "test_a_run_that_cannot_start_fails_as_it_would_without_detaching": [
+        (
+            "detach: a run that could not start exits 0",
+            'Run it again")\n    return status',
+            'Run it again")\n    return 0',
+        ),
+    ],
+    "test_stop_now_ends_every_run_even_a_suspended_one": [
+        (
+            "stop: --now lets jobs finish",
+            "os.kill(os.getpid(), signal.SIGTERM)\n                return",
+            "os.kill(os.getpid(), signal.SIGINT)\n                return",
+        ),
+    ],
+    "test_a_process_that_has_a_runs_number_is_left_alone": [
+        (
+            "stop: it wakes a stranger with the run's number",
+            "if os.path.realpath(run.file) in (file.path for file in process.open_files()):",
+            "if True:",
+        ),
     ],
 }

@@ -7,7 +7,7 @@ import pytest
 
 from coordinator.runner import shares
 from coordinator.runner.bounds import Bounds
-from coordinator.runner.budget import Budget, Role
+from coordinator.runner.budget import Budget, Reviews, Role
 from coordinator.runner.shares import Pool, Price
 from datalayer.model.records import Usage
 
@@ -96,6 +96,11 @@ def test_an_agent_that_reports_as_it_goes_is_given_more_while_any_is_free():
     second.give_back(Usage(1))
     assert first.wait(Usage(9), None) == 2
     assert first.wait(Usage(11), None) is None
+
+
+@pytest.mark.parametrize(("reviews", "share"), [(Reviews.NONE, 4), (Reviews.ALL, 3.25)])
+def test_money_is_kept_back_for_reviews(reviews, share):
+    assert Budget(Bounds(budget=4), 1, reviews).open(Role.WORK).wait(Usage(), None) == share
 
 
 def spent(cli):

@@ -37,6 +37,7 @@ def test_which_endings_move_a_task_on(ending):
         (None, [], "small"),
         ("medium", [], "medium"),
         ("medium", [attempt("medium", "failed")], "large"),
+        ("medium", [attempt("medium", "limited")], "medium"),
         ("other", [attempt("other", "failed")], "other"),
         ("small", [attempt("large", "failed")], "small"),
         (None, [attempt("large", "failed")], "large"),

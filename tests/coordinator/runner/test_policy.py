@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from coordinator.processes.launcher import Ended
 from coordinator.processes.shell import CommandResult
 from coordinator.runner import policy
+from coordinator.runner.escalation import OWN_FAULTS
 from coordinator.runner.evidence.check import failure_of
 from coordinator.runner.model import RULES, Blame, Move, Outcome, Result
 from coordinator.runner.policy import Breaker, Ending, Left, Lull, News, Rest
@@ -74,6 +75,7 @@ def test_a_loop_on_the_last_attempt_goes_to_a_person():
 def test_a_conflict_that_uses_an_attempt_still_names_its_files():
     result = policy.settle(Result(Outcome.CONFLICT, conflicts=("a",)), [Outcome.CONFLICT] * 5, is_last_attempt=False)
     assert (result.rule.uses_attempt, result.conflicts) == (True, ("a",))
+    assert result.outcome not in OWN_FAULTS
 
 
 LIMITED_OUTCOMES = [Outcome.CONFLICT, Outcome.NO_CHECKOUT, Outcome.REJECTED]
