@@ -48,9 +48,10 @@ def line(words: str, most: int = 200) -> str:
 
 
 def span(words: str, most: int = 200) -> str:
-    """One line, for markdown. It is quoted as code unless it is plain."""
+    """One line, for markdown. It is quoted as code, unless it is plain but for what it quotes itself."""
     words = line(words, most)
-    if not words or (PLAIN.fullmatch(words) and "_" not in words):
+    unquoted = words if "``" in words else re.sub("`[^`]+`", "code", words)
+    if not words or (PLAIN.fullmatch(unquoted) and "_" not in unquoted):
         return words
     return code(words)
 

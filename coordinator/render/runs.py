@@ -19,7 +19,8 @@ def how_it_stands(run: StoredRun) -> str:
     ended = format_clock(run.ended_at)
     if run.ending == DIED:
         return f"{began} died: it was last heard of at {ended}, on {run.host}. The next run takes up its work."
-    return f"{began} {ENDINGS.get(run.ending, f'ended as {run.ending}')} at {ended}. {run.detail or ''}".rstrip()
+    how = ENDINGS.get(run.ending, f"ended as {run.ending}")
+    return f"The run from {format_clock(run.started_at)} to {ended} {how}. {run.detail or ''}".rstrip()
 
 
 def went_wrong(run: StoredRun) -> bool:

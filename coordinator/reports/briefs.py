@@ -134,7 +134,12 @@ def _quotation(quoted: Quotation) -> Iterator[Entry]:
 
 def _history(task: Task, around: Surroundings) -> Iterator[Entry]:
     log = f"jetpack log {task.id}"
-    yield from ((f"**{HISTORY_LABELS.get(it.kind, 'Failed')}:** ", it.detail, log) for it in around.history)
+    previous = None
+    for event in around.history:
+        label = HISTORY_LABELS.get(event.kind, "Failed")
+        is_repeated = label == "Failed" and event.detail == previous
+        yield f"**{label}:** ", "in the same way again." if is_repeated else event.detail, log
+        previous = event.detail
     if len(around.history) == context.MOST_EVENTS:
         yield _more(log)
 

@@ -93,4 +93,4 @@ def deliver(
         if made.url:
             say(made.url)
         elif not made.pushed:
-            say(f"Merge it with: git merge {shlex.quote(made.branch)}   Or push it for a pull request with: --pr")
+            say(f"Merge it with: git merge {shlex.quote(made.branch)}   For a pull request, deliver again with --pr.")

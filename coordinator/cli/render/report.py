@@ -39,7 +39,7 @@ COLOURS = {Verdict.PROVED: "green", Verdict.UNPROVED: "yellow", Verdict.TESTS_CH
 def report_lines(
     report: Report, repository: Repository | None, *, whole: bool = False, with_ending: bool = True
 ) -> Iterator[str]:
-    """A run that prints its own report has said how it ended."""
+    """A run that prints its own report has said how it ended, and lists only the tasks that it has completed."""
     waiting, plans = (None, None) if whole else (MOST_WAITING, MOST_PLANS)
     run = report.run
     if run and with_ending and went_wrong(run):
@@ -59,7 +59,7 @@ def report_lines(
         yield from _doubt(doubts.pop(id, Doubt(id, [tests[id]], None)), whole=whole)
     yield from _more(tests, waiting)
     landed = [task for task in report.completed if task.id not in tests]
-    yield from _completed(report._replace(completed=landed), whole=whole)
+    yield from _completed(report._replace(completed=landed), "" if with_ending else " in this run", whole=whole)
     yield from _look_at(list(doubts.values()), whole=whole)
     yield from _not_on_branch(report, waiting)
     yield from _audits(report.audits, plans, whole=whole)
@@ -77,14 +77,14 @@ def _last_run(run: StoredRun) -> Iterator[str]:
     yield from run_links(run)
 
 
-def _completed(report: Report, *, whole: bool) -> Iterator[str]:
+def _completed(report: Report, when: str, *, whole: bool) -> Iterator[str]:
     if not report.completed:
         return
     branches = {change.task: change.branch for change in report.work.landed}
     landed_on = list(dict.fromkeys(branches[task.id] for task in report.completed if task.id in branches))
     title = f"Landed on {', '.join(landed_on)}" if landed_on else "Completed"
     judged = [report.changes[task.id] for task in report.completed if task.id in report.changes]
-    total = count(len(report.completed), "task")
+    total = count(len(report.completed), "task") + when
     yield from heading(title, f"{total}: {tally(judged)}" if tally(judged) else total)
     # Tasks that were only ticked have nothing to show, so a few of them are enough.
     most = None if whole else max(MOST_COMPLETED, min(len(judged), MOST_CHANGES))
@@ -203,7 +203,10 @@ def _waiting(stuck: Stuck, report: Report, doubt: Doubt | None, *, whole: bool) 
     if holds_back:
         reason += f"; holds back {holds_back:,}"
     yield _line(task.id, task.title, f"[{reason}]", "yellow")
-    note = _cut(task.note, whole=whole) if task.note and task.status != "ready" else ""
+    note = task.note if task.note and task.status != "ready" else ""
+    if judged and awaited == "review":
+        note = _without(note, judged.agent_said or "")  # Those words come below, under their author's name.
+    note = _cut(note, whole=whole)
     flags = [flag for flag in (doubt.flags if doubt else []) if flag.detail not in note]
     if judged and awaited == "review":
         yield from _what_waits(judged, flags, note)
@@ -221,6 +224,12 @@ def _waiting(stuck: Stuck, report: Report, doubt: Doubt | None, *, whole: bool) 
     if stopped_by(task.note):
         remedies["needs_human"] = f"Go on: jetpack retry {id} -r ADVICE   Or leave it: jetpack drop {id}"
     yield paint(f"    {remedies.get(awaited or task.status, f'Queue it: jetpack retry {id}')}", "dim")
+
+
+def _without(text: str, other: str) -> str:
+    """Without the paragraphs that the other text has."""
+    theirs = {paragraph.strip() for paragraph in other.split("\n\n")}
+    return "\n\n".join(paragraph for paragraph in text.split("\n\n") if paragraph.strip() not in theirs)
 
 
 def _what_waits(judged: Judged, flags: Sequence[TaskFlag], note: str) -> Iterator[str]:
@@ -263,7 +272,7 @@ def _next_steps(report: Report, repository: Repository | None) -> Iterator[str]:
             yield f"Review: git log -p ..{branch}   Take the code out: jetpack reject ID --revert -r WHY"
         elif not url:
             yield f"Review: git log -p ..{branch}   Merge: git merge {branch}"
-        deliver = "" if url else "   Pull request: jetpack deliver"
+        deliver = "" if url else "   Pull request: jetpack deliver --pr"
         yield f"Send a task back: jetpack reject ID -r COMMENTS{deliver}"
     elif repository:
         what = "merge" if "review" in report.to_approve.values() else "review or merge"

@@ -216,7 +216,8 @@ def _line(entry: Entry) -> str:
     judged = entry.judged
     heading = f"**{entry.id}:** {inert.span(entry.title)}"
     if judged and judged.size:
-        heading += f" ({size_words(judged.size)})"
+        summed = f", summed over {entry.landings} changes" if entry.landings > 1 else ""
+        heading += f" ({size_words(judged.size)}{summed})"
     if not (judged and judged.evidence):
         return f"{heading}\nNo verdict."
     verdict, detail = judged.evidence

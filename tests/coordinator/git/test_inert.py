@@ -42,6 +42,9 @@ def test_words_lose_what_a_forge_would_act_on_and_nothing_else(words, expected):
         ("my-package: add\na cart", "my-package: add a cart"),
         ("1. <b>`a`</b>", "`` 1. <b>`a`</b> ``"),
         ("see www.example.com", "`see www.example.com`"),
+        ("it changes `test_total`, and `<b>`", "it changes `test_total`, and `<b>`"),
+        ("a `b``<i>`", "``` a `b``<i>` ```"),
+        ("a `b` <i> `c", "`` a `b` <i> `c ``"),
         ("&#64;ada", "`&#64;ada`"),
     ],
 )

@@ -89,3 +89,11 @@ def test_the_planner_is_told_the_check_and_a_long_goal_reaches_the_brief_whole(c
     (tmp_path / "plan.md").write_text(f"{front_matter}# Loans\n- [ ] Renew\n")
     cli("load", "plan.md")
     assert cli("next", "--agent", "ada").out.count(goal) == 1
+
+
+def test_a_failure_that_repeats_is_quoted_once(jetpack, tasks):
+    tasks.create("Flops")
+    for _ in range(2):
+        jetpack.fail(jetpack.next("ada"), "the long output", timedelta(0))
+    brief = jetpack.next("ada").brief
+    assert (brief.count("the long output"), brief.count("**Failed:**")) == (1, 2)

@@ -25,7 +25,8 @@ def test_the_report_leads_with_decisions_and_quotes_only_where_there_is_doubt(ow
     in_order = [
         f"Needs you  1 task\n  {held}",
         "tests changed: it changes `test_total`",
-        "Its agent said: The test was wrong",
+        "Its agent said: Did it",
+        "The test was wrong",
         "2 tasks: 1 proved, 1 unproved",
         f"{sure}  Sure     proved    2 files +30 -4",
         f"{doubted}  Doubted  unproved  2 files +30 -4",
@@ -43,11 +44,12 @@ def test_the_report_leads_with_decisions_and_quotes_only_where_there_is_doubt(ow
     assert cli("show", own.data.tasks.create("New").id, "--json").json["evidence"] is None
 
 
-def test_a_held_changes_verdict_is_said_once(own, cli):
+def test_a_held_changes_verdict_is_said_once_and_apart_from_its_agents_words(own, cli):
     claim = own.claim(own.data.tasks.create("Held").id, "worker-1", gated=True)
-    propose_change(own, claim, verdict=Verdict.TESTS_CHANGED, shown="it drops a test")
-    own.await_review(claim, "It is in doubt (tests changed: it drops a test).")
-    assert cli("report").out.count("tests changed") == 1
+    propose_change(own, claim, verdict=Verdict.TESTS_CHANGED, shown="it drops a test", result="All tests pass.")
+    own.await_review(claim, "It is in doubt (tests changed: it drops a test).\n\nAll tests pass.")
+    shown = cli("report").out
+    assert (shown.count("tests changed"), shown.count("All tests"), "said: All tests" in shown) == (1, 1, True)
 
 
 def test_a_task_that_a_person_stopped_asks_no_question(own, cli):
