@@ -1,1 +1,4 @@
-"""A bad night: two runs land a plan, while their agents misbehave and they are killed. See docs/testing.md."""
+"""A bad night: two runs take a plan to a pull request while agents misbehave and the runs are killed.
+
+See docs/testing.md. `plan.py` scripts the night, `driver.py` plays it, and `referee/` judges it.
+"""

@@ -1,10 +1,27 @@
-# The project's check. During the night it takes a moment, and fails once for each task that is scripted to be flaky.
-if [ "$NIGHT" ]; then
-    sleep 0.1
-    # A check that read the task's variable would be about one task, and so could check no batch.
-    task=$(git log -1 --format="%(trailers:key=Jetpack-Task,valueonly)")
-    rm "$NIGHT/flaky/$task" 2>/dev/null && { echo "bad luck"; exit 1; }
+# The project's test tool. It loads the code, runs the tests and prints TAP. With tests/junit it also writes JUnit XML.
+passed=0 failed=0 cases=
+expect() {
+    eval "found=\$$1"
+    if [ "$found" = "$2" ]; then
+        passed=$((passed + 1))
+        cases="$cases<testcase name='$1'/>"
+    else
+        failed=$((failed + 1))
+        cases="$cases<testcase name='$1'><failure/></testcase>"
+        echo "not ok $failed - $1"
+    fi
+}
+
+read -r skipped <tests/skipped
+for file in tests/helpers/*.sh code/*/*.sh tests/*/*_test.sh; do
+    if [ -f "$file" ] && [ "$file" != "$skipped" ]; then
+        . "./$file"
+    fi
+done
+
+if [ -f tests/junit ] && [ "$JETPACK_JUNIT" ]; then
+    echo "<testsuite>$cases</testsuite>" >"$JETPACK_JUNIT"
 fi
-found=$(grep -rhE '^(BROKEN|<<<<<<<|>>>>>>>|takes )' parts shared)
-[ $? -le 1 ] || exit 2
-echo "$found" | awk 'NF && (!/^takes / || seen[$0]++) { print "wrong: " $0; wrong = 1 } END { exit wrong }'
+echo "# pass $passed"
+echo "# fail $failed"
+[ $failed = 0 ]

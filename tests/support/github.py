@@ -115,6 +115,8 @@ class GitHub:
         """Those to the API."""
         self.intercept = lambda request, respond: respond(request)
         """Replace it to spoil an answer of the API. With None for an answer, the connection is lost."""
+        self.intercept_git = self.intercept
+        """The same, for a fetch or a push."""
         self.routes = {
             "POST /graphql": self._graphql,
             "GET /user": lambda request: {"login": self.login},
@@ -172,7 +174,7 @@ class GitHub:
     def _respond(self, request):
         with self.lock:
             if ".git/" in request.path:
-                return git_response(request, self.folder, self.git_env)
+                return self.intercept_git(request, lambda it: git_response(it, self.folder, self.git_env))
             self.requests.append(request)
             return self.intercept(request, self._route)
 
