@@ -9,11 +9,12 @@ import tempfile
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import urlsplit
 
+from coordinator.git import inert
 from coordinator.git.repository import environment
+from coordinator.github import answers
+from coordinator.github.answers import Answer
 from coordinator.github.errors import GhError, NoGh, NotGitHub, NotLoggedIn, Offline, RateLimited, Unavailable
-from coordinator.secrets.masking import mask
 
 __all__ = ["Gh", "GhError", "NoGh", "NotGitHub", "NotLoggedIn", "Offline", "RateLimited", "Repo", "Unavailable"]
 __all__ += ["without_login"]
@@ -24,6 +25,8 @@ QUIET = {"GH_PROMPT_DISABLED": "1", "GH_NO_UPDATE_NOTIFIER": "1", "GIT_TERMINAL_
 # These would put colours, a pager or a trace of each request into what gh prints.
 NOISY = ("GH_FORCE_TTY", "CLICOLOR_FORCE", "GH_DEBUG", "DEBUG")
 LOGIN_VARIABLES = ("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
+ADDRESS = re.compile(r"https?://([^/]+)/([^/]+)/([^/]+)")
+NO_LOGIN = "gh is not logged in. Run: gh auth login"
 WRITING = ("admin", "maintain", "write")
 
 
@@ -39,7 +42,7 @@ FAILURES: tuple[tuple[str, type[GhError], str], ...] = (
         RateLimited,
         "GitHub's rate limit is reached. Try again later",
     ),
-    (r"HTTP 401|Bad credentials|gh auth login", NotLoggedIn, "gh is not logged in. Run: gh auth login"),
+    (r"HTTP 401|Bad credentials|gh auth login", NotLoggedIn, NO_LOGIN),
     (
         r"error connecting to|dial (tcp|unix)|connection (refused|reset)|no such host|network is unreachable"
         r"|i/o timeout|handshake timeout|deadline exceeded|\bEOF\b|stream error|HTTP 5\d\d|status code: 5\d\d"
@@ -58,9 +61,10 @@ class Repo(NamedTuple):
     @classmethod
     def at(cls, url: str) -> "Repo":
         """From the address of a repository, or of a pull request or an issue in it."""
-        parts = urlsplit(url)
-        owner, name = parts.path.strip("/").split("/")[:2]
-        return cls(parts.netloc, owner, name)
+        found = ADDRESS.match(url)
+        if not found:
+            raise GhError(f"gh gave {inert.visible(url)!r:.200} as the address of a repository")
+        return cls(*found.groups())
 
     @property
     def full_name(self) -> str:
@@ -110,16 +114,19 @@ class Gh:
             return output.read().decode(errors="replace")
 
     def json(self, *arguments: str, repo: Repo | None = None) -> Any:
-        return _values(self.run(*arguments, repo=repo))[0]
+        return json.loads(self.run(*arguments, repo=repo))
 
-    def pages(self, *arguments: str, repo: Repo) -> list[Any]:
+    def ask(self, *arguments: str, repo: Repo | None = None) -> Answer:
+        return answers.parse(self.run(*arguments, repo=repo))[0]
+
+    def pages(self, *arguments: str, repo: Repo) -> list[Answer]:
         """Each page of `gh api --paginate`. A new gh joins the pages of a list into one, and an old one does not."""
-        return _values(self.run("api", "--paginate", *arguments, repo=repo))
+        return answers.parse(self.run("api", "--paginate", *arguments, repo=repo))
 
     def repo(self, address: str | None = None) -> Repo:
         """The repository at a remote's address, or else the one that gh chooses here. It proves the login too."""
         which = [address] if address else []
-        return Repo.at(self.json("repo", "view", *which, "--json", "url")["url"])
+        return Repo.at(self.ask("repo", "view", *which, "--json", "url")["url"].word)
 
     def can_write(self, repo: Repo, login: str | None) -> bool:
         """False also where GitHub will not say."""
@@ -135,13 +142,13 @@ class Gh:
 
     def _ask_permission(self, repo: Repo, login: str) -> bool | None:
         try:
-            answer = self.json("api", f"repos/{repo.full_name}/collaborators/{login}/permission", repo=repo)
+            answer = self.ask("api", f"repos/{repo.full_name}/collaborators/{login}/permission", repo=repo)
         except GhError as error:
             if isinstance(error, Unavailable) or not re.search("HTTP 40[34]", error.said):
                 raise
             # GitHub tells only those who can write themselves. Anybody can see who owns the repository.
             return True if login.lower() == repo.owner.lower() else None
-        return answer.get("permission") in WRITING
+        return answer.get("permission").text in WRITING
 
 
 def without_login(variables: Mapping[str, str], granted: Collection[str] = ()) -> dict[str, str]:
@@ -150,25 +157,10 @@ def without_login(variables: Mapping[str, str], granted: Collection[str] = ()) -
 
 
 def _failure(arguments: tuple[str, ...], status: int, errors: str) -> GhError:
-    said = " ".join(mask(errors).split())[-500:]
+    said = " ".join(inert.visible(errors).split())[-500:]
     for pattern, kind, message in FAILURES:
         if re.search(pattern, said, re.IGNORECASE):
             return kind(f"{message} (gh said: {said})" if issubclass(kind, Unavailable) else message, said)
     if status == NOT_LOGGED_IN_STATUS:
-        return NotLoggedIn("gh is not logged in. Run: gh auth login", said)
+        return NotLoggedIn(NO_LOGIN, said)
     return GhError(f"gh {' '.join(arguments[:2])} failed: {said or f'exit {status}'}", said)
-
-
-def _values(text: str) -> list[Any]:
-    """The JSON values that follow one another in `text`. There is at least one."""
-    decoder = json.JSONDecoder()
-    values: list[Any] = []
-    rest = text.strip()
-    while rest or not values:
-        try:
-            value, end = decoder.raw_decode(rest)
-        except ValueError:
-            raise GhError(f"gh did not answer with JSON: {mask(rest)[:200]!r}") from None
-        values.append(value)
-        rest = rest[end:].lstrip()
-    return values

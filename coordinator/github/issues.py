@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from coordinator.github.answers import Answer
 from coordinator.github.errors import GhError, Unavailable
 from coordinator.github.gh import Gh, Repo
 
@@ -50,7 +52,7 @@ class IssueReader:
         self._gh = gh
         self.repo = repo
         self._fields = f"{FIELDS},{NEWER_FIELDS}"
-        self._rows: dict[int, dict[str, Any] | None] = {}
+        self._rows: dict[int, Answer | None] = {}
         self._issues: dict[int, Issue] = {}
 
     def has(self, link: Link) -> bool:
@@ -63,17 +65,17 @@ class IssueReader:
     def labelled(self, label: str) -> list[int]:
         """The numbers of the open issues that have a label."""
         quoted = '"' + label.replace('"', '""') + '"'  # gh reads the option as a row of CSV.
-        rows = self._ask("list", "--state", "open", "--label", quoted, "-L", str(MOST_FOUND))
+        rows = list(self._ask("list", "--state", "open", "--label", quoted, "-L", str(MOST_FOUND)))
         if len(rows) >= MOST_FOUND:
-            rows = self._ask("list", "--state", "open", "-L", str(MOST_OPEN))
-        self._rows |= {row["number"]: row for row in rows}
-        return sorted({row["number"] for row in rows if row["state"] == "OPEN" and has_label(_labels(row), label)})
+            rows = list(self._ask("list", "--state", "open", "-L", str(MOST_OPEN)))
+        self._rows |= {row["number"].number: row for row in rows}
+        return sorted({row["number"].number for row in rows if _is_open(row) and has_label(_labels(row), label)})
 
     def read(self, number: int) -> Issue | None:
         """None if it does not exist, is a pull request, or has been moved to another repository."""
         if number not in self._issues:
             row = self._row(number)
-            if not row or row["number"] != number or not self._is_here(row["url"]):
+            if row is None or row["number"].number != number or not self._is_here(row["url"].word):
                 return None
             self._issues[number] = self._issue(row)
         return self._issues[number]
@@ -81,77 +83,81 @@ class IssueReader:
     def _is_here(self, url: str) -> bool:
         return url.rpartition("/")[0].endswith("/issues") and self.has(Link(Repo.at(url), 0, True))
 
-    def _row(self, number: int) -> dict[str, Any] | None:
+    def _row(self, number: int) -> Answer | None:
         if number not in self._rows:
-            try:
+            self._rows[number] = None
+            with _unless_missing():
                 self._rows[number] = self._ask("view", str(number))
-            except GhError as error:
-                if isinstance(error, Unavailable) or not MISSING.search(error.said):
-                    raise
-                self._rows[number] = None
         return self._rows[number]
 
-    def _ask(self, *arguments: str) -> Any:
+    def _ask(self, *arguments: str) -> Answer:
         try:
-            return self._gh.json("issue", *arguments, "-R", self.repo.full_name, "--json", self._fields, repo=self.repo)
+            return self._gh.ask("issue", *arguments, "-R", self.repo.full_name, "--json", self._fields, repo=self.repo)
         except GhError as error:
             if self._fields == FIELDS or not LACKS_FIELD.search(error.said):
                 raise
         self._fields = FIELDS
         return self._ask(*arguments)
 
-    def _issue(self, row: dict[str, Any]) -> Issue:
+    def _issue(self, row: Answer) -> Issue:
         return Issue(
-            number=row["number"],
-            title=row["title"] or "",
-            body=row["body"] or "",
-            url=row["url"],
-            author=_login(row["author"]),
+            number=row["number"].number,
+            title=row.get("title").text,
+            body=row.get("body").text,
+            url=row["url"].word,
+            author=_login(row.get("author")),
             state=self._state(row),
             labels=_labels(row),
             children=list(self._links(row, "subIssues")),
             blockers=list(self._links(row, "blockedBy")),
         )
 
-    def _state(self, row: dict[str, Any]) -> State:
-        if row["state"] == "OPEN":
+    def _state(self, row: Answer) -> State:
+        if _is_open(row):
             return State.OPEN
         if "stateReason" in row:
-            reason = row["stateReason"]
+            reason = row.get("stateReason")
         else:
-            reason = self._gh.json("api", self._path(row), repo=self.repo).get("state_reason")
-        return State.GIVEN_UP if (reason or "").upper() in ("NOT_PLANNED", "DUPLICATE") else State.DONE
+            reason = self._gh.ask("api", self._path(row), repo=self.repo).get("state_reason")
+        return State.GIVEN_UP if reason.text.upper() in ("NOT_PLANNED", "DUPLICATE") else State.DONE
 
-    def _links(self, row: dict[str, Any], field: str) -> Iterator[Link]:
+    def _links(self, row: Answer, field: str) -> Iterator[Link]:
         given = row.get(field)
-        if given and given["totalCount"] <= len(given["nodes"] or ()):
-            nodes = given["nodes"] or ()
-        else:
-            nodes = self._all(f"{self._path(row)}/{REST_OF_LINKS[field]}")
-        for node in filter(None, nodes):  # One in a repository that the user cannot see is null.
-            yield Link(Repo.at(node.get("html_url") or node["url"]), node["number"], node["state"].upper() == "OPEN")
+        nodes = list(given.get("nodes"))
+        if not given or given["totalCount"].number > len(nodes):
+            with _unless_missing():  # The host does not have this kind of link.
+                pages = self._gh.pages(f"{self._path(row)}/{REST_OF_LINKS[field]}", repo=self.repo)
+                nodes = [node for page in pages for node in page]
+        for node in nodes:
+            url = node.get("html_url") or node["url"]
+            yield Link(Repo.at(url.word), node["number"].number, _is_open(node))
 
-    def _all(self, path: str) -> list[dict[str, Any]]:
-        try:
-            return [node for page in self._gh.pages(path, repo=self.repo) for node in page]
-        except GhError as error:
-            if isinstance(error, Unavailable) or not MISSING.search(error.said):
-                raise
-            return []  # The host does not have this kind of link.
-
-    def _path(self, row: dict[str, Any]) -> str:
-        return f"repos/{self.repo.full_name}/issues/{row['number']}"
+    def _path(self, row: Answer) -> str:
+        return f"repos/{self.repo.full_name}/issues/{row['number'].number}"
 
 
 def has_label(labels: list[str], label: str) -> bool:
     return label.casefold() in map(str.casefold, labels)
 
 
-def _labels(row: dict[str, Any]) -> list[str]:
-    return [label["name"] for label in row["labels"] or ()]
+@contextmanager
+def _unless_missing() -> Iterator[None]:
+    try:
+        yield
+    except GhError as error:
+        if isinstance(error, Unavailable) or not MISSING.search(error.said):
+            raise
 
 
-def _login(author: dict[str, Any] | None) -> str | None:
-    if not author or author.get("is_bot"):
+def _is_open(row: Answer) -> bool:
+    return row["state"].word.upper() == "OPEN"
+
+
+def _labels(row: Answer) -> list[str]:
+    return [label["name"].text for label in row.get("labels")]
+
+
+def _login(author: Answer) -> str | None:
+    if author.get("is_bot") or not author.get("login"):
         return None
-    return author.get("login") or None
+    return author["login"].word

@@ -2,9 +2,7 @@
 
 import re
 
-from coordinator.git.inert import UNSEEN
-from coordinator.secrets.masking import mask
-from coordinator.secrets.terminal import as_shown
+from coordinator.git import inert
 
 MOST_CHARACTERS = 8000
 LONGEST_LINE = 400
@@ -12,7 +10,7 @@ LAST_LINES = 40
 BEFORE_SIGN, AFTER_SIGN = 2, 6
 GAP = "[…]"
 # `gh run view` puts the job and the step before the time that the runner writes.
-LEAD = re.compile(r"^(?:[^\t]*\t[^\t]*\t)?\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ?")
+LEAD = re.compile(r"(?m)^(?:[^\t\n]*\t[^\t\n]*\t)?\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ?")
 STEP = "##[group]Run "
 ERROR = "##[error]"
 FOLDING = re.compile(r"^##\[(?:end)?group\]")
@@ -27,12 +25,13 @@ NO_SIGN = re.compile(r"(?i)\b(?:passed|ok)\s*(?:\[ *\d+%\])?$|^\s*(?:[✓✔]|ok
 
 def plain(text: str) -> str:
     """Others' text without terminal codes, hidden characters or secrets."""
-    return mask(UNSEEN.sub("", as_shown(SPELT_COLOUR.sub("", text.replace("\r\n", "\n")))))
+    return inert.visible(SPELT_COLOUR.sub("", text))
 
 
 def excerpt(log: str) -> str:
     """The command of the step that failed, its end, and the lines around its errors, earliest first."""
-    lines = _failed_steps([LEAD.sub("", line) for line in plain(log).split("\n")])
+    log = plain(LEAD.sub("", log))  # In this order, or the leads would keep the lines of a private key apart.
+    lines = _failed_steps(log.split("\n"))
     lines = [_shortened(FOLDING.sub("", line).rstrip()) for line in lines]
     lines = [line for line in lines if line]
     backwards = range(len(lines) - 1, -1, -1)

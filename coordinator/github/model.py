@@ -3,6 +3,8 @@
 from enum import StrEnum
 from typing import Literal, NamedTuple
 
+PullState = Literal["open", "merged", "closed"]
+
 
 class Result(StrEnum):
     """In the order in which they count, where a check has run more than once on a commit."""
@@ -68,7 +70,7 @@ class Thread(NamedTuple):
 
 
 class Overview(NamedTuple):
-    state: Literal["open", "merged", "closed"]
+    state: PullState
     head: str
     merging: Merging = Merging.POSSIBLE
     reviews: tuple[Review, ...] = ()

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any
 
+from coordinator.github.answers import Answer
 from coordinator.github.errors import GhError, NotLoggedIn, Unavailable
 from coordinator.github.gh import Gh, Repo
-from coordinator.github.model import Check, Comment, Merging, Overview, Result, Review, Thread
+from coordinator.github.model import Check, Comment, Merging, Overview, PullState, Result, Review, Thread
 
 MOST_LOG_BYTES = 2 * 2**20
 THREADS = """query($o:String!,$r:String!,$n:Int!,$endCursor:String){
@@ -24,6 +24,7 @@ RESULTS = {
     **dict.fromkeys(("cancelled", "action_required", "stale", "cancel"), Result.HALTED),
     **dict.fromkeys(("skipped", "neutral", "skipping"), Result.SKIPPED),
 }
+STATES: dict[str, PullState] = {"OPEN": "open", "MERGED": "merged", "CLOSED": "closed"}
 MERGING = {"DIRTY": Merging.CONFLICTS, "BEHIND": Merging.BEHIND, "BLOCKED": Merging.BLOCKED}
 
 
@@ -40,23 +41,18 @@ class Pull:
 
     def overview(self) -> Overview:
         fields = "state,headRefOid,mergeable,mergeStateStatus,reviews,comments"
-        found = self._gh.json("pr", "view", *self._which, "--json", fields, repo=self._repo)
-        merging = MERGING.get(found.get("mergeStateStatus"), Merging.POSSIBLE)
-        if found.get("mergeable") == "CONFLICTING":
-            merging = Merging.CONFLICTS
-        elif found.get("mergeable") == "UNKNOWN":
-            merging = Merging.UNKNOWN
-        reviews = tuple(Review(self._comment(it), it["state"]) for it in _shown(found.get("reviews")))
+        found = self._gh.ask("pr", "view", *self._which, "--json", fields, repo=self._repo)
+        reviews = tuple(Review(self._comment(it), it["state"].word) for it in _shown(found.get("reviews")))
         comments = tuple(map(self._comment, _shown(found.get("comments"))))
-        return Overview(found["state"].lower(), found["headRefOid"], merging, reviews, comments)
+        return Overview(state_of(found), found["headRefOid"].word, _merging(found), reviews, comments)
 
-    def _comment(self, node: Any) -> Comment:
-        author = node.get("author") or {}
-        login = author.get("login") or None
-        if author.get("__typename") == "Bot":  # A person may have the same name.
+    def _comment(self, node: Answer) -> Comment:
+        author = node.get("author")
+        login = author.get("login").text or None
+        if author.get("__typename").text == "Bot":  # A person may have the same name.
             login = f"{login}[bot]"
-        is_mine = bool(node.get("viewerDidAuthor"))
-        return Comment(node["id"], login, node.get("body") or "", node.get("url") or self._url, is_mine)
+        url = node["url"].word if node.get("url") else self._url
+        return Comment(node["id"].word, login, node.get("body").text, url, bool(node.get("viewerDidAuthor")))
 
     def threads(self) -> list[Thread]:
         repo = self._repo
@@ -65,27 +61,27 @@ class Pull:
         lists = (page["data"]["repository"]["pullRequest"]["reviewThreads"]["nodes"] for page in pages)
         return [self._thread(node) for nodes in lists for node in nodes]
 
-    def _thread(self, node: Any) -> Thread:
+    def _thread(self, node: Answer) -> Thread:
         first, last = node.get("startLine"), node.get("line")
         if not last:
             first, last = node.get("originalStartLine"), node.get("originalLine")
-        comments = node["comments"]["nodes"]
+        comments = list(node["comments"]["nodes"])
         return Thread(
-            node["id"],
-            node["path"],
+            node["id"].word,
+            node["path"].text,
             tuple(map(self._comment, _shown(comments))),
-            lines=(first or last, last) if last else None,
-            is_resolved=node["isResolved"],
+            lines=((first or last).number, last.number) if last else None,
+            is_resolved=bool(node["isResolved"]),
             is_outdated=bool(node.get("isOutdated")),
-            hunk=(comments and comments[0].get("diffHunk")) or "",
-            is_cut=node["comments"]["totalCount"] > len(comments),
+            hunk=comments[0].get("diffHunk").text if comments else "",
+            is_cut=node["comments"]["totalCount"].number > len(comments),
         )
 
     def checks(self, head: str) -> list[Check]:
         """Those of its last commit, one of each name."""
         fields = "name,state,bucket,link,workflow,description"
         try:
-            rows = self._gh.json("pr", "checks", *self._which, "--json", fields, repo=self._repo)
+            rows = self._gh.ask("pr", "checks", *self._which, "--json", fields, repo=self._repo)
         except GhError as error:
             if "no checks reported" in error.said:
                 return []
@@ -105,18 +101,17 @@ class Pull:
 
     def _runs(self, commit: str) -> Iterator[Check]:
         for run in self._listed(f"{commit}/check-runs", "check_runs"):
-            yield Check(run["name"], _result(run.get("conclusion")), link=run.get("html_url") or "")
+            yield Check(run["name"].text, _result(run.get("conclusion")), link=run.get("html_url").text)
 
     def _statuses(self, commit: str) -> Iterator[Check]:
         """A CI other than Actions may report these, and not runs."""
         for it in self._listed(f"{commit}/status", "statuses"):
-            yield Check(
-                it["context"], _result(it["state"]), "", it.get("target_url") or "", it.get("description") or ""
-            )
+            link, description = it.get("target_url").text, it.get("description").text
+            yield Check(it["context"].text, _result(it["state"]), link=link, description=description)
 
-    def _listed(self, path: str, key: str) -> list[Any]:
+    def _listed(self, path: str, key: str) -> list[Answer]:
         pages = self._gh.pages(f"repos/{self._repo.full_name}/commits/{path}", repo=self._repo)
-        return [row for page in pages for row in page.get(key) or []]
+        return [row for page in pages for row in page.get(key)]
 
     def log(self, check: Check) -> str | None:
         """The end of the log of a job of Actions, if GitHub has it."""
@@ -150,20 +145,36 @@ def job_of(check: Check) -> str | None:
     return found[1] if found else None
 
 
-def _shown(nodes: Iterable[Any] | None) -> list[Any]:
+def state_of(pull: Answer) -> PullState:
+    state = pull["state"]
+    if state.text not in STATES:
+        state.refuse("that of a pull request")
+    return STATES[state.text]
+
+
+def _merging(pull: Answer) -> Merging:
+    mergeable = pull.get("mergeable").text
+    if mergeable == "CONFLICTING":
+        return Merging.CONFLICTS
+    if mergeable == "UNKNOWN":
+        return Merging.UNKNOWN
+    return MERGING.get(pull.get("mergeStateStatus").text, Merging.POSSIBLE)
+
+
+def _shown(nodes: Iterable[Answer]) -> list[Answer]:
     """Leaves out drafts, and what a maintainer has hidden."""
-    return [node for node in nodes or () if node.get("state") != "PENDING" and not node.get("isMinimized")]
+    return [node for node in nodes if node.get("state").text != "PENDING" and not node.get("isMinimized")]
 
 
-def _result(word: str | None) -> Result:
-    return RESULTS.get((word or "").lower(), Result.PENDING)
+def _result(word: Answer) -> Result:
+    return RESULTS.get(word.text.lower(), Result.PENDING)
 
 
-def _check(row: Any) -> Check:
+def _check(row: Answer) -> Check:
     result = _result(row.get("state"))
     if result is Result.PENDING:
         result = _result(row.get("bucket"))
-    return Check(row["name"], result, *(row.get(name) or "" for name in ("workflow", "link", "description")))
+    return Check(row["name"].text, result, *(row.get(name).text for name in ("workflow", "link", "description")))
 
 
 def _distinct(checks: Iterable[Check]) -> list[Check]:
