@@ -60,9 +60,10 @@ def unexplained(places: Places) -> Iterator[Doubt]:
 def _lines_to_look_at(places: Places) -> list[int]:
     """Most brackets are an item's own box or markers, and have left its title."""
     outline = places.outline
-    plain = {node.start for node in places.draft.nodes if "[" not in node.label.title and node.kind != "row"}
-    found = {line for line, text in enumerate(outline.lines) if line not in plain and "[" in text}
-    return sorted(found.union(places.lines_with(_PARTS)) - outline.quoted)
+    found = {line for line, text in enumerate(outline.lines) if "[" in text}
+    if found:
+        found -= {node.start for node in places.draft.nodes if "[" not in node.label.title and node.kind != "row"}
+    return sorted(found.union(places.lines_with(_PARTS)) - outline.quoted - outline.unfilled)
 
 
 def _is_unread(places: Places, line: int, node: Node, holder: int | None) -> bool:

@@ -12,6 +12,7 @@ from markdown_it.token import Token
 from planloader.limits import MAX_ITEMS, MAX_LIST_LINES, MAX_TITLE_CHARACTERS
 from planloader.plan import Note, PlanError
 from planloader.syntax.blocks import BULLET, COLOUR_CODE, read_blocks
+from planloader.syntax.boxes import LEADING_BOX
 from planloader.syntax.front_matter import FrontMatter, read_front_matter
 from planloader.syntax.labels import Label, read_label, stem
 from planloader.syntax.markers import ends_in_marker
@@ -87,6 +88,8 @@ class Outline:
     """The `literal` lines that are in a code fence or a comment, and not just indented."""
     omitted: set[int] = field(default_factory=set)
     """Lines that belong in no description."""
+    unfilled: set[int] = field(default_factory=set)
+    """Lines with a bullet or a box and nothing else, which are passed over."""
     warnings: list[Note] = field(default_factory=list)
     doubts: list[Note] = field(default_factory=list)
     """Text that may hold tasks, and could not be read."""
@@ -242,7 +245,12 @@ class _TreeBuilder:
         if end > body:
             text, wrapped = _unwrap(text, self.outline.lines[body:end])
             body += wrapped
-        item = Node("item", text, read_label(text, exact=self.outline.exact), indent, start, body, end)
+        label = read_label(text, exact=self.outline.exact)
+        if not (label.text or label.markers or label.errors):
+            self.outline.unfilled.add(start)
+            self.outline.omitted.update(range(start, body))
+            return
+        item = Node("item", text, label, indent, start, body, end)
         if len(token.markup) > 1:
             item.ordinal = token.markup[:-1]
         self.open = self._add(item)
@@ -345,6 +353,8 @@ def _unwrap(first: str, following: list[str]) -> tuple[str, int]:
 
 
 def _wraps(line: str, following: str, boxed: bool) -> bool:
+    if not line or (boxed and LEADING_BOX.fullmatch(line)):
+        return True
     if ends_in_marker(following):
         return following.startswith("[") or not ends_in_marker(line)
     if ends_in_marker(line) or _OWN_LINE.match(following):

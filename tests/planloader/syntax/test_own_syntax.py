@@ -252,6 +252,20 @@ def test_nothing_is_lost_silently(text, advice):
     assert advice in warning.message
 
 
+@pytest.mark.parametrize("empty", ["-", "* ", "- [ ]", "- [x] ", "2.", "- <!-- more? -->", "  - [ ]", "-\n-"])
+@pytest.mark.parametrize("bullet", ["-", "- [ ]"])
+def test_an_empty_bullet_is_passed_over(bullet, empty):
+    plan = parse_plan(f"# Garden\n{empty}\n{bullet} Dig\n{empty}\n{bullet} Plant\n{empty}")
+    assert [(it.title, it.description, it.done) for it in plan.leaves] == [("Dig", "", False), ("Plant", "", False)]
+    assert (plan.warnings, plan.task_doubts, plan.items[0].description) == ([], [], "")
+
+
+@pytest.mark.parametrize("below", ["Dig", "- [ ] Dig"])
+@pytest.mark.parametrize("empty", ["-", "- [ ]"])
+def test_what_is_below_an_empty_bullet_is_not_lost(empty, below):
+    assert [it.title for it in parse_plan(f"- [ ] Plan\n{empty}\n  {below}").leaves] == ["Plan", "Dig"]
+
+
 def test_every_error_is_reported_at_once():
     found = problems("""
         - Twin [id: a] [priority: soon]
