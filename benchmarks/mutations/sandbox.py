@@ -143,17 +143,17 @@ BY_TEST = {
         ("warm: stale products stay", "if Risk.STALE in risks.values():", "if False:"),
     ],
     "test_only_added_files_and_edited_sources_are_left_to_the_build": [
-        ("warm: a new header is left to the build", "if steers_build(path) or change", "if change"),
+        ("warm: a new header is left to the build", "if steers_build(path):", "if False:"),
         (
             "warm: a deleted source is left to the build",
-            "steers_build(path) or change.new.mode == ABSENT",
-            "steers_build(path)",
+            "if not (change.old.is_file and change.new.is_file):  # It",
+            "if False:  # It",
         ),
-        ("warm: a script that the check names is a source", " or _is_named(path, commands):", ":"),
+        ("warm: a script that the check names is a source", "if _is_named(path, commands):", "if False:"),
     ],
     "test_other_flags_an_included_source_and_a_delivery_are_built_from_cold": [
         ("warm: an included source is overlooked", "if risk is Risk.IF_INCLUDED]", "if False]"),
-        ("warm: a delivery uses products", '"cold" if self._from_cold else "check"', '"check"'),
+        ("warm: a delivery uses products", "self._from_cold = from_cold", "self._from_cold = False"),
         ("warm: a check with other flags uses products", ' or bool(SETS_FLAGS.search(command or ""))', ""),
         ("warm: another environment uses products", "record.conditions == self._conditions()", "True"),
     ],
@@ -184,13 +184,12 @@ BY_TEST = {
         ("warm: a secret counts as a product", "if is_secret(path) or ignored", "if ignored"),
     ],
     "test_a_job_finds_the_products_and_packages_of_the_last_and_nothing_else": [
-        (
-            "warm: untracked files stay",
-            "        if path not in partly_kept:\n            remove(clone.path / path)",
-            "        if path not in partly_kept:\n            pass",
-        ),
         ("warm: a nested repository stays", "leftovers.tidy_tracked_folders(self.clone, commit, record.began)", "pass"),
         ("warm: a daemon with no sandbox lives on", "if self._unconfined_since:", "if False:"),
+    ],
+    "test_a_check_has_the_commit_that_lands_and_of_earlier_checks_only_what_setup_made": [
+        ("warm: untracked files stay", "remove(clone.path / path)", "pass"),
+        ("warm: a check's ignored files stay", "if facts.st_ctime_ns > limits.anything and", "if False and"),
     ],
     "test_packages_stay_until_anything_in_them_changes": [
         (

@@ -112,11 +112,13 @@ def steers_build(path: str) -> bool:
 def risk(change: FileChange, built_stems: Collection[str], commands: Sequence[str]) -> Risk:
     """Whether products that were built before this change could be taken for current after it."""
     path = change.path
-    if steers_build(path) or change.new.mode == ABSENT:
+    if steers_build(path):
         return Risk.STALE
     if change.old.mode == ABSENT:
         return Risk.NONE
-    if not (change.old.is_file and change.new.is_file) or _is_named(path, commands):
+    if not (change.old.is_file and change.new.is_file):  # It is deleted, or a link.
+        return Risk.STALE
+    if _is_named(path, commands):
         return Risk.STALE
     if suffix(path) in C_SOURCES:
         return Risk.IF_INCLUDED if stem(path) in built_stems else Risk.STALE

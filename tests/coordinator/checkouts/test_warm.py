@@ -91,8 +91,9 @@ def test_nothing_is_kept_of_a_change_that_does_not_land(check, project, ending):
     verify = f"{BUILD}; mkdir -p build; ls build; [ ! -e plant.md ] || {{ touch build/planted.o; sh plant.md; }}"
     check(SOURCES, verify)
     check({"a.c": "2\n", "plant.md": "false" if ending == "fails" else "true"}, verify)
-    project.git("reset", "-q", "--hard", "HEAD~")
-    assert check({}, verify) == "a.c"
+    if ending != "fails":
+        project.git("reset", "-q", "--hard", "HEAD~")
+    assert check({"plant.md": "true"}, verify) == "a.c"
 
 
 @pytest.mark.long
