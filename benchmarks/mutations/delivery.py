@@ -72,8 +72,8 @@ CONTENTS = {
     "test_rejected_code_is_left_out_and_a_task_done_twice_is_one_commit": [
         (
             "delivery: rejected code is in it",
-            'elif stored.items[change.task].status == "completed" or (',
-            "elif True or (",
+            'elif stored.items[change.task].status == "completed":',
+            "elif True:",
         ),
         ("delivery: a task done twice is two commits", "if len(by_owner) == len(new) or not as_landed:", "if True:"),
     ],

@@ -110,10 +110,7 @@ def _from_store(tx: Transaction, root: str | None, since: datetime | None, repos
     awaited = {it.task.id: review.awaited(it.task, latest.get(it.task.id)) for it in state.needs_person}
     to_approve = {task_id: what for task_id, what in awaited.items() if what}
     done = [task for task in listing.listing(tx, root, ["completed"], item_type="task") if is_recent(task.closed_at)]
-    by_plan = defaultdict(list)
-    for attempt in made:
-        if "." in attempt.task_id:
-            by_plan[validation.root_of(attempt.task_id)].append(attempt)
+    by_plan = _by_plan(made)
     by_task = usage_by_task(made)
     flagged = flags.current(tx, root, records, to_approve, is_recent)
     doubted = {*awaited, *(flag.id for flag in flagged if flag.kind not in doubts.NO_DOUBT)}
@@ -121,9 +118,7 @@ def _from_store(tx: Transaction, root: str | None, since: datetime | None, repos
     listed = [*with_changes, *done, *(stuck.task for stuck in state.needs_person)]
     audited = [audit for audit in audits.of(tx, root) if not audit.group]
     paid = [audit for audit in audited if is_recent(audit.seen_at)]
-    usage_by_plan = {plan: Usage.total(attempt.usage for attempt in own) for plan, own in by_plan.items()}
-    for audit in paid:
-        usage_by_plan[audit.plan] = Usage.total([usage_by_plan.get(audit.plan, Usage()), audit.usage])
+    usage_by_plan = _usage_by_plan(by_plan, paid)
     last_audits = {audit.plan: audit for audit in audited}.values()
     return Report(
         completed=sorted(done, key=lambda task: task.closed_at or task.updated_at),
@@ -133,7 +128,7 @@ def _from_store(tx: Transaction, root: str | None, since: datetime | None, repos
         usage=Usage.total([*by_task.values(), *(audit.usage for audit in paid)]),
         by_task=by_task,
         by_plan=usage_by_plan,
-        seconds_by_plan={plan: _seconds(by_plan[plan], tx.now) for plan in usage_by_plan},
+        seconds_by_plan={plan: _seconds(by_plan.get(plan, []), tx.now) for plan in usage_by_plan},
         unpriced=len([it for it in made if it.preset and it.ended_at and it.cost_usd is None]),
         counts=state.counts,
         branch=records.branch() or next((it.branch for it in reversed(every) if it.branch), None),
@@ -143,6 +138,23 @@ def _from_store(tx: Transaction, root: str | None, since: datetime | None, repos
         run=runs.latest(tx, root, repository),
         audits=[audit for audit in last_audits if is_recent(audit.seen_at) or not audit.is_concluded],
     )
+
+
+def _by_plan(made: Sequence[Attempt]) -> dict[str, list[Attempt]]:
+    """Without those at tasks that are in no plan."""
+    found = defaultdict(list)
+    for attempt in made:
+        plan = validation.root_of(attempt.task_id)
+        if plan != attempt.task_id:
+            found[plan].append(attempt)
+    return found
+
+
+def _usage_by_plan(by_plan: dict[str, list[Attempt]], paid: Sequence[Audit]) -> dict[str, Usage]:
+    spent = {plan: [attempt.usage for attempt in own] for plan, own in by_plan.items()}
+    for audit in paid:
+        spent.setdefault(audit.plan, []).append(audit.usage)
+    return {plan: Usage.total(usages) for plan, usages in spent.items()}
 
 
 def _judged(

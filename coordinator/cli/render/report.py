@@ -40,7 +40,8 @@ def report_lines(
     report: Report, repository: Repository | None, *, whole: bool = False, with_ending: bool = True
 ) -> Iterator[str]:
     """A run that prints its own report has said how it ended, and lists only the tasks that it has completed."""
-    waiting, plans = (None, None) if whole else (MOST_WAITING, MOST_PLANS)
+    waiting = None if whole else MOST_WAITING
+    plans = None if whole else MOST_PLANS
     run = report.run
     if run and with_ending and went_wrong(run):
         yield from _last_run(run)

@@ -16,6 +16,8 @@ from datalayer.tasks import changes, rows
 
 
 class Stored(NamedTuple):
+    """What the store had as the delivery began."""
+
     named: Task | None
     """The plan or the group that was asked for."""
     items: dict[str, Task]
@@ -35,7 +37,7 @@ class Stored(NamedTuple):
         return {id for id, item in self.items.items() if item.claimable and not item.closed}
 
     def landed_roots(self, branch: str) -> list[str]:
-        """Those whose work landed last come first."""
+        """The plans and lone tasks with work on the branch, the latest first."""
         landed = [change for change in self.changes.values() if change.landed_as and change.branch == branch]
         landed.sort(key=lambda change: (change.landed_at, change.id), reverse=True)
         return list(dict.fromkeys(validation.root_of(change.task) for change in landed))
@@ -44,7 +46,9 @@ class Stored(NamedTuple):
 class Scope(NamedTuple):
     stored: Stored
     ids: Collection[str]
+    """The plans, groups and lone tasks that it is for."""
     request: PullRequest | None
+    """The open one that it adds to."""
 
     def covers(self, task_id: str) -> bool:
         return any(id in self.ids for id in self.stored.around(task_id))
@@ -67,6 +71,7 @@ def choose(stored: Stored, branch: str, requests: Sequence[PullRequest], head: s
         return next((by_item[id] for id in stored.around(item_id) if id in by_item), None)
 
     def sharing(request: PullRequest | None) -> set[str]:
+        """All the items that a pull request is for."""
         return {id for id, other in by_item.items() if request and other.name == request.name}
 
     request = next((it for it in by_item.values() if it.head == head), None)
@@ -77,7 +82,9 @@ def choose(stored: Stored, branch: str, requests: Sequence[PullRequest], head: s
     free = {root for root in roots if not request_of(root)}
     if request:
         return Scope(stored, free | sharing(request), request)
-    # Tasks in no plan join the work that landed last before them.
+    # Tasks in no plan join the pull request of the plan whose work landed last, if that has one.
     loose = {root for root in free if stored.items[root].claimable}
     request = next((request_of(root) for root in roots if root not in loose), None)
-    return Scope(stored, loose | sharing(request) if request else free, request)
+    if request:
+        return Scope(stored, loose | sharing(request), request)
+    return Scope(stored, free, None)

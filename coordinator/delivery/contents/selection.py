@@ -21,65 +21,82 @@ class Selection(NamedTuple):
     """Each with its task. One that a person put on the branch stands for itself."""
     left_out: list[Commit]
     merges: list[Commit]
-    """All that brought something in, whether or not they have a second parent."""
+    """The commits that brought in the base, or what others had added to this delivery."""
     keys: set[str]
-    """Of all that the delivered branch will have, old and new."""
+    """The keys of all that the delivered branch will have, old and new."""
     tasks: list[Task]
-    """The same, as tasks."""
+    """The tasks whose code it will have."""
     undelivered: set[str]
+    """The tasks whose code has landed, or is tests that wait, and is not in it."""
     notes: list[str]
 
 
 class Known(NamedTuple):
-    """About the delivered branch."""
+    """What is known of the delivered branch."""
 
     keys: set[str]
+    """The keys of the work that it has already."""
     names: Collection[str]
     """Its own, here and on the remote, if the delivery goes on from it."""
     earlier_names: Collection[str]
     """Those of the branches that this work was delivered to before."""
 
 
+class _Sorted(NamedTuple):
+    chosen: list[tuple[str, Commit]]
+    left_out: list[Commit]
+    merges: list[Commit]
+    reopened: dict[str, Change]
+    """The last change of each task that is left out because it is no longer completed."""
+
+
 def select(repository: Repository, scope: Scope, ours: Own, known: Known) -> Selection:
-    stored = scope.stored
-    chosen: list[tuple[str, Commit]] = []
-    left_out: list[Commit] = []
-    open_work: dict[str, Change] = {}
-    merges = list(ours.merges)
-    for commit in ours.commits:
-        change = stored.changes.get(merged.key(commit))
-        added = incoming.added_by(commit)
-        if added and added.name in known.names:
-            merges.append(commit)
-        elif merged.key(commit) in known.keys or not commit.parent:
-            continue
-        elif added and added.name not in known.earlier_names:
-            left_out.append(commit)
-        elif added or not commit.trailers(commits.ATTEMPT):
-            chosen.append((commit.id, commit))
-        elif not (change and scope.covers(change.task)):
-            left_out.append(commit)
-        # A revert is delivered by itself if the base or the delivered branch has the code that it takes out.
-        elif stored.items[change.task].status == "completed" or (
-            change.kind is Kind.REVERT and change.task not in open_work
-        ):
-            chosen.append((change.task, commit))
-        else:
-            left_out.append(commit)
-            open_work[change.task] = change
-    strays = _about_other_work(repository, ours.commits, left_out, [it for id, it in chosen if id == it.id])
-    chosen = [(id, commit) for id, commit in chosen if commit.id not in strays]
-    out = strays | {commit.id for commit in left_out}
+    chosen, left_out, merges, reopened = _sort(scope, ours, known)
+    by_people = [commit for owner, commit in chosen if owner == commit.id]
+    out = _about_other_work(repository, ours.commits, left_out, by_people) | {commit.id for commit in left_out}
+    chosen = [(owner, commit) for owner, commit in chosen if commit.id not in out]
     left_out = [commit for commit in ours.commits if commit.id in out]
+
     keys = known.keys | {merged.key(commit) for _, commit in chosen}
     # What was mended in a merge may be for work that is left out, and is then still to be delivered.
     keys |= {merged.key(commit) for commit in merges if not left_out or incoming.added_by(commit)}
     reverted = _reverted_by_hand(scope, [commit for commit in ours.commits if commit.id not in out])
     tasks = [task for task in _tasks(scope, keys.union(map(merged.key, merges))) if task.id not in reverted]
-    absent = {stored.changes[name].task for name in map(merged.key, left_out) if name in stored.changes}
-    notes = _notes(scope, open_work, left_out, reverted, tasks)
-    undelivered = (absent | reverted | with_waiting_tests(scope)) - {task.id for task in tasks}
+    undelivered = (_tasks_of(scope, left_out) | reverted | with_waiting_tests(scope)) - {task.id for task in tasks}
+    notes = _notes(scope, reopened, left_out, reverted, tasks)
     return Selection(chosen, left_out, merges, keys, tasks, undelivered, notes)
+
+
+def _sort(scope: Scope, ours: Own, known: Known) -> _Sorted:
+    stored = scope.stored
+    found = _Sorted([], [], list(ours.merges), {})
+    for commit in ours.commits:
+        change = stored.changes.get(merged.key(commit))
+        added = incoming.added_by(commit)
+        if added and added.name in known.names:
+            found.merges.append(commit)
+        elif merged.key(commit) in known.keys or not commit.parent:
+            continue
+        elif added and added.name not in known.earlier_names:  # It is from another plan's pull request.
+            found.left_out.append(commit)
+        elif added or not commit.trailers(commits.ATTEMPT):  # It is a person's.
+            found.chosen.append((commit.id, commit))
+        elif not (change and scope.covers(change.task)):
+            found.left_out.append(commit)
+        elif stored.items[change.task].status == "completed":
+            found.chosen.append((change.task, commit))
+        elif change.kind is Kind.REVERT and change.task not in found.reopened:
+            # The base or the delivered branch has the code that it takes out.
+            found.chosen.append((change.task, commit))
+        else:
+            found.left_out.append(commit)
+            found.reopened[change.task] = change
+    return found
+
+
+def _tasks_of(scope: Scope, landed: Sequence[Commit]) -> set[str]:
+    changes = scope.stored.changes
+    return {changes[name].task for name in map(merged.key, landed) if name in changes}
 
 
 def with_waiting_tests(scope: Scope) -> set[str]:
@@ -134,8 +151,7 @@ def _notes(
     stored = scope.stored
     rejected = {change.task for change in stored.report.rejected if scope.covers(change.task)}
     reopened = {task for task, change in open_work.items() if change.kind is Kind.WORK} - rejected
-    known = [stored.changes[name].task for name in map(merged.key, left_out) if name in stored.changes]
-    other_plans = {validation.root_of(task) for task in known if not scope.covers(task)}
+    other_plans = {validation.root_of(task) for task in _tasks_of(scope, left_out) if not scope.covers(task)}
     notes = []
     for why, ids in (
         ("rejected", rejected.intersection(open_work)),
@@ -150,8 +166,9 @@ def _notes(
     unknown = [it for it in left_out if merged.key(it) not in stored.changes and not incoming.added_by(it)]
     if unknown:
         notes.append(f"Left out, as the work of no task here: {count(len(unknown), 'commit')}.")
-    if included := sorted((rejected - open_work.keys() - reverted) | rejected.intersection(it.id for it in tasks)):
-        notes.append(f"The branch has the rejected code of: {', '.join(included)}.")
+    included = (rejected - open_work.keys() - reverted) | (rejected & {task.id for task in tasks})
+    if included:
+        notes.append(f"The branch has the rejected code of: {', '.join(sorted(included))}.")
     return notes
 
 
@@ -160,7 +177,7 @@ def lost(repository: Repository, scope: Scope, plans: Collection[str], ours: Own
     stored = scope.stored
     landed = [it for it in stored.report.work.landed if validation.root_of(it.task) in plans and scope.covers(it.task)]
     names = set(map(merged.key, [*ours.commits, *ours.merges]))
-    if any(change.name not in names for change in landed):
+    if any(change.name not in names for change in landed):  # The rest may have been merged.
         names = merged.ever_landed(repository, repository.branch)
     found = {change.task for change in landed if change.name in names}
     return sorted({it.task for it in landed if stored.items[it.task].status == "completed"} - found)

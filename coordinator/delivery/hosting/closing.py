@@ -59,8 +59,7 @@ class _Plan:
         number = number_of(item.origin.key)
         if number is None:
             return True
-        # One that was completed with no change is for a person to close.
-        if item.origin.leaf:
+        if item.origin.leaf:  # One that was completed with no change is for a person to close.
             return number in self._closable and any(task.commit for task in tasks)
         inside = [self._loaded[child.id] for child in self._children[item.task.id] if child.id in self._loaded]
         has_all = number in self._closable or all(it.origin.done for it in inside)

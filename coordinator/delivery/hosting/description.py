@@ -97,7 +97,7 @@ def of(
         # Tasks that changed nothing have no commit, but they have flags and a cost.
         counted = delivered | {task.id for task in leaves if task.status == "completed" and not task.commit}
         own = changes.by_task(tx, "org = :org")
-        by_agents = [[audit for audit in audits.of(tx, plan) if not audit.group] for plan in sorted(plans)]
+        audited = [audit for plan in sorted(plans) for audit in audits.of(tx, plan) if not audit.group]
         spent = [usage for id, usage in report.by_task.items() if id in counted]
         entries = [_entry(task, report.changes, own.get(task.id, [])) for task in tasks]
         for task in leaves:
@@ -110,9 +110,9 @@ def of(
             flags=[flag for flag in report.flags if flag.id in counted],
             notes=notes,
             left_open=[task for task in leaves if not task.closed],
-            audits=[made[-1] for made in by_agents if made],
+            audits=list({audit.plan: audit for audit in audited}.values()),
             closes=closing.references(tx, plans, delivered, unfinished, repo),
-            usage=Usage.total([*spent, *(audit.usage for made in by_agents for audit in made)]),
+            usage=Usage.total([*spent, *(audit.usage for audit in audited)]),
         )
 
     return text_of(store.read(read))
@@ -171,7 +171,7 @@ def _doubts(contents: Contents) -> Iterator[str]:
         yield f"- **{id}**{titles.get(id, '')}, {kind.replace('_', ' ')}: {inert.span(detail, MOST_DETAIL)}"
     unproved = [it.id for it in contents.entries if _lacks_proof(it) and (it.id, it.verdict) not in flagged]
     if unproved:
-        more = f", and {len(unproved) - MOST_NAMED:,} more" if unproved[MOST_NAMED:] else ""
+        more = f", and {len(unproved) - MOST_NAMED:,} more" if len(unproved) > MOST_NAMED else ""
         yield f"- No test shows that these do what they should: {', '.join(unproved[:MOST_NAMED])}{more}."
 
 
