@@ -8,6 +8,7 @@ from coordinator.delivery.errors import Overtaken
 from coordinator.git.repository import Repository
 from coordinator.github.errors import GhError
 from coordinator.github.gh import Gh, Repo
+from coordinator.github.pulls import state_of
 from datalayer.registries.deliveries import PullRequest
 
 LOOK_SECONDS = 30
@@ -25,9 +26,9 @@ def view(repository: Repository, request: PullRequest) -> View:
     repo = Repo.at(str(request.url))
     gh = Gh(repository.top, LOOK_SECONDS)
     wanted = "--json", "state,baseRefName,headRefOid,mergeCommit"
-    found = gh.json("pr", "view", str(request.number), "-R", repo.full_name, *wanted, repo=repo)
-    now = request._replace(state=found["state"].lower(), base=found["baseRefName"])
-    return View(now, found["headRefOid"], (found["mergeCommit"] or {}).get("oid"))
+    found = gh.ask("pr", "view", str(request.number), "-R", repo.full_name, *wanted, repo=repo)
+    now = request._replace(state=state_of(found), base=found["baseRefName"].text)
+    return View(now, found["headRefOid"].word, found.get("mergeCommit").get("oid").text or None)
 
 
 class Text(NamedTuple):
@@ -52,10 +53,11 @@ class Host:
         repo = self._repo
         owner = (self._fork_owner or repo.owner).lower()
         wanted = "--json", "number,url,state,isDraft,headRepositoryOwner"
-        for found in self._gh.json("pr", "list", "-R", repo.full_name, "--head", request.head, *wanted, repo=repo):
-            its_owner = (found["headRepositoryOwner"] or {}).get("login", "")
-            if its_owner.lower() == owner and found["state"] == "OPEN":
-                return request._replace(url=found["url"], number=found["number"], is_draft=bool(found["isDraft"]))
+        for found in self._gh.ask("pr", "list", "-R", repo.full_name, "--head", request.head, *wanted, repo=repo):
+            its_owner = found.get("headRepositoryOwner").get("login").text
+            if its_owner.lower() == owner and state_of(found) == "open":
+                url, number = found["url"].word, found["number"].number
+                return request._replace(url=url, number=number, is_draft=bool(found["isDraft"]))
         return None
 
     def create(self, request: PullRequest, text: Text, note: Callable[[str], None]) -> PullRequest:

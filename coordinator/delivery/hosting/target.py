@@ -67,7 +67,7 @@ def _full_name(address: str) -> str:
 def _fork_owner(gh: Gh, repo: Repo, remote: str, address: str) -> str | None:
     """An address may hold a password, or an alias of ssh for its host, so gh is given only the name."""
     try:
-        found = gh.json("repo", "view", _full_name(address), "--json", "url", repo=repo)
+        found = gh.ask("repo", "view", _full_name(address), "--json", "url", repo=repo)
     except (Unavailable, NotLoggedIn):
         raise
     except GhError as error:
@@ -75,7 +75,7 @@ def _fork_owner(gh: Gh, repo: Repo, remote: str, address: str) -> str | None:
             f"branches are pushed to {remote}, which gh does not find beside {repo.full_name}. Choose a remote with: "
             f"git config remote.pushDefault NAME ({error})"
         ) from None
-    pushed_to = Repo.at(found["url"])
+    pushed_to = Repo.at(found["url"].word)
     return None if pushed_to == repo else pushed_to.owner
 
 
