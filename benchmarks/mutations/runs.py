@@ -459,11 +459,7 @@ BY_TEST = {
         ("model: the cheapest reviews", "crew.models[-1] if", "crew.models[0] if"),
     ],
     "test_a_detached_run_loads_its_plan_is_found_and_lets_its_job_finish": [
-        (
-            "stop: it does not wait for the run",
-            "    while any(run.is_alive() for run in runs):",
-            "    return\n    while any(run.is_alive() for run in runs):",
-        ),
+        ("stop: it cuts jobs short", "os.kill(os.getpid(), signal.SIGINT)", "os.kill(os.getpid(), signal.SIGTERM)"),
         (
             "detach: the run stays in the terminal's session",
             "pass_fds=[writing], start_new_session=True",
@@ -478,11 +474,7 @@ BY_TEST = {
         ),
     ],
     "test_stop_now_ends_every_run_even_a_suspended_one": [
-        (
-            "stop: --now lets jobs finish",
-            "os.kill(os.getpid(), signal.SIGTERM)\n                return",
-            "os.kill(os.getpid(), signal.SIGINT)\n                return",
-        ),
+        ("stop: it does not wait for the run", "while any(run.is_alive() for run in runs):", "while False:"),
     ],
     "test_a_process_that_has_a_runs_number_is_left_alone": [
         (

@@ -59,9 +59,10 @@ def test_stop_now_ends_every_run_even_a_suspended_one(project, detach, cli):
     detach("--watch --lane other", "true")
     attached.send_signal(signal.SIGSTOP)
     assert cli("stop", "--now", "--json").json["stopped"] == 2
+    assert cli("status", "--json").json["runs"] == []
     project.finish(attached, 130)
     project.wait_until_dead(job)
-    assert (project.tasks.get(ids[0]).status, cli("status", "--json").json["runs"]) == ("ready", [])
+    assert project.tasks.get(ids[0]).status == "ready"
 
 
 @pytest.mark.long
