@@ -68,7 +68,12 @@ class Coordinator:
         create: bool = True,
     ) -> Self:
         """Takes the arguments of `open_datalayer`."""
-        return cls(open_store(db, org, actor, clock, create))
+        store = open_store(db, org, actor, clock, create)
+        if store.has_migrated:
+            from coordinator.service import format_1
+
+            format_1.after_migration(store)
+        return cls(store)
 
     def close(self) -> None:
         with suppress(StoreError):

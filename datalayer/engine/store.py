@@ -46,6 +46,8 @@ class Store:
         self._context = TransactionContext(driver, org, actor, clock, {})
         self._mutex = threading.RLock()
         self._atomic = _AtomicBlock()
+        self.has_migrated = False
+        """Whether this connection has brought the store up from an earlier format."""
         self.giving_up = threading.Event()
         """Once it is set, work no longer waits for a lost connection to come back."""
 
@@ -90,6 +92,7 @@ class Store:
                     self.driver.back_up(current)
                 migrations.apply(self.driver, current, wanted)
                 self.driver.commit([], wake=False)
+                self.has_migrated = current > 0
 
         version = self._with_retries(lambda: self._format("read"), FIRST_CONNECT_SECONDS)
         if version < wanted:

@@ -109,6 +109,7 @@ def test_its_flags_hold(upgraded):
             (ids["nothing"], "no_change"),
             (ids["idle"], "no_change"),
         }
+        assert jetpack.report().run.ending == "died"
         assert jetpack.flags_of(jetpack.changes(ids["flagged"])[0]) == [Flag("left_out", "it looks secret", (".env",))]
 
 

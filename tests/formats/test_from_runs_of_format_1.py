@@ -51,6 +51,14 @@ def test_kept_work_goes_on_and_passes_to_subtasks(upgraded):
     assert upgraded.files("night") == {**dict.fromkeys(once.split(), "1"), "failed": "1 2", "shared": "begun"}
 
 
+def test_what_landed_on_the_default_branch_is_delivered_as_its_task(upgraded, cli):
+    upgraded.sh("git branch -m night jetpack/work")
+    upgraded.open().close()
+    delivery = cli("deliver", upgraded.ids["landed"], "--json", "--db", upgraded.address).json
+    assert upgraded.files(delivery["branch"]) == {"landed": "1", "shared": "begun"}
+    assert upgraded.sh(f"git log --format=%s main..{delivery['branch']}") == "landed\n"
+
+
 def test_the_work_of_a_split_task_is_the_same_commit_whenever_it_is_read(upgraded, monkeypatch):
     """Subtasks know by that commit whether a sibling has landed it."""
     with upgraded.open() as jetpack:
