@@ -1,6 +1,5 @@
 """The one way to call GitHub's `gh`: it never prompts, has a time limit, and its failures say what kind they are."""
 
-import json
 import os
 import re
 import shutil
@@ -8,16 +7,13 @@ import subprocess
 import tempfile
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from coordinator.git import inert
 from coordinator.git.repository import environment
 from coordinator.github import answers
 from coordinator.github.answers import Answer
 from coordinator.github.errors import GhError, NoGh, NotGitHub, NotLoggedIn, Offline, RateLimited, Unavailable
-
-__all__ = ["Gh", "GhError", "NoGh", "NotGitHub", "NotLoggedIn", "Offline", "RateLimited", "Repo", "Unavailable"]
-__all__ += ["without_login"]
 
 TIME_LIMIT = 120.0
 NOT_LOGGED_IN_STATUS = 4
@@ -112,9 +108,6 @@ class Gh:
             size = output.seek(0, os.SEEK_END)
             output.seek(0 if last_bytes is None else max(0, size - last_bytes))
             return output.read().decode(errors="replace")
-
-    def json(self, *arguments: str, repo: Repo | None = None) -> Any:
-        return json.loads(self.run(*arguments, repo=repo))
 
     def ask(self, *arguments: str, repo: Repo | None = None) -> Answer:
         return answers.parse(self.run(*arguments, repo=repo))[0]
