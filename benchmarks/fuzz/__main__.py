@@ -2,8 +2,7 @@
 
     python -m benchmarks.fuzz [SECONDS] [TARGET...]
 
-A target is a check of one input, an edit that makes new inputs, and its seeds. The shortest input behind each kind of
-failure is kept in the folder that is printed, with its traceback.
+The shortest input behind each kind of failure is kept in the folder that is printed, with its traceback.
 """
 
 import io
@@ -23,10 +22,9 @@ import datalayer.layer  # noqa: F401
 
 with redirect_stderr(io.StringIO()), atheris.instrument_imports(include=["coordinator", "datalayer", "planloader"]):
     import coordinator.compat.claude_queue.state_folder
-    import coordinator.plans.export  # noqa: F401
-    from benchmarks.fuzz import derived, imports, plans, project_file, streams
-
-TARGETS = plans.TARGETS | derived.TARGETS | imports.TARGETS | streams.TARGETS | project_file.TARGETS
+    import coordinator.plans.export
+    import coordinator.plans.issues  # noqa: F401
+    from benchmarks.fuzz.targets import TARGETS
 
 
 def fuzz(target, seconds, folder):

@@ -1,4 +1,4 @@
-"""`jetpack.toml`, as far as the settings that `jetpack run` makes of it. No run starts, and no store is opened."""
+"""`jetpack.toml`, as far as the settings that `jetpack run` makes of it. No run starts."""
 
 import io
 import os
@@ -71,11 +71,11 @@ def configuring(data):
     os.environ["JETPACK_DEBUG"] = "1"  # A fault of ours is then raised.
     with suppress(Invalid):
         project_file.preset()
-    with patch.object(run, "_run") as start, redirect_stderr(io.StringIO()) as said, redirect_stdout(io.StringIO()):
+    with patch.object(run, "conduct") as start, redirect_stderr(io.StringIO()) as said, redirect_stdout(io.StringIO()):
         status = cli.run(["run"])
     assert (status == 0) == start.called, "it neither runs nor refuses"
     if start.called:
-        settings = start.call_args.args[1]
+        settings = start.call_args.args[2]
         assert settings.crews, "it has no workers"
         assert "\0" not in "".join(word for crew in settings.crews for word in crew.command), "it cannot be started"
     else:
