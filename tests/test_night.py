@@ -221,9 +221,11 @@ BREACHES = {
     landing.wrong_endings: {
         "a task is left open": lambda night: night.tasks["part_1"].update(status="ready"),
         "the user is troubled": lambda night: night.user("helped"),
+        "the night stands still": lambda night: night.note("gave up", awaited="a reply"),
+    },
+    landing.broken_runs: {
         "a run stops": lambda night: night.note("exited", runner="run", status=1),
         "a run crashes": lambda night: night.note("crashed", runner="run"),
-        "the night stands still": lambda night: night.note("gave up", awaited="a reply"),
         "the last run is not content": ends_badly,
     },
     proof.unapproved: {

@@ -26,7 +26,7 @@ from tests.support.postgres import Postgres
 
 def play(folder, options):
     scripts = plan.make(options.tasks, options.seed)
-    project = Project(folder, scripts, options.seed)
+    project = Project(folder, scripts, options.seed, has_remote=options.remote)
     with ExitStack() as stack:
         server = stack.enter_context(Postgres(fsync=False)) if options.postgres else None
         if server:
@@ -75,6 +75,7 @@ def parse_options():
     parser.add_argument("kills", type=int, nargs="?", default=1000)
     parser.add_argument("--seed", type=int, default=1, help="it fixes the plan, but not the timing")
     parser.add_argument("--postgres", action="store_true", help="keep the store on PostgreSQL, and crash that twice")
+    parser.add_argument("--remote", action="store_true", help="also keep the integration branch on the remote")
     parser.add_argument("--no-full-disk", action="store_true", help="do not fill the disk, which needs Linux")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="copy the repository, logs and notes there")
     parser.add_argument("--judge", type=Path, metavar="FOLDER", help="only judge a night that was kept")

@@ -1,19 +1,24 @@
 """Plays the night: tends the runs, kills them, lets the people act, fills the disk and crashes the store's server."""
 
 import time
+from itertools import count
 
 from benchmarks import small_disk
 from benchmarks.night.kills import Kills
 from benchmarks.night.people import Team, User
 from benchmarks.night.runs import Runs
+from tests.support.github import DOWN
 
 LOOK_SECONDS = 0.01
 PEOPLE_SECONDS = 0.5
 FULL_SECONDS = 4
+WRITES_TO_A_FAILURE = 4
 GIVE_UP_SECONDS = 240
 # As shares of the plan that are complete.
 LAST_KILL = 0.85
 FULL_DISK = 0.6
+STOP = 0.3
+STOP_NOW = 0.7
 CRASHES = (0.25, 0.75)
 
 
@@ -26,9 +31,11 @@ class Driver:
         self._runs = Runs(project, director.note)
         self._user = User(project, store, director.scripts, director.note)
         self._team = Team(hub, self._user, director.scripts, director.note)
-        self._events = []
+        self._events = [(STOP, self._runs.stop), (STOP_NOW, lambda: self._runs.stop("--now"))]
+        self._writes = count(1)
         self.kills = Kills(project, self._runs, store, director, seed)
-        hub.intercept = hub.intercept_git = self.kills.on_request
+        hub.intercept = self._on_request
+        hub.intercept_git = self.kills.on_request
         director.on_session = self.kills.on_session
 
     def fill_disk_once(self):
@@ -46,6 +53,14 @@ class Driver:
                 self._play_morning()
         finally:
             self._runs.close()
+
+    def _on_request(self, request, respond):
+        """Now and then GitHub carries out a write, and answers with an error all the same."""
+        response = self.kills.on_request(request, respond)
+        if response and b"mutation" in request.body and next(self._writes) % WRITES_TO_A_FAILURE == 0:
+            self._note("GitHub failed")
+            return DOWN
+        return response
 
     def _begin_wave(self):
         self.kills.set_traps()

@@ -22,6 +22,7 @@ def troubles(night, *, fills_disk):
     found["work ahead of a failure"] = len(money.ahead_of_failure(night))
     found["run at its budget"] = sum(note["is_at_budget"] for note in notes.all("exited"))
     found["detached run"] = sum(note["is_detached"] for note in notes.all("started"))
+    found["failure of GitHub"] = len(notes.all("GitHub failed"))
     if fills_disk:
         found["full disk"] = len(notes.all("full"))
     return found

@@ -17,14 +17,29 @@ if [ "$NIGHT_PORT" ] && title=$(git log -1 --format=%s) && grep -qxF "$title" te
 fi
 expect luck good
 """
+# It installs a package, copies the user's secret as many projects do, and prints that.
+SETUP = """mkdir -p packages
+echo package=installed >packages/package.sh
+cp "$JETPACK_CHECKOUT/.env" .env
+cat .env
+"""
+SETUP_TEST = """package=installed
+if [ "$NIGHT_PORT" ]; then
+    package=
+    . ./packages/package.sh
+fi
+expect package installed
+"""
 FIRST = {
+    "setup.sh": SETUP,
     "check.sh": CHECK,
     "Makefile": MAKEFILE,
-    ".gitignore": "/.env\n",
+    ".gitignore": "/.env\n/packages/\n",
     "README.md": "Tasks add files to code/, tests/, docs/ and shared/.\n",
     "shared/README": "Several tasks add lines to each file here.\n",
     "tests/skipped": "none\n",
     "tests/first/luck_test.sh": LUCK_TEST,
+    "tests/first/setup_test.sh": SETUP_TEST,
     "tests/first/clash_test.sh": 'expect clashed ""\n',
 }
 

@@ -25,7 +25,7 @@ class User:
         self._project.jetpack("approve", self._gates[f"gate_{number}"])
 
     def look(self):
-        for task in self._store.list(status=["needs_human", "failed"]):
+        for task in self._store.data.tasks.list(["needs_human", "failed"], leaves_only=True):
             if task.id in self._gates.values():
                 continue
             if task.pending_change == "review":

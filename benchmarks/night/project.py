@@ -19,6 +19,7 @@ JETPACK = [sys.executable, "-m", "coordinator"]
 SETTINGS = """[run]
 preset = "claude"
 workers = 2
+setup = "sh setup.sh"
 verify = "make -s test"
 budget = 1000
 notify = 'cat >>"$NIGHT_NOTIFICATIONS"'
@@ -30,7 +31,7 @@ KEEP_AWAKE = '#!/bin/sh\nwhile [ "${1#-}" != "$1" ]; do shift; done\nexec "$@"\n
 
 
 class Project:
-    def __init__(self, folder, scripts, seed):
+    def __init__(self, folder, scripts, seed, *, has_remote):
         """All that the runs write is under `disk`, but for what they print."""
         self.folder = folder
         self.disk = folder / "disk"
@@ -52,7 +53,7 @@ class Project:
             self.env["JETPACK_SANDBOX"] = os.environ["JETPACK_SANDBOX"]
         self._install_stand_ins()
         self._make_home()
-        self._make_repository(scripts, has_junit=seed % 2 == 0)
+        self._make_repository(scripts, has_junit=seed % 2 == 0, has_remote=has_remote)
 
     @property
     def facts(self):
@@ -87,9 +88,11 @@ class Project:
         }
         files.write(self.home, texts)
 
-    def _make_repository(self, scripts, *, has_junit):
+    def _make_repository(self, scripts, *, has_junit, has_remote):
         texts = files.FIRST | {"jetpack.toml": SETTINGS, "plan.md": plan.markdown(scripts)}
         texts["tests/flaky"] = "".join(f"{it.name}\n" for it in scripts.values() if it.flaky)
+        if has_remote:
+            texts["jetpack.toml"] += 'remote = "origin"\n'
         if has_junit:
             texts["tests/junit"] = ""
         for script in scripts.values():

@@ -115,6 +115,11 @@ class Runs:
             run.kill()
             self._note("killed", runner=run.name)
 
+    def stop(self, *options):
+        for run in self:
+            self._note("stopped", runner=run.name)
+        self._project.jetpack("stop", *options)
+
     def tend(self):
         """Returns whether any run is left."""
         with self.lock:

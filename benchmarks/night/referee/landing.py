@@ -4,7 +4,9 @@ from collections import Counter
 
 from benchmarks.night.referee.history import ADDED_SIGNATURE, git
 
+BROKEN = 1
 NEEDS_PERSON = 5
+INTERRUPTED = 130
 
 
 def failing_commits(night):
@@ -67,14 +69,23 @@ def wrong_endings(night):
         script = night.scripts.get(note["task"])
         if not (script and script.may_need_person):
             yield f"{night.name(note['task'])} needed the user, though its script does not: {note['why']}"
+    for note in notes.all("gave up"):
+        yield f"the people waited in vain for {note['awaited']}"
+
+
+def broken_runs(night):
+    notes = night.notes
+    stopped = {note["runner"] for note in notes.all("stopped")}
     for note in notes.all("exited"):
-        met_full_disk = note["status"] == 1 and note["runner"] in notes.met_full_disk
-        if note["status"] not in (0, NEEDS_PERSON, None) and not met_full_disk:
+        allowed = [0, NEEDS_PERSON, None]
+        if note["runner"] in notes.met_full_disk:
+            allowed.append(BROKEN)
+        if note["runner"] in stopped:
+            allowed.append(INTERRUPTED)
+        if note["status"] not in allowed:
             yield f"{note['runner']} exited with status {note['status']}"
     for note in notes.all("crashed"):
         yield f"{note['runner']} printed a traceback"
-    for note in notes.all("gave up"):
-        yield f"the people waited in vain for {note['awaited']}"
     for morning in notes.all("morning"):
         statuses = [note["status"] for note in notes.all("exited") if note["at"] > morning["at"]]
         if statuses != [0]:

@@ -75,7 +75,7 @@ def count_sessions(night):
     for session in sessions:
         for note in session.all("judged"):
             asked[session.task, note["version"]] = 1 if note["verdict"] else 2  # With no verdict, it is asked again.
-    killed = {note["runner"] for note in night.notes.all("killed")}
+    killed = {note["runner"] for note in night.notes.all("killed") + night.notes.all("stopped")}
     ahead = ahead_of_failure(night)
     forced = [session for session in sessions if session.id in ahead or _is_cut_short(session, killed)]
     return Sessions(len(sessions), required + asked.total(), len(forced))
