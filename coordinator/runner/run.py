@@ -199,6 +199,7 @@ class Runner:
         if self.repository and self.base:
             update = follow.look(jetpack, self.repository, self.base, self.settings, self._journal, self._is_stopping)
             self.repository.prepare()
+            jetpack.find_work_of_format_1(self.repository)
         with ExitStack() as stack:
             workspace = stack.enter_context(closing(Workspace(jetpack.store_name, jetpack.org)))
             watchdog = stack.enter_context(closing(Watchdog(workspace.lock)))

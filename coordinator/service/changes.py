@@ -15,6 +15,7 @@ from datalayer.tasks import attempts, claims, lifecycle, rows
 
 # What a worker's loop does not need is imported where it is used: agents start a process for every step.
 if TYPE_CHECKING:
+    from coordinator.git.repository import Repository
     from datalayer.model.changes import Change, Evidence, Footing, Need
     from datalayer.model.flags import Flag
 
@@ -29,6 +30,12 @@ class ChangeOperations(Coordinator):
         from datalayer.tasks import changes
 
         return self._store.read(lambda tx: changes.get_all(tx, ids))
+
+    def find_work_of_format_1(self, repository: "Repository") -> None:
+        from coordinator.service import format_1
+
+        format_1.find_landed(self._store, repository)
+        format_1.find_finished(self._store, repository)
 
     def change_named(self, name: str) -> "Change | None":
         """None if an attempt in another store or organisation made it."""

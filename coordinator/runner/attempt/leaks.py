@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from coordinator.git import added_secrets
+from coordinator.git import added_secrets, trees
 from coordinator.git.added_secrets import Secret
 from coordinator.git.repository import Repository
 from coordinator.service.operations import Service
@@ -47,6 +47,13 @@ def is_for_person(
     handed_in = [str(it.commit) for it in earlier if it.result is not None and _is_flagged(jetpack, it)]
     commits = list(filter(repository.has, handed_in))
     return all(any(added_secrets.is_in(repository, commit, secret) for commit in commits) for secret in secrets)
+
+
+def from_earlier_release(repository: Repository, change: Change, commit: str) -> list[Secret]:
+    """Formats 1 and 2 looked for none. Their changes are the only ones with files and no size."""
+    if change.size:
+        return []
+    return added_secrets.find(repository, f"{commit}^", trees.diff(repository, f"{commit}^", commit))
 
 
 def awaits_approval(jetpack: Service, change: Change) -> bool:

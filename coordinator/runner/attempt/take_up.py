@@ -45,6 +45,8 @@ def take_up(run: Run, attempt: Attempt) -> HandedIn | Landed | Result:
             return Result(Outcome.ELSEWHERE, NOT_HERE)
         if not (commit and run.repository.has(commit)):
             return Result(Outcome.LOST, "The branch that had its finished work is not in this clone.")
+        if secrets := leaks.from_earlier_release(run.repository, change, commit):
+            return Result(Outcome.EDITED, leaks.for_agent(secrets))
         if not leaks.awaits_approval(run.jetpack, change):
             run.repository.share(commits.branch_of(change), commit)
     change = _with_result(run, change, change.commit)._replace(needs=needs.after_take_up(run, change))
