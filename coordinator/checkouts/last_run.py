@@ -41,10 +41,20 @@ def save(repository: Repository, run: LastRun) -> None:
 
 
 def read(repository: Repository) -> LastRun:
-    with suppress(OSError, ValueError):
-        run = LastRun(**json.loads(_file(repository).read_text()))
-        return run._replace(grants=Grants(*run.grants) if run.grants else None)
+    """A file that is damaged counts as none. What another version has added to it is passed over."""
+    with suppress(OSError, ValueError, TypeError, RecursionError):
+        stored = LastRun()._asdict() | json.loads(_file(repository).read_text())
+        run = LastRun(*(stored[name] for name in LastRun._fields))
+        run = run._replace(grants=None if run.grants is None else Grants(*run.grants))
+        if _is_sound(run):
+            return run
     return LastRun()
+
+
+def _is_sound(run: LastRun) -> bool:
+    texts = [run.folder, *(it for it in (run.setup, run.verify, run.remote) if it is not None)]
+    texts += [it for granted in run.grants or () for it in granted]
+    return all(isinstance(it, str) for it in texts) and isinstance(run.timeout, int | float | None)
 
 
 def up_to_date(repository: Repository, warn: Callable[[str], None] = lambda text: None) -> Repository:

@@ -254,15 +254,14 @@ class _Walk:
             ordinary = [rule.names[0] for rule in rules if not re.match(r"\.|.*%", rule.names[0])]
             goals = variables.get(".DEFAULT_GOAL", "").split()[-1:] or ordinary[:1]
         about_tests: set[str] = set()
+        by_target = recipes.Rules(rules, variables)
         for goal in goals:
-            own = [rule for rule in rules if recipes.makes(rule, goal, variables)]
-            if not self._target(goal, rules, variables, folder, about_tests, {}) and self._judges(goal, own):
+            own = by_target.making(goal)
+            if not self._target(goal, by_target, variables, folder, about_tests, {}) and self._judges(goal, own):
                 about_tests.add(goal)
             if not own and not self._is_own:
                 self.reach.scripts.add(first)  # The rule is made in a way that is not understood here.
-        for rule in rules:
-            if not about_tests.isdisjoint(rule.names):
-                about_tests.update(recipes.used_by(rule, blocks))
+        about_tests |= recipes.used_by([rule for rule in rules if not about_tests.isdisjoint(rule.names)], blocks)
         self.reach.read.update(read)
         for path in read:
             self.reach.makefiles.setdefault(path, set()).update(about_tests)
@@ -287,7 +286,7 @@ class _Walk:
     def _target(
         self,
         target: str,
-        rules: Sequence[Block],
+        rules: recipes.Rules,
         variables: dict[str, str],
         folder: str,
         about_tests: set[str],
@@ -296,7 +295,7 @@ class _Walk:
         """Whether a target tests, or leads to one that does. One that only builds the product is code."""
         if target in known or len(known) >= MOST_FOLLOWED:
             return known.get(target, False)
-        own = [rule for rule in rules if recipes.makes(rule, target, variables)]
+        own = rules.making(target)
         if not own:
             return names.is_test_file(join(folder, target), self._globs)
         known[target] = False

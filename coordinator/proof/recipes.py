@@ -1,6 +1,7 @@
 """Reads a makefile or a justfile as a list of rules, variables and other lines."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum, auto
 from fnmatch import fnmatchcase
@@ -100,15 +101,26 @@ def expand(text: str, variables: dict[str, str]) -> str:
     return text
 
 
-def makes(rule: Block, target: str, variables: dict[str, str]) -> bool:
-    targets = expand(" ".join(rule.names), variables).split()
-    return any(fnmatchcase(target, it.replace("%", "*")) for it in targets)
+class Rules:
+    """Finds the rules that make a target. A generated makefile has thousands, so they are not tried in turn."""
+
+    def __init__(self, rules: Sequence[Block], variables: dict[str, str]) -> None:
+        self._rules = rules
+        self._places: defaultdict[str, list[int]] = defaultdict(list)
+        for place, rule in enumerate(rules):
+            for target in expand(" ".join(rule.names), variables).split():
+                self._places[target.replace("%", "*")].append(place)
+        self._patterns = [target for target in self._places if re.search(r"[*?\[]", target)]
+
+    def making(self, target: str) -> list[Block]:
+        matching = [target, *(it for it in self._patterns if fnmatchcase(target, it))]
+        return [self._rules[place] for place in sorted({place for it in matching for place in self._places[it]})]
 
 
-def used_by(rule: Block, blocks: Sequence[Block]) -> set[str]:
-    """The variables that a rule uses, and those that they use."""
+def used_by(rules: Sequence[Block], blocks: Sequence[Block]) -> set[str]:
+    """The variables that these rules use, and those that they use."""
     used: set[str] = set()
-    more = references(rule.text)
+    more = references("".join(rule.text for rule in rules))
     while more:
         used |= more
         texts = [block.text for block in blocks if block.kind is Kind.VARIABLE and block.names[0] in more]
