@@ -59,6 +59,10 @@ BY_TEST = {
     "test_a_store_that_asks_for_no_password_is_closed_to_a_job": [
         ("sandbox: a store with no password is open", "closed_port=project.store_port", "closed_port=None"),
     ],
+    "test_a_run_removes_only_the_temporary_folders_that_nobody_holds": [
+        ("sandbox: a killed run's scratch folders stay", "temporary.remove_abandoned()", "pass"),
+        ("sandbox: a scratch folder in use is removed", "fcntl.flock(lock, how)", "pass"),
+    ],
     "test_a_planner_is_confined": [
         ("sandbox: a planner has none", "confinement.open_sandbox(self._grants,", "confinement.open_sandbox(None,"),
     ],

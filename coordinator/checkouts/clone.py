@@ -12,7 +12,6 @@ from contextlib import contextmanager, suppress
 from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from coordinator.checkouts import submodule_objects
@@ -21,6 +20,7 @@ from coordinator.git import config
 from coordinator.git.config import Setting
 from coordinator.git.repository import GitError, Repository, fields
 from coordinator.git.trees import SUBMODULE, FileChange, Index, TreeEntry
+from coordinator.sandbox.temporary import temporary_folder
 
 COPIED_REFS = ("refs/heads", "refs/remotes", "refs/tags", "refs/notes", "refs/replace")
 # git-crypt keeps its keys in the last of these, and `git status` fails without them.
@@ -73,8 +73,7 @@ class View(NamedTuple):
 
 @contextmanager
 def view(repository: Repository, git_dir: Path, folder: Path) -> Iterator[View]:
-    with TemporaryDirectory(prefix="jetpack-") as name:
-        stand_in = Path(name)
+    with temporary_folder() as stand_in:
         for entry in git_dir.glob("*"):
             # git would follow a link, and wait for ever on a pipe.
             if entry.name not in NOT_TRUSTED and not entry.is_symlink() and (entry.is_file() or entry.is_dir()):

@@ -1,9 +1,7 @@
 """Checks a commit outside a run, in the way that a run would, but with nothing that a run has built."""
 
-import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
-from pathlib import Path
 from typing import BinaryIO
 
 from coordinator.checkouts.checkout import CheckoutSource
@@ -11,6 +9,7 @@ from coordinator.checkouts.checks import Checker
 from coordinator.checkouts.workspace import Workspace
 from coordinator.processes.launcher import Launcher, Watchdog
 from coordinator.processes.shell import CommandResult, Shell
+from coordinator.sandbox.temporary import temporary_folder
 from datalayer.engine import location
 
 
@@ -46,7 +45,7 @@ def set_up(
 @contextmanager
 def _opened(source: CheckoutSource, verify: str) -> Iterator[tuple[Checker, Watchdog, BinaryIO]]:
     with ExitStack() as stack:
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="jetpack-")))
+        scratch = stack.enter_context(temporary_folder())
         # Where there are runs, their slots are shared. Elsewhere the user's checkout gets no folder of ours.
         own = location.own_folder()
         home = own if own.is_dir() else scratch

@@ -18,6 +18,7 @@ from coordinator.checkouts import confinement, old_worktree
 from coordinator.checkouts.folders import remove, write_whole
 from coordinator.git.locks import wait_for_lock
 from coordinator.processes.shell import Shell
+from coordinator.sandbox import temporary
 from datalayer import Claim, NotFound, Proof, Refused
 from datalayer.engine import location
 from datalayer.model.records import attempt_name
@@ -121,6 +122,7 @@ class Workspace:
 
     def recover(self, hand_back: Callable[[DeadAttempt], None], clear: Callable[[Path], bool]) -> None:
         """Have the attempts of dead runs handed back, and then their checkouts cleared."""
+        temporary.remove_abandoned()
         for run in self._runs.glob("run*"):
             with suppress(BlockingIOError, FileNotFoundError), _locking(run):
                 for folder in list(filter(Path.is_dir, run.iterdir())):

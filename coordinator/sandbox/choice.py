@@ -5,14 +5,13 @@ import subprocess
 import sys
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from coordinator.sandbox import bubblewrap, landlock, seatbelt
 from coordinator.sandbox.backend import Backend, Unavailable
 from coordinator.sandbox.grants import Grants
 from coordinator.sandbox.places import system
 from coordinator.sandbox.policy import Access
+from coordinator.sandbox.temporary import temporary_folder
 from datalayer import Invalid, JetpackError
 
 VARIABLE = "JETPACK_SANDBOX"
@@ -66,8 +65,8 @@ def _first_that_works(wanted: str | None, search_path: str | None) -> Backend:
 
 
 def _try(backend: Backend) -> None:
-    with TemporaryDirectory(prefix="jetpack-") as name:
-        folder = Path(name).resolve()
+    with temporary_folder() as made_at:
+        folder = made_at.resolve()
         for made in ("writable", "readable"):
             (folder / made).mkdir()
         for made in ("hidden", "readable/file"):

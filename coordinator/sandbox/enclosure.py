@@ -82,8 +82,9 @@ class Sandbox:
     def enclose(self, owner: Path, writable: Iterable[Path], *, is_check: bool) -> "Enclosure":
         """`owner` is a folder that the processes can only read, and that has no enclosure yet."""
         # A socket's path has a limit of about a hundred bytes, so the temporary folder's must be short.
-        private = Path(tempfile.mkdtemp(prefix="jetpack-")).resolve()
-        (owner / PRIVATE).symlink_to(private)
+        private = Path(tempfile.gettempdir()).resolve() / f"jetpack-{os.urandom(6).hex()}"
+        (owner / PRIVATE).symlink_to(private)  # This comes first, so that no kill leaves a folder that nobody knows of.
+        private.mkdir(0o700)
         caches = self.project.caches / ("checks" if is_check else "jobs")
         for folder in (private / "home", private / "tmp", private / "settings", caches):
             folder.mkdir(parents=True, exist_ok=True)
