@@ -1,7 +1,6 @@
 """Has an agent write a plan in a scratch copy of the project, and sends its faults back until it passes."""
 
 import os
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
@@ -25,6 +24,7 @@ from coordinator.render.words import count, ending
 from coordinator.runner.model import Outcome, Result
 from coordinator.runner.settings import DEFAULT_STALL, Crew
 from coordinator.sandbox.grants import Grants
+from coordinator.sandbox.temporary import temporary_folder
 from coordinator.secrets import project
 from datalayer import Invalid, JetpackError, NotFound
 from datalayer.model.records import Usage
@@ -95,7 +95,7 @@ class Planner:
     @contextmanager
     def _scratch(self, timeout: float | None, halted: Callable[[], bool]) -> Iterator[tuple[JobRequest, Path]]:
         with ExitStack() as stack:
-            scratch = Path(tempfile.mkdtemp(prefix="jetpack-plan-")).resolve()
+            scratch = stack.enter_context(temporary_folder()).resolve()
             stack.callback(remove, scratch)
             workspace = stack.enter_context(closing(Workspace("", "", home=scratch / "own")))
             watchdog = stack.enter_context(closing(Watchdog(workspace.lock)))
