@@ -17,10 +17,8 @@ AUDIT = {
     "test_findings_become_tasks_and_lose_no_word": [
         ("delivery: an audit adds any number of tasks", "if not gaps or len(gaps) > MOST_FINDINGS:", "if not gaps:"),
     ],
-    "test_other_work_on_the_branch_calls_for_no_new_audit_but_more_of_the_plan_does": [
-        ("delivery: other work pays for an audit", "if any(it.covers == covers for it in earlier) or not", "if not"),
-    ],
     "test_a_merge_and_a_round_of_feedback_pay_for_no_further_audit": [
+        ("delivery: any new tree pays for an audit", "if any(it.covers == covers for it in earlier) or not", "if not"),
         (
             "delivery: feedback pays for an audit",
             "covering(plan.planned_tasks())",

@@ -136,8 +136,13 @@ def test_with_watch_it_answers_a_late_comment_and_ends_with_the_pull_request(hub
 
 
 def test_a_pull_request_that_is_closed_while_an_agent_works_is_not_opened_again(hub, project, run):
+    def close_after_the_second_job(request, respond):
+        if hub.pulls and jobs(project) == 2:
+            hub.pulls[0].state = "CLOSED"
+        return respond(request)
+
     red_but_on_main(hub)
-    at_looks(hub, nothing, lambda: setattr(hub.pulls[0], "state", "CLOSED"))
+    hub.intercept = close_after_the_second_job
     assert "It lacks the work of bd-0001.2" in run()
     assert len(hub.pulls) == 1
 
