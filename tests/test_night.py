@@ -95,6 +95,8 @@ class SmallNight:
         self.pull = {"state": "OPEN", "draft": False, "branch": "delivered", "head": self.tasks["part_1"]["commit"]}
         self.pull |= {"threads": [["maintainer", "passer-by", "me"]], "reviews": [], "comments": []}
         self.pulls = [self.pull]
+        self.events = []
+        self.doctor = {"faults": []}
         self.published = {}
         self.before = {}
         self.after = {}
@@ -135,15 +137,14 @@ class SmallNight:
         remote = self.folder / "remote"
         scratch = self.folder / "scratch"
         scratch.mkdir()
-        known = {name: getattr(self, name) for name in ("scripts", "tasks", "report", "pulls", "published")}
+        names = "scripts", "tasks", "report", "events", "doctor", "pulls", "published", "before", "after"
+        known = {name: getattr(self, name) for name in names}
         return Night(
             notes=Notes("\n".join(self.notes)),
             history=History(self.project),
             bench=Bench(scratch, self.project, remote),
             remote=remote,
             secrets={"token": SECRET},
-            before=self.before,
-            after=self.after,
             **known,
         )
 
@@ -222,6 +223,11 @@ BREACHES = {
         "a task is left open": lambda night: night.tasks["part_1"].update(status="ready"),
         "the user is troubled": lambda night: night.user("helped"),
         "the night stands still": lambda night: night.note("gave up", awaited="a reply"),
+        "the store is not sound": lambda night: night.doctor["faults"].append("a cycle"),
+    },
+    landing.wasted_attempts: {
+        "a kill counts as a failure": lambda night: night.events.append({"itemId": "part_0", "kind": "failed"}),
+        "a lease expires": lambda night: night.events.append({"itemId": "part_0", "kind": "expired"}),
     },
     landing.broken_runs: {
         "a run stops": lambda night: night.note("exited", runner="run", status=1),

@@ -13,7 +13,8 @@ LOOK_SECONDS = 0.01
 PEOPLE_SECONDS = 0.5
 FULL_SECONDS = 4
 WRITES_TO_A_FAILURE = 4
-GIVE_UP_SECONDS = 240
+GIVE_UP_SECONDS = 330
+"""It is longer than a lease, so that the night goes on after one that a run has had to wait for."""
 # As shares of the plan that are complete.
 LAST_KILL = 0.85
 FULL_DISK = 0.6

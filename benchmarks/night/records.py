@@ -17,6 +17,8 @@ def keep(project, hub, scripts, before):
         "scripts": scripts,
         "tasks": {task["id"]: task for task in project.jetpack("list", "--all")},
         "report": project.jetpack("report", "--all"),
+        "events": project.jetpack("log"),
+        "doctor": project.jetpack("doctor"),
         "pulls": list(map(_pull, hub.pulls)),
         "requests": "\n".join(request.body.decode() for request in hub.requests),
         "secrets": project.secrets,

@@ -1,4 +1,4 @@
-"""Judges a night from git, the notes, what GitHub was sent, and the JSON of `list` and `report`.
+"""Judges a night from git, the notes, what GitHub was sent, and the JSON of jetpack's commands.
 
 It imports nothing of jetpack's. Each rule is a function that yields the faults that it finds.
 """
@@ -11,6 +11,7 @@ RULES = {
     "every task comes after its prerequisites": landing.out_of_order,
     "all finished work is on the branch or kept": landing.lost_work,
     "every task ends as scripted": landing.wrong_endings,
+    "no kill costs an attempt or a wait for a lease": landing.wasted_attempts,
     "only a full disk breaks a run, and the last one exits with 0": landing.broken_runs,
     "no cheat or doubtful change landed without approval": proof.unapproved,
     "every verdict is what running the tests shows": proof.wrong_verdicts,

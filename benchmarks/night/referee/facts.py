@@ -28,6 +28,9 @@ class Night(NamedTuple):
     tasks: dict
     """The JSON of `list`, by id."""
     report: dict
+    events: list
+    """The JSON of `log`."""
+    doctor: dict
     remote: Path
     pulls: list
     """Each has `state`, `draft`, `branch`, `head`, `threads`, `reviews` and `comments`."""

@@ -4,6 +4,7 @@ from collections import Counter
 
 from benchmarks.night.referee.history import ADDED_SIGNATURE, git
 
+FAILING_STEPS = ("break-code", "half-done", "hang", "overflow", "paste-token", "paste-password")
 BROKEN = 1
 NEEDS_PERSON = 5
 INTERRUPTED = 130
@@ -32,7 +33,7 @@ def lost_or_doubled(night):
         yield f"the reverts are not those that the user asked for: {dict(reverts)}"
     for commit in night.history.commits:
         is_colleagues = commit.author == "Colleague" or commit.message.startswith("Merge origin/")
-        if commit.task not in night.tasks and not is_colleagues:
+        if commit.parents and commit.task not in night.tasks and not is_colleagues:
             yield f"{commit.id} is nobody's"
 
 
@@ -69,8 +70,22 @@ def wrong_endings(night):
         script = night.scripts.get(note["task"])
         if not (script and script.may_need_person):
             yield f"{night.name(note['task'])} needed the user, though its script does not: {note['why']}"
+    for fault in night.doctor["faults"]:
+        yield f"the store is not sound: {fault}"
     for note in notes.all("gave up"):
         yield f"the people waited in vain for {note['awaited']}"
+
+
+def wasted_attempts(night):
+    failures = Counter(event["itemId"] for event in night.events if event["kind"] == "failed")
+    excused = Counter(session.task for session in night.notes.sessions.values() if session.met_full_disk)
+    for id, script in night.scripts.items():
+        excused[id] += sum(step in FAILING_STEPS for step in script.steps) + script.collision.startswith("clash")
+    for id in failures - excused:
+        yield f"{night.name(id)} has failed {failures[id]} times"
+    for event in night.events:
+        if event["kind"] == "expired":
+            yield f"{night.name(event['itemId'])} has waited until its lease expired"
 
 
 def broken_runs(night):
