@@ -41,7 +41,7 @@ def test_outside_git_no_attempt_is_said_to_have_left_work(upgraded, tmp_path, mo
         assert jetpack.report().work.not_landed == []
 
 
-def test_kept_work_goes_on_and_passes_to_subtasks(upgraded):
+def test_kept_work_goes_on_and_passes_to_subtasks(upgraded, cli):
     with upgraded.open() as jetpack:
         for title in ("failed", "left", "right"):
             jetpack.data.tasks.update(upgraded.ids[title], lane="default")
@@ -49,6 +49,7 @@ def test_kept_work_goes_on_and_passes_to_subtasks(upgraded):
     upgraded.sh(RUN)
     once = "landed killed-landing failed-commit split split-commit left right"
     assert upgraded.files("night") == {**dict.fromkeys(once.split(), "1"), "failed": "1 2", "shared": "begun"}
+    assert shown(cli, upgraded, "landed") == [("landed", "landed.txt")]
 
 
 def test_what_landed_on_the_default_branch_is_delivered_as_its_task(upgraded, cli):
