@@ -483,4 +483,11 @@ BY_TEST = {
             "if True:",
         ),
     ],
+    "test_a_claim_whose_proof_cannot_be_written_is_not_made": [
+        (
+            "recovery: a claim commits before its proof is written",
+            "self._ranked(self._write_shared, lambda tx: _keeping(claims.take_best(tx, terms), keep_proof))",
+            "_keeping(self._take(terms), keep_proof)",
+        ),
+    ],
 }

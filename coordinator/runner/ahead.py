@@ -8,6 +8,7 @@ from coordinator.runner.evidence import review
 from coordinator.runner.model import PARENT_FAILED, PARENT_WAITS
 from coordinator.runner.progress import Place, Progress
 from coordinator.runner.settings import Crew
+from coordinator.service.changes import KeepProof
 from datalayer import Claim, Task
 from datalayer.model.changes import WAITING, Change, Footing, Kind, NeedKind, State, footing
 
@@ -32,7 +33,9 @@ class Ahead:
         self._in_vain: set[tuple[str, ...]] = set()
         """Crews, each with the changes on which it has just found nothing to start."""
 
-    def claim(self, crew: Crew, worker: str, under_way: Sequence[Progress]) -> tuple[Claim, list[Change]] | None:
+    def claim(
+        self, crew: Crew, worker: str, under_way: Sequence[Progress], keep_proof: KeepProof
+    ) -> tuple[Claim, list[Change]] | None:
         settings = self._run.settings
         if not settings.ahead:
             return None
@@ -41,7 +44,7 @@ class Ahead:
         if not held or asked in self._in_vain:
             return None
         terms = settings.terms(crew)._replace(agent=worker)
-        found = self._run.jetpack.claim_ahead(terms, held, settings.ahead, self._tried)
+        found = self._run.jetpack.claim_ahead(terms, held, settings.ahead, self._tried, keep_proof)
         if not found:
             self._in_vain.add(asked)
             return None

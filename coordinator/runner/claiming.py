@@ -1,7 +1,9 @@
 """The part of the loop that claims: tasks for idle workers, and changes that wait for a run."""
 
 import shlex
+import shutil
 from collections.abc import Callable
+from pathlib import Path
 
 from coordinator.runner import policy
 from coordinator.runner.attempt import take_up
@@ -12,8 +14,9 @@ from coordinator.runner.model import Blame
 from coordinator.runner.progress import Place
 from coordinator.runner.settings import Crew
 from coordinator.runner.tracker import Tracker
-from datalayer import Task
+from datalayer import Claim, Task
 from datalayer.model import validation
+from datalayer.model.changes import Change
 
 MOST_TAKEN_UP_AT_ONCE = 4
 
@@ -25,6 +28,8 @@ class Claimer:
         self._attempts = attempts
         self._is_interrupted = is_interrupted
         self.has_more_to_take_up = False
+        self._opened: dict[str, Path] = {}
+        """By token, the folders of the claims that are being made."""
         self._merge: str | None = None
         """The last task that it has started for a merge."""
 
@@ -43,14 +48,39 @@ class Claimer:
                 continue
             if self._is_merging() or not self._attempts.budget.admits_job():
                 return
-            claim = run.jetpack.next_on(run.settings.terms(crew)._replace(agent=worker))
-            found = (claim, []) if claim else self._attempts.ahead.claim(crew, worker, self._attempts.all())
-            if found is None:
+            try:
+                has_started = self._start_job(crew, worker)
+            except OSError as error:
+                self._attempts.stop(f"cannot go on with {crew.name}: {error}")
                 return
+            if not has_started:
+                return
+
+    def _start_job(self, crew: Crew, worker: str) -> bool:
+        """Returns whether there was a task for the worker."""
+        run = self._run
+        claim = run.jetpack.claim_for_job(run.settings.terms(crew)._replace(agent=worker), self._keep_proof)
+        parents: list[Change] = []
+        if not claim:
+            found = self._attempts.ahead.claim(crew, worker, self._attempts.all(), self._keep_proof)
+            if not found:
+                return False
             claim, parents = found
-            if run.lands_with and run.jetpack.merge_of(claim.task.id):
-                self._merge = claim.task.id
-            self._attempts.start(crew, claim, parents)
+        if run.lands_with and run.jetpack.merge_of(claim.task.id):
+            self._merge = claim.task.id
+        self._attempts.start(crew, claim, self._folder_of(claim), parents)
+        return True
+
+    def _keep_proof(self, claim: Claim) -> None:
+        self._opened[claim.token] = self._run.workspace.open_attempt(claim)
+
+    def _folder_of(self, claim: Claim) -> Path:
+        """It removes the folders of claims that were rolled back."""
+        folder = self._opened[claim.token]
+        for other in set(self._opened.values()) - {folder}:
+            shutil.rmtree(other, ignore_errors=True)
+        self._opened.clear()
+        return folder
 
     def _is_merging(self) -> bool:
         """Work that started while an agent brings the base in would be made for the old code."""
@@ -84,9 +114,13 @@ class Claimer:
             crew = self._crew_for_change(task)
             if not crew:
                 continue
-            claim = run.jetpack.claim_pending_change(task.id, run.settings.terms(crew))
+            try:
+                claim = run.jetpack.claim_pending_change(task.id, run.settings.terms(crew), self._keep_proof)
+            except OSError as error:
+                self._attempts.stop(f"cannot go on with {crew.name}: {error}")
+                return
             if claim:
-                self._attempts.start(crew, claim)
+                self._attempts.start(crew, claim, self._folder_of(claim))
 
     def _crew_for_change(self, task: Task) -> Crew | None:
         """None if the task's change is not for this run."""

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from datetime import UTC, datetime
 from functools import partial
+from pathlib import Path
 
 from coordinator.agents.agent_job import AgentJob
 from coordinator.runner.ahead import Ahead
@@ -138,13 +139,13 @@ class Tracker:
 
     # Starting steps
 
-    def start(self, crew: Crew, claim: Claim, parents: Sequence[Change] = ()) -> None:
+    def start(self, crew: Crew, claim: Claim, folder: Path, parents: Sequence[Change] = ()) -> None:
         run = self._run
         for earlier in self.all():
             if earlier.attempt.task.id == claim.task.id:  # It has lost its claim, and may not know yet.
                 earlier.attempt.launcher.stop()
         try:
-            attempt = begin(run, crew, claim)._replace(parents=tuple(parents))
+            attempt = begin(run, crew, claim, folder)._replace(parents=tuple(parents))
         except Refused:
             return
         except OSError as error:

@@ -2,7 +2,7 @@
 
 import builtins
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
 from coordinator.secrets.masking import mask
@@ -18,6 +18,10 @@ if TYPE_CHECKING:
     from coordinator.git.repository import Repository
     from datalayer.model.changes import Change, Evidence, Footing, Need
     from datalayer.model.flags import Flag
+
+KeepProof = Callable[[Claim], None]
+"""Writes a claim's token where a later run looks for those of dead ones. It is called before the claim commits, so that
+no claim is ever without it. It may therefore also be called for a claim that is rolled back."""
 
 
 class ChangeOperations(Coordinator):
@@ -215,8 +219,17 @@ class ChangeOperations(Coordinator):
             return []
         return self._store.write(review.make_way)
 
+    def claim_for_job(self, terms: Terms, keep_proof: KeepProof) -> Claim | None:
+        claim = self._ranked(self._write_shared, lambda tx: _keeping(claims.take_best(tx, terms), keep_proof))
+        return claim and self._briefed(claim)
+
     def claim_ahead(
-        self, terms: Terms, held: Sequence[Claim], most: int, tried: "Collection[Footing]" = ()
+        self,
+        terms: Terms,
+        held: Sequence[Claim],
+        most: int,
+        tried: "Collection[Footing]" = (),
+        keep_proof: KeepProof | None = None,
     ) -> "tuple[Claim, builtins.list[Change]] | None":
         """Claim a task that waits only for the changes of these claims. Returns it with those that it starts on."""
         from datalayer.tasks import ahead
@@ -225,16 +238,24 @@ class ChangeOperations(Coordinator):
             offer = ahead.best(tx, terms, held, most, tried)
             if not offer:
                 return None
-            return claims.take_ahead(tx, offer.task, terms, [it.task for it in offer.parents]), offer.parents
+            claim = claims.take_ahead(tx, offer.task, terms, [it.task for it in offer.parents])
+            _keeping(claim, keep_proof)
+            return claim, offer.parents
 
         if not self._store.read(lambda tx: ahead.best(tx, terms, held, most, tried)):
             return None
         found = self._ranked(self._store.write, work)
         return (self._briefed(found[0]), found[1]) if found else None
 
-    def claim_pending_change(self, task_id: str, terms: Terms) -> Claim | None:
-        claim = self._store.write(lambda tx: claims.take_pending_change(tx, task_id, terms))
+    def claim_pending_change(self, task_id: str, terms: Terms, keep_proof: KeepProof | None = None) -> Claim | None:
+        claim = self._store.write(lambda tx: _keeping(claims.take_pending_change(tx, task_id, terms), keep_proof))
         return claim and self._briefed(claim)
+
+
+def _keeping(claim: Claim | None, keep_proof: KeepProof | None) -> Claim | None:
+    if claim and keep_proof:
+        keep_proof(claim)
+    return claim
 
 
 def _as_text(text: str) -> str:

@@ -165,9 +165,6 @@ class RunOperations(Coordinator):
 
         self._store.write(lambda tx: confirmation.confirm(tx, plan_id, keys))
 
-    def next_on(self, terms: Terms) -> Claim | None:
-        return self._take(terms)
-
     def pace(self) -> Pace:
         return self._store.read(attempts.pace)
 

@@ -1,4 +1,4 @@
-"""Turns a claim into an attempt: its record, its folder, and the jobs that it may run."""
+"""Turns a claim into an attempt: its record, its log, and the jobs that it may run."""
 
 from itertools import takewhile
 from pathlib import Path
@@ -15,8 +15,7 @@ from datalayer import Claim, Task
 from datalayer.model import records
 
 
-def begin(run: Run, crew: Crew, claim: Claim) -> Attempt:
-    folder = run.workspace.open_attempt(claim)
+def begin(run: Run, crew: Crew, claim: Claim, folder: Path) -> Attempt:
     log = run.workspace.logs / f"{folder.name}.log"
     log.touch()
     task, made = run.jetpack.atomically(lambda: _start(run, crew, claim, log))

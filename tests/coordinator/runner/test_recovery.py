@@ -1,10 +1,12 @@
 """What the next run makes of an attempt whose runner was killed before it had stored all that happened."""
 
+import errno
 import signal
 
 import pytest
 
-from tests.support.kills import SERVICE, run_until_killed
+from coordinator.checkouts.workspace import Workspace
+from tests.support.kills import BEFORE_LANDING, SERVICE, run_until_killed
 
 PRESET = "--preset claude --worktrees --backoff 0s"
 # The runner is the parent of the agent's supervisor. Once it is stopped, it learns nothing more.
@@ -165,3 +167,31 @@ def test_an_agent_that_was_only_being_asked_for_a_subject_does_not_work_again(pr
     kill_after_first_job(project, options)
     project.run(options)
     assert (len(sessions(project)), project.tasks.get(id).result) == (2, "my words")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("way", ["for a job", "ahead", "for a change"])
+@pytest.mark.parametrize(
+    "call",
+    [("coordinator.checkouts.workspace:Workspace", "open_attempt"), (SERVICE, "_briefed")],
+    ids=["before its proof is written", "after its commit"],
+)
+def test_a_claim_does_not_outlast_a_run_that_dies_as_it_makes_it(project, call, way):
+    ids = project.add("first")
+    ids += project.add("second", dependencies=ids)
+    options, job = ["--worktrees", "--ahead", "1", "--no-base-check", "--verify"], "touch $JETPACK_TASK_ID"
+    if way == "for a change":
+        run_until_killed(project, BEFORE_LANDING, [*options, "true", "--ahead", "0"], job)
+    run_until_killed(project, (*call, "2" if way == "ahead" else "1"), [*options, "sleep 60"], job)
+    project.run([*options, "true", "--until", "1m"], job)
+    assert [(task.status, task.attempts) for task in map(project.tasks.get, ids)] == [("completed", 0)] * 2
+
+
+def test_a_claim_whose_proof_cannot_be_written_is_not_made(project, inside, cli, monkeypatch):
+    def fail(*_):
+        raise OSError(errno.ENOSPC, "No space left")
+
+    [id] = project.add("task")
+    monkeypatch.setattr(Workspace, "open_attempt", fail)
+    assert "No space left" in cli("run", "--", "true", code=1).err
+    assert (project.tasks.get(id).status, project.attempts(id)) == ("ready", [])
