@@ -15,15 +15,12 @@ WORD = re.compile(r"[!-~]+")
 class Answer:
     """A JSON value. Only `get` gives a null one, which has no items, and whose text is empty."""
 
-    def __init__(self, value: Any, name: str = "its answer") -> None:
+    def __init__(self, value: Any, name: str) -> None:
         self._value = value
         self._name = name
 
     def __getitem__(self, name: str) -> "Answer":
-        found = self.get(name)
-        if self._as(dict, "an object").get(name) is None:
-            found.refuse("given")
-        return found
+        return _given(self._as(dict, "an object").get(name), name)
 
     def get(self, name: str) -> "Answer":
         return Answer(self._as(dict, "an object").get(name), name)
@@ -67,6 +64,13 @@ class Answer:
         return self._value
 
 
+def _given(value: Any, name: str) -> Answer:
+    answer = Answer(value, name)
+    if value is None:
+        answer.refuse("given")
+    return answer
+
+
 def parse(text: str) -> list[Answer]:
     """The JSON values that follow one another in `text`. There is at least one."""
     decoder = json.JSONDecoder()
@@ -78,9 +82,7 @@ def parse(text: str) -> list[Answer]:
             value, place = decoder.raw_decode(text, place)
         except (ValueError, RecursionError):
             raise GhError(f"gh did not answer with JSON: {inert.visible(text[place:])[:200]!r}") from None
-        answers.append(Answer(value))
-        if value is None:
-            answers[-1].refuse("given")
+        answers.append(_given(value, "its answer"))
         while text[place : place + 1].isspace():
             place += 1
     return answers

@@ -57,7 +57,10 @@ class IssueReader:
 
     def has(self, link: Link) -> bool:
         """Whether a link is to an issue of this repository."""
-        return link.repo.full_name.lower() == self.repo.full_name.lower()
+        return self._is_ours(link.repo)
+
+    def _is_ours(self, repo: Repo) -> bool:
+        return repo.full_name.lower() == self.repo.full_name.lower()
 
     def may_write(self, issue: Issue) -> bool:
         return self._gh.can_write(self.repo, issue.author)
@@ -81,14 +84,13 @@ class IssueReader:
         return self._issues[number]
 
     def _is_here(self, url: str) -> bool:
-        return url.rpartition("/")[0].endswith("/issues") and self.has(Link(Repo.at(url), 0, True))
+        return url.rpartition("/")[0].endswith("/issues") and self._is_ours(Repo.at(url))
 
     def _row(self, number: int) -> Answer | None:
         if number not in self._rows:
-            self._rows[number] = None
             with _unless_missing():
                 self._rows[number] = self._ask("view", str(number))
-        return self._rows[number]
+        return self._rows.setdefault(number, None)
 
     def _ask(self, *arguments: str) -> Answer:
         try:
