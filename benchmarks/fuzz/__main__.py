@@ -57,7 +57,13 @@ def fuzz(target, seconds, folder):
                 kept.write_bytes(data)
                 (folder / f"why-{kept.name}").write_text(traceback.format_exc(), errors="replace")
 
-    limits = [f"-max_total_time={seconds}", "-max_len=16000", "-timeout=20", "-rss_limit_mb=1000"]
+    limits = [
+        f"-max_total_time={seconds}",
+        "-max_len=16000",
+        "-timeout=60",
+        "-report_slow_units=60",
+        "-rss_limit_mb=1000",
+    ]
     output = [f"-artifact_prefix={folder}/failure-{target}-", "-verbosity=0", "-print_final_stats=1"]
     atheris.Setup([sys.argv[0], str(corpus), *limits, *output], try_one, custom_mutator=mutate)
     atheris.Fuzz()

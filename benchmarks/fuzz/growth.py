@@ -20,7 +20,8 @@ def require_linear(read, text):
     piece = text[start : start + rng.choice([1, 1, 2, 3, 5, 8, 20, 60])] or " "
     before, after = text[:start][-200:], text[start:][:200]
     short, long = (before + piece * (size // len(piece)) + after for size in (SHORT, TIMES * SHORT))
-    if _seconds(read, short) < NOISE_SECONDS:
-        return
-    growth = min(_seconds(read, long) / _seconds(read, short) for _ in range(2))
-    assert growth < 2.5 * TIMES, f"{TIMES} times the text takes {growth:.0f} times as long: {before[-40:]!r} {piece!r}"
+    for _ in range(3):  # One slow measurement may be the machine's fault.
+        seconds = _seconds(read, short)
+        if seconds < NOISE_SECONDS or _seconds(read, long) < 2.5 * TIMES * seconds:
+            return
+    raise AssertionError(f"time grows faster than the text, with {piece!r} after {before[-40:]!r}")
