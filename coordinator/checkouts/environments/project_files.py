@@ -48,7 +48,7 @@ class ProjectFiles(NamedTuple):
         parse = json.loads if name.endswith(".json") else tomllib.loads
         try:
             return table_at(parse(self.text(name)))
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             self.warn(f"{name} cannot be read, so nothing is proposed from it: {error}")
             return {}
 

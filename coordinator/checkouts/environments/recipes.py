@@ -46,7 +46,7 @@ def _lines(rule: Block, variables: dict[str, str]) -> list[str]:
 def _of_tox(read: Callable[[str], str]) -> dict[str, str]:
     """Only the environments that have commands of their own."""
     found = {}
-    with suppress(ValueError, LookupError, TypeError, AttributeError):
+    with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
         for name, settings in tomllib.loads(read("pyproject.toml"))["tool"]["tox"]["env"].items():
             lines = [shlex.join(it for it in words if isinstance(it, str)) for words in settings.get("commands", ())]
             found[name] = "\n".join(lines)

@@ -153,7 +153,7 @@ def _anywhere(node: Any, file: str, job: str, seen: set[int]) -> Iterator[Comman
 
 def _lines(step: Command) -> Iterator[Command]:
     """A step's commands one by one, so that an install or an upload does not cost the check beside it."""
-    text = re.sub(r"\s*\\\r?\n\s*", " ", step.text)
+    text = " ".join(map(str.strip, re.split(r"\\\r?\n", step.text)))
     if COMPOUND.search(text):
         yield step._replace(text=f"bash -ec {shlex.quote(text)}")
         return
