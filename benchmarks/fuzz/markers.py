@@ -5,7 +5,8 @@ import io
 from benchmarks.fuzz.edits import edit_lines
 from coordinator.service.operations import Service
 from datalayer import Cycle, Invalid
-from planloader import PlanError
+from planloader import PlanError, parse_plan
+from planloader.write.markdown import write_plan
 
 PLANS = [
     "- Dig [check: make test] [tests: first] [model: small]\n- Plant [tests: change]",
@@ -47,6 +48,19 @@ def _export_and_load(jetpack):
     return exported
 
 
+def _of_plan(plan):
+    return [(it.title, it.check, it.tests, it.model) for it in plan.leaves], [it.check for it in plan.items]
+
+
+def rewriting(data):
+    """With no store, which is many times faster."""
+    try:
+        plan = parse_plan(data)
+    except PlanError:
+        return
+    assert _of_plan(parse_plan(write_plan(plan))) == _of_plan(plan), "what is written reads differently"
+
+
 def in_file(data):
     with Service.open(":memory:") as jetpack:
         try:
@@ -79,11 +93,13 @@ def through_edits(data):
         _export_and_load(jetpack)
 
 
+def _edit(seeds):
+    lines = "\n".join(seeds).split("\n")
+    return lambda text, rng: edit_lines(text, rng, lines, PIECES)
+
+
 TARGETS = {
-    "markers": (in_file, lambda text, rng: edit_lines(text, rng, "\n".join(PLANS).split("\n"), PIECES), lambda: PLANS),
-    "marker-edits": (
-        through_edits,
-        lambda text, rng: edit_lines(text, rng, "\n".join(VALUES).split("\n"), PIECES),
-        lambda: VALUES,
-    ),
+    "markers": (rewriting, _edit(PLANS), lambda: PLANS),
+    "marker-loads": (in_file, _edit(PLANS), lambda: PLANS),
+    "marker-edits": (through_edits, _edit(VALUES), lambda: VALUES),
 }

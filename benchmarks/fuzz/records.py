@@ -35,9 +35,9 @@ def last_run_file(data):
 
 
 def run_row(data):
-    """The input is every text that a run tells the store. A file's name may be any bytes."""
+    """The input is every text that a run tells the store."""
     text = data.decode(errors="surrogateescape")
-    about = About(pid=1, log=text.replace("\0", ""), tests=(text,))
+    about = About(pid=1, log=data.decode(errors="replace").replace("\0", ""), tests=(text,))
     with Service.open(":memory:") as jetpack:
         jetpack.data.tasks.create("Dig")
         jetpack.record_run("a", "host", 1, [text], about)
