@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import lru_cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import IO, NamedTuple
 
 from coordinator.git import bounded, config
 from coordinator.git.repository import COMMIT_ID, GitError, Repository, fields
+from coordinator.sandbox.temporary import temporary_folder
 from datalayer.model.changes import Size
 
 ABSENT, LINK, SUBMODULE = "000000", "120000", "160000"
@@ -89,10 +89,10 @@ class Index:
 
 @contextmanager
 def _scratch_index(repository: Repository) -> Iterator[Index]:
-    with TemporaryDirectory(prefix="jetpack-") as scratch:
-        folder = Path(scratch, "files")
+    with temporary_folder() as scratch:
+        folder = scratch / "files"
         folder.mkdir()
-        yield Index(repository, folder, Path(scratch, "index"))
+        yield Index(repository, folder, scratch / "index")
 
 
 def diff(repository: Repository, old: str, new: str, *patterns: str) -> list[FileChange]:

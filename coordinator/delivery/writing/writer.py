@@ -1,10 +1,8 @@
 """Writes delivered commits as the user's own would be: through their hook, signed off and signed."""
 
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
-from pathlib import Path
 
 from coordinator.checkouts import commit_hook, last_run
 from coordinator.checkouts.checkout import CheckoutSource
@@ -19,6 +17,7 @@ from coordinator.git.replay import NewCommit
 from coordinator.git.repository import Repository, environment
 from coordinator.processes.launcher import Launcher, Watchdog
 from coordinator.sandbox import choice
+from coordinator.sandbox.temporary import temporary_folder
 from datalayer.engine import location
 from datalayer.model.flags import named
 
@@ -117,7 +116,7 @@ class Writer:
         last = last_run.read(repository)
         variables = environment() | {"JETPACK_CHECKOUT": str(repository.top)}
         source = CheckoutSource(repository, "", variables, [last.verify or ""], choice.unless_off(last.grants))
-        scratch = Path(enter(tempfile.TemporaryDirectory(prefix="jetpack-")))
+        scratch = enter(temporary_folder())
         own = location.own_folder()
         workspace = enter(closing(Workspace("", "", home=own if own.is_dir() else scratch)))
         watchdog = enter(closing(Watchdog(workspace.lock)))
