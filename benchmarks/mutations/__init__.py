@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.mutations import delivery, evidence, night, plans, runs, sandbox, store
+from benchmarks.mutations import delivery, evidence, inputs, night, plans, runs, sandbox, store
 
 ROOT = Path(__file__).parents[2]
 PACKAGES = ("coordinator", "datalayer", "planloader")
@@ -24,7 +24,7 @@ class Mutation(NamedTuple):
 
 MUTATIONS = [
     Mutation(*row, test)
-    for table in (store, runs, evidence, delivery, sandbox, plans, night)
+    for table in (store, runs, evidence, delivery, sandbox, plans, inputs, night)
     for test, rows in table.BY_TEST.items()
     for row in rows
 ]
