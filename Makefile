@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN = .venv/bin
-BENCHMARKS = startup backlog_md throughput scale growth edits loading odd_lines postgres pipeline fleet sandbox server board compat large checkouts
+BENCHMARKS = startup backlog_md throughput scale growth edits loading odd_lines postgres pipeline fleet sandbox server board compat large checkouts upgrade
 GIT_TESTS = $(addprefix tests/coordinator/,git checkouts runner delivery)
 # The tests start many processes, and each would compile what it imports.
 unexport PYTHONDONTWRITEBYTECODE

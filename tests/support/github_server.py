@@ -3,6 +3,7 @@
 import json
 import subprocess
 import threading
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -68,8 +69,9 @@ class Handler(BaseHTTPRequestHandler):
             self.send_header("Content-Type", "application/json; charset=utf-8")
         for name, value in (*response.headers, ("Content-Length", len(sent))):
             self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(sent)
+        with suppress(ConnectionError):  # The caller has been killed.
+            self.end_headers()
+            self.wfile.write(sent)
 
     do_GET = do_POST = do_PATCH = do_PUT = do_DELETE = serve
 
