@@ -6,7 +6,7 @@ import shutil
 import signal
 import sys
 import threading
-from collections import Counter, defaultdict
+from collections import Counter
 
 import pytest
 
@@ -45,7 +45,7 @@ class Model:
     def __init__(self):
         self.titles = {}
         self.sessions = Counter()
-        self.reached = defaultdict(threading.Event)
+        self.reached = {"check": threading.Event(), "job": threading.Event()}
         self.may_go_on = threading.Event()
         self.server = Server(self._respond)
         self.server.handle_error = lambda *_: None  # A caller that was held may have been killed.
@@ -71,6 +71,8 @@ class Model:
         if role != "work":
             return self._reply("", "VERDICT: APPROVE")
         title = self.titles[id]
+        if title in ("queued", "leaky"):  # They must not overtake the change whose check is held.
+            self.reached["check"].wait(PATIENCE_SECONDS)
         self.sessions[title] += 1
         script = f"rm -f broken.txt key.py; echo {self.sessions[title]} >>{title}.txt"
         if self.sessions[title] == 1:
