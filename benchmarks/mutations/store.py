@@ -254,4 +254,11 @@ BY_TEST = {
     "test_items_with_different_ids_are_never_the_same_item": [
         ("reload: different ids match", "(by_key[key], by_key[None]) if key else (every,)", "(every,)"),
     ],
+    "test_what_landed_on_the_default_branch_is_delivered_as_its_task": [
+        ("upgrade: what format 1 landed is not looked for", "if store.has_migrated:", "if False:"),
+        ("upgrade: a job's commits of format 1 count as a person's", "if old_landings:", "if False:"),
+    ],
+    "test_each_change_has_its_state": [
+        ("upgrade: rejected code counts as landed", "reach.rejected_on_branch = len(made)", "pass"),
+    ],
 }
