@@ -57,7 +57,9 @@ class History:
 
     def _is_copy(self, commit, earlier):
         """When the branch starts again, the work that is not merged yet is put on top."""
-        return commit.message == earlier.message and git(self.repository, "rev-list", f"{commit.id}..{earlier.id}")
+        if commit.message != earlier.message:
+            return False
+        return earlier.id not in git(self.repository, "rev-list", "--first-parent", commit.id)
 
     def _read(self):
         fields = "%x00%H%x01%P%x01%(trailers:key=Jetpack-Task,valueonly)%x01%an%x01%B%x01"

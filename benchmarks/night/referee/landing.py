@@ -33,7 +33,7 @@ def lost_or_doubled(night):
         yield f"the reverts are not those that the user asked for: {dict(reverts)}"
     for commit in night.history.commits:
         is_colleagues = commit.author == "Colleague" or commit.message.startswith("Merge origin/")
-        if commit.parents and commit.task not in night.tasks and not is_colleagues:
+        if len(commit.parents) == 1 and commit.task not in night.tasks and not is_colleagues:
             yield f"{commit.id} is nobody's"
 
 
