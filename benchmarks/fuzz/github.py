@@ -98,9 +98,11 @@ def answering(data):
         assert "\0" not in call, "gh cannot be started with that"
         call.encode()
         answer = next((answer for words, answer in answers.items() if str(words) in call), "HTTP 404")
-        is_error = isinstance(answer, str) and "/logs" not in call
-        stdout.write(json.dumps(answer).encode())
-        return subprocess.CompletedProcess(command, is_error, stderr=str(answer).encode(errors="replace"))
+        if not isinstance(answer, str):
+            stdout.write(b"" if "/logs" in call else json.dumps(answer).encode())
+            return subprocess.CompletedProcess(command, 0)
+        stdout.write(text := answer.encode(errors="replace"))
+        return subprocess.CompletedProcess(command, "/logs" not in call, stderr=text)
 
     with patch("shutil.which", return_value="gh"), patch("subprocess.run", run):
         yield

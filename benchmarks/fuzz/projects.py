@@ -83,6 +83,11 @@ def _read(name, text):
     list(silencers.silencers(name, text.split("\n"), lambda: True))
 
 
+def _without_variables(text):
+    """One that is set many times and used many times makes a text that is as long as both multiplied."""
+    return recipes.REFERENCE.sub("a", text)
+
+
 def parting(data):
     name, old, new = _parts(data)
     if name not in FILES:
@@ -96,7 +101,7 @@ def parting(data):
         elif name != "tox.ini":
             both, parted = (Counter(re.sub(r"\s", "", "".join(texts))) for texts in ((old, new), sides))
             assert both == parted, "parting a change loses text, or makes some up"
-    require_linear(lambda text: _read(name, text), new)
+    require_linear(lambda text: _read(name, _without_variables(text)), new)
 
 
 def _require_well_formed(load, old, new, sides):
@@ -141,7 +146,7 @@ def proposing(data):
         assert not re.search("[\0\ud800-\udfff]", command), "it would try a command that cannot be started"
     written = tomllib.loads(as_toml(Choices(None, chosen.setup, chosen.verify), Grants()))["run"]
     assert (written.get("setup"), written.get("verify")) == (chosen.setup, chosen.verify), "it is written wrongly"
-    require_linear(lambda text: _propose(name, text), text)
+    require_linear(lambda text: _propose(name, _without_variables(text)), text)
 
 
 def edit(text, rng):
