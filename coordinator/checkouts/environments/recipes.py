@@ -6,6 +6,7 @@ import shlex
 import tomllib
 from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
 
 from coordinator.proof.recipes import JUSTFILES, MAKEFILES, Block, Kind, blocks, expand, references, values
 
@@ -16,15 +17,33 @@ def of(runner: str, read: Callable[[str], str]) -> dict[str, str]:
     """Shell text by name, in which a prerequisite is a call of the runner. `read` gives a file's text, or none."""
     if runner == "tox":
         return _of_tox(read)
-    # Each line has a shell of its own, so a `cd` ends with it.
-    return {name: "".join(f"({line}\n)\n" for line in lines) for name, lines in lines_of(runner, read).items()}
+    return _scripts(runner, *_texts(runner, read))
 
 
 def lines_of(runner: str, read: Callable[[str], str]) -> dict[str, list[str]]:
-    is_just = runner == "just"
-    found = blocks(next(filter(None, map(read, JUSTFILES if is_just else MAKEFILES)), ""), is_just)
-    for name in [name for block in found if block.kind is Kind.INCLUDE for name in block.value.split()]:
-        found += blocks(read(name), is_just)
+    return _lines_by_name(runner, *_texts(runner, read))
+
+
+def _texts(runner: str, read: Callable[[str], str]) -> list[str]:
+    first = next(filter(None, map(read, JUSTFILES if runner == "just" else MAKEFILES)), "")
+    return [first, *map(read, _included(runner, first))]
+
+
+# These two are cached, since every call of a target asks again, and a makefile may have hundreds.
+@lru_cache(maxsize=16)
+def _included(runner: str, text: str) -> list[str]:
+    includes = (block for block in blocks(text, runner == "just") if block.kind is Kind.INCLUDE)
+    return [name for block in includes for name in block.value.split()]
+
+
+@lru_cache(maxsize=16)
+def _scripts(runner: str, *texts: str) -> dict[str, str]:
+    """Each line has a shell of its own, so a `cd` ends with it."""
+    return {name: "".join(f"({line}\n)\n" for line in lines) for name, lines in _lines_by_name(runner, *texts).items()}
+
+
+def _lines_by_name(runner: str, *texts: str) -> dict[str, list[str]]:
+    found = [block for text in texts for block in blocks(text, runner == "just")]
     # A variable that the file does not set comes from the environment.
     variables = {name: f"${{{name}}}" for block in found for name in references(block.text)} | values(found)
     rules = [block for block in found if block.kind is Kind.RULE]
