@@ -89,6 +89,9 @@ PULL_REQUEST = {
             '"; ".join(item.title for item in items)',
         ),
     ],
+    "test_a_secret_is_pushed_only_if_a_person_has_approved_it_or_pushed_it": [
+        ("delivery: an unsearched secret is pushed", "leaks.unapproved(self.store, self.repository, tip, known)", "[]"),
+    ],
     "test_a_push_in_the_middle_of_a_delivery_is_kept": [
         ("delivery: its push is forced", '"-q", "--no-force", "--no-follow-tags"', '"-q", "--force"'),
     ],

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from coordinator.delivery.base.outside import Outside
 from coordinator.delivery.contents import selection
 from coordinator.delivery.contents.scope import Scope
-from coordinator.delivery.hosting import branches
+from coordinator.delivery.hosting import branches, leaks
 from coordinator.delivery.hosting.branches import Branch
 from coordinator.delivery.hosting.pull_request import Host, Text
 from coordinator.delivery.hosting.push import push
@@ -17,7 +17,9 @@ from coordinator.delivery.hosting.target import NOT_GITHUB, Target, unpushed
 from coordinator.git.repository import Repository
 from coordinator.git.sources import HEADS, Source
 from coordinator.github.errors import GhError, Unavailable
+from datalayer import Invalid
 from datalayer.engine.store import Store
+from datalayer.model.flags import named
 from datalayer.model.transitions import OPEN
 from datalayer.queries import listing
 from datalayer.registries.deliveries import PullRequest
@@ -72,12 +74,25 @@ class Publisher(NamedTuple):
         for note in [*unpushed(repository, self.target, bases), *branches.unpushed(repository, branch, bases)]:
             self.notes.append(note)
             self.progress(note)
-        if repository.resolve(Source.on(remote, branch.name).ref) != tip:
+        theirs = repository.resolve(Source.on(remote, branch.name).ref)
+        if theirs != tip:
+            self._require_no_secret(branch.name, tip, [*bases, theirs] if theirs else [*bases])
             self.progress(f"Pushing {branch.name} to {remote}.")
             push(repository, remote, branch.name, tip)
         if repository.resolve(HEADS + branch.name) != tip:
             remedy = f"git pull {remote} {branch.name}"
             self.notes.append(f"{branch.name} is checked out, so it was not moved. To update it: {remedy}")
+
+    def _require_no_secret(self, branch: str, tip: str, known: list[str]) -> None:
+        secrets = leaks.unapproved(self.store, self.repository, tip, known)
+        if secrets:
+            places = named([f"{secret.place} has {secret.what}" for secret in secrets])
+            raise Invalid(
+                f"{branch} is made, but is not pushed, since in its commits {places}. Take a task's work out with: "
+                f"jetpack reject ID --revert -r WHY. Take a commit of your own out of the history of "
+                f"{self.repository.branch}. If it may be published, push the branch yourself, and deliver again: "
+                f"git push {self.target.remote} {branch}"
+            )
 
     def _set_draft(self, host: Host, request: PullRequest, items: Collection[str], *, is_draft: bool) -> PullRequest:
         """Only a change is passed on, so what a person has chosen on GitHub meanwhile stands."""

@@ -3,7 +3,7 @@
 import io
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import IO, NamedTuple
 
@@ -33,7 +33,12 @@ class Secret(NamedTuple):
         return f"{path}:{self.line}" if self.line else path
 
 
-def find(repository: Repository, base: str, changes: Sequence[FileChange]) -> list[Secret]:
+def find(
+    repository: Repository,
+    base: str,
+    changes: Sequence[FileChange],
+    is_allowed: Callable[[Secret], bool] = lambda secret: False,
+) -> list[Secret]:
     """The first places of the first few values that `base` does not have. `changes` are those from `base`."""
     scanner = masking.scanner()
     moved = {change.old.blob for change in changes}
@@ -47,7 +52,7 @@ def find(repository: Repository, base: str, changes: Sequence[FileChange]) -> li
             old_names = [path for path, entry in before if entry.mode != ABSENT]
             old = _in_names_and_files(repository, scanner, old_names, before)
             seen = {it.value for it in islice(old, MOST_REMEMBERED)}
-        if secret.value not in seen and not is_in(repository, base, secret):
+        if secret.value not in seen and not is_in(repository, base, secret) and not is_allowed(secret):
             found.append(secret)
         seen.add(secret.value)
         if len(found) == MOST_NAMED:

@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from coordinator.github.errors import Offline
-from tests.support import github
+from tests.support import dummies, github
 from tests.support.github import hub
 
 __all__ = ["hub"]
@@ -287,6 +287,27 @@ def test_what_others_pushed_is_not_undone_though_the_integration_branch_could_no
     cli("deliver", "--pr")
     assert {"theirs", "file2"} <= set(hub.repository.files(pull.head))
     assert "jetpack/work is checked out" in refused.err
+
+
+@pytest.mark.long
+def test_a_secret_is_pushed_only_if_a_person_has_approved_it_or_pushed_it(project, hub, planned, land, cli):
+    approved = dummies.token()
+    unread = approved[:4] + approved[:3:-1]
+    land(f"echo {approved} > fixture", "--attempts 1", code=5)
+    project.jetpack.approve("1.1.1")
+    land("false")
+    project.git("switch", "-q", "jetpack/work")
+    project.commit({"notes": f"{unread}\n"})
+    project.commit({"notes": "gone again\n"})
+    project.git("switch", "-q", "main")
+    said = " ".join(cli("deliver", "--pr", code=1).err.split())
+    assert ("notes:1 has a GitHub token" in said, "fixture" in said, unread in said) == (True, False, False)
+    assert hub.repository.tip("jetpack/shop") is None
+    project.git("push", "-q", "origin", "jetpack/shop")
+    more(project)
+    land(JOB)
+    cli("deliver", "--pr")
+    assert "file2" in hub.repository.files(hub.pulls[0].head)
 
 
 @pytest.mark.long
