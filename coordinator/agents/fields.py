@@ -5,12 +5,14 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from coordinator.secrets.terminal import TERMINAL_CODES
+
 LONGEST_OBJECT_LINES = 1000
 # A store must be able to hold sums of these, and it keeps money in millionths.
 LARGEST_NUMBER = 10**12
 MOST_DOLLARS = 10**6
-# Colours, and characters that a terminal would obey or a store would refuse.
-NOT_PLAIN = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
+# Characters that a terminal would obey or a store would refuse.
+NOT_PLAIN = re.compile(TERMINAL_CODES + r"|[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
 
 
 def plain(text: str) -> str:

@@ -10,12 +10,13 @@ from typing import NamedTuple
 
 from markupsafe import Markup, escape
 
+from coordinator.secrets import terminal
 from datalayer.model.states import STATES
 
 # Control characters, characters that XML forbids, and bidirectional overrides, which reorder nearby text.
 UNSHOWABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-# Colours, cursor moves and links. The escape before a colour may have been replaced already.
-TERMINAL_CODES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\x1b\(B|\ufffd\[[0-9;]*[mK]")
+# The escape before a colour may have been replaced already.
+TERMINAL_CODES = re.compile(terminal.TERMINAL_CODES + r"|\ufffd\[[0-9;]*[mK]")
 BORDER = 28
 SHORTEST_CUT_WORD = 9
 SAMPLES = {"forecast": "Forecast", "critical": "Critical path"}
