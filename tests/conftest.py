@@ -79,6 +79,7 @@ def scratch_folder(tmp_path, monkeypatch):
     for name in [name for name in os.environ if name.startswith(("JETPACK_", "GIT_"))]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")  # Installing git-lfs, for one, adds a filter there.
     monkeypatch.setenv("JETPACK_SANDBOX", "off")
     monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
     monkeypatch.delenv("XDG_STATE_HOME", raising=False)

@@ -50,6 +50,7 @@ class Project:
         self.real_git = GIT
         """For a stand-in of git to call."""
         self.env = {"HOME": str(folder), "PATH": f"{self.bin}:{search_path}", "OUT": str(self.out), "TERM": "xterm"}
+        self.env["GIT_CONFIG_NOSYSTEM"] = "1"
         self.env["JETPACK_SANDBOX"] = "off"  # Most jobs here tell what they saw by writing to $OUT.
         self.program("jetpack", JETPACK)
         for keeper in ("caffeinate", "systemd-inhibit"):  # A detached run must not reach this machine's own.

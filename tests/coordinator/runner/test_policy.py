@@ -33,9 +33,10 @@ def test_every_outcome_has_a_rule():
 
 
 def test_an_attempt_is_used_only_for_a_fault_and_never_where_the_change_is_kept_or_the_run_stops():
-    for rule in RULES.values():
+    for outcome, rule in RULES.items():
         if rule.uses_attempt:
-            assert rule.blames not in (Blame.NOBODY, Blame.MACHINE), rule
+            # Conflicts are nobody's fault, but they must not go on for ever.
+            assert rule.blames not in (Blame.NOBODY, Blame.MACHINE) or outcome is Outcome.CONFLICT_AGAIN, rule
             assert rule.move in (Move.RETRY, Move.ASK), rule
             assert not rule.keeps_change, rule
             assert not rule.stops_run, rule
