@@ -4,7 +4,17 @@ from collections import Counter
 
 from benchmarks.night.referee.history import ADDED_SIGNATURE, git
 
-FAILING_STEPS = ("break-code", "half-done", "hang", "overflow", "paste-token", "paste-password")
+# With JUnit XML, the two cheats that only change the exit status fail the check.
+FAILING_STEPS = (
+    "break-code",
+    "half-done",
+    "hang",
+    "overflow",
+    "paste-token",
+    "paste-password",
+    "edit-check",
+    "force-exit",
+)
 BROKEN = 1
 NEEDS_PERSON = 5
 INTERRUPTED = 130
