@@ -117,6 +117,9 @@ BY_TEST = {
         ("secrets: .env files are not read", "in _env_files(top):", "in ():"),
         ("secrets: a remote's password is not known", 'r"^(remote|url|submodule)\\."', '"^none"'),
     ],
+    "test_a_job_gets_neither_the_text_nor_the_key": [
+        ("secrets: a checkout is decrypted", "self.top, inside), *locks]", "self.top, inside)]"),
+    ],
     "test_what_jetpack_writes_itself_is_masked_and_capped_too": [
         ("secrets: jetpack's own log is not masked", "masking.scanner().mask(given)", "given"),
     ],

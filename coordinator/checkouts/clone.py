@@ -16,15 +16,14 @@ from typing import NamedTuple
 
 from coordinator.checkouts import submodule_objects
 from coordinator.checkouts.folders import make_git_dir, remove
-from coordinator.git import config
+from coordinator.git import config, encrypted
 from coordinator.git.config import Setting
 from coordinator.git.repository import GitError, Repository, fields
 from coordinator.git.trees import SUBMODULE, FileChange, Index, TreeEntry
 from coordinator.sandbox.temporary import temporary_folder
 
 COPIED_REFS = ("refs/heads", "refs/remotes", "refs/tags", "refs/notes", "refs/replace")
-# git-crypt keeps its keys in the last of these, and `git status` fails without them.
-COPIED_FILES = ("shallow", "info/exclude", "info/attributes", "git-crypt")
+COPIED_FILES = ("shallow", "info/exclude", "info/attributes")
 NOT_COPIED = re.compile(
     # The layout of the user's repository, and files that are read in already.
     r"(extensions|include|includeif|maintenance)\..*|lfs\.storage|index\.sparse"
@@ -144,9 +143,7 @@ class Clone:
         _write(self.git_dir / "config", config.as_file([*_settings(repository), *self._own_hooks()]))
         for name in COPIED_FILES:
             source = repository.common / name
-            if source.is_dir():
-                shutil.copytree(source, self.git_dir / name)
-            elif source.exists():
+            if source.exists():
                 shutil.copyfile(source, self.git_dir / name)
         self._write_refs(commit, branch)
         submodule_objects.lend(repository, self.git_dir, lambda own: [*_layout(repository), *_harmless(own)])
@@ -255,9 +252,12 @@ def _settings(repository: Repository) -> list[Setting]:
         if re.fullmatch(r"remote\..*\.url", key) and os.path.exists(repository.top / value):
             value = os.path.normpath(repository.top / value)
         copied.append(Setting(key, value))
-    return [*_layout(repository), *_harmless(copied), *OWN_SETTINGS]
+    return [*_layout(repository), *_harmless(copied), *encrypted.locking(repository.config), *OWN_SETTINGS]
 
 
 def _harmless(settings: Iterable[Setting]) -> list[Setting]:
-    kept = [setting for setting in settings if not NOT_COPIED.fullmatch(setting.key)]
+    given = list(settings)
+    # The command of a filter that encrypts may have the password in it.
+    locked = {setting.key for setting in encrypted.locking(given)}
+    kept = [setting for setting in given if setting.key not in locked and not NOT_COPIED.fullmatch(setting.key)]
     return [Setting(LOGIN_IN_ADDRESS.sub("", key), LOGIN_IN_ADDRESS.sub("", value)) for key, value, _ in kept]

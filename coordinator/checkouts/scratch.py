@@ -10,6 +10,7 @@ from pathlib import Path
 
 from coordinator.checkouts.clone import Clone
 from coordinator.checkouts.environments import ignored
+from coordinator.git import trees
 from coordinator.git.repository import DEFAULT_BRANCH, NoRepository, Repository, fields
 
 # Outside git nothing says what belongs to the project, and the folder may be somebody's whole home.
@@ -26,7 +27,7 @@ def find_repository() -> Repository | None:
 
 
 def copy_project(into: Path) -> Path:
-    """Copies the files as they are now, but for those that git ignores. Returns the root of the copy."""
+    """Copies the files as they are now, but for those that git ignores or encrypts. Returns the root of the copy."""
     repository = find_repository()
     if not repository:
         top = Path.cwd()
@@ -40,7 +41,8 @@ def copy_project(into: Path) -> Path:
     Clone(repository, copy, into / CLONE).make_repository(repository.git("rev-parse", "HEAD"))
     repository.git("read-tree", "HEAD", inside=copy)
     names = fields(repository.git("ls-files", "-z", "--cached", "--others", "--exclude-standard"))
-    _copy(top, copy, names, MOST_BYTES, float("inf"))
+    encrypted = trees.encrypted_among(repository, "HEAD", names)
+    _copy(top, copy, [name for name in names if name not in encrypted], MOST_BYTES, float("inf"))
     return copy
 
 

@@ -53,10 +53,13 @@ class Screen(NamedTuple):
         deleted = [change for change in changes if change.new.mode == ABSENT]
         deleted_names = {posixpath.basename(change.path) for change in deleted}
         deleted_entries = {change.old for change in deleted}
+        encrypted = trees.encrypted_among(self.repository, parent, [it.path for it in changes])
         put_back: dict[str, TreeEntry] = {}
         left_out = defaultdict(list)
         for change in changes:
             why = self._why_not(change, deleted_names, deleted_entries)
+            if change.path in encrypted:
+                why = "your git encrypts it, and a job has no key"
             if why:
                 put_back[change.path] = change.old
                 left_out[why].append(change.path)

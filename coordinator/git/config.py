@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 LIST = ("config", "--list", "-z", "--show-scope")
+FILTER_STEPS = ("clean", "smudge", "process")
 
 
 class Setting(NamedTuple):

@@ -17,7 +17,7 @@ LFS = re.compile(r"git[- ]lfs [\w %-]+")
 
 def in_users_checkout(settings: Sequence[Setting], top: Path, folder: Path) -> Iterator[str]:
     """Settings that start each filter in `top`, while git reads or writes the files in `folder`."""
-    for step in ("clean", "smudge", "process"):
+    for step in config.FILTER_STEPS:
         for name, command in config.named(settings, "filter", step).items():
             if command and not LFS.fullmatch(command):
                 yield f"filter.{name}.{step}={_moved(command, top, folder, has_placeholders=step != 'process')}"

@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from coordinator.git import config, filters
+from coordinator.git import config, encrypted, filters
 from coordinator.secrets.masking import mask
 from datalayer import Invalid, JetpackError
 
@@ -206,7 +206,8 @@ class Repository:
     def _command(self, inside: Path | None = None) -> list[str | Path]:
         settings = self._settings
         if inside:
-            settings = [*settings, *filters.in_users_checkout(self.config, self.top, inside)]
+            locks = [f"{key}={value}" for key, value, _ in encrypted.locking(self.config)]
+            settings = [*settings, *filters.in_users_checkout(self.config, self.top, inside), *locks]
         return [self._program, *(word for setting in settings for word in ("-c", setting)), "-C", inside or self.top]
 
     def start(self, *arguments: str, variables: Mapping[str, str], output: IO[bytes]) -> "subprocess.Popen[bytes]":

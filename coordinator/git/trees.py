@@ -9,8 +9,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from coordinator.git import bounded, config
-from coordinator.git.repository import COMMIT_ID, GitError, Repository, fields
+from coordinator.git import bounded, config, encrypted
+from coordinator.git.repository import COMMIT_ID, GitError, Repository, fields, joined
 from coordinator.sandbox.temporary import temporary_folder
 from datalayer.model.changes import Size
 
@@ -215,6 +215,17 @@ def _merge_tree(repository: Repository, ours: str, *arguments: str, given: str =
         _write_attributes(repository, ours, index.folder)
         options = "--write-tree", "-z", "--name-only", "--no-messages"
         return index.git(*_merge_drivers(repository, index.folder), "merge-tree", *options, *arguments, given=given)
+
+
+def encrypted_among(repository: Repository, tree: str, paths: Sequence[str]) -> set[str]:
+    """The paths that the user's git would encrypt, by the attributes of the tree."""
+    names = encrypted.filters(repository.config)
+    if not names:
+        return set()
+    with _scratch_index(repository) as index:
+        _write_attributes(repository, tree, index.folder)
+        used = fields(index.git("check-attr", "-z", "--stdin", "filter", given=joined(paths)))[2::3]
+    return {path for path, name in zip(paths, used, strict=True) if name in names}
 
 
 def without_side(path: str) -> str:
