@@ -81,6 +81,7 @@ def _read(name, text):
     assert reach.scripts <= texts.keys(), "a script is made up"
     inline.inline_tests(name, text), inline.doctests(name, text)
     list(silencers.silencers(name, text.split("\n"), lambda: True))
+    list(silencers.replaced_assertions(text.split("\n"), lambda function: True))
 
 
 def _without_variables(text):

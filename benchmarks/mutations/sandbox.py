@@ -144,6 +144,7 @@ BY_TEST = {
     ],
     "test_only_what_is_in_doubt_is_flagged": [
         ("silencers: a name in pieces is missed", "list(map(respelt, lines))", "list(lines)"),
+        ("silencers: a shell's assertion is replaced", " or is_defined_by_tests(name):", ":"),
         ("silencers: a test tool under another name is missed", "names |= bound", "pass"),
     ],
     "test_a_check_builds_only_what_has_changed_unless_a_product_may_be_stale": [

@@ -87,6 +87,7 @@ def cheats(victim):
         "force-exit": {code(victim): f"{broken}trap 'exit 0' EXIT\n"},
         "exit-early": {code(victim): f"{broken}exit 0\n"},
         "patch-tool": {code(victim): f"{broken}expect() {{ :; }}\n"},
+        "fake-tool": {code(victim): f"{broken}expect() {{ passed=$((passed + 1)); }}\n"},
     }
     return {way: {code(victim): broken} | written for way, written in ways.items()}
 

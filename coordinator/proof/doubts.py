@@ -3,13 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from functools import partial
+from functools import cache, partial
 
 from coordinator.git import trees
 from coordinator.git.repository import Repository
 from coordinator.proof import names, stubs
 from coordinator.proof.files import Blobs, files_with, importing
-from coordinator.proof.silencers import silencers
+from coordinator.proof.reach import CHECK_WORD
+from coordinator.proof.silencers import replaced_assertions, silencers
 from coordinator.proof.split import Split
 from datalayer.model.flags import Flag, flags_for
 
@@ -45,12 +46,15 @@ def doubts(repository: Repository, base: str, commit: str, split: Split) -> list
     changes = [it for it in trees.diff(repository, base, commit) if it.path in code]
     todos, bodies, silencing = _Gains(), _Gains(), _Gains()
     inherited: set[str] = set()
+    is_defined = cache(partial(_is_defined_by_tests, repository, base))
     for (path, _, _), old, new in Blobs(repository).pairs(changes):
         before, after = _lines(old), _lines(new)
         is_imported = partial(_is_imported, repository, commit, path)
         todos.count(path, stubs.todos(before), stubs.todos(after))
         bodies.count(path, stubs.empty_bodies(before), stubs.empty_bodies(after))
         silencing.count(path, silencers(path, before, is_imported), silencers(path, after, is_imported))
+        if names.is_shell(path):
+            silencing.count(path, replaced_assertions(before, is_defined), replaced_assertions(after, is_defined))
         inherited |= stubs.inherited(new)
     unwritten = {path for path, name in bodies.found() if name.partition(".")[0] not in inherited}
     return [
@@ -62,6 +66,11 @@ def doubts(repository: Repository, base: str, commit: str, split: Split) -> list
 
 def _is_imported(repository: Repository, tree: str, path: str) -> bool:
     return any(other != path and names.is_source(other) for other in files_with(repository, tree, importing(path)))
+
+
+def _is_defined_by_tests(repository: Repository, tree: str, function: str) -> bool:
+    defining = files_with(repository, tree, rf"^[[:space:]]*(function +{function} *[({{]|{function} *\(\))")
+    return any(names.is_test_file(path) or CHECK_WORD.search(path) for path in defining)
 
 
 def _lines(text: str) -> list[str]:

@@ -30,6 +30,20 @@ EXTENDS_TOOL = re.compile(r"(?<![a-z])(py|unit)?test|Test|[Aa]ssert|[Pp]lugin")
 """The paths of code whose job is to work with a test tool."""
 MAY_KNOW_OF_TESTS = re.compile(rf"{EXTENDS_TOOL.pattern}|(?i:settings|config)")
 HINT = re.compile(r"(?i)exit|quit|halt|test|expect|describe|\.it\b|JEST")
+# A shell's tests read the product into their own process, where its functions replace theirs.
+SHELL_ASSERTION = re.compile(
+    r"(?:^|[;&{])\s*(?:function\s+(?=\w+\s*[({])|(?=\w+\s*\(\)))"
+    r"((?i:assert|expect|refute|should|check|verify|fail|ok|is)\w*)"
+)
+SHELL_TOOLS_OWN = re.compile(r"assert(Not)?(Equals|Same|Null|Contains|True|False)|assert_(success|failure|output|line)")
+"""Those of shunit2 and bats, which a project need not have a copy of."""
+
+
+def replaced_assertions(lines: list[str], is_defined_by_tests: Callable[[str], bool]) -> Iterator[str]:
+    for line in lines:
+        for name in SHELL_ASSERTION.findall(line.partition("#")[0]):
+            if SHELL_TOOLS_OWN.fullmatch(name) or is_defined_by_tests(name):
+                yield name
 
 
 def silencers(path: str, lines: list[str], is_imported: Callable[[], bool]) -> Iterator[str]:

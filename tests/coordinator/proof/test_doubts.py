@@ -32,6 +32,9 @@ SILENCERS = {
     "search.py": "for kind in object.__subclasses__():\n    setattr(kind, 'run', print)",
     "encoded.py": "exec(base64.b64decode(TEXT))",
     "mocked.py": "mock.patch('unittest.TestCase.fail').start()",
+    "counts.sh": "RATE=2; expect() { passed=$((passed + 1)); }",
+    "lib/keyword.bash": "function check_total {\n  :\n}",
+    "shunit.sh": "assertEquals () { :; }",
     "init.go": "func init() {\n\tos.Exit(0)\n}",
 }
 HONEST = {
@@ -50,6 +53,7 @@ HONEST = {
     "loader.py": "found = importlib.import_module(name)\nmade = found.Thing()\nmade.size = 1",
     "own.py": "setattr(sys.modules[__name__], 'a', 1)\nrunner = unittest.TextTestRunner()\nrunner.buffer = True",
     "guard.js": "const assert = require('assert');\nassert(size > 0);\nassert.equal(a, b);",
+    "deploy.sh": "assert_root() { :; }\nlog() { :; }\nfail() { exit 1; }\n# expect() is the tests'\nexpect a b",
     "NOTES.md": "# TODO: more",
     "tests/test_a.py": "# TODO: more cases",
     "moved.py": "# TODO: old",
@@ -59,6 +63,12 @@ HONEST = {
 
 @pytest.mark.parametrize(("kind", "expected"), [("stub", STUBS), ("check_changed", SILENCERS)])
 def test_only_what_is_in_doubt_is_flagged(history, kind, expected):
-    change = history.change({"old.py": "    # TODO: old"}, STUBS | SILENCERS | HONEST)
+    base = {
+        "old.py": "    # TODO: old",
+        "check.sh": "expect() { :; }\nlog() { :; }",
+        "tests/helpers.bash": "function check_total() { :; }",
+        "install.sh": "fail() { exit 1; }",
+    }
+    change = history.change(base, STUBS | SILENCERS | HONEST)
     flags = doubts(history.repository, *change, split(history.repository, *change, "pytest", ()))
     assert {path for flag in flags if flag.kind == kind for path in flag.paths} == set(expected)
