@@ -356,21 +356,21 @@ BY_TEST = {
         ),
     ],
     "test_a_clone_has_no_credential_of_the_repositorys": [
-        ("clone: it gets the user's credentials", " if not NOT_COPIED.fullmatch(setting.key)]", "]"),
+        ("clone: it gets the user's credentials", " and not NOT_COPIED.fullmatch(setting.key)]", "]"),
         ("clone: it gets the login in an address", 'LOGIN_IN_ADDRESS.sub("", value)', "value"),
     ],
     "test_a_jobs_commit_runs_no_hook_of_the_repositorys": [
         (
             "clone: it gets the user's hooks",
-            '"info/attributes", "git-crypt")',
-            '"info/attributes", "git-crypt", "hooks/pre-commit")',
+            '"info/attributes")',
+            '"info/attributes", "hooks/pre-commit")',
         ),
     ],
     "test_no_job_setup_or_check_touches_the_users_repository": [
         ("clone: it shares the user's folder of hooks", ", *self._own_hooks()]", "]"),
     ],
     "test_a_push_reaches_no_remote_and_no_path": [
-        ("clone: it can push", "(copied), *OWN_SETTINGS]", "(copied)]"),
+        ("clone: it can push", "config), *OWN_SETTINGS]", "config)]"),
         ("clone: it can push where the user's home says", 'Setting("push.recursesubmodules", NO_PUSH),', ""),
     ],
     "test_changes_that_wait_together_for_a_check_of_one_task_are_each_checked": [

@@ -76,7 +76,8 @@ class Publisher(NamedTuple):
             self.progress(note)
         theirs = repository.resolve(Source.on(remote, branch.name).ref)
         if theirs != tip:
-            self._require_no_secret(branch.name, tip, [*bases, theirs] if theirs else [*bases])
+            # The user's own base may be ahead of the remote's, and those commits are published too.
+            self._require_no_secret(branch.name, tip, [self.target.base.ref, *filter(None, [theirs])])
             self.progress(f"Pushing {branch.name} to {remote}.")
             push(repository, remote, branch.name, tip)
         if repository.resolve(HEADS + branch.name) != tip:
@@ -90,7 +91,7 @@ class Publisher(NamedTuple):
             raise Invalid(
                 f"{branch} is made, but is not pushed, since in its commits {places}. Take a task's work out with: "
                 f"jetpack reject ID --revert -r WHY. Take a commit of your own out of the history of "
-                f"{self.repository.branch}. If it may be published, push the branch yourself, and deliver again: "
+                f"its branch. If it may be published, push the branch yourself, and deliver again: "
                 f"git push {self.target.remote} {branch}"
             )
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import IO, NamedTuple
 
+from coordinator.git.commits import Commit
 from coordinator.git.repository import GitError, Repository
 from coordinator.git.trees import ABSENT, SUBMODULE, FileChange, TreeEntry
 from coordinator.secrets import masking
@@ -23,7 +24,7 @@ LONGEST_POINTER = 1024
 class Secret(NamedTuple):
     path: str
     line: int
-    """0 if it is in the file's name."""
+    """0 if it is in the file's name, or in no file."""
     what: str
     value: bytes
 
@@ -58,6 +59,12 @@ def find(
         if len(found) == MOST_NAMED:
             break
     return found
+
+
+def in_message(commit: Commit) -> list[Secret]:
+    text = os.fsencode(commit.message)
+    found = [it for it in masking.scanner().find(text) if it.is_certain]
+    return [Secret(f"the message of {commit.id[:12]}", 0, it.what, text[it.start : it.end]) for it in found]
 
 
 def is_in(repository: Repository, commit: str, secret: Secret) -> bool:

@@ -310,6 +310,27 @@ def test_a_secret_is_pushed_only_if_a_person_has_approved_it_or_pushed_it(projec
     assert "file2" in hub.repository.files(hub.pulls[0].head)
 
 
+@pytest.mark.parametrize(
+    ("branch", "place"),
+    [
+        ("main", "notes:1"),
+        pytest.param("main", "the message of", marks=pytest.mark.long),
+        pytest.param("jetpack/work", "the message of", marks=pytest.mark.long),
+    ],
+)
+def test_a_secret_in_a_commit_that_the_user_has_not_pushed_stops_the_push(
+    project, hub, planned, land, cli, branch, place
+):
+    token = dummies.token()
+    text, message = (token, "Notes") if place == "notes:1" else ("none", token)
+    land(JOB)
+    project.sh(f"git switch -q {branch}; echo {text} > notes; git add notes; git commit -qm {message}")
+    project.git("switch", "-q", "main")
+    said = " ".join(cli("deliver", "--pr", code=1).err.split())
+    assert (place in said, token in said) == (True, False)
+    assert hub.repository.tip("jetpack/shop") is None
+
+
 @pytest.mark.long
 def test_another_host_gets_the_branch_and_the_user_the_description(project, hub, planned, land, cli):
     project.git("remote", "set-url", "origin", str(hub.repository.path))
