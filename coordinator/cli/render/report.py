@@ -284,7 +284,8 @@ def _next_steps(report: Report, repository: Repository | None) -> Iterator[str]:
         yield f"Work is under way on {count(held, 'task')}: jetpack status"
     elif left:
         first = "See to what needs you, and go" if report.needs_you else "Go"
-        yield f"{first} on with {count(left, 'open task')}: jetpack run"
+        command = "jetpack run --pr" if url else "jetpack run"
+        yield f"{first} on with {count(left, 'open task')}: {command}"
     elif tests := report.waiting_tests():
         yield f"No task is open, but the tests of {named(list(tests))} have not landed. Decide as it says above."
     else:

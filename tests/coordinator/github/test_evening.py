@@ -100,3 +100,6 @@ def test_one_command_leads_through_a_moved_main_a_red_check_and_a_comment_to_a_m
     assert repository.git("log", "--format=%s", f"main..{second.head}") == "Write the news"
     assert repository.git("diff", "--name-only", "main", second.head) == "news.txt"
     assert project.git("rev-parse", "main") == users_commit
+
+    project.add("One more")
+    assert "Go on with 1 open task: jetpack run --pr" in project.sh("jetpack report")
