@@ -92,6 +92,9 @@ PULL_REQUEST = {
     "test_a_secret_is_pushed_only_if_a_person_has_approved_it_or_pushed_it": [
         ("delivery: an unsearched secret is pushed", "leaks.unapproved(self.store, self.repository, tip, known)", "[]"),
     ],
+    "test_a_secret_in_a_commit_of_the_users_is_not_pushed_until_they_push_it": [
+        ("remote: the user's secret is pushed", "        self._require_no_secret(commit)\n", ""),
+    ],
     "test_a_push_in_the_middle_of_a_delivery_is_kept": [
         ("delivery: its push is forced", '"-q", "--no-force", "--no-follow-tags"', '"-q", "--force"'),
     ],

@@ -14,12 +14,12 @@ from coordinator.delivery.hosting.branches import Branch
 from coordinator.delivery.hosting.pull_request import Host, Text
 from coordinator.delivery.hosting.push import push
 from coordinator.delivery.hosting.target import NOT_GITHUB, Target, unpushed
+from coordinator.git import added_secrets
 from coordinator.git.repository import Repository
 from coordinator.git.sources import HEADS, Source
 from coordinator.github.errors import GhError, Unavailable
 from datalayer import Invalid
 from datalayer.engine.store import Store
-from datalayer.model.flags import named
 from datalayer.model.transitions import OPEN
 from datalayer.queries import listing
 from datalayer.registries.deliveries import PullRequest
@@ -87,7 +87,7 @@ class Publisher(NamedTuple):
     def _require_no_secret(self, branch: str, tip: str, known: list[str]) -> None:
         secrets = leaks.unapproved(self.store, self.repository, tip, known)
         if secrets:
-            places = named([f"{secret.place} has {secret.what}" for secret in secrets])
+            places = added_secrets.places(secrets)
             raise Invalid(
                 f"{branch} is made, but is not pushed, since in its commits {places}. Take a task's work out with: "
                 f"jetpack reject ID --revert -r WHY. Take a commit of your own out of the history of "

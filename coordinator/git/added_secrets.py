@@ -7,11 +7,13 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import IO, NamedTuple
 
+from coordinator.git import replay, trees
 from coordinator.git.commits import Commit
 from coordinator.git.repository import GitError, Repository
-from coordinator.git.trees import ABSENT, SUBMODULE, FileChange, TreeEntry
+from coordinator.git.trees import ABSENT, EMPTY_TREES, SUBMODULE, FileChange, TreeEntry
 from coordinator.secrets import masking
 from coordinator.secrets.scanner import Scanner
+from datalayer.model.flags import named
 
 PIECE, OVERLAP = 2**20, 2**15
 MOST_NAMED = 20
@@ -61,7 +63,40 @@ def find(
     return found
 
 
-def in_message(commit: Commit) -> list[Secret]:
+def in_commits(
+    repository: Repository,
+    new: Sequence[Commit],
+    known: Sequence[str],
+    is_approved: Callable[[Secret], bool] = lambda secret: False,
+) -> list[Secret]:
+    """Those that a push of the `new` commits would publish. The remote has the `known` ones already."""
+    base, *others = known or [EMPTY_TREES[repository.object_format]]
+
+    def is_allowed(secret: Secret) -> bool:
+        return any(is_in(repository, commit, secret) for commit in others) or is_approved(secret)
+
+    in_files = find(repository, base, _every_version(repository, base, new), is_allowed)
+    in_messages = [secret for commit in new for secret in _in_message(commit)]
+    return [*in_files, *in_messages]
+
+
+def places(secrets: Sequence[Secret]) -> str:
+    return named([f"{secret.place} has {secret.what}" for secret in secrets])
+
+
+def _every_version(repository: Repository, base: str, new: Sequence[Commit]) -> list[FileChange]:
+    """Each is compared with the base's file. A secret that a later commit takes out is published all the same."""
+    pairs = [(commit.parent, commit.id) for commit in new if commit.parent]
+    written = {(it.path, it.new) for own in trees.diff_each(repository, pairs) for it in own if it.new.mode != ABSENT}
+    for commit in new:
+        if not commit.parent:
+            written.update(trees.listing(repository, commit.id).items())
+    files = trees.listing(repository, base)
+    found = [FileChange(path, replay.entry_in(repository, files, path), entry) for path, entry in sorted(written)]
+    return [change for change in found if change.old != change.new]
+
+
+def _in_message(commit: Commit) -> list[Secret]:
     text = os.fsencode(commit.message)
     found = [it for it in masking.scanner().find(text) if it.is_certain]
     return [Secret(f"the message of {commit.id[:12]}", 0, it.what, text[it.start : it.end]) for it in found]

@@ -10,6 +10,7 @@ from coordinator.git.trees import Merge
 from datalayer import JetpackError
 from datalayer.model.changes import NO_OUTPUT, Change
 
+ANY_TRAILER = "Jetpack-"
 ATTEMPT = "Jetpack-Attempt: "
 """Names the change that a commit lands. Only a commit on its way to the integration branch has this trailer."""
 TASK = "Jetpack-Task: "

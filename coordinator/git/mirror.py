@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from coordinator.git import commits, merged, trees
+from coordinator.git import added_secrets, commits, merged, trees
 from coordinator.git.remote import NoAnswer, Remote
 from coordinator.git.repository import ATTEMPT_BRANCHES, RETIRED, BranchUnusable, Repository
 from datalayer import Invalid
@@ -135,12 +135,29 @@ class Mirror(Repository):
         return self.is_ancestor(new, self._theirs)
 
     def _push(self, commit: str, ref: str, option: str = "--no-force") -> NoAnswer | None:
+        self._require_no_secret(commit)
         try:
             self.remote.push(f"{commit}:{ref}", option=option)
         except NoAnswer as error:
             return error
         self._failures.pop(ref, None)
         return None
+
+    def _require_no_secret(self, commit: str) -> None:
+        """A run searches each change as it takes it in, but nothing has searched the commits of the user's own."""
+        pushed = [f"--remotes={self.remote.name}", *filter(None, [self._theirs])]
+        plain, merges = commits.history(self, commit, pushed)
+        users = [it for it in (*plain, *merges) if not it.trailers(commits.ANY_TRAILER)]
+        if not users:
+            return
+        listed = self.git("rev-list", "--boundary", commit, "--not", *pushed, "--").split()
+        known = [it.removeprefix("-") for it in listed if it.startswith("-")]
+        secrets = added_secrets.in_commits(self, users, known)
+        if secrets:
+            raise BranchUnusable(
+                f"{self.branch} is not pushed, since in commits of yours {added_secrets.places(secrets)}. Take it out "
+                f"of the history. If it may be published, push your branch to {self.remote.name} yourself first"
+            )
 
     def _look_again(self, commit: str) -> None:
         """A remote that can be read may still be away for pushes."""

@@ -6,11 +6,9 @@ committed on the integration branch, or on a base that is ahead of the remote's.
 
 from collections.abc import Sequence
 
-from coordinator.git import added_secrets, commits, replay, trees
+from coordinator.git import added_secrets, commits
 from coordinator.git.added_secrets import Secret
-from coordinator.git.commits import Commit
 from coordinator.git.repository import Repository
-from coordinator.git.trees import ABSENT, FileChange
 from datalayer.engine.store import Store
 from datalayer.engine.transaction import Transaction
 from datalayer.tasks import changes
@@ -22,16 +20,11 @@ def unapproved(store: Store, repository: Repository, tip: str, known: Sequence[s
     """Those that any commit up to `tip` has, and none of the `known` ones: the remote's base, and what it was sent."""
     approved = store.read(_approved_commits)
 
-    def is_allowed(secret: Secret) -> bool:
-        if any(added_secrets.is_in(repository, commit, secret) for commit in known[1:]):
-            return True
+    def is_approved(secret: Secret) -> bool:
         return any(_adds(repository, commit, secret) for commit in approved)
 
     plain, merges = commits.history(repository, tip, known)
-    new = [*plain, *merges]
-    in_files = added_secrets.find(repository, known[0], _every_version(repository, known[0], new), is_allowed)
-    in_messages = [secret for commit in new for secret in added_secrets.in_message(commit)]
-    return [*in_files, *in_messages]
+    return added_secrets.in_commits(repository, [*plain, *merges], known, is_approved)
 
 
 def _approved_commits(tx: Transaction) -> list[str]:
@@ -43,12 +36,3 @@ def _adds(repository: Repository, commit: str, secret: Secret) -> bool:
     if not (repository.has(commit) and added_secrets.is_in(repository, commit, secret)):
         return False
     return not added_secrets.is_in(repository, f"{commit}^", secret)
-
-
-def _every_version(repository: Repository, base: str, new: Sequence[Commit]) -> list[FileChange]:
-    """Each is compared with the base's file. A secret that a later commit takes out is published all the same."""
-    pairs = [(commit.parent, commit.id) for commit in new if commit.parent]
-    written = {(it.path, it.new) for own in trees.diff_each(repository, pairs) for it in own if it.new.mode != ABSENT}
-    files = trees.listing(repository, base)
-    found = [FileChange(path, replay.entry_in(repository, files, path), entry) for path, entry in sorted(written)]
-    return [change for change in found if change.old != change.new]

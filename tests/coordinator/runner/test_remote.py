@@ -12,7 +12,7 @@ from coordinator.git.remote import NoAnswer
 from coordinator.git.repository import BranchUnusable, GaveUp
 from coordinator.runner.queue import turns
 from coordinator.service.operations import Service
-from tests.support import kills
+from tests.support import dummies, kills
 
 BRANCH, REMOTE = "jetpack/work", "--worktrees --remote origin"
 WRITE = 'echo $T >> file-$T; echo $T >> "$OUT/ran"'
@@ -119,6 +119,32 @@ def test_a_run_waits_for_a_remote_that_is_away_and_can_be_interrupted(project, s
     assert ("is back" in said, "cannot be reached" in said) == (True, False)
     assert (project.tasks.get(id).attempts, project.written("ran"), bare.refs()) == (0, "1", [BRANCH, "main"])
     assert bare.files() == ["file-1", "shared.txt"]
+
+
+@pytest.mark.parametrize("place", ["notes:1", "the message of"])
+def test_a_secret_in_a_commit_of_the_users_is_not_pushed_until_they_push_it(project, bare, place):
+    mirror = Mirror(project.repo, BRANCH, "origin")
+    mirror.prepare()
+    token = dummies.token()
+    text, message = (token, "Notes") if place == "notes:1" else ("none", token)
+    project.sh(f"echo {text} > notes; git add notes; git commit -qm {message}; git rm -q notes; git commit -qm Tidy")
+    with pytest.raises(BranchUnusable, match=place) as refusal:
+        mirror.prepare()
+    assert (token in str(refusal.value), bare.git("rev-list", f"main..{BRANCH}")) == (False, "")
+    project.git("push", "-q", "origin", "main")
+    project.sh("echo more > other; git add other; git commit -qm More")
+    mirror.prepare()
+    assert bare.files() == ["other", "shared.txt"]
+
+
+def test_a_secret_in_the_first_commit_is_not_pushed_to_an_empty_remote(project, inside):
+    empty = project.out / "empty.git"
+    project.git("init", "-q", "--bare", str(empty))
+    project.git("remote", "add", "origin", str(empty))
+    project.sh(f"git switch -q --orphan new; echo {dummies.token()} > notes; git add notes; git commit -qm First")
+    with pytest.raises(BranchUnusable, match="notes:1"):
+        Mirror(project.repo, BRANCH, "origin").prepare()
+    assert project.git("-C", str(empty), "for-each-ref") == ""
 
 
 def test_a_refusal_stops_the_run_and_costs_nothing(project, bare, land, cli):
