@@ -362,8 +362,8 @@ BY_TEST = {
     "test_a_jobs_commit_runs_no_hook_of_the_repositorys": [
         (
             "clone: it gets the user's hooks",
-            '"info/attributes")',
-            '"info/attributes", "hooks/pre-commit")',
+            'COPIED_FILES = ("shallow",',
+            'COPIED_FILES = ("hooks/pre-commit", "shallow",',
         ),
     ],
     "test_no_job_setup_or_check_touches_the_users_repository": [
@@ -475,6 +475,7 @@ BY_TEST = {
     ],
     "test_stop_now_ends_every_run_even_a_suspended_one": [
         ("stop: it does not wait for the run", "while any(run.is_alive() for run in runs):", "while False:"),
+        ("stop: --now lets the jobs finish", "Request.NOW if now else Request.FINISH", "Request.FINISH"),
     ],
     "test_a_process_that_has_a_runs_number_is_left_alone": [
         (
