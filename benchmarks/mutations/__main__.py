@@ -19,7 +19,7 @@ import pytest
 
 from benchmarks.mutations import MUTATIONS, PACKAGES, ROOT, locate
 
-OPTIONS = ["-xq", "--tb=no", "--assert=plain", "--timeout=100", "-m", "", "-k", "not postgres and not libsql"]
+OPTIONS = ["-xq", "--tb=short", "--assert=plain", "--timeout=100", "-m", "", "-k", "not postgres and not libsql"]
 PLUGINS = ["pytest_timeout", "xdist.plugin"]
 # Importing these takes longer than most tests, so it is done once, and each run of pytest is a fork.
 LIBRARIES = ["aiohttp.web", "hypothesis.strategies", "networkx", "psycopg", "rich.console", "typer", *PLUGINS]
@@ -69,8 +69,8 @@ def main(*words):
     with tempfile.TemporaryDirectory(prefix="jetpack-mutations-") as folder:
         copy = Path(folder)
         make_copy(copy)
-        if failure := first_failure(copy, sorted({test for _, test in chosen.values()})):
-            sys.exit(f"The unchanged code fails: {failure}")
+        if first_failure(copy, sorted({test for _, test in chosen.values()})):
+            sys.exit(f"The unchanged code fails:\n{(copy / 'pytest.log').read_text(errors='replace')}")
         missed = 0
         for mutation, (file, test) in chosen.items():
             original = (copy / file).read_text()
