@@ -28,7 +28,8 @@ deliver() { git push -qf ../../remote HEAD:refs/heads/delivered; }
 
 @pytest.mark.long
 @pytest.mark.timeout(900)
-def test_a_short_night_breaks_no_rule():
+def test_a_short_night_breaks_no_rule(monkeypatch):
+    monkeypatch.delenv("JETPACK_SANDBOX")  # Other tests run with it off.
     command = [sys.executable, "-m", "benchmarks.night", "70", "16", "--no-full-disk"]
     night = subprocess.run(command, cwd=ROOT, capture_output=True)
     assert night.returncode == 0, (night.stdout + night.stderr).decode()
