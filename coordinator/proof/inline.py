@@ -68,7 +68,7 @@ def _end(text: str, start: int) -> int:
             return line.start()
         if depth is None and not ATTRIBUTE.match(line[0]):
             depth = indent
-        bare = re.sub(r""""(?:\\.|[^"\\])*"|'\\?.'|//.*""", "", line[0])
+        bare = re.sub(r"""(?<!\\)"(?:\\.|[^"\\])*"|'\\?.'|//.*""", "", line[0])
         braces += bare.count("{") - bare.count("}")
         if depth is not None and braces <= 0 and indent <= depth and bare.rstrip().endswith(("}", ";")):
             return line.end()

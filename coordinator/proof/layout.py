@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-STRING = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|`[^`]*`""")
+# An escaped quote opens no string. Trying each one in a string that never ends would take quadratic time.
+STRING = re.compile(r"""(?<!\\)(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|`[^`]*`)""")
 COMMENT = re.compile(r"\s*(?:#(?!\[)|//|/?\*|$)")
 
 

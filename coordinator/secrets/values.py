@@ -20,7 +20,7 @@ ORDINARY = (
 HOST_OR_MAIL = r"([\w.+-]+@)?([a-z0-9-]+\.)+[a-z]{2,}(:\d+)?"
 LOGIN = r"://([^/\s:@]*)(?::([^/ ]*))?@"
 SETTING = r"""(?i)(?:password|pwd|token|secret|key|sig)=([^\s;&"']+)"""
-QUOTED = r'"((?:[^"\\]|\\.)*)"'
+QUOTED = r'(?<!\\)"((?:[^"\\]|\\.)*)"'
 
 
 def in_variables(variables: Mapping[str, str], granted: Collection[str] = ()) -> dict[str, str]:

@@ -8,7 +8,7 @@ from coordinator.setup.text import appended, newline
 from datalayer import Invalid
 
 SERVERS = "mcpServers"
-STRING = r'"(?:[^"\\]|\\.)*"'
+STRING = r'(?<!\\)"(?:[^"\\]|\\.)*"'
 
 _decoder = json.JSONDecoder()
 
