@@ -161,6 +161,9 @@ class Evening:
         until(lambda: self.model.reached["check"].is_set() and self.model.reached["job"].is_set())
         saved = "log", "--all", "--format=", "--name-only"
         until(lambda: {"queued.txt", "leaky.txt"} <= set(self.machine.git(*saved).split()))
+        if self.release == "0.2.0":  # It records a job's session a moment after the job has begun.
+            in_job = {"item_id": self.ids["in-job"], "preset": "claude"}
+            until(lambda: any(in_job.items() <= record.items() for record in exported(self.machine)))
         return runner
 
 
