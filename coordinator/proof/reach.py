@@ -118,12 +118,13 @@ class _Walk:
         """Some tools are given the product, and so are doctests. A folder must look like one of checks."""
         if command.program in ("go", "zig", "cargo") or "doctest" in " ".join(command.words):
             return
-        values = option_values(command.words, NOT_A_TARGET)
+        not_targets = {*option_values(command.words, NOT_A_TARGET), *RUNNERS}
+        takes_modules = "unittest" in command.words
         for word in command.words[1:]:
-            if word.startswith("-") or word in (*values, *RUNNERS) or posixpath.basename(word) in VERBS:
+            if word.startswith("-") or word in not_targets or posixpath.basename(word) in VERBS:
                 continue
             paths = self._found(word.partition("::")[0], folder)
-            if not paths and "unittest" in command.words:
+            if not paths and takes_modules:
                 paths = self._found(f"{word.replace('.', '/')}.py", folder)
             self.reach.given.update(it for it in paths if names.is_source(it) and self._holds_tests(it))
             if CHECK_WORD.search(word) and join(folder, word) in self._files.folders:
