@@ -219,13 +219,15 @@ BY_TEST = {
         ("money: a review is free", "Usage.total(job.usage for job in self.jobs)", "self.job.usage"),
         ("review: a reviewer's rejection lands", 'None, opinion.verdict == "approve",', "None, True,"),
     ],
-    "test_a_bound_starts_nothing_more_and_lets_running_work_land": [
+    "test_a_bound_is_reached_at_its_very_value": [
         (
-            "money: a task starts with the budget spent",
+            "money: a run goes on with the budget spent",
             "(spent.cost_usd or 0) >= self.budget",
             "(spent.cost_usd or 0) > self.budget",
         ),
         ("money: tokens are not bounded", "(spent.tokens or 0) >= self.tokens", "False"),
+    ],
+    "test_a_bound_starts_nothing_more_and_lets_running_work_land": [
         (
             "money: ended attempts are forgotten",
             "self._spent = Usage.total([self._spent, attempt.usage])",

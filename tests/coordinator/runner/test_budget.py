@@ -2,6 +2,7 @@
 
 import json
 import random
+from datetime import UTC, datetime
 
 import pytest
 
@@ -75,6 +76,14 @@ def test_the_share_of_a_new_job(pool, for_reviews, share):
 @pytest.mark.parametrize(("free", "so_far", "share"), [(9, 0, 0), (10, 0, 10), (1200, 0, 300), (1200, 300, 600)])
 def test_the_share_of_begun_work(free, so_far, share):
     assert shares.for_begun_work(Pool(free + 50, 0, 50, 4), Price(usual=200, ample=300), so_far) == share
+
+
+def test_a_bound_is_reached_at_its_very_value():
+    bounds = Bounds(budget=2, tokens=100)
+    now = datetime.now(UTC)
+    assert bounds.reached(Usage(cost_usd=1.99, output_tokens=99), now) is None
+    assert bounds.reached(Usage(cost_usd=2), now) == "the budget of $2.00 is reached"
+    assert bounds.reached(Usage(output_tokens=100), now) == "the limit of 100 tokens is reached"
 
 
 def test_a_killed_agent_counts_until_its_session_tells_the_cost():

@@ -63,7 +63,7 @@ def test_a_bound_starts_nothing_more_and_lets_running_work_land(project, claude,
     claude('touch made$T; finish "$(spent 0.1)"')
     shown = project.run(f"--preset claude --worktrees --verify true {bound}", code=5)
     assert (len(starts(project)), len(project.tasks.list("completed"))) == (3, 3)
-    assert ("is reached" in shown, "$0.30" in shown) == (True, True)
+    assert ("is reached\n" in shown, "$0.30" in shown) == (True, True)
 
 
 def test_a_bound_that_the_last_task_reaches_still_drains(project, claude):

@@ -200,8 +200,11 @@ def test_a_rejection_outlives_a_lease_that_expired_and_was_resumed(jetpack, load
 
 def test_a_change_that_was_waiting_for_its_check_has_not_landed_if_a_person_completes_the_task(jetpack, tasks):
     id = tasks.create("task").id
-    propose_change(jetpack, held(jetpack, id))
+    claim = held(jetpack, id)
+    jetpack.record_attempt(claim, commit="c0ffee")  # A store of format 2 has this for a change that is in its check.
+    propose_change(jetpack, claim)
     jetpack.complete(Proof(id, force=True), "I did it myself")
+    assert jetpack.attempts(id)[-1].commit is None
     with pytest.raises(IllegalTransition, match="nothing to revert"):
         jetpack.reject(id, "No", revert=True)
     jetpack.reject(id, "No")
