@@ -194,7 +194,7 @@ def test_planning(project, model):
 
         @property
         def path(self):
-            [request] = Path(project.environment["TMPDIR"]).glob("jetpack-plan-*/request.md")
+            [request] = Path(project.environment["TMPDIR"]).glob("jetpack-*/request.md")
             return request.read_text().partition("Write the plan to the file ")[2].partition(". It is")[0]
 
     project.environment["TMPDIR"] = str(project.folder.parent)
