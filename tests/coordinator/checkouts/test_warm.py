@@ -153,6 +153,7 @@ def test_a_job_finds_the_products_and_packages_of_the_last_and_nothing_else(proj
         echo patched > ../node_modules/lent/index.js; echo edited > b.c; echo $PWD > "$OUT/first"
         setsid sleep 200 & echo $! > "$OUT/daemon"; exit 1"""
     look = """echo $(find . -name .git -prune -o ! -type d -print | sort; find src -name .git; git config a.b; git tag
+        grep -sao sleep /proc/$(cat "$OUT/daemon")/cmdline
         ls $(git rev-parse --git-path hooks); cat b.c ../node_modules/lent/index.js; pwd) > "$OUT/seen" """
     land(f"if [ $T = 1 ]; then {litter}; fi; {look}", code=5, setup="mkdir -p vendor; touch vendor/declared")
     files = "./.gitignore ./a.c ./a.h ./a.o ./b.c ./build/app ./shared.txt ./src/x.md ./vendor/declared"
