@@ -89,15 +89,8 @@ def test_a_signal_is_handled_while_another_program_has_the_file_locked(cli):
         signal.signal(signal.SIGUSR1, before)
 
 
-AS_ANOTHER_USER = """
-import os, sys
-from coordinator.cli import app, run
-from coordinator.cli.commands import query, tasks
-import datalayer.engine.drivers.file, getpass, json.encoder
-if os.geteuid() == 0:
-    os.setuid(65534)
-sys.exit(run(sys.argv[1:]))
-"""
+# Root may write any file, until it gives that right up.
+WITH_ORDINARY_RIGHTS = ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-all"] if os.geteuid() == 0 else []
 
 
 @pytest.mark.parametrize("folder_mode", [0o555, 0o777])
@@ -106,7 +99,7 @@ def test_a_read_only_store_says_so(cli, folder_mode):
         db = Path(folder, "store.db")
         cli("add", "one", "--db", db)
         db.chmod(0o444), db.parent.chmod(folder_mode)
-        command = [sys.executable, "-c", AS_ANOTHER_USER, "add", "two", "--db", db]
+        command = [*WITH_ORDINARY_RIGHTS, sys.executable, "-m", "coordinator", "add", "two", "--db", db]
         outcome = subprocess.run(command, capture_output=True, text=True, cwd=folder)
         db.parent.chmod(0o700)
     assert (outcome.returncode, "read-only" in outcome.stderr, outcome.stderr.count("\n")) == (1, True, 1)
