@@ -35,6 +35,10 @@ class Secret(NamedTuple):
         path = masking.mask(self.path)
         return f"{path}:{self.line}" if self.line else path
 
+    @property
+    def description(self) -> str:
+        return f"{self.place} has {self.what}"
+
 
 def find(
     repository: Repository,
@@ -81,7 +85,7 @@ def in_commits(
 
 
 def places(secrets: Sequence[Secret]) -> str:
-    return named([f"{secret.place} has {secret.what}" for secret in secrets])
+    return named([secret.description for secret in secrets])
 
 
 def _every_version(repository: Repository, base: str, new: Sequence[Commit]) -> list[FileChange]:

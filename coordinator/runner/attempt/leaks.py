@@ -35,7 +35,7 @@ def for_person(secrets: Sequence[Secret]) -> str:
 
 
 def _listed(secrets: Sequence[Secret]) -> str:
-    return "\n".join(f"- {secret.place} has {secret.what}" for secret in secrets)
+    return "\n".join(f"- {secret.description}" for secret in secrets)
 
 
 def is_for_person(
